@@ -1,0 +1,73 @@
+# shellcheck shell=bash
+# Where a test cluster lives and how to get inside it. Sourced by the scripts in this folder.
+#
+# A cluster is one set of namespaces, held by an idle first process. It has only loopback, since the daemons
+# listen on every interface, and its own process ids, so that ending the first process ends everything.
+# shellcheck disable=SC2034 # The scripts that source this file use its variables.
+
+scripts=$(dirname "$(readlink -f "${BASH_SOURCE[0]}")")
+release=${CLUSTER_RELEASE:-}
+root=${release:+/var/tmp/jobs-chroots/$release}
+dir=$(readlink -m "${CLUSTER_DIR:-/var/tmp/jobs-cluster${release:+-$release}}")
+host=node01
+port=6810
+users=(amy bob)
+user_path=$dir/bin:/usr/local/bin:/usr/bin:/bin
+settings=(
+  "CLUSTER_DIR=$dir" "SLURM_CONF=$dir/slurm/slurm.conf"
+  "SGE_ROOT=$dir/sge" SGE_CELL=default "SGE_QMASTER_PORT=$((port + 8))" "SGE_EXECD_PORT=$((port + 9))"
+)
+
+die() {
+  echo "$(basename "$0"): $*" >&2
+  exit 1
+}
+
+# Prints the running script's header.
+usage() {
+  sed -n '2,/^[^#]/s/^# \?//p' "$0" >&2
+  exit 2
+}
+
+await() {
+  local deadline=$((SECONDS + 120))
+  until "$@" >/dev/null 2>&1; do
+    ((SECONDS < deadline)) || die "gave up waiting for: $*; logs are under $dir"
+    sleep 0.1
+  done
+}
+
+gone() { ! grep -qs '^State:.[^Z]' "/proc/$1"/task/*/status; }
+
+# After a reboot a recorded process id may belong to anything, so the process must name this cluster.
+holds_cluster() { grep -qszxF "CLUSTER_HELD=$dir" "/proc/$1/environ"; }
+
+is_inside() { holds_cluster 1; }
+
+# Prints the id of the cluster's first process, or fails if the cluster is down.
+holder() {
+  local pid
+  [[ -s $dir/holder.pid ]] && pid=$(<"$dir/holder.pid") && holds_cluster "$pid" && echo "$pid"
+}
+
+# Replaces this shell with a command that runs as root inside the cluster.
+enter() {
+  local pid
+  if is_inside; then exec env "${settings[@]}" "$@"; fi
+  pid=$(holder) || die "no cluster runs in $dir; start one with: tests/cluster/cluster up"
+  exec nsenter --target "$pid" --net --uts --ipc --mount --pid --root --wd env "${settings[@]}" "$@"
+}
+
+# Starts the running script again inside the cluster. Daemons and jobs inherit the environment, so it is emptied.
+continue_inside() {
+  [[ ${CLUSTER_SCRIPT:-} == "$0" ]] && return
+  local script
+  script=$(readlink -f "$0")
+  enter env -i "${settings[@]}" CLUSTER_SCRIPT="$script" PATH=/usr/sbin:/usr/bin:/sbin:/bin HOME=/root "$script" "$@"
+}
+
+# Runs a command as a user, from inside the cluster.
+as_user() {
+  setpriv --reuid "$1" --regid "$1" --init-groups \
+    env HOME="/home/$1" USER="$1" LOGNAME="$1" SHELL=/bin/bash PATH="$user_path" "${@:2}"
+}
