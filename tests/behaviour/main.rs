@@ -1,0 +1,6 @@
+//! Behaviour on the real schedulers. These tests share one cluster and run side by side.
+
+#[path = "../support/mod.rs"]
+mod support;
+
+mod harness;

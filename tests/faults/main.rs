@@ -1,0 +1,6 @@
+//! Tests that have the real cluster to themselves, one at a time, and may break or reconfigure it.
+
+#[path = "../support/mod.rs"]
+mod support;
+
+mod harness;

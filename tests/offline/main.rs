@@ -1,0 +1,6 @@
+//! Tests that need no cluster: fake scheduler programs and the built-in demo.
+
+#[path = "../support/mod.rs"]
+mod support;
+
+mod harness;

@@ -1,0 +1,6 @@
+//! Read-only tests of the jobs that `tests/cluster/scenario` leaves on fresh clusters.
+
+#[path = "../support/mod.rs"]
+mod support;
+
+mod harness;

@@ -1,0 +1,81 @@
+//! Breaking or reconfiguring the test cluster for as long as a guard lives. Only for the `faults` suite.
+
+use super::{Call, Real, User};
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Daemon {
+    Slurmctld,
+    Slurmdbd,
+    Munged,
+    Qmaster,
+}
+
+impl Daemon {
+    pub fn name(self) -> &'static str {
+        match self {
+            Daemon::Slurmctld => "slurmctld",
+            Daemon::Slurmdbd => "slurmdbd",
+            Daemon::Munged => "munged",
+            Daemon::Qmaster => "sge_qmaster",
+        }
+    }
+}
+
+/// Undoes a change to the cluster when dropped. It borrows the cluster so that this precedes the cancelling of jobs.
+#[must_use = "the change is undone at once unless the guard is kept: let _fault = ..."]
+pub struct Guard<'a> {
+    undo: Call,
+    _cluster: &'a Real,
+}
+
+impl Real {
+    /// slurmctld or the qmaster.
+    pub fn controller(&self) -> Daemon {
+        self.pick(Daemon::Slurmctld, Daemon::Qmaster)
+    }
+
+    /// Freezes a daemon: clients connect and get no answer.
+    pub fn stop(&self, daemon: Daemon) -> Guard<'_> {
+        self.guarded(self.fault("stop", daemon), self.fault("restore", daemon))
+    }
+
+    /// Shuts a daemon down: clients find nobody.
+    pub fn end(&self, daemon: Daemon) -> Guard<'_> {
+        self.guarded(self.fault("end", daemon), self.fault("restore", daemon))
+    }
+
+    /// Makes Grid Engine write accounting records every 15 s, as most sites do, rather than at once.
+    pub fn delay_accounting(&self) -> Guard<'_> {
+        let flush = |seconds| self.cluster_script("sge").args(["accounting-flush", seconds]);
+        self.guarded(flush("15"), flush("0"))
+    }
+
+    /// Runs one command line as root now, such as `qmod -d all.q`, and another when the guard is dropped.
+    pub fn change(&self, change: impl AsRef<str>, undo: impl AsRef<str>) -> Guard<'_> {
+        self.guarded(self.command(change), self.command(undo))
+    }
+
+    fn guarded(&self, change: Call, undo: Call) -> Guard<'_> {
+        assert_eq!(env!("CARGO_CRATE_NAME"), "faults", "only the faults suite has the cluster to itself");
+        change.user(User::Root).run().ok();
+        Guard { undo: undo.user(User::Root), _cluster: self }
+    }
+
+    fn fault(&self, verb: &str, daemon: Daemon) -> Call {
+        self.cluster_script("fault").args([verb, daemon.name()])
+    }
+
+    fn cluster_script(&self, name: &str) -> Call {
+        let script = format!("{}/tests/cluster/{name}", env!("CARGO_MANIFEST_DIR"));
+        // A restarted daemon outlives this test's work directory.
+        self.command("").arg(script).dir("/").env("CLUSTER_DIR", std::env::var("CLUSTER_DIR").unwrap())
+    }
+}
+
+impl Drop for Guard<'_> {
+    fn drop(&mut self) {
+        let run = self.undo.clone().run();
+        // A second panic would abort the suite and hide the first.
+        assert!(run.code == 0 || std::thread::panicking(), "the cluster was not restored\n{run}");
+    }
+}

@@ -1,0 +1,77 @@
+//! The harness that every suite shares. A suite is `tests/NAME/main.rs`, with one module a feature.
+//!
+//! # Running things
+//!
+//! [`Fake`] (fake programs, no cluster) and [`Real`] (one real scheduler) both deref to a [`Sandbox`]: a fresh work
+//! directory and a cleared environment with `jobs` on `PATH`. Command lines are split by a shell's quoting rules
+//! and nothing is expanded.
+//!
+//! ```ignore
+//! c.jobs("ls -n 'two words'").ok().assert_stdout_has("running");
+//! c.jobs(format!("kill {id}")).exits(1).assert_stderr_has("hint");
+//! let rows = c.jobs("ls --json").ok().json();
+//! c.run("squeue -h");                                  // any program
+//! c.sh("env jobs ls | head -1");                       // through bash, with pipefail
+//! c.command("jobs kill -").user(User::Bob).env("TZ", "UTC").stdin("12\n").run();
+//! let child = c.command("jobs wait 12").spawn();       // .stdout(), .signal(Signal::INT), .wait()
+//! let terminal = c.command("bash --norc").terminal(80, 24);
+//! terminal.enter("env jobs ls").await_text("STATE");   // .keys("Tab C-c"), .screen(), .resize(..), .wait()
+//! ```
+//!
+//! # Fake programs
+//!
+//! ```ignore
+//! let fake = Fake::slurm();
+//! fake.on("squeue", "*").prints("...");                // the pattern is a glob over all arguments
+//! fake.on("scancel", "*12*").fails(1, "scancel: error: ...");
+//! fake.on("sacct", "*").script("sleep 60");
+//! assert_eq!(fake.calls_to("scancel"), [["12"]]);
+//! ```
+//!
+//! A test that needs tmux, jq or a shell other than sh and bash is marked `#[ignore = "needs tmux"]`, so that plain
+//! `cargo test` passes anywhere. `tests/run` runs it.
+//!
+//! # Real schedulers
+//!
+//! ```ignore
+//! use crate::support::*;
+//!
+//! on_both!(kill_ends_a_running_job);                   // or on_slurm!, on_sge!; each takes a list
+//!
+//! fn kill_ends_a_running_job(c: &Real) {
+//!     let id = c.sleeper().cpus(2).start();            // or c.job("exit 3").submit(), or .finish()
+//!     c.jobs(format!("kill {id}")).ok();
+//!     c.await_gone(id);                                // (id, task) names one task
+//! }
+//! ```
+//!
+//! The tests of a suite share one cluster and run side by side, so select jobs by id or by a [`unique`] name, and
+//! leave slots for the others. A test that needs the cluster to itself, or breaks it ([`Real::stop`]), belongs in
+//! the `faults` suite.
+
+// Each suite uses a different part of the harness.
+#![allow(dead_code, unused_imports, unused_macros)]
+
+mod call;
+mod fake;
+mod fault;
+mod native;
+mod real;
+mod run;
+mod sandbox;
+mod submit;
+mod terminal;
+mod wait;
+
+pub use call::{Call, Child, User};
+pub use fake::Fake;
+pub use fault::Daemon;
+pub use native::State;
+pub use real::{Real, Scheduler};
+pub(crate) use real::{on_both, on_schedulers, on_sge, on_slurm};
+pub use run::Run;
+pub use rustix::process::Signal;
+pub use sandbox::{Sandbox, unique};
+pub use submit::Job;
+pub use terminal::Terminal;
+pub use wait::{eventually, poll};

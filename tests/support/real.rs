@@ -1,0 +1,131 @@
+//! A real scheduler in the test cluster, and the macros that turn a function into a test of it.
+
+use std::ops::Deref;
+use std::path::{Path, PathBuf};
+use std::sync::Mutex;
+use std::{env, fs};
+
+use super::{Call, Sandbox, User};
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Scheduler {
+    Slurm,
+    Sge,
+}
+
+/// A sandbox in the test cluster, where commands run as amy with `JOBS_SCHEDULER` set.
+/// Dropping it cancels the jobs that the test submitted.
+pub struct Real {
+    pub scheduler: Scheduler,
+    sandbox: Sandbox,
+    submitted: Mutex<Vec<u64>>,
+}
+
+impl Real {
+    pub fn new(scheduler: Scheduler) -> Self {
+        let cluster = cluster_dir().unwrap_or_else(|why| panic!("not inside the test cluster ({why}); use tests/run"));
+        let mut real = Real { scheduler, sandbox: Sandbox::new(&cluster.join("runs")), submitted: Mutex::default() };
+        let (uid, gid, _) = User::Amy.account();
+        std::os::unix::fs::chown(real.dir(), Some(uid), Some(gid)).unwrap();
+        let name = real.name();
+        real.sandbox.configure(|call| {
+            ["SLURM_CONF", "SGE_ROOT", "SGE_CELL", "SGE_QMASTER_PORT", "SGE_EXECD_PORT"]
+                .iter()
+                .fold(call, |call, name| call.env(name, env::var(name).unwrap()))
+                .env("PATH", format!("{}/bin:/usr/bin:/bin", cluster.display()))
+                .env("JOBS_SCHEDULER", name)
+                .user(User::Amy)
+        });
+        real
+    }
+
+    /// `slurm` or `sge`.
+    pub fn name(&self) -> &'static str {
+        self.pick("slurm", "sge")
+    }
+
+    pub fn is_slurm(&self) -> bool {
+        self.scheduler == Scheduler::Slurm
+    }
+
+    /// The value for this scheduler, such as `c.pick("batch", "all.q")`.
+    pub fn pick<T>(&self, slurm: T, sge: T) -> T {
+        if self.is_slurm() { slurm } else { sge }
+    }
+
+    /// Has a job that was submitted some other way, such as by `jobs submit`, cancelled when the test ends.
+    pub fn adopt(&self, id: u64) -> u64 {
+        self.submitted.lock().unwrap().push(id);
+        id
+    }
+
+    /// A native command for the harness's own use. It skips Debian's Grid Engine wrappers, which cost 60 ms a call.
+    pub(super) fn native(&self, line: impl AsRef<str>) -> Call {
+        self.command(line).env("PATH", "/usr/lib/gridengine:/usr/bin:/bin")
+    }
+}
+
+impl Deref for Real {
+    type Target = Sandbox;
+
+    fn deref(&self) -> &Sandbox {
+        &self.sandbox
+    }
+}
+
+impl Drop for Real {
+    fn drop(&mut self) {
+        let ids = std::mem::take(self.submitted.get_mut().unwrap());
+        if !ids.is_empty() {
+            self.native(self.pick("scancel", "qdel")).args(ids.iter().map(u64::to_string)).user(User::Root).run();
+        }
+    }
+}
+
+/// The cluster's directory, if this process is sealed inside it and so cannot reach any other cluster.
+fn cluster_dir() -> Result<PathBuf, String> {
+    let dir = env::var("CLUSTER_DIR").map_err(|_| "CLUSTER_DIR is not set")?;
+    let first_process = fs::read_to_string("/proc/1/environ").unwrap_or_default();
+    if !first_process.split('\0').any(|variable| variable == format!("CLUSTER_HELD={dir}")) {
+        return Err("this process is outside its namespaces".into());
+    }
+    // A new network namespace may hold idle tunnel devices, but no route leads out of it.
+    if fs::read_to_string("/proc/net/route").unwrap().lines().skip(1).any(|route| !route.starts_with("lo\t")) {
+        return Err("the network has more than loopback".into());
+    }
+    for name in ["SLURM_CONF", "SGE_ROOT"] {
+        if !env::var(name).is_ok_and(|path| Path::new(&path).starts_with(&dir)) {
+            return Err(format!("{name} is not under {dir}"));
+        }
+    }
+    Ok(dir.into())
+}
+
+macro_rules! on_schedulers {
+    ($test:ident: $($name:ident = $scheduler:ident),+) => {
+        mod $test {
+            $(
+                #[test]
+                #[ignore = "needs the test cluster: use tests/run"]
+                fn $name() {
+                    super::$test(&$crate::support::Real::new($crate::support::Scheduler::$scheduler));
+                }
+            )+
+        }
+    };
+}
+
+/// Makes each `fn name(c: &Real)` into the tests `name::slurm` and `name::sge`.
+macro_rules! on_both {
+    ($($test:ident),+ $(,)?) => { $($crate::support::on_schedulers!($test: slurm = Slurm, sge = Sge);)+ };
+}
+
+macro_rules! on_slurm {
+    ($($test:ident),+ $(,)?) => { $($crate::support::on_schedulers!($test: slurm = Slurm);)+ };
+}
+
+macro_rules! on_sge {
+    ($($test:ident),+ $(,)?) => { $($crate::support::on_schedulers!($test: sge = Sge);)+ };
+}
+
+pub(crate) use {on_both, on_schedulers, on_sge, on_slurm};
