@@ -1,1 +1,21 @@
-fn main() {}
+//! Parses the command line, runs the command, and turns the result into a message and an exit code.
+
+mod action;
+mod commands;
+mod diagnosis;
+mod error;
+mod host;
+mod model;
+mod output;
+mod process;
+mod program;
+mod report;
+mod scheduler;
+
+use std::process::ExitCode;
+
+fn main() -> ExitCode {
+    let exit = commands::parse().and_then(commands::run).unwrap_or_else(|error| report::error(&error));
+    process::end_all();
+    ExitCode::from(exit.code())
+}

@@ -1,0 +1,121 @@
+//! Before acting: which part of a target the action fits, and what to say where it fits none.
+
+use super::Ruling;
+use crate::{
+    diagnosis,
+    model::{Action, Finding, Job, Selection, State, TaskSet, Verdict, Viewer, rollup, units},
+    program,
+    scheduler::Target,
+};
+
+/// The part of the target to act on, or else the outcome.
+pub fn fitting(action: &Action, named: &Target, filter: Option<&Selection>, viewer: &Viewer) -> Result<Target, Ruling> {
+    if named.job().ended {
+        // A scheduler may be able to run a job again for a while after its end.
+        let may_rerun = *action == Action::Requeue && filter.is_none() && named.step().is_none();
+        return if may_rerun { Ok(named.clone()) } else { Err((Verdict::Unchanged, already_ended(named.jobs()))) };
+    }
+    let matching = named.narrowed(|job| filter.is_none_or(|filter| filter.admits(job)));
+    let target = matching.ok_or((Verdict::Unchanged, "left alone: it no longer matches".into()))?;
+    let target = match target.step() {
+        Some(_) if !matches!(action, Action::Cancel { .. } | Action::Signal { .. }) => {
+            return Err((Verdict::Refused, "a step can only be cancelled or signalled".into()));
+        }
+        Some(label) => {
+            target.narrowed(|job| has_step(job, label)).ok_or((Verdict::NotFound, "no such step is running".into()))?
+        }
+        None => target,
+    };
+    target.narrowed(|job| action.applies_to(job)).ok_or_else(|| misfit(action, &target, viewer))
+}
+
+pub fn has_step(job: &Job, label: &str) -> bool {
+    job.details().steps.iter().any(|step| step.label == label)
+}
+
+fn already_ended(jobs: &[Job]) -> String {
+    let how = match jobs {
+        [job] if job.finding == Finding::NoRecord => "with no record".into(),
+        [job @ Job { state: State::Failed, exit_code: Some(code), .. }] => format!("{}, exit code {code}", job.state),
+        [job] => job.state.to_string(),
+        tasks => rollup::tally_text(&rollup::tally(tasks)),
+    };
+    format!("already ended ({how})")
+}
+
+fn misfit(action: &Action, target: &Target, viewer: &Viewer) -> Ruling {
+    let (name, id) = (program::name(), target.label());
+    let job = target.jobs().iter().find(|job| job.state.is_waiting()).unwrap_or(target.job());
+    let (state, unchanged) = (job.state, |text: String| (Verdict::Unchanged, text));
+    match action {
+        Action::Hold if state.is_waiting() => unchanged("already held".into()),
+        Action::Hold => (
+            Verdict::Refused,
+            format!(
+                "it is {state}, so a hold would stop nothing; '{name} suspend {id}' pauses it and '{name} kill {id}' ends it"
+            ),
+        ),
+        Action::Release if state == State::Error => {
+            unchanged(format!("not held, but in error; '{name} requeue {id}' clears that"))
+        }
+        Action::Release => unchanged(format!("not held{}", still_waiting(job, viewer))),
+        Action::Suspend if state == State::Suspended => unchanged("already suspended".into()),
+        Action::Suspend if state.is_waiting() => {
+            (Verdict::Refused, format!("it has not started; '{name} hold {id}' keeps it from starting"))
+        }
+        Action::Resume => unchanged(format!("not suspended, but {state}")),
+        Action::Requeue if state.is_waiting() => unchanged(format!("already in the queue ({state})")),
+        Action::Signal { .. } if state.is_waiting() => {
+            (Verdict::Refused, "it has not started, so there is nothing to signal".into())
+        }
+        _ => (Verdict::Refused, format!("it is {state}; try again in a moment")),
+    }
+}
+
+/// What a job that is not held waits for all the same.
+pub fn still_waiting(job: &Job, viewer: &Viewer) -> String {
+    match job.finding {
+        Finding::Dependency(_) if job.finding.is_hopeless() => format!(", but it {}", diagnosis::brief(job, viewer)),
+        Finding::Dependency(_) => format!(", but still {}", diagnosis::brief(job, viewer)),
+        _ => String::new(),
+    }
+}
+
+/// ` 3 tasks` for tasks of an array, and nothing for a single job.
+pub fn extent(target: &Target) -> String {
+    let count: u64 = target.jobs().iter().map(Job::count).sum();
+    if count > 1 && target.job().id.tasks().is_some() {
+        format!(" {}", units::count(count, "task"))
+    } else {
+        String::new()
+    }
+}
+
+pub fn planned(action: &Action, target: &Target, viewer: &Viewer) -> String {
+    let job = target.job();
+    let owner = if job.user == viewer.user { String::new() } else { format!(", which belongs to {}", job.user) };
+    let extent =
+        Some(extent(target)).filter(|extent| !extent.is_empty()).map_or(String::new(), |extent| extent + " of");
+    let step = target.step().map_or(String::new(), |step| format!(" step {step} of"));
+    format!("would {}{step}{extent} {}{owner}", action.name(), job.name)
+}
+
+/// What to add about the tasks that were named and are not acted on.
+pub fn left_alone(named: &Target, target: &Target) -> String {
+    let tasks = |target: &Target| TaskSet::union(target.jobs().iter().filter_map(|job| job.id.tasks()));
+    let unfit = tasks(named).without(&tasks(target));
+    let others: Vec<Job> = named
+        .jobs()
+        .iter()
+        .filter(|job| job.id.tasks().and_then(TaskSet::first).is_some_and(|task| unfit.contains(task)))
+        .cloned()
+        .collect();
+    let mut text = String::new();
+    if !others.is_empty() {
+        text += &format!("; left alone: {}", rollup::tally_text(&rollup::tally(&others)));
+    }
+    if !named.absent().is_empty() {
+        text += &format!("; not active: {}", units::count(named.absent().count(), "task"));
+    }
+    text
+}

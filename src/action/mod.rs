@@ -1,0 +1,124 @@
+//! The one path that every action takes: resolve the ids, keep what the action fits, act, and look again.
+
+mod fit;
+mod verify;
+
+use std::collections::HashSet;
+
+use crate::{
+    error::Result,
+    model::{Action, IdSpec, Job, Outcome, Selection, Verdict},
+    scheduler::{Answer, Caution, Resolved, Scheduler, Site, Target},
+};
+
+/// An outcome, less what it is about.
+type Ruling = (Verdict, String);
+
+/// Whether the plain listing is too little to judge the action by.
+pub fn needs_details(action: &Action) -> bool {
+    !matches!(action, Action::Cancel { .. } | Action::Suspend | Action::Resume | Action::Requeue)
+}
+
+/// Those of a filter's jobs that the action can do something to.
+pub fn candidates(action: &Action, mut jobs: Vec<Job>) -> Vec<Job> {
+    let fits = |job: &Job| !job.ended && action.applies_to(job);
+    let cut: HashSet<_> = jobs.iter().filter(|job| !fits(job)).map(Job::family).collect();
+    jobs.retain(fits);
+    jobs.iter_mut().for_each(|job| job.excerpt |= cut.contains(&job.family()));
+    jobs
+}
+
+/// An action whose ids have been resolved. Nothing has been changed yet.
+pub struct Plan<'a> {
+    site: &'a Site,
+    action: Action,
+    /// One for each id, in their order. Those of the targets are settled when the plan is carried out.
+    outcomes: Vec<Outcome>,
+    shares: Vec<Share<'a>>,
+}
+
+/// One scheduler's targets.
+struct Share<'a> {
+    scheduler: &'a dyn Scheduler,
+    targets: Vec<Target>,
+    /// For each target, the position of its outcome, and what is to be said of the part that is left alone.
+    slots: Vec<(usize, String)>,
+}
+
+impl<'a> Plan<'a> {
+    /// With a filter, jobs that no longer match it are left alone.
+    pub fn new(site: &'a Site, action: Action, ids: &[IdSpec], filter: Option<&Selection>) -> Result<Plan<'a>> {
+        let describe = needs_details(&action)
+            || ids.iter().any(|id| id.dot.is_some())
+            || filter.is_some_and(|filter| !filter.accounts.is_empty());
+        let resolved = if ids.is_empty() { Vec::new() } else { site.resolve(ids, describe)? };
+        let viewer = site.host.viewer();
+        let mut shares: Vec<Share> =
+            site.schedulers().map(|scheduler| Share { scheduler, targets: Vec::new(), slots: Vec::new() }).collect();
+        let mut outcomes = Vec::new();
+        for resolved in resolved {
+            let (scheduler, id, (verdict, message)) = match resolved {
+                Resolved::Missing(id, why) => (None, id, (Verdict::NotFound, why)),
+                Resolved::Unknown(id, error) => {
+                    (None, id, (Verdict::Unknown, format!("it is not active, and {error}")))
+                }
+                Resolved::Target(named) => {
+                    let scheduler = named.job().scheduler;
+                    let ruling = fit::fitting(&action, &named, filter, &viewer).map(|target| {
+                        let plan = fit::planned(&action, &target, &viewer);
+                        if let Some(share) = shares.iter_mut().find(|share| share.scheduler.name() == scheduler) {
+                            share.slots.push((outcomes.len(), fit::left_alone(&named, &target)));
+                            share.targets.push(target);
+                        }
+                        (Verdict::Planned, plan)
+                    });
+                    (Some(scheduler), named.label().into(), ruling.unwrap_or_else(|ruling| ruling))
+                }
+            };
+            outcomes.push(Outcome { scheduler, id, action: action.name(), verdict, message });
+        }
+        shares.retain(|share| !share.targets.is_empty());
+        Ok(Plan { site, action, outcomes, shares })
+    }
+
+    /// What the user should hear first.
+    pub fn cautions(&self) -> Vec<Caution> {
+        self.shares.iter().flat_map(|share| share.scheduler.cautions(&self.action, &share.targets)).collect()
+    }
+
+    /// Prints the native commands and runs none of them.
+    pub fn rehearse(self) -> Vec<Outcome> {
+        self.site.host.start_dry_run();
+        self.settle(|_, _, _, answers| {
+            let refusal = |answer| if let Answer::Refused(why) = answer { Some((Verdict::Refused, why)) } else { None };
+            answers.into_iter().map(refusal).collect()
+        })
+    }
+
+    pub fn carry_out(self) -> Vec<Outcome> {
+        self.settle(|site, action, share, answers| {
+            verify::verify(&site.host, share.scheduler, action, &share.targets, &answers)
+                .into_iter()
+                .map(Some)
+                .collect()
+        })
+    }
+
+    fn settle(mut self, judge: impl Fn(&Site, &Action, &Share, Vec<Answer>) -> Vec<Option<Ruling>>) -> Vec<Outcome> {
+        for share in &self.shares {
+            let answers = share.scheduler.act(&self.action, &share.targets);
+            for (ruling, (position, left_alone)) in
+                judge(self.site, &self.action, share, answers).into_iter().zip(&share.slots)
+            {
+                let outcome = &mut self.outcomes[*position];
+                if let Some(ruling) = ruling {
+                    (outcome.verdict, outcome.message) = ruling;
+                }
+                if matches!(outcome.verdict, Verdict::Done | Verdict::Planned) {
+                    outcome.message += left_alone;
+                }
+            }
+        }
+        self.outcomes
+    }
+}

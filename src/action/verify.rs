@@ -1,0 +1,165 @@
+//! After acting: what really happened. Native commands claim success for nothing, and failure for work done.
+
+use std::{collections::HashMap, thread, time::Duration};
+
+use super::{Ruling, fit, needs_details};
+use crate::{
+    error::{Error, Result},
+    host::Host,
+    model::{Action, Job, Part, State, Verdict, Viewer, finding::Holder},
+    program,
+    scheduler::{Answer, Query, Scheduler, Target},
+};
+
+/// A scheduler may take a moment to show what it has accepted. These are the pauses before each look.
+const PAUSES_MS: [u64; 6] = [0, 100, 300, 600, 1_500, 2_500];
+
+pub fn verify(
+    host: &Host,
+    scheduler: &dyn Scheduler,
+    action: &Action,
+    targets: &[Target],
+    answers: &[Answer],
+) -> Vec<Ruling> {
+    let viewer = host.viewer();
+    if let Action::Signal { signal, .. } = action {
+        // What a process does about a signal cannot be seen from here.
+        let rule = |(target, answer)| match answer {
+            &Answer::Accepted => (Verdict::Done, format!("sent {signal}")),
+            objection => not_done(action, target, objection, &[], &viewer),
+        };
+        return targets.iter().zip(answers).map(rule).collect();
+    }
+    let mut rulings = Vec::new();
+    for pause in PAUSES_MS {
+        thread::sleep(Duration::from_millis(pause));
+        let now = match look(host, scheduler, action, targets) {
+            Ok(now) => now,
+            Err(error) => {
+                return targets
+                    .iter()
+                    .zip(answers)
+                    .map(|(t, answer)| unseen(action, t, answer, &error, &viewer))
+                    .collect();
+            }
+        };
+        let mut is_settled = true;
+        rulings.clear();
+        for (target, answer) in targets.iter().zip(answers) {
+            let records = now.get(&target.job().id.number).into_iter().flatten();
+            let after: Vec<&Job> =
+                records.filter(|job| target.jobs().iter().any(|before| overlap(before, job))).collect();
+            let is_single = target.jobs().len() == 1 && target.job().count() == 1;
+            let is_ruled_out =
+                *answer == Answer::Forbidden || (*answer == Answer::Gone && is_single && after.is_empty());
+            rulings.push(if !is_ruled_out && is_achieved(action, target, &after) {
+                (Verdict::Done, done(action, target, &after, &viewer))
+            } else {
+                let stays_held = *action == Action::Release && after.iter().any(|job| job.hold == Some(Holder::Admin));
+                is_settled &= *answer != Answer::Accepted || stays_held;
+                not_done(action, target, answer, &after, &viewer)
+            });
+        }
+        if is_settled {
+            break;
+        }
+    }
+    rulings
+}
+
+/// The active records of the targets' jobs, by number.
+fn look(host: &Host, scheduler: &dyn Scheduler, action: &Action, targets: &[Target]) -> Result<HashMap<u32, Vec<Job>>> {
+    host.refresh();
+    let numbers = targets.iter().map(|target| target.job().id.number);
+    let mut now = scheduler.list(&Query { full: needs_details(action), ..Query::of_numbers(numbers) })?;
+    if let Some(failure) = now.failures.pop() {
+        return Err(failure);
+    }
+    if targets.iter().any(|target| target.step().is_some()) {
+        scheduler.describe(&mut now.items)?;
+    }
+    let mut by_number: HashMap<u32, Vec<Job>> = HashMap::new();
+    now.items.into_iter().for_each(|job| by_number.entry(job.id.number).or_default().push(job));
+    Ok(by_number)
+}
+
+fn overlap(a: &Job, b: &Job) -> bool {
+    match (&a.id.part, &b.id.part) {
+        (Part::Tasks(a), Part::Tasks(b)) => !a.intersection(b).is_empty(),
+        (a, b) => a == b,
+    }
+}
+
+fn is_achieved(action: &Action, target: &Target, after: &[&Job]) -> bool {
+    let all = |test: &dyn Fn(&Job) -> bool| after.iter().all(|job| test(job));
+    let is_new_run = |job: &Job| {
+        target.jobs().iter().filter(|before| overlap(before, job)).all(|before| match before.state {
+            State::Error => job.state != State::Error,
+            _ => {
+                before.ended
+                    || !job.state.is_placed()
+                    || job.state == State::Completing
+                    || job.started_at != before.started_at
+            }
+        })
+    };
+    match (action, target.step()) {
+        (_, Some(label)) => all(&|job| !fit::has_step(job, label)),
+        (Action::Cancel { .. }, _) => all(&|job| job.state == State::Completing),
+        (Action::Hold, _) => !after.is_empty() && all(&|job| job.hold.is_some() && job.state.is_waiting()),
+        (Action::Release, _) => all(&|job| job.hold.is_none()),
+        (Action::Suspend, _) => !after.is_empty() && all(&|job| job.state == State::Suspended),
+        (Action::Resume, _) => all(&|job| job.state != State::Suspended),
+        (Action::Requeue, _) => (!after.is_empty() || target.job().state == State::Error) && all(&is_new_run),
+        (Action::Signal { .. }, _) => false,
+    }
+}
+
+fn done(action: &Action, target: &Target, after: &[&Job], viewer: &Viewer) -> String {
+    let verb = match action {
+        Action::Cancel { .. } => "cancelled",
+        Action::Signal { .. } => "signalled",
+        Action::Hold => "held",
+        Action::Release => "released",
+        Action::Suspend => "suspended",
+        Action::Resume => "resumed",
+        Action::Requeue => "requeued",
+    };
+    let remark = after.first().filter(|_| *action == Action::Release).map(|job| fit::still_waiting(job, viewer));
+    format!("{verb}{}{}", fit::extent(target), remark.unwrap_or_default())
+}
+
+fn not_done(action: &Action, target: &Target, answer: &Answer, after: &[&Job], viewer: &Viewer) -> Ruling {
+    let refused = |why: &str| (Verdict::Refused, why.to_string());
+    let (name, id) = (program::name(), target.label());
+    match (answer, action) {
+        (Answer::Silent(error), _) => {
+            (Verdict::Unknown, format!("{error}; it may still happen, so check with '{name} ls {id}'"))
+        }
+        (Answer::Refused(why), _) => refused(why),
+        (Answer::Forbidden, _) if target.job().user != viewer.user => refused("it belongs to another user"),
+        (Answer::Forbidden, _) => refused("only an admin may do that"),
+        (_, Action::Requeue) if target.job().ended => {
+            refused(&format!("it has ended and the scheduler has let it go; use '{name} submit' to run it again"))
+        }
+        _ if after.is_empty() => (Verdict::Unchanged, "already ended".into()),
+        (_, Action::Release) if after.iter().any(|job| job.hold == Some(Holder::Admin)) => {
+            refused("an admin's hold remains, and only an admin may release it")
+        }
+        (_, Action::Hold) if after.iter().any(|job| job.state.is_placed()) => {
+            refused("it started before the hold arrived, and a hold does not stop what runs")
+        }
+        (_, Action::Requeue) if after.iter().any(|job| job.state == State::Error) => {
+            refused(&format!("it is in error again; '{name} why {id}' says what to mend first"))
+        }
+        _ => (Verdict::Unknown, format!("the scheduler raised no objection, but it is still {}", after[0].state)),
+    }
+}
+
+/// The scheduler could not be asked again.
+fn unseen(action: &Action, target: &Target, answer: &Answer, error: &Error, viewer: &Viewer) -> Ruling {
+    match answer {
+        Answer::Accepted | Answer::Gone => (Verdict::Unknown, format!("the request was sent, but then {error}")),
+        objection => not_done(action, target, objection, &[], viewer),
+    }
+}

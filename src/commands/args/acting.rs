@@ -1,0 +1,114 @@
+//! The arguments of every action, and the conversation around it.
+
+use super::{ids, selecting::Filters};
+use crate::{
+    action::{self, Plan},
+    commands::Context,
+    error::{Error, Exit, Result},
+    model::{Action, IdSpec, Job, Outcome, Selection, rollup, units},
+    output::{self, Format, Layout},
+    program, report,
+};
+
+#[derive(clap::Args)]
+pub struct Acting {
+    /// The jobs: 12, 12_3, 12_3-9, or - for one id a line from stdin. Ids act at once; filters list the jobs and ask
+    #[arg(value_name = "ID")]
+    ids: Vec<String>,
+    #[command(flatten)]
+    consent: Consent,
+    #[command(flatten)]
+    filters: Filters,
+}
+
+#[derive(clap::Args)]
+pub struct Consent {
+    /// Do not ask
+    #[arg(short, long)]
+    yes: bool,
+    /// Print what would be done, and do nothing
+    #[arg(long)]
+    dry_run: bool,
+}
+
+impl Acting {
+    pub fn perform(&self, cx: &Context, action: Action) -> Result<Exit> {
+        let name = program::name();
+        match (self.ids.is_empty(), self.filters.is_empty()) {
+            (true, true) => {
+                Err(Error::usage("no jobs were named").hint("give ids, or a filter such as --state pending"))
+            }
+            (false, false) => Err(Error::usage("an action takes ids or filters, not both")
+                .hint(format!("pipe '{name} ls ID FILTERS --ids' into it, with - for the ids"))),
+            (false, true) => self.consent.perform(cx, action, &ids::read(&self.ids)?),
+            (true, false) => self.by_filter(cx, action, &self.filters.selection(cx, true)?),
+        }
+    }
+
+    fn by_filter(&self, cx: &Context, action: Action, selection: &Selection) -> Result<Exit> {
+        if let Some(state) = selection.states.iter().find(|state| state.is_ending()) {
+            return Err(Error::usage(format!("a filter acts on active jobs, and {state} ones have ended"))
+                .hint("name them by id"));
+        }
+        self.consent.check(cx, &action)?;
+        let found = cx.site.select(selection, action::needs_details(&action))?;
+        let exit = report::errors(&found.errors());
+        let jobs = action::candidates(&action, found.jobs);
+        if jobs.is_empty() {
+            report::note(&format!("the filter matches no job to {}", action.name()));
+            return self.consent.print(cx, &[]).map(|_| exit);
+        }
+        let ids: Vec<IdSpec> = rollup::groups(&jobs).map(|records| (&rollup::row_id(records)).into()).collect();
+        if !self.consent.yes && !self.consent.dry_run {
+            let count = units::count(jobs.iter().map(Job::count).sum(), "job");
+            let view = if self.filters.names_several_users() { &output::job::WITH_USER } else { &output::job::VIEW };
+            view.layout(Format::Table).show(&rollup::roll_up(jobs), &cx.host.viewer());
+            ask(&format!("{} {count}?", action.name()), || format!("the filter matches {count}"))?;
+        }
+        Ok(self.consent.carry_out(cx, Plan::new(&cx.site, action, &ids, Some(selection))?)?.max(exit))
+    }
+}
+
+impl Consent {
+    /// Does the action to these ids, and prints an outcome for each.
+    pub fn perform(&self, cx: &Context, action: Action, ids: &[IdSpec]) -> Result<Exit> {
+        self.check(cx, &action)?;
+        self.carry_out(cx, Plan::new(&cx.site, action, ids, None)?)
+    }
+
+    fn check(&self, cx: &Context, action: &Action) -> Result<()> {
+        if cx.host.is_demo() && !self.dry_run {
+            return Err(Error::refused(format!("the demo is a recording, so it cannot {} jobs", action.name()))
+                .hint("--dry-run shows what would be done"));
+        }
+        Ok(())
+    }
+
+    fn carry_out(&self, cx: &Context, plan: Plan) -> Result<Exit> {
+        let cautions = plan.cautions();
+        cautions.iter().for_each(|caution| report::warning(&caution.text));
+        let must_ask = cautions.iter().any(|caution| caution.destructive || report::can_ask());
+        if must_ask && !self.yes && !self.dry_run {
+            ask("go on?", || "this cannot be undone".into())?;
+        }
+        self.print(cx, &if self.dry_run { plan.rehearse() } else { plan.carry_out() })
+    }
+
+    fn print(&self, cx: &Context, outcomes: &[Outcome]) -> Result<Exit> {
+        let layout = Layout { header: cx.format != Format::Table, ..output::outcome::VIEW.layout(cx.format) };
+        let exit = outcomes.iter().map(|outcome| outcome.verdict.exit()).max().unwrap_or_default();
+        // What happened to the jobs counts, even if no one reads about it.
+        Ok(layout
+            .print(outcomes, &cx.host.viewer())
+            .map_or_else(|error| report::error(&error), |()| Exit::Done)
+            .max(exit))
+    }
+}
+
+fn ask(question: &str, without_terminal: impl Fn() -> String) -> Result<()> {
+    if !report::can_ask() {
+        return Err(Error::usage(format!("{}, and there is no terminal to ask on", without_terminal()))
+            .hint("add --yes to go ahead, or --dry-run to look first"));
+    }
+    if report::confirm(question) { Ok(()) } else { Err(Error::refused("nothing was done")) }
+}

@@ -1,0 +1,89 @@
+//! The flags that every command takes.
+
+use std::{sync::Arc, time::Duration};
+
+use clap::ColorChoice;
+
+use crate::{
+    commands::Context,
+    error::{Error, Result},
+    host::Host,
+    model::units,
+    output::Format,
+    report,
+    scheduler::{NAMES, Site},
+};
+
+const DEFAULT_TIMEOUT: Duration = Duration::from_secs(30);
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Global options")]
+pub struct Global {
+    /// Print one JSON array
+    #[arg(long, global = true)]
+    json: bool,
+    /// Print CSV
+    #[arg(long, global = true)]
+    csv: bool,
+    /// Use only this scheduler [env: JOBS_SCHEDULER]
+    #[arg(long, global = true, value_name = "NAME", value_parser = NAMES, ignore_case = true)]
+    scheduler: Option<String>,
+    /// How long one native command may take [default: 30s] [env: JOBS_TIMEOUT]
+    #[arg(long, global = true, value_name = "DURATION", value_parser = timeout)]
+    timeout: Option<Duration>,
+    /// When to use colour; NO_COLOR is heeded too
+    #[arg(long, global = true, value_name = "WHEN", default_value = "auto", ignore_case = true)]
+    color: ColorChoice,
+    /// Print each native command and its time on stderr
+    #[arg(short, long, global = true)]
+    verbose: bool,
+    /// Read a built-in recording in place of a cluster
+    #[arg(long, global = true)]
+    demo: bool,
+}
+
+fn timeout(text: &str) -> Result<Duration> {
+    match units::parse_duration(text)? {
+        0 => Err(Error::usage(format!("'{text}' leaves no time")).hint("allow at least 1s")),
+        seconds => Ok(Duration::from_secs(seconds)),
+    }
+}
+
+fn scheduler(text: &str) -> Result<String> {
+    let name = text.trim().to_lowercase();
+    if NAMES.contains(&name.as_str()) { Ok(name) } else { Err(Error::unknown("scheduler", text, NAMES)) }
+}
+
+/// A setting from the environment. An empty variable is an unset one.
+pub fn setting<T>(name: &str, parse: impl Fn(&str) -> Result<T>) -> Result<Option<T>> {
+    let value = std::env::var(name).ok().filter(|value| !value.trim().is_empty());
+    value.map(|value| parse(&value).map_err(|error| Error { message: format!("{name}: {error}"), ..error })).transpose()
+}
+
+impl Global {
+    pub fn context(self) -> Result<Context> {
+        match self.color {
+            ColorChoice::Always => anstream::ColorChoice::Always.write_global(),
+            ColorChoice::Never => anstream::ColorChoice::Never.write_global(),
+            ColorChoice::Auto => {}
+        }
+        let format = match (self.json, self.csv) {
+            (true, true) => return Err(Error::usage("--json and --csv cannot be used together").hint("choose one")),
+            (true, _) => Format::Json,
+            (_, true) => Format::Csv,
+            _ => Format::Table,
+        };
+        let only = match self.scheduler {
+            Some(name) => Some(scheduler(&name)?),
+            None => setting("JOBS_SCHEDULER", scheduler)?,
+        };
+        let limit = if self.timeout.is_some() { self.timeout } else { setting("JOBS_TIMEOUT", timeout)? };
+        let host = Arc::new(if self.demo {
+            report::note("this is a demo: a recording of two test clusters");
+            Host::demo(self.verbose)?
+        } else {
+            Host::real(limit.unwrap_or(DEFAULT_TIMEOUT), self.verbose)
+        });
+        Ok(Context { site: Site::detect(host.clone(), only.as_deref()), host, format })
+    }
+}

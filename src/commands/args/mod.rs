@@ -1,0 +1,28 @@
+//! Groups of arguments that several commands share.
+
+mod acting;
+mod global;
+pub mod ids;
+mod listing;
+mod selecting;
+
+pub use self::{
+    acting::{Acting, Consent},
+    global::{Global, setting},
+    listing::Listing,
+    selecting::Selecting,
+};
+use crate::error::{Error, Result};
+
+/// A value that must hold something: an unset shell variable is not to pass for a choice.
+pub fn filled(text: &str) -> Result<String> {
+    match text.trim() {
+        "" => Err(Error::usage("the value is empty").hint("check for an unset variable or a stray comma")),
+        _ => Ok(text.into()),
+    }
+}
+
+/// One word of a comma list.
+pub fn word(text: &str) -> Result<String> {
+    filled(text.trim())
+}

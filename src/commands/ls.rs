@@ -1,0 +1,85 @@
+//! `jobs ls`
+
+use std::io::{self, IsTerminal};
+
+use super::{
+    Context,
+    args::{self, Listing, Selecting},
+};
+use crate::{
+    error::{Error, Exit, Result},
+    model::{Job, rollup},
+    output::{self, Format, Layout, View},
+    program, report,
+};
+
+/// List jobs: your active ones by default
+///
+/// A table shows an array as one row. JSON and CSV have one record for each job, each task that has started, and
+/// each range of waiting tasks. JOBS_COLUMNS sets the table's default columns.
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  jobs ls
+  jobs ls -a                                  with those that ended in the last day
+  jobs ls -s failed,timeout --since 7d
+  jobs ls --all-users -q gpu --sort -cpus
+  jobs ls 12 --tasks -c id,state,exit_code
+  jobs ls --json | jq -r '.[].name'")]
+pub struct Args {
+    #[command(flatten)]
+    selecting: Selecting,
+    #[command(flatten)]
+    listing: Listing,
+    /// One row for each array task
+    #[arg(long, help_heading = "Output")]
+    tasks: bool,
+    /// Print only the ids of exactly the selected jobs and tasks
+    #[arg(long = "ids", help_heading = "Output", conflicts_with = "columns")]
+    only_ids: bool,
+}
+
+pub fn run(cx: &Context, args: Args) -> Result<Exit> {
+    let view = if args.selecting.filters.names_several_users() { &output::job::WITH_USER } else { &output::job::VIEW };
+    let layout = layout(cx, &args, view)?;
+    let found = args.selecting.find(cx, output::job::LOOKED_UP.iter().any(|name| layout.asks_for(name)))?;
+    let (errors, viewer) = (found.errors(), cx.host.viewer());
+    let rows = match found.jobs {
+        jobs if args.tasks => rollup::split_tasks(jobs)?,
+        jobs if args.only_ids => rollup::groups(&jobs)
+            .map(|records| Job { id: rollup::exact_id(records), ..rollup::summary(records) })
+            .collect(),
+        jobs if cx.format == Format::Table => rollup::roll_up(jobs),
+        jobs => jobs,
+    };
+    if args.only_ids {
+        output::lines(layout.ordered(&rows, &viewer).iter().map(|job| &job.id))?;
+    } else {
+        layout.print(&rows, &viewer)?;
+    }
+    if rows.is_empty() && errors.is_empty() && cx.format == Format::Table && io::stdout().is_terminal() {
+        let Selecting { ids, filters, history } = &args.selecting;
+        report::note(&match ids.is_empty() && filters.is_empty() && history.is_empty() {
+            true => {
+                format!("you have no active jobs; '{} ls -a' adds those that ended in the last day", program::name())
+            }
+            false => "no jobs match".into(),
+        });
+    }
+    // Freeing a large listing takes longer than leaving.
+    std::mem::forget(rows);
+    Ok(report::errors(&errors))
+}
+
+fn layout(cx: &Context, args: &Args, view: &View<Job>) -> Result<Layout<Job>> {
+    if args.only_ids && cx.format != Format::Table {
+        return Err(Error::usage("--ids prints plain lines, not JSON or CSV").hint("use --columns id"));
+    }
+    let mut layout = args.listing.layout(cx, view)?;
+    if cx.format == Format::Table && !layout.chosen && !args.only_ids {
+        let columns = |names: &str| names.split(',').map(|name| view.column(name)).collect::<Result<Vec<_>>>();
+        if let Some(columns) = args::setting("JOBS_COLUMNS", columns)? {
+            (layout.columns, layout.chosen) = (columns, true);
+        }
+    }
+    Ok(layout)
+}

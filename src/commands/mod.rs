@@ -1,0 +1,77 @@
+//! The command line: one file a command, with its arguments, its help and one function.
+
+mod args;
+mod hold;
+mod kill;
+mod ls;
+mod parsing;
+mod release;
+mod requeue;
+mod resume;
+mod suspend;
+
+use std::sync::Arc;
+
+use clap::{Parser, Subcommand};
+
+pub use self::parsing::{command, parse};
+use crate::{
+    error::{Exit, Result},
+    host::Host,
+    output::Format,
+    scheduler::Site,
+};
+
+/// One command for batch jobs on Slurm and Grid Engine
+#[derive(Parser)]
+#[command(version, max_term_width = 100)]
+#[command(after_help = "Examples:
+  jobs ls                 your active jobs
+  jobs why                why they wait or failed, and the fix
+  jobs logs 12 -f         follow a job's output
+  jobs kill 12            cancel it
+  jobs --demo ls          try it with no cluster
+
+Shells have a builtin of this name. 'env jobs' always works, and 'env jobs init --help' shows how to drop the 'env'.
+
+Exit codes: 0 done, 1 not found or refused, 2 bad usage, 3 no answer from the scheduler,
+4 a job that was waited for ended badly, 124 the wait ran out.")]
+pub struct Cli {
+    #[command(subcommand)]
+    command: Command,
+    #[command(flatten)]
+    global: args::Global,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    Ls(ls::Args),
+    Kill(kill::Args),
+    Hold(hold::Args),
+    Release(release::Args),
+    Suspend(suspend::Args),
+    Resume(resume::Args),
+    Requeue(requeue::Args),
+}
+
+/// What every command works with.
+pub struct Context {
+    pub host: Arc<Host>,
+    pub site: Site,
+    pub format: Format,
+}
+
+pub fn run(Cli { command, global }: Cli) -> Result<Exit> {
+    let cx = &global.context()?;
+    let result = match command {
+        Command::Ls(args) => ls::run(cx, args),
+        Command::Kill(args) => kill::run(cx, args),
+        Command::Hold(args) => hold::run(cx, args),
+        Command::Release(args) => release::run(cx, args),
+        Command::Suspend(args) => suspend::run(cx, args),
+        Command::Resume(args) => resume::run(cx, args),
+        Command::Requeue(args) => requeue::run(cx, args),
+    };
+    cx.host.print_warnings();
+    result
+}

@@ -1,0 +1,55 @@
+//! Reading the command line under whatever name the program has, and wording clap's errors as ours.
+
+use std::error::Error as _;
+
+use clap::{
+    Command, CommandFactory, FromArgMatches,
+    error::{ContextKind, ErrorKind},
+};
+
+use super::Cli;
+use crate::{
+    error::{Error, Result},
+    program,
+};
+
+/// The whole command line, for parsing, help, man pages and completion.
+pub fn command() -> Command {
+    let command = Cli::command().name("jobs").bin_name(program::name());
+    if program::name() == "jobs" { command } else { with_own_name(command).mut_subcommands(with_own_name) }
+}
+
+/// Puts the program's name into the examples.
+fn with_own_name(command: Command) -> Command {
+    let Some(examples) = command.get_after_help().map(ToString::to_string) else { return command };
+    let rename =
+        |text: String, before: &str| text.replace(&format!("{before}jobs "), &format!("{before}{} ", program::name()));
+    command.after_help(["\n  ", "| ", "$(", "&& ", "env "].into_iter().fold(examples, rename))
+}
+
+pub fn parse() -> Result<Cli> {
+    let parsed = command().try_get_matches().and_then(|matches| Cli::from_arg_matches(&matches));
+    parsed.map_err(|error| match error.kind() {
+        ErrorKind::DisplayHelp | ErrorKind::DisplayVersion | ErrorKind::DisplayHelpOnMissingArgumentOrSubcommand => {
+            error.exit()
+        }
+        _ => reworded(&error),
+    })
+}
+
+/// One line and a hint.
+fn reworded(error: &clap::Error) -> Error {
+    if let Some(own) = error.source().and_then(|source| source.downcast_ref::<Error>()) {
+        let flag = error.get(ContextKind::InvalidArg).map(ToString::to_string).unwrap_or_default();
+        return Error { message: format!("{}: {own}", flag.split(' ').next().unwrap_or_default()), ..own.clone() };
+    }
+    let text = error.render().to_string();
+    let message: Vec<&str> =
+        text.trim_start_matches("error: ").lines().map(str::trim).take_while(|line| !line.is_empty()).collect();
+    let similar = text.lines().find_map(|line| line.trim().strip_prefix("tip: ").filter(|tip| tip.contains("similar")));
+    let tree = command();
+    let named = std::env::args_os().skip(1).find_map(|word| tree.find_subcommand(word));
+    let help =
+        [Some(program::name()), named.map(Command::get_name), Some("--help")].into_iter().flatten().collect::<Vec<_>>();
+    Error::usage(message.join(" ")).hint(similar.map_or_else(|| format!("see '{}'", help.join(" ")), String::from))
+}

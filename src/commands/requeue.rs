@@ -1,0 +1,24 @@
+//! `jobs requeue`
+
+use super::{Context, args::Acting};
+use crate::{
+    error::{Exit, Result},
+    model::Action,
+};
+
+/// Run jobs again from the start, or clear their error state
+///
+/// It asks before a log is overwritten or a task that succeeded is run again.
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  jobs requeue 12
+  jobs requeue 12_3 --yes
+  jobs requeue -s error")]
+pub struct Args {
+    #[command(flatten)]
+    acting: Acting,
+}
+
+pub fn run(cx: &Context, args: Args) -> Result<Exit> {
+    args.acting.perform(cx, Action::Requeue)
+}

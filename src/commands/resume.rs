@@ -1,0 +1,23 @@
+//! `jobs resume`
+
+use super::{Context, args::Acting};
+use crate::{
+    error::{Exit, Result},
+    model::Action,
+};
+
+/// Let suspended jobs go on
+///
+/// On Slurm only an admin may resume a job that an admin suspended.
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  jobs resume 12
+  jobs resume -s suspended")]
+pub struct Args {
+    #[command(flatten)]
+    acting: Acting,
+}
+
+pub fn run(cx: &Context, args: Args) -> Result<Exit> {
+    args.acting.perform(cx, Action::Resume)
+}

@@ -1,0 +1,23 @@
+//! `jobs suspend`
+
+use super::{Context, args::Acting};
+use crate::{
+    error::{Exit, Result},
+    model::Action,
+};
+
+/// Pause running jobs
+///
+/// A suspended job keeps its memory. On Slurm only an admin may suspend a job.
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  jobs suspend 12
+  jobs suspend 12_3")]
+pub struct Args {
+    #[command(flatten)]
+    acting: Acting,
+}
+
+pub fn run(cx: &Context, args: Args) -> Result<Exit> {
+    args.acting.perform(cx, Action::Suspend)
+}

@@ -1,0 +1,128 @@
+//! The one error type, and the exit codes.
+
+use std::{fmt, io};
+
+pub type Result<T> = std::result::Result<T, Error>;
+
+/// How a command ends. Where several apply, the greatest wins.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Exit {
+    #[default]
+    Done,
+    EndedBadly,
+    OutOfTime,
+    Refused,
+    Unavailable,
+    Usage,
+}
+
+impl Exit {
+    pub fn code(self) -> u8 {
+        match self {
+            Exit::Done => 0,
+            Exit::Refused => 1,
+            Exit::Usage => 2,
+            Exit::Unavailable => 3,
+            Exit::EndedBadly => 4,
+            Exit::OutOfTime => 124,
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Kind {
+    /// The command line is wrong; nothing was done.
+    Usage,
+    /// A job or a file was not found, or the request was turned down.
+    Refused,
+    /// A scheduler did not answer.
+    Unavailable,
+    /// A scheduler's commands are installed, but no cluster stands behind them.
+    Absent,
+    /// The reader of our output has gone.
+    ClosedPipe,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Error {
+    pub kind: Kind,
+    pub message: String,
+    /// The way out.
+    pub hint: Option<String>,
+}
+
+impl Error {
+    pub fn new(kind: Kind, message: impl Into<String>) -> Self {
+        Error { kind, message: message.into(), hint: None }
+    }
+
+    pub fn usage(message: impl Into<String>) -> Self {
+        Error::new(Kind::Usage, message)
+    }
+
+    pub fn refused(message: impl Into<String>) -> Self {
+        Error::new(Kind::Refused, message)
+    }
+
+    pub fn unavailable(message: impl Into<String>) -> Self {
+        Error::new(Kind::Unavailable, message)
+    }
+
+    /// A word that is none of `known`, with the nearest one or the whole list as its hint.
+    pub fn unknown<'a>(what: &str, word: &str, known: impl IntoIterator<Item = &'a str>) -> Self {
+        const MOST_LISTED: usize = 40;
+        let mut known: Vec<&str> = known.into_iter().collect();
+        let mut seen = std::collections::HashSet::new();
+        known.retain(|name| seen.insert(*name));
+        let error = Error::usage(format!("there is no {what} '{word}'"));
+        match nearest(word, &known) {
+            Some(name) => error.hint(format!("did you mean '{name}'?")),
+            None if known.is_empty() || known.len() > MOST_LISTED => error.hint("check the spelling"),
+            None => error.hint(format!("choose from {}", known.join(", "))),
+        }
+    }
+
+    pub fn hint(mut self, hint: impl Into<String>) -> Self {
+        self.hint = Some(hint.into());
+        self
+    }
+
+    pub fn exit(&self) -> Exit {
+        match self.kind {
+            Kind::Usage => Exit::Usage,
+            Kind::Refused => Exit::Refused,
+            Kind::Unavailable | Kind::Absent => Exit::Unavailable,
+            Kind::ClosedPipe => Exit::Done,
+        }
+    }
+}
+
+/// The name in `known` that `word` is most likely a slip for.
+pub fn nearest<'a>(word: &str, known: &[&'a str]) -> Option<&'a str> {
+    let word = word.to_lowercase();
+    let allowed = word.chars().count().div_ceil(3).min(3);
+    let distance = |name: &str| {
+        let name = name.to_lowercase();
+        let slips = strsim::damerau_levenshtein(&word, &name);
+        if word.len() >= 3 && name.starts_with(&word) { slips.min(1) } else { slips }
+    };
+    known.iter().map(|name| (distance(name), *name)).filter(|(slips, _)| *slips <= allowed).min().map(|(_, name)| name)
+}
+
+impl fmt::Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str(&self.message)
+    }
+}
+
+impl std::error::Error for Error {}
+
+/// For writing our own output; reading a file deserves a message that names it.
+impl From<io::Error> for Error {
+    fn from(error: io::Error) -> Self {
+        match error.kind() {
+            io::ErrorKind::BrokenPipe => Error::new(Kind::ClosedPipe, "the output was closed"),
+            _ => Error::refused(format!("cannot write the output: {error}")),
+        }
+    }
+}

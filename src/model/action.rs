@@ -1,0 +1,81 @@
+//! What can be done to a job, and what came of it.
+
+use super::{Job, State, signal::Signal};
+use crate::error::Exit;
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Action {
+    Cancel {
+        force: bool,
+    },
+    /// To the job's steps, or with `batch` to its script.
+    Signal {
+        signal: Signal,
+        batch: bool,
+    },
+    Hold,
+    Release,
+    Suspend,
+    Resume,
+    Requeue,
+}
+
+impl Action {
+    /// The name in an outcome, which is also the verb for it.
+    pub fn name(&self) -> &'static str {
+        match self {
+            Action::Cancel { .. } => "cancel",
+            Action::Signal { .. } => "signal",
+            Action::Hold => "hold",
+            Action::Release => "release",
+            Action::Suspend => "suspend",
+            Action::Resume => "resume",
+            Action::Requeue => "requeue",
+        }
+    }
+
+    /// Whether there is anything to do to an active job.
+    pub fn applies_to(&self, job: &Job) -> bool {
+        match self {
+            Action::Cancel { .. } => true,
+            Action::Signal { .. } => matches!(job.state, State::Running | State::Suspended),
+            Action::Hold => job.state.is_waiting() && job.hold.is_none(),
+            Action::Release => job.hold.is_some(),
+            Action::Suspend => job.state == State::Running,
+            Action::Resume => job.state == State::Suspended,
+            Action::Requeue => matches!(job.state, State::Running | State::Suspended | State::Error),
+        }
+    }
+}
+
+super::named_enum! {
+    Verdict {
+        Done = "done",
+        Unchanged = "unchanged",
+        /// A dry run.
+        Planned = "planned",
+        Refused = "refused",
+        NotFound = "not_found",
+        Unknown = "unknown",
+    }
+}
+
+impl Verdict {
+    pub fn exit(self) -> Exit {
+        match self {
+            Verdict::Done | Verdict::Unchanged | Verdict::Planned => Exit::Done,
+            Verdict::Refused | Verdict::NotFound => Exit::Refused,
+            Verdict::Unknown => Exit::Unavailable,
+        }
+    }
+}
+
+/// What really happened to one id.
+#[derive(Clone, Debug)]
+pub struct Outcome {
+    pub scheduler: Option<&'static str>,
+    pub id: String,
+    pub action: &'static str,
+    pub verdict: Verdict,
+    pub message: String,
+}

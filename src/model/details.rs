@@ -1,0 +1,72 @@
+//! What a closer look at a job adds to its listing: paths, dependencies, steps and usage.
+
+use super::{State, TaskSet, Time, finding::Dependency, signal::Signal};
+
+#[derive(Clone, Debug, Default)]
+pub struct Details {
+    pub stdout: LogPaths,
+    pub stderr: LogPaths,
+    pub command: Option<String>,
+    pub dependencies: Vec<Dependency>,
+    /// It does not start before this.
+    pub begin_at: Option<Time>,
+    /// All tasks that the array was submitted with.
+    pub array: Option<TaskSet>,
+    pub throttle: Option<u32>,
+    /// How often it was requeued.
+    pub restarts: Option<u32>,
+    pub steps: Vec<Step>,
+    pub usage: Usage,
+    /// Its place among the jobs that wait for the same queue, counted from 1, and their number.
+    pub place: Option<(usize, usize)>,
+    pub priority_factors: Vec<(&'static str, i64)>,
+    /// Facts that bear on the finding, as sentences.
+    pub remarks: Vec<String>,
+    /// The scheduler's own fields. Never the job's environment.
+    pub native: Vec<(String, String)>,
+}
+
+/// Where a job's output may be, likeliest first.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct LogPaths {
+    /// In a file name, `LogPaths::ANY` stands for text that is not known.
+    pub paths: Vec<String>,
+    /// The scheduler no longer knows, and the paths were rebuilt.
+    pub guessed: bool,
+}
+
+impl LogPaths {
+    /// Bytes that are not UTF-8 are read as this character too, so such names are still found.
+    pub const ANY: char = char::REPLACEMENT_CHARACTER;
+}
+
+/// What was measured. `None` is not measured, which is never shown as zero.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Usage {
+    pub cpu_seconds: Option<f64>,
+    pub peak_memory_bytes: Option<u64>,
+    pub peak_virtual_memory_bytes: Option<u64>,
+    /// The job's memory limit counts virtual memory, not resident.
+    pub limit_is_virtual: bool,
+    /// The mean load of its GPUs, as a fraction.
+    pub gpu_utilization: Option<f64>,
+    pub peak_gpu_memory_bytes: Option<u64>,
+    pub read_bytes: Option<u64>,
+    pub written_bytes: Option<u64>,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Step {
+    /// What follows the dot in its id.
+    pub label: String,
+    pub name: String,
+    pub state: State,
+    pub exit_code: Option<u32>,
+    pub signal: Option<Signal>,
+    pub nodes: String,
+    pub tasks: Option<u32>,
+    pub started_at: Option<Time>,
+    pub elapsed_seconds: Option<u64>,
+    pub min_task_cpu_seconds: Option<f64>,
+    pub usage: Usage,
+}

@@ -1,0 +1,250 @@
+//! Why a job waits or how it ended, as typed facts. Back ends fill them in; `diagnosis` words them.
+
+use super::{JobId, State, Time, signal::Signal};
+
+super::named_enum! {
+    /// The kind of a finding, for scripts.
+    Cause {
+        Priority = "priority",
+        Resources = "resources",
+        Dependency = "dependency",
+        DependencyFailed = "dependency_failed",
+        Held = "held",
+        BeginTime = "begin_time",
+        ArrayThrottle = "array_throttle",
+        Limit = "limit",
+        Unsatisfiable = "unsatisfiable",
+        Reservation = "reservation",
+        NodeUnavailable = "node_unavailable",
+        BadWorkDir = "bad_work_dir",
+        BadOutputPath = "bad_output_path",
+        PrologFailed = "prolog_failed",
+        UnknownUser = "unknown_user",
+        ExitCode = "exit_code",
+        CommandNotFound = "command_not_found",
+        Signal = "signal",
+        OutOfMemory = "out_of_memory",
+        Timeout = "timeout",
+        Cancelled = "cancelled",
+        NodeFailure = "node_failure",
+        Preempted = "preempted",
+        None = "none",
+        Unknown = "unknown",
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub enum Finding {
+    /// There is nothing to explain.
+    #[default]
+    None,
+    /// The listing does not say; a closer look will.
+    NotLookedUp,
+    /// The scheduler's own words, which we do not know.
+    Unknown(String),
+    /// A passing stage on the way to the start, in words.
+    Passing(&'static str),
+    Priority,
+    /// What it waits for, if that is not simply CPUs and memory.
+    Resources(Option<String>),
+    Dependency(Vec<Dependency>),
+    Held(Holder),
+    BeginTime(Option<Time>),
+    /// The most tasks that run at a time.
+    Throttle(Option<u32>),
+    Limit(Box<Limit>),
+    /// A request that can never be granted: the setting at fault, and why.
+    Misfit(Setting, String),
+    /// It waits for a reservation of its own to begin.
+    OwnReservation,
+    /// It would run into someone else's reservation.
+    Reserved {
+        maintenance: bool,
+    },
+    /// The host list, which is empty if the scheduler names none.
+    NodesUnavailable(String),
+    QueueClosed,
+    BadWorkDir(Option<String>),
+    BadOutputPath(Option<String>),
+    /// The site's start-up script failed, with this exit status.
+    PrologFailed(Option<u32>),
+    UnknownUser,
+    /// The node could not start the job, in words.
+    LaunchFailed(String),
+    ExitCode(u32),
+    CommandNotFound,
+    Signal(Signal),
+    OutOfMemory,
+    Timeout,
+    /// By whom.
+    Cancelled(Option<String>),
+    NodeFailure,
+    Preempted,
+    /// It ended, and there is no record of how.
+    NoRecord,
+    /// The job completed, but one of its steps did not.
+    StepFailed,
+    /// One of the others, worked out from signs and not stated by the scheduler.
+    Inferred(Box<Finding>),
+}
+
+impl Finding {
+    pub fn inferred(self) -> Finding {
+        Finding::Inferred(Box::new(self))
+    }
+
+    /// The finding itself, whether it was stated or inferred.
+    pub fn plain(&self) -> &Finding {
+        match self {
+            Finding::Inferred(finding) => finding.plain(),
+            finding => finding,
+        }
+    }
+
+    pub fn is_inferred(&self) -> bool {
+        matches!(self, Finding::Inferred(_))
+    }
+
+    /// What a script's own exit code says.
+    pub fn of_exit_code(code: u32) -> Finding {
+        match code {
+            0 => Finding::None,
+            127 => Finding::CommandNotFound.inferred(),
+            code => Finding::ExitCode(code),
+        }
+    }
+
+    pub fn cause(&self) -> Option<Cause> {
+        Some(match self {
+            Finding::NotLookedUp => return None,
+            Finding::Inferred(finding) => return finding.cause(),
+            Finding::None | Finding::Passing(_) => Cause::None,
+            Finding::Unknown(_) | Finding::NoRecord => Cause::Unknown,
+            Finding::Priority => Cause::Priority,
+            Finding::Resources(_) => Cause::Resources,
+            Finding::Dependency(on) if on.iter().any(|dependency| dependency.hopeless) => Cause::DependencyFailed,
+            Finding::Dependency(_) => Cause::Dependency,
+            Finding::Held(_) => Cause::Held,
+            Finding::BeginTime(_) => Cause::BeginTime,
+            Finding::Throttle(_) => Cause::ArrayThrottle,
+            Finding::Limit(limit) if limit.clears() => Cause::Limit,
+            Finding::Limit(_) | Finding::Misfit(..) => Cause::Unsatisfiable,
+            Finding::OwnReservation | Finding::Reserved { .. } => Cause::Reservation,
+            Finding::NodesUnavailable(_) | Finding::QueueClosed => Cause::NodeUnavailable,
+            Finding::BadWorkDir(_) => Cause::BadWorkDir,
+            Finding::BadOutputPath(_) => Cause::BadOutputPath,
+            Finding::PrologFailed(_) => Cause::PrologFailed,
+            Finding::UnknownUser => Cause::UnknownUser,
+            Finding::ExitCode(_) | Finding::StepFailed => Cause::ExitCode,
+            Finding::CommandNotFound => Cause::CommandNotFound,
+            Finding::Signal(_) => Cause::Signal,
+            Finding::OutOfMemory => Cause::OutOfMemory,
+            Finding::Timeout => Cause::Timeout,
+            Finding::Cancelled(_) => Cause::Cancelled,
+            Finding::NodeFailure | Finding::LaunchFailed(_) => Cause::NodeFailure,
+            Finding::Preempted => Cause::Preempted,
+        })
+    }
+
+    /// Whether a job that waits for this reason will never start as it is.
+    pub fn is_hopeless(&self) -> bool {
+        matches!(self.cause(), Some(Cause::DependencyFailed | Cause::Unsatisfiable))
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Holder {
+    Owner,
+    Admin,
+    /// The listing does not say.
+    Someone,
+}
+
+super::named_enum! {
+    /// What another job must do before this one starts.
+    Condition {
+        Start = "start",
+        End = "end",
+        Succeed = "succeed",
+        Fail = "fail",
+        /// Each task waits for the task of the same number.
+        SameTask = "same_task",
+        /// Every earlier job of the same name and owner must end.
+        Singleton = "singleton",
+    }
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Dependency {
+    /// Absent for `Singleton`.
+    pub id: Option<JobId>,
+    pub condition: Condition,
+    /// It can no longer be met.
+    pub hopeless: bool,
+    /// The other job's state, once it has been looked up.
+    pub state: Option<State>,
+}
+
+/// The part of a job's request that stands in its way.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Setting {
+    Queue,
+    Qos,
+    Account,
+    Other,
+}
+
+/// What a limit counts. Memory is in bytes and time in seconds.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Measure {
+    Jobs,
+    SubmittedJobs,
+    Cpus,
+    Memory,
+    Nodes,
+    Gpus,
+    Time,
+    /// In words, such as `CPU minutes`.
+    Other(String),
+}
+
+/// Over what a limit is counted.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Reach {
+    /// The most that one job may ask for.
+    Job,
+    /// The most that one job may ask for on a node.
+    Node,
+    /// The least that a job must ask for.
+    Minimum,
+    User,
+    Account,
+    /// All jobs under the limit's owner together.
+    Shared,
+    /// An allowance that is used up, not given back when jobs end.
+    Budget,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Limit {
+    /// Whose limit it is, as a sentence names it: `queue debug`, `QOS short`.
+    pub owner: String,
+    pub setting: Setting,
+    pub measure: Measure,
+    pub reach: Reach,
+    pub allowed: Option<u64>,
+    pub used: Option<u64>,
+    pub asked: Option<u64>,
+}
+
+impl Limit {
+    pub fn new(owner: String, setting: Setting, measure: Measure, reach: Reach) -> Limit {
+        Limit { owner, setting, measure, reach, allowed: None, used: None, asked: None }
+    }
+
+    /// Whether the job gets past it once other jobs end.
+    pub fn clears(&self) -> bool {
+        let too_big = self.asked.zip(self.allowed).is_some_and(|(asked, allowed)| asked > allowed);
+        matches!(self.reach, Reach::User | Reach::Account | Reach::Shared) && !too_big
+    }
+}

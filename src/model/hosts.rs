@@ -1,0 +1,85 @@
+//! Host lists such as `node[01-03,07]`: expanding them, and folding names into one.
+
+use std::{collections::BTreeMap, fmt::Write};
+
+use super::units::digits;
+
+/// The most names that a host list may stand for.
+pub const MOST_HOSTS: usize = 500_000;
+/// No host name is longer.
+const LONGEST_NAME: usize = 255;
+
+/// The names in a host list; `None` if it is malformed or past the limit.
+pub fn expand(list: &str) -> Option<Vec<String>> {
+    let mut names = Vec::new();
+    let mut inside = false;
+    let at_top_level_comma = |c: char| {
+        inside = (inside || c == '[') && c != ']';
+        c == ',' && !inside
+    };
+    for pattern in list.split(at_top_level_comma).filter(|pattern| !pattern.is_empty()) {
+        expand_into(&mut names, "", pattern)?;
+    }
+    Some(names)
+}
+
+fn expand_into(names: &mut Vec<String>, done: &str, rest: &str) -> Option<()> {
+    if names.len() >= MOST_HOSTS || done.len() + rest.find('[').unwrap_or(rest.len()) > LONGEST_NAME {
+        return None;
+    }
+    let Some((head, rest)) = rest.split_once('[') else {
+        return (!rest.contains(']')).then(|| names.push([done, rest].concat()));
+    };
+    let (ranges, tail) = rest.split_once(']')?;
+    for range in ranges.split(',') {
+        let (first, last) = range.split_once('-').unwrap_or((range, range));
+        let width = first.len().min(LONGEST_NAME);
+        let numbers = Some(digits::<u64>(first)?..=digits(last)?).filter(|numbers| !numbers.is_empty())?;
+        for number in numbers {
+            expand_into(names, &format!("{done}{head}{number:0width$}"), tail)?;
+        }
+    }
+    Some(())
+}
+
+/// The host list for these names, folded on the last number before the domain.
+pub fn fold<'a>(names: impl IntoIterator<Item = &'a str>) -> String {
+    let mut families: BTreeMap<(&str, &str, bool), Vec<(usize, u64)>> = BTreeMap::new();
+    for name in names {
+        let short = &name[..name.find('.').unwrap_or(name.len())];
+        let end = short.trim_end_matches(|c: char| !c.is_ascii_digit()).len();
+        let start = short[..end].trim_end_matches(|c: char| c.is_ascii_digit()).len();
+        match digits(&name[start..end]) {
+            Some(number) => {
+                families.entry((&name[..start], &name[end..], true)).or_default().push((end - start, number))
+            }
+            None => drop(families.entry((name, "", false)).or_default()),
+        }
+    }
+    let mut lists = Vec::new();
+    for ((head, tail, _), mut numbers) in families {
+        numbers.sort_unstable();
+        numbers.dedup();
+        // A range is written with its first number's width, so 9 and 10 join and 9 and 010 do not.
+        let follows = |&(width, a): &(usize, u64), &(next_width, b): &(usize, u64)| {
+            a.checked_add(1) == Some(b) && next_width == width.max(b.ilog10() as usize + 1)
+        };
+        let mut ranges = String::new();
+        for run in numbers.chunk_by(follows) {
+            let ((width, first), (_, last)) = (run[0], run[run.len() - 1]);
+            let _ = write!(ranges, ",{first:0width$}");
+            if last > first {
+                let _ = write!(ranges, "-{last:0width$}");
+            }
+        }
+        let ranges = ranges.trim_start_matches(',');
+        lists.push(if numbers.len() > 1 { format!("{head}[{ranges}]{tail}") } else { format!("{head}{ranges}{tail}") });
+    }
+    lists.join(",")
+}
+
+/// Whether two names are one host, where one of them may lack the domain.
+pub fn same(a: &str, b: &str) -> bool {
+    let is_short_for = |short: &str, long: &str| long.split('.').next().is_some_and(|s| s.eq_ignore_ascii_case(short));
+    a.eq_ignore_ascii_case(b) || is_short_for(a, b) || is_short_for(b, a)
+}

@@ -1,0 +1,190 @@
+//! Job ids: the printed form, and everything that users may type for one.
+
+use std::fmt;
+
+use super::{Job, TaskSet, units::digits};
+use crate::error::{Error, Result};
+
+/// The most ids that one command takes.
+pub const MOST_IDS: usize = 200_000;
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub enum Part {
+    /// A plain job, or all of an array or a heterogeneous job.
+    #[default]
+    Whole,
+    Tasks(TaskSet),
+    Component(u32),
+}
+
+impl Part {
+    pub fn tasks(&self) -> Option<&TaskSet> {
+        match self {
+            Part::Tasks(tasks) => Some(tasks),
+            _ => None,
+        }
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct JobId {
+    /// The scheduler's name, where more than one is in use.
+    pub prefix: Option<&'static str>,
+    pub number: u32,
+    pub part: Part,
+}
+
+impl JobId {
+    pub fn new(number: u32, part: Part) -> JobId {
+        JobId { prefix: None, number, part }
+    }
+
+    pub fn tasks(&self) -> Option<&TaskSet> {
+        self.part.tasks()
+    }
+
+    pub fn with_part(&self, part: Part) -> JobId {
+        JobId { prefix: self.prefix, number: self.number, part }
+    }
+}
+
+impl fmt::Display for JobId {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        if let Some(prefix) = self.prefix {
+            write!(f, "{prefix}:")?;
+        }
+        match &self.part {
+            Part::Whole => write!(f, "{}", self.number),
+            Part::Tasks(tasks) => write!(f, "{}_{tasks}", self.number),
+            Part::Component(offset) => write!(f, "{}+{offset}", self.number),
+        }
+    }
+}
+
+/// An id as it was typed. It names nothing until it has been matched against a scheduler's jobs.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct IdSpec {
+    pub scheduler: Option<String>,
+    pub number: u32,
+    pub part: Part,
+    /// What follows a dot: a step where the scheduler has steps, a task elsewhere.
+    pub dot: Option<String>,
+    /// What follows a semicolon.
+    pub cluster: Option<String>,
+}
+
+impl IdSpec {
+    /// Reads one word of a command line or one line of a list: one id, or several joined by commas.
+    pub fn parse_list(word: &str) -> Result<Vec<IdSpec>> {
+        let word = word.trim();
+        let mut specs = Vec::new();
+        let (mut start, mut end) = (0, 0);
+        let mut in_tasks = false;
+        for piece in word.split(',') {
+            // After `12_3` a bare number or range is one more task, never another job.
+            let is_range = piece.starts_with(|c: char| c.is_ascii_digit()) && !piece.contains(['_', '+']);
+            if end > 0 && !(in_tasks && is_range) {
+                let id = &word[start..end - 1];
+                specs.push(IdSpec::parse(id)?);
+                if is_range && !piece.contains('.') && id.contains('.') {
+                    let (job, task) = id.split_once('.').unwrap_or_default();
+                    return Err(Error::usage(format!("'{id},{piece}' could be two tasks or two jobs"))
+                        .hint(format!("write {job}_{task},{piece} for tasks, or '{id} {piece}' for two ids")));
+                }
+                (start, in_tasks) = (end, false);
+            }
+            in_tasks = (in_tasks || piece.contains('_')) && !piece.replace("...", "").contains([']', '.', ';']);
+            end += piece.len() + 1;
+        }
+        specs.push(IdSpec::parse(&word[start..])?);
+        Ok(specs)
+    }
+
+    fn parse(text: &str) -> Result<IdSpec> {
+        IdSpec::read(text).ok_or_else(|| {
+            let shown: String = text.chars().take(60).collect();
+            if text.ends_with(['+', '*']) || text.contains("...") || (text.contains('[') && !text.contains(']')) {
+                Error::usage(format!("the id '{shown}' has been cut short"))
+                    .hint(format!("'{} ls --ids' prints ids whole", crate::program::name()))
+            } else {
+                Error::usage(format!("'{shown}' is not a job id"))
+                    .hint("ids look like 12, 12_3 (a task), 12_3-9 (tasks) or 12.0 (a step); --name selects by name")
+            }
+        })
+    }
+
+    fn read(text: &str) -> Option<IdSpec> {
+        let (text, cluster) = split(text, ';');
+        let (scheduler, text) = match text.split_once(':') {
+            Some((name, rest)) if name.starts_with(char::is_alphabetic) => (Some(name.to_lowercase()), rest),
+            _ => (None, text),
+        };
+        let (text, mut dot) = split(text, '.');
+        let (number, mut part) = match (split(text, '_'), split(text, '+')) {
+            ((number, Some(tasks)), _) => {
+                let bracketed = tasks.strip_prefix('[').and_then(|inner| inner.strip_suffix(']'));
+                (number, Part::Tasks(TaskSet::parse_throttled(bracketed.unwrap_or(tasks))?.0))
+            }
+            (_, (number, Some(offset))) => (number, Part::Component(digits(offset)?)),
+            _ => (text, Part::Whole),
+        };
+        if let Some(range) = dot.take_if(|dot| dot.contains('-') && part == Part::Whole) {
+            part = Part::Tasks(TaskSet::parse(range)?);
+        }
+        let dot = dot.map(str::to_ascii_lowercase);
+        let is_step = |step: &str| {
+            ["batch", "extern", "interactive"].contains(&step)
+                || step.splitn(2, '+').all(|n| digits::<u32>(n).is_some())
+        };
+        let number = digits(number).filter(|number| *number > 0)?;
+        (dot.as_deref().is_none_or(is_step) && cluster != Some("")).then(|| IdSpec {
+            scheduler,
+            number,
+            part,
+            dot,
+            cluster: cluster.map(String::from),
+        })
+    }
+
+    /// This id as a scheduler without steps reads it: `12.3` is task 3.
+    pub fn without_steps(&self) -> Option<IdSpec> {
+        let Some(dot) = &self.dot else { return Some(self.clone()) };
+        let task = digits(dot).filter(|_| self.part == Part::Whole)?;
+        Some(IdSpec { part: Part::Tasks(TaskSet::single(task)), dot: None, ..self.clone() })
+    }
+
+    /// The share of `job` that this id names.
+    pub fn share_of(&self, job: &Job) -> Option<Part> {
+        if self.number != job.id.number {
+            // A task or a component also answers to the scheduler's own number for it.
+            return (self.number == job.handle && self.part == Part::Whole).then(|| job.id.part.clone());
+        }
+        match (&self.part, &job.id.part) {
+            (Part::Tasks(asked), Part::Tasks(tasks)) => {
+                Some(tasks.intersection(asked)).filter(|shared| !shared.is_empty()).map(Part::Tasks)
+            }
+            (asked, part) => (*asked == Part::Whole || asked == part).then(|| part.clone()),
+        }
+    }
+}
+
+fn split(text: &str, mark: char) -> (&str, Option<&str>) {
+    text.split_once(mark).map_or((text, None), |(head, tail)| (head, Some(tail)))
+}
+
+impl From<&JobId> for IdSpec {
+    fn from(id: &JobId) -> IdSpec {
+        let scheduler = id.prefix.map(String::from);
+        IdSpec { scheduler, number: id.number, part: id.part.clone(), dot: None, cluster: None }
+    }
+}
+
+impl fmt::Display for IdSpec {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        if let Some(scheduler) = &self.scheduler {
+            write!(f, "{scheduler}:")?;
+        }
+        JobId::new(self.number, self.part.clone()).fmt(f)?;
+        self.dot.iter().try_for_each(|dot| write!(f, ".{dot}"))
+    }
+}

@@ -1,0 +1,60 @@
+//! What `jobs` knows about jobs and clusters, in its own words. Nothing here does I/O or names a scheduler.
+
+pub mod action;
+pub mod details;
+pub mod finding;
+pub mod hosts;
+pub mod id;
+pub mod job;
+pub mod rollup;
+pub mod selection;
+pub mod signal;
+pub mod state;
+pub mod tasks;
+pub mod time;
+pub mod units;
+
+pub use action::{Action, Outcome, Verdict};
+pub use details::{Details, Step, Usage};
+pub use finding::{Cause, Finding};
+pub use id::{IdSpec, JobId, Part};
+pub use job::{Job, TimeLimit};
+pub use selection::Selection;
+pub use state::State;
+pub use tasks::TaskSet;
+pub use time::{Time, Window};
+
+/// Short text, kept inline: a listing holds hundreds of thousands of them.
+pub type Text = compact_str::CompactString;
+
+/// Who is looking, and when: what "you" and "2h ago" refer to.
+#[derive(Clone, Debug)]
+pub struct Viewer {
+    pub user: String,
+    pub clock: time::Clock,
+}
+
+/// Declares an enum whose variants have the fixed names that scripts see.
+macro_rules! named_enum {
+    ($(#[$meta:meta])* $name:ident { $($(#[$variant_meta:meta])* $variant:ident = $text:literal,)* }) => {
+        $(#[$meta])*
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+        pub enum $name { $($(#[$variant_meta])* $variant,)* }
+
+        impl $name {
+            #[allow(dead_code, reason = "only some of these enums are also read from the command line")]
+            pub const ALL: &[$name] = &[$($name::$variant,)*];
+
+            pub fn name(self) -> &'static str {
+                match self { $($name::$variant => $text,)* }
+            }
+        }
+
+        impl std::fmt::Display for $name {
+            fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+                f.write_str(self.name())
+            }
+        }
+    };
+}
+pub(crate) use named_enum;

@@ -1,0 +1,113 @@
+//! Arrays as one row, and as one row a task.
+
+use std::collections::BTreeMap;
+
+use super::{Finding, Job, JobId, Part, State, TaskSet, hosts};
+use crate::error::{Error, Result};
+
+/// The most rows that splitting arrays into tasks may make.
+pub const MOST_TASK_ROWS: u64 = 200_000;
+
+/// The records of each array together, and every other record alone. `jobs` must be sorted.
+pub fn groups(jobs: &[Job]) -> impl Iterator<Item = &[Job]> {
+    jobs.chunk_by(same_array)
+}
+
+fn same_array(a: &Job, b: &Job) -> bool {
+    a.family() == b.family() && a.id.tasks().is_some() && b.id.tasks().is_some()
+}
+
+/// The id of exactly these records of one job.
+pub fn exact_id<'a>(records: impl IntoIterator<Item = &'a Job>) -> JobId {
+    let ids: Vec<&JobId> = records.into_iter().map(|job| &job.id).collect();
+    match ids[..] {
+        [] => JobId::default(),
+        [only] => only.clone(),
+        [first, ..] if first.tasks().is_none() => first.with_part(Part::Whole),
+        [first, ..] => first.with_part(Part::Tasks(TaskSet::union(ids.iter().filter_map(|id| id.tasks())))),
+    }
+}
+
+/// The bare id if the records are all that their array has, and the exact one otherwise.
+pub fn row_id(records: &[Job]) -> JobId {
+    match records.first() {
+        Some(first) if first.id.tasks().is_some() && !first.excerpt => first.id.with_part(Part::Whole),
+        _ => exact_id(records),
+    }
+}
+
+pub fn tally(records: &[Job]) -> Vec<(State, u64)> {
+    let mut counts = BTreeMap::new();
+    records.iter().for_each(|job| *counts.entry(job.state).or_default() += job.count());
+    counts.into_iter().collect()
+}
+
+/// `2 running, 48 pending`.
+pub fn tally_text(tally: &[(State, u64)]) -> String {
+    tally.iter().map(|(state, count)| format!("{count} {state}")).collect::<Vec<_>>().join(", ")
+}
+
+/// One row for the records of one array.
+pub fn summary(records: &[Job]) -> Job {
+    // The row speaks for what most needs attention: a stuck task, a waiting one, a running one, a failed one.
+    let urgency = |job: &&Job| match job.state {
+        State::Error => 0,
+        State::Pending | State::Held => 1,
+        _ if !job.ended => 2,
+        State::Unknown => 4,
+        State::Completed => 5,
+        _ => 3,
+    };
+    let Some(leader) = records.iter().min_by_key(urgency) else { return Job::default() };
+    if leader.id.tasks().is_none() {
+        return leader.clone();
+    }
+    let active = records.iter().any(|job| !job.ended);
+    let current = || records.iter().filter(|job| job.ended != active);
+    let nodes: Vec<String> = current().flat_map(|job| hosts::expand(&job.nodes).unwrap_or_default()).collect();
+    let mut queues: Vec<&str> = current().flat_map(|job| job.queue.split(',')).filter(|q| !q.is_empty()).collect();
+    queues.sort_unstable();
+    queues.dedup();
+    let tally = tally(records);
+    Job {
+        id: row_id(records),
+        state: if current().any(|job| job.state == State::Running) { State::Running } else { leader.state },
+        finding: if leader.state.is_placed() { Finding::None } else { leader.finding.clone() },
+        queue: queues.join(",").into(),
+        nodes: hosts::fold(nodes.iter().map(String::as_str)).into(),
+        elapsed_seconds: current().filter_map(|job| job.elapsed_seconds).max(),
+        submitted_at: records.iter().filter_map(|job| job.submitted_at).min(),
+        started_at: records.iter().filter_map(|job| job.started_at).min(),
+        ended_at: records.iter().filter_map(|job| job.ended_at).max().filter(|_| !active),
+        tally: if matches!(tally[..], [(_, 1)]) && leader.excerpt { Vec::new() } else { tally },
+        ..leader.clone()
+    }
+}
+
+/// One row for each array; other records pass through. `jobs` must be sorted.
+pub fn roll_up(mut jobs: Vec<Job>) -> Vec<Job> {
+    let rows: Vec<Job> = groups(&jobs).filter(|group| group[0].id.tasks().is_some()).map(summary).collect();
+    jobs.dedup_by(|a, b| same_array(a, b));
+    jobs.iter_mut().filter(|job| job.id.tasks().is_some()).zip(rows).for_each(|(first, row)| *first = row);
+    jobs
+}
+
+/// One record for each task.
+pub fn split_tasks(jobs: Vec<Job>) -> Result<Vec<Job>> {
+    let in_ranges: u64 = jobs.iter().map(Job::count).filter(|count| *count > 1).sum();
+    if in_ranges > MOST_TASK_ROWS {
+        return Err(Error::usage(format!(
+            "that is {in_ranges} tasks, and at most {MOST_TASK_ROWS} are listed one by one"
+        ))
+        .hint("leave out --tasks, or name a range such as 12_1-1000"));
+    }
+    let mut rows = Vec::with_capacity(jobs.len() + in_ranges as usize);
+    for job in jobs {
+        match job.id.tasks() {
+            Some(tasks) => rows.extend(tasks.iter().map(|task| job.narrowed(Part::Tasks(TaskSet::single(task))))),
+            None => rows.push(job),
+        }
+    }
+    super::job::sort(&mut rows);
+    Ok(rows)
+}

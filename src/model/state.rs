@@ -1,0 +1,46 @@
+//! The states of a job.
+
+super::named_enum! {
+    #[derive(Default)]
+    State {
+        Running = "running",
+        Starting = "starting",
+        Completing = "completing",
+        Suspended = "suspended",
+        Pending = "pending",
+        Held = "held",
+        /// Stuck until someone clears it.
+        Error = "error",
+        Completed = "completed",
+        Failed = "failed",
+        Cancelled = "cancelled",
+        Timeout = "timeout",
+        OutOfMemory = "out_of_memory",
+        NodeFailure = "node_failure",
+        Preempted = "preempted",
+        #[default]
+        Unknown = "unknown",
+    }
+}
+
+impl State {
+    /// Reads a name in any letter case, with `-` or a space for `_`.
+    pub fn from_name(word: &str) -> Option<State> {
+        let word = word.to_ascii_lowercase().replace(['-', ' '], "_").replace("canceled", "cancelled");
+        State::ALL.iter().copied().find(|state| state.name() == word)
+    }
+
+    pub fn is_waiting(self) -> bool {
+        matches!(self, State::Pending | State::Held | State::Error)
+    }
+
+    /// Whether the job is on a node now.
+    pub fn is_placed(self) -> bool {
+        matches!(self, State::Running | State::Starting | State::Completing | State::Suspended)
+    }
+
+    /// Whether this is a way to end. `unknown` says nothing either way: ask `Job::ended`.
+    pub fn is_ending(self) -> bool {
+        !self.is_waiting() && !self.is_placed() && self != State::Unknown
+    }
+}

@@ -1,0 +1,101 @@
+//! Moments and windows of time: as users type them and as they are shown.
+
+use jiff::{Timestamp, civil, tz::TimeZone};
+
+use super::units;
+use crate::error::{Error, Result};
+
+/// Seconds since 1970.
+pub type Time = i64;
+
+pub const DAY: Time = 86_400;
+
+/// The jobs that ended from `since` to `until`, both included.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Window {
+    pub since: Time,
+    pub until: Option<Time>,
+}
+
+impl Window {
+    pub const ALL: Window = Window { since: 0, until: None };
+
+    pub fn contains(self, time: Time) -> bool {
+        time >= self.since && self.until.is_none_or(|until| time <= until)
+    }
+}
+
+/// What a typed moment is for, which settles what `2h` and a bare date mean.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Sense {
+    /// That long ago; the start of the day.
+    Since,
+    /// That long ago; the end of the day.
+    Until,
+    /// That long from now; the start of the day.
+    Begin,
+}
+
+/// The present moment and the user's time zone.
+#[derive(Clone, Debug)]
+pub struct Clock {
+    pub now: Time,
+    pub zone: TimeZone,
+}
+
+impl Clock {
+    /// Reads `now`, `today`, `yesterday`, `tomorrow`, a duration, a date, or a date with a time.
+    pub fn parse(&self, text: &str, sense: Sense) -> Result<Time> {
+        let text = text.trim();
+        let today = self.civil(self.now).date();
+        let instant = |moment: civil::DateTime| self.zone.to_timestamp(moment).ok().map(|time| time.as_second());
+        let day = |date: civil::Date| match sense {
+            Sense::Until => instant(date.tomorrow().ok()?.into()).map(|midnight| midnight - 1),
+            _ => instant(date.into()),
+        };
+        let away = |seconds: u64| self.now + seconds as Time * if sense == Sense::Begin { 1 } else { -1 };
+        let time = match text.to_lowercase().as_str() {
+            "now" => Some(self.now),
+            "today" => day(today),
+            "yesterday" => today.yesterday().ok().and_then(day),
+            "tomorrow" => today.tomorrow().ok().and_then(day),
+            word if word.as_bytes().get(4) != Some(&b'-') => units::parse_duration(word).ok().map(away),
+            word if word.len() <= "2026-12-01".len() => civil::Date::strptime("%F", word).ok().and_then(day),
+            _ => text.parse().map(|time: Timestamp| time.as_second()).ok().or_else(|| instant(text.parse().ok()?)),
+        };
+        time.ok_or_else(|| {
+            Error::usage(format!("'{text}' is not a time"))
+                .hint("write a duration (2h, 7d), a date (2026-12-01), '2026-12-01 14:30', now, today or yesterday")
+        })
+    }
+
+    /// The window of history that is shown unless another is asked for.
+    pub fn last_day(&self) -> Window {
+        Window { since: self.now - DAY, until: None }
+    }
+
+    fn civil(&self, time: Time) -> civil::DateTime {
+        self.zone.to_datetime(timestamp(time))
+    }
+
+    /// `2026-12-01 14:30`, which `parse` reads back.
+    pub fn show(&self, time: Time) -> String {
+        self.civil(time).strftime("%Y-%m-%d %H:%M").to_string()
+    }
+
+    /// `2026-12-01 14:30 (3h12m ago)`.
+    pub fn show_with_distance(&self, time: Time) -> String {
+        let distance = units::duration(time.abs_diff(self.now));
+        let distance = if time > self.now { format!("in {distance}") } else { format!("{distance} ago") };
+        format!("{} ({distance})", self.show(time))
+    }
+
+    pub fn rfc3339(&self, time: Time) -> impl std::fmt::Display {
+        let time = timestamp(time);
+        time.display_with_offset(self.zone.to_offset(time))
+    }
+}
+
+pub fn timestamp(time: Time) -> Timestamp {
+    Timestamp::from_second(time).unwrap_or(Timestamp::UNIX_EPOCH)
+}

@@ -1,0 +1,124 @@
+//! The columns of a job.
+
+use super::{Cell, Column, Value, View, style};
+use crate::{
+    diagnosis,
+    model::{Job, TimeLimit, Viewer, hosts, rollup, units},
+};
+
+pub static VIEW: View<Job> =
+    View { columns: &[&COLUMNS], table: &["id", "name", "state", "time", "cpus", "memory_bytes", "where"] };
+
+/// The same, for a table that may hold several users' jobs.
+pub static WITH_USER: View<Job> =
+    View { columns: &[&COLUMNS], table: &["id", "user", "name", "state", "time", "cpus", "memory_bytes", "where"] };
+
+/// Columns that some scheduler's plain listing does not fill.
+pub const LOOKED_UP: [&str; 5] = ["work_dir", "account", "submitted_at", "cause", "reason"];
+
+pub const SCHEDULER: Column<Job> = Column::key("scheduler", |job, _| Value::text(job.scheduler));
+pub const ID: Column<Job> = Column::key("id", |job, _| Value::Id(&job.id));
+pub const NAME: Column<Job> = Column::<Job>::key("name", |job, _| Value::Text(job.name.as_str().into())).cut(10);
+pub const STATE: Column<Job> = Column::<Job>::key("state", |job, _| Value::State(job.state)).shown(state).cut(13);
+pub const CAUSE: Column<Job> =
+    Column::key("cause", |job, _| job.finding.cause().map_or(Value::Null, |cause| Value::text(cause.name())));
+pub const CPUS: Column<Job> = Column::<Job>::key("cpus", |job, _| Value::count(job.cpus)).right().optional();
+pub const MEMORY: Column<Job> =
+    Column::<Job>::key("memory_bytes", |job, _| Value::bytes(job.memory_bytes)).right().optional();
+pub const ELAPSED: Column<Job> = Column::key("elapsed_seconds", |job, _| Value::seconds(job.elapsed_seconds));
+pub const TIME_LIMIT: Column<Job> =
+    Column::<Job>::key("time_limit_seconds", |job, _| Value::seconds(job.time_limit.seconds()))
+        .shown(|job, _| Cell::new(&limit(job)));
+pub const TIME: Column<Job> =
+    Column::<Job>::extra("time", |job, _| Value::seconds(job.elapsed_seconds)).shown(|job, _| Cell::new(&time(job)));
+
+type C = Column<Job>;
+
+pub static COLUMNS: [C; 32] = [
+    SCHEDULER,
+    C::key("cluster", |job, _| Value::text(&*job.cluster)),
+    ID,
+    C::key("job_id", |job, _| Value::count(Some(job.id.number))).right(),
+    C::key("task", |job, _| Value::count(job.task())).right(),
+    C::key("task_count", |job, _| Value::count(task_count(job))).right(),
+    NAME,
+    C::key("user", |job, _| Value::text(&*job.user)),
+    C::key("account", |job, _| Value::text(&*job.account)),
+    C::key("queue", |job, _| Value::text(&*job.queue)).cut(12),
+    C::key("qos", |job, _| Value::text(&*job.qos)),
+    STATE,
+    C::key("native_state", |job, _| Value::text(&*job.native_state)),
+    CAUSE,
+    C::key("reason", |job, viewer| Value::text(diagnosis::brief(job, viewer))).cut(12),
+    C::key("nodes", |job, _| Value::Hosts(job.nodes.as_str().into())).cut(12),
+    C::key("node_count", |job, _| Value::count(job.node_count)).right(),
+    CPUS,
+    C::key("gpus", |job, _| Value::count(job.gpus)).right(),
+    MEMORY,
+    TIME_LIMIT,
+    C::key("time_unlimited", |job, _| Value::Bool(job.time_limit == TimeLimit::Unlimited)),
+    ELAPSED,
+    C::key("submitted_at", |job, _| Value::time(job.submitted_at)),
+    C::key("started_at", |job, _| Value::time(job.started_at)),
+    C::key("ended_at", |job, _| Value::time(job.ended_at)),
+    C::key("exit_code", |job, _| Value::count(job.exit_code)).right(),
+    C::key("signal", |job, _| Value::count(job.signal.map(|signal| signal.0))).right(),
+    C::key("priority", |job, _| job.priority.map_or(Value::Null, Value::Number)).right(),
+    C::key("work_dir", |job, _| Value::text(&*job.work_dir)).cut(16),
+    TIME,
+    C::extra("where", |job, viewer| Value::text(place_or_reason(job, viewer)))
+        .header("WHERE / WHY")
+        .shown(where_cell)
+        .cut(14),
+];
+
+/// A row that stands for an array counts all of its tasks.
+fn task_count(job: &Job) -> Option<u64> {
+    match &job.tally[..] {
+        [] => job.id.tasks().map(|tasks| tasks.count()),
+        tally => Some(tally.iter().map(|(_, count)| count).sum()),
+    }
+}
+
+/// `running`, or for an array `2 running, 48 pending`.
+pub fn state_text(job: &Job) -> String {
+    match &job.tally[..] {
+        [] if job.count() > 1 => format!("{} {}", job.count(), job.state),
+        [] => job.state.name().into(),
+        tally => rollup::tally_text(tally),
+    }
+}
+
+fn state(job: &Job, _: &Viewer) -> Cell {
+    Cell::new(&state_text(job)).styled(style::of_state(job.state))
+}
+
+fn limit(job: &Job) -> String {
+    match job.time_limit {
+        TimeLimit::Seconds(seconds) => units::duration(seconds),
+        TimeLimit::Unlimited => "unlimited".into(),
+        TimeLimit::Unknown => String::new(),
+    }
+}
+
+/// `3h12m/2d`: the time used, and the limit if there is one.
+fn time(job: &Job) -> String {
+    let used = job.elapsed_seconds.map_or("-".into(), units::duration);
+    job.time_limit.seconds().into_iter().fold(used, |used, limit| used + "/" + &units::duration(limit))
+}
+
+/// Why it waits or how it ended, and else where it runs.
+fn place_or_reason(job: &Job, viewer: &Viewer) -> String {
+    let reason = diagnosis::brief(job, viewer);
+    if !reason.is_empty() || !job.nodes.contains('.') {
+        return if reason.is_empty() { job.nodes.to_string() } else { reason };
+    }
+    // The domain is the same on every row.
+    let names = hosts::expand(&job.nodes).unwrap_or_default();
+    hosts::fold(names.iter().filter_map(|name| name.split('.').next()))
+}
+
+fn where_cell(job: &Job, viewer: &Viewer) -> Cell {
+    let is_stuck = !job.ended && job.finding.is_hopeless();
+    Cell::new(&place_or_reason(job, viewer)).styled(if is_stuck { style::BAD } else { style::PLAIN })
+}

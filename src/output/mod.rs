@@ -1,0 +1,58 @@
+//! Everything that goes to stdout. One list of columns for each kind of record drives the table, JSON, CSV,
+//! `--columns`, `--sort` and completion.
+
+mod column;
+mod csv;
+pub mod job;
+mod json;
+pub mod outcome;
+pub mod style;
+mod table;
+pub mod text;
+mod value;
+
+use std::io::{self, BufWriter, Write};
+
+pub use self::{
+    column::{Column, Layout, View},
+    table::Screen,
+    value::{Cell, Value},
+};
+use crate::{error::Result, model::Viewer};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Format {
+    Table,
+    Json,
+    Csv,
+}
+
+pub fn stdout() -> impl Write {
+    BufWriter::with_capacity(1 << 16, io::stdout().lock())
+}
+
+/// Prints lines that are ready, such as ids.
+pub fn lines(lines: impl IntoIterator<Item = impl std::fmt::Display>) -> Result<()> {
+    let mut out = stdout();
+    lines.into_iter().try_for_each(|line| writeln!(out, "{line}"))?;
+    Ok(out.flush()?)
+}
+
+impl<R> Layout<R> {
+    /// Prints the records in the chosen order. A table of nothing has no header.
+    pub fn print(&self, records: &[R], viewer: &Viewer) -> Result<()> {
+        let (rows, mut out) = (self.ordered(records, viewer), stdout());
+        match self.format {
+            Format::Table => table::write(&mut out, self, &rows, viewer, Screen::of(&io::stdout()))?,
+            Format::Json => json::write(&mut out, &self.columns, &rows, viewer)?,
+            Format::Csv => csv::write(&mut out, self, &rows, viewer)?,
+        }
+        Ok(out.flush()?)
+    }
+
+    /// Shows a table on stderr, as part of a question.
+    pub fn show(&self, records: &[R], viewer: &Viewer) {
+        let (rows, mut out) = (self.ordered(records, viewer), BufWriter::new(io::stderr().lock()));
+        let _ = table::write(&mut out, self, &rows, viewer, Screen::of(&io::stderr()));
+    }
+}

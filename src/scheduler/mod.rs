@@ -1,0 +1,170 @@
+//! The `Scheduler` trait, and the types that cross it.
+
+mod select;
+mod sge;
+mod site;
+mod slurm;
+mod target;
+
+pub use self::{
+    select::Found,
+    site::{NAMES, Site},
+    target::{Resolved, Target},
+};
+use crate::{
+    error::{Error, Result},
+    host::Host,
+    model::{Action, Job, State, Window, units},
+    process::{Call, Reply},
+};
+
+/// One scheduler. Every method takes a batch, so the number of native calls does not grow with the number of jobs.
+pub trait Scheduler: Send + Sync {
+    /// The name in `--scheduler`, id prefixes and JSON.
+    fn name(&self) -> &'static str;
+
+    /// The name in a sentence.
+    fn title(&self) -> &'static str;
+
+    /// Whether `12.3` is a step of job 12. Otherwise it is a task.
+    fn has_steps(&self) -> bool;
+
+    /// The state that a native code stands for, if the code is this scheduler's.
+    fn state_of(&self, code: &str) -> Option<State>;
+
+    /// At least the jobs that the query asks for, none of them twice. An error means that no part answered.
+    fn list(&self, query: &Query) -> Result<Partial<Job>>;
+
+    /// Fills in paths, command, dependencies, running steps and native fields.
+    fn describe(&self, jobs: &mut [Job]) -> Result<()>;
+
+    /// Fills in what the jobs and their steps have used.
+    fn measure(&self, jobs: &mut [Job]) -> Result<()>;
+
+    /// Sharpens each described job's finding with the numbers behind it.
+    fn explain(&self, jobs: &mut [Job]) -> Result<()>;
+
+    /// What the user should hear before this action is taken.
+    fn cautions(&self, action: &Action, targets: &[Target]) -> Vec<Caution>;
+
+    /// Gives one answer for each target, in their order. The caller checks what really happened.
+    fn act(&self, action: &Action, targets: &[Target]) -> Vec<Answer>;
+
+    fn queue_names(&self) -> Result<Vec<String>>;
+
+    fn node_names(&self) -> Result<Vec<String>>;
+}
+
+/// The part of a selection that a scheduler can use to do less work.
+#[derive(Clone, Debug, Default)]
+pub struct Query {
+    /// Job numbers, sorted; none means any.
+    pub numbers: Vec<u32>,
+    /// None means everyone's.
+    pub users: Vec<String>,
+    /// Also the jobs that ended in this window.
+    pub history: Option<Window>,
+    /// Fill every field, even where that takes more calls than the plain listing.
+    pub full: bool,
+}
+
+impl Query {
+    pub fn of_numbers(numbers: impl IntoIterator<Item = u32>) -> Query {
+        Query { numbers: sorted(numbers), ..Query::default() }
+    }
+
+    pub fn wants_number(&self, number: u32) -> bool {
+        self.numbers.is_empty() || self.numbers.binary_search(&number).is_ok()
+    }
+
+    /// The numbers that the live listing does not settle: those that it lacks, and arrays, whose tasks end apart.
+    fn unsettled_by(&self, live: &[Job]) -> Vec<u32> {
+        let settled = sorted(live.iter().filter(|job| !job.ended).flat_map(|job| {
+            let is_plain = job.id.part == crate::model::Part::Whole;
+            (is_plain || job.handle != job.id.number).then_some(job.handle)
+        }));
+        self.numbers.iter().copied().filter(|number| settled.binary_search(number).is_err()).collect()
+    }
+}
+
+/// What the healthy parts answered, and how the others failed.
+#[derive(Debug)]
+pub struct Partial<T> {
+    pub items: Vec<T>,
+    pub failures: Vec<Error>,
+}
+
+impl<T> Default for Partial<T> {
+    fn default() -> Self {
+        Vec::new().into()
+    }
+}
+
+impl<T> From<Vec<T>> for Partial<T> {
+    fn from(items: Vec<T>) -> Self {
+        Partial { items, failures: Vec::new() }
+    }
+}
+
+/// What a native command said about one target.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Answer {
+    /// It raised no objection, which does not prove that anything happened.
+    Accepted,
+    /// The user lacks the right.
+    Forbidden,
+    /// The scheduler no longer has the job.
+    Gone,
+    Refused(String),
+    /// The request may or may not have arrived.
+    Silent(Error),
+}
+
+pub struct Caution {
+    pub text: String,
+    /// Something is lost for good, so without a terminal `--yes` is needed.
+    pub destructive: bool,
+}
+
+fn sorted(numbers: impl IntoIterator<Item = u32>) -> Vec<u32> {
+    let mut numbers: Vec<u32> = numbers.into_iter().collect();
+    numbers.sort_unstable();
+    numbers.dedup();
+    numbers
+}
+
+fn comma_list(items: impl IntoIterator<Item = impl ToString>) -> String {
+    items.into_iter().map(|item| item.to_string()).collect::<Vec<_>>().join(",")
+}
+
+/// The error for a call that `part` of a scheduler did not answer, with the command's own last words.
+fn outage(host: &Host, part: &str, call: &Call, reply: &Reply, said: Option<&str>) -> Error {
+    let what = match reply.code {
+        _ if reply.timed_out => format!("{part} did not answer within {}", units::duration(host.timeout.as_secs())),
+        None => format!("{} was killed before {part} answered", call.program),
+        Some(_) => format!("{part} did not answer"),
+    };
+    let said = said.map(|line| format!(": {}", line.chars().take(300).collect::<String>())).unwrap_or_default();
+    let more = if reply.timed_out { ", or allow more with --timeout" } else { "" };
+    Error::unavailable(format!("{what}{said}"))
+        .hint(format!("try again later{more}; '{} doctor' checks each part", crate::program::name()))
+}
+
+/// Passes on what a command that succeeded wrote to stderr.
+fn pass_on_warnings(host: &Host, call: &Call, reply: &Reply, is_noise: impl Fn(&str) -> bool) {
+    let lines = reply.stderr.lines().map(str::trim).filter(|line| !line.is_empty() && !is_noise(line));
+    for line in lines.take(5) {
+        host.warn(if line.starts_with(call.program) { line.into() } else { format!("{}: {line}", call.program) });
+    }
+}
+
+fn warn_unreadable(host: &Host, source: &str, count: usize) {
+    if count > 0 {
+        host.warn(format!("skipped {} of {source} that could not be read", units::count(count as u64, "record")));
+    }
+}
+
+fn cut_off(program: &str) -> Error {
+    Error::unavailable(format!("the output of {program} was cut off in mid-record, so some of it is missing"))
+        .hint("try again")
+}

@@ -1,0 +1,131 @@
+//! qdel, qhold, qrls and qmod: acting on jobs, and reading which of them were refused.
+//!
+//! Their exit codes mean nothing and their complaints go to stdout, so only the lines are read.
+
+use std::collections::{BTreeMap, HashMap};
+
+use super::{Sge, detail};
+use crate::{
+    model::{Action, Job, State, TaskSet, units::digits},
+    process::{Call, Reply, batches},
+    program,
+    scheduler::{Answer, Caution, Query, Target, sorted},
+};
+
+/// With a gap among its waiting tasks, an array starts every task after the gap at once.
+pub fn cautions(sge: &Sge, action: &Action, targets: &[Target]) -> Vec<Caution> {
+    let waiting = |job: &&Job| job.state == State::Pending;
+    let partial =
+        targets.iter().filter(|target| !target.is_whole() && matches!(action, Action::Cancel { .. } | Action::Hold));
+    let taken: Vec<&Job> =
+        partial.flat_map(Target::jobs).filter(waiting).filter(|job| job.id.tasks().is_some()).collect();
+    let numbers = sorted(taken.iter().map(|job| job.id.number));
+    let throttles = detail::records(sge, &numbers, |records| {
+        numbers.iter().filter_map(|number| Some((*number, detail::throttle(records.get(number)?)?))).collect::<Vec<_>>()
+    });
+    let caution = |(number, most): (u32, u32)| {
+        let tasks = |jobs: &[&Job]| {
+            TaskSet::union(jobs.iter().filter(|job| job.id.number == number).filter_map(|j| j.id.tasks()))
+        };
+        let all = super::qstat::jobs(sge, &Query::of_numbers([number]), false).ok()?.items;
+        let taken = tasks(&taken);
+        let left = tasks(&all.iter().filter(waiting).collect::<Vec<_>>()).without(&taken);
+        let leaves_gap = taken.runs().iter().any(|run| left.first() < Some(run.last) && left.last() > Some(run.first));
+        let text = format!(
+            "a gap among the waiting tasks of job {number} makes Grid Engine ignore its limit of {most} at a time, \
+             and start all tasks after the gap at once"
+        );
+        (!left.is_empty() && leaves_gap).then_some(Caution { text, destructive: false })
+    };
+    throttles.unwrap_or_default().into_iter().filter_map(caution).collect()
+}
+
+pub fn act(sge: &Sge, action: &Action, targets: &[Target]) -> Vec<Answer> {
+    if let Action::Signal { .. } = action {
+        let name = program::name();
+        let text = format!("Grid Engine cannot send signals; '{name} suspend' stops a job and '{name} kill' ends it");
+        return vec![Answer::Refused(text); targets.len()];
+    }
+    let mut plan: BTreeMap<&[&str], Vec<String>> = BTreeMap::new();
+    for target in targets {
+        if target.is_whole() && (target.job().id.tasks().is_none() || matches!(action, Action::Cancel { .. })) {
+            plan.entry(command(action, target.job())).or_default().push(target.job().id.number.to_string());
+        } else {
+            target.jobs().iter().for_each(|job| plan.entry(command(action, job)).or_default().extend(native_ids(job)));
+        }
+    }
+    let mut objections = HashMap::new();
+    for (command, mut ids) in plan {
+        let mut seen = std::collections::HashSet::new();
+        ids.retain(|id| seen.insert(id.clone()));
+        for batch in batches(&ids) {
+            // Forced deletion by an ordinary user is done at once, and then prints dots for a minute.
+            let lingers = |output: &[u8]| output.ends_with(b"\n.") || output.ends_with(b"\n..");
+            let call = sge.call(command[0]).args(&command[1..]).args(batch).changing();
+            match sge.reach(&Call { enough: Some(lingers), ..call }) {
+                Ok(reply) => objections.extend(self::objections(&reply)),
+                Err(error) => {
+                    let numbers = batch.iter().filter_map(|id| digits::<u32>(id.split('.').next()?));
+                    objections.extend(numbers.map(|number| (number, Answer::Silent(error.clone()))));
+                }
+            }
+        }
+    }
+    targets.iter().map(|target| objections.get(&target.job().id.number).cloned().unwrap_or(Answer::Accepted)).collect()
+}
+
+fn command(action: &Action, job: &Job) -> &'static [&'static str] {
+    match action {
+        Action::Cancel { force: true } => &["qdel", "-f"],
+        Action::Cancel { .. } => &["qdel"],
+        Action::Signal { .. } => unreachable!("signals are refused before any command is chosen"),
+        Action::Hold => &["qhold"],
+        Action::Release => &["qrls"],
+        Action::Suspend => &["qmod", "-sj"],
+        Action::Resume => &["qmod", "-usj"],
+        Action::Requeue if job.state == State::Error => &["qmod", "-cj"],
+        // Most queues do not mark their jobs as fit to be run again.
+        Action::Requeue => &["qmod", "-f", "-rj"],
+    }
+}
+
+/// Ids that reach exactly this record: one for each range, since after a comma another job would begin.
+pub fn native_ids(job: &Job) -> Vec<String> {
+    let number = job.id.number;
+    let Some(tasks) = job.id.tasks() else { return vec![number.to_string()] };
+    let id = |run: &crate::model::tasks::Run| match run.count() {
+        1 => format!("{number}.{}", run.first),
+        _ => format!("{number}.{}-{}:{}", run.first, run.last, run.step),
+    };
+    tasks.runs().iter().map(id).collect()
+}
+
+/// The complaints in a reply, by job number.
+pub fn objections(reply: &Reply) -> Vec<(u32, Answer)> {
+    let objection = |line: &str| {
+        let says = |phrases: &[&str]| phrases.iter().any(|phrase| line.contains(phrase));
+        let answer = match () {
+            _ if says(&[
+                "necessary privileges",
+                "no permission",
+                "at least owner",
+                "must be operator",
+                "must be manager",
+            ]) =>
+            {
+                Answer::Forbidden
+            }
+            _ if says(&["does not exist", "invalid queue or job", "comprises no tasks"]) => Answer::Gone,
+            _ if says(&["denied", "can not", "cannot", "can't", "not rerunable", "is not ", "rejected", "error:"]) => {
+                Answer::Refused(format!("Grid Engine says: {}", line.trim_start_matches("denied: ")))
+            }
+            _ => return None,
+        };
+        let after = |word: &str| {
+            let mut rests = line.match_indices(word).map(|(at, _)| line[at + word.len()..].trim_start_matches('"'));
+            rests.find_map(|rest| digits::<u32>(rest.split(|c: char| !c.is_ascii_digit()).next()?))
+        };
+        Some((after("job ").or_else(|| after("Job ")).or_else(|| after("task "))?, answer))
+    };
+    reply.lines().filter_map(objection).collect()
+}

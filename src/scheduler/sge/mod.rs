@@ -1,0 +1,95 @@
+//! Grid Engine, in all its families. Each file handles one native command or one file of the cluster's.
+
+mod accounting;
+mod act;
+mod call;
+mod detail;
+mod ending;
+mod list;
+mod paths;
+mod qacct;
+mod qconf;
+mod qstat;
+mod record;
+mod values;
+mod xml;
+
+use std::sync::Arc;
+
+use super::{Answer, Caution, Partial, Query, Scheduler, Target};
+use crate::{
+    error::Result,
+    host::Host,
+    model::{Action, Job, State},
+};
+
+pub const NAME: &str = "sge";
+
+struct Sge {
+    host: Arc<Host>,
+}
+
+pub fn detect(host: &Arc<Host>) -> std::result::Result<Box<dyn Scheduler>, String> {
+    if host.find("qstat").is_none() {
+        return Err("Grid Engine's qstat is not on PATH".into());
+    }
+    // PBS and Slurm's Torque wrappers have a qstat and a qdel too, but none of these.
+    if ["qhost", "qconf", "qmod"].iter().all(|program| host.find(program).is_none()) {
+        return Err("the qstat on PATH is not Grid Engine's, since no qhost, qconf or qmod comes with it".into());
+    }
+    Ok(Box::new(Sge { host: host.clone() }))
+}
+
+impl Scheduler for Sge {
+    fn name(&self) -> &'static str {
+        NAME
+    }
+
+    fn title(&self) -> &'static str {
+        "Grid Engine"
+    }
+
+    fn has_steps(&self) -> bool {
+        false
+    }
+
+    fn state_of(&self, code: &str) -> Option<State> {
+        let is_code = code.chars().all(|letter| values::LETTERS.contains(letter));
+        Some(values::state(code)).filter(|state| is_code && (*state != State::Unknown || code == "z"))
+    }
+
+    fn list(&self, query: &Query) -> Result<Partial<Job>> {
+        list::list(self, query)
+    }
+
+    fn describe(&self, jobs: &mut [Job]) -> Result<()> {
+        let result = detail::add_to(self, jobs);
+        jobs.iter_mut().filter(|job| job.ended).for_each(|job| paths::guess(self, job));
+        result
+    }
+
+    fn measure(&self, jobs: &mut [Job]) -> Result<()> {
+        // An ended job's usage comes with its accounting record.
+        detail::add_to(self, jobs)
+    }
+
+    fn explain(&self, _jobs: &mut [Job]) -> Result<()> {
+        Ok(())
+    }
+
+    fn cautions(&self, action: &Action, targets: &[Target]) -> Vec<Caution> {
+        act::cautions(self, action, targets)
+    }
+
+    fn act(&self, action: &Action, targets: &[Target]) -> Vec<Answer> {
+        act::act(self, action, targets)
+    }
+
+    fn queue_names(&self) -> Result<Vec<String>> {
+        self.names("-sql")
+    }
+
+    fn node_names(&self) -> Result<Vec<String>> {
+        self.names("-sel")
+    }
+}

@@ -1,0 +1,195 @@
+//! qstat's listing: the active jobs, and the last few that have ended.
+
+use std::collections::HashMap;
+
+use super::{NAME, Sge, values, values::Requests, xml::Element};
+use crate::{
+    error::Result,
+    model::{
+        Finding, Job, JobId, Part, State, TaskSet, Time,
+        finding::{Condition, Dependency, Holder},
+        hosts,
+        units::digits,
+    },
+    process::both,
+    scheduler::{Partial, Query, cut_off, warn_unreadable},
+};
+
+/// With `ended`, jobs that have just left the queue are listed too, with no outcome.
+pub fn jobs(sge: &Sge, query: &Query, ended: bool) -> Result<Partial<Job>> {
+    // Only the full layout names every host of a parallel job without a row for each slot.
+    let listing = |states| rows(sge, states, &query.users, &["-r", "-f", "-ne"]);
+    // Newer families have dropped the list of ended jobs, so it is a call of its own that may fail.
+    let (past, active) = both(|| ended.then(|| listing("z").ok()).flatten(), || listing("prs"));
+    let mut all = active?;
+    all.items.retain(|job| !job.ended);
+    let just_ended = past.map(|past| past.items).unwrap_or_default().into_iter().filter(|job| job.ended);
+    crate::model::job::fill_in(&mut all.items, just_ended.collect());
+    all.items.retain(|job| query.wants_number(job.id.number));
+    tell_holds_apart(sge, query, &mut all.items)?;
+    Ok(all)
+}
+
+fn rows(sge: &Sge, states: &str, users: &[String], options: &[&str]) -> Result<Partial<Job>> {
+    let users = if users.is_empty() { "*".into() } else { users.join(",") };
+    let call = sge.qstat(states)?.args(["-u", &users, "-s", states]).args(options);
+    let reply = sge.ask(&call)?;
+    let root = sge.document(&call, &reply, &["job_info"])?;
+    let (mut jobs, unreadable) = read(&root, sge.host.now());
+    warn_unreadable(&sge.host, "qstat", unreadable);
+    let cluster = sge.cluster();
+    jobs.iter_mut().for_each(|job| job.cluster = cluster.as_str().into());
+    Ok(Partial { items: jobs, failures: (!root.closed).then(|| cut_off("qstat")).into_iter().collect() })
+}
+
+/// The jobs in a listing of any layout, and the number of rows that made no sense.
+pub fn read(root: &Element, now: Time) -> (Vec<Job>, usize) {
+    let (mut jobs, mut unreadable) = (Vec::<Job>::new(), 0);
+    // A parallel job has a row for each queue instance, or for each slot.
+    let mut placed: HashMap<JobId, (usize, Vec<String>)> = HashMap::new();
+    for section in &root.children {
+        let nested =
+            section.all("Queue-List").flat_map(|queue| queue.all("job_list").map(move |row| (row, Some(queue))));
+        for (row, queue) in section.all("job_list").map(|row| (row, None)).chain(nested).filter(|(row, _)| row.closed) {
+            let instance = queue.map_or_else(|| row.get("queue_name"), |queue| queue.get("name"));
+            let Some(job) = job(row, &instance, now) else {
+                unreadable += 1;
+                continue;
+            };
+            if job.nodes.is_empty() {
+                jobs.push(job);
+                continue;
+            }
+            let (index, nodes) = placed.entry(job.id.clone()).or_insert((jobs.len(), Vec::new()));
+            nodes.push(job.nodes.to_string());
+            match jobs.get_mut(*index) {
+                None => jobs.push(job),
+                // Without the size of the grant, the rows add up, less the one for the master task.
+                Some(first) if row.child("granted_pe").is_none() => {
+                    let is_extra_master = row.get("master") == "SLAVE" && nodes.len() == 2;
+                    first.cpus =
+                        first.cpus.zip(job.cpus).map(|(a, b)| if is_extra_master { b } else { a.saturating_add(b) });
+                }
+                Some(_) => {}
+            }
+        }
+    }
+    for (index, mut nodes) in placed.into_values().filter(|(_, nodes)| nodes.len() > 1) {
+        nodes.sort_unstable();
+        nodes.dedup();
+        jobs[index].nodes = hosts::fold(nodes.iter().map(String::as_str)).into();
+        jobs[index].node_count = u32::try_from(nodes.len()).ok();
+    }
+    (jobs, unreadable)
+}
+
+fn job(row: &Element, instance: &str, now: Time) -> Option<Job> {
+    let number = row.number("JB_job_number")?;
+    let tasks = row.get("tasks");
+    let part = if tasks.is_empty() { Part::Whole } else { Part::Tasks(TaskSet::parse(tasks.trim())?) };
+    let letters = row.child("state")?.text();
+    let (queue, node) = instance.split_once('@').unwrap_or((instance, ""));
+    let mut job = Job {
+        scheduler: NAME,
+        id: JobId::new(number, part),
+        handle: number,
+        name: row.get("JB_name").into(),
+        user: row.get("JB_owner").into(),
+        queue: if queue.is_empty() {
+            requested_queues(row.all("hard_req_queue").map(Element::text))
+        } else {
+            queue.into()
+        }
+        .into(),
+        state: values::state(&letters),
+        hold: letters.contains('h').then_some(Holder::Someone),
+        native_state: letters.into(),
+        nodes: node.into(),
+        node_count: (!node.is_empty()).then_some(1),
+        cpus: row.number("granted_pe").or(row.number("slots")),
+        submitted_at: row.child("JB_submission_time").and_then(|time| values::time(&time.text())),
+        started_at: row.child("JAT_start_time").and_then(|time| values::time(&time.text())),
+        priority: row.number("JAT_prio").filter(|priority: &f64| priority.is_finite()),
+        ..Job::default()
+    };
+    let requests = row.all("hard_request").chain(row.all("def_hard_request"));
+    let requests =
+        Requests(requests.map(|request| (request.attribute("name").into(), request.text().into())).collect());
+    requests.assign_to(&mut job);
+    job.elapsed_seconds = job.started_at.map(|start| now.saturating_sub(start).max(0) as u64);
+    let waits_for = |tag, condition| {
+        let id = |element: &Element| digits(element.text().trim()).map(|number| JobId::new(number, Part::Whole));
+        row.all(tag).filter_map(id).map(move |id| Dependency { id: Some(id), condition, hopeless: false, state: None })
+    };
+    let dependencies: Vec<_> = waits_for("predecessor_jobs", Condition::End)
+        .chain(waits_for("ad_predecessor_jobs", Condition::SameTask))
+        .collect();
+    if row.attribute("state") == "zombie" || job.native_state == "z" {
+        job.end(State::Unknown, Finding::NoRecord);
+        (job.native_state, job.hold, job.priority) = ("z".into(), None, None);
+    } else if job.state == State::Held && !dependencies.is_empty() {
+        (job.state, job.finding, job.hold) = (State::Pending, Finding::Dependency(dependencies), None);
+    } else if job.state == State::Held {
+        job.finding = Finding::Held(Holder::Someone);
+    } else if job.state.is_waiting() {
+        job.finding = Finding::NotLookedUp;
+    } else if job.state == State::Unknown {
+        job.finding = Finding::Unknown(format!("state {}", job.native_state));
+    }
+    Some(job)
+}
+
+/// The queues in requests such as `all.q@node01`, as a comma list.
+fn requested_queues(requests: impl Iterator<Item = impl AsRef<str>>) -> String {
+    let mut queues: Vec<String> =
+        requests.map(|name| name.as_ref().split('@').next().unwrap_or_default().into()).collect();
+    queues.dedup();
+    queues.retain(|name| !name.is_empty() && name != "*");
+    queues.join(",")
+}
+
+/// The letter `h` is a hold or a dependency or both, and only a listing of each kind of hold tells which.
+fn tell_holds_apart(sge: &Sge, query: &Query, jobs: &mut Vec<Job>) -> Result<()> {
+    let in_doubt = |job: &Job| job.native_state.contains('h') && (query.full || job.hold.is_none());
+    let mut owners: Vec<String> = jobs.iter().filter(|job| in_doubt(job)).map(|job| job.user.to_string()).collect();
+    owners.sort_unstable();
+    owners.dedup();
+    if owners.is_empty() {
+        return Ok(());
+    }
+    // Several kinds in one call give the wrong jobs.
+    let held =
+        |kind, wanted: bool| if wanted { rows(sge, kind, &owners, &[]).map(|held| held.items) } else { Ok(Vec::new()) };
+    let ((operator, system), user) =
+        both(|| both(|| held("ho", query.full), || held("hs", query.full)), || held("hu", true));
+    let mut holds: HashMap<u32, Vec<(Holder, Part)>> = HashMap::new();
+    for (holder, rows) in [(Holder::Admin, operator?), (Holder::Admin, system?), (Holder::Owner, user?)] {
+        rows.into_iter().for_each(|row| holds.entry(row.id.number).or_default().push((holder, row.id.part)));
+    }
+    let hold = |job: &mut Job, holder| {
+        job.hold = Some(holder);
+        if matches!(job.state, State::Pending | State::Held) {
+            (job.state, job.finding) = (State::Held, Finding::Held(holder));
+        }
+    };
+    let mut split_off = Vec::new();
+    for job in jobs.iter_mut().filter(|job| job.native_state.contains('h')) {
+        for (holder, part) in holds.get(&job.id.number).into_iter().flatten() {
+            let free = job.id.tasks().zip(part.tasks()).map(|(own, held)| (own.without(held), own.intersection(held)));
+            match free.filter(|(free, _)| !free.is_empty()) {
+                Some((_, held)) if held.is_empty() => {}
+                Some((free, held)) => {
+                    split_off.push(job.narrowed(Part::Tasks(held)));
+                    split_off.last_mut().into_iter().for_each(|held| hold(held, *holder));
+                    job.id.part = Part::Tasks(free);
+                }
+                None => {
+                    hold(job, *holder);
+                    break;
+                }
+            }
+        }
+    }
+    jobs.append(&mut split_off);
+    Ok(())
+}

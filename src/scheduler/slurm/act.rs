@@ -1,0 +1,171 @@
+//! scancel and scontrol: acting on jobs, and reading which of them were refused.
+
+use std::collections::HashMap;
+
+use super::Slurm;
+use crate::{
+    error::Result,
+    model::{Action, Job, Part, State, signal::Signal, units},
+    process::{Call, Reply, batches},
+    program,
+    scheduler::{Answer, Caution, Target},
+};
+
+/// The ranges between one pair of brackets.
+const MOST_RANGES: usize = 1_000;
+
+pub fn cautions(action: &Action, targets: &[Target]) -> Vec<Caution> {
+    let jobs = || targets.iter().flat_map(Target::jobs).filter(|_| *action == Action::Requeue);
+    let count = |test: fn(&Job) -> bool| Some(jobs().filter(|job| test(job)).map(Job::count).sum()).filter(|n| *n > 0);
+    let logs = count(|job| job.started_at.is_some()).map(|n| {
+        format!("a requeued job overwrites its log unless it was submitted to append ({})", units::count(n, "log"))
+    });
+    let reruns = count(|job| job.state == State::Completed)
+        .map(|n| format!("this runs again what has already succeeded ({})", units::count(n, "job")));
+    logs.into_iter().chain(reruns).map(|text| Caution { text, destructive: true }).collect()
+}
+
+pub fn act(slurm: &Slurm, action: &Action, targets: &[Target]) -> Vec<Answer> {
+    let mut answers: Vec<Answer> =
+        targets.iter().map(|target| obstacle(action, target).map_or(Answer::Accepted, Answer::Refused)).collect();
+    // The ids for each command, in order.
+    let mut plan: Vec<(Vec<String>, Vec<String>)> = Vec::new();
+    for (target, _) in targets.iter().zip(&answers).filter(|(_, answer)| **answer == Answer::Accepted) {
+        for (command, id) in requests(action, target) {
+            match plan.iter_mut().find(|(planned, _)| *planned == command) {
+                Some((_, ids)) => ids.push(id),
+                None => plan.push((command, vec![id])),
+            }
+        }
+    }
+    let mut objections = HashMap::new();
+    for (command, mut ids) in plan {
+        // A signal must arrive once, however often the job was named.
+        let mut seen = std::collections::HashSet::new();
+        ids.retain(|id| seen.insert(id.clone()));
+        for batch in batches(&ids) {
+            let said = call(slurm, &command, batch).and_then(|call| slurm.reach(&call));
+            let all =
+                |answer: Answer| batch.iter().filter_map(|id| leading_number(id)).map(move |n| (n, answer.clone()));
+            match said.map(|reply| (self::objections(&reply), reply)) {
+                Ok((found, reply)) if found.is_empty() && !reply.succeeded() => {
+                    objections
+                        .extend(all(Answer::Refused(reply.stderr.lines().last().unwrap_or("no reason given").into())));
+                }
+                Ok((found, _)) => objections.extend(found),
+                Err(error) => objections.extend(all(Answer::Silent(error))),
+            }
+        }
+    }
+    for (target, answer) in targets.iter().zip(&mut answers).filter(|(_, answer)| **answer == Answer::Accepted) {
+        let mut numbers = target.jobs().iter().flat_map(|job| [job.handle, job.id.number]);
+        *answer = match numbers.find_map(|number| objections.get(&number)) {
+            Some(Answer::Forbidden) if slurm.host.user().ok() == Some(&target.job().user) => for_admins(action, target),
+            objection => objection.cloned().unwrap_or(Answer::Accepted),
+        };
+    }
+    answers
+}
+
+fn call(slurm: &Slurm, command: &[String], ids: &[String]) -> Result<Call> {
+    Ok(match command[0].starts_with('-') {
+        true => slurm.call("scancel")?.args(command).args(ids).changing(),
+        false => slurm.call("scontrol")?.args(command).arg(ids.join(",")).changing(),
+    })
+}
+
+/// What Slurm would do to more than was named, or would silently not do.
+fn obstacle(action: &Action, target: &Target) -> Option<String> {
+    let job = target.job();
+    if job.id.part == Part::Component(0) && !target.is_whole() && target.step().is_none() {
+        let whole = job.id.with_part(Part::Whole);
+        return Some(format!("Slurm would {} every part of the job; name {whole} to do that", action.name()));
+    }
+    let is_started_step = |step: &crate::model::Step| step.label.starts_with(|c: char| c.is_ascii_digit());
+    let has_steps = |job: &Job| job.details().steps.iter().any(is_started_step);
+    match action {
+        Action::Signal { batch: false, signal } if target.step().is_none() && *signal != Signal::KILL => {
+            (!target.jobs().iter().any(has_steps)).then(|| "it has no steps running; --batch signals its script".into())
+        }
+        _ => None,
+    }
+}
+
+fn for_admins(action: &Action, target: &Target) -> Answer {
+    let instead = |signal| format!("{} kill --signal {signal} --batch {}", program::name(), target.label());
+    Answer::Refused(match action {
+        Action::Suspend => {
+            format!("only an admin may suspend a Slurm job; '{}' stops it, but its time runs on", instead("STOP"))
+        }
+        Action::Resume => "only an admin may resume a Slurm job; ask your cluster's support".into(),
+        Action::Release => "an admin holds it, and only an admin may release it".into(),
+        _ => format!("only an admin may {} it", action.name()),
+    })
+}
+
+/// Each id to pass, with the options or the verb before it. Options are scancel's and verbs are scontrol's.
+fn requests(action: &Action, target: &Target) -> Vec<(Vec<String>, String)> {
+    let words = |words: &[&str]| words.iter().map(|word| word.to_string()).collect::<Vec<_>>();
+    // Without --verbose scancel says nothing about a job that is gone.
+    let signalling = |signal: Signal, batch: bool| {
+        // A script cannot pass these two on to its children.
+        let reach = if [Signal::STOP, Signal::CONT].contains(&signal) { "--full" } else { "--batch" };
+        let signal = format!("--signal={}", signal.name().map_or_else(|| signal.0.to_string(), String::from));
+        words(&["--verbose", &signal, reach][..if batch { 3 } else { 2 }])
+    };
+    let command = |job: &Job| match action {
+        Action::Cancel { force } => words(&["--verbose", "--hurry"][..if *force { 2 } else { 1 }]),
+        Action::Signal { signal, batch } => signalling(*signal, *batch),
+        Action::Resume if job.native_state == "ST" => signalling(Signal::CONT, true),
+        Action::Requeue if job.state == State::Error => words(&["release"]),
+        _ => words(&[action.name()]),
+    };
+    let first = command(target.job());
+    // A bare number would also reach the tasks that have ended, which only cancelling leaves alone.
+    let is_array = target.job().id.tasks().is_some();
+    if target.is_whole() && (!is_array || matches!(action, Action::Cancel { .. })) {
+        return vec![(first, target.job().id.number.to_string())];
+    }
+    let step = target.step().map(|step| format!(".{step}")).unwrap_or_default();
+    let of_job = |job: &Job| native_ids(job).into_iter().map(|id| (command(job), id + &step)).collect::<Vec<_>>();
+    target.jobs().iter().flat_map(of_job).collect()
+}
+
+/// Ids that reach exactly this record. Slurm takes no strides, and drops a component's `+1` when it signals.
+pub fn native_ids(job: &Job) -> Vec<String> {
+    let Some(tasks) = job.id.tasks() else { return vec![job.handle.to_string()] };
+    if let Some(task) = tasks.only() {
+        return vec![format!("{}_{task}", job.id.number)];
+    }
+    let ranges = tasks.runs().iter().flat_map(|run| match run.step {
+        1 if run.last > run.first => vec![format!("{}-{}", run.first, run.last)],
+        _ => run.iter().map(|task| task.to_string()).collect(),
+    });
+    ranges
+        .collect::<Vec<_>>()
+        .chunks(MOST_RANGES)
+        .map(|chunk| format!("{}_[{}]", job.id.number, chunk.join(",")))
+        .collect()
+}
+
+fn leading_number(text: &str) -> Option<u32> {
+    text.split(|c: char| !c.is_ascii_digit()).next()?.parse().ok()
+}
+
+/// The complaints of scancel and scontrol, by job number.
+pub fn objections(reply: &Reply) -> Vec<(u32, Answer)> {
+    let objection = |line: &str| {
+        let (id, text) = match line.split_once("Kill job error on job ") {
+            Some((_, rest)) => rest.split_once("id ")?.1.split_once(": ")?,
+            None => line.rsplit_once(" for job ").map(|(text, id)| (id, text)).or_else(|| line.split_once(": "))?,
+        };
+        let says = |phrases: &[&str]| phrases.iter().any(|phrase| text.contains(phrase));
+        let answer = match () {
+            _ if says(&["permission denied", "Invalid user id"]) => Answer::Forbidden,
+            _ if says(&["Invalid job id", "already completing or completed", "already finished"]) => Answer::Gone,
+            _ => Answer::Refused(format!("Slurm says: {text}")),
+        };
+        Some((leading_number(id)?, answer))
+    };
+    reply.lines().filter_map(objection).collect()
+}

@@ -1,0 +1,205 @@
+//! A closer look at jobs: more fields from squeue for those that the controller has, and from sacct for the rest.
+
+use std::collections::HashMap;
+
+use super::{Slurm, paths, reason, sacct, script, squeue, values};
+use crate::{
+    error::Result,
+    model::{Finding, Job, State, Step, TaskSet, units::digits},
+    process::both,
+    scheduler::sorted,
+};
+
+const LIVE_FIELDS: [&str; 25] = [
+    "JobID",
+    "ArrayJobID",
+    "ArrayTaskID",
+    "State",
+    "Reason",
+    "Dependency",
+    "Command",
+    "StdOut",
+    "StdErr",
+    "BatchFlag",
+    "BatchHost",
+    "RestartCnt",
+    "Requeue",
+    "EligibleTime",
+    "NumTasks",
+    "cpus-per-task",
+    "MinMemory",
+    "tres-alloc",
+    "tres-per-node",
+    "Feature",
+    "ReqNodes",
+    "SchedNodes",
+    "Reservation",
+    "Licenses",
+    "Comment",
+];
+
+/// The first five are in every version. Where one of the others is not, `Cluster` keeps its place.
+const PAST_FIELDS: [&str; 11] = [
+    "JobIDRaw",
+    "State",
+    "ExitCode",
+    "DerivedExitCode",
+    "Constraints",
+    "Reservation",
+    "SubmitLine",
+    "StdOut",
+    "StdErr",
+    "Restarts",
+    "FailedNode",
+];
+
+pub fn describe(slurm: &Slurm, jobs: &mut [Job]) -> Result<()> {
+    let numbers = |test: fn(&Job) -> bool| sorted(jobs.iter().filter(|job| test(job)).map(|job| job.id.number));
+    let (all, placed) = (numbers(|_| true), numbers(|job| job.state.is_placed()));
+    let recorded = numbers(|job| job.ended);
+    let (past, (live, steps)) =
+        both(|| past_rows(slurm, &recorded), || both(|| live_rows(slurm, &all), || running_steps(slurm, &placed)));
+    let result = live.as_ref().and(past.as_ref()).and(steps.as_ref()).map(drop).map_err(Clone::clone);
+    let (live, past, steps) = (live.unwrap_or_default(), past.unwrap_or_default(), steps.unwrap_or_default());
+    let mut options = HashMap::new();
+    for job in jobs {
+        if let Some(row) = past.get(&job.handle).filter(|_| job.ended) {
+            let line = field(row, "SubmitLine");
+            let options = options.entry(job.id.number).or_insert_with(|| paths::submitted_options(slurm, job, line));
+            from_accounting(job, row, options);
+        }
+        if let Some(row) = live.get(&job.handle) {
+            from_controller(job, row);
+        }
+        if job.state.is_placed() {
+            job.details_mut().steps = steps.get(&job.handle).cloned().unwrap_or_default();
+        }
+    }
+    result
+}
+
+/// The fields that are set, by Slurm's names for them.
+type Row = Vec<(String, String)>;
+
+fn field<'a>(row: &'a Row, name: &str) -> &'a str {
+    row.iter().find(|(key, _)| key == name).map_or("", |(_, value)| value)
+}
+
+fn row<'a>(fields: impl Iterator<Item = (&'a str, &'a str)>) -> Row {
+    fields
+        .filter(|(_, value)| !values::text(value).is_empty())
+        .map(|(name, value)| (name.into(), value.into()))
+        .collect()
+}
+
+fn live_rows(slurm: &Slurm, numbers: &[u32]) -> Result<HashMap<u32, Row>> {
+    let call = squeue::call(slurm, "details", numbers, &LIVE_FIELDS)?;
+    // "All states" misses some active jobs before 22.05, so those are asked for again.
+    let (active, all) = both(|| slurm.ask(&call), || slurm.ask(&call.clone().arg("--states=all")));
+    let mut rows = HashMap::new();
+    for reply in [all?, active?] {
+        slurm.read_rows("squeue", &reply.stdout, |fields: [&str; LIVE_FIELDS.len()]| {
+            rows.insert(digits(fields[0])?, row(LIVE_FIELDS.into_iter().zip(fields)));
+            Some(())
+        })?;
+    }
+    Ok(rows)
+}
+
+fn from_controller(job: &mut Job, row: &Row) {
+    let pattern =
+        |name| Some(field(row, name)).filter(|pattern| !pattern.is_empty() && !paths::is_made_up(pattern, job));
+    let (output, error) = (pattern("StdOut"), pattern("StdErr"));
+    let throttle = TaskSet::parse_throttled(field(row, "ArrayTaskID")).and_then(|(_, throttle)| throttle);
+    if let Finding::Throttle(unknown @ None) = &mut job.finding {
+        *unknown = throttle;
+    }
+    let begin_at = if let Finding::BeginTime(time) = job.finding { time } else { None };
+    let details = job.details_mut();
+    details.command = Some(field(row, "Command").into()).filter(|c: &String| !c.is_empty()).or(details.command.take());
+    details.dependencies =
+        reason::dependencies(field(row, "Dependency"), field(row, "Reason") == "DependencyNeverSatisfied");
+    (details.throttle, details.begin_at, details.restarts) = (throttle, begin_at, digits(field(row, "RestartCnt")));
+    details.native.retain(|(name, _)| field(row, name).is_empty());
+    details.native.splice(..0, row.iter().cloned());
+    // An interactive job writes to its terminal.
+    if field(row, "BatchFlag") != "0" {
+        paths::assign(job, output, error, false);
+    }
+}
+
+fn past_rows(slurm: &Slurm, numbers: &[u32]) -> Result<HashMap<u32, Row>> {
+    let mut rows = HashMap::new();
+    if numbers.is_empty() || slurm.host.find("sacct").is_none() {
+        return Ok(rows);
+    }
+    // One field that this version lacks would fail the whole query.
+    let known = slurm.reach(&slurm.call("sacct")?.topic("fields").arg("--helpformat"))?;
+    let is_known =
+        |name: &str| PAST_FIELDS[..5].contains(&name) || known.stdout.split_whitespace().any(|word| word == name);
+    let fields = PAST_FIELDS.map(|name| if is_known(name) { name } else { "Cluster" });
+    for call in sacct::for_numbers(&sacct::call(slurm, "details", &fields)?.arg("--allocations"), numbers) {
+        let Some(reply) = sacct::ask(slurm, &call)? else { break };
+        slurm.read_rows("sacct", &reply.stdout, |values: [&str; PAST_FIELDS.len()]| {
+            rows.insert(digits(values[0])?, row(fields.into_iter().zip(values).filter(|(name, _)| *name != "Cluster")));
+            Some(())
+        })?;
+    }
+    Ok(rows)
+}
+
+fn from_accounting(job: &mut Job, row: &Row, options: &[String]) {
+    let stored = |name| Some(field(row, name)).filter(|pattern| !pattern.is_empty());
+    let details = job.details_mut();
+    details.command = stored("SubmitLine").map(without_environment);
+    details.restarts = digits(field(row, "Restarts"));
+    details.array = script::option(options, "-a", "--array").and_then(TaskSet::parse_throttled).map(|(tasks, _)| tasks);
+    details.native = row.iter().filter(|(name, _)| name != "SubmitLine").cloned().collect();
+    match stored("StdOut") {
+        Some(output) => paths::assign(job, Some(output), stored("StdErr"), false),
+        None => {
+            let (output, error) = (script::option(options, "-o", "--output"), script::option(options, "-e", "--error"));
+            paths::assign(job, output, error, true);
+            // What looked like an option may have belonged to the job's own command.
+            let mut plain = job.clone();
+            paths::assign(&mut plain, None, None, true);
+            let details = job.details_mut();
+            for logs in [&mut details.stdout, &mut details.stderr] {
+                logs.paths.extend(plain.details().stdout.paths.clone());
+                logs.paths.dedup();
+            }
+        }
+    }
+}
+
+/// The command line without what `--export` set. Quotes are lost, so all up to the next option goes with it.
+pub fn without_environment(line: &str) -> String {
+    let mut parts = line.split(" --export");
+    let head = parts.next().unwrap_or_default().to_string();
+    parts.fold(head, |line, part| {
+        line + " --export=..." + part.get(1..).and_then(|p| Some(&p[p.find(" -")?..])).unwrap_or("")
+    })
+}
+
+fn running_steps(slurm: &Slurm, numbers: &[u32]) -> Result<HashMap<u32, Vec<Step>>> {
+    let mut steps: HashMap<u32, Vec<Step>> = HashMap::new();
+    if numbers.is_empty() {
+        return Ok(steps);
+    }
+    let fields = ["JobID", "StepID", "StepState", "NumTasks", "Nodes", "TimeUsed", "StepName"];
+    // Asked by number, squeue leaves out the steps of an array's tasks and of later components.
+    let reply = slurm.ask(&squeue::call(slurm, "steps", &[], &fields)?.arg("--steps"))?;
+    slurm.read_rows("squeue", &reply.stdout, |[handle, id, state, tasks, nodes, used, name]| {
+        steps.entry(digits(handle)?).or_default().push(Step {
+            label: id.split_once('.')?.1.into(),
+            name: name.into(),
+            state: values::state(state).map_or(State::Unknown, |(_, state)| state),
+            nodes: nodes.into(),
+            tasks: digits(tasks),
+            elapsed_seconds: values::seconds(used),
+            ..Step::default()
+        });
+        Some(())
+    })?;
+    Ok(steps)
+}

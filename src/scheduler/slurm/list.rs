@@ -1,0 +1,87 @@
+//! One list from the controller and from accounting, which lags behind it.
+
+use std::collections::HashMap;
+
+use super::{Slurm, sacct, squeue, steps};
+use crate::{
+    error::{Kind, Result},
+    model::{Finding, Job, State, job::fill_in, signal::Signal},
+    process::both,
+    scheduler::{Partial, Query, site::joined},
+};
+
+pub fn list(slurm: &Slurm, query: &Query) -> Result<Partial<Job>> {
+    let Some(window) = query.history else { return squeue::jobs(slurm, query, false) };
+    let (live, past) = if query.numbers.is_empty() {
+        both(|| squeue::jobs(slurm, query, true), || sacct::jobs(slurm, query, &[], window))
+    } else {
+        let live = squeue::jobs(slurm, query, true);
+        let numbers = live.as_ref().map_or_else(|_| query.numbers.clone(), |live| query.unsettled_by(&live.items));
+        if numbers.is_empty() || live.as_ref().is_err_and(|error| error.kind != Kind::Unavailable) {
+            return live;
+        }
+        (live, sacct::jobs(slurm, query, &numbers, window))
+    };
+    let mut all = match (live, past) {
+        (Err(error), _) | (_, Err(error)) if error.kind != Kind::Unavailable => return Err(error),
+        (Err(controller), Err(database)) => return Err(joined(vec![controller, database])),
+        (Ok(mut live), Err(database)) => {
+            live.failures.push(database);
+            return Ok(live);
+        }
+        (Err(controller), Ok(mut past)) => {
+            past.items.retain(|job| job.ended);
+            past.failures.push(controller);
+            past
+        }
+        (Ok(mut live), Ok(mut past)) => {
+            live.failures.append(&mut past.failures);
+            merge(slurm, query, &mut live.items, past.items)?;
+            live
+        }
+    };
+    all.failures.extend(find_memory_kills(slurm, &mut all.items).err());
+    Ok(all)
+}
+
+/// The controller's record wins, since it is newer and its exit code is whole.
+fn merge(slurm: &Slurm, query: &Query, live: &mut Vec<Job>, past: Vec<Job>) -> Result<()> {
+    let only_in_accounts = |job: &&Job| matches!(job.finding, Finding::Cancelled(Some(_)) | Finding::StepFailed);
+    let findings: HashMap<_, _> = past.iter().filter(only_in_accounts).map(|job| (&job.id, job)).collect();
+    for job in live.iter_mut().filter(|job| job.ended) {
+        if let Some(recorded) = findings.get(&job.id).filter(|recorded| recorded.state == job.state) {
+            job.finding = recorded.finding.clone();
+        }
+    }
+    let (ended, unended): (Vec<Job>, Vec<Job>) = past.into_iter().partition(|job| job.ended);
+    fill_in(live, ended);
+    let known = live.len();
+    fill_in(live, unended.into_iter().filter(|job| query.wants_number(job.id.number) && job.count() == 1).collect());
+    if live.len() > known {
+        // Accounting has it as active and the controller did not list it. Before 22.05 "all states" missed some.
+        let mut lost = live.split_off(known);
+        fill_in(live, squeue::jobs(slurm, query, false)?.items);
+        for job in &mut lost {
+            job.end(State::Unknown, Finding::NoRecord);
+            job.elapsed_seconds = None;
+        }
+        fill_in(live, lost);
+    }
+    Ok(())
+}
+
+/// Without cgroups, a job that passes its memory is only "failed, signal 9". Its steps tell the rest.
+fn find_memory_kills(slurm: &Slurm, jobs: &mut [Job]) -> Result<()> {
+    const MOST_CHECKED: usize = 2_000;
+    let killed = |job: &&mut Job| job.state == State::Failed && job.signal == Some(Signal::KILL);
+    let mut suspects: Vec<&mut Job> = jobs.iter_mut().rev().filter(killed).take(MOST_CHECKED).collect();
+    let recorded = steps::recorded(slurm, suspects.iter().map(|job| job.id.number))?;
+    for job in &mut suspects {
+        let peaks = recorded.get(&job.handle).into_iter().flatten().filter_map(|step| step.usage.peak_memory_bytes);
+        let on_one_node = job.memory_bytes.map(|bytes| bytes / u64::from(job.node_count.unwrap_or(1).max(1)));
+        if peaks.max().zip(on_one_node).is_some_and(|(peak, limit)| peak >= limit) {
+            job.end(State::OutOfMemory, Finding::OutOfMemory.inferred());
+        }
+    }
+    Ok(())
+}

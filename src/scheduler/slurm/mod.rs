@@ -1,0 +1,99 @@
+//! Slurm. Each file builds the arguments of one native command and reads its output.
+
+mod act;
+mod call;
+mod describe;
+mod list;
+mod paths;
+mod reason;
+mod sacct;
+mod script;
+mod squeue;
+mod steps;
+mod table;
+mod values;
+
+use std::{path::Path, sync::Arc};
+
+use super::{Answer, Caution, Partial, Query, Scheduler, Target};
+use crate::{
+    error::Result,
+    host::Host,
+    model::{Action, Job, State},
+};
+
+pub const NAME: &str = "slurm";
+
+struct Slurm {
+    host: Arc<Host>,
+}
+
+pub fn detect(host: &Arc<Host>) -> std::result::Result<Box<dyn Scheduler>, String> {
+    if let Some(missing) = ["squeue", "scancel"].iter().find(|program| host.find(program).is_none()) {
+        return Err(format!("Slurm's {missing} is not on PATH"));
+    }
+    // Slurm's commands would wait a minute for this file to appear.
+    if let Some(path) = host.var("SLURM_CONF").filter(|path| !host.is_demo() && !Path::new(path).exists()) {
+        return Err(format!("Slurm is installed, but SLURM_CONF names {path}, which does not exist"));
+    }
+    Ok(Box::new(Slurm { host: host.clone() }))
+}
+
+impl Slurm {
+    fn names(&self, what: &str, format: &str) -> Result<Vec<String>> {
+        let call = self.call("sinfo")?.topic(what).args(["--noheader", "--all"]).arg(table::format(&[format]));
+        let call = if what == "node names" { call.arg("--Node") } else { call };
+        let reply = self.ask(&call)?;
+        Ok(table::rows(&reply.stdout).filter_map(|row| row.ok()).map(|[name]| name.to_string()).collect())
+    }
+}
+
+impl Scheduler for Slurm {
+    fn name(&self) -> &'static str {
+        NAME
+    }
+
+    fn title(&self) -> &'static str {
+        "Slurm"
+    }
+
+    fn has_steps(&self) -> bool {
+        true
+    }
+
+    fn state_of(&self, code: &str) -> Option<State> {
+        values::state(code).filter(|(known, _)| *known == code).map(|(_, state)| state)
+    }
+
+    fn list(&self, query: &Query) -> Result<Partial<Job>> {
+        list::list(self, query)
+    }
+
+    fn describe(&self, jobs: &mut [Job]) -> Result<()> {
+        describe::describe(self, jobs)
+    }
+
+    fn measure(&self, jobs: &mut [Job]) -> Result<()> {
+        steps::measure(self, jobs)
+    }
+
+    fn explain(&self, _jobs: &mut [Job]) -> Result<()> {
+        Ok(())
+    }
+
+    fn cautions(&self, action: &Action, targets: &[Target]) -> Vec<Caution> {
+        act::cautions(action, targets)
+    }
+
+    fn act(&self, action: &Action, targets: &[Target]) -> Vec<Answer> {
+        act::act(self, action, targets)
+    }
+
+    fn queue_names(&self) -> Result<Vec<String>> {
+        self.names("queue names", "PartitionName")
+    }
+
+    fn node_names(&self) -> Result<Vec<String>> {
+        self.names("node names", "NodeList")
+    }
+}

@@ -1,0 +1,91 @@
+//! Where a job's output goes: Slurm's `%` patterns, and what can be rebuilt once it has forgotten them.
+
+use std::path::Path;
+
+use super::{Slurm, script};
+use crate::model::{Job, Part, TaskSet, details::LogPaths};
+
+/// What `%a` becomes outside an array.
+const NO_TASK: u32 = u32::MAX - 1;
+
+fn default_pattern(job: &Job) -> &'static str {
+    if job.id.tasks().is_some() { "slurm-%A_%a.out" } else { "slurm-%j.out" }
+}
+
+/// The path for a pattern. What is not settled until a task starts is left as it is.
+pub fn expand(pattern: &str, job: &Job, restarts: Option<u32>) -> String {
+    let mut path = String::new();
+    let mut rest = pattern;
+    while let Some((before, after)) = rest.split_once('%').filter(|_| !pattern.contains('\\')) {
+        let (width, after) = after.split_at(after.find(|c: char| !c.is_ascii_digit()).unwrap_or(after.len()));
+        let mut letters = after.chars();
+        let padded = |number: u32| format!("{number:0width$}", width = width.parse().unwrap_or(0).min(10));
+        let task = job.id.tasks().map_or(Some(NO_TASK), TaskSet::only);
+        let has_own_number = job.id.tasks().is_none() || job.started_at.is_some();
+        let letter = letters.next();
+        let value = match letter {
+            Some('%') => Some("%".into()),
+            Some('A') => Some(padded(if job.id.tasks().is_some() { job.id.number } else { job.handle })),
+            Some('a') => task.map(padded),
+            Some('b') => task.map(|task| padded(task % 10)),
+            Some('j' | 'J') => has_own_number.then(|| padded(job.handle)),
+            Some('n' | 't') => Some(padded(0)),
+            Some('s') => Some("batch".into()),
+            Some('u') => Some(job.user.to_string()),
+            Some('x') => Some(job.name.to_string()),
+            Some('r') if restarts.is_some() => restarts.map(padded),
+            // A node's host name need not be its name in Slurm.
+            Some('N' | 'S' | 'r') => Some(LogPaths::ANY.into()),
+            _ => None,
+        };
+        path += before;
+        path += &value.unwrap_or_else(|| format!("%{width}{}", String::from_iter(letter)));
+        rest = letters.as_str();
+    }
+    path += &rest.replace('\\', "");
+    Path::new(&job.work_dir).join(path).to_string_lossy().into_owned()
+}
+
+/// Sets both paths from the patterns that the job was given.
+pub fn assign(job: &mut Job, output: Option<&str>, error: Option<&str>, guessed: bool) {
+    // Only the first component of a heterogeneous job runs the script.
+    let runner =
+        if let Part::Component(_) = job.id.part { Job { handle: job.id.number, ..job.clone() } } else { job.clone() };
+    let paths = |pattern: &str| {
+        let mut paths = vec![expand(pattern, &runner, job.details().restarts)];
+        if pattern.contains("%x") && (pattern.contains("%j") || pattern.contains("%A")) {
+            // The file keeps the name that the job had at its start, and accounting alters some characters.
+            paths.push(expand(&pattern.replace("%x", &LogPaths::ANY.to_string()), &runner, job.details().restarts));
+        }
+        LogPaths { paths, guessed }
+    };
+    let output = output.unwrap_or(default_pattern(job));
+    let (stdout, stderr) = (paths(output), paths(error.unwrap_or(output)));
+    (job.details_mut().stdout, job.details_mut().stderr) = (stdout, stderr);
+}
+
+/// Up to 23.11 squeue makes up this path for a job that named none, and for an array it is wrong.
+pub fn is_made_up(pattern: &str, job: &Job) -> bool {
+    pattern.strip_prefix(job.work_dir.as_str()).is_some_and(|name| {
+        [job.handle, job.id.number].iter().any(|number| name.trim_start_matches('/') == format!("slurm-{number}.out"))
+    })
+}
+
+/// The options that a job was submitted with, as far as its command line and its script still tell.
+pub fn submitted_options(slurm: &Slurm, job: &Job, submit_line: &str) -> Vec<String> {
+    let words: Vec<String> = submit_line.split_whitespace().skip(1).map(String::from).collect();
+    let script_at = |word: &str| {
+        let text = slurm.host.read_text(&Path::new(&job.work_dir).join(word))?;
+        text.starts_with("#!").then_some(text)
+    };
+    // Quotes are lost, so the end of a wrapped command cannot be told from the options after it.
+    let is_wrapped = words.iter().any(|word| word.starts_with("--wrap"));
+    let candidates = words.iter().enumerate().filter(|(_, word)| !is_wrapped && !word.starts_with('-'));
+    let found = candidates.take(20).find_map(|(index, word)| Some((index, script_at(word)?)));
+    // A job is named after its script unless it says otherwise.
+    let found = found.or_else(|| Some((0, script_at(&job.name)?)).filter(|_| words.is_empty()));
+    match found {
+        Some((index, text)) => [script::directives(&text), words[..index].to_vec()].concat(),
+        None => words,
+    }
+}

@@ -1,0 +1,174 @@
+//! Slurm's reasons for waiting, and its dependency lists, as findings.
+
+use super::values;
+use crate::model::{
+    Finding, Job, State,
+    finding::{Condition, Dependency, Holder, Limit, Measure, Reach, Setting},
+};
+
+/// Sets the finding of a waiting job, and its state where the reason says more than `PD`.
+pub fn apply(job: &mut Job, reason: &str, dependency: &str, throttle: Option<u32>) {
+    let finding = finding(job, reason, dependency, throttle);
+    (job.state, job.finding, job.hold) = match (job.state, finding) {
+        (State::Error, _) => {
+            (State::Error, Finding::Unknown("requeued in the special exit state".into()), Some(Holder::Someone))
+        }
+        (_, finding @ Finding::LaunchFailed(_)) => (State::Error, finding, Some(Holder::Someone)),
+        (_, Finding::Held(holder)) => (State::Held, Finding::Held(holder), Some(holder)),
+        (State::Held, finding @ Finding::Misfit(..)) => (State::Held, finding, Some(Holder::Someone)),
+        (State::Held, _) => (State::Held, Finding::Held(Holder::Someone), Some(Holder::Someone)),
+        (state, finding) => (state, finding, None),
+    };
+}
+
+pub fn holder(reason: &str) -> Option<Holder> {
+    match reason {
+        "JobHeldUser" => Some(Holder::Owner),
+        "JobHeldAdmin" => Some(Holder::Admin),
+        "job requeued in held state" => Some(Holder::Someone),
+        _ => None,
+    }
+}
+
+fn finding(job: &Job, reason: &str, dependency: &str, throttle: Option<u32>) -> Finding {
+    if let Some(holder) = holder(reason) {
+        return Finding::Held(holder);
+    }
+    let misfit = |setting, why: &str| Finding::Misfit(setting, why.into());
+    let resource = |what: &str| Finding::Resources(Some(what.into()));
+    let of_queue = |measure, reach| limited(job, format!("queue {}", job.queue), Setting::Queue, measure, reach);
+    // Newer versions and some plugins add free text after the name.
+    let name = reason.split([',', ':']).next().unwrap_or_default().to_ascii_lowercase();
+    match name.as_str() {
+        "" | "none" | "scheddefer" => Finding::Passing("the scheduler has not looked at it yet"),
+        "prolog" => Finding::Passing("the site's start-up script is running"),
+        "cleaning" => Finding::Passing("its last run is being cleaned up"),
+        "fedjoblock" => Finding::Passing("the federation's clusters are agreeing on where it runs"),
+        "burstbufferstagein" => Finding::Passing("its files are being staged in"),
+        "priority" => Finding::Priority,
+        "resources" => Finding::Resources(None),
+        "licenses" => resource("a licence"),
+        "mpiportsbusy" => resource("MPI ports"),
+        "maxpoweredupnodes" | "powernotavail" | "powerreserved" => resource("power"),
+        "nvidiaimexchannels" => resource("an IMEX channel"),
+        "burstbufferresources" => resource("burst buffer space"),
+        "dependency" => Finding::Dependency(dependencies(dependency, false)),
+        "dependencyneversatisfied" => Finding::Dependency(dependencies(dependency, true)),
+        "begintime" => Finding::BeginTime(job.expected_at),
+        "jobarraytasklimit" => Finding::Throttle(throttle),
+        "reservation" => Finding::OwnReservation,
+        "jobholdmaxrequeue" => Finding::LaunchFailed("it was requeued too often".into()),
+        "burstbufferoperation" => Finding::LaunchFailed("a burst buffer operation failed".into()),
+        "badconstraints" | "constraints" => misfit(Setting::Other, "no node has the features and sizes it asks for"),
+        "invalidaccount" => misfit(Setting::Account, &format!("account {} is not valid for it", job.account)),
+        "accountnotallowed" => {
+            misfit(Setting::Queue, &format!("queue {} does not admit account {}", job.queue, job.account))
+        }
+        "invalidqos" => misfit(Setting::Qos, &format!("QOS {} is not valid for it", job.qos)),
+        "qosnotallowed" => misfit(Setting::Qos, &format!("queue {} does not admit QOS {}", job.queue, job.qos)),
+        "reservationdeleted" | "reservationinvalid" => misfit(Setting::Other, "its reservation is gone or not valid"),
+        "partitionconfig" => misfit(Setting::Queue, &format!("no node of queue {} is large enough", job.queue)),
+        "maxmemperlimit" => of_queue(Measure::Memory, Reach::Node),
+        "partitiontimelimit" => of_queue(Measure::Time, Reach::Job),
+        "partitionnodelimit" => of_queue(Measure::Nodes, Reach::Job),
+        "partitiondown" | "partitioninactive" => Finding::QueueClosed,
+        "nodedown" | "frontenddown" => Finding::NodesUnavailable(String::new()),
+        "reqnodenotavail" if reason.contains("maintenance") => Finding::Reserved { maintenance: true },
+        "reqnodenotavail" if reason.contains("reserved for other job") => Finding::Resources(None),
+        "reqnodenotavail" => {
+            Finding::NodesUnavailable(reason.split_once("UnavailableNodes:").map_or("", |(_, nodes)| nodes).into())
+        }
+        // Also said of nodes that are merely kept for jobs of a partition with higher priority.
+        _ if name.starts_with("nodes required for job are down") => resource("nodes that are down or kept for others"),
+        _ if name.ends_with("requeued held") => Finding::LaunchFailed(reason.replace(" requeued held", "")),
+        _ if name.starts_with("uid ") => misfit(Setting::Queue, &format!("its owner may not use queue {}", job.queue)),
+        _ if name.starts_with("job's qos not permitted") => misfit(Setting::Qos, reason),
+        _ if name.starts_with("job's account not permitted") => misfit(Setting::Queue, reason),
+        _ if name.starts_with("reservation ") && name.contains("deleted") => misfit(Setting::Other, reason),
+        _ => policy(job, &name).unwrap_or_else(|| Finding::Unknown(reason.into())),
+    }
+}
+
+fn limited(job: &Job, owner: String, setting: Setting, measure: Measure, reach: Reach) -> Finding {
+    let per_node =
+        |total: u64| if reach == Reach::Node { total / u64::from(job.node_count.unwrap_or(1).max(1)) } else { total };
+    let asked = match measure {
+        Measure::Time if reach == Reach::Job => job.time_limit.seconds(),
+        Measure::Cpus => job.cpus.map(u64::from).map(per_node),
+        Measure::Gpus => job.gpus.map(u64::from).map(per_node),
+        Measure::Memory => job.memory_bytes.map(per_node),
+        Measure::Nodes => job.node_count.map(u64::from),
+        _ => None,
+    };
+    Finding::Limit(Box::new(Limit { asked, ..Limit::new(owner, setting, measure, reach) }))
+}
+
+/// The limits of accounts and QOSs. Their two hundred names are spelt irregularly, so they are read by their parts.
+fn policy(job: &Job, name: &str) -> Option<Finding> {
+    let family = ["association", "accountingpolicy", "assoc", "qos", "max", "job is at or exceeds"];
+    let (family, rest) = family.into_iter().find_map(|family| Some((family, name.strip_prefix(family)?)))?;
+    let has = |part| rest.contains(part);
+    let reach = match () {
+        _ if rest.starts_with("min") => Reach::Minimum,
+        _ if has("perjob") || rest == "timelimit" => Reach::Job,
+        _ if has("pernode") => Reach::Node,
+        _ if has("peruser") || (family == "assoc" && rest.starts_with("max")) => Reach::User,
+        _ if has("peraccount") => Reach::Account,
+        _ if has("wall") || (has("minutes") && !has("runminutes")) || rest == "usagethreshold" => Reach::Budget,
+        _ => Reach::Shared,
+    };
+    let counted = rest.trim_start_matches("grp").trim_start_matches("max").trim_start_matches("min");
+    let kinds = [
+        ("cpu", Measure::Cpus, "CPU"),
+        ("mem", Measure::Memory, "memory"),
+        ("node", Measure::Nodes, "node"),
+        ("gres", Measure::Gpus, "GPU"),
+        ("submitjob", Measure::SubmittedJobs, ""),
+        ("job", Measure::Jobs, ""),
+        ("wall", Measure::Time, ""),
+        ("time", Measure::Time, ""),
+        ("billing", Measure::Other("billing units".into()), "billing"),
+        ("license", Measure::Other("licences".into()), "licence"),
+        ("energy", Measure::Other("energy".into()), "energy"),
+        ("bb", Measure::Other("burst buffer space".into()), "burst buffer"),
+    ];
+    let kind = kinds.into_iter().find(|(start, ..)| counted.starts_with(start));
+    let measure = match kind.unwrap_or(("", Measure::Other("resources".into()), "resource")) {
+        (_, _, word) if has("runmin") => Measure::Other(format!("running {word} minutes")),
+        (_, _, word) if has("minutes") => Measure::Other(format!("{word} minutes")),
+        (_, Measure::Gpus, _) if job.gpus == Some(0) => Measure::Other("generic resources".into()),
+        (_, measure, _) => measure,
+    };
+    Some(match family {
+        "qos" | "max" => limited(job, format!("QOS {}", job.qos), Setting::Qos, measure, reach),
+        _ => limited(job, format!("account {}", job.account), Setting::Account, measure, reach),
+    })
+}
+
+/// Reads `afterok:5(failed),afterany:7_*(unfulfilled)`. With `?` between them, any one will do.
+pub fn dependencies(field: &str, never: bool) -> Vec<Dependency> {
+    let mut all = Vec::new();
+    for term in values::text(field).split([',', '?']).filter(|term| !term.is_empty()) {
+        let (term, status) = term.split_once('(').unwrap_or((term, ""));
+        let hopeless = status.starts_with("failed") && (never || !field.contains('?'));
+        let mut words = term.split(':');
+        let condition = match words.next() {
+            Some("after") => Condition::Start,
+            Some("afterok") => Condition::Succeed,
+            Some("afternotok") => Condition::Fail,
+            Some("aftercorr") => Condition::SameTask,
+            Some("singleton") => Condition::Singleton,
+            _ => Condition::End,
+        };
+        // What follows a plus is a delay.
+        let ids: Vec<_> = words.map(|word| values::id(word.split('+').next().unwrap_or(word))).collect();
+        let ids = if ids.is_empty() { vec![None] } else { ids };
+        all.extend(ids.into_iter().map(|id| Dependency { id, condition, hopeless, state: None }));
+    }
+    if never && all.is_empty() {
+        all.push(Dependency { id: None, condition: Condition::Succeed, hopeless: true, state: None });
+    } else if never && all.iter().all(|dependency| !dependency.hopeless) {
+        all.iter_mut().for_each(|dependency| dependency.hopeless = true);
+    }
+    all
+}

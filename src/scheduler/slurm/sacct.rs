@@ -1,0 +1,175 @@
+//! sacct: the jobs that accounting remembers.
+
+use std::sync::Arc;
+
+use super::{NAME, Slurm, call::saying, table, values};
+use crate::{
+    error::{Error, Result},
+    model::{Finding, Job, Part, State, TimeLimit, Window, job::fill_in, units::digits},
+    process::{Call, Reply, batches},
+    scheduler::{Partial, Query, comma_list},
+};
+
+/// Without states, a window leaves out jobs that were cancelled before they could start.
+const ENDED: &str = "--state=CD,F,CA,TO,OOM,NF,PR,BF,DL";
+/// The database's clock may be a little ahead of ours.
+const CLOCK_SKEW: i64 = 3_600;
+
+const FIELDS: [&str; 22] = [
+    "JobIDRaw",
+    "JobID",
+    "State",
+    "ExitCode",
+    "DerivedExitCode",
+    "User",
+    "Account",
+    "Partition",
+    "QOS",
+    "NodeList",
+    "AllocTRES",
+    "ReqTRES",
+    "ReqMem",
+    "TimelimitRaw",
+    "ElapsedRaw",
+    "Submit",
+    "Start",
+    "End",
+    "Priority",
+    "Cluster",
+    "WorkDir",
+    "JobName",
+];
+
+pub fn call(slurm: &Slurm, topic: &str, fields: &[&str]) -> Result<Call> {
+    let format = [format!("--delimiter={}", *table::SEPARATOR), format!("--format={}", fields.join(","))];
+    Ok(slurm.call("sacct")?.topic(topic).args(["--noheader", "--parsable", "--noconvert"]).args(format))
+}
+
+/// One call for each batch of numbers.
+pub fn for_numbers(call: &Call, numbers: &[u32]) -> Vec<Call> {
+    let numbers: Vec<String> = numbers.iter().map(u32::to_string).collect();
+    batches(&numbers).map(|batch| call.clone().arg(format!("--jobs={}", comma_list(batch)))).collect()
+}
+
+/// The answer, or nothing at a site that keeps no accounts.
+pub fn ask(slurm: &Slurm, call: &Call) -> Result<Option<Arc<Reply>>> {
+    let reply = slurm.host.find("sacct").map(|_| slurm.reach(call)).transpose()?;
+    match reply {
+        Some(reply) if saying(&reply, &["Too wide of a date range"]).is_some() => {
+            Err(Error::usage("this site limits how much history one query may cover (MaxQueryTimeRange)")
+                .hint("choose a shorter window with --since and --until"))
+        }
+        Some(reply) if saying(&reply, &["accounting storage is disabled"]).is_none() => slurm.ask(call).map(Some),
+        _ => {
+            slurm.host.warn("Slurm keeps no accounts here, so ended jobs are known only for a few minutes");
+            Ok(None)
+        }
+    }
+}
+
+/// The newest run of each of these jobs, in whatever state; with no numbers, the jobs that ended in the window.
+pub fn jobs(slurm: &Slurm, query: &Query, numbers: &[u32], window: Window) -> Result<Partial<Job>> {
+    let call = call(slurm, "jobs", &FIELDS)?.arg("--allocations");
+    let calls = if numbers.is_empty() {
+        let until = window.until.unwrap_or(slurm.host.now() + CLOCK_SKEW);
+        let users = query.users.first().map_or("--allusers".into(), |_| format!("--user={}", query.users.join(",")));
+        vec![
+            call.args([users, format!("--starttime=uts{}", window.since.max(1)), format!("--endtime=uts{until}")])
+                .arg(ENDED),
+        ]
+    } else {
+        for_numbers(&call, numbers)
+    };
+    let (mut found, mut ranges) = (Partial::default(), Vec::new());
+    for call in calls {
+        let Some(reply) = ask(slurm, &call)? else { break };
+        let read = slurm.read_rows("sacct", &reply.stdout, |fields| {
+            let job = job(fields)?;
+            let is_range = fields[1].ends_with(']');
+            if is_range {
+                ranges.push(job)
+            } else {
+                found.items.push(job)
+            };
+            Some(())
+        });
+        found.failures.extend(read.err());
+    }
+    keep_newest_runs(&mut found.items);
+    // The row of a range is not always updated when tasks leave it.
+    fill_in(&mut found.items, ranges);
+    name_cancellers(slurm, &mut found.items);
+    Ok(found)
+}
+
+/// Requeued runs and reused numbers can give one id several rows.
+fn keep_newest_runs(jobs: &mut Vec<Job>) {
+    jobs.sort_by_cached_key(|job| (job.id.number, job.id.part.clone(), std::cmp::Reverse(job.submitted_at)));
+    jobs.dedup_by(|older, newer| older.id == newer.id);
+}
+
+/// Turns the uid in "cancelled by 1001" into a name, for the first few people.
+fn name_cancellers(slurm: &Slurm, jobs: &mut [Job]) {
+    const MOST_LOOKUPS: usize = 8;
+    let mut names = std::collections::HashMap::new();
+    for job in jobs {
+        if let Finding::Cancelled(Some(uid)) = &mut job.finding {
+            if names.len() < MOST_LOOKUPS && !names.contains_key(uid) {
+                names.insert(uid.clone(), slurm.host.login_name(uid));
+            }
+            *uid = names.get(uid).cloned().flatten().unwrap_or_else(|| format!("uid {uid}"));
+        }
+    }
+}
+
+pub fn job(fields: [&str; FIELDS.len()]) -> Option<Job> {
+    let [handle, id, state, status, worst_step, user, account, queue, qos, nodes, rest @ ..] = fields;
+    let [granted, asked, memory, minutes, elapsed, submitted, started, ended, priority, cluster, work_dir, name] = rest;
+    let (state, canceller) = state.split_once(" by ").map_or((state, None), |(state, uid)| (state, Some(uid)));
+    let mut job = Job {
+        scheduler: NAME,
+        cluster: cluster.into(),
+        id: values::id(id)?,
+        handle: digits(handle)?,
+        name: name.into(),
+        user: user.into(),
+        account: account.into(),
+        queue: queue.into(),
+        qos: qos.into(),
+        nodes: values::text(nodes).into(),
+        time_limit: digits::<u32>(minutes)
+            .map_or(values::time_limit(minutes), |m| TimeLimit::Seconds(u64::from(m) * 60)),
+        submitted_at: values::time(submitted),
+        ended_at: values::time(ended),
+        priority: digits::<u32>(priority).map(f64::from),
+        work_dir: work_dir.into(),
+        ..Job::default()
+    };
+    if !job.nodes.is_empty() {
+        (job.started_at, job.elapsed_seconds) = (values::time(started), digits(elapsed));
+    }
+    values::set_state(&mut job, state);
+    values::Tres(if granted.is_empty() { asked } else { granted }).assign_to(&mut job);
+    job.memory_bytes = job.memory_bytes.or_else(|| requested_memory(memory, &job));
+    if job.ended {
+        values::set_ending(&mut job, values::exit_status(status));
+        match job.state {
+            State::Cancelled => job.finding = Finding::Cancelled(canceller.map(String::from)),
+            State::Completed if values::exit_status(worst_step).is_some_and(|status| status != (0, 0)) => {
+                job.finding = Finding::StepFailed;
+            }
+            _ => {}
+        }
+    }
+    (job.id.part != Part::Whole || job.id.number == job.handle).then_some(job)
+}
+
+/// ReqMem is the job's total, but up to 20.11 it is for each node (`4Gn`) or each CPU (`500Mc`).
+fn requested_memory(field: &str, job: &Job) -> Option<u64> {
+    let (size, times) = match field.split_at_checked(field.len().checked_sub(1)?)? {
+        (size, "n") => (size, job.node_count?),
+        (size, "c") => (size, job.cpus?),
+        _ => (field, 1),
+    };
+    values::megabytes(size)?.checked_mul(times.into())
+}

@@ -1,0 +1,21 @@
+//! sbatch's options, as they stand in a script's `#SBATCH` lines and in a recorded command line.
+
+pub const DIRECTIVE: &str = "#SBATCH";
+
+/// The words of the directives that sbatch heeds: those before the first command.
+pub fn directives(script: &str) -> Vec<String> {
+    let head = script.lines().take_while(|line| line.trim().is_empty() || line.trim_start().starts_with('#'));
+    let lines = head.filter_map(|line| line.strip_prefix(DIRECTIVE));
+    lines.flat_map(|line| shlex::split(line.trim()).unwrap_or_default()).collect()
+}
+
+/// The last value given for an option, written as `-o x`, `-ox`, `--output x` or `--output=x`.
+pub fn option<'a>(words: &'a [String], short: &str, long: &str) -> Option<&'a str> {
+    words.iter().enumerate().rev().find_map(|(index, word)| {
+        if word == short || word == long {
+            return words.get(index + 1).map(String::as_str);
+        }
+        let attached = word.strip_prefix(short).filter(|_| !short.is_empty());
+        word.strip_prefix(long).and_then(|rest| rest.strip_prefix('=')).or(attached)
+    })
+}
