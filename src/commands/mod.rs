@@ -4,9 +4,13 @@ mod args;
 mod hold;
 mod kill;
 mod ls;
+mod nodes;
+mod overview;
 mod parsing;
+mod queues;
 mod release;
 mod requeue;
+mod reservations;
 mod resume;
 mod suspend;
 
@@ -52,6 +56,9 @@ enum Command {
     Suspend(suspend::Args),
     Resume(resume::Args),
     Requeue(requeue::Args),
+    Nodes(nodes::Args),
+    Queues(queues::Args),
+    Reservations(reservations::Args),
 }
 
 /// What every command works with.
@@ -71,6 +78,9 @@ pub fn run(Cli { command, global }: Cli) -> Result<Exit> {
         Command::Suspend(args) => suspend::run(cx, args),
         Command::Resume(args) => resume::run(cx, args),
         Command::Requeue(args) => requeue::run(cx, args),
+        Command::Nodes(args) => nodes::run(cx, args),
+        Command::Queues(args) => queues::run(cx, args),
+        Command::Reservations(args) => reservations::run(cx, args),
     };
     cx.host.print_warnings();
     result

@@ -14,7 +14,7 @@ pub use self::{
 use crate::{
     error::{Error, Result},
     host::Host,
-    model::{Action, Job, State, Window, units},
+    model::{Action, Job, State, Window, cluster, units},
     process::{Call, Reply},
 };
 
@@ -49,6 +49,15 @@ pub trait Scheduler: Send + Sync {
 
     /// Gives one answer for each target, in their order. The caller checks what really happened.
     fn act(&self, action: &Action, targets: &[Target]) -> Vec<Answer>;
+
+    /// Every node, once.
+    fn nodes(&self) -> Result<Vec<cluster::Node>>;
+
+    /// Every queue, without its counts of jobs.
+    fn queues(&self) -> Result<Vec<cluster::Queue>>;
+
+    /// Everyone's reservations.
+    fn reservations(&self) -> Result<Vec<cluster::Reservation>>;
 
     fn queue_names(&self) -> Result<Vec<String>>;
 

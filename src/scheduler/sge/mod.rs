@@ -3,12 +3,16 @@
 mod accounting;
 mod act;
 mod call;
+mod cluster;
 mod detail;
 mod ending;
+mod instance;
 mod list;
 mod paths;
 mod qacct;
 mod qconf;
+mod qhost;
+mod qrstat;
 mod qstat;
 mod record;
 mod values;
@@ -20,7 +24,10 @@ use super::{Answer, Caution, Partial, Query, Scheduler, Target};
 use crate::{
     error::Result,
     host::Host,
-    model::{Action, Job, State},
+    model::{
+        Action, Job, State,
+        cluster::{Node, Queue, Reservation},
+    },
 };
 
 pub const NAME: &str = "sge";
@@ -83,6 +90,18 @@ impl Scheduler for Sge {
 
     fn act(&self, action: &Action, targets: &[Target]) -> Vec<Answer> {
         act::act(self, action, targets)
+    }
+
+    fn nodes(&self) -> Result<Vec<Node>> {
+        cluster::nodes(self)
+    }
+
+    fn queues(&self) -> Result<Vec<Queue>> {
+        cluster::queues(self)
+    }
+
+    fn reservations(&self) -> Result<Vec<Reservation>> {
+        qrstat::reservations(self)
     }
 
     fn queue_names(&self) -> Result<Vec<String>> {

@@ -2,8 +2,10 @@
 
 mod act;
 mod call;
+mod cluster;
 mod describe;
 mod list;
+mod node;
 mod paths;
 mod reason;
 mod sacct;
@@ -19,7 +21,10 @@ use super::{Answer, Caution, Partial, Query, Scheduler, Target};
 use crate::{
     error::Result,
     host::Host,
-    model::{Action, Job, State},
+    model::{
+        Action, Job, State,
+        cluster::{Node, Queue, Reservation},
+    },
 };
 
 pub const NAME: &str = "slurm";
@@ -87,6 +92,18 @@ impl Scheduler for Slurm {
 
     fn act(&self, action: &Action, targets: &[Target]) -> Vec<Answer> {
         act::act(self, action, targets)
+    }
+
+    fn nodes(&self) -> Result<Vec<Node>> {
+        cluster::nodes(self)
+    }
+
+    fn queues(&self) -> Result<Vec<Queue>> {
+        cluster::queues(self)
+    }
+
+    fn reservations(&self) -> Result<Vec<Reservation>> {
+        cluster::reservations(self)
     }
 
     fn queue_names(&self) -> Result<Vec<String>> {

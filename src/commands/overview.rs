@@ -1,0 +1,74 @@
+//! What `nodes`, `queues` and `reservations` share: the note on maintenance, and tables without idle columns.
+
+use std::io::{self, IsTerminal};
+
+use super::Context;
+use crate::{
+    error::{Kind, Result},
+    model::{
+        cluster::{Reservation, next_maintenance},
+        units,
+    },
+    output::{Format, Layout, text},
+    process::both,
+    report,
+    scheduler::Scheduler,
+};
+
+/// The width of a host list in a note.
+const MOST_HOST_LIST: usize = 40;
+
+/// Answers a question, and for a table also fetches the reservations, which are not worth failing for.
+pub fn with_reservations<T: Send>(
+    cx: &Context,
+    scheduler: &dyn Scheduler,
+    question: impl FnOnce() -> Result<T> + Send,
+) -> Result<(T, Vec<Reservation>)> {
+    let reservations = || if cx.format == Format::Table { scheduler.reservations() } else { Ok(Vec::new()) };
+    let (answer, reservations) = both(question, reservations);
+    let answer = answer?;
+    if let Some(error) = reservations.as_ref().err().filter(|error| error.kind != Kind::Refused) {
+        cx.host.warn(format!("cannot tell whether maintenance is coming: {error}"));
+    }
+    Ok((answer, reservations.unwrap_or_default()))
+}
+
+/// Tells of each scheduler's next maintenance.
+pub fn note_maintenance(cx: &Context, reservations: &[Reservation]) {
+    let clock = cx.host.clock();
+    for own in reservations.chunk_by(|a, b| a.scheduler == b.scheduler) {
+        // One that is under way on some nodes must not hide the next.
+        let (begun, coming): (Vec<_>, Vec<_>) = own.iter().partition(|window| window.starts_at <= clock.now);
+        for window in [begun, coming].into_iter().filter_map(|windows| next_maintenance(windows, clock.now)) {
+            let prefix = cx.site.prefix(window.scheduler).map(|name| format!("{name}: ")).unwrap_or_default();
+            let place = if window.nodes.is_empty() { "" } else { " on " };
+            let what = format!("{prefix}maintenance{place}{}", text::cut(&window.nodes, MOST_HOST_LIST));
+            if window.starts_at <= clock.now {
+                let until = window.ends_at.map(|end| format!(" until {}", clock.show_with_distance(end)));
+                report::note(&format!("{what} is under way{}", until.unwrap_or_default()));
+                continue;
+            }
+            let fitting = match window.longest_job_before(clock.now) {
+                Some(seconds) => format!("the longest job that still fits is {}", units::exact_duration(seconds)),
+                None => "no job fits before it".into(),
+            };
+            report::note(&format!("{what} starts {}; {fitting}", clock.show_with_distance(window.starts_at)));
+        }
+    }
+}
+
+/// Takes out of a default table the columns that would say nothing.
+pub fn trim<R>(cx: &Context, layout: &mut Layout<R>, rows: &[R]) {
+    if layout.format == Format::Table && !layout.chosen {
+        let viewer = cx.host.viewer();
+        layout.columns.retain(|column| match column.name {
+            "scheduler" => cx.site.schedulers().nth(1).is_some(),
+            _ => rows.iter().any(|row| column.cell(row, &viewer).text() != "-"),
+        });
+    }
+}
+
+/// Whether a person is looking at a table, who needs to be told that it is empty.
+pub fn is_for_a_person(cx: &Context) -> bool {
+    cx.format == Format::Table && io::stdout().is_terminal()
+}

@@ -1,0 +1,37 @@
+//! `jobs reservations`
+
+use super::{Context, args::Listing, overview};
+use crate::{
+    error::{Exit, Result},
+    output::{Format, reservation::VIEW},
+    report,
+};
+
+/// List everyone's reservations, the soonest first, with maintenance marked
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  jobs reservations
+  jobs reservations -c name,starts,ends,nodes
+  jobs reservations --json | jq '.[] | select(.maintenance)'")]
+pub struct Args {
+    #[command(flatten)]
+    listing: Listing,
+}
+
+pub fn run(cx: &Context, args: Args) -> Result<Exit> {
+    let mut layout = args.listing.layout(cx, &VIEW)?;
+    let mut found = cx.site.gather(|scheduler| scheduler.reservations())?;
+    let viewer = cx.host.viewer();
+    found.items.retain(|reservation| !reservation.is_over(viewer.clock.now));
+    found.items.sort_by_key(|reservation| reservation.starts_at);
+    overview::trim(cx, &mut layout, &found.items);
+    if cx.format == Format::Table && !layout.chosen && found.items.iter().any(|it| it.id != it.name) {
+        let before_name = layout.columns.iter().position(|column| column.name == "name").unwrap_or(0);
+        layout.columns.insert(before_name, VIEW.column("id")?);
+    }
+    layout.print(&found.items, &viewer)?;
+    if found.items.is_empty() && found.failures.is_empty() && overview::is_for_a_person(cx) {
+        report::note("there are no reservations");
+    }
+    Ok(report::errors(&found.failures))
+}

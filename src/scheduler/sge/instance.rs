@@ -1,0 +1,102 @@
+//! Queue instances: one queue on one host, as `qstat -f` and `qhost -q` list them.
+
+use super::{values, xml::Element};
+use crate::model::{TimeLimit, cluster::NodeState};
+
+/// What each letter makes of a host whose every instance has it, the weightiest first.
+const LETTERS: [(char, NodeState, &str); 12] = [
+    ('u', NodeState::Down, "not responding"),
+    ('E', NodeState::Down, "in an error state"),
+    ('c', NodeState::Down, "its configuration is ambiguous"),
+    ('o', NodeState::Drained, "being removed"),
+    ('d', NodeState::Drained, "disabled"),
+    ('s', NodeState::Drained, "suspended"),
+    ('D', NodeState::Maintenance, "disabled by its calendar"),
+    ('C', NodeState::Maintenance, "suspended by its calendar"),
+    ('S', NodeState::Allocated, "suspended in favour of another queue"),
+    ('P', NodeState::Allocated, "preempted"),
+    ('A', NodeState::Allocated, "load is over the suspend threshold"),
+    ('a', NodeState::Allocated, "load is over the threshold"),
+];
+
+#[derive(Debug, Default)]
+pub struct Instance {
+    pub queue: String,
+    pub host: String,
+    pub slots: u32,
+    pub used: u32,
+    reserved: u32,
+    pub letters: String,
+    /// The master's own account of an error.
+    message: String,
+    pub time_limit: TimeLimit,
+}
+
+impl Instance {
+    /// Reads a `Queue-List` element.
+    pub fn from_qstat(element: &Element) -> Option<Instance> {
+        let name = element.get("name");
+        let (queue, host) = name.split_once('@')?;
+        let limit = |name| {
+            let resource = element.all("resource").find(|resource| resource.attribute("name") == name);
+            resource.map_or(TimeLimit::Unknown, |resource| time_limit(&resource.text()))
+        };
+        let (hard, soft) = (limit("h_rt"), limit("s_rt"));
+        Some(Instance {
+            queue: queue.into(),
+            host: host.into(),
+            slots: element.number("slots_total")?,
+            used: element.number("slots_used")?,
+            reserved: element.number("slots_resv").unwrap_or(0),
+            letters: element.get("state").trim().into(),
+            message: element.get("message").trim().into(),
+            time_limit: hard.seconds().into_iter().chain(soft.seconds()).min().map_or(hard, TimeLimit::Seconds),
+        })
+    }
+
+    /// Reads a `queue` element. Its reserved slots are left out: qhost can give it those of another queue.
+    pub fn from_qhost(element: &Element, host: &str) -> Option<Instance> {
+        let value = |name| element.children.iter().find(|value| value.attribute("name") == name).map(Element::text);
+        Some(Instance {
+            queue: element.attribute("name").into(),
+            host: host.into(),
+            slots: value("slots")?.trim().parse().ok()?,
+            used: value("slots_used")?.trim().parse().ok()?,
+            letters: value("state_string").unwrap_or_default().trim().into(),
+            ..Instance::default()
+        })
+    }
+
+    /// Why it takes no jobs, if it takes none.
+    pub fn closure(&self) -> Option<(NodeState, String)> {
+        let known = LETTERS.iter().find(|(letter, ..)| self.letters.contains(*letter));
+        match known {
+            Some(('E' | 'c', state, _)) if !self.message.is_empty() => Some((*state, self.message.clone())),
+            Some((_, state, reason)) => Some((*state, (*reason).into())),
+            None if !self.letters.is_empty() => Some((NodeState::Unknown, format!("state {}", self.letters))),
+            None => (self.slots == 0).then(|| (NodeState::Drained, "no slots".into())),
+        }
+    }
+
+    /// A job in a reservation counts as both used and reserved, so this errs on the low side.
+    pub fn free(&self) -> u32 {
+        if self.letters.is_empty() { self.slots.saturating_sub(self.used).saturating_sub(self.reserved) } else { 0 }
+    }
+}
+
+/// qstat writes a day or more as `D:HH:MM:SS`.
+fn time_limit(text: &str) -> TimeLimit {
+    match text.split_once(':').filter(|(_, clock)| clock.matches(':').count() == 2) {
+        Some((days, clock)) => {
+            let seconds = crate::model::units::clock_seconds(&format!("{}-{}", days.trim(), clock.trim()));
+            seconds.map_or(TimeLimit::Unknown, |seconds| TimeLimit::Seconds(seconds as u64))
+        }
+        None => values::time_limit(text),
+    }
+}
+
+/// The distinct states of some instances, as a comma list.
+pub fn letters<'a>(instances: impl IntoIterator<Item = &'a Instance>) -> String {
+    let states = instances.into_iter().map(|instance| &*instance.letters).filter(|letters| !letters.is_empty());
+    Vec::from_iter(states.collect::<std::collections::BTreeSet<_>>()).join(",")
+}

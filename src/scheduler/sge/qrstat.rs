@@ -1,0 +1,106 @@
+//! qrstat: advance reservations.
+
+use std::borrow::Cow;
+
+use quick_xml::escape::escape;
+
+use super::{NAME, Sge, values, xml::Element};
+use crate::{
+    error::Result,
+    model::{Text, cluster::Reservation, hosts},
+    process::{Call, Reply},
+    scheduler::{comma_list, cut_off, warn_unreadable},
+};
+
+/// Grid Engine has no mark for maintenance, so it is told by the reservation's name.
+const MAINTENANCE_WORDS: [&str; 4] = ["maint", "downtime", "outage", "shutdown"];
+/// The ids that fit in one argument.
+const MOST_IDS: usize = 10_000;
+
+pub fn reservations(sge: &Sge) -> Result<Vec<Reservation>> {
+    // Without -u only one's own are listed, and without -ar neither hosts nor users.
+    let mut all = fetch(sge, &sge.call("qrstat").topic("list").args(["-xml", "-u", "*"]))?;
+    for batch in all.chunks_mut(MOST_IDS) {
+        let ids = comma_list(batch.iter().map(|reservation| &reservation.id));
+        for detailed in fetch(sge, &sge.call("qrstat").topic("details").args(["-xml", "-ar", &ids]))? {
+            batch
+                .iter_mut()
+                .find(|listed| listed.id == detailed.id)
+                .into_iter()
+                .for_each(|listed| *listed = detailed.clone());
+        }
+    }
+    Ok(all)
+}
+
+fn fetch(sge: &Sge, call: &Call) -> Result<Vec<Reservation>> {
+    let reply = sge.reach(call)?;
+    // They have all ended since they were listed.
+    if reply.stdout.contains("<ar_unknown") && !reply.stdout.contains("<ar_summary") {
+        return Ok(Vec::new());
+    }
+    let reply = sge.ask(call)?;
+    let reply = Reply { stdout: escaped(&reply.stdout), ..Reply::clone(&reply) };
+    let root = sge.document(call, &reply, &["qrstat"])?;
+    let records: Vec<_> = root.all("ar_summary").map(reservation).collect();
+    warn_unreadable(&sge.host, "qrstat", records.iter().filter(|record| record.is_none()).count());
+    root.closed.then(|| records.into_iter().flatten().collect()).ok_or_else(|| cut_off("qrstat"))
+}
+
+/// qrstat escapes nothing, but writes each value on a line of its own.
+fn escaped(output: &str) -> String {
+    let mend = |line| {
+        let free_text = ["name", "account", "message"].iter().find_map(|tag| {
+            let text = str::trim(line).strip_prefix(&format!("<{tag}>"))?.strip_suffix(&format!("</{tag}>"))?;
+            Some(format!("<{tag}>{}</{tag}>", escape(text)))
+        });
+        free_text.map_or(Cow::Borrowed(line), Cow::Owned)
+    };
+    output.lines().map(mend).collect::<Vec<_>>().join("\n")
+}
+
+fn reservation(element: &Element) -> Option<Reservation> {
+    let id = element.number::<u64>("id")?.to_string();
+    let name = element.get("name");
+    let instances = element.items("granted_slots_list").iter().map(|grant| grant.attribute("queue_instance"));
+    let users = |list| element.items(list).iter().map(|entry| Text::from(entry.attribute("user")));
+    let mut allowed: Vec<Text> = users("acl_list").collect();
+    if allowed.is_empty() {
+        allowed.push(element.get("owner").into());
+    }
+    Some(Reservation {
+        scheduler: NAME,
+        name: if name.is_empty() { id.as_str().into() } else { name.as_ref().into() },
+        id: id.into(),
+        starts_at: values::time(&element.get("start_time"))?,
+        ends_at: values::time(&element.get("end_time")),
+        nodes: hosts::fold(instances.filter_map(|instance| Some(instance.split_once('@')?.1))).into(),
+        users: allowed.into_iter().chain(users("xacl_list").map(|user| Text::from("-") + &user)).collect(),
+        accounts: Vec::new(),
+        maintenance: MAINTENANCE_WORDS.iter().any(|word| name.to_lowercase().contains(word)),
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::{prelude::*, test_runner::RngSeed};
+
+    use super::*;
+
+    fn read(name: &str, end: &str) -> Option<Reservation> {
+        let fields = format!("<id>4</id>\n<name>{name}</name>\n<start_time>9</start_time>\n<end_time>{end}</end_time>");
+        let text = escaped(&format!("<qrstat>\n<ar_summary>\n{fields}\n</ar_summary>\n</qrstat>\n"));
+        reservation(Element::parse(&text, &["qrstat"])?.child("ar_summary")?)
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(5), failure_persistence: None, ..ProptestConfig::default() })]
+
+        #[test]
+        fn any_name_reads_back_and_no_bytes_panic(name in "[a-z<>&;!'\"é -]{1,12}", bytes: Vec<u8>) {
+            prop_assert_eq!(read(&name, "10").map(|reservation| reservation.name.to_string()), Some(name));
+            let text = String::from_utf8_lossy(&bytes);
+            read(&text, &text);
+        }
+    }
+}

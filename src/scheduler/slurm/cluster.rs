@@ -1,0 +1,171 @@
+//! scontrol's records of nodes, partitions and reservations.
+//!
+//! sinfo would give cleaner fields, but a row for each node costs it time in the square of their number, and before
+//! 21.08 it shows only one of a node's flags.
+
+use std::collections::HashMap;
+
+use super::{NAME, Slurm, call::saying, node, values};
+use crate::{
+    error::{Error, Kind, Result},
+    model::{
+        Text,
+        cluster::{Node, Queue, QueueState, Reservation, total},
+        units::digits,
+    },
+    process::both,
+    scheduler::{cut_off, warn_unreadable},
+};
+
+/// The values of these keys in a line of `Key=value` words. Free text comes last, so the first of a name counts.
+pub fn pick<'a, const N: usize>(line: &'a str, keys: [&str; N]) -> [&'a str; N] {
+    let mut found = [None; N];
+    for (key, value) in line.split(' ').filter_map(|word| word.split_once('=')) {
+        if let Some(index) = keys.iter().position(|wanted| *wanted == key) {
+            found[index].get_or_insert(value);
+        }
+    }
+    found.map(|value| values::text(value.unwrap_or_default()))
+}
+
+pub fn list(field: &str) -> Vec<Text> {
+    field.split(',').filter(|item| !item.is_empty()).map(Text::from).collect()
+}
+
+/// Reads each line that starts with `key`. Others are a site's banner, or the rest of a comment.
+fn show<T>(slurm: &Slurm, what: &str, key: &str, read: impl Fn(&str) -> Option<T>) -> Result<Vec<T>> {
+    let call = slurm.call("scontrol")?.topic(what).args(["--all", "--details", "--oneliner", "show", what]);
+    if saying(&*slurm.reach(&call)?, &["Access/permission denied"]).is_some() {
+        return Err(Error::refused(format!("this site hides Slurm's {what} from users (PrivateData)"))
+            .hint("ask its administrators"));
+    }
+    let output = &slurm.ask(&call)?.stdout;
+    let records: Vec<Option<T>> = output.lines().filter(|line| line.starts_with(key)).map(read).collect();
+    if records.is_empty() && !output.contains(" in the system") {
+        let said = output.lines().next().unwrap_or("it printed nothing");
+        return Err(Error::unavailable(format!("scontrol did not list the {what}: {said:.200}"))
+            .hint(format!("'{} doctor' checks the set-up", crate::program::name())));
+    }
+    if !output.ends_with('\n') {
+        return Err(cut_off("scontrol"));
+    }
+    warn_unreadable(&slurm.host, "scontrol", records.iter().filter(|record| record.is_none()).count());
+    Ok(records.into_iter().flatten().collect())
+}
+
+fn nodes_and_partitions(slurm: &Slurm) -> (Result<Vec<Node>>, Result<Vec<Queue>>) {
+    both(|| show(slurm, "nodes", "NodeName=", node::read), || show(slurm, "partitions", "PartitionName=", partition))
+}
+
+/// What a site hides is left out; any other failure is one.
+fn unless_hidden<T>(records: Result<Vec<T>>) -> Result<Option<Vec<T>>> {
+    records.map(Some).or_else(|error| if error.kind == Kind::Refused { Ok(None) } else { Err(error) })
+}
+
+pub fn nodes(slurm: &Slurm) -> Result<Vec<Node>> {
+    let (nodes, partitions) = nodes_and_partitions(slurm);
+    let mut nodes = nodes?;
+    let Some(mut closed) = unless_hidden(partitions)? else { return Ok(nodes) };
+    closed.retain(|queue| !matches!(queue.state, QueueState::Up | QueueState::Unknown));
+    for node in nodes.iter_mut().filter(|node| node.cpus_free > Some(0)) {
+        if node.queues.iter().all(|name| closed.iter().any(|queue| queue.name == name)) {
+            node.close(if node.queues.is_empty() { "in no queue" } else { "none of its queues is up" });
+        }
+    }
+    Ok(nodes)
+}
+
+pub fn queues(slurm: &Slurm) -> Result<Vec<Queue>> {
+    let (nodes, partitions) = nodes_and_partitions(slurm);
+    let mut queues = partitions?;
+    let Some(nodes) = unless_hidden(nodes)? else { return Ok(queues) };
+    let mut members: HashMap<&str, Vec<&Node>> = HashMap::new();
+    for node in &nodes {
+        node.queues.iter().for_each(|queue| members.entry(queue).or_default().push(node));
+    }
+    for queue in &mut queues {
+        let members = members.remove(&*queue.name).unwrap_or_default();
+        let sum = |amount: fn(&Node) -> Option<u32>| total(members.iter().map(|node| amount(node)));
+        (queue.cpus, queue.gpus) = (sum(|node| node.cpus), sum(|node| node.gpus));
+        (queue.cpus_free, queue.gpus_free) = match queue.state {
+            QueueState::Up => (sum(|node| node.cpus_free), sum(|node| node.gpus_free)),
+            QueueState::Unknown => (None, None),
+            _ => (Some(0), Some(0)),
+        };
+    }
+    Ok(queues)
+}
+
+pub fn reservations(slurm: &Slurm) -> Result<Vec<Reservation>> {
+    show(slurm, "reservations", "ReservationName=", reservation)
+}
+
+fn partition(line: &str) -> Option<Queue> {
+    let [name, default, native, limit, nodes, cpus] =
+        pick(line, ["PartitionName", "Default", "State", "MaxTime", "TotalNodes", "TotalCPUs"]);
+    let (state, reason) = match native {
+        "" => return None,
+        "UP" => (QueueState::Up, ""),
+        "DOWN" => (QueueState::Down, "starts no jobs"),
+        "DRAIN" => (QueueState::Draining, "accepts no new jobs"),
+        "INACTIVE" => (QueueState::Inactive, "neither accepts nor starts jobs"),
+        _ => (QueueState::Unknown, native),
+    };
+    Some(Queue {
+        scheduler: NAME,
+        name: name.into(),
+        default: default == "YES",
+        state,
+        native_state: native.into(),
+        reason: reason.into(),
+        time_limit: values::time_limit(limit),
+        node_count: digits(nodes),
+        cpus: digits(cpus),
+        ..Queue::default()
+    })
+}
+
+fn reservation(line: &str) -> Option<Reservation> {
+    // The name may hold spaces.
+    let (name, rest) = line.split_at(line.find(" StartTime=")?);
+    let name = name.strip_prefix("ReservationName=")?;
+    let [start, end, nodes, flags, users, groups, accounts] =
+        pick(rest, ["StartTime", "EndTime", "Nodes", "Flags", "Users", "Groups", "Accounts"]);
+    let groups = list(groups).into_iter().map(|group| Text::from("@") + &group);
+    Some(Reservation {
+        scheduler: NAME,
+        id: name.into(),
+        name: name.into(),
+        starts_at: values::time(start)?,
+        ends_at: values::time(end),
+        nodes: nodes.into(),
+        users: list(users).into_iter().chain(groups).collect(),
+        accounts: list(accounts),
+        maintenance: flags.split(',').any(|flag| flag == "MAINT"),
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::{prelude::*, test_runner::RngSeed};
+
+    use super::*;
+
+    const WORD: &str = "(NodeName|ReservationName|StartTime|EndTime|State|Reason|Comment|Gres|GresUsed|CPUTot|CPUAlloc|\
+        RealMemory|MemSpecLimit|CPULoad|MaxTime|Flags)=([0-9]{1,21}|gpu:[0-9(:),]{0,12}|IDLE[+*~A-Z]{0,6}|\\PC{0,8})\
+        | \\[\\PC{0,3}@[0-9]{0,3}\\]|(?s:.{0,6})";
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(5), failure_persistence: None, ..ProptestConfig::with_cases(2_000) })]
+
+        #[test]
+        fn no_line_panics_or_has_more_free_than_there_is(words in prop::collection::vec(WORD, 0..16), bytes: Vec<u8>) {
+            for line in [words.join(" "), String::from_utf8_lossy(&bytes).into()] {
+                let _ = (partition(&line), reservation(&line), reservation(&format!("ReservationName={line}")));
+                if let Some(node) = node::read(&format!("NodeName=n CPUTot=8 {line} State=IDLE CPUAlloc=1")) {
+                    prop_assert!(node.cpus_free <= node.cpus && node.gpus_free <= node.gpus);
+                }
+            }
+        }
+    }
+}
