@@ -11,10 +11,14 @@ mod process;
 mod program;
 mod report;
 mod scheduler;
+mod shell;
 
 use std::process::ExitCode;
 
 fn main() -> ExitCode {
+    if shell::complete(commands::command) {
+        return ExitCode::SUCCESS;
+    }
     let exit = commands::parse().and_then(commands::run).unwrap_or_else(|error| report::error(&error));
     process::end_all();
     ExitCode::from(exit.code())

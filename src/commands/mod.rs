@@ -2,6 +2,7 @@
 
 mod args;
 mod hold;
+mod init;
 mod kill;
 mod ls;
 mod nodes;
@@ -59,6 +60,7 @@ enum Command {
     Nodes(nodes::Args),
     Queues(queues::Args),
     Reservations(reservations::Args),
+    Init(init::Args),
 }
 
 /// What every command works with.
@@ -69,6 +71,10 @@ pub struct Context {
 }
 
 pub fn run(Cli { command, global }: Cli) -> Result<Exit> {
+    // It runs at every login, where neither a bad setting nor the search for schedulers may get in its way.
+    if let Command::Init(args) = &command {
+        return init::run(args);
+    }
     let cx = &global.context()?;
     let result = match command {
         Command::Ls(args) => ls::run(cx, args),
@@ -81,6 +87,7 @@ pub fn run(Cli { command, global }: Cli) -> Result<Exit> {
         Command::Nodes(args) => nodes::run(cx, args),
         Command::Queues(args) => queues::run(cx, args),
         Command::Reservations(args) => reservations::run(cx, args),
+        Command::Init(_) => unreachable!("init has returned above"),
     };
     cx.host.print_warnings();
     result

@@ -3,4 +3,6 @@
 #[path = "../support/mod.rs"]
 mod support;
 
+mod completion;
 mod harness;
+mod shell_routing;

@@ -9,8 +9,8 @@ use std::path::PathBuf;
 use super::{Sandbox, unique};
 
 /// Linked if the machine has them.
-const TOOLS: &str = "sh bash zsh fish ksh tcsh jq awk basename cat chmod cut date dirname env getent grep head id \
-    ls mkdir mktemp ps rm sed seq sleep sort stty tail tee touch tr true false uname wc xargs yes";
+const TOOLS: &str = "sh bash zsh fish ksh tcsh jq awk basename cat chmod cut date dirname env find getent grep head id \
+    ls mkdir mktemp mv ps readlink rm sed seq sleep sort stty tail tee touch tr true false uname wc xargs yes";
 
 /// A sandbox whose `PATH` holds `jobs`, a few plain tools and the fakes. `HOME` is the work directory and `TZ` is UTC.
 pub struct Fake(Sandbox);

@@ -1,0 +1,37 @@
+//! Which job ids to offer for a command, and how to describe them.
+
+use std::collections::HashSet;
+
+use super::{candidates::Candidate, live::Record};
+
+/// Each id that starts with `typed`, with its description. `records` are in the order of their ids.
+pub fn matching(records: &[Record], command: &str, typed: &str) -> Vec<Candidate> {
+    let wants_parts = typed.contains(['_', '+']);
+    let same_offer = |a: &Record, b: &Record| !wants_parts && a.job == b.job;
+    let mut seen = HashSet::new();
+    let offer = |group: &[Record]| {
+        let id = if wants_parts { &group[0].id } else { &group[0].job };
+        // Where two schedulers are in use, most people still start with the number.
+        let bare = id.trim_start_matches(|letter: char| !letter.is_ascii_digit());
+        let id = if typed.starts_with(|first: char| first.is_ascii_digit()) { bare } else { id };
+        let wanted = id.starts_with(typed) && group.iter().any(|record| record.fits(command));
+        (wanted && seen.insert(id.to_owned())).then(|| Candidate { value: id.to_owned(), description: describe(group) })
+    };
+    records.chunk_by(same_offer).filter_map(offer).collect()
+}
+
+/// `fit (running)`, or `align (2 running, 48 pending)`.
+fn describe(group: &[Record]) -> String {
+    let mut tally: Vec<(&str, u64)> = Vec::new();
+    for record in group {
+        match tally.iter_mut().find(|(state, _)| *state == record.state) {
+            Some((_, count)) => *count += record.count,
+            None => tally.push((&record.state, record.count)),
+        }
+    }
+    let states = match tally[..] {
+        [(state, 1)] => state.to_owned(),
+        _ => tally.iter().map(|(state, count)| format!("{count} {state}")).collect::<Vec<_>>().join(", "),
+    };
+    format!("{} ({states})", group[0].name)
+}

@@ -1,0 +1,131 @@
+//! What completion asks the schedulers: your active jobs, and the names of queues and nodes.
+//!
+//! A failure is an empty answer. It is remembered like any other, so that a dead scheduler delays only the first TAB.
+
+use std::{
+    env,
+    sync::{Arc, mpsc},
+    thread,
+    time::Duration,
+};
+
+use serde::{Deserialize, Serialize, de::DeserializeOwned};
+
+use super::cache;
+use crate::{
+    error::Result,
+    host::Host,
+    model::{Action, Job, Part, Selection, State},
+    output::text,
+    process,
+    scheduler::Site,
+};
+
+/// Shorter than the whole wait, so that one hung scheduler does not cost the other's answer.
+const CALL_TIMEOUT: Duration = Duration::from_millis(700);
+const DEADLINE: Duration = Duration::from_millis(850);
+
+/// Enough to tell jobs apart, and short enough to leave room for the state.
+const NAME_WIDTH: usize = 40;
+
+type Fits = fn(&Job) -> bool;
+
+/// The commands that have something to do for only some jobs. Any other takes them all.
+const CHOOSY: [(&str, Fits); 8] = [
+    ("hold", |job| Action::Hold.applies_to(job)),
+    ("release", |job| Action::Release.applies_to(job)),
+    ("suspend", |job| Action::Suspend.applies_to(job)),
+    ("resume", |job| Action::Resume.applies_to(job)),
+    ("requeue", |job| Action::Requeue.applies_to(job)),
+    ("update", |job| job.state.is_waiting()),
+    ("usage", |job| job.state.is_placed()),
+    // A job in error may have written the reason to its log.
+    ("logs", |job| job.state.is_placed() || job.state == State::Error),
+];
+
+/// Whom to ask, as far as the command line says.
+#[derive(Clone, Default, Hash)]
+pub struct Source {
+    scheduler: Option<String>,
+    demo: bool,
+}
+
+/// The part of a job record that completion needs.
+#[derive(Serialize, Deserialize)]
+pub struct Record {
+    /// The id of the whole job, array or heterogeneous job.
+    pub job: String,
+    pub id: String,
+    /// Safe to show, and on one line.
+    pub name: String,
+    pub state: String,
+    pub count: u64,
+    /// For each of [`CHOOSY`].
+    fits: [bool; CHOOSY.len()],
+}
+
+impl Record {
+    pub fn fits(&self, command: &str) -> bool {
+        CHOOSY.iter().position(|(name, _)| *name == command).is_none_or(|index| self.fits[index])
+    }
+}
+
+impl From<&Job> for Record {
+    fn from(job: &Job) -> Self {
+        Record {
+            job: job.id.with_part(Part::Whole).to_string(),
+            id: job.id.to_string(),
+            name: text::cut(&text::inert(&job.name), NAME_WIDTH).into_owned(),
+            state: job.state.to_string(),
+            count: job.count(),
+            fits: CHOOSY.map(|(_, fits)| fits(job)),
+        }
+    }
+}
+
+impl Source {
+    /// Reads the words itself, since clap gives up on a line that is only half typed.
+    pub fn of(words: &[String]) -> Source {
+        let joined = words.iter().find_map(|word| word.strip_prefix("--scheduler=").map(String::from));
+        let apart = words.iter().skip_while(|word| *word != "--scheduler").nth(1).cloned();
+        let scheduler = joined.or(apart).or_else(|| env::var("JOBS_SCHEDULER").ok());
+        Source {
+            scheduler: scheduler.filter(|name| !name.is_empty()).map(|name| name.to_lowercase()),
+            demo: words.iter().any(|word| word == "--demo"),
+        }
+    }
+
+    pub fn jobs(&self) -> Vec<Record> {
+        self.ask("jobs", |site| {
+            let mine = Selection { users: vec![site.host.user()?.to_owned()], ..Selection::default() };
+            Ok(site.select(&mine, false)?.jobs.iter().map(Record::from).collect())
+        })
+    }
+
+    pub fn queues(&self) -> Vec<String> {
+        self.ask("queues", |site| Ok(site.gather(|scheduler| scheduler.queue_names())?.items))
+    }
+
+    pub fn nodes(&self) -> Vec<String> {
+        self.ask("nodes", |site| Ok(site.gather(|scheduler| scheduler.node_names())?.items))
+    }
+
+    fn ask<T>(&self, kind: &str, question: fn(&Site) -> Result<Vec<T>>) -> Vec<T>
+    where
+        T: Serialize + DeserializeOwned + Send + 'static,
+    {
+        cache::remembered(kind, self, || {
+            let (source, (sender, receiver)) = (self.clone(), mpsc::channel());
+            thread::spawn(move || sender.send(source.site().and_then(|site| question(&site)).unwrap_or_default()));
+            receiver.recv_timeout(DEADLINE).unwrap_or_else(|_| {
+                process::end_all();
+                Vec::new()
+            })
+        })
+    }
+
+    fn site(&self) -> Result<Site> {
+        let host = if self.demo { Host::demo(false)? } else { Host::real(CALL_TIMEOUT, false) };
+        Ok(Site::detect(Arc::new(host), self.scheduler.as_deref()))
+    }
+}

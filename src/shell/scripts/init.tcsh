@@ -1,0 +1,35 @@
+# Sets up @NAME@ in tcsh. Save this file, and `source` it from ~/.tcshrc.
+#
+# tcsh has no functions, and an alias of several commands would run the kill in `false && jobs kill 7`.
+# So the alias is one command, which sources this file again with --route before the user's arguments.
+if ( ! $?argv ) set argv = ()
+set __jobs_words = ( $argv:q - - )
+set __jobs_next = 'unset __jobs_words __jobs_next __jobs_file'
+if ( "x$__jobs_words[1]" == x--route ) then
+    set __jobs_next = 'env JOBS_COMMAND=@NAME@ $__@ID@_program:q'
+    if ( $#argv == 1 || "x$__jobs_words[2]" == x-l || "x$__jobs_words[2]" == x-Z ) then
+        # A word that comes from a variable is not looked up among the aliases.
+        set __jobs_builtin = jobs
+        if ( @NAME@ == jobs ) set __jobs_next = '$__jobs_builtin'
+    endif
+    # $argv:q drops empty arguments, which would turn `--name ""` into something else. So each gets its own reference.
+    @ __jobs_index = 2
+    while ( $__jobs_index <= $#argv )
+        set __jobs_next = "$__jobs_next"' $argv['$__jobs_index']:q""'
+        @ __jobs_index ++
+    end
+else
+    # A sourced file is not told its own path, but the shell holds it open.
+    set __jobs_file = "`find -L /proc/$$/fd -type f -exec grep -qs '^# Sets up @NAME@ in tcsh' '{}' ';' -exec readlink '{}' ';' -quit`"
+    if ( "$__jobs_file" == "" ) then
+        set __jobs_next = "sh -c 'echo error: save this text as a file, and source that file >&2; exit 2'"
+    else
+        setenv JOBS_SHELL tcsh
+        set __@ID@_source = "$__jobs_file"
+        set __@ID@_program = @PROGRAM@
+        alias @NAME@ 'source $__@ID@_source:q --route'
+        complete @NAME@ 'p,*,`env JOBS_COMPLETE=tcsh $__@ID@_program:q`,'
+    endif
+endif
+# Last, because even `endif` would overwrite the exit code.
+eval "$__jobs_next"

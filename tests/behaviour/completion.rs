@@ -1,0 +1,70 @@
+//! TAB offers live job ids, and only those that the command can act on.
+
+use crate::support::*;
+
+on_both!(each_command_is_offered_the_jobs_that_it_can_act_on, shells_show_ids_with_names_and_states);
+on_slurm!(a_hostile_name_stays_text_in_every_shell, ids_have_their_prefix_where_both_schedulers_are_in_use);
+
+const SHELLS: [Shell; 3] = [Shell::Bash, Shell::Zsh, Shell::Fish];
+
+fn each_command_is_offered_the_jobs_that_it_can_act_on(c: &Real) {
+    let running = c.sleeper().start();
+    let held = c.sleeper().held().submit();
+    let pending = c.sleeper().after(held).submit();
+    let foreign = c.sleeper().held().user(User::Bob).submit();
+    for (command, expected) in [
+        ("kill", vec![running, held, pending]),
+        ("cancel", vec![running, held, pending]),
+        ("ls", vec![running, held, pending]),
+        ("hold", vec![pending]),
+        ("release", vec![held]),
+        ("suspend", vec![running]),
+        ("requeue", vec![running]),
+        ("resume", vec![]),
+        (&format!("kill {held}"), vec![running, pending]),
+    ] {
+        poll(|| {
+            let offered = c.offered_values(&format!("{command} "));
+            let ours = [running, held, pending, foreign].into_iter().filter(|id| offered.contains(&id.to_string()));
+            if ours.eq(expected.clone()) { Ok(()) } else { Err(format!("{expected:?} for {command}: {offered:?}")) }
+        });
+    }
+    let queue = c.pick("debug", "short.q");
+    eventually("the queue", || c.offered_values(&format!("ls -q {}", &queue[..2])) == [queue]);
+    eventually("the node", || c.offered_values("ls -w no").iter().any(|node| node == "node01"));
+}
+
+fn shells_show_ids_with_names_and_states(c: &Real) {
+    let [single, many] = [unique("fit"), unique("align")];
+    c.sleeper().name(&single).held().submit();
+    let array = c.sleeper().name(&many).array("1-3").held().submit();
+    for shell in SHELLS {
+        let session = shell.start(c);
+        session.choices("jobs release ", &[&format!("{single} (held)"), &format!("{many} (3 held)")]);
+        session.assert_completes(&format!("jobs kill {array}_"), &format!("jobs kill {array}_1-3"));
+    }
+    Shell::Tcsh.start(c).assert_completes(&format!("jobs kill {array}_"), &format!("jobs kill {array}_1-3"));
+}
+
+fn a_hostile_name_stays_text_in_every_shell(c: &Real) {
+    let names = ["$(touch ran)`touch ran`", "a:b\\c'd\"e %F{red}", "x\n9999999\ty\x1b]2;title\x07z"];
+    for name in names {
+        c.sleeper().name(name).held().submit();
+    }
+    for shell in SHELLS {
+        let session = shell.start(c);
+        let list = session.choices("jobs release ", &[names[0], names[1], "z (held)"]);
+        assert!(list.lines().all(|line| !line.starts_with("9999999")), "{list}");
+        assert_ne!(session.terminal.property("pane_title"), "title");
+    }
+    assert!(!c.path("ran").exists());
+}
+
+fn ids_have_their_prefix_where_both_schedulers_are_in_use(c: &Real) {
+    let array = c.sleeper().array("1-3").held().submit();
+    for shell in SHELLS {
+        let session = shell.start(c);
+        session.run(if shell == Shell::Fish { "set -e JOBS_SCHEDULER" } else { "unset JOBS_SCHEDULER" });
+        session.assert_completes(&format!("jobs kill slurm:{array}_"), &format!("jobs kill slurm:{array}_1-3"));
+    }
+}
