@@ -1,6 +1,7 @@
 //! The command line: one file a command, with its arguments, its help and one function.
 
 mod args;
+mod doctor;
 mod hold;
 mod init;
 mod kill;
@@ -60,6 +61,7 @@ enum Command {
     Nodes(nodes::Args),
     Queues(queues::Args),
     Reservations(reservations::Args),
+    Doctor(doctor::Args),
     Init(init::Args),
 }
 
@@ -87,6 +89,7 @@ pub fn run(Cli { command, global }: Cli) -> Result<Exit> {
         Command::Nodes(args) => nodes::run(cx, args),
         Command::Queues(args) => queues::run(cx, args),
         Command::Reservations(args) => reservations::run(cx, args),
+        Command::Doctor(args) => doctor::run(cx, args),
         Command::Init(_) => unreachable!("init has returned above"),
     };
     cx.host.print_warnings();

@@ -75,11 +75,13 @@ pub fn run(cx: &Context, args: Args) -> Result<Exit> {
         check_spelling(cx, &args, &names, &nodes)?;
     }
     let asks_for_room = args.cpus.is_some() || args.memory.is_some() || args.gpus.is_some();
+    let cpus = args.cpus.unwrap_or(0);
+    let is_in = |node: &Node, queue: &str| if asks_for_room { node.offers(queue, cpus) } else { node.is_in(queue) };
     nodes.retain(|node| {
         names.matches(&node.name)
             && (args.state.is_empty() || args.state.iter().any(|word| is_in_state(node, word)))
-            && (args.queue.is_empty() || args.queue.iter().any(|queue| node.is_in(queue)))
-            && (!asks_for_room || node.fits(args.cpus.unwrap_or(0), args.memory.unwrap_or(0), args.gpus.unwrap_or(0)))
+            && (args.queue.is_empty() || args.queue.iter().any(|queue| is_in(node, queue)))
+            && (!asks_for_room || node.fits(cpus, args.memory.unwrap_or(0), args.gpus.unwrap_or(0)))
     });
     keep_those_that_touch(&mut reservations, &nodes);
     if nodes.is_empty() && found.failures.is_empty() && overview::is_for_a_person(cx) {

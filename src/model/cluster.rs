@@ -49,6 +49,8 @@ pub struct Node {
     pub reason_by: Text,
     pub reason_at: Option<Time>,
     pub queues: Vec<Text>,
+    /// The most CPUs that a new job could have here, for those of its queues that have a say in it.
+    pub room_in: Vec<(Text, u32)>,
     pub cpus: Option<u32>,
     pub cpus_free: Option<u32>,
     pub memory_bytes: Option<u64>,
@@ -77,6 +79,11 @@ impl Node {
 
     pub fn is_in(&self, queue: &str) -> bool {
         self.queues.iter().any(|own| own == queue)
+    }
+
+    /// Whether this queue would give a new job that many CPUs here, if the node has them.
+    pub fn offers(&self, queue: &str, cpus: u32) -> bool {
+        self.is_in(queue) && self.room_in.iter().all(|(own, room)| own != queue || *room >= cpus.max(1))
     }
 
     /// Whether a job of this size could start here now. Every job needs a CPU.

@@ -1,5 +1,6 @@
 //! The `Scheduler` trait, and the types that cross it.
 
+mod checks;
 mod select;
 mod sge;
 mod site;
@@ -14,7 +15,7 @@ pub use self::{
 use crate::{
     error::{Error, Result},
     host::Host,
-    model::{Action, Job, State, Window, cluster, units},
+    model::{Action, Job, State, Window, check::Check, cluster, units},
     process::{Call, Reply},
 };
 
@@ -58,6 +59,9 @@ pub trait Scheduler: Send + Sync {
 
     /// Everyone's reservations.
     fn reservations(&self) -> Result<Vec<cluster::Reservation>>;
+
+    /// Its commands, its daemons and the site's settings. It is an error only if there is nothing to check.
+    fn checks(&self) -> Result<Vec<Check>>;
 
     fn queue_names(&self) -> Result<Vec<String>>;
 

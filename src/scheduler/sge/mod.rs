@@ -3,6 +3,7 @@
 mod accounting;
 mod act;
 mod call;
+mod checks;
 mod cluster;
 mod detail;
 mod ending;
@@ -26,6 +27,7 @@ use crate::{
     host::Host,
     model::{
         Action, Job, State,
+        check::Check,
         cluster::{Node, Queue, Reservation},
     },
 };
@@ -102,6 +104,10 @@ impl Scheduler for Sge {
 
     fn reservations(&self) -> Result<Vec<Reservation>> {
         qrstat::reservations(self)
+    }
+
+    fn checks(&self) -> Result<Vec<Check>> {
+        checks::checks(self)
     }
 
     fn queue_names(&self) -> Result<Vec<String>> {

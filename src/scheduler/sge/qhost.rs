@@ -105,6 +105,7 @@ impl ExecHost {
             state: NodeState::in_service(used, free),
             native_state: instance::letters(&self.instances).into(),
             queues: self.instances.iter().map(|instance| instance.queue.as_str().into()).collect(),
+            room_in: self.instances.iter().map(|it| (it.queue.as_str().into(), self.free_in(it))).collect(),
             cpus,
             cpus_free: Some(free),
             memory_bytes: self.memory,

@@ -68,7 +68,9 @@ pub fn nodes(slurm: &Slurm) -> Result<Vec<Node>> {
     let Some(mut closed) = unless_hidden(partitions)? else { return Ok(nodes) };
     closed.retain(|queue| !matches!(queue.state, QueueState::Up | QueueState::Unknown));
     for node in nodes.iter_mut().filter(|node| node.cpus_free > Some(0)) {
-        if node.queues.iter().all(|name| closed.iter().any(|queue| queue.name == name)) {
+        node.room_in =
+            closed.iter().filter(|queue| node.is_in(&queue.name)).map(|queue| (queue.name.clone(), 0)).collect();
+        if node.room_in.len() == node.queues.len() {
             node.close(if node.queues.is_empty() { "in no queue" } else { "none of its queues is up" });
         }
     }

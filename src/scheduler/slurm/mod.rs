@@ -2,6 +2,7 @@
 
 mod act;
 mod call;
+mod checks;
 mod cluster;
 mod describe;
 mod list;
@@ -23,6 +24,7 @@ use crate::{
     host::Host,
     model::{
         Action, Job, State,
+        check::Check,
         cluster::{Node, Queue, Reservation},
     },
 };
@@ -104,6 +106,10 @@ impl Scheduler for Slurm {
 
     fn reservations(&self) -> Result<Vec<Reservation>> {
         cluster::reservations(self)
+    }
+
+    fn checks(&self) -> Result<Vec<Check>> {
+        checks::checks(self)
     }
 
     fn queue_names(&self) -> Result<Vec<String>> {
