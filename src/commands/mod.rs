@@ -14,7 +14,9 @@ mod release;
 mod requeue;
 mod reservations;
 mod resume;
+mod submit;
 mod suspend;
+mod wait;
 
 use std::sync::Arc;
 
@@ -58,6 +60,8 @@ enum Command {
     Suspend(suspend::Args),
     Resume(resume::Args),
     Requeue(requeue::Args),
+    Submit(Box<submit::Args>),
+    Wait(wait::Args),
     Nodes(nodes::Args),
     Queues(queues::Args),
     Reservations(reservations::Args),
@@ -86,6 +90,8 @@ pub fn run(Cli { command, global }: Cli) -> Result<Exit> {
         Command::Suspend(args) => suspend::run(cx, args),
         Command::Resume(args) => resume::run(cx, args),
         Command::Requeue(args) => requeue::run(cx, args),
+        Command::Submit(args) => submit::run(cx, *args),
+        Command::Wait(args) => wait::run(cx, args),
         Command::Nodes(args) => nodes::run(cx, args),
         Command::Queues(args) => queues::run(cx, args),
         Command::Reservations(args) => reservations::run(cx, args),

@@ -1,5 +1,6 @@
 //! The machine as `jobs` sees it: commands, files, the clock and the user. It is either real or a recording.
 
+mod access;
 mod files;
 mod recording;
 

@@ -5,7 +5,10 @@ mod select;
 mod sge;
 mod site;
 mod slurm;
+pub mod submit;
 mod target;
+
+use std::time::Duration;
 
 pub use self::{
     select::Found,
@@ -15,7 +18,7 @@ pub use self::{
 use crate::{
     error::{Error, Result},
     host::Host,
-    model::{Action, Job, State, Window, check::Check, cluster, units},
+    model::{Action, Asked, IdSpec, Job, State, Submission, Window, check::Check, cluster, units},
     process::{Call, Reply},
 };
 
@@ -62,6 +65,14 @@ pub trait Scheduler: Send + Sync {
 
     /// Its commands, its daemons and the site's settings. It is an error only if there is nothing to check.
     fn checks(&self) -> Result<Vec<Check>>;
+
+    /// What a submission comes to with its script's directives. An error says what this scheduler cannot do.
+    fn survey(&self, submission: &Submission) -> Result<Asked>;
+
+    /// The new job, or one for each range of tasks that the scheduler cannot take together. A dry run gives none.
+    fn submit(&self, submission: &Submission, asked: &Asked) -> Partial<IdSpec>;
+
+    fn lag(&self) -> Result<Lag>;
 
     fn queue_names(&self) -> Result<Vec<String>>;
 
@@ -131,6 +142,15 @@ pub enum Answer {
     Refused(String),
     /// The request may or may not have arrived.
     Silent(Error),
+}
+
+/// How long after a job's end what is known of it may still be incomplete.
+#[derive(Clone, Copy, Debug)]
+pub struct Lag {
+    /// Until there is a record of how it ended.
+    pub ending: Duration,
+    /// Until all that will ever be known of an array's tasks is known.
+    pub tasks: Duration,
 }
 
 pub struct Caution {

@@ -5,3 +5,5 @@ mod support;
 
 mod completion;
 mod harness;
+mod submit;
+mod wait;

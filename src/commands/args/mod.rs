@@ -5,6 +5,7 @@ mod global;
 pub mod ids;
 mod listing;
 mod selecting;
+pub mod settings;
 
 pub use self::{
     acting::{Acting, Consent},

@@ -7,26 +7,31 @@ mod checks;
 mod cluster;
 mod detail;
 mod ending;
+mod flush;
 mod instance;
 mod list;
+mod options;
 mod paths;
 mod qacct;
 mod qconf;
 mod qhost;
 mod qrstat;
 mod qstat;
+mod qsub;
 mod record;
+mod resources;
 mod values;
 mod xml;
 
 use std::sync::Arc;
 
-use super::{Answer, Caution, Partial, Query, Scheduler, Target};
+pub use self::paths::DIRECTIVE;
+use super::{Answer, Caution, Lag, Partial, Query, Scheduler, Target};
 use crate::{
     error::Result,
     host::Host,
     model::{
-        Action, Job, State,
+        Action, Asked, IdSpec, Job, State, Submission,
         check::Check,
         cluster::{Node, Queue, Reservation},
     },
@@ -108,6 +113,18 @@ impl Scheduler for Sge {
 
     fn checks(&self) -> Result<Vec<Check>> {
         checks::checks(self)
+    }
+
+    fn survey(&self, submission: &Submission) -> Result<Asked> {
+        qsub::survey(self, submission)
+    }
+
+    fn submit(&self, submission: &Submission, asked: &Asked) -> Partial<IdSpec> {
+        qsub::submit(self, submission, asked)
+    }
+
+    fn lag(&self) -> Result<Lag> {
+        flush::record_delay(self).map(|delay| Lag { ending: delay, tasks: delay })
     }
 
     fn queue_names(&self) -> Result<Vec<String>> {

@@ -10,20 +10,22 @@ mod node;
 mod paths;
 mod reason;
 mod sacct;
+mod sbatch;
 mod script;
 mod squeue;
 mod steps;
 mod table;
 mod values;
 
-use std::{path::Path, sync::Arc};
+use std::{path::Path, sync::Arc, time::Duration};
 
-use super::{Answer, Caution, Partial, Query, Scheduler, Target};
+pub use self::script::DIRECTIVE;
+use super::{Answer, Caution, Lag, Partial, Query, Scheduler, Target};
 use crate::{
     error::Result,
     host::Host,
     model::{
-        Action, Job, State,
+        Action, Asked, IdSpec, Job, State, Submission,
         check::Check,
         cluster::{Node, Queue, Reservation},
     },
@@ -110,6 +112,22 @@ impl Scheduler for Slurm {
 
     fn checks(&self) -> Result<Vec<Check>> {
         checks::checks(self)
+    }
+
+    fn survey(&self, submission: &Submission) -> Result<Asked> {
+        sbatch::survey(self, submission)
+    }
+
+    fn submit(&self, submission: &Submission, asked: &Asked) -> Partial<IdSpec> {
+        match sbatch::submit(self, submission, asked) {
+            Ok(id) => Vec::from_iter(id).into(),
+            Err(error) => Partial { items: Vec::new(), failures: vec![error] },
+        }
+    }
+
+    fn lag(&self) -> Result<Lag> {
+        // The controller knows the ending, but only accounting has the command line, which it is sent every 5 s.
+        Ok(Lag { ending: Duration::ZERO, tasks: Duration::from_secs(7) })
     }
 
     fn queue_names(&self) -> Result<Vec<String>> {

@@ -1,0 +1,217 @@
+//! The flags that `submit` gives a job and `update` changes, and the checks that both make of them.
+
+use std::path::{Path, PathBuf};
+
+use super::{filled, ids, setting, word};
+use crate::{
+    commands::Context,
+    error::{Error, Result},
+    host::Host,
+    model::{
+        IdSpec, Part, Settings, State,
+        details::LogPaths,
+        request::{Predecessor, SiteNames},
+        time::Sense,
+        units,
+    },
+    process::quote,
+    program,
+    scheduler::{Resolved, Scheduler},
+};
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Job settings")]
+pub struct SettingFlags {
+    /// The job's name
+    #[arg(short, long, value_parser = line)]
+    name: Option<String>,
+    /// The time limit: 90m, 2h30m, 3d, HH:MM:SS
+    #[arg(long, value_name = "DURATION", value_parser = time)]
+    time: Option<u64>,
+    /// CPUs on one node
+    #[arg(long, value_name = "N", value_parser = count)]
+    cpus: Option<u32>,
+    /// Memory on each node, for all its CPUs together: 500M, 4G
+    #[arg(long, visible_alias = "mem", value_name = "SIZE", value_parser = memory)]
+    memory: Option<u64>,
+    /// The queue, or a comma list of them
+    #[arg(short, visible_short_alias = 'p', long, visible_alias = "partition", value_parser = word)]
+    queue: Option<String>,
+    /// The account to charge
+    #[arg(short = 'A', long, value_parser = word)]
+    account: Option<String>,
+    /// The quality of service (Slurm)
+    #[arg(long, value_parser = word)]
+    qos: Option<String>,
+    /// Start no earlier than this: now, 2h, tomorrow, '2026-12-01 14:30'
+    #[arg(long, value_name = "WHEN", value_parser = word)]
+    begin: Option<String>,
+    /// Start once these jobs have completed (on Grid Engine: have ended in any way); 'none' waits for no job
+    #[arg(long, value_name = "ID", value_parser = word)]
+    after: Vec<String>,
+    /// The most tasks of an array that run at a time; 0 lifts the limit
+    #[arg(long, value_name = "N")]
+    throttle: Option<u32>,
+    /// The directory that the job starts in
+    #[arg(long, value_name = "DIR", value_parser = line)]
+    work_dir: Option<String>,
+    /// The file or directory for both output streams; %j or %A is the job, %a the task, %x the name, %u the user
+    #[arg(short, long, value_name = "PATH", value_parser = line)]
+    output: Option<String>,
+    /// Grid Engine's parallel environment for --cpus [default: the site's for one node] [env: JOBS_PE]
+    #[arg(long, value_name = "NAME", value_parser = word)]
+    pe: Option<String>,
+    /// Grid Engine's resource for --memory [default: the one that the site counts] [env: JOBS_MEMORY_RESOURCE]
+    #[arg(long, value_name = "NAME", value_parser = word)]
+    memory_resource: Option<String>,
+}
+
+fn line(text: &str) -> Result<String> {
+    match text.trim_end_matches(['\r', '\n']) {
+        text if text.contains(char::is_control) => {
+            Err(Error::usage("the value holds a control character").hint("write it as one line of plain text"))
+        }
+        text => filled(text),
+    }
+}
+
+/// To a scheduler, zero often means "all there is".
+fn positive<T: Default + PartialEq>(amount: T) -> Result<T> {
+    if amount == T::default() { Err(Error::usage("it cannot be zero").hint("leave the flag out")) } else { Ok(amount) }
+}
+
+fn time(text: &str) -> Result<u64> {
+    positive(units::parse_duration(text)?)
+}
+
+fn memory(text: &str) -> Result<u64> {
+    positive(units::parse_size(text)?)
+}
+
+/// Slurm keeps these counts in 16 bits, of which the two highest values have other meanings.
+pub fn count(text: &str) -> Result<u32> {
+    let count = units::digits(text.trim()).filter(|count| *count < u32::from(u16::MAX) - 1);
+    positive(
+        count.ok_or_else(|| Error::usage(format!("'{text}' is not a count")).hint("write a number from 1 to 65533"))?,
+    )
+}
+
+impl SettingFlags {
+    /// Everything but `after`, which needs a scheduler.
+    pub fn settings(&self, cx: &Context) -> Result<Settings> {
+        let named = |flag: &Option<String>, variable| {
+            flag.clone().map_or_else(|| setting(variable, word), |name| Ok(Some(name)))
+        };
+        let absolute = |dir: &String| PathBuf::from_iter(cx.host.current_dir().join(dir).components());
+        Ok(Settings {
+            name: self.name.clone(),
+            time_seconds: self.time,
+            cpus: self.cpus,
+            memory_bytes: self.memory,
+            queue: self.queue.clone(),
+            qos: self.qos.clone(),
+            account: self.account.clone(),
+            begin_at: self.begin.as_ref().map(|text| cx.host.clock().parse(text, Sense::Begin)).transpose()?,
+            after: None,
+            throttle: self.throttle,
+            work_dir: self.work_dir.as_ref().map(|dir| absolute(dir).to_string_lossy().into()),
+            output: self.output.clone(),
+            site: SiteNames {
+                parallel_environment: named(&self.pe, "JOBS_PE")?,
+                memory: named(&self.memory_resource, "JOBS_MEMORY_RESOURCE")?,
+                gpus: None,
+            },
+        })
+    }
+
+    /// The ids of `--after`, if it was given.
+    pub fn after(&self) -> Result<Option<Vec<IdSpec>>> {
+        match &self.after[..] {
+            [] => Ok(None),
+            [only] if only.eq_ignore_ascii_case("none") => Ok(Some(Vec::new())),
+            words => ids::read(words).map(Some),
+        }
+    }
+}
+
+/// The ids as those of one scheduler.
+pub fn on(scheduler: &dyn Scheduler, ids: &[IdSpec]) -> Result<Vec<IdSpec>> {
+    let own = |id: &IdSpec| match id.scheduler.as_ref().is_none_or(|name| name == scheduler.name()) {
+        true => Ok(IdSpec { scheduler: Some(scheduler.name().into()), ..id.clone() }),
+        false => Err(Error::usage(format!("{id} is not a job of {}", scheduler.title()))
+            .hint("a job can only follow jobs of its own scheduler")),
+    };
+    ids.iter().map(own).collect()
+}
+
+/// The jobs that are left to wait for. A scheduler would start at once a job that waits for one that does not exist.
+pub fn predecessors(cx: &Context, scheduler: &dyn Scheduler, ids: &[IdSpec]) -> Result<Vec<Predecessor>> {
+    let resolved = if ids.is_empty() { Vec::new() } else { cx.site.resolve(&on(scheduler, ids)?, false)? };
+    let mut predecessors = Vec::new();
+    for (id, resolved) in ids.iter().zip(resolved) {
+        let refused = |why: &str| {
+            Error::refused(format!("--after {id}: {why}")).hint(format!("'{} ls -a' lists your jobs", program::name()))
+        };
+        let target = match resolved {
+            Resolved::Target(target) if target.step().is_some() => return Err(refused("a job cannot wait for a step")),
+            Resolved::Target(target) => target,
+            Resolved::Missing(_, why) => return Err(refused(&why)),
+            Resolved::Unknown(_, error) => return Err(error),
+        };
+        let job = target.job();
+        let is_whole = id.part == Part::Whole && id.dot.is_none() && id.number == job.id.number;
+        let part = match &id.part {
+            _ if is_whole => Part::Whole,
+            // Tasks that have already failed count too.
+            Part::Tasks(_) => id.part.clone(),
+            _ => target.id().part,
+        };
+        if target.jobs().iter().any(|job| job.state != State::Completed) {
+            let has_failed = target.jobs().iter().any(|job| job.state.is_ending() && job.state != State::Completed);
+            predecessors.push(Predecessor { id: job.id.with_part(part), has_failed });
+        }
+    }
+    Ok(predecessors)
+}
+
+pub fn check_queues<'a>(scheduler: &dyn Scheduler, queues: impl IntoIterator<Item = &'a str>) -> Result<()> {
+    for queue in queues {
+        let mut known = scheduler.queue_names()?;
+        known.dedup();
+        if !known.iter().any(|name| name == queue) {
+            return Err(Error::usage(format!("{} has no queue '{queue}'", scheduler.title()))
+                .hint(format!("choose from {} with --queue", known.join(", "))));
+        }
+    }
+    Ok(())
+}
+
+pub fn check_work_dir(host: &Host, dir: &Path) -> Result<()> {
+    if host.is_dir(dir) {
+        return Ok(());
+    }
+    Err(Error::usage(format!("the directory {} does not exist, so the job could not start in it", dir.display()))
+        .hint(format!("create it: mkdir -p {}", quote(&dir.to_string_lossy()))))
+}
+
+/// A job that cannot open its log fails, and has nowhere to say why.
+pub fn check_log(host: &Host, log: &Path) -> Result<()> {
+    let is_settled = |path: &&Path| !path.to_string_lossy().contains(LogPaths::ANY);
+    let Some(dir) = log.ancestors().skip(1).find(is_settled) else { return Ok(()) };
+    let fails =
+        |why: String, hint: &str| Err(Error::usage(format!("{why}, so the job would fail with no log")).hint(hint));
+    let written = if host.exists(log) { log } else { dir };
+    if !host.is_dir(dir) {
+        let make = format!("create it: mkdir -p {}", quote(&dir.to_string_lossy()));
+        fails(format!("the output directory {} does not exist", dir.display()), &make)
+    } else if log.parent() != Some(dir) {
+        host.warn(format!("the output goes to a directory in {} that must exist when the job starts", dir.display()));
+        Ok(())
+    } else if host.is_dir(log) {
+        fails(format!("the output file {} is a directory", log.display()), "name a file with --output")
+    } else if !host.may_write(written) {
+        fails(format!("you may not write to {}", written.display()), "choose another place with --output")
+    } else {
+        Ok(())
+    }
+}

@@ -1,0 +1,201 @@
+//! `jobs submit`
+
+mod check;
+mod retry;
+
+use std::{ffi::OsString, path::PathBuf};
+
+use super::{
+    Context,
+    args::{
+        self, ids,
+        settings::{self, SettingFlags},
+    },
+    wait,
+};
+use crate::{
+    error::{Error, Exit, Result},
+    model::{Asked, IdSpec, Job, JobId, Part, Script, Selection, Submission, TaskSet, script},
+    output::{self, Format},
+    report,
+    scheduler::Scheduler,
+};
+
+/// Check a script, submit it, and print the new job's id
+///
+/// On both schedulers the job starts in the current directory, under its #! interpreter, with your present
+/// environment, and writes both streams to one file. Flags beat the script's directives. A script saved with CRLF or
+/// a BOM runs as a clean one does.
+///
+/// Where they differ: after a job that fails, Slurm never starts one submitted with --after, and Grid Engine starts
+/// it all the same. A task's number is in SLURM_ARRAY_TASK_ID or SGE_TASK_ID. Grid Engine has no task 0, appends to
+/// an old log, and shows a job's environment to other users. It also needs a job for each range of tasks; their ids
+/// are printed joined by commas, as every command takes them. Slurm rounds --time up to whole minutes.
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  jobs submit align.sh -- sample7
+  jobs submit --wrap 'make -j4' --cpus 4 --memory 8G --time 2h --wait
+  id=$(jobs submit align.sh --array 1-100%10 --output 'logs/%A_%a.out')
+  jobs submit merge.sh --after $id
+  jobs submit align.sh --retry $id            only the tasks that did not complete
+  jobs submit align.sh --native=--exclusive")]
+pub struct Args {
+    /// The script, or - to read it from stdin
+    #[arg(required_unless_present = "wrap")]
+    script: Option<PathBuf>,
+    /// The script's arguments
+    #[arg(last = true, value_name = "ARG")]
+    arguments: Vec<OsString>,
+    /// Run this line of sh in place of a script
+    #[arg(long, value_name = "COMMAND", conflicts_with_all = ["script", "arguments"], value_parser = args::filled)]
+    wrap: Option<String>,
+    /// Run only the tasks of this ended array that did not complete, with the script and flags given now
+    #[arg(long, value_name = "ID", value_parser = args::word)]
+    retry: Vec<String>,
+    /// Wait for it to end, and exit as the wait command does
+    #[arg(long)]
+    wait: bool,
+    /// Make the checks, print the native command, and submit nothing
+    #[arg(long)]
+    dry_run: bool,
+    /// Skip the checks of directories, queues, nodes and directives
+    #[arg(long)]
+    no_checks: bool,
+    #[command(flatten)]
+    settings: SettingFlags,
+    /// GPUs on each node
+    #[arg(long, value_name = "N", value_parser = settings::count)]
+    gpus: Option<u32>,
+    /// The site's resource for --gpus [env: JOBS_GPU_RESOURCE]
+    #[arg(long, value_name = "NAME", value_parser = args::word)]
+    gpu_resource: Option<String>,
+    /// Run on this node
+    #[arg(short = 'w', long, value_parser = args::word)]
+    node: Option<String>,
+    /// Run these tasks, such as 1-100 or 1-9:2; with %10 after them, ten at a time
+    #[arg(short, long, value_name = "TASKS", value_parser = array)]
+    array: Option<(TaskSet, Option<u32>)>,
+    /// Submit it held
+    #[arg(long)]
+    hold: bool,
+    /// Give it a fresh login's environment in place of yours
+    #[arg(long)]
+    no_env: bool,
+    /// Pass one argument to sbatch or qsub; repeat it for each word
+    #[arg(long, value_name = "ARG", allow_hyphen_values = true, value_parser = args::filled)]
+    native: Vec<String>,
+}
+
+fn array(text: &str) -> Result<(TaskSet, Option<u32>)> {
+    TaskSet::parse_throttled(text.trim()).ok_or_else(|| {
+        Error::usage(format!("'{text:.60}' is not a set of tasks")).hint("write 1-100, 1-100%10, 2-40:2 or 3,7,9")
+    })
+}
+
+pub fn run(cx: &Context, args: Args) -> Result<Exit> {
+    let mut submission = submission(cx, &args)?;
+    let (after, retry) = (args.settings.after()?, ids::read(&args.retry)?);
+    if args.dry_run {
+        cx.host.start_dry_run();
+    } else if cx.host.is_demo() {
+        return Err(
+            Error::refused("the demo is a recording, so it cannot submit jobs").hint("--dry-run makes the checks")
+        );
+    }
+    let scheduler = check::choose_scheduler(cx, &submission.script, after.iter().flatten().chain(&retry))?;
+    let asked = scheduler.survey(&submission)?;
+    if !args.no_checks {
+        check::all(cx, scheduler, &submission, &asked)?;
+    }
+    if !args.retry.is_empty() {
+        let tasks = retry::tasks(cx, &settings::on(scheduler, &retry)?, &submission, &asked)?;
+        if tasks.as_ref().is_some_and(TaskSet::is_empty) {
+            report::note("everything completed, so there is nothing to run again");
+            return print(cx, &[]);
+        }
+        submission.tasks = tasks.or(submission.tasks);
+    }
+    // A scheduler may take the tasks and their throttle only together, so one that is given restates the other.
+    if submission.tasks.is_some() || submission.settings.throttle.is_some() {
+        let no_array = || Error::usage("--throttle is for arrays").hint("add --array");
+        submission.tasks = Some(submission.tasks.or_else(|| asked.tasks.clone()).ok_or_else(no_array)?);
+        submission.settings.throttle = submission.settings.throttle.or(asked.throttle);
+    }
+    submission.settings.after = after.map(|ids| settings::predecessors(cx, scheduler, &ids)).transpose()?;
+
+    let mut submitted = scheduler.submit(&submission, &asked);
+    cx.host.print_warnings();
+    submitted.items.iter_mut().for_each(|id| id.scheduler = cx.site.prefix(scheduler.name()).map(String::from));
+    let (ids, exit) = (submitted.items, report::errors(&submitted.failures));
+    if ids.is_empty() {
+        return if exit == Exit::Done { print(cx, &[]) } else { Ok(exit) };
+    }
+    if cx.format == Format::Table {
+        let printed = |id: &IdSpec| id.cluster.iter().fold(id.to_string(), |id, cluster| format!("{id};{cluster}"));
+        output::lines([ids.iter().map(printed).collect::<Vec<_>>().join(",")])?;
+    }
+    if args.wait && exit == Exit::Done {
+        let waited = wait::for_ids(cx, ids, None)?;
+        return print(cx, &waited.jobs).map(|_| waited.report(cx));
+    }
+    if cx.format != Format::Table {
+        print(cx, &records(cx, scheduler, &ids, &asked))?;
+    }
+    Ok(exit)
+}
+
+fn submission(cx: &Context, args: &Args) -> Result<Submission> {
+    let mut settings = args.settings.settings(cx)?;
+    settings.site.gpus = args.gpu_resource.clone().or(args::setting("JOBS_GPU_RESOURCE", args::word)?);
+    settings.throttle = settings.throttle.or(args.array.as_ref().and_then(|(_, throttle)| *throttle));
+    let script = match &args.wrap {
+        Some(command) => Script::of_command(command),
+        None => {
+            let path = args.script.as_deref().filter(|path| path.as_os_str() != "-");
+            let (bytes, is_file) = cx.host.read_input(path, script::MOST_BYTES + 1).map_err(|error| {
+                Error::usage(format!(
+                    "cannot read {}: {error}",
+                    path.map_or("stdin".into(), |path| path.to_string_lossy())
+                ))
+                .hint("name a script, or run a command with --wrap")
+            })?;
+            Script::of_bytes(&bytes, path.filter(|_| is_file).map(PathBuf::from))?
+        }
+    };
+    Ok(Submission {
+        script,
+        arguments: args.arguments.clone(),
+        settings,
+        gpus: args.gpus,
+        node: args.node.clone(),
+        tasks: args.array.as_ref().map(|(tasks, _)| tasks.clone()),
+        hold: args.hold,
+        fresh_environment: args.no_env,
+        native: args.native.clone(),
+        dry_run: args.dry_run,
+    })
+}
+
+/// One record for each new job. The job exists even if it cannot be listed, and its id must not be lost.
+fn records(cx: &Context, scheduler: &dyn Scheduler, ids: &[IdSpec], asked: &Asked) -> Vec<Job> {
+    let found = cx.site.select(&Selection::of_ids(ids.to_vec()), true).unwrap_or_default().jobs;
+    let rows = crate::model::rollup::roll_up(found);
+    let record = |id: &IdSpec| {
+        rows.iter().find(|job| job.id.number == id.number).cloned().unwrap_or_else(|| Job {
+            scheduler: scheduler.name(),
+            cluster: id.cluster.as_deref().unwrap_or_default().into(),
+            id: JobId { prefix: cx.site.prefix(scheduler.name()), number: id.number, part: Part::Whole },
+            name: asked.name.as_str().into(),
+            ..Job::default()
+        })
+    };
+    ids.iter().map(record).collect()
+}
+
+/// Prints records for programs. For people, the id is all that goes to stdout.
+fn print(cx: &Context, jobs: &[Job]) -> Result<Exit> {
+    if cx.format != Format::Table {
+        output::job::VIEW.layout(cx.format).print(jobs, &cx.host.viewer())?;
+    }
+    Ok(Exit::Done)
+}
