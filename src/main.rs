@@ -5,6 +5,8 @@ mod commands;
 mod diagnosis;
 mod error;
 mod host;
+mod inquiry;
+mod logs;
 mod model;
 mod output;
 mod process;

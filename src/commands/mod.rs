@@ -5,6 +5,7 @@ mod doctor;
 mod hold;
 mod init;
 mod kill;
+mod logs;
 mod ls;
 mod nodes;
 mod overview;
@@ -14,9 +15,12 @@ mod release;
 mod requeue;
 mod reservations;
 mod resume;
+mod show;
 mod submit;
 mod suspend;
+mod usage;
 mod wait;
+mod why;
 
 use std::sync::Arc;
 
@@ -54,6 +58,10 @@ pub struct Cli {
 #[derive(Subcommand)]
 enum Command {
     Ls(ls::Args),
+    Show(show::Args),
+    Why(why::Args),
+    Usage(usage::Args),
+    Logs(logs::Args),
     Kill(kill::Args),
     Hold(hold::Args),
     Release(release::Args),
@@ -84,6 +92,10 @@ pub fn run(Cli { command, global }: Cli) -> Result<Exit> {
     let cx = &global.context()?;
     let result = match command {
         Command::Ls(args) => ls::run(cx, args),
+        Command::Show(args) => show::run(cx, args),
+        Command::Why(args) => why::run(cx, args),
+        Command::Usage(args) => usage::run(cx, args),
+        Command::Logs(args) => logs::run(cx, args),
         Command::Kill(args) => kill::run(cx, args),
         Command::Hold(args) => hold::run(cx, args),
         Command::Release(args) => release::run(cx, args),

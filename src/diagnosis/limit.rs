@@ -39,3 +39,38 @@ pub fn brief(limit: &Limit) -> String {
         (_, None) => format!("over the limit of {owner} on {what}"),
     }
 }
+
+/// A clause with all the numbers that are known.
+pub fn sentence(limit: &Limit) -> String {
+    let Limit { owner, measure, .. } = limit;
+    let Some(allowed) = limit.allowed.map(|allowed| amount(measure, allowed)) else {
+        return if limit.reach == Reach::Budget { brief(limit) } else { format!("it is {}", brief(limit)) };
+    };
+    let rule = match limit.reach {
+        Reach::Job => format!("{owner} allows {allowed}"),
+        Reach::Node => format!("{owner} allows {allowed} on a node"),
+        Reach::Minimum => format!("{owner} demands at least {allowed}"),
+        Reach::User => format!("{owner} allows {allowed} for each user"),
+        Reach::Account => format!("{owner} allows {allowed} for each account"),
+        Reach::Shared => format!("{owner} allows {allowed} in all"),
+        Reach::Budget => format!("{owner} has an allowance of {allowed}"),
+    };
+    let asked = limit.asked.map_or(String::new(), |asked| format!("it asks for {}, and ", amount(measure, asked)));
+    let used = limit.used.filter(|_| limit.clears() || limit.reach == Reach::Budget).map(|used| {
+        let used = match measure {
+            Measure::Time => units::duration(used),
+            Measure::Memory => units::size(used),
+            _ => used.to_string(),
+        };
+        format!(", with {used} {}", if limit.reach == Reach::Budget { "spent" } else { "in use" })
+    });
+    format!("{asked}{rule}{}", used.unwrap_or_default())
+}
+
+/// A size for `--memory` that is not above this one.
+pub fn size_flag(bytes: u64) -> String {
+    match (bytes >> 20).max(1) {
+        megabytes if megabytes % 1024 == 0 => format!("{}G", megabytes / 1024),
+        megabytes => format!("{megabytes}M"),
+    }
+}

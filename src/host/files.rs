@@ -7,6 +7,8 @@ use std::{
     path::{Path, PathBuf},
 };
 
+use rustix::fs::Access;
+
 use super::Host;
 use crate::model::Time;
 
@@ -37,6 +39,15 @@ impl Host {
         Some(String::from_utf8_lossy(&bytes).trim_start_matches('\u{feff}').into())
     }
 
+    /// The end of a text file, if it can be read.
+    pub fn read_end(&self, path: &Path) -> Option<String> {
+        let (mut file, mut bytes) = (self.open(path).ok()?, Vec::new());
+        let size = file.seek(io::SeekFrom::End(0)).ok()?;
+        file.seek(io::SeekFrom::Start(size.saturating_sub(MOST_TEXT))).ok()?;
+        file.take(MOST_TEXT).read_to_end(&mut bytes).ok()?;
+        Some(String::from_utf8_lossy(&bytes).into())
+    }
+
     /// What a directory holds; nothing if it cannot be read.
     pub fn entries(&self, directory: &Path) -> Vec<PathBuf> {
         match &self.demo {
@@ -58,6 +69,14 @@ impl Host {
         match &self.demo {
             Some(recording) => recording.files.keys().any(|file| file != path && file.starts_with(path)),
             None => path.is_dir(),
+        }
+    }
+
+    /// Whether the user may make files in this directory.
+    pub fn is_writable(&self, directory: &Path) -> bool {
+        match &self.demo {
+            Some(recording) => directory.starts_with(&recording.directory),
+            None => rustix::fs::access(directory, Access::WRITE_OK | Access::EXEC_OK).is_ok(),
         }
     }
 

@@ -17,13 +17,49 @@ pub struct Details {
     pub restarts: Option<u32>,
     pub steps: Vec<Step>,
     pub usage: Usage,
-    /// Its place among the jobs that wait for the same queue, counted from 1, and their number.
-    pub place: Option<(usize, usize)>,
     pub priority_factors: Vec<(&'static str, i64)>,
     /// Facts that bear on the finding, as sentences.
     pub remarks: Vec<String>,
     /// The scheduler's own fields. Never the job's environment.
     pub native: Vec<(String, String)>,
+    /// The end of its error output, if it ended badly.
+    pub log_tail: Option<LogTail>,
+    pub diagnosis: Option<Diagnosis>,
+    /// In a row that stands for an array: what to ask for next time, going by all of its tasks.
+    pub advice: Option<String>,
+}
+
+#[derive(Clone, Debug)]
+pub struct LogTail {
+    /// Otherwise the error output was empty or missing, and this is the standard output.
+    pub is_stderr: bool,
+    pub path: String,
+    pub guessed: bool,
+    pub lines: Vec<String>,
+}
+
+super::named_enum! {
+    /// What becomes of a job if nobody does anything.
+    Outlook {
+        WillStart = "will_start",
+        /// It waits for a person.
+        Blocked = "blocked",
+        NeverStarts = "never_starts",
+        Started = "started",
+        Ended = "ended",
+        Unknown = "unknown",
+    }
+}
+
+/// A finding in words.
+#[derive(Clone, Debug)]
+pub struct Diagnosis {
+    pub outlook: Outlook,
+    /// A sentence whose subject is the job.
+    pub explanation: String,
+    pub notes: Vec<String>,
+    /// A command where one can do it, and else words.
+    pub fix: Option<String>,
 }
 
 /// Where a job's output may be, likeliest first.

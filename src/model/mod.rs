@@ -4,6 +4,7 @@ pub mod action;
 pub mod check;
 pub mod cluster;
 pub mod details;
+pub mod efficiency;
 pub mod finding;
 pub mod hosts;
 pub mod id;

@@ -1,6 +1,6 @@
 //! The columns of a job.
 
-use super::{Cell, Column, Value, View, style};
+use super::{Cell, Column, Value, View, sheet::Sheet, style};
 use crate::{
     diagnosis,
     model::{Job, TimeLimit, Viewer, hosts, rollup, units},
@@ -87,6 +87,14 @@ pub fn state_text(job: &Job) -> String {
         [] => job.state.name().into(),
         tally => rollup::tally_text(tally),
     }
+}
+
+/// The first line of a page about it.
+pub fn headline(sheet: &mut Sheet, job: &Job) {
+    sheet.line(&[
+        (&format!("{}  {}  ", job.id, job.name), style::HEADING),
+        (&state_text(job), style::of_state(job.state)),
+    ]);
 }
 
 fn state(job: &Job, _: &Viewer) -> Cell {

@@ -4,15 +4,21 @@
 pub mod check;
 mod column;
 mod csv;
+pub mod details;
+pub mod diagnosis;
 pub mod job;
 mod json;
+pub mod log;
 pub mod node;
 pub mod outcome;
 pub mod queue;
 pub mod reservation;
+pub mod sheet;
+pub mod step;
 pub mod style;
 mod table;
 pub mod text;
+pub mod usage;
 mod value;
 
 use std::io::{self, BufWriter, Write};

@@ -7,6 +7,7 @@ mod checks;
 mod cluster;
 mod detail;
 mod ending;
+mod explain;
 mod flush;
 mod instance;
 mod list;
@@ -87,8 +88,8 @@ impl Scheduler for Sge {
         detail::add_to(self, jobs)
     }
 
-    fn explain(&self, _jobs: &mut [Job]) -> Result<()> {
-        Ok(())
+    fn explain(&self, jobs: &mut [Job]) -> Result<()> {
+        explain::explain(self, jobs)
     }
 
     fn cautions(&self, action: &Action, targets: &[Target]) -> Vec<Caution> {

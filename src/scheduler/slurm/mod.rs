@@ -5,6 +5,7 @@ mod call;
 mod checks;
 mod cluster;
 mod describe;
+mod explain;
 mod list;
 mod node;
 mod paths;
@@ -86,8 +87,8 @@ impl Scheduler for Slurm {
         steps::measure(self, jobs)
     }
 
-    fn explain(&self, _jobs: &mut [Job]) -> Result<()> {
-        Ok(())
+    fn explain(&self, jobs: &mut [Job]) -> Result<()> {
+        explain::explain(self, jobs)
     }
 
     fn cautions(&self, action: &Action, targets: &[Target]) -> Vec<Caution> {

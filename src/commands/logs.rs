@@ -1,0 +1,213 @@
+//! `jobs logs`
+
+use std::{
+    io::{self, IsTerminal, Write},
+    thread,
+    time::{Duration, Instant},
+};
+
+use super::{Context, args::ids};
+use crate::{
+    error::{Error, Exit, Kind, Result},
+    logs::{self, Follower, Log, Stream},
+    model::{IdSpec, Job, Part, Selection, State},
+    output::{self, Format, log::Located, text},
+    program, report,
+};
+
+const FILE_POLL: Duration = Duration::from_millis(250);
+const LONGEST_JOB_POLL: Duration = Duration::from_secs(15);
+
+/// Print or follow a job's output
+///
+/// Where the scheduler has forgotten the path, it is rebuilt and called a guess. An array prints the log of each task
+/// that has started. On a terminal, colours and control characters are taken out; a pipe gets the bytes as they are.
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  jobs logs 12
+  jobs logs 12 -f                             waits for it to start, and ends when it does
+  jobs logs 12_3 --stderr --tail 20
+  less \"$(env jobs logs 12 --path)\"")]
+pub struct Args {
+    /// The job or task
+    #[arg(value_name = "ID", id = "ids")]
+    id: String,
+    /// Keep printing until the job ends
+    #[arg(short, long, conflicts_with = "path")]
+    follow: bool,
+    /// The error output
+    #[arg(short = 'e', long)]
+    stderr: bool,
+    /// Only the last N lines
+    #[arg(short = 'n', long, value_name = "N", conflicts_with = "path")]
+    tail: Option<usize>,
+    /// Print the file's path in place of its text
+    #[arg(long)]
+    path: bool,
+}
+
+pub fn run(cx: &Context, args: Args) -> Result<Exit> {
+    if cx.format != Format::Table && !args.path {
+        return Err(Error::usage("a log is text, not JSON or CSV").hint("add --path for a record of where it is"));
+    }
+    let [id] = &ids::read(std::slice::from_ref(&args.id))?[..] else {
+        return Err(Error::usage("logs takes one id").hint("name one job, one task, or tasks of one array"));
+    };
+    let stream = if args.stderr { Stream::Stderr } else { Stream::Stdout };
+    let (mut jobs, mut errors) = look_up(cx, id)?;
+    if args.follow {
+        return follow(cx, &args, stream, jobs).map(|()| report::errors(&errors));
+    }
+    if jobs.iter().any(has_run) {
+        jobs.retain(has_run);
+    }
+    let mut found: Vec<Located> = Vec::new();
+    let mut seen = std::collections::HashSet::new();
+    for job in jobs {
+        match locate(cx, &job, stream, args.path) {
+            Ok(log) if seen.insert(log.path.clone()) => found.push(Located { job, stream, log }),
+            Ok(_) => {}
+            Err(error) => errors.push(error),
+        }
+    }
+    if cx.format != Format::Table {
+        output::log::VIEW.layout(cx.format).print(&found, &cx.host.viewer())?;
+        return Ok(report::errors(&errors));
+    }
+    for (index, Located { job, log, .. }) in found.iter().enumerate() {
+        warn_about(log, index == 0);
+        if args.path {
+            print(&[log.path.as_os_str().as_encoded_bytes(), b"\n"].concat())?;
+            continue;
+        }
+        if found.len() > 1 {
+            output::lines([format!("==> {} {} <==", job.id, text::inert(&log.path.to_string_lossy()))])?;
+        }
+        drain(cx, log, &mut Follower::new(&cx.host, &log.path, args.tail).map_err(|error| unreadable(log, &error))?)?;
+    }
+    Ok(report::errors(&errors))
+}
+
+/// A job in the error state may have written something before it got there.
+fn has_run(job: &Job) -> bool {
+    job.started_at.is_some() || job.state == State::Error || job.details().restarts > Some(0)
+}
+
+/// The described records of one job, and what could not be asked.
+fn look_up(cx: &Context, id: &IdSpec) -> Result<(Vec<Job>, Vec<Error>)> {
+    let mut found = cx.site.select(&Selection::of_ids(vec![id.clone()]), true)?;
+    let (Some(first), Some(last)) = (found.jobs.first(), found.jobs.last()) else {
+        return Err(found.errors().pop().unwrap_or_else(|| Error::refused(format!("{id}: no such job"))));
+    };
+    if first.scheduler != last.scheduler {
+        return Err(Error::usage(format!("two schedulers have a job {id}"))
+            .hint(format!("write {}:{id} or {}:{id}", first.scheduler, last.scheduler)));
+    }
+    // The parts of a heterogeneous job share the first one's script, and so its log.
+    found.jobs.dedup_by(|later, _| matches!(later.id.part, Part::Component(_)));
+    found.failures.extend(cx.site.inspect(&mut found.jobs, |scheduler, jobs| scheduler.describe(jobs)));
+    Ok((found.jobs, found.failures))
+}
+
+fn locate(cx: &Context, job: &Job, stream: Stream, only_path: bool) -> Result<Log> {
+    if has_run(job) {
+        return logs::find(&cx.host, job, stream);
+    }
+    let (name, id) = (program::name(), &job.id);
+    match logs::path(&cx.host, job, stream).filter(|_| only_path && !job.ended) {
+        Some(path) => Ok(Log { path: path.into(), guessed: false, rewritten: false }),
+        None if job.ended => {
+            Err(Error::refused(format!("job {id} never started, so it has no log"))
+                .hint(format!("see '{name} why {id}'")))
+        }
+        None => Err(Error::refused(format!("job {id} has not started"))
+            .hint(format!("-f waits for it; '{name} why {id}' says why it waits"))),
+    }
+}
+
+fn warn_about(log: &Log, say_guess: bool) {
+    if log.guessed && say_guess {
+        report::note(&format!("the scheduler no longer knows the path, so this is a guess: {}", log.path.display()));
+    }
+    if log.rewritten {
+        report::warning(&format!(
+            "{} has changed since the job ended, so it may hold another job's output",
+            log.path.display()
+        ));
+    }
+}
+
+fn print(bytes: &[u8]) -> Result<()> {
+    let mut out = io::stdout().lock();
+    if out.is_terminal() {
+        out.write_all(logs::readable(bytes).as_bytes())?
+    } else {
+        out.write_all(bytes)?
+    }
+    Ok(out.flush()?)
+}
+
+fn unreadable(log: &Log, error: &io::Error) -> Error {
+    Error::refused(format!("cannot read {}: {error}", log.path.display()))
+}
+
+fn drain(cx: &Context, log: &Log, follower: &mut Follower) -> Result<()> {
+    loop {
+        let (block, restarted) = follower.next_block(&cx.host).map_err(|error| unreadable(log, &error))?;
+        if restarted {
+            report::note("the log was started afresh");
+        }
+        if block.is_empty() {
+            return Ok(());
+        }
+        print(&block)?;
+    }
+}
+
+fn follow(cx: &Context, args: &Args, stream: Stream, mut jobs: Vec<Job>) -> Result<()> {
+    let mut job = jobs.remove(0);
+    if let Some(task) = job.id.tasks().and_then(|tasks| tasks.first()).filter(|_| !jobs.is_empty() || job.count() > 1) {
+        let array = job.id.with_part(Part::Whole);
+        return Err(Error::usage(format!("job {array} is an array, and -f follows one task"))
+            .hint(format!("name one, such as {array}_{task}")));
+    }
+    let (id, mut open) = (IdSpec::from(&job.id), None);
+    let (mut pause, mut asked_at, mut is_new) = (Duration::from_secs(1), Instant::now(), job.state.is_waiting());
+    if is_new {
+        report::note(&format!("waiting for job {} to start", job.id));
+    }
+    loop {
+        let is_over = job.ended || job.state == State::Error || job.finding.is_hopeless() || cx.host.is_demo();
+        if open.is_none() {
+            match locate(cx, &job, stream, false) {
+                Ok(log) => {
+                    warn_about(&log, true);
+                    let follower =
+                        Follower::new(&cx.host, &log.path, args.tail.filter(|_| !std::mem::take(&mut is_new)));
+                    open = Some((follower.map_err(|error| unreadable(&log, &error))?, log));
+                }
+                Err(error) if is_over && has_run(&job) || job.ended => return Err(error),
+                Err(_) if is_over => {
+                    let hint = format!("see '{} why {}'", program::name(), job.id);
+                    return Err(Error::refused(format!("job {} will never start", job.id)).hint(hint));
+                }
+                Err(_) => {}
+            }
+        }
+        match open.as_mut().map(|(follower, log)| drain(cx, log, follower)) {
+            // The file may be between a rotation and its return.
+            Some(Err(error)) if is_over || error.kind == Kind::ClosedPipe => return Err(error),
+            _ if is_over => return Ok(()),
+            _ => thread::sleep(FILE_POLL),
+        }
+        if asked_at.elapsed() >= pause {
+            match look_up(cx, &id) {
+                Ok((mut now, _)) => job = now.remove(0),
+                Err(error) if error.kind == Kind::Unavailable => cx.host.warn(format!("{error}; still following")),
+                Err(_) => job.ended = true,
+            }
+            cx.host.print_warnings();
+            (pause, asked_at) = (pause.mul_f32(1.25).min(LONGEST_JOB_POLL), Instant::now());
+        }
+    }
+}

@@ -1,0 +1,76 @@
+//! `jobs show`
+
+use super::{Context, args::Selecting};
+use crate::{
+    error::{Error, Exit, Result},
+    inquiry,
+    model::{Finding, Job, State, Viewer, rollup},
+    output::{self, Format, sheet::Sheet},
+    program, report,
+};
+
+/// Show everything about jobs, active or ended
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  jobs show 12
+  jobs show 12_3                              one task of an array
+  jobs show 12 --native                       with the scheduler's own fields
+  jobs show 12 --json | jq -r '.[0].stdout_path'")]
+pub struct Args {
+    #[command(flatten)]
+    selecting: Selecting,
+    /// Add the scheduler's own fields, which JSON always has
+    #[arg(long, help_heading = "Output")]
+    native: bool,
+}
+
+pub fn run(cx: &Context, Args { selecting, native }: Args) -> Result<Exit> {
+    if selecting.ids.is_empty() && selecting.filters.is_empty() && selecting.history.is_empty() {
+        return Err(
+            Error::usage("no jobs were named").hint(format!("give an id; '{} ls' lists yours", program::name()))
+        );
+    }
+    let mut found = selecting.find(cx, true)?;
+    found.failures.extend(inquiry::examine(&cx.site, &mut found.jobs));
+    let viewer = cx.host.viewer();
+    if cx.format != Format::Table {
+        output::details::VIEW.layout(cx.format).print(&found.jobs, &viewer)?;
+        return Ok(report::errors(&found.errors()));
+    }
+    let mut sheet = Sheet::new();
+    for records in rollup::groups(&found.jobs) {
+        page(&mut sheet, records, &viewer, !selecting.ids.is_empty());
+        if native {
+            sheet.gap();
+            sheet.labelled(rollup::summary(records).details().native.iter().map(|(name, value)| (&**name, &**value)));
+        }
+    }
+    sheet.print()?;
+    Ok(report::errors(&found.errors()))
+}
+
+fn page(sheet: &mut Sheet, records: &[Job], viewer: &Viewer, complete: bool) {
+    let job = rollup::summary(records);
+    let mut lines = output::details::lines(records, viewer);
+    let submitted = records.iter().find_map(|job| job.details().array.as_ref());
+    if let Some(lost) = inquiry::without_record(records, submitted).filter(|_| complete) {
+        let doubt = if lost.finding.is_inferred() { " (or never submitted)" } else { "" };
+        let after_tasks = lines.iter().take_while(|(label, _)| ["Tasks", ""].contains(label)).count();
+        lines.splice(after_tasks..after_tasks, lost.id.tasks().map(|tasks| ("", format!("no record: {tasks}{doubt}"))));
+    }
+    lines.extend(output::usage::gauges(records));
+    sheet.gap();
+    output::job::headline(sheet, &job);
+    sheet.labelled(lines.iter().map(|(label, text)| (*label, &**text)));
+    if let [only] = records
+        && !only.details().steps.is_empty()
+    {
+        sheet.gap();
+        sheet.table(&output::step::VIEW.layout(Format::Table), &output::step::rows(only), viewer);
+    }
+    let leader = records.iter().find(|record| record.state != State::Completed && record.finding == job.finding);
+    if let Some(leader) = leader.or(records.first()).filter(|job| job.finding != Finding::None) {
+        sheet.gap();
+        output::diagnosis::write(sheet, &leader.id.to_string(), leader);
+    }
+}

@@ -1,0 +1,80 @@
+//! `jobs usage`
+
+use super::{
+    Context,
+    args::{Listing, Selecting},
+};
+use crate::{
+    diagnosis::advice,
+    error::{Exit, Result},
+    model::{Job, Viewer, rollup},
+    output::{self, Format, sheet::Sheet, style},
+    program, report,
+};
+
+/// With more jobs than this, ids give a table too.
+const MOST_PAGES: usize = 10;
+
+/// Show the CPU, memory and time that jobs used, against what they asked for
+///
+/// An id gives a page with bars, steps and advice; for an array, the spread over its tasks. Filters give a table, in
+/// which an array is its median task. What was not measured is left empty, and is null in JSON.
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  jobs usage 12
+  jobs usage                                  your running jobs
+  jobs usage --since 7d --sort cpu_efficiency
+  jobs usage 12 --tasks                       a row for each task")]
+pub struct Args {
+    #[command(flatten)]
+    selecting: Selecting,
+    #[command(flatten)]
+    listing: Listing,
+    /// One row for each array task
+    #[arg(long, help_heading = "Output")]
+    tasks: bool,
+}
+
+pub fn run(cx: &Context, Args { selecting, listing, tasks }: Args) -> Result<Exit> {
+    let layout = listing.layout(cx, &output::usage::VIEW)?;
+    let mut found = selecting.find(cx, true)?;
+    found.jobs.retain(|job| job.started_at.is_some() || !selecting.ids.is_empty());
+    found.failures.extend(cx.site.inspect(&mut found.jobs, |scheduler, jobs| scheduler.measure(jobs)));
+    let (jobs, viewer) = (&found.jobs, cx.host.viewer());
+    if cx.format != Format::Table || tasks {
+        layout.print(jobs, &viewer)?;
+    } else if selecting.ids.is_empty() || layout.chosen || rollup::groups(jobs).count() > MOST_PAGES {
+        layout.print(&rollup::groups(jobs).map(output::usage::summary).collect::<Vec<_>>(), &viewer)?;
+    } else {
+        let mut sheet = Sheet::new();
+        rollup::groups(jobs).for_each(|records| page(&mut sheet, records, &viewer));
+        sheet.print()?;
+    }
+    if jobs.is_empty() && cx.format == Format::Table && found.errors().is_empty() {
+        report::note(&format!("no such job has started; '{} usage --since 7d' reviews the last week", program::name()));
+    }
+    Ok(report::errors(&found.errors()))
+}
+
+fn page(sheet: &mut Sheet, records: &[Job], viewer: &Viewer) {
+    let job = rollup::summary(records);
+    sheet.gap();
+    output::job::headline(sheet, &job);
+    let gauges = output::usage::gauges(records);
+    if gauges.is_empty() {
+        return sheet.sentence(2, ("", style::PLAIN), "it has not run, so it has used nothing");
+    }
+    sheet.labelled(gauges.iter().map(|(label, text)| (*label, &**text)));
+    if let [only] = records
+        && !only.details().steps.is_empty()
+    {
+        sheet.gap();
+        sheet.table(&output::step::VIEW.layout(Format::Table), &output::step::rows(only), viewer);
+    }
+    for (index, sentence) in advice::sentences(records).iter().enumerate() {
+        if index == 0 {
+            sheet.gap();
+        }
+        sheet.sentence(2, ("", style::PLAIN), sentence);
+    }
+}

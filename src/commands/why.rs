@@ -1,0 +1,75 @@
+//! `jobs why`
+
+use super::{
+    Context,
+    args::{Listing, Selecting},
+};
+use crate::{
+    error::{Exit, Result},
+    inquiry,
+    model::{Job, units},
+    output::{self, Format, sheet::Sheet},
+    report,
+    scheduler::Found,
+};
+
+/// Say why jobs wait or how they ended, and what to do about it
+///
+/// With no id it looks at your jobs that wait, are stuck, or ended badly in the last 24 hours.
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  jobs why
+  jobs why 12
+  jobs why -s failed --since 7d
+  jobs why --json | jq -r '.[] | select(.outlook == \"never_starts\") | .id'")]
+pub struct Args {
+    #[command(flatten)]
+    selecting: Selecting,
+    #[command(flatten)]
+    listing: Listing,
+}
+
+pub fn run(cx: &Context, Args { selecting, listing }: Args) -> Result<Exit> {
+    let layout = listing.layout(cx, &output::diagnosis::VIEW)?;
+    let mut found = Found::default();
+    if let Some(mut selection) = selecting.selection(cx)? {
+        selection.history.get_or_insert(cx.host.clock().last_day());
+        found = cx.site.select(&selection, true)?;
+        let is_chosen =
+            !selection.ids.is_empty() || !selection.states.is_empty() || !selection.native_states.is_empty();
+        found.jobs.retain(|job| is_chosen || inquiry::needs_attention(job));
+    }
+    let mut cases = inquiry::cases(&cx.site, &found.jobs, !selecting.ids.is_empty());
+    found.failures.append(&mut cases.failures);
+    let viewer = cx.host.viewer();
+    if cx.format != Format::Table || layout.chosen {
+        layout.print(&cases.items, &viewer)?;
+    } else {
+        let mut sheet = Sheet::new();
+        for alike in
+            layout.ordered(&cases.items, &viewer).chunk_by(|a, b| selecting.ids.is_empty() && reads_the_same(a, b))
+        {
+            let others =
+                (alike.len() > 1).then(|| format!(", like {} after it,", units::count(alike.len() as u64 - 1, "job")));
+            sheet.gap();
+            output::diagnosis::write(
+                &mut sheet,
+                &(output::diagnosis::subject(alike[0]) + &others.unwrap_or_default()),
+                alike[0],
+            );
+        }
+        sheet.print()?;
+        if cases.items.is_empty() && found.errors().is_empty() {
+            report::note("no job needs attention");
+        }
+    }
+    Ok(report::errors(&found.errors()))
+}
+
+/// A long line of jobs that only wait their turn is told once.
+fn reads_the_same(a: &Job, b: &Job) -> bool {
+    let words = |job: &Job| {
+        job.details().diagnosis.as_ref().filter(|found| found.fix.is_none()).map(|found| found.explanation.clone())
+    };
+    !a.ended && a.scheduler == b.scheduler && words(a).is_some() && words(a) == words(b)
+}

@@ -1,0 +1,81 @@
+//! Jobs that a node could not start: stuck in the error state, or failed on the spot.
+
+use std::path::Path;
+
+use super::{
+    Case, Folder, brief,
+    waiting::{ASK_SUPPORT, blocked},
+};
+use crate::{
+    model::{Finding, Job, details::Diagnosis},
+    process::quote,
+};
+
+/// The directory that a finding blames.
+pub fn blamed_folder(job: &Job) -> Option<String> {
+    match job.finding.plain() {
+        Finding::BadWorkDir(path) => path.clone(),
+        Finding::BadOutputPath(Some(path)) if path.ends_with('/') => Some(path.clone()),
+        Finding::BadOutputPath(Some(path)) => {
+            Some(Path::new(&job.work_dir).join(path).parent()?.to_string_lossy().into())
+        }
+        _ => None,
+    }
+}
+
+impl Case<'_> {
+    pub(super) fn folder(&self) -> Option<(String, Folder)> {
+        let folder = blamed_folder(self.job)?;
+        self.around.folders.get(&folder).map(|found| (folder, *found))
+    }
+
+    /// Why it could not start, as a clause.
+    pub(super) fn launch_failure(&self) -> String {
+        let because = match self.folder() {
+            Some((folder, Folder::Missing | Folder::Makeable)) => format!(", since {folder} does not exist"),
+            Some((folder, Folder::Forbidden)) => format!(", since {folder} is closed to you"),
+            Some((folder, Folder::Usable)) => format!(", though {folder} can be used from here now"),
+            None => String::new(),
+        };
+        match self.job.finding.plain() {
+            Finding::BadWorkDir(Some(path)) if because.is_empty() => format!("it could not enter its directory {path}"),
+            Finding::BadWorkDir(_) => format!("it could not enter its directory{because}"),
+            Finding::BadOutputPath(Some(path)) => format!("it could not open its output file {path}{because}"),
+            Finding::BadOutputPath(None) => {
+                "it could not open its output file, most likely for a missing directory".into()
+            }
+            Finding::PrologFailed(Some(status)) => {
+                format!("the site's start-up script failed with exit status {status}")
+            }
+            Finding::ExitCode(code) => format!("its script exited with {code}, which puts a job into the error state"),
+            _ => brief::words(self.job, self.viewer),
+        }
+    }
+
+    pub(super) fn in_error(&self) -> Diagnosis {
+        let (job, again) = (self.job, self.command("requeue", ""));
+        let moved = |flag: &str, place: &str| {
+            format!("{} && {again}", self.command("update", &format!("{flag} {}", quote(place))))
+        };
+        let fix = match (job.finding.plain(), self.folder()) {
+            (_, Some((folder, Folder::Makeable))) => format!("mkdir -p {} && {again}", quote(&folder)),
+            (_, Some((_, Folder::Usable))) => again,
+            (Finding::BadWorkDir(_), _) => moved("--work-dir", &self.around.here),
+            (Finding::BadOutputPath(_), _) => moved(
+                "--output",
+                &Path::new(&self.around.here).join(format!("job-{}.out", job.id.number)).to_string_lossy(),
+            ),
+            (Finding::ExitCode(_), _) => {
+                let note = format!("once what it complains of is mended, '{again}' runs the same script again");
+                return blocked(self.launch_failure()).notes([note]).fix(self.command("kill", ""));
+            }
+            (Finding::UnknownUser | Finding::PrologFailed(_), _) => {
+                return blocked(self.launch_failure())
+                    .notes([format!("if it happens again, {ASK_SUPPORT}")])
+                    .fix(again);
+            }
+            _ => again,
+        };
+        blocked(self.launch_failure()).fix(fix)
+    }
+}

@@ -1,0 +1,192 @@
+//! Why a job has not started, whether it ever will, and what would help.
+
+use super::{Case, brief, limit, listed};
+use crate::{
+    model::{
+        Finding, Job, Part, State, TimeLimit,
+        cluster::{Queue, QueueState},
+        details::{Diagnosis, Outlook},
+        finding::{Condition, Dependency, Holder, Limit, Measure, Reach, Setting},
+        units,
+    },
+    process::quote,
+    program,
+};
+
+pub(super) const ASK_SUPPORT: &str = "ask your cluster's support";
+
+pub(super) fn will_start(why: impl std::fmt::Display) -> Diagnosis {
+    Diagnosis::new(Outlook::WillStart, format!("will start by itself: {why}"))
+}
+
+pub(super) fn blocked(why: impl std::fmt::Display) -> Diagnosis {
+    Diagnosis::new(Outlook::Blocked, format!("will not start until someone acts: {why}"))
+}
+
+fn never(why: impl std::fmt::Display) -> Diagnosis {
+    Diagnosis::new(Outlook::NeverStarts, format!("will never start: {why}"))
+}
+
+impl Case<'_> {
+    pub(super) fn waiting(&self) -> Diagnosis {
+        let (job, clock) = (self.job, &self.viewer.clock);
+        let words = || brief::words(job, self.viewer);
+        let diagnosis = match job.finding.plain() {
+            _ if job.state == State::Error => return self.in_error(),
+            Finding::Priority | Finding::Resources(_) => self.in_line(),
+            Finding::Passing(stage) => will_start(stage),
+            Finding::Dependency(on) => self.dependent(on),
+            Finding::Held(Holder::Admin) => blocked("an admin holds it").fix(format!("{ASK_SUPPORT} to release it")),
+            Finding::Held(_) => blocked(format!("it is {}", words())).fix(self.command("release", "")),
+            Finding::BeginTime(time) => {
+                let when = time.map_or("its begin time".into(), |time| clock.show_with_distance(time));
+                return will_start(format!("it is not to begin before {when}"))
+                    .fix(self.command("update", "--begin now"));
+            }
+            Finding::Throttle(Some(most)) => will_start(format!("its array runs {}", words())).fix(format!(
+                "{} update {} --throttle {}",
+                program::name(),
+                job.id.with_part(Part::Whole),
+                most.saturating_mul(2)
+            )),
+            Finding::Throttle(None) => will_start(words()),
+            Finding::Limit(limit) => self.limited(limit),
+            Finding::Misfit(setting, why) => never(why).fix(self.other_setting(setting)),
+            Finding::OwnReservation => will_start("its reservation has not begun, or is full"),
+            Finding::Reserved { maintenance } => self.reserved(*maintenance),
+            Finding::NodesUnavailable(nodes) => self.without_nodes(nodes),
+            Finding::QueueClosed => {
+                let queue = if job.queue.is_empty() {
+                    "every queue that could take it".into()
+                } else {
+                    format!("queue {}", job.queue)
+                };
+                blocked(format!("{queue} is closed"))
+                    .notes(self.out_of_service(None))
+                    .fix(self.other_setting(&Setting::Queue))
+            }
+            Finding::None | Finding::NotLookedUp => {
+                Diagnosis::new(Outlook::Unknown, "is waiting, and the scheduler gave no reason")
+            }
+            _ => Diagnosis::new(Outlook::Unknown, format!("is waiting: {}", words()))
+                .fix(format!("if it stays so, {ASK_SUPPORT}")),
+        };
+        let estimate = job.expected_at.filter(|time| *time > clock.now && diagnosis.outlook == Outlook::WillStart);
+        diagnosis.notes(
+            estimate.map(|time| format!("the scheduler expects it to start by {}", clock.show_with_distance(time))),
+        )
+    }
+
+    fn dependent(&self, on: &[Dependency]) -> Diagnosis {
+        const MOST_NAMED: usize = 5;
+        let other = |dependency: &Dependency| self.around.predecessors.get(dependency.id.as_ref()?);
+        let describe = |dependency: &Dependency| {
+            let Some(id) = &dependency.id else {
+                return if dependency.hopeless {
+                    "a job that did not succeed"
+                } else {
+                    "the earlier jobs of the same name"
+                }
+                .into();
+            };
+            let verb = match dependency.condition {
+                Condition::Start => "start",
+                Condition::Succeed => "succeed",
+                Condition::Fail => "fail",
+                Condition::SameTask => "finish the matching task",
+                Condition::End | Condition::Singleton => "end",
+            };
+            let standing = other(dependency).map_or(String::new(), |other| format!(" ({})", self.standing(other)));
+            format!("job {id}{standing} to {verb}")
+        };
+        let needs = |on: &[&Dependency]| {
+            let mut named: Vec<String> = on.iter().take(MOST_NAMED).map(|dependency| describe(dependency)).collect();
+            named.extend((on.len() > MOST_NAMED).then(|| format!("{} more", on.len() - MOST_NAMED)));
+            format!("it waits for {}", if named.is_empty() { "another job".into() } else { listed(&named) })
+        };
+        let such =
+            |test: &dyn Fn(&Dependency) -> bool| on.iter().filter(|dependency| test(dependency)).collect::<Vec<_>>();
+        let is_stuck =
+            |job: &Job| !job.ended && (matches!(job.state, State::Held | State::Error) || job.finding.is_hopeless());
+        let (dead, stuck) = (such(&|d| d.hopeless), such(&|d| other(d).is_some_and(is_stuck)));
+        let without = self.command("update", "--after none");
+        match (dead.is_empty(), stuck.first().and_then(|dependency| other(dependency))) {
+            (false, _) => never(needs(&dead))
+                .notes([format!("the fix runs it regardless; '{}' gives it up", self.command("kill", ""))])
+                .fix(without),
+            (_, Some(first)) => blocked(needs(&stuck)).fix(format!("{} why {}", program::name(), first.id)),
+            _ => will_start(needs(&such(&|_| true))).fix(without),
+        }
+    }
+
+    /// `merge: failed, exit code 3`.
+    fn standing(&self, other: &Job) -> String {
+        let why = Some(brief(other, self.viewer))
+            .filter(|why| !why.is_empty() && (other.ended || other.finding.is_hopeless()));
+        why.into_iter().fold(format!("{}: {}", other.name, other.state), |state, why| format!("{state}, {why}"))
+    }
+
+    fn limited(&self, limit: &Limit) -> Diagnosis {
+        let sentence = limit::sentence(limit);
+        if limit.clears() {
+            return will_start(sentence);
+        }
+        let change = limit.allowed.filter(|allowed| *allowed > 0 && limit.reach != Reach::Budget).and_then(|allowed| {
+            Some(match limit.measure {
+                Measure::Time => format!("--time {}", units::exact_duration(allowed)),
+                Measure::Cpus if self.job.node_count.unwrap_or(1) == 1 => format!("--cpus {allowed}"),
+                Measure::Memory if limit.reach == Reach::Node => format!("--memory {}", limit::size_flag(allowed)),
+                Measure::Memory => format!("--memory {}", limit::size_flag(self.job.per_node(allowed))),
+                _ => return None,
+            })
+        });
+        let elsewhere =
+            self.roomier_queue().filter(|_| limit.measure == Measure::Time && limit.setting == Setting::Queue);
+        let fix = match (change, limit.reach) {
+            (Some(flags), _) => self.command("update", &flags),
+            (None, Reach::Budget) => format!("{ASK_SUPPORT} for more"),
+            (None, _) => self.other_setting(&Setting::Other),
+        };
+        let moved = |queue: &Queue| self.command("update", &format!("--queue {}", quote(&queue.name)));
+        never(sentence).notes(elsewhere.map(|queue| format!("if it needs that long: {}", moved(queue)))).fix(fix)
+    }
+
+    /// Another open queue whose time limit and GPUs would do, the default one if possible.
+    fn roomier_queue(&self) -> Option<&Queue> {
+        let suits = |queue: &&Queue| {
+            let is_long_enough = match (queue.time_limit.seconds(), self.job.time_limit) {
+                (Some(most), TimeLimit::Seconds(asked)) => asked <= most,
+                (Some(_), TimeLimit::Unlimited) => false,
+                _ => true,
+            };
+            let is_large_enough = queue.cpus >= self.job.cpus && queue.gpus.unwrap_or(0) >= self.job.gpus.unwrap_or(0);
+            queue.state == QueueState::Up && is_long_enough && is_large_enough && !self.may_use(&queue.name)
+        };
+        self.around.queues.iter().filter(suits).min_by_key(|queue| (!queue.default, queue.gpus))
+    }
+
+    /// Whether the job may go to this queue.
+    pub(super) fn may_use(&self, queue: &str) -> bool {
+        self.job.queue.is_empty() || self.job.queue.split(',').any(|own| wildmatch::WildMatch::new(own).matches(queue))
+    }
+
+    fn other_setting(&self, setting: &Setting) -> String {
+        let name = program::name();
+        match (setting, self.roomier_queue()) {
+            (Setting::Queue, Some(queue)) => self.command("update", &format!("--queue {}", quote(&queue.name))),
+            (Setting::Queue, None) => format!("look for a queue that suits it with '{name} queues', or {ASK_SUPPORT}"),
+            (Setting::Qos, _) => {
+                format!("give it a QOS that you may use, with '{}'", self.command("update", "--qos NAME"))
+            }
+            (Setting::Account, _) => {
+                format!("give it an account that you may use, with '{}'", self.command("update", "--account NAME"))
+            }
+            (Setting::Other, _) => {
+                format!(
+                    "end it with '{}' and submit it with a request that '{name} nodes' can meet",
+                    self.command("kill", "")
+                )
+            }
+        }
+    }
+}

@@ -1,0 +1,84 @@
+//! What a job's own files say about how it ended.
+
+use std::{collections::HashSet, path::Path};
+
+use crate::{
+    host::Host,
+    logs::{self, Stream},
+    model::{Finding, Job, State, details::LogTail},
+};
+
+const TAIL_LINES: usize = 5;
+/// Logs lie on shared file systems, which do not take kindly to thousands of lookups.
+const MOST_LOGS: usize = 200;
+
+/// What kernels, schedulers and common run-times print when memory runs out, in lower case.
+const OUT_OF_MEMORY: [&str; 9] = [
+    "out of memory",
+    "oom-kill",
+    "oom_kill",
+    "exceeded memory limit",
+    "memoryerror",
+    "std::bad_alloc",
+    "cannot allocate memory",
+    "cannot allocate vector",
+    "memory allocation of",
+];
+
+/// Adds the end of the log to each job that ended badly, once for each fate of an array, and heeds what it shows.
+pub fn add(host: &Host, jobs: &mut [Job]) {
+    let mut seen = HashSet::new();
+    let has_run = |job: &Job| job.started_at.is_some() || matches!(job.finding, Finding::ExitCode(_));
+    let went_wrong = |job: &Job| (job.ended || job.state == State::Error) && job.finding != Finding::None;
+    let is_new = |job: &&mut Job| went_wrong(job) && seen.insert((job.family(), job.state, job.exit_code, job.signal));
+    for job in jobs.iter_mut().rev().filter(is_new).take(MOST_LOGS) {
+        let tails =
+            [Stream::Stderr, Stream::Stdout].map(|stream| has_run(job).then(|| tail(host, job, stream)).flatten());
+        let best = tails.iter().flatten().find(|tail| !tail.lines.is_empty()).or(tails.iter().flatten().next());
+        job.details_mut().log_tail = best.cloned();
+        if let Some(finding) = finding(host, job) {
+            job.finding = finding;
+        }
+    }
+}
+
+fn tail(host: &Host, job: &Job, stream: Stream) -> Option<LogTail> {
+    let log = logs::find(host, job, stream).ok().filter(|log| !log.rewritten)?;
+    let lines = logs::last_lines(host, &log.path, TAIL_LINES).ok()?;
+    Some(LogTail {
+        is_stderr: stream == Stream::Stderr,
+        path: log.path.to_string_lossy().into(),
+        guessed: log.guessed,
+        lines,
+    })
+}
+
+fn finding(host: &Host, job: &Job) -> Option<Finding> {
+    let details = job.details();
+    let unwritable = || {
+        let mut paths = [&details.stdout, &details.stderr].into_iter().filter_map(|logs| logs.paths.first());
+        paths.find(|path| Path::new(path).parent().is_some_and(|folder| !host.is_dir(folder))).cloned()
+    };
+    let speaks_of_memory = |line: &String| {
+        let line = line.to_lowercase();
+        // A GPU's memory is not what --memory asks for.
+        OUT_OF_MEMORY.iter().any(|sign| line.contains(sign))
+            && !["cuda", "gpu", "hip "].iter().any(|word| line.contains(word))
+    };
+    match (&job.finding, &details.log_tail) {
+        (finding, _) if *finding.plain() == Finding::BadOutputPath(None) => {
+            let named = Finding::BadOutputPath(Some(unwritable()?));
+            Some(if finding.is_inferred() { named.inferred() } else { named })
+        }
+        // Some versions record a file that could not be opened as a plain failure.
+        (Finding::ExitCode(1), None) if job.ended && job.elapsed_seconds <= Some(1) && !job.work_dir.is_empty() => {
+            Some(Finding::BadOutputPath(Some(unwritable()?)).inferred())
+        }
+        (Finding::ExitCode(_) | Finding::Signal(_), Some(tail))
+            if job.ended && tail.lines.iter().any(speaks_of_memory) =>
+        {
+            Some(Finding::OutOfMemory.inferred())
+        }
+        _ => None,
+    }
+}

@@ -1,0 +1,46 @@
+//! A close look at jobs: asks the schedulers and reads the files that a diagnosis needs.
+
+mod cases;
+mod evidence;
+mod surroundings;
+
+pub use self::cases::{cases, needs_attention, without_record};
+use crate::{
+    diagnosis,
+    error::Error,
+    logs::{self, Stream},
+    model::{Job, JobId, details::LogPaths},
+    scheduler::Site,
+};
+
+/// Fills in everything about these jobs, which must be sorted: the diagnosis too, and the one path of each log.
+/// Returns what could not be asked.
+pub fn examine(site: &Site, jobs: &mut [Job]) -> Vec<Error> {
+    let ids = jobs.iter().map(|job| job.id.clone()).collect();
+    let mut failures = site.inspect(jobs, |scheduler, jobs| scheduler.describe(jobs));
+    failures.extend(site.inspect(jobs, |scheduler, jobs| scheduler.measure(jobs)));
+    failures.extend(diagnose(site, jobs, ids));
+    for job in jobs {
+        let [stdout, stderr] = [Stream::Stdout, Stream::Stderr].map(|stream| {
+            let path = logs::path(&site.host, job, stream);
+            LogPaths { guessed: path.is_some() && stream.paths(job).guessed, paths: Vec::from_iter(path) }
+        });
+        (job.details_mut().stdout, job.details_mut().stderr) = (stdout, stderr);
+    }
+    failures
+}
+
+/// Gives each described job its diagnosis. A job then takes the id of all the tasks that it speaks for.
+fn diagnose(site: &Site, jobs: &mut [Job], ids: Vec<JobId>) -> Vec<Error> {
+    let mut failures = site.inspect(jobs, |scheduler, jobs| scheduler.explain(jobs));
+    evidence::add(&site.host, jobs);
+    let (viewer, mut ids) = (site.host.viewer(), ids.into_iter());
+    for jobs in jobs.chunk_by_mut(|a, b| a.scheduler == b.scheduler) {
+        let around = surroundings::gather(site, jobs, &mut failures);
+        for (job, id) in jobs.iter_mut().zip(&mut ids) {
+            job.id = id;
+            job.details_mut().diagnosis = Some(diagnosis::diagnose(job, &around, &viewer));
+        }
+    }
+    failures
+}

@@ -1,0 +1,106 @@
+//! Asking about the cluster around some jobs: only what their findings call for, and each thing once.
+
+use std::{collections::HashMap, path::Path};
+
+use crate::{
+    diagnosis::{self, Folder, Surroundings},
+    error::{Error, Result},
+    host::Host,
+    model::{Finding, IdSpec, Job, JobId, State, Window, job, rollup},
+    process::both,
+    scheduler::{Query, Scheduler, Site},
+};
+
+/// `jobs` are all of one scheduler. Their dependencies get the other jobs' states.
+pub fn gather(site: &Site, jobs: &mut [Job], failures: &mut Vec<Error>) -> Surroundings {
+    let Some(scheduler) = site.scheduler(jobs[0].scheduler) else { return Surroundings::default() };
+    let any = |test: fn(&Finding) -> bool| jobs.iter().any(|job| !job.ended && test(job.finding.plain()));
+    let in_line = any(|finding| matches!(finding, Finding::Priority | Finding::Resources(_)));
+    let reserved = any(|finding| matches!(finding, Finding::Reserved { .. }));
+    let closed = any(|finding| matches!(finding, Finding::NodesUnavailable(_) | Finding::QueueClosed));
+    let misplaced = any(|finding| finding.is_hopeless() && !matches!(finding, Finding::Dependency(_)));
+    let ((nodes, queues), (reservations, (rivals, predecessors))) = both(
+        || {
+            both(
+                || wanted(in_line || reserved || closed, || scheduler.nodes()),
+                || wanted(closed || misplaced, || scheduler.queues()),
+            )
+        },
+        || {
+            let others = || both(|| wanted(in_line, || rivals(scheduler)), || predecessors(scheduler, jobs));
+            both(|| wanted(reserved, || scheduler.reservations()), others)
+        },
+    );
+    let folder = |path: String| (path.clone(), folder(&site.host, Path::new(&path)));
+    let around = Surroundings {
+        nodes: answer(nodes, failures),
+        queues: answer(queues, failures),
+        reservations: answer(reservations, failures),
+        rivals: answer(rivals, failures),
+        predecessors: answer(predecessors, failures),
+        folders: jobs.iter().filter_map(diagnosis::blamed_folder).map(folder).collect(),
+        here: site.host.current_dir().to_string_lossy().into(),
+    };
+    for details in jobs.iter_mut().filter_map(|job| job.details.as_mut()) {
+        for dependency in &mut details.dependencies {
+            dependency.state =
+                dependency.id.as_ref().and_then(|id| around.predecessors.get(id)).map(|other| other.state);
+        }
+    }
+    around
+}
+
+fn wanted<T: Default>(is_wanted: bool, ask: impl FnOnce() -> Result<T>) -> Result<T> {
+    if is_wanted { ask() } else { Ok(T::default()) }
+}
+
+fn answer<T: Default>(result: Result<T>, failures: &mut Vec<Error>) -> T {
+    result.map_err(|error| failures.push(error)).unwrap_or_default()
+}
+
+fn rivals(scheduler: &dyn Scheduler) -> Result<Vec<Job>> {
+    let mut jobs = scheduler.list(&Query::default())?.items;
+    let is_in_line = |job: &Job| {
+        matches!(job.finding, Finding::Priority | Finding::Resources(_) | Finding::Passing(_) | Finding::NotLookedUp)
+    };
+    jobs.retain(|job| job.state == State::Pending && is_in_line(job));
+    Ok(jobs)
+}
+
+fn predecessors(scheduler: &dyn Scheduler, jobs: &[Job]) -> Result<HashMap<JobId, Job>> {
+    let named = jobs.iter().filter(|job| !job.ended).flat_map(|job| {
+        let in_finding = if let Finding::Dependency(on) = job.finding.plain() { &on[..] } else { &[] };
+        in_finding.iter().chain(&job.details().dependencies).filter_map(|dependency| dependency.id.as_ref())
+    });
+    let ids: std::collections::HashSet<&JobId> = named.collect();
+    if ids.is_empty() {
+        return Ok(HashMap::new());
+    }
+    let mut all = scheduler
+        .list(&Query { history: Some(Window::ALL), ..Query::of_numbers(ids.iter().map(|id| id.number)) })?
+        .items;
+    job::sort(&mut all);
+    let summary = |id: &JobId| {
+        let own = &all[all.partition_point(|job| job.id.number < id.number)
+            ..all.partition_point(|job| job.id.number <= id.number)];
+        let records: Vec<Job> =
+            own.iter().filter_map(|job| Some(job.narrowed(IdSpec::from(id).share_of(job)?))).collect();
+        let named = JobId { prefix: jobs[0].id.prefix, ..id.clone() };
+        (!records.is_empty()).then(|| (id.clone(), Job { id: named, ..rollup::summary(&records) }))
+    };
+    Ok(ids.into_iter().filter_map(summary).collect())
+}
+
+fn folder(host: &Host, path: &Path) -> Folder {
+    match path.ancestors().find(|folder| host.is_dir(folder)) {
+        Some(nearest) if host.is_writable(nearest) => {
+            if nearest == path {
+                Folder::Usable
+            } else {
+                Folder::Makeable
+            }
+        }
+        Some(nearest) if nearest == path => Folder::Forbidden,
+        _ => Folder::Missing,
+    }
+}

@@ -1,0 +1,133 @@
+//! A job's output files: which of the likely paths is the one, and reading it.
+
+mod read;
+
+use std::{
+    io,
+    path::{Path, PathBuf},
+};
+
+pub use self::read::{Follower, last_lines, readable};
+use crate::{
+    error::{Error, Result},
+    host::Host,
+    model::{Job, Time, details::LogPaths, hosts},
+    program,
+};
+
+/// How far a file server's clock may be from the scheduler's.
+const CLOCK_SKEW: Time = 120;
+
+crate::model::named_enum! {
+    Stream {
+        Stdout = "stdout",
+        Stderr = "stderr",
+    }
+}
+
+impl Stream {
+    pub fn paths(self, job: &Job) -> &LogPaths {
+        match self {
+            Stream::Stdout => &job.details().stdout,
+            Stream::Stderr => &job.details().stderr,
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Log {
+    pub path: PathBuf,
+    pub guessed: bool,
+    /// It changed after the job's end, so another job may have written it.
+    pub rewritten: bool,
+}
+
+/// The file of a job that has been described. The error names every path that was tried.
+pub fn find(host: &Host, job: &Job, stream: Stream) -> Result<Log> {
+    let LogPaths { paths, guessed } = stream.paths(job);
+    let mut tried = Vec::new();
+    for pattern in paths {
+        let mut problem = None;
+        for path in matches(host, job, pattern) {
+            let modified = host.modified(&path);
+            let is_older =
+                modified.zip(job.submitted_at).is_some_and(|(modified, submitted)| modified + CLOCK_SKEW < submitted);
+            match host.open(&path) {
+                // Job numbers come round again.
+                Ok(_) if is_older && *guessed => problem = Some("older than the job".into()),
+                Ok(_) => {
+                    let rewritten =
+                        modified.zip(job.ended_at).is_some_and(|(modified, end)| modified > end + CLOCK_SKEW);
+                    return Ok(Log { path, guessed: *guessed, rewritten });
+                }
+                Err(error) if error.kind() == io::ErrorKind::NotFound => {}
+                Err(error) if error.kind() == io::ErrorKind::PermissionDenied => {
+                    problem = Some("permission denied".into())
+                }
+                Err(error) => problem = Some(error.to_string()),
+            }
+        }
+        tried.push(problem.into_iter().fold(shown(pattern), |path, problem| format!("{path} ({problem})")));
+    }
+    Err(not_found(job, &tried, *guessed))
+}
+
+/// The file if it is there, and else where it is expected. A guess that proved wrong is no path.
+pub fn path(host: &Host, job: &Job, stream: Stream) -> Option<String> {
+    let LogPaths { paths, guessed } = stream.paths(job);
+    let found = (job.started_at.is_some()).then(|| find(host, job, stream).ok()).flatten();
+    found
+        .map(|log| log.path.to_string_lossy().into_owned())
+        .or_else(|| paths.first().filter(|_| !guessed).map(|path| shown(path)))
+}
+
+fn shown(pattern: &str) -> String {
+    pattern.replace(LogPaths::ANY, "*")
+}
+
+fn not_found(job: &Job, tried: &[String], guessed: bool) -> Error {
+    let (id, name) = (&job.id, program::name());
+    if tried.is_empty() {
+        return Error::refused(format!("job {id} has no log")).hint("an interactive job writes to its terminal");
+    }
+    let error = Error::refused(format!("found no log of job {id}; tried {}", tried.join(", ")));
+    match job.details().remarks.first() {
+        _ if job.started_at.is_none() => error.hint(format!("it never started; '{name} why {id}' says why")),
+        Some(remark) if guessed => error.hint(remark),
+        None if guessed && job.work_dir.is_empty() => {
+            error.hint("the scheduler has forgotten the path; try again in the directory that it was submitted from")
+        }
+        _ => error
+            .hint(format!("the file may have been moved, or be on the node's own disk; see also '{name} why {id}'")),
+    }
+}
+
+/// The files that a pattern may stand for, newest first.
+fn matches(host: &Host, job: &Job, pattern: &str) -> Vec<PathBuf> {
+    let mut found = vec![PathBuf::new()];
+    for component in Path::new(pattern).iter() {
+        let wanted = component.to_string_lossy();
+        let expand = |parent: PathBuf| match wanted.contains(LogPaths::ANY) {
+            true => host.entries(&parent).into_iter().filter(|entry| is_match(job, &wanted, pattern, entry)).collect(),
+            false => vec![parent.join(component)],
+        };
+        found = found.into_iter().flat_map(expand).collect();
+    }
+    found.sort_by_cached_key(|path| std::cmp::Reverse(host.modified(path)));
+    found
+}
+
+/// The unknown part may be anything only where the path carries the job's id. Otherwise it could be anyone's log.
+fn is_match(job: &Job, wanted: &str, pattern: &str, entry: &Path) -> bool {
+    let name = entry.file_name().unwrap_or_default().to_string_lossy();
+    let node = hosts::expand(&job.nodes).unwrap_or_default().into_iter().next().unwrap_or_default();
+    let carries_id = |text: &str| {
+        let mut numbers = text.split(|c: char| !c.is_ascii_digit()).filter_map(|digits| digits.parse::<u32>().ok());
+        numbers.any(|number| number == job.id.number || number == job.handle)
+    };
+    let is_like = wildmatch::WildMatchPattern::<{ LogPaths::ANY }, '\0'>::new(wanted).matches(&name);
+    let id_is_elsewhere = !carries_id(wanted) && carries_id(pattern);
+    name == wanted
+        || name == wanted.replace(LogPaths::ANY, &node)
+        || (is_like && (carries_id(&name) || id_is_elsewhere))
+}

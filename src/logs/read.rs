@@ -1,0 +1,136 @@
+//! Reading a log from its end, and following it. Only a block of it is ever in memory.
+
+use std::{
+    io::{self, Read, SeekFrom},
+    path::{Path, PathBuf},
+};
+
+use crate::{
+    host::{Host, Source},
+    output::text,
+};
+
+const BLOCK: u64 = 64 * 1024;
+/// This much of what was last read is compared again, to notice a file that was emptied and has grown since.
+const WITNESS: usize = 64;
+
+/// Where the last `count` lines start, looking back over at most `most_bytes`.
+fn start_of_tail(file: &mut dyn Source, count: usize, most_bytes: u64) -> io::Result<u64> {
+    let size = file.seek(SeekFrom::End(0))?;
+    let floor = size.saturating_sub(most_bytes);
+    // The last byte ends the last line, whatever it is.
+    let (mut end, mut wanted, mut block) = (size.saturating_sub(1), count, Vec::new());
+    while end > floor && wanted > 0 {
+        let start = end.saturating_sub(BLOCK).max(floor);
+        block.resize((end - start) as usize, 0);
+        file.seek(SeekFrom::Start(start))?;
+        file.read_exact(&mut block)?;
+        for at in memchr::memrchr_iter(b'\n', &block) {
+            wanted -= 1;
+            if wanted == 0 {
+                return Ok(start + at as u64 + 1);
+            }
+        }
+        end = start;
+    }
+    Ok(if count == 0 { size } else { floor })
+}
+
+/// The last lines that hold something, fit for a terminal. Of a line that was drawn over, the last state counts.
+pub fn last_lines(host: &Host, path: &Path, count: usize) -> io::Result<Vec<String>> {
+    let mut file = host.open(path)?;
+    let start = start_of_tail(&mut *file, 2 * count, BLOCK)?;
+    file.seek(SeekFrom::Start(start))?;
+    let mut bytes = Vec::new();
+    file.take(BLOCK).read_to_end(&mut bytes)?;
+    let text = readable(&bytes);
+    let lines =
+        text.lines().rev().filter_map(|line| line.trim_end().rsplit('\r').next()).filter(|line| !line.is_empty());
+    let mut lines: Vec<String> = lines.take(count).map(|line| line.replace('\t', "    ")).collect();
+    lines.reverse();
+    Ok(lines)
+}
+
+/// Log text without its colours, and with nothing left that a terminal would obey but line ends and tabs.
+pub fn readable(bytes: &[u8]) -> String {
+    let text = String::from_utf8_lossy(bytes);
+    // Line by line, so that an unfinished sequence swallows no more than that.
+    let plain: String = text.split_inclusive('\n').flat_map(anstream::adapter::strip_str).collect();
+    text::inert_except(&plain, &['\n', '\t', '\r']).into_owned()
+}
+
+/// A position in a file that is still being written. It polls, since change notices miss writes over NFS.
+pub struct Follower {
+    path: PathBuf,
+    offset: u64,
+    witness: Vec<u8>,
+}
+
+impl Follower {
+    /// Starts at the beginning, or so many lines before the end.
+    pub fn new(host: &Host, path: &Path, tail: Option<usize>) -> io::Result<Follower> {
+        let offset = tail.map(|count| start_of_tail(&mut *host.open(path)?, count, u64::MAX)).transpose()?;
+        Ok(Follower { path: path.into(), offset: offset.unwrap_or(0), witness: Vec::new() })
+    }
+
+    /// The next block, which is empty at the end, and whether the file was started afresh before it.
+    pub fn next_block(&mut self, host: &Host) -> io::Result<(Vec<u8>, bool)> {
+        // Opening it anew finds a file that was replaced, and makes NFS look at the server.
+        let mut file = host.open(&self.path)?;
+        let size = file.seek(SeekFrom::End(0))?;
+        file.seek(SeekFrom::Start(self.offset - self.witness.len() as u64))?;
+        let mut bytes = Vec::new();
+        file.take(BLOCK).read_to_end(&mut bytes)?;
+        if size < self.offset || !bytes.starts_with(&self.witness) {
+            (self.offset, self.witness) = (0, Vec::new());
+            return Ok((self.next_block(host)?.0, true));
+        }
+        // A full block ends with a line if it can, so that no character or sequence is split.
+        let last_line_end =
+            memchr::memrchr(b'\n', &bytes[self.witness.len()..]).filter(|_| bytes.len() as u64 == BLOCK);
+        bytes.truncate(last_line_end.map_or(bytes.len(), |at| self.witness.len() + at + 1));
+        let new = bytes[self.witness.len()..].to_vec();
+        (self.offset, self.witness) =
+            (self.offset + new.len() as u64, bytes.split_off(bytes.len().saturating_sub(WITNESS)));
+        Ok((new, false))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn tail(text: &str, count: usize) -> &str {
+        &text[start_of_tail(&mut io::Cursor::new(text.to_string()), count, u64::MAX).unwrap() as usize..]
+    }
+
+    #[test]
+    fn a_tail_is_the_last_lines_with_or_without_a_final_newline() {
+        assert_eq!(
+            [tail("a\nb\nc\n", 2), tail("a\nb\nc", 2), tail("a\n", 5), tail("a\n", 0), tail("", 1)],
+            ["b\nc\n", "b\nc", "a\n", "", ""]
+        );
+        let long = "x".repeat(3 * BLOCK as usize);
+        assert_eq!(tail(&format!("a\n{long}\nb\n"), 2), format!("{long}\nb\n"));
+    }
+
+    #[test]
+    fn a_follower_notices_a_file_that_was_emptied_and_has_grown_past_its_old_size() {
+        let (host, file) = (Host::default(), tempfile::NamedTempFile::new().unwrap());
+        std::fs::write(&file, "one\n").unwrap();
+        let mut follower = Follower::new(&host, file.path(), None).unwrap();
+        assert_eq!(follower.next_block(&host).unwrap(), (b"one\n".to_vec(), false));
+        assert_eq!(follower.next_block(&host).unwrap(), (Vec::new(), false));
+        std::fs::write(&file, "second run\n").unwrap();
+        assert_eq!(follower.next_block(&host).unwrap(), (b"second run\n".to_vec(), true));
+    }
+
+    #[test]
+    fn nothing_in_a_log_reaches_the_terminal_as_a_command() {
+        assert_eq!(
+            readable(b"\x1b[31mred\x1b[0m \x1b]0;title\x07\xc2\x9b2J\n\x1b]8;unfinished\nnext\n")
+                .replace("\\u{9b}", ""),
+            "red 2J\nnext\n"
+        );
+    }
+}
