@@ -76,5 +76,7 @@ fn read<T: DeserializeOwned>(file: &Path, key: u64) -> Option<T> {
 fn write(file: &Path, key: u64, answer: &impl Serialize) -> std::io::Result<()> {
     let draft = file.with_extension(process::id().to_string());
     fs::write(&draft, serde_json::to_vec(&(key, answer))?)?;
+    // ext4 waits for the disk when a rename replaces a file, which takes longer than the query did.
+    let _ = fs::remove_file(file);
     fs::rename(draft, file)
 }
