@@ -7,17 +7,17 @@ set __jobs_words = ( $argv:q - - )
 set __jobs_next = 'unset __jobs_words __jobs_next __jobs_file'
 if ( "x$__jobs_words[1]" == x--route ) then
     set __jobs_next = 'env JOBS_COMMAND=jobs $__jobs_program:q'
-    if ( $#argv == 1 || "x$__jobs_words[2]" == x-l || "x$__jobs_words[2]" == x-Z ) then
-        # A word that comes from a variable is not looked up among the aliases.
-        set __jobs_builtin = jobs
-        if ( jobs == jobs ) set __jobs_next = '$__jobs_builtin'
-    endif
     # $argv:q drops empty arguments, which would turn `--name ""` into something else. So each gets its own reference.
     @ __jobs_index = 2
     while ( $__jobs_index <= $#argv )
         set __jobs_next = "$__jobs_next"' $argv['$__jobs_index']:q""'
         @ __jobs_index ++
     end
+    if ( jobs == jobs && ( $#argv == 1 || "x$__jobs_words[2]" == x-l || "x$__jobs_words[2]" == x-Z ) ) then
+        # A word that comes from a variable is not looked up among the aliases. tcsh 6.21 refuses a quoted -l.
+        set __jobs_builtin = jobs
+        set __jobs_next = '$__jobs_builtin $argv[2-]'
+    endif
 else
     # A sourced file is not told its own path, but the shell holds it open.
     set __jobs_file = "`find -L /proc/$$/fd -type f -exec grep -qs '^# Sets up jobs in tcsh' '{}' ';' -exec readlink '{}' ';' -quit`"
