@@ -73,6 +73,7 @@ fn shell() -> Check {
     let fix = match login.rsplit('/').next().unwrap_or_default() {
         shell @ ("bash" | "zsh" | "ksh") => format!("add to ~/.{shell}rc: eval \"$(env {name} init {shell})\""),
         "fish" => format!("add to ~/.config/fish/config.fish: env {name} init fish | source"),
+        "tcsh" => format!("run 'env {name} init tcsh > ~/.jobs.tcsh', and add to ~/.tcshrc: source ~/.jobs.tcsh"),
         _ => format!("'env {name} init --help' gives the line for your shell's start-up file"),
     };
     let builtin = if name == "jobs" { ", and 'jobs' without 'env' is the shell's builtin" } else { "" };

@@ -3,6 +3,8 @@
 #[path = "../support/mod.rs"]
 mod support;
 
+mod cluster;
 mod completion;
+mod doctor;
 mod harness;
 mod shell_routing;
