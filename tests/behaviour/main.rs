@@ -4,6 +4,12 @@
 mod support;
 
 mod completion;
+mod control;
+mod filters;
 mod harness;
+mod history;
+mod ids;
+mod kill;
+mod signals;
 mod submit;
 mod wait;

@@ -5,3 +5,5 @@ mod support;
 
 mod cluster;
 mod harness;
+mod listing;
+mod presentation;

@@ -58,6 +58,11 @@ impl Run {
         self.stdout.lines().collect()
     }
 
+    /// The native command lines that `-v` printed.
+    pub fn native_calls(&self) -> Vec<&str> {
+        self.stderr.lines().filter_map(|line| line.strip_prefix("+ ")).collect()
+    }
+
     #[track_caller]
     pub fn assert_stdout_is(&self, text: &str) -> &Self {
         self.check(self.stdout == text, "stdout to be", text)

@@ -1,0 +1,95 @@
+//! Ended jobs in `ls`: windows, merging with the live ones, and jobs that accounting handles badly.
+
+use crate::support::*;
+
+on_both!(
+    ended_and_active_jobs_are_listed_together_once,
+    windows_select_by_when_a_job_ended,
+    a_job_cancelled_while_held_is_not_lost,
+    a_job_is_found_right_after_it_was_submitted,
+    a_high_exit_code_is_whole,
+    a_requeued_job_is_listed_once_as_its_latest_run,
+    tasks_cancelled_while_waiting_never_count_as_completed,
+    an_unknown_id_is_reported_and_the_others_are_listed,
+);
+on_sge!(a_job_in_error_has_not_ended_though_it_has_a_record);
+
+fn states(c: &Real, selection: impl std::fmt::Display) -> Vec<String> {
+    c.jobs(format!("ls --json {selection}")).ok().column("state")
+}
+
+fn ended_and_active_jobs_are_listed_together_once(c: &Real) {
+    let name = unique("merged");
+    c.job("exit 3").name(&name).finish();
+    c.sleeper().name(&name).held().submit();
+    assert_eq!(states(c, format!("-n {name}")), ["held"]);
+    assert_eq!(states(c, format!("-n {name} -a")), ["failed", "held"]);
+    assert_eq!(states(c, format!("-n {name} -s failed")), ["failed"]);
+}
+
+fn windows_select_by_when_a_job_ended(c: &Real) {
+    let name = unique("window");
+    c.job("true").name(&name).finish();
+    c.sleeper().name(&name).held().submit();
+    let within = |window| states(c, format!("-n {name} {window}"));
+    assert_eq!(within("--since 7d"), ["completed", "held"]);
+    assert_eq!(within("--since yesterday --until 2099-01-01"), ["completed"]);
+    assert_eq!(within("--since 7d --until 1h"), [""; 0]);
+    assert_eq!(within("--until 1h"), [""; 0]);
+}
+
+fn a_job_cancelled_while_held_is_not_lost(c: &Real) {
+    let name = unique("never-ran");
+    let id = c.sleeper().name(&name).held().submit();
+    c.cancel(id);
+    for selection in [id.to_string(), format!("-a -n {name}")] {
+        let job = c.jobs(format!("ls --json {selection}")).ok().record();
+        // Grid Engine keeps no record of how a job that never started came to an end.
+        assert_eq!(job["state"], c.pick("cancelled", "unknown"));
+        assert!(job["started_at"].is_null() && job["exit_code"].is_null(), "{job}");
+    }
+}
+
+fn a_job_is_found_right_after_it_was_submitted(c: &Real) {
+    assert_eq!(states(c, c.sleeper().held().submit()), ["held"]);
+}
+
+fn a_high_exit_code_is_whole(c: &Real) {
+    let id = c.job("exit 200").submit();
+    c.await_gone(id);
+    eventually("its record", || states(c, id) == ["failed"]);
+    assert_eq!(c.jobs(format!("ls {id} --json")).ok().record()["exit_code"], 200);
+}
+
+fn a_requeued_job_is_listed_once_as_its_latest_run(c: &Real) {
+    let name = unique("again");
+    let id = c.job("test -e ran && exit 5; touch ran; sleep 900").name(&name).start();
+    eventually("the first run", || c.path("ran").exists());
+    c.run(format!("{} {id}", c.pick("scontrol requeue", "qmod -f -rj"))).ok();
+    c.await_accounted(id);
+    eventually("the second run's record", || states(c, id) == ["failed"]);
+    assert_eq!(c.jobs(format!("ls -a -n {name} --json")).ok().record()["exit_code"], 5);
+}
+
+fn tasks_cancelled_while_waiting_never_count_as_completed(c: &Real) {
+    let id = c.job("true").array("1-6").held().submit();
+    c.run(c.pick(format!("scancel {id}_[3-6]"), format!("qdel {id}.3-6"))).ok();
+    c.run(format!("{} {id}", c.pick("scontrol release", "qrls"))).ok();
+    c.await_accounted((id, 1));
+    c.await_accounted((id, 2));
+    c.jobs(format!("ls {id} -s completed --ids")).ok().assert_stdout_is(&format!("{id}_1-2\n"));
+}
+
+fn an_unknown_id_is_reported_and_the_others_are_listed(c: &Real) {
+    let id = c.sleeper().held().submit();
+    let run = c.jobs(format!("ls 9999999 {id} --json")).exits(1);
+    assert_eq!(run.assert_stderr_has("9999999: no such job").column("id"), [id.to_string()]);
+}
+
+fn a_job_in_error_has_not_ended_though_it_has_a_record(c: &Real) {
+    let name = unique("stuck");
+    let id = c.job("exit 100").name(&name).submit();
+    c.await_state(id, State::Error);
+    assert_eq!(states(c, id), ["error"]);
+    assert_eq!(states(c, format!("-a -n {name}")), ["error"]);
+}

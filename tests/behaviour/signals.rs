@@ -1,0 +1,48 @@
+//! `kill --signal`.
+
+use crate::support::*;
+
+on_both!(a_waiting_job_is_refused_at_once);
+on_slurm!(a_signal_reaches_the_steps_or_the_script, one_task_is_signalled_once_however_often_it_is_named);
+on_sge!(grid_engine_refuses_signals_in_words);
+
+/// Notes each USR1 in a file named by its argument, which exists once it listens.
+const LISTENER: &str = "#!/bin/sh\ntrap 'echo got >>$1' USR1\n: >$1\nwhile :; do sleep 1 & wait; done\n";
+
+fn a_waiting_job_is_refused_at_once(c: &Real) {
+    let id = c.sleeper().held().submit();
+    let run = c.jobs(format!("kill {id} --signal USR1 -v")).exits(1);
+    run.assert_stdout_has("has not started").assert_stderr_lacks("scancel");
+    assert!(c.is_queued(id));
+}
+
+fn a_signal_reaches_the_steps_or_the_script(c: &Real) {
+    c.write("listen", LISTENER);
+    let id = c.job("srun ./listen step &\nexec ./listen script").start();
+    eventually("both to listen", || c.path("step").exists() && c.path("script").exists());
+    c.jobs(format!("kill {id} --signal sigusr1")).ok().assert_stdout_has("sent SIGUSR1");
+    eventually("the step's signal", || c.read("step") == "got\n");
+    assert_eq!(c.read("script"), "");
+    c.jobs(format!("kill {id} --signal 10 --batch")).ok();
+    eventually("the script's signal", || c.read("script") == "got\n");
+    c.jobs(format!("kill {id}.0 --signal USR1")).ok();
+    eventually("the step's second signal", || c.read("step") == "got\ngot\n");
+    assert_eq!(c.state(id), Some(State::Running));
+}
+
+fn one_task_is_signalled_once_however_often_it_is_named(c: &Real) {
+    c.write("listen", LISTENER);
+    let id = c.job("exec ./listen task$TASK").array("1-3").throttle(2).submit();
+    eventually("both to listen", || c.path("task1").exists() && c.path("task2").exists());
+    c.jobs(format!("kill {id} --signal USR1")).exits(1).assert_stdout_has("--batch");
+    c.jobs(format!("kill {id}_2 {id}_2-3 --signal USR1 --batch")).ok();
+    eventually("the signal", || c.read("task2") == "got\n");
+    assert_eq!(c.read("task1"), "");
+    assert_eq!(c.state((id, 3)), Some(State::Pending));
+}
+
+fn grid_engine_refuses_signals_in_words(c: &Real) {
+    let id = c.sleeper().start();
+    c.jobs(format!("kill {id} --signal TERM")).exits(1).assert_stdout_has("Grid Engine cannot send signals");
+    assert_eq!(c.state(id), Some(State::Running));
+}

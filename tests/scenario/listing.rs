@@ -1,0 +1,196 @@
+//! `ls` on the scenario: every job's state and size, the filters, and what a listing costs.
+
+use serde_json::{Value, json};
+
+use crate::support::*;
+
+on_both!(
+    every_job_is_in_the_state_that_its_name_says,
+    records_have_every_key_and_csv_has_the_same,
+    cpus_memory_and_time_mean_the_same_on_both,
+    an_array_is_one_row_in_a_table_and_exact_records_elsewhere,
+    an_ended_array_shows_which_tasks_failed,
+    the_default_is_your_own_active_jobs,
+    filters_select_by_state_queue_node_and_name,
+    a_misspelt_filter_is_an_error_with_a_suggestion,
+    columns_sorting_and_the_header_can_be_chosen,
+    a_listing_makes_few_native_calls,
+    a_closed_pipe_ends_quietly,
+);
+on_slurm!(
+    a_sparse_array_keeps_its_whole_id,
+    a_heterogeneous_job_has_a_row_for_each_part,
+    with_both_schedulers_every_id_has_its_prefix,
+);
+
+const KEYS: &str = "scheduler cluster id job_id task task_count name user account queue qos state native_state cause \
+    reason nodes node_count cpus gpus memory_bytes time_limit_seconds time_unlimited elapsed_seconds submitted_at \
+    started_at ended_at exit_code signal priority work_dir";
+
+fn names(c: &Real, filters: &str) -> Vec<String> {
+    let mut names = c.jobs(format!("ls --json {filters}")).ok().column("name");
+    names.sort();
+    names.dedup();
+    names
+}
+
+fn named(c: &Real, name: &str) -> Value {
+    c.jobs(format!("ls -a --all-users --json -n {name}")).ok().record()
+}
+
+fn states_promised_by(name: &str) -> &'static [&'static str] {
+    match name {
+        "running" | "steps" | "heterogeneous" => &["running"],
+        "suspended" => &["suspended"],
+        "completed" | "one-busy-cpu-of-4" => &["completed"],
+        "failed-exit-3" | "command-not-found" | "output-dir-missing" => &["failed"],
+        "cancelled" => &["cancelled"],
+        "timeout" => &["timeout"],
+        "out-of-memory" => &["out_of_memory"],
+        "array-throttled" => &["running", "running", "pending"],
+        "array-task-3-fails" => &["completed", "completed", "failed", "completed", "completed"],
+        _ if name.ends_with("-running") => &["running"],
+        _ if name.starts_with("error-") => &["error"],
+        _ if name.ends_with("held") || name.contains("odd") => &["held"],
+        _ => &["pending"],
+    }
+}
+
+fn every_job_is_in_the_state_that_its_name_says(c: &Real) {
+    let all = c.jobs("ls -a --all-users --json").ok();
+    all.assert_stderr_is("");
+    let rows: Vec<_> = all.column("name").into_iter().zip(all.column("state")).collect();
+    let jobs: Vec<_> = rows.chunk_by(|a, b| a.0 == b.0).collect();
+    assert_eq!(jobs.len(), c.pick(31, 26), "{all}");
+    for job in jobs {
+        let (name, mut states) = (&job[0].0, job.iter().map(|row| &row.1).collect::<Vec<_>>());
+        if name == "heterogeneous" {
+            states.dedup();
+        }
+        assert_eq!(states, states_promised_by(name), "{name}");
+    }
+    assert_eq!(named(c, "failed-exit-3")["exit_code"], 3);
+    assert_eq!(named(c, "dependency")["cause"], "dependency");
+}
+
+fn records_have_every_key_and_csv_has_the_same(c: &Real) {
+    let keys: Vec<_> = KEYS.split_whitespace().collect();
+    for record in c.jobs("ls -a --json").ok().json().as_array().unwrap() {
+        assert_eq!(record.as_object().unwrap().keys().collect::<Vec<_>>(), keys);
+    }
+    assert!(c.jobs("ls --csv").ok().stdout.starts_with(&(keys.join(",") + "\r\n")));
+    c.jobs("ls --json -n no-such-name").ok().assert_stdout_is("[]\n");
+}
+
+fn cpus_memory_and_time_mean_the_same_on_both(c: &Real) {
+    let size = |name| ["cpus", "memory_bytes"].map(|key| named(c, name)[key].as_u64().unwrap());
+    assert_eq!(size("running"), [2, 1 << 30]);
+    assert_eq!(size("one-busy-cpu-of-4"), [4, 4 << 30]);
+    assert_eq!(named(c, "running")["time_limit_seconds"], 2 * 86_400);
+    assert_eq!(named(c, "gpu-running")["gpus"], 2);
+    let held = named(c, "held");
+    assert_eq!([&held["started_at"], &held["exit_code"], &held["nodes"]], [&Value::Null, &Value::Null, &json!([])]);
+}
+
+fn an_array_is_one_row_in_a_table_and_exact_records_elsewhere(c: &Real) {
+    let id = c.id_of("array-throttled");
+    let table = |flags: &str| c.jobs(format!("ls {id} --no-header -c id,state {flags}")).ok();
+    table("").assert_stdout_is(&format!("{id}  2 running, 48 pending\n"));
+    table("-s pending").assert_stdout_is(&format!("{id}_3-50  48 pending\n"));
+    assert_eq!(table("--tasks").lines().len(), 50);
+    let records = c.jobs(format!("ls {id} --json")).ok();
+    assert_eq!(records.column("id"), ["1", "2", "3-50"].map(|tasks| format!("{id}_{tasks}")));
+    assert_eq!(records.column("task_count"), ["1", "1", "48"]);
+    c.jobs(format!("ls {id} -s running --ids")).ok().assert_stdout_is(&format!("{id}_1-2\n"));
+    c.jobs(format!("ls {id}_[2-9%2] -s pending --ids")).ok().assert_stdout_is(&format!("{id}_3-9\n"));
+}
+
+fn an_ended_array_shows_which_tasks_failed(c: &Real) {
+    let id = c.id_of("array-task-3-fails");
+    c.jobs(format!("ls {id}")).ok().assert_stdout_has("4 completed, 1 failed");
+    c.jobs(format!("ls {id} -s failed --ids")).ok().assert_stdout_is(&format!("{id}_3\n"));
+}
+
+fn the_default_is_your_own_active_jobs(c: &Real) {
+    let has = |filters, name: &str| names(c, filters).iter().any(|listed| listed == name);
+    assert!(has("", "running") && !has("", "completed") && !has("", "gpu-running"));
+    assert!(has("-a", "completed") && has("--all-users", "gpu-running") && has("-u '*'", "gpu-running"));
+    assert!(has("-u bob", "gpu-running") && !has("-u bob", "running") && has("-u bob,amy", "running"));
+    assert_eq!(names(c, &c.id_of("gpu-running").to_string()), ["gpu-running"]);
+    c.command("jobs ls --json").user(User::Root).run().ok().assert_stdout_is("[]\n");
+    c.jobs("ls -v").ok().assert_stderr_has(c.pick("--user=amy", "-u amy"));
+}
+
+fn filters_select_by_state_queue_node_and_name(c: &Real) {
+    assert_eq!(names(c, "-s SUSPENDED"), ["suspended"]);
+    assert_eq!(names(c, c.pick("-t S", "-t s")), ["suspended"]);
+    assert_eq!(names(c, "-s timeout,out-of-memory"), ["out-of-memory", "timeout"]);
+    assert_eq!(names(c, "-n 'r?nn*' -n held"), ["held", "running"]);
+    assert_eq!(names(c, "-w node[01-01] -n running -n held"), ["running"]);
+    assert_eq!(names(c, c.pick("-p debug", "-q all.q -n running")), [c.pick("over-partition-limit", "running")]);
+    assert_eq!(names(c, c.pick("-A physics -n held", "-A sge -n held")), ["held"]);
+}
+
+fn a_misspelt_filter_is_an_error_with_a_suggestion(c: &Real) {
+    for (flags, meant) in [
+        ("-u amyy", "amy"),
+        ("-s pendng", "pending"),
+        ("-c id,nmae", "name"),
+        ("--sort -cpu", "cpus"),
+        ("-w nod01", "node01"),
+        c.pick(("-q bacth", "batch"), ("-q al.q", "all.q")),
+    ] {
+        c.jobs(format!("ls {flags}")).exits(2).assert_stdout_is("").assert_stderr_has(&format!("'{meant}'?"));
+    }
+}
+
+fn columns_sorting_and_the_header_can_be_chosen(c: &Real) {
+    let two = "jobs ls -n running -n held";
+    c.run(format!("{two} -c name,cpus --csv --sort cpus"))
+        .ok()
+        .assert_stdout_is("name,cpus\r\nheld,1\r\nrunning,2\r\n");
+    c.run(format!("{two} -c name --no-header --sort -cpus")).ok().assert_stdout_is("running\nheld\n");
+    let with_default = |flags| c.command(format!("{two} {flags}")).env("JOBS_COLUMNS", "name").run().ok();
+    with_default("").assert_stdout_is("NAME\nrunning\nheld\n");
+    with_default("--json").assert_stdout_has("native_state");
+    let work_dir = c.jobs("ls -n running -c work_dir --no-header").ok();
+    work_dir.assert_stdout_has(&format!("runs/amy/{}", c.name()));
+}
+
+fn a_listing_makes_few_native_calls(c: &Real) {
+    let calls = |user, flags| c.command(format!("jobs ls -v {flags}")).user(user).run().ok().native_calls().len();
+    assert_eq!(calls(User::Bob, ""), 1);
+    // On Grid Engine one of amy's jobs may be held or may only wait for another, which takes a second look.
+    assert_eq!(calls(User::Amy, "--json"), c.pick(1, 2));
+    for flags in ["-a", "-a --all-users --tasks", "1 2 3 4 5 6 7 8 9 10 11 12 13 14 15 16 17 18 19 20 21 22"] {
+        assert!(calls(User::Amy, flags) <= 4, "{}", c.jobs(format!("ls -v {flags}")));
+    }
+}
+
+fn a_closed_pipe_ends_quietly(c: &Real) {
+    for format in ["", "--json", "--csv", "--ids"] {
+        c.sh(format!("env jobs ls --tasks {format} | true")).ok().assert_stderr_is("");
+    }
+}
+
+fn a_sparse_array_keeps_its_whole_id(c: &Real) {
+    let expected = format!("{}_1-40:3,41,100-296:7,302\n", c.id_of("array-sparse-held"));
+    let ids = c.jobs("ls -n array-sparse-held --ids").ok();
+    let tasks = |id: &str| c.jobs(format!("ls {id} --tasks --json")).ok().column("task");
+    assert_eq!(tasks(&ids.stdout), tasks(&expected));
+    assert_eq!(tasks(&ids.stdout).len(), 45);
+}
+
+fn a_heterogeneous_job_has_a_row_for_each_part(c: &Real) {
+    let id = c.jobs("ls -n heterogeneous --json").ok().column("job_id").remove(0);
+    assert_eq!(c.jobs(format!("ls {id} --json")).ok().column("id"), [format!("{id}+0"), format!("{id}+1")]);
+    assert_eq!(c.jobs(format!("ls {id}+1 --json")).ok().column("id"), [format!("{id}+1")]);
+}
+
+fn with_both_schedulers_every_id_has_its_prefix(c: &Real) {
+    let both = |line| c.command(line).both_schedulers().run().ok();
+    assert_eq!(both("jobs ls -n running --json").column("id"), ["sge:1", "slurm:1"]);
+    both("jobs ls 1 --ids").assert_stdout_is("sge:1\nslurm:1\n");
+    both("jobs ls SLURM:1 --ids").assert_stdout_is("slurm:1\n");
+    both("jobs ls 1 --ids --scheduler sge").assert_stdout_is("1\n");
+}
