@@ -58,6 +58,21 @@ impl Fake {
         self
     }
 
+    /// Makes the user amy, with the work directory as her home, on a machine that also knows bob as uid 4242.
+    pub fn with_amy(self) -> Self {
+        self.on("id", "*").script("case $* in -un | *amy) echo amy ;; *bob | *4242) echo bob ;; *) false ;; esac");
+        self.on("getent", "*").prints(format!("amy:x:4241:4241::{}:/bin/sh\n", self.dir().display()));
+        self
+    }
+
+    /// Puts a site's wrapper, these lines of sh, in front of a fake. `real "$@"` runs the fake.
+    pub fn wrap(&self, program: &str, body: &str) -> &Self {
+        let (path, real) = (self.bin().join(program), self.root().join(unique(program)));
+        fs::rename(&path, &real).unwrap();
+        self.write(path, format!("#!/bin/sh\nreal() {{ {} \"$@\"; }}\n{body}\n", quote(real.to_str().unwrap())));
+        self
+    }
+
     /// Sets a variable for every later command.
     pub fn with_env(mut self, name: &str, value: impl AsRef<OsStr>) -> Self {
         self.0.configure(|call| call.env(name, value));
@@ -119,7 +134,7 @@ impl Deref for Fake {
 
 #[must_use = "a rule needs an answer"]
 pub struct Rule<'a> {
-    fake: &'a Fake,
+    pub(super) fake: &'a Fake,
     program: String,
     pattern: String,
 }

@@ -28,6 +28,17 @@
 //! assert_eq!(fake.calls_to("scancel"), [["12"]]);
 //! ```
 //!
+//! A whole fake cluster answers in whatever format it is asked for. Jobs are given by their native fields.
+//!
+//! ```ignore
+//! let slurm = Fake::idle_slurm();
+//! slurm.squeue(&["JobID=12 State=PD Reason=Priority"]).sacct(&["JobID=9 State=FAILED ExitCode=3:0"]);
+//! slurm.jobs("ls 9 --json").ok().assert_fields(json!({"state": "failed", "exit_code": 3}));
+//! let sge = Fake::idle_sge();
+//! sge.qstat(&["state=hqw tasks=1-9:2"]).accounting(Family::Univa, &["jobnumber=9 failed=44"]);
+//! sge.wrap("qstat", r#"echo Welcome; real "$@""#);
+//! ```
+//!
 //! A test that needs tmux, jq or a shell other than sh and bash is marked `#[ignore = "needs tmux"]`, so that plain
 //! `cargo test` passes anywhere. `tests/run` runs it.
 //!
@@ -54,7 +65,10 @@
 
 mod call;
 mod fake;
+mod fake_sge;
+mod fake_slurm;
 mod fault;
+mod fields;
 mod native;
 mod real;
 mod run;
@@ -66,6 +80,7 @@ mod wait;
 
 pub use call::{Call, Child, User};
 pub use fake::Fake;
+pub use fake_sge::{Family, job_row, listing, raw, tag, xml};
 pub use fault::Daemon;
 pub use native::State;
 pub use real::{Real, Scheduler};
