@@ -2,11 +2,14 @@
 
 use std::fmt;
 
-use super::{Job, TaskSet, units::digits};
+use super::{Job, TaskSet, tasks::Run, units::digits};
 use crate::error::{Error, Result};
 
 /// The most ids that one command takes.
 pub const MOST_IDS: usize = 200_000;
+/// More than Slurm's largest array has.
+const MOST_STRIDED: u64 = 5_000_000;
+const MOST_INTERLEAVED: u64 = 200;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub enum Part {
@@ -101,6 +104,7 @@ impl IdSpec {
     }
 
     fn parse(text: &str) -> Result<IdSpec> {
+        check_strides(text)?;
         IdSpec::read(text).ok_or_else(|| {
             let shown: String = text.chars().take(60).collect();
             if text.ends_with(['+', '*']) || text.contains("...") || (text.contains('[') && !text.contains(']')) {
@@ -166,6 +170,20 @@ impl IdSpec {
             (asked, part) => (*asked == Part::Whole || asked == part).then(|| part.clone()),
         }
     }
+}
+
+/// Ranges cost nothing, but a stride that meets another range is worked out task by task.
+fn check_strides(text: &str) -> Result<()> {
+    let pieces = text.split(['_', '.', '[', ']', ',', '%', ';']).skip(1).filter(|piece| piece.contains('-'));
+    let mut runs: Vec<Run> = pieces.filter_map(|piece| TaskSet::parse(piece)?.runs().first().copied()).collect();
+    runs.sort_unstable();
+    let overlap = runs.windows(2).any(|pair| pair[1].first <= pair[0].last);
+    let (most, which) = if overlap { (MOST_INTERLEAVED, "ranges that overlap") } else { (MOST_STRIDED, "one id") };
+    if runs.iter().filter(|run| run.step > 1).map(|run| run.count()).sum::<u64>() > most {
+        return Err(Error::usage(format!("the strides in {which} may name at most {most} tasks"))
+            .hint("give each range as an id of its own, or name the whole array"));
+    }
+    Ok(())
 }
 
 fn split(text: &str, mark: char) -> (&str, Option<&str>) {

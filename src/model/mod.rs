@@ -9,6 +9,8 @@ pub mod finding;
 pub mod hosts;
 pub mod id;
 pub mod job;
+#[cfg(test)]
+pub mod properties;
 pub mod request;
 pub mod rollup;
 pub mod script;

@@ -104,7 +104,9 @@ fn an_squeue_that_ignores_the_format_is_not_an_empty_queue() {
 #[test]
 fn records_that_cannot_be_read_are_counted_in_one_warning() {
     let (slurm, sge) = (Fake::idle_slurm(), Fake::idle_sge());
-    slurm.squeue(&["JobID=1", "JobID=x", "JobID=3", "JobID=4"]).wrap("squeue", r#"real "$@" | sed '3s/physics.....//'"#);
+    slurm
+        .squeue(&["JobID=1", "JobID=x", "JobID=3", "JobID=4"])
+        .wrap("squeue", r#"real "$@" | sed '3s/physics.....//'"#);
     sge.qstat(&["JB_job_number=1", "JB_job_number=x", "JB_job_number=3 tasks=9-1", "JB_job_number=4"]);
     for fake in [slurm, sge] {
         let run = fake.jobs("ls --ids").ok();

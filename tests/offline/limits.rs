@@ -22,7 +22,9 @@ fn a_range_of_waiting_tasks_is_one_record_however_long() {
         for fake in arrays(&format!("1-{count}")) {
             in_200_mb(&fake, "env jobs ls --json").ok().assert_fields(json!({"task_count": count}));
             in_200_mb(&fake, "env jobs ls").ok().assert_stdout_has(&format!("{count} pending"));
-            in_200_mb(&fake, "env jobs ls --ids -s pending 41_5-4294967295").ok().assert_stdout_is(&format!("41_5-{count}\n"));
+            in_200_mb(&fake, "env jobs ls --ids -s pending 41_5-4294967295")
+                .ok()
+                .assert_stdout_is(&format!("41_5-{count}\n"));
             in_200_mb(&fake, "env jobs show 41").ok();
         }
     }
@@ -48,7 +50,9 @@ fn strides_over_billions_of_tasks_are_refused() {
 #[test]
 fn an_id_list_without_end_is_refused() {
     let fake = Fake::idle_slurm();
-    for source in ["yes 12", "seq 1 9999999999", "yes 1, | tr -d '\\n'", "yes ''", "cat /dev/zero", "yes 1_1-9000:2,1-9000:3"] {
+    for source in
+        ["yes 12", "seq 1 9999999999", "yes 1, | tr -d '\\n'", "yes ''", "cat /dev/zero", "yes 1_1-9000:2,1-9000:3"]
+    {
         in_200_mb(&fake, &format!("{source} | env jobs ls -")).exits(2).assert_stdout_is("").assert_stderr_has("hint");
     }
     assert!(fake.calls_to("squeue").is_empty());
@@ -59,6 +63,6 @@ fn a_huge_host_list_is_refused() {
     let fake = Fake::idle_slurm();
     let long_names = format!("{}[1-999999999]", "n".repeat(240));
     for list in ["n[1-99999999999]", "a[1-9999]b[1-9999]c[1-9999]", &long_names] {
-        in_200_mb(&fake, &format!("env jobs ls -w '{list}'")).exits(2).assert_stderr_has("500000");
+        in_200_mb(&fake, &format!("env jobs ls -w '{list}'")).exits(2).assert_stderr_has("nodes");
     }
 }

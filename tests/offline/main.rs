@@ -3,8 +3,14 @@
 #[path = "../support/mod.rs"]
 mod support;
 
+mod broken_output;
 mod cluster;
 mod completion;
 mod doctor;
 mod harness;
+mod limits;
+mod sge_accounting;
+mod sge_output;
 mod shell_routing;
+mod slurm_output;
+mod slurm_sites;

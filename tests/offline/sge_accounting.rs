@@ -28,7 +28,8 @@ fn every_familys_file_and_qacct_give_the_same_job() {
     for family in Family::ALL {
         shown(family, &[&record]).assert_fields(ordinary_job()).assert_stderr_is("");
         let fake = Fake::idle_sge();
-        fake.qacct(family, &[&record]).wrap("qacct", r#"real "$@"; printf 'Total System Usage\n  CPU\n=======\n  30\n'"#);
+        fake.qacct(family, &[&record])
+            .wrap("qacct", r#"real "$@"; printf 'Total System Usage\n  CPU\n=======\n  30\n'"#);
         fake.jobs("show 41 --json").ok().assert_fields(ordinary_job()).assert_stderr_is("");
     }
 }
@@ -48,7 +49,11 @@ fn other_versions_lines_give_the_same_job() {
         ("accounting.jsonl", OpenCluster.line(&record).replace("eusage", "usage")),
     ] {
         let fake = Fake::idle_sge();
-        fake.common_file(file, raw(&line)).jobs("show 41 --json").ok().assert_fields(ordinary_job()).assert_stderr_is("");
+        fake.common_file(file, raw(&line))
+            .jobs("show 41 --json")
+            .ok()
+            .assert_fields(ordinary_job())
+            .assert_stderr_is("");
     }
 }
 
@@ -114,7 +119,10 @@ fn the_last_attempt_is_the_jobs_result_unless_it_is_still_active() {
         let fake = Fake::idle_sge();
         fake.accounting(family, &["failed=28 start_time=0 end_time=0", "failed=25", "start_time=-90 exit_status=3"]);
         fake.jobs("ls -a --json").ok().assert_fields(json!({"id": "41", "state": "failed", "exit_code": 3}));
-        fake.qstat(&["state=Rq"]).jobs("ls -a --json").ok().assert_fields(json!({"state": "pending", "exit_code": null}));
+        fake.qstat(&["state=Rq"])
+            .jobs("ls -a --json")
+            .ok()
+            .assert_fields(json!({"state": "pending", "exit_code": null}));
     }
 }
 
@@ -216,7 +224,8 @@ fn rotated_and_gzipped_files_are_read_when_the_window_or_the_id_needs_them() {
 #[test]
 fn a_search_through_endless_history_ends_at_the_timeout() {
     let fake = Fake::idle_sge();
-    let mut file = fs::File::options().append(true).create(true).open(fake.path("sge/default/common/accounting")).unwrap();
+    let mut file =
+        fs::File::options().append(true).create(true).open(fake.path("sge/default/common/accounting")).unwrap();
     // A hole takes no room on the disk.
     file.set_len(1 << 40).unwrap();
     write!(file, "\n{}", Sun.line("")).unwrap();

@@ -103,11 +103,16 @@ fn names_may_hold_escapes_control_bytes_and_any_encoding() {
 #[test]
 fn details_are_found_under_any_wrapper_tag() {
     for item in ["element", "ulong_sublist", "qstat_l_requests", "Events", "", "JATASK:      34."] {
-        let usage = list("JAT_scaled_usage_list", "scaled", &["UA_name=cpu UA_value=7.5", "UA_name=maxvmem UA_value=4096.0"]);
+        let usage =
+            list("JAT_scaled_usage_list", "scaled", &["UA_name=cpu UA_value=7.5", "UA_name=maxvmem UA_value=4096.0"]);
         let details = [
             list("JB_hard_resource_list", item, &["CE_name=h_vmem CE_stringval=2G"]),
             list("JB_stdout_path_list", item, &["PN_path=out/$JOB_NAME.$JOB_ID PN_host="]),
-            list("JB_env_list", item, &["VA_variable=__SGE_PREFIX__O_HOME VA_value=/h", "VA_variable=PS1 VA_value=\x1bsecret"]),
+            list(
+                "JB_env_list",
+                item,
+                &["VA_variable=__SGE_PREFIX__O_HOME VA_value=/h", "VA_variable=PS1 VA_value=\x1bsecret"],
+            ),
             tag("JB_ja_tasks", &format!("<{item}>{}{usage}</{item}>", xml("JAT_status=128 JAT_task_number=1"))),
         ];
         let fake = Fake::idle_sge();
@@ -123,10 +128,12 @@ fn details_are_found_under_any_wrapper_tag() {
 #[test]
 fn open_cluster_schedulers_request_sets_and_error_reasons_are_read() {
     let set = |scope, size| {
-        let requests = list("JRS_hard_resource_list", "qstat_l_requests", &[&format!("CE_name=h_vmem CE_stringval={size}")]);
+        let requests =
+            list("JRS_hard_resource_list", "qstat_l_requests", &[&format!("CE_name=h_vmem CE_stringval={size}")]);
         tag("ulong_sublist", &(xml(&format!("JRS_scope={scope}")) + &requests))
     };
-    let reason = "QIM_message='2026-03-04 09:15:02.118204 [0:77]: can&apos;t chdir to /gone: No such file or directory'";
+    let reason =
+        "QIM_message='2026-03-04 09:15:02.118204 [0:77]: can&apos;t chdir to /gone: No such file or directory'";
     let task = xml("JAT_status=0 JAT_task_number=1") + &list("JAT_message_list", "ulong_sublist", &[reason]);
     let details = tag("JB_request_set_list", &(set(1, "9G") + &set(0, "2G")))
         + &tag("JB_ja_tasks", &tag("element", &task))
@@ -166,7 +173,9 @@ fn a_job_between_the_queue_and_accounting_still_exists() {
 #[test]
 fn history_works_where_qstat_no_longer_lists_ended_jobs() {
     let fake = Fake::idle_sge();
-    fake.accounting(Family::OpenCluster, &[""]).on("qstat", "*-s z*").fails(1, "error: invalid option argument \"-s z\"\n");
+    fake.accounting(Family::OpenCluster, &[""])
+        .on("qstat", "*-s z*")
+        .fails(1, "error: invalid option argument \"-s z\"\n");
     fake.jobs("ls -a --ids").ok().assert_stdout_is("41\n").assert_stderr_is("");
 }
 

@@ -12,7 +12,10 @@ fn names_may_hold_separators_newlines_and_any_bytes() {
     fake.squeue(&["JobID=1 Name='prep|sort'", r"JobID=2 Name=$'a\n3\x1fb\n'", r"JobID=4 Name=$'caf\xe9'"]);
     fake.sacct(&["JobID=5 JobName='prep|sort'", r"JobID=6 JobName=$'a\nb' SubmitLine=$'srun sh -c a &&\nb'"]);
     let run = fake.jobs("ls -a --json").ok();
-    assert_eq!(run.assert_stderr_is("").column("name"), ["prep|sort", "a\n3\x1fb\n", "caf\u{fffd}", "prep|sort", "a\nb"]);
+    assert_eq!(
+        run.assert_stderr_is("").column("name"),
+        ["prep|sort", "a\n3\x1fb\n", "caf\u{fffd}", "prep|sort", "a\nb"]
+    );
     fake.jobs("show 6 --json").ok().assert_fields(json!({"state": "completed", "command": "srun sh -c a &&\nb"}));
 }
 
@@ -51,7 +54,11 @@ fn a_new_state_or_reason_is_shown_as_it_is() {
         {"state": "pending", "cause": "unknown"},
         {"state": "unknown", "native_state": "EVICTED", "elapsed_seconds": 100},
     ]));
-    fake.jobs("ls 1 2 3").ok().assert_stdout_has("ZZ").assert_stdout_has("SunspotActivity").assert_stdout_has("EVICTED");
+    fake.jobs("ls 1 2 3")
+        .ok()
+        .assert_stdout_has("ZZ")
+        .assert_stdout_has("SunspotActivity")
+        .assert_stdout_has("EVICTED");
 }
 
 #[test]
@@ -86,7 +93,10 @@ fn old_memory_requests_are_for_each_node_or_cpu() {
 #[test]
 fn typed_gpus_are_not_counted_twice() {
     let fake = Fake::idle_slurm();
-    fake.squeue(&["JobID=1 tres-alloc=cpu=1,gres/gpu=2,gres/gpu:a100=2", "JobID=2 tres-alloc=cpu=1,gres/gpu:a=1,gres/gpu:b=2"]);
+    fake.squeue(&[
+        "JobID=1 tres-alloc=cpu=1,gres/gpu=2,gres/gpu:a100=2",
+        "JobID=2 tres-alloc=cpu=1,gres/gpu:a=1,gres/gpu:b=2",
+    ]);
     assert_eq!(fake.jobs("ls --json").ok().column("gpus"), ["2", "3"]);
 }
 
@@ -99,7 +109,11 @@ fn ranges_components_and_federated_numbers_keep_their_ids() {
         "JobID=516 ArrayTaskID=0-90:10 State=PD",
         "JobID=4227858437",
     ]);
-    fake.sacct(&["JobID=511+0 JobIDRaw=511", "JobID=511+1 JobIDRaw=512", "JobID=517_[1-300%4] JobIDRaw=517 State=CANCELLED"]);
+    fake.sacct(&[
+        "JobID=511+0 JobIDRaw=511",
+        "JobID=511+1 JobIDRaw=512",
+        "JobID=517_[1-300%4] JobIDRaw=517 State=CANCELLED",
+    ]);
     let run = fake.jobs("ls -a --json").ok();
     let ids = ["509_21-80", "510_2-5,8,11-14", "511+0", "511+1", "516_0-90:10", "517_1-300", "4227858437"];
     assert_eq!(run.column("id"), ids);
@@ -113,14 +127,17 @@ fn a_range_that_was_cut_short_is_counted_as_unreadable() {
     fake.squeue(&["JobID=1 ArrayTaskID=1,3,7,... State=PD", "JobID=2"]);
     fake.sacct(&["JobID=3_[1,3,7,1 JobIDRaw=3 State=CANCELLED"]);
     let run = fake.jobs("ls -a --json").ok();
-    run.assert_fields(json!({"id": "2"})).assert_stderr_has("1 record of squeue").assert_stderr_has("1 record of sacct");
+    run.assert_fields(json!({"id": "2"}))
+        .assert_stderr_has("1 record of squeue")
+        .assert_stderr_has("1 record of sacct");
 }
 
 #[test]
 fn held_tasks_are_told_from_those_folded_into_their_row() {
     let fake = Fake::idle_slurm();
     fake.squeue(&["JobID=7 ArrayTaskID=1-3 State=PD Reason=JobHeldUser,Priority"]);
-    let tasks = ["1 Reason=Priority", "2 Reason=Priority", "3 Reason=JobHeldUser"].map(|t| format!("JobID=7 ArrayTaskID={t}"));
+    let tasks =
+        ["1 Reason=Priority", "2 Reason=Priority", "3 Reason=JobHeldUser"].map(|t| format!("JobID=7 ArrayTaskID={t}"));
     fake.on("squeue", "*--array*").lists("squeue", &tasks.each_ref().map(String::as_str));
     let expected = json!([{"id": "7_1-2", "state": "pending"}, {"id": "7_3", "state": "held"}]);
     fake.jobs("ls --json").ok().assert_fields(expected);
@@ -130,7 +147,11 @@ fn held_tasks_are_told_from_those_folded_into_their_row() {
 fn endings_are_as_true_as_the_record_allows() {
     let fake = Fake::idle_slurm();
     // The controller gives a raw wait status up to 22.05.
-    fake.squeue(&["JobID=1 State=F exit_code=35072", "JobID=2 State=F exit_code=137:0", "JobID=3 State=OOM exit_code=253"]);
+    fake.squeue(&[
+        "JobID=1 State=F exit_code=35072",
+        "JobID=2 State=F exit_code=137:0",
+        "JobID=3 State=OOM exit_code=253",
+    ]);
     fake.sacct(&[
         "JobID=4 State=OUT_OF_MEMORY ExitCode=0:125",
         "JobID=5 State=NODE_FAIL",
@@ -141,7 +162,8 @@ fn endings_are_as_true_as_the_record_allows() {
         "JobID=10 State=BOOT_FAIL",
     ]);
     let run = fake.jobs("ls -a --json").ok();
-    let causes = "exit_code exit_code out_of_memory out_of_memory node_failure timeout preempted signal unknown node_failure";
+    let causes =
+        "exit_code exit_code out_of_memory out_of_memory node_failure timeout preempted signal unknown node_failure";
     assert_eq!(run.column("cause").join(" "), causes);
     assert_eq!(run.column("exit_code").join(" "), "137 137 null null null null null null null null");
     assert_eq!(run.column("signal").iter().filter(|signal| *signal != "null").count(), 1);

@@ -4,6 +4,7 @@ use std::{
     collections::HashMap,
     io::{self, BufRead, BufReader, Read, SeekFrom},
     path::{Path, PathBuf},
+    time::Instant,
 };
 
 use memchr::memmem::Finder;
@@ -15,8 +16,8 @@ use super::{
 use crate::{
     error::{Error, Result},
     host::Source,
-    model::Time,
-    scheduler::warn_unreadable,
+    model::{Time, units},
+    scheduler::{Partial, warn_unreadable},
 };
 
 const BLOCK: usize = 256 * 1024;
@@ -24,6 +25,8 @@ const BLOCK: usize = 256 * 1024;
 const MARGIN: Time = 6 * 3_600;
 /// With more ids or users than this, every line is read.
 const MOST_NEEDLES: usize = 8;
+/// How many of the lines after a record with no times are looked at to date it.
+const NEIGHBOURS: usize = 8;
 
 /// What is looked for, and how far back.
 pub struct Search<'a> {
@@ -39,37 +42,50 @@ struct Scan<'a> {
     needles: Vec<Finder<'static>>,
     records: Vec<Record>,
     damaged: usize,
+    /// A mistyped id is looked for through all history, which can be tens of gigabytes.
+    deadline: Option<Instant>,
 }
 
 /// The matching records, newest first; `None` if the file cannot be read.
-pub fn search(sge: &Sge, search: Search) -> Result<Option<Vec<Record>>> {
-    let mut scan = Scan { search, needles: Vec::new(), records: Vec::new(), damaged: 0 };
-    let mut opened = false;
+pub fn search(sge: &Sge, search: Search) -> Result<Option<Partial<Record>>> {
+    let deadline = Instant::now().checked_add(sge.host.timeout).filter(|_| !sge.host.is_demo());
+    let mut scan = Scan { search, needles: Vec::new(), records: Vec::new(), damaged: 0, deadline };
+    let (mut opened, mut failures) = (false, Vec::new());
     for path in files(sge) {
         if opened && sge.host.modified(&path).is_some_and(|time| time < scan.horizon()) {
             continue;
         }
-        match sge.host.open(&path) {
-            Ok(file) => scan.file(&path, file).or_else(|error| match opened {
-                true => Ok(sge.host.warn(format!("cannot read all of {}: {error}", path.display()))),
-                false => Err(Error::unavailable(format!("cannot read {}: {error}", path.display())).hint("try again")),
-            })?,
-            Err(error) if opened => sge.host.warn(format!("cannot read {}: {error}", path.display())),
+        if path.extension().is_some_and(|end| ["xz", "bz2", "zst"].iter().any(|packed| end == *packed)) {
+            sge.host.warn(format!("{} was not searched: only plain and gzipped files are", path.display()));
+            continue;
+        }
+        match sge.host.open(&path).map(|file| scan.file(&path, file)) {
+            Ok(Ok(())) => {}
+            Ok(Err(error)) if error.kind() == io::ErrorKind::TimedOut => {
+                let limit = units::duration(sge.host.timeout.as_secs());
+                let error = Error::unavailable(format!("Grid Engine's accounting was not all searched within {limit}"));
+                failures.push(error.hint("check the ids, choose a shorter window, or allow more with --timeout"));
+                opened = true;
+                break;
+            }
+            Ok(Err(error)) | Err(error) if opened => sge.host.warn(format!("cannot read {}: {error}", path.display())),
+            Ok(Err(error)) => {
+                return Err(Error::unavailable(format!("cannot read {}: {error}", path.display())).hint("try again"));
+            }
             Err(_) => return Ok(None),
         }
         opened = true;
     }
     warn_unreadable(&sge.host, "the accounting file", scan.damaged);
-    Ok(opened.then_some(scan.records))
+    Ok(opened.then_some(Partial { items: scan.records, failures }))
 }
 
 /// The file and its rotated forms, newest first.
 pub fn files(sge: &Sge) -> Vec<PathBuf> {
     let name = |path: &Path| path.file_name().unwrap_or_default().to_string_lossy().into_owned();
-    let is_readable_form =
-        |name: String| name.starts_with("accounting") && ![".xz", ".bz2", ".zst"].iter().any(|end| name.ends_with(end));
+
     let mut files = sge.host.entries(&sge.common_dir());
-    files.retain(|path| is_readable_form(name(path)) && !sge.host.is_dir(path));
+    files.retain(|path| name(path).starts_with("accounting") && !sge.host.is_dir(path));
     files.sort_by_cached_key(|path| {
         let is_rotated = !["accounting", "accounting.jsonl"].contains(&name(path).as_str());
         (is_rotated, std::cmp::Reverse(sge.host.modified(path)), name(path))
@@ -107,7 +123,7 @@ impl Scan<'_> {
             let first_whole =
                 memchr::memchr(b'\n', &block[..block.len() - 1]).filter(|_| start > 0).map_or(0, |at| at + 1);
             let lines = &block[first_whole..];
-            self.block(lines, std::mem::take(&mut is_last));
+            self.block(lines, std::mem::take(&mut is_last))?;
             if self.is_past_horizon(lines) {
                 break;
             }
@@ -125,7 +141,7 @@ impl Scan<'_> {
             while reader.by_ref().take(BLOCK as u64).read_to_end(&mut block)? > 0 {
                 reader.by_ref().take(BLOCK as u64).read_until(b'\n', &mut block)?;
                 let in_block = self.records.len();
-                self.block(&block, false);
+                self.block(&block, false)?;
                 self.records[in_block..].reverse();
                 self.search.numbers.clone_from(&numbers);
                 block.clear();
@@ -138,21 +154,34 @@ impl Scan<'_> {
         result
     }
 
-    fn block(&mut self, block: &[u8], is_last: bool) {
+    fn block(&mut self, block: &[u8], is_last: bool) -> io::Result<()> {
+        if self.deadline.is_some_and(|deadline| Instant::now() > deadline) {
+            return Err(io::ErrorKind::TimedOut.into());
+        }
         let may_match =
             |scan: &Scan, bytes: &[u8]| scan.needles.is_empty() || scan.needles.iter().any(|n| n.find(bytes).is_some());
         if !is_last && !self.search.numbers.is_empty() && !may_match(self, block) {
-            return;
+            return Ok(());
         }
-        for line in lines_backwards(block) {
-            let looks_whole = || line.ends_with(b"}") || memchr::memchr_iter(b':', line).count() + 1 == record::FIELDS;
+        for (index, line) in lines_backwards(block).enumerate() {
+            let looks_whole = || line.ends_with(b"}") || memchr::memchr_iter(b':', line).count() + 1 >= record::FIELDS;
             if !may_match(self, line) && looks_whole() {
                 continue;
             }
-            let parsed = record::parse(&String::from_utf8_lossy(line));
+            let parsed = parse(line);
             self.damaged += usize::from(parsed.as_ref().is_none_or(|(_, after_remains)| *after_remains));
-            parsed.into_iter().for_each(|(record, _)| self.keep(record));
+            let Some((record, _)) = parsed else { continue };
+            // A record with no times at all is older than the one that was written after it.
+            let is_undated = record.ended_at.or(record.submitted_at).is_none() && self.search.numbers.is_empty();
+            let next_end = || {
+                let later = lines_backwards(block).take(index).skip(index.saturating_sub(NEIGHBOURS));
+                later.filter_map(|line| parse(line)?.0.ended_at).last()
+            };
+            if !(is_undated && next_end().is_some_and(|time| time < self.search.since)) {
+                self.keep(record);
+            }
         }
+        Ok(())
     }
 
     fn keep(&mut self, record: Record) {
@@ -176,10 +205,17 @@ impl Scan<'_> {
         if horizon <= 0 {
             return false;
         }
-        let records = lines_backwards(block).filter_map(|line| record::parse(&String::from_utf8_lossy(line)));
+        let records = lines_backwards(block).filter_map(parse);
         let mut ends = records.filter_map(|(record, _)| record.ended_at).peekable();
         ends.peek().is_some() && ends.all(|time| time < horizon)
     }
+}
+
+fn parse(line: &[u8]) -> Option<(Record, bool)> {
+    // A crash of a file server can leave a run of zero bytes.
+    let start = memchr::memrchr(0, line).map_or(0, |at| at + 1);
+    let (record, after_remains) = record::parse(&String::from_utf8_lossy(&line[start..]))?;
+    Some((record, after_remains || start > 0))
 }
 
 /// The lines that should hold records.

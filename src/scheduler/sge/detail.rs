@@ -88,16 +88,19 @@ fn array(record: &Element) -> Option<TaskSet> {
     Some(TaskSet::range(range.number("RN_min")?, range.number("RN_max")?, range.number("RN_step")?))
 }
 
-/// Tasks that have started or failed to; the others have no entry.
-fn tasks<'a, 'x>(record: &'a Element<'x>, job: &Job) -> impl Iterator<Item = &'a Element<'x>> {
-    let own = job.id.tasks().cloned();
-    let is_own = move |number| own.as_ref().is_none_or(|own| own.contains(number));
-    record.items("JB_ja_tasks").iter().filter(move |task| task.number("JAT_task_number").is_some_and(&is_own))
+/// The entry of the job's first task that has started or failed to; the others have none.
+fn task<'a, 'x>(record: &'a Element<'x>, job: &Job) -> Option<&'a Element<'x>> {
+    let entries = record.items("JB_ja_tasks");
+    let number = |entry: &Element| entry.number::<u32>("JAT_task_number");
+    // Entries are nearly always in order, which spares each of thousands of running tasks a search through all.
+    let at_once = job.task().and_then(|own| entries.binary_search_by_key(&Some(own), number).ok());
+    let is_own = |entry: &&Element| number(entry).is_some_and(|n| job.id.tasks().is_none_or(|own| own.contains(n)));
+    at_once.map(|index| &entries[index]).or_else(|| entries.iter().find(is_own))
 }
 
 pub fn fill(job: &mut Job, record: &Element, now: Time) {
     let requests = requests(record);
-    let task = tasks(record, job).next();
+    let task = task(record, job);
     let error = task.and_then(|task| task.items("JAT_message_list").last()).map(|message| message.get("QIM_message"));
     job.account = record.get("JB_account").into();
     job.work_dir = record
@@ -120,8 +123,11 @@ pub fn fill(job: &mut Job, record: &Element, now: Time) {
         };
     }
     let used = |name: &str| {
-        let entry = task?.items("JAT_scaled_usage_list").iter().find(|entry| entry.get("UA_name") == name)?;
-        entry.number::<f64>("UA_value").filter(|value| value.is_finite() && job.state.is_placed())
+        // What a parallel job starts on other hosts is counted apart.
+        let helpers = task?.items("JAT_task_list").iter().flat_map(|helper| helper.items("PET_scaled_usage"));
+        let entries = task?.items("JAT_scaled_usage_list").iter().chain(helpers);
+        let values = entries.filter(|entry| entry.get("UA_name") == name).filter_map(|entry| entry.number("UA_value"));
+        values.reduce(|a: f64, b| a + b).filter(|value| value.is_finite() && job.state.is_placed())
     };
     let bytes = |name| used(name).filter(|bytes| *bytes > 0.0).map(|bytes| bytes as u64);
     let usage = Usage {

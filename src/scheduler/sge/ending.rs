@@ -68,6 +68,7 @@ fn job(record: &Record, task: u32, helpers: &[&Record], restarts: usize, full: b
     };
     let requests = Requests::in_options(if record.category.is_empty() { &record.command } else { &record.category });
     requests.assign_to(&mut job);
+    job.gpus = job.gpus.filter(|gpus| *gpus > 0 || !record.lacks_category);
     let sum = |figure: fn(&Record) -> f64| all().map(figure).sum::<f64>();
     let bytes = |figure| Some(sum(figure) as u64).filter(|bytes| *bytes > 0);
     let usage = Usage {
@@ -105,12 +106,15 @@ fn without_environment(line: &str) -> String {
 
 fn set_ending(job: &mut Job, record: &Record, requests: &Requests, usage: &Usage) {
     let signal = Signal::from_exit_code(record.exit_status).filter(|_| record.failed != 0);
-    let ran_to_its_end = matches!(record.failed, 0 | 12..=16 | 30);
+    let ran_to_its_end = matches!(record.failed, 0 | 12..=16 | 30) && record.started_at.is_some();
     (job.exit_code, job.signal) = (Some(record.exit_status).filter(|_| ran_to_its_end), signal);
     let launch = |why: &str| (State::Failed, Finding::LaunchFailed(format!("{why} (failed {})", record.failed)));
     let (state, finding) = match record.failed {
         _ if ran_to_its_end && record.exit_status == 0 => (State::Completed, Finding::None),
         _ if ran_to_its_end => (State::Failed, Finding::of_exit_code(record.exit_status)),
+        // Univa writes such records, with no times, for jobs that it has lost track of.
+        0 => (State::Unknown, Finding::NoRecord),
+        1 | 3 | 4 | 6 | 7 | 9 | 11 | 29 | 31..=36 | 38 => launch("its host could not start it"),
         8 | 10 => (State::Failed, Finding::PrologFailed(None)),
         18..=22 => (State::NodeFailure, Finding::NodeFailure),
         // It was put back into the queue, and has left it without another record.
@@ -152,9 +156,16 @@ fn killed(job: &Job, record: &Record, requests: &Requests, usage: &Usage) -> (St
         _ if may_be_a_limit && memory_share >= 0.98 => (State::OutOfMemory, Finding::OutOfMemory.inferred()),
         // The last sample before a kill for memory can be well under the limit.
         _ if for_a_limit && memory_share >= 0.5 => (State::OutOfMemory, Finding::OutOfMemory.inferred()),
+        // Its queue allows at least the time that it asked for, so a job that had time left ran into the other limit.
+        _ if for_a_limit && limit("h_rt").is_some() && job.memory_bytes.is_some() => {
+            (State::OutOfMemory, Finding::OutOfMemory.inferred())
+        }
         // A queue's own limit is not in the record, and it is nearly always on time.
         _ if for_a_limit => (State::Timeout, Finding::Timeout.inferred()),
-        Some(Signal::KILL) => (State::Cancelled, Finding::Cancelled(None).inferred()),
+        // A deletion is what is left once the limits are ruled out, unless the record would have named one.
+        Some(Signal::KILL) if !record.lacks_category && !record.names_deleter => {
+            (State::Cancelled, Finding::Cancelled(None).inferred())
+        }
         Some(signal) => (State::Failed, Finding::Signal(signal)),
         None => (State::Failed, Finding::Unknown(format!("it ended abnormally with status {}", record.exit_status))),
     }

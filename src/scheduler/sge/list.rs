@@ -53,21 +53,24 @@ fn with_history(sge: &Sge, query: &Query, window: Window) -> Result<Partial<Job>
         let records = records(sge, query, wanted, window);
         (live, records)
     };
-    let (mut all, records) = match (live, records) {
+    let (mut all, mut records) = match (live, records) {
         (Err(error), _) if error.kind != Kind::Unavailable => return Err(error),
         (Err(master), Err(accounts)) => return Err(joined(vec![master, accounts])),
         (Ok(mut live), Err(accounts)) => {
             live.failures.push(accounts);
             return Ok(live);
         }
-        (Err(master), Ok(mut records)) => {
-            // After these the job went back into the queue, where it may well be still.
-            records.retain(|record| record.ended_at.is_some() && !matches!(record.failed, 24 | 25 | 30));
-            (Partial { items: Vec::new(), failures: vec![master] }, records)
-        }
+        (Err(master), Ok(records)) => (Partial { items: Vec::new(), failures: vec![master] }, records),
         (Ok(live), Ok(records)) => (live, records),
     };
-    let mut ended = ending::jobs(records, &all.items, query.full);
+    if !all.failures.is_empty() {
+        // After these the job went back into the queue, where it may well be still.
+        records.items.retain(|record| record.ended_at.is_some() && !matches!(record.failed, 24 | 25 | 30));
+    }
+    all.failures.append(&mut records.failures);
+    // A later job with the same number must not hide the one that was asked about.
+    records.items.retain(|record| window.until.is_none() || record.submitted_at <= window.until);
+    let mut ended = ending::jobs(records.items, &all.items, query.full);
     let cluster = sge.cluster();
     ended.iter_mut().for_each(|job| job.cluster = cluster.as_str().into());
     let (mut without_record, active): (Vec<Job>, Vec<Job>) = all.items.into_iter().partition(|job| job.ended);
@@ -81,11 +84,11 @@ fn with_history(sge: &Sge, query: &Query, window: Window) -> Result<Partial<Job>
     Ok(all)
 }
 
-fn records(sge: &Sge, query: &Query, numbers: HashMap<u32, Option<Time>>, window: Window) -> Result<Vec<Record>> {
+fn records(sge: &Sge, query: &Query, numbers: HashMap<u32, Option<Time>>, window: Window) -> Result<Partial<Record>> {
     let listed = crate::scheduler::sorted(numbers.keys().copied());
     match accounting::search(sge, Search { users: &query.users, numbers, since: window.since })? {
         Some(records) => Ok(records),
-        None => qacct::records(sge, query, &listed, window),
+        None => qacct::records(sge, query, &listed, window).map(Partial::from),
     }
 }
 

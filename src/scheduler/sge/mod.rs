@@ -13,6 +13,8 @@ mod instance;
 mod list;
 mod options;
 mod paths;
+#[cfg(test)]
+mod properties;
 mod qacct;
 mod qconf;
 mod qhost;

@@ -10,53 +10,59 @@ use super::{
 use crate::{
     error::Result,
     model::{Window, time::DAY},
-    scheduler::{Query, outage, warn_unreadable},
+    process::Call,
+    scheduler::{Query, outage, sorted, warn_unreadable},
 };
 
-/// qacct reads the whole file for each id, so for more than these it is asked once for everything.
+/// qacct reads the whole file for each id, so for more than these it is asked for all jobs at once.
 const MOST_IDS: usize = 2;
 /// qacct's window is on the start time, so it opens this much earlier to catch long jobs.
 const LONGEST_JOB_DAYS: i64 = 30;
 
 /// The records, newest first.
 pub fn records(sge: &Sge, query: &Query, numbers: &[u32], window: Window) -> Result<Vec<Record>> {
-    let mut call = sge.call("qacct");
-    if let [user] = &query.users[..] {
-        call = call.args(["-o", user]);
-    }
+    let of_user = |user: Option<&str>| sge.call("qacct").args(user.into_iter().flat_map(|user| ["-o", user]));
+    let call = of_user(query.users.first().filter(|_| query.users.len() == 1).map(String::as_str));
+    let (mut records, mut missing) = (Vec::new(), numbers.to_vec());
     if numbers.is_empty() {
-        call =
-            call.args(["-d".into(), ((sge.host.now() - window.since).max(0) / DAY + 1 + LONGEST_JOB_DAYS).to_string()]);
+        let days = (sge.host.now() - window.since).max(0) / DAY + 1 + LONGEST_JOB_DAYS;
+        records = ask(sge, &call.clone().args(["-d", &days.to_string(), "-j"]))?;
+    } else if numbers.len() > MOST_IDS && query.users.is_empty() {
+        // Everyone's history can run to gigabytes, and the jobs are most likely the user's own.
+        records = ask(sge, &of_user(Some(sge.host.user()?)).arg("-j"))?;
+        let found = sorted(records.iter().map(|record| record.number));
+        missing.retain(|number| found.binary_search(number).is_err());
     }
-    let call = call.arg("-j");
-    let calls = match numbers.len() {
-        1..=MOST_IDS => numbers.iter().map(|number| call.clone().arg(number.to_string())).collect(),
-        _ => vec![call],
-    };
-    let mut records = Vec::new();
-    for call in calls {
-        let reply = sge.host.find("qacct").map(|_| sge.reach(&call)).transpose()?;
-        let says = |phrases: &[&str]| {
-            reply.iter().flat_map(|reply| reply.lines()).any(|l| phrases.iter().any(|p| l.contains(p)))
-        };
-        match &reply {
-            Some(reply) if reply.succeeded() => {
-                let (mut found, unreadable) = parse(&reply.stdout);
-                warn_unreadable(&sge.host, "qacct", unreadable);
-                records.append(&mut found);
-            }
-            Some(_) if says(&["not found", "no jobs running since startup"]) => {}
-            Some(reply) if !says(&["No such file", "Permission denied"]) => {
-                return Err(outage(&sge.host, call.daemon, &call, reply, reply.lines().next()));
-            }
-            _ => {
-                sge.host.warn("Grid Engine's accounting cannot be read on this machine, so how jobs ended is not known")
-            }
+    if missing.len() > MOST_IDS {
+        records = ask(sge, &call.arg("-j"))?;
+    } else {
+        for number in missing {
+            records.append(&mut ask(sge, &call.clone().args(["-j", &number.to_string()]))?);
         }
     }
-    records.retain(|record| numbers.is_empty() || numbers.contains(&record.number));
+    records.retain(|record| numbers.is_empty() || numbers.binary_search(&record.number).is_ok());
     records.reverse();
     Ok(records)
+}
+
+fn ask(sge: &Sge, call: &Call) -> Result<Vec<Record>> {
+    let reply = sge.host.find("qacct").map(|_| sge.reach(call)).transpose()?;
+    let lines = || reply.iter().flat_map(|reply| reply.lines());
+    let says = |phrases: &[&str]| lines().any(|line| phrases.iter().any(|phrase| line.contains(phrase)));
+    match &reply {
+        Some(reply) if reply.succeeded() => {
+            let (found, unreadable) = parse(&reply.stdout);
+            warn_unreadable(&sge.host, "qacct", unreadable);
+            return Ok(found);
+        }
+        Some(_) if says(&["no jobs running since startup"]) => {}
+        Some(_) if lines().any(|line| line.starts_with("error: ") && line.ends_with(" not found")) => {}
+        Some(reply) if !says(&["No such file", "Permission denied"]) => {
+            return Err(outage(&sge.host, call.daemon, call, reply, reply.lines().next()));
+        }
+        _ => sge.host.warn("Grid Engine's accounting cannot be read on this machine, so how jobs ended is not known"),
+    }
+    Ok(Vec::new())
 }
 
 /// The records in qacct's text, and the number of blocks that made no sense.
@@ -101,7 +107,9 @@ fn record(block: &HashMap<&str, &str>) -> Option<Record> {
         resident: (bytes("ru_maxrss")? * 1024.0).max(bytes("maxrss").unwrap_or(0.0)),
         virtual_size: bytes("maxvmem")?,
         category: text(field("category")),
+        lacks_category: !block.contains_key("category"),
         deleted_by: text(field("deleted_by")),
+        names_deleter: block.contains_key("deleted_by"),
         work_dir: text(field("cwd")),
         command: text(block.get("submit_cmd_line").unwrap_or(&field("submit_cmd"))),
     })

@@ -26,7 +26,7 @@ pub fn jobs(sge: &Sge, query: &Query, ended: bool) -> Result<Partial<Job>> {
     let just_ended = past.map(|past| past.items).unwrap_or_default().into_iter().filter(|job| job.ended);
     crate::model::job::fill_in(&mut all.items, just_ended.collect());
     all.items.retain(|job| query.wants_number(job.id.number));
-    tell_holds_apart(sge, query, &mut all.items)?;
+    all.failures.extend(tell_holds_apart(sge, query, &mut all.items).err());
     Ok(all)
 }
 
@@ -37,6 +37,9 @@ fn rows(sge: &Sge, states: &str, users: &[String], options: &[&str]) -> Result<P
     let root = sge.document(&call, &reply, &["job_info"])?;
     let (mut jobs, unreadable) = read(&root, sge.host.now());
     warn_unreadable(&sge.host, "qstat", unreadable);
+    if jobs.is_empty() && !root.closed {
+        return Err(cut_off("qstat"));
+    }
     let cluster = sge.cluster();
     jobs.iter_mut().for_each(|job| job.cluster = cluster.as_str().into());
     Ok(Partial { items: jobs, failures: (!root.closed).then(|| cut_off("qstat")).into_iter().collect() })
@@ -64,11 +67,9 @@ pub fn read(root: &Element, now: Time) -> (Vec<Job>, usize) {
             nodes.push(job.nodes.to_string());
             match jobs.get_mut(*index) {
                 None => jobs.push(job),
-                // Without the size of the grant, the rows add up, less the one for the master task.
+                // Without the size of the grant, the rows add up.
                 Some(first) if row.child("granted_pe").is_none() => {
-                    let is_extra_master = row.get("master") == "SLAVE" && nodes.len() == 2;
-                    first.cpus =
-                        first.cpus.zip(job.cpus).map(|(a, b)| if is_extra_master { b } else { a.saturating_add(b) });
+                    first.cpus = first.cpus.zip(job.cpus).map(|(a, b)| a.saturating_add(b));
                 }
                 Some(_) => {}
             }
@@ -158,8 +159,10 @@ fn tell_holds_apart(sge: &Sge, query: &Query, jobs: &mut Vec<Job>) -> Result<()>
         return Ok(());
     }
     // Several kinds in one call give the wrong jobs.
-    let held =
-        |kind, wanted: bool| if wanted { rows(sge, kind, &owners, &[]).map(|held| held.items) } else { Ok(Vec::new()) };
+    let held = |kind, wanted: bool| {
+        let mut held = if wanted { rows(sge, kind, &owners, &[])? } else { Partial::default() };
+        held.failures.pop().map_or(Ok(held.items), Err)
+    };
     let ((operator, system), user) =
         both(|| both(|| held("ho", query.full), || held("hs", query.full)), || held("hu", true));
     let mut holds: HashMap<u32, Vec<(Holder, Part)>> = HashMap::new();

@@ -39,7 +39,11 @@ pub struct Record {
     pub virtual_size: f64,
     /// The job's requests, as qsub's options.
     pub category: String,
+    /// Most families' qacct leaves the category out, so a request that is not seen may still have been made.
+    pub lacks_category: bool,
     pub deleted_by: String,
+    /// Whether `deleted_by` would be set for a job that was deleted.
+    pub names_deleter: bool,
     pub work_dir: String,
     pub command: String,
 }
@@ -56,8 +60,9 @@ pub fn number(field: &str) -> Option<f64> {
 
 /// The record in a line, and whether the remains of a half-written one stand before it.
 pub fn parse(line: &str) -> Option<(Record, bool)> {
-    if let Some(start) = line.rfind(JSON_START).or(line.starts_with('{').then_some(0)) {
-        return Some((from_json(&serde_json::from_str(&line[start..]).ok()?)?, start > 0));
+    let json_at = |start: usize| Some((from_json(&serde_json::from_str(&line[start..]).ok()?)?, start > 0));
+    if let found @ Some(_) = line.rfind(JSON_START).or(line.starts_with('{').then_some(0)).and_then(json_at) {
+        return found;
     }
     let fields: Vec<&str> = line.trim_end().split(':').collect();
     let is_time = |field: &str| number(field).is_some_and(|time| time == 0.0 || time >= 1e8);
@@ -82,11 +87,13 @@ pub fn parse(line: &str) -> Option<(Record, bool)> {
 }
 
 fn from_fields(fields: &[&str]) -> Option<Record> {
-    // Univa counts in milliseconds, adds fields, and escapes colons. The others let the category hold any.
-    let is_univa = fields[8..11].iter().any(|time| number(time) >= Some(1e11))
-        || fields[39..].len() > 12 && number(fields[40]).is_some();
-    let after_category = if is_univa { 40 } else { fields.len() - 5 };
-    let extra = |index: usize| fields.get(index).filter(|_| is_univa).map(|field| text(field)).unwrap_or_default();
+    // The category may hold colons and Univa adds fields at the end, so the five between are found by their shape.
+    let is_after_category = |five: &[&str]| {
+        five[1].contains(char::is_alphabetic) && [0, 2, 3, 4].iter().all(|index| number(five[*index]).is_some())
+    };
+    let after_category = 40 + fields[40..].windows(5).position(is_after_category)?;
+    let extras = &fields[after_category + 5..];
+    let extra = |index: usize| extras.get(index - FIELDS).map(|field| text(field)).unwrap_or_default();
     let largest_process = number(fields[16])? * 1024.0;
     Some(Record {
         name: fields[4].into(),
@@ -107,6 +114,7 @@ fn from_fields(fields: &[&str]) -> Option<Record> {
         is_parallel_task: fields[after_category + 1] != "NONE",
         virtual_size: number(fields[after_category + 2])?,
         deleted_by: extra(46),
+        names_deleter: extras.len() > 1,
         resident: number(&extra(47)).unwrap_or(0.0).max(largest_process),
         work_dir: extra(50),
         command: extra(51),
@@ -147,7 +155,7 @@ fn from_json(json: &Value) -> Option<Record> {
         virtual_size: used("maxvmem"),
         category: words("category"),
         deleted_by: words("deleted_by"),
-        work_dir: String::new(),
         command,
+        ..Record::default()
     })
 }

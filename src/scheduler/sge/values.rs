@@ -80,9 +80,23 @@ pub struct Requests(pub Vec<(String, String)>);
 impl Requests {
     /// Reads the `-l` lists in a command line, such as an accounting record's category.
     pub fn in_options(options: &str) -> Requests {
-        let words: Vec<&str> = options.split_whitespace().take_while(|word| *word != "-soft").collect();
-        let lists = words.windows(2).filter(|pair| pair[0] == "-l").flat_map(|pair| pair[1].split(','));
-        Requests(lists.filter_map(|request| request.split_once('=')).map(|(k, v)| (k.into(), v.into())).collect())
+        let (mut requests, mut is_hard, mut is_global) = (Vec::new(), true, true);
+        let mut words = options.split_whitespace();
+        while let Some(word) = words.next() {
+            match word {
+                "-hard" | "-soft" => is_hard = word == "-hard",
+                "-scope" => is_global = words.next() == Some("global"),
+                "-l" if is_hard && is_global => {
+                    let list = words.next().unwrap_or_default().trim_matches(['\'', '"']).split(',');
+                    for (name, value) in list.filter_map(|request| request.split_once('=')) {
+                        requests.retain(|(earlier, _)| earlier != name);
+                        requests.push((String::from(name), value.into()));
+                    }
+                }
+                _ => {}
+            }
+        }
+        Requests(requests)
     }
 
     pub fn get(&self, name: &str) -> Option<&str> {
@@ -95,14 +109,18 @@ impl Requests {
     }
 
     pub fn gpus(&self) -> Option<(&'static str, u32)> {
-        GPU_RESOURCES.iter().find_map(|name| Some((*name, self.get(name)?.parse::<f64>().ok()? as u32)))
+        // Univa and Open Cluster Scheduler may name the devices in brackets after the count.
+        let count = |text: &str| text.split(['(', '[']).next()?.parse::<f64>().ok();
+        GPU_RESOURCES.iter().find_map(|name| Some((*name, count(self.get(name)?)? as u32)))
     }
 
     /// Fills in the job's totals. Requests count once for each slot.
     pub fn assign_to(&self, job: &mut Job) {
         let slots = job.cpus.unwrap_or(1);
         job.memory_bytes = self.memory().map(|(_, bytes)| bytes.saturating_mul(slots.into()));
-        job.gpus = Some(self.gpus().map_or(0, |(_, gpus)| gpus.saturating_mul(slots)));
+        // A site's GPU resource may be a flag or a model's name, which gives no count.
+        let asks_for_none = GPU_RESOURCES.iter().all(|name| self.get(name).is_none());
+        job.gpus = self.gpus().map(|(_, gpus)| gpus.saturating_mul(slots)).or(asks_for_none.then_some(0));
         job.time_limit = self.get("h_rt").or(self.get("s_rt")).map_or(TimeLimit::Unknown, time_limit);
     }
 

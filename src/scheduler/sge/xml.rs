@@ -74,7 +74,12 @@ impl<'a> Element<'a> {
     }
 
     pub fn text(&self) -> Cow<'a, str> {
-        let text = unescape(self.content).unwrap_or(Cow::Borrowed(self.content));
+        // One stray ampersand must not keep the escapes around it from being read.
+        let one_by_one = |_| {
+            let escapes = [("&lt;", "<"), ("&gt;", ">"), ("&apos;", "'"), ("&quot;", "\""), ("&amp;", "&")];
+            escapes.iter().fold(self.content.to_string(), |text, (from, to)| text.replace(from, to)).into()
+        };
+        let text = unescape(self.content).unwrap_or_else(one_by_one);
         if text.contains('%') { text.replace("%lt;", "<").into() } else { text }
     }
 

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use super::{
     Slurm,
     table::{self, Flaw},
+    values,
 };
 use crate::{
     error::{Error, Kind, Result},
@@ -46,6 +47,21 @@ const UNREACHABLE: [&str; 7] = [
     "Communication connection failure",
 ];
 
+const LOAD_FAILED: [&str; 3] = ["slurm_load_", "slurm_get_job_steps", "fatal: "];
+/// With no name after it, "Invalid user id" is a refusal.
+const NOTHING_THERE: [&str; 3] = ["Invalid job id specified", "Invalid user: ", "Invalid user id: "];
+
+/// Whether the output holds no answer. Where a table was asked for, a site's banner is none.
+fn is_blank(call: &Call, reply: &Reply) -> bool {
+    if table::is_asked_for(call) { !reply.stdout.contains(table::MARK) } else { reply.stdout.trim().is_empty() }
+}
+
+/// Whether this is a row in some layout of a wrapper's own.
+fn looks_like_a_job(line: &str) -> bool {
+    let mut words = line.split([' ', '\t', '|']).filter(|word| !word.is_empty());
+    words.next().and_then(values::id).is_some() && words.any(|word| values::state(word).is_some())
+}
+
 /// The first line of stderr that holds one of these phrases.
 pub fn saying<'a>(reply: &'a Reply, phrases: &[&str]) -> Option<&'a str> {
     phrases.iter().find_map(|phrase| reply.stderr.lines().find(|line| line.contains(phrase)))
@@ -84,7 +100,7 @@ impl Slurm {
             return Err(Error::new(Kind::Absent, format!("Slurm is installed but has no cluster ({line})")));
         }
         // A wrapper can lose the exit code, and a retry that succeeded leaves its complaint behind.
-        let failed = !reply.succeeded() || reply.stdout.trim().is_empty();
+        let failed = !reply.succeeded() || is_blank(call, &reply);
         let (part, said) = match (saying(&reply, &MUNGE_DOWN), saying(&reply, &UNREACHABLE)) {
             (Some(line), _) if failed => (MUNGE, Some(line)),
             (_, Some(line)) if failed => (call.daemon, Some(line)),
@@ -98,11 +114,19 @@ impl Slurm {
     pub(super) fn ask(&self, call: &Call) -> Result<Arc<Reply>> {
         let reply = self.reach(call)?;
         // One unknown job or user is an empty list. Whether that is a slip of the user's is settled elsewhere.
-        let nothing_there = ["Invalid job id specified", "Invalid user"];
-        if !reply.succeeded() && saying(&reply, &nothing_there).is_none() {
-            return Err(outage(&self.host, call.daemon, call, &reply, reply.stderr.lines().last()));
+        let is_nothing_there = |line: &str| NOTHING_THERE.iter().any(|phrase| line.contains(phrase));
+        let complaint = saying(&reply, &LOAD_FAILED).filter(|_| is_blank(call, &reply));
+        if (!reply.succeeded() || complaint.is_some()) && saying(&reply, &NOTHING_THERE).is_none() {
+            return Err(outage(&self.host, call.daemon, call, &reply, complaint.or(reply.stderr.lines().last())));
         }
-        pass_on_warnings(&self.host, call, &reply, |line| nothing_there.iter().any(|phrase| line.contains(phrase)));
+        if is_blank(call, &reply) && table::is_asked_for(call) && reply.stdout.lines().any(looks_like_a_job) {
+            return Err(Error::unavailable(format!(
+                "{} did not answer in the format that was asked for",
+                call.program
+            ))
+            .hint(format!("put Slurm's own {} first on PATH, ahead of any wrapper", call.program)));
+        }
+        pass_on_warnings(&self.host, call, &reply, is_nothing_there);
         Ok(reply)
     }
 

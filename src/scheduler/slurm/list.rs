@@ -5,12 +5,35 @@ use std::collections::HashMap;
 use super::{Slurm, sacct, squeue, steps};
 use crate::{
     error::{Kind, Result},
-    model::{Finding, Job, State, job::fill_in, signal::Signal},
+    model::{Finding, Job, State, Step, hosts, job::fill_in, signal::Signal},
     process::both,
     scheduler::{Partial, Query, site::joined},
 };
 
 pub fn list(slurm: &Slurm, query: &Query) -> Result<Partial<Job>> {
+    let all = from_both(slurm, query)?;
+    if all.failures.is_empty() && may_lack_others_jobs(slurm, query, &all.items) && hides_jobs(slurm) {
+        slurm.host.warn("this site hides other users' jobs (PrivateData)");
+    }
+    Ok(all)
+}
+
+/// Whether other users' jobs were asked for and none came.
+fn may_lack_others_jobs(slurm: &Slurm, query: &Query, jobs: &[Job]) -> bool {
+    if !query.numbers.is_empty() {
+        return query.history.is_some() && jobs.is_empty();
+    }
+    slurm.host.user().is_ok_and(|user| query.users != [user] && jobs.iter().all(|job| job.user == user))
+}
+
+/// Slurm leaves hidden jobs out without a word, so only its settings tell.
+fn hides_jobs(slurm: &Slurm) -> bool {
+    let ask = || slurm.reach(&slurm.call("scontrol")?.topic("config").args(["show", "config"]));
+    let hides = |line: &str| line.starts_with("PrivateData") && line.contains("jobs");
+    slurm.host.user() != Ok("root") && ask().is_ok_and(|reply| reply.stdout.lines().any(hides))
+}
+
+fn from_both(slurm: &Slurm, query: &Query) -> Result<Partial<Job>> {
     let Some(window) = query.history else { return squeue::jobs(slurm, query, false) };
     let (live, past) = if query.numbers.is_empty() {
         both(|| squeue::jobs(slurm, query, true), || sacct::jobs(slurm, query, &[], window))
@@ -35,6 +58,8 @@ pub fn list(slurm: &Slurm, query: &Query) -> Result<Partial<Job>> {
             past
         }
         (Ok(mut live), Ok(mut past)) => {
+            // A job that is missing from half a listing may well be active.
+            past.items.retain(|job| job.ended || live.failures.is_empty());
             live.failures.append(&mut past.failures);
             merge(slurm, query, &mut live.items, past.items)?;
             live
@@ -61,7 +86,8 @@ fn merge(slurm: &Slurm, query: &Query, live: &mut Vec<Job>, past: Vec<Job>) -> R
         // Accounting has it as active and the controller did not list it. Before 22.05 "all states" missed some.
         let mut lost = live.split_off(known);
         fill_in(live, squeue::jobs(slurm, query, false)?.items);
-        for job in &mut lost {
+        let is_hidden = |job: &Job| slurm.host.user() != Ok(&job.user) && hides_jobs(slurm);
+        for job in lost.iter_mut().filter(|job| !is_hidden(job)) {
             job.end(State::Unknown, Finding::NoRecord);
             job.elapsed_seconds = None;
         }
@@ -77,9 +103,13 @@ fn find_memory_kills(slurm: &Slurm, jobs: &mut [Job]) -> Result<()> {
     let mut suspects: Vec<&mut Job> = jobs.iter_mut().rev().filter(killed).take(MOST_CHECKED).collect();
     let recorded = steps::recorded(slurm, suspects.iter().map(|job| job.id.number))?;
     for job in &mut suspects {
-        let peaks = recorded.get(&job.handle).into_iter().flatten().filter_map(|step| step.usage.peak_memory_bytes);
         let on_one_node = job.memory_bytes.map(|bytes| bytes / u64::from(job.node_count.unwrap_or(1).max(1)));
-        if peaks.max().zip(on_one_node).is_some_and(|(peak, limit)| peak >= limit) {
+        // A step's peak is the sum over all of its nodes.
+        let filled_its_nodes = |step: &Step| {
+            let nodes = hosts::expand(&step.nodes).map_or(1, |names| names.len().max(1)) as u64;
+            step.usage.peak_memory_bytes.zip(on_one_node).is_some_and(|(peak, limit)| peak / nodes >= limit)
+        };
+        if recorded.get(&job.handle).is_some_and(|steps| steps.iter().any(filled_its_nodes)) {
             job.end(State::OutOfMemory, Finding::OutOfMemory.inferred());
         }
     }

@@ -9,7 +9,11 @@ mod explain;
 mod list;
 mod node;
 mod paths;
+#[cfg(test)]
+mod properties;
 mod reason;
+#[cfg(test)]
+mod reason_tests;
 mod sacct;
 mod sbatch;
 mod script;

@@ -73,7 +73,7 @@ fn finding(job: &Job, reason: &str, dependency: &str, throttle: Option<u32>) -> 
         "partitionnodelimit" => of_queue(Measure::Nodes, Reach::Job),
         "partitiondown" | "partitioninactive" => Finding::QueueClosed,
         "nodedown" | "frontenddown" => Finding::NodesUnavailable(String::new()),
-        "reqnodenotavail" if reason.contains("maintenance") => Finding::Reserved { maintenance: true },
+        "reqnodenotavail" if reason.contains("Reserved for maintenance") => Finding::Reserved { maintenance: true },
         "reqnodenotavail" if reason.contains("reserved for other job") => Finding::Resources(None),
         "reqnodenotavail" => {
             Finding::NodesUnavailable(reason.split_once("UnavailableNodes:").map_or("", |(_, nodes)| nodes).into())

@@ -12,6 +12,7 @@ use crate::{
 
 /// Without states, a window leaves out jobs that were cancelled before they could start.
 const ENDED: &str = "--state=CD,F,CA,TO,OOM,NF,PR,BF,DL";
+const TOO_WIDE: &str = "Too wide of a date range";
 /// The database's clock may be a little ahead of ours.
 const CLOCK_SKEW: i64 = 3_600;
 
@@ -55,8 +56,12 @@ pub fn for_numbers(call: &Call, numbers: &[u32]) -> Vec<Call> {
 pub fn ask(slurm: &Slurm, call: &Call) -> Result<Option<Arc<Reply>>> {
     let reply = slurm.host.find("sacct").map(|_| slurm.reach(call)).transpose()?;
     match reply {
-        Some(reply) if saying(&reply, &["Too wide of a date range"]).is_some() => {
+        Some(reply) if saying(&reply, &[TOO_WIDE]).is_some() => {
             Err(Error::usage("this site limits how much history one query may cover (MaxQueryTimeRange)")
+                .hint("choose a shorter window with --since and --until"))
+        }
+        Some(reply) if saying(&reply, &["exceeds size limit"]).is_some() => {
+            Err(Error::usage("that is more history than Slurm's database gives in one answer")
                 .hint("choose a shorter window with --since and --until"))
         }
         Some(reply) if saying(&reply, &["accounting storage is disabled"]).is_none() => slurm.ask(call).map(Some),
@@ -71,12 +76,14 @@ pub fn ask(slurm: &Slurm, call: &Call) -> Result<Option<Arc<Reply>>> {
 pub fn jobs(slurm: &Slurm, query: &Query, numbers: &[u32], window: Window) -> Result<Partial<Job>> {
     let call = call(slurm, "jobs", &FIELDS)?.arg("--allocations");
     let calls = if numbers.is_empty() {
-        let until = window.until.unwrap_or(slurm.host.now() + CLOCK_SKEW);
+        let (now, since) = (slurm.host.now(), window.since.max(1));
         let users = query.users.first().map_or("--allusers".into(), |_| format!("--user={}", query.users.join(",")));
-        vec![
-            call.args([users, format!("--starttime=uts{}", window.since.max(1)), format!("--endtime=uts{until}")])
-                .arg(ENDED),
-        ]
+        let call = call.args([users, ENDED.into(), format!("--starttime=uts{since}")]);
+        let ending = |until| call.clone().arg(format!("--endtime=uts{until}"));
+        let generous = ending(window.until.unwrap_or(now + CLOCK_SKEW));
+        // The allowance for the clock must not be what takes a week's window past a site's limit of a week.
+        let is_refused = slurm.host.find("sacct").is_some() && saying(&*slurm.reach(&generous)?, &[TOO_WIDE]).is_some();
+        vec![if is_refused { ending(window.until.unwrap_or(now)) } else { generous }]
     } else {
         for_numbers(&call, numbers)
     };
@@ -161,6 +168,8 @@ pub fn job(fields: [&str; FIELDS.len()]) -> Option<Job> {
             _ => {}
         }
     }
+    // A state from a newer Slurm does not say whether the job has ended, but its end time does.
+    job.ended |= job.state == State::Unknown && job.ended_at.is_some();
     (job.id.part != Part::Whole || job.id.number == job.handle).then_some(job)
 }
 

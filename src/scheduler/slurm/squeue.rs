@@ -63,6 +63,9 @@ pub fn jobs(slurm: &Slurm, query: &Query, ended: bool) -> Result<Partial<Job>> {
         }
         Some(())
     });
+    if jobs.is_empty() && folded.is_empty() {
+        read.clone()?;
+    }
     if !folded.is_empty() {
         jobs.append(&mut unfold(slurm, folded)?);
     }

@@ -11,7 +11,9 @@ use std::{
 
 use memchr::memmem::Finder;
 
-const MARK: char = '\x1f';
+use crate::process::Call;
+
+pub const MARK: char = '\x1f';
 const LETTERS: usize = 4;
 
 pub static SEPARATOR: LazyLock<String> = LazyLock::new(|| {
@@ -22,6 +24,10 @@ pub static SEPARATOR: LazyLock<String> = LazyLock::new(|| {
 /// The `--Format` option of squeue and sinfo, with no field padded or cut.
 pub fn format(fields: &[&str]) -> String {
     format!("--Format={}", fields.iter().map(|field| format!("{field}:0{}", *SEPARATOR)).collect::<Vec<_>>().join(","))
+}
+
+pub fn is_asked_for(call: &Call) -> bool {
+    call.args.iter().any(|argument| argument.as_encoded_bytes().contains(&(MARK as u8)))
 }
 
 #[derive(Debug, PartialEq)]
@@ -56,8 +62,8 @@ pub fn rows<const N: usize>(output: &str) -> impl Iterator<Item = Result<[&str; 
             return Some(Ok(fields));
         }
         // Start again after the first line that ends as a row does, so that a short row takes no other with it.
-        let row_end = format!("{}\n", separator.unwrap_or_default());
-        let resume = start.find(&row_end).map(|at| &start[at + row_end.len()..]);
+        let mut after_fields = finder.find_iter(start.as_bytes()).map(|at| &start[at + 1 + LETTERS..]);
+        let resume = after_fields.find(|after| after.starts_with(['\n', '\r']));
         rest = resume.unwrap_or_default();
         Some(Err(if resume.is_some() { Flaw::Misshapen } else { Flaw::CutOff }))
     })

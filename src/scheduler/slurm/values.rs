@@ -48,6 +48,9 @@ pub fn state(word: &str) -> Option<(&'static str, State)> {
 pub fn set_state(job: &mut Job, word: &str) {
     let (code, state) = state(word).unwrap_or((word, State::Unknown));
     (job.native_state, job.state, job.ended) = (code.into(), state, state.is_ending());
+    if state == State::Unknown {
+        job.finding = Finding::Unknown(format!("state {word}"));
+    }
 }
 
 /// The field, or nothing if it holds one of Slurm's words for "unset".
@@ -75,7 +78,11 @@ pub fn id(field: &str) -> Option<JobId> {
     let (number, rest) = field.split_at(field.find(['_', '+']).unwrap_or(field.len()));
     let part = match rest.split_at_checked(1) {
         None | Some(("_", "*")) => Part::Whole,
-        Some(("_", tasks)) => Part::Tasks(TaskSet::parse_throttled(tasks.trim_matches(['[', ']']))?.0),
+        Some(("_", tasks)) => {
+            // A bracket that is not closed means that the range was cut short.
+            let tasks = tasks.strip_prefix('[').map_or(Some(tasks), |inner| inner.strip_suffix(']'))?;
+            Part::Tasks(TaskSet::parse_throttled(tasks)?.0)
+        }
         Some((_, offset)) => Part::Component(digits(offset)?),
     };
     Some(JobId::new(digits(number)?, part))
