@@ -35,6 +35,8 @@ pub struct Call {
     pub topic: String,
     /// The daemon that answers. After a time-out it is not asked again until the next refresh.
     pub daemon: &'static str,
+    /// A shorter time-out than the user's.
+    pub patience: Option<Duration>,
     /// Variables whose names start so are removed.
     pub unset: &'static [&'static str],
     pub set: &'static [(&'static str, &'static str)],
@@ -114,7 +116,7 @@ impl Reply {
 
 /// Runs the call to its end or its deadline. `waiting` is told how long it has taken so far.
 pub fn run(call: &Call, timeout: Duration, waiting: impl Fn(Duration)) -> io::Result<Reply> {
-    let start = Instant::now();
+    let (start, timeout) = (Instant::now(), call.patience.map_or(timeout, |own| own.min(timeout)));
     let mut child = Running::start(call)?;
     if let (Some(mut stdin), Some(input)) = (child.0.stdin.take(), call.input.clone()) {
         thread::spawn(move || stdin.write_all(&input));

@@ -117,7 +117,7 @@ fn a_silent_munge_is_told_from_a_silent_controller(c: &Real) {
         assert_fails(check("authentication"), "munged");
         assert_fails(check("controller"), "without authentication");
         for view in views {
-            view.clone().exits(3).assert_stdout_is("").assert_stderr_has("did not answer");
+            view.clone().exits(3).assert_stdout_is("").assert_stderr_has("munged");
         }
     });
 }

@@ -6,3 +6,4 @@ mod support;
 mod cluster;
 mod completion;
 mod harness;
+mod outages;

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::{
-    Slurm,
+    Slurm, munge,
     table::{self, Flaw},
     values,
 };
@@ -104,6 +104,7 @@ impl Slurm {
         let (part, said) = match (saying(&reply, &MUNGE_DOWN), saying(&reply, &UNREACHABLE)) {
             (Some(line), _) if failed => (MUNGE, Some(line)),
             (_, Some(line)) if failed => (call.daemon, Some(line)),
+            _ if reply.timed_out && munge::is_silent(self) => (MUNGE, None),
             _ if reply.code.is_none() => (call.daemon, reply.stderr.lines().last()),
             _ => return Ok(reply),
         };

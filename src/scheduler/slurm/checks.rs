@@ -1,17 +1,16 @@
 //! Whether each of Slurm's daemons answers, and what the site's settings rule out.
 
-use std::path::Path;
-
 use super::{
     Slurm,
     call::{DATABASE, MUNGE, saying},
-    sacct, squeue, values,
+    munge, sacct, squeue,
+    values::{self, setting},
 };
 use crate::{
     error::{Error, Kind, Result},
     model::{check::Check, units},
     process::{Call, both},
-    scheduler::{checks::commands, outage},
+    scheduler::checks::commands,
 };
 
 const COMMANDS: [(&str, &str); 7] = [
@@ -24,9 +23,6 @@ const COMMANDS: [(&str, &str); 7] = [
     ("sstat", "the usage of running jobs"),
 ];
 
-/// Where the configuration lies unless `SLURM_CONF` says otherwise.
-const CONFIGURATIONS: [&str; 3] = ["/etc/slurm/slurm.conf", "/etc/slurm-llnl/slurm.conf", "/run/slurm/conf/slurm.conf"];
-
 /// What `PrivateData` can hide that matters here.
 const PRIVATE: [(&str, &str); 5] = [
     ("jobs", "other users' jobs, which --all-users and the counts of 'queues' then lack"),
@@ -35,12 +31,6 @@ const PRIVATE: [(&str, &str); 5] = [
     ("reservations", "other users' reservations, maintenance among them"),
     ("usage", "other users' usage"),
 ];
-
-/// A value in a `show config` listing. Only those that are named here are ever printed.
-fn setting<'a>(config: &'a str, name: &str) -> Option<&'a str> {
-    let mut pairs = config.lines().filter_map(|line| line.split_once('='));
-    pairs.find(|(key, _)| key.trim().eq_ignore_ascii_case(name)).map(|(_, value)| values::text(value.trim()))
-}
 
 pub fn checks(slurm: &Slurm) -> Result<Vec<Check>> {
     let config = |call: Call| {
@@ -54,7 +44,7 @@ pub fn checks(slurm: &Slurm) -> Result<Vec<Check>> {
     let controller = || slurm.ask(&squeue::call(slurm, "ping", &[1], &["JobID"])?);
     let (((controller, settings), (database, limits)), (munge, version)) = both(
         || both(|| both(controller, || config(scontrol)), || both(|| keeps_accounts(slurm), || config(sacctmgr))),
-        || both(|| munge(slurm), || version(slurm)),
+        || both(|| munge::ping(slurm, None), || version(slurm)),
     );
     let mut checks = vec![commands(&slurm.host, version.as_deref(), &COMMANDS)];
     let has_answered = controller.is_ok() || database == Ok(true);
@@ -116,28 +106,6 @@ fn keeps_accounts(slurm: &Slurm) -> Result<bool> {
         return Ok(false);
     }
     slurm.ask(&call).map(|_| true)
-}
-
-/// Asks munged itself, since to Slurm's commands one that hangs looks like a controller that hangs.
-/// Nothing if this machine does not show that it uses munge, and where.
-fn munge(slurm: &Slurm) -> Option<Result<()>> {
-    let host = &slurm.host;
-    host.find("munge")?;
-    let mut paths = host.var("SLURM_CONF").into_iter().chain(CONFIGURATIONS.map(String::from));
-    let text = paths.find_map(|path| host.read_text(Path::new(&path)))?;
-    let value = |name| setting(&text, name).map(|value| value.split('#').next().unwrap_or_default().trim());
-    let is_elsewhere = || text.lines().any(|line| line.trim_start().to_lowercase().starts_with("include"));
-    if value("AuthType").map_or_else(is_elsewhere, |kind| !kind.ends_with("munge")) {
-        return None;
-    }
-    let mut options = value("AuthInfo").unwrap_or_default().split(',');
-    let socket =
-        options.find_map(|option| option.strip_prefix("socket=").or(option.starts_with('/').then_some(option)));
-    // The credential is a secret, so it is never read.
-    let call = Call { program: "munge", daemon: MUNGE, ..Call::default() }.topic("ping");
-    let call = call.args(["--no-input", "--output=/dev/null"]).args(socket.map(|socket| format!("--socket={socket}")));
-    let reply = host.run(&call).ok()?;
-    Some(if reply.succeeded() { Ok(()) } else { Err(outage(host, MUNGE, &call, &reply, reply.stderr.lines().last())) })
 }
 
 fn ruled_out(controller: &str, database: &str) -> Vec<Check> {

@@ -7,6 +7,7 @@ mod cluster;
 mod describe;
 mod explain;
 mod list;
+mod munge;
 mod node;
 mod paths;
 #[cfg(test)]

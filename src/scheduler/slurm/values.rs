@@ -58,6 +58,12 @@ pub fn text(field: &str) -> &str {
     if matches!(field, "(null)" | "N/A" | "n/a" | "None" | "None assigned" | "Unknown" | "none") { "" } else { field }
 }
 
+/// A value in a `show config` listing or a configuration file.
+pub fn setting<'a>(config: &'a str, name: &str) -> Option<&'a str> {
+    let mut pairs = config.lines().filter_map(|line| line.split_once('='));
+    pairs.find(|(key, _)| key.trim().eq_ignore_ascii_case(name)).map(|(_, value)| text(value.trim()))
+}
+
 pub fn time(field: &str) -> Option<Time> {
     digits(field).filter(|time| *time > 0)
 }

@@ -1,0 +1,35 @@
+//! Asking munged itself, since to Slurm's commands one that hangs looks like a controller that hangs.
+
+use std::{path::Path, time::Duration};
+
+use super::{Slurm, call::MUNGE, values::setting};
+use crate::{error::Result, process::Call, scheduler::outage};
+
+/// Where the configuration lies unless `SLURM_CONF` says otherwise.
+const CONFIGURATIONS: [&str; 3] = ["/etc/slurm/slurm.conf", "/etc/slurm-llnl/slurm.conf", "/run/slurm/conf/slurm.conf"];
+
+/// After another call has timed out: whether munged is to blame. It is local, and answers in milliseconds.
+pub fn is_silent(slurm: &Slurm) -> bool {
+    matches!(ping(slurm, Some(Duration::from_secs(2))), Some(Err(_)))
+}
+
+/// Nothing if this machine does not show that it uses munge, and where.
+pub fn ping(slurm: &Slurm, patience: Option<Duration>) -> Option<Result<()>> {
+    let host = &slurm.host;
+    host.find("munge")?;
+    let mut paths = host.var("SLURM_CONF").into_iter().chain(CONFIGURATIONS.map(String::from));
+    let text = paths.find_map(|path| host.read_text(Path::new(&path)))?;
+    let value = |name| setting(&text, name).map(|value| value.split('#').next().unwrap_or_default().trim());
+    let is_elsewhere = || text.lines().any(|line| line.trim_start().to_lowercase().starts_with("include"));
+    if value("AuthType").map_or_else(is_elsewhere, |kind| !kind.ends_with("munge")) {
+        return None;
+    }
+    let mut options = value("AuthInfo").unwrap_or_default().split(',');
+    let socket =
+        options.find_map(|option| option.strip_prefix("socket=").or(option.starts_with('/').then_some(option)));
+    // The credential is a secret, so it is never read.
+    let call = Call { program: "munge", daemon: MUNGE, patience, ..Call::default() }.topic("ping");
+    let call = call.args(["--no-input", "--output=/dev/null"]).args(socket.map(|socket| format!("--socket={socket}")));
+    let reply = host.run(&call).ok()?;
+    Some(if reply.succeeded() { Ok(()) } else { Err(outage(host, MUNGE, &call, &reply, reply.stderr.lines().last())) })
+}
