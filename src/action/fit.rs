@@ -3,7 +3,7 @@
 use super::Ruling;
 use crate::{
     diagnosis,
-    model::{Action, Finding, Job, Selection, State, TaskSet, Verdict, Viewer, rollup, units},
+    model::{Action, Finding, Job, Part, Selection, Settings, State, TaskSet, Verdict, Viewer, rollup, units},
     program,
     scheduler::Target,
 };
@@ -26,7 +26,26 @@ pub fn fitting(action: &Action, named: &Target, filter: Option<&Selection>, view
         }
         None => target,
     };
+    if let Action::Update(wanted) = action {
+        return for_update(wanted, &target).ok_or_else(|| misfit(action, &target, viewer))?;
+    }
     target.narrowed(|job| action.applies_to(job)).ok_or_else(|| misfit(action, &target, viewer))
+}
+
+/// The waiting part. Where nothing waits, the scheduler says what it can change about a job that runs.
+fn for_update(wanted: &Settings, target: &Target) -> Option<Result<Target, Ruling>> {
+    let (waiting, whole) = (target.narrowed(|job| job.state.is_waiting()), target.job().id.with_part(Part::Whole));
+    let refusal = match wanted.throttle {
+        Some(_) if target.job().id.tasks().is_none() => "it is not an array, so it has no throttle".into(),
+        Some(_) if !target.has_all_waiting() => format!("a throttle is for the whole array; name {whole} to change it"),
+        Some(_) if waiting.is_none() => "all its tasks have started, so a throttle would hold back none".into(),
+        _ => {
+            return waiting
+                .or_else(|| target.narrowed(|job| matches!(job.state, State::Running | State::Suspended)))
+                .map(Ok);
+        }
+    };
+    Some(Err((Verdict::Refused, refusal)))
 }
 
 pub fn has_step(job: &Job, label: &str) -> bool {

@@ -1,13 +1,14 @@
 //! The one path that every action takes: resolve the ids, keep what the action fits, act, and look again.
 
 mod fit;
+mod update;
 mod verify;
 
 use std::collections::HashSet;
 
 use crate::{
     error::Result,
-    model::{Action, IdSpec, Job, Outcome, Selection, Verdict},
+    model::{Action, IdSpec, Job, Outcome, Reading, Selection, Verdict},
     scheduler::{Answer, Caution, Resolved, Scheduler, Site, Target},
 };
 
@@ -43,6 +44,8 @@ struct Share<'a> {
     targets: Vec<Target>,
     /// For each target, the position of its outcome, and what is to be said of the part that is left alone.
     slots: Vec<(usize, String)>,
+    /// For each target of an update, its old settings.
+    before: Vec<Vec<Reading>>,
 }
 
 impl<'a> Plan<'a> {
@@ -53,8 +56,10 @@ impl<'a> Plan<'a> {
             || filter.is_some_and(|filter| !filter.accounts.is_empty());
         let resolved = if ids.is_empty() { Vec::new() } else { site.resolve(ids, describe)? };
         let viewer = site.host.viewer();
-        let mut shares: Vec<Share> =
-            site.schedulers().map(|scheduler| Share { scheduler, targets: Vec::new(), slots: Vec::new() }).collect();
+        let mut shares: Vec<Share> = site
+            .schedulers()
+            .map(|scheduler| Share { scheduler, targets: Vec::new(), slots: Vec::new(), before: Vec::new() })
+            .collect();
         let mut outcomes = Vec::new();
         for resolved in resolved {
             let (scheduler, id, (verdict, message)) = match resolved {
@@ -78,6 +83,14 @@ impl<'a> Plan<'a> {
             outcomes.push(Outcome { scheduler, id, action: action.name(), verdict, message });
         }
         shares.retain(|share| !share.targets.is_empty());
+        if let Action::Update(wanted) = &action {
+            for share in &mut shares {
+                share.before = share.scheduler.readings(wanted, &share.targets)?;
+                for ((position, _), before) in share.slots.iter().zip(&share.before) {
+                    outcomes[*position].message += &format!(": {}", update::planned(before));
+                }
+            }
+        }
         Ok(Plan { site, action, outcomes, shares })
     }
 
@@ -97,7 +110,7 @@ impl<'a> Plan<'a> {
 
     pub fn carry_out(self) -> Vec<Outcome> {
         self.settle(|site, action, share, answers| {
-            verify::verify(&site.host, share.scheduler, action, &share.targets, &answers)
+            verify::verify(&site.host, share.scheduler, action, &share.targets, &share.before, &answers)
                 .into_iter()
                 .map(Some)
                 .collect()

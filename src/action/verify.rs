@@ -2,11 +2,11 @@
 
 use std::{collections::HashMap, thread, time::Duration};
 
-use super::{Ruling, fit, needs_details};
+use super::{Ruling, fit, needs_details, update};
 use crate::{
     error::{Error, Result},
     host::Host,
-    model::{Action, Job, Part, State, Verdict, Viewer, finding::Holder},
+    model::{Action, Job, Part, Reading, State, Verdict, Viewer, finding::Holder},
     program,
     scheduler::{Answer, Query, Scheduler, Target},
 };
@@ -19,6 +19,7 @@ pub fn verify(
     scheduler: &dyn Scheduler,
     action: &Action,
     targets: &[Target],
+    before: &[Vec<Reading>],
     answers: &[Answer],
 ) -> Vec<Ruling> {
     let viewer = host.viewer();
@@ -29,6 +30,15 @@ pub fn verify(
             objection => not_done(action, target, objection, &[], &viewer),
         };
         return targets.iter().zip(answers).map(rule).collect();
+    }
+    if let Action::Update(wanted) = action {
+        host.refresh();
+        let after = scheduler.readings(wanted, targets);
+        let rule = |(index, (target, answer)): (usize, _)| {
+            let after = after.as_deref().map(|all| all.get(index).map_or(&[][..], Vec::as_slice)).map_err(Clone::clone);
+            update::ruling(target, answer, &before[index], &after, || not_done(action, target, answer, &[], &viewer))
+        };
+        return targets.iter().zip(answers).enumerate().map(rule).collect();
     }
     let mut rulings = Vec::new();
     for pause in PAUSES_MS {
@@ -111,7 +121,7 @@ fn is_achieved(action: &Action, target: &Target, after: &[&Job]) -> bool {
         (Action::Suspend, _) => !after.is_empty() && all(&|job| job.state == State::Suspended),
         (Action::Resume, _) => all(&|job| job.state != State::Suspended),
         (Action::Requeue, _) => (!after.is_empty() || target.job().state == State::Error) && all(&is_new_run),
-        (Action::Signal { .. }, _) => false,
+        (Action::Signal { .. } | Action::Update(_), _) => false,
     }
 }
 
@@ -124,6 +134,7 @@ fn done(action: &Action, target: &Target, after: &[&Job], viewer: &Viewer) -> St
         Action::Suspend => "suspended",
         Action::Resume => "resumed",
         Action::Requeue => "requeued",
+        Action::Update(_) => "updated",
     };
     let remark = after.first().filter(|_| *action == Action::Release).map(|job| fit::still_waiting(job, viewer));
     format!("{verb}{}{}", fit::extent(target), remark.unwrap_or_default())

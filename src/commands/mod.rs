@@ -18,6 +18,7 @@ mod resume;
 mod show;
 mod submit;
 mod suspend;
+mod update;
 mod usage;
 mod wait;
 mod why;
@@ -68,6 +69,7 @@ enum Command {
     Suspend(suspend::Args),
     Resume(resume::Args),
     Requeue(requeue::Args),
+    Update(Box<update::Args>),
     Submit(Box<submit::Args>),
     Wait(wait::Args),
     Nodes(nodes::Args),
@@ -102,6 +104,7 @@ pub fn run(Cli { command, global }: Cli) -> Result<Exit> {
         Command::Suspend(args) => suspend::run(cx, args),
         Command::Resume(args) => resume::run(cx, args),
         Command::Requeue(args) => requeue::run(cx, args),
+        Command::Update(args) => update::run(cx, *args),
         Command::Submit(args) => submit::run(cx, *args),
         Command::Wait(args) => wait::run(cx, args),
         Command::Nodes(args) => nodes::run(cx, args),

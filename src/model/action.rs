@@ -1,6 +1,6 @@
 //! What can be done to a job, and what came of it.
 
-use super::{Job, State, signal::Signal};
+use super::{Job, Settings, State, signal::Signal};
 use crate::error::Exit;
 
 #[derive(Clone, Debug, PartialEq)]
@@ -18,6 +18,7 @@ pub enum Action {
     Suspend,
     Resume,
     Requeue,
+    Update(Box<Settings>),
 }
 
 impl Action {
@@ -31,6 +32,7 @@ impl Action {
             Action::Suspend => "suspend",
             Action::Resume => "resume",
             Action::Requeue => "requeue",
+            Action::Update(_) => "update",
         }
     }
 
@@ -44,6 +46,7 @@ impl Action {
             Action::Suspend => job.state == State::Running,
             Action::Resume => job.state == State::Suspended,
             Action::Requeue => matches!(job.state, State::Running | State::Suspended | State::Error),
+            Action::Update(_) => job.state.is_waiting(),
         }
     }
 }

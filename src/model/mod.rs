@@ -11,6 +11,7 @@ pub mod id;
 pub mod job;
 #[cfg(test)]
 pub mod properties;
+mod reading;
 pub mod request;
 pub mod rollup;
 pub mod script;
@@ -26,6 +27,7 @@ pub use details::{Details, Step, Usage};
 pub use finding::{Cause, Finding};
 pub use id::{IdSpec, JobId, Part};
 pub use job::{Job, TimeLimit};
+pub use reading::Reading;
 pub use request::{Asked, Settings, Submission};
 pub use script::Script;
 pub use selection::Selection;

@@ -27,6 +27,13 @@ pub struct Settings {
     pub site: SiteNames,
 }
 
+impl Settings {
+    /// Whether it sets nothing.
+    pub fn is_empty(&self) -> bool {
+        *self == Settings { site: self.site.clone(), ..Settings::default() }
+    }
+}
+
 /// A job to wait for, as the scheduler has just listed it.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Predecessor {

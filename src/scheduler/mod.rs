@@ -18,7 +18,7 @@ pub use self::{
 use crate::{
     error::{Error, Result},
     host::Host,
-    model::{Action, Asked, IdSpec, Job, State, Submission, Window, check::Check, cluster, units},
+    model::{Action, Asked, IdSpec, Job, Reading, Settings, State, Submission, Window, check::Check, cluster, units},
     process::{Call, Reply},
 };
 
@@ -53,6 +53,10 @@ pub trait Scheduler: Send + Sync {
 
     /// Gives one answer for each target, in their order. The caller checks what really happened.
     fn act(&self, action: &Action, targets: &[Target]) -> Vec<Answer>;
+
+    /// For each target, how the settings that an update names stand now: none if it is gone, and several of one kind
+    /// where its tasks differ. A usage error says what this scheduler cannot do.
+    fn readings(&self, wanted: &Settings, targets: &[Target]) -> Result<Vec<Vec<Reading>>>;
 
     /// Every node, once.
     fn nodes(&self) -> Result<Vec<cluster::Node>>;
@@ -142,6 +146,13 @@ pub enum Answer {
     Refused(String),
     /// The request may or may not have arrived.
     Silent(Error),
+}
+
+impl Answer {
+    /// For a request that could not even be put together.
+    fn not_sent(error: Error) -> Answer {
+        Answer::Refused(error.hint.iter().fold(error.to_string(), |text, hint| format!("{text}; {hint}")))
+    }
 }
 
 /// How long after a job's end what is known of it may still be incomplete.

@@ -21,6 +21,8 @@ pub struct Target {
     jobs: Vec<Job>,
     /// Whether the command names every active part of the job, so that its bare number reaches no further.
     whole: bool,
+    /// Whether the command names every waiting task, so that a change to all of them reaches no further.
+    all_waiting: bool,
     /// Tasks that were named and have never existed, or left no trace.
     absent: TaskSet,
 }
@@ -55,6 +57,10 @@ impl Target {
         self.whole
     }
 
+    pub fn has_all_waiting(&self) -> bool {
+        self.all_waiting
+    }
+
     pub fn absent(&self) -> &TaskSet {
         &self.absent
     }
@@ -68,8 +74,9 @@ impl Target {
     pub fn narrowed(&self, keep: impl Fn(&Job) -> bool) -> Option<Target> {
         let jobs: Vec<Job> = self.jobs.iter().filter(|job| keep(job)).cloned().collect();
         let whole = self.whole && jobs.len() == self.jobs.len();
+        let all_waiting = self.all_waiting && self.jobs.iter().filter(|job| job.state.is_waiting()).all(&keep);
         let (label, step, absent) = (self.label.clone(), self.step.clone(), self.absent.clone());
-        (!jobs.is_empty()).then_some(Target { label, step, jobs, whole, absent })
+        (!jobs.is_empty()).then_some(Target { label, step, jobs, whole, all_waiting, absent })
     }
 }
 
@@ -114,6 +121,7 @@ impl Site {
             });
         }
         mark_whole_by_components(&all, &mut resolved);
+        mark_all_waiting(&all, &mut resolved);
         Ok(resolved)
     }
 }
@@ -138,21 +146,37 @@ fn target(all: &[Records], id: &IdSpec) -> Result<Option<Target>> {
     let absent = id.part.tasks().zip(exact.tasks()).map(|(asked, found)| asked.without(found)).unwrap_or_default();
     let label = id.dot.iter().fold(named.to_string(), |label, step| format!("{label}.{step}"));
     let whole = by_number && id.part == Part::Whole && id.dot.is_none();
-    Ok(Some(Target { label, step: id.dot, jobs, whole, absent }))
+    Ok(Some(Target { label, step: id.dot, jobs, whole, all_waiting: whole, absent }))
 }
 
-/// Naming every component of a heterogeneous job one by one is naming the job.
-fn mark_whole_by_components(all: &[Records], resolved: &mut [Resolved]) {
-    let mut named: HashMap<(&str, u32), Vec<&mut Target>> = HashMap::new();
+/// The targets whose parts pass the test, by job. Steps are left out.
+fn families(resolved: &mut [Resolved], test: fn(&Part) -> bool) -> HashMap<(&'static str, u32), Vec<&mut Target>> {
+    let mut named: HashMap<_, Vec<&mut Target>> = HashMap::new();
     for resolved in resolved {
         if let Resolved::Target(target) = resolved
-            && matches!(target.job().id.part, Part::Component(_))
+            && test(&target.job().id.part)
             && target.step.is_none()
         {
             named.entry(target.job().family()).or_default().push(target);
         }
     }
-    for ((scheduler, number), mut targets) in named {
+    named
+}
+
+/// Several ids may share out an array's waiting tasks, as those from a listing do.
+fn mark_all_waiting(all: &[Records], resolved: &mut [Resolved]) {
+    for ((scheduler, number), mut targets) in families(resolved, |part| part.tasks().is_some()) {
+        let own = all.iter().filter(|records| records.scheduler.name() == scheduler);
+        let waiting = own.flat_map(|records| records.numbered(number)).filter(|(_, job)| job.state.is_waiting());
+        let named = TaskSet::union(targets.iter().flat_map(|target| &target.jobs).filter_map(|job| job.id.tasks()));
+        let is_all = TaskSet::union(waiting.filter_map(|(_, job)| job.id.tasks())).without(&named).is_empty();
+        targets.iter_mut().for_each(|target| target.all_waiting = is_all);
+    }
+}
+
+/// Naming every component of a heterogeneous job one by one is naming the job.
+fn mark_whole_by_components(all: &[Records], resolved: &mut [Resolved]) {
+    for ((scheduler, number), mut targets) in families(resolved, |part| matches!(part, Part::Component(_))) {
         let own = all.iter().filter(|records| records.scheduler.name() == scheduler);
         let is_named = |job: &Job| targets.iter().flat_map(|target| &target.jobs).any(|named| named.id == job.id);
         let mut components = own.flat_map(|records| records.numbered(number)).peekable();

@@ -29,7 +29,7 @@ on_sge!(
 );
 
 /// A job that stays pending with no hold on it.
-fn postponed(c: &Real) -> Job<'_> {
+pub fn postponed(c: &Real) -> Job<'_> {
     c.sleeper().native(c.pick("--begin now+1day", "-a 206001010000"))
 }
 

@@ -12,4 +12,5 @@ mod ids;
 mod kill;
 mod signals;
 mod submit;
+mod update;
 mod wait;

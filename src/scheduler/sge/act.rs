@@ -4,7 +4,7 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use super::{Sge, detail};
+use super::{Sge, detail, qalter};
 use crate::{
     model::{Action, Job, State, TaskSet, units::digits},
     process::{Call, Reply, batches},
@@ -12,8 +12,16 @@ use crate::{
     scheduler::{Answer, Caution, Query, Target, sorted},
 };
 
+/// A program and its options.
+pub type Command = (&'static str, Vec<String>);
+/// The ids for each command.
+pub type Plan = BTreeMap<Command, Vec<String>>;
+
 /// With a gap among its waiting tasks, an array starts every task after the gap at once.
 pub fn cautions(sge: &Sge, action: &Action, targets: &[Target]) -> Vec<Caution> {
+    if let Action::Update(wanted) = action {
+        return qalter::cautions(sge, wanted, targets);
+    }
     let waiting = |job: &&Job| job.state == State::Pending;
     let partial =
         targets.iter().filter(|target| !target.is_whole() && matches!(action, Action::Cancel { .. } | Action::Hold));
@@ -45,8 +53,10 @@ pub fn act(sge: &Sge, action: &Action, targets: &[Target]) -> Vec<Answer> {
         let name = program::name();
         let text = format!("Grid Engine cannot send signals; '{name} suspend' stops a job and '{name} kill' ends it");
         return vec![Answer::Refused(text); targets.len()];
+    } else if let Action::Update(wanted) = action {
+        return qalter::act(sge, wanted, targets);
     }
-    let mut plan: BTreeMap<&[&str], Vec<String>> = BTreeMap::new();
+    let mut plan = Plan::new();
     for target in targets {
         if target.is_whole() && (target.job().id.tasks().is_none() || matches!(action, Action::Cancel { .. })) {
             plan.entry(command(action, target.job())).or_default().push(target.job().id.number.to_string());
@@ -54,31 +64,39 @@ pub fn act(sge: &Sge, action: &Action, targets: &[Target]) -> Vec<Answer> {
             target.jobs().iter().for_each(|job| plan.entry(command(action, job)).or_default().extend(native_ids(job)));
         }
     }
+    send(sge, plan, targets)
+}
+
+/// Runs the plan in batches, and gives what was said of each target.
+pub fn send(sge: &Sge, plan: Plan, targets: &[Target]) -> Vec<Answer> {
     let mut objections = HashMap::new();
-    for (command, mut ids) in plan {
+    for ((program, options), mut ids) in plan {
         let mut seen = std::collections::HashSet::new();
         ids.retain(|id| seen.insert(id.clone()));
         for batch in batches(&ids) {
             // Forced deletion by an ordinary user is done at once, and then prints dots for a minute.
             let lingers = |output: &[u8]| output.ends_with(b"\n.") || output.ends_with(b"\n..");
-            let call = sge.call(command[0]).args(&command[1..]).args(batch).changing();
-            match sge.reach(&Call { enough: Some(lingers), ..call }) {
-                Ok(reply) => objections.extend(self::objections(&reply)),
-                Err(error) => {
-                    let numbers = batch.iter().filter_map(|id| digits::<u32>(id.split('.').next()?));
-                    objections.extend(numbers.map(|number| (number, Answer::Silent(error.clone()))));
+            let call = sge.call(program).args(&options).args(batch).changing();
+            let numbers = batch.iter().filter_map(|id| digits::<u32>(id.split('.').next()?));
+            match sge.reach(&Call { enough: Some(lingers), ..call }).map(|reply| (self::objections(&reply), reply)) {
+                // Some of its complaints name no job.
+                Ok((found, reply)) if program == "qalter" && found.is_empty() && !reply.succeeded() => {
+                    let said = format!("Grid Engine says: {}", reply.lines().last().unwrap_or("nothing"));
+                    objections.extend(numbers.map(|number| (number, Answer::Refused(said.clone()))));
                 }
+                Ok((found, _)) => objections.extend(found),
+                Err(error) => objections.extend(numbers.map(|number| (number, Answer::Silent(error.clone())))),
             }
         }
     }
     targets.iter().map(|target| objections.get(&target.job().id.number).cloned().unwrap_or(Answer::Accepted)).collect()
 }
 
-fn command(action: &Action, job: &Job) -> &'static [&'static str] {
-    match action {
+fn command(action: &Action, job: &Job) -> Command {
+    let words: &[&'static str] = match action {
         Action::Cancel { force: true } => &["qdel", "-f"],
         Action::Cancel { .. } => &["qdel"],
-        Action::Signal { .. } => unreachable!("signals are refused before any command is chosen"),
+        Action::Signal { .. } | Action::Update(_) => unreachable!("these are dealt with before a command is chosen"),
         Action::Hold => &["qhold"],
         Action::Release => &["qrls"],
         Action::Suspend => &["qmod", "-sj"],
@@ -86,7 +104,8 @@ fn command(action: &Action, job: &Job) -> &'static [&'static str] {
         Action::Requeue if job.state == State::Error => &["qmod", "-cj"],
         // Most queues do not mark their jobs as fit to be run again.
         Action::Requeue => &["qmod", "-f", "-rj"],
-    }
+    };
+    (words[0], words[1..].iter().map(|word| word.to_string()).collect())
 }
 
 /// Ids that reach exactly this record: one for each range, since after a comma another job would begin.
@@ -116,7 +135,18 @@ pub fn objections(reply: &Reply) -> Vec<(u32, Answer)> {
                 Answer::Forbidden
             }
             _ if says(&["does not exist", "invalid queue or job", "comprises no tasks"]) => Answer::Gone,
-            _ if says(&["denied", "can not", "cannot", "can't", "not rerunable", "is not ", "rejected", "error:"]) => {
+            _ if says(&[
+                "denied",
+                "can not",
+                "cannot",
+                "can't",
+                "not rerunable",
+                "is not ",
+                "rejected",
+                "error:",
+                "cycle",
+            ]) =>
+            {
                 Answer::Refused(format!("Grid Engine says: {}", line.trim_start_matches("denied: ")))
             }
             _ => return None,

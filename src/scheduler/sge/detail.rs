@@ -58,6 +58,11 @@ pub fn requests(record: &Element) -> Requests {
     Requests(hard_list(record, "resource").iter().map(request).collect())
 }
 
+/// The queues that it asks for, as a comma list.
+pub fn queues(record: &Element) -> String {
+    comma_list(hard_list(record, "queue").iter().map(|queue| queue.get("QR_name")))
+}
+
 /// Open Cluster Scheduler keeps the requests in sets, of which the first is for the whole job.
 fn hard_list<'a, 'x>(record: &'a Element<'x>, kind: &str) -> &'a [Element<'x>] {
     match record.items("JB_request_set_list").iter().find(|set| set.number("JRS_scope").unwrap_or(0) == 0) {
@@ -174,7 +179,7 @@ fn native(record: &Element, requests: &Requests, error: Option<&str>) -> Vec<(St
         ("error_reason", error.unwrap_or_default().to_string()),
         ("hard_resource_list", comma_list(requests.0.iter().map(|(name, value)| format!("{name}={value}")))),
         ("soft_resource_list", list("JB_soft_resource_list", "CE_name")),
-        ("hard_queue_list", comma_list(hard_list(record, "queue").iter().map(|queue| queue.get("QR_name")))),
+        ("hard_queue_list", queues(record)),
         ("parallel_environment", slots.map(|slots| format!("{} {slots}", record.get("JB_pe"))).unwrap_or_default()),
         ("stdout_path_list", list("JB_stdout_path_list", "PN_path")),
         ("stderr_path_list", list("JB_stderr_path_list", "PN_path")),

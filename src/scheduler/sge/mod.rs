@@ -16,6 +16,7 @@ mod paths;
 #[cfg(test)]
 mod properties;
 mod qacct;
+mod qalter;
 mod qconf;
 mod qhost;
 mod qrstat;
@@ -34,7 +35,7 @@ use crate::{
     error::Result,
     host::Host,
     model::{
-        Action, Asked, IdSpec, Job, State, Submission,
+        Action, Asked, IdSpec, Job, Reading, Settings, State, Submission,
         check::Check,
         cluster::{Node, Queue, Reservation},
     },
@@ -100,6 +101,10 @@ impl Scheduler for Sge {
 
     fn act(&self, action: &Action, targets: &[Target]) -> Vec<Answer> {
         act::act(self, action, targets)
+    }
+
+    fn readings(&self, wanted: &Settings, targets: &[Target]) -> Result<Vec<Vec<Reading>>> {
+        qalter::readings(self, wanted, targets)
     }
 
     fn nodes(&self) -> Result<Vec<Node>> {

@@ -28,7 +28,7 @@ impl Resource {
         self.name == name || self.shortcut == name
     }
 
-    fn divisor(&self, slots: u32) -> u32 {
+    pub fn divisor(&self, slots: u32) -> u32 {
         if self.per_job { 1 } else { slots.max(1) }
     }
 
@@ -92,6 +92,11 @@ impl Sge {
     pub(super) fn memory_resource(&self, names: &SiteNames, requests: &Requests) -> Result<Resource> {
         let all = resources(&self.qconf(&["-sc"])?);
         choose(all, &MEMORY_RESOURCES, names.memory.as_deref(), requests, "--memory-resource")
+    }
+
+    /// One that a job already asks for.
+    pub(super) fn resource(&self, name: &str) -> Result<Resource> {
+        choose(resources(&self.qconf(&["-sc"])?), &[], Some(name), &Requests::default(), "")
     }
 
     pub(super) fn gpu_resource(&self, names: &SiteNames, requests: &Requests) -> Result<Resource> {

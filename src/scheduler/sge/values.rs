@@ -103,6 +103,13 @@ impl Requests {
         self.0.iter().find(|(key, _)| key == name).map(|(_, value)| value.as_str())
     }
 
+    pub fn set(&mut self, (name, value): (String, String)) {
+        match self.0.iter_mut().find(|(key, _)| *key == name) {
+            Some(request) => request.1 = value,
+            None => self.0.push((name, value)),
+        }
+    }
+
     /// The resource that stands for its memory, and the bytes for each slot.
     pub fn memory(&self) -> Option<(&'static str, u64)> {
         MEMORY_RESOURCES.iter().find_map(|name| Some((*name, size(self.get(name)?).filter(|bytes| *bytes > 0)?)))

@@ -2,10 +2,10 @@
 
 use std::collections::HashMap;
 
-use super::Slurm;
+use super::{Slurm, update};
 use crate::{
     error::Result,
-    model::{Action, Job, Part, State, signal::Signal, units},
+    model::{Action, Job, Part, Settings, State, signal::Signal, units},
     process::{Call, Reply, batches},
     program,
     scheduler::{Answer, Caution, Target},
@@ -15,6 +15,9 @@ use crate::{
 const MOST_RANGES: usize = 1_000;
 
 pub fn cautions(action: &Action, targets: &[Target]) -> Vec<Caution> {
+    if let Action::Update(wanted) = action {
+        return update::cautions(wanted, targets);
+    }
     let jobs = || targets.iter().flat_map(Target::jobs).filter(|_| *action == Action::Requeue);
     let count = |test: fn(&Job) -> bool| Some(jobs().filter(|job| test(job)).map(Job::count).sum()).filter(|n| *n > 0);
     let logs = count(|job| job.started_at.is_some()).map(|n| {
@@ -30,8 +33,12 @@ pub fn act(slurm: &Slurm, action: &Action, targets: &[Target]) -> Vec<Answer> {
         targets.iter().map(|target| obstacle(action, target).map_or(Answer::Accepted, Answer::Refused)).collect();
     // The ids for each command, in order.
     let mut plan: Vec<(Vec<String>, Vec<String>)> = Vec::new();
-    for (target, _) in targets.iter().zip(&answers).filter(|(_, answer)| **answer == Answer::Accepted) {
-        for (command, id) in requests(action, target) {
+    for (target, answer) in targets.iter().zip(&mut answers).filter(|(_, answer)| **answer == Answer::Accepted) {
+        let requests = match action {
+            Action::Update(wanted) => changes(slurm, wanted, target),
+            _ => Ok(requests(action, target)),
+        };
+        for (command, id) in requests.map_err(|error| *answer = Answer::not_sent(error)).unwrap_or_default() {
             match plan.iter_mut().find(|(planned, _)| *planned == command) {
                 Some((_, ids)) => ids.push(id),
                 None => plan.push((command, vec![id])),
@@ -49,8 +56,7 @@ pub fn act(slurm: &Slurm, action: &Action, targets: &[Target]) -> Vec<Answer> {
                 |answer: Answer| batch.iter().filter_map(|id| leading_number(id)).map(move |n| (n, answer.clone()));
             match said.map(|reply| (self::objections(&reply), reply)) {
                 Ok((found, reply)) if found.is_empty() && !reply.succeeded() => {
-                    objections
-                        .extend(all(Answer::Refused(reply.stderr.lines().last().unwrap_or("no reason given").into())));
+                    objections.extend(all(Answer::Refused(general_objection(&reply))));
                 }
                 Ok((found, _)) => objections.extend(found),
                 Err(error) => objections.extend(all(Answer::Silent(error))),
@@ -68,14 +74,27 @@ pub fn act(slurm: &Slurm, action: &Action, targets: &[Target]) -> Vec<Answer> {
 }
 
 fn call(slurm: &Slurm, command: &[String], ids: &[String]) -> Result<Call> {
-    Ok(match command[0].starts_with('-') {
-        true => slurm.call("scancel")?.args(command).args(ids).changing(),
-        false => slurm.call("scontrol")?.args(command).arg(ids.join(",")).changing(),
-    })
+    let call = match command[0].as_str() {
+        option if option.starts_with('-') => slurm.call("scancel")?.args(command).args(ids),
+        "update" => slurm.call("scontrol")?.args(["update", &format!("JobId={}", ids.join(","))]).args(&command[1..]),
+        _ => slurm.call("scontrol")?.args(command).arg(ids.join(",")),
+    };
+    Ok(call.changing())
+}
+
+/// A complaint that names no job.
+fn general_objection(reply: &Reply) -> String {
+    if reply.stderr.contains("not supported: StdErr") {
+        return "it has an error file of its own, which this version of Slurm cannot move; submit it again".into();
+    }
+    reply.stderr.lines().rfind(|line| *line != "Request aborted").unwrap_or("no reason given").into()
 }
 
 /// What Slurm would do to more than was named, or would silently not do.
 fn obstacle(action: &Action, target: &Target) -> Option<String> {
+    if let Action::Update(wanted) = action {
+        return update::obstacle(wanted, target);
+    }
     let job = target.job();
     if job.id.part == Part::Component(0) && !target.is_whole() && target.step().is_none() {
         let whole = job.id.with_part(Part::Whole);
@@ -99,6 +118,7 @@ fn for_admins(action: &Action, target: &Target) -> Answer {
         }
         Action::Resume => "only an admin may resume a Slurm job; ask your cluster's support".into(),
         Action::Release => "an admin holds it, and only an admin may release it".into(),
+        Action::Update(wanted) => update::denial(wanted, target),
         _ => format!("only an admin may {} it", action.name()),
     })
 }
@@ -129,6 +149,19 @@ fn requests(action: &Action, target: &Target) -> Vec<(Vec<String>, String)> {
     let step = target.step().map(|step| format!(".{step}")).unwrap_or_default();
     let of_job = |job: &Job| native_ids(job).into_iter().map(|id| (command(job), id + &step)).collect::<Vec<_>>();
     target.jobs().iter().flat_map(of_job).collect()
+}
+
+/// The requests of an update. An array's bare number would also reach the tasks that run.
+fn changes(slurm: &Slurm, wanted: &Settings, target: &Target) -> Result<Vec<(Vec<String>, String)>> {
+    let command = |words: Vec<String>| [vec!["update".into()], words].concat();
+    let mut requests = Vec::new();
+    for job in target.jobs() {
+        let words = Some(update::words(slurm, wanted, job)?).filter(|words| !words.is_empty()).map(command);
+        requests.extend(words.iter().flat_map(|words| native_ids(job).into_iter().map(|id| (words.clone(), id))));
+    }
+    let throttle = wanted.throttle.map(|most| command(vec![format!("ArrayTaskThrottle={most}")]));
+    requests.extend(throttle.map(|command| (command, target.job().id.number.to_string())));
+    Ok(requests)
 }
 
 /// Ids that reach exactly this record. Slurm takes no strides, and drops a component's `+1` when it signals.

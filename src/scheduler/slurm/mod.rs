@@ -21,6 +21,7 @@ mod script;
 mod squeue;
 mod steps;
 mod table;
+mod update;
 mod values;
 
 use std::{path::Path, sync::Arc, time::Duration};
@@ -31,7 +32,7 @@ use crate::{
     error::Result,
     host::Host,
     model::{
-        Action, Asked, IdSpec, Job, State, Submission,
+        Action, Asked, IdSpec, Job, Reading, Settings, State, Submission,
         check::Check,
         cluster::{Node, Queue, Reservation},
     },
@@ -102,6 +103,10 @@ impl Scheduler for Slurm {
 
     fn act(&self, action: &Action, targets: &[Target]) -> Vec<Answer> {
         act::act(self, action, targets)
+    }
+
+    fn readings(&self, wanted: &Settings, targets: &[Target]) -> Result<Vec<Vec<Reading>>> {
+        update::readings(self, wanted, targets)
     }
 
     fn nodes(&self) -> Result<Vec<Node>> {

@@ -1,0 +1,195 @@
+//! qalter: the options for a change, what it would only pretend to change, and reading the settings back.
+
+use jiff::tz::TimeZone;
+
+use super::{
+    Sge, act, detail, options,
+    values::{self, GPU_RESOURCES, MEMORY_RESOURCES, Requests},
+    xml::Element,
+};
+use crate::{
+    error::{Error, Result},
+    model::{Job, Reading, Settings, TimeLimit, finding::Condition},
+    program,
+    scheduler::{Answer, Caution, Query, Target, comma_list, sorted},
+};
+
+/// For `-hold_jid`: no job has this number, and `NONE` would change nothing.
+const NO_JOB: &str = "0";
+
+fn numbers(targets: &[Target]) -> Vec<u32> {
+    sorted(targets.iter().map(|target| target.job().id.number))
+}
+
+pub fn cautions(sge: &Sge, wanted: &Settings, targets: &[Target]) -> Vec<Caution> {
+    let waiting = targets.iter().map(Target::job).filter(|job| job.id.tasks().is_some() && job.state.is_waiting());
+    let arrays = Query::of_numbers(waiting.map(|job| job.id.number));
+    if arrays.numbers.is_empty()
+        || (Settings { throttle: None, begin_at: None, after: None, ..wanted.clone() }).is_empty()
+    {
+        return Vec::new();
+    }
+    let all = super::qstat::jobs(sge, &arrays, false).unwrap_or_default().items;
+    let any = all.iter().any(|job| job.state.is_placed() && arrays.wants_number(job.id.number));
+    let text = "tasks that already run keep their old settings, though Grid Engine will list the new ones for them";
+    Vec::from_iter(any.then(|| Caution { text: text.into(), destructive: false }))
+}
+
+fn obstacle(target: &Target) -> Option<String> {
+    let (job, name, id) = (target.job(), program::name(), target.label());
+    if job.state.is_placed() {
+        return Some(format!(
+            "it is {}, and Grid Engine would list the change but not apply it; \
+             '{name} kill {id}' and submit it again",
+            job.state
+        ));
+    }
+    let whole = job.id.with_part(Default::default());
+    (!target.has_all_waiting()).then(|| format!("Grid Engine would change every waiting task; name {whole} to do that"))
+}
+
+pub fn act(sge: &Sge, wanted: &Settings, targets: &[Target]) -> Vec<Answer> {
+    let commands = detail::records(sge, &numbers(targets), |records| {
+        let command = |target: &Target| match (obstacle(target), records.get(&target.job().id.number)) {
+            (Some(why), _) => Err(Answer::Refused(why)),
+            (_, None) => Err(Answer::Gone),
+            (_, Some(record)) => command(sge, wanted, target.job(), record).map_err(Answer::not_sent),
+        };
+        targets.iter().map(command).collect()
+    });
+    let commands: Vec<_> = commands.unwrap_or_else(|error| vec![Err(Answer::not_sent(error)); targets.len()]);
+    let mut plan = act::Plan::new();
+    for (target, command) in targets.iter().zip(&commands) {
+        if let Ok(command) = command {
+            plan.entry(command.clone()).or_default().push(target.job().id.number.to_string());
+        }
+    }
+    let answers = act::send(sge, plan, targets).into_iter().zip(commands);
+    answers.map(|(answer, command)| command.err().unwrap_or(answer)).collect()
+}
+
+fn slots(record: &Element) -> u32 {
+    record.items("JB_pe_range").first().and_then(|range| range.number("RN_min")).unwrap_or(1)
+}
+
+fn command(sge: &Sge, wanted: &Settings, job: &Job, record: &Element) -> Result<act::Command> {
+    let mut words = options::common(wanted, &TimeZone::UTC)?;
+    words.extend(wanted.name.iter().flat_map(|name| ["-N".into(), name.clone()]));
+    if let Some(output) = &wanted.output {
+        words.extend([
+            "-o".into(),
+            options::output_template(output, job.id.tasks().is_some())?,
+            "-j".into(),
+            "y".into(),
+        ]);
+    }
+    if let Some(after) = &wanted.after {
+        let numbers = options::predecessors(sge, after)?;
+        words.extend(["-hold_jid".into(), if numbers.is_empty() { NO_JOB.into() } else { numbers.join(",") }]);
+        if !record.items("JB_ja_ad_predecessor_list").is_empty() {
+            words.extend(["-hold_jid_ad".into(), NO_JOB.into()]);
+        }
+    }
+    let own = Some(record.get("JB_pe").into_owned()).filter(|name| !name.is_empty());
+    if let Some(cpus) = wanted.cpus.filter(|cpus| *cpus > 1 || own.is_some()) {
+        let asked_queue = Some(detail::queues(record)).filter(|list| !list.is_empty());
+        let environment = match wanted.site.parallel_environment.clone().or(own) {
+            Some(name) => name,
+            None => sge.parallel_environment(wanted.queue.as_deref().or(asked_queue.as_deref()))?,
+        };
+        words.extend(["-pe".into(), environment, cpus.to_string()]);
+    }
+    let (old, new) = (detail::requests(record), requests(sge, wanted, record)?);
+    if new != old {
+        // The list replaces all that the job asked for.
+        if let Some((name, _)) = new.0.iter().find(|(_, value)| value.contains([',', ' '])) {
+            return Err(Error::refused(format!("its request for {name} cannot be restated, and would be lost")));
+        }
+        words.extend(["-l".into(), comma_list(new.0.iter().map(|(name, value)| format!("{name}={value}")))]);
+    }
+    Ok(("qalter", words))
+}
+
+/// All that the job is to ask for. Requests count for each slot, so they are shared out anew to keep their totals.
+fn requests(sge: &Sge, wanted: &Settings, record: &Element) -> Result<Requests> {
+    let (old, old_slots) = (detail::requests(record), slots(record));
+    let (mut new, new_slots) = (old.clone(), wanted.cpus.unwrap_or(old_slots));
+    for (name, value) in old.0.iter().filter(|_| new_slots != old_slots) {
+        let is_memory = MEMORY_RESOURCES.contains(&name.as_str());
+        if is_memory || GPU_RESOURCES.contains(&name.as_str()) {
+            let resource = sge.resource(name)?;
+            let times = resource.divisor(old_slots);
+            let share = match is_memory {
+                true => values::size(value).map(|each| resource.of_bytes(each.saturating_mul(times.into()), new_slots)),
+                false => value
+                    .parse()
+                    .ok()
+                    .map(|each: f64| resource.of_count((each * f64::from(times)).round() as u32, new_slots)),
+            };
+            share.into_iter().for_each(|share| new.set(share));
+        }
+    }
+    if let Some(bytes) = wanted.memory_bytes {
+        new.set(sge.memory_resource(&wanted.site, &old)?.of_bytes(bytes, new_slots));
+    }
+    if let Some(limit) = wanted.time_seconds {
+        let seconds = |name| values::time_limit(old.get(name)?).seconds();
+        // A soft limit ends a job that does not catch its signal, so it moves along and keeps its notice.
+        if let Some(soft) = seconds("s_rt") {
+            let notice = seconds("h_rt").map_or(0, |hard| hard.saturating_sub(soft)).min(limit / 2);
+            new.set(("s_rt".into(), (limit - notice).to_string()));
+        }
+        if old.get("h_rt").is_some() || seconds("s_rt").is_none() {
+            new.set(("h_rt".into(), limit.to_string()));
+        }
+    }
+    Ok(new)
+}
+
+pub fn readings(sge: &Sge, wanted: &Settings, targets: &[Target]) -> Result<Vec<Vec<Reading>>> {
+    options::common(wanted, &TimeZone::UTC)?;
+    wanted.name.as_deref().map(options::check_name).transpose()?;
+    options::predecessors(sge, wanted.after.as_deref().unwrap_or_default())?;
+    detail::records(sge, &numbers(targets), |records| {
+        let of_target = |target: &Target| match records.get(&target.job().id.number) {
+            Some(record) => of_record(sge, wanted, target.job(), record),
+            None => Ok(Vec::new()),
+        };
+        targets.iter().map(of_target).collect()
+    })?
+}
+
+fn of_record(sge: &Sge, wanted: &Settings, job: &Job, record: &Element) -> Result<Vec<Reading>> {
+    let mut present = job.clone();
+    detail::fill(&mut present, record, sge.host.now());
+    let (details, requests, slots) = (present.details(), detail::requests(record), slots(record));
+    let limit = requests.get("h_rt").or(requests.get("s_rt")).map_or(TimeLimit::Unknown, values::time_limit);
+    let memory = |asked| {
+        let resource = sge.memory_resource(&wanted.site, &requests)?;
+        let total = |each: &str, slots| Some(values::size(each)?.saturating_mul(resource.divisor(slots).into()));
+        let new_slots = wanted.cpus.unwrap_or(slots);
+        let kept = total(&resource.of_bytes(asked, new_slots).1, new_slots).unwrap_or(asked);
+        Ok::<_, Error>(Reading::memory(requests.get(&resource.name).and_then(|each| total(each, slots)), kept))
+    };
+    let output = |pattern: &String| {
+        let asked = options::output_template(pattern, job.id.tasks().is_some())?;
+        let paths = comma_list(record.items("JB_stdout_path_list").iter().map(|entry| entry.get("PN_path")));
+        let reading = Reading::text("output", &paths, &asked[1..]);
+        Ok::<_, Error>(Reading { is_met: reading.is_met && record.get("JB_merge_stderr") == "true", ..reading })
+    };
+    let text = |setting, present: &str, asked: &Option<String>| Some(Reading::text(setting, present, asked.as_ref()?));
+    let readings = [
+        text("name", &record.get("JB_job_name"), &wanted.name),
+        wanted.time_seconds.map(|asked| Reading::time(limit, asked)),
+        wanted.cpus.map(|asked| Reading::count("cpus", Some(slots), asked)),
+        wanted.memory_bytes.map(memory).transpose()?,
+        wanted.queue.as_ref().map(|asked| Reading::queue(&detail::queues(record), asked, false)),
+        text("account", &present.account, &wanted.account),
+        wanted.begin_at.map(|asked| Reading::begin(details.begin_at, asked, &sge.host.clock())),
+        wanted.after.as_ref().map(|asked| Reading::after(&details.dependencies, asked, Condition::End)),
+        wanted.throttle.map(|asked| Reading::count("throttle", details.throttle, asked)),
+        text("work-dir", &present.work_dir, &wanted.work_dir),
+        wanted.output.as_ref().map(output).transpose()?,
+    ];
+    Ok(readings.into_iter().flatten().collect())
+}
