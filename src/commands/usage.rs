@@ -37,9 +37,8 @@ pub struct Args {
 
 pub fn run(cx: &Context, Args { selecting, listing, tasks }: Args) -> Result<Exit> {
     let layout = listing.layout(cx, &output::usage::VIEW)?;
-    let mut found = selecting.find(cx, true)?;
-    found.jobs.retain(|job| job.started_at.is_some() || !selecting.ids.is_empty());
-    found.failures.extend(cx.site.inspect(&mut found.jobs, |scheduler, jobs| scheduler.measure(jobs)));
+    let found = selecting.selection(cx)?.map(|selection| cx.site.select_measured(&selection));
+    let found = found.transpose()?.unwrap_or_default();
     let (jobs, viewer) = (&found.jobs, cx.host.viewer());
     if cx.format != Format::Table || tasks {
         layout.print(jobs, &viewer)?;

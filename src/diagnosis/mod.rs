@@ -10,12 +10,14 @@ mod waiting;
 
 use std::collections::HashMap;
 
+use self::waiting::ASK_SUPPORT;
 pub use self::{brief::brief, launch::blamed_folder};
 use crate::{
     model::{
         Finding, Job, JobId, State, Viewer,
         cluster::{Node, Queue, Reservation},
         details::{Diagnosis, Outlook},
+        finding::Holder,
         units,
     },
     program,
@@ -60,7 +62,7 @@ pub fn diagnose(job: &Job, around: &Surroundings, viewer: &Viewer) -> Diagnosis 
         state if state.is_placed() => case.started(),
         _ => case.waiting(),
     };
-    let inferred = if job.finding.is_inferred() { " (inferred; the scheduler does not say so itself)" } else { "" };
+    let inferred = if job.finding.is_inferred() { " (inferred)" } else { "" };
     diagnosis.explanation = format!("{}{inferred}.", diagnosis.explanation.trim_end_matches('.'));
     diagnosis.notes.extend(job.details().remarks.iter().cloned());
     diagnosis
@@ -89,15 +91,19 @@ impl Case<'_> {
 
     fn started(&self) -> Diagnosis {
         let job = self.job;
-        let used = job.elapsed_seconds.map_or(String::new(), |seconds| format!(", {} in", units::duration(seconds)));
+        let used =
+            job.elapsed_seconds.map_or(String::new(), |seconds| format!(" and has used {}", units::duration(seconds)));
         let limit =
-            job.time_limit.seconds().map_or(String::new(), |seconds| format!(" of {}", units::duration(seconds)));
+            job.time_limit.seconds().map_or(String::new(), |seconds| format!(" of its {}", units::duration(seconds)));
         let time = if used.is_empty() { used } else { used + &limit };
         let diagnosis = Diagnosis::new(Outlook::Started, format!("is {} on {}{time}", job.state, job.nodes));
         let hold = (job.finding == Finding::None).then(|| brief(job, self.viewer)).filter(|words| !words.is_empty());
-        diagnosis
-            .notes(hold.map(|words| format!("it {words}")))
-            .fix((job.state == State::Suspended).then(|| self.command("resume", "")))
+        let fix = match job.details().suspended_by {
+            _ if job.state != State::Suspended => None,
+            Some(Holder::Admin) => Some(format!("if it does not resume by itself, {ASK_SUPPORT}")),
+            _ => Some(self.command("resume", "")),
+        };
+        diagnosis.notes(hold.map(|words| format!("it {words}"))).fix(fix)
     }
 }
 

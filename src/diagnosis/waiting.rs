@@ -119,11 +119,11 @@ impl Case<'_> {
         }
     }
 
-    /// `merge: failed, exit code 3`.
+    /// `merge, now failed: exit code 3`.
     fn standing(&self, other: &Job) -> String {
         let why = Some(brief(other, self.viewer))
             .filter(|why| !why.is_empty() && (other.ended || other.finding.is_hopeless()));
-        why.into_iter().fold(format!("{}: {}", other.name, other.state), |state, why| format!("{state}, {why}"))
+        why.into_iter().fold(format!("{}, now {}", other.name, other.state), |state, why| format!("{state}: {why}"))
     }
 
     fn limited(&self, limit: &Limit) -> Diagnosis {

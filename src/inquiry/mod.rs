@@ -23,7 +23,11 @@ pub fn examine(site: &Site, jobs: &mut [Job]) -> Vec<Error> {
     for job in jobs {
         let [stdout, stderr] = [Stream::Stdout, Stream::Stderr].map(|stream| {
             let path = logs::path(&site.host, job, stream);
-            LogPaths { guessed: path.is_some() && stream.paths(job).guessed, paths: Vec::from_iter(path) }
+            LogPaths {
+                guessed: path.is_some() && stream.paths(job).guessed,
+                paths: Vec::from_iter(path),
+                doubtful: None,
+            }
         });
         (job.details_mut().stdout, job.details_mut().stderr) = (stdout, stderr);
     }

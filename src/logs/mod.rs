@@ -44,7 +44,7 @@ pub struct Log {
 
 /// The file of a job that has been described. The error names every path that was tried.
 pub fn find(host: &Host, job: &Job, stream: Stream) -> Result<Log> {
-    let LogPaths { paths, guessed } = stream.paths(job);
+    let LogPaths { paths, guessed, .. } = stream.paths(job);
     let mut tried = Vec::new();
     for pattern in paths {
         let mut problem = None;
@@ -69,12 +69,12 @@ pub fn find(host: &Host, job: &Job, stream: Stream) -> Result<Log> {
         }
         tried.push(problem.into_iter().fold(shown(pattern), |path, problem| format!("{path} ({problem})")));
     }
-    Err(not_found(job, &tried, *guessed))
+    Err(not_found(job, &tried, stream.paths(job)))
 }
 
 /// The file if it is there, and else where it is expected. A guess that proved wrong is no path.
 pub fn path(host: &Host, job: &Job, stream: Stream) -> Option<String> {
-    let LogPaths { paths, guessed } = stream.paths(job);
+    let LogPaths { paths, guessed, .. } = stream.paths(job);
     let found = (job.started_at.is_some()).then(|| find(host, job, stream).ok()).flatten();
     found
         .map(|log| log.path.to_string_lossy().into_owned())
@@ -85,16 +85,18 @@ fn shown(pattern: &str) -> String {
     pattern.replace(LogPaths::ANY, "*")
 }
 
-fn not_found(job: &Job, tried: &[String], guessed: bool) -> Error {
+fn not_found(job: &Job, tried: &[String], logs: &LogPaths) -> Error {
     let (id, name) = (&job.id, program::name());
     if tried.is_empty() {
         return Error::refused(format!("job {id} has no log")).hint("an interactive job writes to its terminal");
     }
     let error = Error::refused(format!("found no log of job {id}; tried {}", tried.join(", ")));
-    match job.details().remarks.first() {
+    match &logs.doubtful {
         _ if job.started_at.is_none() => error.hint(format!("it never started; '{name} why {id}' says why")),
-        Some(remark) if guessed => error.hint(remark),
-        None if guessed && job.work_dir.is_empty() => {
+        Some(path) => {
+            error.hint(format!("its command line names {path}, which may be its log or its program's own file"))
+        }
+        None if logs.guessed && job.work_dir.is_empty() => {
             error.hint("the scheduler has forgotten the path; try again in the directory that it was submitted from")
         }
         _ => error

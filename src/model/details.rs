@@ -1,6 +1,10 @@
 //! What a closer look at a job adds to its listing: paths, dependencies, steps and usage.
 
-use super::{State, TaskSet, Time, finding::Dependency, signal::Signal};
+use super::{
+    State, TaskSet, Time,
+    finding::{Dependency, Holder},
+    signal::Signal,
+};
 
 #[derive(Clone, Debug, Default)]
 pub struct Details {
@@ -15,6 +19,8 @@ pub struct Details {
     pub throttle: Option<u32>,
     /// How often it was requeued.
     pub restarts: Option<u32>,
+    /// A job that an admin or the scheduler itself suspended is not its owner's to resume.
+    pub suspended_by: Option<Holder>,
     pub steps: Vec<Step>,
     pub usage: Usage,
     pub priority_factors: Vec<(&'static str, i64)>,
@@ -69,6 +75,8 @@ pub struct LogPaths {
     pub paths: Vec<String>,
     /// The scheduler no longer knows, and the paths were rebuilt.
     pub guessed: bool,
+    /// A file that may as well be the job's own data, and so is named but never shown.
+    pub doubtful: Option<String>,
 }
 
 impl LogPaths {

@@ -59,6 +59,7 @@ pub fn lines(records: &[Job], viewer: &Viewer) -> Vec<Line> {
         TimeLimit::Unknown => None,
     };
     let memory = job.memory_bytes.map(|bytes| format!("{} of memory", units::size(bytes)));
+    let queue = text(&job.queue).or_else(|| job.state.is_waiting().then(|| "any that suits it".into()));
     let nodes = count(job.node_count.filter(|nodes| *nodes > 1), "node");
     let log = |logs: &LogPaths| path(logs).map(|path| path.to_string() + if logs.guessed { " (a guess)" } else { "" });
     let waits_for = |dependency: &Dependency| {
@@ -74,7 +75,7 @@ pub fn lines(records: &[Job], viewer: &Viewer) -> Vec<Line> {
     });
     let lines = [
         ("Owner", joined(&[text(&job.user), named("account", &job.account)])),
-        ("Queue", joined(&[text(&job.queue), named("QOS", &job.qos), named("cluster", &job.cluster)])),
+        ("Queue", joined(&[queue, named("QOS", &job.qos), named("cluster", &job.cluster)])),
         (
             if is_array { "Each task" } else { "Request" },
             joined(&[nodes, count(job.cpus, "CPU"), memory, count(job.gpus, "GPU"), limit]),

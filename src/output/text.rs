@@ -53,6 +53,6 @@ pub fn cut(text: &str, room: usize) -> Cow<'_, str> {
 
 /// A bar that is filled to this fraction.
 pub fn bar(fraction: f64, length: usize) -> String {
-    let filled = ((fraction * length as f64).round() as usize).clamp(usize::from(fraction > 0.0), length);
+    let filled = ((fraction * length as f64).round() as usize).clamp(usize::from(fraction >= 0.005), length);
     "█".repeat(filled) + &"░".repeat(length - filled)
 }

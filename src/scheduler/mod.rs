@@ -94,6 +94,8 @@ pub struct Query {
     pub history: Option<Window>,
     /// Fill every field, even where that takes more calls than the plain listing.
     pub full: bool,
+    /// The jobs will be measured next, and their QOS is not needed.
+    pub for_usage: bool,
 }
 
 impl Query {

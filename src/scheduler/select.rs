@@ -76,11 +76,23 @@ pub(super) fn why_missing(all: &[Records], id: &IdSpec) -> String {
 impl Site {
     /// The selected jobs. `full` fills every field, even where that takes more calls than the plain listing.
     pub fn select(&self, selection: &Selection, full: bool) -> Result<Found> {
+        self.select_for(selection, Query { full, ..Query::default() })
+    }
+
+    /// The selected jobs with what they have used. Unless ids name them, those that never started are left out.
+    pub fn select_measured(&self, selection: &Selection) -> Result<Found> {
+        let mut found = self.select_for(selection, Query { full: true, for_usage: true, ..Query::default() })?;
+        found.jobs.retain(|job| job.started_at.is_some() || !selection.ids.is_empty());
+        found.failures.extend(self.inspect(&mut found.jobs, |scheduler, jobs| scheduler.measure(jobs)));
+        Ok(found)
+    }
+
+    fn select_for(&self, selection: &Selection, purpose: Query) -> Result<Found> {
         self.host.refresh();
         let mut selection = selection.clone();
         self.check_codes(&mut selection)?;
-        let full = full || !selection.accounts.is_empty();
-        let query = Query { numbers: Vec::new(), users: selection.users.clone(), history: selection.history, full };
+        let full = purpose.full || !selection.accounts.is_empty();
+        let query = Query { users: selection.users.clone(), history: selection.history, full, ..purpose };
         let mut all = self.records(&selection.ids, query)?;
         self.check_spelling(&selection, &all)?;
 

@@ -6,6 +6,8 @@ use crate::output;
 pub fn of(command: &str) -> Vec<&'static str> {
     match command {
         "ls" => output::job::VIEW.names(),
+        "why" => output::diagnosis::VIEW.names(),
+        "usage" => output::usage::VIEW.names(),
         "nodes" => output::node::VIEW.names(),
         "queues" => output::queue::VIEW.names(),
         "reservations" => output::reservation::VIEW.names(),

@@ -18,7 +18,7 @@ pub fn assign(sge: &Sge, job: &mut Job, record: &Element) {
             entries.iter().find(|entry| !job.nodes.is_empty() && hosts::same(&entry.get("PN_host"), &job.nodes));
         let entry = for_host.or_else(|| entries.iter().find(|entry| entry.get("PN_host").is_empty()));
         let template = entry.map(|entry| entry.get("PN_path")).unwrap_or_default();
-        LogPaths { paths: vec![path(sge, job, &template, Path::new(&base), &home, stream)], guessed: false }
+        LogPaths { paths: vec![path(sge, job, &template, Path::new(&base), &home, stream)], ..LogPaths::default() }
     };
     let stdout = paths("JB_stdout_path_list", 'o');
     let stderr =
@@ -115,7 +115,7 @@ pub fn guess(sge: &Sge, job: &mut Job) {
     let logs = |mut paths: Vec<String>| {
         let mut seen = std::collections::HashSet::new();
         paths.retain(|path| seen.insert(path.clone()));
-        LogPaths { paths, guessed: true }
+        LogPaths { paths, guessed: true, doubtful: None }
     };
     (job.details_mut().stdout, job.details_mut().stderr) = (logs(stdout), logs(stderr));
 }

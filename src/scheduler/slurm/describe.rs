@@ -56,17 +56,24 @@ const PAST_FIELDS: [&str; 11] = [
 pub fn describe(slurm: &Slurm, jobs: &mut [Job]) -> Result<()> {
     let numbers = |test: fn(&Job) -> bool| sorted(jobs.iter().filter(|job| test(job)).map(|job| job.id.number));
     let (all, placed) = (numbers(|_| true), numbers(|job| job.state.is_placed()));
-    let recorded = numbers(|job| job.ended);
+    // Only the command line in accounting says which tasks an array was submitted with.
+    let recorded = numbers(|job| job.ended || job.id.tasks().is_some());
     let (past, (live, steps)) =
         both(|| past_rows(slurm, &recorded), || both(|| live_rows(slurm, &all), || running_steps(slurm, &placed)));
     let result = live.as_ref().and(past.as_ref()).and(steps.as_ref()).map(drop).map_err(Clone::clone);
     let (live, past, steps) = (live.unwrap_or_default(), past.unwrap_or_default(), steps.unwrap_or_default());
     let mut options = HashMap::new();
     for job in jobs {
-        if let Some(row) = past.get(&job.handle).filter(|_| job.ended) {
+        if let Some(row) = past.get(&job.handle) {
             let line = field(row, "SubmitLine");
             let options = options.entry(job.id.number).or_insert_with(|| paths::submitted_options(slurm, job, line));
-            from_accounting(job, row, options);
+            let array = script::option(options, "-a", "--array").and_then(TaskSet::parse_throttled);
+            job.details_mut().array = array.map(|(tasks, _)| tasks);
+            if job.ended {
+                from_accounting(slurm, job, row, options);
+                let doubt = doubt_about_exit_code(job).filter(|_| !live.contains_key(&job.handle));
+                job.details_mut().remarks.extend(doubt);
+            }
         }
         if let Some(row) = live.get(&job.handle) {
             from_controller(job, row);
@@ -148,28 +155,22 @@ fn past_rows(slurm: &Slurm, numbers: &[u32]) -> Result<HashMap<u32, Row>> {
     Ok(rows)
 }
 
-fn from_accounting(job: &mut Job, row: &Row, options: &[String]) {
+fn from_accounting(slurm: &Slurm, job: &mut Job, row: &Row, options: &[String]) {
     let stored = |name| Some(field(row, name)).filter(|pattern| !pattern.is_empty());
     let details = job.details_mut();
     details.command = stored("SubmitLine").map(without_environment);
     details.restarts = digits(field(row, "Restarts"));
-    details.array = script::option(options, "-a", "--array").and_then(TaskSet::parse_throttled).map(|(tasks, _)| tasks);
     details.native = row.iter().filter(|(name, _)| name != "SubmitLine").cloned().collect();
     match stored("StdOut") {
         Some(output) => paths::assign(job, Some(output), stored("StdErr"), false),
-        None => {
-            let (output, error) = (script::option(options, "-o", "--output"), script::option(options, "-e", "--error"));
-            paths::assign(job, output, error, true);
-            // What looked like an option may have belonged to the job's own command.
-            let mut plain = job.clone();
-            paths::assign(&mut plain, None, None, true);
-            let details = job.details_mut();
-            for logs in [&mut details.stdout, &mut details.stderr] {
-                logs.paths.extend(plain.details().stdout.paths.clone());
-                logs.paths.dedup();
-            }
-        }
+        None => paths::guess(slurm, job, options),
     }
+}
+
+/// Accounting keeps only seven bits of an exit code. That matters where the code with the eighth is a common one.
+fn doubt_about_exit_code(job: &Job) -> Option<String> {
+    let code = job.exit_code.filter(|code| [6, 9, 11, 15, 127].contains(code))?;
+    Some(format!("Slurm's accounting may record exit code {} as {code}", code + 128))
 }
 
 /// The command line without what `--export` set. Quotes are lost, so all up to the next option goes with it.

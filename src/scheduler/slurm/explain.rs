@@ -5,7 +5,7 @@ use crate::{
     error::Result,
     model::{
         Finding, Job,
-        finding::{Limit, Measure, Reach, Setting},
+        finding::{Holder, Limit, Measure, Reach, Setting},
         units::digits,
     },
     process::both,
@@ -61,6 +61,9 @@ pub fn explain(slurm: &Slurm, jobs: &mut [Job]) -> Result<()> {
     let (priorities, partitions, policies) = (priorities?, partitions?, policies?);
     let factors: std::collections::HashMap<u32, _> = priorities.lines().filter_map(factors).collect();
     for job in jobs.iter_mut() {
+        if job.native_state == "S" && slurm.host.user() != Ok("root") {
+            job.details_mut().suspended_by = Some(Holder::Admin);
+        }
         if let Some(factors) = factors.get(&job.handle) {
             job.details_mut().priority_factors.clone_from(factors);
         }

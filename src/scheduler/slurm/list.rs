@@ -11,7 +11,9 @@ use crate::{
 };
 
 pub fn list(slurm: &Slurm, query: &Query) -> Result<Partial<Job>> {
-    let all = from_both(slurm, query)?;
+    // The host remembers the answer for `measure`, which then need not wait for the database a second time.
+    let ask_ahead = || drop(steps::recorded(slurm, query.numbers.iter().copied().filter(|_| query.for_usage)));
+    let all = both(ask_ahead, || from_both(slurm, query)).1?;
     if all.failures.is_empty() && may_lack_others_jobs(slurm, query, &all.items) && hides_jobs(slurm) {
         slurm.host.warn("this site hides other users' jobs (PrivateData)");
     }

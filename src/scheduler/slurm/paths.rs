@@ -57,10 +57,37 @@ pub fn assign(job: &mut Job, output: Option<&str>, error: Option<&str>, guessed:
             // The file keeps the name that the job had at its start, and accounting alters some characters.
             paths.push(expand(&pattern.replace("%x", &LogPaths::ANY.to_string()), &runner, job.details().restarts));
         }
-        LogPaths { paths, guessed }
+        LogPaths { paths, guessed, doubtful: None }
     };
     let output = output.unwrap_or(default_pattern(job));
     let (stdout, stderr) = (paths(output), paths(error.unwrap_or(output)));
+    (job.details_mut().stdout, job.details_mut().stderr) = (stdout, stderr);
+}
+
+/// Sets both paths from the options that the job was submitted with.
+pub fn guess(slurm: &Slurm, job: &mut Job, options: &[String]) {
+    let patterns = |words| (script::option(words, "-o", "--output"), script::option(words, "-e", "--error"));
+    let with = |(output, error)| {
+        let mut copy = job.clone();
+        assign(&mut copy, output, error, true);
+        [copy.details().stdout.clone(), copy.details().stderr.clone()]
+    };
+    // What follows --wrap may belong to the job's own command.
+    let certain = options.split(|word| word.starts_with("--wrap")).next().unwrap_or_default();
+    let ([mut stdout, mut stderr], fallbacks) = (with(patterns(options)), with(patterns(certain)));
+    let (output, error) = patterns(options);
+    for ((logs, fallback), pattern) in
+        [&mut stdout, &mut stderr].into_iter().zip(fallbacks).zip([output, error.or(output)])
+    {
+        let carries_id = pattern.is_some_and(|pattern| {
+            expand(pattern, job, None).contains(&job.id.number.to_string()) && pattern.contains('%')
+        });
+        if *logs != fallback && !carries_id && slurm.host.exists(Path::new(&logs.paths[0])) {
+            logs.doubtful = logs.paths.drain(..).next();
+        }
+        logs.paths.extend(fallback.paths);
+        logs.paths.dedup();
+    }
     (job.details_mut().stdout, job.details_mut().stderr) = (stdout, stderr);
 }
 

@@ -74,7 +74,9 @@ pub fn ask(slurm: &Slurm, call: &Call) -> Result<Option<Arc<Reply>>> {
 
 /// The newest run of each of these jobs, in whatever state; with no numbers, the jobs that ended in the window.
 pub fn jobs(slurm: &Slurm, query: &Query, numbers: &[u32], window: Window) -> Result<Partial<Job>> {
-    let call = call(slurm, "jobs", &FIELDS)?.arg("--allocations");
+    // The QOS costs sacct another exchange with the database, so a field that is always empty may take its place.
+    let fields = FIELDS.map(|name| if name == "QOS" && query.for_usage { "MaxRSSNode" } else { name });
+    let call = call(slurm, "jobs", &fields)?.arg("--allocations");
     let calls = if numbers.is_empty() {
         let (now, since) = (slurm.host.now(), window.since.max(1));
         let users = query.users.first().map_or("--allusers".into(), |_| format!("--user={}", query.users.join(",")));

@@ -12,7 +12,7 @@ use crate::{
     error::Result,
     model::{
         Finding, Job, State,
-        finding::{Limit, Measure, Reach, Setting},
+        finding::{Holder, Limit, Measure, Reach, Setting},
         units::digits,
     },
     process::both,
@@ -24,6 +24,10 @@ const MOST_TRIALS: usize = 50;
 
 pub fn explain(sge: &Sge, jobs: &mut [Job]) -> Result<()> {
     kills::confirm(sge, jobs);
+    // The other letters for it mean that its whole queue is suspended.
+    for job in jobs.iter_mut().filter(|job| job.state == State::Suspended && !job.native_state.contains('s')) {
+        job.details_mut().suspended_by = Some(Holder::Admin);
+    }
     let mut alike: HashMap<_, Vec<&mut Job>> = HashMap::new();
     for job in jobs.iter_mut().filter(|job| job.state == State::Pending && job.finding == Finding::NotLookedUp) {
         let request = ["hard_resource_list", "hard_queue_list", "parallel_environment", "project", "ar"]
