@@ -34,7 +34,9 @@ pub fn more_time(job: &Job) -> Option<String> {
 pub fn flags(records: &[Job]) -> Option<String> {
     // A run that failed early, or is still going, has not shown what it needs.
     let completed = || records.iter().filter(|job| job.state == State::Completed);
-    let most = |figure: fn(&Job) -> Option<f64>| completed().filter_map(figure).reduce(f64::max);
+    // A task that is still going needs at least what it has used so far.
+    let telling = || completed().chain(records.iter().filter(|job| job.state.is_placed()));
+    let most = |figure: fn(&Job) -> Option<f64>| telling().filter_map(figure).reduce(f64::max);
     let wasted = |share: fn(&Job) -> Option<f64>| {
         completed().next().filter(|_| most(share).is_some_and(|share| share < WASTEFUL))
     };
@@ -113,6 +115,12 @@ mod tests {
         let mut killed = run(3_600.0, 32, 1);
         killed.end(State::OutOfMemory, Finding::OutOfMemory.inferred());
         assert!(flags(&[run(3_600.0, 1, 1), killed]).unwrap().contains("--memory 64G"));
+    }
+
+    #[test]
+    fn a_task_that_is_still_running_counts_with_what_it_has_used() {
+        let running = Job { state: State::Running, ended: false, ..run(8.0 * 70_000.0, 28, 20) };
+        assert_eq!(flags(&[run(3_600.0, 1, 1), running]), None);
     }
 
     #[test]

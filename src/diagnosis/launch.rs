@@ -48,6 +48,7 @@ impl Case<'_> {
                 format!("the site's start-up script failed with exit status {status}")
             }
             Finding::ExitCode(code) => format!("its script exited with {code}, which puts a job into the error state"),
+            Finding::NotLookedUp => "it could not start, and the scheduler gave no reason".into(),
             _ => brief::words(self.job, self.viewer),
         }
     }

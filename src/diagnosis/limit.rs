@@ -32,11 +32,11 @@ pub fn brief(limit: &Limit) -> String {
     let Limit { owner, measure, .. } = limit;
     let what = noun(measure);
     match (limit.reach, limit.allowed) {
-        (Reach::Minimum, _) => format!("under the least {what} for {owner}"),
+        (Reach::Minimum, _) => format!("too little for {owner} ({what})"),
         (Reach::Budget, _) => format!("{owner} has used up its {what}"),
-        _ if limit.clears() => format!("at the limit of {owner} on {what}"),
+        _ if limit.clears() => format!("{owner} allows no more {what} for now"),
         (_, Some(allowed)) => format!("{owner} allows {}", amount(measure, allowed)),
-        (_, None) => format!("over the limit of {owner} on {what}"),
+        (_, None) => format!("more {what} than {owner} allows"),
     }
 }
 
@@ -44,7 +44,8 @@ pub fn brief(limit: &Limit) -> String {
 pub fn sentence(limit: &Limit) -> String {
     let Limit { owner, measure, .. } = limit;
     let Some(allowed) = limit.allowed.map(|allowed| amount(measure, allowed)) else {
-        return if limit.reach == Reach::Budget { brief(limit) } else { format!("it is {}", brief(limit)) };
+        let is_clause = limit.reach == Reach::Budget || (limit.clears() && limit.reach != Reach::Minimum);
+        return if is_clause { brief(limit) } else { format!("it asks for {}", brief(limit)) };
     };
     let rule = match limit.reach {
         Reach::Job => format!("{owner} allows {allowed}"),

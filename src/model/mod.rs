@@ -24,7 +24,7 @@ pub mod units;
 
 pub use action::{Action, Outcome, Verdict};
 pub use details::{Details, Step, Usage};
-pub use finding::{Cause, Finding};
+pub use finding::Finding;
 pub use id::{IdSpec, JobId, Part};
 pub use job::{Job, TimeLimit};
 pub use reading::Reading;

@@ -14,7 +14,9 @@ on_both!(
 on_sge!(a_directory_gets_the_default_names);
 
 fn await_file(c: &Real, name: &str, text: &str) {
-    eventually(&format!("{text:?} in {name}"), || std::fs::read_to_string(c.path(name)).is_ok_and(|log| log.contains(text)));
+    eventually(&format!("{text:?} in {name}"), || {
+        std::fs::read_to_string(c.path(name)).is_ok_and(|log| log.contains(text))
+    });
 }
 
 fn following_waits_for_the_start_survives_truncation_and_ends_with_the_job(c: &Real) {
@@ -65,7 +67,10 @@ fn a_missing_or_unreadable_log_is_an_error_that_names_the_path(c: &Real) {
 }
 
 fn the_tail_of_a_huge_log_takes_little_memory(c: &Real) {
-    let id = c.job("truncate -s 10G log; printf '\\nlast but one\\nlast\\n' >>log; touch ready; sleep 900").output("log").start();
+    let id = c
+        .job("truncate -s 10G log; printf '\\nlast but one\\nlast\\n' >>log; touch ready; sleep 900")
+        .output("log")
+        .start();
     eventually("the log", || c.path("ready").exists());
     c.sh(format!("ulimit -d 200000; env jobs logs {id} --tail 2")).ok().assert_stdout_is("last but one\nlast\n");
 }
@@ -83,7 +88,8 @@ fn a_terminal_gets_no_escape_sequence_and_a_pipe_gets_every_byte(c: &Real) {
 fn an_ended_jobs_path_is_rebuilt_from_its_script(c: &Real) {
     c.run("mkdir out").ok();
     c.write("fit.sh", "#!/bin/sh\n#SBATCH -o out/%x.%j.log\n#$ -cwd -j y -o out/$JOB_NAME.$JOB_ID.log\necho mine\n");
-    let id = c.adopt(c.run(c.pick("sbatch --parsable fit.sh", "qsub -terse fit.sh")).ok().stdout.trim().parse().unwrap());
+    let id =
+        c.adopt(c.run(c.pick("sbatch --parsable fit.sh", "qsub -terse fit.sh")).ok().stdout.trim().parse().unwrap());
     c.write(format!("out/fit.sh.{}.log", id + 1), "another job's\n");
     c.await_accounted(id);
     eventually("the controller to forget it", || !c.is_slurm() || c.run(format!("scontrol show job {id}")).code != 0);

@@ -7,3 +7,4 @@ mod cluster;
 mod completion;
 mod harness;
 mod outages;
+mod why;

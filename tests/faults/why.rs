@@ -50,9 +50,12 @@ fn an_accounts_cap_comes_with_its_use(c: &Real) {
     let _capped = c.change(cap(4), cap(-1));
     c.sleeper().cpus(3).start();
     let run = c.await_cause(c.sleeper().cpus(2).submit(), "limit");
-    run.assert_fields(json!({"outlook": "will_start"})).assert_stdout_has("account physics allows 4 CPUs").assert_stdout_has("3");
+    run.assert_fields(json!({"outlook": "will_start"}))
+        .assert_stdout_has("account physics allows 4 CPUs")
+        .assert_stdout_has("3");
     let too_large = c.sleeper().cpus(6).submit();
-    c.await_cause(too_large, "unsatisfiable").assert_fields(json!({"fix": format!("jobs update {too_large} --cpus 4")}));
+    c.await_cause(too_large, "unsatisfiable")
+        .assert_fields(json!({"fix": format!("jobs update {too_large} --cpus 4")}));
 }
 
 fn the_fix_for_maintenance_fits_the_job_in_before_it(c: &Real) {
@@ -67,8 +70,10 @@ fn the_fix_for_maintenance_fits_the_job_in_before_it(c: &Real) {
 
 fn a_node_failure_is_named(c: &Real) {
     let id = c.sleeper().native("-w node03 --no-requeue").start();
-    let _down =
-        c.change("scontrol update NodeName=node03 State=DOWN Reason=lost", "scontrol update NodeName=node03 State=RESUME");
+    let _down = c.change(
+        "scontrol update NodeName=node03 State=DOWN Reason=lost",
+        "scontrol update NodeName=node03 State=RESUME",
+    );
     c.await_cause(id, "node_failure").assert_fields(json!({"state": "node_failure"})).assert_stdout_has("(node03)");
 }
 

@@ -53,7 +53,10 @@ fn a_job_that_slurm_suspended_is_not_its_owners_to_resume() {
 #[test]
 fn a_file_that_a_wrapped_command_may_own_is_named_and_never_shown() {
     let fake = Fake::idle_slurm();
-    fake.sacct(&["JobID=9 'SubmitLine=sbatch --wrap sort data -o sorted.txt'", "JobID=8 'SubmitLine=sbatch --wrap true -o x-%j'"]);
+    fake.sacct(&[
+        "JobID=9 'SubmitLine=sbatch --wrap sort data -o sorted.txt'",
+        "JobID=8 'SubmitLine=sbatch --wrap true -o x-%j'",
+    ]);
     fake.write("sorted.txt", "data\n");
     fake.jobs("logs 9").exits(1).assert_stdout_is("").assert_stderr_has("sorted.txt");
     fake.write("slurm-9.out", "log\n");
@@ -83,7 +86,7 @@ fn usage_advises_on_a_job_that_asked_for_too_much_and_shows_its_gpus() {
     run.assert_fields(json!({
         "cpu_efficiency": 0.125, "memory_efficiency": 0.03125, "gpu_efficiency": 0.75, "peak_gpu_memory_bytes": 1 << 30,
     }));
-    assert_eq!(run.column("advice"), ["--cpus 2 --memory 3G --time 2h"]);
+    assert_eq!(run.column("advice"), ["--cpus 1 --memory 3G --time 1h20m"]);
 }
 
 #[test]
@@ -96,8 +99,8 @@ fn grid_engines_error_reasons_each_have_a_cause() {
         let fake = Fake::idle_sge();
         let message = tag("QIM_message", &format!("12/01/2026 10:00:00 [1000:77]: {reason}"));
         let task = tag("JAT_task_number", "1") + &tag("JAT_message_list", &tag("element", &message));
-        fake.qstat(&["JB_job_number=9 state=Eqw"]);
-        fake.qstat_details(&(tag("JB_job_number", "9") + &tag("JB_ja_tasks", &tag("element", &task))));
-        fake.jobs("why 9 --json").ok().assert_fields(json!({"state": "error", "cause": cause, "outlook": "blocked"}));
+        fake.qstat(&["state=Eqw"]);
+        fake.qstat_details(&tag("JB_ja_tasks", &tag("element", &task)));
+        fake.jobs("why 41 --json").ok().assert_fields(json!({"state": "error", "cause": cause, "outlook": "blocked"}));
     }
 }

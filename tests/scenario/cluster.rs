@@ -80,7 +80,7 @@ fn maintenance_is_marked_and_announced(c: &Real) {
 }
 
 fn a_terminal_of_80_columns_shows_a_reason_whole(c: &Real) {
-    let terminal = c.command("sh -c 'jobs nodes; cat'").terminal(80, 24);
+    let terminal = c.command("jobs nodes").terminal(80, 24);
     let screen = terminal.await_text("root  replace DIMM 4");
     assert!(screen.lines().any(|line| line.starts_with("node04") && line.contains("0/2")), "{screen}");
 }

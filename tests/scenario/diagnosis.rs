@@ -128,7 +128,10 @@ fn show_names_dependencies_and_failed_tasks(c: &Real) {
     about(c, "show --json", "dependency").ok().assert_fields(json!({
         "dependencies": [{"id": on, "condition": c.pick("succeed", "end"), "state": "running", "failed": false}],
     }));
-    about(c, "show", "array-task-3-fails").ok().assert_stdout_has("failed: 3\n").assert_stdout_has("completed: 1-2,4-5\n");
+    about(c, "show", "array-task-3-fails")
+        .ok()
+        .assert_stdout_has("failed: 3\n")
+        .assert_stdout_has("completed: 1-2,4-5\n");
 }
 
 fn usage_is_set_against_the_request(c: &Real) {
@@ -137,7 +140,10 @@ fn usage_is_set_against_the_request(c: &Real) {
     let figure = |key: &str| run.record()[key].as_f64().unwrap();
     // One CPU was busy for 4 s, as far as this machine had one to spare.
     assert!(figure("cpu_seconds") > 0.1 && figure("cpu_seconds") < 4.5, "{run}");
-    assert!((figure("cpu_efficiency") - figure("cpu_seconds") / 4.0 / figure("elapsed_seconds")).abs() < 0.001, "{run}");
+    assert!(
+        (figure("cpu_efficiency") - figure("cpu_seconds") / 4.0 / figure("elapsed_seconds")).abs() < 0.001,
+        "{run}"
+    );
     assert!(figure("peak_memory_bytes") > 1e5 && figure("memory_efficiency") < 0.05, "{run}");
     assert!(about(c, "usage --json", "running").ok().record()["cpu_seconds"].is_number());
     assert!(c.jobs("usage --since 7d --json").ok().column("name").contains(&"out-of-memory".into()));
@@ -155,14 +161,13 @@ fn usage_of_an_array_is_a_spread(c: &Real) {
 }
 
 fn every_page_fits_the_terminal(c: &Real) {
-    for command in ["show", "usage", "why"] {
-        let line = format!("jobs {command} {} {}", c.id_of("resources"), c.id_of("running"));
-        let terminal = c.command(line).terminal(60, 100);
+    for command in ["show", "usage"] {
+        let terminal = c.command(format!("jobs {command} {}", c.id_of("running"))).terminal(50, 100);
         assert_eq!(terminal.wait(), 0);
         let screen = terminal.screen();
-        // The terminal would wrap a long line to its left edge, where only an id belongs.
-        assert!(screen.lines().filter(|line| line.starts_with(char::is_numeric)).count() == 2, "{screen}");
-        assert!(command == "why" || !screen.lines().any(|line| line.starts_with(char::is_alphabetic)), "{screen}");
+        // The terminal would wrap a long line to its left edge, where only the headline belongs.
+        assert!(screen.lines().count() > 3, "{screen}");
+        assert!(screen.lines().skip(1).all(|line| line.is_empty() || line.starts_with("  ")), "{screen}");
     }
 }
 

@@ -4,6 +4,7 @@
 mod support;
 
 mod cluster;
+mod diagnosis;
 mod harness;
 mod listing;
 mod presentation;

@@ -77,6 +77,7 @@ mod shell;
 mod submit;
 mod terminal;
 mod wait;
+mod why;
 
 pub use call::{Call, Child, User};
 pub use fake::Fake;

@@ -12,7 +12,7 @@ use super::{Call, poll};
 const SETTINGS: &str = "set -g status off\nset -s escape-time 0\nset -g default-terminal screen-256color\n";
 
 /// Records the exit code and keeps the last screen up. The trap lets it outlive a Ctrl-C that ends the program.
-const WRAPPER: &str = r#"trap : INT QUIT; "$@"; echo $? >"$0"; exec sleep 300"#;
+const WRAPPER: &str = r#"trap : INT QUIT; (exec "$@"); echo $? >"$0"; exec sleep 300"#;
 
 /// Made by [`Call::terminal`]. Dropping it closes the terminal.
 pub struct Terminal {

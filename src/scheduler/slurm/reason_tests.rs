@@ -1,7 +1,10 @@
 //! Every reason that Slurm gives a waiting job, up to 25.11, with the cause that it stands for.
 
 use super::reason;
-use crate::model::{Cause, Finding, Job, State, finding::Measure};
+use crate::model::{
+    Finding, Job, State,
+    finding::{Cause, Measure},
+};
 
 fn waiting(why: &str) -> Job {
     let mut job = Job { state: State::Pending, ..Job::default() };
