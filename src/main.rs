@@ -14,6 +14,7 @@ mod program;
 mod report;
 mod scheduler;
 mod shell;
+mod watch;
 
 use std::process::ExitCode;
 

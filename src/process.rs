@@ -2,12 +2,15 @@
 
 use std::{
     env,
-    ffi::OsString,
+    ffi::{OsStr, OsString},
     fs::{self, File},
     io::{self, Read, Write},
     os::{fd::OwnedFd, unix::process::CommandExt},
-    process::{Child, Command, Stdio},
-    sync::{Mutex, Once, PoisonError},
+    process::{Child, Command, ExitStatus, Stdio},
+    sync::{
+        Mutex, Once, PoisonError,
+        atomic::{AtomicBool, Ordering::SeqCst},
+    },
     thread,
     time::{Duration, Instant},
 };
@@ -168,6 +171,8 @@ fn read_some(pipes: &mut [Option<File>; 2], output: &mut [Vec<u8>; 2]) -> io::Re
 static GROUPS: Mutex<Vec<Pid>> = Mutex::new(Vec::new());
 static ON_INTERRUPT: Mutex<Option<fn()>> = Mutex::new(None);
 
+static TERMINAL_IS_LENT: AtomicBool = AtomicBool::new(false);
+
 /// A child in a process group of its own, so that whatever it starts ends with it.
 struct Running(Child);
 
@@ -207,6 +212,19 @@ pub fn end_all() {
     std::mem::forget(groups);
 }
 
+/// Lends the terminal to a program such as a pager, until that ends. Meanwhile Ctrl-C is meant for it alone.
+pub fn lend_terminal(program: &OsStr, args: &[OsString]) -> io::Result<ExitStatus> {
+    watch_signals();
+    TERMINAL_IS_LENT.store(true, SeqCst);
+    // Our own stdin may be a pipe that the ids came from.
+    let keys = File::open("/dev/tty").map_or_else(|_| Stdio::inherit(), Stdio::from);
+    let status = Command::new(program).args(args).stdin(keys).status();
+    // The Ctrl-C that ended it may not have been seen here yet.
+    thread::sleep(Duration::from_millis(50));
+    TERMINAL_IS_LENT.store(false, SeqCst);
+    status
+}
+
 /// Runs `tidy` if a signal ends the program.
 pub fn on_interrupt(tidy: fn()) {
     watch_signals();
@@ -224,8 +242,9 @@ fn watch_signals() {
         let heeded =
             [SIGINT, SIGTERM, SIGHUP, SIGQUIT].into_iter().filter(|n| ignored.unwrap_or(0) >> (n - 1) & 1 == 0);
         let Ok(mut signals) = signal_hook::iterator::Signals::new(heeded) else { return };
+        let is_for_a_guest = |signal: &i32| [SIGINT, SIGQUIT].contains(signal) && TERMINAL_IS_LENT.load(SeqCst);
         thread::spawn(move || {
-            if let Some(signal) = signals.forever().next() {
+            if let Some(signal) = signals.forever().find(|signal| !is_for_a_guest(signal)) {
                 end_all();
                 ON_INTERRUPT.lock().unwrap_or_else(PoisonError::into_inner).iter().for_each(|tidy| tidy());
                 let _ = signal_hook::low_level::emulate_default_handler(signal);

@@ -4,7 +4,7 @@ use std::io::{self, IsTerminal};
 
 use super::{
     Context,
-    args::{self, Listing, Selecting},
+    args::{Listing, Selecting},
 };
 use crate::{
     error::{Error, Exit, Result},
@@ -74,12 +74,5 @@ fn layout(cx: &Context, args: &Args, view: &View<Job>) -> Result<Layout<Job>> {
     if args.only_ids && cx.format != Format::Table {
         return Err(Error::usage("--ids prints plain lines, not JSON or CSV").hint("use --columns id"));
     }
-    let mut layout = args.listing.layout(cx, view)?;
-    if cx.format == Format::Table && !layout.chosen && !args.only_ids {
-        let columns = |names: &str| names.split(',').map(|name| view.column(name)).collect::<Result<Vec<_>>>();
-        if let Some(columns) = args::setting("JOBS_COLUMNS", columns)? {
-            (layout.columns, layout.chosen) = (columns, true);
-        }
-    }
-    Ok(layout)
+    if args.only_ids { args.listing.layout(cx, view) } else { args.listing.job_layout(cx, view) }
 }

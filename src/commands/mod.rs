@@ -21,6 +21,7 @@ mod suspend;
 mod update;
 mod usage;
 mod wait;
+mod watch;
 mod why;
 
 use std::sync::Arc;
@@ -72,6 +73,7 @@ enum Command {
     Update(Box<update::Args>),
     Submit(Box<submit::Args>),
     Wait(wait::Args),
+    Watch(watch::Args),
     Nodes(nodes::Args),
     Queues(queues::Args),
     Reservations(reservations::Args),
@@ -91,7 +93,8 @@ pub fn run(Cli { command, global }: Cli) -> Result<Exit> {
     if let Command::Init(args) = &command {
         return init::run(args);
     }
-    let cx = &global.context()?;
+    // A thread that waits for a scheduler may outlive the command.
+    let cx: &'static Context = Box::leak(Box::new(global.context()?));
     let result = match command {
         Command::Ls(args) => ls::run(cx, args),
         Command::Show(args) => show::run(cx, args),
@@ -107,6 +110,7 @@ pub fn run(Cli { command, global }: Cli) -> Result<Exit> {
         Command::Update(args) => update::run(cx, *args),
         Command::Submit(args) => submit::run(cx, *args),
         Command::Wait(args) => wait::run(cx, args),
+        Command::Watch(args) => watch::run(cx, args),
         Command::Nodes(args) => nodes::run(cx, args),
         Command::Queues(args) => queues::run(cx, args),
         Command::Reservations(args) => reservations::run(cx, args),

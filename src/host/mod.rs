@@ -48,6 +48,8 @@ pub struct Host {
 /// What has been heard since the last refresh.
 #[derive(Default)]
 struct Memory {
+    /// Counts the refreshes and changes. What was asked before one of them is not kept for after it.
+    era: u64,
     replies: HashMap<(&'static str, Vec<OsString>), Arc<Reply>>,
     silent_daemons: HashMap<&'static str, Arc<Reply>>,
 }
@@ -69,6 +71,10 @@ impl Host {
         self.demo.is_some()
     }
 
+    pub fn is_verbose(&self) -> bool {
+        self.verbose
+    }
+
     /// From now on, calls that would change something are printed and not made.
     pub fn start_dry_run(&self) {
         self.dry_run.store(true, Relaxed);
@@ -81,7 +87,8 @@ impl Host {
 
     /// Forgets all answers. Until then a question that is asked twice is put to the scheduler once.
     pub fn refresh(&self) {
-        *lock(&self.memory) = Memory::default();
+        let mut memory = lock(&self.memory);
+        *memory = Memory { era: memory.era + 1, ..Memory::default() };
     }
 
     pub fn run(&self, call: &Call) -> Result<Arc<Reply>> {
@@ -90,12 +97,13 @@ impl Host {
             return Ok(Arc::new(Reply { code: Some(0), ..Reply::default() }));
         }
         let key = (call.program, call.args.clone());
-        {
+        let era = {
             let memory = lock(&self.memory);
             if let Some(reply) = memory.replies.get(&key).or(memory.silent_daemons.get(call.daemon)) {
                 return Ok(reply.clone());
             }
-        }
+            memory.era
+        };
         let start = Instant::now();
         let reply = Arc::new(match &self.demo {
             Some(recording) => recording.reply(call)?,
@@ -105,12 +113,13 @@ impl Host {
             report::trace("+", &format!("{} ({} ms)", call.line(), start.elapsed().as_millis()));
         }
         let mut memory = lock(&self.memory);
-        if reply.timed_out {
+        if reply.timed_out && memory.era == era {
             memory.silent_daemons.insert(call.daemon, reply.clone());
         }
         if call.changes {
             memory.replies.clear();
-        } else if call.input.is_none() {
+            memory.era += 1;
+        } else if call.input.is_none() && memory.era == era {
             memory.replies.insert(key, reply.clone());
             self.recorder.iter().for_each(|recorder| recorder.keep_reply(call, &reply));
         }

@@ -17,7 +17,7 @@ pub struct Column<R> {
     role: Role,
     header: Option<&'static str>,
     cell: Option<fn(&R, &Viewer) -> Cell>,
-    pub(super) right: bool,
+    pub right: bool,
     /// On a narrow terminal it is cut down to this width.
     pub(super) floor: Option<usize>,
     pub(super) optional: bool,

@@ -16,7 +16,7 @@ pub static VIEW: View<Outcome> = View {
     table: &["id", "message"],
 };
 
-fn message(Outcome { verdict, message, .. }: &Outcome) -> Cell {
+pub fn message(Outcome { verdict, message, .. }: &Outcome) -> Cell {
     match verdict {
         Verdict::Done => Cell::new(message).styled(style::GOOD),
         Verdict::Unchanged | Verdict::Planned => Cell::new(message),

@@ -5,7 +5,7 @@ use crate::output;
 /// What `--columns` and `--sort` take after this command.
 pub fn of(command: &str) -> Vec<&'static str> {
     match command {
-        "ls" => output::job::VIEW.names(),
+        "ls" | "watch" => output::job::VIEW.names(),
         "why" => output::diagnosis::VIEW.names(),
         "usage" => output::usage::VIEW.names(),
         "nodes" => output::node::VIEW.names(),

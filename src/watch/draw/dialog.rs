@@ -1,0 +1,121 @@
+//! The boxes that lie over the panes.
+
+use ratatui::{
+    Frame,
+    layout::{Constraint, Rect},
+    text::Line,
+    widgets::Clear,
+};
+
+use super::paint::{self, Lines, blank, span};
+use crate::{
+    model::{Job, Outcome, Verdict, Viewer, units},
+    output::{self, Format, Layout, View, style},
+    watch::{
+        app::App,
+        dialog::{self, Dialog},
+        keys::HELP,
+    },
+};
+
+const WIDEST: u16 = 78;
+const HELP_COLUMN: usize = 34;
+/// The most records that a box lists.
+const MOST_LISTED: usize = 200;
+
+pub fn draw(frame: &mut Frame, body: Rect, app: &mut App) {
+    let is_whole = matches!(app.dialog, Some(Dialog::Cluster));
+    let area = if is_whole { body } else { body.centered_horizontally(Constraint::Length(WIDEST)) };
+    let room = paint::room(area);
+    let (title, mut lines) = match &app.dialog {
+        None | Some(Dialog::Filter | Dialog::Value { .. }) => return,
+        Some(Dialog::Help) => (span("Keys", style::HEADING), help(room)),
+        Some(Dialog::Cluster) => (span("Queues and nodes", style::HEADING), cluster(app, room)),
+        Some(Dialog::Confirm(action, rows)) => (
+            span(format!("{}? [y/N]", dialog::phrase(action, rows)), style::WAITING.bold()),
+            jobs(rows, &app.viewer, room),
+        ),
+        Some(Dialog::Cautions(texts, _)) => {
+            let lines = texts.iter().flat_map(|words| paint::paragraph(words, style::PLAIN, room));
+            (span("go on? [y/N]", style::BAD.bold()), lines.collect())
+        }
+        Some(Dialog::Outcomes(all)) => {
+            let done = all.iter().filter(|outcome| outcome.verdict == Verdict::Done).count();
+            (span(format!("{done} of {} done", all.len()), style::HEADING), outcomes(all, room))
+        }
+    };
+    let area =
+        if is_whole { area } else { area.centered_vertically(Constraint::Length(lines.len().min(1000) as u16 + 2)) };
+    let note = paint::scrolled(&mut lines, &mut app.dialog_top, paint::depth(area));
+    frame.buffer_mut().set_style(body, ratatui::style::Style::new().dim().not_reversed());
+    frame.render_widget(Clear, area);
+    paint::pane(frame, area, true, vec![title], &note, lines);
+}
+
+fn rest(all: usize) -> Option<Line<'static>> {
+    (all > MOST_LISTED).then(|| span(format!("and {} more", all - MOST_LISTED), style::HEADING).into())
+}
+
+fn jobs(rows: &[Job], viewer: &Viewer, room: usize) -> Lines {
+    let is_own = rows.iter().all(|job| job.user == viewer.user);
+    let view = if is_own { &output::job::VIEW } else { &output::job::WITH_USER };
+    let mut lines = paint::table(&view.layout(Format::Table), &rows[..rows.len().min(MOST_LISTED)], viewer, room);
+    lines.extend(rest(rows.len()));
+    lines
+}
+
+/// What was not done comes first.
+fn outcomes(all: &[Outcome], room: usize) -> Lines {
+    let (done, others): (Vec<_>, Vec<_>) = all.iter().partition(|outcome| outcome.verdict == Verdict::Done);
+    let wrapped = |outcome: &Outcome| {
+        let message = output::outcome::message(outcome);
+        let id = span(format!("{}  ", output::text::cut(&outcome.id, 24)), style::HEADING);
+        paint::hanging(id, message.text(), message.style, room)
+    };
+    others.into_iter().chain(done).take(MOST_LISTED).flat_map(wrapped).chain(rest(all.len())).collect()
+}
+
+fn help(room: usize) -> Lines {
+    let section = |(heading, keys): &(&str, &[(&str, &str)])| -> Lines {
+        let key = |(key, what): &(&str, &str)| {
+            vec![span(format!("{key:11}"), style::ACCENT), span(what, style::PLAIN)].into()
+        };
+        [span(heading, style::HEADING).into()].into_iter().chain(keys.iter().map(key)).collect()
+    };
+    let column =
+        |sections: &[usize]| sections.iter().map(|at| section(&HELP[*at])).collect::<Vec<_>>().join(&Line::default());
+    if room < 2 * HELP_COLUMN {
+        return column(&[0, 1, 2, 3]);
+    }
+    let (mut left, right) = (column(&[0, 2]), column(&[1, 3]));
+    left.resize(left.len().max(right.len()), Line::default());
+    for (line, beside) in left.iter_mut().zip(right) {
+        line.push_span(blank((room / 2).saturating_sub(line.width())));
+        line.extend(beside.spans);
+    }
+    left
+}
+
+fn cluster(app: &App, room: usize) -> Lines {
+    let Some(cluster) = &app.cluster else { return paint::paragraph("asking the scheduler…", style::QUIET, room) };
+    let age = units::duration((app.now() - cluster.heard_at).max(0) as u64);
+    let status = match &cluster.failure {
+        Some(error) => paint::paragraph(&format!("not up to date, from {age} ago: {error}"), style::BAD, room),
+        None => paint::paragraph(&format!("from {age} ago"), style::QUIET, room),
+    };
+    let is_mixed = cluster.queues.iter().any(|queue| queue.scheduler != cluster.queues[0].scheduler);
+    let queues = trimmed(&output::queue::VIEW, &cluster.queues, is_mixed, &app.viewer, room);
+    let nodes = trimmed(&output::node::VIEW, &cluster.nodes, is_mixed, &app.viewer, room);
+    [queues, nodes, status].into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join(&Line::default())
+}
+
+/// A table without the columns that would say nothing.
+fn trimmed<R>(view: &View<R>, all: &[R], is_mixed: bool, viewer: &Viewer, room: usize) -> Lines {
+    let (mut layout, records): (Layout<R>, _) = (view.layout(Format::Table), &all[..all.len().min(MOST_LISTED)]);
+    layout.columns.retain(|column| match column.name {
+        "scheduler" => is_mixed,
+        name if name.starts_with("reason_") => false,
+        _ => records.iter().any(|record| column.cell(record, viewer).text() != "-"),
+    });
+    paint::table(&layout, records, viewer, room).into_iter().chain(rest(all.len())).collect()
+}

@@ -1,0 +1,167 @@
+//! The list of jobs. Only the rows in sight are worked out, so its length does not matter.
+
+use ratatui::{
+    Frame,
+    layout::Rect,
+    style::Stylize,
+    text::{Line, Span},
+};
+
+use super::paint::{self, GAP, Lines, blank, span};
+use crate::{
+    model::{Job, State, rollup},
+    output::{Cell, Column, Layout, Value, style, text},
+    watch::{
+        app::{App, Pane},
+        list::{List, Row},
+    },
+};
+
+/// Columns are as wide as the rows in sight and so many of the first need, which keeps them still while scrolling.
+const SAMPLED: usize = 60;
+const LONGEST_ID: usize = 24;
+/// The mark, the arrow of an array, and a space.
+const GUTTER: usize = 3;
+/// With less room than this, an array's bar takes the place of its time.
+const ROOMY: usize = 100;
+
+static PROGRESS: Column<Job> = Column::extra("progress", |_, _| Value::Null);
+
+pub fn draw(frame: &mut Frame, area: Rect, app: &mut App) {
+    let (list, depth) = (&mut app.list, paint::depth(area).saturating_sub(1).max(1));
+    let top = list.top.min(list.rows.len().saturating_sub(depth));
+    list.top = top.clamp((list.cursor + 1).saturating_sub(depth), list.cursor);
+    let list = &app.list;
+    let mut title = vec![span("Jobs", style::HEADING)];
+    if !list.filter.is_empty() {
+        let matching = list.rows.iter().filter(|row| row.task.is_none()).count();
+        title.push(span(format!("  /{}  {matching} of {}", list.filter, list.board.rows.len()), style::WAITING));
+    }
+    let marked = list.marked().len();
+    title.extend((marked > 0).then(|| span(format!("  {marked} marked"), style::PAUSED)));
+    if let Some((column, is_reversed)) = list.layout.order.first() {
+        title.push(span(
+            format!("  by {} {}", column.short_name(), if *is_reversed { '↓' } else { '↑' }),
+            style::ACCENT,
+        ));
+    }
+    let (note, lines) = match list.rows.len() {
+        0 => (String::new(), paint::paragraph(emptiness(list), style::QUIET, paint::room(area))),
+        all => (format!("{}/{all}", list.cursor + 1), lines(app, paint::room(area), depth)),
+    };
+    paint::pane(frame, area, app.focus == Pane::List, title, &note, lines);
+}
+
+fn emptiness(list: &List) -> &'static str {
+    match &list.board {
+        board if !board.rows.is_empty() => "no job matches the filter; Esc clears it",
+        board if board.failure.is_some() => "the jobs are not known: the scheduler does not answer",
+        board if board.heard_at.is_none() => "asking the scheduler…",
+        _ => "no jobs; new ones will appear here, and a adds those that ended in the last day",
+    }
+}
+
+fn lines(app: &App, room: usize, depth: usize) -> Lines {
+    let list = &app.list;
+    let shown = &list.rows[list.top..list.rows.len().min(list.top + depth)];
+    let sampled: Vec<Row> = shown.iter().chain(list.rows.iter().take(SAMPLED)).copied().collect();
+    let mut layout = Layout { columns: list.layout.columns.clone(), order: Vec::new(), ..list.layout };
+    let shares_time = room < ROOMY && !layout.chosen;
+    if !shares_time && sampled.iter().any(|row| !list.group(*row).progress.is_empty()) {
+        let after_state = layout.columns.iter().position(|column| column.name == "state").map(|at| at + 1);
+        layout.columns.insert(after_state.unwrap_or(layout.columns.len()), &PROGRESS);
+    }
+    let bar = |row: Row, column: &Column<Job>| {
+        let is_its_place = column.name == if shares_time { "time" } else { PROGRESS.name };
+        let progress = &list.group(row).progress;
+        (is_its_place && row.task.is_none() && !progress.is_empty())
+            .then(|| bar(progress, if shares_time { 5 } else { 12 }))
+    };
+    let cell = |row: Row, column: &Column<Job>| match bar(row, column) {
+        Some(bar) => Cell::new(&bar.iter().map(|span| &*span.content).collect::<String>()),
+        None => cell(app, row, column),
+    };
+    let titles = layout.columns.iter().map(|column| Cell::new(&column.title()).styled(style::HEADING));
+    let rows = sampled.iter().flat_map(|row| layout.columns.iter().map(|column| cell(*row, column)));
+    let cells: Vec<Cell> = titles.chain(rows).collect();
+    let widths = layout.widths(&cells, Some(room.saturating_sub(GUTTER)));
+    let line = |(row, cells): (Option<Row>, &[Cell])| {
+        let mut spans = row.map_or(vec![blank(GUTTER)], |row| gutter(list, row));
+        for ((cell, column), width) in cells.iter().zip(&layout.columns).zip(&widths) {
+            let Some(width) = *width else { continue };
+            match row.and_then(|row| bar(row, column)) {
+                Some(bar) => {
+                    spans.extend(bar.into_iter().chain([blank(width.saturating_sub(text::width(cell.text())) + GAP)]))
+                }
+                None if row.is_some() && column.name == PROGRESS.name => spans.push(blank(width + GAP)),
+                None => spans.extend(paint::padded(cell, width, column.right)),
+            }
+        }
+        spans.pop();
+        emphasised(list, row, paint::fitted(spans, room), room)
+    };
+    [None]
+        .into_iter()
+        .chain(shown.iter().copied().map(Some))
+        .zip(cells.chunks(layout.columns.len()))
+        .map(line)
+        .collect()
+}
+
+fn cell(app: &App, row: Row, column: &Column<Job>) -> Cell {
+    let (job, has_bar) = (app.list.job(row), !app.list.group(row).progress.is_empty());
+    let cell = column.cell(job, &app.viewer);
+    match column.name {
+        "id" => Cell::new(&text::cut(cell.text(), LONGEST_ID)),
+        // The bar speaks for the tasks that went well.
+        "state" if has_bar && job.tally.len() > 1 => {
+            let rest: Vec<_> = job.tally.iter().copied().filter(|(state, _)| *state != State::Completed).collect();
+            Cell::new(&rollup::tally_text(&rest)).styled(cell.style)
+        }
+        _ => cell,
+    }
+}
+
+fn gutter(list: &List, row: Row) -> Vec<Span<'static>> {
+    let arrow = match row.task {
+        Some(_) => "│ ",
+        None if list.group(row).tasks.is_empty() => "  ",
+        None if list.is_open(row) => "▾ ",
+        None => "▸ ",
+    };
+    let mark = if list.marks.contains(&list.key(row)) { "●" } else { " " };
+    vec![span(mark, style::PAUSED), span(arrow, if row.task.is_some() { style::QUIET } else { style::ACCENT })]
+}
+
+/// The cursor's row stands out, and one that is not current fades.
+fn emphasised(list: &List, row: Option<Row>, mut line: Line<'static>, room: usize) -> Line<'static> {
+    if row.is_some() && row == list.current() {
+        line.push_span(blank(room.saturating_sub(line.width())));
+        // Reversed, a bar would look full where it is empty.
+        let lit = |span: Span<'static>| match span.content.starts_with(['█', '▒', '░']) {
+            true => span,
+            false => paint::span(span.content, style::ACCENT).reversed(),
+        };
+        return line.spans.into_iter().map(lit).collect();
+    }
+    if row.is_some_and(|row| list.group(row).is_stale) { line.dim() } else { line }
+}
+
+/// The tasks that went well, that did not, that run and that wait, and how many of all have ended.
+fn bar(tally: &[(State, u64)], length: usize) -> Vec<Span<'static>> {
+    let count = |test: fn(State) -> bool| tally.iter().filter(|(state, _)| test(*state)).map(|(_, count)| count).sum();
+    let counts: [u64; 4] = [
+        count(|state| state == State::Completed),
+        count(|state| state != State::Completed && !state.is_placed() && !state.is_waiting()),
+        count(State::is_placed),
+        count(State::is_waiting),
+    ];
+    let total: u64 = counts.iter().sum();
+    // Each kind that there is gets a cell, so that one failure in a thousand shows.
+    let mut cells = counts.map(|count| (count * length as u64 / total.max(1)).max(count.min(1)) as usize);
+    let largest = (0..cells.len()).max_by_key(|kind| counts[*kind]).unwrap_or(0);
+    cells[largest] = (cells[largest] + length).saturating_sub(cells.iter().sum()).max(1);
+    let looks = [("█", style::ACCENT), ("█", style::BAD), ("▒", style::GOOD), ("░", style::QUIET)];
+    let pieces = cells.into_iter().zip(looks).map(|(cells, (block, ink))| span(block.repeat(cells), ink));
+    pieces.chain([span(format!(" {}/{total}", counts[0] + counts[1]), style::PLAIN)]).collect()
+}

@@ -1,0 +1,152 @@
+//! The pieces that every pane is made of. All text passes through `span`, which makes it inert.
+
+use ratatui::{
+    Frame,
+    layout::Rect,
+    style::{Color, Modifier, Style},
+    text::{Line, Span},
+    widgets::{Block, BorderType, Padding},
+};
+use unicode_width::UnicodeWidthChar;
+
+use crate::{
+    model::Viewer,
+    output::{Cell, Layout, style, text},
+};
+
+pub type Lines = Vec<Line<'static>>;
+pub type Ink = owo_colors::Style;
+
+pub const GAP: usize = 2;
+
+fn style_of(ink: Ink) -> Style {
+    let plain = Style::new();
+    let palette = [
+        (style::PLAIN, plain),
+        (style::GOOD, plain.fg(Color::Green)),
+        (style::WAITING, plain.fg(Color::Yellow)),
+        (style::PAUSED, plain.fg(Color::Magenta)),
+        (style::BAD, plain.fg(Color::Red)),
+        (style::ACCENT, plain.fg(Color::Cyan)),
+        (style::QUIET, plain.add_modifier(Modifier::DIM)),
+    ];
+    let found = palette.into_iter().find(|(known, _)| known.bold() == ink.bold()).map_or(plain, |(_, style)| style);
+    if ink == ink.bold() { found.add_modifier(Modifier::BOLD) } else { found }
+}
+
+pub fn span(words: impl AsRef<str>, ink: Ink) -> Span<'static> {
+    Span::styled(text::inert(words.as_ref()).into_owned(), style_of(ink))
+}
+
+pub fn blank(width: usize) -> Span<'static> {
+    Span::raw(" ".repeat(width))
+}
+
+/// The line, cut with a mark if it is wider than `room`.
+pub fn fitted(mut spans: Vec<Span<'static>>, room: usize) -> Line<'static> {
+    let mut left = room;
+    spans.retain_mut(|span| {
+        let has_room = left > 0;
+        span.content = text::cut(&span.content, left).into_owned().into();
+        left = left.saturating_sub(span.width());
+        has_room
+    });
+    spans.into()
+}
+
+/// Inert text in pieces no wider than `room`, broken at a space if `by_words` and there is one.
+pub fn wrap(mut rest: &str, room: usize, by_words: bool) -> Vec<&str> {
+    let mut pieces = Vec::new();
+    loop {
+        let mut used = 0;
+        let overflow = rest.char_indices().find(|(at, c)| {
+            used += c.width().unwrap_or(0);
+            used > room && *at > 0
+        });
+        let Some((end, next)) = overflow else {
+            pieces.push(rest);
+            return pieces;
+        };
+        let space = if next == ' ' { Some(end) } else { rest[..end].rfind(' ') }.filter(|at| by_words && *at > 0);
+        pieces.push(&rest[..space.unwrap_or(end)]);
+        rest = space.map_or(&rest[end..], |at| rest[at..].trim_start());
+    }
+}
+
+/// Text that wraps under itself, after a lead on its first line.
+pub fn hanging(lead: Span<'static>, words: &str, ink: Ink, room: usize) -> Lines {
+    let (indent, words, mut lead) = (lead.width(), text::inert(words), Some(lead));
+    let pieces = wrap(&words, room.saturating_sub(indent).max(1), true).into_iter();
+    pieces.map(|piece| vec![lead.take().unwrap_or(blank(indent)), span(piece, ink)].into()).collect()
+}
+
+pub fn paragraph(words: &str, ink: Ink, room: usize) -> Lines {
+    hanging(blank(0), words, ink, room)
+}
+
+/// A cell at its column's width, and the gap after it.
+pub fn padded(cell: &Cell, width: usize, is_right: bool) -> [Span<'static>; 2] {
+    let shown = text::cut(cell.text(), width.max(1));
+    let spare = width.saturating_sub(text::width(&shown));
+    match is_right {
+        true => [span(" ".repeat(spare) + &shown, cell.style), blank(GAP)],
+        false => [span(shown, cell.style), blank(spare + GAP)],
+    }
+}
+
+pub fn table<R>(layout: &Layout<R>, records: &[R], viewer: &Viewer, room: usize) -> Lines {
+    let columns = &layout.columns;
+    if records.is_empty() || columns.is_empty() {
+        return Vec::new();
+    }
+    let titles = columns.iter().map(|column| Cell::new(&column.title()).styled(style::HEADING));
+    let rows = records.iter().flat_map(|record| columns.iter().map(|column| column.cell(record, viewer)));
+    let cells: Vec<Cell> = titles.chain(rows).collect();
+    let widths = layout.widths(&cells, Some(room));
+    let line = |cells: &[Cell]| {
+        let shown = cells.iter().zip(columns).zip(&widths);
+        let spans = shown.filter_map(|((cell, column), width)| Some(padded(cell, (*width)?, column.right)));
+        let mut spans: Vec<_> = spans.flatten().collect();
+        spans.pop();
+        fitted(spans, room)
+    };
+    cells.chunks(columns.len()).map(line).collect()
+}
+
+/// The width inside a frame.
+pub fn room(area: Rect) -> usize {
+    area.width.saturating_sub(4).into()
+}
+
+/// The height inside a frame.
+pub fn depth(area: Rect) -> usize {
+    area.height.saturating_sub(2).into()
+}
+
+/// Draws lines in a frame, with a title and with a note at its foot.
+pub fn pane(frame: &mut Frame, area: Rect, has_focus: bool, title: Vec<Span<'static>>, note: &str, lines: Lines) {
+    let edge = style_of(if has_focus { style::ACCENT } else { style::QUIET });
+    let spaced = |spans| {
+        let words = fitted(spans, room(area).saturating_sub(2)).spans;
+        Line::from([vec![blank(1)], words, vec![blank(1)]].concat()).style(Style::reset())
+    };
+    let block = Block::bordered().border_type(BorderType::Rounded).border_style(edge).padding(Padding::horizontal(1));
+    let inside = block.inner(area);
+    frame.render_widget(block, area);
+    frame.buffer_mut().set_line(inside.x, area.y, &spaced(title), inside.width);
+    if !note.is_empty() {
+        let note = spaced(vec![span(note, style::QUIET)]);
+        let start = inside.right().saturating_sub(note.width() as u16).max(inside.x);
+        frame.buffer_mut().set_line(start, area.bottom().saturating_sub(1), &note, inside.width);
+    }
+    lines.into_iter().zip(inside.rows()).for_each(|(line, row)| frame.render_widget(line, row));
+}
+
+/// Keeps the lines that fit from `top` on, and says how many more there are.
+pub fn scrolled(lines: &mut Lines, top: &mut usize, depth: usize) -> String {
+    *top = (*top).min(lines.len().saturating_sub(depth));
+    lines.drain(..*top);
+    let below = lines.len().saturating_sub(depth);
+    let notes = [(*top, '↑'), (below, '↓')].into_iter().filter(|(count, _)| *count > 0);
+    notes.map(|(count, arrow)| format!("{arrow} {count}")).collect::<Vec<_>>().join("  ")
+}

@@ -1,0 +1,342 @@
+//! What each key and the mouse do.
+
+use std::ffi::OsString;
+
+use ratatui::{
+    crossterm::event::{Event, KeyCode, KeyEvent, KeyModifiers, MouseButton, MouseEvent, MouseEventKind},
+    layout::Position,
+};
+
+use super::{
+    app::{App, Pane},
+    board,
+    dialog::{self, Dialog, Wanted},
+    message::{Order, Refresh, Task},
+};
+use crate::{
+    logs::Stream,
+    model::{Action, Job, hosts},
+    output::style,
+};
+
+const WHEEL_LINES: isize = 3;
+const SIDE_STEP: usize = 20;
+
+/// Under each heading, the keys and what they do.
+pub const HELP: [(&str, &[(&str, &str)]); 4] = [
+    (
+        "Move",
+        &[
+            ("↑ ↓ k j", "a line"),
+            ("PgUp PgDn", "a page"),
+            ("g G", "first, last"),
+            ("→ ← Enter", "open, close an array"),
+            ("Tab", "next pane"),
+            ("z", "zoom the pane"),
+            ("Esc", "back; clear"),
+            ("q", "quit"),
+        ],
+    ),
+    (
+        "List",
+        &[
+            ("/", "filter; !word hides"),
+            ("s S", "sort by next; reverse"),
+            ("a", "add the last day"),
+            ("x", "hide ended jobs"),
+            ("n", "nodes and queues"),
+            ("Ctrl-R", "ask again now"),
+            ("m", "mouse off, to copy"),
+        ],
+    ),
+    (
+        "Act, after a y",
+        &[
+            ("Space *", "mark one, all"),
+            ("c C", "cancel; signal"),
+            ("h r", "hold, release"),
+            ("u U", "suspend, resume"),
+            ("R", "requeue"),
+        ],
+    ),
+    (
+        "Log",
+        &[
+            ("l", "on the full screen"),
+            ("e", "errors or output"),
+            ("w", "wrap, or scroll ← →"),
+            ("/", "only matching lines"),
+            ("p", "all of it in $PAGER"),
+            ("o", "ssh to the job's node"),
+        ],
+    ),
+];
+
+/// How far a key moves, where a page has so many lines.
+fn movement(code: KeyCode, page: u16) -> Option<isize> {
+    Some(match code {
+        KeyCode::Up | KeyCode::Char('k') => -1,
+        KeyCode::Down | KeyCode::Char('j') => 1,
+        KeyCode::PageUp => -(page.max(1) as isize),
+        KeyCode::PageDown => page.max(1) as isize,
+        KeyCode::Home | KeyCode::Char('g') => isize::MIN,
+        KeyCode::End | KeyCode::Char('G') => isize::MAX,
+        _ => return None,
+    })
+}
+
+impl App {
+    pub fn take_event(&mut self, event: &Event) {
+        match event {
+            Event::Key(key) if key.modifiers.contains(KeyModifiers::CONTROL) => self.take_control_key(key.code),
+            // Esc and a key close behind it arrive as Alt.
+            Event::Key(KeyEvent { code, modifiers, .. }) if modifiers.contains(KeyModifiers::ALT) => {
+                [KeyCode::Esc, *code].into_iter().for_each(|code| self.take_key(code))
+            }
+            Event::Key(key) => self.take_key(key.code),
+            Event::Mouse(mouse) => self.take_mouse(mouse),
+            Event::Paste(text) => self.edit(|line| line.extend(text.chars().filter(|c| !c.is_control()).take(200))),
+            _ => {}
+        }
+    }
+
+    fn take_control_key(&mut self, code: KeyCode) {
+        match code {
+            KeyCode::Char('c') => self.orders.push(Order::Quit(Ok(()))),
+            KeyCode::Char('z') => self.orders.push(Order::Pause),
+            KeyCode::Char('l') => self.orders.push(Order::Redraw),
+            KeyCode::Char('r') => self.refresh(Refresh::Now),
+            KeyCode::Char('u') => self.edit(String::clear),
+            KeyCode::Char('h') => self.take_key(KeyCode::Backspace),
+            KeyCode::Char('j') => self.take_key(KeyCode::Enter),
+            _ => {}
+        }
+    }
+
+    fn take_key(&mut self, code: KeyCode) {
+        self.clear_notice();
+        if self.dialog.is_some() {
+            return self.answer(code);
+        }
+        let page = self.area(self.focus).map_or(1, |area| area.height.saturating_sub(3));
+        if let Some(by) = movement(code, page) {
+            return self.scroll(self.focus, by);
+        }
+        match (code, self.focus) {
+            (KeyCode::Tab, Pane::List) | (KeyCode::BackTab, Pane::Log) => self.look_at(Pane::Job),
+            (KeyCode::Tab, Pane::Job) | (KeyCode::BackTab, Pane::List) => self.look_at(Pane::Log),
+            (KeyCode::Tab | KeyCode::BackTab, _) => self.look_at(Pane::List),
+            (KeyCode::Right, Pane::Log) if !self.log.wraps => self.log.shift += SIDE_STEP,
+            (KeyCode::Left, Pane::Log) => self.log.shift = self.log.shift.saturating_sub(SIDE_STEP),
+            (KeyCode::Right | KeyCode::Left, Pane::List) => {
+                self.list.set_open(code == KeyCode::Right, &self.viewer);
+            }
+            (KeyCode::Enter, Pane::List) => {
+                let array = self.list.current().filter(|row| row.task.is_none());
+                if !array.is_some_and(|row| self.list.set_open(!self.list.is_open(row), &self.viewer)) {
+                    self.zoom_on(Pane::Job);
+                }
+            }
+            (KeyCode::Esc | KeyCode::Enter, _) => self.go_back(),
+            (KeyCode::F(5), _) => self.refresh(Refresh::Now),
+            (KeyCode::Char(letter), _) => self.take_letter(letter),
+            _ => {}
+        }
+    }
+
+    fn take_letter(&mut self, letter: char) {
+        match letter {
+            'q' if self.doing.is_some() && !std::mem::replace(&mut self.was_told_to_wait, true) => {
+                self.warn("an action is under way; q again leaves without its outcome".into())
+            }
+            'q' => self.orders.push(Order::Quit(Ok(()))),
+            '?' => self.dialog = Some(Dialog::Help),
+            'n' => self.dialog = Some(Dialog::Cluster),
+            '/' => self.dialog = Some(Dialog::Filter),
+            's' => self.list.sort_by_next(&self.viewer),
+            'S' => self.list.reverse(&self.viewer),
+            'z' => self.is_zoomed ^= true,
+            'l' if self.focus == Pane::Log && self.is_zoomed => (self.focus, self.is_zoomed) = (Pane::List, false),
+            'l' => self.zoom_on(Pane::Log),
+            'e' => {
+                self.log.stream = if self.log.stream == Stream::Stdout { Stream::Stderr } else { Stream::Stdout };
+                self.lower = Pane::Log;
+            }
+            'w' => (self.log.wraps, self.log.shift) = (!self.log.wraps, 0),
+            'a' => {
+                self.tell("adding the jobs that ended in the last day", style::PLAIN);
+                self.refresh(Refresh::WithHistory);
+            }
+            'x' => {
+                self.tell("hiding the jobs that have ended; a brings them back", style::PLAIN);
+                self.refresh(Refresh::WithoutEnded);
+            }
+            'm' => {
+                self.has_mouse ^= true;
+                self.tell(
+                    if self.has_mouse { "the mouse scrolls and chooses" } else { "the mouse selects text" },
+                    style::PLAIN,
+                );
+                self.orders.push(Order::Mouse(self.has_mouse));
+            }
+            'p' => self.lend(App::pager),
+            'o' => self.lend(App::login),
+            ' ' => self.list.toggle_mark(),
+            '*' => self.list.mark_all(),
+            'c' => self.propose(|rows| Dialog::Confirm(Action::Cancel { force: false }, rows)),
+            'h' => self.propose(|rows| Dialog::Confirm(Action::Hold, rows)),
+            'r' => self.propose(|rows| Dialog::Confirm(Action::Release, rows)),
+            'u' => self.propose(|rows| Dialog::Confirm(Action::Suspend, rows)),
+            'U' => self.propose(|rows| Dialog::Confirm(Action::Resume, rows)),
+            'R' => self.propose(|rows| Dialog::Confirm(Action::Requeue, rows)),
+            'C' => {
+                self.propose(|rows| Dialog::Value { wanted: Wanted::Signal, text: String::new(), problem: None, rows })
+            }
+            _ => {}
+        }
+    }
+
+    fn take_mouse(&mut self, mouse: &MouseEvent) {
+        let by = match mouse.kind {
+            MouseEventKind::ScrollUp => -WHEEL_LINES,
+            MouseEventKind::ScrollDown => WHEEL_LINES,
+            MouseEventKind::Down(MouseButton::Left) => 0,
+            _ => return,
+        };
+        let place = Position::new(mouse.column, mouse.row);
+        match self.areas.iter().find(|(_, area)| area.contains(place)).copied() {
+            _ if self.dialog.is_some() => self.dialog_top = self.dialog_top.saturating_add_signed(by),
+            Some((pane, _)) if by != 0 => self.scroll(pane, by),
+            Some((pane, area)) => {
+                self.look_at(pane);
+                // The frame and the titles come first.
+                let line =
+                    (place.y - area.y).checked_sub(2).filter(|_| pane == Pane::List && place.y + 1 < area.bottom());
+                let position = line.map(|line| self.list.top + usize::from(line));
+                position.filter(|at| *at < self.list.rows.len()).into_iter().for_each(|at| self.list.go_to(at));
+            }
+            None => {}
+        }
+    }
+
+    fn scroll(&mut self, pane: Pane, by: isize) {
+        match pane {
+            Pane::List => self.list.go_to(self.list.cursor.saturating_add_signed(by)),
+            Pane::Job => self.page_top = self.page_top.saturating_add_signed(by),
+            Pane::Log => self.log.scroll(by),
+        }
+    }
+
+    fn look_at(&mut self, pane: Pane) {
+        self.focus = pane;
+        if pane != Pane::List {
+            self.lower = pane;
+        }
+    }
+
+    fn zoom_on(&mut self, pane: Pane) {
+        self.look_at(pane);
+        self.is_zoomed = true;
+    }
+
+    /// Undoes one thing, the nearest first.
+    fn go_back(&mut self) {
+        if self.focus == Pane::Log && !self.log.filter.is_empty() {
+            self.log.filter.clear();
+        } else if self.is_zoomed || self.focus != Pane::List {
+            (self.focus, self.is_zoomed) = (Pane::List, false);
+        } else if !self.list.marks.is_empty() {
+            self.list.marks.clear();
+        } else {
+            self.list.filter.clear();
+            self.list.arrange(&self.viewer);
+        }
+    }
+
+    /// Changes the line that is being typed, if there is one.
+    fn edit(&mut self, change: impl FnOnce(&mut String)) {
+        match &mut self.dialog {
+            Some(Dialog::Filter) if self.focus == Pane::Log => change(&mut self.log.filter),
+            Some(Dialog::Filter) => {
+                change(&mut self.list.filter);
+                self.list.arrange(&self.viewer);
+            }
+            Some(Dialog::Value { text, problem, .. }) => {
+                change(text);
+                *problem = None;
+            }
+            _ => {}
+        }
+    }
+
+    fn answer(&mut self, code: KeyCode) {
+        let is_typing = matches!(self.dialog, Some(Dialog::Filter | Dialog::Value { .. }));
+        match code {
+            KeyCode::Char(letter) if is_typing => return self.edit(|line| line.push(letter)),
+            KeyCode::Backspace if is_typing => {
+                return self.edit(|line| line.truncate(line.char_indices().last().map_or(0, |(at, _)| at)));
+            }
+            KeyCode::Esc => self.edit(String::clear),
+            KeyCode::Enter => {}
+            _ if is_typing => return movement(code, 10).into_iter().for_each(|by| self.scroll(self.focus, by)),
+            _ => {
+                if let Some(by) = movement(code, 10) {
+                    return self.dialog_top = self.dialog_top.saturating_add_signed(by);
+                }
+            }
+        }
+        let is_yes = matches!(code, KeyCode::Char('y' | 'Y'));
+        self.dialog_top = 0;
+        match self.dialog.take() {
+            Some(Dialog::Value { wanted, text, rows, .. }) if code == KeyCode::Enter => {
+                self.dialog = Some(match wanted.action(text.trim()) {
+                    Ok(action) => Dialog::Confirm(action, rows),
+                    Err(error) => Dialog::Value { wanted, text, problem: Some(error.message), rows },
+                })
+            }
+            Some(Dialog::Confirm(action, rows)) if is_yes => {
+                self.doing = Some(dialog::phrase(&action, &rows));
+                self.list.marks.clear();
+                self.work(Task::Act(action, rows.iter().map(board::id_of).collect()));
+            }
+            Some(Dialog::Confirm(..)) => self.tell("nothing was done", style::PLAIN),
+            Some(Dialog::Cautions(_, reply)) => drop(reply.send(is_yes).ok()),
+            _ => {}
+        }
+    }
+
+    /// Asks about the marked rows, or else about the chosen one.
+    fn propose(&mut self, dialog: impl FnOnce(Vec<Job>) -> Dialog) {
+        let mut rows = self.list.marked();
+        if rows.is_empty() {
+            rows.extend(self.list.current());
+        }
+        if let Some(doing) = &self.doing {
+            self.warn(format!("wait for the answer to '{doing}'"));
+        } else if !rows.is_empty() {
+            self.dialog = Some(dialog(rows.into_iter().map(|row| self.list.job(row).clone()).collect()));
+        }
+    }
+
+    fn lend(&mut self, command: fn(&App) -> Result<Vec<OsString>, &'static str>) {
+        match command(self) {
+            _ if self.is_demo => self.complain("the demo is a recording, so it has no files or nodes to open"),
+            Ok(words) => self.orders.push(Order::Lend(words)),
+            Err(problem) => self.complain(problem),
+        }
+    }
+
+    fn pager(&self) -> Result<Vec<OsString>, &'static str> {
+        let Some(Ok(tail)) = &self.log.tail else { return Err("there is no log to open") };
+        let chosen = std::env::var("PAGER").ok().and_then(|line| shlex::split(&line)).filter(|words| !words.is_empty());
+        let words = chosen.unwrap_or(vec!["less".into(), "+G".into()]).into_iter().map(OsString::from);
+        // A relative path must not pass for a flag.
+        Ok(words.chain([std::path::Path::new(".").join(&tail.path).into()]).collect())
+    }
+
+    fn login(&self) -> Result<Vec<OsString>, &'static str> {
+        let job = self.list.current().map(|row| self.list.job(row)).filter(|job| job.state.is_placed());
+        let node = job.and_then(|job| hosts::expand(&job.nodes)?.into_iter().next()).ok_or("the job is on no node")?;
+        Ok(["ssh", "--", &node].map(OsString::from).into())
+    }
+}

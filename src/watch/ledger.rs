@@ -1,0 +1,143 @@
+//! What is known of the jobs across looks. A job that leaves the queue stays here, and only a listing that is whole
+//! can say that it has left.
+
+use std::collections::{BTreeMap, HashSet};
+
+use super::board::{self, Board, Family, Group};
+use crate::model::{Finding, Job, Selection, State, Time, Viewer, job, rollup};
+
+const AWAITED: Finding = Finding::Passing("ended; its outcome is not recorded yet");
+/// How long a record may take to appear. Each look at history reaches this far behind the one before.
+pub const LAG: Time = 120;
+/// Beyond the history that was asked for, so many ended jobs are kept.
+const MOST_ENDED: usize = 5_000;
+
+#[derive(Default)]
+pub struct Ledger {
+    /// Sorted. The filters have not been applied, or a job that stops matching would seem to have ended.
+    jobs: Vec<Job>,
+    /// Those that were taken over from an earlier look.
+    stale: HashSet<Family>,
+    /// The arrays whose earlier tasks have been asked for.
+    counted: HashSet<Family>,
+    /// The rows of the last board, and those of them that had no outcome yet.
+    shown: HashSet<Family>,
+    open: HashSet<Family>,
+    dismissed: HashSet<Family>,
+    /// How many ended jobs came with the history that was asked for.
+    pub allowance: usize,
+}
+
+fn lacks_record(job: &Job) -> bool {
+    job.ended && (job.finding == AWAITED || *job.finding.plain() == Finding::NoRecord)
+}
+
+/// Of each job or task, the record from the first of `sources` that has one.
+fn merged<const N: usize>(sources: [Vec<Job>; N]) -> Vec<Job> {
+    let mut all: BTreeMap<&str, Vec<Job>> = BTreeMap::new();
+    for source in sources {
+        let mut shares: BTreeMap<&str, Vec<Job>> = BTreeMap::new();
+        source.into_iter().for_each(|job| shares.entry(job.scheduler).or_default().push(job));
+        shares.into_iter().for_each(|(scheduler, share)| job::fill_in(all.entry(scheduler).or_default(), share));
+    }
+    let mut jobs: Vec<Job> = all.into_values().flatten().collect();
+    job::sort(&mut jobs);
+    jobs
+}
+
+impl Ledger {
+    /// Takes in a listing. If it is not `whole`, an active job that it lacks is kept as it was.
+    pub fn hear(&mut self, fresh: Vec<Job>, whole: bool, now: Time) {
+        let (unrecorded, fresh): (Vec<Job>, Vec<Job>) = fresh.into_iter().partition(lacks_record);
+        let (ended, mut active): (Vec<Job>, Vec<Job>) = self.jobs.drain(..).partition(|job| job.ended);
+        let (mut awaited, recorded): (Vec<Job>, Vec<Job>) = ended.into_iter().partition(lacks_record);
+        let live: HashSet<Family> = fresh.iter().filter(|job| !job.ended).map(board::family).collect();
+        for job in active.iter_mut().filter(|_| whole) {
+            job.end(State::Unknown, AWAITED);
+            job.ended_at = Some(now);
+        }
+        for job in awaited.iter_mut().filter(|job| job.ended_at < Some(now - LAG)) {
+            job.finding = Finding::NoRecord;
+        }
+        self.jobs = merged([fresh, recorded, awaited, active, unrecorded]);
+        self.stale = self.jobs.iter().filter(|job| !job.ended).map(board::family).collect();
+        self.stale.retain(|family| !live.contains(family));
+        self.forget_the_oldest();
+    }
+
+    pub fn is_stale(&self) -> bool {
+        !self.stale.is_empty()
+    }
+
+    /// A record of each array whose earlier tasks may be missing, the newest first.
+    pub fn uncounted(&self) -> impl Iterator<Item = &Job> {
+        let arrays = self.jobs.chunk_by(|a, b| a.family() == b.family()).rev().map(|records| &records[0]);
+        arrays.filter(|job| job.id.tasks().is_some() && !self.counted.contains(&board::family(job)))
+    }
+
+    /// Takes in the whole history of these arrays.
+    pub fn count(&mut self, arrays: impl IntoIterator<Item = Family>, mut history: Vec<Job>) {
+        self.counted.extend(arrays);
+        history.retain(|job| job.ended);
+        let (unrecorded, known) = self.jobs.drain(..).partition(lacks_record);
+        let (lost, history) = history.into_iter().partition(lacks_record);
+        self.jobs = merged([known, history, unrecorded, lost]);
+    }
+
+    /// Puts what has ended out of sight, or brings it back.
+    pub fn dismiss(&mut self, is_dismissed: bool) {
+        self.dismissed = self.ended_rows().filter(|_| is_dismissed).map(|(_, family)| family).collect();
+    }
+
+    fn ended_rows(&self) -> impl Iterator<Item = (Option<Time>, Family)> {
+        let ended = rollup::groups(&self.jobs).filter(|records| records.iter().all(|job| job.ended));
+        ended.map(|records| (records.iter().filter_map(|job| job.ended_at).max(), board::family(&records[0])))
+    }
+
+    pub fn ended_count(&self) -> usize {
+        self.ended_rows().count()
+    }
+
+    fn forget_the_oldest(&mut self) {
+        let mut ended: Vec<_> = self.ended_rows().collect();
+        ended.sort_unstable();
+        ended.truncate(ended.len().saturating_sub(self.allowance.saturating_add(MOST_ENDED)));
+        let forgotten: HashSet<Family> = ended.into_iter().map(|(_, family)| family).collect();
+        self.jobs.retain(|job| !forgotten.contains(&board::family(job)));
+        self.counted.retain(|family| !forgotten.contains(family));
+    }
+
+    pub fn board(&mut self, selection: &Selection, viewer: &Viewer) -> Board {
+        let closed = selection.history.is_some_and(|window| window.until.is_some());
+        let is_selected = |job: &&Job| selection.admits(job) && (!closed || selection.is_in_time(job));
+        let (mut entries, mut just_ended) = (Vec::new(), Vec::new());
+        let (mut shown, mut open) = (HashSet::new(), HashSet::new());
+        for all in rollup::groups(&self.jobs) {
+            let (family, has_ended) = (board::family(&all[0]), all.iter().all(|job| job.ended));
+            if !has_ended {
+                self.dismissed.remove(&family);
+            }
+            // A job that ends before the user's eyes stays, whatever state was selected.
+            let stays = has_ended && self.shown.contains(&family);
+            let mut records: Vec<Job> = all.iter().filter(|job| stays || is_selected(job)).cloned().collect();
+            if records.is_empty() || self.dismissed.contains(&family) {
+                continue;
+            }
+            let excerpt = records.len() < all.len() || all.iter().any(|job| job.excerpt);
+            records.iter_mut().for_each(|job| job.excerpt = excerpt);
+            let row = rollup::summary(&records);
+            shown.insert(family);
+            if !has_ended || all.iter().any(|job| job.finding == AWAITED) {
+                open.insert(family);
+            } else if self.open.contains(&family) {
+                just_ended.push(row.clone());
+            }
+            records.retain(|job| job.id.tasks().is_some());
+            let progress = if self.counted.contains(&family) { rollup::tally(all) } else { Vec::new() };
+            let is_stale = self.stale.contains(&family);
+            entries.push((row, Group { tasks: records, progress, is_stale, ..Group::default() }));
+        }
+        (self.shown, self.open) = (shown, open);
+        Board { just_ended, is_stale: self.is_stale(), ..Board::new(entries, viewer) }
+    }
+}

@@ -1,0 +1,161 @@
+//! The list as the user has arranged it: filter, order, open arrays, marks and the cursor.
+
+use std::collections::HashSet;
+
+use super::board::{self, Board, Family, Group, Key};
+use crate::{
+    model::{Job, Viewer},
+    output::Layout,
+};
+
+/// A row of the board, or one record of an open array.
+#[derive(Clone, Copy, PartialEq)]
+pub struct Row {
+    pub group: usize,
+    pub task: Option<usize>,
+}
+
+pub struct List {
+    pub board: Board,
+    pub layout: Layout<Job>,
+    pub filter: String,
+    pub rows: Vec<Row>,
+    pub cursor: usize,
+    /// The first row on the screen.
+    pub top: usize,
+    pub marks: HashSet<Key>,
+    /// The board's rows in the chosen order.
+    order: Vec<usize>,
+    open: HashSet<Family>,
+    /// Where the cursor was when the list last had rows.
+    chosen: Option<Key>,
+}
+
+fn positions(layout: &Layout<Job>, jobs: &[Job], viewer: &Viewer) -> Vec<usize> {
+    let position = |job: &Job| (std::ptr::from_ref(job).addr() - jobs.as_ptr().addr()) / size_of::<Job>();
+    layout.ordered(jobs, viewer).into_iter().map(position).collect()
+}
+
+/// Whether the text has every word of the filter, and none that follows a `!`. The text is in lower case.
+pub fn matcher(filter: &str) -> impl Fn(&str) -> bool + use<> {
+    let word = |word: &str| (word.trim_start_matches('!').to_lowercase(), !word.starts_with('!'));
+    let words: Vec<_> = filter.split_whitespace().map(word).filter(|(word, _)| !word.is_empty()).collect();
+    move |text| words.iter().all(|(word, is_wanted)| text.contains(word) == *is_wanted)
+}
+
+impl List {
+    pub fn new(layout: Layout<Job>) -> List {
+        let (board, filter, rows, marks, order, open) = Default::default();
+        List { board, layout, filter, rows, cursor: 0, top: 0, marks, order, open, chosen: None }
+    }
+
+    pub fn job(&self, row: Row) -> &Job {
+        row.task.map_or(&self.board.rows[row.group], |task| &self.group(row).tasks[task])
+    }
+
+    pub fn group(&self, row: Row) -> &Group {
+        &self.board.groups[row.group]
+    }
+
+    pub fn key(&self, row: Row) -> Key {
+        let job = self.job(row);
+        Key { family: board::family(job), task: row.task.and_then(|_| job.id.tasks()?.last()) }
+    }
+
+    pub fn current(&self) -> Option<Row> {
+        self.rows.get(self.cursor).copied()
+    }
+
+    pub fn is_open(&self, row: Row) -> bool {
+        self.open.contains(&board::family(self.job(row)))
+    }
+
+    pub fn replace(&mut self, board: Board, viewer: &Viewer) {
+        self.board = board;
+        self.sort(viewer);
+    }
+
+    fn sort(&mut self, viewer: &Viewer) {
+        self.order = positions(&self.layout, &self.board.rows, viewer);
+        self.arrange(viewer);
+    }
+
+    /// Works out the rows, and finds the cursor's job among them. It stays on the same line of the screen.
+    pub fn arrange(&mut self, viewer: &Viewer) {
+        let (matches, line) = (matcher(&self.filter), self.cursor.saturating_sub(self.top));
+        self.rows.clear();
+        for &group in self.order.iter().filter(|group| matches(&self.board.groups[**group].words)) {
+            self.rows.push(Row { group, task: None });
+            let tasks = &self.board.groups[group].tasks;
+            if !tasks.is_empty() && self.open.contains(&board::family(&tasks[0])) {
+                let tasks = positions(&self.layout, tasks, viewer);
+                self.rows.extend(tasks.into_iter().map(|task| Row { group, task: Some(task) }));
+            }
+        }
+        self.go_to(self.chosen.and_then(|key| self.find(key)).unwrap_or(self.cursor));
+        self.top = self.cursor.saturating_sub(line);
+    }
+
+    fn find(&self, key: Key) -> Option<usize> {
+        let first = self.rows.iter().position(|row| board::family(self.job(*row)) == key.family)?;
+        let has_task =
+            |row: &Row| key.task.zip(self.job(*row).id.tasks()).is_some_and(|(task, own)| own.contains(task));
+        let tasks = self.rows[first + 1..].iter().take_while(|row| row.task.is_some()).position(has_task);
+        Some(tasks.map_or(first, |task| first + 1 + task))
+    }
+
+    pub fn go_to(&mut self, position: usize) {
+        self.cursor = position.min(self.rows.len().saturating_sub(1));
+        self.chosen = self.current().map(|row| self.key(row)).or(self.chosen);
+    }
+
+    /// Opens or closes the array under the cursor. Returns whether there is one.
+    pub fn set_open(&mut self, is_open: bool, viewer: &Viewer) -> bool {
+        let Some(row) = self.current().filter(|row| !self.group(*row).tasks.is_empty()) else { return false };
+        let family = self.key(row).family;
+        if is_open {
+            self.open.insert(family)
+        } else {
+            self.open.remove(&family)
+        };
+        let top = self.top;
+        self.arrange(viewer);
+        self.top = top;
+        true
+    }
+
+    /// Sorts by the next column, and after the last by none.
+    pub fn sort_by_next(&mut self, viewer: &Viewer) {
+        let Layout { columns, order, .. } = &mut self.layout;
+        let now = order.first().and_then(|(own, _)| columns.iter().position(|column| column.name == own.name));
+        *order = Vec::from_iter(columns.get(now.map_or(0, |now| now + 1)).map(|column| (*column, false)));
+        self.sort(viewer);
+    }
+
+    pub fn reverse(&mut self, viewer: &Viewer) {
+        let Layout { columns, order, .. } = &mut self.layout;
+        match order.first_mut() {
+            Some((_, is_reversed)) => *is_reversed ^= true,
+            None => order.extend(columns.first().map(|column| (*column, true))),
+        }
+        self.sort(viewer);
+    }
+
+    pub fn toggle_mark(&mut self) {
+        if let Some(key) = self.current().map(|row| self.key(row)).filter(|key| !self.marks.remove(key)) {
+            self.marks.insert(key);
+        }
+        self.go_to(self.cursor + 1);
+    }
+
+    pub fn mark_all(&mut self) {
+        self.marks = self.rows.iter().filter(|row| row.task.is_none()).map(|row| self.key(*row)).collect();
+    }
+
+    /// The marked rows that are in the list. A marked array speaks for its tasks.
+    pub fn marked(&self) -> Vec<Row> {
+        let is_marked = |row: Row| self.marks.contains(&self.key(row));
+        let counts = |row: &Row| is_marked(*row) && (row.task.is_none() || !is_marked(Row { task: None, ..*row }));
+        if self.marks.is_empty() { Vec::new() } else { self.rows.iter().copied().filter(counts).collect() }
+    }
+}

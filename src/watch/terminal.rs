@@ -1,0 +1,166 @@
+//! Taking the terminal over, and giving it back however the program ends.
+
+use std::{
+    ffi::OsString,
+    io::{self, BufWriter, Stdout, Write},
+    panic,
+    sync::{
+        atomic::{AtomicBool, Ordering::SeqCst},
+        mpsc::{self, Sender},
+    },
+    thread,
+    time::Duration,
+};
+
+use ratatui::{
+    Frame,
+    backend::CrosstermBackend,
+    crossterm::{event, style::force_color_output, terminal},
+    style::Color,
+};
+
+use super::message::Message;
+use crate::{
+    error::{Error, Result},
+    output::Screen,
+    process,
+};
+
+/// The other screen, cleared, and pastes in brackets, so that pasted text is not taken for keys.
+const ENTER: &str = "\x1b[?1049h\x1b[2J\x1b[?2004h";
+const LEAVE: &str = "\x1b[0m\x1b[?2004l\x1b[?1049l\x1b[?25h";
+/// Clicks and the wheel, and not every movement.
+const CATCH_MOUSE: &str = "\x1b[?1000h\x1b[?1006h";
+const FREE_MOUSE: &str = "\x1b[?1006l\x1b[?1000l";
+/// The screen is drawn after at most so many keys.
+const MOST_EVENTS: usize = 256;
+
+/// Changed and heeded only with stdout locked, so that no frame follows the last restore.
+static IS_TAKEN: AtomicBool = AtomicBool::new(false);
+
+type Inner = ratatui::Terminal<CrosstermBackend<BufWriter<Stdout>>>;
+
+pub struct Terminal {
+    inner: std::mem::ManuallyDrop<Inner>,
+    has_colour: bool,
+    has_mouse: bool,
+    read_on: Sender<()>,
+}
+
+fn restore() {
+    let mut out = io::stdout().lock();
+    if IS_TAKEN.swap(false, SeqCst) {
+        let _ = write!(out, "{FREE_MOUSE}{LEAVE}").and_then(|()| out.flush());
+        let _ = terminal::disable_raw_mode();
+    }
+}
+
+fn inner() -> io::Result<Inner> {
+    ratatui::Terminal::new(CrosstermBackend::new(BufWriter::with_capacity(1 << 16, io::stdout())))
+}
+
+fn unusable(error: io::Error) -> Error {
+    Error::usage(format!("cannot use the terminal: {error}")).hint(format!("use '{} ls'", crate::program::name()))
+}
+
+impl Terminal {
+    pub fn open(post: Sender<Message>) -> Result<Terminal> {
+        process::on_interrupt(restore);
+        let report = panic::take_hook();
+        // A view that has lost a thread would look alive and show old news.
+        panic::set_hook(Box::new(move |panic| {
+            restore();
+            report(panic);
+            process::end_all();
+            std::process::exit(101);
+        }));
+        let has_colour = Screen::of(&io::stdout()).colour;
+        force_color_output(true);
+        let (read_on, allowed) = mpsc::channel();
+        // Its own drop would print, and so panic, when the terminal has gone.
+        let inner = std::mem::ManuallyDrop::new(inner().map_err(unusable)?);
+        let mut terminal = Terminal { inner, has_colour, has_mouse: true, read_on };
+        terminal.take().map_err(unusable)?;
+        thread::spawn(move || {
+            loop {
+                let _ = post.send(read().map_or_else(|error| Message::Fatal(unusable(error)), Message::Input));
+                if allowed.recv().is_err() {
+                    return;
+                }
+            }
+        });
+        Ok(terminal)
+    }
+
+    fn take(&mut self) -> io::Result<()> {
+        let mut out = io::stdout().lock();
+        terminal::enable_raw_mode()?;
+        IS_TAKEN.store(true, SeqCst);
+        write!(out, "{ENTER}{}", if self.has_mouse { CATCH_MOUSE } else { "" })?;
+        // The next frame is compared with an empty screen.
+        self.inner.swap_buffers();
+        out.flush()
+    }
+
+    /// Lets the next keys be read. Until then they are free for a program that the terminal is lent to.
+    pub fn read_on(&self) {
+        let _ = self.read_on.send(());
+    }
+
+    pub fn draw(&mut self, draw: impl FnOnce(&mut Frame)) -> Result<()> {
+        let (_locked, has_colour) = (io::stdout().lock(), self.has_colour);
+        if IS_TAKEN.load(SeqCst) {
+            self.inner.draw(|frame| {
+                draw(frame);
+                frame.buffer_mut().content.iter_mut().filter(|_| !has_colour).for_each(|cell| cell.fg = Color::Reset);
+            })?;
+        }
+        Ok(())
+    }
+
+    pub fn redraw(&mut self) -> Result<()> {
+        restore();
+        Ok(self.take()?)
+    }
+
+    pub fn catch_mouse(&mut self, is_on: bool) -> Result<()> {
+        self.has_mouse = is_on;
+        self.redraw()
+    }
+
+    /// Runs a program on the plain terminal, and says what went wrong with it.
+    pub fn lend(&mut self, words: &[OsString]) -> Result<Option<String>> {
+        let Some((program, args)) = words.split_first() else { return Ok(None) };
+        restore();
+        let problem = match process::lend_terminal(program, args) {
+            Err(error) => Some(format!("cannot run {}: {error}", program.display())),
+            Ok(status) => (!status.success()).then(|| format!("{} ended with {status}", program.display())),
+        };
+        self.take()?;
+        Ok(problem)
+    }
+
+    /// Stops as for Ctrl-Z, until the shell's `fg`.
+    pub fn pause(&mut self) -> Result<()> {
+        restore();
+        let _ = rustix::process::kill_current_process_group(rustix::process::Signal::TSTP);
+        // The signal may reach another thread first.
+        thread::sleep(Duration::from_millis(50));
+        Ok(self.take()?)
+    }
+}
+
+impl Drop for Terminal {
+    fn drop(&mut self) {
+        restore();
+    }
+}
+
+/// Waits for an event, and adds those that have piled up behind it.
+fn read() -> io::Result<Vec<event::Event>> {
+    let mut events = vec![event::read()?];
+    while events.len() < MOST_EVENTS && event::poll(Duration::ZERO)? {
+        events.push(event::read()?);
+    }
+    Ok(events)
+}

@@ -1,0 +1,86 @@
+//! The close look at the chosen row, and at no other.
+
+use std::{
+    collections::HashSet,
+    sync::mpsc::{Receiver, Sender},
+    time::Duration,
+};
+
+use crate::{
+    diagnosis::advice,
+    inquiry,
+    model::{Finding, IdSpec, Job, Selection, State, rollup},
+    output,
+    scheduler::{Found, Site},
+    watch::{
+        board::Key,
+        message::{Message, Page},
+    },
+};
+
+/// A row that the cursor leaves sooner than this costs no call.
+const DWELL: Duration = Duration::from_millis(200);
+/// An array's usage is that of so many of its latest tasks.
+const MOST_MEASURED: usize = 50;
+
+pub type Subject = (Key, IdSpec, Box<Job>);
+
+pub fn run(site: &Site, subjects: &Receiver<Subject>, post: &Sender<Message>) {
+    while let Ok(mut subject) = subjects.recv() {
+        while let Ok(later) = subjects.recv_timeout(DWELL) {
+            subject = later;
+        }
+        let (key, id, listed) = subject;
+        let _ = post.send(Message::Page(key, Box::new(page(site, id, &listed))));
+    }
+}
+
+fn page(site: &Site, id: IdSpec, listed: &Job) -> Page {
+    let Found { jobs: mut records, mut failures, .. } = match site.select(&Selection::of_ids(vec![id]), true) {
+        Ok(found) if !found.jobs.is_empty() => found,
+        Ok(mut found) => return Page { failure: found.failures.pop(), ..Page::default() },
+        Err(error) => return Page { failure: Some(error), ..Page::default() },
+    };
+    let positions = sample(&records);
+    let mut sample: Vec<Job> = positions.iter().map(|position| records[*position].clone()).collect();
+    failures.extend(inquiry::examine(site, &mut sample));
+    let mut cases = sample.clone();
+    if records.len() > 1 {
+        let mut found = inquiry::cases(site, &records, !listed.excerpt && !records[0].excerpt);
+        failures.append(&mut found.failures);
+        cases = found.items;
+    }
+    cases.retain(|case| case.finding != Finding::None || case.state == State::Suspended);
+    let started = |jobs: &[Job]| jobs.iter().filter(|job| job.started_at.is_some()).count();
+    let mut gauges = output::usage::gauges(&sample);
+    if started(&sample) < started(&records) {
+        gauges.push(("", format!("measured on {} of {} tasks", started(&sample), started(&records))));
+    }
+    positions.into_iter().zip(&sample).for_each(|(position, job)| records[position] = job.clone());
+    Page {
+        cases,
+        gauges,
+        advice: if rollup::summary(&records).ended { advice::sentences(&sample) } else { Vec::new() },
+        facts: output::details::lines(&records, &site.host.viewer()),
+        steps: if let [only] = &sample[..] { output::step::rows(only) } else { Vec::new() },
+        writer: writer(sample),
+        failure: failures.into_iter().next(),
+    }
+}
+
+/// The positions of the first record in each state, and of the latest that have started.
+fn sample(records: &[Job]) -> Vec<usize> {
+    let mut states = HashSet::new();
+    let firsts = (0..records.len()).filter(|position| states.insert(records[*position].state));
+    let latest = (0..records.len()).rev().filter(|position| records[*position].started_at.is_some());
+    let mut positions: Vec<usize> = firsts.chain(latest.take(MOST_MEASURED)).collect();
+    positions.sort_unstable();
+    positions.dedup();
+    positions
+}
+
+/// Of an array, the first task that runs, or else one that went wrong, or else one that has run.
+fn writer(jobs: Vec<Job>) -> Option<Job> {
+    let has_run = |job: &Job| job.started_at.is_some() || job.state == State::Error || job.details().restarts > Some(0);
+    jobs.into_iter().filter(has_run).min_by_key(|job| (!job.state.is_placed(), job.state == State::Completed))
+}

@@ -1,0 +1,124 @@
+//! Following one log, of which only the end is kept.
+
+use std::{
+    io,
+    sync::mpsc::{Receiver, RecvTimeoutError, TryRecvError},
+    time::Duration,
+};
+
+use crate::{
+    error::{Error, Result},
+    host::Host,
+    logs::{self, Follower, Log, Stream},
+    model::Job,
+    watch::message::Tail,
+};
+
+const MOST_LINES: usize = 2_000;
+const MOST_BYTES: usize = 512 * 1024;
+const LONGEST_LINE: usize = 2_000;
+const PAUSE: Duration = Duration::from_millis(500);
+/// A search may list directories, so it is repeated less often.
+const SEARCH_PAUSE: Duration = Duration::from_secs(2);
+/// A log that grows as fast as it is read is still shown after so many blocks.
+const MOST_BLOCKS: usize = 1_000;
+
+/// Tells of each change until `leash` is dropped.
+pub fn run(host: &Host, job: &Job, stream: Stream, leash: &Receiver<()>, tell: impl Fn(Result<Tail>)) {
+    let is_wanted_after = |pause| leash.recv_timeout(pause) != Err(RecvTimeoutError::Disconnected);
+    let (log, mut follower) = loop {
+        match open(host, job, stream) {
+            Ok(opened) => break opened,
+            Err(error) => tell(Err(error)),
+        }
+        if !is_wanted_after(SEARCH_PAUSE) {
+            return;
+        }
+    };
+    let (mut kept, mut told) = (Kept::default(), None);
+    loop {
+        let grown = kept.read(host, &mut follower, || leash.try_recv() != Err(TryRecvError::Disconnected));
+        let doubt = match grown {
+            Err(_) => Some("can no longer be read"),
+            _ if log.rewritten => Some("changed after the job's end"),
+            _ => log.guessed.then_some("a guess"),
+        };
+        if told.replace(doubt) != Some(doubt) || grown.is_ok_and(|grown| grown) {
+            tell(Ok(Tail { path: log.path.clone(), doubt, dropped: kept.dropped, lines: kept.lines() }));
+        }
+        if !is_wanted_after(PAUSE) {
+            return;
+        }
+    }
+}
+
+fn open(host: &Host, job: &Job, stream: Stream) -> Result<(Log, Follower)> {
+    let log = logs::find(host, job, stream)?;
+    let follower = Follower::new(host, &log.path, Some(MOST_LINES))
+        .map_err(|error| Error::refused(format!("cannot read {}: {error}", log.path.display())))?;
+    Ok((log, follower))
+}
+
+#[derive(Default)]
+struct Kept {
+    bytes: Vec<u8>,
+    dropped: u64,
+}
+
+impl Kept {
+    /// Returns whether anything changed.
+    fn read(&mut self, host: &Host, follower: &mut Follower, is_wanted: impl Fn() -> bool) -> io::Result<bool> {
+        let mut has_changed = false;
+        for _ in (0..MOST_BLOCKS).take_while(|_| is_wanted()) {
+            let (block, restarted) = follower.next_block(host)?;
+            if restarted {
+                *self = Kept::default();
+            } else if block.is_empty() {
+                break;
+            }
+            self.add(&block);
+            has_changed = true;
+        }
+        Ok(has_changed)
+    }
+
+    fn add(&mut self, block: &[u8]) {
+        self.bytes.extend_from_slice(block);
+        let by_lines = memchr::memrchr_iter(b'\n', &self.bytes).nth(MOST_LINES).map_or(0, |at| at + 1);
+        let start = by_lines.max(self.bytes.len().saturating_sub(MOST_BYTES));
+        self.dropped += memchr::memchr_iter(b'\n', &self.bytes[..start]).count() as u64;
+        self.bytes.drain(..start);
+    }
+
+    /// Of a line that was drawn over, as progress bars are, the last state counts.
+    fn lines(&self) -> Vec<String> {
+        let shown = |line: &str| {
+            let last = line.trim_end().rsplit('\r').next().unwrap_or_default().replace('\t', "    ");
+            crate::output::text::cut(&last, LONGEST_LINE).into_owned()
+        };
+        logs::readable(&self.bytes).lines().map(shown).collect()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_the_end_of_a_log_is_kept_however_its_lines_run() {
+        let mut kept = Kept::default();
+        (0..5).for_each(|block| kept.add((0..1000).map(|n| format!("{block}-{n}\n")).collect::<String>().as_bytes()));
+        let lines = kept.lines();
+        assert_eq!((kept.dropped, lines.len(), &*lines[0], &*lines[1999]), (3000, MOST_LINES, "3-0", "4-999"));
+        (0..20).for_each(|_| kept.add(&[b'x'; 100_000]));
+        assert_eq!((kept.dropped, kept.bytes.len(), kept.lines()[0].chars().count()), (5000, MOST_BYTES, LONGEST_LINE));
+    }
+
+    #[test]
+    fn a_line_shows_its_last_state_and_no_sequence_even_one_split_between_reads() {
+        let mut kept = Kept::default();
+        kept.add(b"10%\r50%\r\x1b[3");
+        kept.add(b"2m100%\x1b[0m\r\n\n\x1b]0;title\x07\x1b[2Ja\tb\x08");
+        assert_eq!(kept.lines(), ["100%", "", "a    b"]);
+    }
+}
