@@ -77,7 +77,7 @@ fn misfit(action: &Action, target: &Target, viewer: &Viewer) -> Ruling {
         Action::Release if state == State::Error => {
             unchanged(format!("not held, but in error; '{name} requeue {id}' clears that"))
         }
-        Action::Release => unchanged(format!("not held{}", still_waiting(job, viewer))),
+        Action::Release => unchanged(format!("not held{}", still_waiting(job, job, viewer))),
         Action::Suspend if state == State::Suspended => unchanged("already suspended".into()),
         Action::Suspend if state.is_waiting() => {
             (Verdict::Refused, format!("it has not started; '{name} hold {id}' keeps it from starting"))
@@ -91,13 +91,15 @@ fn misfit(action: &Action, target: &Target, viewer: &Viewer) -> Ruling {
     }
 }
 
-/// What a job that is not held waits for all the same.
-pub fn still_waiting(job: &Job, viewer: &Viewer) -> String {
-    match job.finding {
-        Finding::Dependency(_) if job.finding.is_hopeless() => format!(", but it {}", diagnosis::brief(job, viewer)),
-        Finding::Dependency(_) => format!(", but still {}", diagnosis::brief(job, viewer)),
-        _ => String::new(),
-    }
+/// What a job that is not held waits for all the same. Just after a release, only its `described` record tells.
+pub fn still_waiting(job: &Job, described: &Job, viewer: &Viewer) -> String {
+    let finding = match (&job.finding, &described.details().dependencies[..]) {
+        (finding @ Finding::Dependency(_), _) => finding.clone(),
+        (_, on @ [_, ..]) if job.state.is_waiting() => Finding::Dependency(on.to_vec()),
+        _ => return String::new(),
+    };
+    let link = if finding.is_hopeless() { "it" } else { "still" };
+    format!(", but {link} {}", diagnosis::brief(&Job { finding, ..job.clone() }, viewer))
 }
 
 /// ` 3 tasks` for tasks of an array, and nothing for a single job.

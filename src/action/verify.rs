@@ -40,6 +40,8 @@ pub fn verify(
         };
         return targets.iter().zip(answers).enumerate().map(rule).collect();
     }
+    let mut named: HashMap<u32, usize> = HashMap::new();
+    targets.iter().for_each(|target| *named.entry(target.job().id.number).or_default() += 1);
     let mut rulings = Vec::new();
     for pause in PAUSES_MS {
         thread::sleep(Duration::from_millis(pause));
@@ -59,9 +61,15 @@ pub fn verify(
             let records = now.get(&target.job().id.number).into_iter().flatten();
             let after: Vec<&Job> =
                 records.filter(|job| target.jobs().iter().any(|before| overlap(before, job))).collect();
-            let is_single = target.jobs().len() == 1 && target.job().count() == 1;
-            let is_ruled_out =
-                *answer == Answer::Forbidden || (*answer == Answer::Gone && is_single && after.is_empty());
+            // Complaints come by job number, so one about a task says nothing of the other tasks.
+            let is_single =
+                target.jobs().len() == 1 && target.job().count() == 1 && named[&target.job().id.number] == 1;
+            let is_ruled_out = match answer {
+                // Of several kinds of hold, the one that was denied may not have been there.
+                Answer::Forbidden => *action != Action::Release || after.is_empty(),
+                Answer::Gone => is_single && after.is_empty(),
+                _ => false,
+            };
             rulings.push(if !is_ruled_out && is_achieved(action, target, &after) {
                 (Verdict::Done, done(action, target, &after, &viewer))
             } else {
@@ -136,7 +144,8 @@ fn done(action: &Action, target: &Target, after: &[&Job], viewer: &Viewer) -> St
         Action::Requeue => "requeued",
         Action::Update(_) => "updated",
     };
-    let remark = after.first().filter(|_| *action == Action::Release).map(|job| fit::still_waiting(job, viewer));
+    let remark =
+        after.first().filter(|_| *action == Action::Release).map(|job| fit::still_waiting(job, target.job(), viewer));
     format!("{verb}{}{}", fit::extent(target), remark.unwrap_or_default())
 }
 
@@ -149,14 +158,14 @@ fn not_done(action: &Action, target: &Target, answer: &Answer, after: &[&Job], v
         }
         (Answer::Refused(why), _) => refused(why),
         (Answer::Forbidden, _) if target.job().user != viewer.user => refused("it belongs to another user"),
+        (_, Action::Release) if after.iter().any(|job| job.hold == Some(Holder::Admin)) => {
+            refused("an admin's hold remains, and only an admin may release it")
+        }
         (Answer::Forbidden, _) => refused("only an admin may do that"),
         (_, Action::Requeue) if target.job().ended => {
             refused(&format!("it has ended and the scheduler has let it go; use '{name} submit' to run it again"))
         }
         _ if after.is_empty() => (Verdict::Unchanged, "already ended".into()),
-        (_, Action::Release) if after.iter().any(|job| job.hold == Some(Holder::Admin)) => {
-            refused("an admin's hold remains, and only an admin may release it")
-        }
         (_, Action::Hold) if after.iter().any(|job| job.state.is_placed()) => {
             refused("it started before the hold arrived, and a hold does not stop what runs")
         }

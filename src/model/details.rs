@@ -17,6 +17,8 @@ pub struct Details {
     /// All tasks that the array was submitted with.
     pub array: Option<TaskSet>,
     pub throttle: Option<u32>,
+    /// How many processes share its CPUs, where the scheduler starts them. Their number is fixed at submission.
+    pub processes: Option<u32>,
     /// How often it was requeued.
     pub restarts: Option<u32>,
     /// A job that an admin or the scheduler itself suspended is not its owner's to resume.

@@ -1,5 +1,6 @@
 //! The `Scheduler` trait, and the types that cross it.
 
+mod batch;
 mod checks;
 mod select;
 mod sge;

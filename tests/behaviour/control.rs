@@ -171,7 +171,7 @@ fn requeue_asks_before_it_overwrites_a_log(c: &Real) {
     c.jobs(format!("requeue {id}")).exits(2).assert_stderr_has("overwrites its log").assert_stderr_has("--yes");
     for (answer, code) in [("n", 1), ("y", 0)] {
         assert_eq!(c.state(id), Some(State::Running));
-        let terminal = c.command(format!("jobs requeue {id}")).terminal(120, 20);
+        let terminal = c.command(format!("env jobs requeue {id}")).terminal(120, 20);
         terminal.await_text("[y/N]");
         assert_eq!(terminal.enter(answer).wait(), code, "{}", terminal.screen());
     }
@@ -221,7 +221,7 @@ fn a_gap_in_a_throttled_array_is_warned_of(c: &Real) {
     let id = postponed(c).array("1-20").throttle(2).submit();
     let warning = "ignore its limit of 2 at a time";
     c.jobs(format!("kill {id}_19-20")).ok().assert_stderr_is("");
-    let terminal = c.command(format!("jobs hold {id}_8")).terminal(200, 20);
+    let terminal = c.command(format!("env jobs hold {id}_8")).terminal(200, 20);
     assert!(terminal.await_text("[y/N]").contains(warning));
     assert_eq!(terminal.enter("n").wait(), 1);
     assert_eq!(c.state((id, 8)), Some(State::Pending));

@@ -52,7 +52,7 @@ fn a_filter_lists_its_jobs_and_anything_but_yes_spares_them(c: &Real) {
     let id = c.sleeper().name(&name).held().submit();
     for (keys, code) in [("Enter", 1), ("n Enter", 1), ("C-d", 1), ("C-c", 130), ("Y Enter", 0)] {
         assert!(c.is_queued(id), "{keys}");
-        let terminal = c.command(format!("jobs kill -n {name}")).terminal(100, 20);
+        let terminal = c.command(format!("env jobs kill -n {name}")).terminal(100, 20);
         let screen = terminal.await_text("cancel 1 job? [y/N]");
         assert!(screen.contains(&format!("{id}  {name}")), "{screen}");
         assert_eq!(terminal.keys(keys).wait(), code, "{keys}");
@@ -64,7 +64,7 @@ fn only_listed_jobs_that_still_match_are_acted_on(c: &Real) {
     let name = unique("moving");
     let held = || c.sleeper().name(&name).held().submit();
     let (steady, released) = (held(), held());
-    let terminal = c.command(format!("jobs kill -n {name} -s held")).terminal(100, 20);
+    let terminal = c.command(format!("env jobs kill -n {name} -s held")).terminal(100, 20);
     terminal.await_text("cancel 2 jobs?");
     let latecomer = held();
     c.run(format!("{} {released}", c.pick("scontrol release", "qrls"))).ok();

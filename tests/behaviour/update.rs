@@ -20,7 +20,7 @@ on_slurm!(
     a_running_jobs_limit_is_shortened_unless_that_would_end_it,
     some_tasks_or_one_part_are_changed_alone,
     a_change_that_was_taken_in_part_says_which,
-    cpus_follow_the_way_that_the_job_counts_them,
+    the_cpus_of_several_processes_are_not_changed,
     an_error_file_is_never_left_behind_in_silence,
 );
 on_sge!(some_tasks_cannot_be_changed_alone, a_job_in_error_is_mended_and_requeued, a_soft_limit_moves_with_the_time);
@@ -183,14 +183,10 @@ fn a_change_that_was_taken_in_part_says_which(c: &Real) {
     c.jobs(format!("update {id} --qos nosuch")).exits(1).assert_stdout_has("Invalid qos");
 }
 
-fn cpus_follow_the_way_that_the_job_counts_them(c: &Real) {
-    let id = c.job("srun echo rank").native("-N1 --ntasks-per-node=64 -o out").held().submit();
-    assert_eq!(update(c, format!("{id} --cpus 2")), "updated: cpus 64 -> 2");
-    c.jobs(format!("release {id}")).ok();
-    c.await_gone(id);
-    assert_eq!(c.read("out"), "rank\nrank\n");
-    let spread = c.sleeper().native("-N2 -n4").held().submit();
-    c.jobs(format!("update {spread} --cpus 2")).exits(1).assert_stdout_has("shared out among 4");
+fn the_cpus_of_several_processes_are_not_changed(c: &Real) {
+    let id = c.sleeper().native("-N1 -n4").held().submit();
+    c.jobs(format!("update {id} --cpus 2")).exits(1).assert_stdout_has("shared out among 4");
+    native(c, id).assert_stdout_has("NumCPUs=4");
 }
 
 fn an_error_file_is_never_left_behind_in_silence(c: &Real) {

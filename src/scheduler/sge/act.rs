@@ -2,20 +2,18 @@
 //!
 //! Their exit codes mean nothing and their complaints go to stdout, so only the lines are read.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::HashMap;
 
 use super::{Sge, detail, qalter};
 use crate::{
-    model::{Action, Job, State, TaskSet, units::digits},
+    model::{Action, Job, State, TaskSet, finding::Holder, units::digits},
     process::{Call, Reply, batches},
     program,
-    scheduler::{Answer, Caution, Query, Target, sorted},
+    scheduler::{Answer, Caution, Query, Target, batch::Batch, sorted},
 };
 
 /// A program and its options.
 pub type Command = (&'static str, Vec<String>);
-/// The ids for each command.
-pub type Plan = BTreeMap<Command, Vec<String>>;
 
 /// With a gap among its waiting tasks, an array starts every task after the gap at once.
 pub fn cautions(sge: &Sge, action: &Action, targets: &[Target]) -> Vec<Caution> {
@@ -56,23 +54,26 @@ pub fn act(sge: &Sge, action: &Action, targets: &[Target]) -> Vec<Answer> {
     } else if let Action::Update(wanted) = action {
         return qalter::act(sge, wanted, targets);
     }
-    let mut plan = Plan::new();
+    let mut plan = Batch::new();
     for target in targets {
-        if target.is_whole() && (target.job().id.tasks().is_none() || matches!(action, Action::Cancel { .. })) {
-            plan.entry(command(action, target.job())).or_default().push(target.job().id.number.to_string());
-        } else {
-            target.jobs().iter().for_each(|job| plan.entry(command(action, job)).or_default().extend(native_ids(job)));
+        let is_all = target.is_whole() && matches!(action, Action::Cancel { .. });
+        for job in target.jobs() {
+            for words in commands(action, job) {
+                let ids = plan.of((words[0], words[1..].iter().map(|word| word.to_string()).collect()));
+                match job.id.tasks().filter(|_| !is_all) {
+                    Some(tasks) => ids.add_tasks(job.id.number, tasks),
+                    None => ids.add(job.id.number),
+                }
+            }
         }
     }
     send(sge, plan, targets)
 }
 
 /// Runs the plan in batches, and gives what was said of each target.
-pub fn send(sge: &Sge, plan: Plan, targets: &[Target]) -> Vec<Answer> {
+pub fn send(sge: &Sge, plan: Batch<Command>, targets: &[Target]) -> Vec<Answer> {
     let mut objections = HashMap::new();
-    for ((program, options), mut ids) in plan {
-        let mut seen = std::collections::HashSet::new();
-        ids.retain(|id| seen.insert(id.clone()));
+    for ((program, options), ids) in plan.written(task_ids) {
         for batch in batches(&ids) {
             // Forced deletion by an ordinary user is done at once, and then prints dots for a minute.
             let lingers = |output: &[u8]| output.ends_with(b"\n.") || output.ends_with(b"\n..");
@@ -92,26 +93,25 @@ pub fn send(sge: &Sge, plan: Plan, targets: &[Target]) -> Vec<Answer> {
     targets.iter().map(|target| objections.get(&target.job().id.number).cloned().unwrap_or(Answer::Accepted)).collect()
 }
 
-fn command(action: &Action, job: &Job) -> Command {
-    let words: &[&'static str] = match action {
-        Action::Cancel { force: true } => &["qdel", "-f"],
-        Action::Cancel { .. } => &["qdel"],
+fn commands(action: &Action, job: &Job) -> &'static [&'static [&'static str]] {
+    match action {
+        Action::Cancel { force: true } => &[&["qdel", "-f"]],
+        Action::Cancel { .. } => &[&["qdel"]],
         Action::Signal { .. } | Action::Update(_) => unreachable!("these are dealt with before a command is chosen"),
-        Action::Hold => &["qhold"],
-        Action::Release => &["qrls"],
-        Action::Suspend => &["qmod", "-sj"],
-        Action::Resume => &["qmod", "-usj"],
-        Action::Requeue if job.state == State::Error => &["qmod", "-cj"],
+        Action::Hold => &[&["qhold"]],
+        // Each kind of hold takes a right of its own, and a request for several fails as a whole.
+        Action::Release if job.hold == Some(Holder::Admin) => &[&["qrls"], &["qrls", "-h", "o"], &["qrls", "-h", "s"]],
+        Action::Release => &[&["qrls"]],
+        Action::Suspend => &[&["qmod", "-sj"]],
+        Action::Resume => &[&["qmod", "-usj"]],
+        Action::Requeue if job.state == State::Error => &[&["qmod", "-cj"]],
         // Most queues do not mark their jobs as fit to be run again.
-        Action::Requeue => &["qmod", "-f", "-rj"],
-    };
-    (words[0], words[1..].iter().map(|word| word.to_string()).collect())
+        Action::Requeue => &[&["qmod", "-f", "-rj"]],
+    }
 }
 
-/// Ids that reach exactly this record: one for each range, since after a comma another job would begin.
-pub fn native_ids(job: &Job) -> Vec<String> {
-    let number = job.id.number;
-    let Some(tasks) = job.id.tasks() else { return vec![number.to_string()] };
+/// Ids that reach exactly these tasks: one for each range, since after a comma another job would begin.
+pub fn task_ids(number: u32, tasks: &TaskSet) -> Vec<String> {
     let id = |run: &crate::model::tasks::Run| match run.count() {
         1 => format!("{number}.{}", run.first),
         _ => format!("{number}.{}-{}:{}", run.first, run.last, run.step),

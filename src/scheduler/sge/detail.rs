@@ -115,7 +115,11 @@ pub fn fill(job: &mut Job, record: &Element, now: Time) {
         .unwrap_or_default()
         .into();
     job.submitted_at = values::time(&record.get("JB_submission_time")).or(job.submitted_at);
-    let begin_at = values::time(&record.get("JB_execution_time"));
+    let begin_at = match record.number::<i32>("JB_execution_time") {
+        // Some families print this unsigned number with a sign, which shows from 2038 on.
+        Some(wrapped @ ..0) => Some(Time::from(wrapped.cast_unsigned())),
+        _ => values::time(&record.get("JB_execution_time")),
+    };
     if job.finding == Finding::NotLookedUp {
         job.finding = match (job.state, &error) {
             (State::Error, Some(error)) => error_finding(error),

@@ -11,7 +11,7 @@ use crate::{
     error::{Error, Result},
     model::{Job, Reading, Settings, TimeLimit, finding::Condition},
     program,
-    scheduler::{Answer, Caution, Query, Target, comma_list, sorted},
+    scheduler::{Answer, Caution, Query, Target, batch::Batch, comma_list, sorted},
 };
 
 /// For `-hold_jid`: no job has this number, and `NONE` would change nothing.
@@ -58,10 +58,10 @@ pub fn act(sge: &Sge, wanted: &Settings, targets: &[Target]) -> Vec<Answer> {
         targets.iter().map(command).collect()
     });
     let commands: Vec<_> = commands.unwrap_or_else(|error| vec![Err(Answer::not_sent(error)); targets.len()]);
-    let mut plan = act::Plan::new();
+    let mut plan = Batch::new();
     for (target, command) in targets.iter().zip(&commands) {
         if let Ok(command) = command {
-            plan.entry(command.clone()).or_default().push(target.job().id.number.to_string());
+            plan.of(command.clone()).add(target.job().id.number);
         }
     }
     let answers = act::send(sge, plan, targets).into_iter().zip(commands);

@@ -5,14 +5,16 @@ use std::collections::HashMap;
 use super::{Slurm, update};
 use crate::{
     error::Result,
-    model::{Action, Job, Part, Settings, State, signal::Signal, units},
+    model::{Action, Job, Part, Settings, State, TaskSet, signal::Signal, units},
     process::{Call, Reply, batches},
     program,
-    scheduler::{Answer, Caution, Target},
+    scheduler::{Answer, Caution, Target, batch::Batch},
 };
 
 /// The ranges between one pair of brackets.
 const MOST_RANGES: usize = 1_000;
+/// The tasks between one pair of brackets. scancel reads them as a host list, which ends at 65,536.
+const MOST_TASKS: u32 = 50_000;
 
 pub fn cautions(action: &Action, targets: &[Target]) -> Vec<Caution> {
     if let Action::Update(wanted) = action {
@@ -31,25 +33,17 @@ pub fn cautions(action: &Action, targets: &[Target]) -> Vec<Caution> {
 pub fn act(slurm: &Slurm, action: &Action, targets: &[Target]) -> Vec<Answer> {
     let mut answers: Vec<Answer> =
         targets.iter().map(|target| obstacle(action, target).map_or(Answer::Accepted, Answer::Refused)).collect();
-    // The ids for each command, in order.
-    let mut plan: Vec<(Vec<String>, Vec<String>)> = Vec::new();
+    let mut plan = Batch::new();
     for (target, answer) in targets.iter().zip(&mut answers).filter(|(_, answer)| **answer == Answer::Accepted) {
-        let requests = match action {
-            Action::Update(wanted) => changes(slurm, wanted, target),
-            _ => Ok(requests(action, target)),
-        };
-        for (command, id) in requests.map_err(|error| *answer = Answer::not_sent(error)).unwrap_or_default() {
-            match plan.iter_mut().find(|(planned, _)| *planned == command) {
-                Some((_, ids)) => ids.push(id),
-                None => plan.push((command, vec![id])),
+        match action {
+            Action::Update(wanted) => {
+                add_changes(slurm, &mut plan, wanted, target).unwrap_or_else(|error| *answer = Answer::not_sent(error));
             }
+            _ => add_requests(&mut plan, action, target),
         }
     }
     let mut objections = HashMap::new();
-    for (command, mut ids) in plan {
-        // A signal must arrive once, however often the job was named.
-        let mut seen = std::collections::HashSet::new();
-        ids.retain(|id| seen.insert(id.clone()));
+    for (command, ids) in plan.written(task_ids) {
         for batch in batches(&ids) {
             let said = call(slurm, &command, batch).and_then(|call| slurm.reach(&call));
             let all =
@@ -123,8 +117,8 @@ fn for_admins(action: &Action, target: &Target) -> Answer {
     })
 }
 
-/// Each id to pass, with the options or the verb before it. Options are scancel's and verbs are scontrol's.
-fn requests(action: &Action, target: &Target) -> Vec<(Vec<String>, String)> {
+/// The ids go with the options or the verb before them. Options are scancel's and verbs are scontrol's.
+fn add_requests(plan: &mut Batch<Vec<String>>, action: &Action, target: &Target) {
     let words = |words: &[&str]| words.iter().map(|word| word.to_string()).collect::<Vec<_>>();
     // Without --verbose scancel says nothing about a job that is gone.
     let signalling = |signal: Signal, batch: bool| {
@@ -140,45 +134,68 @@ fn requests(action: &Action, target: &Target) -> Vec<(Vec<String>, String)> {
         Action::Requeue if job.state == State::Error => words(&["release"]),
         _ => words(&[action.name()]),
     };
-    let first = command(target.job());
     // A bare number would also reach the tasks that have ended, which only cancelling leaves alone.
     let is_array = target.job().id.tasks().is_some();
     if target.is_whole() && (!is_array || matches!(action, Action::Cancel { .. })) {
-        return vec![(first, target.job().id.number.to_string())];
+        return plan.of(command(target.job())).add(target.job().id.number);
     }
-    let step = target.step().map(|step| format!(".{step}")).unwrap_or_default();
-    let of_job = |job: &Job| native_ids(job).into_iter().map(|id| (command(job), id + &step)).collect::<Vec<_>>();
-    target.jobs().iter().flat_map(of_job).collect()
-}
-
-/// The requests of an update. An array's bare number would also reach the tasks that run.
-fn changes(slurm: &Slurm, wanted: &Settings, target: &Target) -> Result<Vec<(Vec<String>, String)>> {
-    let command = |words: Vec<String>| [vec!["update".into()], words].concat();
-    let mut requests = Vec::new();
     for job in target.jobs() {
-        let words = Some(update::words(slurm, wanted, job)?).filter(|words| !words.is_empty()).map(command);
-        requests.extend(words.iter().flat_map(|words| native_ids(job).into_iter().map(|id| (words.clone(), id))));
+        let (ids, number) = (plan.of(command(job)), job.id.number);
+        // Slurm drops a component's `+1` when it signals, so its own number is used.
+        match (job.id.tasks(), target.step()) {
+            (Some(tasks), None) => ids.add_tasks(number, tasks),
+            (Some(tasks), Some(step)) => tasks.iter().for_each(|task| ids.add(format!("{number}_{task}.{step}"))),
+            (None, Some(step)) => ids.add(format!("{}.{step}", job.handle)),
+            (None, None) => ids.add(job.handle),
+        }
     }
-    let throttle = wanted.throttle.map(|most| command(vec![format!("ArrayTaskThrottle={most}")]));
-    requests.extend(throttle.map(|command| (command, target.job().id.number.to_string())));
-    Ok(requests)
 }
 
-/// Ids that reach exactly this record. Slurm takes no strides, and drops a component's `+1` when it signals.
-pub fn native_ids(job: &Job) -> Vec<String> {
-    let Some(tasks) = job.id.tasks() else { return vec![job.handle.to_string()] };
-    if let Some(task) = tasks.only() {
-        return vec![format!("{}_{task}", job.id.number)];
+/// A bare number would also reach an array's running tasks, and every part of a heterogeneous job.
+fn add_changes(slurm: &Slurm, plan: &mut Batch<Vec<String>>, wanted: &Settings, target: &Target) -> Result<()> {
+    let command = |words: Vec<String>| [vec!["update".into()], words].concat();
+    for job in target.jobs() {
+        let words = update::words(slurm, wanted, job)?;
+        match &job.id.part {
+            _ if words.is_empty() => {}
+            Part::Tasks(tasks) => plan.of(command(words)).add_tasks(job.id.number, tasks),
+            Part::Component(offset) => plan.of(command(words)).add(format!("{}+{offset}", job.id.number)),
+            Part::Whole => plan.of(command(words)).add(job.handle),
+        }
     }
-    let ranges = tasks.runs().iter().flat_map(|run| match run.step {
-        1 if run.last > run.first => vec![format!("{}-{}", run.first, run.last)],
-        _ => run.iter().map(|task| task.to_string()).collect(),
+    // It comes last, so that the tasks which it lets start have their new settings.
+    if let Some(most) = wanted.throttle {
+        plan.of(command(vec![format!("ArrayTaskThrottle={most}")])).add(target.job().id.number);
+    }
+    Ok(())
+}
+
+/// Ids that reach exactly these tasks. Slurm takes no strides.
+pub fn task_ids(number: u32, tasks: &TaskSet) -> Vec<String> {
+    if let Some(task) = tasks.only() {
+        return vec![format!("{number}_{task}")];
+    }
+    let ranges = tasks.runs().iter().flat_map(|run| -> Vec<(u32, u32)> {
+        let last = |first: u32| first.saturating_add(MOST_TASKS - 1).min(run.last);
+        match run.step {
+            1 => (run.first..=run.last).step_by(MOST_TASKS as usize).map(|first| (first, last(first))).collect(),
+            _ => run.iter().map(|task| (task, task)).collect(),
+        }
     });
-    ranges
-        .collect::<Vec<_>>()
-        .chunks(MOST_RANGES)
-        .map(|chunk| format!("{}_[{}]", job.id.number, chunk.join(",")))
-        .collect()
+    let (mut lists, mut room): (Vec<Vec<String>>, u32) = (Vec::new(), 0);
+    for (first, last) in ranges {
+        let (count, text) =
+            (last - first + 1, if first == last { first.to_string() } else { format!("{first}-{last}") });
+        match lists.last_mut().filter(|list| count <= room && list.len() < MOST_RANGES) {
+            Some(list) => list.push(text),
+            None => {
+                lists.push(vec![text]);
+                room = MOST_TASKS;
+            }
+        }
+        room -= count;
+    }
+    lists.iter().map(|list| format!("{number}_[{}]", list.join(","))).collect()
 }
 
 fn leading_number(text: &str) -> Option<u32> {

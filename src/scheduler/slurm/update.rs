@@ -42,10 +42,6 @@ fn native<'a>(job: &'a Job, name: &str) -> &'a str {
     job.details().native.iter().find(|(key, _)| key == name).map_or("", |(_, value)| value)
 }
 
-fn has_several(job: &Job, field: &str) -> bool {
-    digits::<u32>(native(job, field)) > Some(1)
-}
-
 fn output(slurm: &Slurm, pattern: &str, job: &Job) -> String {
     sbatch::output_pattern(slurm, pattern, "/".as_ref(), job.id.tasks().is_some())
 }
@@ -75,15 +71,12 @@ pub fn obstacle(wanted: &Settings, target: &Target) -> Option<String> {
             )
         });
     }
-    let is_spread =
-        |job: &Job| has_several(job, "NumTasks") && (job.node_count > Some(1) || has_several(job, "cpus-per-task"));
-    (wanted.cpus.is_some() && target.jobs().iter().any(is_spread)).then(|| {
-        format!(
-            "its CPUs are shared out among {} processes, which --cpus cannot describe; \
-             use 'scontrol update' with NumTasks, CPUsPerTask and NumCPUs",
-            native(job, "NumTasks")
-        )
-    })
+    // Their number is also in the job's environment, where no update reaches it, and srun would fail.
+    let processes = target.jobs().iter().filter_map(|job| job.details().processes).max().filter(|count| *count > 1);
+    let count = processes.filter(|_| wanted.cpus.is_some())?;
+    Some(format!(
+        "its CPUs are shared out among {count} processes, which is fixed; '{name} kill {id}' and submit it again"
+    ))
 }
 
 /// Why an owner is told that they lack the right.
@@ -100,7 +93,6 @@ pub fn denial(wanted: &Settings, target: &Target) -> String {
 /// Everything but the throttle, which belongs to the array and not to its tasks.
 pub fn words(slurm: &Slurm, wanted: &Settings, job: &Job) -> Result<Vec<String>> {
     let text = |number: u32| number.to_string();
-    let by_tasks = has_several(job, "NumTasks");
     let output = wanted.output.as_ref().map(|pattern| output(slurm, pattern, job));
     let has_error_file = ![native(job, "StdOut"), ""].contains(&native(job, "StdErr"));
     let begin = |time| match time > slurm.host.now() {
@@ -114,9 +106,7 @@ pub fn words(slurm: &Slurm, wanted: &Settings, job: &Job) -> Result<Vec<String>>
         ("Account", wanted.account.clone()),
         ("TimeLimit", wanted.time_seconds.map(|seconds| minutes(seconds).to_string())),
         // Slurm works out none of these counts from the others.
-        ("CPUsPerTask", wanted.cpus.filter(|_| !by_tasks).map(text)),
-        ("NumTasks", wanted.cpus.filter(|_| by_tasks).map(text)),
-        ("TasksPerNode", wanted.cpus.filter(|_| by_tasks).map(text)),
+        ("CPUsPerTask", wanted.cpus.map(text)),
         ("MinCPUsNode", wanted.cpus.map(text)),
         ("NumCPUs", wanted.cpus.map(text)),
         ("MinMemoryNode", wanted.memory_bytes.map(|bytes| megabytes(bytes).to_string())),

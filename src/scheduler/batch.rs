@@ -1,0 +1,50 @@
+//! Collecting the ids for each native command, so that every job is named once and in few words.
+
+use std::collections::{BTreeMap, HashSet};
+
+use crate::model::TaskSet;
+
+/// The ids for each command, in the order in which the commands came up.
+pub struct Batch<C>(Vec<(C, Ids)>);
+
+#[derive(Default)]
+pub struct Ids {
+    words: Vec<String>,
+    tasks: BTreeMap<u32, Vec<TaskSet>>,
+}
+
+impl<C: PartialEq> Batch<C> {
+    pub fn new() -> Self {
+        Batch(Vec::new())
+    }
+
+    pub fn of(&mut self, command: C) -> &mut Ids {
+        let known = self.0.iter().position(|(known, _)| *known == command);
+        let position = known.unwrap_or_else(|| {
+            self.0.push((command, Ids::default()));
+            self.0.len() - 1
+        });
+        &mut self.0[position].1
+    }
+
+    /// `write` gives the native ids for tasks of an array. An array's bare number stands for all of them.
+    pub fn written(self, write: fn(u32, &TaskSet) -> Vec<String>) -> impl Iterator<Item = (C, Vec<String>)> {
+        self.0.into_iter().map(move |(command, Ids { mut words, tasks })| {
+            let mut seen = HashSet::new();
+            words.retain(|word| seen.insert(word.clone()));
+            let parts = tasks.iter().filter(|(number, _)| !seen.contains(&number.to_string()));
+            words.extend(parts.flat_map(|(number, sets)| write(*number, &TaskSet::union(sets))));
+            (command, words)
+        })
+    }
+}
+
+impl Ids {
+    pub fn add(&mut self, id: impl ToString) {
+        self.words.push(id.to_string());
+    }
+
+    pub fn add_tasks(&mut self, number: u32, tasks: &TaskSet) {
+        self.tasks.entry(number).or_default().push(tasks.clone());
+    }
+}
