@@ -8,3 +8,4 @@ mod completion;
 mod harness;
 mod outages;
 mod why;
+mod sites;

@@ -73,6 +73,8 @@ fn assert_nothing_known(c: &Real, daemon: Daemon, id: u64, others: [&str; 3]) {
 fn a_silent_controller_is_named_and_leaves_the_history(c: &Real) {
     let (daemon, name) = (c.controller(), unique("past"));
     let (ended, active) = (c.job("echo hello; exit 3").name(&name).finish(), c.sleeper().start());
+    // Slurm sends a short job's end to accounting some seconds ahead of its name and owner.
+    eventually("the whole record", || !c.is_slurm() || c.run("sacct -PXo JobName").stdout.contains(&name));
     for fault in [Real::stop, Real::end] {
         let fault = fault(c, daemon);
         assert_nothing_known(c, daemon, active, ["ls --json", "ls --all-users --json", "kill --yes -s running"]);

@@ -13,6 +13,7 @@ mod limits;
 mod sge_accounting;
 mod sge_output;
 mod shell_routing;
+mod site_wrappers;
 mod slurm_output;
 mod slurm_sites;
 mod why;

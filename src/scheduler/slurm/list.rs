@@ -2,9 +2,9 @@
 
 use std::collections::HashMap;
 
-use super::{Slurm, sacct, squeue, steps};
+use super::{Slurm, call::MUNGE, sacct, squeue, steps};
 use crate::{
-    error::{Kind, Result},
+    error::{Error, Kind, Result},
     model::{Finding, Job, State, Step, hosts, job::fill_in, signal::Signal},
     process::both,
     scheduler::{Partial, Query, site::joined},
@@ -42,7 +42,9 @@ fn from_both(slurm: &Slurm, query: &Query) -> Result<Partial<Job>> {
     } else {
         let live = squeue::jobs(slurm, query, true);
         let numbers = live.as_ref().map_or_else(|_| query.numbers.clone(), |live| query.unsettled_by(&live.items));
-        if numbers.is_empty() || live.as_ref().is_err_and(|error| error.kind != Kind::Unavailable) {
+        // Without munged, accounting would only take another time-out to fail too.
+        let is_final = |error: &Error| error.kind != Kind::Unavailable || error.message.starts_with(MUNGE);
+        if numbers.is_empty() || live.as_ref().is_err_and(is_final) {
             return live;
         }
         (live, sacct::jobs(slurm, query, &numbers, window))

@@ -2,7 +2,7 @@
 
 use proptest::{array::uniform3, collection::vec, prelude::*};
 
-use super::{describe, paths, reason, sacct, squeue, steps, table, values};
+use super::{describe, node, paths, reason, sacct, squeue, steps, table, values};
 use crate::model::{
     Job, JobId, Part, TaskSet,
     properties::{damaged, seeded},
@@ -15,6 +15,8 @@ pub fn samples() -> Vec<String> {
         "9|9|N/A|8|1|F|None|(null)|amy|a|p|q|n[1-2]|cpu=2|UNLIMITED|1:40|1800000000|1800000001|1800000002|256|10|m|/w|fit|",
         "9|7_[3-9%2]|CANCELLED by 4|0:9|0:0|amy|a|p|q|n1||cpu=2,node=1|2Gn|60|100|1800000000|1800000001|None|1|m|/w|fit|",
         "9.0|fit|FAILED|1:0|n1|1800000000|100|04:11.250|4|00:00:01|2G|3G|cpu=00:01:00,fs/disk=9,gres/gpuutil=50|fs/disk=7|",
+        "NodeName=n1 CPUAlloc=2 CPUTot=8 CPULoad=1.5 Gres=gpu:a:4(S:0,1) GresUsed=gpu:a:2(IDX:0,3) RealMemory=1024 \
+         AllocMem=1 State=MIXED*+DRAIN Partitions=a,b Reason=fan [root@1700000000] Comment=a",
     ];
     rows.map(|row| format!("Welcome\n{row}\n{row}\n").replace('|', "\x1fabcd")).into()
 }
@@ -30,6 +32,7 @@ pub fn read_as_anything(text: &str) {
     assert!(steps::total(&steps, Some(2)).cpu_seconds.is_none_or(f64::is_finite));
     reason::apply(&mut Job::default(), text, text, None);
     describe::without_environment(text);
+    assert!(text.lines().filter_map(node::read).all(|node| node.cpus_free <= node.cpus));
 }
 
 proptest! {

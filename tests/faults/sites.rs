@@ -1,0 +1,46 @@
+//! Slurm under the settings by which sites differ.
+
+use serde_json::json;
+
+use crate::support::*;
+
+on_slurm!(a_site_that_hides_jobs_is_said_to, slurm_clusters_reaches_every_command, all_states_include_the_flagged_ones);
+
+fn a_site_that_hides_jobs_is_said_to(c: &Real) {
+    let (own, others) = (c.sleeper().held().submit(), c.sleeper().user(User::Bob).held().submit());
+    let edit = |script| format!("sh -c 'sed -i \"{script}\" \"$SLURM_CONF\" && scontrol reconfigure'");
+    let _private = c.change(edit("1i PrivateData=jobs"), edit("/^PrivateData/d"));
+    eventually("the setting", || c.run(format!("squeue -h -u bob -j {others},{own}")).stdout.is_empty());
+    c.jobs("ls --all-users --ids").ok().assert_stdout_is(&format!("{own}\n")).assert_stderr_has("PrivateData");
+    c.jobs(format!("ls {own}")).ok().assert_stderr_is("");
+    c.jobs("doctor").ok().assert_stdout_has("hides other users' jobs");
+    c.jobs(format!("kill {others}")).exits(1).assert_stdout_lacks("ended");
+    assert_eq!(c.state(others), Some(State::Held));
+}
+
+fn slurm_clusters_reaches_every_command(c: &Real) {
+    let (ended, waiting, running) = (c.job("exit 3").finish(), c.sleeper().held().submit(), c.sleeper().start());
+    let jobs = |line: &str| c.command(format!("jobs {line}")).env("SLURM_CLUSTERS", "testbed").run().ok();
+    for command in ["ls", "show", "why", "usage"] {
+        let expected = json!([{"state": "failed"}, {"state": "held"}, {"state": "running"}]);
+        jobs(&format!("{command} {ended} {waiting} {running} --json")).assert_fields(expected);
+    }
+    for line in ["ls -a", "nodes", "queues", "reservations", "doctor"] {
+        jobs(line).assert_stderr_lacks("warning");
+    }
+    jobs(&format!("release {waiting}"));
+    jobs(&format!("kill {waiting} {running}"));
+    c.await_gone(running);
+}
+
+/// Before 22.05, squeue's "all states" leaves out a job that has a flag such as REQUEUE_HOLD or STOPPED.
+fn all_states_include_the_flagged_ones(c: &Real) {
+    let name = unique("flagged");
+    let [held, stopped] = [(); 2].map(|()| c.sleeper().name(&name).start());
+    c.run(format!("scontrol requeuehold {held}")).ok();
+    c.run(format!("scancel --signal STOP --full {stopped}")).ok();
+    eventually("both flags", || c.run(format!("squeue -h -Si -o %t -n {name}")).stdout == "RH\nST\n");
+    for selection in [format!("-n {name}"), format!("-a -n {name}"), format!("{held} {stopped}")] {
+        c.jobs(format!("ls {selection} --json")).ok().assert_fields(json!([{"state": "held"}, {"state": "suspended"}]));
+    }
+}
