@@ -7,5 +7,5 @@ mod cluster;
 mod completion;
 mod harness;
 mod outages;
-mod why;
 mod sites;
+mod why;

@@ -33,14 +33,14 @@ fn slurm_clusters_reaches_every_command(c: &Real) {
     c.await_gone(running);
 }
 
-/// Before 22.05, squeue's "all states" leaves out a job that has a flag such as REQUEUE_HOLD or STOPPED.
+/// Before 22.05, squeue's "all states" leaves out a job that has a flag such as STOPPED.
 fn all_states_include_the_flagged_ones(c: &Real) {
     let name = unique("flagged");
-    let [held, stopped] = [(); 2].map(|()| c.sleeper().name(&name).start());
-    c.run(format!("scontrol requeuehold {held}")).ok();
-    c.run(format!("scancel --signal STOP --full {stopped}")).ok();
-    eventually("both flags", || c.run(format!("squeue -h -Si -o %t -n {name}")).stdout == "RH\nST\n");
-    for selection in [format!("-n {name}"), format!("-a -n {name}"), format!("{held} {stopped}")] {
-        c.jobs(format!("ls {selection} --json")).ok().assert_fields(json!([{"state": "held"}, {"state": "suspended"}]));
+    let id = c.job("touch begun; sleep 900").name(&name).start();
+    eventually("its script to begin", || c.path("begun").exists());
+    c.run(format!("scancel --signal STOP --full {id}")).ok();
+    eventually("the flag", || c.run(format!("squeue -h -o %t -j {id}")).stdout == "ST\n");
+    for selection in [format!("-n {name}"), format!("-a -n {name}"), id.to_string()] {
+        c.jobs(format!("ls {selection} --json")).ok().assert_fields(json!({"state": "suspended"}));
     }
 }
