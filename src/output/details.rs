@@ -3,7 +3,9 @@
 use serde_json::json;
 
 use super::{Column, Value, View, diagnosis, job, sheet::Line, step, usage};
-use crate::model::{Job, State, TaskSet, TimeLimit, Viewer, details::LogPaths, finding::Dependency, rollup, units};
+use crate::model::{
+    Finding, Job, State, TaskSet, TimeLimit, Viewer, details::LogPaths, finding::Dependency, rollup, units,
+};
 
 type C = Column<Job>;
 
@@ -71,7 +73,8 @@ pub fn lines(records: &[Job], viewer: &Viewer) -> Vec<Line> {
     let is_array = job.id.tasks().is_some() || !job.tally.is_empty();
     let tasks = rollup::tally(records).into_iter().filter(|_| is_array && job.task().is_none()).map(|(state, _)| {
         let tasks = TaskSet::union(records.iter().filter(|job| job.state == state).filter_map(|job| job.id.tasks()));
-        ("Tasks", Some(format!("{state}: {tasks}")))
+        let is_lost = records.iter().all(|job| job.state != state || job.finding == Finding::NoRecord);
+        ("Tasks", Some(format!("{}: {tasks}", if is_lost { "no record" } else { state.name() })))
     });
     let lines = [
         ("Owner", joined(&[text(&job.user), named("account", &job.account)])),

@@ -1,9 +1,9 @@
 //! The columns of a log's whereabouts.
 
 use super::{Column, Value, View};
-use crate::{
-    logs::{Log, Stream},
-    model::Job,
+use crate::model::{
+    Job,
+    log::{Log, Stream},
 };
 
 pub struct Located {

@@ -70,10 +70,9 @@ fn the_fix_for_maintenance_fits_the_job_in_before_it(c: &Real) {
 
 fn a_node_failure_is_named(c: &Real) {
     let id = c.sleeper().native("-w node03 --no-requeue").start();
-    let _down = c.change(
-        "scontrol update NodeName=node03 State=DOWN Reason=lost",
-        "scontrol update NodeName=node03 State=RESUME",
-    );
+    // The node may have returned by itself.
+    let resume = "sh -c 'scontrol update NodeName=node03 State=RESUME || sinfo -hn node03 -t idle -o %N | grep node03'";
+    let _down = c.change("scontrol update NodeName=node03 State=DOWN Reason=lost", resume);
     c.await_cause(id, "node_failure").assert_fields(json!({"state": "node_failure"})).assert_stdout_has("(node03)");
 }
 

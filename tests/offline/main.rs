@@ -10,6 +10,7 @@ mod demo;
 mod doctor;
 mod harness;
 mod limits;
+mod manual;
 mod sge_accounting;
 mod sge_output;
 mod shell_routing;

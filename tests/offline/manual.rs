@@ -41,7 +41,12 @@ fn every_json_key_is_documented() {
     let (fake, manual) = (Fake::new(), fs::read_to_string(page("docs/output.md")).unwrap());
     for command in ["show -n assemble", "why", "usage", "nodes", "queues", "reservations", "doctor"] {
         let first = fake.jobs(format!("--demo {command} --json")).json()[0].clone();
-        for key in first.as_object().unwrap().keys().chain(first["steps"][0].as_object().into_iter().flat_map(|step| step.keys())) {
+        for key in first
+            .as_object()
+            .unwrap()
+            .keys()
+            .chain(first["steps"][0].as_object().into_iter().flat_map(|step| step.keys()))
+        {
             assert!(manual.contains(&format!("`{key}`")), "{key} of {command}");
         }
     }
