@@ -8,6 +8,7 @@ use std::{
 };
 
 pub use self::read::{Follower, last_lines, readable};
+pub use crate::model::log::{Log, Stream};
 use crate::{
     error::{Error, Result},
     host::Host,
@@ -17,30 +18,6 @@ use crate::{
 
 /// How far a file server's clock may be from the scheduler's.
 const CLOCK_SKEW: Time = 120;
-
-crate::model::named_enum! {
-    Stream {
-        Stdout = "stdout",
-        Stderr = "stderr",
-    }
-}
-
-impl Stream {
-    pub fn paths(self, job: &Job) -> &LogPaths {
-        match self {
-            Stream::Stdout => &job.details().stdout,
-            Stream::Stderr => &job.details().stderr,
-        }
-    }
-}
-
-#[derive(Clone, Debug, PartialEq)]
-pub struct Log {
-    pub path: PathBuf,
-    pub guessed: bool,
-    /// It changed after the job's end, so another job may have written it.
-    pub rewritten: bool,
-}
 
 /// The file of a job that has been described. The error names every path that was tried.
 pub fn find(host: &Host, job: &Job, stream: Stream) -> Result<Log> {

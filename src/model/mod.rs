@@ -9,6 +9,7 @@ pub mod finding;
 pub mod hosts;
 pub mod id;
 pub mod job;
+pub mod log;
 #[cfg(test)]
 pub mod properties;
 mod reading;

@@ -1,0 +1,29 @@
+//! A job's output file, once it is found.
+
+use std::path::PathBuf;
+
+use super::{Job, details::LogPaths};
+
+super::named_enum! {
+    Stream {
+        Stdout = "stdout",
+        Stderr = "stderr",
+    }
+}
+
+impl Stream {
+    pub fn paths(self, job: &Job) -> &LogPaths {
+        match self {
+            Stream::Stdout => &job.details().stdout,
+            Stream::Stderr => &job.details().stderr,
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Log {
+    pub path: PathBuf,
+    pub guessed: bool,
+    /// It changed after the job's end, so another job may have written it.
+    pub rewritten: bool,
+}
