@@ -15,7 +15,7 @@ use super::{
 use crate::{
     diagnosis,
     error::{Error, Result},
-    model::{Finding, Job, Outcome, State, Time, Viewer},
+    model::{Finding, Job, Outcome, State, Time, Verdict, Viewer},
     output::{self, Layout, style},
 };
 
@@ -25,6 +25,7 @@ const NOTICE_TIME: Time = 15;
 const SLOW_PACE: Time = 30;
 /// Seconds after its end for which what is known of a job may still grow.
 const SETTLING: Time = 120;
+const MANY_TASKS: usize = 500;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Pane {
@@ -206,7 +207,7 @@ impl App {
         match outcomes {
             Err(error) => self.complain(error.message),
             Ok(outcomes) => match &outcomes[..] {
-                [only] if only.verdict == crate::model::Verdict::Done => {
+                [only] if only.verdict == Verdict::Done => {
                     self.tell(format!("{} {}", only.id, only.message), style::GOOD)
                 }
                 _ => self.later.push_back(Dialog::Outcomes(outcomes)),
@@ -222,7 +223,9 @@ impl App {
         }
         let Some(row) = row else { return };
         let (key, job) = (self.list.key(row), self.list.job(row));
-        let likeness = (job.state, job.finding.clone(), job.tally.clone());
+        // A large array changes all the time, and is costly to ask about.
+        let tally = if self.list.group(row).tasks.len() > MANY_TASKS { Vec::new() } else { job.tally.clone() };
+        let likeness = (job.state, job.finding.clone(), tally);
         let is_due = |asked: &Asked| {
             let has_failed = self.page.as_ref().is_some_and(|page| page.failure.is_some());
             let is_settled = job.ended && job.ended_at < Some(asked.at - SETTLING);

@@ -2,7 +2,19 @@
 
 use std::sync::mpsc::Sender;
 
-use crate::model::{Action, Job, Outcome};
+use ratatui::crossterm::event::KeyCode;
+
+use super::{
+    app::{App, Pane},
+    board,
+    keys::movement,
+    message::Task,
+};
+use crate::{
+    error::{Error, Result},
+    model::{Action, Job, Outcome, Settings, signal::Signal, units},
+    output::style,
+};
 
 pub enum Dialog {
     Help,
@@ -26,18 +38,26 @@ pub enum Dialog {
 #[derive(Clone, Copy)]
 pub enum Wanted {
     Signal,
+    TimeLimit,
 }
 
 impl Wanted {
     pub fn label(self) -> &'static str {
         match self {
             Wanted::Signal => "signal, such as USR1",
+            Wanted::TimeLimit => "time limit, such as 2h30m",
         }
     }
 
-    pub fn action(self, text: &str) -> crate::error::Result<Action> {
+    pub fn action(self, text: &str) -> Result<Action> {
         match self {
-            Wanted::Signal => Ok(Action::Signal { signal: crate::model::signal::Signal::parse(text)?, batch: false }),
+            Wanted::Signal => Ok(Action::Signal { signal: Signal::parse(text)?, batch: false }),
+            Wanted::TimeLimit => match units::parse_duration(text)? {
+                0 => Err(Error::usage(format!("'{text}' leaves no time"))),
+                seconds => {
+                    Ok(Action::Update(Box::new(Settings { time_seconds: Some(seconds), ..Settings::default() })))
+                }
+            },
         }
     }
 }
@@ -46,10 +66,81 @@ impl Wanted {
 pub fn phrase(action: &Action, rows: &[Job]) -> String {
     let what = match rows {
         [only] => only.id.to_string(),
-        _ => crate::model::units::count(rows.len() as u64, "job"),
+        _ => units::count(rows.len() as u64, "job"),
     };
     match action {
         Action::Signal { signal, .. } => format!("send {signal} to {what}"),
+        Action::Update(wanted) => {
+            format!("limit {what} to {}", wanted.time_seconds.map(units::exact_duration).unwrap_or_default())
+        }
         _ => format!("{} {what}", action.name()),
+    }
+}
+
+impl App {
+    /// Changes the line that is being typed, if there is one.
+    pub fn edit(&mut self, change: impl FnOnce(&mut String)) {
+        match &mut self.dialog {
+            Some(Dialog::Filter) if self.focus == Pane::Log => change(&mut self.log.filter),
+            Some(Dialog::Filter) => self.list.change_filter(change, &self.viewer),
+            Some(Dialog::Value { text, problem, .. }) => {
+                change(text);
+                *problem = None;
+            }
+            _ => {}
+        }
+    }
+
+    pub fn answer(&mut self, code: KeyCode) {
+        let is_typing = matches!(self.dialog, Some(Dialog::Filter | Dialog::Value { .. }));
+        match code {
+            KeyCode::Char(letter) if is_typing => return self.edit(|line| line.push(letter)),
+            KeyCode::Backspace if is_typing => {
+                return self.edit(|line| line.truncate(line.char_indices().last().map_or(0, |(at, _)| at)));
+            }
+            KeyCode::Esc => self.edit(String::clear),
+            KeyCode::Enter => {}
+            _ if is_typing => return movement(code, 10).into_iter().for_each(|by| self.scroll(self.focus, by)),
+            _ => {
+                if let Some(by) = movement(code, 10) {
+                    return self.dialog_top = self.dialog_top.saturating_add_signed(by);
+                }
+            }
+        }
+        let is_yes = matches!(code, KeyCode::Char('y' | 'Y'));
+        self.dialog_top = 0;
+        match self.dialog.take() {
+            Some(Dialog::Value { wanted, text, rows, .. }) if code == KeyCode::Enter => {
+                self.dialog = Some(match wanted.action(text.trim()) {
+                    Ok(action) => Dialog::Confirm(action, rows),
+                    Err(error) => Dialog::Value { wanted, text, problem: Some(error.message), rows },
+                })
+            }
+            Some(Dialog::Confirm(action, rows)) if is_yes => {
+                self.doing = Some(phrase(&action, &rows));
+                self.list.marks.clear();
+                self.work(Task::Act(action, rows.iter().map(board::id_of).collect()));
+            }
+            Some(Dialog::Confirm(..)) => self.tell("nothing was done", style::PLAIN),
+            Some(Dialog::Cautions(_, reply)) => drop(reply.send(is_yes).ok()),
+            _ => {}
+        }
+    }
+
+    /// Asks about the marked rows, or else about the chosen one.
+    pub fn propose(&mut self, dialog: impl FnOnce(Vec<Job>) -> Dialog) {
+        let mut rows = self.list.marked();
+        if rows.is_empty() {
+            rows.extend(self.list.current());
+        }
+        if let Some(doing) = &self.doing {
+            self.warn(format!("wait for the answer to '{doing}'"));
+        } else if !rows.is_empty() {
+            self.dialog = Some(dialog(rows.into_iter().map(|row| self.list.job(row).clone()).collect()));
+        }
+    }
+
+    pub fn ask_for(&mut self, wanted: Wanted) {
+        self.propose(|rows| Dialog::Value { wanted, text: String::new(), problem: None, rows });
     }
 }

@@ -9,71 +9,20 @@ use ratatui::{
 
 use super::{
     app::{App, Pane},
-    board,
-    dialog::{self, Dialog, Wanted},
-    message::{Order, Refresh, Task},
+    dialog::{Dialog, Wanted},
+    message::{Order, Refresh},
 };
 use crate::{
     logs::Stream,
-    model::{Action, Job, hosts},
+    model::{Action, hosts},
     output::style,
 };
 
 const WHEEL_LINES: isize = 3;
 const SIDE_STEP: usize = 20;
 
-/// Under each heading, the keys and what they do.
-pub const HELP: [(&str, &[(&str, &str)]); 4] = [
-    (
-        "Move",
-        &[
-            ("↑ ↓ k j", "a line"),
-            ("PgUp PgDn", "a page"),
-            ("g G", "first, last"),
-            ("→ ← Enter", "open, close an array"),
-            ("Tab", "next pane"),
-            ("z", "zoom the pane"),
-            ("Esc", "back; clear"),
-            ("q", "quit"),
-        ],
-    ),
-    (
-        "List",
-        &[
-            ("/", "filter; !word hides"),
-            ("s S", "sort by next; reverse"),
-            ("a", "add the last day"),
-            ("x", "hide ended jobs"),
-            ("n", "nodes and queues"),
-            ("Ctrl-R", "ask again now"),
-            ("m", "mouse off, to copy"),
-        ],
-    ),
-    (
-        "Act, after a y",
-        &[
-            ("Space *", "mark one, all"),
-            ("c C", "cancel; signal"),
-            ("h r", "hold, release"),
-            ("u U", "suspend, resume"),
-            ("R", "requeue"),
-        ],
-    ),
-    (
-        "Log",
-        &[
-            ("l", "on the full screen"),
-            ("e", "errors or output"),
-            ("w", "wrap, or scroll ← →"),
-            ("/", "only matching lines"),
-            ("p", "all of it in $PAGER"),
-            ("o", "ssh to the job's node"),
-        ],
-    ),
-];
-
 /// How far a key moves, where a page has so many lines.
-fn movement(code: KeyCode, page: u16) -> Option<isize> {
+pub fn movement(code: KeyCode, page: u16) -> Option<isize> {
     Some(match code {
         KeyCode::Up | KeyCode::Char('k') => -1,
         KeyCode::Down | KeyCode::Char('j') => 1,
@@ -189,9 +138,8 @@ impl App {
             'u' => self.propose(|rows| Dialog::Confirm(Action::Suspend, rows)),
             'U' => self.propose(|rows| Dialog::Confirm(Action::Resume, rows)),
             'R' => self.propose(|rows| Dialog::Confirm(Action::Requeue, rows)),
-            'C' => {
-                self.propose(|rows| Dialog::Value { wanted: Wanted::Signal, text: String::new(), problem: None, rows })
-            }
+            'C' => self.ask_for(Wanted::Signal),
+            't' => self.ask_for(Wanted::TimeLimit),
             _ => {}
         }
     }
@@ -219,7 +167,7 @@ impl App {
         }
     }
 
-    fn scroll(&mut self, pane: Pane, by: isize) {
+    pub fn scroll(&mut self, pane: Pane, by: isize) {
         match pane {
             Pane::List => self.list.go_to(self.list.cursor.saturating_add_signed(by)),
             Pane::Job => self.page_top = self.page_top.saturating_add_signed(by),
@@ -247,74 +195,8 @@ impl App {
             (self.focus, self.is_zoomed) = (Pane::List, false);
         } else if !self.list.marks.is_empty() {
             self.list.marks.clear();
-        } else {
-            self.list.filter.clear();
-            self.list.arrange(&self.viewer);
-        }
-    }
-
-    /// Changes the line that is being typed, if there is one.
-    fn edit(&mut self, change: impl FnOnce(&mut String)) {
-        match &mut self.dialog {
-            Some(Dialog::Filter) if self.focus == Pane::Log => change(&mut self.log.filter),
-            Some(Dialog::Filter) => {
-                change(&mut self.list.filter);
-                self.list.arrange(&self.viewer);
-            }
-            Some(Dialog::Value { text, problem, .. }) => {
-                change(text);
-                *problem = None;
-            }
-            _ => {}
-        }
-    }
-
-    fn answer(&mut self, code: KeyCode) {
-        let is_typing = matches!(self.dialog, Some(Dialog::Filter | Dialog::Value { .. }));
-        match code {
-            KeyCode::Char(letter) if is_typing => return self.edit(|line| line.push(letter)),
-            KeyCode::Backspace if is_typing => {
-                return self.edit(|line| line.truncate(line.char_indices().last().map_or(0, |(at, _)| at)));
-            }
-            KeyCode::Esc => self.edit(String::clear),
-            KeyCode::Enter => {}
-            _ if is_typing => return movement(code, 10).into_iter().for_each(|by| self.scroll(self.focus, by)),
-            _ => {
-                if let Some(by) = movement(code, 10) {
-                    return self.dialog_top = self.dialog_top.saturating_add_signed(by);
-                }
-            }
-        }
-        let is_yes = matches!(code, KeyCode::Char('y' | 'Y'));
-        self.dialog_top = 0;
-        match self.dialog.take() {
-            Some(Dialog::Value { wanted, text, rows, .. }) if code == KeyCode::Enter => {
-                self.dialog = Some(match wanted.action(text.trim()) {
-                    Ok(action) => Dialog::Confirm(action, rows),
-                    Err(error) => Dialog::Value { wanted, text, problem: Some(error.message), rows },
-                })
-            }
-            Some(Dialog::Confirm(action, rows)) if is_yes => {
-                self.doing = Some(dialog::phrase(&action, &rows));
-                self.list.marks.clear();
-                self.work(Task::Act(action, rows.iter().map(board::id_of).collect()));
-            }
-            Some(Dialog::Confirm(..)) => self.tell("nothing was done", style::PLAIN),
-            Some(Dialog::Cautions(_, reply)) => drop(reply.send(is_yes).ok()),
-            _ => {}
-        }
-    }
-
-    /// Asks about the marked rows, or else about the chosen one.
-    fn propose(&mut self, dialog: impl FnOnce(Vec<Job>) -> Dialog) {
-        let mut rows = self.list.marked();
-        if rows.is_empty() {
-            rows.extend(self.list.current());
-        }
-        if let Some(doing) = &self.doing {
-            self.warn(format!("wait for the answer to '{doing}'"));
-        } else if !rows.is_empty() {
-            self.dialog = Some(dialog(rows.into_iter().map(|row| self.list.job(row).clone()).collect()));
+        } else if !self.list.filter.is_empty() {
+            self.list.change_filter(String::clear, &self.viewer);
         }
     }
 

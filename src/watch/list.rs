@@ -29,6 +29,8 @@ pub struct List {
     open: HashSet<Family>,
     /// Where the cursor was when the list last had rows.
     chosen: Option<Key>,
+    /// Where it was before a filter moved it, unless the user has moved it since.
+    wanted: Option<Key>,
 }
 
 fn positions(layout: &Layout<Job>, jobs: &[Job], viewer: &Viewer) -> Vec<usize> {
@@ -46,7 +48,7 @@ pub fn matcher(filter: &str) -> impl Fn(&str) -> bool + use<> {
 impl List {
     pub fn new(layout: Layout<Job>) -> List {
         let (board, filter, rows, marks, order, open) = Default::default();
-        List { board, layout, filter, rows, cursor: 0, top: 0, marks, order, open, chosen: None }
+        List { board, layout, filter, rows, cursor: 0, top: 0, marks, order, open, chosen: None, wanted: None }
     }
 
     pub fn job(&self, row: Row) -> &Job {
@@ -81,7 +83,7 @@ impl List {
     }
 
     /// Works out the rows, and finds the cursor's job among them. It stays on the same line of the screen.
-    pub fn arrange(&mut self, viewer: &Viewer) {
+    fn arrange(&mut self, viewer: &Viewer) {
         let (matches, line) = (matcher(&self.filter), self.cursor.saturating_sub(self.top));
         self.rows.clear();
         for &group in self.order.iter().filter(|group| matches(&self.board.groups[**group].words)) {
@@ -92,7 +94,7 @@ impl List {
                 self.rows.extend(tasks.into_iter().map(|task| Row { group, task: Some(task) }));
             }
         }
-        self.go_to(self.chosen.and_then(|key| self.find(key)).unwrap_or(self.cursor));
+        self.place(self.chosen.and_then(|key| self.find(key)).unwrap_or(self.cursor));
         self.top = self.cursor.saturating_sub(line);
     }
 
@@ -104,7 +106,21 @@ impl List {
         Some(tasks.map_or(first, |task| first + 1 + task))
     }
 
+    /// The cursor goes back to the user's job if that matches, and else to the first that does.
+    pub fn change_filter(&mut self, change: impl FnOnce(&mut String), viewer: &Viewer) {
+        change(&mut self.filter);
+        self.wanted = self.wanted.or(self.chosen);
+        (self.chosen, self.cursor, self.top) = (self.wanted, 0, 0);
+        self.arrange(viewer);
+        self.top = 0;
+    }
+
     pub fn go_to(&mut self, position: usize) {
+        self.place(position);
+        self.wanted = None;
+    }
+
+    fn place(&mut self, position: usize) {
         self.cursor = position.min(self.rows.len().saturating_sub(1));
         self.chosen = self.current().map(|row| self.key(row)).or(self.chosen);
     }

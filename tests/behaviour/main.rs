@@ -15,4 +15,5 @@ mod signals;
 mod submit;
 mod update;
 mod wait;
+mod watch;
 mod why;

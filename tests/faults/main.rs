@@ -8,4 +8,5 @@ mod completion;
 mod harness;
 mod outages;
 mod sites;
+mod watch;
 mod why;

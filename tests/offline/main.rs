@@ -17,4 +17,5 @@ mod shell_routing;
 mod site_wrappers;
 mod slurm_output;
 mod slurm_sites;
+mod watch;
 mod why;

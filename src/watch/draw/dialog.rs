@@ -7,19 +7,17 @@ use ratatui::{
     widgets::Clear,
 };
 
-use super::paint::{self, Lines, blank, span};
+use super::paint::{self, Lines, span};
 use crate::{
     model::{Job, Outcome, Verdict, Viewer, units},
     output::{self, Format, Layout, View, style},
     watch::{
         app::App,
         dialog::{self, Dialog},
-        keys::HELP,
     },
 };
 
-const WIDEST: u16 = 78;
-const HELP_COLUMN: usize = 34;
+const WIDEST: u16 = 90;
 /// The most records that a box lists.
 const MOST_LISTED: usize = 200;
 
@@ -29,7 +27,7 @@ pub fn draw(frame: &mut Frame, body: Rect, app: &mut App) {
     let room = paint::room(area);
     let (title, mut lines) = match &app.dialog {
         None | Some(Dialog::Filter | Dialog::Value { .. }) => return,
-        Some(Dialog::Help) => (span("Keys", style::HEADING), help(room)),
+        Some(Dialog::Help) => (span("Keys", style::HEADING), super::help::lines(room)),
         Some(Dialog::Cluster) => (span("Queues and nodes", style::HEADING), cluster(app, room)),
         Some(Dialog::Confirm(action, rows)) => (
             span(format!("{}? [y/N]", dialog::phrase(action, rows)), style::WAITING.bold()),
@@ -73,27 +71,6 @@ fn outcomes(all: &[Outcome], room: usize) -> Lines {
         paint::hanging(id, message.text(), message.style, room)
     };
     others.into_iter().chain(done).take(MOST_LISTED).flat_map(wrapped).chain(rest(all.len())).collect()
-}
-
-fn help(room: usize) -> Lines {
-    let section = |(heading, keys): &(&str, &[(&str, &str)])| -> Lines {
-        let key = |(key, what): &(&str, &str)| {
-            vec![span(format!("{key:11}"), style::ACCENT), span(what, style::PLAIN)].into()
-        };
-        [span(heading, style::HEADING).into()].into_iter().chain(keys.iter().map(key)).collect()
-    };
-    let column =
-        |sections: &[usize]| sections.iter().map(|at| section(&HELP[*at])).collect::<Vec<_>>().join(&Line::default());
-    if room < 2 * HELP_COLUMN {
-        return column(&[0, 1, 2, 3]);
-    }
-    let (mut left, right) = (column(&[0, 2]), column(&[1, 3]));
-    left.resize(left.len().max(right.len()), Line::default());
-    for (line, beside) in left.iter_mut().zip(right) {
-        line.push_span(blank((room / 2).saturating_sub(line.width())));
-        line.extend(beside.spans);
-    }
-    left
 }
 
 fn cluster(app: &App, room: usize) -> Lines {

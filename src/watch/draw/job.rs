@@ -78,6 +78,10 @@ fn diagnosis(case: &Job, is_a_part: bool, room: usize) -> Lines {
     let subject = if is_a_part { text::cut(&case.id.to_string(), 40).into_owned() } else { "It".into() };
     let mut lines = paint::paragraph(&format!("{subject} {}", found.explanation), ink, room);
     lines.extend(found.notes.iter().flat_map(|note| paint::paragraph(note, style::PLAIN, room)));
+    // The log's pane shows the standard output, and the reason is seldom there.
+    let is_apart = case.details().stderr != case.details().stdout;
+    let errors = case.details().log_tail.iter().filter(|tail| tail.is_stderr && is_apart).flat_map(|tail| &tail.lines);
+    lines.extend(errors.map(|line| paint::fitted(vec![span("│ ", style::QUIET), span(line, style::PLAIN)], room)));
     let lead = span(format!("{} ", output::diagnosis::fix_label(found)), style::ACCENT.bold());
     lines.extend(found.fix.iter().flat_map(|fix| paint::hanging(lead.clone(), fix, style::PLAIN, room)));
     lines

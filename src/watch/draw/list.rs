@@ -113,9 +113,11 @@ fn cell(app: &App, row: Row, column: &Column<Job>) -> Cell {
     let cell = column.cell(job, &app.viewer);
     match column.name {
         "id" => Cell::new(&text::cut(cell.text(), LONGEST_ID)),
-        // The bar speaks for the tasks that went well.
-        "state" if has_bar && job.tally.len() > 1 => {
-            let rest: Vec<_> = job.tally.iter().copied().filter(|(state, _)| *state != State::Completed).collect();
+        // The tasks that went well come last, or are left to the bar.
+        "state" if job.tally.len() > 1 => {
+            let (well, mut rest): (Vec<_>, Vec<_>) =
+                job.tally.iter().partition(|(state, _)| *state == State::Completed);
+            rest.extend(well.into_iter().filter(|_| job.ended || !has_bar));
             Cell::new(&rollup::tally_text(&rest)).styled(cell.style)
         }
         _ => cell,

@@ -1,6 +1,7 @@
 //! From the state to the screen: where the panes go, and the lines above and below them.
 
 mod dialog;
+mod help;
 mod job;
 mod list;
 mod log;
@@ -19,7 +20,7 @@ use super::{
     dialog::Dialog,
 };
 use crate::{
-    model::{Time, units},
+    model::{State, Time, units},
     output::style,
     program,
 };
@@ -58,7 +59,9 @@ pub fn screen(frame: &mut Frame, app: &mut App) {
 }
 
 fn panes(app: &App, body: Rect) -> Vec<(Pane, Rect)> {
-    if app.is_zoomed {
+    if app.list.board.rows.is_empty() {
+        return vec![(Pane::List, body)];
+    } else if app.is_zoomed {
         return vec![(app.focus, body)];
     }
     // It goes by the board and not by the filter, so that typing does not move the panes.
@@ -108,8 +111,10 @@ fn header(app: &App, width: usize) -> Line<'static> {
         None => blank(0),
     };
     let mut spans = vec![span(format!(" {} ", program::name()), style::ACCENT.bold()).reversed()];
-    for (state, count) in &board.tally {
-        let ink = style::of_state(*state);
+    // Where the line is cut, what went well goes first.
+    let (well, rest): (Vec<_>, Vec<_>) = board.tally.iter().partition(|(state, _)| *state == State::Completed);
+    for (state, count) in rest.into_iter().chain(well) {
+        let ink = style::of_state(state);
         spans.extend([span(format!("  {count} "), ink.bold()), span(state.name(), ink)]);
     }
     let mut line = fitted(spans, width.saturating_sub(status.width() + 1));

@@ -127,7 +127,7 @@ impl Poller {
         }
         match (with_history, whole) {
             (true, true) => {
-                self.count_tasks(is_first);
+                self.count_tasks();
                 let rest = (start.elapsed() * HISTORY_REST).div_duration_f64(self.interval) as u32;
                 self.skips = if self.is_backlog { 0 } else { rest };
                 (self.window, self.is_backlog) = (Window { since: now - LAG, until: None }, false);
@@ -160,9 +160,9 @@ impl Poller {
     }
 
     /// Fetches, once for each array, the tasks that ended before it came into sight.
-    fn count_tasks(&mut self, has_all: bool) {
-        // Named jobs came with all of their history, and more would bring in tasks that were not named.
-        if has_all || !self.selection.ids.is_empty() {
+    fn count_tasks(&mut self) {
+        // Named jobs came with their history, and more would bring in tasks that were not named.
+        if !self.selection.ids.is_empty() {
             let all: Vec<_> = self.ledger.uncounted().map(board::family).collect();
             return self.ledger.count(all, Vec::new());
         }
