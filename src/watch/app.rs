@@ -21,7 +21,7 @@ use crate::{
 
 /// Seconds for which a notice is shown.
 const NOTICE_TIME: Time = 15;
-/// Seconds between close looks at a row that is not one running job, and between looks at the cluster.
+/// Seconds between close looks at a row that has not changed, and at the cluster. Usage is sampled about as often.
 const SLOW_PACE: Time = 30;
 /// Seconds after its end for which what is known of a job may still grow.
 const SETTLING: Time = 120;
@@ -229,8 +229,7 @@ impl App {
         let is_due = |asked: &Asked| {
             let has_failed = self.page.as_ref().is_some_and(|page| page.failure.is_some());
             let is_settled = job.ended && job.ended_at < Some(asked.at - SETTLING);
-            let is_lively = job.state.is_placed() && job.tally.is_empty();
-            let is_old = has_failed || is_lively || (!is_settled && now - asked.at >= SLOW_PACE) || asked.at == 0;
+            let is_old = has_failed || (!is_settled && now - asked.at >= SLOW_PACE) || asked.at == 0;
             is_board && (asked.likeness != likeness || (asked.is_answered && is_old))
         };
         if self.asked.as_ref().is_none_or(is_due) {

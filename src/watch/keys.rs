@@ -211,7 +211,7 @@ impl App {
     fn pager(&self) -> Result<Vec<OsString>, &'static str> {
         let Some(Ok(tail)) = &self.log.tail else { return Err("there is no log to open") };
         let chosen = std::env::var("PAGER").ok().and_then(|line| shlex::split(&line)).filter(|words| !words.is_empty());
-        let words = chosen.unwrap_or(vec!["less".into(), "+G".into()]).into_iter().map(OsString::from);
+        let words = chosen.unwrap_or(["less", "-fR", "+G"].map(String::from).into()).into_iter().map(OsString::from);
         // A relative path must not pass for a flag.
         Ok(words.chain([std::path::Path::new(".").join(&tail.path).into()]).collect())
     }

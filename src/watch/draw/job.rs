@@ -96,8 +96,9 @@ fn gauge((name, words): &sheet::Line, room: usize) -> Lines {
         "Memory" | "Time" if filled * 10 >= length * 9 => style::BAD,
         _ => style::GOOD,
     };
-    let mut lines = paint::hanging(blank(LABEL + length), rest, style::PLAIN, room);
+    let (share, rest) = rest.split_at(rest.find("%  ").filter(|_| length > 0).map_or(0, |at| at + 3));
+    let mut lines = paint::hanging(blank(LABEL + length + share.len()), rest, style::PLAIN, room);
     let bar = [label(name), span("█".repeat(filled), ink), span("░".repeat(length - filled), style::QUIET)];
-    lines[0].spans.splice(..1, bar);
+    lines[0].spans.splice(..1, bar.into_iter().chain([span(share, style::HEADING)]));
     lines
 }

@@ -92,14 +92,14 @@ fn a_caution_needs_a_second_yes() {
 }
 
 #[test]
-fn only_the_chosen_job_is_looked_at_and_a_waiting_one_less_often() {
+fn only_the_chosen_job_is_looked_at_when_it_changes_or_the_last_look_is_old() {
     let mut rig = Rig::with(queue());
     assert_eq!(rig.orders(), ["examine 11"]);
-    assert_eq!(rig.after(10).lists(queue()).orders(), [""; 0], "the first question is still open");
-    assert_eq!(rig.describes(queue().remove(0)).after(10).lists(queue()).orders(), ["examine 11"]);
+    assert_eq!(rig.after(40).lists(queue()).orders(), [""; 0], "the first question is still open");
     assert_eq!(rig.press("jj").orders(), ["examine 13"]);
     assert_eq!(rig.describes(queue().remove(5)).after(10).lists(queue()).orders(), [""; 0]);
     assert_eq!(rig.after(20).lists(queue()).orders(), ["examine 13"]);
+    assert_eq!(rig.after(2).lists(vec![job("13", "report", State::Running)]).orders(), ["examine 13"]);
 }
 
 #[test]

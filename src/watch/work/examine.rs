@@ -36,7 +36,10 @@ pub fn run(site: &Site, subjects: &Receiver<Subject>, post: &Sender<Message>) {
 }
 
 fn page(site: &Site, id: IdSpec, listed: &Job) -> Page {
-    let Found { jobs: mut records, mut failures, .. } = match site.select(&Selection::of_ids(vec![id]), true) {
+    // A scheduler that cannot list by number would otherwise list everyone's jobs.
+    let users = Vec::from_iter(Some(listed.user.to_string()).filter(|user| Ok(user.as_str()) == site.host.user()));
+    let selection = Selection { users, ..Selection::of_ids(vec![id]) };
+    let Found { jobs: mut records, mut failures, .. } = match site.select(&selection, true) {
         Ok(found) if !found.jobs.is_empty() => found,
         Ok(mut found) => return Page { failure: found.failures.pop(), ..Page::default() },
         Err(error) => return Page { failure: Some(error), ..Page::default() },
