@@ -16,6 +16,7 @@ fn each_command_is_offered_the_jobs_that_it_can_act_on(c: &Real) {
         ("kill", vec![running, held, pending]),
         ("cancel", vec![running, held, pending]),
         ("ls", vec![running, held, pending]),
+        ("watch", vec![running, held, pending]),
         ("hold", vec![pending]),
         ("release", vec![held]),
         ("suspend", vec![running]),
