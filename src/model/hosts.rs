@@ -30,7 +30,7 @@ fn expand_into(names: &mut Vec<String>, done: &str, rest: &str) -> Option<()> {
     let Some((head, rest)) = rest.split_once('[') else {
         return (!rest.contains(']')).then(|| names.push([done, rest].concat()));
     };
-    let (ranges, tail) = rest.split_once(']')?;
+    let (ranges, tail) = rest.split_once(']').filter(|_| !head.contains(']'))?;
     for range in ranges.split(',') {
         let (first, last) = range.split_once('-').unwrap_or((range, range));
         let width = first.len().min(LONGEST_NAME);

@@ -62,6 +62,11 @@ pub fn read_as_anything(text: &str) {
     }
 }
 
+#[test]
+fn a_bracket_that_closes_nothing_is_no_part_of_a_host_name() {
+    assert_eq!(hosts::expand("2,7]x[2]x-11-[2].a,b"), None);
+}
+
 /// A set as it could be typed, and its tasks worked out one by one.
 fn small_set() -> impl Strategy<Value = (TaskSet, BTreeSet<u32>)> {
     (select(vec![0, u32::MAX - 120]), vec((0..60u32, 0..60u32, 1..7usize), 1..5)).prop_map(|(base, ranges)| {
