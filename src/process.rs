@@ -46,7 +46,7 @@ pub struct Call {
     pub input: Option<Vec<u8>>,
     /// Whether it changes anything. Such a call is never remembered, recorded or made in a dry run.
     pub changes: bool,
-    /// Tells from its output that the command has done its work and only lingers.
+    /// Tells from either of its streams that the command has done its work and only lingers.
     pub enough: Option<fn(&[u8]) -> bool>,
 }
 
@@ -137,7 +137,7 @@ pub fn run(call: &Call, timeout: Duration, waiting: impl Fn(Duration)) -> io::Re
         } else if !open {
             thread::sleep((last_heard.elapsed() / 4).min(STRAGGLER));
         }
-        if call.enough.is_some_and(|enough| enough(&output[0])) {
+        if call.enough.is_some_and(|enough| output.iter().any(|bytes| enough(bytes))) {
             break (Some(0), false);
         }
         if start.elapsed() > timeout || output.iter().any(|bytes| bytes.len() > MOST_OUTPUT) {

@@ -35,7 +35,12 @@ fn one_task_is_signalled_once_however_often_it_is_named(c: &Real) {
     let id = c.job("exec ./listen task$TASK").array("1-3").throttle(2).submit();
     eventually("both to listen", || c.path("task1").exists() && c.path("task2").exists());
     c.jobs(format!("kill {id} --signal USR1")).exits(1).assert_stdout_has("--batch");
-    c.jobs(format!("kill {id}_2 {id}_2-3 --signal USR1 --batch")).ok();
+    let run = c.jobs(format!("kill {id}_2 {id}_2-3 --signal USR1 --batch"));
+    if c.is_oldest_slurm() {
+        run.exits(3).assert_stdout_has("does not arrive twice");
+    } else {
+        run.ok();
+    }
     eventually("the signal", || c.read("task2") == "got\n");
     assert_eq!(c.read("task1"), "");
     assert_eq!(c.state((id, 3)), Some(State::Pending));

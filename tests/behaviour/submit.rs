@@ -167,7 +167,9 @@ fn retry_includes_tasks_that_left_no_record(c: &Real) {
     c.jobs(format!("submit {flags} --retry {id}")).exits(1).assert_stderr_has("has not ended");
     c.jobs(format!("kill {id}_4-5")).ok();
     c.jobs(format!("release {id}")).ok();
-    c.jobs(format!("wait {id}")).exits(4).assert_stderr_has(&format!("{id}_4-5 did not complete"));
+    // Without the command line in accounting, only the user knows the array's size.
+    let waited = c.jobs(format!("wait {id}{}", if c.is_oldest_slurm() { "_1-5" } else { "" }));
+    waited.exits(4).assert_stderr_has(&format!("{id}_4-5 did not complete"));
     assert_eq!(ran(c), "1 2 3");
     submit(c, format!("{flags} --retry {id} --wait"));
     assert_eq!(ran(c), "4 5");

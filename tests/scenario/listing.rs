@@ -162,8 +162,9 @@ fn a_listing_makes_few_native_calls(c: &Real) {
     assert_eq!(calls(User::Bob, ""), 1);
     // On Grid Engine one of amy's jobs may be held or may only wait for another, which takes a second look.
     assert_eq!(calls(User::Amy, "--json"), c.pick(1, 2));
-    for flags in ["-a", "-a --all-users --tasks", "1 2 3 4 5 6 7 8 9 10 11 12 13 14 15 16 17 18 19 20 21 22"] {
-        assert!(calls(User::Amy, flags) <= 4, "{}", c.jobs(format!("ls -v {flags}")));
+    let most = 4 + usize::from(c.is_oldest_slurm());
+    for flags in ["-a", "-a --all-users --tasks", "2 3 4 5 6 7 8 9 10 11 12 13 14 15 16 17 18 19 20 21 22"] {
+        assert!(calls(User::Amy, flags) <= most, "{}", c.jobs(format!("ls -v {flags}")));
     }
 }
 
@@ -188,9 +189,13 @@ fn a_heterogeneous_job_has_a_row_for_each_part(c: &Real) {
 }
 
 fn with_both_schedulers_every_id_has_its_prefix(c: &Real) {
-    let both = |line| c.command(line).both_schedulers().run().ok();
-    assert_eq!(both("jobs ls -n running --json").column("id"), ["sge:1", "slurm:1"]);
-    both("jobs ls 1 --ids").assert_stdout_is("sge:1\nslurm:1\n");
-    both("jobs ls SLURM:1 --ids").assert_stdout_is("slurm:1\n");
-    both("jobs ls 1 --ids --scheduler sge").assert_stdout_is("1\n");
+    let both = |line: &str| c.command(line).both_schedulers().run().ok();
+    // Slurm 20.11 starts its numbers at 2.
+    assert_eq!(
+        both("jobs ls -n running --json").column("id"),
+        ["sge:1".into(), format!("slurm:{}", c.id_of("running"))]
+    );
+    both("jobs ls 2 --ids").assert_stdout_is("sge:2\nslurm:2\n");
+    both("jobs ls SLURM:2 --ids").assert_stdout_is("slurm:2\n");
+    both("jobs ls 2 --ids --scheduler sge").assert_stdout_is("2\n");
 }

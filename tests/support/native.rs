@@ -122,7 +122,7 @@ impl Real {
     }
 
     fn slurm_rows(&self, job: u64) -> Vec<Row> {
-        let call = self.native(format!("squeue -h -t all -o %K|%t|%r -j {job}"));
+        let call = self.native(format!("squeue -h -o %K|%t|%r -j {job}"));
         let run = call.env("SLURM_BITSTR_LEN", "0").user(User::Root).run();
         if run.stderr.contains("Invalid job id") {
             return Vec::new();

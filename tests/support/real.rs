@@ -48,6 +48,11 @@ impl Real {
         self.scheduler == Scheduler::Slurm
     }
 
+    /// Slurm 20.11, which records no command lines and has some faults of its own.
+    pub fn is_oldest_slurm(&self) -> bool {
+        self.is_slurm() && self.native("squeue --version").run().ok().stdout.contains(" 20.11.")
+    }
+
     /// The value for this scheduler, such as `c.pick("batch", "all.q")`.
     pub fn pick<T>(&self, slurm: T, sge: T) -> T {
         if self.is_slurm() { slurm } else { sge }

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use super::{Slurm, update};
 use crate::{
-    error::Result,
+    error::{Error, Result},
     model::{Action, Job, Part, Settings, State, TaskSet, signal::Signal, units},
     process::{Call, Reply, batches},
     program,
@@ -49,6 +49,13 @@ pub fn act(slurm: &Slurm, action: &Action, targets: &[Target]) -> Vec<Answer> {
             let all =
                 |answer: Answer| batch.iter().filter_map(|id| leading_number(id)).map(move |n| (n, answer.clone()));
             match said.map(|reply| (self::objections(&reply), reply)) {
+                Ok((_, reply))
+                    if matches!(action, Action::Signal { .. }) && is_about_to_repeat(reply.stderr.as_bytes()) =>
+                {
+                    let doubt =
+                        "Slurm did not confirm the signal, and scancel was stopped so that it does not arrive twice";
+                    objections.extend(all(Answer::Silent(Error::unavailable(doubt))));
+                }
                 Ok((found, reply)) if found.is_empty() && !reply.succeeded() => {
                     objections.extend(all(Answer::Refused(general_objection(&reply))));
                 }
@@ -73,7 +80,13 @@ fn call(slurm: &Slurm, command: &[String], ids: &[String]) -> Result<Call> {
         "update" => slurm.call("scontrol")?.args(["update", &format!("JobId={}", ids.join(","))]).args(&command[1..]),
         _ => slurm.call("scontrol")?.args(command).arg(ids.join(",")),
     };
-    Ok(call.changing())
+    let signals_tasks = command.iter().any(|word| word.starts_with("--signal")) && ids.concat().contains('_');
+    Ok(Call { enough: signals_tasks.then_some(is_about_to_repeat), ..call.changing() })
+}
+
+/// While an array has waiting tasks, 20.11 delivers a signal to a running one, reports a failure, and sends it again.
+fn is_about_to_repeat(output: &[u8]) -> bool {
+    output.ends_with(b"transitional state, retrying\n")
 }
 
 /// A complaint that names no job.

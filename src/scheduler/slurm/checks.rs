@@ -44,7 +44,7 @@ pub fn checks(slurm: &Slurm) -> Result<Vec<Check>> {
     let controller = || slurm.ask(&squeue::call(slurm, "ping", &[1], &["JobID"])?);
     let (((controller, settings), (database, limits)), (munge, version)) = both(
         || both(|| both(controller, || config(scontrol)), || both(|| keeps_accounts(slurm), || config(sacctmgr))),
-        || both(|| munge::ping(slurm, None), || version(slurm)),
+        || both(|| munge::ping(slurm, None), || squeue::version(slurm)),
     );
     let mut checks = vec![commands(&slurm.host, version.as_deref(), &COMMANDS)];
     let has_answered = controller.is_ok() || database == Ok(true);
@@ -90,12 +90,6 @@ pub fn checks(slurm: &Slurm) -> Result<Vec<Check>> {
     });
     checks.extend(settings.iter().flat_map(|settings| ruled_out(settings, limits.as_deref().unwrap_or_default())));
     Ok(checks)
-}
-
-fn version(slurm: &Slurm) -> Option<String> {
-    let call = Call { args: Vec::new(), daemon: "squeue", ..slurm.call("squeue").ok()? };
-    let reply = slurm.host.run(&call.topic("version").arg("--version")).ok()?;
-    reply.stdout.lines().rfind(|line| line.starts_with("slurm")).map(String::from)
 }
 
 fn keeps_accounts(slurm: &Slurm) -> Result<bool> {

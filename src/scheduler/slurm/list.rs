@@ -38,7 +38,7 @@ fn hides_jobs(slurm: &Slurm) -> bool {
 fn from_both(slurm: &Slurm, query: &Query) -> Result<Partial<Job>> {
     let Some(window) = query.history else { return squeue::jobs(slurm, query, false) };
     let (live, past) = if query.numbers.is_empty() {
-        both(|| squeue::jobs(slurm, query, true), || sacct::jobs(slurm, query, &[], window))
+        both(|| in_any_state(slurm, query), || sacct::jobs(slurm, query, &[], window))
     } else {
         let live = squeue::jobs(slurm, query, true);
         let numbers = live.as_ref().map_or_else(|_| query.numbers.clone(), |live| query.unsettled_by(&live.items));
@@ -70,6 +70,16 @@ fn from_both(slurm: &Slurm, query: &Query) -> Result<Partial<Job>> {
         }
     };
     all.failures.extend(find_memory_kills(slurm, &mut all.items).err());
+    Ok(all)
+}
+
+fn in_any_state(slurm: &Slurm, query: &Query) -> Result<Partial<Job>> {
+    let mut all = squeue::jobs(slurm, query, true)?;
+    if squeue::all_states_miss_some(slurm) {
+        let mut active = squeue::jobs(slurm, query, false)?;
+        fill_in(&mut all.items, active.items);
+        all.failures.append(&mut active.failures);
+    }
     Ok(all)
 }
 

@@ -72,6 +72,19 @@ pub fn jobs(slurm: &Slurm, query: &Query, ended: bool) -> Result<Partial<Job>> {
     Ok(Partial { items: jobs, failures: read.err().into_iter().collect() })
 }
 
+/// Such as `slurm 24.11.5`. No daemon is asked.
+pub fn version(slurm: &Slurm) -> Option<String> {
+    let call = Call { args: Vec::new(), daemon: "squeue", ..slurm.call("squeue").ok()? };
+    let reply = slurm.host.run(&call.topic("version").arg("--version")).ok()?;
+    reply.stdout.lines().rfind(|line| line.starts_with("slurm")).map(String::from)
+}
+
+/// Before 22.05, "all states" leaves out jobs with a flag such as STOPPED, and no list of states has them all.
+pub fn all_states_miss_some(slurm: &Slurm) -> bool {
+    let year = |version: String| digits::<u32>(version.split([' ', '.']).nth(1)?);
+    version(slurm).and_then(year).is_some_and(|year| year < 22)
+}
+
 pub fn job(fields: [&str; FIELDS.len()]) -> Option<Job> {
     let [handle, array, tasks, leader, offset, state, why, dependency, user, account, queue, qos, rest @ ..] = fields;
     let [nodes, tres, limit, used, submitted, started, ended, status, priority, cluster, work_dir, name] = rest;
