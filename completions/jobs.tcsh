@@ -28,7 +28,9 @@ else
         set __jobs_source = "$__jobs_file"
         set __jobs_program = jobs
         alias jobs 'source $__jobs_source:q --route'
-        complete jobs 'p,*,`env JOBS_COMPLETE=tcsh $__jobs_program:q`,'
+        # A command cannot hand over to tcsh's own file completion, so the usual places for a file have a rule.
+        complete jobs 'C/-*/`env JOBS_COMPLETE=tcsh $__jobs_program:q`/' 'n/{submit,--,-o,--output}/f/' \
+            'n/--work-dir/d/' 'p/*/`env JOBS_COMPLETE=tcsh $__jobs_program:q`/'
     endif
 endif
 # Last, because even `endif` would overwrite the exit code.

@@ -53,7 +53,10 @@ fn provider(arg: &Arg) -> Option<Provider> {
         values.into_iter().map(Candidate::plain).collect()
     }
     Some(match kind(arg) {
+        "ID" if arg.get_id() == "after" => predecessors,
+        "ID" if arg.get_id() == "retry" => |line, typed| ids::matching(&line.source.unfinished(), "retry", typed),
         "ID" => job_ids,
+        "begin" => |_, _| plain(["now", "tomorrow"]),
         "QUEUE" => |line, _| plain(line.source.queues()),
         "NODE" => |line, _| plain(line.source.nodes()),
         "state" => |line, _| match line.command.as_str() {
@@ -79,11 +82,19 @@ fn job_ids(line: &Line, typed: &str) -> Vec<Candidate> {
     candidates
 }
 
+/// Any other active job. Only a job that exists has a dependency to clear.
+fn predecessors(line: &Line, typed: &str) -> Vec<Candidate> {
+    let mut candidates = job_ids(&Line { command: "after".into(), ..line.clone() }, typed);
+    candidates.extend((line.command == "update").then(|| Candidate::plain("none")));
+    candidates
+}
+
 fn attach(arg: Arg, line: &Line) -> Arg {
     let Some(provider) = provider(&arg) else { return arg };
     let (line, is_positional) = (line.clone(), arg.is_positional());
-    // The command splits a list of nodes itself, because of the commas in node[01,03].
-    let arg = if kind(&arg) == "NODE" { arg.value_delimiter(',') } else { arg };
+    // The command splits these lists itself, because of the commas in node[01,03] and 12_1,3.
+    let is_list = ["NODE", "QUEUE"].contains(&kind(&arg)) || (kind(&arg) == "ID" && !is_positional);
+    let arg = if is_list { arg.value_delimiter(',') } else { arg };
     arg.add(ArgValueCompleter::new(move |typed: &OsStr| {
         let typed = typed.to_string_lossy();
         // clap also asks about a word that is a flag, which must not cost a query.

@@ -1,4 +1,4 @@
-//! What completion asks the schedulers: your active jobs, and the names of queues and nodes.
+//! What completion asks the schedulers: your jobs, and the names of queues and nodes.
 //!
 //! A failure is an empty answer. It is remembered like any other, so that a dead scheduler delays only the first TAB.
 
@@ -15,7 +15,7 @@ use super::cache;
 use crate::{
     error::Result,
     host::Host,
-    model::{Action, Job, Part, Selection, State},
+    model::{Action, Job, Part, Selection, State, rollup},
     output::text,
     process,
     scheduler::Site,
@@ -99,6 +99,17 @@ impl Source {
         self.ask("jobs", |site| {
             let mine = Selection { users: vec![site.host.user()?.to_owned()], ..Selection::default() };
             Ok(site.select(&mine, false)?.jobs.iter().map(Record::from).collect())
+        })
+    }
+
+    /// The jobs of the last day that have ended, and of which some part did not complete.
+    pub fn unfinished(&self) -> Vec<Record> {
+        self.ask("unfinished", |site| {
+            let (users, history) = (vec![site.host.user()?.to_owned()], Some(site.host.clock().last_day()));
+            let jobs = site.select(&Selection { users, history, ..Selection::default() }, false)?.jobs;
+            let is_unfinished =
+                |all: &&[Job]| all.iter().all(|job| job.ended) && all.iter().any(|job| job.state != State::Completed);
+            Ok(rollup::groups(&jobs).filter(is_unfinished).flatten().map(Record::from).collect())
         })
     }
 

@@ -2,7 +2,11 @@
 
 use crate::support::*;
 
-on_both!(each_command_is_offered_the_jobs_that_it_can_act_on, shells_show_ids_with_names_and_states);
+on_both!(
+    retry_is_offered_the_jobs_that_did_not_complete,
+    each_command_is_offered_the_jobs_that_it_can_act_on,
+    shells_show_ids_with_names_and_states
+);
 on_slurm!(a_hostile_name_stays_text_in_every_shell, ids_have_their_prefix_where_both_schedulers_are_in_use);
 
 const SHELLS: [Shell; 3] = [Shell::Bash, Shell::Zsh, Shell::Fish];
@@ -22,6 +26,12 @@ fn each_command_is_offered_the_jobs_that_it_can_act_on(c: &Real) {
         ("suspend", vec![running]),
         ("requeue", vec![running]),
         ("resume", vec![]),
+        ("update", vec![held, pending]),
+        ("update --time 5m", vec![held, pending]),
+        (&format!("update {pending} --after"), vec![running, held]),
+        ("submit --after", vec![running, held, pending]),
+        ("submit --retry", vec![]),
+        ("wait", vec![running, held, pending]),
         (&format!("kill {held}"), vec![running, pending]),
     ] {
         poll(|| {
@@ -33,6 +43,14 @@ fn each_command_is_offered_the_jobs_that_it_can_act_on(c: &Real) {
     let queue = c.pick("debug", "short.q");
     eventually("the queue", || c.offered_values(&format!("ls -q {}", &queue[..2])) == [queue]);
     eventually("the node", || c.offered_values("ls -w no").iter().any(|node| node == "node01"));
+}
+
+fn retry_is_offered_the_jobs_that_did_not_complete(c: &Real) {
+    let ids = ["true", "test $TASK = 1"].map(|script| c.job(script).array("1-2").finish().to_string());
+    eventually("the failed array alone", || {
+        let offered = c.offered_values("submit a.sh --retry ");
+        !offered.contains(&ids[0]) && offered.contains(&ids[1])
+    });
 }
 
 fn shells_show_ids_with_names_and_states(c: &Real) {

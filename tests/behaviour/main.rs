@@ -11,6 +11,7 @@ mod history;
 mod ids;
 mod kill;
 mod logs;
+mod recipes;
 mod signals;
 mod submit;
 mod update;

@@ -7,7 +7,11 @@ on_slurm!(a_signal_reaches_the_steps_or_the_script, one_task_is_signalled_once_h
 on_sge!(grid_engine_refuses_signals_in_words);
 
 /// Notes each USR1 in a file named by its argument, which exists once it listens.
-const LISTENER: &str = "#!/bin/sh\ntrap 'echo got >>$1' USR1\n: >$1\nwhile :; do sleep 1 & wait; done\n";
+const LISTENER: &str = r#"#!/usr/bin/perl
+$SIG{USR1} = sub { syswrite $notes, "got\n" };
+open $notes, ">", $ARGV[0];
+sleep 1 while 1;
+"#;
 
 fn a_waiting_job_is_refused_at_once(c: &Real) {
     let id = c.sleeper().held().submit();

@@ -12,9 +12,10 @@ on_both!(
     after_waits_for_a_job_that_must_exist,
     retry_runs_only_what_did_not_complete,
     retry_includes_tasks_that_left_no_record,
+    the_id_is_read_through_a_sites_banner,
 );
 on_sge!(after_a_failure_grid_engine_starts_the_job_and_says_so, a_name_that_grid_engine_refuses_is_explained_or_mended);
-on_slurm!(with_two_schedulers_the_script_or_the_user_chooses);
+on_slurm!(after_a_failure_slurm_never_starts_the_job_and_says_so, with_two_schedulers_the_script_or_the_user_chooses);
 
 pub const TASK: &str = "${SLURM_ARRAY_TASK_ID:-$SGE_TASK_ID}";
 
@@ -140,6 +141,28 @@ fn after_a_failure_grid_engine_starts_the_job_and_says_so(c: &Real) {
     let failed = c.job("exit 1").finish();
     c.jobs(format!("submit --wrap true --after {failed} --wait")).ok().assert_stderr_has("all the same");
     c.jobs("submit --help").ok().assert_stdout_has("ended in any way");
+}
+
+fn after_a_failure_slurm_never_starts_the_job_and_says_so(c: &Real) {
+    let failed = c.job("exit 1").submit();
+    c.await_gone(failed);
+    let run = c.jobs(format!("submit --wrap true --after {failed} --wait")).exits(4);
+    run.assert_stderr_has("will never start").assert_stderr_has("cannot start");
+    adopt(c, run);
+}
+
+fn the_id_is_read_through_a_sites_banner(c: &Real) {
+    let (program, path) = (c.pick("sbatch", "qsub"), c.sh("printf %s $PWD/bin:$PATH").stdout);
+    let real = format!("/usr/bin/{program} \"$@\"");
+    for body in [
+        format!("echo 'Welcome! 3 nodes are down'; {real}; echo 'Hours left:'; echo 9999999"),
+        format!("echo 1; {real} | sed 's/^[0-9]*$/&;testbed/'"),
+    ] {
+        c.write(format!("bin/{program}"), format!("#!/bin/sh\n{body}\n"));
+        let name = unique("banner");
+        let call = c.command(format!("jobs submit --wrap true --hold --array 1-8 -n {name}")).env("PATH", &path);
+        assert_eq!(adopt(c, call.run().ok()), c.id_of(&name).to_string());
+    }
 }
 
 /// The tasks that have run since the last call.

@@ -6,6 +6,7 @@ on_both!(
     wait_succeeds_for_jobs_that_complete_now_or_did_before,
     wait_names_the_tasks_that_failed,
     a_job_cancelled_before_its_start_is_no_success,
+    a_job_that_is_cancelled_or_cannot_open_its_log_is_no_success,
     a_held_job_is_waited_for_until_the_time_runs_out,
     wait_takes_a_selection_and_keeps_to_what_matched,
     wait_outlasts_a_requeue,
@@ -40,6 +41,14 @@ fn a_job_cancelled_before_its_start_is_no_success(c: &Real) {
     c.cancel(id);
     wait.wait().exits(4).assert_stderr_has("did not complete");
     c.jobs(format!("wait {id}")).exits(4);
+}
+
+fn a_job_that_is_cancelled_or_cannot_open_its_log_is_no_success(c: &Real) {
+    let (cancelled, unlogged) = (c.sleeper().start(), c.job("true").output("/no/such/out").submit());
+    let waits = [cancelled, unlogged].map(|id| c.command(format!("jobs wait {id} --json")).spawn());
+    c.cancel(cancelled);
+    let states = waits.map(|wait| wait.wait().exits(4).column("state").concat());
+    assert_eq!(states, ["cancelled", c.pick("failed", "error")]);
 }
 
 fn a_held_job_is_waited_for_until_the_time_runs_out(c: &Real) {

@@ -22,6 +22,7 @@ fn with_queues(names: &[&str]) -> Fake {
 
 fn tab_completes_commands_flags_and_values(shell: Shell) {
     let fake = with_queues(&["batch", "debug"]);
+    fake.write("align.sh", "");
     let session = shell.start(&fake);
     for (start, whole) in [
         ("jobs rele", "jobs release"),
@@ -36,6 +37,14 @@ fn tab_completes_commands_flags_and_values(shell: Shell) {
         ("jobs queues ba", "jobs queues batch"),
         ("jobs nodes -s mi", "jobs nodes -s mixed"),
         ("jobs nodes -c feat", "jobs nodes -c features"),
+        ("jobs update 12 --queue batch,de", "jobs update 12 --queue batch,debug"),
+        ("jobs update 12 --after no", "jobs update 12 --after none"),
+        ("jobs update 12 --begin tom", "jobs update 12 --begin tomorrow"),
+        ("jobs submit alig", "jobs submit align.sh"),
+        ("jobs submit align.sh -p ba", "jobs submit align.sh -p batch"),
+        ("jobs submit align.sh -o alig", "jobs submit align.sh -o align.sh"),
+        ("jobs submit align.sh -- alig", "jobs submit align.sh -- align.sh"),
+        ("jobs wait --fo", "jobs wait --for"),
         ("jobs init fi", "jobs init fish"),
     ] {
         session.assert_completes(start, whole);

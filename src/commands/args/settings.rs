@@ -2,6 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
+use clap::ValueHint;
+
 use super::{filled, ids, setting, word};
 use crate::{
     commands::Context,
@@ -53,10 +55,10 @@ pub struct SettingFlags {
     #[arg(long, value_name = "N")]
     throttle: Option<u32>,
     /// The directory that the job starts in
-    #[arg(long, value_name = "DIR", value_parser = line)]
+    #[arg(long, value_name = "DIR", value_hint = ValueHint::DirPath, value_parser = line)]
     work_dir: Option<String>,
     /// The file or directory for both output streams; %j or %A is the job, %a the task, %x the name, %u the user
-    #[arg(short, long, value_name = "PATH", value_parser = line)]
+    #[arg(short, long, value_name = "PATH", value_hint = ValueHint::AnyPath, value_parser = line)]
     output: Option<String>,
     /// Grid Engine's parallel environment for --cpus [default: the site's for one node] [env: JOBS_PE]
     #[arg(long, value_name = "NAME", value_parser = word)]

@@ -35,7 +35,7 @@ use crate::{
 #[command(after_help = "Examples:
   jobs submit align.sh -- sample7
   jobs submit --wrap 'make -j4' --cpus 4 --memory 8G --time 2h --wait
-  id=$(jobs submit align.sh --array 1-100%10 --output 'logs/%A_%a.out')
+  id=$(jobs submit align.sh --array 1-100%10 --output logs/)
   jobs submit merge.sh --after $id
   jobs submit align.sh --retry $id            only the tasks that did not complete
   jobs submit align.sh --native=--exclusive")]
@@ -44,7 +44,7 @@ pub struct Args {
     #[arg(required_unless_present = "wrap")]
     script: Option<PathBuf>,
     /// The script's arguments
-    #[arg(last = true, value_name = "ARG")]
+    #[arg(last = true, value_name = "ARG", value_hint = clap::ValueHint::AnyPath)]
     arguments: Vec<OsString>,
     /// Run this line of sh in place of a script
     #[arg(long, value_name = "COMMAND", conflicts_with_all = ["script", "arguments"], value_parser = args::filled)]
