@@ -4,7 +4,7 @@ use std::{
     env,
     ffi::{OsStr, OsString},
     fs::{self, File},
-    io::{self, Read, Write},
+    io::{self, Write},
     os::{fd::OwnedFd, unix::process::CommandExt},
     process::{Child, Command, ExitStatus, Stdio},
     sync::{
@@ -16,7 +16,10 @@ use std::{
 };
 
 use rustix::{
+    buffer::spare_capacity,
     event::{PollFd, PollFlags, Timespec, poll},
+    io::read,
+    pipe::fcntl_setpipe_size,
     process::{Pid, Signal, kill_process_group},
 };
 use serde::{Deserialize, Serialize};
@@ -27,6 +30,10 @@ const BATCH_BYTES: usize = 64 * 1024;
 /// How long a pipe may stay silent after the command has exited. A site's wrapper may have left a child holding it.
 const STRAGGLER: Duration = Duration::from_millis(250);
 const TICK: Timespec = Timespec { tv_sec: 0, tv_nsec: 50_000_000 };
+/// Past this much output, a command is left to fill its pipe for a moment. Waking us for each block slows it down.
+const LONG_OUTPUT: usize = 256 << 10;
+const PIPE_BYTES: usize = 1 << 20;
+const BREATH: Duration = Duration::from_micros(500);
 const MOST_OUTPUT: usize = 2 << 30;
 
 /// One run of a native command.
@@ -127,11 +134,15 @@ pub fn run(call: &Call, timeout: Duration, waiting: impl Fn(Duration)) -> io::Re
     let pipes = [child.0.stdout.take().map(OwnedFd::from), child.0.stderr.take().map(OwnedFd::from)];
     let mut pipes = pipes.map(|pipe| pipe.map(File::from));
     let mut output = [Vec::new(), Vec::new()];
+    let is_roomy = pipes[0].as_ref().is_some_and(|pipe| fcntl_setpipe_size(pipe, PIPE_BYTES).is_ok());
     let mut last_heard = start;
     let (code, timed_out) = loop {
         let open = pipes.iter().any(Option::is_some);
         if open && read_some(&mut pipes, &mut output)? {
             last_heard = Instant::now();
+            if is_roomy && pipes[0].is_some() && output[0].len() > LONG_OUTPUT {
+                thread::sleep(BREATH);
+            }
         } else if let Some(status) = child.0.try_wait()?.filter(|_| !open || last_heard.elapsed() > STRAGGLER) {
             break (status.code(), false);
         } else if !open {
@@ -157,11 +168,10 @@ fn read_some(pipes: &mut [Option<File>; 2], output: &mut [Vec<u8>; 2]) -> io::Re
     }
     let ready: Vec<bool> = polled.iter().map(|pipe| !pipe.revents().is_empty()).collect();
     let open = pipes.iter_mut().zip(output).filter(|(pipe, _)| pipe.is_some());
-    let mut buffer = [0; 1 << 16];
     for ((pipe, bytes), _) in open.zip(ready).filter(|(_, ready)| *ready) {
-        match pipe.as_mut().map_or(Ok(0), |pipe| pipe.read(&mut buffer))? {
-            0 => *pipe = None,
-            length => bytes.extend_from_slice(&buffer[..length]),
+        bytes.reserve(PIPE_BYTES);
+        if pipe.as_ref().map_or(Ok(0), |pipe| read(pipe, spare_capacity(bytes)))? == 0 {
+            *pipe = None;
         }
     }
     Ok(true)

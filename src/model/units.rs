@@ -1,6 +1,6 @@
 //! Durations, sizes and counts: as users type them and as tables show them.
 
-use std::str::FromStr;
+use std::{fmt::Write, str::FromStr};
 
 use crate::error::{Error, Result};
 
@@ -58,7 +58,10 @@ fn duration_parts(seconds: u64) -> impl Iterator<Item = (u64, &'static str)> {
 
 fn join_duration(parts: impl Iterator<Item = (u64, &'static str)>) -> String {
     let shown = parts.enumerate().filter(|&(index, (count, _))| index == 0 || count > 0);
-    shown.map(|(_, (count, unit))| format!("{count}{unit}")).collect()
+    shown.fold(String::with_capacity(16), |mut text, (_, (count, unit))| {
+        let _ = write!(text, "{count}{unit}");
+        text
+    })
 }
 
 /// The two largest units, such as `3h12m`.
@@ -97,8 +100,11 @@ pub fn parse_size(text: &str) -> Result<u64> {
 pub fn size(bytes: u64) -> String {
     let power = (bytes.max(1).ilog2() as usize / 10).min(SIZE_UNITS.len() - 1);
     let amount = bytes as f64 / (1u64 << (10 * power)) as f64;
-    let rounded = if amount < 100.0 { (amount * 10.0).round() / 10.0 } else { amount.round() };
-    format!("{rounded}{}", SIZE_UNITS[power])
+    let tenths = if amount < 100.0 { (amount * 10.0).round() } else { amount.round() * 10.0 } as u64;
+    match (tenths / 10, tenths % 10, SIZE_UNITS[power]) {
+        (whole, 0, unit) => format!("{whole}{unit}"),
+        (whole, tenth, unit) => format!("{whole}.{tenth}{unit}"),
+    }
 }
 
 /// `1 task`, `2 tasks`.

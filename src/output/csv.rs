@@ -34,6 +34,7 @@ fn fill(field: &mut String, value: Value, viewer: &Viewer) -> std::fmt::Result {
         Value::Null | Value::Nested(_) => Ok(()),
         Value::Bool(yes) => write!(field, "{yes}"),
         Value::Count(count) | Value::Bytes(count) => write!(field, "{count}"),
+        Value::Number(whole) | Value::Seconds(whole) if whole.fract() == 0.0 => write!(field, "{}", whole as i64),
         Value::Number(number) | Value::Seconds(number) | Value::Fraction(number) => {
             write!(field, "{}", rounded(number))
         }

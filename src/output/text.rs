@@ -18,7 +18,7 @@ pub fn inert(text: &str) -> Cow<'_, str> {
 
 pub fn inert_except<'a>(text: &'a str, kept: &[char]) -> Cow<'a, str> {
     let is_spelt = |c: char| is_active(c) && !kept.contains(&c);
-    if !text.contains(is_spelt) {
+    if text.bytes().all(|byte| matches!(byte, b' '..=b'~')) || !text.contains(is_spelt) {
         return text.into();
     }
     let mut safe = String::with_capacity(text.len() + 8);

@@ -51,7 +51,9 @@ pub fn call(slurm: &Slurm, topic: &str, numbers: &[u32], fields: &[&str]) -> Res
 /// The active jobs, and with `ended` also those that the controller has not forgotten yet.
 pub fn jobs(slurm: &Slurm, query: &Query, ended: bool) -> Result<Partial<Job>> {
     let users = query.users.first().map(|_| format!("--user={}", query.users.join(",")));
-    let call = call(slurm, "jobs", &query.numbers, &FIELDS)?.args(users).args(ended.then_some("--states=all"));
+    // Its own order costs it more than this one, and would have to be undone.
+    let call = call(slurm, "jobs", &query.numbers, &FIELDS)?.arg("--sort=i");
+    let call = call.args(users).args(ended.then_some("--states=all"));
     let reply = slurm.ask(&call)?;
     let (mut jobs, mut folded) = (Vec::new(), Vec::new());
     let read = slurm.read_rows("squeue", &reply.stdout, |fields| {
