@@ -15,6 +15,7 @@ use std::{
     time::{Duration, Instant},
 };
 
+use bstr::ByteVec;
 use rustix::{
     buffer::spare_capacity,
     event::{PollFd, PollFlags, Timespec, poll},
@@ -31,9 +32,9 @@ const BATCH_BYTES: usize = 64 * 1024;
 const STRAGGLER: Duration = Duration::from_millis(250);
 const TICK: Timespec = Timespec { tv_sec: 0, tv_nsec: 50_000_000 };
 /// Past this much output, a command is left to fill its pipe for a moment. Waking us for each block slows it down.
-const LONG_OUTPUT: usize = 256 << 10;
+const LONG_OUTPUT: usize = 16 << 10;
 const PIPE_BYTES: usize = 1 << 20;
-const BREATH: Duration = Duration::from_micros(500);
+const BREATH: Duration = Duration::from_micros(150);
 const MOST_OUTPUT: usize = 2 << 30;
 
 /// One run of a native command.
@@ -156,7 +157,7 @@ pub fn run(call: &Call, timeout: Duration, waiting: impl Fn(Duration)) -> io::Re
         }
         waiting(start.elapsed());
     };
-    let [stdout, stderr] = output.map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
+    let [stdout, stderr] = output.map(ByteVec::into_string_lossy);
     Ok(Reply { code, timed_out, stdout, stderr })
 }
 

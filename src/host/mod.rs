@@ -171,7 +171,7 @@ impl Host {
     }
 
     pub fn clock(&self) -> Clock {
-        Clock { now: self.now(), zone: jiff::tz::TimeZone::system() }
+        Clock { now: self.now(), zone: jiff::tz::TimeZone::system }
     }
 
     pub fn viewer(&self) -> Viewer {

@@ -33,7 +33,7 @@ pub fn damaged(samples: Vec<String>) -> impl Strategy<Value = String> {
 }
 
 fn clock() -> Clock {
-    Clock { now: 1_800_000_000, zone: TimeZone::posix("EST5EDT,M3.2.0,M11.1.0").unwrap() }
+    Clock { now: 1_800_000_000, zone: || TimeZone::posix("EST5EDT,M3.2.0,M11.1.0").unwrap() }
 }
 
 /// Gives the text to every reader, and checks whatever one of them accepts.

@@ -40,7 +40,8 @@ pub enum Sense {
 #[derive(Clone, Debug)]
 pub struct Clock {
     pub now: Time,
-    pub zone: TimeZone,
+    /// Finding the system's zone lists a whole directory tree, so it is put off until a time is read or shown.
+    pub zone: fn() -> TimeZone,
 }
 
 impl Clock {
@@ -48,7 +49,7 @@ impl Clock {
     pub fn parse(&self, text: &str, sense: Sense) -> Result<Time> {
         let text = text.trim();
         let today = self.civil(self.now).date();
-        let instant = |moment: civil::DateTime| self.zone.to_timestamp(moment).ok().map(|time| time.as_second());
+        let instant = |moment: civil::DateTime| (self.zone)().to_timestamp(moment).ok().map(|time| time.as_second());
         let day = |date: civil::Date| match sense {
             Sense::Until => instant(date.tomorrow().ok()?.into()).map(|midnight| midnight - 1),
             _ => instant(date.into()),
@@ -75,7 +76,7 @@ impl Clock {
     }
 
     fn civil(&self, time: Time) -> civil::DateTime {
-        self.zone.to_datetime(timestamp(time))
+        (self.zone)().to_datetime(timestamp(time))
     }
 
     /// `2026-12-01 14:30`, which `parse` reads back.
@@ -92,7 +93,7 @@ impl Clock {
 
     pub fn rfc3339(&self, time: Time) -> impl std::fmt::Display {
         let time = timestamp(time);
-        time.display_with_offset(self.zone.to_offset(time))
+        time.display_with_offset((self.zone)().to_offset(time))
     }
 }
 

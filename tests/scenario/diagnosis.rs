@@ -150,7 +150,6 @@ fn usage_is_set_against_the_request(c: &Real) {
 }
 
 fn usage_of_what_never_ran_is_null(c: &Real) {
-    let null = Value::Null;
     about(c, "usage --json", "held").ok().assert_fields(json!({
         "cpu_seconds": null, "cpu_efficiency": null, "peak_memory_bytes": null, "memory_efficiency": null,
     }));

@@ -107,7 +107,7 @@ fn flags(sge: &Sge, submission: &Submission, given: &[String]) -> Result<Vec<Str
         ["-terse", "-sync", "n", "-hard", "-N", &name(submission, given)?].map(String::from).into();
     words.extend(resources(sge, submission, given)?);
     // qsub reads the time in the user's own zone.
-    words.extend(options::common(settings, &sge.host.clock().zone)?);
+    words.extend(options::common(settings, &(sge.host.clock().zone)())?);
     if let Some(output) = &settings.output {
         words.extend(["-o".into(), output_template(output, submission.tasks.is_some() || has("-t"))?]);
     }

@@ -74,7 +74,7 @@ struct Rig {
 
 impl Rig {
     fn empty() -> Rig {
-        let viewer = Viewer { user: "amy".into(), clock: Clock { now: NOW, zone: jiff::tz::TimeZone::UTC } };
+        let viewer = Viewer { user: "amy".into(), clock: Clock { now: NOW, zone: || jiff::tz::TimeZone::UTC } };
         let app = App::new(output::job::VIEW.layout(Format::Table), viewer, 10);
         Rig { app, ledger: Ledger::default(), selection: Selection::default() }
     }
