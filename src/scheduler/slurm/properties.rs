@@ -56,7 +56,7 @@ proptest! {
         let whole: Vec<[&str; 4]> = table::rows(&start).flatten().collect();
         prop_assert!(rows.starts_with(&whole));
         let fields = start.matches("\x1fwxyz").count();
-        let is_between_rows = fields % 4 == 0 && (start.is_empty() || start.trim_end_matches('\n').ends_with("wxyz"));
+        let is_between_rows = fields.is_multiple_of(4) && (start.is_empty() || start.trim_end_matches('\n').ends_with("wxyz"));
         prop_assert_eq!(table::rows::<4>(&start).all(|row| row.is_ok()), is_between_rows);
     }
 
