@@ -13,6 +13,14 @@ open $notes, ">", $ARGV[0];
 sleep 1 while 1;
 "#;
 
+#[track_caller]
+fn await_signals(c: &Real, file: &str, count: usize) {
+    poll(|| match c.read(file).lines().count() {
+        got if got == count => Ok(()),
+        got => Err(format!("{count} signals in {file}, which has {got}")),
+    })
+}
+
 fn a_waiting_job_is_refused_at_once(c: &Real) {
     let id = c.sleeper().held().submit();
     let run = c.jobs(format!("kill {id} --signal USR1 -v")).exits(1);
@@ -25,12 +33,15 @@ fn a_signal_reaches_the_steps_or_the_script(c: &Real) {
     let id = c.job("srun ./listen step &\nexec ./listen script").start();
     eventually("both to listen", || c.path("step").exists() && c.path("script").exists());
     c.jobs(format!("kill {id} --signal sigusr1")).ok().assert_stdout_has("sent SIGUSR1");
-    eventually("the step's signal", || c.read("step") == "got\n");
+    // One request does not always reach a step's process exactly once.
+    eventually("the step's signal", || !c.read("step").is_empty());
     assert_eq!(c.read("script"), "");
     c.jobs(format!("kill {id} --signal 10 --batch")).ok();
-    eventually("the script's signal", || c.read("script") == "got\n");
-    c.jobs(format!("kill {id}.0 --signal USR1")).ok();
-    eventually("the step's second signal", || c.read("step") == "got\ngot\n");
+    await_signals(c, "script", 1);
+    let before = c.read("step");
+    let run = c.jobs(format!("kill {id}.0 --signal USR1 -v")).ok();
+    assert_eq!(run.native_calls().iter().filter(|call| call.starts_with("scancel")).count(), 1, "{run}");
+    eventually("the step's second signal", || c.read("step").len() > before.len());
     assert_eq!(c.state(id), Some(State::Running));
 }
 
@@ -45,7 +56,7 @@ fn one_task_is_signalled_once_however_often_it_is_named(c: &Real) {
     } else {
         run.ok();
     }
-    eventually("the signal", || c.read("task2") == "got\n");
+    await_signals(c, "task2", 1);
     assert_eq!(c.read("task1"), "");
     assert_eq!(c.state((id, 3)), Some(State::Pending));
 }
