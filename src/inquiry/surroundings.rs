@@ -6,7 +6,7 @@ use crate::{
     diagnosis::{self, Folder, Surroundings},
     error::{Error, Result},
     host::Host,
-    model::{Finding, IdSpec, Job, JobId, State, Window, job, rollup},
+    model::{Finding, IdSpec, Job, JobId, State, Window, cluster::Node, hosts, job, rollup},
     process::both,
     scheduler::{Query, Scheduler, Site},
 };
@@ -41,6 +41,7 @@ pub fn gather(site: &Site, jobs: &mut [Job], failures: &mut Vec<Error>) -> Surro
         folders: jobs.iter().filter_map(diagnosis::blamed_folder).map(folder).collect(),
         here: site.host.current_dir().to_string_lossy().into(),
     };
+    jobs.iter_mut().for_each(|job| blame_required_nodes(job, &around.nodes));
     for details in jobs.iter_mut().filter_map(|job| job.details.as_mut()) {
         for dependency in &mut details.dependencies {
             dependency.state =
@@ -48,6 +49,18 @@ pub fn gather(site: &Site, jobs: &mut [Job], failures: &mut Vec<Error>) -> Surro
         }
     }
     around
+}
+
+/// A job that names a node which is out of service waits for that node, whatever else the scheduler says.
+fn blame_required_nodes(job: &mut Job, nodes: &[Node]) {
+    if !matches!(job.finding, Finding::Priority | Finding::Resources(_)) {
+        return;
+    }
+    let mut required = hosts::expand(&job.details().required_nodes).unwrap_or_default();
+    required.retain(|name| nodes.iter().any(|node| node.name == *name && node.state.is_out_of_service()));
+    if !required.is_empty() {
+        job.finding = Finding::NodesUnavailable(hosts::fold(required.iter().map(String::as_str)));
+    }
 }
 
 fn wanted<T: Default>(is_wanted: bool, ask: impl FnOnce() -> Result<T>) -> Result<T> {

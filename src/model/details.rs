@@ -14,6 +14,8 @@ pub struct Details {
     pub dependencies: Vec<Dependency>,
     /// It does not start before this.
     pub begin_at: Option<Time>,
+    /// The nodes that it must have, as a host list.
+    pub required_nodes: String,
     /// All tasks that the array was submitted with.
     pub array: Option<TaskSet>,
     pub throttle: Option<u32>,

@@ -128,6 +128,7 @@ fn from_controller(job: &mut Job, row: &Row) {
         reason::dependencies(field(row, "Dependency"), field(row, "Reason") == "DependencyNeverSatisfied");
     (details.throttle, details.begin_at, details.restarts) = (throttle, begin_at, digits(field(row, "RestartCnt")));
     details.processes = digits(field(row, "NumTasks"));
+    details.required_nodes = field(row, "ReqNodes").into();
     details.native.retain(|(name, _)| field(row, name).is_empty());
     details.native.splice(..0, row.iter().cloned());
     // An interactive job writes to its terminal.

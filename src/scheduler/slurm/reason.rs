@@ -74,7 +74,10 @@ fn finding(job: &Job, reason: &str, dependency: &str, throttle: Option<u32>) -> 
         "partitiondown" | "partitioninactive" => Finding::QueueClosed,
         "nodedown" | "frontenddown" => Finding::NodesUnavailable(String::new()),
         "reqnodenotavail" if reason.contains("Reserved for maintenance") => Finding::Reserved { maintenance: true },
-        "reqnodenotavail" if reason.contains("reserved for other job") => Finding::Resources(None),
+        // 24.11 says this of a drained node too.
+        "reqnodenotavail" if reason.contains("reserved for other job") => {
+            resource("nodes that are down or kept for others")
+        }
         "reqnodenotavail" => {
             Finding::NodesUnavailable(reason.split_once("UnavailableNodes:").map_or("", |(_, nodes)| nodes).into())
         }
