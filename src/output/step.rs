@@ -31,7 +31,8 @@ pub static VIEW: View<Row> = View {
         C::key("elapsed_seconds", |row, _| Value::seconds(row.step.elapsed_seconds)).header("TIME").right(),
         C::key("cpu_seconds", |row, _| row.step.usage.cpu_seconds.map_or(Value::Null, Value::Seconds))
             .header("CPU TIME")
-            .right(),
+            .right()
+            .optional(),
         C::key("min_task_cpu_seconds", |row, _| row.step.min_task_cpu_seconds.map_or(Value::Null, Value::Seconds)),
         C::key("peak_memory_bytes", |row, _| Value::bytes(row.step.usage.peak_memory_bytes)).header("MEMORY").right(),
         C::key("peak_virtual_memory_bytes", |row, _| Value::bytes(row.step.usage.peak_virtual_memory_bytes)),
