@@ -14,7 +14,7 @@ use self::waiting::ASK_SUPPORT;
 pub use self::{brief::brief, launch::blamed_folder};
 use crate::{
     model::{
-        Finding, Job, JobId, State, Viewer,
+        Finding, Job, JobId, Part, State, Viewer,
         cluster::{Node, Queue, Reservation},
         details::{Diagnosis, Outlook},
         finding::Holder,
@@ -86,7 +86,10 @@ impl Diagnosis {
 impl Case<'_> {
     /// One of our commands for this job, such as `jobs update 12 --time 30m`.
     fn command(&self, verb: &str, flags: &str) -> String {
-        format!("{} {verb} {} {flags}", program::name(), self.job.id).trim_end().into()
+        // An array's tasks share their request, and not every scheduler can change it for only some.
+        let is_for_all = verb == "update" && self.job.id.tasks().is_some();
+        let id = if is_for_all { self.job.id.with_part(Part::Whole) } else { self.job.id.clone() };
+        format!("{} {verb} {id} {flags}", program::name()).trim_end().into()
     }
 
     fn started(&self) -> Diagnosis {

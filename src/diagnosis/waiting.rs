@@ -3,7 +3,7 @@
 use super::{Case, brief, limit, listed};
 use crate::{
     model::{
-        Finding, Job, Part, State, TimeLimit,
+        Finding, Job, State, TimeLimit,
         cluster::{Queue, QueueState},
         details::{Diagnosis, Outlook},
         finding::{Condition, Dependency, Holder, Limit, Measure, Reach, Setting},
@@ -43,12 +43,8 @@ impl Case<'_> {
                 return will_start(format!("it is not to begin before {when}"))
                     .fix(self.command("update", "--begin now"));
             }
-            Finding::Throttle(Some(most)) => will_start(format!("its array runs {}", words())).fix(format!(
-                "{} update {} --throttle {}",
-                program::name(),
-                job.id.with_part(Part::Whole),
-                most.saturating_mul(2)
-            )),
+            Finding::Throttle(Some(most)) => will_start(format!("its array runs {}", words()))
+                .fix(self.command("update", &format!("--throttle {}", most.saturating_mul(2)))),
             Finding::Throttle(None) => will_start(words()),
             Finding::Limit(limit) => self.limited(limit),
             Finding::Misfit(setting, why) => never(why).fix(self.other_setting(setting)),
@@ -134,7 +130,9 @@ impl Case<'_> {
         let change = limit.allowed.filter(|allowed| *allowed > 0 && limit.reach != Reach::Budget).and_then(|allowed| {
             Some(match limit.measure {
                 Measure::Time => format!("--time {}", units::exact_duration(allowed)),
-                Measure::Cpus if self.job.node_count.unwrap_or(1) == 1 => format!("--cpus {allowed}"),
+                Measure::Cpus if self.job.node_count.max(self.job.details().processes) <= Some(1) => {
+                    format!("--cpus {allowed}")
+                }
                 Measure::Memory if limit.reach == Reach::Node => format!("--memory {}", limit::size_flag(allowed)),
                 Measure::Memory => format!("--memory {}", limit::size_flag(self.job.per_node(allowed))),
                 _ => return None,

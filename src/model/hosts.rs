@@ -44,7 +44,8 @@ fn expand_into(names: &mut Vec<String>, done: &str, rest: &str) -> Option<()> {
 
 /// The host list for these names, folded on the last number before the domain.
 pub fn fold<'a>(names: impl IntoIterator<Item = &'a str>) -> String {
-    let mut families: BTreeMap<(&str, &str, bool), Vec<(usize, u64)>> = BTreeMap::new();
+    // By the text before and after the number, and whether there is one: each number with its width.
+    let mut families: BTreeMap<_, Vec<(usize, u64)>> = BTreeMap::new();
     for name in names {
         let short = &name[..name.find('.').unwrap_or(name.len())];
         let end = short.trim_end_matches(|c: char| !c.is_ascii_digit()).len();

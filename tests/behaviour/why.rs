@@ -7,6 +7,7 @@ use crate::support::*;
 on_both!(
     the_fix_for_a_hold_starts_the_job,
     the_fix_for_a_begin_time_starts_the_job,
+    the_fix_for_one_task_is_one_that_the_scheduler_takes,
     the_fix_for_a_dependency_starts_the_job,
     the_fix_for_a_throttle_starts_another_task,
     the_fix_for_too_much_time_starts_the_job,
@@ -33,6 +34,14 @@ fn the_fix_for_a_begin_time_starts_the_job(c: &Real) {
     let id = c.sleeper().native(c.pick("--begin now+2days", "-a 203701010000")).submit();
     c.apply_fix(id, "begin_time");
     c.await_state(id, State::Running);
+}
+
+fn the_fix_for_one_task_is_one_that_the_scheduler_takes(c: &Real) {
+    let id = c.job("touch ran$TASK").array("1-3").native(c.pick("--begin now+2days", "-a 203701010000")).submit();
+    c.await_cause(id, "begin_time");
+    let fix = c.jobs(format!("why {id}_2 --json")).ok().column("fix").remove(0);
+    c.run(fix).ok();
+    eventually("the task to run", || c.path("ran2").exists());
 }
 
 fn the_fix_for_a_dependency_starts_the_job(c: &Real) {
