@@ -9,6 +9,7 @@ mod inquiry;
 mod logs;
 mod model;
 mod output;
+mod parallel;
 mod process;
 mod program;
 mod report;

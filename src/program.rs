@@ -1,4 +1,4 @@
-//! The name that this program goes by in help and hints.
+//! Commands in help and hints: the name that this program goes by, and words that are safe to paste after it.
 
 use std::{env, path::Path, sync::LazyLock};
 
@@ -10,4 +10,10 @@ static NAME: LazyLock<String> = LazyLock::new(|| {
 
 pub fn name() -> &'static str {
     &NAME
+}
+
+/// A word that is safe to paste into a shell.
+pub fn quote(word: &str) -> String {
+    let is_plain = !word.is_empty() && word.chars().all(|c| c.is_alphanumeric() || "-_=,.:/+@%".contains(c));
+    if is_plain { word.into() } else { format!("'{}'", word.replace('\'', r"'\''")) }
 }

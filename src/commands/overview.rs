@@ -10,7 +10,7 @@ use crate::{
         units,
     },
     output::{Format, Layout, text},
-    process::both,
+    parallel::both,
     report,
     scheduler::Scheduler,
 };

@@ -9,7 +9,7 @@ use crate::{
     error::{Error, Exit, Result},
     model::cluster::count_jobs,
     output::queue::VIEW,
-    process::both,
+    parallel::both,
     report,
     scheduler::Query,
 };

@@ -8,8 +8,7 @@ use crate::{
         signal::Signal,
         units,
     },
-    process::quote,
-    program,
+    program::{self, quote},
 };
 
 impl Case<'_> {

@@ -8,7 +8,7 @@ use super::{
 };
 use crate::{
     model::{Finding, Job, details::Diagnosis},
-    process::quote,
+    program::quote,
 };
 
 /// The directory that a finding blames.

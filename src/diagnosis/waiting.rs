@@ -9,8 +9,7 @@ use crate::{
         finding::{Condition, Dependency, Holder, Limit, Measure, Reach, Setting},
         units,
     },
-    process::quote,
-    program,
+    program::{self, quote},
 };
 
 pub(super) const ASK_SUPPORT: &str = "ask your cluster's support";

@@ -20,8 +20,10 @@ impl Host {
         if self.is_demo() { self.is_dir(path) || self.open(path).is_ok() } else { path.exists() }
     }
 
+    /// Whether the user may write to this file, or make files in this directory.
     pub fn may_write(&self, path: &Path) -> bool {
-        self.is_demo() || access(path, Access::WRITE_OK).is_ok()
+        let needed = if path.is_dir() { Access::WRITE_OK | Access::EXEC_OK } else { Access::WRITE_OK };
+        self.is_demo() || access(path, needed).is_ok()
     }
 
     /// At most `most` bytes of a file or a pipe that the user named, or of stdin; and whether it can be read again.

@@ -7,8 +7,6 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use rustix::fs::Access;
-
 use super::Host;
 use crate::model::Time;
 
@@ -69,14 +67,6 @@ impl Host {
         match &self.demo {
             Some(recording) => recording.files.keys().any(|file| file != path && file.starts_with(path)),
             None => path.is_dir(),
-        }
-    }
-
-    /// Whether the user may make files in this directory.
-    pub fn is_writable(&self, directory: &Path) -> bool {
-        match &self.demo {
-            Some(recording) => directory.starts_with(&recording.directory),
-            None => rustix::fs::access(directory, Access::WRITE_OK | Access::EXEC_OK).is_ok(),
         }
     }
 

@@ -7,7 +7,7 @@ use crate::{
     error::{Error, Result},
     host::Host,
     model::{Finding, IdSpec, Job, JobId, State, Window, cluster::Node, hosts, job, rollup},
-    process::both,
+    parallel::both,
     scheduler::{Query, Scheduler, Site},
 };
 
@@ -106,7 +106,7 @@ fn predecessors(scheduler: &dyn Scheduler, jobs: &[Job]) -> Result<HashMap<JobId
 
 fn folder(host: &Host, path: &Path) -> Folder {
     match path.ancestors().find(|folder| host.is_dir(folder)) {
-        Some(nearest) if host.is_writable(nearest) => {
+        Some(nearest) if host.may_write(nearest) => {
             if nearest == path {
                 Folder::Usable
             } else {

@@ -5,7 +5,7 @@ use std::{
     thread,
 };
 
-use super::{Partial, Scheduler, sge, slurm};
+use super::{Partial, Scheduler, sge, slurm, submit::Dialect};
 use crate::{
     error::{Error, Kind, Result},
     host::Host,
@@ -14,14 +14,14 @@ use crate::{
 };
 
 /// Looks at files alone, never at a daemon. The error says what is missing.
-type Detect = fn(&Arc<Host>) -> std::result::Result<Box<dyn Scheduler>, String>;
+pub(super) type Detect = fn(&Arc<Host>) -> std::result::Result<Box<dyn Scheduler>, String>;
 
-const KNOWN: [(&str, Detect); 2] = [(slurm::NAME, slurm::detect), (sge::NAME, sge::detect)];
+pub(super) const KNOWN: [(Dialect, Detect); 2] = [(slurm::DIALECT, slurm::detect), (sge::DIALECT, sge::detect)];
 
 pub const NAMES: [&str; KNOWN.len()] = {
     let (mut names, mut index) = ([""; KNOWN.len()], 0);
     while index < KNOWN.len() {
-        names[index] = KNOWN[index].0;
+        names[index] = KNOWN[index].0.scheduler;
         index += 1;
     }
     names
@@ -38,7 +38,7 @@ impl Site {
     /// Finds every scheduler, or only the one named.
     pub fn detect(host: Arc<Host>, only: Option<&str>) -> Site {
         let (mut installed, mut missing) = (Vec::new(), Vec::new());
-        for (_, detect) in KNOWN.iter().filter(|(name, _)| only.is_none_or(|only| only == *name)) {
+        for (_, detect) in KNOWN.iter().filter(|(known, _)| only.is_none_or(|only| only == known.scheduler)) {
             match detect(&host) {
                 Ok(scheduler) => installed.push((scheduler, OnceLock::new())),
                 Err(reason) => missing.push(reason),

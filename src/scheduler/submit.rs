@@ -2,13 +2,13 @@
 
 use std::sync::Arc;
 
-use super::{Query, Scheduler, sge, slurm};
+use super::{Query, Scheduler, site::KNOWN};
 use crate::{
     error::{Error, Kind, Result},
     host::Host,
     model::{IdSpec, Job, Script, Time, Window},
-    process::{Call, Reply, quote},
-    program,
+    process::{Call, Reply},
+    program::{self, quote},
 };
 
 /// A kind of directive: its prefix, and the scheduler that heeds it, by name and in a sentence.
@@ -18,9 +18,8 @@ pub struct Dialect {
     pub title: &'static str,
 }
 
-const DIALECTS: [Dialect; 4] = [
-    Dialect { prefix: slurm::DIRECTIVE, scheduler: slurm::NAME, title: "Slurm" },
-    Dialect { prefix: sge::DIRECTIVE, scheduler: sge::NAME, title: "Grid Engine" },
+/// Schedulers that have no back end here.
+const FOREIGN: [Dialect; 2] = [
     Dialect { prefix: "#PBS", scheduler: "pbs", title: "PBS" },
     Dialect { prefix: "#BSUB", scheduler: "lsf", title: "LSF" },
 ];
@@ -31,7 +30,7 @@ pub fn dialects(script: &Script) -> Vec<&'static Dialect> {
     let is_used = |dialect: &&Dialect| {
         text.lines().filter_map(|line| line.strip_prefix(dialect.prefix)).any(|rest| rest.trim_start().starts_with('-'))
     };
-    DIALECTS.iter().filter(is_used).collect()
+    KNOWN.iter().map(|(dialect, _)| dialect).chain(&FOREIGN).filter(is_used).collect()
 }
 
 /// The submitting command. The job inherits its environment, so nothing is set in it for our own reading.

@@ -16,8 +16,7 @@ use crate::{
         time::Sense,
         units,
     },
-    process::quote,
-    program,
+    program::{self, quote},
     scheduler::{Resolved, Scheduler},
 };
 

@@ -8,7 +8,8 @@ use super::{
 use crate::{
     error::{Kind, Result},
     model::{check::Check, units},
-    process::{Call, both},
+    parallel::both,
+    process::Call,
     scheduler::checks::commands,
 };
 

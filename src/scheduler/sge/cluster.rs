@@ -18,7 +18,8 @@ use crate::{
         TimeLimit,
         cluster::{Node, NodeState, Queue, QueueState, total},
     },
-    process::{Call, batches, both},
+    parallel::both,
+    process::{Call, batches},
     scheduler::{cut_off, warn_unreadable},
 };
 

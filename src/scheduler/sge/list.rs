@@ -12,7 +12,7 @@ use super::{
 use crate::{
     error::{Kind, Result},
     model::{Job, Time, Window, job::fill_in},
-    process::both,
+    parallel::both,
     scheduler::{Partial, Query, site::joined},
 };
 

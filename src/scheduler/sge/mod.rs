@@ -29,8 +29,7 @@ mod xml;
 
 use std::sync::Arc;
 
-pub use self::paths::DIRECTIVE;
-use super::{Answer, Caution, Lag, Partial, Query, Scheduler, Target};
+use super::{Answer, Caution, Lag, Partial, Query, Scheduler, Target, submit::Dialect};
 use crate::{
     error::Result,
     host::Host,
@@ -41,7 +40,8 @@ use crate::{
     },
 };
 
-pub const NAME: &str = "sge";
+const NAME: &str = "sge";
+pub const DIALECT: Dialect = Dialect { prefix: paths::DIRECTIVE, scheduler: NAME, title: "Grid Engine" };
 
 struct Sge {
     host: Arc<Host>,
@@ -64,7 +64,7 @@ impl Scheduler for Sge {
     }
 
     fn title(&self) -> &'static str {
-        "Grid Engine"
+        DIALECT.title
     }
 
     fn has_steps(&self) -> bool {

@@ -11,7 +11,7 @@ use crate::{
         hosts,
         units::digits,
     },
-    process::both,
+    parallel::both,
     scheduler::{Partial, Query, cut_off, warn_unreadable},
 };
 

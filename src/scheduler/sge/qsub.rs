@@ -12,7 +12,8 @@ use super::{
 use crate::{
     error::{Error, Result},
     model::{Asked, IdSpec, Script, Submission, TaskSet, script::Origin, tasks::Run, units::digits},
-    process::{Call, quote},
+    process::Call,
+    program::quote,
     scheduler::{
         Partial,
         submit::{self, Attempt},

@@ -9,7 +9,8 @@ use super::{
 use crate::{
     error::{Error, Kind, Result},
     model::{check::Check, units},
-    process::{Call, both},
+    parallel::both,
+    process::Call,
     scheduler::checks::commands,
 };
 

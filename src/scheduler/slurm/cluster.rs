@@ -13,7 +13,7 @@ use crate::{
         cluster::{Node, Queue, QueueState, Reservation, total},
         units::digits,
     },
-    process::both,
+    parallel::both,
     scheduler::{cut_off, warn_unreadable},
 };
 

@@ -6,7 +6,7 @@ use super::{Slurm, paths, reason, sacct, script, squeue, values};
 use crate::{
     error::Result,
     model::{Finding, Job, State, Step, TaskSet, units::digits},
-    process::both,
+    parallel::both,
     scheduler::sorted,
 };
 

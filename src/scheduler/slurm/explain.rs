@@ -8,7 +8,7 @@ use crate::{
         finding::{Holder, Limit, Measure, Reach, Setting},
         units::digits,
     },
-    process::both,
+    parallel::both,
     scheduler::comma_list,
 };
 

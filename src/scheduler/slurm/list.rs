@@ -6,7 +6,7 @@ use super::{Slurm, call::MUNGE, sacct, squeue, steps};
 use crate::{
     error::{Error, Kind, Result},
     model::{Finding, Job, State, Step, hosts, job::fill_in, signal::Signal},
-    process::both,
+    parallel::both,
     scheduler::{Partial, Query, site::joined},
 };
 

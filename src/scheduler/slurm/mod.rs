@@ -26,8 +26,7 @@ mod values;
 
 use std::{path::Path, sync::Arc, time::Duration};
 
-pub use self::script::DIRECTIVE;
-use super::{Answer, Caution, Lag, Partial, Query, Scheduler, Target};
+use super::{Answer, Caution, Lag, Partial, Query, Scheduler, Target, submit::Dialect};
 use crate::{
     error::Result,
     host::Host,
@@ -38,7 +37,8 @@ use crate::{
     },
 };
 
-pub const NAME: &str = "slurm";
+const NAME: &str = "slurm";
+pub const DIALECT: Dialect = Dialect { prefix: script::DIRECTIVE, scheduler: NAME, title: "Slurm" };
 
 struct Slurm {
     host: Arc<Host>,
@@ -70,7 +70,7 @@ impl Scheduler for Slurm {
     }
 
     fn title(&self) -> &'static str {
-        "Slurm"
+        DIALECT.title
     }
 
     fn has_steps(&self) -> bool {

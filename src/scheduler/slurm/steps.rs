@@ -9,7 +9,7 @@ use crate::{
         Job, State, Step, Usage,
         units::{self, digits},
     },
-    process::both,
+    parallel::both,
     scheduler::{comma_list, sorted},
 };
 

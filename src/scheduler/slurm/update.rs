@@ -10,7 +10,7 @@ use super::{
 use crate::{
     error::Result,
     model::{Job, Part, Reading, Settings, finding::Condition, time::timestamp, units, units::digits},
-    process::both,
+    parallel::both,
     program,
     scheduler::{Caution, Target, sorted},
 };

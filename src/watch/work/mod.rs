@@ -16,7 +16,7 @@ use crate::{
     error::{Error, Result},
     model::{Action, IdSpec, Outcome, Selection},
     output::{Format, node},
-    process::both,
+    parallel::both,
     scheduler::{Partial, Site},
 };
 

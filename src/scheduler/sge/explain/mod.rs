@@ -15,7 +15,7 @@ use crate::{
         finding::{Holder, Limit, Measure, Reach, Setting},
         units::digits,
     },
-    process::both,
+    parallel::both,
     scheduler::{Query, Scheduler},
 };
 
