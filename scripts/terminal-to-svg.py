@@ -7,6 +7,10 @@ import html
 import itertools
 import re
 import sys
+from collections.abc import Iterator
+
+# The colour, and whether it is bold, dim and reversed.
+Look = tuple[str, bool, bool, bool]
 
 WIDTH, HEIGHT, MARGIN = 8, 18, 14
 PAPER, INK = "#14171f", "#d5dae3"
@@ -16,9 +20,10 @@ BLOCKS = {"█": 1, "▒": 0.6, "░": 0.3}
 CORNERS = {"╭": "m0 9v-5q0 -4 4 -4", "╮": "m0 9v-5q0 -4 -4 -4", "╰": "m0 -9v5q0 4 4 4", "╯": "m0 -9v5q0 4 -4 4"}
 
 
-def cells(screen):
-    """For each line, its characters, each with its colour, and whether it is bold, dim and reversed."""
-    colour, effects = INK, set()
+def cells(screen: str) -> Iterator[list[tuple[str, Look]]]:
+    """For each line, its characters, each with its look."""
+    colour = INK
+    effects: set[int] = set()
     for line in screen.splitlines():
         row = []
         for sequence, character in re.findall(r"\x1b\[([0-9;]*)m|(.)", line):
@@ -36,7 +41,7 @@ def cells(screen):
         yield row
 
 
-def shapes(x, y, text, look):
+def shapes(x: int, y: int, text: str, look: Look) -> Iterator[str]:
     colour, bold, dim, reverse = look
     length, first, opacity = len(text) * WIDTH, text[0], 0.5 if dim else 1
     if reverse:
@@ -57,12 +62,13 @@ def shapes(x, y, text, look):
             yield f"<text {place} {style}>{html.escape(words[0])}</text>"
 
 
-def main():
+def main() -> None:
     rows = list(cells(sys.stdin.buffer.read().decode()))
     width, height = int(sys.argv[1]) * WIDTH + 2 * MARGIN, len(rows) * HEIGHT + 2 * MARGIN
     font = 'font-family="DejaVu Sans Mono, Menlo, Consolas, monospace" font-size="13.3"'
+    size = f'width="{width}" height="{height}" viewBox="0 0 {width} {height}"'
     out = [
-        f'<svg xmlns="http://www.w3.org/2000/svg" width="{width}" height="{height}" viewBox="0 0 {width} {height}" {font}>',
+        f'<svg xmlns="http://www.w3.org/2000/svg" {size} {font}>',
         "<title>jobs --demo watch</title>",
         f'<rect width="{width}" height="{height}" rx="10" fill="{PAPER}"/>',
     ]
