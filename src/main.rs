@@ -13,8 +13,10 @@ mod parallel;
 mod process;
 mod program;
 mod report;
+mod request;
 mod scheduler;
 mod shell;
+mod wait;
 mod watch;
 
 use std::process::ExitCode;

@@ -1,10 +1,10 @@
 //! The cluster itself: nodes, queues and reservations.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use wildmatch::WildMatch;
 
-use super::{Job, State, Text, Time, TimeLimit};
+use super::{Job, State, Text, Time, TimeLimit, hosts};
 
 super::named_enum! {
     #[derive(Default)]
@@ -190,6 +190,16 @@ impl Reservation {
 /// The maintenance that is under way or comes first.
 pub fn next_maintenance<'a>(among: impl IntoIterator<Item = &'a Reservation>, now: Time) -> Option<&'a Reservation> {
     among.into_iter().filter(|window| window.maintenance && !window.is_over(now)).min_by_key(|window| window.starts_at)
+}
+
+/// Keeps the maintenance that touches one of these nodes.
+pub fn keep_maintenance_of(reservations: &mut Vec<Reservation>, nodes: &[Node]) {
+    reservations.retain(|reservation| reservation.maintenance);
+    if !reservations.is_empty() {
+        let shown: HashSet<(&str, &str)> = nodes.iter().map(|node| (node.scheduler, &*node.name)).collect();
+        reservations
+            .retain(|it| hosts::expand(&it.nodes).iter().flatten().any(|name| shown.contains(&(it.scheduler, name))));
+    }
 }
 
 #[cfg(test)]

@@ -10,6 +10,7 @@ pub mod hosts;
 pub mod id;
 pub mod job;
 pub mod log;
+pub mod node_selection;
 #[cfg(test)]
 pub mod properties;
 mod reading;

@@ -1,6 +1,6 @@
-//! The flags that `submit` gives a job and `update` changes, and the checks that both make of them.
+//! The flags that `submit` gives a job and `update` changes.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use clap::ValueHint;
 
@@ -8,16 +8,7 @@ use super::{filled, ids, setting, word};
 use crate::{
     commands::Context,
     error::{Error, Result},
-    host::Host,
-    model::{
-        IdSpec, Part, Settings, State,
-        details::LogPaths,
-        request::{Predecessor, SiteNames},
-        time::Sense,
-        units,
-    },
-    program::{self, quote},
-    scheduler::{Resolved, Scheduler},
+    model::{IdSpec, Settings, request::SiteNames, time::Sense, units},
 };
 
 #[derive(clap::Args)]
@@ -132,87 +123,5 @@ impl SettingFlags {
             [only] if only.eq_ignore_ascii_case("none") => Ok(Some(Vec::new())),
             words => ids::read(words).map(Some),
         }
-    }
-}
-
-/// The ids as those of one scheduler.
-pub fn on(scheduler: &dyn Scheduler, ids: &[IdSpec]) -> Result<Vec<IdSpec>> {
-    let own = |id: &IdSpec| match id.scheduler.as_ref().is_none_or(|name| name == scheduler.name()) {
-        true => Ok(IdSpec { scheduler: Some(scheduler.name().into()), ..id.clone() }),
-        false => Err(Error::usage(format!("{id} is not a job of {}", scheduler.title()))
-            .hint("a job can only follow jobs of its own scheduler")),
-    };
-    ids.iter().map(own).collect()
-}
-
-/// The jobs that are left to wait for. A scheduler would start at once a job that waits for one that does not exist.
-pub fn predecessors(cx: &Context, scheduler: &dyn Scheduler, ids: &[IdSpec]) -> Result<Vec<Predecessor>> {
-    let resolved = if ids.is_empty() { Vec::new() } else { cx.site.resolve(&on(scheduler, ids)?, false)? };
-    let mut predecessors = Vec::new();
-    for (id, resolved) in ids.iter().zip(resolved) {
-        let refused = |why: &str| {
-            Error::refused(format!("--after {id}: {why}")).hint(format!("'{} ls -a' lists your jobs", program::name()))
-        };
-        let target = match resolved {
-            Resolved::Target(target) if target.step().is_some() => return Err(refused("a job cannot wait for a step")),
-            Resolved::Target(target) => target,
-            Resolved::Missing(_, why) => return Err(refused(&why)),
-            Resolved::Unknown(_, error) => return Err(error),
-        };
-        let job = target.job();
-        let is_whole = id.part == Part::Whole && id.dot.is_none() && id.number == job.id.number;
-        let part = match &id.part {
-            _ if is_whole => Part::Whole,
-            // Tasks that have already failed count too.
-            Part::Tasks(_) => id.part.clone(),
-            _ => target.id().part,
-        };
-        if target.jobs().iter().any(|job| job.state != State::Completed) {
-            let has_failed = target.jobs().iter().any(|job| job.state.is_ending() && job.state != State::Completed);
-            predecessors.push(Predecessor { id: job.id.with_part(part), has_failed });
-        }
-    }
-    Ok(predecessors)
-}
-
-pub fn check_queues<'a>(scheduler: &dyn Scheduler, queues: impl IntoIterator<Item = &'a str>) -> Result<()> {
-    for queue in queues {
-        let mut known = scheduler.queue_names()?;
-        known.dedup();
-        if !known.iter().any(|name| name == queue) {
-            return Err(Error::usage(format!("{} has no queue '{queue}'", scheduler.title()))
-                .hint(format!("choose from {} with --queue", known.join(", "))));
-        }
-    }
-    Ok(())
-}
-
-pub fn check_work_dir(host: &Host, dir: &Path) -> Result<()> {
-    if host.is_dir(dir) {
-        return Ok(());
-    }
-    Err(Error::usage(format!("the directory {} does not exist, so the job could not start in it", dir.display()))
-        .hint(format!("create it: mkdir -p {}", quote(&dir.to_string_lossy()))))
-}
-
-/// A job that cannot open its log fails, and has nowhere to say why.
-pub fn check_log(host: &Host, log: &Path) -> Result<()> {
-    let is_settled = |path: &&Path| !path.to_string_lossy().contains(LogPaths::ANY);
-    let Some(dir) = log.ancestors().skip(1).find(is_settled) else { return Ok(()) };
-    let fails =
-        |why: String, hint: &str| Err(Error::usage(format!("{why}, so the job would fail with no log")).hint(hint));
-    let written = if host.exists(log) { log } else { dir };
-    if !host.is_dir(dir) {
-        let make = format!("create it: mkdir -p {}", quote(&dir.to_string_lossy()));
-        fails(format!("the output directory {} does not exist", dir.display()), &make)
-    } else if log.parent() != Some(dir) {
-        host.warn(format!("the output goes to a directory in {} that must exist when the job starts", dir.display()));
-        Ok(())
-    } else if host.is_dir(log) {
-        fails(format!("the output file {} is a directory", log.display()), "name a file with --output")
-    } else if !host.may_write(written) {
-        fails(format!("you may not write to {}", written.display()), "choose another place with --output")
-    } else {
-        Ok(())
     }
 }

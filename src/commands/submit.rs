@@ -1,8 +1,5 @@
 //! `jobs submit`
 
-mod check;
-mod retry;
-
 use std::{ffi::OsString, path::PathBuf};
 
 use super::{
@@ -11,14 +8,14 @@ use super::{
         self, ids,
         settings::{self, SettingFlags},
     },
-    wait,
 };
 use crate::{
     error::{Error, Exit, Result},
     model::{Asked, IdSpec, Job, JobId, Part, Script, Selection, Submission, TaskSet, script},
     output::{self, Format},
-    report,
+    report, request,
     scheduler::Scheduler,
+    wait,
 };
 
 /// Check a script, submit it, and print the new job's id
@@ -102,27 +99,12 @@ pub fn run(cx: &Context, args: Args) -> Result<Exit> {
             Error::refused("the demo is a recording, so it cannot submit jobs").hint("--dry-run makes the checks")
         );
     }
-    let scheduler = check::choose_scheduler(cx, &submission.script, after.iter().flatten().chain(&retry))?;
-    let asked = scheduler.survey(&submission)?;
-    if !args.no_checks {
-        check::all(cx, scheduler, &submission, &asked)?;
-    }
-    if !args.retry.is_empty() {
-        let tasks = retry::tasks(cx, &settings::on(scheduler, &retry)?, &submission, &asked)?;
-        if tasks.as_ref().is_some_and(TaskSet::is_empty) {
-            report::note("everything completed, so there is nothing to run again");
-            return print(cx, &[]);
-        }
-        submission.tasks = tasks.or(submission.tasks);
-    }
-    // A scheduler may take the tasks and their throttle only together, so one that is given restates the other.
-    if submission.tasks.is_some() || submission.settings.throttle.is_some() {
-        let no_array = || Error::usage("--throttle is for arrays").hint("add --array");
-        submission.tasks = Some(submission.tasks.or_else(|| asked.tasks.clone()).ok_or_else(no_array)?);
-        submission.settings.throttle = submission.settings.throttle.or(asked.throttle);
-    }
-    submission.settings.after = after.map(|ids| settings::predecessors(cx, scheduler, &ids)).transpose()?;
-
+    let Some((scheduler, asked)) =
+        request::prepare_submission(&cx.site, &mut submission, after, &retry, !args.no_checks)?
+    else {
+        report::note("everything completed, so there is nothing to run again");
+        return print(cx, &[]);
+    };
     let mut submitted = scheduler.submit(&submission, &asked);
     cx.host.print_warnings();
     submitted.items.iter_mut().for_each(|id| id.scheduler = cx.site.prefix(scheduler.name()).map(String::from));
@@ -135,8 +117,8 @@ pub fn run(cx: &Context, args: Args) -> Result<Exit> {
         output::lines([ids.iter().map(printed).collect::<Vec<_>>().join(",")])?;
     }
     if args.wait && exit == Exit::Done {
-        let waited = wait::for_ids(cx, ids, None)?;
-        return print(cx, &waited.jobs).map(|_| waited.report(cx));
+        let waited = wait::for_ids(&cx.site, ids, None)?;
+        return print(cx, &waited.jobs).map(|_| waited.report(&cx.site));
     }
     if cx.format != Format::Table {
         print(cx, &records(cx, scheduler, &ids, &asked))?;

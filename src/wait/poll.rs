@@ -7,10 +7,9 @@ use std::{
 
 use super::track::{Status, Track, is_stuck};
 use crate::{
-    commands::Context,
     error::{Error, Kind, Result},
     model::{Finding, IdSpec, Job, JobId, Selection, State, job},
-    scheduler::{Found, Lag},
+    scheduler::{Found, Lag, Site},
 };
 
 /// Added to a scheduler's own delay. It is also how long a job must look stuck, since reasons lag behind changes.
@@ -32,27 +31,27 @@ impl Tracks {
     }
 
     /// Returns what failed. With `closely`, it also looks for reasons that a plain listing does not give.
-    pub fn poll(&mut self, cx: &Context, closely: bool) -> Result<Vec<Error>> {
+    pub fn poll(&mut self, site: &Site, closely: bool) -> Result<Vec<Error>> {
         let ids = self.all.iter().filter(|track| !track.is_final).map(|track| track.id.clone()).collect();
-        let found = match cx.site.select(&Selection::of_ids(ids), false) {
+        let found = match site.select(&Selection::of_ids(ids), false) {
             Err(error) if error.kind == Kind::Unavailable => {
-                cx.site.require_scheduler()?;
+                site.require_scheduler()?;
                 Found { failures: vec![error], ..Found::default() }
             }
             found => found?,
         };
         let Found { mut jobs, missing, failures } = found;
         if closely && failures.is_empty() {
-            look_closely(cx, &mut jobs);
+            look_closely(site, &mut jobs);
         }
-        self.hear(cx, &jobs, missing.into_iter().collect(), failures.is_empty())?;
-        self.size_arrays(cx);
+        self.hear(site, &jobs, missing.into_iter().collect(), failures.is_empty())?;
+        self.size_arrays(site);
         self.follow_dependencies();
-        self.judge(cx, failures.is_empty());
+        self.judge(site, failures.is_empty());
         Ok(failures)
     }
 
-    fn hear(&mut self, cx: &Context, jobs: &[Job], mut missing: HashMap<IdSpec, String>, complete: bool) -> Result<()> {
+    fn hear(&mut self, site: &Site, jobs: &[Job], mut missing: HashMap<IdSpec, String>, complete: bool) -> Result<()> {
         let mut by_number: HashMap<u32, Vec<&Job>> = HashMap::new();
         for job in jobs {
             let numbers = [job.id.number].into_iter().chain(Some(job.handle).filter(|own| *own != job.id.number));
@@ -60,7 +59,7 @@ impl Tracks {
         }
         for track in self.all.iter_mut().filter(|track| !track.is_final) {
             let id = &track.id;
-            let has_steps = |job: &Job| cx.site.scheduler(job.scheduler).is_some_and(|own| own.has_steps());
+            let has_steps = |job: &Job| site.scheduler(job.scheduler).is_some_and(|own| own.has_steps());
             let share = |job: &&Job| {
                 let id = Some(id).filter(|id| id.scheduler.as_ref().is_none_or(|name| name == job.scheduler))?;
                 let part = if has_steps(job) { id.share_of(job) } else { id.without_steps()?.share_of(job) };
@@ -86,14 +85,14 @@ impl Tracks {
         Ok(())
     }
 
-    fn size_arrays(&mut self, cx: &Context) {
+    fn size_arrays(&mut self, site: &Site) {
         let due = self.all.iter_mut().enumerate().filter(|(_, track)| track.is_wanted);
         let mut due: Vec<(usize, Job)> =
             due.filter_map(|(index, track)| Some((index, track.record_to_size()?.clone()))).collect();
         due.sort_by_key(|(_, job)| job.family());
         let (indices, mut jobs): (Vec<usize>, Vec<Job>) = due.into_iter().unzip();
         // Without an answer the size stays unknown, which is allowed for.
-        cx.site.inspect(&mut jobs, |scheduler, jobs| scheduler.describe(jobs));
+        site.inspect(&mut jobs, |scheduler, jobs| scheduler.describe(jobs));
         indices.into_iter().zip(jobs).for_each(|(index, job)| self.all[index].size(job.details().array.as_ref()));
     }
 
@@ -119,12 +118,12 @@ impl Tracks {
         }
     }
 
-    fn judge(&mut self, cx: &Context, complete: bool) {
+    fn judge(&mut self, site: &Site, complete: bool) {
         for track in self.all.iter_mut().filter(|track| !track.is_final) {
             let lasted = track.judge(complete);
             let name = track.records.first().map(|job| job.scheduler).or(track.id.scheduler.as_deref());
             let mut lag = |of: fn(Lag) -> Duration| {
-                let own = cx.site.schedulers().filter(|scheduler| name.is_none_or(|name| name == scheduler.name()));
+                let own = site.schedulers().filter(|scheduler| name.is_none_or(|name| name == scheduler.name()));
                 let lags = own.map(|scheduler| match self.lags.entry(scheduler.name()) {
                     Entry::Occupied(known) => Some(of(*known.get())),
                     Entry::Vacant(new) => Some(of(*new.insert(scheduler.lag().ok()?))),
@@ -135,7 +134,7 @@ impl Tracks {
             track.is_final = match (&track.status, track.ended_unsized_at()) {
                 (Status::Ended, None) => true,
                 (Status::Ended, Some(end)) => {
-                    let age = lasted.max(Duration::from_secs((cx.host.now() - end).max(0) as u64));
+                    let age = lasted.max(Duration::from_secs((site.host.now() - end).max(0) as u64));
                     lag(|lag| lag.tasks).is_none_or(|lag| age >= lag)
                 }
                 (Status::Unrecorded, _) => lag(|lag| lag.ending).is_some_and(|lag| lasted >= lag + MARGIN),
@@ -147,10 +146,9 @@ impl Tracks {
 }
 
 /// Sharpens the findings of the jobs whose listing does not say why they wait.
-fn look_closely(cx: &Context, jobs: &mut Vec<Job>) {
+fn look_closely(site: &Site, jobs: &mut Vec<Job>) {
     let mut unexplained: Vec<Job> = jobs.extract_if(.., |job| job.finding == Finding::NotLookedUp).collect();
-    cx.site
-        .inspect(&mut unexplained, |scheduler, jobs| scheduler.describe(jobs).and_then(|()| scheduler.explain(jobs)));
+    site.inspect(&mut unexplained, |scheduler, jobs| scheduler.describe(jobs).and_then(|()| scheduler.explain(jobs)));
     jobs.append(&mut unexplained);
     job::sort(jobs);
 }

@@ -1,0 +1,55 @@
+//! `jobs wait`
+
+use std::time::{Duration, Instant};
+
+use super::{Context, args::Selecting};
+use crate::{
+    error::{Exit, Result},
+    model::{rollup, units},
+    output::{self, Format},
+    report, wait,
+};
+
+/// Wait until jobs have ended: all your active ones by default
+///
+/// It exits 0 only if all completed, and 4 if one ended in any other way, left no record, or can never start. A held
+/// job is waited for. It outlasts a restart of the scheduler and a requeue. Ctrl-C ends the wait and leaves the jobs.
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  jobs wait 12 && echo done
+  jobs wait 12 13_1-50 --for 2h               exits 124 if that is not enough
+  jobs wait -n 'sweep*'                       those that match now
+  jobs wait 12 --json | jq -r '.[] | select(.state != \"completed\") | .id'")]
+pub struct Args {
+    /// Give up after this long
+    #[arg(long = "for", value_name = "DURATION", value_parser = units::parse_duration)]
+    limit: Option<u64>,
+    #[command(flatten)]
+    selecting: Selecting,
+}
+
+pub fn run(cx: &Context, args: Args) -> Result<Exit> {
+    let deadline = args.limit.map(|seconds| Instant::now() + Duration::from_secs(seconds));
+    let ids = match args.selecting.selection(cx)? {
+        None => Vec::new(),
+        Some(selection) if !selection.ids.is_empty() && args.selecting.filters.is_empty() => selection.ids,
+        Some(selection) => {
+            // Half a selection would let the wait succeed while the other half still runs.
+            let found = cx.site.select(&selection, false)?;
+            if !found.errors().is_empty() {
+                return Ok(report::errors(&found.errors()));
+            } else if found.jobs.is_empty() {
+                report::note("there are no such jobs to wait for");
+            }
+            rollup::groups(&found.jobs).map(|records| (&rollup::row_id(records)).into()).collect()
+        }
+    };
+    let waited = wait::for_ids(&cx.site, ids, deadline)?;
+    let rows = if cx.format == Format::Table { rollup::roll_up(waited.jobs.clone()) } else { waited.jobs.clone() };
+    let printed = match rows.is_empty() && !waited.failures.is_empty() {
+        true => Ok(()),
+        false => output::job::VIEW.layout(cx.format).print(&rows, &cx.host.viewer()),
+    };
+    // How the jobs ended counts, even if no one reads about it.
+    Ok(printed.map_or_else(|error| report::error(&error), |()| Exit::Done).max(waited.report(&cx.site)))
+}

@@ -1,0 +1,119 @@
+//! Which nodes a command is about.
+
+use std::collections::HashSet;
+
+use wildmatch::WildMatch;
+
+use super::{
+    cluster::{Node, NodeState},
+    hosts,
+};
+use crate::error::{Error, Result};
+
+/// An empty list puts no condition.
+pub struct NodeSelection {
+    pub names: Names,
+    /// The model's or native ones.
+    pub states: Vec<String>,
+    pub queues: Vec<String>,
+    pub room: Option<Room>,
+}
+
+/// What must be free.
+#[derive(Clone, Copy)]
+pub struct Room {
+    pub cpus: u32,
+    pub memory_bytes: u64,
+    pub gpus: u32,
+}
+
+impl NodeSelection {
+    pub fn admits(&self, node: &Node) -> bool {
+        let is_in = |queue: &String| self.room.map_or_else(|| node.is_in(queue), |room| node.offers(queue, room.cpus));
+        self.names.matches(&node.name)
+            && (self.states.is_empty() || self.states.iter().any(|word| is_in_state(node, word)))
+            && (self.queues.is_empty() || self.queues.iter().any(is_in))
+            && self.room.is_none_or(|room| node.fits(room.cpus, room.memory_bytes, room.gpus))
+    }
+
+    /// A slip must not look like an empty list. `all_queues` is asked only about a queue that no node is in.
+    pub fn check_spelling(&self, nodes: &[Node], all_queues: impl Fn() -> Result<Vec<String>>) -> Result<()> {
+        let is_state =
+            |word: &str| states_named(word).next().is_some() || nodes.iter().any(|node| is_in_state(node, word));
+        if let Some(word) = self.states.iter().find(|word| !is_state(word)) {
+            return Err(Error::unknown("node state", word, NodeState::ALL.iter().map(|state| state.name())));
+        }
+        for queue in self.queues.iter().filter(|queue| !nodes.iter().any(|node| node.is_in(queue))) {
+            let known = all_queues()?;
+            if !known.contains(queue) {
+                return Err(Error::unknown("queue", queue, known.iter().map(String::as_str)));
+            }
+        }
+        match self.names.first_unknown(nodes) {
+            Some(name) => Err(Error::unknown("node", name, nodes.iter().map(|node| &*node.name))),
+            None => Ok(()),
+        }
+    }
+}
+
+/// The start of a state's name will do, so `drain` is both draining and drained.
+fn states_named(word: &str) -> impl Iterator<Item = NodeState> {
+    let word = word.to_lowercase();
+    NodeState::ALL.iter().copied().filter(move |state| word.len() >= 3 && state.name().starts_with(&word))
+}
+
+fn is_in_state(node: &Node, word: &str) -> bool {
+    match states_named(word).next() {
+        Some(_) => states_named(word).any(|state| state == node.state),
+        None => node.native_state == word || node.native_state.split(['+', ',']).any(|part| part == word),
+    }
+}
+
+/// The nodes that were named. As with all host names, letter case and the domain do not matter.
+#[derive(Default)]
+pub struct Names {
+    typed: Vec<String>,
+    exact: HashSet<String>,
+    patterns: Vec<WildMatch>,
+}
+
+fn without_domain(name: &str) -> &str {
+    name.split('.').next().unwrap_or(name)
+}
+
+impl Names {
+    pub fn read<'a>(lists: impl Iterator<Item = &'a String>) -> Result<Names> {
+        let mut names = Names::default();
+        for list in lists {
+            let bad = || {
+                Error::usage(format!("'{list}' is not a list of at most {} nodes", hosts::MOST_HOSTS))
+                    .hint("write node01,node02 or node[01-04]")
+            };
+            for name in hosts::expand(list).filter(|expanded| !expanded.is_empty()).ok_or_else(bad)? {
+                if name.contains(['*', '?']) {
+                    names.patterns.push(WildMatch::new_case_insensitive(&name));
+                } else if names.exact.insert(name.to_lowercase()) {
+                    names.typed.push(name);
+                }
+            }
+        }
+        // A typed domain counts only against a node that has one.
+        names.exact.extend(names.typed.iter().map(|name| format!("{}.", without_domain(name).to_lowercase())));
+        Ok(names)
+    }
+
+    fn matches(&self, name: &str) -> bool {
+        if self.exact.is_empty() && self.patterns.is_empty() {
+            return true;
+        }
+        let name = name.to_lowercase();
+        let is_named = |name: &str| self.exact.contains(name) || self.patterns.iter().any(|it| it.matches(name));
+        is_named(&name) || is_named(without_domain(&name)) || self.exact.contains(&format!("{name}."))
+    }
+
+    fn first_unknown(&self, nodes: &[Node]) -> Option<&str> {
+        self.typed.first()?;
+        let known: HashSet<String> = nodes.iter().map(|node| without_domain(&node.name).to_lowercase()).collect();
+        self.typed.iter().find(|name| !known.contains(&without_domain(name).to_lowercase())).map(String::as_str)
+    }
+}

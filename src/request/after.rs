@@ -1,0 +1,39 @@
+//! The jobs that another is to wait for.
+
+use super::ids_on;
+use crate::{
+    error::{Error, Result},
+    model::{IdSpec, Part, State, request::Predecessor},
+    program,
+    scheduler::{Resolved, Scheduler, Site},
+};
+
+/// The jobs that are left to wait for. A scheduler would start at once a job that waits for one that does not exist.
+pub fn predecessors(site: &Site, scheduler: &dyn Scheduler, ids: &[IdSpec]) -> Result<Vec<Predecessor>> {
+    let resolved = if ids.is_empty() { Vec::new() } else { site.resolve(&ids_on(scheduler, ids)?, false)? };
+    let mut predecessors = Vec::new();
+    for (id, resolved) in ids.iter().zip(resolved) {
+        let refused = |why: &str| {
+            Error::refused(format!("--after {id}: {why}")).hint(format!("'{} ls -a' lists your jobs", program::name()))
+        };
+        let target = match resolved {
+            Resolved::Target(target) if target.step().is_some() => return Err(refused("a job cannot wait for a step")),
+            Resolved::Target(target) => target,
+            Resolved::Missing(_, why) => return Err(refused(&why)),
+            Resolved::Unknown(_, error) => return Err(error),
+        };
+        let job = target.job();
+        let is_whole = id.part == Part::Whole && id.dot.is_none() && id.number == job.id.number;
+        let part = match &id.part {
+            _ if is_whole => Part::Whole,
+            // Tasks that have already failed count too.
+            Part::Tasks(_) => id.part.clone(),
+            _ => target.id().part,
+        };
+        if target.jobs().iter().any(|job| job.state != State::Completed) {
+            let has_failed = target.jobs().iter().any(|job| job.state.is_ending() && job.state != State::Completed);
+            predecessors.push(Predecessor { id: job.id.with_part(part), has_failed });
+        }
+    }
+    Ok(predecessors)
+}

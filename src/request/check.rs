@@ -1,0 +1,75 @@
+//! What would make a job fail later with no log.
+
+use std::path::Path;
+
+use crate::{
+    error::{Error, Result},
+    host::Host,
+    model::{Asked, Submission, details::LogPaths, hosts},
+    program::quote,
+    scheduler::{Scheduler, submit::dialects},
+};
+
+pub fn submission(host: &Host, scheduler: &dyn Scheduler, submission: &Submission, asked: &Asked) -> Result<()> {
+    let dialects = dialects(&submission.script);
+    // A script may well carry directives for several schedulers, so that it runs on each.
+    if let Some(other) = dialects.first().filter(|_| dialects.iter().all(|own| own.scheduler != scheduler.name())) {
+        let (title, prefix) = (scheduler.title(), other.prefix);
+        return Err(Error::usage(format!(
+            "the script's {prefix} directives are for {}, and {title} would ignore them",
+            other.title
+        ))
+        .hint("give those settings as flags and add --no-checks, or rewrite the directives"));
+    }
+    queues(scheduler, asked.queues.iter().map(String::as_str))?;
+    for node in submission.node.iter().flat_map(|list| hosts::expand(list).unwrap_or_else(|| vec![list.clone()])) {
+        let known = scheduler.node_names()?;
+        if !known.iter().any(|name| hosts::same(name, &node)) {
+            return Err(Error::unknown("node", &node, known.iter().map(String::as_str)));
+        }
+    }
+    work_dir(host, &asked.work_dir)?;
+    asked.logs.iter().try_for_each(|path| log(host, path))
+}
+
+pub fn queues<'a>(scheduler: &dyn Scheduler, queues: impl IntoIterator<Item = &'a str>) -> Result<()> {
+    for queue in queues {
+        let mut known = scheduler.queue_names()?;
+        known.dedup();
+        if !known.iter().any(|name| name == queue) {
+            return Err(Error::usage(format!("{} has no queue '{queue}'", scheduler.title()))
+                .hint(format!("choose from {} with --queue", known.join(", "))));
+        }
+    }
+    Ok(())
+}
+
+pub fn work_dir(host: &Host, dir: &Path) -> Result<()> {
+    if host.is_dir(dir) {
+        return Ok(());
+    }
+    Err(Error::usage(format!("the directory {} does not exist, so the job could not start in it", dir.display()))
+        .hint(format!("create it: mkdir -p {}", quote(&dir.to_string_lossy()))))
+}
+
+/// A job that cannot open its log fails, and has nowhere to say why.
+pub fn log(host: &Host, log: &Path) -> Result<()> {
+    let is_settled = |path: &&Path| !path.to_string_lossy().contains(LogPaths::ANY);
+    let Some(dir) = log.ancestors().skip(1).find(is_settled) else { return Ok(()) };
+    let fails =
+        |why: String, hint: &str| Err(Error::usage(format!("{why}, so the job would fail with no log")).hint(hint));
+    let written = if host.exists(log) { log } else { dir };
+    if !host.is_dir(dir) {
+        let make = format!("create it: mkdir -p {}", quote(&dir.to_string_lossy()));
+        fails(format!("the output directory {} does not exist", dir.display()), &make)
+    } else if log.parent() != Some(dir) {
+        host.warn(format!("the output goes to a directory in {} that must exist when the job starts", dir.display()));
+        Ok(())
+    } else if host.is_dir(log) {
+        fails(format!("the output file {} is a directory", log.display()), "name a file with --output")
+    } else if !host.may_write(written) {
+        fails(format!("you may not write to {}", written.display()), "choose another place with --output")
+    } else {
+        Ok(())
+    }
+}
