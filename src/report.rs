@@ -5,7 +5,7 @@ use std::io::{self, IsTerminal, Write};
 use owo_colors::{OwoColorize, Style};
 
 use crate::{
-    error::{Error, Exit, Kind},
+    error::{Error, Exit, Kind, Result},
     output::text::inert,
 };
 
@@ -19,6 +19,11 @@ pub fn error(error: &Error) -> Exit {
         error.hint.iter().for_each(|hint| line("  hint:", Style::new().cyan(), hint));
     }
     error.exit()
+}
+
+/// For a step whose failure, a closed pipe included, must not replace the command's own exit code.
+pub fn failure(result: Result<()>) -> Exit {
+    result.err().as_ref().map(error).unwrap_or_default()
 }
 
 /// Prints each distinct error once, and gives the exit code of the gravest.

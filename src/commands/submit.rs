@@ -10,8 +10,8 @@ use super::{
     },
 };
 use crate::{
-    error::{Error, Exit, Result},
-    model::{Asked, IdSpec, Job, JobId, Part, Script, Selection, Submission, TaskSet, script},
+    error::{Error, Exit, Kind, Result},
+    model::{Asked, IdSpec, Job, JobId, Part, Script, Selection, Submission, TaskSet, rollup, script},
     output::{self, Format},
     report, request,
     scheduler::Scheduler,
@@ -103,27 +103,33 @@ pub fn run(cx: &Context, args: Args) -> Result<Exit> {
         request::prepare_submission(&cx.site, &mut submission, after, &retry, !args.no_checks)?
     else {
         report::note("everything completed, so there is nothing to run again");
-        return print(cx, &[]);
+        return print(cx, &[]).map(|()| Exit::Done);
     };
     let mut submitted = scheduler.submit(&submission, &asked);
     cx.host.print_warnings();
     submitted.items.iter_mut().for_each(|id| id.scheduler = cx.site.prefix(scheduler.name()).map(String::from));
-    let (ids, exit) = (submitted.items, report::errors(&submitted.failures));
+    let (ids, mut exit) = (submitted.items, report::errors(&submitted.failures));
     if ids.is_empty() {
-        return if exit == Exit::Done { print(cx, &[]) } else { Ok(exit) };
+        return if exit == Exit::Done { print(cx, &[]).map(|()| exit) } else { Ok(exit) };
     }
+    // From here on the job exists, and no failure may hide that.
+    let printed = |id: &IdSpec| id.cluster.iter().fold(id.to_string(), |id, cluster| format!("{id};{cluster}"));
+    let list = ids.iter().map(printed).collect::<Vec<_>>().join(",");
+    let even_so = |error: Error| Error { message: format!("job {list} was submitted, but {error}"), ..error };
     if cx.format == Format::Table {
-        let printed = |id: &IdSpec| id.cluster.iter().fold(id.to_string(), |id, cluster| format!("{id};{cluster}"));
-        output::lines([ids.iter().map(printed).collect::<Vec<_>>().join(",")])?;
+        exit = exit.max(report::failure(output::lines([&list]).map_err(even_so)));
     }
+    let mut jobs = Vec::new();
     if args.wait && exit == Exit::Done {
-        let waited = wait::for_ids(&cx.site, ids, None)?;
-        return print(cx, &waited.jobs).map(|_| waited.report(&cx.site));
+        (exit, jobs) = match wait::for_ids(&cx.site, ids.clone(), None) {
+            Ok(waited) => (waited.report(&cx.site), waited.jobs),
+            Err(error) => (report::error(&even_so(Error { kind: Kind::Unavailable, ..error })), jobs),
+        };
     }
-    if cx.format != Format::Table {
-        print(cx, &records(cx, scheduler, &ids, &asked))?;
+    if jobs.is_empty() && cx.format != Format::Table {
+        jobs = records(cx, scheduler, &ids, &asked);
     }
-    Ok(exit)
+    Ok(exit.max(report::failure(print(cx, &jobs).map_err(even_so))))
 }
 
 fn submission(cx: &Context, args: &Args) -> Result<Submission> {
@@ -161,7 +167,7 @@ fn submission(cx: &Context, args: &Args) -> Result<Submission> {
 /// One record for each new job. The job exists even if it cannot be listed, and its id must not be lost.
 fn records(cx: &Context, scheduler: &dyn Scheduler, ids: &[IdSpec], asked: &Asked) -> Vec<Job> {
     let found = cx.site.select(&Selection::of_ids(ids.to_vec()), true).unwrap_or_default().jobs;
-    let rows = crate::model::rollup::roll_up(found);
+    let rows = rollup::roll_up(found);
     let record = |id: &IdSpec| {
         rows.iter().find(|job| job.id.number == id.number).cloned().unwrap_or_else(|| Job {
             scheduler: scheduler.name(),
@@ -175,9 +181,9 @@ fn records(cx: &Context, scheduler: &dyn Scheduler, ids: &[IdSpec], asked: &Aske
 }
 
 /// Prints records for programs. For people, the id is all that goes to stdout.
-fn print(cx: &Context, jobs: &[Job]) -> Result<Exit> {
+fn print(cx: &Context, jobs: &[Job]) -> Result<()> {
     if cx.format != Format::Table {
         output::job::VIEW.layout(cx.format).print(jobs, &cx.host.viewer())?;
     }
-    Ok(Exit::Done)
+    Ok(())
 }

@@ -51,5 +51,5 @@ pub fn run(cx: &Context, args: Args) -> Result<Exit> {
         false => output::job::VIEW.layout(cx.format).print(&rows, &cx.host.viewer()),
     };
     // How the jobs ended counts, even if no one reads about it.
-    Ok(printed.map_or_else(|error| report::error(&error), |()| Exit::Done).max(waited.report(&cx.site)))
+    Ok(report::failure(printed).max(waited.report(&cx.site)))
 }

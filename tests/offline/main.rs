@@ -3,6 +3,7 @@
 #[path = "../support/mod.rs"]
 mod support;
 
+mod acting;
 mod batches;
 mod broken_output;
 mod cluster;

@@ -98,10 +98,7 @@ impl Consent {
         let layout = Layout { header: cx.format != Format::Table, ..output::outcome::VIEW.layout(cx.format) };
         let exit = outcomes.iter().map(|outcome| outcome.verdict.exit()).max().unwrap_or_default();
         // What happened to the jobs counts, even if no one reads about it.
-        Ok(layout
-            .print(outcomes, &cx.host.viewer())
-            .map_or_else(|error| report::error(&error), |()| Exit::Done)
-            .max(exit))
+        Ok(report::failure(layout.print(outcomes, &cx.host.viewer())).max(exit))
     }
 }
 

@@ -1,0 +1,33 @@
+//! Outcomes and exit codes in moments that a real cluster does not hold still for.
+
+use crate::support::*;
+
+fn failing_submission() -> Fake {
+    let fake = Fake::idle_slurm();
+    fake.sacct(&["JobID=12 State=FAILED ExitCode=3:0"]);
+    // It answers only once the reader has gone.
+    fake.on("sbatch", "*").script("until [ -e closed ]; do sleep 0.05; done; echo 12");
+    fake
+}
+
+#[test]
+fn a_closed_pipe_does_not_hide_how_a_submitted_job_ended() {
+    for format in ["", "--json"] {
+        let line = format!("env jobs submit --wrap false --wait --no-checks {format} | {{ exec <&-; touch closed; }}");
+        failing_submission().sh(line).exits(4).assert_stderr_has("12 did not complete");
+    }
+}
+
+#[test]
+fn an_id_that_cannot_be_printed_is_named_in_the_error() {
+    let run = failing_submission().sh("touch closed; env jobs submit --wrap false --no-checks >/dev/full");
+    run.exits(1).assert_stderr_has("job 12 was submitted, but cannot write");
+}
+
+#[test]
+fn a_job_that_cannot_be_waited_for_keeps_its_id_and_is_no_usage_error() {
+    let fake = Fake::idle_slurm();
+    fake.on("sbatch", "*").prints("12;other\n");
+    let run = fake.jobs("submit --wrap true --wait --json --native=--clusters=other").exits(3);
+    assert_eq!(run.assert_stderr_has("job 12;other was submitted").column("id"), ["12"]);
+}
