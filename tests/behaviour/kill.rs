@@ -15,7 +15,11 @@ on_both!(
     ten_thousand_ids_take_a_few_calls_and_pass_a_stale_one,
     a_huge_range_of_tasks_costs_no_more_than_one_job,
 );
-on_slurm!(a_step_goes_and_its_job_stays, a_step_of_a_task_goes_and_no_other);
+on_slurm!(
+    a_step_that_scancel_does_not_take_stops_no_other_id,
+    a_step_goes_and_its_job_stays,
+    a_step_of_a_task_goes_and_no_other
+);
 
 fn kill_ends_running_and_waiting_jobs(c: &Real) {
     let (running, held) = (c.sleeper().start(), c.sleeper().held().submit());
@@ -150,4 +154,17 @@ fn a_step_of_a_task_goes_and_no_other(c: &Real) {
     c.jobs(format!("kill {id}_2.0")).ok();
     await_steps(c, id, &[format!("{id}_1.0")]);
     assert_eq!(c.state((id, 2)), Some(State::Running));
+}
+
+fn a_step_that_scancel_does_not_take_stops_no_other_id(c: &Real) {
+    let (id, other) = (c.job("srun sleep 900").start(), c.sleeper().held().submit());
+    await_steps(c, id, &[format!("{id}.0")]);
+    c.jobs(format!("kill {id}.0 --signal TERM --batch")).exits(1).assert_stdout_has("leave out --batch");
+    let outcomes = c.jobs(format!("kill {other} {id}.batch --json")).exits(1).column("outcome");
+    // Old versions do not list the batch step.
+    assert!(
+        outcomes == ["done", "refused"] || (c.is_oldest_slurm() && outcomes == ["done", "not_found"]),
+        "{outcomes:?}"
+    );
+    assert_eq!(c.state(id), Some(State::Running));
 }

@@ -107,9 +107,17 @@ fn obstacle(action: &Action, target: &Target) -> Option<String> {
         let whole = job.id.with_part(Part::Whole);
         return Some(format!("Slurm would {} every part of the job; name {whole} to do that", action.name()));
     }
-    let is_started_step = |step: &crate::model::Step| step.label.starts_with(|c: char| c.is_ascii_digit());
-    let has_steps = |job: &Job| job.details().steps.iter().any(is_started_step);
+    let is_started_step = |label: &str| label.starts_with(|c: char| c.is_ascii_digit());
+    let has_steps = |job: &Job| job.details().steps.iter().any(|step| is_started_step(&step.label));
+    let (name, id) = (program::name(), target.id());
     match action {
+        // scancel gives up on all its ids when it cannot read one.
+        _ if target.step().is_some_and(|label| !is_started_step(label)) => Some(format!(
+            "that step is part of the job itself; '{name} kill {id}' ends the job, and --signal with --batch signals its script"
+        )),
+        Action::Signal { batch: true, .. } if target.step().is_some() => {
+            Some(format!("a step has no script; leave out --batch, or name {id}"))
+        }
         Action::Signal { batch: false, signal } if target.step().is_none() && *signal != Signal::KILL => {
             (!target.jobs().iter().any(has_steps)).then(|| "it has no steps running; --batch signals its script".into())
         }
