@@ -67,7 +67,8 @@ pub fn verify(
             let is_ruled_out = match answer {
                 // Of several kinds of hold, the one that was denied may not have been there.
                 Answer::Forbidden => *action != Action::Release || after.is_empty(),
-                Answer::Gone => is_single && after.is_empty(),
+                // A job that was already on its way out looks just like one that has been cancelled.
+                Answer::Gone => is_single && after.iter().all(|job| job.state == State::Completing),
                 _ => false,
             };
             rulings.push(if !is_ruled_out && is_achieved(action, target, &after) {
@@ -166,6 +167,9 @@ fn not_done(action: &Action, target: &Target, answer: &Answer, after: &[&Job], v
             refused(&format!("it has ended and the scheduler has let it go; use '{name} submit' to run it again"))
         }
         _ if after.is_empty() => (Verdict::Unchanged, "already ended".into()),
+        (Answer::Gone, _) if after.iter().all(|job| job.state == State::Completing) => {
+            (Verdict::Unchanged, "already ending".into())
+        }
         (_, Action::Hold) if after.iter().any(|job| job.state.is_placed()) => {
             refused("it started before the hold arrived, and a hold does not stop what runs")
         }

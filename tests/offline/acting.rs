@@ -31,3 +31,12 @@ fn a_job_that_cannot_be_waited_for_keeps_its_id_and_is_no_usage_error() {
     let run = fake.jobs("submit --wrap true --wait --json --native=--clusters=other").exits(3);
     assert_eq!(run.assert_stderr_has("job 12;other was submitted").column("id"), ["12"]);
 }
+
+#[test]
+fn a_job_that_is_ending_by_itself_is_not_called_cancelled() {
+    let fake = Fake::idle_slurm();
+    fake.squeue(&["JobID=12 State=CG"]);
+    let complaint = "scancel: error: Kill job error on job id 12: Job/step already completing or completed";
+    fake.on("scancel", "*").script(&format!("echo '{complaint}' >&2"));
+    assert_eq!(fake.jobs("kill 12 --json").ok().column("outcome"), ["unchanged"]);
+}
