@@ -91,7 +91,7 @@ fn array(text: &str) -> Result<(TaskSet, Option<u32>)> {
 
 pub fn run(cx: &Context, args: Args) -> Result<Exit> {
     let mut submission = submission(cx, &args)?;
-    let (after, retry) = (args.settings.after()?, ids::read(&args.retry)?);
+    let (after, retry) = (args.settings.after()?, ids::of_flag("--retry", &args.retry)?);
     if args.dry_run {
         cx.host.start_dry_run();
     } else if cx.host.is_demo() {

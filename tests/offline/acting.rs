@@ -40,3 +40,17 @@ fn a_job_that_is_ending_by_itself_is_not_called_cancelled() {
     fake.on("scancel", "*").script(&format!("echo '{complaint}' >&2"));
     assert_eq!(fake.jobs("kill 12 --json").ok().column("outcome"), ["unchanged"]);
 }
+
+#[test]
+fn what_would_silently_mean_something_else_is_a_usage_error() {
+    let fake = Fake::idle_slurm();
+    for (line, stdin, said) in [
+        ("update 12 --after -", "", "no ids came from stdin for --after"),
+        ("submit - --after -", "#!/bin/sh\ntrue\n", "no ids came from stdin for --after"),
+        ("submit --wrap true --retry -", "", "no ids came from stdin for --retry"),
+        ("requeue --state F --yes", "", "failed ones have ended"),
+    ] {
+        fake.command(format!("jobs {line}")).stdin(stdin).run().exits(2).assert_stderr_has(said);
+    }
+    assert!(fake.calls_to("sbatch").is_empty() && fake.calls_to("scontrol").is_empty());
+}

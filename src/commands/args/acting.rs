@@ -46,7 +46,9 @@ impl Acting {
     }
 
     fn by_filter(&self, cx: &Context, action: Action, selection: &Selection) -> Result<Exit> {
-        if let Some(state) = selection.states.iter().find(|state| state.is_ending()) {
+        let coded =
+            selection.native_states.iter().flat_map(|code| cx.site.schedulers().filter_map(|own| own.state_of(code)));
+        if let Some(state) = selection.states.iter().copied().chain(coded).find(|state| state.is_ending()) {
             return Err(Error::usage(format!("a filter acts on active jobs, and {state} ones have ended"))
                 .hint("name them by id"));
         }

@@ -33,3 +33,12 @@ pub fn read(words: &[String]) -> Result<Vec<IdSpec>> {
     }
     Ok(ids)
 }
+
+/// The ids of a flag, which an empty stdin must not turn into something else than it says.
+pub fn of_flag(flag: &str, words: &[String]) -> Result<Vec<IdSpec>> {
+    match read(words)? {
+        ids if ids.is_empty() && !words.is_empty() => Err(Error::usage(format!("no ids came from stdin for {flag}"))
+            .hint("check the command before the pipe; stdin can be read for only one argument")),
+        ids => Ok(ids),
+    }
+}

@@ -121,7 +121,7 @@ impl SettingFlags {
         match &self.after[..] {
             [] => Ok(None),
             [only] if only.eq_ignore_ascii_case("none") => Ok(Some(Vec::new())),
-            words => ids::read(words).map(Some),
+            words => ids::of_flag("--after", words).map(Some),
         }
     }
 }
