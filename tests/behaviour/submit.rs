@@ -14,8 +14,16 @@ on_both!(
     retry_includes_tasks_that_left_no_record,
     the_id_is_read_through_a_sites_banner,
 );
-on_sge!(after_a_failure_grid_engine_starts_the_job_and_says_so, a_name_that_grid_engine_refuses_is_explained_or_mended);
-on_slurm!(after_a_failure_slurm_never_starts_the_job_and_says_so, with_two_schedulers_the_script_or_the_user_chooses);
+on_sge!(
+    time_moves_a_scripts_soft_limit_and_a_host_list_is_spelt_out,
+    after_a_failure_grid_engine_starts_the_job_and_says_so,
+    a_name_that_grid_engine_refuses_is_explained_or_mended
+);
+on_slurm!(
+    after_none_beats_a_directive,
+    after_a_failure_slurm_never_starts_the_job_and_says_so,
+    with_two_schedulers_the_script_or_the_user_chooses
+);
 
 pub const TASK: &str = "${SLURM_ARRAY_TASK_ID:-$SGE_TASK_ID}";
 
@@ -212,4 +220,18 @@ fn with_two_schedulers_the_script_or_the_user_chooses(c: &Real) {
     let second = run(&format!("submit --wrap true --after {first}")).ok().stdout;
     assert!(first.starts_with("sge:") && second.starts_with("sge:"), "{first} {second}");
     assert_eq!(run(&format!("wait {first} {second} --json")).ok().column("id"), [first.trim(), second.trim()]);
+}
+
+fn time_moves_a_scripts_soft_limit_and_a_host_list_is_spelt_out(c: &Real) {
+    c.write("a.sh", "#!/bin/sh\n#$ -l s_rt=60,h_rt=70\ntrue\n");
+    let id = submit(c, "a.sh --hold --time 2h --node 'node[01-01]'");
+    let shown = c.run(format!("qstat -j {id}")).ok();
+    shown.assert_stdout_has("s_rt=7190").assert_stdout_has("h_rt=7200").assert_stdout_has("hostname=node01");
+}
+
+fn after_none_beats_a_directive(c: &Real) {
+    let first = c.sleeper().held().submit();
+    c.write("a.sh", format!("#!/bin/sh\n#SBATCH --dependency=afterok:{first}\ntrue\n"));
+    let id = submit(c, "a.sh --hold --after none");
+    c.run(format!("scontrol show job {id}")).ok().assert_stdout_has("Dependency=(null)");
 }

@@ -4,7 +4,10 @@ use std::path::{Path, PathBuf};
 
 use jiff::tz::TimeZone;
 
-use super::{Sge, paths};
+use super::{
+    Sge, paths,
+    values::{self, Requests},
+};
 use crate::{
     error::{Error, Result},
     model::{Job, Settings, details::LogPaths, request::Predecessor, time::timestamp},
@@ -25,6 +28,17 @@ pub fn common(settings: &Settings, zone: &TimeZone) -> Result<Vec<String>> {
         ("-a", settings.begin_at.map(|time| zone.to_datetime(timestamp(time)).strftime("%Y%m%d%H%M.%S").to_string())),
     ];
     Ok(options.into_iter().filter_map(|(name, value)| Some([name.into(), value?])).flatten().collect())
+}
+
+/// The requests that give a job this time limit in place of the one in `old`.
+///
+/// A soft limit ends a job that does not catch its signal, so it moves along and keeps its notice.
+pub fn time_limits(limit: u64, old: &Requests) -> Vec<(String, String)> {
+    let seconds = |name| values::time_limit(old.get(name)?).seconds();
+    let notice = |soft| seconds("h_rt").map_or(0, |hard| hard.saturating_sub(soft)).min(limit / 2);
+    let soft = seconds("s_rt").map(|soft| ("s_rt", limit - notice(soft)));
+    let hard = (old.get("h_rt").is_some() || soft.is_none()).then_some(("h_rt", limit));
+    soft.into_iter().chain(hard).map(|(name, seconds)| (name.into(), seconds.to_string())).collect()
 }
 
 /// The job numbers for `-hold_jid`.

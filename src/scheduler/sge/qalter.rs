@@ -132,17 +132,11 @@ fn requests(sge: &Sge, wanted: &Settings, record: &Element) -> Result<Requests> 
     if let Some(bytes) = wanted.memory_bytes {
         new.set(sge.memory_resource(&wanted.site, &old)?.of_bytes(bytes, new_slots));
     }
-    if let Some(limit) = wanted.time_seconds {
-        let seconds = |name| values::time_limit(old.get(name)?).seconds();
-        // A soft limit ends a job that does not catch its signal, so it moves along and keeps its notice.
-        if let Some(soft) = seconds("s_rt") {
-            let notice = seconds("h_rt").map_or(0, |hard| hard.saturating_sub(soft)).min(limit / 2);
-            new.set(("s_rt".into(), (limit - notice).to_string()));
-        }
-        if old.get("h_rt").is_some() || seconds("s_rt").is_none() {
-            new.set(("h_rt".into(), limit.to_string()));
-        }
-    }
+    wanted
+        .time_seconds
+        .into_iter()
+        .flat_map(|limit| options::time_limits(limit, &old))
+        .for_each(|limit| new.set(limit));
     Ok(new)
 }
 

@@ -11,7 +11,7 @@ use super::{
 };
 use crate::{
     error::{Error, Result},
-    model::{Asked, IdSpec, Script, Submission, TaskSet, script::Origin, tasks::Run, units::digits},
+    model::{Asked, IdSpec, Script, Submission, TaskSet, hosts, script::Origin, tasks::Run, units::digits},
     process::Call,
     program::quote,
     scheduler::{
@@ -88,14 +88,16 @@ fn resources(sge: &Sge, submission: &Submission, given: &[String]) -> Result<Vec
     }
     let already = Requests::in_options(&given.join(" "));
     let mut requests = Vec::new();
-    requests.extend(settings.time_seconds.map(|seconds| ("h_rt".to_string(), seconds.to_string())));
+    requests.extend(settings.time_seconds.into_iter().flat_map(|limit| options::time_limits(limit, &already)));
     if let Some(bytes) = settings.memory_bytes {
         requests.push(sge.memory_resource(&settings.site, &already)?.of_bytes(bytes, slots));
     }
     if let Some(gpus) = submission.gpus {
         requests.push(sge.gpu_resource(&settings.site, &already)?.of_count(gpus, slots));
     }
-    requests.extend(submission.node.as_ref().map(|node| ("hostname".into(), node.replace(',', "|"))));
+    // To qsub, the brackets of a host list would be a class of characters.
+    let any_of = |list: &String| hosts::expand(list).map_or_else(|| list.replace(',', "|"), |names| names.join("|"));
+    requests.extend(submission.node.as_ref().map(|list| ("hostname".into(), any_of(list))));
     words.extend(requests.iter().flat_map(|(name, value)| ["-l".into(), format!("{name}={value}")]));
     Ok(words)
 }

@@ -177,7 +177,9 @@ pub fn submit(slurm: &Slurm, submission: &Submission, asked: &Asked) -> Result<O
     let submission = &with_memory_by_node(submission);
     let after = dependency(slurm, submission.settings.after.as_deref().unwrap_or_default())?;
     let call = submit::call("sbatch", CONTROLLER).arg("--parsable").args(flags(slurm, submission));
-    let call = call.args((!after.is_empty()).then(|| format!("--dependency={after}"))).args(&submission.native);
+    // An empty value overrides a directive.
+    let call =
+        call.args(submission.settings.after.as_ref().map(|_| format!("--dependency={after}"))).args(&submission.native);
     let call = match &submission.script.origin {
         Origin::File(path) => call.arg(submit::script_argument(path)),
         Origin::Command(command) => call.arg(format!("--wrap={command}")),
