@@ -7,7 +7,8 @@ mod verify;
 use std::collections::HashSet;
 
 use crate::{
-    error::Result,
+    error::{Error, Result},
+    host::Host,
     model::{Action, IdSpec, Job, Outcome, Reading, Selection, Verdict},
     scheduler::{Answer, Caution, Resolved, Scheduler, Site, Target},
 };
@@ -18,6 +19,12 @@ type Ruling = (Verdict, String);
 /// Whether the plain listing is too little to judge the action by.
 pub fn needs_details(action: &Action) -> bool {
     !matches!(action, Action::Cancel { .. } | Action::Suspend | Action::Resume | Action::Requeue)
+}
+
+/// The error for doing this to a recording.
+pub fn refuse_in_demo(host: &Host, verb: &str) -> Result<()> {
+    let refusal = Error::refused(format!("the demo is a recording, so it cannot {verb} jobs"));
+    if host.is_demo() { Err(refusal.hint("--dry-run shows what would be done")) } else { Ok(()) }
 }
 
 /// Those of a filter's jobs that the action can do something to.

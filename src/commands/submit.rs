@@ -10,6 +10,7 @@ use super::{
     },
 };
 use crate::{
+    action,
     error::{Error, Exit, Kind, Result},
     model::{Asked, IdSpec, Job, JobId, Part, Script, Selection, Submission, TaskSet, rollup, script},
     output::{self, Format},
@@ -94,10 +95,8 @@ pub fn run(cx: &Context, args: Args) -> Result<Exit> {
     let (after, retry) = (args.settings.after()?, ids::of_flag("--retry", &args.retry)?);
     if args.dry_run {
         cx.host.start_dry_run();
-    } else if cx.host.is_demo() {
-        return Err(
-            Error::refused("the demo is a recording, so it cannot submit jobs").hint("--dry-run makes the checks")
-        );
+    } else {
+        action::refuse_in_demo(&cx.host, "submit")?;
     }
     let Some((scheduler, asked)) =
         request::prepare_submission(&cx.site, &mut submission, after, &retry, !args.no_checks)?

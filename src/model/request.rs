@@ -77,4 +77,6 @@ pub struct Asked {
     pub logs: Vec<std::path::PathBuf>,
     pub tasks: Option<TaskSet>,
     pub throttle: Option<u32>,
+    /// The variables in which its tasks are told of the array as a whole.
+    pub shape_variables: &'static [&'static str],
 }

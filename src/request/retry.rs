@@ -10,9 +10,6 @@ use crate::{
 
 /// How far back the array is looked for of which this one was itself a retry.
 const LONGEST_PAUSE: i64 = 30 * DAY;
-/// The ends of the names of variables that describe the array as a whole.
-const SHAPE_VARIABLES: [&str; 7] =
-    ["_TASK_COUNT", "_TASK_MIN", "_TASK_MAX", "_TASK_STEP", "_TASK_FIRST", "_TASK_LAST", "_TASK_STEPSIZE"];
 
 fn tasks_of<'a>(jobs: impl IntoIterator<Item = &'a Job>) -> TaskSet {
     TaskSet::union(jobs.into_iter().filter_map(|job| job.id.tasks()))
@@ -46,10 +43,8 @@ pub fn tasks(site: &Site, ids: &[IdSpec], submission: &Submission, asked: &Asked
     let tasks = all.without(&completed(jobs));
     if !tasks.is_empty() {
         report::note(&format!("{} did not complete: {:.200}", units::count(tasks.count(), "task"), tasks.to_string()));
-        if let Some(variable) = SHAPE_VARIABLES.iter().rfind(|name| submission.script.text().contains(**name)) {
-            report::warning(&format!(
-                "the script reads *{variable}, which now describes only the tasks that run again"
-            ));
+        if let Some(variable) = asked.shape_variables.iter().rfind(|name| submission.script.text().contains(**name)) {
+            report::warning(&format!("the script reads {variable}, which now describes only the tasks that run again"));
         }
     }
     Ok(Some(tasks))

@@ -54,3 +54,12 @@ fn what_would_silently_mean_something_else_is_a_usage_error() {
     }
     assert!(fake.calls_to("sbatch").is_empty() && fake.calls_to("scontrol").is_empty());
 }
+
+#[test]
+fn a_retry_warns_of_a_script_that_reads_the_size_of_its_array() {
+    let fake = Fake::idle_slurm();
+    fake.sacct(&["JobID=12_1 JobIDRaw=13 State=COMPLETED", "JobID=12_2 JobIDRaw=12 State=FAILED ExitCode=3:0"]);
+    fake.write("a.sh", "#!/bin/sh\necho $SLURM_ARRAY_TASK_COUNT\n");
+    let run = fake.jobs("submit a.sh --retry 12_1-2 --no-checks --dry-run").ok();
+    run.assert_stderr_has("--array=2 ").assert_stderr_has("the script reads SLURM_ARRAY_TASK_COUNT");
+}

@@ -79,11 +79,7 @@ impl Consent {
     }
 
     fn check(&self, cx: &Context, action: &Action) -> Result<()> {
-        if cx.host.is_demo() && !self.dry_run {
-            return Err(Error::refused(format!("the demo is a recording, so it cannot {} jobs", action.name()))
-                .hint("--dry-run shows what would be done"));
-        }
-        Ok(())
+        if self.dry_run { Ok(()) } else { action::refuse_in_demo(&cx.host, action.name()) }
     }
 
     fn carry_out(&self, cx: &Context, plan: Plan) -> Result<Exit> {

@@ -29,13 +29,16 @@ pub fn cautions(sge: &Sge, action: &Action, targets: &[Target]) -> Vec<Caution> 
     let throttles = detail::records(sge, &numbers, |records| {
         numbers.iter().filter_map(|number| Some((*number, detail::throttle(records.get(number)?)?))).collect::<Vec<_>>()
     });
+    let throttles = throttles.unwrap_or_default();
+    if throttles.is_empty() {
+        return Vec::new();
+    }
+    let all = super::qstat::jobs(sge, &Query::of_numbers(numbers), false).unwrap_or_default().items;
     let caution = |(number, most): (u32, u32)| {
-        let tasks = |jobs: &[&Job]| {
-            TaskSet::union(jobs.iter().filter(|job| job.id.number == number).filter_map(|j| j.id.tasks()))
-        };
-        let all = super::qstat::jobs(sge, &Query::of_numbers([number]), false).ok()?.items;
-        let taken = tasks(&taken);
-        let left = tasks(&all.iter().filter(waiting).collect::<Vec<_>>()).without(&taken);
+        let is_own = |job: &&Job| job.id.number == number;
+        let taken = TaskSet::union(taken.iter().copied().filter(is_own).filter_map(|job| job.id.tasks()));
+        let left =
+            TaskSet::union(all.iter().filter(is_own).filter(waiting).filter_map(|job| job.id.tasks())).without(&taken);
         let leaves_gap = taken.runs().iter().any(|run| left.first() < Some(run.last) && left.last() > Some(run.first));
         let text = format!(
             "a gap among the waiting tasks of job {number} makes Grid Engine ignore its limit of {most} at a time, \
@@ -43,7 +46,7 @@ pub fn cautions(sge: &Sge, action: &Action, targets: &[Target]) -> Vec<Caution> 
         );
         (!left.is_empty() && leaves_gap).then_some(Caution { text, destructive: false })
     };
-    throttles.unwrap_or_default().into_iter().filter_map(caution).collect()
+    throttles.into_iter().filter_map(caution).collect()
 }
 
 pub fn act(sge: &Sge, action: &Action, targets: &[Target]) -> Vec<Answer> {

@@ -67,6 +67,7 @@ pub fn survey(sge: &Sge, submission: &Submission) -> Result<Asked> {
         queues: queues.filter(|name| !name.is_empty()).map(String::from).collect(),
         logs: logs.collect::<Result<_>>()?,
         throttle: settings.throttle.or_else(|| digits(option("-tc")?)),
+        shape_variables: &["SGE_TASK_FIRST", "SGE_TASK_LAST", "SGE_TASK_STEPSIZE"],
         tasks,
         name,
         work_dir,

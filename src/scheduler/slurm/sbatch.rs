@@ -60,6 +60,12 @@ pub fn survey(slurm: &Slurm, submission: &Submission) -> Result<Asked> {
         logs: patterns.map(|pattern| work_dir.join(known_part(pattern, &name, user))).collect(),
         throttle: array.as_ref().and_then(|(_, throttle)| *throttle),
         tasks: array.map(|(tasks, _)| tasks),
+        shape_variables: &[
+            "SLURM_ARRAY_TASK_COUNT",
+            "SLURM_ARRAY_TASK_MIN",
+            "SLURM_ARRAY_TASK_MAX",
+            "SLURM_ARRAY_TASK_STEP",
+        ],
         name,
         work_dir,
     })

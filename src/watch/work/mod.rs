@@ -12,7 +12,7 @@ use std::{
 
 use super::message::{Cluster, Message, Refresh, Task};
 use crate::{
-    action::Plan,
+    action::{Plan, refuse_in_demo},
     error::{Error, Result},
     model::{Action, IdSpec, Outcome, Selection},
     output::{Format, node},
@@ -77,9 +77,7 @@ fn act(
     filter: Option<&Selection>,
     post: &Sender<Message>,
 ) -> Result<Vec<Outcome>> {
-    if site.host.is_demo() {
-        return Err(Error::refused(format!("the demo is a recording, so it cannot {} jobs", action.name())));
-    }
+    refuse_in_demo(&site.host, action.name())?;
     let plan = Plan::new(site, action, ids, filter)?;
     let cautions: Vec<String> = plan.cautions().into_iter().map(|caution| caution.text).collect();
     if !cautions.is_empty() {
