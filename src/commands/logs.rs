@@ -1,6 +1,7 @@
 //! `jobs logs`
 
 use std::{
+    collections::HashSet,
     io::{self, IsTerminal, Write},
     thread,
     time::{Duration, Instant},
@@ -29,9 +30,9 @@ const LONGEST_JOB_POLL: Duration = Duration::from_secs(15);
   jobs logs 12_3 --stderr --tail 20
   less \"$(env jobs logs 12 --path)\"")]
 pub struct Args {
-    /// The job or task
-    #[arg(value_name = "ID", id = "ids")]
-    id: String,
+    /// These jobs or tasks
+    #[arg(value_name = "ID", required = true)]
+    ids: Vec<String>,
     /// Keep printing until the job ends
     #[arg(short, long, conflicts_with = "path")]
     follow: bool,
@@ -50,19 +51,19 @@ pub fn run(cx: &Context, args: Args) -> Result<Exit> {
     if cx.format != Format::Table && !args.path {
         return Err(Error::usage("a log is text, not JSON or CSV").hint("add --path for a record of where it is"));
     }
-    let [id] = &ids::read(std::slice::from_ref(&args.id))?[..] else {
-        return Err(Error::usage("logs takes one id").hint("name one job, one task, or tasks of one array"));
-    };
+    let ids = ids::read(&args.ids)?;
+    if args.follow && ids.len() != 1 {
+        return Err(Error::usage("-f follows one job").hint("name one job or one task"));
+    }
     let stream = if args.stderr { Stream::Stderr } else { Stream::Stdout };
-    let (mut jobs, mut errors) = look_up(cx, id)?;
+    let (mut jobs, mut errors) = if ids.is_empty() { Default::default() } else { look_up(cx, &ids)? };
     if args.follow {
         return follow(cx, &args, stream, jobs).map(|()| report::errors(&errors));
     }
-    if jobs.iter().any(has_run) {
-        jobs.retain(has_run);
-    }
+    let begun: HashSet<_> = jobs.iter().filter(|job| has_run(job)).map(Job::family).collect();
+    jobs.retain(|job| has_run(job) || !begun.contains(&job.family()));
     let mut found: Vec<Located> = Vec::new();
-    let mut seen = std::collections::HashSet::new();
+    let mut seen = HashSet::new();
     for job in jobs {
         match locate(cx, &job, stream, args.path) {
             Ok(log) if seen.insert(log.path.clone()) => found.push(Located { job, stream, log }),
@@ -84,6 +85,9 @@ pub fn run(cx: &Context, args: Args) -> Result<Exit> {
             output::lines([format!("==> {} {} <==", job.id, text::inert(&log.path.to_string_lossy()))])?;
         }
         drain(cx, log, &mut Follower::new(&cx.host, &log.path, args.tail).map_err(|error| unreadable(log, &error))?)?;
+        if found.len() == 1 && io::stdout().is_terminal() {
+            note_if_empty(cx, job, log);
+        }
     }
     Ok(report::errors(&errors))
 }
@@ -93,24 +97,27 @@ fn has_run(job: &Job) -> bool {
     job.started_at.is_some() || job.state == State::Error || job.details().restarts > Some(0)
 }
 
-/// The described records of one job, and what could not be asked.
-fn look_up(cx: &Context, id: &IdSpec) -> Result<(Vec<Job>, Vec<Error>)> {
-    let mut found = cx.site.select(&Selection::of_ids(vec![id.clone()]), true)?;
+/// The described records of these jobs, of which there is at least one, and what could not be found or asked.
+fn look_up(cx: &Context, ids: &[IdSpec]) -> Result<(Vec<Job>, Vec<Error>)> {
+    let mut found = cx.site.select(&Selection::of_ids(ids.to_vec()), true)?;
     let (Some(first), Some(last)) = (found.jobs.first(), found.jobs.last()) else {
-        return Err(found.errors().pop().unwrap_or_else(|| Error::refused(format!("{id}: no such job"))));
+        return Err(found.errors().pop().unwrap_or_else(|| Error::refused("no such job")));
     };
-    if first.scheduler != last.scheduler {
+    if let [id] = ids
+        && first.scheduler != last.scheduler
+    {
         return Err(Error::usage(format!("two schedulers have a job {id}"))
             .hint(format!("write {}:{id} or {}:{id}", first.scheduler, last.scheduler)));
     }
     // The parts of a heterogeneous job share the first one's script, and so its log.
-    found.jobs.dedup_by(|later, _| matches!(later.id.part, Part::Component(_)));
+    found.jobs.dedup_by(|later, first| later.family() == first.family() && matches!(later.id.part, Part::Component(_)));
     found.failures.extend(cx.site.inspect(&mut found.jobs, |scheduler, jobs| scheduler.describe(jobs)));
-    Ok((found.jobs, found.failures))
+    let errors = found.errors();
+    Ok((found.jobs, errors))
 }
 
 fn locate(cx: &Context, job: &Job, stream: Stream, only_path: bool) -> Result<Log> {
-    if has_run(job) {
+    if has_run(job) || job.left_no_record() {
         return logs::find(&cx.host, job, stream);
     }
     let (name, id) = (program::name(), &job.id);
@@ -134,6 +141,14 @@ fn warn_about(log: &Log, say_guess: bool) {
             "{} has changed since the job ended, so it may hold another job's output",
             log.path.display()
         ));
+    }
+}
+
+fn note_if_empty(cx: &Context, job: &Job, log: &Log) {
+    let is_empty = |log: &Log| logs::last_lines(&cx.host, &log.path, 1).is_ok_and(|lines| lines.is_empty());
+    if is_empty(log) {
+        let has_errors = logs::find(&cx.host, job, Stream::Stderr).is_ok_and(|errors| !is_empty(&errors));
+        report::note(if has_errors { "the log is empty, but --stderr is not" } else { "the log is empty" });
     }
 }
 
@@ -171,7 +186,7 @@ fn follow(cx: &Context, args: &Args, stream: Stream, mut jobs: Vec<Job>) -> Resu
         return Err(Error::usage(format!("job {array} is an array, and -f follows one task"))
             .hint(format!("name one, such as {array}_{task}")));
     }
-    let (id, mut open) = (IdSpec::from(&job.id), None);
+    let (ids, mut open) = ([IdSpec::from(&job.id)], None);
     let (mut pause, mut asked_at, mut is_new) = (Duration::from_secs(1), Instant::now(), job.state.is_waiting());
     if is_new {
         report::note(&format!("waiting for job {} to start", job.id));
@@ -201,7 +216,7 @@ fn follow(cx: &Context, args: &Args, stream: Stream, mut jobs: Vec<Job>) -> Resu
             _ => thread::sleep(FILE_POLL),
         }
         if asked_at.elapsed() >= pause {
-            match look_up(cx, &id) {
+            match look_up(cx, &ids) {
                 Ok((mut now, _)) => job = now.remove(0),
                 Err(error) if error.kind == Kind::Unavailable => cx.host.warn(format!("{error}; still following")),
                 Err(_) => job.ended = true,

@@ -13,6 +13,17 @@ use crate::{
     program,
 };
 
+/// Flags that people bring from other tools, for which the nearest spelling would be bad advice.
+const HABITS: [(&[&str], &str); 7] = [
+    (&["--job-name"], "use --name"),
+    (&["--dependency", "-d"], "use --after"),
+    (&["--ntasks", "--nodes", "-N"], "pass the scheduler's own options with --native"),
+    (&["--me"], "leave it out: your own jobs are the default"),
+    (&["--format", "--Format", "-o", "-O"], "use --columns, --json or --csv"),
+    (&["-9", "-1", "-2", "-K", "-T"], "'kill' cancels a job, and 'kill --signal NAME' sends it a signal"),
+    (&["--all", "-a"], "for all your own jobs, name yourself with --user"),
+];
+
 /// The whole command line, for parsing, help, man pages and completion.
 pub fn command() -> Command {
     let command = Cli::command().name("jobs").bin_name(program::name());
@@ -48,6 +59,12 @@ fn reworded(error: &clap::Error) -> Error {
         text.trim_start_matches("error: ").lines().map(str::trim).take_while(|line| !line.is_empty()).collect();
     let similar = text.lines().find_map(|line| line.trim().strip_prefix("tip: ").filter(|tip| tip.contains("similar")));
     let tree = command();
+    let stray = |kind| error.get(kind).map(ToString::to_string).unwrap_or_default();
+    let habit =
+        HABITS.iter().find(|(words, _)| words.contains(&&*stray(ContextKind::InvalidArg))).map(|(_, hint)| *hint);
+    let recased = tree.find_subcommand(stray(ContextKind::InvalidSubcommand).to_lowercase());
+    let recased = recased.map(|command| format!("write '{}'", command.get_name()));
+    let similar = habit.filter(|_| error.kind() == ErrorKind::UnknownArgument).or(recased.as_deref()).or(similar);
     let named = std::env::args_os().skip(1).find_map(|word| tree.find_subcommand(word));
     let help =
         [Some(program::name()), named.map(Command::get_name), Some("--help")].into_iter().flatten().collect::<Vec<_>>();

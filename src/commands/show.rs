@@ -39,7 +39,7 @@ pub fn run(cx: &Context, Args { selecting, native }: Args) -> Result<Exit> {
     }
     let mut sheet = Sheet::new();
     for records in rollup::groups(&found.jobs) {
-        page(&mut sheet, records, &viewer, !selecting.ids.is_empty());
+        page(&mut sheet, records, &viewer, selecting.covers_whole_jobs());
         if native {
             sheet.gap();
             sheet.labelled(rollup::summary(records).details().native.iter().map(|(name, value)| (&**name, &**value)));

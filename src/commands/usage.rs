@@ -61,7 +61,11 @@ fn page(sheet: &mut Sheet, records: &[Job], viewer: &Viewer) {
     output::job::headline(sheet, &job);
     let gauges = output::usage::gauges(records);
     if gauges.is_empty() {
-        return sheet.sentence(2, ("", style::PLAIN), "it has not run, so it has used nothing");
+        let why = match records.iter().any(Job::left_no_record) {
+            true => "there is no record of what it used; one can be some seconds late",
+            false => "it has not run, so it has used nothing",
+        };
+        return sheet.sentence(2, ("", style::PLAIN), why);
     }
     sheet.labelled(gauges.iter().map(|(label, text)| (*label, &**text)));
     if let [only] = records

@@ -39,7 +39,7 @@ pub fn run(cx: &Context, Args { selecting, listing }: Args) -> Result<Exit> {
             !selection.ids.is_empty() || !selection.states.is_empty() || !selection.native_states.is_empty();
         found.jobs.retain(|job| is_chosen || inquiry::needs_attention(job));
     }
-    let mut cases = inquiry::cases(&cx.site, &found.jobs, !selecting.ids.is_empty());
+    let mut cases = inquiry::cases(&cx.site, &found.jobs, selecting.covers_whole_jobs());
     found.failures.append(&mut cases.failures);
     let viewer = cx.host.viewer();
     if cx.format != Format::Table || layout.chosen {

@@ -63,12 +63,18 @@ pub fn flags(records: &[Job]) -> Option<String> {
 /// The advice as sentences.
 pub fn sentences(records: &[Job]) -> Vec<String> {
     let is_idle_cluster = |job: &&Job| {
-        job.node_count > Some(1) && job.ended && job.cpu_efficiency().is_some_and(|share| share < WASTEFUL)
+        job.node_count > Some(1)
+            && job.state == State::Completed
+            && job.cpu_efficiency().is_some_and(|share| share < WASTEFUL)
     };
     let is_idle_gpu = |job: &&Job| job.details().usage.gpu_utilization.is_some_and(|share| share < 0.05);
     let longest = records.iter().filter_map(|job| job.elapsed_seconds).max();
     let sentences = [
-        flags(records).map(|flags| format!("next time ask for {flags}")),
+        flags(records).map(|flags| {
+            let is_spread = flags.contains("--memory") && records.iter().any(|job| job.node_count > Some(1));
+            let each = if is_spread { ", where --memory is for each node" } else { "" };
+            format!("next time: {} submit {flags}{each}", crate::program::name())
+        }),
         records
             .iter()
             .find(is_idle_cluster)

@@ -27,7 +27,7 @@ pub(super) fn words(job: &Job, viewer: &Viewer) -> String {
         Finding::NotLookedUp if job.state == State::Error => {
             format!("could not start; see '{} why'", crate::program::name())
         }
-        Finding::NotLookedUp => "waiting".into(),
+        Finding::NotLookedUp => format!("waiting; see '{} why'", crate::program::name()),
         Finding::Unknown(words) | Finding::Misfit(_, words) | Finding::LaunchFailed(words) => words.clone(),
         Finding::Passing(words) => (*words).into(),
         Finding::Priority => "behind jobs of higher priority".into(),
@@ -85,6 +85,7 @@ fn dependencies(on: &[Dependency]) -> String {
         [] if on.is_empty() => "waiting for another job".into(),
         [] => "waiting for a job of the same name".into(),
         [id] => format!("waiting for job {id}"),
+        ids if ids.len() <= MOST_NAMED && on[0].alternative => format!("waiting for job {}", ids.join(" or ")),
         ids if ids.len() <= MOST_NAMED => format!("waiting for jobs {}", ids.join(", ")),
         ids => format!("waiting for {} jobs", ids.len()),
     }

@@ -32,9 +32,14 @@ impl Case<'_> {
             .fix("check the command's spelling, and load its module or set PATH in the script itself".to_string()),
             Finding::Signal(signal) => ended(format!("was killed{after} by {}", meaning(*signal))).fix(read_log()),
             Finding::OutOfMemory => {
-                let asked = job.memory_bytes.map(|bytes| format!(": it asked for {}", units::size(bytes)));
+                let size = |bytes| units::size(job.per_node(bytes));
+                let each = job
+                    .node_count
+                    .filter(|nodes| *nodes > 1)
+                    .map_or(String::new(), |n| format!("on each of {n} nodes "));
+                let asked = job.memory_bytes.map(|bytes| format!(": {each}it asked for {}", size(bytes)));
                 let peak = job.limited_memory().filter(|peak| job.memory_bytes.is_some_and(|asked| *peak > asked / 2));
-                let peak = peak.map_or(String::new(), |peak| format!(" and reached {}", units::size(peak)));
+                let peak = peak.map_or(String::new(), |peak| format!(" and reached {}", size(peak)));
                 let more =
                     advice::more_memory(job).map_or("a larger --memory".into(), |size| format!("--memory {size}"));
                 ended(format!("ran out of memory{after}{}{peak}", asked.unwrap_or_default())).fix(self.again(&more))
@@ -71,12 +76,14 @@ impl Case<'_> {
                     "a job that is cancelled before it starts may leave none, and a record can be some seconds late"
                         .into(),
                 ])
-                .fix(self.again("")),
+                .fix(format!("ask again in half a minute; if there is still no record, {}", self.again(""))),
             Finding::BadWorkDir(_) | Finding::BadOutputPath(_) => {
                 let fix = match self.folder() {
-                    Some((folder, Folder::Makeable)) => {
-                        format!("make the directory with 'mkdir -p {}', and submit it again", quote(&folder))
+                    Some((folder, _)) if folder.split('/').any(|name| name == "~") => {
+                        "submit it again with the full path, since ~ is not expanded there".into()
                     }
+                    Some((folder, Folder::Makeable)) => format!("run mkdir -p {} and submit it again", quote(&folder)),
+                    Some((_, Folder::InTheWay)) => "submit it again with the name of a file".into(),
                     Some((_, Folder::Usable)) => self.again(""),
                     _ => "submit it again with a directory that exists and that you may write to".into(),
                 };
@@ -98,8 +105,10 @@ impl Case<'_> {
         let id = task.map_or_else(|| self.job.id.clone(), |task| self.job.id.with_part(Part::Tasks(task)));
         match &self.job.details().log_tail {
             Some(tail) if tail.is_stderr => format!("{} logs {id} --stderr", program::name()),
-            Some(_) => format!("{} logs {id}", program::name()),
-            None => "its output was not found; run it again and keep its log".into(),
+            None if self.job.details().log_is_lost => {
+                format!("find its log; '{} logs {id}' says where it was looked for", program::name())
+            }
+            _ => format!("{} logs {id}", program::name()),
         }
     }
 
@@ -108,7 +117,11 @@ impl Case<'_> {
         let retry = self.job.id.tasks().map(|_| format!("--retry {}", self.job.id.with_part(Part::Whole)));
         let flags: Vec<String> =
             [Some(flags.to_string()).filter(|flags| !flags.is_empty()), retry].into_iter().flatten().collect();
-        if flags.is_empty() { "submit it again".into() } else { format!("submit it again with {}", flags.join(" ")) }
+        if flags.is_empty() {
+            "submit it again".into()
+        } else {
+            format!("submit it again with '{} submit {}'", program::name(), flags.join(" "))
+        }
     }
 
     fn failed_steps(&self) -> String {

@@ -35,6 +35,7 @@ impl Case<'_> {
             Some((folder, Folder::Missing | Folder::Makeable)) => format!(", since {folder} does not exist"),
             Some((folder, Folder::Forbidden)) => format!(", since {folder} is closed to you"),
             Some((folder, Folder::Usable)) => format!(", though {folder} can be used from here now"),
+            Some((_, Folder::InTheWay)) => ", since that is a directory".into(),
             None => String::new(),
         };
         match self.job.finding.plain() {

@@ -46,6 +46,8 @@ pub enum Folder {
     Makeable,
     Missing,
     Forbidden,
+    /// A directory was named where a file has to be.
+    InTheWay,
 }
 
 /// One job under examination.

@@ -38,7 +38,7 @@ impl Case<'_> {
     }
 
     fn own_nodes(&self) -> impl Iterator<Item = &Node> {
-        self.around.nodes.iter().filter(|node| node.queues.iter().any(|queue| self.may_use(queue)))
+        self.around.nodes.iter().filter(|node| node.queues.iter().any(|queue| self.job.may_use(queue)))
     }
 
     fn free_room(&self) -> Option<String> {
@@ -61,7 +61,7 @@ impl Case<'_> {
     fn place(&self) -> Option<String> {
         let job = self.job;
         let shares_queue =
-            |other: &&Job| other.queue.is_empty() || other.queue.split(',').any(|queue| self.may_use(queue));
+            |other: &&Job| other.queue.is_empty() || other.queue.split(',').any(|queue| self.job.may_use(queue));
         let others = || self.around.rivals.iter().filter(|other| other.id.number != job.id.number).filter(shares_queue);
         let is_ahead = |other: &&Job| {
             other.priority > job.priority || (other.priority == job.priority && other.id.number < job.id.number)

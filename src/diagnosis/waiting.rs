@@ -94,16 +94,19 @@ impl Case<'_> {
             let standing = other(dependency).map_or(String::new(), |other| format!(" ({})", self.standing(other)));
             format!("job {id}{standing} to {verb}")
         };
+        let is_either = on.iter().any(|dependency| dependency.alternative);
         let needs = |on: &[&Dependency]| {
             let mut named: Vec<String> = on.iter().take(MOST_NAMED).map(|dependency| describe(dependency)).collect();
             named.extend((on.len() > MOST_NAMED).then(|| format!("{} more", on.len() - MOST_NAMED)));
-            format!("it waits for {}", if named.is_empty() { "another job".into() } else { listed(&named) })
+            let named = if is_either { named.join(" or ") } else { listed(&named) };
+            format!("it waits for {}", if named.is_empty() { "another job" } else { &named })
         };
         let such =
             |test: &dyn Fn(&Dependency) -> bool| on.iter().filter(|dependency| test(dependency)).collect::<Vec<_>>();
         let is_stuck =
             |job: &Job| !job.ended && (matches!(job.state, State::Held | State::Error) || job.finding.is_hopeless());
         let (dead, stuck) = (such(&|d| d.hopeless), such(&|d| other(d).is_some_and(is_stuck)));
+        let stuck = if is_either && stuck.len() < on.len() { Vec::new() } else { stuck };
         let without = self.command("update", "--after none");
         match (dead.is_empty(), stuck.first().and_then(|dependency| other(dependency))) {
             (false, _) => never(needs(&dead))
@@ -157,14 +160,9 @@ impl Case<'_> {
                 _ => true,
             };
             let is_large_enough = queue.cpus >= self.job.cpus && queue.gpus.unwrap_or(0) >= self.job.gpus.unwrap_or(0);
-            queue.state == QueueState::Up && is_long_enough && is_large_enough && !self.may_use(&queue.name)
+            queue.state == QueueState::Up && is_long_enough && is_large_enough && !self.job.may_use(&queue.name)
         };
         self.around.queues.iter().filter(suits).min_by_key(|queue| (!queue.default, queue.gpus))
-    }
-
-    /// Whether the job may go to this queue.
-    pub(super) fn may_use(&self, queue: &str) -> bool {
-        self.job.queue.is_empty() || self.job.queue.split(',').any(|own| wildmatch::WildMatch::new(own).matches(queue))
     }
 
     fn other_setting(&self, setting: &Setting) -> String {

@@ -6,6 +6,8 @@
 use std::{
     collections::BTreeMap,
     fs,
+    io::Write,
+    os::unix::fs::OpenOptionsExt,
     path::{Path, PathBuf},
     sync::Mutex,
 };
@@ -56,7 +58,10 @@ impl Recorder {
         let (now, directory) = (jiff::Timestamp::now().as_second(), std::env::current_dir().unwrap_or_default());
         let mut recording = saved.unwrap_or(Recording { now, directory, ..Recording::default() });
         change(&mut recording);
-        if let Err(error) = fs::write(&*path, serde_json::to_string_pretty(&recording).unwrap_or_default() + "\n") {
+        // Native output can hold a job's environment.
+        let file = fs::File::options().write(true).create(true).truncate(true).mode(0o600).open(&*path);
+        let text = serde_json::to_string_pretty(&recording).unwrap_or_default();
+        if let Err(error) = file.and_then(|mut file| writeln!(file, "{text}")) {
             crate::report::warning(&format!("cannot record to {}: {error}", path.display()));
         }
     }

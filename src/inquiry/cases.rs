@@ -37,12 +37,6 @@ pub fn cases(site: &Site, jobs: &[Job], complete: bool) -> Partial<Job> {
         }
     }
     let mut failures = site.inspect(&mut leaders, |scheduler, jobs| scheduler.describe(jobs));
-    let wants_usage =
-        |job: &Job| job.ended && matches!(job.finding.plain(), Finding::OutOfMemory | Finding::StepFailed);
-    let mut measured: Vec<Job> = leaders.iter().filter(|job| wants_usage(job)).cloned().collect();
-    failures.extend(site.inspect(&mut measured, |scheduler, jobs| scheduler.measure(jobs)));
-    leaders.iter_mut().filter(|job| wants_usage(job)).zip(measured).for_each(|(job, measured)| *job = measured);
-
     let mut cases: Vec<(Job, _)> = leaders.into_iter().zip(ids).collect();
     for records in rollup::groups(jobs).filter(|_| complete) {
         let own = cases.iter().filter(|(job, _)| job.family() == records[0].family());
@@ -53,7 +47,8 @@ pub fn cases(site: &Site, jobs: &[Job], complete: bool) -> Partial<Job> {
     let (mut leaders, ids): (Vec<Job>, _) = cases.into_iter().unzip();
     failures.extend(super::diagnose(site, &mut leaders, ids));
 
-    let is_well = |job: &Job| job.finding == Finding::None && job.state != State::Suspended;
+    let is_well =
+        |job: &Job| job.finding == Finding::None && !matches!(job.state, State::Suspended | State::Completing);
     let troubled: std::collections::HashSet<_> = leaders.iter().filter(|job| !is_well(job)).map(Job::family).collect();
     leaders.retain(|job| !(is_well(job) && job.id.tasks().is_some() && troubled.contains(&job.family())));
     job::sort(&mut leaders);

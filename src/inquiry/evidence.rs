@@ -31,13 +31,21 @@ pub fn add(host: &Host, jobs: &mut [Job]) {
     let has_run = |job: &Job| job.started_at.is_some() || matches!(job.finding, Finding::ExitCode(_));
     let went_wrong = |job: &Job| (job.ended || job.state == State::Error) && job.finding != Finding::None;
     let is_new = |job: &&mut Job| went_wrong(job) && seen.insert((job.family(), job.state, job.exit_code, job.signal));
-    for job in jobs.iter_mut().rev().filter(is_new).take(MOST_LOGS) {
+    let firsts: Vec<&mut Job> = jobs.iter_mut().filter(is_new).collect();
+    for job in firsts.into_iter().rev().take(MOST_LOGS) {
         let tails =
             [Stream::Stderr, Stream::Stdout].map(|stream| has_run(job).then(|| tail(host, job, stream)).flatten());
         let best = tails.iter().flatten().find(|tail| !tail.lines.is_empty()).or(tails.iter().flatten().next());
-        job.details_mut().log_tail = best.cloned();
-        if let Some(finding) = finding(host, job) {
-            job.finding = finding;
+        (job.details_mut().log_tail, job.details_mut().log_is_lost) = (best.cloned(), best.is_none());
+        let speaks_for_others = job.tally.iter().any(|(_, count)| *count > 1);
+        match finding(host, job) {
+            Some(finding) if speaks_for_others && *finding.plain() == Finding::OutOfMemory => {
+                let remark =
+                    format!("going by its log, task {} ran out of memory; the other logs were not read", job.id);
+                job.details_mut().remarks.push(remark);
+            }
+            Some(finding) => job.finding = finding,
+            None => {}
         }
     }
 }
@@ -57,13 +65,16 @@ fn finding(host: &Host, job: &Job) -> Option<Finding> {
     let details = job.details();
     let unwritable = || {
         let mut paths = [&details.stdout, &details.stderr].into_iter().filter_map(|logs| logs.paths.first());
-        paths.find(|path| Path::new(path).parent().is_some_and(|folder| !host.is_dir(folder))).cloned()
+        let is_bad = |path: &Path| host.is_dir(path) || path.parent().is_some_and(|folder| !host.is_dir(folder));
+        paths.find(|path| is_bad(Path::new(path))).cloned()
     };
     let speaks_of_memory = |line: &String| {
         let line = line.to_lowercase();
         // A GPU's memory is not what --memory asks for.
         OUT_OF_MEMORY.iter().any(|sign| line.contains(sign))
-            && !["cuda", "gpu", "hip "].iter().any(|word| line.contains(word))
+            && !line
+                .split(|c: char| !c.is_alphanumeric())
+                .any(|word| word.starts_with("cuda") || ["gpu", "hip"].contains(&word))
     };
     match (&job.finding, &details.log_tail) {
         (finding, _) if *finding.plain() == Finding::BadOutputPath(None) => {

@@ -9,7 +9,7 @@ use crate::{
     diagnosis,
     error::Error,
     logs::{self, Stream},
-    model::{Job, JobId, details::LogPaths},
+    model::{Finding, Job, JobId, details::LogPaths},
     scheduler::Site,
 };
 
@@ -38,6 +38,14 @@ pub fn examine(site: &Site, jobs: &mut [Job]) -> Vec<Error> {
 fn diagnose(site: &Site, jobs: &mut [Job], ids: Vec<JobId>) -> Vec<Error> {
     let mut failures = site.inspect(jobs, |scheduler, jobs| scheduler.explain(jobs));
     evidence::add(&site.host, jobs);
+    let lacks_usage = |job: &Job| {
+        job.ended
+            && job.details().steps.is_empty()
+            && matches!(job.finding.plain(), Finding::OutOfMemory | Finding::StepFailed)
+    };
+    let mut measured: Vec<Job> = jobs.iter().filter(|job| lacks_usage(job)).cloned().collect();
+    failures.extend(site.inspect(&mut measured, |scheduler, jobs| scheduler.measure(jobs)));
+    jobs.iter_mut().filter(|job| lacks_usage(job)).zip(measured).for_each(|(job, measured)| *job = measured);
     let (viewer, mut ids) = (site.host.viewer(), ids.into_iter());
     for jobs in jobs.chunk_by_mut(|a, b| a.scheduler == b.scheduler) {
         let around = surroundings::gather(site, jobs, &mut failures);

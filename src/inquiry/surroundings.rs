@@ -32,13 +32,16 @@ pub fn gather(site: &Site, jobs: &mut [Job], failures: &mut Vec<Error>) -> Surro
         },
     );
     let folder = |path: String| (path.clone(), folder(&site.host, Path::new(&path)));
+    let is_a_folder = |job: &&Job| matches!(job.finding.plain(), Finding::BadOutputPath(Some(path)) if job.ended && site.host.is_dir(Path::new(path)));
+    let in_the_way =
+        jobs.iter().filter(is_a_folder).filter_map(diagnosis::blamed_folder).map(|path| (path, Folder::InTheWay));
     let around = Surroundings {
         nodes: answer(nodes, failures),
         queues: answer(queues, failures),
         reservations: answer(reservations, failures),
         rivals: answer(rivals, failures),
         predecessors: answer(predecessors, failures),
-        folders: jobs.iter().filter_map(diagnosis::blamed_folder).map(folder).collect(),
+        folders: jobs.iter().filter_map(diagnosis::blamed_folder).map(folder).chain(in_the_way).collect(),
         here: site.host.current_dir().to_string_lossy().into(),
     };
     jobs.iter_mut().for_each(|job| blame_required_nodes(job, &around.nodes));

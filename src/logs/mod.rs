@@ -18,6 +18,8 @@ use crate::{
 
 /// How far a file server's clock may be from the scheduler's.
 const CLOCK_SKEW: Time = 120;
+/// Less is allowed for a path that any job could have been given.
+const SHARED_PATH_SKEW: Time = 5;
 
 /// The file of a job that has been described. The error names every path that was tried.
 pub fn find(host: &Host, job: &Job, stream: Stream) -> Result<Log> {
@@ -33,8 +35,8 @@ pub fn find(host: &Host, job: &Job, stream: Stream) -> Result<Log> {
                 // Job numbers come round again.
                 Ok(_) if is_older && *guessed => problem = Some("older than the job".into()),
                 Ok(_) => {
-                    let rewritten =
-                        modified.zip(job.ended_at).is_some_and(|(modified, end)| modified > end + CLOCK_SKEW);
+                    let skew = if job.is_named_in(&path.to_string_lossy()) { CLOCK_SKEW } else { SHARED_PATH_SKEW };
+                    let rewritten = modified.zip(job.ended_at).is_some_and(|(modified, end)| modified > end + skew);
                     return Ok(Log { path, guessed: *guessed, rewritten });
                 }
                 Err(error) if error.kind() == io::ErrorKind::NotFound => {}
@@ -67,14 +69,18 @@ fn not_found(job: &Job, tried: &[String], logs: &LogPaths) -> Error {
     if tried.is_empty() {
         return Error::refused(format!("job {id} has no log")).hint("an interactive job writes to its terminal");
     }
+    if logs.paths[0] == "/dev/null" {
+        return Error::refused(format!("job {id} has no log: its output went to /dev/null"))
+            .hint("give it a file next time");
+    }
     let error = Error::refused(format!("found no log of job {id}; tried {}", tried.join(", ")));
     match &logs.doubtful {
-        _ if job.started_at.is_none() => error.hint(format!("it never started; '{name} why {id}' says why")),
+        _ if job.started_at.is_none() && !job.left_no_record() => error.hint(format!("it never started; '{name} why {id}' says why")),
         Some(path) => {
-            error.hint(format!("its command line names {path}, which may be its log or its program's own file"))
+            error.hint(format!("{path} may be its log, but nothing shows that this job wrote it"))
         }
         None if logs.guessed && job.work_dir.is_empty() => {
-            error.hint("the scheduler has forgotten the path; try again in the directory that it was submitted from")
+            error.hint("the path was not recorded, so only a default name or a script's directive, in or just below this directory, can be found")
         }
         _ => error
             .hint(format!("the file may have been moved, or be on the node's own disk; see also '{name} why {id}'")),
@@ -100,10 +106,7 @@ fn matches(host: &Host, job: &Job, pattern: &str) -> Vec<PathBuf> {
 fn is_match(job: &Job, wanted: &str, pattern: &str, entry: &Path) -> bool {
     let name = entry.file_name().unwrap_or_default().to_string_lossy();
     let node = hosts::expand(&job.nodes).unwrap_or_default().into_iter().next().unwrap_or_default();
-    let carries_id = |text: &str| {
-        let mut numbers = text.split(|c: char| !c.is_ascii_digit()).filter_map(|digits| digits.parse::<u32>().ok());
-        numbers.any(|number| number == job.id.number || number == job.handle)
-    };
+    let carries_id = |text: &str| job.is_named_in(text);
     let is_like = wildmatch::WildMatchPattern::<{ LogPaths::ANY }, '\0'>::new(wanted).matches(&name);
     let id_is_elsewhere = !carries_id(wanted) && carries_id(pattern);
     name == wanted

@@ -34,6 +34,8 @@ pub struct Details {
     pub native: Vec<(String, String)>,
     /// The end of its error output, if it ended badly.
     pub log_tail: Option<LogTail>,
+    /// Its log was looked for, and not found.
+    pub log_is_lost: bool,
     pub diagnosis: Option<Diagnosis>,
     /// In a row that stands for an array: what to ask for next time, going by all of its tasks.
     pub advice: Option<String>,

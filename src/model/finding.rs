@@ -179,10 +179,18 @@ pub struct Dependency {
     /// Absent for `Singleton`.
     pub id: Option<JobId>,
     pub condition: Condition,
+    /// Meeting this one or any other of the job's will do.
+    pub alternative: bool,
     /// It can no longer be met.
     pub hopeless: bool,
     /// The other job's state, once it has been looked up.
     pub state: Option<State>,
+}
+
+impl Dependency {
+    pub fn on(id: Option<JobId>, condition: Condition) -> Dependency {
+        Dependency { id, condition, alternative: false, hopeless: false, state: None }
+    }
 }
 
 /// The part of a job's request that stands in its way.

@@ -84,6 +84,22 @@ impl Job {
         self.id.tasks().map_or(1, TaskSet::count)
     }
 
+    /// Whether it may go to this queue.
+    pub fn may_use(&self, queue: &str) -> bool {
+        self.queue.is_empty() || self.queue.split(',').any(|own| wildmatch::WildMatch::new(own).matches(queue))
+    }
+
+    /// Whether its number stands in this text, such as a file's name.
+    pub fn is_named_in(&self, text: &str) -> bool {
+        let mut numbers = text.split(|c: char| !c.is_ascii_digit()).filter_map(|digits| digits.parse::<u32>().ok());
+        numbers.any(|number| number == self.id.number || number == self.handle)
+    }
+
+    /// It has ended, and nothing says whether it ran.
+    pub fn left_no_record(&self) -> bool {
+        self.ended && *self.finding.plain() == Finding::NoRecord
+    }
+
     /// The same record for only some of its tasks.
     pub fn narrowed(&self, part: Part) -> Job {
         Job { id: self.id.with_part(part), ..self.clone() }

@@ -45,9 +45,14 @@ pub struct Clock {
 }
 
 impl Clock {
-    /// Reads `now`, `today`, `yesterday`, `tomorrow`, a duration, a date, or a date with a time.
+    /// Reads `now`, `today`, `yesterday`, `tomorrow`, a duration, a date, a time of day, or both.
     pub fn parse(&self, text: &str, sense: Sense) -> Result<Time> {
         let text = text.trim();
+        if text.strip_suffix('M').and_then(units::digits::<u32>).is_some() && sense != Sense::Begin {
+            return Err(
+                Error::usage(format!("'{text}' could be minutes or months")).hint("write 30m for minutes, or 30d")
+            );
+        }
         let today = self.civil(self.now).date();
         let instant = |moment: civil::DateTime| (self.zone)().to_timestamp(moment).ok().map(|time| time.as_second());
         let day = |date: civil::Date| match sense {
@@ -60,13 +65,25 @@ impl Clock {
             "today" => day(today),
             "yesterday" => today.yesterday().ok().and_then(day),
             "tomorrow" => today.tomorrow().ok().and_then(day),
-            word if word.as_bytes().get(4) != Some(&b'-') => units::parse_duration(word).ok().map(away),
+            word if word.len() <= "14:30".len() && word.contains(':') => {
+                let today = civil::Time::strptime("%H:%M", word).ok().map(|time| today.to_datetime(time));
+                let is_past = today.and_then(instant).is_some_and(|time| time < self.now);
+                today
+                    .and_then(|at| if sense == Sense::Begin && is_past { at.tomorrow().ok() } else { Some(at) })
+                    .and_then(instant)
+            }
+            word if word.as_bytes().get(4) != Some(&b'-') => {
+                units::parse_duration(word.trim_start_matches(if sense == Sense::Begin { '+' } else { '-' }))
+                    .ok()
+                    .map(away)
+            }
             word if word.len() <= "2026-12-01".len() => civil::Date::strptime("%F", word).ok().and_then(day),
             _ => text.parse().map(|time: Timestamp| time.as_second()).ok().or_else(|| instant(text.parse().ok()?)),
         };
+        let near = if sense == Sense::Begin { "tomorrow" } else { "yesterday" };
         time.ok_or_else(|| {
             Error::usage(format!("'{text}' is not a time"))
-                .hint("write a duration (2h, 7d), a date (2026-12-01), '2026-12-01 14:30', now, today or yesterday")
+                .hint(format!("write a duration (2h, 7d), 2026-12-01, 14:30, '2026-12-01 14:30', now or {near}"))
         })
     }
 

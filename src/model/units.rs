@@ -32,6 +32,9 @@ pub fn parse_duration(text: &str) -> Result<u64> {
     if digits::<u64>(text).is_some() {
         return Err(Error::usage(format!("'{text}' has no unit")).hint(format!("write {text}s, {text}m or {text}h")));
     }
+    if text.starts_with(['+', '-']) {
+        return Err(Error::usage(format!("'{text}' has a sign")).hint("give the whole duration, not a change to it"));
+    }
     let with_units = || {
         let span: jiff::Span = text.to_lowercase().parse().ok()?;
         let duration = span.to_duration(jiff::SpanRelativeTo::days_are_24_hours()).ok()?;

@@ -107,6 +107,7 @@ impl<R> View<R> {
 
     pub fn column(&self, word: &str) -> Result<&'static Column<R>> {
         let name = word.trim().to_lowercase().replace('-', "_");
+        let name = if name == "partition" { "queue".into() } else { name };
         let flat = || self.all().filter(|column| column.role != Role::Nested);
         let found =
             flat().find(|column| column.name == name).or_else(|| flat().find(|column| column.short_name() == name));

@@ -48,7 +48,12 @@ pub fn cut(text: &str, room: usize) -> Cow<'_, str> {
         used += c.width().unwrap_or(0);
         used < room
     });
-    fitting.chain([CUT_MARK]).collect()
+    let kept: String = fitting.collect();
+    // The start of a job's number would read as another job's.
+    let splits_a_number = text[kept.len()..].starts_with(|c: char| c.is_ascii_digit());
+    let whole =
+        Some(kept.trim_end_matches(|c: char| c.is_ascii_digit())).filter(|rest| splits_a_number && rest.ends_with(' '));
+    format!("{}{CUT_MARK}", whole.unwrap_or(&kept)).into()
 }
 
 /// A bar that is filled to this fraction.

@@ -95,8 +95,18 @@ pub struct Query {
     pub history: Option<Window>,
     /// Fill every field, even where that takes more calls than the plain listing.
     pub full: bool,
-    /// The jobs will be measured next, and their QOS is not needed.
-    pub for_usage: bool,
+    pub purpose: Purpose,
+}
+
+/// What the jobs are wanted for, which can spare native calls.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub enum Purpose {
+    #[default]
+    Any,
+    /// One reason to wait will do where a job has several.
+    Listing,
+    /// They will be measured next. Neither their QOS nor their holds matter.
+    Usage,
 }
 
 impl Query {
@@ -182,6 +192,11 @@ fn sorted(numbers: impl IntoIterator<Item = u32>) -> Vec<u32> {
 
 fn comma_list(items: impl IntoIterator<Item = impl ToString>) -> String {
     items.into_iter().map(|item| item.to_string()).collect::<Vec<_>>().join(",")
+}
+
+/// A command line up to the option that sets variables. Its quotes are lost, so where their values end is unknown.
+fn without_environment(line: &str, option: &str) -> String {
+    line.split_once(&format!(" {option}")).map_or(line.into(), |(head, _)| format!("{head} {} ...", option.trim_end()))
 }
 
 /// The error for a call that `part` of a scheduler did not answer, with the command's own last words.

@@ -2,7 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 
-use super::{NAMES, Partial, Query, Scheduler, Site, site::joined};
+use super::{NAMES, Partial, Purpose, Query, Scheduler, Site, site::joined};
 use crate::{
     error::{Error, Result},
     model::{IdSpec, Job, Part, Selection, State, TaskSet, hosts, job},
@@ -43,6 +43,10 @@ impl<'a> Records<'a> {
         reading(self.scheduler, id)
     }
 
+    fn takes_for_a_step(&self, id: &IdSpec) -> bool {
+        self.reading(id).is_some_and(|id| id.dot.is_some())
+    }
+
     /// The position of each record that the id reaches, with its share of it.
     pub fn shares(&self, id: &IdSpec) -> Vec<(usize, Part)> {
         let Some(id) = self.reading(id) else { return Vec::new() };
@@ -79,20 +83,26 @@ impl Site {
         self.select_for(selection, Query { full, ..Query::default() })
     }
 
+    /// The same for jobs that will only be listed.
+    pub fn select_listed(&self, selection: &Selection, full: bool) -> Result<Found> {
+        self.select_for(selection, Query { full, purpose: Purpose::Listing, ..Query::default() })
+    }
+
     /// The selected jobs with what they have used. Unless ids name them, those that never started are left out.
     pub fn select_measured(&self, selection: &Selection) -> Result<Found> {
-        let mut found = self.select_for(selection, Query { full: true, for_usage: true, ..Query::default() })?;
+        let mut found =
+            self.select_for(selection, Query { full: true, purpose: Purpose::Usage, ..Query::default() })?;
         found.jobs.retain(|job| job.started_at.is_some() || !selection.ids.is_empty());
         found.failures.extend(self.inspect(&mut found.jobs, |scheduler, jobs| scheduler.measure(jobs)));
         Ok(found)
     }
 
-    fn select_for(&self, selection: &Selection, purpose: Query) -> Result<Found> {
+    fn select_for(&self, selection: &Selection, asked: Query) -> Result<Found> {
         self.host.refresh();
         let mut selection = selection.clone();
         self.check_codes(&mut selection)?;
-        let full = purpose.full || !selection.accounts.is_empty();
-        let query = Query { users: selection.users.clone(), history: selection.history, full, ..purpose };
+        let full = asked.full || !selection.accounts.is_empty();
+        let query = Query { users: selection.users.clone(), history: selection.history, full, ..asked };
         let mut all = self.records(&selection.ids, query)?;
         self.check_spelling(&selection, &all)?;
 
@@ -102,13 +112,16 @@ impl Site {
         for id in &selection.ids {
             let mut reached = false;
             for (records, shares) in all.iter().zip(&mut shares) {
-                for (index, part) in records.shares(id) {
+                // A step must not pass for its job, which `ls --ids | kill -` would then cancel whole.
+                for (index, part) in records.shares(id).into_iter().filter(|_| !records.takes_for_a_step(id)) {
                     shares.entry(index).or_default().push(part);
                     reached = true;
                 }
             }
             if !reached && complete {
-                found.missing.push((id.clone(), why_missing(&all, id)));
+                let is_step = all.iter().any(|records| records.takes_for_a_step(id) && !records.shares(id).is_empty());
+                let step = || format!("that is a step, and job {} is shown with all of its steps", id.number);
+                found.missing.push((id.clone(), if is_step { step() } else { why_missing(&all, id) }));
             }
         }
         for (records, shares) in all.iter_mut().zip(shares) {

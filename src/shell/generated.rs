@@ -69,10 +69,20 @@ fn man_page(command: Command) -> (String, String) {
         roff.control("SH", ["SEE ALSO"]).text([roman("jobs(1)")]);
     }
 
+    // clap_mangen's synopsis lists every flag without its value.
+    let usage = command.clone().render_usage().to_string();
+    let mut synopsis = Roff::new();
+    synopsis.control("SH", ["SYNOPSIS"]).text([roman(usage.trim_start_matches("Usage: "))]);
+    let has_commands = command.has_subcommands();
     let man = Man::new(command.after_help(None).after_long_help(None));
     let man = man.source(concat!("jobs ", env!("CARGO_PKG_VERSION"))).manual("User Commands");
     let mut page = Vec::new();
-    man.render(&mut page).unwrap();
+    man.render_title(&mut page).and_then(|()| man.render_name_section(&mut page)).unwrap();
+    synopsis.to_writer(&mut page).unwrap();
+    man.render_description_section(&mut page).and_then(|()| man.render_options_section(&mut page)).unwrap();
+    if has_commands {
+        man.render_subcommands_section(&mut page).unwrap();
+    }
     roff.to_writer(&mut page).unwrap();
     (man.get_filename(), String::from_utf8(page).unwrap())
 }

@@ -3,6 +3,7 @@
 use crate::support::*;
 
 on_both!(
+    a_window_may_reach_back_before_any_job,
     ended_and_active_jobs_are_listed_together_once,
     windows_select_by_when_a_job_ended,
     a_job_cancelled_while_held_is_not_lost,
@@ -13,6 +14,11 @@ on_both!(
     an_unknown_id_is_reported_and_the_others_are_listed,
 );
 on_sge!(a_job_in_error_has_not_ended_though_it_has_a_record);
+
+fn a_window_may_reach_back_before_any_job(c: &Real) {
+    c.jobs("ls --since 1970-01-01").ok();
+    c.jobs("ls --until 1960-01-01 --json").ok().assert_stdout_is("[]\n");
+}
 
 fn states(c: &Real, selection: impl std::fmt::Display) -> Vec<String> {
     c.jobs(format!("ls --json {selection}")).ok().column("state")

@@ -86,8 +86,10 @@ fn a_failed_prolog_comes_with_its_exit_status(c: &Real) {
 
 fn a_job_between_the_queue_and_accounting_is_not_unknown_to_show(c: &Real) {
     let _delayed = c.delay_accounting();
-    let id = c.job("exit 3").submit();
+    let id = c.job("echo hello; exit 3").submit();
     c.await_gone(id);
+    c.jobs(format!("logs {id}")).ok().assert_stdout_is("hello\n");
+    c.jobs(format!("usage {id}")).ok().assert_stdout_lacks("has not run");
     // Every answer until the record is written must succeed, and none may claim an outcome that it does not know.
     eventually("the record", || {
         let state = c.jobs(format!("show {id} --json")).ok().column("state");

@@ -51,30 +51,6 @@ fn a_job_that_slurm_suspended_is_not_its_owners_to_resume() {
 }
 
 #[test]
-fn a_file_that_a_wrapped_command_may_own_is_named_and_never_shown() {
-    let fake = Fake::idle_slurm();
-    fake.sacct(&[
-        "JobID=9 'SubmitLine=sbatch --wrap sort data -o sorted.txt'",
-        "JobID=8 'SubmitLine=sbatch --wrap true -o x-%j'",
-    ]);
-    fake.write("sorted.txt", "data\n");
-    fake.jobs("logs 9").exits(1).assert_stdout_is("").assert_stderr_has("sorted.txt");
-    fake.write("slurm-9.out", "log\n");
-    fake.jobs("logs 9").ok().assert_stdout_is("log\n").assert_stderr_has("guess");
-    fake.write("x-8", "its own\n");
-    fake.jobs("logs 8").ok().assert_stdout_is("its own\n");
-}
-
-#[test]
-fn a_guess_that_is_older_than_the_job_is_another_jobs_log() {
-    let fake = Fake::idle_slurm();
-    fake.sacct(&["JobID=9"]);
-    fake.write("slurm-9.out", "from before the numbers came round\n");
-    fake.run("touch -t 202001010000 slurm-9.out").ok();
-    fake.jobs("logs 9").exits(1).assert_stdout_is("").assert_stderr_has("older than the job");
-}
-
-#[test]
 fn usage_advises_on_a_job_that_asked_for_too_much_and_shows_its_gpus() {
     let fake = Fake::idle_slurm();
     fake.sacct(&[
@@ -103,4 +79,93 @@ fn grid_engines_error_reasons_each_have_a_cause() {
         fake.qstat_details(&tag("JB_ja_tasks", &tag("element", &task)));
         fake.jobs("why 41 --json").ok().assert_fields(json!({"state": "error", "cause": cause, "outlook": "blocked"}));
     }
+}
+
+fn failed_array() -> Fake {
+    let fake = Fake::idle_slurm();
+    let task = |task| format!("JobID=9_{task} JobIDRaw=1{task} State=FAILED ExitCode=1:0");
+    fake.sacct(&[&task(1), &task(2), "JobID=9_3 JobIDRaw=9"]);
+    fake.write("slurm-9_1.out", "MemoryError\n");
+    fake.write("slurm-9_2.out", "no such file\n");
+    fake
+}
+
+#[test]
+fn one_tasks_log_does_not_diagnose_the_others() {
+    let fake = failed_array();
+    fake.jobs("why 9 --json")
+        .ok()
+        .assert_fields(json!({"id": "9_1-2", "cause": "exit_code"}))
+        .assert_stdout_has("task 9_1 ran out");
+    fake.jobs("why 9_1 --json").ok().assert_fields(json!({"cause": "out_of_memory"}));
+}
+
+#[test]
+fn show_quotes_the_log_of_the_failed_task_that_it_names() {
+    let fake = failed_array();
+    fake.write("slurm-9_1.out", "first\n");
+    fake.jobs("show 9").ok().assert_stdout_has("| first\n").assert_stdout_has("fix: jobs logs 9_1");
+}
+
+#[test]
+fn tasks_that_ended_outside_the_window_are_not_called_lost() {
+    let fake = Fake::idle_slurm();
+    let line = "'SubmitLine=sbatch -a 1-2 --wrap true'";
+    fake.sacct(&[&format!("JobID=9_1 JobIDRaw=10 End=$((now - 90)) {line}"), &format!("JobID=9_2 JobIDRaw=9 {line}")]);
+    for command in ["why", "show"] {
+        fake.jobs(format!("{command} 9 --since 30s")).ok().assert_stdout_lacks("no record");
+    }
+}
+
+#[test]
+fn one_live_alternative_is_enough_for_a_dependency() {
+    for (mark, outlook, words) in [('?', "will_start", " or job 8"), (',', "blocked", "job 7")] {
+        let fake = Fake::idle_slurm();
+        let waiting = format!(
+            "JobID=9 State=PD Reason=Dependency 'Dependency=afterok:7(unfulfilled){mark}afterok:8(unfulfilled)'"
+        );
+        fake.squeue(&["JobID=7 State=PD Reason=JobHeldUser", "JobID=8", &waiting]);
+        fake.jobs("why 9 --json").ok().assert_fields(json!({"outlook": outlook})).assert_stdout_has(words);
+    }
+}
+
+#[test]
+fn a_step_killed_for_memory_gets_one_diagnosis_with_figures_for_each_node() {
+    let fake = Fake::idle_slurm();
+    fake.sacct(&[
+        "JobID=9 State=FAILED ExitCode=9:0 AllocTRES=cpu=2,mem=200M,node=2 NodeList=node0[1-2]",
+        "JobID=9.0 State=CANCELLED NTasks=2 NodeList=node0[1-2] TRESUsageInTot=mem=314572800",
+    ]);
+    fake.jobs("ls 9 --json").ok().assert_fields(json!({"state": "out_of_memory"}));
+    for command in ["why", "show", "usage"] {
+        fake.jobs(format!("{command} 9")).ok().assert_stdout_has("jobs submit --memory 300M");
+    }
+    fake.jobs("why 9").ok().assert_stdout_has("on each of 2 nodes it asked for 100M and reached 150M");
+}
+
+#[test]
+fn an_output_path_that_is_a_directory_or_has_a_tilde_is_told_from_a_missing_directory() {
+    for (path, words) in [("logs/", "that is a directory"), ("~/out", "~ is not expanded")] {
+        let fake = Fake::idle_slurm();
+        fake.write("logs/other", "");
+        fake.sacct(&[&format!("JobID=9 State=FAILED ExitCode=0:53 'StdOut={path}'")]);
+        fake.jobs("why 9").ok().assert_stdout_has(words);
+    }
+}
+
+#[test]
+fn no_value_of_an_exported_variable_is_shown() {
+    let slurm = Fake::idle_slurm();
+    slurm.sacct(&["JobID=41 'SubmitLine=sbatch -c 2 --export=ALL,CFLAGS=-O2 -g,TOKEN=hunter2 a.sh'"]);
+    slurm
+        .jobs("show 41 --json")
+        .ok()
+        .assert_fields(json!({"command": "sbatch -c 2 --export ..."}))
+        .assert_stdout_lacks("hunter2");
+    let sge = Fake::idle_sge();
+    sge.accounting(Family::Univa, &["'submit_cmd=qsub -cwd -v CFLAGS=-O2 -g,TOKEN=hunter2 a.sh'"]);
+    sge.jobs("show 41 --json")
+        .ok()
+        .assert_fields(json!({"command": "qsub -cwd -v ..."}))
+        .assert_stdout_lacks("hunter2");
 }

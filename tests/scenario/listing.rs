@@ -158,6 +158,8 @@ fn columns_sorting_and_the_header_can_be_chosen(c: &Real) {
 }
 
 fn a_listing_makes_few_native_calls(c: &Real) {
+    let widest = c.jobs("-v ls --all-users -c id,reason,work_dir").ok();
+    assert!(widest.native_calls().len() <= 4, "{widest}");
     let calls = |user, flags| c.command(format!("jobs ls -v {flags}")).user(user).run().ok().native_calls().len();
     assert_eq!(calls(User::Bob, ""), 1);
     // On Grid Engine one of amy's jobs may be held or may only wait for another, which takes a second look.

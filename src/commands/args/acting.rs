@@ -38,6 +38,10 @@ impl Acting {
             (true, true) => {
                 Err(Error::usage("no jobs were named").hint("give ids, or a filter such as --state pending"))
             }
+            (false, false) if self.filters.names_a_signal() => {
+                Err(Error::usage("-s selects by state, and sends no signal")
+                    .hint(format!("use '{name} kill ID --signal NAME'")))
+            }
             (false, false) => Err(Error::usage("an action takes ids or filters, not both")
                 .hint(format!("pipe '{name} ls ID FILTERS --ids' into it, with - for the ids"))),
             (false, true) => self.consent.perform(cx, action, &ids::read(&self.ids)?),

@@ -29,6 +29,13 @@ pub fn read(words: &[String]) -> Result<Vec<IdSpec>> {
     }
     let (mut ids, mut seen) = (Vec::new(), HashSet::new());
     for word in all() {
+        if word.split_whitespace().count() > 1
+            && word.split_whitespace().all(|id| IdSpec::parse_list(id).is_ok())
+            && !word.contains(',')
+        {
+            return Err(Error::usage(format!("'{:.60}' is several ids", word.trim()))
+                .hint("give one id a line, or join them with commas"));
+        }
         ids.extend(IdSpec::parse_list(word)?.into_iter().filter(|id| seen.insert(id.clone())));
     }
     Ok(ids)

@@ -8,6 +8,7 @@ use crate::{
     error::{Error, Result},
     model::{
         Selection, State, Window, hosts,
+        signal::Signal,
         time::{Clock, DAY, Sense},
     },
     scheduler::Found,
@@ -79,6 +80,11 @@ impl Selecting {
         Ok(Some(selection).filter(|selection| self.ids.is_empty() || !selection.ids.is_empty()))
     }
 
+    /// Whether no task of a selected array is missed for having ended at another time.
+    pub fn covers_whole_jobs(&self) -> bool {
+        !self.ids.is_empty() && self.history.since.is_none() && self.history.until.is_none()
+    }
+
     /// The selected jobs. `full` fills every field, even where that takes more native calls.
     pub fn find(&self, cx: &Context, full: bool) -> Result<Found> {
         self.selection(cx)?.map_or_else(|| Ok(Found::default()), |selection| cx.site.select(&selection, full))
@@ -89,6 +95,11 @@ impl Filters {
     pub fn is_empty(&self) -> bool {
         let lists = [&self.user, &self.state, &self.queue, &self.account, &self.node, &self.name];
         !self.all_users && lists.iter().all(|list| list.is_empty())
+    }
+
+    /// kill(1) and scancel take a signal after -s.
+    pub fn names_a_signal(&self) -> bool {
+        self.state.iter().any(|word| Signal::parse(word).is_ok())
     }
 
     fn is_everyone(&self) -> bool {
@@ -138,6 +149,10 @@ impl History {
         let read = |text: &Option<String>, sense| text.as_deref().map(|text| clock.parse(text, sense)).transpose();
         let (since, until) = (read(&self.since, Sense::Since)?, read(&self.until, Sense::Until)?);
         let Some(since) = since.or(until.map(|until| until - DAY + 1)) else { return Ok(None) };
+        if since > clock.now {
+            return Err(Error::usage("that window lies in the future")
+                .hint("give a time in the past, such as 7d or 2026-12-01"));
+        }
         if until.is_some_and(|until| until < since) {
             return Err(Error::usage("--until lies before --since").hint("swap them"));
         }

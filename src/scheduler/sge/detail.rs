@@ -148,7 +148,7 @@ pub fn fill(job: &mut Job, record: &Element, now: Time) {
     };
     let waits_for = |list, condition| {
         let id = |item: &Element| item.number("JRE_job_number").map(|number| JobId::new(number, Part::Whole));
-        record.items(list).iter().map(move |item| Dependency { id: id(item), condition, hopeless: false, state: None })
+        record.items(list).iter().map(move |item| Dependency::on(id(item), condition))
     };
     let arguments = record.items("JB_job_args").iter().map(|word| word.get("ST_name"));
     let command = arguments.fold(record.get("JB_script_file").into_owned(), |command, word| command + " " + &word);

@@ -8,6 +8,7 @@ use super::{
     values::{self, Requests},
 };
 use crate::model::{Finding, Job, JobId, Part, State, TaskSet, Usage, hosts, signal::Signal};
+use crate::scheduler::without_environment;
 
 /// One job for each job or task in `records`, which are newest first. `live` are the jobs that the master has.
 pub fn jobs(records: Vec<Record>, live: &[Job], full: bool) -> Vec<Job> {
@@ -91,17 +92,10 @@ fn job(record: &Record, task: u32, helpers: &[&Record], restarts: usize, full: b
         let details = job.details_mut();
         details.native =
             native.into_iter().filter(|(_, value)| !value.is_empty()).map(|(k, v)| (k.into(), v)).collect();
-        details.command = Some(without_environment(&record.command)).filter(|command| !command.is_empty());
+        details.command = Some(without_environment(&record.command, "-v ")).filter(|command| !command.is_empty());
         (details.usage, details.restarts) = (usage, u32::try_from(restarts).ok());
     }
     job
-}
-
-/// The command line without what `-v` set. Quotes may be lost, so all up to the next option goes with it.
-fn without_environment(line: &str) -> String {
-    let mut parts = line.split(" -v ");
-    let head = parts.next().unwrap_or_default().to_string();
-    parts.fold(head, |line, part| line + " -v ..." + part.find(" -").map_or("", |at| &part[at..]))
 }
 
 fn set_ending(job: &mut Job, record: &Record, requests: &Requests, usage: &Usage) {

@@ -9,6 +9,7 @@ mod detail;
 mod ending;
 mod explain;
 mod flush;
+mod guess;
 mod instance;
 mod list;
 mod options;
@@ -82,7 +83,7 @@ impl Scheduler for Sge {
 
     fn describe(&self, jobs: &mut [Job]) -> Result<()> {
         let result = detail::add_to(self, jobs);
-        jobs.iter_mut().filter(|job| job.ended).for_each(|job| paths::guess(self, job));
+        guess::assign(self, jobs);
         result
     }
 

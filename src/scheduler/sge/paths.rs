@@ -1,4 +1,4 @@
-//! Where a job's output goes: Grid Engine's `$` variables and default names, and a guess once the job has ended.
+//! Where a job's output goes: Grid Engine's `$` variables and default names.
 
 use std::path::{Path, PathBuf};
 
@@ -28,7 +28,7 @@ pub fn assign(sge: &Sge, job: &mut Job, record: &Element) {
 }
 
 /// No template, or one that names a directory, gives the default name there.
-fn path(sge: &Sge, job: &Job, template: &str, base: &Path, home: &str, stream: char) -> String {
+pub fn path(sge: &Sge, job: &Job, template: &str, base: &Path, home: &str, stream: char) -> String {
     let named = base.join(expand(template, job, home, |user| sge.host.home_of(user)));
     let task = job.id.tasks().map(|_| format!(".{}", task_text(job))).unwrap_or_default();
     let is_directory = template.is_empty() || template.ends_with('/') || sge.host.is_dir(&named);
@@ -77,60 +77,4 @@ pub fn directives(script: &str) -> Vec<String> {
 /// The last value given for an option.
 pub fn option<'a>(words: &'a [String], name: &str) -> Option<&'a str> {
     words.windows(2).rev().find(|pair| pair[0] == name).map(|pair| pair[1].as_str())
-}
-
-/// Accounting has no paths. This tries the places and the script that the job most likely had.
-pub fn guess(sge: &Sge, job: &mut Job) {
-    if !job.details().stdout.paths.is_empty() {
-        return;
-    }
-    let home = sge.host.home_of(&job.user).unwrap_or_default();
-    let here = sge.host.current_dir();
-    let mut bases: Vec<PathBuf> = [Path::new(&job.work_dir), &here, Path::new(&home)].map(PathBuf::from).into();
-    bases.retain(|base| base.is_absolute());
-    bases.dedup();
-    let command: Vec<String> =
-        job.details().command.iter().flat_map(|line| line.split_whitespace()).map(String::from).collect();
-    let (mut stdout, mut stderr) = (Vec::new(), Vec::new());
-    for base in &bases {
-        let options = [own_directives(sge, job, base, &command), command.clone()].concat();
-        let start = option(&options, "-wd").map_or(base.clone(), |dir| base.join(dir));
-        // A template may start with a host and a colon.
-        let template = |name| option(&options, name).map_or("", |text| text.rsplit(':').next().unwrap_or(text));
-        let is_merged = option(&options, "-j").is_some_and(|answer| answer.starts_with(['y', 'Y']));
-        stdout.push(path(sge, job, template("-o"), &start, &home, 'o'));
-        stderr.push(if is_merged {
-            stdout[stdout.len() - 1].clone()
-        } else {
-            path(sge, job, template("-e"), &start, &home, 'e')
-        });
-    }
-    for (paths, stream) in [(&mut stdout, 'o'), (&mut stderr, 'e')] {
-        for folder in ["", "logs/", "log/"] {
-            paths.extend(bases.iter().map(|base| path(sge, job, folder, base, &home, stream)));
-        }
-    }
-    // With no file of its own, the error output was most likely merged.
-    stderr.extend(stdout.clone());
-    let logs = |mut paths: Vec<String>| {
-        let mut seen = std::collections::HashSet::new();
-        paths.retain(|path| seen.insert(path.clone()));
-        LogPaths { paths, guessed: true, doubtful: None }
-    };
-    (job.details_mut().stdout, job.details_mut().stderr) = (logs(stdout), logs(stderr));
-}
-
-/// The directives of the script in `base` that the job ran: one that it names, is named after, or that names it.
-fn own_directives(sge: &Sge, job: &Job, base: &Path, command: &[String]) -> Vec<String> {
-    const MOST_SCRIPTS: usize = 50;
-    let read = |path: &Path| sge.host.read_text(path).map(|text| directives(&text)).filter(|words| !words.is_empty());
-    let named =
-        command.iter().skip(1).map(String::as_str).chain([job.name.as_str()]).find_map(|name| read(&base.join(name)));
-    let by_directive = || {
-        let is_script =
-            |path: &PathBuf| path.extension().is_some_and(|end| ["sh", "sge", "qsub", "job"].iter().any(|e| end == *e));
-        let scripts = sge.host.entries(base).into_iter().filter(is_script).take(MOST_SCRIPTS);
-        scripts.filter_map(|path| read(&path)).find(|words| option(words, "-N") == Some(&job.name))
-    };
-    named.or_else(by_directive).unwrap_or_default()
 }

@@ -12,7 +12,7 @@ use crate::{
         units::digits,
     },
     parallel::both,
-    scheduler::{Partial, Query, cut_off, warn_unreadable},
+    scheduler::{Partial, Purpose, Query, cut_off, warn_unreadable},
 };
 
 /// With `ended`, jobs that have just left the queue are listed too, with no outcome.
@@ -120,7 +120,7 @@ fn job(row: &Element, instance: &str, now: Time) -> Option<Job> {
     job.elapsed_seconds = job.started_at.map(|start| now.saturating_sub(start).max(0) as u64);
     let waits_for = |tag, condition| {
         let id = |element: &Element| digits(element.text().trim()).map(|number| JobId::new(number, Part::Whole));
-        row.all(tag).filter_map(id).map(move |id| Dependency { id: Some(id), condition, hopeless: false, state: None })
+        row.all(tag).filter_map(id).map(move |id| Dependency::on(Some(id), condition))
     };
     let dependencies: Vec<_> = waits_for("predecessor_jobs", Condition::End)
         .chain(waits_for("ad_predecessor_jobs", Condition::SameTask))
@@ -163,8 +163,9 @@ fn tell_holds_apart(sge: &Sge, query: &Query, jobs: &mut Vec<Job>) -> Result<()>
         let mut held = if wanted { rows(sge, kind, &owners, &[])? } else { Partial::default() };
         held.failures.pop().map_or(Ok(held.items), Err)
     };
+    let all_kinds = query.full && query.purpose == Purpose::Any;
     let ((operator, system), user) =
-        both(|| both(|| held("ho", query.full), || held("hs", query.full)), || held("hu", true));
+        both(|| both(|| held("ho", all_kinds), || held("hs", all_kinds)), || held("hu", true));
     let mut holds: HashMap<u32, Vec<(Holder, Part)>> = HashMap::new();
     for (holder, rows) in [(Holder::Admin, operator?), (Holder::Admin, system?), (Holder::Owner, user?)] {
         rows.into_iter().for_each(|row| holds.entry(row.id.number).or_default().push((holder, row.id.part)));

@@ -7,7 +7,7 @@ use crate::{
     error::Result,
     model::{Finding, Job, State, Step, TaskSet, units::digits},
     parallel::both,
-    scheduler::sorted,
+    scheduler::{sorted, without_environment},
 };
 
 const LIVE_FIELDS: [&str; 25] = [
@@ -67,7 +67,7 @@ pub fn describe(slurm: &Slurm, jobs: &mut [Job]) -> Result<()> {
         if let Some(row) = past.get(&job.handle) {
             let line = field(row, "SubmitLine");
             let options = options.entry(job.id.number).or_insert_with(|| paths::submitted_options(slurm, job, line));
-            let array = script::option(options, "-a", "--array").and_then(TaskSet::parse_throttled);
+            let array = script::option(&options.words, "-a", "--array").and_then(TaskSet::parse_throttled);
             job.details_mut().array = array.map(|(tasks, _)| tasks);
             if job.ended {
                 from_accounting(slurm, job, row, options);
@@ -157,10 +157,10 @@ fn past_rows(slurm: &Slurm, numbers: &[u32]) -> Result<HashMap<u32, Row>> {
     Ok(rows)
 }
 
-fn from_accounting(slurm: &Slurm, job: &mut Job, row: &Row, options: &[String]) {
+fn from_accounting(slurm: &Slurm, job: &mut Job, row: &Row, options: &paths::Options) {
     let stored = |name| Some(field(row, name)).filter(|pattern| !pattern.is_empty());
     let details = job.details_mut();
-    details.command = stored("SubmitLine").map(without_environment);
+    details.command = stored("SubmitLine").map(|line| without_environment(line, "--export"));
     details.restarts = digits(field(row, "Restarts"));
     details.native = row.iter().filter(|(name, _)| name != "SubmitLine").cloned().collect();
     match stored("StdOut") {
@@ -173,15 +173,6 @@ fn from_accounting(slurm: &Slurm, job: &mut Job, row: &Row, options: &[String]) 
 fn doubt_about_exit_code(job: &Job) -> Option<String> {
     let code = job.exit_code.filter(|code| [6, 9, 11, 15, 127].contains(code))?;
     Some(format!("Slurm's accounting may record exit code {} as {code}", code + 128))
-}
-
-/// The command line without what `--export` set. Quotes are lost, so all up to the next option goes with it.
-pub fn without_environment(line: &str) -> String {
-    let mut parts = line.split(" --export");
-    let head = parts.next().unwrap_or_default().to_string();
-    parts.fold(head, |line, part| {
-        line + " --export=..." + part.get(1..).and_then(|p| Some(&p[p.find(" -")?..])).unwrap_or("")
-    })
 }
 
 fn running_steps(slurm: &Slurm, numbers: &[u32]) -> Result<HashMap<u32, Vec<Step>>> {

@@ -7,12 +7,13 @@ use crate::{
     error::{Error, Kind, Result},
     model::{Finding, Job, State, Step, hosts, job::fill_in, signal::Signal},
     parallel::both,
-    scheduler::{Partial, Query, site::joined},
+    scheduler::{Partial, Purpose, Query, site::joined},
 };
 
 pub fn list(slurm: &Slurm, query: &Query) -> Result<Partial<Job>> {
     // The host remembers the answer for `measure`, which then need not wait for the database a second time.
-    let ask_ahead = || drop(steps::recorded(slurm, query.numbers.iter().copied().filter(|_| query.for_usage)));
+    let ask_ahead =
+        || drop(steps::recorded(slurm, query.numbers.iter().copied().filter(|_| query.purpose == Purpose::Usage)));
     let all = both(ask_ahead, || from_both(slurm, query)).1?;
     if all.failures.is_empty() && may_lack_others_jobs(slurm, query, &all.items) && hides_jobs(slurm) {
         slurm.host.warn("this site hides other users' jobs (PrivateData)");
@@ -113,7 +114,10 @@ fn merge(slurm: &Slurm, query: &Query, live: &mut Vec<Job>, past: Vec<Job>) -> R
 /// Without cgroups, a job that passes its memory is only "failed, signal 9". Its steps tell the rest.
 fn find_memory_kills(slurm: &Slurm, jobs: &mut [Job]) -> Result<()> {
     const MOST_CHECKED: usize = 2_000;
-    let killed = |job: &&mut Job| job.state == State::Failed && job.signal == Some(Signal::KILL);
+    // A script whose step was killed exits with 137, which accounting may keep as 9.
+    let killed = |job: &&mut Job| {
+        job.state == State::Failed && (job.signal == Some(Signal::KILL) || matches!(job.exit_code, Some(9 | 137)))
+    };
     let mut suspects: Vec<&mut Job> = jobs.iter_mut().rev().filter(killed).take(MOST_CHECKED).collect();
     let recorded = steps::recorded(slurm, suspects.iter().map(|job| job.id.number))?;
     for job in &mut suspects {

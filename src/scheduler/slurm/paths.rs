@@ -65,23 +65,19 @@ pub fn assign(job: &mut Job, output: Option<&str>, error: Option<&str>, guessed:
 }
 
 /// Sets both paths from the options that the job was submitted with.
-pub fn guess(slurm: &Slurm, job: &mut Job, options: &[String]) {
+pub fn guess(slurm: &Slurm, job: &mut Job, Options { words: options, certain }: &Options) {
     let patterns = |words| (script::option(words, "-o", "--output"), script::option(words, "-e", "--error"));
     let with = |(output, error)| {
         let mut copy = job.clone();
         assign(&mut copy, output, error, true);
         [copy.details().stdout.clone(), copy.details().stderr.clone()]
     };
-    // What follows --wrap may belong to the job's own command.
-    let certain = options.split(|word| word.starts_with("--wrap")).next().unwrap_or_default();
-    let ([mut stdout, mut stderr], fallbacks) = (with(patterns(options)), with(patterns(certain)));
+    let ([mut stdout, mut stderr], fallbacks) = (with(patterns(options)), with(patterns(&options[..*certain])));
     let (output, error) = patterns(options);
     for ((logs, fallback), pattern) in
         [&mut stdout, &mut stderr].into_iter().zip(fallbacks).zip([output, error.or(output)])
     {
-        let carries_id = pattern.is_some_and(|pattern| {
-            expand(pattern, job, None).contains(&job.id.number.to_string()) && pattern.contains('%')
-        });
+        let carries_id = pattern.is_some_and(|pattern| pattern.contains('%') && job.is_named_in(&logs.paths[0]));
         if *logs != fallback && !carries_id && slurm.host.exists(Path::new(&logs.paths[0])) {
             logs.doubtful = logs.paths.drain(..).next();
         }
@@ -98,21 +94,32 @@ pub fn is_made_up(pattern: &str, job: &Job) -> bool {
     })
 }
 
-/// The options that a job was submitted with, as far as its command line and its script still tell.
-pub fn submitted_options(slurm: &Slurm, job: &Job, submit_line: &str) -> Vec<String> {
+/// What a job was submitted with, as far as its command line and its script still tell.
+pub struct Options {
+    pub words: Vec<String>,
+    /// Quotes are lost, so the words after these may belong to the job's own command.
+    certain: usize,
+}
+
+pub fn submitted_options(slurm: &Slurm, job: &Job, submit_line: &str) -> Options {
     let words: Vec<String> = submit_line.split_whitespace().skip(1).map(String::from).collect();
     let script_at = |word: &str| {
         let text = slurm.host.read_text(&Path::new(&job.work_dir).join(word))?;
         text.starts_with("#!").then_some(text)
     };
-    // Quotes are lost, so the end of a wrapped command cannot be told from the options after it.
     let is_wrapped = words.iter().any(|word| word.starts_with("--wrap"));
     let candidates = words.iter().enumerate().filter(|(_, word)| !is_wrapped && !word.starts_with('-'));
     let found = candidates.take(20).find_map(|(index, word)| Some((index, script_at(word)?)));
     // A job is named after its script unless it says otherwise.
     let found = found.or_else(|| Some((0, script_at(&job.name)?)).filter(|_| words.is_empty()));
     match found {
-        Some((index, text)) => [script::directives(&text), words[..index].to_vec()].concat(),
-        None => words,
+        Some((index, text)) => {
+            let words = [script::directives(&text), words[..index].to_vec()].concat();
+            Options { certain: words.len(), words }
+        }
+        None if is_wrapped => {
+            Options { certain: words.iter().take_while(|word| !word.starts_with("--wrap")).count(), words }
+        }
+        None => Options { certain: script::leading_options(&words), words },
     }
 }

@@ -2,7 +2,7 @@
 
 use proptest::{array::uniform3, collection::vec, prelude::*};
 
-use super::{describe, node, paths, reason, sacct, squeue, steps, table, values};
+use super::{node, paths, reason, sacct, squeue, steps, table, values};
 use crate::model::{
     Job, JobId, Part, TaskSet,
     properties::{damaged, seeded},
@@ -31,7 +31,6 @@ pub fn read_as_anything(text: &str) {
     let steps: Vec<_> = table::rows(text).flatten().map(steps::recorded_step).collect();
     assert!(steps::total(&steps, Some(2)).cpu_seconds.is_none_or(f64::is_finite));
     reason::apply(&mut Job::default(), text, text, None);
-    describe::without_environment(text);
     assert!(text.lines().filter_map(node::read).all(|node| node.cpus_free <= node.cpus));
 }
 

@@ -150,10 +150,10 @@ fn policy(job: &Job, name: &str) -> Option<Finding> {
 
 /// Reads `afterok:5(failed),afterany:7_*(unfulfilled)`. With `?` between them, any one will do.
 pub fn dependencies(field: &str, never: bool) -> Vec<Dependency> {
-    let mut all = Vec::new();
+    let (mut all, alternative) = (Vec::new(), field.contains('?'));
     for term in values::text(field).split([',', '?']).filter(|term| !term.is_empty()) {
         let (term, status) = term.split_once('(').unwrap_or((term, ""));
-        let hopeless = status.starts_with("failed") && (never || !field.contains('?'));
+        let hopeless = status.starts_with("failed") && (never || !alternative);
         let mut words = term.split(':');
         let condition = match words.next() {
             Some("after") => Condition::Start,
@@ -166,10 +166,10 @@ pub fn dependencies(field: &str, never: bool) -> Vec<Dependency> {
         // What follows a plus is a delay.
         let ids: Vec<_> = words.map(|word| values::id(word.split('+').next().unwrap_or(word))).collect();
         let ids = if ids.is_empty() { vec![None] } else { ids };
-        all.extend(ids.into_iter().map(|id| Dependency { id, condition, hopeless, state: None }));
+        all.extend(ids.into_iter().map(|id| Dependency { hopeless, alternative, ..Dependency::on(id, condition) }));
     }
     if never && all.is_empty() {
-        all.push(Dependency { id: None, condition: Condition::Succeed, hopeless: true, state: None });
+        all.push(Dependency { hopeless: true, ..Dependency::on(None, Condition::Succeed) });
     } else if never && all.iter().all(|dependency| !dependency.hopeless) {
         all.iter_mut().for_each(|dependency| dependency.hopeless = true);
     }

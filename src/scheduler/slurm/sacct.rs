@@ -7,7 +7,7 @@ use crate::{
     error::{Error, Result},
     model::{Finding, Job, Part, State, TimeLimit, Window, job::fill_in, units::digits},
     process::{Call, Reply, batches},
-    scheduler::{Partial, Query, comma_list},
+    scheduler::{Partial, Purpose, Query, comma_list},
 };
 
 /// Without states, a window leaves out jobs that were cancelled before they could start.
@@ -15,6 +15,9 @@ const ENDED: &str = "--state=CD,F,CA,TO,OOM,NF,PR,BF,DL";
 const TOO_WIDE: &str = "Too wide of a date range";
 /// The database's clock may be a little ahead of ours.
 const CLOCK_SKEW: i64 = 3_600;
+
+/// The start of 2000. sacct refuses times of too few digits.
+const EARLIEST: i64 = 946_684_800;
 
 const FIELDS: [&str; 22] = [
     "JobIDRaw",
@@ -75,13 +78,13 @@ pub fn ask(slurm: &Slurm, call: &Call) -> Result<Option<Arc<Reply>>> {
 /// The newest run of each of these jobs, in whatever state; with no numbers, the jobs that ended in the window.
 pub fn jobs(slurm: &Slurm, query: &Query, numbers: &[u32], window: Window) -> Result<Partial<Job>> {
     // The QOS costs sacct another exchange with the database, so a field that is always empty may take its place.
-    let fields = FIELDS.map(|name| if name == "QOS" && query.for_usage { "MaxRSSNode" } else { name });
+    let fields = FIELDS.map(|name| if name == "QOS" && query.purpose == Purpose::Usage { "MaxRSSNode" } else { name });
     let call = call(slurm, "jobs", &fields)?.arg("--allocations");
     let calls = if numbers.is_empty() {
-        let (now, since) = (slurm.host.now(), window.since.max(1));
+        let (now, since) = (slurm.host.now(), window.since.max(EARLIEST));
         let users = query.users.first().map_or("--allusers".into(), |_| format!("--user={}", query.users.join(",")));
         let call = call.args([users, ENDED.into(), format!("--starttime=uts{since}")]);
-        let ending = |until| call.clone().arg(format!("--endtime=uts{until}"));
+        let ending = |until: i64| call.clone().arg(format!("--endtime=uts{}", until.max(since)));
         let generous = ending(window.until.unwrap_or(now + CLOCK_SKEW));
         // The allowance for the clock must not be what takes a week's window past a site's limit of a week.
         let is_refused = slurm.host.find("sacct").is_some() && saying(&*slurm.reach(&generous)?, &[TOO_WIDE]).is_some();

@@ -19,3 +19,12 @@ pub fn option<'a>(words: &'a [String], short: &str, long: &str) -> Option<&'a st
         word.strip_prefix(long).and_then(|rest| rest.strip_prefix('=')).or(attached)
     })
 }
+
+/// How many words at the start are surely sbatch's options and their values, and not yet a script or its arguments.
+pub fn leading_options(words: &[String]) -> usize {
+    let takes_value = |word: &str| match word.strip_prefix("--") {
+        Some(long) => ["output", "error", "job-name", "time", "mem", "partition", "account", "array"].contains(&long),
+        None => word.len() == 2 && word.starts_with('-') && word.ends_with(|c| "AabCcDdeGiJLMmNnopqtwx".contains(c)),
+    };
+    (0..words.len()).take_while(|at| words[*at].starts_with('-') || (*at > 0 && takes_value(&words[at - 1]))).count()
+}

@@ -112,14 +112,11 @@ fn impossible(sge: &Sge, job: &Job, requests: &Requests, empty: &Trial, now: &Tr
         let limit = Limit { asked: Some(asked), allowed: Some(allowed), ..Limit::new(owner, setting, measure, reach) };
         (asked > allowed).then(|| Finding::Limit(Box::new(limit)))
     };
-    let may_use = |queue: &str| {
-        job.queue.is_empty() || job.queue.split(',').any(|own| wildmatch::WildMatch::new(own).matches(queue))
-    };
     if let Some(asked) = job.time_limit.seconds() {
         let queues = sge.queues()?;
         let longest = queues
             .iter()
-            .filter(|queue| may_use(&queue.name))
+            .filter(|queue| job.may_use(&queue.name))
             .max_by_key(|queue| queue.time_limit.seconds().unwrap_or(u64::MAX));
         let finding = longest.and_then(|queue| {
             over(
@@ -158,7 +155,7 @@ fn impossible(sge: &Sge, job: &Job, requests: &Requests, empty: &Trial, now: &Tr
     }
     if let Some((environment, _)) = native(job, "parallel_environment").split_once(' ') {
         let owner = format!("parallel environment {environment}");
-        let most = most_slots(sge, environment, may_use)?;
+        let most = most_slots(sge, environment, job)?;
         let finding = job
             .cpus
             .zip(most)
@@ -175,15 +172,17 @@ fn impossible(sge: &Sge, job: &Job, requests: &Requests, empty: &Trial, now: &Tr
 }
 
 /// The most slots that a parallel environment could give one job. The master itself says only "offers 0 slots".
-fn most_slots(sge: &Sge, environment: &str, may_use: impl Fn(&str) -> bool) -> Result<Option<u64>> {
+fn most_slots(sge: &Sge, environment: &str, job: &Job) -> Result<Option<u64>> {
     let settings = sge.qconf(&["-sp", environment])?;
     let call = sge.call("qstat").topic("slots").args(["-xml", "-f", "-s", "r", "-pe", environment]);
     let reply = sge.reach(&call)?;
     let Ok(root) = sge.document(&call, &reply, &["job_info"]) else { return Ok(None) };
     let mut by_host: HashMap<String, u64> = HashMap::new();
     for instance in root.items("queue_info") {
-        if let Some((_, host)) = instance.get("name").split_once('@').filter(|(queue, _)| may_use(queue)) {
-            *by_host.entry(host.into()).or_default() += u64::from(instance.number::<u32>("slots_total").unwrap_or(0));
+        if let Some((_, host)) = instance.get("name").split_once('@').filter(|(queue, _)| job.may_use(queue)) {
+            // A host's queues share its CPUs, and a job across several would get the shortest of their time limits.
+            let slots = by_host.entry(host.into()).or_default();
+            *slots = u64::from(instance.number::<u32>("slots_total").unwrap_or(0)).max(*slots);
         }
     }
     let on_hosts = match qconf::setting(&settings, "allocation_rule") {

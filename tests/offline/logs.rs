@@ -1,0 +1,89 @@
+//! Guessing at the log of a job that the scheduler has forgotten.
+
+use crate::support::*;
+
+#[test]
+fn a_file_that_a_wrapped_command_may_own_is_named_and_never_shown() {
+    let fake = Fake::idle_slurm();
+    fake.sacct(&[
+        "JobID=9 'SubmitLine=sbatch --wrap sort data -o sorted.txt'",
+        "JobID=8 'SubmitLine=sbatch --wrap true -o x-%j'",
+    ]);
+    fake.write("sorted.txt", "data\n");
+    fake.jobs("logs 9").exits(1).assert_stdout_is("").assert_stderr_has("sorted.txt");
+    fake.write("slurm-9.out", "log\n");
+    fake.jobs("logs 9").ok().assert_stdout_is("log\n").assert_stderr_has("guess");
+    fake.write("x-8", "its own\n");
+    fake.jobs("logs 8").ok().assert_stdout_is("its own\n");
+}
+
+#[test]
+fn a_guess_that_is_older_than_the_job_is_another_jobs_log() {
+    let fake = Fake::idle_slurm();
+    fake.sacct(&["JobID=9"]);
+    fake.write("slurm-9.out", "from before the numbers came round\n");
+    fake.run("touch -t 202001010000 slurm-9.out").ok();
+    fake.jobs("logs 9").exits(1).assert_stdout_is("").assert_stderr_has("older than the job");
+}
+
+#[test]
+fn the_arguments_of_a_script_that_is_gone_are_not_sbatchs() {
+    let fake = Fake::idle_slurm();
+    fake.sacct(&[
+        "JobID=9 'SubmitLine=sbatch -H gone.sh -o result.txt'",
+        "JobID=8 'SubmitLine=sbatch -o result.txt gone.sh'",
+    ]);
+    fake.write("result.txt", "result\n");
+    fake.write("slurm-9.out", "log\n");
+    fake.jobs("logs 9").ok().assert_stdout_is("log\n");
+    fake.jobs("logs 8").ok().assert_stdout_is("result\n");
+}
+
+#[test]
+fn a_shared_file_that_was_written_after_the_jobs_end_is_warned_of_and_is_no_evidence() {
+    let fake = Fake::idle_slurm();
+    fake.sacct(&["JobID=9 State=FAILED ExitCode=1:0 End=$((now - 20)) StdOut=fixed.log"]);
+    fake.write("fixed.log", "a later job\n");
+    fake.jobs("logs 9").ok().assert_stderr_has("has changed since the job ended");
+    fake.jobs("why 9").ok().assert_stdout_lacks("a later job");
+}
+
+#[test]
+fn discarded_output_is_said_to_be() {
+    let fake = Fake::idle_slurm();
+    fake.sacct(&["JobID=9 StdOut=/dev/null"]);
+    fake.jobs("logs 9").exits(1).assert_stderr_has("went to /dev/null");
+}
+
+fn ended_on_grid_engine() -> Fake {
+    let fake = Fake::idle_sge();
+    fake.accounting(Family::SonOf, &["jobname=run.sh"]);
+    fake
+}
+
+#[test]
+fn a_script_that_only_shares_the_jobs_name_does_not_vouch_for_a_file() {
+    let fake = ended_on_grid_engine();
+    fake.write("run.sh", "#$ -cwd -o out.log\n");
+    fake.write("out.log", "another project's\n");
+    fake.jobs("logs 41").exits(1).assert_stdout_is("").assert_stderr_has("out.log may be its log");
+}
+
+#[test]
+fn a_script_or_a_default_name_is_found_one_directory_down() {
+    let fake = ended_on_grid_engine();
+    fake.write("results/run.sh.o41", "by its name\n");
+    fake.jobs("logs 41").ok().assert_stdout_is("by its name\n");
+    fake.write("scripts/run.sh", "#$ -cwd -o out/$JOB_ID.txt\n");
+    fake.write("out/41.txt", "by its script\n");
+    fake.jobs("logs 41").ok().assert_stdout_is("by its script\n");
+}
+
+#[test]
+fn several_jobs_logs_each_get_a_header_and_an_unknown_id_spoils_no_other() {
+    let fake = Fake::idle_slurm();
+    fake.sacct(&["JobID=3", "JobID=4"]);
+    let [three, four] = [3, 4].map(|id| fake.write(format!("slurm-{id}.out"), format!("of {id}\n")));
+    let expected = format!("==> 3 {} <==\nof 3\n==> 4 {} <==\nof 4\n", three.display(), four.display());
+    fake.jobs("logs 3,4 5").exits(1).assert_stdout_is(&expected).assert_stderr_has("5: no such job");
+}
