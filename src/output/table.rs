@@ -16,7 +16,7 @@ const GAP: usize = 2;
 const WIDEST_FIXED: usize = 32;
 const WIDEST_IN_A_PIPE: usize = 64;
 /// Optional columns are dropped until the others have this much, or all they need.
-const COMFORTABLE: usize = 18;
+const COMFORTABLE: usize = 15;
 
 /// Where output goes.
 #[derive(Clone, Copy, Default)]
@@ -103,10 +103,12 @@ impl<R> Layout<R> {
         };
         let mut widths: Vec<Option<usize>> = columns.iter().enumerate().map(natural).collect();
         let Some(room) = room else { return widths };
-        // The widths if no column that may be cut were wider than `level`, or than its floor.
+        // The widths if no column that may be cut were wider than `level`, or than its floor. The last column holds
+        // sentences, and gets twice as much.
         let levelled = |widths: &[Option<usize>], level: usize| -> Vec<Option<usize>> {
-            let limit = |column: &Column<R>| column.floor.map_or(usize::MAX, |floor| floor.max(level));
-            widths.iter().zip(columns).map(|(width, column)| width.map(|width| width.min(limit(column)))).collect()
+            let share = |index: usize| if index + 1 == columns.len() { 2 * level } else { level };
+            let limit = |index: usize| columns[index].floor.map_or(usize::MAX, |floor| floor.max(share(index)));
+            widths.iter().enumerate().map(|(index, width)| width.map(|width| width.min(limit(index)))).collect()
         };
         let fits =
             |widths: &[Option<usize>]| widths.iter().flatten().map(|width| width + GAP).sum::<usize>() <= room + GAP;

@@ -48,7 +48,7 @@ pub static VIEW: View<Job> = View {
         C::key("gpus", |job, _| Value::count(job.gpus)).right(),
         C::key("gpu_efficiency", |job, _| fraction(job.details().usage.gpu_utilization)).header("GPU USE"),
         C::key("peak_gpu_memory_bytes", |job, _| Value::bytes(job.details().usage.peak_gpu_memory_bytes)).right(),
-        C::key("advice", |job, _| Value::text(advice_for(job))).header("NEXT TIME").cut(20),
+        C::key("advice", |job, _| Value::text(advice_for(job))).header("NEXT TIME").cut(9),
         step::NESTED,
         job::TIME,
         C::extra("user", |job, _| Value::text(&*job.user)),

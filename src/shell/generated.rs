@@ -75,7 +75,7 @@ fn man_page(command: Command) -> (String, String) {
     synopsis.control("SH", ["SYNOPSIS"]).text([roman(usage.trim_start_matches("Usage: "))]);
     let has_commands = command.has_subcommands();
     let man = Man::new(command.after_help(None).after_long_help(None));
-    let man = man.source(concat!("jobs ", env!("CARGO_PKG_VERSION"))).manual("User Commands");
+    let man = man.source(concat!("jobs ", env!("CARGO_PKG_VERSION"))).manual("User Commands").date("\\&");
     let mut page = Vec::new();
     man.render_title(&mut page).and_then(|()| man.render_name_section(&mut page)).unwrap();
     synopsis.to_writer(&mut page).unwrap();
