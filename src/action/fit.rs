@@ -82,6 +82,9 @@ fn misfit(action: &Action, target: &Target, viewer: &Viewer) -> Ruling {
         Action::Suspend if state.is_waiting() => {
             (Verdict::Refused, format!("it has not started; '{name} hold {id}' keeps it from starting"))
         }
+        Action::Resume if target.jobs().len() > 1 => {
+            unchanged(format!("no task is suspended ({})", rollup::tally_text(&rollup::tally(target.jobs()))))
+        }
         Action::Resume => unchanged(format!("not suspended, but {state}")),
         Action::Requeue if state.is_waiting() => unchanged(format!("already in the queue ({state})")),
         Action::Signal { .. } if state.is_waiting() => {

@@ -1,11 +1,13 @@
 //! The one path that every action takes: resolve the ids, keep what the action fits, act, and look again.
 
 mod fit;
+mod room;
 mod update;
 mod verify;
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
+use self::room::Room;
 use crate::{
     error::{Error, Result},
     host::Host,
@@ -67,6 +69,24 @@ impl<'a> Plan<'a> {
             .schedulers()
             .map(|scheduler| Share { scheduler, targets: Vec::new(), slots: Vec::new(), before: Vec::new() })
             .collect();
+        let mut rooms = HashMap::new();
+        // An admin may grant a job more than its queue allows.
+        if let (Action::Update(wanted), true) = (&action, viewer.user != "root") {
+            let waits_on = |name| {
+                resolved.iter().any(
+                    |id| matches!(id, Resolved::Target(named) if named.job().scheduler == name && !named.job().ended),
+                )
+            };
+            for scheduler in site.schedulers().filter(|scheduler| waits_on(scheduler.name())) {
+                rooms.insert(scheduler.name(), (Room::for_settings(scheduler, wanted)?, wanted));
+            }
+        }
+        let within_room = |target: Target| {
+            let job = target.job();
+            let room = rooms.get(job.scheduler).filter(|_| job.state.is_waiting() && job.user == viewer.user);
+            room.and_then(|(room, wanted)| room.excess(job, wanted))
+                .map_or(Ok(target), |why| Err((Verdict::Refused, why)))
+        };
         let mut outcomes = Vec::new();
         for resolved in resolved {
             let (scheduler, id, (verdict, message)) = match resolved {
@@ -76,7 +96,7 @@ impl<'a> Plan<'a> {
                 }
                 Resolved::Target(named) => {
                     let scheduler = named.job().scheduler;
-                    let ruling = fit::fitting(&action, &named, filter, &viewer).map(|target| {
+                    let ruling = fit::fitting(&action, &named, filter, &viewer).and_then(within_room).map(|target| {
                         let plan = fit::planned(&action, &target, &viewer);
                         if let Some(share) = shares.iter_mut().find(|share| share.scheduler.name() == scheduler) {
                             share.slots.push((outcomes.len(), fit::left_alone(&named, &target)));

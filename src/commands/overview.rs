@@ -60,11 +60,7 @@ pub fn note_maintenance(cx: &Context, reservations: &[Reservation]) {
 /// Takes out of a default table the columns that would say nothing.
 pub fn trim<R>(cx: &Context, layout: &mut Layout<R>, rows: &[R]) {
     if layout.format == Format::Table && !layout.chosen {
-        let viewer = cx.host.viewer();
-        layout.columns.retain(|column| match column.name {
-            "scheduler" => cx.site.schedulers().nth(1).is_some(),
-            _ => rows.iter().any(|row| column.cell(row, &viewer).text() != "-"),
-        });
+        layout.trim(rows, cx.site.schedulers().nth(1).is_some(), &cx.host.viewer());
     }
 }
 

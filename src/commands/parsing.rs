@@ -66,6 +66,9 @@ fn reworded(error: &clap::Error) -> Error {
     let recased = recased.map(|command| format!("write '{}'", command.get_name()));
     let similar = habit.filter(|_| error.kind() == ErrorKind::UnknownArgument).or(recased.as_deref()).or(similar);
     let named = std::env::args_os().skip(1).find_map(|word| tree.find_subcommand(word));
+    let takes_arguments = named.is_some_and(|command| command.get_arguments().any(clap::Arg::is_last_set));
+    let is_loose = error.kind() == ErrorKind::UnknownArgument && !stray(ContextKind::InvalidArg).starts_with('-');
+    let similar = similar.or((takes_arguments && is_loose).then_some("put -- before the script's own arguments"));
     let help =
         [Some(program::name()), named.map(Command::get_name), Some("--help")].into_iter().flatten().collect::<Vec<_>>();
     Error::usage(message.join(" ")).hint(similar.map_or_else(|| format!("see '{}'", help.join(" ")), String::from))

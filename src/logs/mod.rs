@@ -80,7 +80,7 @@ fn not_found(job: &Job, tried: &[String], logs: &LogPaths) -> Error {
             error.hint(format!("{path} may be its log, but nothing shows that this job wrote it"))
         }
         None if logs.guessed && job.work_dir.is_empty() => {
-            error.hint("the path was not recorded, so only a default name or a script's directive, in or just below this directory, can be found")
+            error.hint("the path was not recorded, so only a file with its id in the name, in or just below this directory, can be found")
         }
         _ => error
             .hint(format!("the file may have been moved, or be on the node's own disk; see also '{name} why {id}'")),

@@ -165,6 +165,14 @@ impl<R> Layout<R> {
         self.columns.iter().any(|column| column.name == name)
     }
 
+    /// Takes out the columns that would say nothing of these records. `is_mixed`: several schedulers are in use.
+    pub fn trim(&mut self, records: &[R], is_mixed: bool, viewer: &Viewer) {
+        self.columns.retain(|column| match column.name {
+            "scheduler" => is_mixed,
+            _ => records.iter().any(|record| column.cell(record, viewer).text() != "-"),
+        });
+    }
+
     /// Whether the user named this column, to show it or to sort by it.
     pub fn asks_for(&self, name: &str) -> bool {
         (self.chosen && self.has(name)) || self.order.iter().any(|(column, _)| column.name == name)

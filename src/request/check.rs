@@ -5,7 +5,7 @@ use std::path::Path;
 use crate::{
     error::{Error, Result},
     host::Host,
-    model::{Asked, Submission, details::LogPaths, hosts},
+    model::{Asked, Submission, cluster::Queue, details::LogPaths, hosts, units},
     program::quote,
     scheduler::{Scheduler, submit::dialects},
 };
@@ -22,10 +22,18 @@ pub fn submission(host: &Host, scheduler: &dyn Scheduler, submission: &Submissio
         .hint("give those settings as flags and add --no-checks, or rewrite the directives"));
     }
     queues(scheduler, asked.queues.iter().map(String::as_str))?;
-    for node in submission.node.iter().flat_map(|list| hosts::expand(list).unwrap_or_else(|| vec![list.clone()])) {
-        let known = scheduler.node_names()?;
-        if !known.iter().any(|name| hosts::same(name, &node)) {
-            return Err(Error::unknown("node", &node, known.iter().map(String::as_str)));
+    if let Some(name) = submission.settings.name.as_ref().filter(|name| units::digits::<u32>(name).is_some()) {
+        host.warn(format!("-n names the job '{name}'; for CPUs use --cpus"));
+    }
+    if let Some(seconds) = submission.settings.time_seconds {
+        let is_meant = |queue: &&Queue| {
+            if asked.queues.is_empty() { queue.default } else { asked.queues.iter().any(|name| queue.name == name) }
+        };
+        let limits = scheduler.queues().unwrap_or_default();
+        let longest = limits.iter().filter(is_meant).map(|queue| queue.time_limit.seconds().unwrap_or(u64::MAX)).max();
+        // A QOS or a site's own rules can lift the limit, so this is no refusal.
+        if let Some(most) = longest.filter(|most| seconds > *most) {
+            host.warn(format!("its queue allows only {}, so it may never start", units::exact_duration(most)));
         }
     }
     work_dir(host, &asked.work_dir)?;
@@ -42,6 +50,18 @@ pub fn queues<'a>(scheduler: &dyn Scheduler, queues: impl IntoIterator<Item = &'
         }
     }
     Ok(())
+}
+
+/// The nodes as the scheduler spells them.
+pub fn nodes(scheduler: &dyn Scheduler, list: &str) -> Result<String> {
+    let known = scheduler.node_names()?;
+    let spelt = |node: String| {
+        let found = known.iter().find(|name| hosts::same(name, &node)).map(String::as_str);
+        found.ok_or_else(|| Error::unknown("node", &node, known.iter().map(String::as_str)))
+    };
+    Ok(hosts::fold(
+        hosts::expand(list).unwrap_or_else(|| vec![list.into()]).into_iter().map(spelt).collect::<Result<Vec<_>>>()?,
+    ))
 }
 
 pub fn work_dir(host: &Host, dir: &Path) -> Result<()> {

@@ -39,6 +39,15 @@ pub fn tasks(site: &Site, ids: &[IdSpec], submission: &Submission, asked: &Asked
             first.id.number
         )),
     }
+    if let Some(new) =
+        submission.tasks.as_ref().map(|given| given.without(&all)).filter(|new| !new.is_empty() && ended.has_every_task)
+    {
+        report::note(&format!(
+            "job {} never had tasks {:.200}, so they are left out",
+            first.id.number,
+            new.to_string()
+        ));
+    }
     let all = submission.tasks.as_ref().map_or(all.clone(), |given| all.intersection(given));
     let tasks = all.without(&completed(jobs));
     if !tasks.is_empty() {

@@ -19,6 +19,7 @@ pub fn prepare_submission<'a>(
     let asked = scheduler.survey(submission)?;
     if with_checks {
         check::submission(&site.host, scheduler, submission, &asked)?;
+        submission.node = submission.node.as_deref().map(|list| check::nodes(scheduler, list)).transpose()?;
     }
     if !retry.is_empty() {
         let tasks = retry::tasks(site, &ids_on(scheduler, retry)?, submission, &asked)?;

@@ -44,14 +44,18 @@ pub enum Wanted {
 impl Wanted {
     pub fn label(self) -> &'static str {
         match self {
-            Wanted::Signal => "signal, such as USR1",
+            Wanted::Signal => "signal, such as USR1, or USR1 batch for the script",
             Wanted::TimeLimit => "time limit, such as 2h30m",
         }
     }
 
     pub fn action(self, text: &str) -> Result<Action> {
         match self {
-            Wanted::Signal => Ok(Action::Signal { signal: Signal::parse(text)?, batch: false }),
+            Wanted::Signal => {
+                let text = text.trim().to_lowercase();
+                let signal = text.strip_suffix("batch").map(|rest| rest.trim_end_matches([' ', '-']));
+                Ok(Action::Signal { signal: Signal::parse(signal.unwrap_or(&text))?, batch: signal.is_some() })
+            }
             Wanted::TimeLimit => match units::parse_duration(text)? {
                 0 => Err(Error::usage(format!("'{text}' leaves no time"))),
                 seconds => {
@@ -69,6 +73,7 @@ pub fn phrase(action: &Action, rows: &[Job]) -> String {
         _ => units::count(rows.len() as u64, "job"),
     };
     match action {
+        Action::Signal { signal, batch: true } => format!("send {signal} to the script of {what}"),
         Action::Signal { signal, .. } => format!("send {signal} to {what}"),
         Action::Update(wanted) => {
             format!("limit {what} to {}", wanted.time_seconds.map(units::exact_duration).unwrap_or_default())

@@ -6,6 +6,7 @@ on_both!(
     following_waits_for_the_start_survives_truncation_and_ends_with_the_job,
     patterns_are_expanded_for_a_running_task,
     a_waiting_job_has_a_path_and_no_log,
+    a_log_that_submit_named_is_found_after_the_end,
     a_missing_or_unreadable_log_is_an_error_that_names_the_path,
     the_tail_of_a_huge_log_takes_little_memory,
     a_terminal_gets_no_escape_sequence_and_a_pipe_gets_every_byte,
@@ -47,6 +48,14 @@ fn a_directory_gets_the_default_names(c: &Real) {
     await_file(c, &format!("out/fit.e{id}"), "two");
     c.jobs(format!("logs {id}")).ok().assert_stdout_is("one\n");
     c.jobs(format!("logs {id} --stderr")).ok().assert_stdout_is("two\n");
+}
+
+fn a_log_that_submit_named_is_found_after_the_end(c: &Real) {
+    c.write("fit.sh", "#!/bin/sh\necho task ${SLURM_ARRAY_TASK_ID:-$SGE_TASK_ID}\n");
+    let id = c.jobs("submit fit.sh --array 1-2 --output fit-%A_%a.log --wait").ok().stdout.trim().to_string();
+    c.write(format!("sample-{id}_2.log"), "data\n");
+    c.run(format!("touch -t 202001010000 sample-{id}_2.log")).ok();
+    c.jobs(format!("logs {id}_2")).ok().assert_stdout_is("task 2\n");
 }
 
 fn a_waiting_job_has_a_path_and_no_log(c: &Real) {

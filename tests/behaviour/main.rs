@@ -12,6 +12,7 @@ mod ids;
 mod kill;
 mod logs;
 mod recipes;
+mod room;
 mod signals;
 mod submit;
 mod update;

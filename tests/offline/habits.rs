@@ -13,6 +13,8 @@ fn flags_of_other_tools_get_the_hint_that_fits() {
         ("kill --all", "--user"),
         ("update 12 --time +10m", "not a change"),
         ("submit --job-name=x a.sh", "--name"),
+        ("submit a.sh sample1", "put -- before"),
+        ("submit --wrap true --after afterok:1", "give the id alone"),
         ("LS", "write 'ls'"),
         ("ls --since 1M", "minutes or months"),
         ("ls --since tomorrow", "future"),

@@ -20,6 +20,8 @@ struct Base {
     directory: PathBuf,
     scripts: Vec<PathBuf>,
     folders: Vec<PathBuf>,
+    /// Files that look like logs, by each number in their names.
+    logs: HashMap<u32, Vec<PathBuf>>,
 }
 
 /// What one base says about a job and all of its tasks.
@@ -28,6 +30,8 @@ struct Lead {
     options: Vec<String>,
     /// Where files of the default names may lie.
     folders: Vec<PathBuf>,
+    /// Logs of any other name with its number in it, by the number that follows it: the task, or else 0.
+    numbered: HashMap<u32, Vec<PathBuf>>,
     /// Whether the options are surely this job's, and not those of a script of the same name.
     is_own: bool,
 }
@@ -58,17 +62,30 @@ fn base(sge: &Sge, directory: &Path) -> Base {
         |path: &&PathBuf| path.extension().is_some_and(|end| ["sh", "sge", "qsub", "job"].iter().any(|e| end == *e));
     // Going by the name spares a look at each of thousands of logs.
     let is_plain = |path: &&PathBuf| path.file_name().is_some_and(|name| !name.as_encoded_bytes().contains(&b'.'));
+    let folders: Vec<PathBuf> =
+        entries.iter().filter(is_plain).take(MOST_FOLDERS).filter(|path| sge.host.is_dir(path)).cloned().collect();
+    let is_for_logs = |folder: &&PathBuf| ["log", "logs", "out"].iter().any(|name| folder.ends_with(name));
+    let below = folders.iter().filter(is_for_logs).flat_map(|folder| sge.host.entries(folder));
+    let mut logs: HashMap<u32, Vec<PathBuf>> = HashMap::new();
+    for log in entries
+        .iter()
+        .cloned()
+        .chain(below)
+        .filter(|path| path.extension().is_some_and(|end| end == "log" || end == "out"))
+    {
+        numbers_in(&log).into_iter().for_each(|number| logs.entry(number).or_default().push(log.clone()));
+    }
     Base {
         directory: directory.into(),
         scripts: entries.iter().filter(is_script).take(MOST_SCRIPTS).cloned().collect(),
-        folders: entries
-            .iter()
-            .filter(is_plain)
-            .take(MOST_FOLDERS)
-            .filter(|path| sge.host.is_dir(path))
-            .cloned()
-            .collect(),
+        folders,
+        logs,
     }
+}
+
+fn numbers_in(path: &Path) -> Vec<u32> {
+    let name = path.file_name().unwrap_or_default().to_string_lossy();
+    name.split(|c: char| !c.is_ascii_digit()).filter_map(|digits| digits.parse().ok()).collect()
 }
 
 /// The script is one that the job's command line names, that the job is named after, or that names the job.
@@ -84,7 +101,14 @@ fn lead(sge: &Sge, job: &Job, base: &Base, home: &str) -> Lead {
     let options = [named.or_else(naming).unwrap_or_default(), command].concat();
     let holds_its_log = |folder: &&PathBuf| sge.host.exists(Path::new(&path(sge, job, "", folder, home, 'o')));
     let usual = [base.directory.clone(), base.directory.join("logs")];
+    let mut numbered: HashMap<u32, Vec<PathBuf>> = HashMap::new();
+    for log in base.logs.get(&job.id.number).into_iter().flatten() {
+        let numbers = numbers_in(log);
+        let task = numbers.iter().skip_while(|number| **number != job.id.number).nth(1);
+        numbered.entry(task.copied().unwrap_or(0)).or_default().push(log.clone());
+    }
     Lead {
+        numbered,
         start: option(&options, "-wd").map_or(base.directory.clone(), |dir| base.directory.join(dir)),
         folders: usual.into_iter().chain(base.folders.iter().filter(holds_its_log).cloned()).collect(),
         is_own: base.directory == Path::new(&job.work_dir),
@@ -102,7 +126,16 @@ fn candidates(sge: &Sge, job: &Job, leads: &[Lead], home: &str, stream: char) ->
         (path(sge, job, template.unwrap_or_default(), &lead.start, home, stream), lead.is_own)
     });
     let folders = leads.iter().flat_map(|lead| &lead.folders);
-    by_options.chain(folders.map(|folder| (path(sge, job, "", folder, home, stream), false))).collect()
+    let by_default = folders.map(|folder| (path(sge, job, "", folder, home, stream), false));
+    // The number alone could be a sample's, so the file must also have been last written while the job ran.
+    let is_of_its_time = |log: &&PathBuf| {
+        let times = sge.host.modified(log).zip(job.started_at.zip(job.ended_at));
+        times.is_some_and(|(written, (start, end))| (start - 1..=end + 1).contains(&written))
+    };
+    let numbered = leads.iter().filter_map(|lead| lead.numbered.get(&job.task().unwrap_or(0))).flatten();
+    let by_number =
+        numbered.filter(|_| stream == 'o').filter(is_of_its_time).map(|log| (log.to_string_lossy().into(), false));
+    by_options.chain(by_default).chain(by_number).collect()
 }
 
 fn logs(sge: &Sge, job: &Job, candidates: impl Iterator<Item = (String, bool)>) -> LogPaths {

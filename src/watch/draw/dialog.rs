@@ -89,10 +89,7 @@ fn cluster(app: &App, room: usize) -> Lines {
 /// A table without the columns that would say nothing.
 fn trimmed<R>(view: &View<R>, all: &[R], is_mixed: bool, viewer: &Viewer, room: usize) -> Lines {
     let (mut layout, records): (Layout<R>, _) = (view.layout(Format::Table), &all[..all.len().min(MOST_LISTED)]);
-    layout.columns.retain(|column| match column.name {
-        "scheduler" => is_mixed,
-        name if name.starts_with("reason_") => false,
-        _ => records.iter().any(|record| column.cell(record, viewer).text() != "-"),
-    });
+    layout.trim(records, is_mixed, viewer);
+    layout.columns.retain(|column| !column.name.starts_with("reason_"));
     paint::table(&layout, records, viewer, room).into_iter().chain(rest(all.len())).collect()
 }
