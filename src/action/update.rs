@@ -69,9 +69,12 @@ pub fn ruling(
     };
     let changes = changes(before, after, |reading| &reading.present);
     let is_changed = changes.iter().any(|(is_changed, _)| *is_changed) || before.iter().any(|old| !old.is_met);
+    // A dependency that is not there may have been met already, or never been taken. Only an acceptance tells which.
+    let is_seen = |new: &Reading| new.present == new.asked || !before.contains(new);
+    let is_settled = matches!(answer, Answer::Accepted | Answer::Gone) || after.iter().all(is_seen);
     match (after.iter().find(|reading| !reading.is_met), answer) {
         (None, Answer::Accepted) if !is_changed => (Verdict::Unchanged, listed(changes)),
-        (None, _) if is_changed => (Verdict::Done, updated(listed(changes))),
+        (None, _) if is_changed && is_settled => (Verdict::Done, updated(listed(changes))),
         (Some(Reading { setting, asked, .. }), Answer::Accepted | Answer::Gone) => {
             (Verdict::Refused, format!("the scheduler did not keep {setting} {asked}: {}", listed(changes)))
         }

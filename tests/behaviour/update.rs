@@ -176,8 +176,9 @@ fn some_tasks_or_one_part_are_changed_alone(c: &Real) {
 
 fn a_change_that_was_taken_in_part_says_which(c: &Real) {
     let id = c.sleeper().held().time_limit(600).submit();
-    let run = c.jobs(format!("update {id} --queue debug --time 10h")).exits(1);
-    run.assert_stdout_has("more time than its queue allows");
+    let follower = c.sleeper().after(id).submit();
+    let run = c.jobs(format!("update {id} --queue debug --after {follower}")).exits(1);
+    run.assert_stdout_has("Circular job dependency");
     let has_moved = native(c, id).stdout.contains("Partition=debug");
     assert_eq!(run.stdout.contains("changed all the same: queue batch -> debug"), has_moved, "{run}");
     c.jobs(format!("update {id} --qos nosuch")).exits(1).assert_stdout_has("Invalid qos");

@@ -173,11 +173,12 @@ fn a_record_with_no_times_neither_hides_the_real_one_nor_counts_as_success() {
 }
 
 #[test]
-fn an_old_record_with_no_times_is_not_listed_as_recent() {
+fn a_record_with_no_times_is_dated_by_the_next() {
     let undated = |id| format!("jobnumber={id} failed=26 qsub_time=0 start_time=0 end_time=0");
     let fake = Fake::idle_sge();
     fake.accounting(Sun, &[&undated(1), &format!("{LONG_AGO} owner=bob"), &undated(2), "owner=bob"]);
     fake.jobs("ls -a --ids").ok().assert_stdout_is("2\n");
+    fake.jobs("ls --since 2021-01-01 --until 2022-01-01 --ids").ok().assert_stdout_is("1\n");
 }
 
 #[test]

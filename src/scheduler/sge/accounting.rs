@@ -16,7 +16,7 @@ use super::{
 use crate::{
     error::{Error, Result},
     host::Source,
-    model::{Time, units},
+    model::{Time, Window, units},
     scheduler::{Partial, warn_unreadable},
 };
 
@@ -33,7 +33,7 @@ pub struct Search<'a> {
     pub users: &'a [String],
     /// Each job with its submission time, if that is known; none means any job.
     pub numbers: HashMap<u32, Option<Time>>,
-    pub since: Time,
+    pub window: Window,
 }
 
 struct Scan<'a> {
@@ -97,7 +97,7 @@ impl Scan<'_> {
     /// No record that ended before this is needed.
     fn horizon(&self) -> Time {
         let earliest_job = self.search.numbers.values().map(|submitted| submitted.unwrap_or(0)).min();
-        earliest_job.unwrap_or(0).max(self.search.since).saturating_sub(MARGIN)
+        earliest_job.unwrap_or(0).max(self.search.window.since).saturating_sub(MARGIN)
     }
 
     fn file(&mut self, path: &Path, mut file: Box<dyn Source>) -> io::Result<()> {
@@ -171,13 +171,13 @@ impl Scan<'_> {
             let parsed = parse(line);
             self.damaged += usize::from(parsed.as_ref().is_none_or(|(_, after_remains)| *after_remains));
             let Some((record, _)) = parsed else { continue };
-            // A record with no times at all is older than the one that was written after it.
+            // A record with no times at all is taken to be as old as the one that was written after it.
             let is_undated = record.ended_at.or(record.submitted_at).is_none() && self.search.numbers.is_empty();
             let next_end = || {
                 let later = lines_backwards(block).take(index).skip(index.saturating_sub(NEIGHBOURS));
                 later.filter_map(|line| parse(line)?.0.ended_at).last()
             };
-            if !(is_undated && next_end().is_some_and(|time| time < self.search.since)) {
+            if !is_undated || self.search.window.contains(next_end().unwrap_or(Time::MAX)) {
                 self.keep(record);
             }
         }

@@ -86,7 +86,7 @@ fn with_history(sge: &Sge, query: &Query, window: Window) -> Result<Partial<Job>
 
 fn records(sge: &Sge, query: &Query, numbers: HashMap<u32, Option<Time>>, window: Window) -> Result<Partial<Record>> {
     let listed = crate::scheduler::sorted(numbers.keys().copied());
-    match accounting::search(sge, Search { users: &query.users, numbers, since: window.since })? {
+    match accounting::search(sge, Search { users: &query.users, numbers, window })? {
         Some(records) => Ok(records),
         None => qacct::records(sge, query, &listed, window).map(Partial::from),
     }
