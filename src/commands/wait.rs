@@ -35,7 +35,10 @@ pub fn run(cx: &Context, args: Args) -> Result<Exit> {
         Some(selection) if !selection.ids.is_empty() && args.selecting.filters.is_empty() => selection.ids,
         Some(selection) => {
             // Half a selection would let the wait succeed while the other half still runs.
-            let found = cx.site.select(&selection, false)?;
+            let mut found = cx.site.select(&selection, false)?;
+            // The job that this runs in, such as an interactive session, cannot end first.
+            let around = cx.site.schedulers().filter_map(|own| Some((own.name(), own.enclosing_job()?)));
+            around.for_each(|family| found.jobs.retain(|job| job.family() != family));
             if !found.errors().is_empty() {
                 return Ok(report::errors(&found.errors()));
             } else if found.jobs.is_empty() {

@@ -79,6 +79,9 @@ pub trait Scheduler: Send + Sync {
 
     fn lag(&self) -> Result<Lag>;
 
+    /// The number of the job, or of the array, that this program runs in.
+    fn enclosing_job(&self) -> Option<u32>;
+
     fn queue_names(&self) -> Result<Vec<String>>;
 
     fn node_names(&self) -> Result<Vec<String>>;

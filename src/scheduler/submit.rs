@@ -51,8 +51,8 @@ impl<'a> Attempt<'a> {
         Attempt { scheduler, host, name, started_at: host.now() }
     }
 
-    /// The new job's id from the command's reply, or why there is none.
-    pub fn id(&self, reply: Result<Arc<Reply>>, id_in: fn(&str) -> Option<IdSpec>) -> Result<IdSpec> {
+    /// The new job's id from the command's reply, or why there is none. Lines of `noise` are not passed on.
+    pub fn id(&self, reply: Result<Arc<Reply>>, id_in: fn(&str) -> Option<IdSpec>, noise: &[&str]) -> Result<IdSpec> {
         let reply = reply.map_err(|error| self.in_doubt(error))?;
         let mut ids: Vec<IdSpec> = reply.stdout.lines().filter_map(|line| id_in(line.trim())).collect();
         if ids.len() > 1 || (ids.len() == 1 && !reply.succeeded()) {
@@ -61,7 +61,7 @@ impl<'a> Attempt<'a> {
             ids.retain(|id| recent.contains(&id.number));
             ids.sort_by_key(|id| id.number);
         }
-        let remarks: Vec<&str> = reply.lines().filter(|line| id_in(line).is_none() && *line != "Exiting.").collect();
+        let remarks: Vec<&str> = reply.lines().filter(|line| id_in(line).is_none() && !noise.contains(line)).collect();
         let (title, said) = (self.scheduler.title(), remarks[remarks.len().saturating_sub(5)..].join("; "));
         match ids.pop() {
             Some(id) => {

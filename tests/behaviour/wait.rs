@@ -9,6 +9,7 @@ on_both!(
     a_job_that_is_cancelled_or_cannot_open_its_log_is_no_success,
     a_held_job_is_waited_for_until_the_time_runs_out,
     wait_takes_a_selection_and_keeps_to_what_matched,
+    a_job_does_not_wait_for_itself,
     wait_outlasts_a_requeue,
     an_unknown_id_does_not_cut_the_wait_short,
     a_job_behind_one_that_can_never_start_is_given_up_on,
@@ -66,6 +67,14 @@ fn wait_takes_a_selection_and_keeps_to_what_matched(c: &Real) {
     c.write("go", "");
     c.jobs(format!("release {}", ids.join(" "))).ok();
     assert_eq!(wait.wait().ok().column("id"), ids);
+}
+
+fn a_job_does_not_wait_for_itself(c: &Real) {
+    let name = unique("driver");
+    let script = format!("{} wait -n {name} --for 20s 2>said", c.sh("which jobs").ok().stdout.trim());
+    let id = c.job(&script).name(&name).native(c.pick("--export=ALL", "-V")).finish();
+    c.jobs(format!("wait {id}")).ok();
+    c.sh("cat said").assert_stdout_has("no such jobs to wait for");
 }
 
 fn wait_outlasts_a_requeue(c: &Real) {

@@ -38,6 +38,15 @@ fn the_logs_of_both_schedulers_are_in_the_recording() {
 }
 
 #[test]
+fn a_dry_run_shows_what_an_update_would_change() {
+    let fake = Fake::slurm();
+    for (name, change) in [("fit", "time 2h -> 30m"), ("align", "time 1d -> 30m"), ("summarise", "time none -> 30m")] {
+        let id = fake.jobs(format!("--demo ls -n {name} --json")).ok().column("job_id").remove(0);
+        fake.jobs(format!("--demo update {id} --time 30m --dry-run")).ok().assert_stdout_has(change);
+    }
+}
+
+#[test]
 fn actions_are_refused_and_no_real_command_is_run() {
     let fake = Fake::slurm().with_sge();
     let id = fake.jobs("--demo ls -n report --ids").ok().stdout;

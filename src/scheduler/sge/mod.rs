@@ -136,6 +136,11 @@ impl Scheduler for Sge {
         flush::record_delay(self).map(|delay| Lag { ending: delay, tasks: delay })
     }
 
+    fn enclosing_job(&self) -> Option<u32> {
+        // Other programs use the name JOB_ID too.
+        self.host.var("SGE_JOB_SPOOL_DIR").and(self.host.var("JOB_ID"))?.parse().ok()
+    }
+
     fn queue_names(&self) -> Result<Vec<String>> {
         self.names("-sql")
     }

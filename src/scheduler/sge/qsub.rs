@@ -211,7 +211,7 @@ fn submit_each_range(sge: &Sge, submission: &Submission, asked: &Asked, ids: &mu
         let attempt = Attempt::new(sge, &sge.host, &asked.name);
         let reply = sge.reach(&call);
         if !submission.dry_run {
-            ids.push(attempt.id(reply, id_in)?);
+            ids.push(attempt.id(reply, id_in, &["Exiting."])?);
         }
     }
     Ok(())

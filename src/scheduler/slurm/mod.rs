@@ -141,6 +141,10 @@ impl Scheduler for Slurm {
         Ok(Lag { ending: Duration::ZERO, tasks: Duration::from_secs(7) })
     }
 
+    fn enclosing_job(&self) -> Option<u32> {
+        self.host.var("SLURM_ARRAY_JOB_ID").or_else(|| self.host.var("SLURM_JOB_ID"))?.parse().ok()
+    }
+
     fn queue_names(&self) -> Result<Vec<String>> {
         self.names("queue names", "PartitionName")
     }
