@@ -93,7 +93,8 @@ impl Session {
         self.terminal.type_text(start).keys("Tab").type_text("~");
         let text = self.await_from(row, "the end of the completion", |text| text.contains('~'));
         self.discard_line();
-        text.trim_start_matches(PROMPT).trim_end_matches('~').trim().to_owned()
+        // What follows the mark is a suggestion, which fish 3.1 cannot be told to leave out.
+        text.trim_start_matches(PROMPT).split('~').next().unwrap().trim().to_owned()
     }
 
     /// Tries again if need be, since on a loaded machine completion may rightly give up on the scheduler.
