@@ -15,13 +15,12 @@ on_sge!(wait_and_retry_outlast_the_delay_of_accounting);
 
 const UNTIL_GO: &str = "until [ -e go ]; do sleep 0.1; done";
 
-/// Starts `jobs`, and waits until it has called `program` and `body` has begun to run in its place.
+/// Starts `jobs`, and waits until it has called `program` to change something and `body` has begun to run in its place.
 fn wrapped(c: &Real, program: &str, body: &str, arguments: &str) -> Child {
     let _ = std::fs::remove_file(c.path("calls"));
-    c.write(
-        format!("bin/{program}"),
-        format!("#!/bin/sh\nreal() {{ /usr/bin/{program} \"$@\"; }}\necho >>calls\n{body}\n"),
-    );
+    let real = format!("real() {{ /usr/bin/{program} \"$@\"; }}");
+    let reading = r#"case " $* " in *" show "*) real "$@"; exit ;; esac"#;
+    c.write(format!("bin/{program}"), format!("#!/bin/sh\n{real}\n{reading}\necho >>calls\n{body}\n"));
     let path = format!("{}:{}", c.path("bin").display(), c.sh("printf %s $PATH").stdout);
     let child = c.command(format!("jobs {arguments} --timeout 5s")).env("PATH", path).spawn();
     eventually("the native call", || c.path("calls").exists());
