@@ -37,8 +37,10 @@ pub fn run(cx: &Context, args: Args) -> Result<Exit> {
             // Half a selection would let the wait succeed while the other half still runs.
             let mut found = cx.site.select(&selection, false)?;
             // The job that this runs in, such as an interactive session, cannot end first.
-            let around = cx.site.schedulers().filter_map(|own| Some((own.name(), own.enclosing_job()?)));
-            around.for_each(|family| found.jobs.retain(|job| job.family() != family));
+            for own in cx.site.schedulers().filter_map(|own| Some((own.name(), own.enclosing_job()?))) {
+                let family = found.jobs.iter().find(|job| (job.scheduler, job.handle) == own).map(|job| job.family());
+                found.jobs.retain(|job| Some(job.family()) != family);
+            }
             if !found.errors().is_empty() {
                 return Ok(report::errors(&found.errors()));
             } else if found.jobs.is_empty() {

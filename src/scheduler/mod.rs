@@ -79,7 +79,7 @@ pub trait Scheduler: Send + Sync {
 
     fn lag(&self) -> Result<Lag>;
 
-    /// The number of the job, or of the array, that this program runs in.
+    /// The `handle` of the job or task that this program runs in.
     fn enclosing_job(&self) -> Option<u32>;
 
     fn queue_names(&self) -> Result<Vec<String>>;

@@ -72,9 +72,13 @@ fn wait_takes_a_selection_and_keeps_to_what_matched(c: &Real) {
 fn a_job_does_not_wait_for_itself(c: &Real) {
     let name = unique("driver");
     let script = format!("{} wait -n {name} --for 20s 2>said", c.sh("which jobs").ok().stdout.trim());
-    let id = c.job(&script).name(&name).native(c.pick("--export=ALL", "-V")).finish();
-    c.jobs(format!("wait {id}")).ok();
-    c.sh("cat said").assert_stdout_has("no such jobs to wait for");
+    // A job that a task submitted inherits the number of that task's array.
+    let inheriting = format!("SLURM_ARRAY_JOB_ID=9999999 {script}");
+    for job in [c.job(&script), c.job(&script).array("1-2").throttle(1), c.job(&inheriting)] {
+        let id = job.name(&name).native(c.pick("--export=ALL", "-V")).finish();
+        c.jobs(format!("wait {id}")).ok();
+        c.sh("cat said && rm said").assert_stdout_has("no such jobs to wait for");
+    }
 }
 
 fn wait_outlasts_a_requeue(c: &Real) {

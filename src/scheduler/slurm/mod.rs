@@ -142,7 +142,8 @@ impl Scheduler for Slurm {
     }
 
     fn enclosing_job(&self) -> Option<u32> {
-        self.host.var("SLURM_ARRAY_JOB_ID").or_else(|| self.host.var("SLURM_JOB_ID"))?.parse().ok()
+        // SLURM_ARRAY_JOB_ID may be inherited from the task that submitted this job.
+        self.host.var("SLURM_JOB_ID")?.parse().ok()
     }
 
     fn queue_names(&self) -> Result<Vec<String>> {
