@@ -13,12 +13,16 @@ const TOOLS: &str = "sh bash zsh fish ksh tcsh jq awk basename cat chmod cut dat
     ls mkdir mktemp mv ps readlink rm sed seq sleep sort stty tail tee touch tr true false uname wc xargs yes";
 
 /// A sandbox whose `PATH` holds `jobs`, a few plain tools and the fakes. `HOME` is the work directory and `TZ` is UTC.
-pub struct Fake(Sandbox);
+pub struct Fake {
+    sandbox: Sandbox,
+    /// What rows count their times from. It stands still, since a job's times must agree from one call to the next.
+    pub(super) now: i64,
+}
 
 impl Fake {
     /// A machine with no scheduler.
     pub fn new() -> Self {
-        let mut fake = Fake(Sandbox::new(&std::env::temp_dir()));
+        let mut fake = Fake { sandbox: Sandbox::new(&std::env::temp_dir()), now: jiff::Timestamp::now().as_second() };
         let (bin, home) = (fake.bin(), fake.dir().to_owned());
         for name in ["bin", "rules", "calls"] {
             fs::create_dir(fake.root().join(name)).unwrap();
@@ -29,7 +33,7 @@ impl Fake {
                 symlink(path, bin.join(tool)).unwrap();
             }
         }
-        fake.0.configure(|call| call.env("PATH", bin).env("HOME", home).env("TZ", "UTC"));
+        fake.sandbox.configure(|call| call.env("PATH", bin).env("HOME", home).env("TZ", "UTC"));
         fake
     }
 
@@ -75,7 +79,7 @@ impl Fake {
 
     /// Sets a variable for every later command.
     pub fn with_env(mut self, name: &str, value: impl AsRef<OsStr>) -> Self {
-        self.0.configure(|call| call.env(name, value));
+        self.sandbox.configure(|call| call.env(name, value));
         self
     }
 
@@ -128,7 +132,7 @@ impl Deref for Fake {
     type Target = Sandbox;
 
     fn deref(&self) -> &Sandbox {
-        &self.0
+        &self.sandbox
     }
 }
 

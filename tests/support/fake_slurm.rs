@@ -33,6 +33,7 @@ impl Rule<'_> {
         std::fs::write(&script, include_str!("fake_slurm.sh")).unwrap();
         let rows: String = rows.iter().map(|row| format!("row {row}\n")).collect();
         std::fs::write(&table, format!("# JobIDRaw=\n{rows}")).unwrap();
-        self.script(&format!("bash '{}' {program} '{}' \"$@\"", script.display(), table.display()));
+        let now = self.fake.now;
+        self.script(&format!("bash '{}' {program} '{}' {now} \"$@\"", script.display(), table.display()));
     }
 }

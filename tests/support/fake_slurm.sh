@@ -1,10 +1,9 @@
 #!/bin/bash
 # Answers as squeue or sacct would, with the fields and the separator that were asked for.
-# Usage: fake_slurm.sh PROGRAM ROWS [ARGUMENT...], where the file ROWS holds lines of "row Field=value ...".
+# Usage: fake_slurm.sh PROGRAM ROWS NOW [ARGUMENT...], where the file ROWS holds lines of "row Field=value ...".
 set -f
-program=$1 rows=$2
-shift 2
-now=$(date +%s)
+program=$1 rows=$2 now=$3
+shift 3
 fields=() ids='' delimiter='|' ended='' steps='' listed=''
 [ "$program" = sacct ] && ended=yes steps=too
 
