@@ -8,7 +8,7 @@ use std::{
 use super::track::{Status, Track, is_stuck};
 use crate::{
     error::{Error, Kind, Result},
-    model::{Finding, IdSpec, Job, JobId, Selection, State, job},
+    model::{Finding, IdSpec, Job, JobId, Part, Selection, State, job, rollup},
     scheduler::{Found, Lag, Site},
 };
 
@@ -46,6 +46,7 @@ impl Tracks {
         }
         self.hear(site, &jobs, missing.into_iter().collect(), failures.is_empty())?;
         self.size_arrays(site);
+        self.seek_lost_tasks(site);
         self.follow_dependencies();
         self.judge(site, failures.is_empty());
         Ok(failures)
@@ -96,6 +97,20 @@ impl Tracks {
         indices.into_iter().zip(jobs).for_each(|(index, job)| self.all[index].size(job.details().array.as_ref()));
     }
 
+    /// A task that was cancelled while it waited may show only in the size that its array was submitted with.
+    fn seek_lost_tasks(&mut self, site: &Site) {
+        let mut lost: Vec<&mut Track> = self.all.iter_mut().filter(|track| track.is_lost()).collect();
+        if lost.is_empty() {
+            return;
+        }
+        let arrays = lost.iter().map(|track| IdSpec { part: Part::Whole, dot: None, ..track.id.clone() });
+        let found = site.select(&Selection::of_ids(arrays.collect()), false).unwrap_or_default();
+        let best = |records: &[Job]| records.iter().max_by_key(|job| job.started_at.is_some()).cloned();
+        let mut arrays: Vec<Job> = rollup::groups(&found.jobs).filter_map(best).collect();
+        site.inspect(&mut arrays, |scheduler, jobs| scheduler.describe(jobs));
+        arrays.iter().for_each(|array| lost.iter_mut().for_each(|track| track.find_in(array)));
+    }
+
     /// A job that waits for one that is stuck is stuck too, which no scheduler says.
     fn follow_dependencies(&mut self) {
         let mut known: HashSet<IdSpec> = self.all.iter().map(|track| track.id.clone()).collect();
@@ -136,6 +151,9 @@ impl Tracks {
                 (Status::Ended, Some(end)) => {
                     let age = lasted.max(Duration::from_secs((site.host.now() - end).max(0) as u64));
                     lag(|lag| lag.tasks).is_none_or(|lag| age >= lag)
+                }
+                (Status::Unrecorded, _) if track.is_lost() => {
+                    lag(|lag| lag.ending.max(lag.tasks)).is_some_and(|lag| lasted >= lag + MARGIN)
                 }
                 (Status::Unrecorded, _) => lag(|lag| lag.ending).is_some_and(|lag| lasted >= lag + MARGIN),
                 _ => false,

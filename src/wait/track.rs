@@ -118,6 +118,22 @@ impl Track {
         self.has_every_task = true;
     }
 
+    /// Whether it names tasks of which nothing is known.
+    pub fn is_lost(&self) -> bool {
+        self.is_wanted && !self.is_final && self.missing.is_some() && self.id.part.tasks().is_some()
+    }
+
+    /// Takes the named tasks as ended without a record, as far as this array was submitted with them.
+    pub fn find_in(&mut self, array: &Job) {
+        let submitted = array.details().array.as_ref().filter(|_| array.id.number == self.id.number);
+        let lost = submitted.zip(self.id.part.tasks()).map(|(all, named)| named.intersection(all));
+        let is_meant = self.id.scheduler.as_ref().is_none_or(|name| name == array.scheduler);
+        if let Some(lost) = lost.filter(|lost| is_meant && !lost.is_empty()) {
+            (self.records, self.missing) = (vec![without_record(array, Part::Tasks(lost))], None);
+            self.has_every_task = true;
+        }
+    }
+
     /// When it ended, if it is an array that may have had more tasks than are known.
     pub fn ended_unsized_at(&self) -> Option<Time> {
         let tasks =

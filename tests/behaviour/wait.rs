@@ -6,6 +6,7 @@ on_both!(
     wait_succeeds_for_jobs_that_complete_now_or_did_before,
     wait_names_the_tasks_that_failed,
     a_job_cancelled_before_its_start_is_no_success,
+    a_task_cancelled_before_the_wait_began_is_told_from_one_that_never_was,
     a_job_that_is_cancelled_or_cannot_open_its_log_is_no_success,
     a_held_job_is_waited_for_until_the_time_runs_out,
     wait_takes_a_selection_and_keeps_to_what_matched,
@@ -42,6 +43,18 @@ fn a_job_cancelled_before_its_start_is_no_success(c: &Real) {
     c.cancel(id);
     wait.wait().exits(4).assert_stderr_has("did not complete");
     c.jobs(format!("wait {id}")).exits(4);
+}
+
+fn a_task_cancelled_before_the_wait_began_is_told_from_one_that_never_was(c: &Real) {
+    let id = c.job("true").array("1-3").held().submit();
+    c.jobs(format!("kill {id}_2")).ok();
+    c.jobs(format!("release {id}")).ok();
+    c.jobs(format!("wait {id}_1 {id}_3")).ok();
+    let [cancelled, never] = [2, 9].map(|task| c.command(format!("jobs wait {id}_{task}")).spawn());
+    never.wait().exits(1).assert_stderr_has("no such task");
+    // Only the command line says which tasks there were, and old versions of Slurm keep none.
+    let is_known = !c.is_slurm() || c.run("sacct --helpformat").stdout.contains("SubmitLine");
+    cancelled.wait().exits(if is_known { 4 } else { 1 }).assert_stderr_has(&format!("{id}_2"));
 }
 
 fn a_job_that_is_cancelled_or_cannot_open_its_log_is_no_success(c: &Real) {
