@@ -31,7 +31,7 @@ const SPINNER_AFTER: Duration = Duration::from_secs(1);
 
 #[derive(Default)]
 pub struct Host {
-    /// For one native call.
+    /// For one native call. A recording has no limit.
     pub timeout: Duration,
     verbose: bool,
     demo: Option<Recording>,
@@ -64,7 +64,7 @@ impl Host {
     }
 
     pub fn demo(verbose: bool) -> Result<Host> {
-        Ok(Host { verbose, demo: Some(Recording::built_in()?), ..Host::default() })
+        Ok(Host { timeout: Duration::MAX, verbose, demo: Some(Recording::built_in()?), ..Host::default() })
     }
 
     pub fn is_demo(&self) -> bool {

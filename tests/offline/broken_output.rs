@@ -150,3 +150,15 @@ fn a_machine_with_no_scheduler_says_so() {
         run.assert_stdout_is("").assert_stderr_has("no scheduler found").assert_stderr_has("--demo");
     }
 }
+
+#[test]
+fn munge_is_asked_once_and_within_the_time_out_of_the_call_that_hangs() {
+    let fake = Fake::idle_slurm();
+    let configuration = fake.path("slurm.conf");
+    fake.write(&configuration, "AuthType=auth/munge\n");
+    let fake = fake.with_env("SLURM_CONF", configuration);
+    fake.on("squeue", "*").script("echo $$ >pid; exec sleep 600");
+    fake.on("munge", "*").script("[ -e /proc/$(cat pid) ] && touch in-time; exec sleep 600");
+    fake.jobs("ls --timeout 5s").exits(3).assert_stderr_has("munged");
+    assert!(fake.path("in-time").exists() && fake.calls_to("munge").len() == 1);
+}

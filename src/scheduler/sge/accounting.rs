@@ -48,7 +48,7 @@ struct Scan<'a> {
 
 /// The matching records, newest first; `None` if the file cannot be read.
 pub fn search(sge: &Sge, search: Search) -> Result<Option<Partial<Record>>> {
-    let deadline = Instant::now().checked_add(sge.host.timeout).filter(|_| !sge.host.is_demo());
+    let deadline = Instant::now().checked_add(sge.host.timeout);
     let mut scan = Scan { search, needles: Vec::new(), records: Vec::new(), damaged: 0, deadline };
     let (mut opened, mut failures) = (false, Vec::new());
     for path in files(sge) {

@@ -95,7 +95,7 @@ impl Slurm {
 
     /// Runs a command whose exit code the caller will judge. It is an error only if Slurm was not reached.
     pub(super) fn reach(&self, call: &Call) -> Result<Arc<Reply>> {
-        let reply = self.host.run(call)?;
+        let reply = munge::run_and_watch(self, call)?;
         if let Some(line) = saying(&reply, &NO_CLUSTER).filter(|_| !reply.succeeded()) {
             return Err(Error::new(Kind::Absent, format!("Slurm is installed but has no cluster ({line})")));
         }

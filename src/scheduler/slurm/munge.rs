@@ -1,16 +1,46 @@
 //! Asking munged itself, since to Slurm's commands one that hangs looks like a controller that hangs.
 
-use std::{path::Path, time::Duration};
+use std::{
+    path::Path,
+    sync::{
+        Arc,
+        mpsc::{self, RecvTimeoutError},
+    },
+    time::Duration,
+};
 
 use super::{Slurm, call::MUNGE, values::setting};
-use crate::{error::Result, process::Call, scheduler::outage};
+use crate::{
+    error::Result,
+    parallel::both,
+    process::{Call, Reply},
+    scheduler::outage,
+};
 
 /// Where the configuration lies unless `SLURM_CONF` says otherwise.
 const CONFIGURATIONS: [&str; 3] = ["/etc/slurm/slurm.conf", "/etc/slurm-llnl/slurm.conf", "/run/slurm/conf/slurm.conf"];
 
-/// After another call has timed out: whether munged is to blame. It is local, and answers in milliseconds.
+/// munged is local, and answers in milliseconds.
+fn patience(slurm: &Slurm) -> Duration {
+    Duration::from_secs(2).min(slurm.host.timeout / 2)
+}
+
+/// Runs a call, and asks munged just before it times out. The host remembers the answer, so blame takes no longer.
+pub fn run_and_watch(slurm: &Slurm, call: &Call) -> Result<Arc<Reply>> {
+    let (running, ended) = mpsc::channel::<()>();
+    let watch = move || {
+        ended.recv_timeout(slurm.host.timeout - patience(slurm)) == Err(RecvTimeoutError::Timeout) && is_silent(slurm)
+    };
+    let run = move || {
+        let _running = running;
+        slurm.host.run(call)
+    };
+    both(watch, run).1
+}
+
+/// After another call has timed out: whether munged is to blame.
 pub fn is_silent(slurm: &Slurm) -> bool {
-    matches!(ping(slurm, Some(Duration::from_secs(2))), Some(Err(_)))
+    matches!(ping(slurm, Some(patience(slurm))), Some(Err(_)))
 }
 
 /// Nothing if this machine does not show that it uses munge, and where.
