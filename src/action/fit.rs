@@ -22,7 +22,7 @@ pub fn fitting(action: &Action, named: &Target, filter: Option<&Selection>, view
             return Err((Verdict::Refused, "a step can only be cancelled or signalled".into()));
         }
         Some(label) => {
-            target.narrowed(|job| has_step(job, label)).ok_or((Verdict::NotFound, "no such step is running".into()))?
+            target.narrowed(|job| job.has_step(label)).ok_or((Verdict::NotFound, "no such step is running".into()))?
         }
         None => target,
     };
@@ -46,10 +46,6 @@ fn for_update(wanted: &Settings, target: &Target) -> Option<Result<Target, Rulin
         }
     };
     Some(Err((Verdict::Refused, refusal)))
-}
-
-pub fn has_step(job: &Job, label: &str) -> bool {
-    job.details().steps.iter().any(|step| step.label == label)
 }
 
 fn already_ended(jobs: &[Job]) -> String {

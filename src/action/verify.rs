@@ -61,7 +61,7 @@ pub fn verify(
             let records = now.get(&target.job().id.number).into_iter().flatten();
             let after: Vec<&Job> =
                 records.filter(|job| target.jobs().iter().any(|before| overlap(before, job))).collect();
-            // Complaints come by job number, so one about a task says nothing of the other tasks.
+            // A complaint about one task says nothing of the others, and it may not tell which one it means.
             let is_single =
                 target.jobs().len() == 1 && target.job().count() == 1 && named[&target.job().id.number] == 1;
             let is_ruled_out = match answer {
@@ -123,7 +123,7 @@ fn is_achieved(action: &Action, target: &Target, after: &[&Job]) -> bool {
         })
     };
     match (action, target.step()) {
-        (_, Some(label)) => all(&|job| !fit::has_step(job, label)),
+        (_, Some(label)) => all(&|job| !job.has_step(label)),
         (Action::Cancel { .. }, _) => all(&|job| job.state == State::Completing),
         (Action::Hold, _) => !after.is_empty() && all(&|job| job.hold.is_some() && job.state.is_waiting()),
         (Action::Release, _) => all(&|job| job.hold.is_none()),

@@ -114,6 +114,10 @@ impl Job {
         self.details.get_or_insert_default()
     }
 
+    pub fn has_step(&self, label: &str) -> bool {
+        self.details().steps.iter().any(|step| step.label == label)
+    }
+
     /// Records how it ended.
     pub fn end(&mut self, state: State, finding: Finding) {
         (self.ended, self.state, self.finding) = (true, state, finding);

@@ -2,6 +2,7 @@
 
 mod batch;
 mod checks;
+mod objections;
 mod select;
 mod sge;
 mod site;

@@ -23,6 +23,8 @@ pub struct Target {
     whole: bool,
     /// Whether the command names every waiting task, so that a change to all of them reaches no further.
     all_waiting: bool,
+    /// Whether the step also runs in a component that the id does not name.
+    shared_step: bool,
     /// Tasks that were named and have never existed, or left no trace.
     absent: TaskSet,
 }
@@ -61,6 +63,10 @@ impl Target {
         self.all_waiting
     }
 
+    pub fn shares_its_step(&self) -> bool {
+        self.shared_step
+    }
+
     pub fn absent(&self) -> &TaskSet {
         &self.absent
     }
@@ -76,7 +82,7 @@ impl Target {
         let whole = self.whole && jobs.len() == self.jobs.len();
         let all_waiting = self.all_waiting && self.jobs.iter().filter(|job| job.state.is_waiting()).all(&keep);
         let (label, step, absent) = (self.label.clone(), self.step.clone(), self.absent.clone());
-        (!jobs.is_empty()).then_some(Target { label, step, jobs, whole, all_waiting, absent })
+        (!jobs.is_empty()).then_some(Target { label, step, jobs, whole, all_waiting, absent, ..*self })
     }
 }
 
@@ -146,7 +152,10 @@ fn target(all: &[Records], id: &IdSpec) -> Result<Option<Target>> {
     let absent = id.part.tasks().zip(exact.tasks()).map(|(asked, found)| asked.without(found)).unwrap_or_default();
     let label = id.dot.iter().fold(named.to_string(), |label, step| format!("{label}.{step}"));
     let whole = by_number && id.part == Part::Whole && id.dot.is_none();
-    Ok(Some(Target { label, step: id.dot, jobs, whole, all_waiting: whole, absent }))
+    let has_it = |job: &Job| id.dot.as_ref().is_some_and(|step| job.has_step(step));
+    let shared_step = matches!(id.part, Part::Component(_))
+        && records.numbered(id.number).any(|(_, other)| other.id != first.id && has_it(other));
+    Ok(Some(Target { label, step: id.dot, jobs, whole, all_waiting: whole, shared_step, absent }))
 }
 
 /// The targets whose parts pass the test, by job. Steps are left out.

@@ -12,6 +12,7 @@ on_both!(
 on_slurm!(
     a_tasks_own_number_reaches_that_task_alone,
     the_first_part_of_a_heterogeneous_job_is_not_the_whole_job,
+    a_step_of_the_first_part_is_not_the_step_of_every_part,
     an_id_with_its_own_cluster_is_accepted,
 );
 on_sge!(tasks_can_be_written_with_a_dot);
@@ -76,6 +77,22 @@ fn the_first_part_of_a_heterogeneous_job_is_not_the_whole_job(c: &Real) {
     c.await_gone(id + 2);
     c.jobs(format!("kill {id}+0 {id}+1")).ok();
     c.await_gone(id);
+}
+
+fn a_step_of_the_first_part_is_not_the_step_of_every_part(c: &Real) {
+    let script = "srun sleep 900 : sleep 900; srun --het-group=0 sleep 900; sleep 900";
+    let id = c.job(script).native("-n1 : -n1").start();
+    let parts_with = |step: &str| {
+        let steps = c.run("squeue -hs -O JobID:20,StepID:20").ok().stdout;
+        let has = |part: &u64| steps.lines().any(|line| line.starts_with(&format!("{part} ")) && line.contains(step));
+        [id, id + 1].into_iter().filter(has).count()
+    };
+    eventually("the step of both parts", || parts_with(".0 ") == 2);
+    c.jobs(format!("kill {id}+0.0")).exits(1).assert_stdout_has(&format!("name {id}.0"));
+    assert_eq!(parts_with(".0 "), 2);
+    c.jobs(format!("kill {id}.0")).ok();
+    eventually("the step of the first part", || parts_with(".1 ") == 1);
+    c.jobs(format!("kill {id}+0.1")).ok().assert_stdout_has("cancelled");
 }
 
 fn an_id_with_its_own_cluster_is_accepted(c: &Real) {

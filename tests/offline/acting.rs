@@ -42,6 +42,24 @@ fn a_job_that_is_ending_by_itself_is_not_called_cancelled() {
 }
 
 #[test]
+fn a_complaint_about_one_task_or_step_is_not_put_on_another() {
+    let tasks = ["JobID=13 ArrayJobID=12 ArrayTaskID=1", "JobID=12 ArrayJobID=12 ArrayTaskID=2"];
+    let steps = ["JobID=12", "JobID=12 StepID=12.0 StepState=RUNNING", "JobID=12 StepID=12.1 StepState=RUNNING"];
+    for (rows, ids, named, outcomes) in [
+        (&tasks[..], "--batch 12_1 12_2", "id 12_2", ["done", "unchanged"]),
+        (&tasks[..], "--batch 12_1 12_2", "id 12_[1]", ["unchanged", "done"]),
+        (&tasks[..], "--batch 12_1 12_2", "id 12_[1,...]", ["unchanged", "unchanged"]),
+        (&steps[..], "12.0 12.1", "step id 12.1", ["done", "unchanged"]),
+    ] {
+        let fake = Fake::idle_slurm();
+        fake.squeue(rows);
+        let complaint = format!("scancel: error: Kill job error on job {named}: Invalid job id specified\n");
+        fake.on("scancel", "*").answers(0, "", complaint);
+        assert_eq!(fake.jobs(format!("kill --signal USR1 {ids} --json")).column("outcome"), outcomes, "{named}");
+    }
+}
+
+#[test]
 fn what_would_silently_mean_something_else_is_a_usage_error() {
     let fake = Fake::idle_slurm();
     for (line, stdin, said) in [

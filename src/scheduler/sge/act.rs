@@ -2,14 +2,17 @@
 //!
 //! Their exit codes mean nothing and their complaints go to stdout, so only the lines are read.
 
-use std::collections::HashMap;
-
 use super::{Sge, detail, qalter};
 use crate::{
     model::{Action, Job, State, TaskSet, finding::Holder, units::digits},
     process::{Call, Reply, batches},
     program,
-    scheduler::{Answer, Caution, Query, Target, batch::Batch, sorted},
+    scheduler::{
+        Answer, Caution, Query, Target,
+        batch::Batch,
+        objections::{Objections, Subject},
+        sorted,
+    },
 };
 
 /// A program and its options.
@@ -75,25 +78,25 @@ pub fn act(sge: &Sge, action: &Action, targets: &[Target]) -> Vec<Answer> {
 
 /// Runs the plan in batches, and gives what was said of each target.
 pub fn send(sge: &Sge, plan: Batch<Command>, targets: &[Target]) -> Vec<Answer> {
-    let mut objections = HashMap::new();
+    let mut objections = Objections::default();
     for ((program, options), ids) in plan.written(task_ids) {
         for batch in batches(&ids) {
             // Forced deletion by an ordinary user is done at once, and then prints dots for a minute.
             let lingers = |output: &[u8]| output.ends_with(b"\n.") || output.ends_with(b"\n..");
             let call = sge.call(program).args(&options).args(batch).changing();
-            let numbers = batch.iter().filter_map(|id| digits::<u32>(id.split('.').next()?));
+            let all = |answer: Answer| batch.iter().filter_map(|id| subject(id)).map(move |id| (id, answer.clone()));
             match sge.reach(&Call { enough: Some(lingers), ..call }).map(|reply| (self::objections(&reply), reply)) {
                 // Some of its complaints name no job.
                 Ok((found, reply)) if program == "qalter" && found.is_empty() && !reply.succeeded() => {
                     let said = format!("Grid Engine says: {}", reply.lines().last().unwrap_or("nothing"));
-                    objections.extend(numbers.map(|number| (number, Answer::Refused(said.clone()))));
+                    objections.extend(all(Answer::Refused(said)));
                 }
                 Ok((found, _)) => objections.extend(found),
-                Err(error) => objections.extend(numbers.map(|number| (number, Answer::Silent(error.clone())))),
+                Err(error) => objections.extend(all(Answer::Silent(error))),
             }
         }
     }
-    targets.iter().map(|target| objections.get(&target.job().id.number).cloned().unwrap_or(Answer::Accepted)).collect()
+    targets.iter().map(|target| objections.answer(target)).collect()
 }
 
 fn commands(action: &Action, job: &Job) -> &'static [&'static [&'static str]] {
@@ -122,8 +125,15 @@ pub fn task_ids(number: u32, tasks: &TaskSet) -> Vec<String> {
     tasks.runs().iter().map(id).collect()
 }
 
-/// The complaints in a reply, by job number.
-pub fn objections(reply: &Reply) -> Vec<(u32, Answer)> {
+/// Reads the `41`, `41.3` or `41.1-8:1` with which the text begins.
+fn subject(text: &str) -> Option<Subject> {
+    let (number, rest) = text.split_at(text.find(|c: char| !c.is_ascii_digit()).unwrap_or(text.len()));
+    let tasks = rest.strip_prefix('.').and_then(|rest| rest.split([' ', '"']).next()).and_then(TaskSet::parse);
+    Some(Subject { number: digits(number)?, tasks, step: None })
+}
+
+/// The complaints in a reply.
+pub fn objections(reply: &Reply) -> Vec<(Subject, Answer)> {
     let objection = |line: &str| {
         let says = |phrases: &[&str]| phrases.iter().any(|phrase| line.contains(phrase));
         let answer = match () {
@@ -156,7 +166,7 @@ pub fn objections(reply: &Reply) -> Vec<(u32, Answer)> {
         };
         let after = |word: &str| {
             let mut rests = line.match_indices(word).map(|(at, _)| line[at + word.len()..].trim_start_matches('"'));
-            rests.find_map(|rest| digits::<u32>(rest.split(|c: char| !c.is_ascii_digit()).next()?))
+            rests.find_map(subject)
         };
         Some((after("job ").or_else(|| after("Job ")).or_else(|| after("task "))?, answer))
     };

@@ -1,14 +1,20 @@
 //! scancel and scontrol: acting on jobs, and reading which of them were refused.
 
-use std::collections::HashMap;
-
 use super::{Slurm, update};
 use crate::{
     error::{Error, Result},
-    model::{Action, Job, Part, Settings, State, TaskSet, signal::Signal, units},
+    model::{
+        Action, Job, Part, Settings, State, TaskSet,
+        signal::Signal,
+        units::{self, digits},
+    },
     process::{Call, Reply, batches},
     program,
-    scheduler::{Answer, Caution, Target, batch::Batch},
+    scheduler::{
+        Answer, Caution, Target,
+        batch::Batch,
+        objections::{Objections, Subject},
+    },
 };
 
 /// The ranges between one pair of brackets.
@@ -42,12 +48,11 @@ pub fn act(slurm: &Slurm, action: &Action, targets: &[Target]) -> Vec<Answer> {
             _ => add_requests(&mut plan, action, target),
         }
     }
-    let mut objections = HashMap::new();
+    let mut objections = Objections::default();
     for (command, ids) in plan.written(task_ids) {
         for batch in batches(&ids) {
             let said = call(slurm, &command, batch).and_then(|call| slurm.reach(&call));
-            let all =
-                |answer: Answer| batch.iter().filter_map(|id| leading_number(id)).map(move |n| (n, answer.clone()));
+            let all = |answer: Answer| batch.iter().filter_map(|id| subject(id)).map(move |id| (id, answer.clone()));
             match said.map(|reply| (self::objections(&reply), reply)) {
                 Ok((_, reply))
                     if matches!(action, Action::Signal { .. }) && is_about_to_repeat(reply.stderr.as_bytes()) =>
@@ -65,10 +70,9 @@ pub fn act(slurm: &Slurm, action: &Action, targets: &[Target]) -> Vec<Answer> {
         }
     }
     for (target, answer) in targets.iter().zip(&mut answers).filter(|(_, answer)| **answer == Answer::Accepted) {
-        let mut numbers = target.jobs().iter().flat_map(|job| [job.handle, job.id.number]);
-        *answer = match numbers.find_map(|number| objections.get(&number)) {
-            Some(Answer::Forbidden) if slurm.host.user().ok() == Some(&target.job().user) => for_admins(action, target),
-            objection => objection.cloned().unwrap_or(Answer::Accepted),
+        *answer = match objections.answer(target) {
+            Answer::Forbidden if slurm.host.user().ok() == Some(&target.job().user) => for_admins(action, target),
+            answer => answer,
         };
     }
     answers
@@ -106,6 +110,13 @@ fn obstacle(action: &Action, target: &Target) -> Option<String> {
     if job.id.part == Part::Component(0) && !target.is_whole() && target.step().is_none() {
         let whole = job.id.with_part(Part::Whole);
         return Some(format!("Slurm would {} every part of the job; name {whole} to do that", action.name()));
+    }
+    if let Some(step) = target.step().filter(|_| job.id.part == Part::Component(0) && target.shares_its_step()) {
+        let whole = job.id.with_part(Part::Whole);
+        return Some(format!(
+            "Slurm would {} that step in every part of the job; name {whole}.{step} to do that",
+            action.name()
+        ));
     }
     let is_started_step = |label: &str| label.starts_with(|c: char| c.is_ascii_digit());
     let has_steps = |job: &Job| job.details().steps.iter().any(|step| is_started_step(&step.label));
@@ -219,12 +230,19 @@ pub fn task_ids(number: u32, tasks: &TaskSet) -> Vec<String> {
     lists.iter().map(|list| format!("{number}_[{}]", list.join(","))).collect()
 }
 
-fn leading_number(text: &str) -> Option<u32> {
-    text.split(|c: char| !c.is_ascii_digit()).next()?.parse().ok()
+/// Reads `12`, `12_4.0`, `12_[1-3,7]` and `12_1-3,7`. A list that was cut short stands for every task.
+fn subject(id: &str) -> Option<Subject> {
+    let step = id.rsplit_once('.').filter(|(_, step)| digits::<u32>(step).is_some());
+    let id = step.map_or(id, |(id, _)| id);
+    Some(Subject {
+        number: digits(id.split(|c: char| !c.is_ascii_digit()).next()?)?,
+        tasks: id.split_once('_').and_then(|(_, tasks)| TaskSet::parse(tasks.trim_matches(['[', ']']))),
+        step: step.map(|(_, step)| step.into()),
+    })
 }
 
-/// The complaints of scancel and scontrol, by job number.
-pub fn objections(reply: &Reply) -> Vec<(u32, Answer)> {
+/// The complaints of scancel and scontrol.
+pub fn objections(reply: &Reply) -> Vec<(Subject, Answer)> {
     let objection = |line: &str| {
         let (id, text) = match line.split_once("Kill job error on job ") {
             Some((_, rest)) => rest.split_once("id ")?.1.split_once(": ")?,
@@ -236,7 +254,7 @@ pub fn objections(reply: &Reply) -> Vec<(u32, Answer)> {
             _ if says(&["Invalid job id", "already completing or completed", "already finished"]) => Answer::Gone,
             _ => Answer::Refused(format!("Slurm says: {text}")),
         };
-        Some((leading_number(id)?, answer))
+        Some((subject(id)?, answer))
     };
     reply.lines().filter_map(objection).collect()
 }
