@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 use super::{Context, args::Selecting};
 use crate::{
     error::{Exit, Result},
-    model::{rollup, units},
+    model::{Job, Part, rollup, units},
     output::{self, Format},
     report, wait,
 };
@@ -37,9 +37,11 @@ pub fn run(cx: &Context, args: Args) -> Result<Exit> {
             // Half a selection would let the wait succeed while the other half still runs.
             let mut found = cx.site.select(&selection, false)?;
             // The job that this runs in, such as an interactive session, cannot end first.
-            for own in cx.site.schedulers().filter_map(|own| Some((own.name(), own.enclosing_job()?))) {
-                let family = found.jobs.iter().find(|job| (job.scheduler, job.handle) == own).map(|job| job.family());
-                found.jobs.retain(|job| Some(job.family()) != family);
+            for scheduler in cx.site.schedulers() {
+                let is_own = |job: &&Job| job.scheduler == scheduler.name() && scheduler.encloses_us(job);
+                let Some(own) = found.jobs.iter().find(is_own).cloned() else { continue };
+                report::note(&format!("job {} is left out, since this runs inside it", own.id.with_part(Part::Whole)));
+                found.jobs.retain(|job| job.family() != own.family());
             }
             if !found.errors().is_empty() {
                 return Ok(report::errors(&found.errors()));

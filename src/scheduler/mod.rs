@@ -80,8 +80,8 @@ pub trait Scheduler: Send + Sync {
 
     fn lag(&self) -> Result<Lag>;
 
-    /// The `handle` of the job or task that this program runs in.
-    fn enclosing_job(&self) -> Option<u32>;
+    /// Whether this program runs inside that job or task.
+    fn encloses_us(&self, job: &Job) -> bool;
 
     fn queue_names(&self) -> Result<Vec<String>>;
 

@@ -71,7 +71,9 @@ pub(super) fn why_missing(all: &[Records], id: &IdSpec) -> String {
     };
     match (records.reading(id).map(|id| id.part), &job.id.part) {
         (None, _) => format!("{} has no such steps", records.scheduler.title()),
-        (Some(Part::Tasks(_)), Part::Tasks(_)) if job.id.number == id.number => "no such task".into(),
+        (Some(Part::Tasks(_)), Part::Tasks(_)) if job.id.number == id.number => {
+            "no such task, or one that left no record".into()
+        }
         (Some(Part::Tasks(_)), _) => format!("job {} is not an array", id.number),
         _ => format!("job {} has no such part", id.number),
     }

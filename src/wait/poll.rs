@@ -8,7 +8,7 @@ use std::{
 use super::track::{Status, Track, is_stuck};
 use crate::{
     error::{Error, Kind, Result},
-    model::{Finding, IdSpec, Job, JobId, Part, Selection, State, job, rollup},
+    model::{Finding, IdSpec, Job, JobId, Part, Selection, State, TaskSet, job, rollup},
     scheduler::{Found, Lag, Site},
 };
 
@@ -103,12 +103,17 @@ impl Tracks {
         if lost.is_empty() {
             return;
         }
-        let arrays = lost.iter().map(|track| IdSpec { part: Part::Whole, dot: None, ..track.id.clone() });
-        let found = site.select(&Selection::of_ids(arrays.collect()), false).unwrap_or_default();
-        let best = |records: &[Job]| records.iter().max_by_key(|job| job.started_at.is_some()).cloned();
-        let mut arrays: Vec<Job> = rollup::groups(&found.jobs).filter_map(best).collect();
-        site.inspect(&mut arrays, |scheduler, jobs| scheduler.describe(jobs));
-        arrays.iter().for_each(|array| lost.iter_mut().for_each(|track| track.find_in(array)));
+        let ids = lost.iter().map(|track| IdSpec { part: Part::Whole, ..track.id.clone() }).collect();
+        let found = site.select(&Selection::of_ids(ids), false);
+        let Some(found) = found.ok().filter(|found| found.failures.is_empty()) else { return };
+        let array = |records: &[Job]| {
+            let best = records.iter().filter(|job| job.id.tasks().is_some()).max_by_key(|job| job.started_at.is_some());
+            Some((best?.clone(), TaskSet::union(records.iter().filter_map(|job| job.id.tasks()))))
+        };
+        let (mut jobs, seen): (Vec<Job>, Vec<TaskSet>) = rollup::groups(&found.jobs).filter_map(array).unzip();
+        site.inspect(&mut jobs, |scheduler, jobs| scheduler.describe(jobs));
+        let arrays: Vec<_> = jobs.into_iter().zip(seen).collect();
+        lost.iter_mut().for_each(|track| track.find_in(&arrays));
     }
 
     /// A job that waits for one that is stuck is stuck too, which no scheduler says.

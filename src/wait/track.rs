@@ -31,6 +31,8 @@ pub struct Track {
     pub has_every_task: bool,
     /// Whether the array's size has been asked for while it was active.
     was_sized: bool,
+    /// Whether the array's size has told what it can of tasks that are missing.
+    was_sought: bool,
     /// Whether all parts of the scheduler have answered about it at one time.
     was_complete: bool,
     since: Instant,
@@ -53,6 +55,11 @@ fn without_record(job: &Job, part: Part) -> Job {
     lost
 }
 
+/// A size that was rebuilt from a script may be that of a later version of it.
+fn credible<'a>(array: Option<&'a TaskSet>, seen: &TaskSet) -> Option<&'a TaskSet> {
+    array.filter(|array| seen.without(array).is_empty())
+}
+
 impl Track {
     pub fn new(id: IdSpec, is_wanted: bool) -> Track {
         Track {
@@ -65,6 +72,7 @@ impl Track {
             is_hopeless: false,
             has_every_task: false,
             was_sized: false,
+            was_sought: false,
             was_complete: false,
             since: Instant::now(),
         }
@@ -104,8 +112,7 @@ impl Track {
     /// Adds the tasks that were asked for and have left no trace, as those cancelled while they wait do.
     pub fn size(&mut self, array: Option<&TaskSet>) {
         let seen = TaskSet::union(self.records.iter().filter_map(|job| job.id.tasks()));
-        // A size that was rebuilt from a script may be that of a later version of it.
-        let array = array.filter(|array| seen.without(array).is_empty());
+        let array = credible(array, &seen);
         let all = match (self.id.part.tasks(), array) {
             _ if self.id.dot.is_some() || self.id.number != self.records[0].id.number => seen.clone(),
             (Some(named), Some(array)) => named.intersection(array),
@@ -118,18 +125,26 @@ impl Track {
         self.has_every_task = true;
     }
 
-    /// Whether it names tasks of which nothing is known.
+    /// Whether it names tasks of which nothing is known, though their array's size may yet tell of them.
     pub fn is_lost(&self) -> bool {
-        self.is_wanted && !self.is_final && self.missing.is_some() && self.id.part.tasks().is_some()
+        let names_tasks = self.id.part.tasks().is_some() && self.id.dot.is_none();
+        names_tasks && self.is_wanted && self.missing.is_some() && !self.is_final && !self.was_sought
     }
 
-    /// Takes the named tasks as ended without a record, as far as this array was submitted with them.
-    pub fn find_in(&mut self, array: &Job) {
-        let submitted = array.details().array.as_ref().filter(|_| array.id.number == self.id.number);
-        let lost = submitted.zip(self.id.part.tasks()).map(|(all, named)| named.intersection(all));
-        let is_meant = self.id.scheduler.as_ref().is_none_or(|name| name == array.scheduler);
-        if let Some(lost) = lost.filter(|lost| is_meant && !lost.is_empty()) {
-            (self.records, self.missing) = (vec![without_record(array, Part::Tasks(lost))], None);
+    /// Takes the named tasks as ended without a record, as far as their array was submitted with them.
+    ///
+    /// Each array comes as one described record, and the tasks of which there are records.
+    pub fn find_in(&mut self, arrays: &[(Job, TaskSet)]) {
+        let is_meant = |job: &Job| {
+            job.id.number == self.id.number && self.id.scheduler.as_ref().is_none_or(|name| name == job.scheduler)
+        };
+        let Some((job, seen)) = arrays.iter().find(|(job, _)| is_meant(job)) else { return self.was_sought = true };
+        let Some(array) = &job.details().array else { return };
+        self.was_sought = true;
+        let lost = credible(Some(array), seen).zip(self.id.part.tasks()).map(|(all, named)| named.intersection(all));
+        if let Some(lost) = lost.map(|lost| lost.without(seen)).filter(|lost| !lost.is_empty()) {
+            (self.records, self.missing) =
+                (vec![Job { excerpt: true, ..without_record(job, Part::Tasks(lost)) }], None);
             self.has_every_task = true;
         }
     }

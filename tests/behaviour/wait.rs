@@ -11,6 +11,7 @@ on_both!(
     a_held_job_is_waited_for_until_the_time_runs_out,
     wait_takes_a_selection_and_keeps_to_what_matched,
     a_job_does_not_wait_for_itself,
+    a_task_waits_for_its_siblings_if_it_does_not_match_itself,
     wait_outlasts_a_requeue,
     an_unknown_id_does_not_cut_the_wait_short,
     a_job_behind_one_that_can_never_start_is_given_up_on,
@@ -90,8 +91,15 @@ fn a_job_does_not_wait_for_itself(c: &Real) {
     for job in [c.job(&script), c.job(&script).array("1-2").throttle(1), c.job(&inheriting)] {
         let id = job.name(&name).native(c.pick("--export=ALL", "-V")).finish();
         c.jobs(format!("wait {id}")).ok();
-        c.sh("cat said && rm said").assert_stdout_has("no such jobs to wait for");
+        c.sh("cat said && rm said").assert_stdout_has(&format!("job {id} is left out"));
     }
+}
+
+fn a_task_waits_for_its_siblings_if_it_does_not_match_itself(c: &Real) {
+    let (name, jobs) = (unique("sibling"), c.sh("which jobs").ok().stdout);
+    let script = format!("[ $TASK = 2 ] || {{ {} wait -n {name} -s pending --for 1s; echo $? >code; }}", jobs.trim());
+    c.job(&script).array("1-2").throttle(1).name(&name).native(c.pick("--export=ALL", "-V")).finish();
+    assert_eq!(c.read("code"), "124\n");
 }
 
 fn wait_outlasts_a_requeue(c: &Real) {

@@ -136,9 +136,12 @@ impl Scheduler for Sge {
         flush::record_delay(self).map(|delay| Lag { ending: delay, tasks: delay })
     }
 
-    fn enclosing_job(&self) -> Option<u32> {
+    fn encloses_us(&self, job: &Job) -> bool {
+        let number = |name| self.host.var(name)?.parse::<u32>().ok();
         // Other programs use the name JOB_ID too.
-        self.host.var("SGE_JOB_SPOOL_DIR").and(self.host.var("JOB_ID"))?.parse().ok()
+        self.host.var("SGE_JOB_SPOOL_DIR").is_some()
+            && number("JOB_ID") == Some(job.handle)
+            && job.id.tasks().zip(number("SGE_TASK_ID")).is_none_or(|(tasks, own)| tasks.contains(own))
     }
 
     fn queue_names(&self) -> Result<Vec<String>> {

@@ -141,9 +141,9 @@ impl Scheduler for Slurm {
         Ok(Lag { ending: Duration::ZERO, tasks: Duration::from_secs(7) })
     }
 
-    fn enclosing_job(&self) -> Option<u32> {
+    fn encloses_us(&self, job: &Job) -> bool {
         // SLURM_ARRAY_JOB_ID may be inherited from the task that submitted this job.
-        self.host.var("SLURM_JOB_ID")?.parse().ok()
+        self.host.var("SLURM_JOB_ID").is_some_and(|own| own.parse() == Ok(job.handle))
     }
 
     fn queue_names(&self) -> Result<Vec<String>> {
