@@ -95,7 +95,7 @@ impl Slurm {
 
     /// Runs a command whose exit code the caller will judge. It is an error only if Slurm was not reached.
     pub(super) fn reach(&self, call: &Call) -> Result<Arc<Reply>> {
-        let reply = munge::run_and_watch(self, call)?;
+        let (reply, munge_is_silent) = munge::run_and_watch(self, call)?;
         if let Some(line) = saying(&reply, &NO_CLUSTER).filter(|_| !reply.succeeded()) {
             return Err(Error::new(Kind::Absent, format!("Slurm is installed but has no cluster ({line})")));
         }
@@ -104,7 +104,7 @@ impl Slurm {
         let (part, said) = match (saying(&reply, &MUNGE_DOWN), saying(&reply, &UNREACHABLE)) {
             (Some(line), _) if failed => (MUNGE, Some(line)),
             (_, Some(line)) if failed => (call.daemon, Some(line)),
-            _ if reply.timed_out && munge::is_silent(self) => (MUNGE, None),
+            _ if munge_is_silent => (MUNGE, None),
             _ if reply.code.is_none() => (call.daemon, reply.stderr.lines().last()),
             _ => return Ok(reply),
         };

@@ -25,22 +25,20 @@ fn patience(slurm: &Slurm) -> Duration {
     Duration::from_secs(2).min(slurm.host.timeout / 2)
 }
 
-/// Runs a call, and asks munged just before it times out. The host remembers the answer, so blame takes no longer.
-pub fn run_and_watch(slurm: &Slurm, call: &Call) -> Result<Arc<Reply>> {
+/// The reply, and whether munged is to blame for a time-out. It is asked just before one, so that takes no longer.
+pub fn run_and_watch(slurm: &Slurm, call: &Call) -> Result<(Arc<Reply>, bool)> {
+    let is_silent = || matches!(ping(slurm, Some(patience(slurm))), Some(Err(_)));
     let (running, ended) = mpsc::channel::<()>();
     let watch = move || {
-        ended.recv_timeout(slurm.host.timeout - patience(slurm)) == Err(RecvTimeoutError::Timeout) && is_silent(slurm)
+        let is_slow = ended.recv_timeout(slurm.host.timeout - patience(slurm)) == Err(RecvTimeoutError::Timeout);
+        is_slow.then(is_silent)
     };
     let run = move || {
         let _running = running;
         slurm.host.run(call)
     };
-    both(watch, run).1
-}
-
-/// After another call has timed out: whether munged is to blame.
-pub fn is_silent(slurm: &Slurm) -> bool {
-    matches!(ping(slurm, Some(patience(slurm))), Some(Err(_)))
+    let (was_silent, reply) = both(watch, run);
+    reply.map(|reply| (reply.clone(), reply.timed_out && was_silent.unwrap_or_else(is_silent)))
 }
 
 /// Nothing if this machine does not show that it uses munge, and where.
