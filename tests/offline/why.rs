@@ -111,9 +111,12 @@ fn show_quotes_the_log_of_the_failed_task_that_it_names() {
 fn tasks_that_ended_outside_the_window_are_not_called_lost() {
     let fake = Fake::idle_slurm();
     let line = "'SubmitLine=sbatch -a 1-2 --wrap true'";
-    fake.sacct(&[&format!("JobID=9_1 JobIDRaw=10 End=$((now - 90)) {line}"), &format!("JobID=9_2 JobIDRaw=9 {line}")]);
+    fake.sacct(&[
+        &format!("JobID=9_1 JobIDRaw=10 Start=$((now - 4000)) End=$((now - 3600)) {line}"),
+        &format!("JobID=9_2 JobIDRaw=9 {line}"),
+    ]);
     for command in ["why", "show"] {
-        fake.jobs(format!("{command} 9 --since 30s")).ok().assert_stdout_lacks("no record");
+        fake.jobs(format!("{command} 9 --since 30m")).ok().assert_stdout_lacks("no record");
     }
 }
 

@@ -165,8 +165,11 @@ impl Rule<'_> {
     pub fn script(self, body: &str) {
         let rules = self.fake.root().join("rules").join(&self.program);
         let (pattern, earlier) = (quote(&self.pattern), self.fake.read(&rules));
-        fs::write(rules, format!("pattern={pattern}\ncase \"$*\" in $pattern)\n{body}\nexit\nesac\n{earlier}"))
+        // A command that is under way must never see half of the rules.
+        let draft = rules.with_extension("new");
+        fs::write(&draft, format!("pattern={pattern}\ncase \"$*\" in $pattern)\n{body}\nexit\nesac\n{earlier}"))
             .unwrap();
+        fs::rename(draft, rules).unwrap();
     }
 }
 

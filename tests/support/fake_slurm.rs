@@ -29,7 +29,7 @@ impl Fake {
 impl Rule<'_> {
     /// Prints these rows as `program` would, in the format that was asked for.
     pub fn lists(self, program: &str, rows: &[&str]) {
-        let [script, table] = ["fake_slurm.sh".into(), unique("rows")].map(|name| self.fake.root().join(name));
+        let [script, table] = ["script", "rows"].map(|name| self.fake.root().join(unique(name)));
         std::fs::write(&script, include_str!("fake_slurm.sh")).unwrap();
         let rows: String = rows.iter().map(|row| format!("row {row}\n")).collect();
         std::fs::write(&table, format!("# JobIDRaw=\n{rows}")).unwrap();
