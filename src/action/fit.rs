@@ -63,7 +63,12 @@ fn misfit(action: &Action, target: &Target, viewer: &Viewer) -> Ruling {
     let job = target.jobs().iter().find(|job| job.state.is_waiting()).unwrap_or(target.job());
     let (state, unchanged) = (job.state, |text: String| (Verdict::Unchanged, text));
     match action {
-        Action::Hold if state.is_waiting() => unchanged("already held".into()),
+        Action::Hold if state.is_waiting() => {
+            let held = target.narrowed(|job| job.state.is_waiting());
+            let others =
+                held.filter(|held| held.jobs().len() < target.jobs().len()).map(|held| left_alone(target, &held));
+            unchanged(format!("already held{}", others.unwrap_or_default()))
+        }
         Action::Hold => (
             Verdict::Refused,
             format!(

@@ -1,6 +1,6 @@
 //! Resolving ids into targets: the only form in which a job reaches a back end's action.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use super::{
     Query, Site,
@@ -23,7 +23,9 @@ pub struct Target {
     whole: bool,
     /// Whether the command names every waiting task, so that a change to all of them reaches no further.
     all_waiting: bool,
-    /// Whether the step also runs in a component that the id does not name.
+    /// Whether any task of its array waits, named or not.
+    beside_waiting: bool,
+    /// Whether the step also runs in a component for which the command does not name it.
     shared_step: bool,
     /// Tasks that were named and have never existed, or left no trace.
     absent: TaskSet,
@@ -61,6 +63,10 @@ impl Target {
 
     pub fn has_all_waiting(&self) -> bool {
         self.all_waiting
+    }
+
+    pub fn is_beside_waiting_tasks(&self) -> bool {
+        self.beside_waiting
     }
 
     pub fn shares_its_step(&self) -> bool {
@@ -128,6 +134,7 @@ impl Site {
         }
         mark_whole_by_components(&all, &mut resolved);
         mark_all_waiting(&all, &mut resolved);
+        mark_shared_steps(&all, &mut resolved);
         Ok(resolved)
     }
 }
@@ -152,10 +159,16 @@ fn target(all: &[Records], id: &IdSpec) -> Result<Option<Target>> {
     let absent = id.part.tasks().zip(exact.tasks()).map(|(asked, found)| asked.without(found)).unwrap_or_default();
     let label = id.dot.iter().fold(named.to_string(), |label, step| format!("{label}.{step}"));
     let whole = by_number && id.part == Part::Whole && id.dot.is_none();
-    let has_it = |job: &Job| id.dot.as_ref().is_some_and(|step| job.has_step(step));
-    let shared_step = matches!(id.part, Part::Component(_))
-        && records.numbered(id.number).any(|(_, other)| other.id != first.id && has_it(other));
-    Ok(Some(Target { label, step: id.dot, jobs, whole, all_waiting: whole, shared_step, absent }))
+    Ok(Some(Target {
+        label,
+        step: id.dot,
+        jobs,
+        whole,
+        all_waiting: whole,
+        beside_waiting: false,
+        shared_step: false,
+        absent,
+    }))
 }
 
 /// The targets whose parts pass the test, by job. Steps are left out.
@@ -178,8 +191,9 @@ fn mark_all_waiting(all: &[Records], resolved: &mut [Resolved]) {
         let own = all.iter().filter(|records| records.scheduler.name() == scheduler);
         let waiting = own.flat_map(|records| records.numbered(number)).filter(|(_, job)| job.state.is_waiting());
         let named = TaskSet::union(targets.iter().flat_map(|target| &target.jobs).filter_map(|job| job.id.tasks()));
-        let is_all = TaskSet::union(waiting.filter_map(|(_, job)| job.id.tasks())).without(&named).is_empty();
-        targets.iter_mut().for_each(|target| target.all_waiting = is_all);
+        let waiting = TaskSet::union(waiting.filter_map(|(_, job)| job.id.tasks()));
+        let marks = (waiting.without(&named).is_empty(), !waiting.is_empty());
+        targets.iter_mut().for_each(|target| (target.all_waiting, target.beside_waiting) = marks);
     }
 }
 
@@ -192,5 +206,26 @@ fn mark_whole_by_components(all: &[Records], resolved: &mut [Resolved]) {
         if components.peek().is_some() && components.all(|(_, job)| is_named(job)) {
             targets.iter_mut().for_each(|target| target.whole = true);
         }
+    }
+}
+
+/// One step may span the components of a heterogeneous job.
+fn mark_shared_steps(all: &[Records], resolved: &mut [Resolved]) {
+    let mut steps: Vec<(String, &mut Target)> = Vec::new();
+    for resolved in resolved {
+        if let Resolved::Target(target) = resolved
+            && matches!(target.job().id.part, Part::Component(_))
+        {
+            steps.extend(target.step.clone().map(|step| (step, target)));
+        }
+    }
+    let named: HashSet<(String, u32)> =
+        steps.iter().flat_map(|(step, target)| target.jobs.iter().map(|job| (step.clone(), job.handle))).collect();
+    for (step, target) in steps {
+        let (scheduler, number) = target.job().family();
+        let own = all.iter().filter(|records| records.scheduler.name() == scheduler);
+        let mut components = own.flat_map(|records| records.numbered(number));
+        target.shared_step =
+            components.any(|(_, job)| job.has_step(&step) && !named.contains(&(step.clone(), job.handle)));
     }
 }

@@ -90,6 +90,8 @@ fn a_step_of_the_first_part_is_not_the_step_of_every_part(c: &Real) {
     eventually("the step of both parts", || parts_with(".0 ") == 2);
     c.jobs(format!("kill {id}+0.0")).exits(1).assert_stdout_has(&format!("name {id}.0"));
     assert_eq!(parts_with(".0 "), 2);
+    c.jobs(format!("kill {id}+0.0 --signal CONT")).ok();
+    c.jobs(format!("kill {id}+0.0 {id}+1.0 --dry-run")).ok();
     c.jobs(format!("kill {id}.0")).ok();
     eventually("the step of the first part", || parts_with(".1 ") == 1);
     c.jobs(format!("kill {id}+0.1")).ok().assert_stdout_has("cancelled");

@@ -3,7 +3,11 @@
 use crate::support::*;
 
 on_both!(a_waiting_job_is_refused_at_once);
-on_slurm!(a_signal_reaches_the_steps_or_the_script, one_task_is_signalled_once_however_often_it_is_named);
+on_slurm!(
+    a_signal_reaches_the_steps_or_the_script,
+    one_task_is_signalled_once_however_often_it_is_named,
+    every_running_task_is_signalled_once_while_others_wait
+);
 on_sge!(grid_engine_refuses_signals_in_words);
 
 /// Notes each USR1 in a file named by its argument, which exists once it listens.
@@ -50,15 +54,22 @@ fn one_task_is_signalled_once_however_often_it_is_named(c: &Real) {
     let id = c.job("exec ./listen task$TASK").array("1-3").throttle(2).submit();
     eventually("both to listen", || c.path("task1").exists() && c.path("task2").exists());
     c.jobs(format!("kill {id} --signal USR1")).exits(1).assert_stdout_has("--batch");
-    let run = c.jobs(format!("kill {id}_2 {id}_2-3 --signal USR1 --batch"));
-    if c.is_oldest_slurm() {
-        run.exits(3).assert_stdout_has("does not arrive twice");
-    } else {
-        run.ok();
-    }
+    c.jobs(format!("kill {id}_2 {id}_2-3 --signal USR1 --batch")).ok();
     await_signals(c, "task2", 1);
     assert_eq!(c.read("task1"), "");
     assert_eq!(c.state((id, 3)), Some(State::Pending));
+}
+
+fn every_running_task_is_signalled_once_while_others_wait(c: &Real) {
+    c.write("listen", LISTENER);
+    let (id, files) = (c.job("exec ./listen task$TASK").array("1-9").throttle(3).submit(), ["task1", "task2", "task3"]);
+    eventually("all to listen", || files.iter().all(|file| c.path(file).exists()));
+    for count in 1..=3 {
+        let run = c.jobs(format!("kill {id} --signal USR1 --batch -v")).ok();
+        let calls = run.assert_stdout_has("sent SIGUSR1").native_calls();
+        assert_eq!(calls.iter().filter(|call| call.starts_with("scancel")).count(), 3, "{run}");
+        files.iter().for_each(|file| await_signals(c, file, count));
+    }
 }
 
 fn grid_engine_refuses_signals_in_words(c: &Real) {

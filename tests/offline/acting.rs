@@ -60,6 +60,25 @@ fn a_complaint_about_one_task_or_step_is_not_put_on_another() {
 }
 
 #[test]
+fn wait_invents_no_lost_task_for_a_step_or_from_a_script_that_has_changed() {
+    let fake = Fake::idle_slurm();
+    fake.write("fit.sh", "#!/bin/sh\n#SBATCH --array=1-20\n");
+    fake.sacct(&["JobID=12_1 JobIDRaw=12 'SubmitLine=sbatch fit.sh'"]);
+    fake.jobs("wait 12_15").exits(4).assert_stdout_has("12_15").assert_stderr_has("no record");
+    fake.jobs("wait 12_1.0").exits(1).assert_stderr_has("that is a step");
+    fake.write("fit.sh", "#!/bin/sh\n#SBATCH --array=10-20\n");
+    fake.jobs("wait 12_15").exits(1).assert_stderr_has("no such task");
+}
+
+#[test]
+fn a_hold_that_changes_nothing_still_names_the_tasks_that_run() {
+    let fake = Fake::idle_slurm();
+    let held = "JobID=12 ArrayTaskID=2-4 State=PD Reason=JobHeldUser PriorityLong=0";
+    fake.squeue(&["JobID=13 ArrayJobID=12 ArrayTaskID=1", held]);
+    fake.jobs("hold 12").ok().assert_stdout_is("12  already held; left alone: 1 running\n");
+}
+
+#[test]
 fn what_would_silently_mean_something_else_is_a_usage_error() {
     let fake = Fake::idle_slurm();
     for (line, stdin, said) in [

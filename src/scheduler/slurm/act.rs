@@ -39,35 +39,26 @@ pub fn cautions(action: &Action, targets: &[Target]) -> Vec<Caution> {
 pub fn act(slurm: &Slurm, action: &Action, targets: &[Target]) -> Vec<Answer> {
     let mut answers: Vec<Answer> =
         targets.iter().map(|target| obstacle(action, target).map_or(Answer::Accepted, Answer::Refused)).collect();
-    let mut plan = Batch::new();
+    let (mut plan, mut singly) = (Batch::new(), Batch::new());
     for (target, answer) in targets.iter().zip(&mut answers).filter(|(_, answer)| **answer == Answer::Accepted) {
         match action {
             Action::Update(wanted) => {
                 add_changes(slurm, &mut plan, wanted, target).unwrap_or_else(|error| *answer = Answer::not_sent(error));
+            }
+            _ if target.is_beside_waiting_tasks() && target.jobs().iter().any(|job| takes_a_signal(action, job)) => {
+                add_requests(&mut singly, action, target)
             }
             _ => add_requests(&mut plan, action, target),
         }
     }
     let mut objections = Objections::default();
     for (command, ids) in plan.written(task_ids) {
-        for batch in batches(&ids) {
-            let said = call(slurm, &command, batch).and_then(|call| slurm.reach(&call));
-            let all = |answer: Answer| batch.iter().filter_map(|id| subject(id)).map(move |id| (id, answer.clone()));
-            match said.map(|reply| (self::objections(&reply), reply)) {
-                Ok((_, reply))
-                    if matches!(action, Action::Signal { .. }) && is_about_to_repeat(reply.stderr.as_bytes()) =>
-                {
-                    let doubt =
-                        "Slurm did not confirm the signal, and scancel was stopped so that it does not arrive twice";
-                    objections.extend(all(Answer::Silent(Error::unavailable(doubt))));
-                }
-                Ok((found, reply)) if found.is_empty() && !reply.succeeded() => {
-                    objections.extend(all(Answer::Refused(general_objection(&reply))));
-                }
-                Ok((found, _)) => objections.extend(found),
-                Err(error) => objections.extend(all(Answer::Silent(error))),
-            }
-        }
+        batches(&ids).for_each(|batch| objections.extend(send(slurm, &command, batch, false)));
+    }
+    // Stopping scancel before it repeats one task's signal would keep it from the tasks that it has yet to reach.
+    for (command, ids) in singly.written(|number, tasks| tasks.iter().map(|task| format!("{number}_{task}")).collect())
+    {
+        ids.chunks(1).for_each(|id| objections.extend(send(slurm, &command, id, true)));
     }
     for (target, answer) in targets.iter().zip(&mut answers).filter(|(_, answer)| **answer == Answer::Accepted) {
         *answer = match objections.answer(target) {
@@ -78,17 +69,42 @@ pub fn act(slurm: &Slurm, action: &Action, targets: &[Target]) -> Vec<Answer> {
     answers
 }
 
+/// Makes one call, and gives what was said against it.
+fn send(slurm: &Slurm, command: &[String], ids: &[String], is_beside_waiting_tasks: bool) -> Vec<(Subject, Answer)> {
+    let all = |answer: Answer| ids.iter().filter_map(|id| Some((subject(id)?, answer.clone()))).collect();
+    let reply = match call(slurm, command, ids).and_then(|call| slurm.reach(&call)) {
+        Ok(reply) => reply,
+        Err(error) => return all(Answer::Silent(error)),
+    };
+    match objections(&reply) {
+        _ if signals_tasks(command, ids) && is_about_to_repeat(reply.stderr.as_bytes()) => {
+            let doubt = "Slurm did not confirm the signal, and scancel was stopped so that it does not arrive twice";
+            if is_beside_waiting_tasks { Vec::new() } else { all(Answer::Silent(Error::unavailable(doubt))) }
+        }
+        found if found.is_empty() && !reply.succeeded() => all(Answer::Refused(general_objection(&reply))),
+        found => found,
+    }
+}
+
+/// A job that was stopped by a signal is resumed by one.
+fn takes_a_signal(action: &Action, job: &Job) -> bool {
+    matches!(action, Action::Signal { .. }) || (*action == Action::Resume && job.native_state == "ST")
+}
+
+fn signals_tasks(command: &[String], ids: &[String]) -> bool {
+    command.iter().any(|word| word.starts_with("--signal")) && ids.iter().any(|id| id.contains('_'))
+}
+
 fn call(slurm: &Slurm, command: &[String], ids: &[String]) -> Result<Call> {
     let call = match command[0].as_str() {
         option if option.starts_with('-') => slurm.call("scancel")?.args(command).args(ids),
         "update" => slurm.call("scontrol")?.args(["update", &format!("JobId={}", ids.join(","))]).args(&command[1..]),
         _ => slurm.call("scontrol")?.args(command).arg(ids.join(",")),
     };
-    let signals_tasks = command.iter().any(|word| word.starts_with("--signal")) && ids.concat().contains('_');
-    Ok(Call { enough: signals_tasks.then_some(is_about_to_repeat), ..call.changing() })
+    Ok(Call { enough: signals_tasks(command, ids).then_some(is_about_to_repeat), ..call.changing() })
 }
 
-/// While an array has waiting tasks, 20.11 delivers a signal to a running one, reports a failure, and sends it again.
+/// While an array has waiting tasks, Slurm delivers a signal to a running one, reports a failure, and sends it again.
 fn is_about_to_repeat(output: &[u8]) -> bool {
     output.ends_with(b"transitional state, retrying\n")
 }
@@ -111,12 +127,12 @@ fn obstacle(action: &Action, target: &Target) -> Option<String> {
         let whole = job.id.with_part(Part::Whole);
         return Some(format!("Slurm would {} every part of the job; name {whole} to do that", action.name()));
     }
-    if let Some(step) = target.step().filter(|_| job.id.part == Part::Component(0) && target.shares_its_step()) {
+    let is_fatal = matches!(action, Action::Cancel { .. } | Action::Signal { signal: Signal::KILL, .. });
+    if let Some(step) =
+        target.step().filter(|_| is_fatal && job.id.part == Part::Component(0) && target.shares_its_step())
+    {
         let whole = job.id.with_part(Part::Whole);
-        return Some(format!(
-            "Slurm would {} that step in every part of the job; name {whole}.{step} to do that",
-            action.name()
-        ));
+        return Some(format!("Slurm would end that step in every part of the job; name {whole}.{step} to do that"));
     }
     let is_started_step = |label: &str| label.starts_with(|c: char| c.is_ascii_digit());
     let has_steps = |job: &Job| job.details().steps.iter().any(|step| is_started_step(&step.label));
@@ -162,7 +178,7 @@ fn add_requests(plan: &mut Batch<Vec<String>>, action: &Action, target: &Target)
     let command = |job: &Job| match action {
         Action::Cancel { force } => words(&["--verbose", "--hurry"][..if *force { 2 } else { 1 }]),
         Action::Signal { signal, batch } => signalling(*signal, *batch),
-        Action::Resume if job.native_state == "ST" => signalling(Signal::CONT, true),
+        Action::Resume if takes_a_signal(action, job) => signalling(Signal::CONT, true),
         Action::Requeue if job.state == State::Error => words(&["release"]),
         _ => words(&[action.name()]),
     };
