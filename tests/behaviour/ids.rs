@@ -80,7 +80,7 @@ fn the_first_part_of_a_heterogeneous_job_is_not_the_whole_job(c: &Real) {
 }
 
 fn a_step_of_the_first_part_is_not_the_step_of_every_part(c: &Real) {
-    let script = "srun sleep 900 : sleep 900; srun --het-group=0 sleep 900; sleep 900";
+    let script = "srun --het-group=0,1 sleep 900; srun --het-group=0 sleep 900; sleep 900";
     let id = c.job(script).native("-n1 : -n1").start();
     let parts_with = |step: &str| {
         let steps = c.run("squeue -hs -O JobID:20,StepID:20").ok().stdout;
