@@ -12,6 +12,7 @@ on_slurm!(a_hostile_name_stays_text_in_every_shell, ids_have_their_prefix_where_
 const SHELLS: [Shell; 3] = [Shell::Bash, Shell::Zsh, Shell::Fish];
 
 fn each_command_is_offered_the_jobs_that_it_can_act_on(c: &Real) {
+    let _urgent = Urgent::start();
     let running = c.sleeper().start();
     let held = c.sleeper().held().submit();
     let pending = c.sleeper().after(held).submit();
@@ -46,6 +47,7 @@ fn each_command_is_offered_the_jobs_that_it_can_act_on(c: &Real) {
 }
 
 fn retry_is_offered_the_jobs_that_did_not_complete(c: &Real) {
+    let _urgent = Urgent::start();
     let ids = ["true", "test $TASK = 1"].map(|script| c.job(script).array("1-2").finish().to_string());
     eventually("the failed array alone", || {
         let offered = c.offered_values("submit a.sh --retry ");
@@ -54,6 +56,7 @@ fn retry_is_offered_the_jobs_that_did_not_complete(c: &Real) {
 }
 
 fn shells_show_ids_with_names_and_states(c: &Real) {
+    let _urgent = Urgent::start();
     let [single, many] = [unique("fit"), unique("align")];
     c.sleeper().name(&single).held().submit();
     let array = c.sleeper().name(&many).array("1-3").held().submit();
@@ -66,6 +69,7 @@ fn shells_show_ids_with_names_and_states(c: &Real) {
 }
 
 fn a_hostile_name_stays_text_in_every_shell(c: &Real) {
+    let _urgent = Urgent::start();
     let names = ["$(touch ran)`touch ran`", "a:b\\c'd\"e %F{red}", "x\n9999999\ty\x1b]2;title\x07z"];
     for name in names {
         c.sleeper().name(name).held().submit();
@@ -80,6 +84,7 @@ fn a_hostile_name_stays_text_in_every_shell(c: &Real) {
 }
 
 fn ids_have_their_prefix_where_both_schedulers_are_in_use(c: &Real) {
+    let _urgent = Urgent::start();
     let array = c.sleeper().array("1-3").held().submit();
     for shell in SHELLS {
         let session = shell.start(c);

@@ -93,4 +93,4 @@ pub(crate) use shell::in_shells;
 pub use shell::{Session, Shell};
 pub use submit::Job;
 pub use terminal::Terminal;
-pub use wait::{eventually, poll};
+pub use wait::{Urgent, eventually, poll};
