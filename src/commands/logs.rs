@@ -122,7 +122,7 @@ fn locate(cx: &Context, job: &Job, stream: Stream, only_path: bool) -> Result<Lo
     }
     let (name, id) = (program::name(), &job.id);
     match logs::path(&cx.host, job, stream).filter(|_| only_path && !job.ended) {
-        Some(path) => Ok(Log { path: path.into(), guessed: false, rewritten: false }),
+        Some(path) => Ok(Log { path: path.text.into(), guessed: false, rewritten: false }),
         None if job.ended => {
             Err(Error::refused(format!("job {id} never started, so it has no log"))
                 .hint(format!("see '{name} why {id}'")))

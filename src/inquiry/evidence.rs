@@ -64,9 +64,9 @@ fn tail(host: &Host, job: &Job, stream: Stream) -> Option<LogTail> {
 fn finding(host: &Host, job: &Job) -> Option<Finding> {
     let details = job.details();
     let unwritable = || {
-        let mut paths = [&details.stdout, &details.stderr].into_iter().filter_map(|logs| logs.paths.first());
+        let mut paths = [&details.stdout, &details.stderr].into_iter().filter_map(|logs| logs.likeliest());
         let is_bad = |path: &Path| host.is_dir(path) || path.parent().is_some_and(|folder| !host.is_dir(folder));
-        paths.find(|path| is_bad(Path::new(path))).cloned()
+        paths.find(|path| is_bad(Path::new(path))).map(String::from)
     };
     let speaks_of_memory = |line: &String| {
         let line = line.to_lowercase();

@@ -12,7 +12,11 @@ pub use crate::model::log::{Log, Stream};
 use crate::{
     error::{Error, Result},
     host::Host,
-    model::{Job, Time, details::LogPaths, hosts},
+    model::{
+        Job, Time,
+        details::{LogPath, LogPaths},
+        hosts,
+    },
     program,
 };
 
@@ -23,6 +27,11 @@ const SHARED_PATH_SKEW: Time = 5;
 
 /// The file of a job that has been described. The error names every path that was tried.
 pub fn find(host: &Host, job: &Job, stream: Stream) -> Result<Log> {
+    locate(host, job, stream).map(|(log, _)| log)
+}
+
+/// The file, and the path that it was found by.
+fn locate<'a>(host: &Host, job: &'a Job, stream: Stream) -> Result<(Log, &'a LogPath)> {
     let LogPaths { paths, guessed, .. } = stream.paths(job);
     let mut tried = Vec::new();
     for pattern in paths {
@@ -35,9 +44,9 @@ pub fn find(host: &Host, job: &Job, stream: Stream) -> Result<Log> {
                 // Job numbers come round again.
                 Ok(_) if is_older && *guessed => problem = Some("older than the job".into()),
                 Ok(_) => {
-                    let skew = if job.is_named_in(&path.to_string_lossy()) { CLOCK_SKEW } else { SHARED_PATH_SKEW };
+                    let skew = if pattern.carries_id { CLOCK_SKEW } else { SHARED_PATH_SKEW };
                     let rewritten = modified.zip(job.ended_at).is_some_and(|(modified, end)| modified > end + skew);
-                    return Ok(Log { path, guessed: *guessed, rewritten });
+                    return Ok((Log { path, guessed: *guessed, rewritten }, pattern));
                 }
                 Err(error) if error.kind() == io::ErrorKind::NotFound => {}
                 Err(error) if error.kind() == io::ErrorKind::PermissionDenied => {
@@ -46,18 +55,17 @@ pub fn find(host: &Host, job: &Job, stream: Stream) -> Result<Log> {
                 Err(error) => problem = Some(error.to_string()),
             }
         }
-        tried.push(problem.into_iter().fold(shown(pattern), |path, problem| format!("{path} ({problem})")));
+        tried.push(problem.into_iter().fold(shown(&pattern.text), |path, problem| format!("{path} ({problem})")));
     }
     Err(not_found(job, &tried, stream.paths(job)))
 }
 
 /// The file if it is there, and else where it is expected. A guess that proved wrong is no path.
-pub fn path(host: &Host, job: &Job, stream: Stream) -> Option<String> {
+pub fn path(host: &Host, job: &Job, stream: Stream) -> Option<LogPath> {
     let LogPaths { paths, guessed, .. } = stream.paths(job);
-    let found = (job.started_at.is_some()).then(|| find(host, job, stream).ok()).flatten();
-    found
-        .map(|log| log.path.to_string_lossy().into_owned())
-        .or_else(|| paths.first().filter(|_| !guessed).map(|path| shown(path)))
+    let found = (job.started_at.is_some()).then(|| locate(host, job, stream).ok()).flatten();
+    let expected = || paths.first().filter(|_| !guessed).map(|path| LogPath { text: shown(&path.text), ..*path });
+    found.map(|(log, by)| LogPath { text: log.path.to_string_lossy().into_owned(), ..*by }).or_else(expected)
 }
 
 fn shown(pattern: &str) -> String {
@@ -69,7 +77,7 @@ fn not_found(job: &Job, tried: &[String], logs: &LogPaths) -> Error {
     if tried.is_empty() {
         return Error::refused(format!("job {id} has no log")).hint("an interactive job writes to its terminal");
     }
-    if logs.paths[0] == "/dev/null" {
+    if logs.likeliest() == Some("/dev/null") {
         return Error::refused(format!("job {id} has no log: its output went to /dev/null"))
             .hint("give it a file next time");
     }
@@ -88,9 +96,9 @@ fn not_found(job: &Job, tried: &[String], logs: &LogPaths) -> Error {
 }
 
 /// The files that a pattern may stand for, newest first.
-fn matches(host: &Host, job: &Job, pattern: &str) -> Vec<PathBuf> {
+fn matches(host: &Host, job: &Job, pattern: &LogPath) -> Vec<PathBuf> {
     let mut found = vec![PathBuf::new()];
-    for component in Path::new(pattern).iter() {
+    for component in Path::new(&pattern.text).iter() {
         let wanted = component.to_string_lossy();
         let expand = |parent: PathBuf| match wanted.contains(LogPaths::ANY) {
             true => host.entries(&parent).into_iter().filter(|entry| is_match(job, &wanted, pattern, entry)).collect(),
@@ -103,13 +111,12 @@ fn matches(host: &Host, job: &Job, pattern: &str) -> Vec<PathBuf> {
 }
 
 /// The unknown part may be anything only where the path carries the job's id. Otherwise it could be anyone's log.
-fn is_match(job: &Job, wanted: &str, pattern: &str, entry: &Path) -> bool {
+fn is_match(job: &Job, wanted: &str, pattern: &LogPath, entry: &Path) -> bool {
     let name = entry.file_name().unwrap_or_default().to_string_lossy();
     let node = hosts::expand(&job.nodes).unwrap_or_default().into_iter().next().unwrap_or_default();
-    let carries_id = |text: &str| job.is_named_in(text);
     let is_like = wildmatch::WildMatchPattern::<{ LogPaths::ANY }, '\0'>::new(wanted).matches(&name);
-    let id_is_elsewhere = !carries_id(wanted) && carries_id(pattern);
-    name == wanted
-        || name == wanted.replace(LogPaths::ANY, &node)
-        || (is_like && (carries_id(&name) || id_is_elsewhere))
+    // Known text must set the id apart: `*9.out` is also like job 19's file.
+    let numbers = pattern.text.split(|c: char| !c.is_ascii_digit() && c != LogPaths::ANY);
+    let keeps_id = numbers.filter_map(|digits| digits.parse().ok()).any(|n| [job.id.number, job.handle].contains(&n));
+    name == wanted || name == wanted.replace(LogPaths::ANY, &node) || (is_like && pattern.carries_id && keeps_id)
 }

@@ -77,15 +77,33 @@ pub struct Diagnosis {
 /// Where a job's output may be, likeliest first.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct LogPaths {
-    /// In a file name, `LogPaths::ANY` stands for text that is not known.
-    pub paths: Vec<String>,
+    pub paths: Vec<LogPath>,
     /// The scheduler no longer knows, and the paths were rebuilt.
     pub guessed: bool,
     /// A file that may as well be the job's own data, and so is named but never shown.
     pub doubtful: Option<String>,
 }
 
+#[derive(Clone, Debug, PartialEq)]
+pub struct LogPath {
+    /// In a file name, `LogPaths::ANY` stands for text that is not known.
+    pub text: String,
+    /// The job's id was put into it. A number that was typed, as in `run9/`, is no id.
+    pub carries_id: bool,
+}
+
+impl LogPath {
+    /// Whether it is one file's path, with no unknown part.
+    pub fn is_exact(&self) -> bool {
+        !self.text.contains(LogPaths::ANY)
+    }
+}
+
 impl LogPaths {
+    pub fn likeliest(&self) -> Option<&str> {
+        self.paths.first().map(|path| path.text.as_str())
+    }
+
     /// Bytes that are not UTF-8 are read as this character too, so such names are still found.
     pub const ANY: char = char::REPLACEMENT_CHARACTER;
 }

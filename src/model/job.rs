@@ -89,12 +89,6 @@ impl Job {
         self.queue.is_empty() || self.queue.split(',').any(|own| wildmatch::WildMatch::new(own).matches(queue))
     }
 
-    /// Whether its number stands in this text, such as a file's name.
-    pub fn is_named_in(&self, text: &str) -> bool {
-        let mut numbers = text.split(|c: char| !c.is_ascii_digit()).filter_map(|digits| digits.parse::<u32>().ok());
-        numbers.any(|number| number == self.id.number || number == self.handle)
-    }
-
     /// It has ended, and nothing says whether it ran.
     pub fn left_no_record(&self) -> bool {
         self.ended && *self.finding.plain() == Finding::NoRecord

@@ -13,8 +13,8 @@ pub static VIEW: View<Job> = View {
     columns: &[
         &job::COLUMNS,
         &[
-            C::key("stdout_path", |job, _| path(&job.details().stdout).map_or(Value::Null, Value::text)),
-            C::key("stderr_path", |job, _| path(&job.details().stderr).map_or(Value::Null, Value::text)),
+            C::key("stdout_path", |job, _| job.details().stdout.likeliest().map_or(Value::Null, Value::text)),
+            C::key("stderr_path", |job, _| job.details().stderr.likeliest().map_or(Value::Null, Value::text)),
             C::key("paths_guessed", |job, _| Value::Bool(job.details().stdout.guessed || job.details().stderr.guessed)),
             C::key("command", |job, _| job.details().command.as_deref().map_or(Value::Null, Value::text)),
             C::nested("dependencies", |job, _| {
@@ -31,10 +31,6 @@ pub static VIEW: View<Job> = View {
     ],
     table: &[],
 };
-
-fn path(logs: &LogPaths) -> Option<&str> {
-    logs.paths.first().map(String::as_str)
-}
 
 fn dependency(dependency: &Dependency) -> serde_json::Value {
     json!({
@@ -63,7 +59,8 @@ pub fn lines(records: &[Job], viewer: &Viewer) -> Vec<Line> {
     let memory = job.memory_bytes.map(|bytes| format!("{} of memory", units::size(bytes)));
     let queue = text(&job.queue).or_else(|| job.state.is_waiting().then(|| "any that suits it".into()));
     let nodes = count(job.node_count.filter(|nodes| *nodes > 1), "node");
-    let log = |logs: &LogPaths| path(logs).map(|path| path.to_string() + if logs.guessed { " (a guess)" } else { "" });
+    let log =
+        |logs: &LogPaths| logs.likeliest().map(|path| path.to_string() + if logs.guessed { " (a guess)" } else { "" });
     let waits_for = |dependency: &Dependency| {
         let other = dependency.id.as_ref().map_or(String::new(), |id| format!("{id} "));
         let state = dependency.state.map_or(String::new(), |state| format!(", now {state}"));

@@ -87,3 +87,84 @@ fn several_jobs_logs_each_get_a_header_and_an_unknown_id_spoils_no_other() {
     let expected = format!("==> 3 {} <==\nof 3\n==> 4 {} <==\nof 4\n", three.display(), four.display());
     fake.jobs("logs 3,4 5").exits(1).assert_stdout_is(&expected).assert_stderr_has("5: no such job");
 }
+
+#[test]
+fn a_number_that_was_typed_into_a_path_is_not_the_jobs_id_on_slurm() {
+    for (output, file) in [("run9/%x.log", "run9/fit.log"), ("%x-chr9.log", "fit-chr9.log"), ("%%j9", "%j9")] {
+        let fake = Fake::idle_slurm();
+        fake.sacct(&[&format!("JobID=9 'SubmitLine=sbatch --wrap sort data -o {output}'")]);
+        fake.write(file, "data\n");
+        fake.jobs("logs 9").exits(1).assert_stdout_is("").assert_stderr_has("may be its log");
+
+        let fake = Fake::idle_slurm();
+        fake.sacct(&[&format!("JobID=9 State=FAILED ExitCode=1:0 End=$((now - 20)) StdOut={output}")]);
+        fake.write(file, "a later job\n");
+        fake.jobs("logs 9").ok().assert_stderr_has("has changed since the job ended");
+    }
+}
+
+#[test]
+fn a_path_with_the_jobs_id_may_be_written_by_a_clock_that_is_ahead() {
+    let fake = Fake::idle_slurm();
+    fake.sacct(&["JobID=9 End=$((now - 20)) StdOut=%03j/out.log"]);
+    fake.write("009/out.log", "its own\n");
+    fake.jobs("logs 9").ok().assert_stdout_is("its own\n").assert_stderr_lacks("has changed");
+}
+
+#[test]
+fn any_nodes_file_will_do_only_where_the_path_carries_the_id() {
+    let fake = Fake::idle_slurm();
+    fake.sacct(&["JobID=9 StdOut=run9/%N.log", "JobID=8 StdOut=%N.log", "JobID=7 StdOut=%j/%N.log"]);
+    for file in ["run9/other.log", "node8.log", "7/other.log"] {
+        fake.write(file, file);
+    }
+    fake.jobs("logs 9").exits(1).assert_stdout_is("");
+    fake.jobs("logs 8").exits(1).assert_stdout_is("");
+    fake.jobs("logs 7").ok().assert_stdout_has("7/other.log");
+}
+
+#[test]
+fn a_number_that_was_typed_into_a_path_is_not_the_jobs_id_on_grid_engine() {
+    let fake = ended_on_grid_engine();
+    for file in ["run41/out.log", "chr41.txt"] {
+        fake.write("run.sh", format!("#$ -cwd -o {file}\n"));
+        fake.write(file, "another project's\n");
+        fake.jobs("logs 41").exits(1).assert_stdout_is("").assert_stderr_has("may be its log");
+    }
+    fake.write("run.sh", "#$ -cwd -o jobs/$JOB_ID/out.log\n");
+    fake.write("jobs/41/out.log", "its own\n");
+    fake.jobs("logs 41").ok().assert_stdout_is("its own\n");
+}
+
+#[test]
+fn any_name_will_do_only_where_known_text_sets_the_id_apart() {
+    let fake = Fake::idle_slurm();
+    fake.sacct(&["JobID=24_1 JobIDRaw=24 StdOut=%x_%A%a.out", "JobID=2 StdOut=%x%j.log", "JobID=3 StdOut=%x-%j.log"]);
+    for file in ["other_241.out", "chr2-b22.log", "renamed-3.log"] {
+        fake.write(file, file);
+    }
+    fake.jobs("logs 24_1").exits(1).assert_stdout_is("");
+    fake.jobs("logs 2").exits(1).assert_stdout_is("");
+    fake.jobs("logs 3").ok().assert_stdout_has("renamed-3.log");
+}
+
+#[test]
+fn a_wrapped_commands_file_is_not_shown_for_having_the_nodes_name() {
+    let fake = Fake::idle_slurm();
+    fake.sacct(&["JobID=9 'SubmitLine=sbatch --wrap sort data -o %N.txt'"]);
+    fake.write("node01.txt", "data\n");
+    fake.write("slurm-9.out", "log\n");
+    fake.jobs("logs 9").ok().assert_stdout_is("log\n");
+}
+
+#[test]
+fn a_file_with_the_jobs_number_is_not_shown_beside_the_file_that_its_script_names() {
+    let fake = ended_on_grid_engine();
+    let ended = fake.jobs("show 41 --json").record()["ended_at"].as_str().unwrap().to_string();
+    fake.write("run.sh", "#$ -cwd -o out.txt\n");
+    fake.write("chr41.log", "by its number\n");
+    fake.run(format!("touch -d {ended} chr41.log")).ok();
+    fake.jobs("logs 41").ok().assert_stdout_is("by its number\n");
+    fake.write("out.txt", "by its script\n");
+    fake.jobs("logs 41").exits(1).assert_stdout_is("").assert_stderr_has("out.txt may be its log");
+}

@@ -10,7 +10,10 @@ use super::{
     Sge,
     paths::{directives, option, path},
 };
-use crate::model::{Job, details::LogPaths};
+use crate::model::{
+    Job,
+    details::{LogPath, LogPaths},
+};
 
 const MOST_SCRIPTS: usize = 50;
 const MOST_FOLDERS: usize = 50;
@@ -50,8 +53,8 @@ pub fn assign(sge: &Sge, jobs: &mut [Job]) {
         });
         let (stdout, stderr) = (candidates(sge, job, leads, &home, 'o'), candidates(sge, job, leads, &home, 'e'));
         // With no file of its own, the error output was most likely merged.
-        let stderr = logs(sge, job, stderr.into_iter().chain(stdout.clone()));
-        (job.details_mut().stdout, job.details_mut().stderr) = (logs(sge, job, stdout.into_iter()), stderr);
+        let stderr = logs(sge, stderr.into_iter().chain(stdout.clone()));
+        (job.details_mut().stdout, job.details_mut().stderr) = (logs(sge, stdout.into_iter()), stderr);
     }
 }
 
@@ -99,7 +102,7 @@ fn lead(sge: &Sge, job: &Job, base: &Base, home: &str) -> Lead {
     let naming =
         || base.scripts.iter().filter_map(|path| read(path)).find(|words| option(words, "-N") == Some(&job.name));
     let options = [named.or_else(naming).unwrap_or_default(), command].concat();
-    let holds_its_log = |folder: &&PathBuf| sge.host.exists(Path::new(&path(sge, job, "", folder, home, 'o')));
+    let holds_its_log = |folder: &&PathBuf| sge.host.exists(Path::new(&path(sge, job, "", folder, home, 'o').text));
     let usual = [base.directory.clone(), base.directory.join("logs")];
     let mut numbered: HashMap<u32, Vec<PathBuf>> = HashMap::new();
     for log in base.logs.get(&job.id.number).into_iter().flatten() {
@@ -117,34 +120,40 @@ fn lead(sge: &Sge, job: &Job, base: &Base, home: &str) -> Lead {
 }
 
 /// The paths of a stream, likeliest first, each with whether it comes from what is surely the job's own.
-fn candidates(sge: &Sge, job: &Job, leads: &[Lead], home: &str, stream: char) -> Vec<(String, bool)> {
-    let by_options = leads.iter().map(|lead| {
+fn candidates(sge: &Sge, job: &Job, leads: &[Lead], home: &str, stream: char) -> Vec<(LogPath, bool)> {
+    let by_script = |lead: &Lead| {
         let is_merged = option(&lead.options, "-j").is_some_and(|answer| answer.starts_with(['y', 'Y']));
         let stream = if is_merged { 'o' } else { stream };
         // A template may start with a host and a colon.
         let template = option(&lead.options, &format!("-{stream}")).and_then(|text| text.rsplit(':').next());
         (path(sge, job, template.unwrap_or_default(), &lead.start, home, stream), lead.is_own)
-    });
+    };
+    let by_options: Vec<_> = leads.iter().map(by_script).collect();
     let folders = leads.iter().flat_map(|lead| &lead.folders);
     let by_default = folders.map(|folder| (path(sge, job, "", folder, home, stream), false));
-    // The number alone could be a sample's, so the file must also have been last written while the job ran.
+    // The number alone could be a sample's, so the file must also have been last written while the job ran, and the
+    // script must not name another that is there.
+    let has_rival = || by_options.iter().any(|(path, _)| !path.carries_id && sge.host.exists(Path::new(&path.text)));
     let is_of_its_time = |log: &&PathBuf| {
         let times = sge.host.modified(log).zip(job.started_at.zip(job.ended_at));
         times.is_some_and(|(written, (start, end))| (start - 1..=end + 1).contains(&written))
     };
     let numbered = leads.iter().filter_map(|lead| lead.numbered.get(&job.task().unwrap_or(0))).flatten();
-    let by_number =
-        numbered.filter(|_| stream == 'o').filter(is_of_its_time).map(|log| (log.to_string_lossy().into(), false));
-    by_options.chain(by_default).chain(by_number).collect()
+    let by_number = numbered
+        .filter(|_| stream == 'o')
+        .filter(is_of_its_time)
+        .filter(|_| !has_rival())
+        .map(|log| (LogPath { text: log.to_string_lossy().into(), carries_id: true }, false));
+    by_options.iter().cloned().chain(by_default).chain(by_number).collect()
 }
 
-fn logs(sge: &Sge, job: &Job, candidates: impl Iterator<Item = (String, bool)>) -> LogPaths {
+fn logs(sge: &Sge, candidates: impl Iterator<Item = (LogPath, bool)>) -> LogPaths {
     let (mut logs, mut seen) = (LogPaths { guessed: true, ..LogPaths::default() }, HashSet::new());
-    for (path, is_own) in candidates.filter(|(path, _)| seen.insert(path.clone())) {
-        if is_own || job.is_named_in(&path) || !sge.host.exists(Path::new(&path)) {
+    for (path, is_own) in candidates {
+        if !is_own && !path.carries_id && (!path.is_exact() || sge.host.exists(Path::new(&path.text))) {
+            logs.doubtful = logs.doubtful.or(path.is_exact().then_some(path.text));
+        } else if seen.insert(path.text.clone()) {
             logs.paths.push(path);
-        } else {
-            logs.doubtful.get_or_insert(path);
         }
     }
     logs

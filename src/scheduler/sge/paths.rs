@@ -3,7 +3,11 @@
 use std::path::{Path, PathBuf};
 
 use super::{Sge, detail, xml::Element};
-use crate::model::{Job, details::LogPaths, hosts};
+use crate::model::{
+    Job,
+    details::{LogPath, LogPaths},
+    hosts,
+};
 
 pub const DIRECTIVE: &str = "#$";
 
@@ -28,12 +32,15 @@ pub fn assign(sge: &Sge, job: &mut Job, record: &Element) {
 }
 
 /// No template, or one that names a directory, gives the default name there.
-pub fn path(sge: &Sge, job: &Job, template: &str, base: &Path, home: &str, stream: char) -> String {
+pub fn path(sge: &Sge, job: &Job, template: &str, base: &Path, home: &str, stream: char) -> LogPath {
     let named = base.join(expand(template, job, home, |user| sge.host.home_of(user)));
     let task = job.id.tasks().map(|_| format!(".{}", task_text(job))).unwrap_or_default();
     let is_directory = template.is_empty() || template.ends_with('/') || sge.host.is_dir(&named);
     let path = if is_directory { named.join(format!("{}.{stream}{}{task}", job.name, job.id.number)) } else { named };
-    path.components().collect::<PathBuf>().to_string_lossy().into_owned()
+    LogPath {
+        text: path.components().collect::<PathBuf>().to_string_lossy().into_owned(),
+        carries_id: is_directory || template.split("$$").any(|part| part.contains("$JOB_ID")),
+    }
 }
 
 /// Until there is one task, the variable is left as it is.

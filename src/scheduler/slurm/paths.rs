@@ -3,7 +3,10 @@
 use std::path::Path;
 
 use super::{Slurm, script};
-use crate::model::{Job, Part, TaskSet, details::LogPaths};
+use crate::model::{
+    Job, Part, TaskSet,
+    details::{LogPath, LogPaths},
+};
 
 /// What `%a` becomes outside an array.
 const NO_TASK: u32 = u32::MAX - 1;
@@ -46,16 +49,24 @@ pub fn expand(pattern: &str, job: &Job, restarts: Option<u32>) -> String {
     Path::new(&job.work_dir).join(path).to_string_lossy().into_owned()
 }
 
+/// Whether Slurm puts the job's id into the path.
+fn has_id(pattern: &str) -> bool {
+    let is_id = |after: &str| after.trim_start_matches(|c: char| c.is_ascii_digit()).starts_with(['j', 'J', 'A']);
+    !pattern.contains('\\') && pattern.split("%%").any(|part| part.split('%').skip(1).any(is_id))
+}
+
 /// Sets both paths from the patterns that the job was given.
 pub fn assign(job: &mut Job, output: Option<&str>, error: Option<&str>, guessed: bool) {
     // Only the first component of a heterogeneous job runs the script.
     let runner =
         if let Part::Component(_) = job.id.part { Job { handle: job.id.number, ..job.clone() } } else { job.clone() };
     let paths = |pattern: &str| {
-        let mut paths = vec![expand(pattern, &runner, job.details().restarts)];
-        if pattern.contains("%x") && (pattern.contains("%j") || pattern.contains("%A")) {
+        let carries_id = has_id(pattern);
+        let path = |pattern: &str| LogPath { text: expand(pattern, &runner, job.details().restarts), carries_id };
+        let mut paths = vec![path(pattern)];
+        if pattern.contains("%x") && carries_id {
             // The file keeps the name that the job had at its start, and accounting alters some characters.
-            paths.push(expand(&pattern.replace("%x", &LogPaths::ANY.to_string()), &runner, job.details().restarts));
+            paths.push(path(&pattern.replace("%x", &LogPaths::ANY.to_string())));
         }
         LogPaths { paths, guessed, doubtful: None }
     };
@@ -73,13 +84,11 @@ pub fn guess(slurm: &Slurm, job: &mut Job, Options { words: options, certain }: 
         [copy.details().stdout.clone(), copy.details().stderr.clone()]
     };
     let ([mut stdout, mut stderr], fallbacks) = (with(patterns(options)), with(patterns(&options[..*certain])));
-    let (output, error) = patterns(options);
-    for ((logs, fallback), pattern) in
-        [&mut stdout, &mut stderr].into_iter().zip(fallbacks).zip([output, error.or(output)])
-    {
-        let carries_id = pattern.is_some_and(|pattern| pattern.contains('%') && job.is_named_in(&logs.paths[0]));
-        if *logs != fallback && !carries_id && slurm.host.exists(Path::new(&logs.paths[0])) {
-            logs.doubtful = logs.paths.drain(..).next();
+    for (logs, fallback) in [&mut stdout, &mut stderr].into_iter().zip(fallbacks) {
+        let first = &logs.paths[0];
+        let may_exist = || !first.is_exact() || slurm.host.exists(Path::new(&first.text));
+        if *logs != fallback && !first.carries_id && may_exist() {
+            logs.doubtful = logs.paths.drain(..).next().filter(LogPath::is_exact).map(|path| path.text);
         }
         logs.paths.extend(fallback.paths);
         logs.paths.dedup();
