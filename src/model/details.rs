@@ -1,5 +1,7 @@
 //! What a closer look at a job adds to its listing: paths, dependencies, steps and usage.
 
+use std::path::Path;
+
 use super::{
     State, TaskSet, Time,
     finding::{Dependency, Holder},
@@ -93,9 +95,14 @@ pub struct LogPath {
 }
 
 impl LogPath {
-    /// Whether it is one file's path, with no unknown part.
-    pub fn is_exact(&self) -> bool {
-        !self.text.contains(LogPaths::ANY)
+    /// Whether a file may be there that nothing in the path ties to the job.
+    pub fn is_doubtful(&self, exists: impl FnOnce(&Path) -> bool) -> bool {
+        !self.carries_id && (self.text.contains(LogPaths::ANY) || exists(Path::new(&self.text)))
+    }
+
+    /// Its text, if no part of it is unknown.
+    pub fn exact(self) -> Option<String> {
+        Some(self.text).filter(|text| !text.contains(LogPaths::ANY))
     }
 }
 

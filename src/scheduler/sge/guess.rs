@@ -150,8 +150,8 @@ fn candidates(sge: &Sge, job: &Job, leads: &[Lead], home: &str, stream: char) ->
 fn logs(sge: &Sge, candidates: impl Iterator<Item = (LogPath, bool)>) -> LogPaths {
     let (mut logs, mut seen) = (LogPaths { guessed: true, ..LogPaths::default() }, HashSet::new());
     for (path, is_own) in candidates {
-        if !is_own && !path.carries_id && (!path.is_exact() || sge.host.exists(Path::new(&path.text))) {
-            logs.doubtful = logs.doubtful.or(path.is_exact().then_some(path.text));
+        if !is_own && path.is_doubtful(|path| sge.host.exists(path)) {
+            logs.doubtful = logs.doubtful.or(path.exact());
         } else if seen.insert(path.text.clone()) {
             logs.paths.push(path);
         }

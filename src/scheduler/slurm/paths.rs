@@ -15,17 +15,28 @@ fn default_pattern(job: &Job) -> &'static str {
     if job.id.tasks().is_some() { "slurm-%A_%a.out" } else { "slurm-%j.out" }
 }
 
-/// The path for a pattern. What is not settled until a task starts is left as it is.
-pub fn expand(pattern: &str, job: &Job, restarts: Option<u32>) -> String {
-    let mut path = String::new();
-    let mut rest = pattern;
-    while let Some((before, after)) = rest.split_once('%').filter(|_| !pattern.contains('\\')) {
+/// The pattern with each `%` specifier replaced by the value for its width and letter. A backslash turns them all off.
+pub fn substitute(pattern: &str, mut value: impl FnMut(&str, Option<char>) -> String) -> String {
+    if pattern.contains('\\') {
+        return pattern.replace('\\', "");
+    }
+    let (mut path, mut rest) = (String::new(), pattern);
+    while let Some((before, after)) = rest.split_once('%') {
         let (width, after) = after.split_at(after.find(|c: char| !c.is_ascii_digit()).unwrap_or(after.len()));
         let mut letters = after.chars();
+        path += before;
+        path += &value(width, letters.next());
+        rest = letters.as_str();
+    }
+    path + rest
+}
+
+/// The path for a pattern. What is not settled until a task starts is left as it is.
+pub fn expand(pattern: &str, job: &Job, restarts: Option<u32>) -> String {
+    let path = substitute(pattern, |width, letter| {
         let padded = |number: u32| format!("{number:0width$}", width = width.parse().unwrap_or(0).min(10));
         let task = job.id.tasks().map_or(Some(NO_TASK), TaskSet::only);
         let has_own_number = job.id.tasks().is_none() || job.started_at.is_some();
-        let letter = letters.next();
         let value = match letter {
             Some('%') => Some("%".into()),
             Some('A') => Some(padded(if job.id.tasks().is_some() { job.id.number } else { job.handle })),
@@ -41,18 +52,19 @@ pub fn expand(pattern: &str, job: &Job, restarts: Option<u32>) -> String {
             Some('N' | 'S' | 'r') => Some(LogPaths::ANY.into()),
             _ => None,
         };
-        path += before;
-        path += &value.unwrap_or_else(|| format!("%{width}{}", String::from_iter(letter)));
-        rest = letters.as_str();
-    }
-    path += &rest.replace('\\', "");
+        value.unwrap_or_else(|| format!("%{width}{}", String::from_iter(letter)))
+    });
     Path::new(&job.work_dir).join(path).to_string_lossy().into_owned()
 }
 
 /// Whether Slurm puts the job's id into the path.
 fn has_id(pattern: &str) -> bool {
-    let is_id = |after: &str| after.trim_start_matches(|c: char| c.is_ascii_digit()).starts_with(['j', 'J', 'A']);
-    !pattern.contains('\\') && pattern.split("%%").any(|part| part.split('%').skip(1).any(is_id))
+    let mut found = false;
+    substitute(pattern, |_, letter| {
+        found |= matches!(letter, Some('j' | 'J' | 'A'));
+        String::new()
+    });
+    found
 }
 
 /// Sets both paths from the patterns that the job was given.
@@ -85,10 +97,8 @@ pub fn guess(slurm: &Slurm, job: &mut Job, Options { words: options, certain }: 
     };
     let ([mut stdout, mut stderr], fallbacks) = (with(patterns(options)), with(patterns(&options[..*certain])));
     for (logs, fallback) in [&mut stdout, &mut stderr].into_iter().zip(fallbacks) {
-        let first = &logs.paths[0];
-        let may_exist = || !first.is_exact() || slurm.host.exists(Path::new(&first.text));
-        if *logs != fallback && !first.carries_id && may_exist() {
-            logs.doubtful = logs.paths.drain(..).next().filter(LogPath::is_exact).map(|path| path.text);
+        if *logs != fallback && logs.paths[0].is_doubtful(|path| slurm.host.exists(path)) {
+            logs.doubtful = logs.paths.drain(..).next().and_then(LogPath::exact);
         }
         logs.paths.extend(fallback.paths);
         logs.paths.dedup();

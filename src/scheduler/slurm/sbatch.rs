@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use super::{Slurm, call::CONTROLLER, script, squeue};
+use super::{Slurm, call::CONTROLLER, paths, script, squeue};
 use crate::{
     error::{Error, Result},
     model::{Asked, IdSpec, Part, Submission, TaskSet, details::LogPaths, request::Predecessor, script::Origin},
@@ -73,22 +73,12 @@ pub fn survey(slurm: &Slurm, submission: &Submission) -> Result<Asked> {
 
 /// A pattern with the name and the user filled in, and a mark for all that is settled later.
 pub fn known_part(pattern: &str, name: &str, user: &str) -> String {
-    if pattern.contains('\\') {
-        return pattern.replace('\\', "");
-    }
-    let (mut path, mut rest) = (String::new(), pattern);
-    while let Some((before, after)) = rest.split_once('%') {
-        let mut letters = after.trim_start_matches(|c: char| c.is_ascii_digit()).chars();
-        path += before;
-        match letters.next() {
-            Some('%') | None => path.push('%'),
-            Some('x') => path += name,
-            Some('u') => path += user,
-            Some(_) => path.push(LogPaths::ANY),
-        }
-        rest = letters.as_str();
-    }
-    path + rest
+    paths::substitute(pattern, |_, letter| match letter {
+        Some('%') | None => "%".into(),
+        Some('x') => name.into(),
+        Some('u') => user.into(),
+        Some(_) => LogPaths::ANY.into(),
+    })
 }
 
 /// Slurm cannot write to a directory, so the usual name is put in it.
