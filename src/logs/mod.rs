@@ -100,23 +100,27 @@ fn matches(host: &Host, job: &Job, pattern: &LogPath) -> Vec<PathBuf> {
     let mut found = vec![PathBuf::new()];
     for component in Path::new(&pattern.text).iter() {
         let wanted = component.to_string_lossy();
-        let expand = |parent: PathBuf| match wanted.contains(LogPaths::ANY) {
-            true => host.entries(&parent).into_iter().filter(|entry| is_match(job, &wanted, pattern, entry)).collect(),
-            false => vec![parent.join(component)],
-        };
-        found = found.into_iter().flat_map(expand).collect();
+        if wanted.contains(LogPaths::ANY) {
+            let is_match = matcher(job, &wanted, pattern);
+            found = found.iter().flat_map(|parent| host.entries(parent)).filter(|entry| is_match(entry)).collect();
+        } else {
+            found.iter_mut().for_each(|parent| parent.push(component));
+        }
     }
     found.sort_by_cached_key(|path| std::cmp::Reverse(host.modified(path)));
     found
 }
 
 /// The unknown part may be anything only where the path carries the job's id. Otherwise it could be anyone's log.
-fn is_match(job: &Job, wanted: &str, pattern: &LogPath, entry: &Path) -> bool {
-    let name = entry.file_name().unwrap_or_default().to_string_lossy();
+fn matcher(job: &Job, wanted: &str, pattern: &LogPath) -> impl Fn(&Path) -> bool {
     let node = hosts::expand(&job.nodes).unwrap_or_default().into_iter().next().unwrap_or_default();
-    let is_like = wildmatch::WildMatchPattern::<{ LogPaths::ANY }, '\0'>::new(wanted).matches(&name);
+    let on_its_node = wanted.replace(LogPaths::ANY, &node);
+    let like = wildmatch::WildMatchPattern::<{ LogPaths::ANY }, '\0'>::new(wanted);
     // Known text must set the id apart: `*9.out` is also like job 19's file.
     let numbers = pattern.text.split(|c: char| !c.is_ascii_digit() && c != LogPaths::ANY);
     let keeps_id = numbers.filter_map(|digits| digits.parse().ok()).any(|n| [job.id.number, job.handle].contains(&n));
-    name == wanted || name == wanted.replace(LogPaths::ANY, &node) || (is_like && pattern.carries_id && keeps_id)
+    move |entry| {
+        let name = entry.file_name().unwrap_or_default().to_string_lossy();
+        name == wanted || name == on_its_node || (pattern.carries_id && keeps_id && like.matches(&name))
+    }
 }
