@@ -4,6 +4,8 @@ mod args;
 mod doctor;
 mod hold;
 mod init;
+#[cfg(test)]
+mod interface_tests;
 mod kill;
 mod logs;
 mod ls;

@@ -12,6 +12,7 @@ mod demo;
 mod doctor;
 mod habits;
 mod harness;
+mod interface;
 mod limits;
 mod logs;
 mod manual;
