@@ -1,8 +1,9 @@
 # shellcheck shell=bash
 # Where a test cluster lives and how to get inside it. Sourced by the scripts in this folder.
 #
-# A cluster is one set of namespaces, held by an idle first process. It has only loopback, since the daemons
-# listen on every interface, and its own process ids, so that ending the first process ends everything.
+# A cluster is one set of namespaces, held by an idle first process. Its network has no route to the
+# outside, since the daemons listen on every interface. It has its own process ids, so that ending the first process
+# ends everything.
 # shellcheck disable=SC2034 # The scripts that source this file use its variables.
 
 scripts=$(dirname "$(readlink -f "${BASH_SOURCE[0]}")")
@@ -11,12 +12,23 @@ root=${release:+/var/tmp/jobs-chroots/$release}
 dir=$(readlink -m "${CLUSTER_DIR:-/var/tmp/jobs-cluster${release:+-$release}}")
 host=node01
 port=6810
+# The network between node01 (.1) and Grid Engine's second host (.2). Both ends are inside the cluster.
+link=192.0.2
 users=(amy bob)
 user_path=$dir/bin:/usr/local/bin:/usr/bin:/bin
+# A cluster records its profile, so only `cluster up` needs CLUSTER_SITE.
+site=plain
+[[ ! -s $dir/site ]] || site=$(<"$dir/site")
 settings=(
-  "CLUSTER_DIR=$dir" "SLURM_CONF=$dir/slurm/slurm.conf"
+  "CLUSTER_DIR=$dir" "CLUSTER_SITE=$site" "SLURM_CONF=$dir/slurm/slurm.conf"
   "SGE_ROOT=$dir/sge" SGE_CELL=default "SGE_QMASTER_PORT=$((port + 8))" "SGE_EXECD_PORT=$((port + 9))"
 )
+# Arguments for env that turn root's settings into a user's.
+user_settings=()
+# shellcheck source-path=SCRIPTDIR
+source "$scripts/sites/plain.sh"
+# shellcheck source=/dev/null
+source "$scripts/sites/$site.sh"
 
 die() {
   echo "$(basename "$0"): $*" >&2
@@ -36,6 +48,10 @@ await() {
     sleep 0.1
   done
 }
+
+slurm_is_at_least() { printf 'slurm-wlm %s\n%s\n' "$1" "$(slurmctld -V)" | sort -CV; }
+
+has_second_host() { ((${#sge_hosts[@]} > 1)); }
 
 gone() { ! grep -qs '^State:.[^Z]' "/proc/$1"/task/*/status; }
 
@@ -69,5 +85,5 @@ continue_inside() {
 # Runs a command as a user, from inside the cluster.
 as_user() {
   setpriv --reuid "$1" --regid "$1" --init-groups \
-    env HOME="/home/$1" USER="$1" LOGNAME="$1" SHELL=/bin/bash PATH="$user_path" "${@:2}"
+    env "${user_settings[@]}" HOME="/home/$1" USER="$1" LOGNAME="$1" SHELL=/bin/bash PATH="$user_path" "${@:2}"
 }

@@ -1,12 +1,13 @@
-//! Breaking or reconfiguring the test cluster for as long as a guard lives. Only for the `faults` suite.
+//! Breaking or reconfiguring the test cluster for as long as a guard lives. Only for suites that run one test at a time.
 
-use super::{Call, Real, User};
+use super::{Call, Real, Site};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Daemon {
     Slurmctld,
     Slurmdbd,
     Munged,
+    Sackd,
     Qmaster,
 }
 
@@ -16,6 +17,7 @@ impl Daemon {
             Daemon::Slurmctld => "slurmctld",
             Daemon::Slurmdbd => "slurmdbd",
             Daemon::Munged => "munged",
+            Daemon::Sackd => "sackd",
             Daemon::Qmaster => "sge_qmaster",
         }
     }
@@ -34,6 +36,11 @@ impl Real {
         self.pick(Daemon::Slurmctld, Daemon::Qmaster)
     }
 
+    /// munged, or sackd where Slurm uses `auth/slurm`.
+    pub fn authenticator(&self) -> Daemon {
+        if self.site() == Site::Private && self.slurm_is_at_least((24, 5)) { Daemon::Sackd } else { Daemon::Munged }
+    }
+
     /// Freezes a daemon: clients connect and get no answer.
     pub fn stop(&self, daemon: Daemon) -> Guard<'_> {
         self.guarded(self.fault("stop", daemon), self.fault("restore", daemon))
@@ -47,18 +54,19 @@ impl Real {
     /// Makes Grid Engine write accounting records every 15 s, as most sites do, rather than at once.
     pub fn delay_accounting(&self) -> Guard<'_> {
         let flush = |seconds| self.cluster_script("sge").args(["accounting-flush", seconds]);
-        self.guarded(flush("15"), flush("0"))
+        self.guarded(flush("15"), flush("site"))
     }
 
     /// Runs one command line as root now, such as `qmod -d all.q`, and another when the guard is dropped.
     pub fn change(&self, change: impl AsRef<str>, undo: impl AsRef<str>) -> Guard<'_> {
-        self.guarded(self.command(change), self.command(undo))
+        self.guarded(self.as_root(change), self.as_root(undo))
     }
 
     fn guarded(&self, change: Call, undo: Call) -> Guard<'_> {
-        assert_eq!(env!("CARGO_CRATE_NAME"), "faults", "only the faults suite has the cluster to itself");
-        change.user(User::Root).run().ok();
-        Guard { undo: undo.user(User::Root), _cluster: self }
+        let suite = env!("CARGO_CRATE_NAME");
+        assert!(["faults", "sites", "audit"].contains(&suite), "a test of {suite} does not have the cluster to itself");
+        change.run().ok();
+        Guard { undo, _cluster: self }
     }
 
     fn fault(&self, verb: &str, daemon: Daemon) -> Call {
@@ -68,7 +76,7 @@ impl Real {
     fn cluster_script(&self, name: &str) -> Call {
         let script = format!("{}/tests/cluster/{name}", env!("CARGO_MANIFEST_DIR"));
         // A restarted daemon outlives this test's work directory.
-        self.command("").arg(script).dir("/").env("CLUSTER_DIR", std::env::var("CLUSTER_DIR").unwrap())
+        self.as_root("").arg(script).dir("/").env("CLUSTER_DIR", std::env::var("CLUSTER_DIR").unwrap())
     }
 }
 

@@ -59,6 +59,18 @@
 //! The tests of a suite share one cluster and run side by side, so select jobs by id or by a [`unique`] name, and
 //! leave slots for the others. A test that needs the cluster to itself, or breaks it ([`Real::stop`]), belongs in
 //! the `faults` suite.
+//!
+//! # Site profiles
+//!
+//! A cluster has one [`Site`] profile. Tests of what a profile adds belong in the `sites` suite, which also runs one
+//! test at a time.
+//!
+//! ```ignore
+//! on_slurm!([Crowded]: a_booting_node_is_in_service);  // or [Plain | Private]; with no list, on every profile
+//!
+//! let cpus = if c.site() == Site::Crowded { 2 } else { 1 };
+//! c.as_root("sinfo -h -o %C").run().ok();              // root sees what a site hides from users
+//! ```
 
 // Each suite uses a different part of the harness.
 #![allow(dead_code, unused_imports, unused_macros)]
@@ -74,6 +86,7 @@ mod real;
 mod run;
 mod sandbox;
 mod shell;
+mod site;
 mod submit;
 mod terminal;
 mod wait;
@@ -91,6 +104,7 @@ pub use rustix::process::Signal;
 pub use sandbox::{Sandbox, unique};
 pub(crate) use shell::in_shells;
 pub use shell::{Session, Shell};
+pub use site::Site;
 pub use submit::Job;
 pub use terminal::Terminal;
 pub use wait::{Urgent, eventually, poll};

@@ -1,6 +1,6 @@
 //! What the scheduler itself says about a job. It shares no code with the product, so it can judge the product.
 
-use super::{Real, User, eventually, poll};
+use super::{Real, eventually, poll};
 
 /// Where a job or task is, as far as both schedulers agree.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -74,12 +74,14 @@ impl Real {
         let target = target.into();
         self.await_gone(target);
         let task = |prefix| target.task.map(|task| format!("{prefix}{task}")).unwrap_or_default();
+        // Where ids have wrapped, an older job has the same number, so only the last day counts.
         eventually(&format!("the accounting record of {target:?}"), || {
             if self.is_slurm() {
-                let ends = self.native(format!("sacct -nP -o end -j {}{}", target.job, task("_"))).run().ok().stdout;
+                let ends = self.as_root(format!("sacct -nP -S now-1days -o end -j {}{}", target.job, task("_")));
+                let ends = ends.run().ok().stdout;
                 !ends.is_empty() && !ends.contains("Unknown")
             } else {
-                self.native(format!("qacct -j {}{}", target.job, task(" -t "))).run().code == 0
+                self.native(format!("qacct -d 1 -j {}{}", target.job, task(" -t "))).run().stdout.contains("jobnumber")
             }
         });
     }
@@ -92,7 +94,7 @@ impl Real {
             &[("qstat -j", "job_number:"), ("qacct -j", "jobnumber")],
         );
         let found = searches.iter().find_map(|(line, label)| {
-            let stdout = self.native(line).arg(name).run().stdout;
+            let stdout = self.as_root(line).arg(name).run().stdout;
             let value = stdout.lines().find_map(|line| line.strip_prefix(label))?;
             value.trim().split(['_', '+']).next()?.parse().ok()
         });
@@ -122,8 +124,8 @@ impl Real {
     }
 
     fn slurm_rows(&self, job: u64) -> Vec<Row> {
-        let call = self.native(format!("squeue -h -o %K|%t|%r -j {job}"));
-        let run = call.env("SLURM_BITSTR_LEN", "0").user(User::Root).run();
+        let call = self.as_root(format!("squeue -h -o %K|%t|%r -j {job}"));
+        let run = call.env("SLURM_BITSTR_LEN", "0").run();
         if run.stderr.contains("Invalid job id") {
             return Vec::new();
         }

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 use std::{env, fs};
 
-use super::{Call, Sandbox, User};
+use super::{Call, Sandbox, Site, User};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Scheduler {
@@ -29,7 +29,11 @@ impl Real {
         std::os::unix::fs::chown(real.dir(), Some(uid), Some(gid)).unwrap();
         let name = real.name();
         real.sandbox.configure(|call| {
-            ["SLURM_CONF", "SGE_ROOT", "SGE_CELL", "SGE_QMASTER_PORT", "SGE_EXECD_PORT"]
+            let call = match Site::current() {
+                Site::Private => call.env("SLURM_CONF_SERVER", "127.0.0.1:6810"),
+                _ => call.env("SLURM_CONF", env::var("SLURM_CONF").unwrap()),
+            };
+            ["SGE_ROOT", "SGE_CELL", "SGE_QMASTER_PORT", "SGE_EXECD_PORT"]
                 .iter()
                 .fold(call, |call, name| call.env(name, env::var(name).unwrap()))
                 .env("PATH", format!("{}/bin:/usr/bin:/bin", cluster.display()))
@@ -53,6 +57,13 @@ impl Real {
         self.is_slurm() && self.native("squeue --version").run().ok().stdout.contains(" 20.11.")
     }
 
+    /// Whether Slurm is this release, such as `(24, 5)`, or a later one.
+    pub fn slurm_is_at_least(&self, release: (u32, u32)) -> bool {
+        let version = self.as_root("squeue --version").run().ok().stdout;
+        let mut numbers = version.split([' ', '.']).filter_map(|word| word.parse().ok());
+        (numbers.next().unwrap(), numbers.next().unwrap()) >= release
+    }
+
     /// The value for this scheduler, such as `c.pick("batch", "all.q")`.
     pub fn pick<T>(&self, slurm: T, sge: T) -> T {
         if self.is_slurm() { slurm } else { sge }
@@ -62,6 +73,14 @@ impl Real {
     pub fn adopt(&self, id: u64) -> u64 {
         self.submitted.lock().unwrap().push(id);
         id
+    }
+
+    /// A command of the administrator, who sees everything and has `SLURM_CONF` on every profile.
+    pub fn as_root(&self, line: impl AsRef<str>) -> Call {
+        self.command(line)
+            .user(User::Root)
+            .env("PATH", "/usr/lib/gridengine:/usr/bin:/bin")
+            .env("SLURM_CONF", env::var("SLURM_CONF").unwrap())
     }
 
     /// A native command for the harness's own use. It skips Debian's Grid Engine wrappers, which cost 60 ms a call.
@@ -82,7 +101,7 @@ impl Drop for Real {
     fn drop(&mut self) {
         let ids = std::mem::take(self.submitted.get_mut().unwrap());
         if !ids.is_empty() {
-            self.native(self.pick("scancel", "qdel")).args(ids.iter().map(u64::to_string)).user(User::Root).run();
+            self.as_root(self.pick("scancel", "qdel")).args(ids.iter().map(u64::to_string)).run();
         }
     }
 }
@@ -95,8 +114,9 @@ fn cluster_dir() -> Result<PathBuf, String> {
         return Err("this process is outside its namespaces".into());
     }
     // A new network namespace may hold idle tunnel devices, but no route leads out of it.
-    if fs::read_to_string("/proc/net/route").unwrap().lines().skip(1).any(|route| !route.starts_with("lo\t")) {
-        return Err("the network has more than loopback".into());
+    let is_inner = |route: &str| route.starts_with("lo\t") || route.starts_with("to-node02\t");
+    if !fs::read_to_string("/proc/net/route").unwrap().lines().skip(1).all(is_inner) {
+        return Err("the network has more than loopback and the link to the second host".into());
     }
     for name in ["SLURM_CONF", "SGE_ROOT"] {
         if !env::var(name).is_ok_and(|path| Path::new(&path).starts_with(&dir)) {
@@ -107,30 +127,41 @@ fn cluster_dir() -> Result<PathBuf, String> {
 }
 
 macro_rules! on_schedulers {
-    ($test:ident: $($name:ident = $scheduler:ident),+) => {
+    ($test:ident, $sites:pat, $($name:ident = $scheduler:ident),+) => {
         mod $test {
             $(
                 #[test]
                 #[ignore = "needs the test cluster: use tests/run"]
                 fn $name() {
-                    super::$test(&$crate::support::Real::new($crate::support::Scheduler::$scheduler));
+                    #[allow(unused_imports)]
+                    use $crate::support::Site::*;
+                    let real = $crate::support::Real::new($crate::support::Scheduler::$scheduler);
+                    if matches!(real.site(), $sites) {
+                        super::$test(&real);
+                    }
                 }
             )+
         }
     };
 }
 
-/// Makes each `fn name(c: &Real)` into the tests `name::slurm` and `name::sge`.
+/// Makes each `fn name(c: &Real)` into the tests `name::slurm` and `name::sge`. After `[Plain | Crowded]:` they run
+/// only on those site profiles, and pass at once on any other.
 macro_rules! on_both {
-    ($($test:ident),+ $(,)?) => { $($crate::support::on_schedulers!($test: slurm = Slurm, sge = Sge);)+ };
+    ([$sites:pat]: $($test:ident),+ $(,)?) => {
+        $($crate::support::on_schedulers!($test, $sites, slurm = Slurm, sge = Sge);)+
+    };
+    ($($test:ident),+ $(,)?) => { $crate::support::on_both!([_]: $($test),+); };
 }
 
 macro_rules! on_slurm {
-    ($($test:ident),+ $(,)?) => { $($crate::support::on_schedulers!($test: slurm = Slurm);)+ };
+    ([$sites:pat]: $($test:ident),+ $(,)?) => { $($crate::support::on_schedulers!($test, $sites, slurm = Slurm);)+ };
+    ($($test:ident),+ $(,)?) => { $crate::support::on_slurm!([_]: $($test),+); };
 }
 
 macro_rules! on_sge {
-    ($($test:ident),+ $(,)?) => { $($crate::support::on_schedulers!($test: sge = Sge);)+ };
+    ([$sites:pat]: $($test:ident),+ $(,)?) => { $($crate::support::on_schedulers!($test, $sites, sge = Sge);)+ };
+    ($($test:ident),+ $(,)?) => { $crate::support::on_sge!([_]: $($test),+); };
 }
 
 pub(crate) use {on_both, on_schedulers, on_sge, on_slurm};

@@ -2,7 +2,7 @@
 
 use std::ffi::{OsStr, OsString};
 
-use super::{Real, State, User, unique};
+use super::{Real, Site, State, User, unique};
 
 impl Real {
     /// A job that runs these lines of sh in the work directory, under a unique name.
@@ -69,12 +69,15 @@ impl Job<'_> {
         Job { cpus, ..self }.either(&["-c", &cpus.to_string()], &["-pe", "smp", &cpus.to_string()])
     }
 
-    /// Each scheduler has two in all.
+    /// Each scheduler has two of these. Slurm on `crowded` has two more of another model.
     pub fn gpus(self, gpus: u32) -> Self {
-        self.either(&["-p", "gpu", &format!("--gres=gpu:{gpus}")], &["-l", &format!("gpu={gpus}")])
+        let site = self.real.site();
+        let model = if site == Site::Crowded { "a100:" } else { "" };
+        let resource = site.gpu_resource();
+        self.either(&["-p", "gpu", &format!("--gres=gpu:{model}{gpus}")], &["-l", &format!("{resource}={gpus}")])
     }
 
-    /// The job's total, in MiB.
+    /// The job's total, in MiB, in the way that the site counts it.
     pub fn memory(self, megabytes: u32) -> Self {
         Job { megabytes: Some(megabytes), ..self }
     }
@@ -97,9 +100,13 @@ impl Job<'_> {
     /// Submits the job and returns its number.
     #[track_caller]
     pub fn submit(mut self) -> u64 {
+        let site = self.real.site();
         if let Some(total) = self.megabytes {
-            let per_slot = format!("h_vmem={}M", total / self.cpus);
-            self = self.either(&[&format!("--mem={total}M")], &["-l", &per_slot]);
+            let request = site.memory_request(total, self.cpus);
+            self = self.either(&[&format!("--mem={total}M")], &["-l", &request]);
+        } else if site == Site::Private && !self.real.is_slurm() {
+            // The site forces tmem. It comes first, so that a test's own `-l tmem` replaces it.
+            self.args.splice(..0, ["-l".into(), "tmem=256M".into()]);
         }
         self = match (self.tasks.take(), self.throttle) {
             (Some(tasks), Some(most)) => {
