@@ -2,6 +2,7 @@
 
 mod action;
 mod commands;
+mod config;
 mod diagnosis;
 mod error;
 mod host;

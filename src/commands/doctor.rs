@@ -4,6 +4,7 @@ use std::env::{self, consts};
 
 use super::{Context, args::Listing};
 use crate::{
+    config::Config,
     error::{Error, Exit, Kind, Result},
     model::check::{Check, Health},
     output::{Format, check},
@@ -28,7 +29,7 @@ pub struct Args {
 pub fn run(cx: &Context, args: Args) -> Result<Exit> {
     let layout = args.listing.layout(cx, &check::VIEW)?;
     let version = format!("jobs {} for {} {}", env!("CARGO_PKG_VERSION"), consts::ARCH, consts::OS);
-    let checks = [vec![Check::fine("version", version)], schedulers(cx), vec![shell()]].concat();
+    let checks = [vec![Check::fine("version", version)], schedulers(cx), vec![configuration(), shell()]].concat();
     let viewer = cx.host.viewer();
     match layout.format == Format::Table && !layout.chosen {
         true => check::report(&layout.ordered(&checks, &viewer))?,
@@ -63,6 +64,17 @@ fn schedulers(cx: &Context) -> Vec<Check> {
 fn absence(cx: &Context, name: &str) -> String {
     let alone = Site::detect(cx.host.clone(), Some(name));
     alone.absences().first().copied().unwrap_or("installed, but --scheduler or JOBS_SCHEDULER chooses another").into()
+}
+
+fn configuration() -> Check {
+    match Config::load() {
+        Ok(config) if config.files.is_empty() => Check::fine("configuration", "no file was found, and none is needed"),
+        Ok(config) => {
+            let files: Vec<_> = config.files.iter().map(|path| path.to_string_lossy()).collect();
+            Check::fine("configuration", format!("read {}", files.join(", then ")))
+        }
+        Err(error) => Check::broken("configuration", error.message, error.hint.unwrap_or_default()),
+    }
 }
 
 fn shell() -> Check {

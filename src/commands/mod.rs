@@ -32,6 +32,7 @@ use clap::{Parser, Subcommand};
 
 pub use self::parsing::{command, parse};
 use crate::{
+    config::Config,
     error::{Exit, Result},
     host::Host,
     output::Format,
@@ -95,8 +96,13 @@ pub fn run(Cli { command, global }: Cli) -> Result<Exit> {
     if let Command::Init(args) = &command {
         return init::run(args);
     }
+    let config = match Config::load() {
+        // A mistake in a file is among the things that doctor reports.
+        Err(_) if matches!(command, Command::Doctor(_)) => Config::default(),
+        config => config?,
+    };
     // A thread that waits for a scheduler may outlive the command.
-    let cx: &'static Context = Box::leak(Box::new(global.context()?));
+    let cx: &'static Context = Box::leak(Box::new(global.context(config)?));
     let result = match command {
         Command::Ls(args) => ls::run(cx, args),
         Command::Show(args) => show::run(cx, args),

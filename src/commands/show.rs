@@ -45,6 +45,7 @@ pub fn run(cx: &Context, Args { selecting, native }: Args) -> Result<Exit> {
             sheet.labelled(rollup::summary(records).details().native.iter().map(|(name, value)| (&**name, &**value)));
         }
     }
+    output::diagnosis::write_support(&mut sheet, &found.jobs);
     sheet.print()?;
     Ok(report::errors(&found.errors()))
 }

@@ -58,6 +58,7 @@ pub fn run(cx: &Context, Args { selecting, listing }: Args) -> Result<Exit> {
                 alike[0],
             );
         }
+        output::diagnosis::write_support(&mut sheet, &cases.items);
         sheet.print()?;
         if cases.items.is_empty() && found.errors().is_empty() {
             report::note("no job needs attention");

@@ -72,7 +72,7 @@ pub fn diagnose(job: &Job, around: &Surroundings, viewer: &Viewer) -> Diagnosis 
 
 impl Diagnosis {
     fn new(outlook: Outlook, explanation: impl Into<String>) -> Diagnosis {
-        Diagnosis { outlook, explanation: explanation.into(), notes: Vec::new(), fix: None }
+        Diagnosis { outlook, explanation: explanation.into(), notes: Vec::new(), fix: None, help: None, support: None }
     }
 
     fn fix(self, fix: impl Into<Option<String>>) -> Diagnosis {

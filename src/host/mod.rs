@@ -21,6 +21,7 @@ use indicatif::{ProgressBar, ProgressFinish};
 pub use self::files::Source;
 use self::recording::{Recorder, Recording};
 use crate::{
+    config::Config,
     error::{Error, Result},
     model::{Time, Viewer, time::Clock},
     process::{self, Call, Reply},
@@ -34,6 +35,7 @@ pub struct Host {
     /// For one native call. A recording has no limit.
     pub timeout: Duration,
     verbose: bool,
+    config: Config,
     demo: Option<Recording>,
     recorder: Option<Recorder>,
     dry_run: AtomicBool,
@@ -65,6 +67,14 @@ impl Host {
 
     pub fn demo(verbose: bool) -> Result<Host> {
         Ok(Host { timeout: Duration::MAX, verbose, demo: Some(Recording::built_in()?), ..Host::default() })
+    }
+
+    pub fn with_config(self, config: Config) -> Host {
+        Host { config, ..self }
+    }
+
+    pub fn config(&self) -> &Config {
+        &self.config
     }
 
     pub fn is_demo(&self) -> bool {

@@ -51,7 +51,11 @@ fn diagnose(site: &Site, jobs: &mut [Job], ids: Vec<JobId>) -> Vec<Error> {
         let around = surroundings::gather(site, jobs, &mut failures);
         for (job, id) in jobs.iter_mut().zip(&mut ids) {
             job.id = id;
-            job.details_mut().diagnosis = Some(diagnosis::diagnose(job, &around, &viewer));
+            let mut diagnosis = diagnosis::diagnose(job, &around, &viewer);
+            let (config, cause) = (site.host.config(), job.finding.cause());
+            diagnosis.help = cause.and_then(|cause| config.help.get(&cause)).cloned();
+            diagnosis.support = config.support.clone().filter(|_| needs_attention(job));
+            job.details_mut().diagnosis = Some(diagnosis);
         }
     }
     failures

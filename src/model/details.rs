@@ -74,6 +74,10 @@ pub struct Diagnosis {
     pub notes: Vec<String>,
     /// A command where one can do it, and else words.
     pub fix: Option<String>,
+    /// The site's page about this cause.
+    pub help: Option<String>,
+    /// The site's support address, if the job has a problem.
+    pub support: Option<String>,
 }
 
 /// Where a job's output may be, likeliest first.

@@ -24,6 +24,8 @@ pub static VIEW: View<Job> = View {
         C::key("explanation", |job, _| of(job).map_or(Value::Null, |found| Value::text(&found.explanation))).cut(20),
         C::key("fix", |job, _| of(job).and_then(|found| found.fix.as_deref()).map_or(Value::Null, Value::text)),
         C::key("inferred", |job, _| Value::Bool(job.finding.is_inferred())),
+        C::key("help", |job, _| of(job).and_then(|found| found.help.as_deref()).map_or(Value::Null, Value::text)),
+        C::key("support", |job, _| of(job).and_then(|found| found.support.as_deref()).map_or(Value::Null, Value::text)),
         C::nested("notes", |job, _| Value::list(of(job).map_or(&[][..], |found| &found.notes))),
         C::nested("log_tail", |job, _| {
             Value::list(job.details().log_tail.as_ref().map_or(&[][..], |tail| &tail.lines))
@@ -57,11 +59,21 @@ pub fn write(sheet: &mut Sheet, subject: &str, job: &Job) {
             .for_each(|line| sheet.line(&[("  | ", style::QUIET), (&super::text::cut(line, 300), style::PLAIN)]));
     }
     if let Some(fix) = &diagnosis.fix {
-        sheet.line(&[
-            ("  ", style::PLAIN),
-            (fix_label(diagnosis), style::ACCENT),
-            (" ", style::PLAIN),
-            (fix, style::PLAIN),
-        ]);
+        labelled_line(sheet, fix_label(diagnosis), fix);
     }
+    if let Some(link) = &diagnosis.help {
+        labelled_line(sheet, "help:", link);
+    }
+}
+
+/// Ends a page with the site's support address, if one of these jobs has a problem.
+pub fn write_support(sheet: &mut Sheet, jobs: &[Job]) {
+    if let Some(address) = jobs.iter().find_map(|job| of(job)?.support.as_ref()) {
+        sheet.gap();
+        sheet.line(&[("support:", style::ACCENT), (" ", style::PLAIN), (address, style::PLAIN)]);
+    }
+}
+
+fn labelled_line(sheet: &mut Sheet, label: &str, text: &str) {
+    sheet.line(&[("  ", style::PLAIN), (label, style::ACCENT), (" ", style::PLAIN), (text, style::PLAIN)]);
 }

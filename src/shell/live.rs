@@ -13,6 +13,7 @@ use serde::{Deserialize, Serialize, de::DeserializeOwned};
 
 use super::cache;
 use crate::{
+    config::Config,
     error::Result,
     host::Host,
     model::{Action, Job, Part, Selection, State, rollup},
@@ -136,7 +137,8 @@ impl Source {
     }
 
     fn site(&self) -> Result<Site> {
-        let host = if self.demo { Host::demo(false)? } else { Host::real(CALL_TIMEOUT, false) };
+        let host =
+            if self.demo { Host::demo(false)? } else { Host::real(CALL_TIMEOUT, false).with_config(Config::load()?) };
         Ok(Site::detect(Arc::new(host), self.scheduler.as_deref()))
     }
 }

@@ -8,6 +8,7 @@ mod batches;
 mod broken_output;
 mod cluster;
 mod completion;
+mod configuration;
 mod demo;
 mod doctor;
 mod habits;

@@ -6,6 +6,7 @@ use clap::ColorChoice;
 
 use crate::{
     commands::Context,
+    config::Config,
     error::{Error, Result},
     host::Host,
     model::units,
@@ -61,7 +62,7 @@ pub fn setting<T>(name: &str, parse: impl Fn(&str) -> Result<T>) -> Result<Optio
 }
 
 impl Global {
-    pub fn context(self) -> Result<Context> {
+    pub fn context(self, config: Config) -> Result<Context> {
         match self.color {
             ColorChoice::Always => anstream::ColorChoice::Always.write_global(),
             ColorChoice::Never => anstream::ColorChoice::Never.write_global(),
@@ -80,9 +81,10 @@ impl Global {
         let limit = if self.timeout.is_some() { self.timeout } else { setting("JOBS_TIMEOUT", timeout)? };
         let host = Arc::new(if self.demo {
             report::note("this is a demo: a recording of two test clusters");
-            Host::demo(self.verbose)?
+            // This site's resources are not those of the recording.
+            Host::demo(self.verbose)?.with_config(Config { sge: Default::default(), ..config })
         } else {
-            Host::real(limit.unwrap_or(DEFAULT_TIMEOUT), self.verbose)
+            Host::real(limit.unwrap_or(DEFAULT_TIMEOUT), self.verbose).with_config(config)
         });
         Ok(Context { site: Site::detect(host.clone(), only.as_deref()), host, format })
     }

@@ -3,7 +3,7 @@
 use super::{setting, word};
 use crate::{
     commands::Context,
-    error::Result,
+    error::{Error, Result},
     model::Job,
     output::{Format, Layout, View},
 };
@@ -28,13 +28,18 @@ impl Listing {
         Ok(Layout { header: !self.no_header, ..view.choose(cx.format, &self.columns, &self.sort)? })
     }
 
-    /// The same for a list of jobs, where JOBS_COLUMNS sets a table's default.
+    /// The same for a list of jobs, where JOBS_COLUMNS or the configuration sets a table's default.
     pub fn job_layout(&self, cx: &Context, view: &View<Job>) -> Result<Layout<Job>> {
         let mut layout = self.layout(cx, view)?;
         if cx.format == Format::Table && !layout.chosen {
             let columns = |names: &str| names.split(',').map(|name| view.column(name)).collect::<Result<Vec<_>>>();
+            let configured = &cx.host.config().columns;
             if let Some(columns) = setting("JOBS_COLUMNS", columns)? {
                 (layout.columns, layout.chosen) = (columns, true);
+            } else if !configured.is_empty() {
+                let in_file =
+                    |error: Error| Error { message: format!("columns in the configuration: {error}"), ..error };
+                (layout.columns, layout.chosen) = (columns(&configured.join(",")).map_err(in_file)?, true);
             }
         }
         Ok(layout)

@@ -1,0 +1,149 @@
+//! The configuration files: what a site or a user tells `jobs` because no scheduler can.
+
+use std::{
+    collections::BTreeMap,
+    env, fs,
+    io::{self, Read},
+    path::{Path, PathBuf},
+};
+
+use serde::{Deserialize, Deserializer, de::Error as _};
+
+use crate::{
+    error::{Error, Result},
+    model::finding::Cause,
+};
+
+/// The newest format that this release reads. A file that names no version is of version 1.
+const VERSION: u32 = 1;
+const MOST_BYTES: u64 = 1 << 20;
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Config {
+    pub version: Option<u32>,
+    /// Where users get help: a mail address or a link.
+    pub support: Option<String>,
+    /// The default columns of a table of jobs.
+    #[serde(deserialize_with = "names")]
+    pub columns: Vec<String>,
+    /// The site's own page for each cause.
+    pub help: BTreeMap<Cause, String>,
+    pub sge: GridEngine,
+    /// The files that were read, the weakest first.
+    #[serde(skip)]
+    pub files: Vec<PathBuf>,
+}
+
+/// A Grid Engine site's own names, for where they cannot be learnt from the scheduler.
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct GridEngine {
+    /// A request for memory is sent in all of these resources, and read back from the first.
+    #[serde(deserialize_with = "names")]
+    pub memory: Vec<String>,
+    pub gpus: Option<String>,
+    pub parallel_environment: Option<String>,
+}
+
+/// Reads a list of names, or one text that joins them with commas.
+fn names<'de, D: Deserializer<'de>>(from: D) -> std::result::Result<Vec<String>, D::Error> {
+    #[derive(Deserialize)]
+    #[serde(untagged, expecting = "expected a name in quotes, or a list of them such as [\"a\", \"b\"]")]
+    enum Names {
+        Joined(String),
+        List(Vec<String>),
+    }
+    let joined = match Names::deserialize(from)? {
+        Names::Joined(joined) => joined,
+        Names::List(list) => list.join(","),
+    };
+    Ok(joined.split(',').map(str::trim).filter(|name| !name.is_empty()).map(String::from).collect())
+}
+
+impl<'de> Deserialize<'de> for Cause {
+    fn deserialize<D: Deserializer<'de>>(from: D) -> std::result::Result<Cause, D::Error> {
+        let word = String::deserialize(from)?;
+        let name = word.to_lowercase().replace('-', "_");
+        Cause::ALL.iter().copied().find(|cause| cause.name() == name).ok_or_else(|| {
+            let error = Error::unknown("cause", &word, Cause::ALL.iter().map(|cause| cause.name()));
+            D::Error::custom(format!("{error}; {}", error.hint.as_deref().unwrap_or_default()))
+        })
+    }
+}
+
+impl Config {
+    /// Reads the site's files and then the user's, or only the file that `JOBS_CONFIG` names.
+    pub fn load() -> Result<Config> {
+        let mut config = Config::default();
+        for path in paths() {
+            config.overlay(Config::read(&path)?);
+            config.files.push(path);
+        }
+        Ok(config)
+    }
+
+    fn read(path: &Path) -> Result<Config> {
+        let mut text = String::new();
+        let unreadable = |error: io::Error| {
+            Error::usage(format!("cannot read the configuration {}: {error}", path.display()))
+                .hint("correct the file, or name another in JOBS_CONFIG")
+        };
+        fs::File::open(path).and_then(|file| file.take(MOST_BYTES).read_to_string(&mut text)).map_err(unreadable)?;
+        if text.len() as u64 == MOST_BYTES {
+            return Err(unreadable(io::Error::other("it is larger than 1M")));
+        }
+        Config::parse(&text).map_err(|error| Error { message: format!("{}, {error}", path.display()), ..error })
+    }
+
+    fn parse(text: &str) -> Result<Config> {
+        #[derive(Deserialize)]
+        struct Header {
+            version: Option<toml::Spanned<u32>>,
+        }
+        let line_at = |offset: usize| 1 + text.bytes().take(offset).filter(|byte| *byte == b'\n').count();
+        let mistake = |error: toml::de::Error| {
+            let line = line_at(error.span().map_or(0, |span| span.start));
+            Error::usage(format!("line {line}: {}", error.message().replace("unknown field", "there is no key")))
+                .hint("correct that line; JOBS_CONFIG=/dev/null runs a command without any configuration")
+        };
+        // The version comes first, since a newer format may have keys that look like mistakes here.
+        let header: Header = toml::from_str(text).map_err(mistake)?;
+        if let Some(version) = header.version.filter(|version| !(1..=VERSION).contains(version.get_ref())) {
+            let (line, number) = (line_at(version.span().start), version.get_ref());
+            return Err(Error::usage(format!("line {line}: this release reads version {VERSION}, not {number}"))
+                .hint(format!("install a newer release, or write version = {VERSION}")));
+        }
+        toml::from_str(text).map_err(mistake)
+    }
+
+    /// Takes each key that `stronger` sets.
+    fn overlay(&mut self, stronger: Config) {
+        self.version = stronger.version.or(self.version);
+        self.support = stronger.support.or(self.support.take());
+        if !stronger.columns.is_empty() {
+            self.columns = stronger.columns;
+        }
+        self.help.extend(stronger.help);
+        if !stronger.sge.memory.is_empty() {
+            self.sge.memory = stronger.sge.memory;
+        }
+        self.sge.gpus = stronger.sge.gpus.or(self.sge.gpus.take());
+        self.sge.parallel_environment = stronger.sge.parallel_environment.or(self.sge.parallel_environment.take());
+    }
+}
+
+/// The files to read, the weakest first.
+fn paths() -> Vec<PathBuf> {
+    let variable = |name| env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from);
+    if let Some(only) = variable("JOBS_CONFIG") {
+        return vec![only];
+    }
+    let beside_program = env::current_exe().ok().and_then(|program| Some(program.parent()?.parent()?.join("etc")));
+    let user = variable("XDG_CONFIG_HOME").or_else(|| Some(variable("HOME")?.join(".config")));
+    let folders = [Some(PathBuf::from("/etc")), beside_program, user].into_iter().flatten();
+    let mut paths: Vec<PathBuf> = folders.map(|folder| folder.join("jobs/config.toml")).collect();
+    paths.dedup();
+    paths.retain(|path| path.exists());
+    paths
+}
