@@ -14,6 +14,7 @@ fn the_recipes_run_unchanged(c: &Real) {
     // Bob runs them, since they select by names that other tests may use too.
     let run = c.command("bash -euo pipefail -c").arg(blocks.join("echo @@@\n")).user(User::Bob).run().ok();
     let printed: Vec<&str> = run.stdout.split("@@@\n").collect();
+    let last_partition = if c.site() == Site::Crowded { "cloud\n" } else { "gpu\n" };
     let expected = [
         "",
         "wait gave 4\n",
@@ -22,7 +23,7 @@ fn the_recipes_run_unchanged(c: &Real) {
         "task 3 exited with 7\n",
         "{\"completed\":3,\"failed\":1}\n",
         " CPU hours\n",
-        c.pick("gpu\n", ".q\n"),
+        c.pick(last_partition, ".q\n"),
         "updated 50 tasks: memory 1G -> 2G\n",
         "cancelled 10 tasks\n",
         "still waiting\n",

@@ -19,7 +19,8 @@ fn an_update_beyond_the_queues_time_changes_nothing(c: &Real) {
 
 fn an_update_beyond_every_node_changes_nothing(c: &Real) {
     let id = c.sleeper().memory(1024).held().submit();
-    c.jobs(format!("update {id} --cpus 999")).exits(1).assert_stdout_has("the most is 8");
+    let most = if c.site() == Site::Crowded { 16 } else { 8 };
+    c.jobs(format!("update {id} --cpus 999")).exits(1).assert_stdout_has(&format!("the most is {most}"));
     c.jobs(format!("update {id} --memory 9T")).exits(1).assert_stdout_has("the most is 15.6G");
     c.run(format!("squeue -h -j {id} -o %C,%m")).ok().assert_stdout_is("1,1G\n");
 }

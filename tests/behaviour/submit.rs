@@ -100,9 +100,13 @@ fn flags_reach_the_scheduler_and_beat_directives(c: &Real) {
     });
     expected.as_object().unwrap().iter().for_each(|(key, value)| assert_eq!(&job[key], value, "{key} in {job}"));
     let shown = c.run(format!("{} {id}", c.pick("scontrol show job", "qstat -j"))).ok();
-    for native in
-        c.pick(["ReqNodeList=node04", "gpu:2", "Comment=mine"], ["hostname=node01", "h_vmem=512M,gpu=1", "mine"])
-    {
+    let resources: &[&str] = match c.site() {
+        Site::Plain => &["h_vmem=512M,gpu=1"],
+        Site::Crowded => &["h_vmem=1G", "gpu=1"],
+        Site::Private => &["tmem=512M", "cuda=1"],
+    };
+    let sge = [&["hostname=node01", "mine"], resources].concat();
+    for native in c.pick(&["ReqNodeList=node04", "gpu:2", "Comment=mine"][..], &sge) {
         shown.assert_stdout_has(native);
     }
 }

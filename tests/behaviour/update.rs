@@ -59,7 +59,8 @@ fn every_other_request_is_kept(c: &Real) {
     assert_eq!(request().lines(), [format!("2,1073741824,{gpus},7200")]);
     update(c, format!("{id} --cpus 1"));
     assert_eq!(request().lines(), [format!("1,1073741824,{gpus},7200")]);
-    for kept in c.pick(["ReqNodeList=node04", "gpu:1"], ["hostname=node0*|other", "mem_free=1G"]) {
+    let gres = if c.site() == Site::Crowded { "gpu:a100:1" } else { "gpu:1" };
+    for kept in c.pick(["ReqNodeList=node04", gres], ["hostname=node0*|other", "mem_free=1G"]) {
         native(c, id).assert_stdout_has(kept);
     }
 }
@@ -148,7 +149,7 @@ fn a_running_job_keeps_its_cpus_and_is_given_no_more_time(c: &Real) {
     let id = c.sleeper().time_limit(600).start();
     c.jobs(format!("update {id} --cpus 2")).exits(1).assert_stdout_has("it is running");
     c.jobs(format!("update {id} --time 1h")).exits(1).assert_stdout_has(c.pick("only an admin", "not apply it"));
-    c.jobs(format!("ls {id} --json")).ok().assert_fields(json!({"cpus": 1, "time_limit_seconds": 600}));
+    c.jobs(format!("ls {id} --json")).ok().assert_fields(json!({"cpus": c.cpus_given(1), "time_limit_seconds": 600}));
 }
 
 fn a_running_jobs_limit_is_shortened_unless_that_would_end_it(c: &Real) {

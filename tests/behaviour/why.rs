@@ -72,7 +72,9 @@ fn the_fix_for_too_many_slots_starts_the_job(c: &Real) {
     let id = c.job("true").queue("short.q").cpus(64).submit();
     c.apply_fix(id, "unsatisfiable");
     c.await_accounted(id);
-    c.jobs(format!("ls {id} --json")).ok().assert_fields(json!({"state": "completed", "cpus": 4}));
+    // On `crowded` a quota gives each user only 2 of the queue's 4 slots.
+    let most = if c.site() == Site::Crowded { 2 } else { 4 };
+    c.jobs(format!("ls {id} --json")).ok().assert_fields(json!({"state": "completed", "cpus": most}));
 }
 
 fn the_fix_for_a_failure_prints_its_log(c: &Real) {

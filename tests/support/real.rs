@@ -40,6 +40,7 @@ impl Real {
                 .env("JOBS_SCHEDULER", name)
                 .user(User::Amy)
         });
+        real.meet_forced_requests();
         real
     }
 

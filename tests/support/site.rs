@@ -42,4 +42,22 @@ impl Real {
     pub fn site(&self) -> Site {
         Site::current()
     }
+
+    /// The CPUs that a running job has if it asked for this many. With two threads a core, Slurm gives whole cores.
+    pub fn cpus_given(&self, asked: u32) -> u32 {
+        if self.is_slurm() && self.site() == Site::Crowded { asked.next_multiple_of(2) } else { asked }
+    }
+
+    /// Whether the scheduler hides its nodes and partitions from users, and each user's jobs from the others.
+    pub fn is_hidden(&self) -> bool {
+        self.is_slurm() && self.site() == Site::Private
+    }
+
+    /// On `private` no Grid Engine job starts without `tmem`. In the suites that are the same for every profile, the
+    /// work directory has a default request for it, as a user of such a site would have.
+    pub(super) fn meet_forced_requests(&self) {
+        if self.site() == Site::Private && ["behaviour", "faults"].contains(&env!("CARGO_CRATE_NAME")) {
+            self.write(".sge_request", "-l tmem=256M\n");
+        }
+    }
 }

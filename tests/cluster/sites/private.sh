@@ -17,10 +17,12 @@ site_configure_slurm() {
   slurm_is_at_least 24.05 || return 0
   # Only sackd signs for users, as on a login node. Without disable_sack every other daemon would do so too.
   set_options "$d/slurm.conf" AuthType=auth/slurm CredType=cred/slurm AuthInfo=cred_expire=5,disable_sack \
-    SlurmctldParameters=enable_configless,enable_stepmgr PrologFlags=Alloc
+    SlurmctldParameters=enable_configless,enable_stepmgr PrologFlags=Contain
   set_options "$d/slurmdbd.conf" AuthType=auth/slurm AuthInfo=disable_sack
   sed -i '/^AccountingStoragePass=/d' "$d/slurm.conf"
   head -c 1024 /dev/urandom | install -m 600 /dev/stdin "$d/slurm.key"
+  # A client can only fetch the configuration through munged. With sackd, it finds a copy here.
+  install -D -m 644 "$d/slurm.conf" /run/slurm/conf/slurm.conf
 }
 
 sge_gpu_resource=cuda
