@@ -4,32 +4,62 @@ use serde_json::json;
 
 use crate::support::*;
 
-on_both!(gpus_in_use_are_not_free, queues_have_their_limits_and_everyones_jobs, doctor_finds_every_daemon);
+on_both!(doctor_finds_every_daemon);
+// On `private` Slurm shows users no nodes, partitions or reservations of others.
+on_slurm!([Private]: what_the_site_hides_is_not_shown_as_empty);
 on_slurm!(
+    [Plain | Crowded]:
     a_drained_node_has_its_reason_and_nothing_free,
     a_node_in_two_queues_counts_once,
     maintenance_is_marked_and_announced,
     a_terminal_of_80_columns_shows_a_reason_whole,
 );
+on_both!([Plain | Crowded, _]: gpus_in_use_are_not_free, queues_have_their_limits_and_everyones_jobs);
 on_sge!(queues_that_share_a_host_do_not_add_up);
+
+fn is_crowded_slurm(c: &Real) -> bool {
+    c.is_slurm() && c.site() == Site::Crowded
+}
+
+fn slurm_nodes(c: &Real) -> &'static [&'static str] {
+    let all = &["cloud01", "cloud02", "node01", "node02", "node03", "node04", "node05", "node06", "node07"];
+    if c.site() == Site::Crowded { all } else { &all[2..6] }
+}
+
+fn what_the_site_hides_is_not_shown_as_empty(c: &Real) {
+    for command in ["nodes", "queues"] {
+        c.jobs(format!("{command} --json")).exits(1).assert_stdout_is("").assert_stderr_has("PrivateData");
+    }
+}
 
 fn gpus_in_use_are_not_free(c: &Real) {
     let name = c.pick("node04", "node01");
     let node = c.jobs(format!("nodes {name} --json")).ok().record();
     assert_eq!([&node["state"], &node["gpus"], &node["gpus_free"]], [&json!("mixed"), &json!(2), &json!(0)]);
-    assert!(node["load"].is_number() && node["memory_free_bytes"].as_u64() < node["memory_bytes"].as_u64(), "{node}");
+    let [free, total] = ["memory_free_bytes", "memory_bytes"].map(|key| node[key].as_u64().unwrap());
+    // On the other profiles, Grid Engine may have more left of its memory consumable than this machine has in all.
+    let is_all_free = free == total && !c.is_slurm() && c.site() != Site::Plain;
+    assert!(node["load"].is_number() && (free < total || is_all_free), "{node}");
     assert!(c.jobs("nodes --cpus 1 --memory 1G --json").ok().column("name").contains(&name.into()));
-    c.jobs("nodes --gpus 1 --json").ok().assert_stdout_is("[]\n");
-    c.jobs(format!("queues {}", c.pick("gpu", "all.q"))).ok().assert_stdout_has("0/2 ░░░░░░");
+    let (with_a_gpu, gauge): (&[&str], _) =
+        if is_crowded_slurm(c) { (&["node05"], "1/4 ") } else { (&[], "0/2 ░░░░░░") };
+    assert_eq!(c.jobs("nodes --gpus 1 --json").ok().column("name"), with_a_gpu);
+    c.jobs(format!("queues {}", c.pick("gpu", "all.q"))).ok().assert_stdout_has(gauge);
 }
 
 fn queues_have_their_limits_and_everyones_jobs(c: &Real) {
     let queues = c.jobs("partitions --json").ok();
-    assert_eq!(queues.column("name"), c.pick(&["batch", "debug", "gpu"][..], &["all.q", "short.q"]));
-    assert_eq!(queues.column("time_limit_seconds"), c.pick(&["432000", "1800", "null"][..], &["null", "600"]));
-    assert_eq!(queues.column("default"), c.pick(&["true", "false", "false"][..], &["false", "false"]));
+    let mut limits = c.pick(
+        vec![("batch", json!(432_000)), ("debug", json!(1800)), ("gpu", json!(null))],
+        vec![("all.q", json!(null)), ("short.q", json!(600))],
+    );
+    if is_crowded_slurm(c) {
+        limits.extend(["shared", "scavenge", "urgent", "cloud"].map(|name| (name, json!(172_800))));
+    }
+    let record = |(name, limit)| json!({"name": name, "time_limit_seconds": limit, "default": name == "batch"});
+    queues.assert_fields(limits.into_iter().map(record).collect());
     let sum = |key| queues.column(key).iter().map(|count| count.parse::<usize>().unwrap()).sum::<usize>();
-    let running = c.sh(c.pick("squeue -h -t R", "qstat -u '*' | grep ' r '")).ok();
+    let running = c.sh(c.pick("squeue -h -t R,CF", "qstat -u '*' | grep ' r '")).ok();
     assert_eq!(sum("running"), running.lines().len());
     // The throttled array alone has 48 tasks waiting.
     assert!(queues.json()[0]["pending"].as_u64() > Some(48), "{queues}");
@@ -40,7 +70,11 @@ fn doctor_finds_every_daemon(c: &Real) {
     let lacking: Vec<_> =
         checks.column("name").into_iter().zip(checks.column("ok")).filter(|(_, ok)| ok != "true").collect();
     let lacking: Vec<_> = lacking.iter().map(|(name, _)| name).collect();
-    assert_eq!(lacking, c.pick(&["shell"][..], &["reasons", "shell"]), "{checks}");
+    let expected = match c.site() {
+        Site::Private => c.pick(&["visibility", "shell"][..], &["flush", "reasons", "shell"]),
+        _ => c.pick(&["shell"][..], &["reasons", "shell"]),
+    };
+    assert_eq!(lacking, expected, "{checks}");
     let version = c.sh(c.pick("sinfo -V", "qstat -help | sed -n 1p")).ok().stdout;
     let report = c.command("jobs doctor").env("JOBS_SHELL", "zsh").run().ok();
     report.assert_stdout_has(&format!("{} in /usr/bin", version.trim())).assert_stdout_has("set up for zsh");
@@ -50,31 +84,41 @@ fn doctor_finds_every_daemon(c: &Real) {
 fn a_drained_node_has_its_reason_and_nothing_free(c: &Real) {
     let node = c.jobs("nodes -s DRAIN --json").ok().record();
     assert_eq!([&node["name"], &node["reason"], &node["reason_by"]], ["node03", "replace DIMM 4", "root"]);
-    assert_eq!([&node["cpus"], &node["cpus_free"], &node["memory_free_bytes"]], [8, 0, 0]);
+    let cpus = if c.site() == Site::Crowded { 16 } else { 8 };
+    assert_eq!([&node["cpus"], &node["cpus_free"], &node["memory_free_bytes"]], [cpus, 0, 0]);
     assert!(node["reason_at"].is_string(), "{node}");
     assert!(!c.jobs("nodes --cpus 1 --json").ok().column("name").contains(&"node03".into()));
 }
 
 fn a_node_in_two_queues_counts_once(c: &Real) {
     let nodes = c.jobs("nodes --json").ok();
-    assert_eq!(nodes.column("name"), ["node01", "node02", "node03", "node04"]);
-    assert_eq!(nodes.json()[0]["queues"], json!(["batch", "debug"]));
+    assert_eq!(nodes.column("name"), slurm_nodes(c));
+    assert_eq!(c.jobs("nodes node01 --json").ok().record()["queues"], json!(["batch", "debug"]));
     let idle = c.sh("sinfo -h -o %C | cut -d/ -f2; sinfo -h -p batch -o %C | cut -d/ -f2").ok();
     let free: u64 = nodes.column("cpus_free").iter().map(|free| free.parse::<u64>().unwrap()).sum();
-    assert_eq!(idle.lines(), [free.to_string(), c.jobs("queues batch --json").ok().column("cpus_free").remove(0)]);
+    let free_in_batch = c.jobs("queues batch --json").ok().record()["cpus_free"].as_u64().unwrap();
+    // sinfo counts as idle the CPUs that are reserved for bob.
+    let reserved = if c.site() == Site::Crowded { 4 } else { 0 };
+    assert_eq!(idle.lines(), [free, free_in_batch].map(|free| (free + reserved).to_string()));
     c.jobs("nodes -q debug -c name --no-header").ok().assert_stdout_is("node[01-02]\n");
 }
 
 fn maintenance_is_marked_and_announced(c: &Real) {
-    let window = c.jobs("reservations --json").ok().record();
+    let all = c.jobs("reservations --json").ok();
+    let (names, nodes): (&[_], _) = match c.site() {
+        Site::Crowded => (&["course", "maintenance"], "cloud[01-02],node[01-07]"),
+        _ => (&["maintenance"], "node[01-04]"),
+    };
+    assert_eq!(all.column("name"), names);
+    let window = all.json()[names.len() - 1].take();
     assert_eq!(
         [&window["name"], &window["maintenance"], &window["users"]],
         [&json!("maintenance"), &json!(true), &json!(["root"])]
     );
-    assert_eq!(window["nodes"], json!(["node01", "node02", "node03", "node04"]));
+    assert_eq!(window["nodes"], json!(slurm_nodes(c)));
     for command in ["nodes", "queues"] {
         let run = c.jobs(command).ok();
-        run.assert_stderr_has("maintenance on node[01-04] starts")
+        run.assert_stderr_has(&format!("maintenance on {nodes} starts"))
             .assert_stderr_has("the longest job that still fits is 5d2");
     }
 }
@@ -86,10 +130,15 @@ fn a_terminal_of_80_columns_shows_a_reason_whole(c: &Real) {
 }
 
 fn queues_that_share_a_host_do_not_add_up(c: &Real) {
-    let node = c.jobs("nodes --json").ok().record();
+    let node = c.jobs("nodes node01 --json").ok().record();
     assert_eq!(node["queues"], json!(["all.q", "short.q"]));
     let cores = c.run("getconf _NPROCESSORS_ONLN").ok().stdout.trim().parse::<u64>().unwrap();
     assert_eq!(node["cpus"], cores.clamp(16, 20));
     let available = c.sh("qstat -g c | awk '/\\.q/ { print $5 }'").ok();
-    assert_eq!(c.jobs("queues --json").ok().column("cpus_free"), available.lines());
+    let mut available: Vec<u64> = available.lines().iter().map(|slots| slots.parse().unwrap()).collect();
+    if c.site() == Site::Crowded {
+        // qstat also counts the 7 slots that an exclusive job leaves unused on node02.
+        available[0] -= 7;
+    }
+    c.jobs("queues --json").ok().assert_fields(available.iter().map(|free| json!({"cpus_free": free})).collect());
 }

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::support::*;
+use crate::{is_visible, support::*};
 
 on_both!(
     every_job_gets_the_cause_that_its_name_says,
@@ -26,6 +26,7 @@ fn about(c: &Real, command: &str, name: &str) -> Run {
 
 /// Each job's name, cause and outlook, and words of its explanation.
 fn expectations(c: &Real) -> Vec<[&'static str; 4]> {
+    let gpu_request = if c.site() == Site::Private { "cuda=1" } else { "gpu=1" };
     let shared = [
         ["running", "none", "started", "is running on"],
         ["suspended", "none", "started", "is suspended"],
@@ -39,7 +40,7 @@ fn expectations(c: &Real) -> Vec<[&'static str; 4]> {
         ["held", "held", "blocked", "held by you"],
         ["dependency", "dependency", "will_start", "(running, now running)"],
         ["begin-time", "begin_time", "will_start", "not to begin before"],
-        ["resources", "resources", "will_start", c.pick("1 GPU", "gpu=1")],
+        ["resources", "resources", "will_start", c.pick("1 GPU", gpu_request)],
         ["array-throttled", "array_throttle", "will_start", "at most 2 tasks"],
     ];
     let slurm = vec![
@@ -58,7 +59,18 @@ fn expectations(c: &Real) -> Vec<[&'static str; 4]> {
         ["too-many-slots", "unsatisfiable", "never_starts", "64"],
         ["array-stepped-held", "held", "blocked", "held by you"],
     ];
-    shared.into_iter().chain(c.pick(slurm, sge)).collect()
+    let crowded = c.pick(
+        vec![
+            ["preempted", "resources", "will_start", "will start by itself"],
+            ["several-partitions", "resources", "will_start", "urgent"],
+        ],
+        vec![
+            ["behind-exclusive", "resources", "will_start", "exclusive"],
+            ["quota-limit", "limit", "will_start", "short_slots"],
+        ],
+    );
+    let crowded = crowded.into_iter().filter(|_| c.site() == Site::Crowded);
+    shared.into_iter().chain(c.pick(slurm, sge)).chain(crowded).filter(|[name, ..]| is_visible(c, name)).collect()
 }
 
 fn every_job_gets_the_cause_that_its_name_says(c: &Real) {
@@ -146,7 +158,8 @@ fn usage_is_set_against_the_request(c: &Real) {
     );
     assert!(figure("peak_memory_bytes") > 1e5 && figure("memory_efficiency") < 0.05, "{run}");
     assert!(about(c, "usage --json", "running").ok().record()["cpu_seconds"].is_number());
-    assert!(c.jobs("usage --since 7d --json").ok().column("name").contains(&"out-of-memory".into()));
+    let failed = if is_visible(c, "out-of-memory") { "out-of-memory" } else { "timeout" };
+    assert!(c.jobs("usage --since 7d --json").ok().column("name").contains(&failed.into()));
 }
 
 fn usage_of_what_never_ran_is_null(c: &Real) {
@@ -180,7 +193,10 @@ fn a_close_look_at_all_jobs_takes_few_calls(c: &Real) {
 fn steps_and_components_are_shown(c: &Real) {
     let steps = about(c, "usage --json", "steps").ok().record()["steps"].clone();
     let summary = |step: &Value| format!("{} {} {}", step["name"], step["state"], step["tasks"]).replace('"', "");
-    let steps: Vec<String> = steps.as_array().unwrap().iter().map(summary).collect();
+    let mut steps: Vec<String> = steps.as_array().unwrap().iter().map(summary).collect();
+    if c.has_step_manager() {
+        assert_eq!(steps.remove(1), "extern running 2");
+    }
     assert_eq!(steps, ["batch running 1", "true completed 2", "false failed 1", "sleep running 2"]);
     let id = c.id_of("heterogeneous");
     assert_eq!(about(c, "show --json", "heterogeneous").ok().column("id"), [format!("{id}+0"), format!("{id}+1")]);

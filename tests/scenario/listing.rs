@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::support::*;
+use crate::{is_visible, support::*};
 
 on_both!(
     every_job_is_in_the_state_that_its_name_says,
@@ -23,6 +23,8 @@ on_slurm!(
     with_both_schedulers_every_id_has_its_prefix,
 );
 
+on_slurm!([Crowded]: a_job_has_what_it_holds_now);
+
 const KEYS: &str = "scheduler cluster id job_id task task_count name user account queue qos state native_state cause \
     reason nodes node_count cpus gpus memory_bytes time_limit_seconds time_unlimited elapsed_seconds submitted_at \
     started_at ended_at exit_code signal priority work_dir";
@@ -41,6 +43,7 @@ fn named(c: &Real, name: &str) -> Value {
 fn states_promised_by(name: &str) -> &'static [&'static str] {
     match name {
         "running" | "steps" | "heterogeneous" => &["running"],
+        "cloud-booting" => &["starting"],
         "suspended" => &["suspended"],
         "completed" | "one-busy-cpu-of-4" => &["completed"],
         "failed-exit-3" | "command-not-found" | "output-dir-missing" => &["failed"],
@@ -58,10 +61,15 @@ fn states_promised_by(name: &str) -> &'static [&'static str] {
 
 fn every_job_is_in_the_state_that_its_name_says(c: &Real) {
     let all = c.jobs("ls -a --all-users --json").ok();
-    all.assert_stderr_is("");
+    all.assert_stderr_is(if c.is_hidden() { "warning: this site hides other users' jobs (PrivateData)\n" } else { "" });
     let rows: Vec<_> = all.column("name").into_iter().zip(all.column("state")).collect();
     let jobs: Vec<_> = rows.chunk_by(|a, b| a.0 == b.0).collect();
-    assert_eq!(jobs.len(), c.pick(31, 26), "{all}");
+    let count = match c.site() {
+        Site::Plain => c.pick(31, 26),
+        Site::Crowded => c.pick(39, 30),
+        Site::Private => c.pick(29, 26),
+    };
+    assert_eq!(jobs.len(), count, "{all}");
     for job in jobs {
         let (name, mut states) = (&job[0].0, job.iter().map(|row| &row.1).collect::<Vec<_>>());
         if name == "heterogeneous" {
@@ -87,7 +95,7 @@ fn cpus_memory_and_time_mean_the_same_on_both(c: &Real) {
     assert_eq!(size("running"), [2, 1 << 30]);
     assert_eq!(size("one-busy-cpu-of-4"), [4, 4 << 30]);
     assert_eq!(named(c, "running")["time_limit_seconds"], 2 * 86_400);
-    assert_eq!(named(c, "gpu-running")["gpus"], 2);
+    assert_eq!(c.command("jobs ls -n gpu-running --json").user(User::Bob).run().ok().record()["gpus"], 2);
     let held = named(c, "held");
     assert_eq!([&held["started_at"], &held["exit_code"], &held["nodes"]], [&Value::Null, &Value::Null, &json!([])]);
 }
@@ -114,9 +122,13 @@ fn an_ended_array_shows_which_tasks_failed(c: &Real) {
 fn the_default_is_your_own_active_jobs(c: &Real) {
     let has = |filters, name: &str| names(c, filters).iter().any(|listed| listed == name);
     assert!(has("", "running") && !has("", "completed") && !has("", "gpu-running"));
-    assert!(has("-a", "completed") && has("--all-users", "gpu-running") && has("-u '*'", "gpu-running"));
-    assert!(has("-u bob", "gpu-running") && !has("-u bob", "running") && has("-u bob,amy", "running"));
-    assert_eq!(names(c, &c.id_of("gpu-running").to_string()), ["gpu-running"]);
+    assert!(has("-a", "completed") && !has("-u bob", "running") && has("-u bob,amy", "running"));
+    for others in ["--all-users", "-u '*'", "-u bob"] {
+        assert_eq!(has(others, "gpu-running"), is_visible(c, "gpu-running"), "{others}");
+    }
+    if is_visible(c, "gpu-running") {
+        assert_eq!(names(c, &c.id_of("gpu-running").to_string()), ["gpu-running"]);
+    }
     c.command("jobs ls --json").user(User::Root).run().ok().assert_stdout_is("[]\n");
     c.jobs("ls -v").ok().assert_stderr_has(c.pick("--user=amy", "-u amy"));
 }
@@ -124,10 +136,16 @@ fn the_default_is_your_own_active_jobs(c: &Real) {
 fn filters_select_by_state_queue_node_and_name(c: &Real) {
     assert_eq!(names(c, "-s SUSPENDED"), ["suspended"]);
     assert_eq!(names(c, c.pick("-t S", "-t s")), ["suspended"]);
-    assert_eq!(names(c, "-s timeout,out-of-memory"), ["out-of-memory", "timeout"]);
+    let killed: Vec<_> = ["out-of-memory", "timeout"].into_iter().filter(|name| is_visible(c, name)).collect();
+    assert_eq!(names(c, "-s timeout,out-of-memory"), killed);
     assert_eq!(names(c, "-n 'r?nn*' -n held"), ["held", "running"]);
     assert_eq!(names(c, "-w node[01-01] -n running -n held"), ["running"]);
-    assert_eq!(names(c, c.pick("-p debug", "-q all.q -n running")), [c.pick("over-partition-limit", "running")]);
+    let in_debug: &[_] = if c.site() == Site::Crowded {
+        &["over-partition-limit", "several-partitions"]
+    } else {
+        &["over-partition-limit"]
+    };
+    assert_eq!(names(c, c.pick("-p debug", "-q all.q -n running")), c.pick(in_debug, &["running"]));
     assert_eq!(names(c, c.pick("-A physics -n held", "-A sge -n held")), ["held"]);
 }
 
@@ -140,6 +158,11 @@ fn a_misspelt_filter_is_an_error_with_a_suggestion(c: &Real) {
         ("-w nod01", "node01"),
         c.pick(("-q bacth", "batch"), ("-q al.q", "all.q")),
     ] {
+        // A name cannot be checked against nodes and partitions that the site hides.
+        if c.is_hidden() && ["node01", "batch"].contains(&meant) {
+            c.jobs(format!("ls {flags}")).ok().assert_stdout_is("");
+            continue;
+        }
         c.jobs(format!("ls {flags}")).exits(2).assert_stdout_is("").assert_stderr_has(&format!("'{meant}'?"));
     }
 }
@@ -165,7 +188,9 @@ fn a_listing_makes_few_native_calls(c: &Real) {
     // On Grid Engine one of amy's jobs may be held or may only wait for another, which takes a second look.
     assert_eq!(calls(User::Amy, "--json"), c.pick(1, 2));
     let most = 4 + usize::from(c.is_oldest_slurm());
-    for flags in ["-a", "-a --all-users --tasks", "2 3 4 5 6 7 8 9 10 11 12 13 14 15 16 17 18 19 20 21 22"] {
+    let hidden = c.is_hidden().then(|| c.id_of("gpu-running"));
+    let ids: Vec<_> = (2..=22).filter(|id| Some(*id) != hidden).map(|id| id.to_string()).collect();
+    for flags in ["-a", "-a --all-users --tasks", &ids.join(" ")] {
         assert!(calls(User::Amy, flags) <= most, "{}", c.jobs(format!("ls -v {flags}")));
     }
 }
@@ -173,6 +198,18 @@ fn a_listing_makes_few_native_calls(c: &Real) {
 fn a_closed_pipe_ends_quietly(c: &Real) {
     for format in ["", "--json", "--csv", "--ids"] {
         c.sh(format!("env jobs ls --tasks {format} | true")).ok().assert_stderr_is("");
+    }
+}
+
+fn a_job_has_what_it_holds_now(c: &Real) {
+    for (name, expected) in [
+        ("resized-running", json!({"node_count": 1, "nodes": ["node01"], "cpus": 2})),
+        ("exclusive-running", json!({"nodes": ["node07"], "cpus": 16})),
+        ("v100-running", json!({"nodes": ["node05"], "gpus": 1})),
+        ("preempted", json!({"nodes": [], "ended_at": null})),
+    ] {
+        c.jobs(format!("ls -a -n {name} --json")).ok().assert_fields(expected.clone());
+        c.jobs(format!("show {} --json", c.id_of(name))).ok().assert_fields(expected);
     }
 }
 
@@ -192,11 +229,12 @@ fn a_heterogeneous_job_has_a_row_for_each_part(c: &Real) {
 
 fn with_both_schedulers_every_id_has_its_prefix(c: &Real) {
     let both = |line: &str| c.command(line).both_schedulers().run().ok();
-    // Slurm 20.11 starts its numbers at 2.
+    let on_sge = Real::new(Scheduler::Sge).id_of("running");
     assert_eq!(
         both("jobs ls -n running --json").column("id"),
-        ["sge:1".into(), format!("slurm:{}", c.id_of("running"))]
+        [format!("sge:{on_sge}"), format!("slurm:{}", c.id_of("running"))]
     );
+    // Slurm 20.11 starts its numbers at 2.
     both("jobs ls 2 --ids").assert_stdout_is("sge:2\nslurm:2\n");
     both("jobs ls SLURM:2 --ids").assert_stdout_is("slurm:2\n");
     both("jobs ls 2 --ids --scheduler sge").assert_stdout_is("2\n");

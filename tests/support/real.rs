@@ -128,7 +128,7 @@ fn cluster_dir() -> Result<PathBuf, String> {
 }
 
 macro_rules! on_schedulers {
-    ($test:ident, $sites:pat, $($name:ident = $scheduler:ident),+) => {
+    ($test:ident: $($name:ident = $scheduler:ident on $sites:pat),+) => {
         mod $test {
             $(
                 #[test]
@@ -147,21 +147,22 @@ macro_rules! on_schedulers {
 }
 
 /// Makes each `fn name(c: &Real)` into the tests `name::slurm` and `name::sge`. After `[Plain | Crowded]:` they run
-/// only on those site profiles, and pass at once on any other.
+/// only on those site profiles, and pass at once on any other. `[Plain, _]:` gives Slurm's profiles, then Grid Engine's.
 macro_rules! on_both {
-    ([$sites:pat]: $($test:ident),+ $(,)?) => {
-        $($crate::support::on_schedulers!($test, $sites, slurm = Slurm, sge = Sge);)+
+    ([$slurm:pat, $sge:pat]: $($test:ident),+ $(,)?) => {
+        $($crate::support::on_schedulers!($test: slurm = Slurm on $slurm, sge = Sge on $sge);)+
     };
+    ([$sites:pat]: $($test:ident),+ $(,)?) => { $crate::support::on_both!([$sites, $sites]: $($test),+); };
     ($($test:ident),+ $(,)?) => { $crate::support::on_both!([_]: $($test),+); };
 }
 
 macro_rules! on_slurm {
-    ([$sites:pat]: $($test:ident),+ $(,)?) => { $($crate::support::on_schedulers!($test, $sites, slurm = Slurm);)+ };
+    ([$sites:pat]: $($test:ident),+ $(,)?) => { $($crate::support::on_schedulers!($test: slurm = Slurm on $sites);)+ };
     ($($test:ident),+ $(,)?) => { $crate::support::on_slurm!([_]: $($test),+); };
 }
 
 macro_rules! on_sge {
-    ([$sites:pat]: $($test:ident),+ $(,)?) => { $($crate::support::on_schedulers!($test, $sites, sge = Sge);)+ };
+    ([$sites:pat]: $($test:ident),+ $(,)?) => { $($crate::support::on_schedulers!($test: sge = Sge on $sites);)+ };
     ($($test:ident),+ $(,)?) => { $crate::support::on_sge!([_]: $($test),+); };
 }
 

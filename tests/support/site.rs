@@ -53,6 +53,11 @@ impl Real {
         self.is_slurm() && self.site() == Site::Private
     }
 
+    /// Whether Slurm has `enable_stepmgr`. Each job then has an `extern` step, and `squeue --steps` omits srun's steps.
+    pub fn has_step_manager(&self) -> bool {
+        self.is_slurm() && self.site() == Site::Private && self.slurm_is_at_least((24, 5))
+    }
+
     /// On `private` no Grid Engine job starts without `tmem`. In the suites that are the same for every profile, the
     /// work directory has a default request for it, as a user of such a site would have.
     pub(super) fn meet_forced_requests(&self) {
