@@ -1,0 +1,84 @@
+//! What a job or task is made to do, and the causes that describe it truly.
+
+use crate::case::Case;
+use crate::judge::{End, Record};
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Fate {
+    Completes,
+    Exits(u32),
+    /// The script gets this signal.
+    Signal(u32),
+    MissingCommand,
+    OutOfTime,
+    OutOfMemory,
+    /// Only Slurm: a step uses too much memory, and the script passes its exit code on.
+    StepOutOfMemory,
+    Cancelled,
+}
+
+use Fate::*;
+
+pub fn draw(case: &Case) -> Fate {
+    let dice = &case.dice;
+    match dice.number(1..=12) {
+        1..=3 => Completes,
+        // Grid Engine gives 99 and 100 a meaning of its own.
+        4 | 5 => Exits(dice.pick(&[1, 2, 9, 125, 126, 255, dice.number(3..=98), dice.number(3..=98)])),
+        // On Grid Engine SIGKILL leaves the same record as qdel.
+        6 => Signal(dice.pick(&[6, 7, 8, 11, 15, 9][..case.either(6, 5)])),
+        7 => MissingCommand,
+        8 => OutOfTime,
+        // Slurm enforces no memory limit where it does not count memory.
+        9..=11 if case.is_slurm() && !case.site.counts_memory => Exits(dice.number(3..=98)),
+        9 | 10 => OutOfMemory,
+        11 => case.either(StepOutOfMemory, OutOfTime),
+        _ => Cancelled,
+    }
+}
+
+impl Fate {
+    /// The line of sh that brings it about, in a job that is stopped at this much memory.
+    pub fn script(self, case: &Case, megabytes: u32) -> String {
+        let fill = |megabytes| format!("dd if=/dev/zero bs={megabytes}M count=1 2>/dev/null | sleep 30");
+        // On Grid Engine each process must stay under the limit, or it gets an error and no signal.
+        let fill = case.either(fill(megabytes + 40), format!("{0} & {0}", fill(megabytes * 6 / 10)));
+        match self {
+            Completes => "sleep 2".into(),
+            Exits(code) => format!("echo 'error {code}' >&2; exit {code}"),
+            Signal(signal) => format!("ulimit -c 0; kill -{signal} $$"),
+            MissingCommand => "no_such_program".into(),
+            OutOfTime | Cancelled => "sleep 200".into(),
+            OutOfMemory => fill,
+            StepOutOfMemory => format!("srun sh -c '{fill}'"),
+        }
+    }
+
+    /// Whether the scheduler's record shows that it went as planned.
+    pub fn agrees_with(self, record: &Record, time_limit_seconds: u32) -> bool {
+        let reached_limit = record.seconds >= time_limit_seconds;
+        match (self, record.end) {
+            (Completes, end) => end == End::Exit(0),
+            // Slurm's accounting may drop the top bit.
+            (Exits(code), End::Exit(recorded)) => recorded % 128 == code % 128,
+            (Signal(signal), end) => end == End::Signal(signal),
+            (MissingCommand, end) => end == End::Exit(127),
+            (OutOfTime, end) => end == End::Timeout || (end == End::Killed && reached_limit),
+            (Cancelled, end) => end == End::Cancelled || (end == End::Killed && !reached_limit),
+            (OutOfMemory | StepOutOfMemory, end) => !matches!(end, End::Exit(0) | End::Timeout) && !reached_limit,
+            _ => false,
+        }
+    }
+
+    pub fn cause(self) -> &'static str {
+        match self {
+            Completes => "none",
+            Exits(_) => "exit_code",
+            Signal(_) => "signal",
+            MissingCommand => "command_not_found",
+            OutOfTime => "timeout",
+            OutOfMemory | StepOutOfMemory => "out_of_memory",
+            Cancelled => "cancelled",
+        }
+    }
+}
