@@ -41,6 +41,10 @@ fn each_command_is_offered_the_jobs_that_it_can_act_on(c: &Real) {
             if ours.eq(expected.clone()) { Ok(()) } else { Err(format!("{expected:?} for {command}: {offered:?}")) }
         });
     }
+    // The site may hide the names of its partitions and nodes.
+    if c.is_hidden() {
+        return;
+    }
     let queue = c.pick("debug", "short.q");
     eventually("the queue", || c.offered_values(&format!("ls -q {}", &queue[..2])) == [queue]);
     eventually("the node", || c.offered_values("ls -w no").iter().any(|node| node == "node01"));

@@ -104,11 +104,12 @@ fn an_admins_hold_remains(c: &Real) {
 fn another_users_job_is_refused_and_the_rest_are_handled(c: &Real) {
     let (bobs, own) = (postponed(c).user(User::Bob).submit(), postponed(c).submit());
     let run = act(c, format!("hold {bobs} 9999999 {own}")).exits(1);
-    assert_eq!(run.column("message"), ["it belongs to another user", "no such job", "held"]);
+    let (_, refusal) = c.answer_for_anothers_job();
+    assert_eq!(run.column("message"), [refusal, "no such job", "held"]);
     assert_eq!([c.state(bobs), c.state(own)], [Some(State::Pending), Some(State::Held)]);
     let running = c.sleeper().user(User::Bob).start();
     for action in ["suspend", "requeue --yes"] {
-        c.jobs(format!("{action} {running}")).exits(1).assert_stdout_has("belongs to another user");
+        c.jobs(format!("{action} {running}")).exits(1).assert_stdout_has(refusal);
     }
 }
 

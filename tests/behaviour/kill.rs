@@ -34,8 +34,9 @@ fn each_id_gets_its_own_true_outcome(c: &Real) {
     let ended = c.job("exit 3").finish();
     let (own, bobs) = (c.sleeper().held().submit(), c.sleeper().held().user(User::Bob).submit());
     let run = c.jobs(format!("kill 9999999 {bobs} {own} {ended} --json")).exits(1);
-    assert_eq!(run.column("outcome"), ["not_found", "refused", "done", "unchanged"]);
-    let messages = ["no such job", "it belongs to another user", "cancelled", "already ended (failed, exit code 3)"];
+    let (outcome, message) = c.answer_for_anothers_job();
+    assert_eq!(run.column("outcome"), ["not_found", outcome, "done", "unchanged"]);
+    let messages = ["no such job", message, "cancelled", "already ended (failed, exit code 3)"];
     assert_eq!(run.column("message"), messages);
     assert!(c.is_queued(bobs) && !c.is_queued(own));
     c.jobs(format!("kill {ended}")).ok().assert_stdout_is(&format!("{ended}  {}\n", messages[3]));
@@ -132,8 +133,12 @@ fn a_huge_range_of_tasks_costs_no_more_than_one_job(c: &Real) {
 
 fn await_steps(c: &Real, id: u64, steps: &[String]) {
     eventually(&format!("the steps {steps:?}"), || {
-        let run = c.run(format!("squeue -h -s -j {id} -o %i")).ok();
-        let mut running: Vec<_> = run.lines().into_iter().filter(|step| !step.ends_with("batch")).collect();
+        let run = match c.has_step_manager() {
+            true => c.sh(format!("scontrol -o show step {id} | sed 's/StepId=//; s/ .*//'")),
+            false => c.run(format!("squeue -h -s -j {id} -o %i")).ok(),
+        };
+        let mut running = run.lines();
+        running.retain(|step| !step.ends_with("batch") && !step.ends_with("extern"));
         running.sort_unstable();
         running == steps
     });

@@ -2,7 +2,8 @@
 
 use crate::support::*;
 
-on_both!(the_recipes_run_unchanged);
+// One recipe lists the partitions, which Slurm hides on `private`.
+on_both!([Plain | Crowded, _]: the_recipes_run_unchanged);
 
 /// The blocks of shell on a page.
 fn blocks(page: &str) -> Vec<&str> {

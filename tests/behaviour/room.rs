@@ -4,8 +4,9 @@ use serde_json::json;
 
 use crate::support::*;
 
-on_both!(an_update_beyond_the_queues_time_changes_nothing, submit_warns_of_more_time_than_the_queue_allows);
-on_slurm!(an_update_beyond_every_node_changes_nothing);
+// On `private` Slurm shows users no nodes or partitions, so nothing can be checked against them.
+on_both!([Plain | Crowded, _]: an_update_beyond_the_queues_time_changes_nothing, submit_warns_of_more_time_than_the_queue_allows);
+on_slurm!([Plain | Crowded]: an_update_beyond_every_node_changes_nothing);
 
 fn an_update_beyond_the_queues_time_changes_nothing(c: &Real) {
     let (id, short) = (c.sleeper().time_limit(7200).held().submit(), c.pick("debug", "short.q"));

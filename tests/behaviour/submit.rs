@@ -129,8 +129,14 @@ fn what_would_fail_with_no_log_is_not_submitted(c: &Real) {
     refused("--wrap true -o /etc/out").assert_stderr_has("may not write to /etc");
     refused("--wrap true --work-dir gone").assert_stderr_has("gone does not exist");
     c.write("queue.sh", "#!/bin/sh\n#SBATCH -p slim\n#$ -q slim\ntrue\n");
-    refused("queue.sh").assert_stderr_has(c.pick("batch, debug, gpu", "all.q, short.q"));
-    refused("--wrap true --node node77").assert_stderr_has("no node 'node77'");
+    if c.is_hidden() {
+        // The site hides its partitions and nodes, so only Slurm itself can refuse these names.
+        c.jobs(format!("submit -n {name} queue.sh")).exits(1).assert_stderr_has("nvalid partition");
+        c.jobs(format!("submit -n {name} --wrap true --node node77")).exits(1).assert_stderr_has("nvalid node");
+    } else {
+        refused("queue.sh").assert_stderr_has(c.pick("batch, debug, gpu", "all.q, short.q"));
+        refused("--wrap true --node node77").assert_stderr_has("no node 'node77'");
+    }
     c.write("other.sh", c.pick("#!/bin/sh\n#$ -l h_rt=60\ntrue\n", "#!/bin/sh\n#SBATCH -t 1\ntrue\n"));
     refused("other.sh").assert_stderr_has(c.pick("are for Grid Engine", "are for Slurm"));
     c.write("logs/keep", "");

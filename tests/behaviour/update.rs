@@ -125,8 +125,9 @@ fn each_id_gets_its_own_outcome_and_a_dry_run_changes_nothing(c: &Real) {
     let planned = c.jobs(format!("update {own} --time 5m --dry-run")).ok();
     planned.assert_stdout_has("time 10m -> 5m").assert_stderr_has(c.pick("would run: scontrol", "would run: qalter"));
     let run = c.jobs(format!("update 9999999 {bobs} {own} {ended} --time 5m --json")).exits(1);
-    assert_eq!(run.column("outcome"), ["not_found", "refused", "done", "unchanged"]);
-    assert_eq!(run.column("message")[1..3], ["it belongs to another user", "updated: time 10m -> 5m"]);
+    let (outcome, message) = c.answer_for_anothers_job();
+    assert_eq!(run.column("outcome"), ["not_found", outcome, "done", "unchanged"]);
+    assert_eq!(run.column("message")[1..3], [message, "updated: time 10m -> 5m"]);
 }
 
 fn what_could_not_work_is_refused_before_anything_changes(c: &Real) {
@@ -138,6 +139,10 @@ fn what_could_not_work_is_refused_before_anything_changes(c: &Real) {
         ("--time 30", "unit"),
         ("--state pending", "--state"),
     ] {
+        // A name cannot be checked against partitions that the site hides.
+        if c.is_hidden() && flags.starts_with("--queue") {
+            continue;
+        }
         c.jobs(format!("update {id} --name lost {flags}")).exits(2).assert_stderr_has(said);
     }
     c.jobs(format!("update {id}")).exits(2).assert_stderr_has("nothing to change");

@@ -116,7 +116,8 @@ fn a_job_behind_a_held_one_is_blocked_too(c: &Real) {
 
 fn a_failed_step_inside_a_completed_job_is_named(c: &Real) {
     // The node reports a step's end on its own, and the script must not end before that has arrived.
-    let id = c.job("srun -J convert sh -c 'exit 5'; while squeue -hs -j $SLURM_JOB_ID -o %j | grep convert; do sleep 0.2; done").finish();
+    let step_is_listed = "scontrol show step $SLURM_JOB_ID | grep Name=convert";
+    let id = c.job(&format!("srun -J convert sh -c 'exit 5'; while {step_is_listed}; do sleep 0.2; done")).finish();
     eventually("the step's exit code", || {
         c.run(format!("sacct -nPX -o DerivedExitCode -j {id}")).stdout.trim() == "5:0"
     });

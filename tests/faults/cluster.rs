@@ -4,12 +4,11 @@ use serde_json::{Value, json};
 
 use crate::support::*;
 
-on_both!(a_stopped_queue_has_nothing_free, a_silent_controller_is_named_and_never_an_empty_cluster);
-on_slurm!(
-    nodes_under_maintenance_have_nothing_free,
-    a_silent_database_is_named_and_leaves_the_views_alone,
-    a_silent_munge_is_told_from_a_silent_controller,
-);
+on_both!(a_silent_controller_is_named_and_never_an_empty_cluster);
+// On `private` Slurm shows users no nodes or partitions.
+on_both!([Plain | Crowded, _]: a_stopped_queue_has_nothing_free);
+on_slurm!([Plain | Crowded]: nodes_under_maintenance_have_nothing_free);
+on_slurm!(a_silent_database_is_named_and_leaves_the_views_alone, a_silent_munge_is_told_from_a_silent_controller,);
 on_sge!(advance_reservations_are_listed_and_hold_slots, a_limit_of_days_is_read, doctor_tells_of_delayed_accounting);
 
 fn a_stopped_queue_has_nothing_free(c: &Real) {
@@ -41,17 +40,19 @@ fn nodes_under_maintenance_have_nothing_free(c: &Real) {
         "scontrol delete Reservation=fans",
     );
     eventually("the maintenance to begin", || c.jobs("nodes node04 --json").ok().record()["state"] == "maintenance");
-    assert_eq!(c.jobs("queues gpu --json").ok().record()["gpus_free"], 0);
+    let on_other_nodes = if c.site() == Site::Crowded { 2 } else { 0 };
+    assert_eq!(c.jobs("queues gpu --json").ok().record()["gpus_free"], on_other_nodes);
     c.jobs("nodes").ok().assert_stderr_has("maintenance on node04 is under way until");
     c.jobs("nodes node01").ok().assert_stderr_lacks("under way");
 }
 
 fn advance_reservations_are_listed_and_hold_slots(c: &Real) {
     c.jobs("reservations --json").ok().assert_stdout_is("[]\n");
+    let forced = if c.site() == Site::Private { "-l tmem=256M" } else { "" };
     let start = c.run("date -d '+50 hours 30 minutes' +%Y%m%d%H%M").ok().stdout;
-    let later = format!("qrsub -N 'Maint<a>&' -a {} -d 8:0:0 -q all.q -pe smp 2", start.trim());
+    let later = format!("qrsub -N 'Maint<a>&' -a {} -d 8:0:0 -q all.q@node01 -pe smp 2 {forced}", start.trim());
     let _later = c.change(later, "qrdel -u root");
-    let _now = c.change("qrsub -N course -d 0:5:0 -q short.q -pe smp 3 -u amy,bob", "qrdel course");
+    let _now = c.change(format!("qrsub -N course -d 0:5:0 -q short.q -pe smp 3 -u amy,bob {forced}"), "qrdel course");
     let all = c.jobs("reservations --json").ok();
     assert_eq!(all.column("name"), ["course", "Maint<a>&"]);
     assert_eq!(all.column("maintenance"), ["false", "true"]);
@@ -97,7 +98,10 @@ fn a_silent_controller_is_named_and_never_an_empty_cluster(c: &Real) {
     under_faults(c, c.controller(), |check, views| {
         assert_fails(check(c.pick("controller", "master")), c.controller().name());
         assert_eq!(check("commands")["ok"], true);
-        assert!(!c.is_slurm() || (check("accounting")["ok"] == true && check("authentication")["ok"] == true));
+        // Where commands get their configuration from the controller, they can reach no other daemon without it.
+        if c.is_slurm() && !c.fetches_configuration() {
+            assert!(check("accounting")["ok"] == true && check("authentication")["ok"] == true);
+        }
         for view in views {
             view.clone().exits(3).assert_stdout_is("").assert_stderr_has(c.controller().name());
         }
@@ -108,16 +112,18 @@ fn a_silent_database_is_named_and_leaves_the_views_alone(c: &Real) {
     under_faults(c, Daemon::Slurmdbd, |check, views| {
         assert_fails(check("accounting"), "slurmdbd");
         assert_eq!(check("controller")["ok"], true);
-        assert_eq!(views.iter().map(|view| view.code).collect::<Vec<_>>(), [0; 3]);
+        let codes = if c.is_hidden() { [1, 1, 0] } else { [0; 3] };
+        assert_eq!(views.iter().map(|view| view.code).collect::<Vec<_>>(), codes);
     });
 }
 
 fn a_silent_munge_is_told_from_a_silent_controller(c: &Real) {
-    under_faults(c, Daemon::Munged, |check, views| {
-        assert_fails(check("authentication"), "munged");
+    let daemon = c.authenticator();
+    under_faults(c, daemon, |check, views| {
+        assert_fails(check("authentication"), daemon.name());
         assert_fails(check("controller"), "without authentication");
         for view in views {
-            view.clone().exits(3).assert_stdout_is("").assert_stderr_has("munged");
+            view.clone().exits(3).assert_stdout_is("").assert_stderr_has(daemon.name());
         }
     });
 }

@@ -25,7 +25,7 @@ fn a_broken_controller_is_silent_until_restored(c: &Real) {
 
 fn a_broken_database_or_munge_is_silent_until_restored(c: &Real) {
     assert_breaks(c, Daemon::Slurmdbd, "sacct");
-    assert_breaks(c, Daemon::Munged, "squeue");
+    assert_breaks(c, c.authenticator(), "squeue");
     c.job("true").finish();
 }
 
@@ -33,5 +33,6 @@ fn the_accounting_delay_is_undone(c: &Real) {
     let delay = c.delay_accounting();
     c.run("qconf -sconf").ok().assert_stdout_has("accounting_flush_time=00:00:15");
     drop(delay);
-    c.run("qconf -sconf").ok().assert_stdout_has("accounting_flush_time=00:00:00");
+    let usual = if c.site() == Site::Private { "00:00:15" } else { "00:00:00" };
+    c.run("qconf -sconf").ok().assert_stdout_has(&format!("accounting_flush_time={usual}"));
 }

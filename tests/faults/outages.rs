@@ -80,7 +80,11 @@ fn a_silent_controller_is_named_and_leaves_the_history(c: &Real) {
         assert_nothing_known(c, daemon, active, ["ls --json", "ls --all-users --json", "kill --yes -s running"]);
         let [ls, show, why, usage, _, _] = about(ended);
         for run in all(c, [ls, show, why, usage, format!("ls -a -n {name} --json")]) {
-            assert_names(run.assert_fields(json!({"id": ended.to_string(), "state": "failed"})), daemon);
+            assert_names(&run, daemon);
+            // sacct cannot run either where it gets its configuration from the controller.
+            if !c.fetches_configuration() {
+                run.assert_fields(json!({"id": ended.to_string(), "state": "failed"}));
+            }
         }
         drop(fault);
         assert_eq!(c.state(active), Some(State::Running));
@@ -111,10 +115,10 @@ fn a_silent_database_is_named_and_leaves_the_active_jobs(c: &Real) {
 }
 
 fn a_silent_munge_is_named(c: &Real) {
-    let id = c.sleeper().held().submit();
+    let (id, daemon) = (c.sleeper().held().submit(), c.authenticator());
     for fault in [Real::stop, Real::end] {
-        let fault = fault(c, Daemon::Munged);
-        assert_nothing_known(c, Daemon::Munged, id, ["ls --json", "ls -a --json", "why --json"]);
+        let fault = fault(c, daemon);
+        assert_nothing_known(c, daemon, id, ["ls --json", "ls -a --json", "why --json"]);
         drop(fault);
         assert_eq!(c.state(id), Some(State::Held));
     }

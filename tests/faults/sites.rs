@@ -4,7 +4,9 @@ use serde_json::json;
 
 use crate::support::*;
 
-on_slurm!(a_site_that_hides_jobs_is_said_to, slurm_clusters_reaches_every_command, all_states_include_the_flagged_ones);
+// The other profiles have a `PrivateData` line of their own, which this test would replace.
+on_slurm!([Plain]: a_site_that_hides_jobs_is_said_to);
+on_slurm!(slurm_clusters_reaches_every_command, all_states_include_the_flagged_ones);
 
 fn a_site_that_hides_jobs_is_said_to(c: &Real) {
     let (own, others) = (c.sleeper().held().submit(), c.sleeper().user(User::Bob).held().submit());
@@ -26,6 +28,9 @@ fn slurm_clusters_reaches_every_command(c: &Real) {
         jobs(&format!("{command} {ended} {waiting} {running} --json")).assert_fields(expected);
     }
     for line in ["ls -a", "nodes", "queues", "reservations", "doctor"] {
+        if c.is_hidden() && ["nodes", "queues"].contains(&line) {
+            continue;
+        }
         jobs(line).assert_stderr_lacks("warning");
     }
     jobs(&format!("release {waiting}"));

@@ -48,11 +48,12 @@ fn a_drained_node_is_named_with_its_reason(c: &Real) {
 fn an_accounts_cap_comes_with_its_use(c: &Real) {
     let cap = |cpus: i32| format!("sacctmgr -i modify account physics set GrpTRES=cpu={cpus}");
     let _capped = c.change(cap(4), cap(-1));
+    let used = c.cpus_given(3);
     c.sleeper().cpus(3).start();
     let run = c.await_cause(c.sleeper().cpus(2).submit(), "limit");
     run.assert_fields(json!({"outlook": "will_start"}))
         .assert_stdout_has("account physics allows 4 CPUs")
-        .assert_stdout_has("3");
+        .assert_stdout_has(&used.to_string());
     let too_large = c.sleeper().cpus(6).submit();
     c.await_cause(too_large, "unsatisfiable")
         .assert_fields(json!({"fix": format!("jobs update {too_large} --cpus 4")}));

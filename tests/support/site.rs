@@ -1,6 +1,6 @@
 //! The site profiles of the test cluster. Their settings are in `tests/cluster/sites/`.
 
-use super::Real;
+use super::{Daemon, Real};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Site {
@@ -53,9 +53,19 @@ impl Real {
         self.is_slurm() && self.site() == Site::Private
     }
 
+    /// The outcome and the message of amy's action on a job of bob's.
+    pub fn answer_for_anothers_job(&self) -> (&'static str, &'static str) {
+        if self.is_hidden() { ("not_found", "no such job") } else { ("refused", "it belongs to another user") }
+    }
+
     /// Whether Slurm has `enable_stepmgr`. Each job then has an `extern` step, and `squeue --steps` omits srun's steps.
     pub fn has_step_manager(&self) -> bool {
         self.is_slurm() && self.site() == Site::Private && self.slurm_is_at_least((24, 5))
+    }
+
+    /// Whether each Slurm command of a user first gets the configuration from the controller.
+    pub fn fetches_configuration(&self) -> bool {
+        self.is_slurm() && self.site() == Site::Private && self.authenticator() == Daemon::Munged
     }
 
     /// On `private` no Grid Engine job starts without `tmem`. In the suites that are the same for every profile, the
