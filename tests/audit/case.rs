@@ -13,7 +13,7 @@ use crate::gate::Gate;
 use crate::judge::{Given, Record, Row};
 use crate::ledger::{Claim, Kind, Verdict};
 use crate::site::Site;
-use crate::support::{Run, State, User};
+use crate::support::{Call, Child, Run, State, User};
 use crate::work::Work;
 
 /// The error says why the judge cannot decide.
@@ -90,15 +90,23 @@ impl<'a> Case<'a> {
         Gate::closed(self.cluster.real.path(format!("{}-{label}.gate", self.name)))
     }
 
-    /// Runs a line of sh as this user, and adds it to the story.
-    pub fn run_as(&self, user: User, line: &str) -> Run {
+    /// A line of bash for this user. It becomes part of the story.
+    fn call(&self, user: User, line: &str) -> Call {
+        self.note(format!("{}$ {line}", user.name()));
         let real = &self.cluster.real;
         let call = match user {
             User::Root => real.as_root("bash -c"),
             _ => real.command("bash -c").user(user).env("PATH", user_path()),
         };
-        let run = call.arg(format!("enable -n jobs; {line}")).run();
-        self.note(format!("{}$ {line}", user.name()));
+        call.arg(format!("enable -n jobs; {line}"))
+    }
+
+    pub fn spawn(&self, line: &str) -> Child {
+        self.call(User::Amy, line).spawn()
+    }
+
+    pub fn run_as(&self, user: User, line: &str) -> Run {
+        let run = self.call(user, line).run();
         if run.code != 0 {
             self.note(format!("  exit code {}: {}", run.code, run.stderr.trim().replace('\n', " / ")));
         }

@@ -135,12 +135,15 @@ impl Cluster {
         }
     }
 
-    /// Waits until nothing runs, and this many passes of the scheduler in a row have started nothing. What still waits
-    /// then will not start by itself.
-    pub fn await_rest(&self, passes: u32) -> Result<(), String> {
-        self.watch("the cluster is at rest", |rows| self.is_at_rest(rows, passes).then_some(()))
+    /// Waits until the cluster is at rest. If `is_doubtful` then says that a job which should have started has not, the
+    /// scheduler gets more passes before that is held against `jobs`.
+    pub fn await_rest(&self, is_doubtful: impl Fn() -> bool) -> Result<(), String> {
+        let is_sure = |rows: &[Row]| self.is_at_rest(rows, 1) && (!is_doubtful() || self.is_at_rest(rows, 3));
+        self.watch("the cluster is at rest", |rows| is_sure(rows).then_some(()))
     }
 
+    /// Whether nothing runs, and this many passes of the scheduler in a row start nothing. What still waits then will
+    /// not start by itself.
     pub fn is_at_rest(&self, rows: &[Row], passes: u32) -> bool {
         let is_still = |row: &Row| {
             row.is_booting || (matches!(row.state, State::Pending | State::Held | State::Error) && !row.begins_soon)

@@ -6,7 +6,7 @@ use std::time::Duration;
 use super::obstacle;
 use crate::case::{Case, Job, Judged, text};
 use crate::gate::Gate;
-use crate::judge::End;
+use crate::judge::{End, Row};
 use crate::ledger::{Kind, Verdict};
 use crate::support::{State, User};
 use crate::work::{Size, Work};
@@ -94,7 +94,7 @@ fn judge(case: &Case, verb: &str, target: Target) -> Judged<Verdict> {
     if verb == "requeue" && outcome == "done" {
         // Grid Engine ends the old run only at the node's next report.
         let is_new = |task: &u32| case.starts(&job, *task) > before.get(task).map_or(1, |(_, starts)| *starts);
-        let has_stopped = |rows: &[&crate::judge::Row]| {
+        let has_stopped = |rows: &[&Row]| {
             rows.iter().filter(|row| named.contains(&row.task)).all(|row| !is_placed(row.state) || is_new(&row.task))
         };
         case.await_rows(&job, "is requeued", has_stopped).ok();

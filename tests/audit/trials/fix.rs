@@ -2,14 +2,22 @@
 
 use serde_json::Value;
 
-use super::outlook::{PASSES_TO_BE_SURE, Subject};
+use super::subject::Subject;
 use crate::case::{Case, Judged, text};
 use crate::cluster::Cluster;
 use crate::ledger::{Kind, Verdict};
 
-/// The fix, if it is a command and not words.
-pub fn command(diagnosis: &Value) -> Option<&str> {
-    Some(text(diagnosis, "fix")).filter(|fix| fix.starts_with("jobs ") || fix.starts_with("mkdir "))
+/// The commands in a diagnosis that change the job: its fix, and another way that a note may end with.
+pub fn commands(diagnosis: &Value) -> Vec<&str> {
+    let notes = diagnosis["notes"].as_array().into_iter().flatten();
+    let other_ways = notes.filter_map(|note| Some(note.as_str()?.split_once(": ")?.1));
+    let mut commands: Vec<&str> = other_ways.filter(|rest| rest.starts_with("jobs update ")).collect();
+    // 'jobs why' leads on to the fix of another job, which has its own claim.
+    let fix = text(diagnosis, "fix");
+    if (fix.starts_with("jobs ") && !fix.starts_with("jobs why ")) || fix.starts_with("mkdir ") {
+        commands.push(fix);
+    }
+    commands
 }
 
 /// Runs a command that `jobs` printed. The error is the verdict on one that fails.
@@ -19,30 +27,22 @@ pub fn run(case: &Case, command: &str) -> Result<(), Verdict> {
     if run.code == 0 { Ok(()) } else { Err(Verdict::False(format!("the fix '{command}' failed: {}", output.trim()))) }
 }
 
-/// Call this when the cluster is at rest.
-pub fn try_on_waiting_jobs(cluster: &Cluster, stuck: &[&Subject]) -> Judged<()> {
-    // 'jobs why' leads on to the fix of another job, which has its own claim.
-    let changes = |fix: &&str| !fix.starts_with("jobs why ");
+/// Call this when the cluster is at rest. It returns the jobs for which a command was run.
+pub fn try_on_waiting_jobs<'a>(cluster: &Cluster, stuck: impl Iterator<Item = &'a Subject<'a>>) -> Judged<Vec<u64>> {
     let mut tried = Vec::new();
     for subject in stuck {
-        if let Some(fix) = command(&subject.diagnosis).filter(changes) {
-            match run(&subject.case, fix) {
-                Ok(()) => tried.push((subject, fix)),
-                Err(verdict) => subject.case.claim(Kind::Fix, &subject.input, Ok(verdict)),
-            }
+        let commands = commands(&subject.diagnosis);
+        if !commands.is_empty() {
+            let command = subject.case.dice.pick(&commands);
+            tried.push((subject, command, run(&subject.case, command)));
         }
     }
-    if tried.is_empty() {
-        return Ok(());
+    cluster.await_rest(|| tried.iter().any(|(subject, _, ran)| ran.is_ok() && !subject.has_started()))?;
+    for (subject, command, ran) in &tried {
+        let verdict = ran.clone().err().unwrap_or_else(|| verdict(subject, command));
+        subject.case.claim(Kind::Fix, &subject.input, Ok(verdict));
     }
-    cluster.await_rest(1)?;
-    if tried.iter().any(|(subject, _)| !subject.has_started()) {
-        cluster.await_rest(PASSES_TO_BE_SURE / 2)?;
-    }
-    for (subject, fix) in tried {
-        subject.case.claim(Kind::Fix, &subject.input, Ok(verdict(subject, fix)));
-    }
-    Ok(())
+    Ok(tried.iter().map(|(subject, ..)| subject.job.id).collect())
 }
 
 fn verdict(subject: &Subject, fix: &str) -> Verdict {

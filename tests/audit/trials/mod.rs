@@ -13,6 +13,7 @@ mod request;
 mod room;
 mod sooner;
 mod stage;
+mod subject;
 
 use std::sync::atomic::{AtomicU32, Ordering};
 use std::thread::{self, Scope};

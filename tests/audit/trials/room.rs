@@ -8,7 +8,7 @@ use crate::cluster::Cluster;
 use crate::gate::Gate;
 use crate::ledger::{Kind, Verdict};
 use crate::site::Place;
-use crate::support::State;
+use crate::support::{State, User};
 use crate::work::{Size, Work};
 
 const PROBES: u32 = 9;
@@ -50,7 +50,7 @@ fn add_load(stage: &Case, gate: &Gate) -> Judged<String> {
     }
     stage.cluster.judge.await_pass();
     for row in stage.cluster.rows().iter().filter(|row| row.state == State::Pending) {
-        stage.run_as(crate::support::User::Root, &format!("{} {}", stage.either("scancel", "qdel"), row.job));
+        stage.run_as(User::Root, &format!("{} {}", stage.either("scancel", "qdel"), row.job));
     }
     stage.cluster.watch("only the load runs", |rows| {
         rows.iter().all(|row| row.state == State::Running || row.is_booting).then_some(())

@@ -50,7 +50,7 @@ fn judge(case: &Case, delay: Delay) -> Judged<Option<Verdict>> {
         Err(verdict) => return Ok(Some(verdict)),
     };
     let waiting = diagnoses.iter().find(|diagnosis| text(diagnosis, "outlook") == "will_start");
-    let Some(command) = waiting.and_then(fix::command) else { return Ok(None) };
+    let Some(command) = waiting.and_then(|diagnosis| fix::commands(diagnosis).pop()) else { return Ok(None) };
     if let Err(verdict) = fix::run(case, command) {
         return Ok(Some(verdict));
     }
