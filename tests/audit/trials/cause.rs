@@ -107,7 +107,7 @@ fn rejected(case: &Case) -> Judged<Verdict> {
     }
     // sbatch prints no number, but accounting has one.
     let name = format!("{}-job", case.name);
-    let find = format!("sacct -anXP -S now-1minutes -o jobid --name {name}");
+    let find = format!("sacct -anXP -S now-10minutes -o jobid --name {name}");
     let found = (0..3).find_map(|_| {
         case.cluster.judge.await_pass();
         case.cluster.real.as_root(&find).run().stdout.lines().last()?.parse().ok()
