@@ -11,6 +11,7 @@ use memchr::memmem::Finder;
 
 use super::{
     Sge,
+    attempts::REQUEUED,
     record::{self, Record},
 };
 use crate::{
@@ -192,7 +193,14 @@ impl Scan<'_> {
             let Some(bound) = self.search.numbers.get_mut(&record.number) else { return };
             // A plain job's last record is all that is needed. Other jobs have records back to their submission.
             let is_all = record.task == 0 && record.parallel_environment.is_empty() && record.submitted_at.is_some();
-            *bound = if is_all { Some(Time::MAX) } else { bound.or(record.submitted_at) };
+            *bound = match (*bound, record.submitted_at) {
+                _ if is_all => Some(Time::MAX),
+                // A task that asks to be run again gives its array a new submit time.
+                (Some(time), Some(submitted)) if record.failed == REQUEUED && time < Time::MAX => {
+                    Some(time.min(submitted))
+                }
+                (bound, submitted) => bound.or(submitted),
+            };
         } else if record.ended_at.is_some_and(|time| time < self.horizon()) {
             return;
         }

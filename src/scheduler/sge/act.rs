@@ -36,7 +36,7 @@ pub fn cautions(sge: &Sge, action: &Action, targets: &[Target]) -> Vec<Caution> 
     if throttles.is_empty() {
         return Vec::new();
     }
-    let all = super::qstat::jobs(sge, &Query::of_numbers(numbers), false).unwrap_or_default().items;
+    let all = super::qstat::active(sge, &Query::of_numbers(numbers)).unwrap_or_default().items;
     let caution = |(number, most): (u32, u32)| {
         let is_own = |job: &&Job| job.id.number == number;
         let taken = TaskSet::union(taken.iter().copied().filter(is_own).filter_map(|job| job.id.tasks()));

@@ -25,13 +25,14 @@ const NO_CLUSTER: [&str; 5] = [
     "common/bootstrap",
     "unable to resolve host \"none\"",
 ];
+const NO_MASTER: &str = "unable to read qmaster name";
 const OTHER_QSTAT: [&str; 4] = ["invalid option -- ", "illegal option -- ", "Unknown option: ", "pbs_version"];
 const UNREACHABLE: [&str; 6] = [
     "unable to send message to qmaster",
     "unable to contact qmaster",
     "failed receiving gdi request",
     "commlib error",
-    "unable to read qmaster name",
+    NO_MASTER,
     "<comunication_error",
 ];
 
@@ -51,7 +52,9 @@ impl Sge {
         }
         let saying =
             |phrases: &[&str]| phrases.iter().find_map(|phrase| reply.lines().find(|line| line.contains(phrase)));
-        if let Some(line) = saying(&NO_CLUSTER) {
+        // With SGE_ROOT set, the file that names the master is empty only while another master takes over.
+        let has_no_master = || saying(&[NO_MASTER]).filter(|_| self.host.var("SGE_ROOT").is_none());
+        if let Some(line) = saying(&NO_CLUSTER).or_else(has_no_master) {
             return Err(Error::new(Kind::Absent, format!("Grid Engine is installed but has no cluster ({line})")));
         }
         if call.program == "qstat" && saying(&OTHER_QSTAT).is_some() {

@@ -2,8 +2,10 @@
 
 use super::{
     Sge, accounting,
+    complex::{Complex, Consumed},
+    counting::Counting,
     qconf::setting,
-    values::{self, MEMORY_RESOURCES},
+    values::{self, Requests},
 };
 use crate::{
     error::{Kind, Result},
@@ -35,9 +37,9 @@ pub fn checks(sge: &Sge) -> Result<Vec<Check>> {
     let call = call.args(["-s", "r", "-u", "nobody"]);
     let ping = || sge.document(&call, &*sge.ask(&call)?, &["job_info"]).map(drop);
     let qconf = |option| sge.qconf(&[option]).unwrap_or_default();
-    let (((master, version), (global, scheduler)), (environments, complexes)) = both(
+    let (((master, version), (global, scheduler)), (environments, counting)) = both(
         || both(|| both(ping, || version(sge)), || both(|| qconf("-sconf"), || qconf("-ssconf"))),
-        || both(|| sge.names("-spl"), || sge.complexes()),
+        || both(|| sge.names("-spl"), || sge.read_counting()),
     );
     let mut checks = vec![commands(&sge.host, version.as_deref(), &COMMANDS)];
     checks.push(match &master {
@@ -70,18 +72,60 @@ pub fn checks(sge: &Sge) -> Result<Vec<Check>> {
             "an administrator can add one with 'qconf -ap smp', and name it in a queue's pe_list",
         ),
     }));
-    checks.extend(complexes.ok().map(|complexes| {
-        let is_defined = |name: &&str| complexes.iter().any(|complex| complex.name == *name);
-        match MEMORY_RESOURCES.into_iter().filter(is_defined).collect::<Vec<_>>().join(", ") {
-            names if names.is_empty() => Check::limited(
-                "memory",
-                "no resource is known to stand for memory, so a job cannot ask for any",
-                "an administrator can add h_vmem with 'qconf -mc'",
-            ),
-            names => Check::fine("memory", format!("resources for a job's memory: {names}")),
-        }
-    }));
+    if let Some(counting) = counting.ok().filter(|counting| !counting.is_unread) {
+        checks.push(memory(sge, &counting));
+        checks.push(gpus(sge, &counting));
+    }
     Ok(checks)
+}
+
+fn described(resource: &Complex) -> String {
+    let counted = match resource.consumed {
+        Consumed::Never => "not reserved",
+        Consumed::PerSlot => "for each slot",
+        Consumed::PerJob => "for each job",
+        Consumed::PerHost => "for each host",
+    };
+    let forced = if resource.is_forced { ", forced" } else { "" };
+    let default = resource.default_request().map_or(String::new(), |value| format!(", {value} by default"));
+    format!("{} ({counted}{forced}{default})", resource.name)
+}
+
+fn memory(sge: &Sge, counting: &Counting) -> Check {
+    let fix = "set memory = [\"NAME\"] under [sge] in the configuration; 'qconf -sc' lists the site's resources";
+    let unclear = counting.unclear_sizes();
+    match sge.memory_resources(&Default::default(), &Requests::default(), None) {
+        _ if !unclear.is_empty() => {
+            Check::limited("memory", format!("it is not known whether these are memory: {}", unclear.join(", ")), fix)
+        }
+        Ok(resources) => {
+            let resources: Vec<String> = resources.iter().map(described).collect();
+            Check::fine("memory", format!("resources for a job's memory: {}", resources.join(", ")))
+        }
+        Err(error) => Check::limited("memory", error.message, fix),
+    }
+}
+
+fn gpus(sge: &Sge, counting: &Counting) -> Check {
+    let fix = "if a resource counts them, set gpus = \"NAME\" under [sge] in the configuration";
+    let has_counter = counting.named_gpus.is_some() || counting.defined_gpus().next().is_some();
+    if has_counter {
+        return match sge.gpu_resource(&Default::default(), &Requests::default()) {
+            Ok(resource) => Check::fine("gpus", format!("resource for a job's GPUs: {}", described(&resource))),
+            Err(error) => Check::limited("gpus", error.message, fix),
+        };
+    }
+    let mut signs: Vec<String> = counting.complexes.iter().map(|complex| complex.name.clone()).collect();
+    signs.retain(|name| counting.may_hide_gpus(name));
+    signs.extend(sge.names("-sql").unwrap_or_default().into_iter().filter(|name| counting.may_be_gpu_slots(name)));
+    if signs.is_empty() {
+        return Check::fine("gpus", "no resource stands for GPUs");
+    }
+    Check::limited(
+        "gpus",
+        format!("the GPUs of jobs and hosts with these are not known: {:.300}", signs.join(", ")),
+        fix,
+    )
 }
 
 /// The line above the usage, such as `SGE 8.1.9`.

@@ -1,15 +1,16 @@
 //! Nodes and queues, put together from qhost, qstat and qconf.
 
-use std::{
-    collections::{BTreeMap, HashMap},
-    path::Path,
-};
+use std::collections::{BTreeMap, HashMap};
 
 use super::{
     NAME, Sge,
-    instance::{self, Instance},
-    qconf,
-    qhost::{self, ExecHost},
+    counting::{Counting, speaks_of_gpus},
+    defaults,
+    free::{self, Allowance},
+    instance::{self, Instance, Offer},
+    qconf::Table,
+    qhost::ExecHost,
+    room,
     xml::Element,
 };
 use crate::{
@@ -19,7 +20,7 @@ use crate::{
         cluster::{Node, NodeState, Queue, QueueState, total},
     },
     parallel::both,
-    process::{Call, batches},
+    process::Call,
     scheduler::{cut_off, warn_unreadable},
 };
 
@@ -44,12 +45,20 @@ fn read_summaries(root: &Element) -> Vec<Option<Queue>> {
     root.all("cluster_queue_summary").map(summary).collect()
 }
 
-fn hosts(sge: &Sge) -> Result<Vec<ExecHost>> {
-    let qhost = sge.call("qhost").args(["-xml", "-q", "-F"]);
+fn instances(sge: &Sge) -> Result<Vec<Instance>> {
+    // All resources of all instances would be dozens of times as much output.
+    let counting = sge.counting();
+    let wanted = counting.complexes.iter().filter(|it| it.is_consumable() || speaks_of_gpus(&it.name));
+    let names: Vec<&str> = ["h_rt", "s_rt"].into_iter().chain(wanted.map(|complex| &*complex.name)).collect();
     // No option leaves the jobs out, so those of a user who has none are asked for.
-    let qstat = sge.qstat("instances")?.args(["-f", "-F", "h_rt,s_rt", "-explain", "cE", "-s", "r", "-u", "nobody"]);
-    let (hosts, instances) =
-        both(|| fetch(sge, &qhost, "qhost", read_hosts), || fetch(sge, &qstat, "job_info", read_instances));
+    let options = ["-f", "-F", &names.join(","), "-explain", "cE", "-s", "r", "-u", "nobody"];
+    fetch(sge, &sge.qstat("instances")?.args(options), "job_info", read_instances)
+}
+
+/// Every host with its queue instances.
+pub fn hosts(sge: &Sge) -> Result<Vec<ExecHost>> {
+    let qhost = sge.call("qhost").args(["-xml", "-q", "-F"]);
+    let (hosts, instances) = both(|| fetch(sge, &qhost, "qhost", read_hosts), || instances(sge));
     let mut hosts: BTreeMap<String, ExecHost> = hosts?.into_iter().map(|host| (host.name.clone(), host)).collect();
     // qstat knows more of an instance, but a site's default options can hide some from it.
     for instance in instances? {
@@ -59,48 +68,73 @@ fn hosts(sge: &Sge) -> Result<Vec<ExecHost>> {
     }
     let mut hosts: Vec<ExecHost> = hosts.into_values().collect();
     hosts.iter_mut().for_each(|host| host.instances.sort_by(|a, b| a.queue.cmp(&b.queue)));
-    count_gpus(sge, &mut hosts)?;
     Ok(hosts)
 }
 
-/// qhost tells only what is left of a resource. How much there is stands in each host's configuration.
-fn count_gpus(sge: &Sge, hosts: &mut [ExecHost]) -> Result<()> {
+/// Every host, with how much it has and how much of that is free.
+fn measured_hosts(sge: &Sge) -> Result<Vec<ExecHost>> {
+    let with_totals = || {
+        let mut hosts = hosts(sge)?;
+        add_totals(sge, &sge.counting(), &mut hosts).map(|()| hosts)
+    };
+    let (hosts, allowance) = both(with_totals, || Allowance::read(sge));
+    let mut hosts = hosts?;
+    free::assess(sge, &sge.counting(), &allowance, &mut hosts);
+    Ok(hosts)
+}
+
+/// qhost tells only what is left of a resource. How much there is stands in the settings of each host and queue.
+fn add_totals(sge: &Sge, counting: &Counting, hosts: &mut [ExecHost]) -> Result<()> {
+    let is_gpus = |offer: &Offer| offer.source != 'f' && counting.counts_gpus(&offer.name);
+    let is_counted = |offer: &Offer| is_gpus(offer) || (offer.source == 'c' && counting.is_memory(&offer.name));
     let names: Vec<String> =
-        hosts.iter().filter(|host| host.gpus_left.is_some()).map(|host| host.name.clone()).collect();
-    let mut configured = HashMap::new();
-    for batch in batches(&names).filter(|_| sge.host.find("qconf").is_some()) {
-        let call = sge.call("qconf").topic("hosts").args(batch.iter().flat_map(|name| ["-se", name]));
-        for table in format!("\n{}", sge.reach(&call)?.stdout.replace("\\\n", " ")).split("\nhostname ").skip(1) {
-            let name = table.split_whitespace().next().unwrap_or_default();
-            configured
-                .insert(name.to_string(), qconf::setting(table, "complex_values").unwrap_or_default().to_string());
+        hosts.iter().filter(|host| host.own_offers().any(is_counted)).map(|host| host.name.clone()).collect();
+    let mut with_own_gpus = Vec::new();
+    for instance in hosts.iter().flat_map(|host| &host.instances) {
+        if instance.offers.iter().any(|offer| offer.layer == 'q' && is_gpus(offer)) {
+            with_own_gpus.push(format!("{}@{}", instance.queue, instance.host));
         }
     }
+    let (of_hosts, of_queues) = both(|| sge.host_settings(&names), || sge.instance_settings(&with_own_gpus));
+    let (of_hosts, of_queues) = (of_hosts?, of_queues?);
+    let gpus_in = |table: &Table| counting.sum_gpus(|it| it.amount(table.value("complex_values", &it.name)?));
     for host in hosts {
-        let (Some((resource, _)), Some(values)) = (host.gpus_left, configured.get(&host.name)) else { continue };
-        let mut values = values.split([',', ' ']).filter_map(|value| value.split_once('='));
-        host.gpus = values.find(|(name, _)| *name == resource).and_then(|(_, value)| qhost::amount(value));
+        let own = of_hosts.get(&host.name);
+        host.gpus = if host.own_offers().any(is_gpus) {
+            let in_queues = host.instances.iter().filter_map(|it| gpus_in(of_queues.get(&it.queue, &host.name)?));
+            own.and_then(gpus_in).or(in_queues.reduce(f64::max)).map(|count| count as u32)
+        } else {
+            let has_shared_gpus = host.offers.iter().any(is_gpus);
+            (!host.may_hide_gpus(counting) && !has_shared_gpus).then_some(0)
+        };
+        // A site may hand out more memory than a host has.
+        let counted = counting.memory.iter().filter_map(|it| it.amount(own?.value("complex_values", &it.name)?));
+        host.memory = host.memory.max(counted.reduce(f64::min).filter(|it| it.is_finite()).map(|bytes| bytes as u64));
     }
     Ok(())
 }
 
 pub fn nodes(sge: &Sge) -> Result<Vec<Node>> {
-    Ok(hosts(sge)?.iter().map(ExecHost::node).collect())
+    let hosts = measured_hosts(sge)?;
+    let counting = sge.counting();
+    Ok(hosts.iter().map(|host| host.node(&counting)).collect())
 }
 
 pub fn queues(sge: &Sge) -> Result<Vec<Queue>> {
     // Only the summary lists a queue that has no host.
     let call = sge.qstat("queues")?.args(["-g", "c"]);
-    let (queues, hosts) = both(|| fetch(sge, &call, "job_info", read_summaries), || hosts(sge));
+    let (queues, hosts) = both(|| fetch(sge, &call, "job_info", read_summaries), || measured_hosts(sge));
     let (mut queues, hosts) = (queues?, hosts?);
     let mut members: HashMap<&str, Vec<(&ExecHost, &Instance)>> = HashMap::new();
     for host in &hosts {
         host.instances.iter().for_each(|instance| members.entry(&instance.queue).or_default().push((host, instance)));
     }
-    let default = default_queues(sge);
+    let default = defaults::queues(sge);
     for queue in &mut queues {
         queue.default = default.iter().any(|name| queue.name == name);
-        members.get(&*queue.name).into_iter().for_each(|members| fill(queue, members));
+        if let Some(members) = members.get(&*queue.name) {
+            fill(queue, members);
+        }
     }
     Ok(queues)
 }
@@ -127,12 +161,17 @@ fn fill(queue: &mut Queue, members: &[(&ExecHost, &Instance)]) {
     let sum =
         |amount: fn(&ExecHost, &Instance) -> Option<u32>| total(members.iter().map(|(host, it)| amount(host, it)));
     queue.node_count = u32::try_from(members.len()).ok();
-    queue.cpus_free = sum(|host, instance| Some(host.free_in(instance)));
-    queue.gpus = sum(|host, _| host.gpus);
+    queue.cpus_free = Some(room::in_all(&instances().map(|instance| &instance.free.share).collect::<Vec<_>>()));
+    // Where only some of a host's queues count GPUs, the others have none.
+    queue.gpus = sum(|host, instance| host.gpus.map(|gpus| if instance.free.gpus.is_some() { gpus } else { 0 }));
     queue.gpus_free = sum(|host, instance| match instance.closure() {
         Some(_) => Some(0),
-        None => host.gpus_left.map(|(_, left)| left).or(host.gpus),
+        None => host.gpus_free_in(instance),
     });
+    if members.iter().any(|(host, _)| host.gpus.is_none()) {
+        queue.gpus = queue.gpus.filter(|gpus| *gpus > 0);
+        queue.gpus_free = queue.gpus_free.filter(|gpus| *gpus > 0 || queue.gpus.is_some());
+    }
     // A job goes to whichever host allows it enough time.
     let longest = instances().map(|instance| instance.time_limit).max_by_key(|limit| match limit {
         TimeLimit::Unknown => 0,
@@ -147,19 +186,6 @@ fn fill(queue: &mut Queue, members: &[(&ExecHost, &Instance)]) {
         Some((NodeState::Unknown, reason)) => (QueueState::Unknown, reason.into()),
         Some((_, reason)) => (QueueState::Down, reason.into()),
     };
-}
-
-/// Grid Engine has no default queue, unless the site's or the user's default options for qsub name one.
-fn default_queues(sge: &Sge) -> Vec<String> {
-    let own = sge.host.var("HOME").map(|home| Path::new(&home).join(".sge_request"));
-    let texts =
-        [sge.common_dir().join("sge_request")].into_iter().chain(own).filter_map(|path| sge.host.read_text(&path));
-    let text = texts.collect::<Vec<_>>().join("\n");
-    let words: Vec<&str> =
-        text.lines().flat_map(|line| line.split('#').next().unwrap_or_default().split_whitespace()).collect();
-    let in_force = words.rsplit(|word| *word == "-clear").next().unwrap_or_default();
-    let lists = in_force.windows(2).filter(|pair| pair[0] == "-q").flat_map(|pair| pair[1].split(','));
-    lists.map(|name| name.split('@').next().unwrap_or_default().into()).collect()
 }
 
 #[cfg(test)]
@@ -189,7 +215,7 @@ mod tests {
                 for mut host in read_hosts(&root).into_iter().flatten() {
                     host.instances.extend(read_instances(&root).into_iter().flatten());
                     fill(&mut Queue::default(), &host.instances.iter().map(|it| (&host, it)).collect::<Vec<_>>());
-                    let node = host.node();
+                    let node = host.node(&Counting::default());
                     prop_assert!(node.cpus_free.unwrap_or(0) <= node.cpus.unwrap_or(0));
                 }
             }

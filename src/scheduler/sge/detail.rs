@@ -1,8 +1,8 @@
 //! qstat -j: everything that the master knows about an active job.
 
-use std::collections::HashMap;
+use std::{borrow::Cow, collections::HashMap};
 
-use super::{Sge, paths, values, values::Requests, xml::Element};
+use super::{Sge, counting::Counting, paths, values, values::Requests, xml::Element};
 use crate::{
     error::Result,
     model::{
@@ -18,8 +18,16 @@ const MOST_IDS: usize = 5_000;
 
 /// Hands the master's record of each of these jobs to `read`. Jobs that it no longer has are left out.
 pub fn records<T>(sge: &Sge, numbers: &[u32], read: impl FnOnce(HashMap<u32, &Element>) -> T) -> Result<T> {
+    document(sge, numbers, |root| {
+        let records = root.items("djob_info").iter();
+        read(records.filter_map(|record| Some((record.number("JB_job_number")?, record))).collect())
+    })
+}
+
+/// Hands all that `qstat -j` says of these jobs to `read`.
+pub fn document<T>(sge: &Sge, numbers: &[u32], read: impl FnOnce(&Element) -> T) -> Result<T> {
     if numbers.is_empty() {
-        return Ok(read(HashMap::new()));
+        return Ok(read(&Element::default()));
     }
     let ids = if numbers.len() > MOST_IDS { "*".into() } else { comma_list(numbers) };
     let call = sge.call("qstat").topic("details").args(["-xml", "-j", &ids]);
@@ -28,29 +36,85 @@ pub fn records<T>(sge: &Sge, numbers: &[u32], read: impl FnOnce(HashMap<u32, &El
     if !root.closed {
         return Err(cut_off("qstat"));
     }
-    Ok(read(
-        root.items("djob_info").iter().filter_map(|record| Some((record.number("JB_job_number")?, record))).collect(),
-    ))
+    Ok(read(&root))
 }
 
 /// Fills in what the listing lacks, for every job that is active.
 pub fn add_to(sge: &Sge, jobs: &mut [Job]) -> Result<()> {
     let numbers = sorted(jobs.iter().filter(|job| !job.ended).map(|job| job.id.number));
+    if numbers.is_empty() {
+        return Ok(());
+    }
+    let counting = sge.counting();
     records(sge, &numbers, |records| {
         for job in jobs {
             match records.get(&job.id.number) {
+                Some(record) if job.ended && !is_about(record, job) => {}
                 Some(record) if job.ended => {
                     paths::assign(sge, job, record);
                     job.details_mut().array = array(record);
                 }
                 Some(record) => {
-                    fill(job, record, sge.host.now());
+                    fill(job, record, &counting, sge.host.now());
                     paths::assign(sge, job, record);
                 }
                 None => {}
             }
         }
     })
+}
+
+/// Whether an ended job is a task of the array in this record, and not an older job of the same number.
+fn is_about(record: &Element, job: &Job) -> bool {
+    let owner = record.get("JB_owner");
+    job.id.tasks().is_some() && (owner.is_empty() || *owner == *job.user)
+}
+
+pub fn submit_times(sge: &Sge, numbers: &[u32]) -> Result<HashMap<u32, Time>> {
+    let time = |(number, record): (u32, &Element)| Some((number, values::time(&record.get("JB_submission_time"))?));
+    records(sge, numbers, |records| records.into_iter().filter_map(time).collect())
+}
+
+/// qstat lists an array's tasks in the error state as one row, though each has a reason of its own.
+pub fn split_by_error(sge: &Sge, jobs: &mut Vec<Job>) -> Result<()> {
+    let is_mixed = |job: &Job| job.state == State::Error && job.count() > 1;
+    if !jobs.iter().any(is_mixed) {
+        return Ok(());
+    }
+    // The same question as in `add_to`, so its answer is at hand.
+    let numbers = sorted(jobs.iter().map(|job| job.id.number));
+    let counting = sge.counting();
+    records(sge, &numbers, |records| {
+        for job in jobs.extract_if(.., |job| is_mixed(job)).collect::<Vec<_>>() {
+            let Some((record, own)) = records.get(&job.id.number).zip(job.id.tasks()) else {
+                jobs.push(job);
+                continue;
+            };
+            let mut by_reason: HashMap<String, Vec<u32>> = HashMap::new();
+            for entry in record.items("JB_ja_tasks") {
+                if let Some(task) = entry.number("JAT_task_number").filter(|task| own.contains(*task))
+                    && let Some(error) = error_of(entry)
+                {
+                    // A path may hold the task's number, and the message starts with a time.
+                    let reason = error.split_once("]: ").map_or(&*error, |(_, reason)| reason);
+                    let in_path = reason.replace(&format!(".{task}\""), "\"");
+                    by_reason.entry(in_path).or_default().push(task);
+                }
+            }
+            let mut groups: Vec<TaskSet> = by_reason.into_values().map(TaskSet::from_iter).collect();
+            groups.push(own.without(&TaskSet::union(&groups)));
+            for tasks in groups.into_iter().filter(|tasks| !tasks.is_empty()) {
+                let mut part = Job { finding: Finding::NotLookedUp, ..job.narrowed(Part::Tasks(tasks)) };
+                fill(&mut part, record, &counting, sge.host.now());
+                paths::assign(sge, &mut part, record);
+                jobs.push(part);
+            }
+        }
+    })
+}
+
+fn error_of<'x>(task: &Element<'x>) -> Option<Cow<'x, str>> {
+    task.items("JAT_message_list").last().map(|message| message.get("QIM_message"))
 }
 
 pub fn requests(record: &Element) -> Requests {
@@ -103,10 +167,10 @@ fn task<'a, 'x>(record: &'a Element<'x>, job: &Job) -> Option<&'a Element<'x>> {
     at_once.map(|index| &entries[index]).or_else(|| entries.iter().find(is_own))
 }
 
-pub fn fill(job: &mut Job, record: &Element, now: Time) {
+pub fn fill(job: &mut Job, record: &Element, counting: &Counting, now: Time) {
     let requests = requests(record);
     let task = task(record, job);
-    let error = task.and_then(|task| task.items("JAT_message_list").last()).map(|message| message.get("QIM_message"));
+    let error = task.and_then(error_of);
     job.account = record.get("JB_account").into();
     job.work_dir = record
         .child("JB_cwd")
@@ -114,7 +178,7 @@ pub fn fill(job: &mut Job, record: &Element, now: Time) {
         .or_else(|| noted(record, "HOME"))
         .unwrap_or_default()
         .into();
-    job.submitted_at = values::time(&record.get("JB_submission_time")).or(job.submitted_at);
+    job.submitted_at = job.submitted_at.or_else(|| values::time(&record.get("JB_submission_time")));
     let begin_at = match record.number::<i32>("JB_execution_time") {
         // Some families print this unsigned number with a sign, which shows from 2038 on.
         Some(wrapped @ ..0) => Some(Time::from(wrapped.cast_unsigned())),
@@ -143,7 +207,7 @@ pub fn fill(job: &mut Job, record: &Element, now: Time) {
         cpu_seconds: used("cpu"),
         peak_memory_bytes: bytes("maxrss"),
         peak_virtual_memory_bytes: bytes("maxvmem"),
-        limit_is_virtual: requests.limits_virtual_memory(),
+        limit_is_virtual: counting.limits_virtual_memory(&requests, job),
         ..Usage::default()
     };
     let waits_for = |list, condition| {
@@ -175,9 +239,11 @@ fn running_tasks(record: &Element) -> usize {
 /// A fixed list, since the record also holds the job's environment and, in some families, its whole command line.
 fn native(record: &Element, requests: &Requests, error: Option<&str>) -> Vec<(String, String)> {
     let list = |name: &str, key: &str| comma_list(record.items(name).iter().map(|item| item.get(key)));
-    let slots = record.items("JB_pe_range").first().map(|range| match (range.get("RN_min"), range.get("RN_max")) {
-        (least, most) if least == most => least.into_owned(),
-        (least, most) => format!("{least}-{most}"),
+    let slots = record.items("JB_pe_range").iter().min_by_key(|it| it.number::<u32>("RN_min")).map(|range| {
+        match (range.get("RN_min"), range.get("RN_max")) {
+            (least, most) if least == most => least.into_owned(),
+            (least, most) => format!("{least}-{most}"),
+        }
     });
     let fields = [
         ("error_reason", error.unwrap_or_default().to_string()),

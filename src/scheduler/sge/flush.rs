@@ -3,13 +3,13 @@
 use std::time::Duration;
 
 use super::{Sge, qconf::setting, values};
-use crate::error::Result;
 
 /// What the installer sets.
 const USUAL: u64 = 15;
 
-pub fn record_delay(sge: &Sge) -> Result<Duration> {
-    Ok(Duration::from_secs(flush_seconds(&sge.qconf(&["-sconf"])?)))
+/// Where the setting cannot be read, the usual one is taken.
+pub fn record_delay(sge: &Sge) -> Duration {
+    Duration::from_secs(sge.qconf(&["-sconf"]).map_or(USUAL, |configuration| flush_seconds(&configuration)))
 }
 
 fn flush_seconds(configuration: &str) -> u64 {

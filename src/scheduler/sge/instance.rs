@@ -1,6 +1,6 @@
 //! Queue instances: one queue on one host, as `qstat -f` and `qhost -q` list them.
 
-use super::{values, xml::Element};
+use super::{free::Free, values, xml::Element};
 use crate::model::{TimeLimit, cluster::NodeState};
 
 /// What each letter makes of a host whose every instance has it, the weightiest first.
@@ -19,17 +19,39 @@ const LETTERS: [(char, NodeState, &str); 12] = [
     ('a', NodeState::Allocated, "load is over the threshold"),
 ];
 
+/// The value of a resource, as `-F` lists it.
+#[derive(Debug)]
+pub struct Offer {
+    pub name: String,
+    /// Whose value it is: the cluster's (g), the host's (h) or the queue's (q).
+    pub layer: char,
+    /// Whether it is what is left of a consumable (c), is fixed (f), or is reported as a load value (l).
+    pub source: char,
+    pub value: String,
+}
+
+impl Offer {
+    /// `kind` is the attribute that has the two letters.
+    pub fn read(element: &Element, kind: &str) -> Option<Offer> {
+        let mut letters = element.attribute(kind).chars().map(|letter| letter.to_ascii_lowercase());
+        let (layer, source) = letters.next().zip(letters.next())?;
+        Some(Offer { name: element.attribute("name").into(), layer, source, value: element.text().trim().into() })
+    }
+}
+
 #[derive(Debug, Default)]
 pub struct Instance {
     pub queue: String,
     pub host: String,
     pub slots: u32,
     pub used: u32,
-    reserved: u32,
+    pub reserved: u32,
     pub letters: String,
     /// The master's own account of an error.
     message: String,
     pub time_limit: TimeLimit,
+    pub offers: Vec<Offer>,
+    pub free: Free,
 }
 
 impl Instance {
@@ -39,7 +61,7 @@ impl Instance {
         let (queue, host) = name.split_once('@')?;
         let limit = |name| {
             let resource = element.all("resource").find(|resource| resource.attribute("name") == name);
-            resource.map_or(TimeLimit::Unknown, |resource| time_limit(&resource.text()))
+            resource.map_or(TimeLimit::Unknown, |resource| values::time_limit(&resource.text()))
         };
         let (hard, soft) = (limit("h_rt"), limit("s_rt"));
         Some(Instance {
@@ -51,6 +73,8 @@ impl Instance {
             letters: element.get("state").trim().into(),
             message: element.get("message").trim().into(),
             time_limit: hard.seconds().into_iter().chain(soft.seconds()).min().map_or(hard, TimeLimit::Seconds),
+            offers: element.all("resource").filter_map(|resource| Offer::read(resource, "type")).collect(),
+            free: Free::default(),
         })
     }
 
@@ -79,19 +103,8 @@ impl Instance {
     }
 
     /// A job in a reservation counts as both used and reserved, so this errs on the low side.
-    pub fn free(&self) -> u32 {
+    pub fn unused(&self) -> u32 {
         if self.letters.is_empty() { self.slots.saturating_sub(self.used).saturating_sub(self.reserved) } else { 0 }
-    }
-}
-
-/// qstat writes a day or more as `D:HH:MM:SS`.
-fn time_limit(text: &str) -> TimeLimit {
-    match text.split_once(':').filter(|(_, clock)| clock.matches(':').count() == 2) {
-        Some((days, clock)) => {
-            let seconds = crate::model::units::clock_seconds(&format!("{}-{}", days.trim(), clock.trim()));
-            seconds.map_or(TimeLimit::Unknown, |seconds| TimeLimit::Seconds(seconds as u64))
-        }
-        None => values::time_limit(text),
     }
 }
 

@@ -2,16 +2,23 @@
 
 mod accounting;
 mod act;
+mod attempts;
 mod call;
 mod checks;
 mod cluster;
+mod complex;
+mod counting;
+mod defaults;
 mod detail;
 mod ending;
 mod explain;
 mod flush;
+mod free;
 mod guess;
 mod instance;
+mod killed;
 mod list;
+mod messages;
 mod options;
 mod paths;
 #[cfg(test)]
@@ -23,8 +30,10 @@ mod qhost;
 mod qrstat;
 mod qstat;
 mod qsub;
+mod quota;
 mod record;
 mod resources;
+mod room;
 mod values;
 mod xml;
 
@@ -46,6 +55,7 @@ pub const DIALECT: Dialect = Dialect { prefix: paths::DIRECTIVE, scheduler: NAME
 
 struct Sge {
     host: Arc<Host>,
+    counting: counting::Cache,
 }
 
 pub fn detect(host: &Arc<Host>) -> std::result::Result<Box<dyn Scheduler>, String> {
@@ -56,7 +66,7 @@ pub fn detect(host: &Arc<Host>) -> std::result::Result<Box<dyn Scheduler>, Strin
     if ["qhost", "qconf", "qmod"].iter().all(|program| host.find(program).is_none()) {
         return Err("the qstat on PATH is not Grid Engine's, since no qhost, qconf or qmod comes with it".into());
     }
-    Ok(Box::new(Sge { host: host.clone() }))
+    Ok(Box::new(Sge { host: host.clone(), counting: Default::default() }))
 }
 
 impl Scheduler for Sge {
@@ -133,7 +143,8 @@ impl Scheduler for Sge {
     }
 
     fn lag(&self) -> Result<Lag> {
-        flush::record_delay(self).map(|delay| Lag { ending: delay, tasks: delay })
+        let delay = flush::record_delay(self);
+        Ok(Lag { ending: delay, tasks: delay })
     }
 
     fn encloses_us(&self, job: &Job) -> bool {

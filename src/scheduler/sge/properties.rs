@@ -2,7 +2,7 @@
 
 use proptest::{collection::vec, prelude::*, sample::select};
 
-use super::{detail, ending, paths, qacct, qstat, record, values, xml::Element};
+use super::{attempts, complex, counting::Counting, detail, ending, paths, qacct, qstat, record, values, xml::Element};
 use crate::model::{
     Job,
     properties::{damaged, seeded},
@@ -42,15 +42,20 @@ pub fn samples() -> Vec<String> {
 
 /// Gives the text to every reader.
 pub fn read_as_anything(text: &str) {
+    let counting = Counting { complexes: complex::parse(text), ..Counting::default() };
     if let Some(root) = Element::parse(text, &["job_info", "detailed_job_info"]) {
-        for job in qstat::read(&root, 1_800_000_000).0 {
+        for job in qstat::read(&root, &counting, 1_800_000_000).0 {
             assert!(job.count() > 0);
             paths::expand(&job.name, &job, "/h", |_| None);
         }
-        root.items("djob_info").iter().for_each(|record| detail::fill(&mut Job::default(), record, 0));
+        root.items("djob_info").iter().for_each(|record| detail::fill(&mut Job::default(), record, &counting, 0));
     }
     let records = text.lines().filter_map(record::parse).map(|(record, _)| record);
-    assert!(ending::jobs(records.chain(qacct::parse(text).0).collect(), &[], true).iter().all(|job| job.ended));
+    let records: Vec<_> = records.chain(qacct::parse(text).0).collect();
+    let context = ending::Context { counting: &counting, queues: &Default::default(), full: true };
+    for attempts in attempts::group(&records, &[]) {
+        assert!(ending::job(&attempts, context).is_none_or(|ended| ended.job.ended));
+    }
     detail::error_finding(text);
 }
 

@@ -3,8 +3,10 @@
 use jiff::tz::TimeZone;
 
 use super::{
-    Sge, act, detail, options,
-    values::{self, GPU_RESOURCES, MEMORY_RESOURCES, Requests},
+    Sge, act,
+    complex::Complex,
+    detail, explain, options, resources,
+    values::{self, Requests},
     xml::Element,
 };
 use crate::{
@@ -29,7 +31,7 @@ pub fn cautions(sge: &Sge, wanted: &Settings, targets: &[Target]) -> Vec<Caution
     {
         return Vec::new();
     }
-    let all = super::qstat::jobs(sge, &arrays, false).unwrap_or_default().items;
+    let all = super::qstat::active(sge, &arrays).unwrap_or_default().items;
     let any = all.iter().any(|job| job.state.is_placed() && arrays.wants_number(job.id.number));
     let text = "tasks that already run keep their old settings, though Grid Engine will list the new ones for them";
     Vec::from_iter(any.then(|| Caution { text: text.into(), destructive: false }))
@@ -72,8 +74,20 @@ fn slots(record: &Element) -> u32 {
     record.items("JB_pe_range").first().and_then(|range| range.number("RN_min")).unwrap_or(1)
 }
 
+/// The queues that the job will ask for.
+fn queues(wanted: &Settings, record: &Element) -> Option<String> {
+    wanted.queue.clone().or(Some(detail::queues(record)).filter(|list| !list.is_empty()))
+}
+
+fn memory_resources(sge: &Sge, wanted: &Settings, record: &Element) -> Result<Vec<Complex>> {
+    sge.memory_resources(&wanted.site, &detail::requests(record), queues(wanted, record).as_deref())
+}
+
 fn command(sge: &Sge, wanted: &Settings, job: &Job, record: &Element) -> Result<act::Command> {
     let mut words = options::common(wanted, &TimeZone::UTC)?;
+    if let Some(queue) = &wanted.queue {
+        explain::check_gpus_in(sge, job, record, queue)?;
+    }
     words.extend(wanted.name.iter().flat_map(|name| ["-N".into(), name.clone()]));
     if let Some(output) = &wanted.output {
         words.extend([
@@ -92,10 +106,9 @@ fn command(sge: &Sge, wanted: &Settings, job: &Job, record: &Element) -> Result<
     }
     let own = Some(record.get("JB_pe").into_owned()).filter(|name| !name.is_empty());
     if let Some(cpus) = wanted.cpus.filter(|cpus| *cpus > 1 || own.is_some()) {
-        let asked_queue = Some(detail::queues(record)).filter(|list| !list.is_empty());
-        let environment = match wanted.site.parallel_environment.clone().or(own) {
+        let environment = match sge.named_environment(&wanted.site, own.as_deref()) {
             Some(name) => name,
-            None => sge.parallel_environment(wanted.queue.as_deref().or(asked_queue.as_deref()))?,
+            None => sge.parallel_environment(queues(wanted, record).as_deref())?,
         };
         words.extend(["-pe".into(), environment, cpus.to_string()]);
     }
@@ -110,33 +123,21 @@ fn command(sge: &Sge, wanted: &Settings, job: &Job, record: &Element) -> Result<
     Ok(("qalter", words))
 }
 
-/// All that the job is to ask for. Requests count for each slot, so they are shared out anew to keep their totals.
+/// All that the job is to ask for.
 fn requests(sge: &Sge, wanted: &Settings, record: &Element) -> Result<Requests> {
     let (old, old_slots) = (detail::requests(record), slots(record));
     let (mut new, new_slots) = (old.clone(), wanted.cpus.unwrap_or(old_slots));
-    for (name, value) in old.0.iter().filter(|_| new_slots != old_slots) {
-        let is_memory = MEMORY_RESOURCES.contains(&name.as_str());
-        if is_memory || GPU_RESOURCES.contains(&name.as_str()) {
-            let resource = sge.resource(name)?;
-            let times = resource.divisor(old_slots);
-            let share = match is_memory {
-                true => values::size(value).map(|each| resource.of_bytes(each.saturating_mul(times.into()), new_slots)),
-                false => value
-                    .parse()
-                    .ok()
-                    .map(|each: f64| resource.of_count((each * f64::from(times)).round() as u32, new_slots)),
-            };
-            share.into_iter().for_each(|share| new.set(share));
-        }
+    if new_slots != old_slots {
+        new = resources::shared_out(&*sge.read_counting()?, &old, old_slots, new_slots)?;
     }
     if let Some(bytes) = wanted.memory_bytes {
-        new.set(sge.memory_resource(&wanted.site, &old)?.of_bytes(bytes, new_slots));
+        for resource in memory_resources(sge, wanted, record)? {
+            new.set(resources::of_bytes(&resource, bytes, new_slots));
+        }
     }
-    wanted
-        .time_seconds
-        .into_iter()
-        .flat_map(|limit| options::time_limits(limit, &old))
-        .for_each(|limit| new.set(limit));
+    for limit in wanted.time_seconds.into_iter().flat_map(|limit| options::time_limits(limit, &old)) {
+        new.set(limit);
+    }
     Ok(new)
 }
 
@@ -155,15 +156,19 @@ pub fn readings(sge: &Sge, wanted: &Settings, targets: &[Target]) -> Result<Vec<
 
 fn of_record(sge: &Sge, wanted: &Settings, job: &Job, record: &Element) -> Result<Vec<Reading>> {
     let mut present = job.clone();
-    detail::fill(&mut present, record, sge.host.now());
+    detail::fill(&mut present, record, &sge.counting(), sge.host.now());
     let (details, requests, slots) = (present.details(), detail::requests(record), slots(record));
     let limit = requests.get("h_rt").or(requests.get("s_rt")).map_or(TimeLimit::Unknown, values::time_limit);
     let memory = |asked| {
-        let resource = sge.memory_resource(&wanted.site, &requests)?;
-        let total = |each: &str, slots| Some(values::size(each)?.saturating_mul(resource.divisor(slots).into()));
         let new_slots = wanted.cpus.unwrap_or(slots);
-        let kept = total(&resource.of_bytes(asked, new_slots).1, new_slots).unwrap_or(asked);
-        Ok::<_, Error>(Reading::memory(requests.get(&resource.name).and_then(|each| total(each, slots)), kept))
+        let mut each = Vec::new();
+        for resource in memory_resources(sge, wanted, record)? {
+            let total = |value: &str, slots| Some(values::size(value)?.saturating_mul(resource.times(slots, 1).into()));
+            let kept = total(&resources::of_bytes(&resource, asked, new_slots).1, new_slots).unwrap_or(asked);
+            each.push(Reading::memory(requests.get(&resource.name).and_then(|value| total(value, slots)), kept));
+        }
+        // The change is made only once every resource has it.
+        Ok::<_, Error>(each.into_iter().min_by_key(|reading| reading.is_met))
     };
     let output = |pattern: &String| {
         let asked = options::output_template(pattern, job.id.tasks().is_some())?;
@@ -176,7 +181,7 @@ fn of_record(sge: &Sge, wanted: &Settings, job: &Job, record: &Element) -> Resul
         text("name", &record.get("JB_job_name"), &wanted.name),
         wanted.time_seconds.map(|asked| Reading::time(limit, asked)),
         wanted.cpus.map(|asked| Reading::count("cpus", Some(slots), asked)),
-        wanted.memory_bytes.map(memory).transpose()?,
+        wanted.memory_bytes.map(memory).transpose()?.flatten(),
         wanted.queue.as_ref().map(|asked| Reading::queue(&detail::queues(record), asked, false)),
         text("account", &present.account, &wanted.account),
         wanted.begin_at.map(|asked| Reading::begin(details.begin_at, asked, &sge.host.clock())),

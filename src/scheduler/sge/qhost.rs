@@ -4,8 +4,10 @@ use std::collections::HashMap;
 
 use super::{
     NAME,
-    instance::{self, Instance},
-    values::{self, GPU_RESOURCES, MEMORY_RESOURCES},
+    counting::Counting,
+    instance::{self, Instance, Offer},
+    room::{self, Share},
+    values,
     xml::Element,
 };
 use crate::model::{
@@ -17,20 +19,17 @@ use crate::model::{
 pub struct ExecHost {
     pub name: String,
     pub instances: Vec<Instance>,
-    cores: Option<u32>,
-    /// What is left of a limit on all of its queues together.
-    slots_left: Option<u32>,
-    memory: Option<u64>,
-    memory_free: Option<u64>,
-    /// The resource that counts its GPUs, and what is left of it.
-    pub gpus_left: Option<(&'static str, u32)>,
+    pub cores: Option<u32>,
+    pub memory: Option<u64>,
+    pub memory_unused: Option<u64>,
     pub gpus: Option<u32>,
+    pub offers: Vec<Offer>,
     load: Option<f64>,
-    features: Vec<Text>,
+    arch: Option<Text>,
 }
 
 /// The number that starts `2.000000` or `2(gpu0 gpu1)`.
-pub fn amount(text: &str) -> Option<u32> {
+fn amount(text: &str) -> Option<u32> {
     text.split('(').next()?.trim().parse::<f64>().ok().filter(|number| number.is_finite()).map(|number| number as u32)
 }
 
@@ -45,36 +44,19 @@ impl ExecHost {
         let own: HashMap<_, _> =
             element.all("hostvalue").map(|value| (value.attribute("name"), value.text())).collect();
         let value = |name| own.get(name).map(|text| text.trim()).filter(|text| *text != "-");
-        // The host's own (h) consumable (c), fixed (f) or measured (l) resources.
-        let resources = |kind| element.all("resourcevalue").filter(move |value| value.attribute("dominance") == kind);
-        let resource =
-            |kind, name: &str| resources(kind).find(|value| value.attribute("name") == name).map(Element::text);
-        let gpus = |kind| GPU_RESOURCES.iter().find_map(|name| Some((*name, amount(&resource(kind, name)?)?)));
-
         let (cores, memory) = (value("num_proc").and_then(amount), value("mem_total").and_then(values::size));
-        let unused = memory.zip(value("mem_used").and_then(values::size)).map(|(all, used)| all.saturating_sub(used));
-        // What has been promised to jobs is not free, used or not. An overdrawn resource is negative.
-        let unpromised = MEMORY_RESOURCES.iter().find_map(|name| resource("hc", name));
-        let unpromised = unpromised.map(|text| values::size(&text).unwrap_or(0).min(memory.unwrap_or(u64::MAX)));
+        let used = value("mem_used").and_then(values::size);
         let number = |name| value(name)?.parse::<f64>().ok();
         let load =
             number("load_avg").or_else(|| Some((number("np_load_avg")? * f64::from(cores?) * 100.0).round() / 100.0));
-        let gpus_left = gpus("hc").or_else(|| gpus("hl"));
         Some(ExecHost {
             instances: element.all("queue").map(|queue| Instance::from_qhost(queue, name)).collect::<Option<_>>()?,
             cores,
-            slots_left: resource("hc", "slots").and_then(|text| amount(&text)),
             memory,
-            memory_free: unpromised.or(unused),
-            gpus_left,
-            // A fixed value only says that there are GPUs.
-            gpus: (gpus_left.is_none() && gpus("hf").is_none_or(|(_, count)| count == 0)).then_some(0),
+            memory_unused: memory.zip(used).map(|(all, used)| all.saturating_sub(used)),
+            offers: element.all("resourcevalue").filter_map(|value| Offer::read(value, "dominance")).collect(),
             load: load.filter(|load| load.is_finite()),
-            features: value("arch_string")
-                .map(Text::from)
-                .into_iter()
-                .chain(resources("hf").filter_map(feature))
-                .collect(),
+            arch: value("arch_string").map(Text::from),
             ..ExecHost::named(name)
         })
     }
@@ -83,37 +65,67 @@ impl ExecHost {
         self.instances.iter().map(amount).fold(0, u32::saturating_add)
     }
 
-    /// The slots that a new job could have in one of its queues.
-    pub fn free_in(&self, instance: &Instance) -> u32 {
-        instance.free().min(self.slots_left.unwrap_or(u32::MAX))
+    /// What is left of a limit on all of its queues together.
+    fn slots_left(&self) -> Option<u32> {
+        let offer = self.offers.iter().find(|it| it.name == "slots" && (it.layer, it.source) == ('h', 'c'))?;
+        amount(&offer.value)
+    }
+
+    /// What the host and its queues offer, without what belongs to the whole cluster.
+    pub fn own_offers(&self) -> impl Iterator<Item = &Offer> {
+        let of_queues = self.instances.iter().flat_map(|instance| &instance.offers);
+        self.offers.iter().chain(of_queues).filter(|offer| offer.layer != 'g')
+    }
+
+    /// Whether it may have GPUs that no resource counts.
+    pub fn may_hide_gpus(&self, counting: &Counting) -> bool {
+        let is_set = |offer: &&Offer| {
+            offer.source == 'c' || !(matches!(&*offer.value, "false" | "NONE") || offer.value.parse() == Ok(0.0))
+        };
+        let is_a_sign = |offer: &Offer| counting.may_hide_gpus(&offer.name) || counting.counts_gpus(&offer.name);
+        self.own_offers().filter(is_set).any(is_a_sign)
+            || self.instances.iter().any(|instance| counting.may_be_gpu_slots(&instance.queue))
+    }
+
+    /// The GPUs that a new job could have in one of its queues.
+    pub fn gpus_free_in(&self, instance: &Instance) -> Option<u32> {
+        let is_counted_elsewhere = self.instances.iter().any(|other| other.free.gpus.is_some());
+        let none = (is_counted_elsewhere || self.gpus == Some(0)).then_some(0);
+        instance.free.gpus.filter(|_| self.gpus != Some(0)).or(none)
     }
 
     /// Queues share the host's cores, so their slots add up only as far as there are cores or one queue has slots.
     fn cpus(&self) -> Option<u32> {
         let largest = self.instances.iter().map(|instance| instance.slots).max().filter(|slots| *slots > 0);
         let Some(largest) = largest else { return self.cores };
-        let limit = self.slots_left.map(|left| left.saturating_add(self.sum(|instance| instance.used)));
+        let limit = self.slots_left().map(|left| left.saturating_add(self.sum(|instance| instance.used)));
         Some(self.sum(|instance| instance.slots).min(limit.unwrap_or(largest.max(self.cores.unwrap_or(0)))))
     }
 
-    pub fn node(&self) -> Node {
+    pub fn node(&self, counting: &Counting) -> Node {
         let (cpus, used) = (self.cpus(), self.sum(|instance| instance.used));
-        let free = self.sum(Instance::free).min(cpus.unwrap_or(0).saturating_sub(used));
+        let untaken = self.sum(|instance| if instance.free.is_taken { 0 } else { instance.unused() });
+        let unused = untaken.min(cpus.unwrap_or(0).saturating_sub(used));
+        let shares: Vec<&Share> = self.instances.iter().map(|instance| &instance.free.share).collect();
+        let free = room::in_all(&shares).min(unused);
+        let open = || self.instances.iter().filter(|instance| instance.closure().is_none());
+        let fixed = self.offers.iter().filter(|offer| (offer.layer, offer.source) == ('h', 'f'));
+        let features = fixed.filter(|offer| !counting.is_memory(&offer.name)).filter_map(feature);
         let mut node = Node {
             scheduler: NAME,
             name: self.name.as_str().into(),
-            state: NodeState::in_service(used, free),
+            state: NodeState::in_service(used, unused),
             native_state: instance::letters(&self.instances).into(),
             queues: self.instances.iter().map(|instance| instance.queue.as_str().into()).collect(),
-            room_in: self.instances.iter().map(|it| (it.queue.as_str().into(), self.free_in(it))).collect(),
+            room_in: self.instances.iter().map(|it| (it.queue.as_str().into(), it.free.share.slots())).collect(),
             cpus,
             cpus_free: Some(free),
             memory_bytes: self.memory,
-            memory_free_bytes: self.memory_free,
+            memory_free_bytes: open().filter_map(|instance| instance.free.memory_bytes).max(),
             gpus: self.gpus,
-            gpus_free: self.gpus_left.map(|(_, left)| left).or(self.gpus),
+            gpus_free: open().filter_map(|instance| self.gpus_free_in(instance)).max(),
             load: self.load,
-            features: self.features.clone(),
+            features: self.arch.iter().cloned().chain(features).collect(),
             ..Node::default()
         };
         let closed: Vec<_> =
@@ -129,6 +141,9 @@ impl ExecHost {
                 each.collect::<Vec<_>>().join("; ").into()
             }
         };
+        if node.reason.is_empty() && (free < unused || untaken == 0) {
+            node.reason = open().find_map(|instance| instance.free.reason.as_deref()).unwrap_or_default().into();
+        }
         // The queue that is nearest to taking jobs again speaks for the host.
         match closed.iter().map(|(_, (state, _))| *state).min().filter(|_| is_all) {
             None if !is_all => {}
@@ -144,10 +159,10 @@ impl ExecHost {
 }
 
 /// A fixed resource as a job would ask for it. qhost prints true as 1.
-fn feature(resource: &Element) -> Option<Text> {
-    let (name, value) = (resource.attribute("name"), resource.text());
-    match value.trim().trim_end_matches(".000000") {
-        _ if name == "arch" || name.starts_with("m_") || MEMORY_RESOURCES.contains(&name) => None,
+fn feature(offer: &Offer) -> Option<Text> {
+    let name = offer.name.as_str();
+    match offer.value.trim_end_matches(".000000") {
+        _ if name == "arch" || name.starts_with("m_") => None,
         "0" | "false" | "NONE" => None,
         "1" | "true" => Some(name.into()),
         value => Some(format!("{name}={value}").into()),

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use quick_xml::escape::escape;
 
-use super::{NAME, Sge, values, xml::Element};
+use super::{NAME, Sge, values, values::Requests, xml::Element};
 use crate::{
     error::Result,
     model::{Text, cluster::Reservation, hosts},
@@ -17,23 +17,63 @@ const MAINTENANCE_WORDS: [&str; 4] = ["maint", "downtime", "outage", "shutdown"]
 /// The ids that fit in one argument.
 const MOST_IDS: usize = 10_000;
 
+/// What a reservation that has begun takes from the cluster.
+pub struct Booking {
+    pub requests: Requests,
+    pub grants: Vec<Grant>,
+}
+
+pub struct Grant {
+    pub queue: String,
+    pub host: String,
+    pub slots: u32,
+}
+
+/// Everyone's, with neither hosts nor users.
+pub fn listed(sge: &Sge) -> Result<Vec<Reservation>> {
+    fetch(sge, &sge.call("qrstat").topic("list").args(["-xml", "-u", "*"]), reservation)
+}
+
+fn details_of(sge: &Sge, reservations: &[Reservation]) -> Call {
+    sge.call("qrstat").topic("details").args(["-xml", "-ar", &comma_list(reservations.iter().map(|it| &it.id))])
+}
+
 pub fn reservations(sge: &Sge) -> Result<Vec<Reservation>> {
-    // Without -u only one's own are listed, and without -ar neither hosts nor users.
-    let mut all = fetch(sge, &sge.call("qrstat").topic("list").args(["-xml", "-u", "*"]))?;
+    let mut all = listed(sge)?;
     for batch in all.chunks_mut(MOST_IDS) {
-        let ids = comma_list(batch.iter().map(|reservation| &reservation.id));
-        for detailed in fetch(sge, &sge.call("qrstat").topic("details").args(["-xml", "-ar", &ids]))? {
-            batch
-                .iter_mut()
-                .find(|listed| listed.id == detailed.id)
-                .into_iter()
-                .for_each(|listed| *listed = detailed.clone());
+        for detailed in fetch(sge, &details_of(sge, batch), reservation)? {
+            if let Some(listed) = batch.iter_mut().find(|listed| listed.id == detailed.id) {
+                *listed = detailed;
+            }
         }
     }
     Ok(all)
 }
 
-fn fetch(sge: &Sge, call: &Call) -> Result<Vec<Reservation>> {
+pub fn bookings(sge: &Sge) -> Result<Vec<Booking>> {
+    let mut begun = listed(sge)?;
+    begun.retain(|reservation| reservation.starts_at <= sge.host.now());
+    let mut all = Vec::new();
+    for batch in begun.chunks(MOST_IDS) {
+        all.extend(fetch(sge, &details_of(sge, batch), |element| Some(booking(element)))?);
+    }
+    Ok(all)
+}
+
+fn booking(element: &Element) -> Booking {
+    // qrstat calls a request's value its type.
+    let request = |item: &Element| (item.attribute("name").to_string(), item.attribute("type").to_string());
+    let grant = |item: &Element| {
+        let (queue, host) = item.attribute("queue_instance").split_once('@')?;
+        Some(Grant { queue: queue.into(), host: host.into(), slots: item.attribute("slots").parse().ok()? })
+    };
+    Booking {
+        requests: Requests(element.items("resource_list").iter().map(request).collect()),
+        grants: element.items("granted_slots_list").iter().filter_map(grant).collect(),
+    }
+}
+
+fn fetch<T>(sge: &Sge, call: &Call, read: fn(&Element) -> Option<T>) -> Result<Vec<T>> {
     let reply = sge.reach(call)?;
     // They have all ended since they were listed.
     if reply.stdout.contains("<ar_unknown") && !reply.stdout.contains("<ar_summary") {
@@ -42,7 +82,7 @@ fn fetch(sge: &Sge, call: &Call) -> Result<Vec<Reservation>> {
     let reply = sge.ask(call)?;
     let reply = Reply { stdout: escaped(&reply.stdout), ..Reply::clone(&reply) };
     let root = sge.document(call, &reply, &["qrstat"])?;
-    let records: Vec<_> = root.all("ar_summary").map(reservation).collect();
+    let records: Vec<_> = root.all("ar_summary").map(read).collect();
     warn_unreadable(&sge.host, "qrstat", records.iter().filter(|record| record.is_none()).count());
     root.closed.then(|| records.into_iter().flatten().collect()).ok_or_else(|| cut_off("qrstat"))
 }

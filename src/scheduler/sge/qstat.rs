@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use super::{NAME, Sge, values, values::Requests, xml::Element};
+use super::{NAME, Sge, counting::Counting, values, values::Requests, xml::Element};
 use crate::{
     error::Result,
     model::{
@@ -15,27 +15,30 @@ use crate::{
     scheduler::{Partial, Purpose, Query, cut_off, warn_unreadable},
 };
 
-/// With `ended`, jobs that have just left the queue are listed too, with no outcome.
-pub fn jobs(sge: &Sge, query: &Query, ended: bool) -> Result<Partial<Job>> {
-    // Only the full layout names every host of a parallel job without a row for each slot.
-    let listing = |states| rows(sge, states, &query.users, &["-r", "-f", "-ne"]);
-    // Newer families have dropped the list of ended jobs, so it is a call of its own that may fail.
-    let (past, active) = both(|| ended.then(|| listing("z").ok()).flatten(), || listing("prs"));
-    let mut all = active?;
-    all.items.retain(|job| !job.ended);
-    let just_ended = past.map(|past| past.items).unwrap_or_default().into_iter().filter(|job| job.ended);
-    crate::model::job::fill_in(&mut all.items, just_ended.collect());
-    all.items.retain(|job| query.wants_number(job.id.number));
+/// Only the full layout names every host of a parallel job without a row for each slot.
+const LAYOUT: [&str; 3] = ["-r", "-f", "-ne"];
+
+pub fn active(sge: &Sge, query: &Query) -> Result<Partial<Job>> {
+    let mut all = rows(sge, "prs", &query.users, &LAYOUT)?;
+    all.items.retain(|job| !job.ended && query.wants_number(job.id.number));
     all.failures.extend(tell_holds_apart(sge, query, &mut all.items).err());
     Ok(all)
+}
+
+/// The jobs that have just left the queue, with no outcome. Newer families have dropped this list, so it may fail.
+pub fn just_ended(sge: &Sge, query: &Query) -> Vec<Job> {
+    let mut jobs = rows(sge, "z", &query.users, &LAYOUT).unwrap_or_default().items;
+    jobs.retain(|job| job.ended && query.wants_number(job.id.number));
+    jobs
 }
 
 fn rows(sge: &Sge, states: &str, users: &[String], options: &[&str]) -> Result<Partial<Job>> {
     let users = if users.is_empty() { "*".into() } else { users.join(",") };
     let call = sge.qstat(states)?.args(["-u", &users, "-s", states]).args(options);
-    let reply = sge.ask(&call)?;
+    let (counting, reply) = both(|| sge.counting(), || sge.ask(&call));
+    let reply = reply?;
     let root = sge.document(&call, &reply, &["job_info"])?;
-    let (mut jobs, unreadable) = read(&root, sge.host.now());
+    let (mut jobs, unreadable) = read(&root, &counting, sge.host.now());
     warn_unreadable(&sge.host, "qstat", unreadable);
     if jobs.is_empty() && !root.closed {
         return Err(cut_off("qstat"));
@@ -46,24 +49,25 @@ fn rows(sge: &Sge, states: &str, users: &[String], options: &[&str]) -> Result<P
 }
 
 /// The jobs in a listing of any layout, and the number of rows that made no sense.
-pub fn read(root: &Element, now: Time) -> (Vec<Job>, usize) {
+pub fn read(root: &Element, counting: &Counting, now: Time) -> (Vec<Job>, usize) {
     let (mut jobs, mut unreadable) = (Vec::<Job>::new(), 0);
     // A parallel job has a row for each queue instance, or for each slot.
-    let mut placed: HashMap<JobId, (usize, Vec<String>)> = HashMap::new();
+    let mut placed: HashMap<JobId, (usize, &Element, Vec<String>)> = HashMap::new();
     for section in &root.children {
         let nested =
             section.all("Queue-List").flat_map(|queue| queue.all("job_list").map(move |row| (row, Some(queue))));
         for (row, queue) in section.all("job_list").map(|row| (row, None)).chain(nested).filter(|(row, _)| row.closed) {
             let instance = queue.map_or_else(|| row.get("queue_name"), |queue| queue.get("name"));
-            let Some(job) = job(row, &instance, now) else {
+            let Some(mut job) = job(row, &instance, now) else {
                 unreadable += 1;
                 continue;
             };
             if job.nodes.is_empty() {
+                assign_requests(&mut job, row, counting);
                 jobs.push(job);
                 continue;
             }
-            let (index, nodes) = placed.entry(job.id.clone()).or_insert((jobs.len(), Vec::new()));
+            let (index, _, nodes) = placed.entry(job.id.clone()).or_insert((jobs.len(), row, Vec::new()));
             nodes.push(job.nodes.to_string());
             match jobs.get_mut(*index) {
                 None => jobs.push(job),
@@ -75,13 +79,30 @@ pub fn read(root: &Element, now: Time) -> (Vec<Job>, usize) {
             }
         }
     }
-    for (index, mut nodes) in placed.into_values().filter(|(_, nodes)| nodes.len() > 1) {
-        nodes.sort_unstable();
-        nodes.dedup();
-        jobs[index].nodes = hosts::fold(nodes.iter().map(String::as_str)).into();
-        jobs[index].node_count = u32::try_from(nodes.len()).ok();
+    for (index, row, mut nodes) in placed.into_values() {
+        if nodes.len() > 1 {
+            nodes.sort_unstable();
+            nodes.dedup();
+            jobs[index].nodes = hosts::fold(nodes.iter().map(String::as_str)).into();
+            jobs[index].node_count = u32::try_from(nodes.len()).ok();
+        }
+        assign_requests(&mut jobs[index], row, counting);
     }
     (jobs, unreadable)
+}
+
+fn assign_requests(job: &mut Job, row: &Element, counting: &Counting) {
+    let listed = |tag| row.all(tag).map(|request| (request.attribute("name").to_string(), request.text().into()));
+    let mut requests = Requests(listed("hard_request").collect());
+    // The site's table has the defaults for memory too, and they rank below the job's own requests.
+    let is_in_table = |name: &str| counting.is_memory(name) && counting.get(name).is_some();
+    for (name, value) in listed("def_hard_request").filter(|(name, _)| !is_in_table(name)) {
+        requests.set((name, value));
+    }
+    counting.assign(&requests, job);
+    if row.child("requested_pe").is_some_and(|environment| counting.may_be_gpu_slots(environment.attribute("name"))) {
+        job.gpus = job.gpus.filter(|gpus| *gpus > 0);
+    }
 }
 
 fn job(row: &Element, instance: &str, now: Time) -> Option<Job> {
@@ -113,10 +134,6 @@ fn job(row: &Element, instance: &str, now: Time) -> Option<Job> {
         priority: row.number("JAT_prio").filter(|priority: &f64| priority.is_finite()),
         ..Job::default()
     };
-    let requests = row.all("hard_request").chain(row.all("def_hard_request"));
-    let requests =
-        Requests(requests.map(|request| (request.attribute("name").into(), request.text().into())).collect());
-    requests.assign_to(&mut job);
     job.elapsed_seconds = job.started_at.map(|start| now.saturating_sub(start).max(0) as u64);
     let waits_for = |tag, condition| {
         let id = |element: &Element| digits(element.text().trim()).map(|number| JobId::new(number, Part::Whole));
@@ -183,8 +200,9 @@ fn tell_holds_apart(sge: &Sge, query: &Query, jobs: &mut Vec<Job>) -> Result<()>
             match free.filter(|(free, _)| !free.is_empty()) {
                 Some((_, held)) if held.is_empty() => {}
                 Some((free, held)) => {
-                    split_off.push(job.narrowed(Part::Tasks(held)));
-                    split_off.last_mut().into_iter().for_each(|held| hold(held, *holder));
+                    let mut held = job.narrowed(Part::Tasks(held));
+                    hold(&mut held, *holder);
+                    split_off.push(held);
                     job.id.part = Part::Tasks(free);
                 }
                 None => {

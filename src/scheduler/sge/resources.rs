@@ -1,9 +1,13 @@
-//! CPUs, memory and GPUs in a site's own terms: a parallel environment, and resources that count for each slot.
+//! CPUs, memory and GPUs in a site's own terms: a parallel environment, and the requests that `-l` takes.
+
+use std::collections::HashMap;
 
 use super::{
     Sge,
+    complex::{Complex, Kind},
+    counting::{Counting, speaks_of_gpus},
     qconf::setting,
-    values::{GPU_RESOURCES, MEMORY_RESOURCES, Requests},
+    values::Requests,
 };
 use crate::{
     error::{Error, Result},
@@ -13,100 +17,177 @@ use crate::{
 /// What sites usually call the environment for threads on one node. These are looked at first.
 const USUAL_ENVIRONMENTS: [&str; 8] = ["smp", "sharedmem", "threaded", "threads", "openmp", "omp", "shm", "serial"];
 
-/// A resource that a job may ask for.
-#[derive(Debug, PartialEq)]
-pub struct Resource {
-    pub name: String,
-    shortcut: String,
-    is_consumable: bool,
-    /// A request counts once, not for each slot.
-    pub per_job: bool,
+/// The request that gives a job of so many slots on one host at least these bytes.
+pub fn of_bytes(resource: &Complex, bytes: u64, slots: u32) -> (String, String) {
+    let kilobytes = bytes.div_ceil(1024 * u64::from(resource.times(slots, 1)));
+    let (count, unit) = [(1 << 20, 'G'), (1 << 10, 'M')]
+        .into_iter()
+        .find_map(|(size, unit)| kilobytes.is_multiple_of(size).then_some((kilobytes / size, unit)))
+        .unwrap_or((kilobytes, 'K'));
+    (resource.name.clone(), format!("{count}{unit}"))
 }
 
-impl Resource {
-    pub fn is_called(&self, name: &str) -> bool {
-        self.name == name || self.shortcut == name
-    }
-
-    pub fn divisor(&self, slots: u32) -> u32 {
-        if self.per_job { 1 } else { slots.max(1) }
-    }
-
-    /// The request that gives a job of so many slots at least these bytes.
-    pub fn of_bytes(&self, bytes: u64, slots: u32) -> (String, String) {
-        let kilobytes = bytes.div_ceil(1024 * u64::from(self.divisor(slots)));
-        let (count, unit) = [(1 << 20, 'G'), (1 << 10, 'M')]
-            .into_iter()
-            .find_map(|(size, unit)| kilobytes.is_multiple_of(size).then_some((kilobytes / size, unit)))
-            .unwrap_or((kilobytes, 'K'));
-        (self.name.clone(), format!("{count}{unit}"))
-    }
-
-    /// The request that comes to this count over all slots. It is rounded down, or it would take one more.
-    pub fn of_count(&self, count: u32, slots: u32) -> (String, String) {
-        let share = (f64::from(count) / f64::from(self.divisor(slots)) * 1e6).floor() / 1e6;
-        (self.name.clone(), share.to_string())
-    }
+/// The request that gives a job of so many slots on one host this many GPUs.
+pub fn of_gpus(resource: &Complex, gpus: u32, slots: u32) -> Result<(String, String)> {
+    let name = &resource.name;
+    let (count, times) = (f64::from(gpus), f64::from(resource.times(slots, 1)));
+    let share = count / times;
+    let value = match resource.kind {
+        Kind::Flag if gpus > 1 => {
+            return Err(Error::usage(format!("this site's resource {name} is true or false, and takes no count"))
+                .hint("ask for --gpus 1, or see the site's guide for how it gives a job several GPUs"));
+        }
+        Kind::Flag => (gpus == 1).to_string(),
+        // The scheduler cuts the product to whole devices, so a share that is a little too small gives one too few.
+        Kind::Devices if share * times != count || (gpus > 0 && count / share < times) => {
+            return Err(Error::usage(format!("this site counts {name} for each CPU, and {gpus} cannot be shared out"))
+                .hint(format!("ask for a number of CPUs that divides {gpus}, or for a power of two")));
+        }
+        Kind::Devices => share.to_string(),
+        // A share that is rounded up would take one more from the host.
+        _ => ((share * 1e6).floor() / 1e6).to_string(),
+    };
+    Ok((name.clone(), value))
 }
 
-fn resources(table: &str) -> Vec<Resource> {
-    let resource = |line: &str| {
-        let [name, shortcut, _, _, requestable, consumable, ..] = line.split_whitespace().collect::<Vec<_>>()[..]
-        else {
-            return None;
-        };
-        let (is_consumable, per_job) = (consumable != "NO", matches!(consumable, "JOB" | "HOST"));
-        (requestable != "NO").then(|| Resource { name: name.into(), shortcut: shortcut.into(), is_consumable, per_job })
+/// The requests for another number of slots, with the same totals of memory and GPUs.
+pub fn shared_out(counting: &Counting, old: &Requests, old_slots: u32, new_slots: u32) -> Result<Requests> {
+    let total = |resource: &Complex| {
+        let each = resource.amount(old.get(&resource.name)?).filter(|each| each.is_finite())?;
+        let (before, after) = (resource.times(old_slots, 1), resource.times(new_slots, 1));
+        (before != after).then_some(each * f64::from(before))
     };
-    table.lines().filter(|line| !line.starts_with('#')).filter_map(resource).collect()
+    let mut new = old.clone();
+    for resource in &counting.memory {
+        if let Some(bytes) = total(resource) {
+            new.set(of_bytes(resource, bytes as u64, new_slots));
+        }
+    }
+    for resource in counting.gpus.iter().filter(|resource| resource.kind != Kind::Flag) {
+        if let Some(gpus) = total(resource) {
+            new.set(of_gpus(resource, (gpus - 0.01).ceil() as u32, new_slots)?);
+        }
+    }
+    Ok(new)
 }
 
-/// The one that the user named, or that the job already asks for, or that the site counts, or else the first.
-fn choose(
-    mut all: Vec<Resource>,
-    usual: &[&str],
-    named: Option<&str>,
-    requests: &Requests,
-    flag: &str,
-) -> Result<Resource> {
-    let find = |test: &dyn Fn(&Resource) -> bool| {
-        usual.iter().find_map(|name| all.iter().position(|resource| resource.is_called(name) && test(resource)))
-    };
-    let position = match named {
-        Some(name) => all
-            .iter()
-            .position(|resource| resource.is_called(name))
-            .ok_or_else(|| Error::unknown("resource", name, all.iter().map(|resource| resource.name.as_str())))?,
-        None => find(&|resource| requests.0.iter().any(|(name, _)| resource.is_called(name)))
-            .or_else(|| find(&|resource| resource.is_consumable))
-            .or_else(|| find(&|_| true))
-            .ok_or_else(|| {
-                Error::usage(format!("this site has none of the resources {}", usual.join(", ")))
-                    .hint(format!("'qconf -sc' lists its resources; name one with {flag}"))
-            })?,
-    };
-    Ok(all.swap_remove(position))
+fn requestable<'a>(counting: &'a Counting, name: &str) -> Result<&'a Complex> {
+    let all = counting.complexes.iter().filter(|complex| complex.is_requestable);
+    let found = counting.get(name).filter(|complex| complex.is_requestable);
+    found.ok_or_else(|| Error::unknown("resource", name, all.map(|complex| complex.name.as_str())))
+}
+
+fn none_for(what: &str, flag: &str, key: &str) -> Error {
+    Error::usage(format!("none of this site's resources is known to stand for {what}"))
+        .hint(format!("'qconf -sc' lists its resources; name one with {flag}, or as {key} in the configuration"))
 }
 
 impl Sge {
-    pub(super) fn memory_resource(&self, names: &SiteNames, requests: &Requests) -> Result<Resource> {
-        let all = resources(&self.qconf(&["-sc"])?);
-        choose(all, &MEMORY_RESOURCES, names.memory.as_deref(), requests, "--memory-resource")
+    /// The resources that a request for memory is sent in. `already` is what the job asks for without it.
+    pub(super) fn memory_resources(
+        &self,
+        names: &SiteNames,
+        already: &Requests,
+        queue: Option<&str>,
+    ) -> Result<Vec<Complex>> {
+        let counting = self.read_counting()?;
+        let already = counting.in_full(already);
+        let named: Vec<&str> = match &names.memory {
+            Some(list) => list.split(',').collect(),
+            None => counting.named_memory.iter().map(String::as_str).collect(),
+        };
+        let mut chosen: Vec<&Complex> = named.iter().map(|name| requestable(&counting, name)).collect::<Result<_>>()?;
+        let known: Vec<&Complex> =
+            counting.memory.iter().filter_map(|it| requestable(&counting, &it.name).ok()).collect();
+        let is_asked = |complex: &Complex| already.get(&complex.name).is_some();
+        if named.is_empty() {
+            // A limit that kept its old value would kill the job below its new memory.
+            chosen.extend(known.iter().filter(|it| is_asked(it)));
+        }
+        let is_needed = |it: &&Complex| it.is_forced || (named.is_empty() && it.is_consumable());
+        let mut counted: Vec<&Complex> = known.iter().copied().filter(is_needed).collect();
+        if counted.iter().any(|it| !chosen.contains(it) && !is_asked(it)) {
+            self.keep_widespread(&mut counted, queue);
+        }
+        counted.retain(|it| !chosen.contains(it) && !is_asked(it));
+        chosen.append(&mut counted);
+        if chosen.is_empty() {
+            let usual = known.iter().find(|it| !it.is_consumable() || it.name == "h_vmem");
+            chosen.push(usual.ok_or_else(|| none_for("memory", "--memory-resource", "sge.memory"))?);
+        }
+        if named.is_empty() {
+            chosen.sort_by_key(|it| known.iter().position(|other| other == it));
+        }
+        Ok(chosen.into_iter().cloned().collect())
     }
 
-    /// One that a job already asks for.
-    pub(super) fn resource(&self, name: &str) -> Result<Resource> {
-        choose(resources(&self.qconf(&["-sc"])?), &[], Some(name), &Requests::default(), "")
+    /// Drops the resources that only a few of the job's hosts have, since a request for one rules the others out.
+    pub(super) fn keep_widespread(&self, resources: &mut Vec<&Complex>, queue: Option<&str>) {
+        let names: Vec<&str> = resources.iter().map(|complex| complex.name.as_str()).collect();
+        let Some((instances, offers)) = self.count_offers(&names, queue) else { return };
+        let offering = |complex: &Complex| offers.get(&complex.name).copied().unwrap_or(0);
+        resources.retain(|complex| offering(complex) * 2 >= instances);
     }
 
-    pub(super) fn gpu_resource(&self, names: &SiteNames, requests: &Requests) -> Result<Resource> {
-        choose(resources(&self.qconf(&["-sc"])?), &GPU_RESOURCES, names.gpus.as_deref(), requests, "--gpu-resource")
+    /// The number of queue instances that answer, and how many of them offer each resource.
+    fn count_offers(&self, names: &[&str], queue: Option<&str>) -> Option<(usize, HashMap<String, usize>)> {
+        // Every instance has qname, which tells a listing without resources from one that has none of these.
+        let list = format!("qname,{}", names.join(","));
+        let call = self.qstat("offers").ok()?.args(["-f", "-F", &list, "-s", "r", "-u", "nobody"]);
+        let call = call.args(queue.into_iter().flat_map(|queue| ["-q", queue]));
+        let reply = self.reach(&call).ok()?;
+        let root = self.document(&call, &reply, &["job_info"]).ok()?;
+        let mut offers: HashMap<String, usize> = HashMap::new();
+        for instance in root.items("queue_info").iter().filter(|instance| !instance.get("state").contains('u')) {
+            for resource in instance.all("resource") {
+                *offers.entry(resource.attribute("name").into()).or_default() += 1;
+            }
+        }
+        Some((offers.get("qname").copied()?, offers))
+    }
+
+    /// The one that the user named, or that the job already asks for, or that counts GPUs of any model.
+    pub(super) fn gpu_resource(&self, names: &SiteNames, already: &Requests) -> Result<Complex> {
+        let counting = self.read_counting()?;
+        if let Some(name) = names.gpus.as_ref().or(counting.named_gpus.as_ref()) {
+            return requestable(&counting, name).cloned();
+        }
+        let already = counting.in_full(already);
+        let counters: Vec<&Complex> = counting.defined_gpus().filter(|complex| complex.is_requestable).collect();
+        let asked = counters.iter().find(|complex| already.get(&complex.name).is_some());
+        if let Some(counter) = asked.or(counters.first().filter(|complex| counting.counts_all_gpus(complex))) {
+            return Ok((*counter).clone());
+        }
+        let selects_hosts = |it: &&Complex| {
+            matches!(it.kind, Kind::Flag | Kind::Number) && it.is_requestable && counting.counts_all_gpus(it)
+        };
+        match counters[..] {
+            [only] => Ok(only.clone()),
+            [] => counting
+                .complexes
+                .iter()
+                .find(selects_hosts)
+                .cloned()
+                .ok_or_else(|| none_for("GPUs", "--gpu-resource", "sge.gpus")),
+            _ => {
+                let names: Vec<&str> = counters.iter().map(|complex| complex.name.as_str()).collect();
+                Err(Error::usage(format!("this site counts GPUs in several resources: {}", names.join(", ")))
+                    .hint("name one with --gpu-resource, or as sge.gpus in the configuration"))
+            }
+        }
+    }
+
+    /// The environment that a flag, a variable or the configuration names.
+    pub(super) fn named_environment(&self, names: &SiteNames, own: Option<&str>) -> Option<String> {
+        let configured = self.host.config().sge.parallel_environment.as_deref();
+        names.parallel_environment.as_deref().or(own).or(configured).map(String::from)
     }
 
     /// An environment that keeps all slots on one node, and that a queue offers to this user.
     pub(super) fn parallel_environment(&self, queue: Option<&str>) -> Result<String> {
         let mut names = self.names("-spl")?;
-        names.sort_by_key(|name| USUAL_ENVIRONMENTS.iter().position(|usual| usual == name).unwrap_or(usize::MAX));
+        let position = |name: &str| USUAL_ENVIRONMENTS.iter().position(|usual| *usual == name).unwrap_or(usize::MAX);
+        names.sort_by_key(|name| (position(name), speaks_of_gpus(name)));
         for name in &names {
             if setting(&self.qconf(&["-sp", name])?, "allocation_rule") == Some("$pe_slots") {
                 let call = self.call("qselect").topic(name).args(["-pe", name, "-U", self.host.user()?]);
@@ -122,28 +203,5 @@ impl Sge {
             false => format!("name one with --pe: {}", names.join(", ")),
         };
         Err(Error::usage(format!("{place} has no parallel environment for several CPUs on one node")).hint(hint))
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    const TABLE: &str = "#name shortcut type relop requestable consumable default urgency\n\
-        h_vmem h_vmem MEMORY <= YES NO 0 0\n\
-        h_rss h_rss MEMORY <= NO YES 0 0\n\
-        mem_free mf MEMORY <= YES YES 0 0\n\
-        virtual_free vf MEMORY <= YES JOB 0 0\n";
-
-    fn request(named: Option<&str>, already: &str) -> (String, String) {
-        let chosen = choose(resources(TABLE), &MEMORY_RESOURCES, named, &Requests::in_options(already), "");
-        chosen.unwrap().of_bytes(6 << 30, 4)
-    }
-
-    #[test]
-    fn memory_is_asked_for_as_the_site_counts_it() {
-        assert_eq!(request(None, ""), ("mem_free".into(), "1536M".into()));
-        assert_eq!(request(None, "-l vf=1G"), ("virtual_free".into(), "6G".into()));
-        assert_eq!(request(Some("h_vmem"), "-l vf=1G"), ("h_vmem".into(), "1536M".into()));
     }
 }

@@ -2,14 +2,9 @@
 
 use jiff::{civil::DateTime, tz::Offset};
 
-use crate::model::{Job, State, Time, TimeLimit};
+use crate::model::{State, Time, TimeLimit};
 
 pub const LETTERS: &str = "dESThRqrstwxzNP";
-
-/// Resources that sites use for a job's memory on each slot, the most binding first.
-pub const MEMORY_RESOURCES: [&str; 8] =
-    ["h_vmem", "m_mem_free", "h_rss", "h_data", "s_vmem", "mem_free", "virtual_free", "mem"];
-pub const GPU_RESOURCES: [&str; 6] = ["gpu", "gpus", "ngpus", "ngpu", "gpu_card", "num_gpu"];
 
 /// A state is a set of flags, so it is read letter by letter, the weightiest first.
 pub fn state(letters: &str) -> State {
@@ -45,9 +40,10 @@ pub fn time(text: &str) -> Option<Time> {
     (1..100_000_000_000).contains(&time).then_some(time)
 }
 
-/// Reads `1.5G` or `5.867MB`. Capital letters are powers of 1024 and small ones of 1000.
-pub fn size(text: &str) -> Option<u64> {
-    let text = text.trim().trim_end_matches('B');
+/// Reads `1.5G`, `5.867MB` or `2(gpu0 gpu1)`. Capital letters are powers of 1024 and small ones of 1000.
+pub fn quantity(text: &str) -> Option<f64> {
+    // Univa and Open Cluster Scheduler may name devices in brackets after their count.
+    let text = text.split(['(', '[']).next()?.trim().trim_end_matches('B');
     let number = text.trim_end_matches(|c: char| c.is_ascii_alphabetic());
     let scale = match &text[number.len()..] {
         "" => 1.0,
@@ -55,18 +51,25 @@ pub fn size(text: &str) -> Option<u64> {
         unit @ ("K" | "M" | "G" | "T") => 1024f64.powi("KMGT".find(unit)? as i32 + 1),
         _ => return None,
     };
-    number
-        .parse::<f64>()
-        .ok()
-        .map(|number| number * scale)
-        .filter(|bytes| (0.0..4e18).contains(bytes))
-        .map(|b| b as u64)
+    number.parse::<f64>().ok().map(|number| number * scale).filter(|amount| amount.abs() < 4e18)
 }
 
-/// Reads seconds or `H:M:S`, in which a part may be left empty.
+pub fn size(text: &str) -> Option<u64> {
+    quantity(text).filter(|bytes| *bytes >= 0.0).map(|bytes| bytes as u64)
+}
+
+/// Reads seconds, `H:M:S` in which a part may be left empty, or qstat's `D:H:M:S`.
+pub fn seconds(text: &str) -> Option<f64> {
+    let mut parts = text.trim().rsplit(':');
+    let mut total = 0.0;
+    for (length, part) in [1.0, 60.0, 3_600.0, 86_400.0].into_iter().zip(&mut parts) {
+        total += if part.is_empty() { 0.0 } else { part.parse::<f64>().ok()? * length };
+    }
+    Some(total).filter(|total| parts.next().is_none() && !total.is_nan())
+}
+
 pub fn time_limit(text: &str) -> TimeLimit {
-    let part = |part: &str| if part.is_empty() { Some(0.0) } else { part.parse::<f64>().ok() };
-    match text.trim().split(':').try_fold(0.0, |seconds, next| Some(seconds * 60.0 + part(next)?)) {
+    match seconds(text) {
         Some(seconds) if seconds >= 1e10 => TimeLimit::Unlimited,
         Some(seconds) if seconds > 0.0 => TimeLimit::Seconds(seconds as u64),
         _ => TimeLimit::Unknown,
@@ -88,7 +91,9 @@ impl Requests {
                 "-scope" => is_global = words.next() == Some("global"),
                 "-l" if is_hard && is_global => {
                     let list = words.next().unwrap_or_default().trim_matches(['\'', '"']).split(',');
-                    for (name, value) in list.filter_map(|request| request.split_once('=')) {
+                    // A name alone asks for a flag.
+                    let pairs = list.map(|request| request.split_once('=').unwrap_or((request, "true")));
+                    for (name, value) in pairs.filter(|(name, _)| !name.is_empty()) {
                         requests.retain(|(earlier, _)| earlier != name);
                         requests.push((String::from(name), value.into()));
                     }
@@ -108,31 +113,5 @@ impl Requests {
             Some(request) => request.1 = value,
             None => self.0.push((name, value)),
         }
-    }
-
-    /// The resource that stands for its memory, and the bytes for each slot.
-    pub fn memory(&self) -> Option<(&'static str, u64)> {
-        MEMORY_RESOURCES.iter().find_map(|name| Some((*name, size(self.get(name)?).filter(|bytes| *bytes > 0)?)))
-    }
-
-    pub fn gpus(&self) -> Option<(&'static str, u32)> {
-        // Univa and Open Cluster Scheduler may name the devices in brackets after the count.
-        let count = |text: &str| text.split(['(', '[']).next()?.parse::<f64>().ok();
-        GPU_RESOURCES.iter().find_map(|name| Some((*name, count(self.get(name)?)? as u32)))
-    }
-
-    /// Fills in the job's totals. Requests count once for each slot.
-    pub fn assign_to(&self, job: &mut Job) {
-        let slots = job.cpus.unwrap_or(1);
-        job.memory_bytes = self.memory().map(|(_, bytes)| bytes.saturating_mul(slots.into()));
-        // A site's GPU resource may be a flag or a model's name, which gives no count.
-        let asks_for_none = GPU_RESOURCES.iter().all(|name| self.get(name).is_none());
-        job.gpus = self.gpus().map(|(_, gpus)| gpus.saturating_mul(slots)).or(asks_for_none.then_some(0));
-        job.time_limit = self.get("h_rt").or(self.get("s_rt")).map_or(TimeLimit::Unknown, time_limit);
-    }
-
-    /// Whether its memory limit counts virtual memory.
-    pub fn limits_virtual_memory(&self) -> bool {
-        self.memory().is_some_and(|(name, _)| name.contains("vmem") || name == "h_data")
     }
 }

@@ -1,20 +1,26 @@
 //! qalter -w: a dry run of scheduling. It gives a line for each host, which are boiled down here.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
-use super::super::{Sge, values};
+use super::{
+    super::{Sge, detail, values, xml::Element},
+    capacity::CONSTANT,
+    objection::Objection,
+};
 use crate::{error::Result, model::units, scheduler::comma_list};
 
 const MOST_REMARKS: usize = 4;
 const MOST_OFFERS: usize = 3;
 
-#[derive(Clone, Debug, Default)]
+#[derive(Debug, Default)]
 pub struct Trial {
     pub fits: bool,
     /// Only a job's owner and operators may try it.
     pub denied: bool,
     /// What follows "because" in each line, with the number of such lines.
     reasons: BTreeMap<String, u64>,
+    /// The lines that rule a place out for longer than its jobs run.
+    pub objections: Vec<Objection>,
 }
 
 /// One trial for each job, in their order. `v` tries an empty cluster and `p` the present one; neither changes a job.
@@ -34,16 +40,56 @@ fn parse(output: &str) -> Vec<Trial> {
         if line.starts_with("verification:") || line.starts_with("denied:") {
             let denied = line.starts_with("denied:");
             trials.push(Trial { fits: !denied && !line.contains("no suitable"), denied, ..std::mem::take(&mut trial) });
-        } else if let Some((_, reason)) = line.split_once(" because ") {
-            // The figures of each host's load would make every line a reason of its own.
-            let reason = if reason.starts_with("it is overloaded") { "it is overloaded" } else { reason };
-            *trial.reasons.entry(reason.into()).or_default() += 1;
+        } else {
+            trial.hear(line);
         }
     }
     trials
 }
 
+/// What the scheduler itself noted about each job in its last run. Anyone may read that, if `schedd_job_info` is on.
+pub fn noted(sge: &Sge, numbers: &[u32]) -> Result<HashMap<u32, Trial>> {
+    detail::document(sge, numbers, |root| {
+        let mut trials: HashMap<u32, Trial> = HashMap::new();
+        let lists = |name| root.items("messages").iter().flat_map(move |messages| messages.items(name));
+        for message in lists("SME_message_list") {
+            let jobs = message.items("MES_job_number_list").iter().filter_map(|job| job.number("ULNG_value"));
+            for number in jobs.filter(|number| numbers.contains(number)) {
+                trials.entry(number).or_default().hear(&message.get("MES_message"));
+            }
+        }
+        // The scheduler drops the instances that are full or closed before it looks at any job.
+        let is_about_queues = |message: &&Element| message.get("MES_message").contains(" dropped because ");
+        for message in lists("SME_global_message_list").filter(is_about_queues) {
+            for number in numbers {
+                trials.entry(*number).or_default().hear(&message.get("MES_message"));
+            }
+        }
+        trials
+    })
+}
+
 impl Trial {
+    fn hear(&mut self, line: &str) {
+        let objection = Objection::read(line);
+        let reason = match (line.split_once(" because "), &objection) {
+            // The figures of each host's load would make every line a reason of its own.
+            (Some((_, reason)), _) if reason.starts_with("it is overloaded") => Some("it is overloaded"),
+            (Some((_, reason)), _) => Some(reason.trim_start_matches("for default request ")),
+            (None, Some(objection)) => Some(objection.words.as_str()),
+            (None, None) => None,
+        };
+        if let Some(reason) = reason {
+            *self.reasons.entry(reason.into()).or_default() += 1;
+        }
+        self.objections.extend(objection);
+    }
+
+    /// Whether any reason has one of these phrases.
+    pub fn says(&self, phrases: &[&str]) -> bool {
+        self.reasons.keys().any(|reason| phrases.iter().any(|phrase| reason.contains(phrase)))
+    }
+
     fn after<'a>(&'a self, start: &'a str) -> impl Iterator<Item = &'a str> {
         self.reasons.keys().filter_map(move |reason| reason.strip_prefix(start))
     }
@@ -51,9 +97,16 @@ impl Trial {
     /// Each resource that is short, with the best that is offered: the greatest amount, or the first few words.
     pub fn shortages(&self) -> Vec<(&str, String)> {
         let mut offers: BTreeMap<&str, BTreeSet<&str>> = BTreeMap::new();
-        for (name, offer) in self.after("it offers only ").filter_map(|offer| offer.split_once(':')?.1.split_once('='))
-        {
-            offers.entry(name).or_default().insert(offer);
+        for offer in self.after("it offers only ") {
+            let Some((kind, (name, offer))) = offer.split_once(':').and_then(|(a, b)| Some((a, b.split_once('=')?)))
+            else {
+                continue;
+            };
+            // A fixed value is not short: the host is of another kind.
+            if kind.ends_with('f') || CONSTANT.contains(&name) {
+                continue;
+            }
+            offers.entry(name).or_default().insert(offer.trim_end_matches(" due to a reservation"));
         }
         let best =
             |offers: BTreeSet<&str>| match offers.iter().filter_map(|offer| Some((values::size(offer)?, *offer))).max()
@@ -63,10 +116,6 @@ impl Trial {
                 None => offers.into_iter().take(MOST_OFFERS).collect::<Vec<_>>().join(", "),
             };
         offers.into_iter().map(|(name, offers)| (name, best(offers))).collect()
-    }
-
-    pub fn unknown_resources(&self) -> Vec<&str> {
-        self.after("job requests unknown resource (").map(|name| name.trim_end_matches(')')).collect()
     }
 
     /// The resource quota rule in its way.
@@ -83,17 +132,10 @@ impl Trial {
             .filter(|(reason, _)| !reason.contains("hard queue list") && !reason.starts_with("it only offers"))
     }
 
-    pub fn found_only_closed_queues(&self) -> bool {
-        let is_closed =
-            |reason: &str| ["disabled", "not available", "suspended"].iter().any(|word| reason.contains(word));
-        let mut reasons = self.telling().filter(|(reason, _)| *reason != "of overload or full").peekable();
-        reasons.peek().is_some() && reasons.all(|(reason, _)| is_closed(reason))
-    }
-
     /// The commonest of the reasons that no finding puts into words.
     pub fn remarks(&self) -> Vec<String> {
         let is_said = |reason: &str| {
-            ["it offers only", "job requests unknown", "it exceeds limit", "of "]
+            ["it offers only", "job requests unknown", "it exceeds limit", "of ", "exclusive resource"]
                 .iter()
                 .any(|start| reason.starts_with(start))
         };

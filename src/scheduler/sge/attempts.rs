@@ -1,0 +1,89 @@
+//! Which accounting records belong to a job. Numbers are reused, so a job is a number, an owner and a submit time.
+
+use std::collections::{HashMap, HashSet};
+
+use super::record::Record;
+use crate::model::{Job, Time};
+
+/// The code of a run after which the job went back into the queue.
+pub const REQUEUED: u32 = 25;
+/// The master may hear of a run's end this many seconds late.
+const LONGEST_REPORT: Time = 600;
+
+/// The newest job of a number: the master's, or else that of the newest record.
+struct Submission<'a> {
+    owner: &'a str,
+    /// A script that exits with 99 gives its job a new submit time, so one job can have several.
+    times: Vec<Time>,
+    /// The master lists it, so no later job has its number.
+    is_listed: bool,
+}
+
+impl Submission<'_> {
+    /// Whether the record is of this job. Records must come newest first.
+    fn claims(&mut self, record: &Record) -> bool {
+        if self.owner != record.owner {
+            return false;
+        }
+        let Some(submitted) = record.submitted_at else { return true };
+        if self.times.iter().any(|time| time.abs_diff(submitted) <= 1) {
+            return true;
+        }
+        let continues = match (self.times.iter().min(), record.ended_at) {
+            (None, _) => true,
+            // The list of ended jobs keeps an array's first submit time.
+            (Some(time), _) if submitted > *time => self.is_listed,
+            (Some(time), Some(end)) => record.failed == REQUEUED && (time - end).abs() <= LONGEST_REPORT,
+            (Some(_), None) => false,
+        };
+        if continues {
+            self.times.push(submitted);
+        }
+        continues
+    }
+}
+
+/// The runs of one job or task, newest first.
+pub struct Attempts<'a> {
+    /// 0 outside an array.
+    pub task: u32,
+    /// When an array was first submitted, so that all of its tasks have one submit time.
+    pub submitted_at: Option<Time>,
+    pub records: Vec<&'a Record>,
+}
+
+/// Groups `records`, which are newest first. `live` are the jobs that the master has.
+pub fn group<'a>(records: &'a [Record], live: &[Job]) -> Vec<Attempts<'a>> {
+    let mut chosen: HashMap<u32, Submission> = HashMap::new();
+    for job in live {
+        let known =
+            chosen.entry(job.id.number).or_insert(Submission { owner: &job.user, times: Vec::new(), is_listed: true });
+        if known.times.is_empty() {
+            known.times.extend(job.submitted_at);
+        }
+    }
+    // Univa sometimes writes a record with no times beside the real one.
+    let (dated, undated): (Vec<&Record>, Vec<&Record>) =
+        records.iter().partition(|record| record.submitted_at.is_some());
+    let mut own = Vec::new();
+    for record in dated.into_iter().chain(undated) {
+        let newest = chosen.entry(record.number).or_insert(Submission {
+            owner: &record.owner,
+            times: Vec::new(),
+            is_listed: false,
+        });
+        if newest.claims(record) {
+            own.push(record);
+        }
+    }
+    let mut arrays: HashSet<u32> = live.iter().filter(|job| job.id.tasks().is_some()).map(|it| it.id.number).collect();
+    arrays.extend(own.iter().filter(|record| record.task > 0 && !record.task_is_doubtful).map(|record| record.number));
+    let mut groups: HashMap<(u32, u32), Attempts> = HashMap::new();
+    for record in own {
+        let task = if arrays.contains(&record.number) { record.task } else { 0 };
+        let submitted_at = chosen[&record.number].times.iter().min().copied().filter(|_| task > 0);
+        let new = || Attempts { task, submitted_at, records: Vec::new() };
+        groups.entry((record.number, task)).or_insert_with(new).records.push(record);
+    }
+    groups.into_values().collect()
+}

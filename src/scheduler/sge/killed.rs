@@ -1,0 +1,156 @@
+//! Why a job was killed. Most families record every kill alike, so the numbers have to tell a limit from a deletion.
+
+use super::{complex::Kind, counting::Counting, qconf::Table, record::Record, values::Requests};
+use crate::model::{Finding, Job, State, TimeLimit, Usage, signal::Signal, units};
+
+/// The last sample before a kill can be a little under the limit.
+const NEARLY: f64 = 0.98;
+/// A control group keeps a job at its limit, so a job that went well past its request had no such limit.
+const WELL_PAST: f64 = 1.1;
+/// A host kills a job within this many seconds of its time limit.
+const DELAY: f64 = 3.0;
+
+const FOR_SOME_LIMIT: &str = "killed for a limit, and the record does not say which";
+
+pub struct Kill<'a> {
+    pub record: &'a Record,
+    pub requests: &'a Requests,
+    pub usage: &'a Usage,
+    pub counting: &'a Counting,
+    /// The settings of the queue instance that it ran in, if they have been read.
+    pub queue: Option<&'a Table>,
+}
+
+/// Whether the scheduler itself killed the job, which it does only for a limit.
+fn is_for_a_limit(record: &Record) -> bool {
+    record.failed == 37 || matches!(deleter(record), "execd" | "qmaster")
+}
+
+fn deleter(record: &Record) -> &str {
+    record.deleted_by.split([',', '@']).next().unwrap_or_default()
+}
+
+impl Kill<'_> {
+    /// The job's own request, or else the site's default, or else the queue's limit. For each slot, as Grid Engine has it.
+    fn limit(&self, name: &str, kind: Kind) -> Option<f64> {
+        let complex = self.counting.get_or_assume(name, kind);
+        // Where the record leaves the requests out, the job may have asked for more than the default.
+        let default = complex.default_request().filter(|_| !self.record.lacks_category);
+        let text = self.requests.get(name).or(default).or_else(|| self.queue?.get(name))?;
+        complex.amount(text).filter(|amount| *amount > 0.0 && amount.is_finite())
+    }
+
+    fn slots(&self) -> f64 {
+        f64::from(self.record.slots.unwrap_or(1).max(1))
+    }
+
+    /// The limit on run time that it reached. A job that caught the signal for the soft limit may have run on.
+    fn time_reached(&self, signal: Option<&str>) -> Option<f64> {
+        let reached = |name| self.limit(name, Kind::Time).filter(|most| self.record.wallclock >= *most);
+        let is_at_soft_limit = |most: &f64| signal == Some("USR1") || self.record.wallclock <= most + 60.0 + DELAY;
+        reached("h_rt").or(reached("s_rt").filter(is_at_soft_limit))
+    }
+
+    fn cpu_time_reached(&self) -> Option<(&'static str, f64)> {
+        ["h_cpu", "s_cpu"].into_iter().find_map(|name| {
+            let most = self.limit(name, Kind::Time)? * self.slots();
+            (self.record.cpu_seconds >= most * NEARLY).then_some((name, most))
+        })
+    }
+
+    /// The host multiplies these limits by the slots, even where the site counts them once for a job.
+    fn virtual_limit(&self) -> Option<f64> {
+        let each = ["h_vmem", "s_vmem"].into_iter().filter_map(|name| self.limit(name, Kind::Size));
+        each.reduce(f64::min).map(|bytes| bytes * self.slots())
+    }
+
+    fn memory_reached(&self, job: &Job) -> bool {
+        let share =
+            |peak: Option<u64>, most: Option<f64>| peak.zip(most).map_or(0.0, |(peak, most)| peak as f64 / most);
+        // mem_free and virtual_free only reserve memory; nothing stops a job at them.
+        let is_only_reserved = |name: &str| ["mem_free", "virtual_free"].contains(&name);
+        let may_be_enforced =
+            self.requests.0.iter().any(|(name, _)| self.counting.is_memory(name) && !is_only_reserved(name));
+        let resident = share(self.usage.peak_memory_bytes, job.memory_bytes.map(|bytes| bytes as f64));
+        share(self.usage.peak_virtual_memory_bytes, self.virtual_limit()) >= NEARLY
+            || (may_be_enforced && (NEARLY..WELL_PAST).contains(&resident))
+    }
+
+    /// Sets the job's state and finding. Returns whether the queue's own limits could tell more.
+    pub fn judge(&self, job: &mut Job) -> bool {
+        let (record, by) = (self.record, deleter(self.record));
+        let for_a_limit = is_for_a_limit(record);
+        if !matches!(by, "" | "execd" | "qmaster") {
+            job.end(State::Cancelled, Finding::Cancelled(Some(by.into())));
+            return false;
+        }
+        let signal = job.signal.and_then(Signal::name);
+        let may_be_a_limit = for_a_limit || matches!(signal, Some("KILL" | "XCPU" | "USR1"));
+        if may_be_a_limit && self.blame_a_limit(job, signal) {
+            return false;
+        }
+        let (state, finding) = match job.signal {
+            _ if for_a_limit => self.by_elimination(job),
+            // A deletion is what is left once the limits are ruled out, unless the record would have named one.
+            Some(Signal::KILL) if !record.lacks_category && !record.names_deleter => {
+                (State::Cancelled, Finding::Cancelled(None).inferred())
+            }
+            Some(signal) => (State::Failed, Finding::Signal(signal)),
+            None => {
+                (State::Failed, Finding::Unknown(format!("it ended abnormally with status {}", record.exit_status)))
+            }
+        };
+        job.end(state, finding);
+        // Queues have limits of whole minutes, so other kills are not worth a call.
+        let is_at_a_whole_minute = record.wallclock >= 60.0 && record.wallclock % 60.0 <= DELAY;
+        for_a_limit || matches!(signal, Some("XCPU" | "USR1")) || (may_be_a_limit && is_at_a_whole_minute)
+    }
+
+    /// Ends the job for the limit that its numbers reach, if they reach one.
+    fn blame_a_limit(&self, job: &mut Job, signal: Option<&str>) -> bool {
+        if let Some(most) = self.time_reached(signal) {
+            if job.time_limit.seconds().is_none() {
+                job.time_limit = TimeLimit::Seconds(most as u64);
+            }
+            job.end(State::Timeout, Finding::Timeout.inferred());
+        } else if signal != Some("USR1") && self.memory_reached(job) {
+            let limit = self.virtual_limit().map(|bytes| bytes as u64);
+            if let Some(limit) = limit.filter(|limit| job.memory_bytes > Some(*limit)) {
+                let remark = format!("its limit on virtual memory was {}, which -l h_vmem sets", units::size(limit));
+                job.details_mut().remarks.push(remark);
+            }
+            job.memory_bytes = job.memory_bytes.or(limit);
+            job.end(State::OutOfMemory, Finding::OutOfMemory.inferred());
+        } else if let Some((name, most)) = self.cpu_time_reached() {
+            let most = units::exact_duration(most as u64);
+            job.details_mut().remarks.push(format!("it reached its limit of {most} of CPU time, which -l {name} sets"));
+            job.end(State::Timeout, Finding::Timeout.inferred());
+        }
+        job.ended
+    }
+
+    /// The scheduler killed it, and no number reaches a limit. Time is exact, while memory is only sampled.
+    fn by_elimination(&self, job: &Job) -> (State, Finding) {
+        let has_time_left = self.requests.get("h_rt").is_some() || self.queue.is_some();
+        let has_memory_limit = self.virtual_limit().is_some() || job.memory_bytes.is_some();
+        let peak = self.usage.peak_virtual_memory_bytes.unwrap_or(0) as f64;
+        let came_close = self.virtual_limit().is_some_and(|most| peak >= most / 2.0);
+        if came_close || (has_time_left && has_memory_limit) {
+            (State::OutOfMemory, Finding::OutOfMemory.inferred())
+        } else if !has_time_left && self.record.wallclock >= 60.0 && self.record.wallclock % 60.0 <= DELAY {
+            (State::Timeout, Finding::Timeout.inferred())
+        } else {
+            (State::Failed, Finding::Unknown(FOR_SOME_LIMIT.into()))
+        }
+    }
+}
+
+/// Whether the job's ending is a guess that its host's log could replace.
+pub fn is_in_doubt(job: &Job) -> bool {
+    match &job.finding {
+        Finding::Unknown(words) => words == FOR_SOME_LIMIT,
+        Finding::Inferred(_) => matches!(job.state, State::Timeout | State::OutOfMemory | State::Cancelled),
+        Finding::Signal(signal) => matches!(signal.name(), Some("KILL" | "XCPU" | "USR1")),
+        _ => false,
+    }
+}
