@@ -43,6 +43,8 @@ fn a_waiting_job_shows_why_and_the_fix() {
     let mut rig = Rig::with(queue());
     let mut job = rig.press("jj").chosen().clone();
     job.details_mut().diagnosis = Some(Diagnosis {
+        help: None,
+        support: None,
         outlook: Outlook::Blocked,
         explanation: "will not start until someone acts: it is held by you, and so it stays where it is in the queue."
             .into(),
