@@ -58,6 +58,7 @@ fn with_history(sge: &Sge, query: &Query, window: Window) -> Result<Partial<Job>
         let wanted = unsettled.into_iter().map(|number| (number, submitted.get(&number).copied())).collect();
         (just_ended, records(sge, query, wanted, window))
     };
+    let is_silent = live.is_err();
     let (mut all, mut records) = match (live, records) {
         (Err(master), Err(accounts)) => return Err(joined(vec![master, accounts])),
         (Ok(live), Err(accounts)) => (live, Partial { items: Vec::new(), failures: vec![accounts] }),
@@ -67,6 +68,11 @@ fn with_history(sge: &Sge, query: &Query, window: Window) -> Result<Partial<Job>
     if !all.failures.is_empty() {
         // After these the job went back into the queue, where it may well be still.
         records.items.retain(|record| record.ended_at.is_some() && !matches!(record.failed, 24 | 25 | 30));
+    }
+    if is_silent && !query.numbers.is_empty() {
+        // Only the master could say whether a new job has the number of another user's old one.
+        let (user, recent) = (sge.host.user().unwrap_or_default(), sge.host.clock().last_day().since);
+        records.items.retain(|record| record.owner == user || record.ended_at >= Some(recent));
     }
     // A later job with the same number must not hide the one that was asked about.
     records.items.retain(|record| window.until.is_none() || record.submitted_at <= window.until);
