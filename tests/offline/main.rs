@@ -18,6 +18,8 @@ mod limits;
 mod logs;
 mod manual;
 mod sge_accounting;
+mod sge_counting;
+mod sge_endings;
 mod sge_output;
 mod shell_routing;
 mod site_wrappers;

@@ -5,3 +5,7 @@
 mod support;
 
 mod harness;
+mod sge_counting;
+mod sge_endings;
+mod sge_room;
+mod sge_verdicts;

@@ -161,6 +161,20 @@ impl Fake {
         fake
     }
 
+    /// The site's resources, each as a line of `qconf -sc`, beside a few that every site has.
+    pub fn complexes(&self, own: &[&str]) -> &Self {
+        let usual = [
+            "h_rt h_rt TIME <= YES NO 0:0:0 0",
+            "h_vmem h_vmem MEMORY <= YES NO 0 0",
+            "mem_free mf MEMORY <= YES NO 0 0",
+            "slots s INT <= YES YES 1 1000",
+        ];
+        let name = |line: &str| line.split(' ').next().map(String::from);
+        let kept = usual.iter().filter(|line| own.iter().all(|other| name(other) != name(line)));
+        self.on("qconf", "-sc").prints(kept.chain(own).map(|line| format!("{line}\n")).collect::<String>());
+        self
+    }
+
     /// The active jobs, each by its fields in qstat's listing.
     pub fn qstat(&self, rows: &[&str]) -> &Self {
         self.qstat_prints(&listing("", &rows.iter().map(|row| job_row(row, "")).collect::<String>()))

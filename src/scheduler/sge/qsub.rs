@@ -241,6 +241,12 @@ fn submit_each_range(sge: &Sge, submission: &Submission, asked: &Asked, ids: &mu
             "Grid Engine shows a job's environment, {name} included, to other users; --no-env leaves it out"
         ));
     }
+    if let Some(most) = submission.settings.throttle.filter(|most| *most > 0 && ranges.len() > 1) {
+        let count = ranges.len();
+        sge.host.warn(format!(
+            "these tasks take {count} jobs; each waits for the one before it, so that at most {most} run at a time"
+        ));
+    }
     for range in ranges {
         let mut call = submit::call("qsub", MASTER).args(&flags);
         if let Some(Run { first, step, last }) = range {
