@@ -1,14 +1,21 @@
 //! qstat -j: everything that the master knows about an active job.
 
-use std::{borrow::Cow, collections::HashMap};
+use std::collections::HashMap;
 
-use super::{Sge, counting::Counting, paths, values, values::Requests, xml::Element};
+use super::{
+    Sge,
+    counting::Counting,
+    paths,
+    stuck::{error_finding, error_of},
+    values,
+    values::Requests,
+    xml::Element,
+};
 use crate::{
     error::Result,
     model::{
         Finding, Job, JobId, Part, State, TaskSet, Time, Usage,
         finding::{Condition, Dependency},
-        units::digits,
     },
     scheduler::{comma_list, cut_off, sorted},
 };
@@ -73,48 +80,6 @@ fn is_about(record: &Element, job: &Job) -> bool {
 pub fn submit_times(sge: &Sge, numbers: &[u32]) -> Result<HashMap<u32, Time>> {
     let time = |(number, record): (u32, &Element)| Some((number, values::time(&record.get("JB_submission_time"))?));
     records(sge, numbers, |records| records.into_iter().filter_map(time).collect())
-}
-
-/// qstat lists an array's tasks in the error state as one row, though each has a reason of its own.
-pub fn split_by_error(sge: &Sge, jobs: &mut Vec<Job>) -> Result<()> {
-    let is_mixed = |job: &Job| job.state == State::Error && job.count() > 1;
-    if !jobs.iter().any(is_mixed) {
-        return Ok(());
-    }
-    // The same question as in `add_to`, so its answer is at hand.
-    let numbers = sorted(jobs.iter().map(|job| job.id.number));
-    let counting = sge.counting();
-    records(sge, &numbers, |records| {
-        for job in jobs.extract_if(.., |job| is_mixed(job)).collect::<Vec<_>>() {
-            let Some((record, own)) = records.get(&job.id.number).zip(job.id.tasks()) else {
-                jobs.push(job);
-                continue;
-            };
-            let mut by_reason: HashMap<String, Vec<u32>> = HashMap::new();
-            for entry in record.items("JB_ja_tasks") {
-                if let Some(task) = entry.number("JAT_task_number").filter(|task| own.contains(*task))
-                    && let Some(error) = error_of(entry)
-                {
-                    // A path may hold the task's number, and the message starts with a time.
-                    let reason = error.split_once("]: ").map_or(&*error, |(_, reason)| reason);
-                    let in_path = reason.replace(&format!(".{task}\""), "\"");
-                    by_reason.entry(in_path).or_default().push(task);
-                }
-            }
-            let mut groups: Vec<TaskSet> = by_reason.into_values().map(TaskSet::from_iter).collect();
-            groups.push(own.without(&TaskSet::union(&groups)));
-            for tasks in groups.into_iter().filter(|tasks| !tasks.is_empty()) {
-                let mut part = Job { finding: Finding::NotLookedUp, ..job.narrowed(Part::Tasks(tasks)) };
-                fill(&mut part, record, &counting, sge.host.now());
-                paths::assign(sge, &mut part, record);
-                jobs.push(part);
-            }
-        }
-    })
-}
-
-fn error_of<'x>(task: &Element<'x>) -> Option<Cow<'x, str>> {
-    task.items("JAT_message_list").last().map(|message| message.get("QIM_message"))
 }
 
 pub fn requests(record: &Element) -> Requests {
@@ -261,26 +226,4 @@ fn native(record: &Element, requests: &Requests, error: Option<&str>) -> Vec<(St
     let plain = plain.map(|name| (name, record.get(&format!("JB_{name}")).into_owned()));
     let is_set = |(_, value): &(&str, String)| !matches!(value.as_str(), "" | "0" | "false");
     fields.into_iter().chain(plain).filter(is_set).map(|(name, value)| (name.into(), value)).collect()
-}
-
-/// The finding for the reason of a job in the error state.
-pub fn error_finding(message: &str) -> Finding {
-    // The reason follows a time stamp and a pair of process numbers in brackets.
-    let reason = message.split_once("]: ").map_or(message, |(_, reason)| reason).trim_start_matches("error: ").trim();
-    let after =
-        |start: &str| reason.split_once(start).map(|(_, rest)| rest.rsplit_once(": ").map_or(rest, |(path, _)| path));
-    let status = || reason.rsplit([' ', '=']).next().and_then(digits::<u32>);
-    if let Some(path) = after("can't chdir to ") {
-        Finding::BadWorkDir(Some(path.into()))
-    } else if let Some(path) = after("can't open output file ").or_else(|| after("can't stat() ")) {
-        Finding::BadOutputPath(Some(path.split('"').nth(1).unwrap_or(path).into()))
-    } else if reason.contains("can't get password entry") || reason.contains("user does not exist") {
-        Finding::UnknownUser
-    } else if reason.contains("prolog") || reason.contains("pe_start") {
-        Finding::PrologFailed(status())
-    } else if let Some(code) = status().filter(|_| reason.contains("exit_status of job start")) {
-        Finding::ExitCode(code)
-    } else {
-        Finding::Unknown(reason.into())
-    }
 }

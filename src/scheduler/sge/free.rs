@@ -10,8 +10,9 @@ use super::{
     defaults,
     instance::{Instance, Offer},
     qhost::ExecHost,
+    qquota::Use,
     qrstat::{self, Booking},
-    quota::{self, Asker, Quotas, Use},
+    quota::{self, Asker, Quotas},
     room::{self, Share},
     values::Requests,
 };

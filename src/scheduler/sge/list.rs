@@ -11,6 +11,7 @@ use super::{
     qconf::InstanceSettings,
     qstat,
     record::Record,
+    stuck,
 };
 use crate::{
     error::{Kind, Result},
@@ -34,7 +35,7 @@ fn from_master(sge: &Sge, query: &Query) -> Result<Partial<Job>> {
         && live.items.iter().any(|job| job.submitted_at.is_none() && job.id.tasks().is_some());
     if query.full || needs_time {
         live.failures.extend(detail::add_to(sge, &mut live.items).err());
-        live.failures.extend(detail::split_by_error(sge, &mut live.items).err());
+        live.failures.extend(stuck::split_by_error(sge, &mut live.items).err());
     }
     Ok(live)
 }

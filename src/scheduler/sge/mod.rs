@@ -2,6 +2,7 @@
 
 mod accounting;
 mod act;
+mod asking;
 mod attempts;
 mod call;
 mod checks;
@@ -27,6 +28,7 @@ mod qacct;
 mod qalter;
 mod qconf;
 mod qhost;
+mod qquota;
 mod qrstat;
 mod qstat;
 mod qsub;
@@ -34,6 +36,7 @@ mod quota;
 mod record;
 mod resources;
 mod room;
+mod stuck;
 mod values;
 mod xml;
 

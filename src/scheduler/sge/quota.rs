@@ -1,10 +1,10 @@
-//! Resource quota sets: their rules from qconf, and how much of each is in use from qquota.
+//! Resource quota sets: which of their rules hold for a job.
 
 use std::collections::HashMap;
 
 use wildmatch::WildMatch;
 
-use super::{Sge, complex::Complex, qconf::setting, xml::Element};
+use super::{Sge, complex::Complex, qconf::setting};
 use crate::{error::Result, model::hosts, process::Call};
 
 /// Host groups may hold other groups, to this depth.
@@ -38,7 +38,7 @@ pub struct Asker {
 pub struct Quota<'a> {
     pub rule: &'a Rule,
     /// The filters in braces, each with the value that it has here.
-    scope: Vec<(&'static str, &'a str)>,
+    pub scope: Vec<(&'static str, &'a str)>,
 }
 
 #[derive(Debug, Default)]
@@ -225,50 +225,6 @@ pub fn amount(resource: &Complex, limit: &str, cores: Option<u32>) -> Option<f64
     let Some(formula) = limit.strip_prefix('$') else { return resource.amount(limit) };
     let (name, factor) = formula.split_once('*').unwrap_or((formula, "1"));
     Some(f64::from(cores.filter(|_| name == "num_proc")?) * factor.parse::<f64>().ok()?)
-}
-
-/// One line of qquota: a counter that is in use.
-struct Row {
-    filters: Vec<(String, String)>,
-    resource: String,
-    used: String,
-}
-
-/// What one user's counters stand at, by rule.
-#[derive(Default)]
-pub struct Use(HashMap<String, Vec<Row>>);
-
-impl Use {
-    pub fn read(sge: &Sge, user: &str) -> Result<Use> {
-        let call = sge.call("qquota").args(["-xml", "-u", user]);
-        let reply = sge.ask(&call)?;
-        let mut all = Use::default();
-        // With nothing in use, some families print no document.
-        let Some(root) = Element::parse(&reply.stdout, &["qquota_result"]) else { return Ok(all) };
-        for rule in root.all("qquota_rule") {
-            for limit in rule.all("limit") {
-                all.0.entry(rule.attribute("name").into()).or_default().push(Row {
-                    filters: rule.children.iter().map(|it| (it.name.to_string(), it.text().into())).collect(),
-                    resource: limit.attribute("resource").into(),
-                    used: limit.attribute("value").into(),
-                });
-            }
-        }
-        Ok(all)
-    }
-
-    pub fn of(&self, quota: &Quota, resource: &Complex) -> f64 {
-        let is_its_own = |row: &&Row| {
-            let has = |(kind, value): &(&str, &str)| {
-                row.filters
-                    .iter()
-                    .any(|(own, it)| own == kind && (it == value || own == "hosts" && hosts::same(it, value)))
-            };
-            resource.is_called(&row.resource) && quota.scope.iter().all(has)
-        };
-        let row = self.0.get(&quota.rule.name).into_iter().flatten().find(is_its_own);
-        row.and_then(|row| resource.amount(&row.used)).unwrap_or(0.0)
-    }
 }
 
 #[test]
