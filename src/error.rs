@@ -35,6 +35,8 @@ pub enum Kind {
     Usage,
     /// A job or a file was not found, or the request was turned down.
     Refused,
+    /// The site does not let users see this.
+    Hidden,
     /// A scheduler did not answer.
     Unavailable,
     /// A scheduler's commands are installed, but no cluster stands behind them.
@@ -90,10 +92,18 @@ impl Error {
     pub fn exit(&self) -> Exit {
         match self.kind {
             Kind::Usage => Exit::Usage,
-            Kind::Refused => Exit::Refused,
+            Kind::Refused | Kind::Hidden => Exit::Refused,
             Kind::Unavailable | Kind::Absent => Exit::Unavailable,
             Kind::ClosedPipe => Exit::Done,
         }
+    }
+}
+
+/// Gives nothing for what the site hides, so that a check that cannot be made is skipped. Other errors stay.
+pub fn unless_hidden<T>(answer: Result<T>) -> Result<Option<T>> {
+    match answer {
+        Err(error) if error.kind == Kind::Hidden => Ok(None),
+        answer => answer.map(Some),
     }
 }
 

@@ -48,7 +48,7 @@ fn for_update(wanted: &Settings, target: &Target) -> Option<Result<Target, Rulin
     Some(Err((Verdict::Refused, refusal)))
 }
 
-fn already_ended(jobs: &[Job]) -> String {
+pub fn already_ended(jobs: &[Job]) -> String {
     let how = match jobs {
         [job] if job.finding == Finding::NoRecord => "with no record".into(),
         [job @ Job { state: State::Failed, exit_code: Some(code), .. }] => format!("{}, exit code {code}", job.state),

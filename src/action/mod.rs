@@ -1,6 +1,7 @@
 //! The one path that every action takes: resolve the ids, keep what the action fits, act, and look again.
 
 mod fit;
+mod own_end;
 mod room;
 mod update;
 mod verify;

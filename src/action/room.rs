@@ -2,9 +2,9 @@
 //! and go on listing the old request.
 
 use crate::{
-    error::Result,
+    error::{Result, unless_hidden},
     model::{
-        Job, Settings,
+        Job, Settings, capacity,
         cluster::{Node, Queue},
         units,
     },
@@ -24,37 +24,45 @@ impl Room {
         let is_timed = wanted.queue.is_some() || wanted.time_seconds.is_some();
         let is_sized = wanted.queue.is_some() || wanted.cpus.is_some() || wanted.memory_bytes.is_some();
         let (queues, nodes) = both(
-            || is_timed.then(|| scheduler.queues()).transpose(),
-            || is_sized.then(|| scheduler.nodes()).transpose(),
+            || (is_timed || is_sized).then(|| unless_hidden(scheduler.queues())).transpose(),
+            || is_sized.then(|| unless_hidden(scheduler.nodes())).transpose(),
         );
-        Ok(Room { queues: queues?.unwrap_or_default(), nodes: nodes?.unwrap_or_default() })
+        Ok(Room { queues: queues?.flatten().unwrap_or_default(), nodes: nodes?.flatten().unwrap_or_default() })
     }
 
-    /// What the waiting job could never have. What the update leaves alone counts only in a new queue.
+    /// What the waiting job could never have in any of its queues. What the update leaves alone counts only in a new queue.
     pub fn excess(&self, job: &Job, wanted: &Settings) -> Option<String> {
-        let moved = Job { queue: wanted.queue.as_deref().unwrap_or(&job.queue).into(), ..Job::default() };
-        let place = if moved.queue.is_empty() { "the cluster".into() } else { format!("queue {}", moved.queue) };
-        let kept = |amount: Option<u64>| amount.filter(|_| wanted.queue.is_some());
-        let over = |asked: Option<u64>, most: Option<u64>| asked.zip(most).filter(|(asked, most)| asked > most);
+        let is_moved = wanted.queue.is_some();
+        let nodes = job.node_count.unwrap_or(1);
+        let mut request = Job {
+            queue: wanted.queue.as_deref().unwrap_or(&job.queue).into(),
+            node_count: job.node_count,
+            cpus: wanted.cpus.map(|cpus| cpus.saturating_mul(nodes)).or(job.cpus.filter(|_| is_moved)),
+            memory_bytes: wanted
+                .memory_bytes
+                .map(|bytes| bytes.saturating_mul(nodes.into()))
+                .or(job.memory_bytes.filter(|_| is_moved)),
+            // Where no node has a GPU, the site counts them in some other way.
+            gpus: job.gpus.filter(|_| is_moved && self.nodes.iter().any(|node| node.gpus > Some(0))),
+            ..Job::default()
+        };
+        // New values are for each node, so they do not spread with the job's processes.
+        request.details_mut().processes = job.details().processes.filter(|_| wanted.memory_bytes.is_none());
+        let seconds = wanted.time_seconds.or(job.time_limit.seconds().filter(|_| is_moved));
+        let queues = self.queues.iter().filter(|queue| request.may_use(&queue.name));
+        let excesses: Option<Vec<String>> = queues.map(|queue| self.excess_in(queue, &request, seconds)).collect();
+        excesses.filter(|all| !all.is_empty()).map(|all| all.join(", and "))
+    }
 
-        let limits = self.queues.iter().filter(|queue| moved.may_use(&queue.name));
-        let longest = limits.map(|queue| queue.time_limit.seconds().unwrap_or(u64::MAX)).max();
-        if let Some((asked, most)) = over(wanted.time_seconds.or(kept(job.time_limit.seconds())), longest) {
+    fn excess_in(&self, queue: &Queue, request: &Job, seconds: Option<u64>) -> Option<String> {
+        let place = format!("queue {}", queue.name);
+        if let Some((asked, most)) = seconds.zip(queue.time_limit.seconds()).filter(|(asked, most)| asked > most) {
             let (asked, most) = (units::exact_duration(asked), units::exact_duration(most));
             return Some(format!("{asked} is more time than {place} allows ({most})"));
         }
-        // Without a number of nodes, the request may be spread over any number of them.
-        job.node_count?;
-        let largest = |amount: fn(&Node) -> Option<u64>| {
-            let own = self.nodes.iter().filter(|node| node.queues.iter().any(|queue| moved.may_use(queue)));
-            own.filter_map(amount).max()
-        };
-        let cpus = wanted.cpus.map(u64::from).or(kept(job.cpus.map(|cpus| job.per_node(cpus.into()))));
-        if let Some((asked, most)) = over(cpus, largest(|node| node.cpus.map(u64::from))) {
-            return Some(format!("no node of {place} has {asked} CPUs; the most is {most}"));
-        }
-        let memory = wanted.memory_bytes.or(kept(job.memory_bytes.map(|bytes| job.per_node(bytes))));
-        let (asked, most) = over(memory, largest(|node| node.memory_bytes))?;
-        Some(format!("no node of {place} has {} of memory; the most is {}", units::size(asked), units::size(most)))
+        let nodes: Vec<&Node> = self.nodes.iter().filter(|node| node.is_in(&queue.name)).collect();
+        // A scheduler may leave out nodes that are switched off.
+        let has_all_nodes = !nodes.is_empty() && queue.node_count <= u32::try_from(nodes.len()).ok();
+        capacity::shortfall(request, &nodes, &place).filter(|_| has_all_nodes)
     }
 }

@@ -2,7 +2,7 @@
 
 use std::{collections::HashMap, thread, time::Duration};
 
-use super::{Ruling, fit, needs_details, update};
+use super::{Ruling, fit, needs_details, own_end, update};
 use crate::{
     error::{Error, Result},
     host::Host,
@@ -83,6 +83,9 @@ pub fn verify(
             break;
         }
     }
+    if let Action::Cancel { .. } = action {
+        own_end::correct(host, scheduler, targets, &mut rulings);
+    }
     rulings
 }
 
@@ -102,7 +105,7 @@ fn look(host: &Host, scheduler: &dyn Scheduler, action: &Action, targets: &[Targ
     Ok(by_number)
 }
 
-fn overlap(a: &Job, b: &Job) -> bool {
+pub fn overlap(a: &Job, b: &Job) -> bool {
     match (&a.id.part, &b.id.part) {
         (Part::Tasks(a), Part::Tasks(b)) => !a.intersection(b).is_empty(),
         (a, b) => a == b,

@@ -3,6 +3,7 @@
 use std::{
     collections::HashSet,
     io::{self, IsTerminal, Write},
+    path::Path,
     thread,
     time::{Duration, Instant},
 };
@@ -11,7 +12,7 @@ use super::{Context, args::ids};
 use crate::{
     error::{Error, Exit, Kind, Result},
     logs::{self, Follower, Log, Stream},
-    model::{IdSpec, Job, Part, Selection, State},
+    model::{IdSpec, Job, Part, Selection, State, units},
     output::{self, Format, log::Located, text},
     program, report,
 };
@@ -78,13 +79,13 @@ pub fn run(cx: &Context, args: Args) -> Result<Exit> {
     for (index, Located { job, log, .. }) in found.iter().enumerate() {
         warn_about(log, index == 0);
         if args.path {
-            print(&[log.path.as_os_str().as_encoded_bytes(), b"\n"].concat())?;
+            print_path(&log.path)?;
             continue;
         }
         if found.len() > 1 {
             output::lines([format!("==> {} {} <==", job.id, text::inert(&log.path.to_string_lossy()))])?;
         }
-        drain(cx, log, &mut Follower::new(&cx.host, &log.path, args.tail).map_err(|error| unreadable(log, &error))?)?;
+        drain(cx, log, &mut open_log(cx, log, args.tail)?)?;
         if found.len() == 1 && io::stdout().is_terminal() {
             note_if_empty(cx, job, log);
         }
@@ -162,6 +163,22 @@ fn print(bytes: &[u8]) -> Result<()> {
     Ok(out.flush()?)
 }
 
+/// A terminal gets control characters spelt out, since a path without them would name another file.
+fn print_path(path: &Path) -> Result<()> {
+    if io::stdout().is_terminal() {
+        return output::lines([text::inert(&path.to_string_lossy())]);
+    }
+    print(&[path.as_os_str().as_encoded_bytes(), b"\n"].concat())
+}
+
+fn open_log(cx: &Context, log: &Log, tail: Option<usize>) -> Result<Follower> {
+    let follower = Follower::new(&cx.host, &log.path, tail).map_err(|error| unreadable(log, &error))?;
+    if follower.starts_within_line(&cx.host).unwrap_or(false) {
+        report::note(&format!("a line is longer than {}, so only its end is shown", units::size(logs::LONGEST_LINE)));
+    }
+    Ok(follower)
+}
+
 fn unreadable(log: &Log, error: &io::Error) -> Error {
     Error::refused(format!("cannot read {}: {error}", log.path.display()))
 }
@@ -197,9 +214,7 @@ fn follow(cx: &Context, args: &Args, stream: Stream, mut jobs: Vec<Job>) -> Resu
             match locate(cx, &job, stream, false) {
                 Ok(log) => {
                     warn_about(&log, true);
-                    let follower =
-                        Follower::new(&cx.host, &log.path, args.tail.filter(|_| !std::mem::take(&mut is_new)));
-                    open = Some((follower.map_err(|error| unreadable(&log, &error))?, log));
+                    open = Some((open_log(cx, &log, args.tail.filter(|_| !std::mem::take(&mut is_new)))?, log));
                 }
                 Err(error) if is_over && has_run(&job) || job.ended => return Err(error),
                 Err(_) if is_over => {

@@ -80,6 +80,11 @@ pub fn run(cx: &Context, args: Args) -> Result<Exit> {
         selection.check_spelling(&nodes, || Ok(cx.site.gather(|scheduler| scheduler.queue_names())?.items))?;
     }
     nodes.retain(|node| selection.admits(node));
+    if let [queue] = &selection.queues[..] {
+        for node in &mut nodes {
+            node.set_free(node.free_for(queue));
+        }
+    }
     keep_maintenance_of(&mut reservations, &nodes);
     if nodes.is_empty() && found.failures.is_empty() && overview::is_for_a_person(cx) {
         report::note(if asks_for_room { "no node has that much free now" } else { "no nodes match" });

@@ -27,7 +27,8 @@ pub fn with_reservations<T: Send>(
     let reservations = || if cx.format == Format::Table { scheduler.reservations() } else { Ok(Vec::new()) };
     let (answer, reservations) = both(question, reservations);
     let answer = answer?;
-    if let Some(error) = reservations.as_ref().err().filter(|error| error.kind != Kind::Refused) {
+    if let Some(error) = reservations.as_ref().err().filter(|error| !matches!(error.kind, Kind::Refused | Kind::Hidden))
+    {
         cx.host.warn(format!("cannot tell whether maintenance is coming: {error}"));
     }
     Ok((answer, reservations.unwrap_or_default()))

@@ -39,7 +39,13 @@ fn with_own_name(command: Command) -> Command {
 }
 
 pub fn parse() -> Result<Cli> {
-    let parsed = command().try_get_matches().and_then(|matches| Cli::from_arg_matches(&matches));
+    let parsed = command().try_get_matches().and_then(|matches| {
+        let mut cli = Cli::from_arg_matches(&matches)?;
+        if let (super::Command::Submit(args), Some((_, own))) = (&mut cli.command, matches.subcommand()) {
+            args.note_order(own);
+        }
+        Ok(cli)
+    });
     parsed.map_err(|error| match error.kind() {
         ErrorKind::DisplayHelp | ErrorKind::DisplayVersion | ErrorKind::DisplayHelpOnMissingArgumentOrSubcommand => {
             error.exit()

@@ -8,7 +8,7 @@ use crate::{
 
 /// Let suspended jobs go on
 ///
-/// On Slurm only an admin may resume a job that an admin suspended.
+/// Before Slurm 26.05, only an admin may resume a job that an admin suspended.
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   jobs resume 12

@@ -4,10 +4,12 @@ use super::{Context, args::Selecting};
 use crate::{
     error::{Error, Exit, Result},
     inquiry,
-    model::{Finding, Job, State, Viewer, rollup},
+    model::{Finding, Job, Viewer, rollup},
     output::{self, Format, sheet::Sheet},
     program, report,
 };
+
+const MOST_EXPLAINED: usize = 5;
 
 /// Show everything about jobs, active or ended
 #[derive(clap::Args)]
@@ -69,9 +71,13 @@ fn page(sheet: &mut Sheet, records: &[Job], viewer: &Viewer, complete: bool) {
         sheet.gap();
         sheet.table(&output::step::VIEW.layout(Format::Table), &output::step::rows(only), viewer);
     }
-    let leader = records.iter().find(|record| record.state != State::Completed && record.finding == job.finding);
-    if let Some(leader) = leader.or(records.first()).filter(|job| job.finding != Finding::None) {
-        sheet.gap();
-        output::diagnosis::write(sheet, &leader.id.to_string(), leader);
+    // Tasks may differ in why they wait or how they ended, so the first of each kind is explained.
+    let mut explained: Vec<&Finding> = Vec::new();
+    for record in records.iter().filter(|record| record.finding != Finding::None) {
+        if explained.len() < MOST_EXPLAINED && !explained.contains(&&record.finding) {
+            explained.push(&record.finding);
+            sheet.gap();
+            output::diagnosis::write(sheet, &record.id.to_string(), record);
+        }
     }
 }

@@ -23,7 +23,7 @@ use crate::{
 ///
 /// On both schedulers the job starts in the current directory, under its #! interpreter, with your present
 /// environment, and writes both streams to one file. Flags beat the script's directives. A script saved with CRLF or
-/// a BOM runs as a clean one does.
+/// a BOM runs as a clean one does. Flags after the script are for this command too; the script's own go after --.
 ///
 /// Where they differ: after a job that fails, Slurm never starts one submitted with --after, and Grid Engine starts
 /// it all the same. A task's number is in SLURM_ARRAY_TASK_ID or SGE_TASK_ID. Grid Engine has no task 0, appends to
@@ -82,6 +82,16 @@ pub struct Args {
     /// Pass one argument to sbatch or qsub; repeat it for each word
     #[arg(long, value_name = "ARG", allow_hyphen_values = true, value_parser = args::filled)]
     native: Vec<String>,
+    #[arg(skip)]
+    output_follows_script: bool,
+}
+
+impl Args {
+    /// Notes what depends on the order of the arguments, which the fields do not show.
+    pub fn note_order(&mut self, matches: &clap::ArgMatches) {
+        let script = matches.index_of("script");
+        self.output_follows_script = script.is_some() && matches.index_of("output") > script;
+    }
 }
 
 fn array(text: &str) -> Result<(TaskSet, Option<u32>)> {
@@ -92,7 +102,7 @@ fn array(text: &str) -> Result<(TaskSet, Option<u32>)> {
 
 pub fn run(cx: &Context, args: Args) -> Result<Exit> {
     let mut submission = submission(cx, &args)?;
-    let (after, retry) = (args.settings.after()?, ids::of_flag("--retry", &args.retry)?);
+    let (after, retry) = (args.settings.after(cx)?, ids::of_flag(cx, "--retry", &args.retry)?);
     if args.dry_run {
         cx.host.start_dry_run();
     } else {
@@ -104,6 +114,9 @@ pub fn run(cx: &Context, args: Args) -> Result<Exit> {
         report::note("everything completed, so there is nothing to run again");
         return print(cx, &[]).map(|()| Exit::Done);
     };
+    if args.output_follows_script && !cx.host.is_demo() {
+        request::protect_output(&submission, &asked)?;
+    }
     let mut submitted = scheduler.submit(&submission, &asked);
     cx.host.print_warnings();
     submitted.items.iter_mut().for_each(|id| id.scheduler = cx.site.prefix(scheduler.name()).map(String::from));

@@ -8,7 +8,7 @@ use crate::{
 
 /// Pause running jobs
 ///
-/// A suspended job keeps its memory. On Slurm only an admin may suspend a job.
+/// A suspended job keeps its memory. Before Slurm 26.05, only an admin may suspend a job.
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   jobs suspend 12

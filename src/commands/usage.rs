@@ -7,6 +7,7 @@ use super::{
 use crate::{
     diagnosis::advice,
     error::{Exit, Result},
+    inquiry,
     model::{Job, Viewer, rollup},
     output::{self, Format, sheet::Sheet, style},
     program, report,
@@ -38,12 +39,17 @@ pub struct Args {
 pub fn run(cx: &Context, Args { selecting, listing, tasks }: Args) -> Result<Exit> {
     let layout = listing.layout(cx, &output::usage::VIEW)?;
     let found = selecting.selection(cx)?.map(|selection| cx.site.select_measured(&selection));
-    let found = found.transpose()?.unwrap_or_default();
+    let mut found = found.transpose()?.unwrap_or_default();
+    inquiry::add_ceilings(&cx.site, &mut found.jobs);
     let (jobs, viewer) = (&found.jobs, cx.host.viewer());
     if cx.format != Format::Table || tasks {
         layout.print(jobs, &viewer)?;
     } else if selecting.ids.is_empty() || layout.chosen || rollup::groups(jobs).count() > MOST_PAGES {
         layout.print(&rollup::groups(jobs).map(output::usage::summary).collect::<Vec<_>>(), &viewer)?;
+        let partly_measured = |records| Some(format!("{}: {}", rollup::row_id(records), advice::coverage(records)?));
+        for note in rollup::groups(jobs).filter_map(partly_measured).take(MOST_PAGES) {
+            report::note(&note);
+        }
     } else {
         let mut sheet = Sheet::new();
         rollup::groups(jobs).for_each(|records| page(&mut sheet, records, &viewer));

@@ -1,11 +1,14 @@
 //! `jobs wait`
 
-use std::time::{Duration, Instant};
+use std::{
+    collections::HashSet,
+    time::{Duration, Instant},
+};
 
 use super::{Context, args::Selecting};
 use crate::{
     error::{Exit, Result},
-    model::{Job, Part, rollup, units},
+    model::{Job, Part, Selection, State, Window, rollup, units},
     output::{self, Format},
     report, wait,
 };
@@ -18,7 +21,8 @@ use crate::{
 #[command(after_help = "Examples:
   jobs wait 12 && echo done
   jobs wait 12 13_1-50 --for 2h               exits 124 if that is not enough
-  jobs wait -n 'sweep*'                       those that match now
+  jobs wait -n 'sweep*'                       those that are active and match now
+  jobs wait -n 'sweep*' -a                    also those that ended in the last day
   jobs wait 12 --json | jq -r '.[] | select(.state != \"completed\") | .id'")]
 pub struct Args {
     /// Give up after this long
@@ -47,6 +51,12 @@ pub fn run(cx: &Context, args: Args) -> Result<Exit> {
                 return Ok(report::errors(&found.errors()));
             } else if found.jobs.is_empty() {
                 report::note("there are no such jobs to wait for");
+            } else if args.selecting.ids.is_empty() && args.selecting.filters.is_empty() {
+                let whose = if selection.history.is_some() { "all your jobs" } else { "all your active jobs" };
+                report::note(&format!("no job was named, so this waits for {whose}: {}", listed(&found.jobs)));
+            }
+            if selection.history.is_none() {
+                warn_of_recent_failures(cx, &selection, &found.jobs);
             }
             rollup::groups(&found.jobs).map(|records| (&rollup::row_id(records)).into()).collect()
         }
@@ -59,4 +69,31 @@ pub fn run(cx: &Context, args: Args) -> Result<Exit> {
     };
     // How the jobs ended counts, even if no one reads about it.
     Ok(report::failure(printed).max(waited.report(&cx.site)))
+}
+
+/// The ids of the first few jobs, with an array once.
+fn listed(jobs: &[Job]) -> String {
+    const MOST_NAMED: usize = 5;
+    let mut ids: Vec<String> =
+        rollup::groups(jobs).map(|records| records[0].id.with_part(Part::Whole).to_string()).collect();
+    ids.dedup();
+    let more = ids.split_off(ids.len().min(MOST_NAMED)).len();
+    ids.join(", ") + &if more > 0 { format!(" and {more} more") } else { String::new() }
+}
+
+/// A filter takes only active jobs, so one that failed just before the wait began would pass for a success.
+fn warn_of_recent_failures(cx: &Context, selection: &Selection, awaited: &[Job]) {
+    const RECENT: i64 = 3_600;
+    let history = Some(Window { since: cx.host.now() - RECENT, until: None });
+    // The wait itself needs no history, so it goes on without this warning if there is none.
+    let mut failed = cx.site.select(&Selection { history, ..selection.clone() }, false).unwrap_or_default().jobs;
+    let awaited: HashSet<_> = awaited.iter().filter(|job| !job.excerpt).map(Job::family).collect();
+    failed.retain(|job| job.ended && job.state != State::Completed && !awaited.contains(&job.family()));
+    if !failed.is_empty() {
+        report::warning(&format!(
+            "matching jobs have ended in the last hour ({}): {}; they do not count unless you add -a",
+            rollup::tally_text(&rollup::tally(&failed)),
+            listed(&failed)
+        ));
+    }
 }

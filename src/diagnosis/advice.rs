@@ -1,7 +1,10 @@
 //! What to ask for next time, going by what a job or the tasks of an array used.
 
 use super::limit::size_flag;
-use crate::model::{Finding, Job, State, units};
+use crate::{
+    model::{Finding, Job, State, units},
+    program::quote,
+};
 
 /// A request is worth changing if less than this share of it was used.
 const WASTEFUL: f64 = 0.5;
@@ -21,13 +24,46 @@ fn round_time(seconds: f64) -> u64 {
     seconds.next_multiple_of(if seconds > 7_200 { 3_600 } else { 300 })
 }
 
-/// For a job that ran out of it: how much it needs is unknown, so twice what it had or reached.
+/// The flags for a job that ran out of memory. How much it needs is unknown, so it gets twice what it had or reached.
 pub fn more_memory(job: &Job) -> Option<String> {
-    Some(size_flag(round_memory(job.per_node(job.memory_bytes.max(job.limited_memory())?) as f64 * 2.0)))
+    let had = job.per_node(job.memory_bytes.max(job.limited_memory())?);
+    let asked = job.memory_bytes.map_or(had, |bytes| job.per_node(bytes));
+    let (bytes, queue) = within_ceiling(job, asked, round_memory(had as f64 * 2.0))?;
+    Some(format!("--memory {}{queue}", size_flag(bytes)))
 }
 
 pub fn more_time(job: &Job) -> Option<String> {
-    Some(units::exact_duration(round_time(job.time_limit.seconds().max(job.elapsed_seconds)? as f64 * 2.0)))
+    let had = job.time_limit.seconds().max(job.elapsed_seconds)?;
+    let (seconds, queue) = within_ceiling(job, had, round_time(had as f64 * 2.0))?;
+    Some(format!("--time {}{queue}", units::exact_duration(seconds)))
+}
+
+/// As much of `wanted` as the job can be given, and the flag for another queue if its own has no more than it `had`.
+fn within_ceiling(job: &Job, had: u64, wanted: u64) -> Option<(u64, String)> {
+    match &job.details().ceiling {
+        None => Some((wanted, String::new())),
+        Some(ceiling) if ceiling.in_own_queue > had => Some((wanted.min(ceiling.in_own_queue), String::new())),
+        Some(ceiling) => {
+            let (queue, most) = ceiling.elsewhere.as_ref().filter(|(_, most)| *most > had)?;
+            Some((wanted.min(*most), format!(" --queue {}", quote(queue))))
+        }
+    }
+}
+
+/// The value of `--cpus` that gives a job these CPUs in all, if the job then asks for fewer than it did and gets fewer.
+fn fewer_cpus(job: &Job, needed: u32) -> Option<u32> {
+    let had = job.cpus?;
+    let Some(request) = job.details().cpu_request else { return Some(needed).filter(|needed| *needed < had) };
+    // The flag counts for each process. Where their number is not known, only 1 is sure not to ask for more.
+    let processes = request.processes.or((needed == 1).then_some(1))?.max(1);
+    let each = needed.div_ceil(processes);
+    let total = each.saturating_mul(processes);
+    (total < request.cpus && total.next_multiple_of(request.threads_per_core.max(1)) < had).then_some(each)
+}
+
+/// The CPUs that a job's load would fill.
+fn needed_cpus(busy: f64) -> u32 {
+    (busy - 0.1).ceil().max(1.0) as u32
 }
 
 /// Flags for `submit` that suit the hungriest of these records; nothing if the request is about right.
@@ -42,22 +78,55 @@ pub fn flags(records: &[Job]) -> Option<String> {
     };
     let killed = |finding: Finding| records.iter().find(|job| job.ended && *job.finding.plain() == finding);
 
-    let cpus = wasted(Job::cpu_efficiency).filter(|job| job.node_count.unwrap_or(1) == 1).and_then(|job| {
-        Some((most(Job::busy_cpus)? - 0.1).ceil().max(1.0) as u32).filter(|cpus| Some(*cpus) < job.cpus)
-    });
-    let less_memory = wasted(Job::memory_efficiency).and_then(|job| {
-        let peak = most(|job| Some(job.per_node(job.limited_memory()?) as f64))?;
-        Some(round_memory(peak * HEADROOM)).filter(|bytes| Some(*bytes) < job.memory_bytes.map(|all| job.per_node(all)))
+    let idle = wasted(Job::cpu_efficiency).filter(|job| job.node_count.unwrap_or(1) == 1);
+    let cpus = idle.and_then(|job| fewer_cpus(job, needed_cpus(most(Job::busy_cpus)?)));
+    let enough_memory =
+        most(|job| Some(job.per_node(job.limited_memory()?) as f64)).map(|peak| round_memory(peak * HEADROOM));
+    let less_memory = wasted(Job::memory_efficiency)
+        .and_then(|job| enough_memory.filter(|bytes| Some(*bytes) < job.memory_bytes.map(|all| job.per_node(all))));
+    // Memory that was asked for by the CPU would shrink with the CPUs, so it is restated if the job needs more.
+    let same_memory = idle.zip(cpus).and_then(|(job, cpus)| {
+        let shrunk = job.memory_bytes? / u64::from(job.cpus?) * u64::from(cpus);
+        job.memory_bytes.filter(|_| enough_memory > Some(shrunk))
     });
     let less_time = wasted(Job::time_efficiency).and_then(|job| {
         let longest = most(|job| Some(job.elapsed_seconds? as f64))?;
         Some(round_time(longest * HEADROOM)).filter(|seconds| Some(*seconds) < job.time_limit.seconds())
     });
-    let memory = killed(Finding::OutOfMemory).map_or(less_memory.map(size_flag), more_memory);
-    let time = killed(Finding::Timeout).map_or(less_time.map(units::exact_duration), more_time);
-    let flags = [("--cpus", cpus.map(|cpus| cpus.to_string())), ("--memory", memory), ("--time", time)];
-    let flags: Vec<String> = flags.into_iter().filter_map(|(flag, value)| Some(format!("{flag} {}", value?))).collect();
+    let memory = match killed(Finding::OutOfMemory) {
+        Some(job) => more_memory(job),
+        None => less_memory.or(same_memory).map(|bytes| format!("--memory {}", size_flag(bytes))),
+    };
+    let time = match killed(Finding::Timeout) {
+        Some(job) => more_time(job).filter(|_| job.reached_time_limit()),
+        None => less_time.map(|seconds| format!("--time {}", units::exact_duration(seconds))),
+    };
+    // Each of the two may name another queue, and a job can be given only one.
+    let time =
+        time.filter(|time| !(time.contains("--queue") && memory.as_ref().is_some_and(|it| it.contains("--queue"))));
+    let flags: Vec<String> = [cpus.map(|cpus| format!("--cpus {cpus}")), memory, time].into_iter().flatten().collect();
     (!flags.is_empty()).then(|| flags.join(" "))
+}
+
+/// Says so if the memory of only some of an array's tasks is known.
+pub fn coverage(records: &[Job]) -> Option<String> {
+    let started = records.iter().filter(|job| job.started_at.is_some()).count();
+    let is_measured = |job: &&Job| job.limited_memory().or(job.details().usage.peak_virtual_memory_bytes).is_some();
+    let measured = records.iter().filter(is_measured).count();
+    (measured > 0 && measured < started).then(|| format!("memory was measured for only {measured} of {started} tasks"))
+}
+
+/// For a job whose CPUs were mostly idle, where no value of `--cpus` is sure to help.
+fn idle_processes(job: &Job) -> Option<String> {
+    let (request, needed) = (job.details().cpu_request?, needed_cpus(job.busy_cpus()?));
+    if fewer_cpus(job, needed).is_some() || needed.next_multiple_of(request.threads_per_core.max(1)) >= request.cpus {
+        return None;
+    }
+    let kept_busy = format!("kept {} busy", units::count(needed.into(), "CPU"));
+    Some(match request.processes {
+        Some(processes) => format!("its {processes} processes {kept_busy}, so fewer processes may do"),
+        None => format!("it {kept_busy}, so fewer CPUs or processes may do"),
+    })
 }
 
 /// The advice as sentences.
@@ -67,7 +136,8 @@ pub fn sentences(records: &[Job]) -> Vec<String> {
             && job.state == State::Completed
             && job.cpu_efficiency().is_some_and(|share| share < WASTEFUL)
     };
-    let is_idle_gpu = |job: &&Job| job.details().usage.gpu_utilization.is_some_and(|share| share < 0.05);
+    // The figure of a job that runs is one sample, which says little.
+    let is_idle_gpu = |job: &&Job| job.ended && job.details().usage.gpu_utilization.is_some_and(|share| share < 0.05);
     let longest = records.iter().filter_map(|job| job.elapsed_seconds).max();
     let sentences = [
         flags(records).map(|flags| {
@@ -75,6 +145,12 @@ pub fn sentences(records: &[Job]) -> Vec<String> {
             let each = if is_spread { ", where --memory is for each node" } else { "" };
             format!("next time: {} submit {flags}{each}", crate::program::name())
         }),
+        records.iter().find(|job| job.details().cpu_request.is_some()).and_then(idle_processes),
+        coverage(records),
+        records
+            .iter()
+            .any(|job| job.details().was_resized)
+            .then(|| "it was resized while it ran, so its usage is not compared with its request".into()),
         records
             .iter()
             .find(is_idle_cluster)

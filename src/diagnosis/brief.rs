@@ -3,7 +3,7 @@
 use super::limit;
 use crate::model::{
     Finding, Job, State, Viewer,
-    finding::{Condition, Dependency, Holder},
+    finding::{Condition, Dependency, Holder, can_never_be_met},
     signal::Signal,
     units,
 };
@@ -12,10 +12,30 @@ use crate::model::{
 pub fn brief(job: &Job, viewer: &Viewer) -> String {
     let words = words(job, viewer);
     match &job.finding {
+        Finding::Mixed(_) => words,
         finding if finding.is_hopeless() && !job.ended => format!("will never start: {words}"),
         Finding::Inferred(_) => format!("{words} (inferred)"),
+        Finding::Unproven(..) => format!("{words}; see '{} why'", crate::program::name()),
         _ => words,
     }
+}
+
+/// `3 tasks: ran out of time; 1 task: exit code 1`.
+fn by_cause(job: &Job, shares: &[(Finding, u64)], viewer: &Viewer) -> String {
+    const MOST_NAMED: usize = 5;
+    let mut counts: Vec<(String, u64)> = Vec::new();
+    for (finding, count) in shares.iter().filter(|(finding, _)| *finding != Finding::None) {
+        let words = brief(&Job { finding: finding.clone(), details: None, ..job.clone() }, viewer);
+        match counts.iter_mut().find(|(known, _)| *known == words) {
+            Some((_, total)) => *total += count,
+            None => counts.push((words, *count)),
+        }
+    }
+    let others: u64 = counts.iter().skip(MOST_NAMED).map(|(_, count)| count).sum();
+    counts.truncate(MOST_NAMED);
+    counts.extend((others > 0).then(|| ("other causes".into(), others)));
+    let named = |(words, count): &(String, u64)| format!("{}: {words}", units::count(*count, "task"));
+    counts.iter().map(named).collect::<Vec<_>>().join("; ")
 }
 
 pub(super) fn words(job: &Job, viewer: &Viewer) -> String {
@@ -29,6 +49,10 @@ pub(super) fn words(job: &Job, viewer: &Viewer) -> String {
         }
         Finding::NotLookedUp => format!("waiting; see '{} why'", crate::program::name()),
         Finding::Unknown(words) | Finding::Misfit(_, words) | Finding::LaunchFailed(words) => words.clone(),
+        Finding::Unproven(_, doubt) => doubt.clone(),
+        Finding::Mixed(shares) => by_cause(job, shares, viewer),
+        Finding::Elsewhere => "taken by another cluster of the federation".into(),
+        Finding::Rejected => "rejected at submission".into(),
         Finding::Passing(words) => (*words).into(),
         Finding::Priority => "behind jobs of higher priority".into(),
         Finding::Resources(None) => "waiting for free resources".into(),
@@ -43,7 +67,7 @@ pub(super) fn words(job: &Job, viewer: &Viewer) -> String {
         Finding::Throttle(Some(most)) => format!("at most {} at a time", units::count((*most).into(), "task")),
         Finding::Throttle(None) => "only so many tasks run at a time".into(),
         Finding::Limit(limit) => limit::brief(limit),
-        Finding::OwnReservation => "waiting for its reservation".into(),
+        Finding::OwnReservation => "waiting because of a reservation".into(),
         Finding::Reserved { maintenance: true } => "would run into maintenance".into(),
         Finding::Reserved { maintenance: false } => "would run into a reservation".into(),
         Finding::NodesUnavailable(nodes) if nodes.is_empty() => "its nodes are out of service".into(),
@@ -73,7 +97,7 @@ pub(super) fn words(job: &Job, viewer: &Viewer) -> String {
 
 fn dependencies(on: &[Dependency]) -> String {
     const MOST_NAMED: usize = 3;
-    if let Some(dead) = on.iter().find(|dependency| dependency.hopeless) {
+    if let Some(dead) = on.iter().find(|dependency| dependency.hopeless).filter(|_| can_never_be_met(on)) {
         return match (&dead.id, dead.condition) {
             (None, _) => "a job that it depends on failed".into(),
             (Some(id), Condition::Fail) => format!("job {id} did not fail"),

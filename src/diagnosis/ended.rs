@@ -40,20 +40,35 @@ impl Case<'_> {
                 let asked = job.memory_bytes.map(|bytes| format!(": {each}it asked for {}", size(bytes)));
                 let peak = job.limited_memory().filter(|peak| job.memory_bytes.is_some_and(|asked| *peak > asked / 2));
                 let peak = peak.map_or(String::new(), |peak| format!(" and reached {}", size(peak)));
-                let more =
-                    advice::more_memory(job).map_or("a larger --memory".into(), |size| format!("--memory {size}"));
-                ended(format!("ran out of memory{after}{}{peak}", asked.unwrap_or_default())).fix(self.again(&more))
+                let fix = match (advice::more_memory(job), &job.details().ceiling) {
+                    (Some(flags), _) => self.again(&flags),
+                    (None, Some(_)) => "no node has more memory, so let the program use less".into(),
+                    (None, None) => self.again("a larger --memory"),
+                };
+                ended(format!("ran out of memory{after}{}{peak}", asked.unwrap_or_default())).fix(fix)
             }
             Finding::Timeout if job.started_at.is_none() => {
                 ended("passed its deadline before it could start".into()).fix(self.again(""))
+            }
+            Finding::Timeout if !job.reached_time_limit() => {
+                let limit = units::exact_duration(job.time_limit.seconds().unwrap_or_default());
+                let note =
+                    "a limit on CPU time, a deadline, the end of a reservation or a used-up allowance can do that";
+                ended(format!("was stopped by a limit{after}, before its time limit of {limit}"))
+                    .notes([note.into()])
+                    .fix(read_log())
             }
             Finding::Timeout => {
                 let limit = job
                     .time_limit
                     .seconds()
                     .map_or(String::new(), |s| format!(": its limit was {}", units::exact_duration(s)));
-                let more = advice::more_time(job).map_or("a longer --time".into(), |time| format!("--time {time}"));
-                ended(format!("ran out of time{after}{limit}")).fix(self.again(&more))
+                let fix = match (advice::more_time(job), &job.details().ceiling) {
+                    (Some(flags), _) => self.again(&flags),
+                    (None, Some(_)) => "no queue allows more time, so split the work or let it save its state".into(),
+                    (None, None) => self.again("a longer --time"),
+                };
+                ended(format!("ran out of time{after}{limit}")).fix(fix)
             }
             Finding::Cancelled(by) => {
                 let when = if job.started_at.is_some() { after } else { " before it started".into() };
@@ -66,6 +81,12 @@ impl Case<'_> {
             }
             Finding::Preempted => {
                 ended(format!("had to make way for a job of higher priority{after}")).fix(self.again(""))
+            }
+            Finding::Rejected => {
+                ended("never ran: the scheduler rejected it when it was submitted".into()).fix(format!(
+                    "submit it again and read the error; '{0} nodes' and '{0} queues' show what a job can ask for",
+                    program::name()
+                ))
             }
             Finding::NoRecord if job.finding.is_inferred() => {
                 ended("left no record: it was cancelled before it started, or never submitted".into())

@@ -33,7 +33,7 @@ pub fn brief(limit: &Limit) -> String {
     let what = noun(measure);
     match (limit.reach, limit.allowed) {
         (Reach::Minimum, _) => format!("too little for {owner} ({what})"),
-        (Reach::Budget, _) => format!("{owner} has used up its {what}"),
+        (Reach::Budget, _) => format!("{owner} has not enough {what} left"),
         _ if limit.clears() => format!("{owner} allows no more {what} for now"),
         (_, Some(allowed)) => format!("{owner} allows {}", amount(measure, allowed)),
         (_, None) => format!("more {what} than {owner} allows"),

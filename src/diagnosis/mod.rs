@@ -31,6 +31,8 @@ pub struct Surroundings {
     pub reservations: Vec<Reservation>,
     /// The jobs that others depend on, an array as one row.
     pub predecessors: HashMap<JobId, Job>,
+    /// The outlook of those among them that may never end, since they or a job before them may never start.
+    pub stuck: HashMap<JobId, Outlook>,
     /// Everyone's jobs that could start if there were room.
     pub rivals: Vec<Job>,
     /// The directories that jobs could not enter or write to.
@@ -61,6 +63,7 @@ pub fn diagnose(job: &Job, around: &Surroundings, viewer: &Viewer) -> Diagnosis 
     let case = Case { job, around, viewer };
     let mut diagnosis = match job.state {
         _ if job.ended => case.ended(),
+        _ if job.finding == Finding::Elsewhere => case.elsewhere(),
         state if state.is_placed() => case.started(),
         _ => case.waiting(),
     };
@@ -92,6 +95,11 @@ impl Case<'_> {
         let is_for_all = verb == "update" && self.job.id.tasks().is_some();
         let id = if is_for_all { self.job.id.with_part(Part::Whole) } else { self.job.id.clone() };
         format!("{} {verb} {id} {flags}", program::name()).trim_end().into()
+    }
+
+    fn elsewhere(&self) -> Diagnosis {
+        Diagnosis::new(Outlook::Started, "has been started by another cluster of the federation")
+            .fix(format!("log in to that cluster; 'squeue --federation -j {}' shows the job", self.job.id.number))
     }
 
     fn started(&self) -> Diagnosis {

@@ -38,7 +38,9 @@ impl Case<'_> {
     }
 
     fn own_nodes(&self) -> impl Iterator<Item = &Node> {
-        self.around.nodes.iter().filter(|node| node.queues.iter().any(|queue| self.job.may_use(queue)))
+        let is_own =
+            |node: &&Node| node.has_gpus_for(self.job) && node.queues.iter().any(|queue| self.job.may_use(queue));
+        self.around.nodes.iter().filter(is_own)
     }
 
     fn free_room(&self) -> Option<String> {
@@ -53,7 +55,8 @@ impl Case<'_> {
         let place = if self.job.queue.is_empty() {
             "the cluster has".into()
         } else {
-            format!("the nodes of queue {} have", self.job.queue)
+            let model = &self.job.details().gpu_model;
+            format!("the {model}{}nodes of queue {} have", if model.is_empty() { "" } else { " " }, self.job.queue)
         };
         (!parts.is_empty()).then(|| format!("{place} {} free", listed(&parts)))
     }

@@ -6,7 +6,7 @@ use crate::{
         Finding, Job, State, TimeLimit,
         cluster::{Queue, QueueState},
         details::{Diagnosis, Outlook},
-        finding::{Condition, Dependency, Holder, Limit, Measure, Reach, Setting},
+        finding::{Condition, Dependency, Holder, Limit, Measure, Reach, Setting, can_never_be_met},
         units,
     },
     program::{self, quote},
@@ -24,6 +24,10 @@ pub(super) fn blocked(why: impl std::fmt::Display) -> Diagnosis {
 
 fn never(why: impl std::fmt::Display) -> Diagnosis {
     Diagnosis::new(Outlook::NeverStarts, format!("will never start: {why}"))
+}
+
+fn may_start(why: impl std::fmt::Display) -> Diagnosis {
+    Diagnosis::new(Outlook::Unknown, format!("may or may not start: {why}"))
 }
 
 impl Case<'_> {
@@ -60,6 +64,7 @@ impl Case<'_> {
                     .notes(self.out_of_service(None))
                     .fix(self.other_setting(&Setting::Queue))
             }
+            Finding::Unproven(_, doubt) => may_start(doubt).fix(format!("if it stays so, {ASK_SUPPORT}")),
             Finding::None | Finding::NotLookedUp => {
                 Diagnosis::new(Outlook::Unknown, "is waiting, and the scheduler gave no reason")
             }
@@ -103,17 +108,27 @@ impl Case<'_> {
         };
         let such =
             |test: &dyn Fn(&Dependency) -> bool| on.iter().filter(|dependency| test(dependency)).collect::<Vec<_>>();
-        let is_stuck =
-            |job: &Job| !job.ended && (matches!(job.state, State::Held | State::Error) || job.finding.is_hopeless());
-        let (dead, stuck) = (such(&|d| d.hopeless), such(&|d| other(d).is_some_and(is_stuck)));
-        let stuck = if is_either && stuck.len() < on.len() { Vec::new() } else { stuck };
+        // With alternatives, one job that will end is enough.
+        let with_outlook = |outlooks: &[Outlook]| {
+            let outlook = |dependency: &Dependency| self.around.stuck.get(dependency.id.as_ref()?);
+            let found = such(&|dependency| outlook(dependency).is_some_and(|outlook| outlooks.contains(outlook)));
+            let open = such(&|dependency| !dependency.hopeless);
+            if is_either && found.len() < open.len() { Vec::new() } else { found }
+        };
+        let ask_about = |on: &[&Dependency]| Some(format!("{} why {}", program::name(), other(on.first()?)?.id));
+        let (stuck, doubtful) =
+            (with_outlook(&[Outlook::Blocked]), with_outlook(&[Outlook::Blocked, Outlook::Unknown]));
         let without = self.command("update", "--after none");
-        match (dead.is_empty(), stuck.first().and_then(|dependency| other(dependency))) {
-            (false, _) => never(needs(&dead))
+        if can_never_be_met(on) {
+            never(needs(&such(&|dependency| dependency.hopeless)))
                 .notes([format!("the fix runs it regardless; '{}' gives it up", self.command("kill", ""))])
-                .fix(without),
-            (_, Some(first)) => blocked(needs(&stuck)).fix(format!("{} why {}", program::name(), first.id)),
-            _ => will_start(needs(&such(&|_| true))).fix(without),
+                .fix(without)
+        } else if !stuck.is_empty() {
+            blocked(needs(&stuck)).fix(ask_about(&stuck))
+        } else if !doubtful.is_empty() {
+            may_start(needs(&doubtful)).fix(ask_about(&doubtful))
+        } else {
+            will_start(needs(&such(&|_| true))).fix(without)
         }
     }
 
@@ -128,12 +143,22 @@ impl Case<'_> {
         let sentence = limit::sentence(limit);
         if limit.clears() {
             return will_start(sentence);
+        } else if !limit.never_clears() {
+            let note = "running jobs reserve a part of it until they end, and at many sites old usage expires";
+            return may_start(sentence).notes([note.into()]).fix(format!("if it stays so, {ASK_SUPPORT} for more"));
         }
         let change = limit.allowed.filter(|allowed| *allowed > 0 && limit.reach != Reach::Budget).and_then(|allowed| {
             Some(match limit.measure {
                 Measure::Time => format!("--time {}", units::exact_duration(allowed)),
                 Measure::Cpus if self.job.node_count.max(self.job.details().processes) <= Some(1) => {
                     format!("--cpus {allowed}")
+                }
+                // The limit counts CPUs, or the like, times minutes.
+                Measure::Other(ref words) if words.ends_with("minutes") => {
+                    let minutes = self.job.time_limit.seconds()? / 60;
+                    let shorter =
+                        allowed.checked_div(limit.asked?.checked_div(minutes)?).filter(|minutes| *minutes > 0)?;
+                    format!("--time {}", units::exact_duration(shorter * 60))
                 }
                 Measure::Memory if limit.reach == Reach::Node => format!("--memory {}", limit::size_flag(allowed)),
                 Measure::Memory => format!("--memory {}", limit::size_flag(self.job.per_node(allowed))),

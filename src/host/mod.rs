@@ -153,6 +153,10 @@ impl Host {
             self.spinning.store(false, Relaxed);
         }
         reply.map_err(|error| {
+            if error.kind() == std::io::ErrorKind::FileTooLarge {
+                return Error::unavailable(format!("{} printed more than 2G, and was stopped", call.program))
+                    .hint("ask for fewer jobs, with ids, filters or a shorter --since");
+            }
             Error::unavailable(format!("cannot run {}: {error}", call.program))
                 .hint(format!("check that {} is on your PATH; a site may need 'module load'", call.program))
         })

@@ -1,7 +1,8 @@
-//! The tasks of an array, gathered into one case for each fate.
+//! What `why` reports on: one case for each job, and for each fate among the tasks of an array.
 
+use super::fates::{self, Fate};
 use crate::{
-    model::{Finding, Job, Part, State, TaskSet, job, rollup},
+    model::{Finding, Job, JobId, Part, State, TaskSet, job, rollup},
     scheduler::{Partial, Site},
 };
 
@@ -18,33 +19,26 @@ pub fn needs_attention(job: &Job) -> bool {
 /// One diagnosed record for each job, and for each group of an array's tasks that share a fate. Tasks that are
 /// doing well are left out where others are not. With `complete`, `jobs` holds all that is known of each array.
 pub fn cases(site: &Site, jobs: &[Job], complete: bool) -> Partial<Job> {
-    let (mut leaders, mut ids) = (Vec::new(), Vec::new());
+    let (mut samples, ids): (Vec<Job>, Vec<JobId>) =
+        fates::samples(jobs).into_iter().map(|fate| (fate.job, fate.id)).unzip();
+    let mut failures = site.inspect(&mut samples, |scheduler, jobs| scheduler.describe(jobs));
+    failures.extend(super::find_causes(site, &mut samples));
+    let mut samples = samples.into_iter().zip(ids).map(|(job, id)| Fate { job, id }).peekable();
+    let mut cases: Vec<Fate> = Vec::new();
     for records in rollup::groups(jobs) {
-        let mut fates: Vec<Vec<&Job>> = Vec::new();
-        for job in records {
-            match fates.iter_mut().find(|fate| fate[0].state == job.state && fate[0].finding == job.finding) {
-                Some(fate) => fate.push(job),
-                None => fates.push(vec![job]),
-            }
+        let is_own = |fate: &Fate| fate.job.family() == records[0].family() && fate.id.tasks().is_some();
+        let mut own = Vec::from_iter(samples.next());
+        own.extend(std::iter::from_fn(|| samples.next_if(is_own)));
+        let submitted = own.iter().find_map(|fate| fate.job.details().array.clone());
+        let mut own = fates::regroup(own);
+        if let ([only], true) = (&mut own[..], complete) {
+            only.id = rollup::row_id(records);
         }
-        let is_all = fates.len() == 1 && complete;
-        for fate in fates {
-            ids.push(if is_all { rollup::row_id(records) } else { rollup::exact_id(fate.iter().copied()) });
-            leaders.push(Job {
-                tally: vec![(fate[0].state, fate.iter().map(|job| job.count()).sum())],
-                ..fate[0].clone()
-            });
-        }
+        cases.append(&mut own);
+        let lost = without_record(records, submitted.as_ref()).filter(|_| complete);
+        cases.extend(lost.map(|job| Fate { id: job.id.clone(), job }));
     }
-    let mut failures = site.inspect(&mut leaders, |scheduler, jobs| scheduler.describe(jobs));
-    let mut cases: Vec<(Job, _)> = leaders.into_iter().zip(ids).collect();
-    for records in rollup::groups(jobs).filter(|_| complete) {
-        let own = cases.iter().filter(|(job, _)| job.family() == records[0].family());
-        let submitted = own.filter_map(|(job, _)| job.details().array.clone()).next();
-        cases.extend(without_record(records, submitted.as_ref()).map(|lost| (lost.clone(), lost.id)));
-    }
-    cases.sort_by_key(|(job, _)| job.family());
-    let (mut leaders, ids): (Vec<Job>, _) = cases.into_iter().unzip();
+    let (mut leaders, ids): (Vec<Job>, _) = cases.into_iter().map(|fate| (fate.job, fate.id)).unzip();
     failures.extend(super::diagnose(site, &mut leaders, ids));
 
     let is_well =

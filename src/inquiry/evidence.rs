@@ -10,7 +10,7 @@ use crate::{
 
 const TAIL_LINES: usize = 5;
 /// Logs lie on shared file systems, which do not take kindly to thousands of lookups.
-const MOST_LOGS: usize = 200;
+pub const MOST_LOGS: usize = 200;
 
 /// What kernels, schedulers and common run-times print when memory runs out, in lower case.
 const OUT_OF_MEMORY: [&str; 9] = [
@@ -25,14 +25,17 @@ const OUT_OF_MEMORY: [&str; 9] = [
     "memory allocation of",
 ];
 
-/// Adds the end of the log to each job that ended badly, once for each fate of an array, and heeds what it shows.
+/// Adds the end of the log to each job that ended badly, and heeds what it shows.
+///
+/// The first task of each fate of an array goes before its other tasks, and newer jobs before older ones.
 pub fn add(host: &Host, jobs: &mut [Job]) {
     let mut seen = HashSet::new();
     let has_run = |job: &Job| job.started_at.is_some() || matches!(job.finding, Finding::ExitCode(_));
     let went_wrong = |job: &Job| (job.ended || job.state == State::Error) && job.finding != Finding::None;
-    let is_new = |job: &&mut Job| went_wrong(job) && seen.insert((job.family(), job.state, job.exit_code, job.signal));
-    let firsts: Vec<&mut Job> = jobs.iter_mut().filter(is_new).collect();
-    for job in firsts.into_iter().rev().take(MOST_LOGS) {
+    let is_new = |job: &&mut Job| seen.insert((job.family(), job.state, job.exit_code, job.signal));
+    let (firsts, others): (Vec<&mut Job>, Vec<&mut Job>) =
+        jobs.iter_mut().filter(|job| went_wrong(job)).partition(is_new);
+    for job in firsts.into_iter().rev().chain(others).take(MOST_LOGS) {
         let tails =
             [Stream::Stderr, Stream::Stdout].map(|stream| has_run(job).then(|| tail(host, job, stream)).flatten());
         let best = tails.iter().flatten().find(|tail| !tail.lines.is_empty()).or(tails.iter().flatten().next());

@@ -1,10 +1,16 @@
 //! A close look at jobs: asks the schedulers and reads the files that a diagnosis needs.
 
 mod cases;
+mod ceilings;
 mod evidence;
+mod fates;
+mod predecessors;
 mod surroundings;
 
-pub use self::cases::{cases, needs_attention, without_record};
+pub use self::{
+    cases::{cases, needs_attention, without_record},
+    ceilings::add_ceilings,
+};
 use crate::{
     diagnosis,
     error::Error,
@@ -19,6 +25,7 @@ pub fn examine(site: &Site, jobs: &mut [Job]) -> Vec<Error> {
     let ids = jobs.iter().map(|job| job.id.clone()).collect();
     let mut failures = site.inspect(jobs, |scheduler, jobs| scheduler.describe(jobs));
     failures.extend(site.inspect(jobs, |scheduler, jobs| scheduler.measure(jobs)));
+    failures.extend(find_causes(site, jobs));
     failures.extend(diagnose(site, jobs, ids));
     for job in jobs {
         let [stdout, stderr] = [Stream::Stdout, Stream::Stderr].map(|stream| {
@@ -34,17 +41,23 @@ pub fn examine(site: &Site, jobs: &mut [Job]) -> Vec<Error> {
     failures
 }
 
-/// Gives each described job its diagnosis. A job then takes the id of all the tasks that it speaks for.
-fn diagnose(site: &Site, jobs: &mut [Job], ids: Vec<JobId>) -> Vec<Error> {
-    let mut failures = site.inspect(jobs, |scheduler, jobs| scheduler.explain(jobs));
+/// Sharpens the finding of each described job with what its scheduler and its log can add.
+fn find_causes(site: &Site, jobs: &mut [Job]) -> Vec<Error> {
+    let failures = site.inspect(jobs, |scheduler, jobs| scheduler.explain(jobs));
     evidence::add(&site.host, jobs);
+    failures
+}
+
+/// Gives each job its diagnosis, once its cause is known. A job then takes the id of all the tasks that it speaks for.
+fn diagnose(site: &Site, jobs: &mut [Job], ids: Vec<JobId>) -> Vec<Error> {
+    add_ceilings(site, jobs);
     let lacks_usage = |job: &Job| {
         job.ended
             && job.details().steps.is_empty()
             && matches!(job.finding.plain(), Finding::OutOfMemory | Finding::StepFailed)
     };
     let mut measured: Vec<Job> = jobs.iter().filter(|job| lacks_usage(job)).cloned().collect();
-    failures.extend(site.inspect(&mut measured, |scheduler, jobs| scheduler.measure(jobs)));
+    let mut failures = site.inspect(&mut measured, |scheduler, jobs| scheduler.measure(jobs));
     jobs.iter_mut().filter(|job| lacks_usage(job)).zip(measured).for_each(|(job, measured)| *job = measured);
     let (viewer, mut ids) = (site.host.viewer(), ids.into_iter());
     for jobs in jobs.chunk_by_mut(|a, b| a.scheduler == b.scheduler) {

@@ -1,12 +1,13 @@
 //! Asking about the cluster around some jobs: only what their findings call for, and each thing once.
 
-use std::{collections::HashMap, path::Path};
+use std::path::Path;
 
+use super::predecessors::Predecessors;
 use crate::{
     diagnosis::{self, Folder, Surroundings},
-    error::{Error, Result},
+    error::{Error, Result, unless_hidden},
     host::Host,
-    model::{Finding, IdSpec, Job, JobId, State, Window, cluster::Node, hosts, job, rollup},
+    model::{Finding, Job, State, cluster::Node, hosts},
     parallel::both,
     scheduler::{Query, Scheduler, Site},
 };
@@ -27,7 +28,7 @@ pub fn gather(site: &Site, jobs: &mut [Job], failures: &mut Vec<Error>) -> Surro
             )
         },
         || {
-            let others = || both(|| wanted(in_line, || rivals(scheduler)), || predecessors(scheduler, jobs));
+            let others = || both(|| wanted(in_line, || rivals(scheduler)), || Predecessors::of(scheduler, jobs));
             both(|| wanted(reserved, || scheduler.reservations()), others)
         },
     );
@@ -35,13 +36,19 @@ pub fn gather(site: &Site, jobs: &mut [Job], failures: &mut Vec<Error>) -> Surro
     let is_a_folder = |job: &&Job| matches!(job.finding.plain(), Finding::BadOutputPath(Some(path)) if job.ended && site.host.is_dir(Path::new(path)));
     let in_the_way =
         jobs.iter().filter(is_a_folder).filter_map(diagnosis::blamed_folder).map(|path| (path, Folder::InTheWay));
+    let folders = jobs.iter().filter_map(diagnosis::blamed_folder).map(folder).chain(in_the_way).collect();
+    let predecessors = answer(predecessors, failures);
+    for job in jobs.iter_mut() {
+        predecessors.blame_failed_tasks(job);
+    }
     let around = Surroundings {
         nodes: answer(nodes, failures),
         queues: answer(queues, failures),
         reservations: answer(reservations, failures),
         rivals: answer(rivals, failures),
-        predecessors: answer(predecessors, failures),
-        folders: jobs.iter().filter_map(diagnosis::blamed_folder).map(folder).chain(in_the_way).collect(),
+        predecessors: predecessors.rows,
+        stuck: predecessors.stuck,
+        folders,
         here: site.host.current_dir().to_string_lossy().into(),
     };
     jobs.iter_mut().for_each(|job| blame_required_nodes(job, &around.nodes));
@@ -67,7 +74,7 @@ fn blame_required_nodes(job: &mut Job, nodes: &[Node]) {
 }
 
 fn wanted<T: Default>(is_wanted: bool, ask: impl FnOnce() -> Result<T>) -> Result<T> {
-    if is_wanted { ask() } else { Ok(T::default()) }
+    if is_wanted { Ok(unless_hidden(ask())?.unwrap_or_default()) } else { Ok(T::default()) }
 }
 
 fn answer<T: Default>(result: Result<T>, failures: &mut Vec<Error>) -> T {
@@ -81,30 +88,6 @@ fn rivals(scheduler: &dyn Scheduler) -> Result<Vec<Job>> {
     };
     jobs.retain(|job| job.state == State::Pending && is_in_line(job));
     Ok(jobs)
-}
-
-fn predecessors(scheduler: &dyn Scheduler, jobs: &[Job]) -> Result<HashMap<JobId, Job>> {
-    let named = jobs.iter().filter(|job| !job.ended).flat_map(|job| {
-        let in_finding = if let Finding::Dependency(on) = job.finding.plain() { &on[..] } else { &[] };
-        in_finding.iter().chain(&job.details().dependencies).filter_map(|dependency| dependency.id.as_ref())
-    });
-    let ids: std::collections::HashSet<&JobId> = named.collect();
-    if ids.is_empty() {
-        return Ok(HashMap::new());
-    }
-    let mut all = scheduler
-        .list(&Query { history: Some(Window::ALL), ..Query::of_numbers(ids.iter().map(|id| id.number)) })?
-        .items;
-    job::sort(&mut all);
-    let summary = |id: &JobId| {
-        let own = &all[all.partition_point(|job| job.id.number < id.number)
-            ..all.partition_point(|job| job.id.number <= id.number)];
-        let records: Vec<Job> =
-            own.iter().filter_map(|job| Some(job.narrowed(IdSpec::from(id).share_of(job)?))).collect();
-        let named = JobId { prefix: jobs[0].id.prefix, ..id.clone() };
-        (!records.is_empty()).then(|| (id.clone(), Job { id: named, ..rollup::summary(&records) }))
-    };
-    Ok(ids.into_iter().filter_map(summary).collect())
 }
 
 fn folder(host: &Host, path: &Path) -> Folder {

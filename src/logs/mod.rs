@@ -7,7 +7,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-pub use self::read::{Follower, last_lines, readable};
+pub use self::read::{Follower, LONGEST_LINE, last_lines, readable};
 pub use crate::model::log::{Log, Stream};
 use crate::{
     error::{Error, Result},
@@ -116,11 +116,9 @@ fn matcher(job: &Job, wanted: &str, pattern: &LogPath) -> impl Fn(&Path) -> bool
     let node = hosts::expand(&job.nodes).unwrap_or_default().into_iter().next().unwrap_or_default();
     let on_its_node = wanted.replace(LogPaths::ANY, &node);
     let like = wildmatch::WildMatchPattern::<{ LogPaths::ANY }, '\0'>::new(wanted);
-    // Known text must set the id apart: `*9.out` is also like job 19's file.
-    let numbers = pattern.text.split(|c: char| !c.is_ascii_digit() && c != LogPaths::ANY);
-    let keeps_id = numbers.filter_map(|digits| digits.parse().ok()).any(|n| [job.id.number, job.handle].contains(&n));
+    let carries_id = pattern.carries_id;
     move |entry| {
         let name = entry.file_name().unwrap_or_default().to_string_lossy();
-        name == wanted || name == on_its_node || (pattern.carries_id && keeps_id && like.matches(&name))
+        name == wanted || name == on_its_node || (carries_id && like.matches(&name))
     }
 }

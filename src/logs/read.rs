@@ -14,19 +14,26 @@ const BLOCK: u64 = 64 * 1024;
 /// This much of what was last read is compared again, to notice a file that was emptied and has grown since.
 const WITNESS: usize = 64;
 
-/// Where the last `count` lines start, looking back over at most `most_bytes`.
+/// A search for the start of a line gives up after this many bytes, since a file may have no line ends at all.
+pub const LONGEST_LINE: u64 = 16 << 20;
+
+/// Where the last `count` lines start, looking back over at most `most_bytes`. A longer line than the longest is cut.
 fn start_of_tail(file: &mut dyn Source, count: usize, most_bytes: u64) -> io::Result<u64> {
     let size = file.seek(SeekFrom::End(0))?;
     let floor = size.saturating_sub(most_bytes);
     // The last byte ends the last line, whatever it is.
     let (mut end, mut wanted, mut block) = (size.saturating_sub(1), count, Vec::new());
+    let mut line_end = size;
     while end > floor && wanted > 0 {
+        if line_end - end > LONGEST_LINE {
+            return Ok(line_end - LONGEST_LINE);
+        }
         let start = end.saturating_sub(BLOCK).max(floor);
         block.resize((end - start) as usize, 0);
         file.seek(SeekFrom::Start(start))?;
         file.read_exact(&mut block)?;
         for at in memchr::memrchr_iter(b'\n', &block) {
-            wanted -= 1;
+            (wanted, line_end) = (wanted - 1, start + at as u64);
             if wanted == 0 {
                 return Ok(start + at as u64 + 1);
             }
@@ -71,6 +78,14 @@ impl Follower {
     pub fn new(host: &Host, path: &Path, tail: Option<usize>) -> io::Result<Follower> {
         let offset = tail.map(|count| start_of_tail(&mut *host.open(path)?, count, u64::MAX)).transpose()?;
         Ok(Follower { path: path.into(), offset: offset.unwrap_or(0), witness: Vec::new() })
+    }
+
+    /// Whether it is about to start in the middle of a line, because that line was too long.
+    pub fn starts_within_line(&self, host: &Host) -> io::Result<bool> {
+        let (mut file, mut around) = (host.open(&self.path)?, Vec::new());
+        file.seek(SeekFrom::Start(self.offset.saturating_sub(1)))?;
+        file.take(2).read_to_end(&mut around)?;
+        Ok(self.offset > 0 && around.len() == 2 && around[0] != b'\n')
     }
 
     /// The next block, which is empty at the end, and whether the file was started afresh before it.

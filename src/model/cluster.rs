@@ -51,21 +51,55 @@ pub struct Node {
     pub queues: Vec<Text>,
     /// The most CPUs that a new job could have here, for those of its queues that have a say in it.
     pub room_in: Vec<(Text, u32)>,
+    /// What is free for the jobs of a queue, where that differs from the node's own figures.
+    pub free_in: Vec<(Text, Free)>,
     pub cpus: Option<u32>,
     pub cpus_free: Option<u32>,
     pub memory_bytes: Option<u64>,
     pub memory_free_bytes: Option<u64>,
     pub gpus: Option<u32>,
     pub gpus_free: Option<u32>,
+    pub gpu_models: Vec<Text>,
     /// The load average, not divided by the number of CPUs.
     pub load: Option<f64>,
     pub features: Vec<Text>,
 }
 
+/// What a new job could have on one node.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Free {
+    pub cpus: Option<u32>,
+    pub memory_bytes: Option<u64>,
+    pub gpus: Option<u32>,
+}
+
+impl Free {
+    /// Whether a job of this size could start now. Every job needs a CPU and some memory.
+    pub fn fits(self, cpus: u32, memory_bytes: u64, gpus: u32) -> bool {
+        self.cpus.unwrap_or(0) >= cpus.max(1)
+            && self.memory_bytes.map_or(memory_bytes == 0, |free| free >= memory_bytes.max(1))
+            && self.gpus.unwrap_or(0) >= gpus
+    }
+}
+
 impl Node {
+    pub fn free(&self) -> Free {
+        Free { cpus: self.cpus_free, memory_bytes: self.memory_free_bytes, gpus: self.gpus_free }
+    }
+
+    pub fn set_free(&mut self, free: Free) {
+        (self.cpus_free, self.memory_free_bytes, self.gpus_free) = (free.cpus, free.memory_bytes, free.gpus);
+    }
+
+    /// What a new job of this queue could have here.
+    pub fn free_for(&self, queue: &str) -> Free {
+        self.free_in.iter().find(|(own, _)| own == queue).map_or_else(|| self.free(), |(_, free)| *free)
+    }
+
     /// Records that it takes no jobs. A reason that someone gave is kept.
     pub fn close(&mut self, reason: &str) {
         (self.cpus_free, self.memory_free_bytes, self.gpus_free) = (Some(0), Some(0), Some(0));
+        self.free_in.clear();
         if self.reason.is_empty() {
             self.reason = reason.into();
         }
@@ -77,6 +111,12 @@ impl Node {
         (self.cpus_free, self.memory_free_bytes, self.gpus_free) = (None, None, None);
     }
 
+    /// Whether it has GPUs of the model that a job names, if it names one.
+    pub fn has_gpus_for(&self, job: &Job) -> bool {
+        let model = &job.details().gpu_model;
+        model.is_empty() || self.gpu_models.iter().any(|own| own.eq_ignore_ascii_case(model))
+    }
+
     pub fn is_in(&self, queue: &str) -> bool {
         self.queues.iter().any(|own| own == queue)
     }
@@ -84,13 +124,6 @@ impl Node {
     /// Whether this queue would give a new job that many CPUs here, if the node has them.
     pub fn offers(&self, queue: &str, cpus: u32) -> bool {
         self.is_in(queue) && self.room_in.iter().all(|(own, room)| own != queue || *room >= cpus.max(1))
-    }
-
-    /// Whether a job of this size could start here now. Every job needs a CPU.
-    pub fn fits(&self, cpus: u32, memory_bytes: u64, gpus: u32) -> bool {
-        self.cpus_free.unwrap_or(0) >= cpus.max(1)
-            && self.memory_free_bytes.unwrap_or(0) >= memory_bytes
-            && self.gpus_free.unwrap_or(0) >= gpus
     }
 }
 

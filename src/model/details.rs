@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use super::{
-    State, TaskSet, Time,
+    State, TaskSet, Text, Time,
     finding::{Dependency, Holder},
     signal::Signal,
 };
@@ -18,11 +18,23 @@ pub struct Details {
     pub begin_at: Option<Time>,
     /// The nodes that it must have, as a host list.
     pub required_nodes: String,
+    /// The model that its GPUs must be of.
+    pub gpu_model: Text,
     /// All tasks that the array was submitted with.
     pub array: Option<TaskSet>,
     pub throttle: Option<u32>,
     /// How many processes share its CPUs, where the scheduler starts them. Their number is fixed at submission.
     pub processes: Option<u32>,
+    /// Absent where the job's CPUs are simply the number that it asked for.
+    pub cpu_request: Option<CpuRequest>,
+    /// For a job that ran out of time or memory: how much more it could ask for.
+    pub ceiling: Option<Ceiling>,
+    /// Its allocation changed while it ran, so its usage cannot be compared with one request.
+    pub was_resized: bool,
+    /// Its GPUs are slices of a device (MIG), whose load cannot be measured.
+    pub has_gpu_slices: bool,
+    /// The job's own record says that one of its steps failed.
+    pub has_failed_step: bool,
     /// How often it was requeued.
     pub restarts: Option<u32>,
     /// A job that an admin or the scheduler itself suspended is not its owner's to resume.
@@ -41,6 +53,23 @@ pub struct Details {
     pub diagnosis: Option<Diagnosis>,
     /// In a row that stands for an array: what to ask for next time, going by all of its tasks.
     pub advice: Option<String>,
+}
+
+/// How a job asked for its CPUs, on a scheduler that counts them for each process and gives out whole cores.
+#[derive(Clone, Copy, Debug)]
+pub struct CpuRequest {
+    /// In all. The job may have been given more.
+    pub cpus: u32,
+    pub processes: Option<u32>,
+    pub threads_per_core: u32,
+}
+
+/// The most time, or memory on one node, that a job may ask for.
+#[derive(Clone, Debug)]
+pub struct Ceiling {
+    pub in_own_queue: u64,
+    /// A queue that allows more, and how much.
+    pub elsewhere: Option<(Text, u64)>,
 }
 
 #[derive(Clone, Debug)]
@@ -94,11 +123,21 @@ pub struct LogPaths {
 pub struct LogPath {
     /// In a file name, `LogPaths::ANY` stands for text that is not known.
     pub text: String,
-    /// The job's id was put into it. A number that was typed, as in `run9/`, is no id.
+    /// The job's id was put into it. A number that was typed, as in `run9/`, is no id. In a path with unknown parts,
+    /// known text must also set the id apart: see `LogPath::sets_id_apart`.
     pub carries_id: bool,
 }
 
 impl LogPath {
+    /// Stands for the job's id in the argument of `sets_id_apart`.
+    pub const ID: char = '\0';
+
+    /// Whether no other job's file can match a path. `*-ID.out` is safe, but `*ID.out` also fits job 19 for job 9.
+    pub fn sets_id_apart(path: &str) -> bool {
+        let mut numbers = path.split(|c: char| !c.is_ascii_digit() && c != LogPaths::ANY && c != LogPath::ID);
+        numbers.any(|number| number.chars().eq([LogPath::ID]))
+    }
+
     /// Whether a file may be there that nothing in the path ties to the job.
     pub fn is_doubtful(&self, exists: impl FnOnce(&Path) -> bool) -> bool {
         !self.carries_id && (self.text.contains(LogPaths::ANY) || exists(Path::new(&self.text)))
@@ -127,7 +166,7 @@ pub struct Usage {
     pub peak_virtual_memory_bytes: Option<u64>,
     /// The job's memory limit counts virtual memory, not resident.
     pub limit_is_virtual: bool,
-    /// The mean load of its GPUs, as a fraction.
+    /// The load of its GPUs in the highest sample, as a fraction. While it runs, that is the latest sample.
     pub gpu_utilization: Option<f64>,
     pub peak_gpu_memory_bytes: Option<u64>,
     pub read_bytes: Option<u64>,

@@ -13,7 +13,7 @@ impl Job {
     }
 
     pub fn cpu_efficiency(&self) -> Option<f64> {
-        share(self.busy_cpus(), self.cpus.map(f64::from))
+        share(self.busy_cpus(), self.cpus.filter(|_| !self.details().was_resized).map(f64::from))
     }
 
     /// The peak of the kind of memory that its limit counts.
@@ -23,7 +23,8 @@ impl Job {
     }
 
     pub fn memory_efficiency(&self) -> Option<f64> {
-        share(self.limited_memory().map(|bytes| bytes as f64), self.memory_bytes.map(|bytes| bytes as f64))
+        let asked = self.memory_bytes.filter(|_| !self.details().was_resized);
+        share(self.limited_memory().map(|bytes| bytes as f64), asked.map(|bytes| bytes as f64))
     }
 
     pub fn time_efficiency(&self) -> Option<f64> {
@@ -31,6 +32,14 @@ impl Job {
             self.elapsed_seconds.map(|seconds| seconds as f64),
             self.time_limit.seconds().map(|seconds| seconds as f64),
         )
+    }
+
+    /// Whether its time, as far as that is known, fits an end at its time limit.
+    pub fn reached_time_limit(&self) -> bool {
+        /// A warning signal can end a job a little early.
+        const NEARLY: f64 = 0.8;
+        let Some((used, limit)) = self.elapsed_seconds.zip(self.time_limit.seconds()) else { return true };
+        used + 60 >= limit || used as f64 >= limit as f64 * NEARLY
     }
 
     /// A total for the job as `--memory` takes it.

@@ -28,6 +28,7 @@ super::named_enum! {
         Cancelled = "cancelled",
         NodeFailure = "node_failure",
         Preempted = "preempted",
+        Rejected = "rejected",
         None = "none",
         Unknown = "unknown",
     }
@@ -42,6 +43,12 @@ pub enum Finding {
     NotLookedUp,
     /// The scheduler's own words, which we do not know.
     Unknown(String),
+    /// A reason that the scheduler gave and that is no proof, with the doubt about it in words.
+    Unproven(Box<Finding>, String),
+    /// The tasks of an array differ. Each finding comes with its number of tasks, the commonest first.
+    Mixed(Vec<(Finding, u64)>),
+    /// Another cluster of a federation has taken the job.
+    Elsewhere,
     /// A passing stage on the way to the start, in words.
     Passing(&'static str),
     Priority,
@@ -80,6 +87,8 @@ pub enum Finding {
     Cancelled(Option<String>),
     NodeFailure,
     Preempted,
+    /// The scheduler refused the submission, and recorded it all the same.
+    Rejected,
     /// It ended, and there is no record of how.
     NoRecord,
     /// The job completed, but one of its steps did not.
@@ -91,6 +100,10 @@ pub enum Finding {
 impl Finding {
     pub fn inferred(self) -> Finding {
         Finding::Inferred(Box::new(self))
+    }
+
+    pub fn unproven(self, doubt: impl Into<String>) -> Finding {
+        Finding::Unproven(Box::new(self), doubt.into())
     }
 
     /// The finding itself, whether it was stated or inferred.
@@ -118,16 +131,20 @@ impl Finding {
         Some(match self {
             Finding::NotLookedUp => return None,
             Finding::Inferred(finding) => return finding.cause(),
-            Finding::None | Finding::Passing(_) => Cause::None,
-            Finding::Unknown(_) | Finding::NoRecord => Cause::Unknown,
+            Finding::None | Finding::Passing(_) | Finding::Elsewhere => Cause::None,
+            Finding::Unknown(_) | Finding::Unproven(..) | Finding::NoRecord => Cause::Unknown,
+            Finding::Mixed(shares) => {
+                let cause = shares.first()?.0.cause();
+                return cause.filter(|_| shares.iter().all(|(finding, _)| finding.cause() == cause));
+            }
             Finding::Priority => Cause::Priority,
             Finding::Resources(_) => Cause::Resources,
-            Finding::Dependency(on) if on.iter().any(|dependency| dependency.hopeless) => Cause::DependencyFailed,
+            Finding::Dependency(on) if can_never_be_met(on) => Cause::DependencyFailed,
             Finding::Dependency(_) => Cause::Dependency,
             Finding::Held(_) => Cause::Held,
             Finding::BeginTime(_) => Cause::BeginTime,
             Finding::Throttle(_) => Cause::ArrayThrottle,
-            Finding::Limit(limit) if limit.clears() => Cause::Limit,
+            Finding::Limit(limit) if !limit.never_clears() => Cause::Limit,
             Finding::Limit(_) | Finding::Misfit(..) => Cause::Unsatisfiable,
             Finding::OwnReservation | Finding::Reserved { .. } => Cause::Reservation,
             Finding::NodesUnavailable(_) | Finding::QueueClosed => Cause::NodeUnavailable,
@@ -143,6 +160,7 @@ impl Finding {
             Finding::Cancelled(_) => Cause::Cancelled,
             Finding::NodeFailure | Finding::LaunchFailed(_) => Cause::NodeFailure,
             Finding::Preempted => Cause::Preempted,
+            Finding::Rejected => Cause::Rejected,
         })
     }
 
@@ -193,6 +211,12 @@ impl Dependency {
     }
 }
 
+/// Whether a job with these dependencies can never start. Of alternatives, all must have failed.
+pub fn can_never_be_met(on: &[Dependency]) -> bool {
+    let has_live_alternative = on.iter().any(|dependency| dependency.alternative && !dependency.hopeless);
+    on.iter().any(|dependency| dependency.hopeless) && !has_live_alternative
+}
+
 /// The part of a job's request that stands in its way.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Setting {
@@ -229,7 +253,7 @@ pub enum Reach {
     Account,
     /// All jobs under the limit's owner together.
     Shared,
-    /// An allowance that is used up, not given back when jobs end.
+    /// An allowance that jobs use up. It may come back as old usage decays, or at the start of a period.
     Budget,
 }
 
@@ -250,9 +274,18 @@ impl Limit {
         Limit { owner, setting, measure, reach, allowed: None, used: None, asked: None }
     }
 
+    /// Whether the job's own request is known to be above it.
+    pub fn is_below_request(&self) -> bool {
+        self.asked.zip(self.allowed).is_some_and(|(asked, allowed)| asked > allowed)
+    }
+
     /// Whether the job gets past it once other jobs end.
     pub fn clears(&self) -> bool {
-        let too_big = self.asked.zip(self.allowed).is_some_and(|(asked, allowed)| asked > allowed);
-        matches!(self.reach, Reach::User | Reach::Account | Reach::Shared) && !too_big
+        matches!(self.reach, Reach::User | Reach::Account | Reach::Shared) && !self.is_below_request()
+    }
+
+    /// Whether no later event lets the job past it.
+    pub fn never_clears(&self) -> bool {
+        matches!(self.reach, Reach::Job | Reach::Node | Reach::Minimum) || self.is_below_request()
     }
 }

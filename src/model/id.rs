@@ -92,7 +92,7 @@ impl IdSpec {
                 if is_range && !piece.contains('.') && id.contains('.') {
                     let (job, task) = id.split_once('.').unwrap_or_default();
                     return Err(Error::usage(format!("'{id},{piece}' could be two tasks or two jobs"))
-                        .hint(format!("write {job}_{task},{piece} for tasks, or '{id} {piece}' for two ids")));
+                        .hint(format!("write {job}_{task},{job}_{piece} for tasks, or '{id} {piece}' for two ids")));
                 }
                 (start, in_tasks) = (end, false);
             }
@@ -101,6 +101,22 @@ impl IdSpec {
         }
         specs.push(IdSpec::parse(&word[start..])?);
         Ok(specs)
+    }
+
+    /// The tasks in such a list that look like jobs, each with its array. In `12_1,13` that is task 13 of array 12.
+    pub fn loose_tasks(list: &str) -> Vec<(IdSpec, u32)> {
+        let (mut array, mut loose) = (None::<IdSpec>, Vec::new());
+        for piece in list.split(',') {
+            if let Some((number, tasks)) = piece.split_once('_') {
+                // Brackets leave no doubt.
+                array = IdSpec::read(number).filter(|_| !tasks.contains(['[', '.', ';']));
+            } else if let Some((array, task)) = array.as_ref().zip(digits(piece)) {
+                loose.push((array.clone(), task));
+            } else if TaskSet::parse(piece).is_none() {
+                array = None;
+            }
+        }
+        loose
     }
 
     fn parse(text: &str) -> Result<IdSpec> {

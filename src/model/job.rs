@@ -94,6 +94,13 @@ impl Job {
         self.ended && *self.finding.plain() == Finding::NoRecord
     }
 
+    /// Whether another record with its number can be of the same job. A number is given out again only after its job
+    /// has ended, so the two must have existed at the same time.
+    pub fn overlaps(&self, submitted_at: Option<Time>, ended_at: Option<Time>) -> bool {
+        let is_before = |end: Option<Time>, start: Option<Time>| end.zip(start).is_some_and(|(end, start)| end < start);
+        !is_before(ended_at, self.submitted_at) && !is_before(self.ended_at, submitted_at)
+    }
+
     /// The same record for only some of its tasks.
     pub fn narrowed(&self, part: Part) -> Job {
         Job { id: self.id.with_part(part), ..self.clone() }
@@ -127,8 +134,11 @@ pub fn sort(jobs: &mut [Job]) {
     }
 }
 
-/// Adds to `jobs` what `older` knows of jobs and tasks that `jobs` lacks.
+/// Adds to `jobs` what `older` knows of jobs and tasks that `jobs` lacks. Another user's job is never the same job.
 pub fn fill_in(jobs: &mut Vec<Job>, mut older: Vec<Job>) {
+    let owners: HashMap<u32, &Text> =
+        jobs.iter().filter(|job| !job.user.is_empty()).map(|job| (job.id.number, &job.user)).collect();
+    older.retain(|job| job.user.is_empty() || owners.get(&job.id.number).is_none_or(|owner| **owner == job.user));
     let mut known: HashMap<u32, Vec<&Part>> = HashMap::new();
     jobs.iter().for_each(|job| known.entry(job.id.number).or_default().push(&job.id.part));
     let mut taken: HashMap<u32, TaskSet> = HashMap::new();

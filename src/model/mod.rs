@@ -1,6 +1,7 @@
 //! What `jobs` knows about jobs and clusters, in its own words. Nothing here does I/O or names a scheduler.
 
 pub mod action;
+pub mod capacity;
 pub mod check;
 pub mod cluster;
 pub mod details;

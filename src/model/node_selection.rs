@@ -5,10 +5,10 @@ use std::collections::HashSet;
 use wildmatch::WildMatch;
 
 use super::{
-    cluster::{Node, NodeState},
+    cluster::{Free, Node, NodeState},
     hosts,
 };
-use crate::error::{Error, Result};
+use crate::error::{Error, Result, unless_hidden};
 
 /// An empty list puts no condition.
 pub struct NodeSelection {
@@ -27,13 +27,25 @@ pub struct Room {
     pub gpus: u32,
 }
 
+impl Room {
+    fn is_within(self, free: Free) -> bool {
+        free.fits(self.cpus, self.memory_bytes, self.gpus)
+    }
+}
+
 impl NodeSelection {
     pub fn admits(&self, node: &Node) -> bool {
-        let is_in = |queue: &String| self.room.map_or_else(|| node.is_in(queue), |room| node.offers(queue, room.cpus));
+        let is_in = |queue: &String| match self.room {
+            Some(room) => node.offers(queue, room.cpus) && room.is_within(node.free_for(queue)),
+            None => node.is_in(queue),
+        };
         self.names.matches(&node.name)
             && (self.states.is_empty() || self.states.iter().any(|word| is_in_state(node, word)))
-            && (self.queues.is_empty() || self.queues.iter().any(is_in))
-            && self.room.is_none_or(|room| node.fits(room.cpus, room.memory_bytes, room.gpus))
+            && if self.queues.is_empty() {
+                self.room.is_none_or(|room| room.is_within(node.free()))
+            } else {
+                self.queues.iter().any(is_in)
+            }
     }
 
     /// A slip must not look like an empty list. `all_queues` is asked only about a queue that no node is in.
@@ -44,8 +56,7 @@ impl NodeSelection {
             return Err(Error::unknown("node state", word, NodeState::ALL.iter().map(|state| state.name())));
         }
         for queue in self.queues.iter().filter(|queue| !nodes.iter().any(|node| node.is_in(queue))) {
-            let known = all_queues()?;
-            if !known.contains(queue) {
+            if let Some(known) = unless_hidden(all_queues())?.filter(|known| !known.contains(queue)) {
                 return Err(Error::unknown("queue", queue, known.iter().map(String::as_str)));
             }
         }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::{Finding, Job, JobId, Part, State, TaskSet, hosts};
+use super::{Finding, Job, JobId, Part, State, TaskSet, finding::Cause, hosts};
 use crate::error::{Error, Result};
 
 /// The most rows that splitting arrays into tasks may make.
@@ -69,10 +69,13 @@ pub fn summary(records: &[Job]) -> Job {
     queues.sort_unstable();
     queues.dedup();
     let tally = tally(records);
+    let peers = || records.iter().filter(|job| urgency(job) == urgency(&leader));
     Job {
+        exit_code: leader.exit_code.filter(|code| peers().all(|job| job.exit_code == Some(*code))),
+        signal: leader.signal.filter(|signal| peers().all(|job| job.signal == Some(*signal))),
         id: row_id(records),
         state: if current().any(|job| job.state == State::Running) { State::Running } else { leader.state },
-        finding: if leader.state.is_placed() { Finding::None } else { leader.finding.clone() },
+        finding: if leader.state.is_placed() { Finding::None } else { common_finding(peers()) },
         queue: queues.join(",").into(),
         nodes: hosts::fold(nodes.iter().map(String::as_str)).into(),
         elapsed_seconds: current().filter_map(|job| job.elapsed_seconds).max(),
@@ -82,6 +85,23 @@ pub fn summary(records: &[Job]) -> Job {
         tally: if matches!(tally[..], [(_, 1)]) && leader.excerpt { Vec::new() } else { tally },
         ..leader.clone()
     }
+}
+
+/// The finding that these records share, or else all of their findings with the number of tasks that have each.
+fn common_finding<'a>(records: impl Iterator<Item = &'a Job>) -> Finding {
+    let mut shares: Vec<(Finding, u64)> = Vec::new();
+    for job in records {
+        match shares.iter_mut().find(|(finding, _)| *finding == job.finding) {
+            Some((_, count)) => *count += job.count(),
+            None => shares.push((job.finding.clone(), job.count())),
+        }
+    }
+    // A task that is only on its way to the start adds nothing to a count by cause.
+    if shares.iter().any(|(finding, _)| finding.cause() != Some(Cause::None)) {
+        shares.retain(|(finding, _)| !matches!(finding, Finding::Passing(_)));
+    }
+    shares.sort_by_key(|(_, count)| std::cmp::Reverse(*count));
+    if shares.len() == 1 { shares.remove(0).0 } else { Finding::Mixed(shares) }
 }
 
 /// One row for each array; other records pass through. `jobs` must be sorted.

@@ -59,32 +59,48 @@ impl Clock {
             Sense::Until => instant(date.tomorrow().ok()?.into()).map(|midnight| midnight - 1),
             _ => instant(date.into()),
         };
-        let away = |seconds: u64| self.now + seconds as Time * if sense == Sense::Begin { 1 } else { -1 };
-        let time = match text.to_lowercase().as_str() {
+        let word = text.to_lowercase();
+        let time = match word.as_str() {
             "now" => Some(self.now),
             "today" => day(today),
             "yesterday" => today.yesterday().ok().and_then(day),
             "tomorrow" => today.tomorrow().ok().and_then(day),
-            word if word.len() <= "14:30".len() && word.contains(':') => {
-                let today = civil::Time::strptime("%H:%M", word).ok().map(|time| today.to_datetime(time));
-                let is_past = today.and_then(instant).is_some_and(|time| time < self.now);
-                today
-                    .and_then(|at| if sense == Sense::Begin && is_past { at.tomorrow().ok() } else { Some(at) })
-                    .and_then(instant)
-            }
-            word if word.as_bytes().get(4) != Some(&b'-') => {
-                units::parse_duration(word.trim_start_matches(if sense == Sense::Begin { '+' } else { '-' }))
-                    .ok()
-                    .map(away)
-            }
+            word if time_of_day(word).is_some() => time_of_day(word).and_then(|time| {
+                let today = today.to_datetime(time);
+                let is_past = instant(today)? < self.now;
+                instant(if sense == Sense::Begin && is_past { today.tomorrow().ok()? } else { today })
+            }),
+            word if word.as_bytes().get(4) != Some(&b'-') => self.away(word, sense),
             word if word.len() <= "2026-12-01".len() => civil::Date::strptime("%F", word).ok().and_then(day),
-            _ => text.parse().map(|time: Timestamp| time.as_second()).ok().or_else(|| instant(text.parse().ok()?)),
+            word => {
+                let without_zone = || {
+                    let (date, time) = word.split_once([' ', 't'])?;
+                    Some(civil::Date::strptime("%F", date).ok()?.to_datetime(time_of_day(time.trim())?))
+                };
+                let with_zone = text.parse().map(|time: Timestamp| time.as_second()).ok();
+                with_zone.or_else(|| instant(without_zone().or_else(|| text.parse().ok())?))
+            }
         };
         let near = if sense == Sense::Begin { "tomorrow" } else { "yesterday" };
         time.ok_or_else(|| {
             Error::usage(format!("'{text}' is not a time"))
                 .hint(format!("write a duration (2h, 7d), 2026-12-01, 14:30, '2026-12-01 14:30', now or {near}"))
         })
+    }
+
+    /// The moment that is a duration away from now: `2h`, `1mo`, `2 days ago` or `in 2 hours`.
+    fn away(&self, text: &str, sense: Sense) -> Option<Time> {
+        let (text, sign) = match sense {
+            Sense::Begin => (text.trim_start_matches('+').trim_start_matches("in "), 1),
+            _ => (text.trim_start_matches('-').trim_end_matches(" ago"), -1),
+        };
+        if let Ok(seconds) = units::parse_duration(text) {
+            return Some(self.now + seconds as Time * sign);
+        }
+        // Months and years have no fixed length, so they are counted on the calendar.
+        let span = text.parse::<jiff::Span>().ok().filter(|span| span.get_months() > 0 || span.get_years() > 0)?;
+        let moment = self.civil(self.now).checked_add(span.checked_mul(sign).ok()?).ok()?;
+        Some((self.zone)().to_timestamp(moment).ok()?.as_second())
     }
 
     /// The window of history that is shown unless another is asked for.
@@ -112,6 +128,11 @@ impl Clock {
         let time = timestamp(time);
         time.display_with_offset((self.zone)().to_offset(time))
     }
+}
+
+/// `9:30` or `23:00:00`.
+fn time_of_day(text: &str) -> Option<civil::Time> {
+    ["%H:%M", "%H:%M:%S"].iter().find_map(|format| civil::Time::strptime(format, text).ok())
 }
 
 pub fn timestamp(time: Time) -> Timestamp {

@@ -26,7 +26,7 @@ pub fn clock_seconds(text: &str) -> Option<f64> {
     (2..=3).contains(&parts).then_some(f64::from(digits::<u32>(days)?) * 86_400.0 + seconds + fraction)
 }
 
-/// Seconds in `90m`, `2h30m`, `3d`, `HH:MM:SS` or `D-HH:MM:SS`.
+/// Seconds in `90m`, `2h30m`, `2h30`, `3d`, `HH:MM:SS`, `D-HH`, `D-HH:MM` or `D-HH:MM:SS`.
 pub fn parse_duration(text: &str) -> Result<u64> {
     let text = text.trim();
     if digits::<u64>(text).is_some() {
@@ -36,18 +36,30 @@ pub fn parse_duration(text: &str) -> Result<u64> {
         return Err(Error::usage(format!("'{text}' has a sign")).hint("give the whole duration, not a change to it"));
     }
     let with_units = || {
-        let span: jiff::Span = text.to_lowercase().parse().ok()?;
+        let span: jiff::Span = with_last_unit(&text.to_lowercase()).parse().ok()?;
         let duration = span.to_duration(jiff::SpanRelativeTo::days_are_24_hours()).ok()?;
         u64::try_from(duration.as_secs()).ok()
     };
-    let seconds = match text.matches(':').count() {
-        0 => with_units(),
-        2 => clock_seconds(text).map(|seconds| seconds as u64),
-        _ => None,
+    // After a number of days, Slurm counts from the hours: `1-12` and `1-12:30`. A lone `12:30` could be either.
+    let clock = match (text.matches(':').count(), text.contains('-')) {
+        (0, false) => None,
+        (0, true) => Some(format!("{text}:00:00")),
+        (1, true) => Some(format!("{text}:00")),
+        (2, _) => Some(text.into()),
+        _ => Some(String::new()),
     };
+    let seconds = clock.map_or_else(with_units, |clock| clock_seconds(&clock).map(|seconds| seconds as u64));
     seconds.filter(|seconds| *seconds <= LONGEST_DURATION).ok_or_else(|| {
         Error::usage(format!("'{text}' is not a duration")).hint("write it as 90m, 2h30m, 3d, HH:MM:SS or D-HH:MM:SS")
     })
+}
+
+/// Completes `2h30` to `2h30m`: a last number with no unit has the next smaller one.
+fn with_last_unit(text: &str) -> String {
+    let before = text.trim_end_matches(|c: char| c.is_ascii_digit());
+    let smaller =
+        TIME_UNITS.windows(2).find(|units| before.len() < text.len() && before.trim_end().ends_with(units[0].0));
+    smaller.map_or(text.into(), |units| format!("{text}{}", units[1].0))
 }
 
 fn duration_parts(seconds: u64) -> impl Iterator<Item = (u64, &'static str)> {

@@ -46,7 +46,7 @@ pub static VIEW: View<Job> = View {
             .header("TIME USE")
             .shown(|job, _| small_gauge(job.time_efficiency())),
         C::key("gpus", |job, _| Value::count(job.gpus)).right(),
-        C::key("gpu_efficiency", |job, _| fraction(job.details().usage.gpu_utilization)).header("GPU USE"),
+        C::key("gpu_efficiency", |job, _| fraction(job.details().usage.gpu_utilization)).header("GPU PEAK"),
         C::key("peak_gpu_memory_bytes", |job, _| Value::bytes(job.details().usage.peak_gpu_memory_bytes)).right(),
         C::key("advice", |job, _| Value::text(advice_for(job))).header("NEXT TIME").cut(9),
         step::NESTED,
@@ -90,7 +90,10 @@ pub fn gauges(records: &[Job]) -> Vec<Line> {
         let share = spread(records.iter().map(share)).map(|[_, median, _]| median);
         let bar =
             share.map_or(String::new(), |share| format!("{} {:>3.0}%  ", text::bar(share, LONG_BAR), share * 100.0));
-        match records.iter().filter_map(used).count() {
+        let measured = records.iter().filter_map(used).count();
+        let started = records.iter().filter(|job| job.started_at.is_some()).count();
+        let rest = if measured < started { format!("{rest} ({measured} of {started} tasks measured)") } else { rest };
+        match measured {
             1 => format!("{bar}{}{rest}", show(median)),
             _ => format!("{bar}least {}, median {}, most {}{rest}", show(least), show(median), show(most)),
         }
@@ -116,7 +119,8 @@ pub fn gauges(records: &[Job]) -> Vec<Line> {
     ];
     if let Some(gpus) = job.gpus.filter(|gpus| *gpus > 0) {
         let busy = |job: &Job| Some(job.details().usage.gpu_utilization? * f64::from(job.gpus?));
-        let rest = of(Some(units::count(gpus.into(), "GPU"))) + " busy";
+        let when = if job.ended { " busy at the peak" } else { " busy now" };
+        let rest = of(Some(units::count(gpus.into(), "GPU"))) + when;
         lines.push(("GPU", gauge(|job| job.details().usage.gpu_utilization, &busy, |gpus| format!("{gpus:.1}"), rest)));
         let most = records.iter().filter_map(|job| job.details().usage.peak_gpu_memory_bytes).max();
         lines.extend(most.map(|bytes| ("GPU memory", units::size(bytes))));

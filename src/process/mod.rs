@@ -35,6 +35,8 @@ const BREATH: Duration = Duration::from_micros(150);
 const MOST_OUTPUT: usize = 2 << 30;
 
 /// Runs the call to its end or its deadline. `waiting` is told how long it has taken so far.
+///
+/// More than 2 GiB of output is an error of the kind `FileTooLarge`.
 pub fn run(call: &Call, timeout: Duration, waiting: impl Fn(Duration)) -> io::Result<Reply> {
     let (start, timeout) = (Instant::now(), call.patience.map_or(timeout, |own| own.min(timeout)));
     let mut child = Running::start(call)?;
@@ -61,7 +63,10 @@ pub fn run(call: &Call, timeout: Duration, waiting: impl Fn(Duration)) -> io::Re
         if call.enough.is_some_and(|enough| output.iter().any(|bytes| enough(bytes))) {
             break (Some(0), false);
         }
-        if start.elapsed() > timeout || output.iter().any(|bytes| bytes.len() > MOST_OUTPUT) {
+        if output.iter().any(|bytes| bytes.len() > MOST_OUTPUT) {
+            return Err(io::ErrorKind::FileTooLarge.into());
+        }
+        if start.elapsed() > timeout {
             break (None, true);
         }
         waiting(start.elapsed());

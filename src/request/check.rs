@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use crate::{
-    error::{Error, Result},
+    error::{Error, Result, unless_hidden},
     host::Host,
     model::{Asked, Submission, cluster::Queue, details::LogPaths, hosts, units},
     program::quote,
@@ -37,12 +37,12 @@ pub fn submission(host: &Host, scheduler: &dyn Scheduler, submission: &Submissio
         }
     }
     work_dir(host, &asked.work_dir)?;
-    asked.logs.iter().try_for_each(|path| log(host, path))
+    asked.logs.iter().try_for_each(|path| log(host, path, scheduler.makes_log_directories()))
 }
 
 pub fn queues<'a>(scheduler: &dyn Scheduler, queues: impl IntoIterator<Item = &'a str>) -> Result<()> {
     for queue in queues {
-        let mut known = scheduler.queue_names()?;
+        let Some(mut known) = unless_hidden(scheduler.queue_names())? else { break };
         known.dedup();
         if !known.iter().any(|name| name == queue) {
             return Err(Error::usage(format!("{} has no queue '{queue}'", scheduler.title()))
@@ -54,7 +54,7 @@ pub fn queues<'a>(scheduler: &dyn Scheduler, queues: impl IntoIterator<Item = &'
 
 /// The nodes as the scheduler spells them.
 pub fn nodes(scheduler: &dyn Scheduler, list: &str) -> Result<String> {
-    let known = scheduler.node_names()?;
+    let Some(known) = unless_hidden(scheduler.node_names())? else { return Ok(list.into()) };
     let spelt = |node: String| {
         let found = known.iter().find(|name| hosts::same(name, &node)).map(String::as_str);
         found.ok_or_else(|| Error::unknown("node", &node, known.iter().map(String::as_str)))
@@ -65,21 +65,33 @@ pub fn nodes(scheduler: &dyn Scheduler, list: &str) -> Result<String> {
 }
 
 pub fn work_dir(host: &Host, dir: &Path) -> Result<()> {
-    if host.is_dir(dir) {
+    if dir.is_absolute() && host.is_dir(dir) {
         return Ok(());
+    } else if dir.is_relative() {
+        // A path starts from the current directory, unless that has no name any more.
+        return Err(Error::usage("the current directory no longer exists, so the job could not start in it")
+            .hint("go to another with cd, or give --work-dir a full path"));
     }
     Err(Error::usage(format!("the directory {} does not exist, so the job could not start in it", dir.display()))
         .hint(format!("create it: mkdir -p {}", quote(&dir.to_string_lossy()))))
 }
 
 /// A job that cannot open its log fails, and has nowhere to say why.
-pub fn log(host: &Host, log: &Path) -> Result<()> {
+pub fn log(host: &Host, log: &Path, makes_directories: bool) -> Result<()> {
     let is_settled = |path: &&Path| !path.to_string_lossy().contains(LogPaths::ANY);
     let Some(dir) = log.ancestors().skip(1).find(is_settled) else { return Ok(()) };
     let fails =
         |why: String, hint: &str| Err(Error::usage(format!("{why}, so the job would fail with no log")).hint(hint));
     let written = if host.exists(log) { log } else { dir };
-    if !host.is_dir(dir) {
+    if makes_directories && (!host.is_dir(dir) || log.parent() != Some(dir)) {
+        match dir.ancestors().find(|nearest| host.exists(nearest)) {
+            Some(nearest) if !host.is_dir(nearest) || !host.may_write(nearest) => fails(
+                format!("you cannot make a directory in {}", nearest.display()),
+                "choose another place with --output",
+            ),
+            _ => Ok(()),
+        }
+    } else if !host.is_dir(dir) {
         let make = format!("create it: mkdir -p {}", quote(&dir.to_string_lossy()));
         fails(format!("the output directory {} does not exist", dir.display()), &make)
     } else if log.parent() != Some(dir) {

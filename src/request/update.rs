@@ -11,9 +11,10 @@ use crate::{
 
 /// `after` has the ids of `--after`, if it was given.
 pub fn prepare_update(site: &Site, ids: &[IdSpec], wanted: &mut Settings, after: Option<Vec<IdSpec>>) -> Result<()> {
-    check_paths(site, wanted)?;
-    let needs_scheduler = wanted.queue.is_some() || after.as_ref().is_some_and(|ids| !ids.is_empty());
+    let needs_scheduler =
+        wanted.queue.is_some() || wanted.output.is_some() || after.as_ref().is_some_and(|ids| !ids.is_empty());
     let schedulers = if needs_scheduler { schedulers_of(site, ids)? } else { Vec::new() };
+    check_paths(site, wanted, &schedulers)?;
     for scheduler in &schedulers {
         check::queues(*scheduler, wanted.queue.iter().flat_map(|list| list.split(',')))?;
     }
@@ -46,7 +47,7 @@ fn schedulers_of<'a>(site: &'a Site, ids: &[IdSpec]) -> Result<Vec<&'a dyn Sched
 }
 
 /// Also makes the output's path absolute: as in a submission, it starts from `--work-dir` or from here.
-fn check_paths(site: &Site, wanted: &mut Settings) -> Result<()> {
+fn check_paths(site: &Site, wanted: &mut Settings, schedulers: &[&dyn Scheduler]) -> Result<()> {
     let base = wanted.work_dir.as_ref().map_or_else(|| site.host.current_dir(), PathBuf::from);
     if wanted.work_dir.is_some() {
         check::work_dir(&site.host, &base)?;
@@ -55,7 +56,8 @@ fn check_paths(site: &Site, wanted: &mut Settings) -> Result<()> {
     let known = output.split("%%").map(|part| part.replace('%', &LogPaths::ANY.to_string()));
     let log = base.join(known.collect::<Vec<_>>().join("%"));
     let is_dir = output.ends_with('/') || site.host.is_dir(&log);
-    check::log(&site.host, &if is_dir { log.join(LogPaths::ANY.to_string()) } else { log })?;
+    let makes_directories = schedulers.iter().all(|scheduler| scheduler.makes_log_directories());
+    check::log(&site.host, &if is_dir { log.join(LogPaths::ANY.to_string()) } else { log }, makes_directories)?;
     let pattern = Path::new(&base.to_string_lossy().replace('%', "%%")).join(&*output);
     *output = PathBuf::from_iter(pattern.components()).to_string_lossy().into_owned() + if is_dir { "/" } else { "" };
     Ok(())

@@ -2,6 +2,7 @@
 
 mod batch;
 mod checks;
+mod index;
 mod objections;
 mod select;
 mod sge;
@@ -20,7 +21,9 @@ pub use self::{
 use crate::{
     error::{Error, Result},
     host::Host,
-    model::{Action, Asked, IdSpec, Job, Reading, Settings, State, Submission, Window, check::Check, cluster, units},
+    model::{
+        Action, Asked, IdSpec, Job, Reading, Settings, State, Submission, Time, Window, check::Check, cluster, units,
+    },
     process::{Call, Reply},
 };
 
@@ -77,6 +80,28 @@ pub trait Scheduler: Send + Sync {
 
     /// The new job, or one for each range of tasks that the scheduler cannot take together. A dry run gives none.
     fn submit(&self, submission: &Submission, asked: &Asked) -> Partial<IdSpec>;
+
+    /// Whether a job makes the missing directories of its output files when it starts.
+    fn makes_log_directories(&self) -> bool {
+        false
+    }
+
+    /// What to write in place of an id with one of Slurm's conditions before it, such as `afterany:12`.
+    fn dependency_hint(&self, condition: &str, id: &str) -> String {
+        let same = if condition == "afterany" { "so write" } else { "not on that condition; if that will do, write" };
+        format!("on {} --after waits for a job to end in any way, {same} --after {id}", self.title())
+    }
+
+    /// Whether its cancel command objects to a single job that has just ended by itself.
+    fn objects_to_late_cancel(&self) -> bool {
+        false
+    }
+
+    /// The records of jobs that were active a moment ago, with the ending of those that have ended since.
+    fn endings(&self, numbers: &[u32], since: Time) -> Result<Vec<Job>> {
+        let history = Some(Window { since, until: None });
+        Ok(self.list(&Query { history, ..Query::of_numbers(numbers.iter().copied()) })?.items)
+    }
 
     fn lag(&self) -> Result<Lag>;
 

@@ -2,9 +2,9 @@
 
 use std::collections::{HashMap, HashSet};
 
-use super::{NAMES, Partial, Purpose, Query, Scheduler, Site, site::joined};
+use super::{NAMES, Partial, Purpose, Query, Scheduler, Site, index::Index, site::joined};
 use crate::{
-    error::{Error, Result},
+    error::{Error, Result, unless_hidden},
     model::{IdSpec, Job, Part, Selection, State, TaskSet, hosts, job},
 };
 
@@ -34,7 +34,7 @@ pub(super) struct Records<'a> {
     pub failures: Vec<Error>,
     /// Whether any part of the scheduler answered.
     answered: bool,
-    by_number: HashMap<u32, Vec<usize>>,
+    index: Index,
 }
 
 impl<'a> Records<'a> {
@@ -50,11 +50,12 @@ impl<'a> Records<'a> {
     /// The position of each record that the id reaches, with its share of it.
     pub fn shares(&self, id: &IdSpec) -> Vec<(usize, Part)> {
         let Some(id) = self.reading(id) else { return Vec::new() };
-        self.numbered(id.number).filter_map(|(index, job)| Some((index, id.share_of(job)?))).collect()
+        let candidates = self.index.candidates(&id);
+        candidates.into_iter().filter_map(|index| Some((index, id.share_of(&self.jobs[index])?))).collect()
     }
 
     pub fn numbered(&self, number: u32) -> impl Iterator<Item = (usize, &Job)> {
-        self.by_number.get(&number).into_iter().flatten().map(|index| (*index, &self.jobs[*index]))
+        self.index.numbered(number).iter().map(|index| (*index, &self.jobs[*index]))
     }
 }
 
@@ -157,16 +158,12 @@ impl Site {
             let answered = answer.is_ok();
             let Partial { items: mut jobs, failures } =
                 answer.unwrap_or_else(|error| Partial { items: Vec::new(), failures: vec![error] });
-            let mut by_number: HashMap<u32, Vec<usize>> = HashMap::new();
             let prefix = self.prefix(scheduler.name());
-            for (index, job) in jobs.iter_mut().enumerate() {
+            for job in &mut jobs {
                 job.id.prefix = prefix;
-                if !ids.is_empty() {
-                    let numbers = [job.id.number].into_iter().chain(Some(job.handle).filter(|n| *n != job.id.number));
-                    numbers.for_each(|number| by_number.entry(number).or_default().push(index));
-                }
             }
-            all.push(Records { scheduler, jobs, failures, answered, by_number });
+            let index = if ids.is_empty() { Index::default() } else { Index::of(&jobs) };
+            all.push(Records { scheduler, jobs, failures, answered, index });
         }
         if all.iter().all(|records| !records.answered) {
             ids.iter().filter_map(|id| id.scheduler.as_deref()).try_for_each(|name| self.check_prefix(name))?;
@@ -221,7 +218,10 @@ impl Site {
             return Ok(());
         }
         let check = |what, unseen: Vec<&String>, list: fn(&dyn Scheduler) -> Result<Vec<String>>| {
-            let Some(known) = unseen.first().map(|_| self.gather(list)).transpose()? else { return Ok(()) };
+            if unseen.is_empty() {
+                return Ok(());
+            }
+            let Some(known) = unless_hidden(self.gather(list))? else { return Ok(()) };
             let is_known =
                 |name: &str| known.items.iter().any(|k| if what == "node" { hosts::same(k, name) } else { k == name });
             match unseen.into_iter().find(|name| !is_known(name) && known.failures.is_empty()) {

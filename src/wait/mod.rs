@@ -86,8 +86,9 @@ fn follow(site: &Site, ids: Vec<IdSpec>, deadline: Option<Instant>, is_done: fn(
         thread::sleep(left.map_or(pause, |left| left.min(pause)));
     }
     let hint = format!("'{} ls -a' lists your active and recent jobs", program::name());
-    let missing =
-        |track: &Track| Some(Error::refused(format!("{}: {}", track.id, track.missing.as_ref()?)).hint(&hint));
+    let missing = |track: &Track| {
+        Some(Error::refused(format!("{:.200}: {}", track.id.to_string(), track.missing.as_ref()?)).hint(&hint))
+    };
     Ok(Waited {
         jobs: records(&tracks),
         has_every_task: tracks.wanted().all(|track| track.has_every_task),
@@ -124,7 +125,8 @@ impl Waited {
             let (id, row) = (rollup::exact_id(*records), rollup::summary(records));
             let what = if row.ended { "did not complete" } else { "cannot start" };
             let why = Some(diagnosis::brief(&row, &viewer)).filter(|why| !why.is_empty());
-            let error = Error::refused(format!("{id} {what} ({})", why.unwrap_or(row.state.to_string())));
+            let error =
+                Error::refused(format!("{:.200} {what} ({})", id.to_string(), why.unwrap_or(row.state.to_string())));
             report::error(&error.hint(format!("'{name} why {}' says more", id.with_part(Default::default()))));
         }
         if groups.len() > MOST_LISTED {

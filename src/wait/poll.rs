@@ -23,7 +23,19 @@ pub struct Tracks {
 
 impl Tracks {
     pub fn new(ids: Vec<IdSpec>) -> Tracks {
-        Tracks { all: ids.into_iter().map(|id| Track::new(id, true)).collect(), lags: HashMap::new() }
+        let mut all = Vec::new();
+        let mut arrays: HashMap<IdSpec, Vec<TaskSet>> = HashMap::new();
+        for id in ids {
+            match id.part {
+                Part::Tasks(tasks) if id.dot.is_none() => {
+                    arrays.entry(IdSpec { part: Part::Whole, ..id }).or_default().push(tasks);
+                }
+                _ => all.push(Track::new(id, true)),
+            }
+        }
+        all.extend(arrays.into_iter().map(|(array, pieces)| Track::of_pieces(array, pieces)));
+        all.sort_by_key(|track| track.id.number);
+        Tracks { all, lags: HashMap::new() }
     }
 
     pub fn wanted(&self) -> impl Iterator<Item = &Track> {
@@ -45,8 +57,10 @@ impl Tracks {
             look_closely(site, &mut jobs);
         }
         self.hear(site, &jobs, missing.into_iter().collect(), failures.is_empty())?;
+        self.split_off_unseen();
         self.size_arrays(site);
         self.seek_lost_tasks(site);
+        self.split_off_unseen();
         self.follow_dependencies();
         self.judge(site, failures.is_empty());
         Ok(failures)
@@ -84,6 +98,11 @@ impl Tracks {
             track.hear(fresh, complete);
         }
         Ok(())
+    }
+
+    fn split_off_unseen(&mut self) {
+        let unseen: Vec<Track> = self.all.iter_mut().filter_map(Track::split_off_unseen).collect();
+        self.all.extend(unseen);
     }
 
     fn size_arrays(&mut self, site: &Site) {
@@ -168,9 +187,11 @@ impl Tracks {
     }
 }
 
-/// Sharpens the findings of the jobs whose listing does not say why they wait.
+/// Sharpens the findings of the jobs whose listing does not say why they wait, or gives no proof of it.
 fn look_closely(site: &Site, jobs: &mut Vec<Job>) {
-    let mut unexplained: Vec<Job> = jobs.extract_if(.., |job| job.finding == Finding::NotLookedUp).collect();
+    let lacks_proof =
+        |job: &mut Job| matches!(job.finding, Finding::NotLookedUp | Finding::Unproven(..) | Finding::Limit(_));
+    let mut unexplained: Vec<Job> = jobs.extract_if(.., lacks_proof).collect();
     site.inspect(&mut unexplained, |scheduler, jobs| scheduler.describe(jobs).and_then(|()| scheduler.explain(jobs)));
     jobs.append(&mut unexplained);
     job::sort(jobs);

@@ -17,6 +17,8 @@ pub enum Status {
 
 pub struct Track {
     pub id: IdSpec,
+    /// The tasks of each id that was given, where several ids of one array are followed as one.
+    pieces: Vec<TaskSet>,
     /// Otherwise it is followed only because a wanted job waits for it.
     pub is_wanted: bool,
     pub records: Vec<Job>,
@@ -64,6 +66,7 @@ impl Track {
     pub fn new(id: IdSpec, is_wanted: bool) -> Track {
         Track {
             id,
+            pieces: Vec::new(),
             is_wanted,
             records: Vec::new(),
             missing: None,
@@ -78,6 +81,26 @@ impl Track {
         }
     }
 
+    /// One track for several ids of one array, so that the work of a poll does not grow with their number.
+    pub fn of_pieces(array: IdSpec, pieces: Vec<TaskSet>) -> Track {
+        let id = IdSpec { part: Part::Tasks(TaskSet::union(&pieces)), ..array };
+        Track { pieces, ..Track::new(id, true) }
+    }
+
+    /// Gives the ids that no record mentions a track of their own, since each of them may name nothing.
+    pub fn split_off_unseen(&mut self) -> Option<Track> {
+        if self.pieces.len() < 2 || self.records.is_empty() || !self.was_complete {
+            return None;
+        }
+        let seen = TaskSet::union(self.records.iter().filter_map(|job| job.id.tasks()));
+        if self.id.part.tasks()?.without(&seen).is_empty() {
+            return None;
+        }
+        let unseen: Vec<TaskSet> = self.pieces.extract_if(.., |piece| piece.intersection(&seen).is_empty()).collect();
+        self.id.part = Part::Tasks(TaskSet::union(&self.pieces));
+        (!unseen.is_empty()).then(|| Track::of_pieces(self.id.clone(), unseen))
+    }
+
     pub fn active(&self) -> impl Iterator<Item = &Job> {
         self.records.iter().filter(|job| !job.ended)
     }
@@ -87,7 +110,12 @@ impl Track {
         let mut old = std::mem::take(&mut self.records);
         let starts: std::collections::HashMap<_, _> =
             old.iter().filter_map(|job| Some((&job.id, job.started_at?))).collect();
+        let first = old.iter().filter(|job| job.submitted_at.is_some()).min_by_key(|job| job.submitted_at);
         fresh.retain(|job| {
+            // Once a job is gone without a record, an older job with the same number may show in its place.
+            if first.is_some_and(|first| self.was_complete && job.ended && !first.overlaps(None, job.ended_at)) {
+                return false;
+            }
             let is_of_earlier_run = job.ended_at.zip(starts.get(&job.id)).is_some_and(|(end, start)| end < *start);
             // After these a job is often put back into the queue, of which accounting alone cannot tell.
             let may_be_requeued = !complete && matches!(job.state, State::NodeFailure | State::Preempted);

@@ -10,7 +10,8 @@ fn each_way_to_end_on_slurm_has_its_cause_and_words() {
         ("State=OUT_OF_MEMORY ExitCode=0:125", "out_of_memory", "asked for 500M"),
         ("State=PREEMPTED", "preempted", "make way"),
         ("State=NODE_FAIL", "node_failure", "(node01)"),
-        ("State=TIMEOUT", "timeout", "its limit was 1h"),
+        ("State=TIMEOUT ElapsedRaw=3610", "timeout", "its limit was 1h"),
+        ("State=TIMEOUT ElapsedRaw=100", "timeout", "before its time limit of 1h"),
         ("State=DEADLINE NodeList=", "timeout", "deadline"),
         ("State=FAILED ExitCode=0:4", "signal", "SIGILL"),
         ("State=FAILED ExitCode=9:0", "exit_code", "may record exit code 137 as 9"),
@@ -93,10 +94,8 @@ fn failed_array() -> Fake {
 #[test]
 fn one_tasks_log_does_not_diagnose_the_others() {
     let fake = failed_array();
-    fake.jobs("why 9 --json")
-        .ok()
-        .assert_fields(json!({"id": "9_1-2", "cause": "exit_code"}))
-        .assert_stdout_has("task 9_1 ran out");
+    let expected = json!([{"id": "9_1", "cause": "out_of_memory"}, {"id": "9_2", "cause": "exit_code"}]);
+    fake.jobs("why 9 --json").ok().assert_fields(expected);
     fake.jobs("why 9_1 --json").ok().assert_fields(json!({"cause": "out_of_memory"}));
 }
 

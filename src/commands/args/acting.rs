@@ -44,7 +44,7 @@ impl Acting {
             }
             (false, false) => Err(Error::usage("an action takes ids or filters, not both")
                 .hint(format!("pipe '{name} ls ID FILTERS --ids' into it, with - for the ids"))),
-            (false, true) => self.consent.perform(cx, action, &ids::read(&self.ids)?),
+            (false, true) => self.consent.perform(cx, action, &ids::read_for_action(cx, &self.ids)?),
             (true, false) => self.by_filter(cx, action, &self.filters.selection(cx, true)?),
         }
     }

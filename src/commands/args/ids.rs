@@ -6,15 +6,45 @@ use std::{
 };
 
 use crate::{
+    commands::Context,
     error::{Error, Result},
-    model::{IdSpec, id::MOST_IDS},
+    model::{IdSpec, Job, Selection, id::MOST_IDS},
 };
 
 /// Room for the longest list of ids that is allowed.
 const MOST_BYTES: u64 = 40 * MOST_IDS as u64;
 
+/// Few arrays have a task with a number as high as this, and most jobs have.
+const LIKELY_A_JOB: u32 = 1_000;
+
 /// Each id once, in the order given. `-` stands for the lines of stdin, all of which are checked.
 pub fn read(words: &[String]) -> Result<Vec<IdSpec>> {
+    parse(&lists(words)?)
+}
+
+/// The same for a command that changes something. It refuses `12_1,13` where 13 may well be meant as a job.
+pub fn read_for_action(cx: &Context, words: &[String]) -> Result<Vec<IdSpec>> {
+    let lists = lists(words)?;
+    let ids = parse(&lists)?;
+    let mut loose = Vec::new();
+    for list in &lists {
+        loose.extend(IdSpec::loose_tasks(list));
+    }
+    refuse_tasks_that_may_be_jobs(cx, &loose)?;
+    Ok(ids)
+}
+
+/// The ids of a flag, which an empty stdin must not turn into something else than it says.
+pub fn of_flag(cx: &Context, flag: &str, words: &[String]) -> Result<Vec<IdSpec>> {
+    match read_for_action(cx, words)? {
+        ids if ids.is_empty() && !words.is_empty() => Err(Error::usage(format!("no ids came from stdin for {flag}"))
+            .hint("check the command before the pipe; stdin can be read for only one argument")),
+        ids => Ok(ids),
+    }
+}
+
+/// The arguments and the lines of stdin, each of which is one id or a comma list of them.
+fn lists(words: &[String]) -> Result<Vec<String>> {
     let mut input = Vec::new();
     if words.iter().any(|word| word == "-") {
         let read = io::stdin().take(MOST_BYTES).read_to_end(&mut input);
@@ -27,25 +57,54 @@ pub fn read(words: &[String]) -> Result<Vec<IdSpec>> {
         return Err(Error::usage(format!("one command takes at most {MOST_IDS} ids"))
             .hint("write tasks as a range (12_1-1000), or select with a filter"));
     }
-    let (mut ids, mut seen) = (Vec::new(), HashSet::new());
+    // A space after a comma changes nothing, whether or not the shell has split `12, 13` into two words.
+    let mut lists: Vec<String> = Vec::new();
     for word in all() {
-        if word.split_whitespace().count() > 1
-            && word.split_whitespace().all(|id| IdSpec::parse_list(id).is_ok())
-            && !word.contains(',')
-        {
-            return Err(Error::usage(format!("'{:.60}' is several ids", word.trim()))
-                .hint("give one id a line, or join them with commas"));
+        let word = word.split(',').map(str::trim).collect::<Vec<_>>().join(",");
+        match lists.last_mut().filter(|list| list.ends_with(',')) {
+            Some(list) => *list += &word,
+            None => lists.push(word),
         }
-        ids.extend(IdSpec::parse_list(word)?.into_iter().filter(|id| seen.insert(id.clone())));
+    }
+    Ok(lists)
+}
+
+fn parse(lists: &[String]) -> Result<Vec<IdSpec>> {
+    let (mut ids, mut seen) = (Vec::new(), HashSet::new());
+    for list in lists {
+        if list.contains(char::is_whitespace) && list.split_whitespace().all(|id| IdSpec::parse_list(id).is_ok()) {
+            return Err(Error::usage(format!("'{list:.60}' is several ids"))
+                .hint("give each id as an argument of its own, without quotes around them, or one id a line"));
+        }
+        ids.extend(IdSpec::parse_list(list)?.into_iter().filter(|id| seen.insert(id.clone())));
     }
     Ok(ids)
 }
 
-/// The ids of a flag, which an empty stdin must not turn into something else than it says.
-pub fn of_flag(flag: &str, words: &[String]) -> Result<Vec<IdSpec>> {
-    match read(words)? {
-        ids if ids.is_empty() && !words.is_empty() => Err(Error::usage(format!("no ids came from stdin for {flag}"))
-            .hint("check the command before the pipe; stdin can be read for only one argument")),
-        ids => Ok(ids),
+/// Each of `loose` is a task that was written as a bare number after a comma.
+fn refuse_tasks_that_may_be_jobs(cx: &Context, loose: &[(IdSpec, u32)]) -> Result<()> {
+    if loose.is_empty() {
+        return Ok(());
     }
+    let own = cx.site.select(&Selection { users: vec![cx.host.user()?.into()], ..Selection::default() }, false)?.jobs;
+    let active: HashSet<u32> = own.iter().map(|job| job.id.number).collect();
+    let suspects: Vec<_> =
+        loose.iter().filter(|(array, task)| active.contains(task) && *task != array.number).collect();
+    if suspects.is_empty() {
+        return Ok(());
+    }
+    let arrays =
+        cx.site.select(&Selection::of_ids(suspects.iter().map(|(array, _)| array.clone()).collect()), false)?;
+    for (array, number) in suspects {
+        let has_it =
+            |job: &Job| job.id.number == array.number && job.id.tasks().is_some_and(|tasks| tasks.contains(*number));
+        if *number >= LIKELY_A_JOB || !arrays.jobs.iter().any(has_it) {
+            return Err(Error::usage(format!("{number} could be your job {number}, or a task of array {array}")).hint(
+                format!(
+                    "for the job put a space before {number} in place of the comma; for the task write {array}_{number}"
+                ),
+            ));
+        }
+    }
+    Ok(())
 }

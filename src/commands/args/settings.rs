@@ -117,11 +117,11 @@ impl SettingFlags {
     }
 
     /// The ids of `--after`, if it was given.
-    pub fn after(&self) -> Result<Option<Vec<IdSpec>>> {
+    pub fn after(&self, cx: &Context) -> Result<Option<Vec<IdSpec>>> {
         match &self.after[..] {
             [] => Ok(None),
             [only] if only.eq_ignore_ascii_case("none") => Ok(Some(Vec::new())),
-            words => ids::of_flag("--after", words).map(Some),
+            words => ids::of_flag(cx, "--after", words).map(Some),
         }
     }
 }

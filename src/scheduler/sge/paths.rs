@@ -37,10 +37,13 @@ pub fn path(sge: &Sge, job: &Job, template: &str, base: &Path, home: &str, strea
     let task = job.id.tasks().map(|_| format!(".{}", task_text(job))).unwrap_or_default();
     let is_directory = template.is_empty() || template.ends_with('/') || sge.host.is_dir(&named);
     let path = if is_directory { named.join(format!("{}.{stream}{}{task}", job.name, job.id.number)) } else { named };
-    LogPath {
-        text: path.components().collect::<PathBuf>().to_string_lossy().into_owned(),
-        carries_id: is_directory || template.split("$$").any(|part| part.contains("$JOB_ID")),
-    }
+    let text = path.components().collect::<PathBuf>().to_string_lossy().into_owned();
+    let marked: Vec<String> =
+        template.split("$$").map(|part| part.replace("$JOB_ID", &LogPath::ID.to_string())).collect();
+    let marked = expand(&marked.join("$$"), job, home, |_| None);
+    let has_id =
+        if text.contains(LogPaths::ANY) { LogPath::sets_id_apart(&marked) } else { marked.contains(LogPath::ID) };
+    LogPath { text, carries_id: is_directory || has_id }
 }
 
 /// Until there is one task, the variable is left as it is.

@@ -1,6 +1,6 @@
 //! scancel and scontrol: acting on jobs, and reading which of them were refused.
 
-use super::{Slurm, update};
+use super::{Slurm, config, trial, update};
 use crate::{
     error::{Error, Result},
     model::{
@@ -37,8 +37,10 @@ pub fn cautions(action: &Action, targets: &[Target]) -> Vec<Caution> {
 }
 
 pub fn act(slurm: &Slurm, action: &Action, targets: &[Target]) -> Vec<Answer> {
-    let mut answers: Vec<Answer> =
-        targets.iter().map(|target| obstacle(action, target).map_or(Answer::Accepted, Answer::Refused)).collect();
+    let mut answers: Vec<Answer> = targets
+        .iter()
+        .map(|target| obstacle(slurm, action, target).map_or(Answer::Accepted, Answer::Refused))
+        .collect();
     let (mut plan, mut singly) = (Batch::new(), Batch::new());
     for (target, answer) in targets.iter().zip(&mut answers).filter(|(_, answer)| **answer == Answer::Accepted) {
         match action {
@@ -118,9 +120,13 @@ fn general_objection(reply: &Reply) -> String {
 }
 
 /// What Slurm would do to more than was named, or would silently not do.
-fn obstacle(action: &Action, target: &Target) -> Option<String> {
+fn obstacle(slurm: &Slurm, action: &Action, target: &Target) -> Option<String> {
     if let Action::Update(wanted) = action {
-        return update::obstacle(wanted, target);
+        // Slurm takes such an update without a word, and the job then waits for ever.
+        let changes_nodes = wanted.queue.is_some() || wanted.cpus.is_some() || wanted.memory_bytes.is_some();
+        let lack = || trial::lack(slurm, target.job(), wanted);
+        return update::obstacle(wanted, target)
+            .or_else(|| (changes_nodes && slurm.host.user() != Ok("root")).then(lack)?);
     }
     let job = target.job();
     if job.id.part == Part::Component(0) && !target.is_whole() && target.step().is_none() {
@@ -133,6 +139,15 @@ fn obstacle(action: &Action, target: &Target) -> Option<String> {
     {
         let whole = job.id.with_part(Part::Whole);
         return Some(format!("Slurm would end that step in every part of the job; name {whole}.{step} to do that"));
+    }
+    // slurmctld drops the step's number when it passes the request on to the components.
+    let is_on_first_component = target.jobs().iter().any(|job| job.id.part == Part::Component(0));
+    if is_fatal && is_on_first_component && target.step().is_some() && config::is_at_least(slurm, (25, 11)) {
+        return Some(format!(
+            "this version of Slurm would cancel the whole heterogeneous job; '{} kill {} --signal TERM' asks only the step to end",
+            program::name(),
+            target.label()
+        ));
     }
     let is_started_step = |label: &str| label.starts_with(|c: char| c.is_ascii_digit());
     let has_steps = |job: &Job| job.details().steps.iter().any(|step| is_started_step(&step.label));
@@ -156,9 +171,12 @@ fn for_admins(action: &Action, target: &Target) -> Answer {
     let instead = |signal| format!("{} kill --signal {signal} --batch {}", program::name(), target.label());
     Answer::Refused(match action {
         Action::Suspend => {
-            format!("only an admin may suspend a Slurm job; '{}' stops it, but its time runs on", instead("STOP"))
+            format!(
+                "only an admin may suspend a job on this Slurm; '{}' stops it, but its time runs on",
+                instead("STOP")
+            )
         }
-        Action::Resume => "only an admin may resume a Slurm job; ask your cluster's support".into(),
+        Action::Resume => "only an admin may resume a job on this Slurm; ask your cluster's support".into(),
         Action::Release => "an admin holds it, and only an admin may release it".into(),
         Action::Update(wanted) => update::denial(wanted, target),
         _ => format!("only an admin may {} it", action.name()),

@@ -16,7 +16,9 @@ use crate::{
 pub const CONTROLLER: &str = "Slurm's controller (slurmctld)";
 pub const DATABASE: &str = "Slurm's accounting database (slurmdbd)";
 pub const NODES: &str = "a Slurm compute node (slurmd)";
+pub const AUTHENTICATION: &str = "Slurm's authentication service";
 pub const MUNGE: &str = "Slurm's authentication service (munged)";
+const SACK: &str = "Slurm's authentication service (sackd)";
 
 /// Defaults for formats and filters, which would change what is listed and even what is cancelled.
 const UNSET: &[&str] = &[
@@ -36,7 +38,16 @@ const SET: &[(&str, &str)] = &[("SLURM_TIME_FORMAT", "%s"), ("SLURM_BITSTR_LEN",
 
 const NO_CLUSTER: [&str; 3] =
     ["Could not establish a configuration source", "Unable to process configuration file", "s_p_parse_file"];
-const MUNGE_DOWN: [&str; 3] = ["Munge encode failed", "munged", "Protocol authentication error"];
+/// What is said when credentials fail, the most exact first, and the part to blame.
+const NO_CREDENTIAL: [(&str, &str); 4] = [
+    ("any sack sockets", SACK),
+    ("Munge encode failed", MUNGE),
+    ("munged", MUNGE),
+    ("Protocol authentication error", AUTHENTICATION),
+];
+/// A configless client gets its configuration from the controller. It says this when it knows of one and fails.
+const NO_CONFIGURATION_SENT: &str = "failed to fetch remote configs";
+const DENIED: &str = "Access/permission denied";
 const UNREACHABLE: [&str; 7] = [
     "Unable to contact slurm controller",
     "Socket timed out",
@@ -62,9 +73,19 @@ fn looks_like_a_job(line: &str) -> bool {
     words.next().and_then(values::id).is_some() && words.any(|word| values::state(word).is_some())
 }
 
+/// Whether the line says that the site hides its nodes or partitions (PrivateData). squeue lists jobs all the same.
+fn is_about_hidden_part(line: &str) -> bool {
+    line.contains(DENIED) && (line.contains("slurm_load_partitions") || line.contains("slurm_load_node"))
+}
+
 /// The first line of stderr that holds one of these phrases.
 pub fn saying<'a>(reply: &'a Reply, phrases: &[&str]) -> Option<&'a str> {
     phrases.iter().find_map(|phrase| reply.stderr.lines().find(|line| line.contains(phrase)))
+}
+
+pub fn hidden(what: &str) -> Error {
+    Error::new(Kind::Hidden, format!("this site hides Slurm's {what} from users (PrivateData)"))
+        .hint("ask its administrators")
 }
 
 impl Slurm {
@@ -96,13 +117,17 @@ impl Slurm {
     /// Runs a command whose exit code the caller will judge. It is an error only if Slurm was not reached.
     pub(super) fn reach(&self, call: &Call) -> Result<Arc<Reply>> {
         let (reply, munge_is_silent) = munge::run_and_watch(self, call)?;
-        if let Some(line) = saying(&reply, &NO_CLUSTER).filter(|_| !reply.succeeded()) {
+        let is_configless = saying(&reply, &[NO_CONFIGURATION_SENT]).is_some()
+            || (self.host.var("SLURM_CONF_SERVER").is_some() && saying(&reply, &["failed to fetch config"]).is_some());
+        if let Some(line) = saying(&reply, &NO_CLUSTER).filter(|_| !reply.succeeded() && !is_configless) {
             return Err(Error::new(Kind::Absent, format!("Slurm is installed but has no cluster ({line})")));
         }
         // A wrapper can lose the exit code, and a retry that succeeded leaves its complaint behind.
         let failed = !reply.succeeded() || is_blank(call, &reply);
-        let (part, said) = match (saying(&reply, &MUNGE_DOWN), saying(&reply, &UNREACHABLE)) {
-            (Some(line), _) if failed => (MUNGE, Some(line)),
+        let credential = NO_CREDENTIAL.iter().find_map(|(phrase, part)| Some((*part, saying(&reply, &[phrase])?)));
+        let (part, said) = match (credential, saying(&reply, &UNREACHABLE)) {
+            (Some((part, line)), _) if failed => (part, Some(line)),
+            (_, line) if failed && is_configless => (CONTROLLER, line.or(reply.stderr.lines().next())),
             (_, Some(line)) if failed => (call.daemon, Some(line)),
             _ if munge_is_silent => (MUNGE, None),
             _ if reply.code.is_none() => (call.daemon, reply.stderr.lines().last()),
@@ -115,8 +140,15 @@ impl Slurm {
     pub(super) fn ask(&self, call: &Call) -> Result<Arc<Reply>> {
         let reply = self.reach(call)?;
         // One unknown job or user is an empty list. Whether that is a slip of the user's is settled elsewhere.
-        let is_nothing_there = |line: &str| NOTHING_THERE.iter().any(|phrase| line.contains(phrase));
-        let complaint = saying(&reply, &LOAD_FAILED).filter(|_| is_blank(call, &reply));
+        let is_noise =
+            |line: &str| NOTHING_THERE.iter().any(|phrase| line.contains(phrase)) || is_about_hidden_part(line);
+        if call.program == "sinfo" && is_blank(call, &reply) && reply.stderr.lines().any(is_about_hidden_part) {
+            let what = if reply.stderr.contains("slurm_load_node") { "nodes" } else { "partitions" };
+            return Err(hidden(what));
+        }
+        let is_complaint =
+            |line: &&str| LOAD_FAILED.iter().any(|phrase| line.contains(phrase)) && !is_about_hidden_part(line);
+        let complaint = reply.stderr.lines().find(is_complaint).filter(|_| is_blank(call, &reply));
         if (!reply.succeeded() || complaint.is_some()) && saying(&reply, &NOTHING_THERE).is_none() {
             return Err(outage(&self.host, call.daemon, call, &reply, complaint.or(reply.stderr.lines().last())));
         }
@@ -127,7 +159,7 @@ impl Slurm {
             ))
             .hint(format!("put Slurm's own {} first on PATH, ahead of any wrapper", call.program)));
         }
-        pass_on_warnings(&self.host, call, &reply, is_nothing_there);
+        pass_on_warnings(&self.host, call, &reply, is_noise);
         Ok(reply)
     }
 

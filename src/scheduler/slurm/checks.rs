@@ -2,8 +2,8 @@
 
 use super::{
     Slurm,
-    call::{DATABASE, MUNGE, saying},
-    munge, sacct, squeue,
+    call::{AUTHENTICATION, DATABASE, MUNGE, saying},
+    config, munge, sacct, squeue,
     values::{self, setting},
 };
 use crate::{
@@ -45,11 +45,12 @@ pub fn checks(slurm: &Slurm) -> Result<Vec<Check>> {
     let controller = || slurm.ask(&squeue::call(slurm, "ping", &[1], &["JobID"])?);
     let (((controller, settings), (database, limits)), (munge, version)) = both(
         || both(|| both(controller, || config(scontrol)), || both(|| keeps_accounts(slurm), || config(sacctmgr))),
-        || both(|| munge::ping(slurm, None), || squeue::version(slurm)),
+        || both(|| munge::ping(slurm, None), || config::version(slurm)),
     );
     let mut checks = vec![commands(&slurm.host, version.as_deref(), &COMMANDS)];
     let has_answered = controller.is_ok() || database == Ok(true);
-    let munge = munge.or_else(|| controller.clone().err().filter(|error| error.message.starts_with(MUNGE)).map(Err));
+    let munge =
+        munge.or_else(|| controller.clone().err().filter(|error| error.message.starts_with(AUTHENTICATION)).map(Err));
     let silent = |name, error: &Error, native| match &munge {
         Some(Err(_)) if !has_answered => Check::broken(name, "cannot be asked without authentication", "see above"),
         _ => Check::silent(name, error, native),
@@ -57,7 +58,11 @@ pub fn checks(slurm: &Slurm) -> Result<Vec<Check>> {
     checks.extend(match &munge {
         _ if has_answered => Some(Check::fine("authentication", "your credentials are accepted")),
         Some(Ok(())) => Some(Check::fine("authentication", format!("{MUNGE} answers"))),
-        Some(Err(error)) => Some(Check::silent("authentication", error, "munge -n")),
+        Some(Err(error)) => Some(Check::silent(
+            "authentication",
+            error,
+            if error.message.starts_with(MUNGE) { "munge -n" } else { "squeue" },
+        )),
         None => None,
     });
     let about = |config: &Option<String>, name, label| {
@@ -90,6 +95,13 @@ pub fn checks(slurm: &Slurm) -> Result<Vec<Check>> {
         }
     });
     checks.extend(settings.iter().flat_map(|settings| ruled_out(settings, limits.as_deref().unwrap_or_default())));
+    checks.extend(settings.and_then(|_| config::records_gpus(slurm)).filter(|is_recorded| !is_recorded).map(|_| {
+        Check::limited(
+            "gpus",
+            "accounting does not record GPUs, so those of an ended job are unknown once the controller forgets it",
+            "an administrator can add gres/gpu to AccountingStorageTRES",
+        )
+    }));
     Ok(checks)
 }
 

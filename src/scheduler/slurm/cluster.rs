@@ -5,12 +5,16 @@
 
 use std::collections::HashMap;
 
-use super::{NAME, Slurm, call::saying, node, values};
+use super::{
+    NAME, Slurm,
+    call::{hidden, saying},
+    free, node, values,
+};
 use crate::{
-    error::{Error, Kind, Result},
+    error::{Error, Result, unless_hidden},
     model::{
         Text,
-        cluster::{Node, Queue, QueueState, Reservation, total},
+        cluster::{Free, Node, Queue, QueueState, Reservation, total},
         units::digits,
     },
     parallel::both,
@@ -33,11 +37,10 @@ pub fn list(field: &str) -> Vec<Text> {
 }
 
 /// Reads each line that starts with `key`. Others are a site's banner, or the rest of a comment.
-fn show<T>(slurm: &Slurm, what: &str, key: &str, read: impl Fn(&str) -> Option<T>) -> Result<Vec<T>> {
+pub fn show<T>(slurm: &Slurm, what: &str, key: &str, read: impl Fn(&str) -> Option<T>) -> Result<Vec<T>> {
     let call = slurm.call("scontrol")?.topic(what).args(["--all", "--details", "--oneliner", "show", what]);
     if saying(&*slurm.reach(&call)?, &["Access/permission denied"]).is_some() {
-        return Err(Error::refused(format!("this site hides Slurm's {what} from users (PrivateData)"))
-            .hint("ask its administrators"));
+        return Err(hidden(what));
     }
     let output = &slurm.ask(&call)?.stdout;
     let records: Vec<Option<T>> = output.lines().filter(|line| line.starts_with(key)).map(read).collect();
@@ -53,21 +56,28 @@ fn show<T>(slurm: &Slurm, what: &str, key: &str, read: impl Fn(&str) -> Option<T
     Ok(records.into_iter().flatten().collect())
 }
 
-fn nodes_and_partitions(slurm: &Slurm) -> (Result<Vec<Node>>, Result<Vec<Queue>>) {
-    both(|| show(slurm, "nodes", "NodeName=", node::read), || show(slurm, "partitions", "PartitionName=", partition))
+/// The nodes as scontrol has them, and the line of each partition.
+pub fn nodes_and_partitions(slurm: &Slurm) -> (Result<Vec<Node>>, Result<Vec<String>>) {
+    let whole = |line: &str| partition(line).map(|_| line.to_string());
+    both(|| show(slurm, "nodes", "NodeName=", node::read), || show(slurm, "partitions", "PartitionName=", whole))
 }
 
-/// What a site hides is left out; any other failure is one.
-fn unless_hidden<T>(records: Result<Vec<T>>) -> Result<Option<Vec<T>>> {
-    records.map(Some).or_else(|error| if error.kind == Kind::Refused { Ok(None) } else { Err(error) })
+/// The nodes with what a new job could have on each, and the queues. Either may be hidden.
+fn nodes_and_queues(slurm: &Slurm) -> (Result<Vec<Node>>, Result<Vec<Queue>>) {
+    let reservations = || show(slurm, "reservations", "ReservationName=", |line| Some(line.to_string()));
+    let (reservations, (mut nodes, partitions)) = both(reservations, || nodes_and_partitions(slurm));
+    if let Ok(nodes) = &mut nodes {
+        free::correct(slurm, nodes, partitions.as_deref().unwrap_or_default(), &reservations.unwrap_or_default());
+    }
+    (nodes, partitions.map(|lines| lines.iter().filter_map(|line| partition(line)).collect()))
 }
 
 pub fn nodes(slurm: &Slurm) -> Result<Vec<Node>> {
-    let (nodes, partitions) = nodes_and_partitions(slurm);
+    let (nodes, queues) = nodes_and_queues(slurm);
     let mut nodes = nodes?;
-    let Some(mut closed) = unless_hidden(partitions)? else { return Ok(nodes) };
+    let Some(mut closed) = unless_hidden(queues)? else { return Ok(nodes) };
     closed.retain(|queue| !matches!(queue.state, QueueState::Up | QueueState::Unknown));
-    for node in nodes.iter_mut().filter(|node| node.cpus_free > Some(0)) {
+    for node in nodes.iter_mut().filter(|node| node.cpus_free > Some(0) || !node.free_in.is_empty()) {
         node.room_in =
             closed.iter().filter(|queue| node.is_in(&queue.name)).map(|queue| (queue.name.clone(), 0)).collect();
         if node.room_in.len() == node.queues.len() {
@@ -78,8 +88,8 @@ pub fn nodes(slurm: &Slurm) -> Result<Vec<Node>> {
 }
 
 pub fn queues(slurm: &Slurm) -> Result<Vec<Queue>> {
-    let (nodes, partitions) = nodes_and_partitions(slurm);
-    let mut queues = partitions?;
+    let (nodes, queues) = nodes_and_queues(slurm);
+    let mut queues = queues?;
     let Some(nodes) = unless_hidden(nodes)? else { return Ok(queues) };
     let mut members: HashMap<&str, Vec<&Node>> = HashMap::new();
     for node in &nodes {
@@ -89,8 +99,10 @@ pub fn queues(slurm: &Slurm) -> Result<Vec<Queue>> {
         let members = members.remove(&*queue.name).unwrap_or_default();
         let sum = |amount: fn(&Node) -> Option<u32>| total(members.iter().map(|node| amount(node)));
         (queue.cpus, queue.gpus) = (sum(|node| node.cpus), sum(|node| node.gpus));
+        let free =
+            |amount: fn(Free) -> Option<u32>| total(members.iter().map(|node| amount(node.free_for(&queue.name))));
         (queue.cpus_free, queue.gpus_free) = match queue.state {
-            QueueState::Up => (sum(|node| node.cpus_free), sum(|node| node.gpus_free)),
+            QueueState::Up => (free(|free| free.cpus), free(|free| free.gpus)),
             QueueState::Unknown => (None, None),
             _ => (Some(0), Some(0)),
         };

@@ -1,8 +1,8 @@
 //! One list from the controller and from accounting, which lags behind it.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
-use super::{Slurm, call::MUNGE, sacct, squeue, steps};
+use super::{Slurm, call::AUTHENTICATION, config, reuse, sacct, squeue, steps};
 use crate::{
     error::{Error, Kind, Result},
     model::{Finding, Job, State, Step, hosts, job::fill_in, signal::Signal},
@@ -31,9 +31,7 @@ fn may_lack_others_jobs(slurm: &Slurm, query: &Query, jobs: &[Job]) -> bool {
 
 /// Slurm leaves hidden jobs out without a word, so only its settings tell.
 fn hides_jobs(slurm: &Slurm) -> bool {
-    let ask = || slurm.reach(&slurm.call("scontrol")?.topic("config").args(["show", "config"]));
-    let hides = |line: &str| line.starts_with("PrivateData") && line.contains("jobs");
-    slurm.host.user() != Ok("root") && ask().is_ok_and(|reply| reply.stdout.lines().any(hides))
+    slurm.host.user() != Ok("root") && config::has(slurm, "PrivateData", "jobs") == Some(true)
 }
 
 fn from_both(slurm: &Slurm, query: &Query) -> Result<Partial<Job>> {
@@ -44,7 +42,7 @@ fn from_both(slurm: &Slurm, query: &Query) -> Result<Partial<Job>> {
         let live = squeue::jobs(slurm, query, true);
         let numbers = live.as_ref().map_or_else(|_| query.numbers.clone(), |live| query.unsettled_by(&live.items));
         // Without munged, accounting would only take another time-out to fail too.
-        let is_final = |error: &Error| error.kind != Kind::Unavailable || error.message.starts_with(MUNGE);
+        let is_final = |error: &Error| error.kind != Kind::Unavailable || error.message.starts_with(AUTHENTICATION);
         if numbers.is_empty() || live.as_ref().is_err_and(is_final) {
             return live;
         }
@@ -85,12 +83,14 @@ fn in_any_state(slurm: &Slurm, query: &Query) -> Result<Partial<Job>> {
 }
 
 /// The controller's record wins, since it is newer and its exit code is whole.
-fn merge(slurm: &Slurm, query: &Query, live: &mut Vec<Job>, past: Vec<Job>) -> Result<()> {
-    let only_in_accounts = |job: &&Job| matches!(job.finding, Finding::Cancelled(Some(_)) | Finding::StepFailed);
-    let findings: HashMap<_, _> = past.iter().filter(only_in_accounts).map(|job| (&job.id, job)).collect();
+fn merge(slurm: &Slurm, query: &Query, live: &mut Vec<Job>, mut past: Vec<Job>) -> Result<()> {
+    reuse::drop_older_submissions(slurm, live, &mut past);
+    let remembered: HashSet<u32> = live.iter().filter(|job| job.ended).map(|job| job.id.number).collect();
+    let recorded: HashMap<_, _> =
+        past.iter().filter(|job| remembered.contains(&job.id.number)).map(|job| (&job.id, job)).collect();
     for job in live.iter_mut().filter(|job| job.ended) {
-        if let Some(recorded) = findings.get(&job.id).filter(|recorded| recorded.state == job.state) {
-            job.finding = recorded.finding.clone();
+        if let Some(row) = recorded.get(&job.id).filter(|row| job.overlaps(row.submitted_at, row.ended_at)) {
+            add_from_accounting(job, row);
         }
     }
     let (ended, unended): (Vec<Job>, Vec<Job>) = past.into_iter().partition(|job| job.ended);
@@ -111,14 +111,28 @@ fn merge(slurm: &Slurm, query: &Query, live: &mut Vec<Job>, past: Vec<Job>) -> R
     Ok(())
 }
 
-/// Without cgroups, a job that passes its memory is only "failed, signal 9". Its steps tell the rest.
+/// Only accounting knows who cancelled a job, how its steps ended and whether it was resized.
+fn add_from_accounting(job: &mut Job, row: &Job) {
+    if row.native_state != job.native_state {
+        return;
+    }
+    if matches!(row.finding.plain(), Finding::Cancelled(Some(_)) | Finding::StepFailed | Finding::OutOfMemory) {
+        job.end(row.state, row.finding.clone());
+    }
+    if row.details().has_failed_step || row.details().was_resized {
+        let details = job.details_mut();
+        (details.has_failed_step, details.was_resized) = (row.details().has_failed_step, row.details().was_resized);
+    }
+}
+
+/// A job that passes its memory may only be "failed": by signal 9 without cgroups, or by srun's exit code with them.
+/// Its steps tell the rest.
 fn find_memory_kills(slurm: &Slurm, jobs: &mut [Job]) -> Result<()> {
     const MOST_CHECKED: usize = 2_000;
     // A script whose step was killed exits with 137, which accounting may keep as 9.
-    let killed = |job: &&mut Job| {
-        job.state == State::Failed && (job.signal == Some(Signal::KILL) || matches!(job.exit_code, Some(9 | 137)))
-    };
-    let mut suspects: Vec<&mut Job> = jobs.iter_mut().rev().filter(killed).take(MOST_CHECKED).collect();
+    let killed = |job: &Job| job.signal == Some(Signal::KILL) || matches!(job.exit_code, Some(9 | 137));
+    let is_suspect = |job: &&mut Job| job.state == State::Failed && (killed(job) || job.details().has_failed_step);
+    let mut suspects: Vec<&mut Job> = jobs.iter_mut().rev().filter(is_suspect).take(MOST_CHECKED).collect();
     let recorded = steps::recorded(slurm, suspects.iter().map(|job| job.id.number))?;
     for job in &mut suspects {
         let on_one_node = job.memory_bytes.map(|bytes| bytes / u64::from(job.node_count.unwrap_or(1).max(1)));
@@ -127,7 +141,8 @@ fn find_memory_kills(slurm: &Slurm, jobs: &mut [Job]) -> Result<()> {
             let nodes = hosts::expand(&step.nodes).map_or(1, |names| names.len().max(1)) as u64;
             step.usage.peak_memory_bytes.zip(on_one_node).is_some_and(|(peak, limit)| peak / nodes >= limit)
         };
-        if recorded.get(&job.handle).is_some_and(|steps| steps.iter().any(filled_its_nodes)) {
+        let is_memory_kill = |step: &Step| step.state == State::OutOfMemory || (killed(job) && filled_its_nodes(step));
+        if steps::of_run(job, &recorded).any(is_memory_kill) {
             job.end(State::OutOfMemory, Finding::OutOfMemory.inferred());
         }
     }

@@ -4,8 +4,14 @@ mod act;
 mod call;
 mod checks;
 mod cluster;
+mod config;
+mod cpu_request;
 mod describe;
 mod explain;
+mod free;
+mod gpu_flags;
+mod gres;
+mod limits;
 mod list;
 mod munge;
 mod node;
@@ -15,14 +21,18 @@ mod properties;
 mod reason;
 #[cfg(test)]
 mod reason_tests;
+mod reuse;
 mod sacct;
 mod sbatch;
 mod script;
+mod show;
 mod squeue;
 mod steps;
 mod table;
+mod trial;
 mod update;
 mod values;
+mod verdict;
 
 use std::{path::Path, sync::Arc, time::Duration};
 
@@ -31,7 +41,7 @@ use crate::{
     error::Result,
     host::Host,
     model::{
-        Action, Asked, IdSpec, Job, Reading, Settings, State, Submission,
+        Action, Asked, IdSpec, Job, Reading, Settings, State, Submission, Time,
         check::Check,
         cluster::{Node, Queue, Reservation},
     },
@@ -90,7 +100,9 @@ impl Scheduler for Slurm {
     }
 
     fn measure(&self, jobs: &mut [Job]) -> Result<()> {
-        steps::measure(self, jobs)
+        let measured = steps::measure(self, jobs);
+        cpu_request::fill(self, jobs);
+        measured
     }
 
     fn explain(&self, jobs: &mut [Job]) -> Result<()> {
@@ -134,6 +146,28 @@ impl Scheduler for Slurm {
             Ok(id) => Vec::from_iter(id).into(),
             Err(error) => Partial { items: Vec::new(), failures: vec![error] },
         }
+    }
+
+    fn makes_log_directories(&self) -> bool {
+        config::is_at_least(self, (23, 2))
+    }
+
+    fn dependency_hint(&self, condition: &str, id: &str) -> String {
+        if condition == "afterok" {
+            return format!("give the id alone: --after {id}");
+        }
+        format!(
+            "--after waits for a success; for {condition}, give submit --native=--dependency={condition}:{id}, \
+             or run 'scontrol update JobId=JOB Dependency={condition}:{id}'"
+        )
+    }
+
+    fn objects_to_late_cancel(&self) -> bool {
+        true
+    }
+
+    fn endings(&self, numbers: &[u32], _: Time) -> Result<Vec<Job>> {
+        Ok(squeue::jobs(self, &Query::of_numbers(numbers.iter().copied()), true)?.items)
     }
 
     fn lag(&self) -> Result<Lag> {

@@ -3,7 +3,7 @@
 use super::{
     NAME,
     cluster::{list, pick},
-    values,
+    gres, values,
 };
 use crate::model::{
     cluster::{Node, NodeState},
@@ -77,12 +77,13 @@ pub fn read(line: &str) -> Option<Node> {
     let (cpus, used) = (digits::<u32>(usable).or(digits(all))?, digits::<u32>(used)?);
     let bytes = |megabytes| digits::<u64>(megabytes).map(|megabytes| megabytes.saturating_mul(1 << 20));
     let memory = bytes(memory).map(|memory| memory.saturating_sub(bytes(set_aside).unwrap_or(0)));
-    let gpus = count_gpus(gres);
+    let gpus = gres::count(gres, "gpu");
     let gpus_used = match gres_used {
         "" if gpus == 0 || used == 0 => Some(0),
         "" => values::Tres(tres).get("gres/gpu").and_then(digits),
-        _ => Some(count_gpus(gres_used)),
+        _ => Some(gres::count(gres_used, "gpu").saturating_add(gres::gpus_in_shares(gres_used))),
     };
+    let models = gres::entries(gres).into_iter().filter(|gres| gres.name == "gpu" && !gres.model.is_empty());
     let mut node = Node {
         scheduler: NAME,
         name: name.into(),
@@ -94,6 +95,7 @@ pub fn read(line: &str) -> Option<Node> {
         memory_free_bytes: memory.zip(bytes(memory_used)).map(|(all, used)| all.saturating_sub(used)),
         gpus: Some(gpus),
         gpus_free: gpus_used.map(|used| gpus.saturating_sub(used)),
+        gpu_models: models.map(|gres| gres.model.into()).collect(),
         load: load.parse().ok().filter(|load: &f64| load.is_finite()),
         features: list(features),
         ..Node::default()
@@ -101,21 +103,6 @@ pub fn read(line: &str) -> Option<Node> {
     set_reason(&mut node, reason);
     set_state(&mut node, state, used);
     Some(node)
-}
-
-/// The GPUs in a list such as `gpu:a100:2(IDX:0,3),gpu:(null):1,shard:8`.
-fn count_gpus(gres: &str) -> u32 {
-    let mut depth = 0usize;
-    let at_top_level_comma = |c: char| {
-        depth = (depth + usize::from(c == '(')).saturating_sub(usize::from(c == ')'));
-        c == ',' && depth == 0
-    };
-    let count = |entry: &str| {
-        let entry = entry.strip_suffix(')').and_then(|entry| entry.rsplit_once('(')).map_or(entry, |(head, _)| head);
-        entry.rsplit(':').next().and_then(digits).unwrap_or(1)
-    };
-    let entries = gres.split(at_top_level_comma).filter(|entry| entry.split(':').next() == Some("gpu"));
-    entries.map(count).fold(0, u32::saturating_add)
 }
 
 /// Reads `text [user@time]`. The later lines of a long reason follow the bracket.
@@ -136,7 +123,11 @@ fn set_reason(node: &mut Node, text: &str) {
 fn set_state(node: &mut Node, native: &str, used: u32) {
     let marks = SUFFIXES.iter().filter(|(mark, _)| native.contains(*mark)).map(|(_, flag)| *flag);
     let words = native.split('+').map(|word| word.trim_end_matches(|c: char| !c.is_ascii_alphanumeric()));
-    let words: Vec<&str> = words.chain(marks).collect();
+    let mut words: Vec<&str> = words.chain(marks).collect();
+    // A node that boots for a job, or is off until one needs it, is not expected to respond.
+    if words.iter().any(|word| matches!(*word, "POWERING_UP" | "POWERED_DOWN")) {
+        words.retain(|word| *word != "NOT_RESPONDING");
+    }
     let has = |any: &[&str]| words.iter().any(|word| any.contains(word));
     let is_busy = used > 0 || has(&["ALLOCATED", "MIXED", "COMPLETING"]);
     match CLOSED.iter().find(|(flags, ..)| has(flags)) {
@@ -144,7 +135,7 @@ fn set_state(node: &mut Node, native: &str, used: u32) {
             node.state = if *state == NodeState::Drained && is_busy { NodeState::Draining } else { *state };
             node.close(if has(&["NOT_RESPONDING"]) { "not responding" } else { reason });
         }
-        None if WORKING.contains(&words[0]) => {
+        None if words.first().is_some_and(|word| WORKING.contains(word)) => {
             // A job that has the node to itself need not have asked for every CPU.
             let free = node.cpus_free.filter(|_| words[0] != "ALLOCATED" || has(&["COMPLETING"])).unwrap_or(0);
             (node.state, node.cpus_free) = (NodeState::in_service(used, free), Some(free));
@@ -166,6 +157,7 @@ mod tests {
         let cases = [
             (0, "idle", Some(8), "IDLE IDLE~ IDLE# IDLE! IDLE+CLOUD+POWER IDLE+CLOUD+POWERED_DOWN IDLE+PLANNED"),
             (0, "idle", Some(8), "IDLE+DYNAMIC_NORM IDLE+COMPLETING IDLE+SOMETHING_NEW IDLE&"),
+            (2, "mixed", Some(6), "MIXED+CLOUD+NOT_RESPONDING+POWERING_UP MIXED*#"),
             (2, "mixed", Some(6), "MIXED MIXED- MIXED@ MIXED# MIXED+REBOOT_REQUESTED MIXED+POWERING_UP"),
             (8, "allocated", Some(0), "ALLOCATED ALLOCATED+ ALLOCATED+COMPLETING MIXED"),
             (0, "allocated", Some(0), "RESERVED IDLE+RESERVED IDLE+BLOCKED PERFCTRS"),

@@ -67,6 +67,14 @@ fn has_id(pattern: &str) -> bool {
     found
 }
 
+fn sets_id_apart(pattern: &str) -> bool {
+    LogPath::sets_id_apart(&substitute(pattern, |_, letter| match letter {
+        Some('j' | 'J' | 'A') => LogPath::ID.into(),
+        Some('%' | 's') => "-".into(),
+        _ => LogPaths::ANY.into(),
+    }))
+}
+
 /// Sets both paths from the patterns that the job was given.
 pub fn assign(job: &mut Job, output: Option<&str>, error: Option<&str>, guessed: bool) {
     // Only the first component of a heterogeneous job runs the script.
@@ -74,7 +82,10 @@ pub fn assign(job: &mut Job, output: Option<&str>, error: Option<&str>, guessed:
         if let Part::Component(_) = job.id.part { Job { handle: job.id.number, ..job.clone() } } else { job.clone() };
     let paths = |pattern: &str| {
         let carries_id = has_id(pattern);
-        let path = |pattern: &str| LogPath { text: expand(pattern, &runner, job.details().restarts), carries_id };
+        let path = |pattern: &str| {
+            let text = expand(pattern, &runner, job.details().restarts);
+            LogPath { carries_id: carries_id && (!text.contains(LogPaths::ANY) || sets_id_apart(pattern)), text }
+        };
         let mut paths = vec![path(pattern)];
         if pattern.contains("%x") && carries_id {
             // The file keeps the name that the job had at its start, and accounting alters some characters.
@@ -88,7 +99,7 @@ pub fn assign(job: &mut Job, output: Option<&str>, error: Option<&str>, guessed:
 }
 
 /// Sets both paths from the options that the job was submitted with.
-pub fn guess(slurm: &Slurm, job: &mut Job, Options { words: options, certain }: &Options) {
+pub fn guess(slurm: &Slurm, job: &mut Job, Options { words: options, certain, .. }: &Options) {
     let patterns = |words| (script::option(words, "-o", "--output"), script::option(words, "-e", "--error"));
     let with = |(output, error)| {
         let mut copy = job.clone();
@@ -118,6 +129,14 @@ pub struct Options {
     pub words: Vec<String>,
     /// Quotes are lost, so the words after these may belong to the job's own command.
     certain: usize,
+    /// Whether they include both the command line and the script's directives.
+    pub is_complete: bool,
+}
+
+impl Options {
+    pub fn certain_words(&self) -> &[String] {
+        &self.words[..self.certain]
+    }
 }
 
 pub fn submitted_options(slurm: &Slurm, job: &Job, submit_line: &str) -> Options {
@@ -134,11 +153,12 @@ pub fn submitted_options(slurm: &Slurm, job: &Job, submit_line: &str) -> Options
     match found {
         Some((index, text)) => {
             let words = [script::directives(&text), words[..index].to_vec()].concat();
-            Options { certain: words.len(), words }
+            Options { certain: words.len(), words, is_complete: !submit_line.is_empty() }
         }
         None if is_wrapped => {
-            Options { certain: words.iter().take_while(|word| !word.starts_with("--wrap")).count(), words }
+            let certain = words.iter().take_while(|word| !word.starts_with("--wrap")).count();
+            Options { certain, words, is_complete: true }
         }
-        None => Options { certain: script::leading_options(&words), words },
+        None => Options { certain: script::leading_options(&words), words, is_complete: false },
     }
 }

@@ -17,8 +17,22 @@ pub fn apply(job: &mut Job, reason: &str, dependency: &str, throttle: Option<u32
         (_, Finding::Held(holder)) => (State::Held, Finding::Held(holder), Some(holder)),
         (State::Held, finding @ Finding::Misfit(..)) => (State::Held, finding, Some(Holder::Someone)),
         (State::Held, _) => (State::Held, Finding::Held(Holder::Someone), Some(Holder::Someone)),
-        (state, finding) => (state, finding, None),
+        (state, finding) => (state, doubted(job, finding), None),
     };
+}
+
+/// Slurm tries each of a job's partitions in turn, and keeps the reason of the last. So where there are several,
+/// no reason that depends on the partition is a proof. One that made Slurm hold the job is.
+fn doubted(job: &Job, finding: Finding) -> Finding {
+    let depends_on_partition = match &finding {
+        Finding::Dependency(_) => false,
+        Finding::QueueClosed | Finding::NodesUnavailable(_) => true,
+        finding => finding.is_hopeless(),
+    };
+    if depends_on_partition && job.queue.contains(',') && job.priority != Some(0.0) {
+        return finding.unproven("not all of its queues can take it");
+    }
+    finding
 }
 
 pub fn holder(reason: &str) -> Option<Holder> {
@@ -59,30 +73,38 @@ fn finding(job: &Job, reason: &str, dependency: &str, throttle: Option<u32>) -> 
         "reservation" => Finding::OwnReservation,
         "jobholdmaxrequeue" => Finding::LaunchFailed("it was requeued too often".into()),
         "burstbufferoperation" => Finding::LaunchFailed("a burst buffer operation failed".into()),
-        "badconstraints" | "constraints" => misfit(Setting::Other, "no node has the features and sizes it asks for"),
-        "invalidaccount" => misfit(Setting::Account, &format!("account {} is not valid for it", job.account)),
+        "badconstraints" => misfit(Setting::Other, "no node has the features and sizes it asks for"),
+        // These are matched against values that nodes may change at any time.
+        "constraints" => Finding::Unknown("no node meets its --extra constraints now".into()),
+        // A site without accounting says this of any job for a while.
+        "invalidaccount" => misfit(Setting::Account, &format!("account {} is not valid for it", job.account))
+            .unproven("Slurm has not found its account"),
         "accountnotallowed" => {
             misfit(Setting::Queue, &format!("queue {} does not admit account {}", job.queue, job.account))
         }
         "invalidqos" => misfit(Setting::Qos, &format!("QOS {} is not valid for it", job.qos)),
         "qosnotallowed" => misfit(Setting::Qos, &format!("queue {} does not admit QOS {}", job.queue, job.qos)),
         "reservationdeleted" | "reservationinvalid" => misfit(Setting::Other, "its reservation is gone or not valid"),
-        "partitionconfig" => misfit(Setting::Queue, &format!("no node of queue {} is large enough", job.queue)),
+        // Slurm says this of a new job for many reasons, some of which pass.
+        "partitionconfig" => {
+            Finding::Unknown(reason.into()).unproven(format!("it does not fit queue {} now", job.queue))
+        }
         "maxmemperlimit" => of_queue(Measure::Memory, Reach::Node),
         "partitiontimelimit" => of_queue(Measure::Time, Reach::Job),
-        "partitionnodelimit" => of_queue(Measure::Nodes, Reach::Job),
+        "partitionnodelimit" => of_queue(Measure::Nodes, Reach::Job)
+            .unproven(format!("queue {} does not allow that number of nodes, or has too few in service", job.queue)),
         "partitiondown" | "partitioninactive" => Finding::QueueClosed,
         "nodedown" | "frontenddown" => Finding::NodesUnavailable(String::new()),
         "reqnodenotavail" if reason.contains("Reserved for maintenance") => Finding::Reserved { maintenance: true },
         // 24.11 says this of a drained node too.
         "reqnodenotavail" if reason.contains("reserved for other job") => {
-            resource("nodes that are down or kept for others")
+            resource("nodes that are busy, reserved or down")
         }
         "reqnodenotavail" => {
             Finding::NodesUnavailable(reason.split_once("UnavailableNodes:").map_or("", |(_, nodes)| nodes).into())
         }
         // Also said of nodes that are merely kept for jobs of a partition with higher priority.
-        _ if name.starts_with("nodes required for job are down") => resource("nodes that are down or kept for others"),
+        _ if name.starts_with("nodes required for job are down") => resource("nodes that are busy, reserved or down"),
         _ if name.ends_with("requeued held") => Finding::LaunchFailed(reason.replace(" requeued held", "")),
         _ if name.starts_with("uid ") => misfit(Setting::Queue, &format!("its owner may not use queue {}", job.queue)),
         _ if name.starts_with("job's qos not permitted") => misfit(Setting::Qos, reason),
@@ -92,7 +114,7 @@ fn finding(job: &Job, reason: &str, dependency: &str, throttle: Option<u32>) -> 
     }
 }
 
-fn limited(job: &Job, owner: String, setting: Setting, measure: Measure, reach: Reach) -> Finding {
+pub fn limited(job: &Job, owner: String, setting: Setting, measure: Measure, reach: Reach) -> Finding {
     let per_node =
         |total: u64| if reach == Reach::Node { total / u64::from(job.node_count.unwrap_or(1).max(1)) } else { total };
     let asked = match measure {

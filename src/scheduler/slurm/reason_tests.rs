@@ -40,16 +40,15 @@ fn every_named_reason_has_its_cause() {
         (Cause::Held, "JobHeldUser JobHeldAdmin"),
         (Cause::NodeFailure, "JobHoldMaxRequeue BurstBufferOperation"),
         (Cause::NodeUnavailable, "PartitionDown PartitionInactive ReqNodeNotAvail NodeDown FrontEndDown"),
-        (Cause::Unsatisfiable, "BadConstraints Constraints InvalidAccount InvalidQOS AccountNotAllowed QOSNotAllowed"),
-        (
-            Cause::Unsatisfiable,
-            "ReservationDeleted ReservationInvalid MaxMemPerLimit PartitionNodeLimit PartitionConfig",
-        ),
+        (Cause::Unsatisfiable, "BadConstraints InvalidQOS AccountNotAllowed QOSNotAllowed"),
+        (Cause::Unsatisfiable, "ReservationDeleted ReservationInvalid MaxMemPerLimit"),
         (Cause::Unsatisfiable, "PartitionTimeLimit AssociationTimeLimit QOSTimeLimit QOSMaxWallDurationPerJobLimit"),
         (Cause::Limit, "AccountingPolicy AssociationJobLimit AssociationResourceLimit QOSJobLimit QOSResourceLimit"),
         (Cause::Limit, "AssocGrpJobsLimit AssocMaxJobsLimit AssocMaxSubmitJobLimit QOSGrpSubmitJobsLimit"),
         (Cause::Limit, "QOSMaxJobsPerUserLimit MaxJobsPerAccount MaxSubmitJobsPerAccount"),
         (Cause::Unknown, "InvalidReason SystemFailure"),
+        // These are no proof until the numbers behind them have been looked up.
+        (Cause::Unknown, "Constraints InvalidAccount PartitionNodeLimit PartitionConfig"),
     ] {
         assert_cause(cause, names.split(' '));
     }
@@ -64,7 +63,7 @@ fn a_cap_that_jobs_share_clears_and_one_on_a_single_job_does_not() {
         QOSMax*MinutesPerJob QOSMin* QOSMin*NotSatisfied";
     assert_cause(Cause::Unsatisfiable, for_each_resource(own));
     let used_up = "AssocGrp*Minutes QOSGrp*MinutesLimit AssocGrpWallLimit QOSUsageThreshold";
-    assert_cause(Cause::Unsatisfiable, for_each_resource(used_up));
+    assert_cause(Cause::Limit, for_each_resource(used_up));
 }
 
 #[test]

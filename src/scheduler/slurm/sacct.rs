@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{NAME, Slurm, call::saying, table, values};
+use super::{NAME, Slurm, call::saying, config, reuse, table, values};
 use crate::{
     error::{Error, Result},
     model::{Finding, Job, Part, State, TimeLimit, Window, job::fill_in, units::digits},
@@ -107,17 +107,51 @@ pub fn jobs(slurm: &Slurm, query: &Query, numbers: &[u32], window: Window) -> Re
         });
         found.failures.extend(read.err());
     }
+    reuse::drop_older_submissions(slurm, &ranges, &mut found.items);
+    reuse::drop_older_submissions(slurm, &found.items, &mut ranges);
     keep_newest_runs(&mut found.items);
     // The row of a range is not always updated when tasks leave it.
     fill_in(&mut found.items, ranges);
     name_cancellers(slurm, &mut found.items);
+    if !found.items.is_empty()
+        && found.items.iter().all(|job| job.gpus <= Some(0))
+        && config::records_gpus(slurm) != Some(true)
+    {
+        for job in &mut found.items {
+            job.gpus = None;
+        }
+    }
     Ok(found)
 }
 
-/// Requeued runs and reused numbers can give one id several rows.
+/// A job has a row for each run, and for each size that it has had. The newest stands for it.
 fn keep_newest_runs(jobs: &mut Vec<Job>) {
-    jobs.sort_by_cached_key(|job| (job.id.number, job.id.part.clone(), std::cmp::Reverse(job.submitted_at)));
-    jobs.dedup_by(|older, newer| older.id == newer.id);
+    let is_old_size = |job: &Job| job.native_state == "RS";
+    jobs.sort_by_cached_key(|job| {
+        (job.id.number, job.id.part.clone(), std::cmp::Reverse(job.submitted_at), is_old_size(job))
+    });
+    jobs.dedup_by(|older, newer| {
+        // A resize starts a new row, whose submit time is that of the resize.
+        if older.id == newer.id && is_old_size(older) && older.started_at == newer.started_at {
+            newer.submitted_at = older.submitted_at;
+            newer.details_mut().was_resized = true;
+        }
+        older.id == newer.id
+    });
+    for job in jobs.iter_mut().filter(|job| job.started_at.is_some() && job.submitted_at > job.started_at) {
+        job.submitted_at = None;
+        job.details_mut().was_resized = true;
+    }
+}
+
+/// Every row that accounting has for these numbers, those of earlier runs and of older jobs included.
+pub fn all_rows(slurm: &Slurm, numbers: &[u32]) -> Result<Vec<Job>> {
+    let mut rows = Vec::new();
+    for call in for_numbers(&call(slurm, "jobs", &FIELDS)?.args(["--allocations", "--duplicates"]), numbers) {
+        let Some(reply) = ask(slurm, &call)? else { break };
+        slurm.read_rows("sacct", &reply.stdout, |fields| job(fields).map(|job| rows.push(job)))?;
+    }
+    Ok(rows)
 }
 
 /// Turns the uid in "cancelled by 1001" into a name, for the first few people.
@@ -169,6 +203,13 @@ pub fn job(fields: [&str; FIELDS.len()]) -> Option<Job> {
             State::Cancelled => job.finding = Finding::Cancelled(canceller.map(String::from)),
             State::Completed if values::exit_status(worst_step).is_some_and(|status| status != (0, 0)) => {
                 job.finding = Finding::StepFailed;
+            }
+            // With cgroups, a step that passes its memory is killed, and srun then fails with exit code 1.
+            State::Failed if matches!(values::exit_status(worst_step), Some((0, values::OUT_OF_MEMORY))) => {
+                job.end(State::OutOfMemory, Finding::OutOfMemory.inferred());
+            }
+            State::Failed if values::exit_status(worst_step).is_some_and(|status| status != (0, 0)) => {
+                job.details_mut().has_failed_step = true;
             }
             _ => {}
         }

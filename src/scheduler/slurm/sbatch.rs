@@ -2,10 +2,13 @@
 
 use std::path::Path;
 
-use super::{Slurm, call::CONTROLLER, paths, script, squeue};
+use super::{Slurm, call::CONTROLLER, gpu_flags, paths, script, squeue};
 use crate::{
     error::{Error, Result},
-    model::{Asked, IdSpec, Part, Submission, TaskSet, details::LogPaths, request::Predecessor, script::Origin},
+    model::{
+        Asked, IdSpec, Part, Submission, TaskSet, details::LogPaths, request::Predecessor, script::Origin,
+        units::digits,
+    },
     process::Call,
     scheduler::{
         Query,
@@ -14,7 +17,11 @@ use crate::{
 };
 
 /// The variables that stand for options which are checked. They beat directives and yield to the command line.
-const VARIABLES: [(&str, &str); 6] = [
+const VARIABLES: [(&str, &str); 10] = [
+    ("SBATCH_GRES", "--gres"),
+    ("SBATCH_GPUS", "--gpus"),
+    ("SBATCH_GPUS_PER_NODE", "--gpus-per-node"),
+    ("SBATCH_GPUS_PER_TASK", "--gpus-per-task"),
     ("SBATCH_PARTITION", "--partition"),
     ("SBATCH_OUTPUT", "--output"),
     ("SBATCH_ERROR", "--error"),
@@ -47,6 +54,18 @@ pub fn survey(slurm: &Slurm, submission: &Submission) -> Result<Asked> {
     let mut body = text.lines().skip_while(|line| line.trim().is_empty() || line.trim_start().starts_with('#'));
     if let Some(late) = body.find(|line| line.starts_with(script::DIRECTIVE)) {
         slurm.host.warn(format!("Slurm ignores directives after the first command, such as '{late}'"));
+    }
+    let is_misspelt = |line: &&str| {
+        let start = line.trim_start().get(..script::DIRECTIVE.len());
+        !line.starts_with(script::DIRECTIVE) && start.is_some_and(|start| start.eq_ignore_ascii_case(script::DIRECTIVE))
+    };
+    if let Some(line) = text.lines().find(is_misspelt) {
+        slurm.host.warn(format!("Slurm ignores '{line}': a directive starts its line with #SBATCH, in capitals"));
+    }
+    let processes =
+        option("-n", "--ntasks").or(option("--ntasks-per-node", "--ntasks-per-node")).and_then(digits::<u32>);
+    if let (Some(cpus), Some(processes @ 2..)) = (submission.settings.cpus, processes) {
+        slurm.host.warn(format!("the job has {processes} processes, and --cpus gives {cpus} to each of them"));
     }
     let name = option("-J", "--job-name").map_or_else(|| submission.script.name(), String::from);
     let work_dir = slurm.host.current_dir().join(option("-D", "--chdir").unwrap_or_default());
@@ -115,7 +134,6 @@ fn flags(slurm: &Slurm, submission: &Submission) -> Vec<String> {
         ("time", settings.time_seconds.map(|seconds| minutes(seconds).to_string())),
         ("cpus-per-task", settings.cpus.map(|cpus| cpus.to_string())),
         ("mem", settings.memory_bytes.map(|bytes| format!("{}M", megabytes(bytes)))),
-        ("gres", submission.gpus.map(|gpus| format!("{}:{gpus}", settings.site.gpus.as_deref().unwrap_or("gpu")))),
         ("partition", settings.queue.clone()),
         ("qos", settings.qos.clone()),
         ("account", settings.account.clone()),
@@ -174,8 +192,18 @@ pub fn submit(slurm: &Slurm, submission: &Submission, asked: &Asked) -> Result<O
     let after = dependency(slurm, submission.settings.after.as_deref().unwrap_or_default())?;
     let call = submit::call("sbatch", CONTROLLER).arg("--parsable").args(flags(slurm, submission));
     // An empty value overrides a directive.
-    let call =
-        call.args(submission.settings.after.as_ref().map(|_| format!("--dependency={after}"))).args(&submission.native);
+    let call = call.args(submission.settings.after.as_ref().map(|_| format!("--dependency={after}")));
+    let (given, resource) = (all_options(slurm, submission, &[]), submission.settings.site.gpus.as_deref());
+    let gpus =
+        submission.gpus.map(|count| gpu_flags::options(&given, resource, count)).transpose()?.unwrap_or_default();
+    // They restate what the native arguments say of GPUs, so they must come after those.
+    let restates_native =
+        submission.native.iter().any(|word| ["--gres", "--gpus", "-G"].iter().any(|start| word.starts_with(start)));
+    let call = if restates_native {
+        call.args(&submission.native).args(gpus)
+    } else {
+        call.args(gpus).args(&submission.native)
+    };
     let call = match &submission.script.origin {
         Origin::File(path) => call.arg(submit::script_argument(path)),
         Origin::Command(command) => call.arg(format!("--wrap={command}")),

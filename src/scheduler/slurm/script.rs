@@ -10,12 +10,14 @@ pub fn directives(script: &str) -> Vec<String> {
 }
 
 /// The last value given for an option, written as `-o x`, `-ox`, `--output x` or `--output=x`.
+///
+/// An option that has no short form is given twice.
 pub fn option<'a>(words: &'a [String], short: &str, long: &str) -> Option<&'a str> {
     words.iter().enumerate().rev().find_map(|(index, word)| {
         if word == short || word == long {
             return words.get(index + 1).map(String::as_str);
         }
-        let attached = word.strip_prefix(short).filter(|_| !short.is_empty());
+        let attached = word.strip_prefix(short).filter(|_| !short.is_empty() && short != long);
         word.strip_prefix(long).and_then(|rest| rest.strip_prefix('=')).or(attached)
     })
 }

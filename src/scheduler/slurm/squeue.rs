@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use super::{NAME, Slurm, reason, table, values};
+use super::{NAME, Slurm, cluster::pick, config, gres::Requests, reason, show, table, values};
 use crate::{
     error::Result,
     model::{Job, JobId, Part, State, TaskSet, units::digits},
@@ -13,7 +13,7 @@ use crate::{
 /// With more ids than this all jobs are listed; squeue fetches them all for two ids already.
 const MOST_IDS: usize = 2_000;
 
-const FIELDS: [&str; 24] = [
+const FIELDS: [&str; 30] = [
     "JobID",
     "ArrayJobID",
     "ArrayTaskID",
@@ -37,8 +37,16 @@ const FIELDS: [&str; 24] = [
     "PriorityLong",
     "Cluster",
     "WorkDir",
+    "tres-per-job",
+    "tres-per-node",
+    "tres-per-socket",
+    "tres-per-task",
+    "NumTasks",
+    "MinMemory",
     "Name",
 ];
+
+const MEMORY_FIELD: usize = FIELDS.len() - 2;
 
 /// squeue for these jobs, or for all if there are no numbers.
 pub fn call(slurm: &Slurm, topic: &str, numbers: &[u32], fields: &[&str]) -> Result<Call> {
@@ -55,12 +63,15 @@ pub fn jobs(slurm: &Slurm, query: &Query, ended: bool) -> Result<Partial<Job>> {
     let call = call(slurm, "jobs", &query.numbers, &FIELDS)?.arg("--sort=i");
     let call = call.args(users).args(ended.then_some("--states=all"));
     let reply = slurm.ask(&call)?;
-    let (mut jobs, mut folded) = (Vec::new(), Vec::new());
+    let (mut jobs, mut folded, mut without_memory) = (Vec::new(), Vec::new(), Vec::new());
     let read = slurm.read_rows("squeue", &reply.stdout, |fields| {
         let job = job(fields)?;
         if job.count() > 1 && has_several_reasons(fields[6]) {
             folded.push((job, fields[7]));
         } else if ended || !job.ended {
+            if job.memory_bytes.is_none() && values::megabytes(fields[MEMORY_FIELD]).is_some() {
+                without_memory.push(jobs.len());
+            }
             jobs.push(job);
         }
         Some(())
@@ -68,28 +79,38 @@ pub fn jobs(slurm: &Slurm, query: &Query, ended: bool) -> Result<Partial<Job>> {
     if jobs.is_empty() && folded.is_empty() {
         read.clone()?;
     }
+    add_uncounted_memory(slurm, &mut jobs, &without_memory);
     if !folded.is_empty() {
         jobs.append(&mut unfold(slurm, folded)?);
     }
     Ok(Partial { items: jobs, failures: read.err().into_iter().collect() })
 }
 
-/// Such as `slurm 24.11.5`. No daemon is asked.
-pub fn version(slurm: &Slurm) -> Option<String> {
-    let call = Call { args: Vec::new(), daemon: "squeue", ..slurm.call("squeue").ok()? };
-    let reply = slurm.host.run(&call.topic("version").arg("--version")).ok()?;
-    reply.stdout.lines().rfind(|line| line.starts_with("slurm")).map(String::from)
-}
-
 /// Before 22.05, "all states" leaves out jobs with a flag such as STOPPED, and no list of states has them all.
 pub fn all_states_miss_some(slurm: &Slurm) -> bool {
-    let year = |version: String| digits::<u32>(version.split([' ', '.']).nth(1)?);
-    version(slurm).and_then(year).is_some_and(|year| year < 22)
+    config::release(slurm).is_some_and(|release| release < (22, 5))
+}
+
+/// Where the site does not count memory, a job that has started shows only the amount that it asked for, and not
+/// whether that is for each CPU or for each node. `doubtful` has the positions of those for which that matters.
+fn add_uncounted_memory(slurm: &Slurm, jobs: &mut [Job], doubtful: &[usize]) {
+    let handles: Vec<u32> = doubtful.iter().map(|position| jobs[*position].handle).collect();
+    let lines = show::each(slurm, "job", "JobId=", &handles);
+    let by_handle: HashMap<&str, &str> =
+        lines.iter().map(|line| (pick(line, ["JobId"])[0], show::after_name(line))).collect();
+    for position in doubtful {
+        let job = &mut jobs[*position];
+        let line = by_handle.get(job.handle.to_string().as_str()).copied().unwrap_or_default();
+        let [per_node, per_cpu] = pick(line, ["MinMemoryNode", "MinMemoryCPU"]);
+        let total = |each, times: Option<u32>| values::megabytes(each)?.checked_mul(times?.into());
+        job.memory_bytes = total(per_node, job.node_count).or_else(|| total(per_cpu, job.cpus));
+    }
 }
 
 pub fn job(fields: [&str; FIELDS.len()]) -> Option<Job> {
     let [handle, array, tasks, leader, offset, state, why, dependency, user, account, queue, qos, rest @ ..] = fields;
-    let [nodes, tres, limit, used, submitted, started, ended, status, priority, cluster, work_dir, name] = rest;
+    let [nodes, tres, limit, used, submitted, started, ended, status, priority, cluster, work_dir, rest @ ..] = rest;
+    let [per_job, per_node, per_socket, per_task, processes, memory, name] = rest;
     let handle = digits(handle)?;
     let (id, throttle) = match (values::text(tasks), digits(leader).filter(|leader| *leader > 0)) {
         ("", None) => (JobId::new(handle, Part::Whole), None),
@@ -118,6 +139,19 @@ pub fn job(fields: [&str; FIELDS.len()]) -> Option<Job> {
     };
     values::set_state(&mut job, state);
     values::Tres(tres).assign_to(&mut job);
+    // The list has GPUs only where accounting records them.
+    if job.gpus == Some(0)
+        && [per_job, per_node, per_socket, per_task].iter().any(|list| !values::text(list).is_empty())
+    {
+        job.gpus = Requests { per_job, per_node, per_socket, per_task }.gpus(job.node_count, digits(processes));
+    }
+    if memory == "0" && job.nodes.is_empty() {
+        // It asked for no memory, or for all that its nodes will have. The list then has that of some node.
+        job.memory_bytes = None;
+    } else if job.memory_bytes.is_none() && job.cpus == job.node_count {
+        job.memory_bytes =
+            values::megabytes(memory).zip(job.cpus).and_then(|(each, cpus)| each.checked_mul(cpus.into()));
+    }
     if job.state.is_waiting() {
         job.expected_at = values::time(started);
         reason::apply(&mut job, why, dependency, throttle);

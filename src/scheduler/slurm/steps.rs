@@ -20,6 +20,11 @@ const USAGE_FIELDS: [&str; 6] = ["NTasks", "MinCPU", "MaxRSS", "MaxVMSize", "TRE
 const STEP_FIELDS: [&str; 8] =
     ["JobIDRaw", "JobName", "State", "ExitCode", "NodeList", "Start", "ElapsedRaw", "TotalCPU"];
 
+/// A step's start is by its node's clock.
+const CLOCK_SKEW: i64 = 5;
+/// The row of a job's earlier size is kept among its steps, with no label.
+const RESIZE: &str = "";
+
 /// Steps by the scheduler's own number for their job.
 pub type Steps = HashMap<u32, Vec<Step>>;
 
@@ -30,10 +35,19 @@ pub fn measure(slurm: &Slurm, jobs: &mut [Job]) -> Result<()> {
     let result = recorded.as_ref().and(live.as_ref()).map(drop).map_err(Clone::clone);
     let (recorded, live) = (recorded.unwrap_or_default(), live.unwrap_or_default());
     for job in jobs.iter_mut().filter(|job| job.started_at.is_some()) {
-        // A requeued job keeps its number, and accounting may still hold the steps of its last run.
-        let of_this_run = |step: &&Step| step.started_at.is_none() || step.started_at >= job.started_at;
-        let mut steps: Vec<Step> =
-            recorded.get(&job.handle).into_iter().flatten().filter(of_this_run).cloned().collect();
+        let mut steps: Vec<Step> = of_run(job, &recorded).cloned().collect();
+        // Accounting closes the steps of a job that is resized, and loses what they used.
+        if recorded
+            .get(&job.handle)
+            .is_some_and(|all| all.iter().any(|step| step.label == RESIZE && is_of_run(job, step)))
+        {
+            job.details_mut().was_resized = true;
+        }
+        for step in
+            steps.iter_mut().filter(|step| job.ended && job.details().was_resized && step.state == State::Running)
+        {
+            step.state = State::Unknown;
+        }
         for known in &job.details().steps {
             if steps.iter().all(|step| step.label != known.label) {
                 steps.push(known.clone());
@@ -45,21 +59,39 @@ pub fn measure(slurm: &Slurm, jobs: &mut [Job]) -> Result<()> {
                 None => steps.push(now.clone()),
             }
         }
-        job.details_mut().usage = total(&steps, job.gpus);
+        let mut usage = total(&steps, job.gpus);
+        if job.details().has_gpu_slices {
+            // Slurm cannot measure a slice, and records zeros for it.
+            usage.gpu_utilization = None;
+            usage.peak_gpu_memory_bytes = usage.peak_gpu_memory_bytes.filter(|bytes| *bytes > 0);
+        }
+        job.details_mut().usage = usage;
         job.details_mut().steps = steps;
     }
     result
 }
 
-/// The steps that accounting has of these jobs and of all their tasks.
+/// The steps of this run of the job. Its earlier runs and other jobs may have had the same number.
+pub fn of_run<'a>(job: &Job, recorded: &'a Steps) -> impl Iterator<Item = &'a Step> {
+    recorded.get(&job.handle).into_iter().flatten().filter(|step| step.label != RESIZE && is_of_run(job, step))
+}
+
+fn is_of_run(job: &Job, step: &Step) -> bool {
+    step.started_at
+        .is_none_or(|start| Some(start) >= job.started_at && job.ended_at.is_none_or(|end| start <= end + CLOCK_SKEW))
+}
+
+/// The steps that accounting has of these jobs and of all their tasks, in all runs.
 pub fn recorded(slurm: &Slurm, numbers: impl Iterator<Item = u32>) -> Result<Steps> {
-    let call = sacct::call(slurm, "steps", &[&STEP_FIELDS[..], &USAGE_FIELDS].concat())?;
+    let call = sacct::call(slurm, "steps", &[&STEP_FIELDS[..], &USAGE_FIELDS].concat())?.arg("--duplicates");
     let mut steps = Steps::new();
     for call in sacct::for_numbers(&call, &sorted(numbers)) {
         let Some(reply) = sacct::ask(slurm, &call)? else { break };
         slurm.read_rows("sacct", &reply.stdout, |fields| {
-            let Some((handle, _)) = fields[0].split_once('.') else { return Some(()) };
-            steps.entry(digits(handle)?).or_default().push(recorded_step(fields));
+            let (handle, label) = fields[0].split_once('.').unwrap_or((fields[0], RESIZE));
+            if label != RESIZE || fields[2] == "RESIZING" {
+                steps.entry(digits(handle)?).or_default().push(recorded_step(fields));
+            }
             Some(())
         })?;
     }
@@ -152,7 +184,7 @@ pub fn total(steps: &[Step], gpus: Option<u32>) -> Usage {
         peak_memory_bytes: peak(steps, |usage| usage.peak_memory_bytes),
         peak_virtual_memory_bytes: peak(steps, |usage| usage.peak_virtual_memory_bytes),
         limit_is_virtual: false,
-        // Slurm adds up the GPUs' percentages.
+        // Slurm adds up the GPUs' percentages, and of an ended step it keeps the highest sample.
         gpu_utilization: busiest.zip(gpus.filter(|gpus| *gpus > 0)).map(|(sum, gpus)| sum / f64::from(gpus)),
         peak_gpu_memory_bytes: peak(steps, |usage| usage.peak_gpu_memory_bytes),
         read_bytes: sum(|usage| usage.read_bytes),

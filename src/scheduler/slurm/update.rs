@@ -3,7 +3,9 @@
 use std::collections::{HashMap, HashSet};
 
 use super::{
-    Slurm, reason,
+    Slurm,
+    describe::native,
+    reason,
     sbatch::{self, megabytes, minutes},
     squeue, values,
 };
@@ -37,10 +39,6 @@ const FIELDS: [&str; 17] = [
     "StdErr",
     "Name",
 ];
-
-fn native<'a>(job: &'a Job, name: &str) -> &'a str {
-    job.details().native.iter().find(|(key, _)| key == name).map_or("", |(_, value)| value)
-}
 
 fn output(slurm: &Slurm, pattern: &str, job: &Job) -> String {
     sbatch::output_pattern(slurm, pattern, "/".as_ref(), job.id.tasks().is_some())

@@ -1,5 +1,6 @@
 //! The values in Slurm's fields: states, times, limits, resources and exit codes.
 
+use super::gres;
 use crate::model::{
     Finding, Job, JobId, Part, State, TaskSet, Time, TimeLimit,
     signal::Signal,
@@ -38,7 +39,7 @@ const STATES: [(&str, &str, State); 26] = [
 
 /// The low seven bits of Slurm's own error numbers, which it reports where a signal would be.
 const CANNOT_OPEN_OUTPUT: u32 = 53;
-const OUT_OF_MEMORY: u32 = 125;
+pub const OUT_OF_MEMORY: u32 = 125;
 
 /// The short code and the state for a code or a long name.
 pub fn state(word: &str) -> Option<(&'static str, State)> {
@@ -48,7 +49,9 @@ pub fn state(word: &str) -> Option<(&'static str, State)> {
 pub fn set_state(job: &mut Job, word: &str) {
     let (code, state) = state(word).unwrap_or((word, State::Unknown));
     (job.native_state, job.state, job.ended) = (code.into(), state, state.is_ending());
-    if state == State::Unknown {
+    if code == "RV" {
+        job.finding = Finding::Elsewhere;
+    } else if state == State::Unknown {
         job.finding = Finding::Unknown(format!("state {word}"));
     }
 }
@@ -109,7 +112,7 @@ impl<'a> Tres<'a> {
 
     /// Fills in what the job has or asks for.
     pub fn assign_to(self, job: &mut Job) {
-        let (mut all_gpus, mut typed_gpus) = (None, 0u32);
+        let (mut all_gpus, mut typed_gpus, mut has_gpu_share) = (None, 0u32, false);
         for (name, value) in self.entries() {
             match name {
                 "cpu" => job.cpus = digits(value),
@@ -117,13 +120,17 @@ impl<'a> Tres<'a> {
                 "mem" => job.memory_bytes = megabytes(value),
                 "gres/gpu" => all_gpus = digits(value),
                 _ if name.starts_with("gres/gpu:") => {
-                    typed_gpus = typed_gpus.saturating_add(digits(value).unwrap_or(0))
+                    typed_gpus = typed_gpus.saturating_add(digits(value).unwrap_or(0));
+                    if gres::is_slice(name) {
+                        job.details_mut().has_gpu_slices = true;
+                    }
                 }
+                "gres/shard" | "gres/mps" => has_gpu_share = true,
                 _ => {}
             }
         }
         // The typed counts repeat the plain one where both are tracked.
-        job.gpus = all_gpus.or(Some(typed_gpus).filter(|_| job.cpus.is_some()));
+        job.gpus = all_gpus.or(Some(typed_gpus).filter(|gpus| job.cpus.is_some() && (*gpus > 0 || !has_gpu_share)));
     }
 }
 
@@ -156,6 +163,11 @@ pub fn exit(state: State, status: Option<(u32, u32)>) -> (Option<u32>, Option<Si
 
 /// Fills in how an ended job ended.
 pub fn set_ending(job: &mut Job, status: Option<(u32, u32)>) {
+    // sbatch's refusal of a request that no node can meet is recorded as a failure, with a status that means nothing.
+    if job.native_state == "F" && job.nodes.is_empty() && matches!(status, Some((1, 0) | (0, 1))) {
+        job.finding = Finding::Rejected;
+        return;
+    }
     (job.exit_code, job.signal) = exit(job.state, status);
     job.finding = match (job.state, status) {
         (State::Completed, _) => Finding::None,

@@ -1,0 +1,108 @@
+//! After a cancel: how the jobs really ended. A job that ends by itself in that moment also leaves the queue.
+
+use std::{
+    collections::HashMap,
+    thread,
+    time::{Duration, Instant},
+};
+
+use super::{Ruling, fit, verify::overlap};
+use crate::{
+    host::Host,
+    model::{Job, State, Verdict, rollup, units},
+    scheduler::{Scheduler, Target},
+};
+
+/// How long to wait for a job to leave its node. An epilog can take minutes, and then the job counts as cancelled.
+const LONGEST_CLEAN_UP: Duration = Duration::from_secs(3);
+/// The longest delay of a site's accounting that is waited for.
+const LONGEST_LAG: Duration = Duration::from_secs(20);
+const LONGEST_PAUSE: Duration = Duration::from_secs(1);
+
+/// Corrects the rulings of targets that were not cancelled after all, or that took more with them than was asked.
+pub fn correct(host: &Host, scheduler: &dyn Scheduler, targets: &[Target], rulings: &mut [Ruling]) {
+    let is_in_doubt = |target: &Target| {
+        let is_single = target.job().id.tasks().is_none() && target.step().is_none();
+        target.jobs().iter().any(|job| job.state.is_placed()) && !(is_single && scheduler.objects_to_late_cancel())
+    };
+    let mut doubtful: Vec<(&Target, &mut Ruling)> = targets
+        .iter()
+        .zip(rulings)
+        .filter(|(target, ruling)| ruling.0 == Verdict::Done && is_in_doubt(target))
+        .collect();
+    if doubtful.is_empty() {
+        return;
+    }
+    let endings = await_endings(host, scheduler, &doubtful.iter().map(|(target, _)| *target).collect::<Vec<_>>());
+    for (target, ruling) in &mut doubtful {
+        let now = records_of(target, &endings);
+        if target.step().is_none() {
+            recount(target, &now, ruling);
+        } else if now.iter().any(|job| job.state == State::Cancelled) {
+            ruling.1 += ", but the scheduler has cancelled the whole job with it";
+            host.warn(format!("job {} was cancelled, though only its step was named", target.job().id.number));
+        }
+    }
+}
+
+type Endings = HashMap<u32, Vec<Job>>;
+
+fn records_of<'a>(target: &Target, endings: &'a Endings) -> Vec<&'a Job> {
+    let is_named = |job: &&Job| {
+        target.jobs().iter().any(|before| overlap(before, job) && before.overlaps(job.submitted_at, job.ended_at))
+    };
+    endings.get(&target.job().id.number).into_iter().flatten().filter(is_named).collect()
+}
+
+/// Asks until it is known how each record ended that was on a node, or until that takes too long.
+fn await_endings(host: &Host, scheduler: &dyn Scheduler, targets: &[&Target]) -> Endings {
+    const CLOCK_SKEW: i64 = 600;
+    let (start, since) = (Instant::now(), host.now() - CLOCK_SKEW);
+    let numbers: Vec<u32> = targets.iter().map(|target| target.job().id.number).collect();
+    let mut endings = Endings::new();
+    loop {
+        host.refresh();
+        // The cancel itself has been seen to work, so a failure here changes no outcome.
+        let Ok(records) = scheduler.endings(&numbers, since) else { return endings };
+        endings.clear();
+        for job in records {
+            endings.entry(job.id.number).or_default().push(job);
+        }
+        let (mut is_cleaning_up, mut lacks_record) = (false, false);
+        for target in targets {
+            let now = records_of(target, &endings);
+            is_cleaning_up |= now.iter().any(|job| job.state == State::Completing);
+            let is_known = |before: &Job| now.iter().any(|job| overlap(before, job) && job.state != State::Unknown);
+            lacks_record |= target.jobs().iter().any(|before| before.state.is_placed() && !is_known(before));
+        }
+        let patience = match (lacks_record, is_cleaning_up) {
+            (true, _) => LONGEST_CLEAN_UP + scheduler.lag().map_or(Duration::ZERO, |lag| lag.ending.min(LONGEST_LAG)),
+            (_, true) => LONGEST_CLEAN_UP,
+            _ => Duration::ZERO,
+        };
+        if start.elapsed() >= patience {
+            return endings;
+        }
+        thread::sleep((Duration::from_millis(100) + start.elapsed() / 2).min(LONGEST_PAUSE));
+    }
+}
+
+/// Takes the records that ended by themselves out of the count of cancelled ones.
+fn recount(target: &Target, now: &[&Job], ruling: &mut Ruling) {
+    // A shell reports a signal as a code above 128, and the signal may have been the cancel's.
+    let is_own_end = |job: &&&Job| {
+        job.state.is_ending() && job.state != State::Cancelled && job.signal.is_none() && job.exit_code < Some(128)
+    };
+    let own: Vec<Job> = now.iter().filter(is_own_end).map(|job| (*job).clone()).collect();
+    if own.is_empty() {
+        return;
+    }
+    let count = |jobs: &[Job]| jobs.iter().map(Job::count).sum::<u64>();
+    *ruling = match count(target.jobs()).saturating_sub(count(&own)) {
+        0 => (Verdict::Unchanged, fit::already_ended(&own)),
+        cancelled => {
+            let ended = rollup::tally_text(&rollup::tally(&own));
+            (Verdict::Done, format!("cancelled {}; ended just before: {ended}", units::count(cancelled, "task")))
+        }
+    };
+}

@@ -1,0 +1,111 @@
+//! Grouping the tasks of an array by fate: their state, their cause and the last line of their log.
+
+use super::evidence::MOST_LOGS;
+use crate::model::{Finding, Job, JobId, Part, State, TaskSet, rollup};
+
+/// The most errors of one array that get an entry each, so that a log's last line need not be an error message.
+const MOST_ERRORS: usize = 8;
+
+/// Some tasks that share a fate, or one job.
+pub struct Fate {
+    /// The first of them. Its tally counts them all.
+    pub job: Job,
+    pub id: JobId,
+}
+
+impl Fate {
+    fn of(records: &[&Job]) -> Fate {
+        let tally = vec![(records[0].state, records.iter().map(|job| job.count()).sum())];
+        Fate { job: Job { tally, ..records[0].clone() }, id: rollup::exact_id(records.iter().copied()) }
+    }
+
+    fn count(&self) -> u64 {
+        self.job.tally.iter().map(|(_, count)| count).sum()
+    }
+
+    fn absorb(&mut self, other: &Fate) {
+        self.job.tally = vec![(self.job.state, self.count() + other.count())];
+        let tasks = TaskSet::union([&self.id, &other.id].into_iter().filter_map(JobId::tasks));
+        self.id = self.id.with_part(Part::Tasks(tasks));
+    }
+
+    fn has_cause_of(&self, other: &Fate) -> bool {
+        self.job.state == other.job.state && self.job.finding == other.job.finding
+    }
+
+    /// Whether its cause is only that its script failed, so that the log tells the rest.
+    fn is_told_by_log(&self) -> bool {
+        self.job.ended
+            && matches!(self.job.finding.plain(), Finding::ExitCode(_) | Finding::Signal(_) | Finding::CommandNotFound)
+    }
+
+    /// The last line of its log without the numbers, so that "sample 3 is missing" equals "sample 17 is missing".
+    fn error(&self) -> Option<String> {
+        let line = self.job.details().log_tail.as_ref()?.lines.last()?;
+        Some(line.replace(|c: char| c.is_ascii_digit(), ""))
+    }
+}
+
+/// The records to look at closely, in the order of `jobs`. Tasks that failed stay apart as far as logs may be read,
+/// since each may have failed in its own way. Other tasks are grouped by state and finding.
+pub fn samples(jobs: &[Job]) -> Vec<Fate> {
+    let mut groups: Vec<Vec<&Job>> = Vec::new();
+    for records in rollup::groups(jobs) {
+        let first_group = groups.len();
+        for job in records {
+            let is_alike = |group: &&mut Vec<&Job>| group[0].state == job.state && group[0].finding == job.finding;
+            match groups[first_group..].iter_mut().find(is_alike) {
+                Some(group) => group.push(job),
+                None => groups.push(vec![job]),
+            }
+        }
+    }
+    let has_failed = |job: &Job| job.state.is_ending() && !matches!(job.state, State::Completed | State::Cancelled);
+    let failed_groups = groups.iter().filter(|group| has_failed(group[0])).count();
+    let mut spare_logs = MOST_LOGS.saturating_sub(failed_groups);
+    let mut samples = Vec::new();
+    // The newest arrays get the logs first, and the order is put right at the end.
+    for group in groups.iter().rev() {
+        let apart = if has_failed(group[0]) { spare_logs.min(group.len() - 1) } else { 0 };
+        spare_logs -= apart;
+        samples.push(Fate::of(&group[apart..]));
+        samples.extend(group[..apart].chunks(1).rev().map(Fate::of));
+    }
+    samples.reverse();
+    samples
+}
+
+/// Joins the samples of one array that turned out to share a fate.
+pub fn regroup(samples: Vec<Fate>) -> Vec<Fate> {
+    let (mut fates, mut unread): (Vec<Fate>, Vec<Fate>) = (Vec::new(), Vec::new());
+    for mut sample in samples {
+        if sample.is_told_by_log() && sample.count() > 1 {
+            let remark = format!("of these tasks, only the log of {} was read", sample.job.id);
+            sample.job.details_mut().remarks.push(remark);
+            unread.push(sample);
+            continue;
+        }
+        let is_alike = |fate: &&mut Fate| {
+            fate.has_cause_of(&sample) && (!sample.is_told_by_log() || fate.error() == sample.error())
+        };
+        match fates.iter_mut().find(is_alike) {
+            Some(fate) => fate.absorb(&sample),
+            None => fates.push(sample),
+        }
+    }
+    fates.sort_by_key(|fate| std::cmp::Reverse(fate.count()));
+    let mut rare: Vec<Fate> = Vec::new();
+    for fate in fates.split_off(fates.len().min(MOST_ERRORS)) {
+        match rare.iter_mut().find(|other| other.has_cause_of(&fate)) {
+            Some(other) => {
+                other.absorb(&fate);
+                let remark = format!("their logs end in different ways; this is that of {}", other.job.id);
+                if !other.job.details().remarks.contains(&remark) {
+                    other.job.details_mut().remarks.push(remark);
+                }
+            }
+            None => rare.push(fate),
+        }
+    }
+    fates.into_iter().chain(rare).chain(unread).collect()
+}
