@@ -40,7 +40,9 @@ pub fn draw(case: &Case) -> Fate {
 impl Fate {
     /// The line of sh that brings it about, in a job that is stopped at this much memory.
     pub fn script(self, case: &Case, megabytes: u32) -> String {
-        let fill = |megabytes| format!("dd if=/dev/zero bs={megabytes}M count=1 2>/dev/null | sleep 30");
+        // It stays a little busy, since Grid Engine can miss the growth of a process that then only sleeps.
+        let stay = "for (1..60) { select undef, undef, undef, 0.5; $y++ for 1..200000 }";
+        let fill = |megabytes: u32| format!("perl -e '$x = q(x); $x x= {megabytes} << 20; {stay}'");
         // On Grid Engine each process must stay under the limit, or it gets an error and no signal.
         let fill = case.either(fill(megabytes + 40), format!("{0} & {0}", fill(megabytes * 6 / 10)));
         match self {
@@ -50,7 +52,7 @@ impl Fate {
             MissingCommand => "no_such_program".into(),
             OutOfTime | Cancelled => "sleep 200".into(),
             OutOfMemory => fill,
-            StepOutOfMemory => format!("srun sh -c '{fill}'"),
+            StepOutOfMemory => format!("srun {fill}"),
         }
     }
 
