@@ -102,15 +102,19 @@ impl Judge for Slurm {
         let text = self.real.as_root(format!("scontrol -d show job {id}")).run().stdout;
         let field = |key| value(&text, &[' ', '\n'], key);
         field("JobState").filter(|state| *state == "RUNNING")?;
+        let (nodes, cpus): (u32, u32) = (field("NumNodes")?.parse().ok()?, field("NumCPUs")?.parse().ok()?);
+        // Where memory is not consumable, Slurm allocates none and only keeps the request.
+        let asked = |key, count: u32| field(key).map(|size| megabytes(size) * f64::from(count));
         let memory = value(field("AllocTRES").or(field("TRES"))?, &[','], "mem").map(megabytes);
+        let memory = memory.or(asked("MinMemoryNode", nodes)).or(asked("MinMemoryCPU", cpus)).filter(|all| *all > 0.0);
         let gpus: Vec<_> = slurm_site::resources(field("JOB_GRES").unwrap_or_default(), "gpu").collect();
         Some(Given {
             queue: field("Partition")?.into(),
-            nodes: field("NumNodes")?.parse().ok()?,
-            cpus: field("NumCPUs")?.parse().ok()?,
+            nodes,
+            cpus,
             megabytes: memory,
             ceiling_megabytes: memory,
-            gpus: gpus.iter().map(|(_, count)| f64::from(*count)).sum(),
+            gpus: gpus.iter().map(|(_, count)| count).sum::<u32>().into(),
             gpu_model: gpus.first().and_then(|(model, _)| model.clone()),
             seconds: seconds(field("TimeLimit")?),
         })
