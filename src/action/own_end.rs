@@ -56,14 +56,13 @@ fn records_of<'a>(target: &Target, endings: &'a Endings) -> Vec<&'a Job> {
 
 /// Asks until it is known how each record ended that was on a node, or until that takes too long.
 fn await_endings(host: &Host, scheduler: &dyn Scheduler, targets: &[&Target]) -> Endings {
-    const CLOCK_SKEW: i64 = 600;
-    let (start, since) = (Instant::now(), host.now() - CLOCK_SKEW);
-    let numbers: Vec<u32> = targets.iter().map(|target| target.job().id.number).collect();
+    let (start, cancelled): (_, Vec<&Job>) =
+        (Instant::now(), targets.iter().flat_map(|target| target.jobs()).collect());
     let mut endings = Endings::new();
     loop {
         host.refresh();
         // The cancel itself has been seen to work, so a failure here changes no outcome.
-        let Ok(records) = scheduler.endings(&numbers, since) else { return endings };
+        let Ok(records) = scheduler.endings(&cancelled) else { return endings };
         endings.clear();
         for job in records {
             endings.entry(job.id.number).or_default().push(job);

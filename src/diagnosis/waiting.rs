@@ -43,7 +43,8 @@ impl Case<'_> {
             Finding::Held(_) => blocked(format!("it is {}", words())).fix(self.command("release", "")),
             Finding::BeginTime(time) => {
                 let when = time.map_or("its begin time".into(), |time| clock.show_with_distance(time));
-                return will_start(format!("it is not to begin before {when}"))
+                return self
+                    .starts_when_due(format!("it is not to begin before {when}"))
                     .fix(self.command("update", "--begin now"));
             }
             Finding::Throttle(Some(most)) => will_start(format!("its array runs {}", words()))
@@ -75,6 +76,15 @@ impl Case<'_> {
         diagnosis.notes(
             estimate.map(|time| format!("the scheduler expects it to start by {}", clock.show_with_distance(time))),
         )
+    }
+
+    /// For a job that waits only for a time or for other jobs.
+    fn starts_when_due(&self, why: String) -> Diagnosis {
+        if !self.job.details().is_queue_hidden {
+            return will_start(why);
+        }
+        let note = "this site hides its queues, so it is not known yet whether the job's queue can take it";
+        Diagnosis::new(Outlook::Unknown, format!("is not due yet: {why}")).notes([note.into()])
     }
 
     fn dependent(&self, on: &[Dependency]) -> Diagnosis {
@@ -128,7 +138,7 @@ impl Case<'_> {
         } else if !doubtful.is_empty() {
             may_start(needs(&doubtful)).fix(ask_about(&doubtful))
         } else {
-            will_start(needs(&such(&|_| true))).fix(without)
+            self.starts_when_due(needs(&such(&|_| true))).fix(without)
         }
     }
 

@@ -47,12 +47,17 @@ pub struct Host {
     warnings: Mutex<Vec<(String, bool)>>,
 }
 
+/// A program and its arguments.
+type Question = (&'static str, Vec<OsString>);
+
 /// What has been heard since the last refresh.
 #[derive(Default)]
 struct Memory {
     /// Counts the refreshes and changes. What was asked before one of them is not kept for after it.
     era: u64,
-    replies: HashMap<(&'static str, Vec<OsString>), Arc<Reply>>,
+    replies: HashMap<Question, Arc<Reply>>,
+    /// A thread holds a question's lock while it asks, so that other threads wait for its answer.
+    locks: HashMap<Question, Arc<Mutex<()>>>,
     silent_daemons: HashMap<&'static str, Arc<Reply>>,
 }
 
@@ -107,6 +112,8 @@ impl Host {
             return Ok(Arc::new(Reply { code: Some(0), ..Reply::default() }));
         }
         let key = (call.program, call.args.clone());
+        let question_lock = lock(&self.memory).locks.entry(key.clone()).or_default().clone();
+        let _asking = lock(&question_lock);
         let era = {
             let memory = lock(&self.memory);
             if let Some(reply) = memory.replies.get(&key).or(memory.silent_daemons.get(call.daemon)) {

@@ -18,6 +18,8 @@ pub struct Details {
     pub begin_at: Option<Time>,
     /// The nodes that it must have, as a host list.
     pub required_nodes: String,
+    /// Neither the scheduler nor we have checked that its queue can take it, because the site hides the queues.
+    pub is_queue_hidden: bool,
     /// The model that its GPUs must be of.
     pub gpu_model: Text,
     /// All tasks that the array was submitted with.

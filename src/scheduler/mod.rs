@@ -21,9 +21,7 @@ pub use self::{
 use crate::{
     error::{Error, Result},
     host::Host,
-    model::{
-        Action, Asked, IdSpec, Job, Reading, Settings, State, Submission, Time, Window, check::Check, cluster, units,
-    },
+    model::{Action, Asked, IdSpec, Job, Reading, Settings, State, Submission, Window, check::Check, cluster, units},
     process::{Call, Reply},
 };
 
@@ -97,11 +95,8 @@ pub trait Scheduler: Send + Sync {
         false
     }
 
-    /// The records of jobs that were active a moment ago, with the ending of those that have ended since.
-    fn endings(&self, numbers: &[u32], since: Time) -> Result<Vec<Job>> {
-        let history = Some(Window { since, until: None });
-        Ok(self.list(&Query { history, ..Query::of_numbers(numbers.iter().copied()) })?.items)
-    }
+    /// The present records of jobs that have just been cancelled, with the ending of those that have ended.
+    fn endings(&self, cancelled: &[&Job]) -> Result<Vec<Job>>;
 
     fn lag(&self) -> Result<Lag>;
 

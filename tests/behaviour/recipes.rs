@@ -13,7 +13,14 @@ fn blocks(page: &str) -> Vec<&str> {
 fn the_recipes_run_unchanged(c: &Real) {
     let blocks = blocks(include_str!("../../docs/recipes.md"));
     // Bob runs them, since they select by names that other tests may use too.
-    let run = c.command("bash -euo pipefail -c").arg(blocks.join("echo @@@\n")).user(User::Bob).run().ok();
+    let mut script = c.command("bash -euo pipefail -c").arg(blocks.join("echo @@@\n")).user(User::Bob).spawn();
+    // Each block has its own time limit: on a busy machine, with delayed accounting, the whole page takes minutes.
+    for block in 1..blocks.len() {
+        eventually(&format!("block {block}"), || {
+            script.stdout().matches("@@@").count() >= block || !script.is_running()
+        });
+    }
+    let run = script.wait().ok();
     let printed: Vec<&str> = run.stdout.split("@@@\n").collect();
     let last_partition = if c.site() == Site::Crowded { "cloud\n" } else { "gpu\n" };
     let expected = [

@@ -146,6 +146,28 @@ fn any_name_will_do_only_where_known_text_sets_the_id_apart() {
     fake.jobs("logs 24_1").exits(1).assert_stdout_is("");
     fake.jobs("logs 2").exits(1).assert_stdout_is("");
     fake.jobs("logs 3").ok().assert_stdout_has("renamed-3.log");
+    // A number in the name of a directory is no id, though it may be the same number.
+    fake.sacct(&["JobID=2 StdOut=run2/%x%j.log"]);
+    fake.write("run2/chr2-b22.log", "another job's");
+    fake.jobs("logs 2").exits(1).assert_stdout_is("");
+}
+
+#[test]
+fn the_tail_of_a_file_with_no_line_end_is_cut() {
+    let fake = Fake::idle_slurm();
+    fake.sacct(&["JobID=9"]);
+    std::fs::File::create(fake.path("slurm-9.out")).unwrap().set_len(1 << 40).unwrap();
+    let run = fake.sh("env jobs logs 9 --tail 1 | wc -c").ok();
+    run.assert_stdout_is("16777216\n").assert_stderr_has("a line is longer than 16M");
+}
+
+#[test]
+#[ignore = "needs tmux"]
+fn a_terminal_gets_a_control_character_in_a_path_spelt_out() {
+    let fake = Fake::idle_slurm();
+    fake.sacct(&[r"JobID=9 StdOut=$'a\e[31mb.log'"]);
+    fake.write("a\x1b[31mb.log", "");
+    fake.command("jobs logs 9 --path").terminal(200, 5).await_text(r"/a\x1b[31mb.log");
 }
 
 #[test]

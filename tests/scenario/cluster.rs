@@ -139,6 +139,8 @@ fn queues_that_share_a_host_do_not_add_up(c: &Real) {
     if c.site() == Site::Crowded {
         // qstat also counts the 7 slots that an exclusive job leaves unused on node02.
         available[0] -= 7;
+        // Amy has used all that the quota set gives her in short.q.
+        available[1] = 0;
     }
     c.jobs("queues --json").ok().assert_fields(available.iter().map(|free| json!({"cpus_free": free})).collect());
 }

@@ -4,8 +4,14 @@
 #[path = "../support/mod.rs"]
 mod support;
 
+mod endings;
 mod harness;
 mod sge_counting;
 mod sge_endings;
 mod sge_room;
 mod sge_verdicts;
+mod slurm_counting;
+mod slurm_hidden;
+mod slurm_room;
+mod slurm_verdicts;
+mod wrapped_ids;

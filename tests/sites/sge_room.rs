@@ -7,6 +7,7 @@ use crate::support::*;
 on_sge!([Crowded]:
     a_host_with_an_exclusive_job_has_nothing_free, a_quota_bounds_what_a_queue_has_free,
     slots_are_not_free_without_the_default_memory, a_reservation_takes_memory_and_gpus_too,
+    a_full_queue_leaves_the_other_queues_slots_free,
 );
 
 fn free_in(c: &Real, queue: &str) -> String {
@@ -47,4 +48,11 @@ fn a_reservation_takes_memory_and_gpus_too(c: &Real) {
     eventually("its start", || c.run("qrstat -u *").stdout.contains(" r "));
     c.jobs("nodes node01 --json").ok().assert_fields(json!({"memory_free_bytes": 54u64 << 30, "gpus_free": 1}));
     assert_eq!(free_in(c, "all.q"), "22");
+}
+
+fn a_full_queue_leaves_the_other_queues_slots_free(c: &Real) {
+    await_empty(c);
+    c.sleeper().queue("all.q@node01").cpus(16).start();
+    assert_eq!(c.jobs("nodes -q short.q --cpus 2 --json").ok().column("name"), ["node01"]);
+    c.sleeper().queue("short.q").cpus(2).start();
 }

@@ -5,6 +5,7 @@ mod act;
 mod asking;
 mod attempts;
 mod call;
+mod cancelled;
 mod checks;
 mod cluster;
 mod complex;
@@ -143,6 +144,10 @@ impl Scheduler for Sge {
 
     fn submit(&self, submission: &Submission, asked: &Asked) -> Partial<IdSpec> {
         qsub::submit(self, submission, asked)
+    }
+
+    fn endings(&self, cancelled: &[&Job]) -> Result<Vec<Job>> {
+        cancelled::endings(self, cancelled)
     }
 
     fn lag(&self) -> Result<Lag> {

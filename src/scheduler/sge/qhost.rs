@@ -12,7 +12,7 @@ use super::{
 };
 use crate::model::{
     Text,
-    cluster::{Node, NodeState},
+    cluster::{Free, Node, NodeState},
 };
 
 #[derive(Debug, Default)]
@@ -94,6 +94,12 @@ impl ExecHost {
         instance.free.gpus.filter(|_| self.gpus != Some(0)).or(none)
     }
 
+    /// Unless the host has a limit on slots, the scheduler fills each queue without regard to the others.
+    fn free_in(&self, instance: &Instance) -> Free {
+        let cpus = Some(instance.free.share.slots());
+        Free { cpus, memory_bytes: instance.free.memory_bytes, gpus: self.gpus_free_in(instance) }
+    }
+
     /// Queues share the host's cores, so their slots add up only as far as there are cores or one queue has slots.
     fn cpus(&self) -> Option<u32> {
         let largest = self.instances.iter().map(|instance| instance.slots).max().filter(|slots| *slots > 0);
@@ -118,6 +124,7 @@ impl ExecHost {
             native_state: instance::letters(&self.instances).into(),
             queues: self.instances.iter().map(|instance| instance.queue.as_str().into()).collect(),
             room_in: self.instances.iter().map(|it| (it.queue.as_str().into(), it.free.share.slots())).collect(),
+            free_in: open().map(|instance| (instance.queue.as_str().into(), self.free_in(instance))).collect(),
             cpus,
             cpus_free: Some(free),
             memory_bytes: self.memory,

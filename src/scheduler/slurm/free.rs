@@ -2,12 +2,12 @@
 //!
 //! A reservation of cores and `--exclusive=user` take idle CPUs away. Oversubscription and preemption lend busy ones.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use super::{
     Slurm, cluster, config,
     limits::value,
-    squeue,
+    node, squeue,
     values::{self, Tres},
 };
 use crate::model::{
@@ -68,6 +68,9 @@ pub fn correct(slurm: &Slurm, nodes: &mut [Node], partitions: &[String], reserva
         }
     }
     let reserved = reserved_cores(reservations);
+    if !reserved.is_empty() {
+        reopen_partly_reserved(slurm, nodes, reservations);
+    }
     let needs_jobs = !reserved.is_empty()
         || rules.iter().any(|own| {
             own.jobs_per_core > 1 || own.most_cpus_on_node.is_some() || rules.iter().any(|low| own.can_preempt(low))
@@ -133,6 +136,24 @@ fn apply_rules(node: &mut Node, detail: &Detail, rules: &[&Rules], shares: &[Sha
     }
     let own_figures = node.free();
     node.free_in.retain(|(_, free)| *free != own_figures);
+}
+
+/// Slurm marks a node as RESERVED even if reservations hold only some of its cores.
+fn reopen_partly_reserved(slurm: &Slurm, nodes: &mut [Node], reservations: &[String]) {
+    let mut held_whole = HashSet::new();
+    for line in reservations.iter().filter(|line| value(line, "State") == Some("ACTIVE")) {
+        let held_in_part = reserved_cores(std::slice::from_ref(line));
+        let names = hosts::expand(value(line, "Nodes").unwrap_or_default()).unwrap_or_default();
+        held_whole.extend(names.into_iter().filter(|name| !held_in_part.contains_key(name.as_str())));
+    }
+    let held_in_part = reserved_cores(reservations);
+    let unmarked = cluster::show(slurm, "nodes", "NodeName=", |line| node::read_ignoring(line, &["RESERVED"]));
+    for (node, unmarked) in nodes.iter_mut().zip(unmarked.unwrap_or_default()) {
+        let name = node.name.as_str();
+        if name == unmarked.name.as_str() && held_in_part.contains_key(name) && !held_whole.contains(name) {
+            *node = unmarked;
+        }
+    }
 }
 
 /// The number of cores that reservations hold now, on each node that they do not hold whole.

@@ -41,7 +41,7 @@ use crate::{
     error::Result,
     host::Host,
     model::{
-        Action, Asked, IdSpec, Job, Reading, Settings, State, Submission, Time,
+        Action, Asked, IdSpec, Job, Reading, Settings, State, Submission,
         check::Check,
         cluster::{Node, Queue, Reservation},
     },
@@ -166,8 +166,8 @@ impl Scheduler for Slurm {
         true
     }
 
-    fn endings(&self, numbers: &[u32], _: Time) -> Result<Vec<Job>> {
-        Ok(squeue::jobs(self, &Query::of_numbers(numbers.iter().copied()), true)?.items)
+    fn endings(&self, cancelled: &[&Job]) -> Result<Vec<Job>> {
+        Ok(squeue::jobs(self, &Query::of_numbers(cancelled.iter().map(|job| job.id.number)), true)?.items)
     }
 
     fn lag(&self) -> Result<Lag> {

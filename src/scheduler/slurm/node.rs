@@ -53,6 +53,11 @@ const AFTER_REASON: [&str; 7] = [
 ];
 
 pub fn read(line: &str) -> Option<Node> {
+    read_ignoring(line, &[])
+}
+
+/// Reads the node as if its state lacked these flags.
+pub fn read_ignoring(line: &str, ignored: &[&str]) -> Option<Node> {
     let (line, reason) = line.split_once(" Reason=").unwrap_or((line, ""));
     let [name, state, used, usable, all, load, memory, set_aside, memory_used, gres, gres_used, tres, features, queues] =
         pick(
@@ -101,7 +106,7 @@ pub fn read(line: &str) -> Option<Node> {
         ..Node::default()
     };
     set_reason(&mut node, reason);
-    set_state(&mut node, state, used);
+    set_state(&mut node, state, used, ignored);
     Some(node)
 }
 
@@ -120,10 +125,10 @@ fn set_reason(node: &mut Node, text: &str) {
     }
 }
 
-fn set_state(node: &mut Node, native: &str, used: u32) {
+fn set_state(node: &mut Node, native: &str, used: u32, ignored: &[&str]) {
     let marks = SUFFIXES.iter().filter(|(mark, _)| native.contains(*mark)).map(|(_, flag)| *flag);
     let words = native.split('+').map(|word| word.trim_end_matches(|c: char| !c.is_ascii_alphanumeric()));
-    let mut words: Vec<&str> = words.chain(marks).collect();
+    let mut words: Vec<&str> = words.chain(marks).filter(|word| !ignored.contains(word)).collect();
     // A node that boots for a job, or is off until one needs it, is not expected to respond.
     if words.iter().any(|word| matches!(*word, "POWERING_UP" | "POWERED_DOWN")) {
         words.retain(|word| *word != "NOT_RESPONDING");

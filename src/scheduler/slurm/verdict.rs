@@ -14,7 +14,7 @@ use super::{
     reason, show, trial, values,
 };
 use crate::{
-    error::{Result, unless_hidden},
+    error::{Kind, Result, unless_hidden},
     model::{
         Finding, Job, State, capacity,
         cluster::{Node, NodeState},
@@ -60,6 +60,7 @@ pub fn judge(slurm: &Slurm, jobs: &mut [Job]) -> Result<()> {
     let policies =
         slurm.call("scontrol")?.topic("policies").args(["--oneliner", "show", "assoc_mgr", "flags=qos,assoc", &users]);
     let (policies, (nodes, partitions)) = both(|| slurm.reach(&policies), || cluster::nodes_and_partitions(slurm));
+    let are_partitions_hidden = partitions.as_ref().is_err_and(|error| error.kind == Kind::Hidden);
     // Where these cannot be read, Slurm's own reason has to do.
     let judge = Judge {
         slurm,
@@ -74,6 +75,12 @@ pub fn judge(slurm: &Slurm, jobs: &mut [Job]) -> Result<()> {
     allow_for_shorter_runs(slurm, &mut jobs);
     if judge.nodes.is_empty() {
         trial::doubt_those_without_nodes(slurm, &mut jobs);
+    }
+    if are_partitions_hidden {
+        // Slurm does not look at the partition of a job that is not yet due, and `sbatch --test-only` does not either.
+        for job in jobs.iter_mut().filter(|job| matches!(job.finding, Finding::Dependency(_) | Finding::BeginTime(_))) {
+            job.details_mut().is_queue_hidden = true;
+        }
     }
     Ok(())
 }

@@ -1,0 +1,118 @@
+//! What `why`, `wait` and `update` say of a pending Slurm job is what then happens to it.
+
+use serde_json::json;
+
+use crate::support::*;
+
+on_slurm!([Plain]:
+    a_job_for_two_partitions_starts_in_the_one_that_fits,
+    a_job_with_a_least_time_is_not_given_up,
+    one_failed_task_ends_the_hope_of_a_job_after_its_array,
+    a_dependency_does_not_hide_a_limit_or_a_stuck_chain,
+    minutes_that_a_running_job_reserves_are_no_proof,
+    too_few_nodes_in_service_block_a_job,
+);
+on_slurm!([Plain | Crowded | Private]: a_gpu_job_is_not_moved_to_a_queue_without_gpus, a_rejected_job_never_ran);
+
+#[track_caller]
+fn await_outlook(c: &Real, id: u64, outlook: &str) -> Run {
+    poll(|| match c.jobs(format!("why {id} --json")) {
+        run if run.code == 0 && run.column("outlook") == [outlook] => Ok(run),
+        run => Err(format!("the outlook {outlook}\n{run}")),
+    })
+}
+
+fn await_reason(c: &Real, id: u64, reason: &str) {
+    eventually(reason, || c.run(format!("squeue -h -o %r -j {id}")).stdout.contains(reason));
+}
+
+fn a_job_for_two_partitions_starts_in_the_one_that_fits(c: &Real) {
+    let filler = c.sleeper().native("-p gpu --exclusive").start();
+    let id = c.job("true").native("-p gpu,debug -t 240").submit();
+    c.jobs(format!("wait {id} --for 6s")).exits(124);
+    c.jobs(format!("ls {id}")).ok().assert_stdout_lacks("never");
+    c.jobs(format!("why {id} --json")).ok().assert_fields(json!({"outlook": "will_start"}));
+    c.cancel(filler);
+    c.jobs(format!("wait {id}")).ok();
+    let neither = c.job("true").native("-p batch,debug -t 9-0").submit();
+    await_outlook(c, neither, "never_starts");
+    c.jobs(format!("wait {neither}")).exits(4);
+}
+
+fn a_job_with_a_least_time_is_not_given_up(c: &Real) {
+    let filler = c.sleeper().native("-p debug -N 2 --exclusive -t 10").start();
+    let id = c.job("true").native("-p debug -t 120 --time-min 5").submit();
+    c.jobs(format!("wait {id} --for 6s")).exits(124);
+    c.jobs(format!("why {id} --json")).ok().assert_fields(json!({"outlook": "will_start"}));
+    c.cancel(filler);
+    c.jobs(format!("wait {id}")).ok();
+}
+
+fn one_failed_task_ends_the_hope_of_a_job_after_its_array(c: &Real) {
+    let array = c.job("[ $TASK != 2 ] || exit 3; until [ -e go ]; do sleep 0.2; done").array("1-3").submit();
+    let id = c.job("true").after(array).submit();
+    c.await_accounted((array, 2));
+    await_outlook(c, id, "never_starts").assert_stdout_has(&format!("job {array}_2 "));
+    c.write("go", "");
+    await_reason(c, id, "DependencyNeverSatisfied");
+}
+
+fn a_dependency_does_not_hide_a_limit_or_a_stuck_chain(c: &Real) {
+    let (running, held) = (c.sleeper().start(), c.sleeper().held().submit());
+    let too_long = c.job("true").after(running).native("-p debug -t 120").submit();
+    await_outlook(c, too_long, "never_starts").assert_stdout_has("queue debug allows 30m");
+    let last = (0..3).fold(held, |earlier, _| c.job("true").after(earlier).submit());
+    await_reason(c, last, "Dependency");
+    await_outlook(c, last, "blocked");
+    await_outlook(c, c.job("true").after(running).submit(), "will_start");
+}
+
+fn minutes_that_a_running_job_reserves_are_no_proof(c: &Real) {
+    let _limit = c.change(
+        "sacctmgr -i modify qos onejob set GrpTRESRunMins=cpu=100 MaxJobsPerUser=-1",
+        "sacctmgr -i modify qos onejob set GrpTRESRunMins=cpu=-1 MaxJobsPerUser=1",
+    );
+    let running = c.sleeper().native("-q onejob -t 80").start();
+    let (fits, too_long) =
+        (c.job("true").native("-q onejob -t 80").submit(), c.job("true").native("-q onejob -t 101").submit());
+    await_reason(c, fits, "RunMinutes");
+    await_outlook(c, fits, "will_start");
+    await_outlook(c, too_long, "never_starts");
+    c.cancel(running);
+    c.jobs(format!("wait {fits}")).ok();
+    c.apply_fix(too_long, "unsatisfiable");
+    c.jobs(format!("wait {too_long}")).ok();
+}
+
+fn too_few_nodes_in_service_block_a_job(c: &Real) {
+    let drained = c.change(
+        "scontrol update NodeName=node03 State=DRAIN Reason=fan",
+        "scontrol update NodeName=node03 State=RESUME",
+    );
+    let id = c.job("true").native("-N 3").submit();
+    await_outlook(c, id, "blocked").assert_stdout_has("node03 is drained: fan");
+    c.jobs(format!("wait {id} --for 5s")).exits(124);
+    drop(drained);
+    c.jobs(format!("wait {id}")).ok();
+}
+
+fn a_gpu_job_is_not_moved_to_a_queue_without_gpus(c: &Real) {
+    let id = c.sleeper().gpus(1).time_limit(600).held().submit();
+    c.jobs(format!("update {id} --queue batch --json")).exits(1).assert_fields(json!({"outcome": "refused"}));
+    c.run(format!("squeue -h -o %P -j {id}")).ok().assert_stdout_is("gpu\n");
+    let spread = c.sleeper().native("-n 12 -t 10").held().submit();
+    c.jobs(format!("update {spread} --queue debug")).ok();
+}
+
+fn a_rejected_job_never_ran(c: &Real) {
+    let name = unique("rejected");
+    c.run(format!("sbatch -J {name} --mem 64G --wrap true")).exits(1);
+    let expected = json!({"state": "failed", "cause": "rejected", "exit_code": null, "signal": null});
+    let run = poll(|| {
+        Some(c.jobs(format!("ls -a -n {name} --json")).ok())
+            .filter(|run| run.stdout != "[]\n")
+            .ok_or("its record".into())
+    });
+    run.assert_fields(expected);
+    c.jobs(format!("why -n {name}")).ok().assert_stdout_has("never ran").assert_stdout_lacks("SIGHUP");
+}
