@@ -18,6 +18,9 @@ use crate::{
 const VERSION: u32 = 1;
 const MOST_BYTES: u64 = 1 << 20;
 
+/// Gives an error for a name that is no column of a table of jobs.
+pub type CheckColumn = fn(&str) -> Result<()>;
+
 #[derive(Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Config {
@@ -74,16 +77,16 @@ impl<'de> Deserialize<'de> for Cause {
 
 impl Config {
     /// Reads the site's files and then the user's, or only the file that `JOBS_CONFIG` names.
-    pub fn load() -> Result<Config> {
+    pub fn load(check_column: CheckColumn) -> Result<Config> {
         let mut config = Config::default();
         for path in paths() {
-            config.overlay(Config::read(&path)?);
+            config.overlay(Config::read(&path, check_column)?);
             config.files.push(path);
         }
         Ok(config)
     }
 
-    fn read(path: &Path) -> Result<Config> {
+    fn read(path: &Path, check_column: CheckColumn) -> Result<Config> {
         let mut text = String::new();
         let unreadable = |error: io::Error| {
             Error::usage(format!("cannot read the configuration {}: {error}", path.display()))
@@ -93,13 +96,15 @@ impl Config {
         if text.len() as u64 == MOST_BYTES {
             return Err(unreadable(io::Error::other("it is larger than 1M")));
         }
-        Config::parse(&text).map_err(|error| Error { message: format!("{}, {error}", path.display()), ..error })
+        Config::parse(&text, check_column)
+            .map_err(|error| Error { message: format!("{}, {error}", path.display()), ..error })
     }
 
-    fn parse(text: &str) -> Result<Config> {
+    fn parse(text: &str, check_column: CheckColumn) -> Result<Config> {
         #[derive(Deserialize)]
         struct Header {
             version: Option<toml::Spanned<u32>>,
+            columns: Option<toml::Spanned<toml::Value>>,
         }
         let line_at = |offset: usize| 1 + text.bytes().take(offset).filter(|byte| *byte == b'\n').count();
         let mistake = |error: toml::de::Error| {
@@ -114,7 +119,12 @@ impl Config {
             return Err(Error::usage(format!("line {line}: this release reads version {VERSION}, not {number}"))
                 .hint(format!("install a newer release, or write version = {VERSION}")));
         }
-        toml::from_str(text).map_err(mistake)
+        let config: Config = toml::from_str(text).map_err(mistake)?;
+        let line = line_at(header.columns.map_or(0, |columns| columns.span().start));
+        for name in &config.columns {
+            check_column(name).map_err(|error| Error { message: format!("line {line}: {error}"), ..error })?;
+        }
+        Ok(config)
     }
 
     /// Takes each key that `stronger` sets.

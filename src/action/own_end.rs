@@ -1,7 +1,7 @@
 //! After a cancel: how the jobs really ended. A job that ends by itself in that moment also leaves the queue.
 
 use std::{
-    collections::HashMap,
+    collections::BTreeSet,
     thread,
     time::{Duration, Instant},
 };
@@ -9,8 +9,8 @@ use std::{
 use super::{Ruling, fit, verify::overlap};
 use crate::{
     host::Host,
-    model::{Job, State, Verdict, rollup, units},
-    scheduler::{Scheduler, Target},
+    model::{IdSpec, Job, State, Verdict, rollup, units},
+    scheduler::{Index, Scheduler, Target},
 };
 
 /// How long to wait for a job to leave its node. An epilog can take minutes, and then the job counts as cancelled.
@@ -35,7 +35,7 @@ pub fn correct(host: &Host, scheduler: &dyn Scheduler, targets: &[Target], rulin
     }
     let endings = await_endings(host, scheduler, &doubtful.iter().map(|(target, _)| *target).collect::<Vec<_>>());
     for (target, ruling) in &mut doubtful {
-        let now = records_of(target, &endings);
+        let now = endings.of(target);
         if target.step().is_none() {
             recount(target, &now, ruling);
         } else if now.iter().any(|job| job.state == State::Cancelled) {
@@ -45,35 +45,46 @@ pub fn correct(host: &Host, scheduler: &dyn Scheduler, targets: &[Target], rulin
     }
 }
 
-type Endings = HashMap<u32, Vec<Job>>;
+#[derive(Default)]
+struct Endings {
+    jobs: Vec<Job>,
+    index: Index,
+}
 
-fn records_of<'a>(target: &Target, endings: &'a Endings) -> Vec<&'a Job> {
-    let is_named = |job: &&Job| {
-        target.jobs().iter().any(|before| overlap(before, job) && before.overlaps(job.submitted_at, job.ended_at))
-    };
-    endings.get(&target.job().id.number).into_iter().flatten().filter(is_named).collect()
+impl Endings {
+    /// The positions of the records that say what became of this one.
+    fn positions(&self, before: &Job) -> Vec<usize> {
+        let mut positions = self.index.candidates(&IdSpec::from(&before.id));
+        positions.retain(|position| {
+            let job = &self.jobs[*position];
+            job.id.number == before.id.number && overlap(before, job) && before.overlaps(job.submitted_at, job.ended_at)
+        });
+        positions
+    }
+
+    fn of(&self, target: &Target) -> Vec<&Job> {
+        let positions: BTreeSet<usize> = target.jobs().iter().flat_map(|before| self.positions(before)).collect();
+        positions.into_iter().map(|position| &self.jobs[position]).collect()
+    }
+
+    fn knows_end_of(&self, before: &Job) -> bool {
+        self.positions(before).into_iter().any(|position| self.jobs[position].state != State::Unknown)
+    }
 }
 
 /// Asks until it is known how each record ended that was on a node, or until that takes too long.
 fn await_endings(host: &Host, scheduler: &dyn Scheduler, targets: &[&Target]) -> Endings {
     let (start, cancelled): (_, Vec<&Job>) =
         (Instant::now(), targets.iter().flat_map(|target| target.jobs()).collect());
-    let mut endings = Endings::new();
+    let mut endings = Endings::default();
     loop {
         host.refresh();
         // The cancel itself has been seen to work, so a failure here changes no outcome.
         let Ok(records) = scheduler.endings(&cancelled) else { return endings };
-        endings.clear();
-        for job in records {
-            endings.entry(job.id.number).or_default().push(job);
-        }
-        let (mut is_cleaning_up, mut lacks_record) = (false, false);
-        for target in targets {
-            let now = records_of(target, &endings);
-            is_cleaning_up |= now.iter().any(|job| job.state == State::Completing);
-            let is_known = |before: &Job| now.iter().any(|job| overlap(before, job) && job.state != State::Unknown);
-            lacks_record |= target.jobs().iter().any(|before| before.state.is_placed() && !is_known(before));
-        }
+        endings = Endings { index: Index::of(&records), jobs: records };
+        let is_cleaning_up =
+            targets.iter().flat_map(|target| endings.of(target)).any(|job| job.state == State::Completing);
+        let lacks_record = cancelled.iter().any(|before| before.state.is_placed() && !endings.knows_end_of(before));
         let patience = match (lacks_record, is_cleaning_up) {
             (true, _) => LONGEST_CLEAN_UP + scheduler.lag().map_or(Duration::ZERO, |lag| lag.ending.min(LONGEST_LAG)),
             (_, true) => LONGEST_CLEAN_UP,

@@ -67,7 +67,7 @@ fn absence(cx: &Context, name: &str) -> String {
 }
 
 fn configuration() -> Check {
-    match Config::load() {
+    match Config::load(crate::output::job::check_column) {
         Ok(config) if config.files.is_empty() => Check::fine("configuration", "no file was found, and none is needed"),
         Ok(config) => {
             let files: Vec<_> = config.files.iter().map(|path| path.to_string_lossy()).collect();

@@ -96,7 +96,7 @@ pub fn run(Cli { command, global }: Cli) -> Result<Exit> {
     if let Command::Init(args) = &command {
         return init::run(args);
     }
-    let config = match Config::load() {
+    let config = match Config::load(crate::output::job::check_column) {
         // A mistake in a file is among the things that doctor reports.
         Err(_) if matches!(command, Command::Doctor(_)) => Config::default(),
         config => config?,

@@ -2,6 +2,8 @@
 
 use std::{
     collections::HashSet,
+    sync::mpsc,
+    thread,
     time::{Duration, Instant},
 };
 
@@ -32,7 +34,7 @@ pub struct Args {
     selecting: Selecting,
 }
 
-pub fn run(cx: &Context, args: Args) -> Result<Exit> {
+pub fn run(cx: &'static Context, args: Args) -> Result<Exit> {
     let deadline = args.limit.map(|seconds| Instant::now() + Duration::from_secs(seconds));
     let ids = match args.selecting.selection(cx)? {
         None => Vec::new(),
@@ -56,7 +58,7 @@ pub fn run(cx: &Context, args: Args) -> Result<Exit> {
                 report::note(&format!("no job was named, so this waits for {whose}: {}", listed(&found.jobs)));
             }
             if selection.history.is_none() {
-                warn_of_recent_failures(cx, &selection, &found.jobs);
+                warn_of_recent_failures(cx, &selection, &found.jobs, deadline);
             }
             rollup::groups(&found.jobs).map(|records| (&rollup::row_id(records)).into()).collect()
         }
@@ -82,11 +84,15 @@ fn listed(jobs: &[Job]) -> String {
 }
 
 /// A filter takes only active jobs, so one that failed just before the wait began would pass for a success.
-fn warn_of_recent_failures(cx: &Context, selection: &Selection, awaited: &[Job]) {
+fn warn_of_recent_failures(cx: &'static Context, selection: &Selection, awaited: &[Job], deadline: Option<Instant>) {
     const RECENT: i64 = 3_600;
     let history = Some(Window { since: cx.host.now() - RECENT, until: None });
-    // The wait itself needs no history, so it goes on without this warning if there is none.
-    let mut failed = cx.site.select(&Selection { history, ..selection.clone() }, false).unwrap_or_default().jobs;
+    let (selection, (sender, receiver)) = (Selection { history, ..selection.clone() }, mpsc::channel());
+    thread::spawn(move || drop(sender.send(cx.site.select(&selection, false))));
+    // The wait itself needs no history, so it goes on without this warning if there is none, or none in time.
+    let time_left = deadline.map_or(Duration::MAX, |deadline| deadline.saturating_duration_since(Instant::now()));
+    let Ok(Ok(found)) = receiver.recv_timeout(time_left) else { return };
+    let mut failed = found.jobs;
     let awaited: HashSet<_> = awaited.iter().filter(|job| !job.excerpt).map(Job::family).collect();
     failed.retain(|job| job.ended && job.state != State::Completed && !awaited.contains(&job.family()));
     if !failed.is_empty() {

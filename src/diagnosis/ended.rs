@@ -42,7 +42,11 @@ impl Case<'_> {
                 let peak = peak.map_or(String::new(), |peak| format!(" and reached {}", size(peak)));
                 let fix = match (advice::more_memory(job), &job.details().ceiling) {
                     (Some(flags), _) => self.again(&flags),
-                    (None, Some(_)) => "no node has more memory, so let the program use less".into(),
+                    (None, Some(_)) => format!(
+                        "no node of queue {} has more memory; look for another with '{} nodes', or let the program use less",
+                        job.queue,
+                        crate::program::name()
+                    ),
                     (None, None) => self.again("a larger --memory"),
                 };
                 ended(format!("ran out of memory{after}{}{peak}", asked.unwrap_or_default())).fix(fix)
@@ -65,7 +69,11 @@ impl Case<'_> {
                     .map_or(String::new(), |s| format!(": its limit was {}", units::exact_duration(s)));
                 let fix = match (advice::more_time(job), &job.details().ceiling) {
                     (Some(flags), _) => self.again(&flags),
-                    (None, Some(_)) => "no queue allows more time, so split the work or let it save its state".into(),
+                    (None, Some(_)) => format!(
+                        "queue {} allows no more; look for another with '{} queues', split the work, or let it save its state",
+                        job.queue,
+                        crate::program::name()
+                    ),
                     (None, None) => self.again("a longer --time"),
                 };
                 ended(format!("ran out of time{after}{limit}")).fix(fix)

@@ -112,7 +112,8 @@ impl Case<'_> {
         let what = if maintenance { "maintenance" } else { "a reservation" };
         let Some(window) = self.around.reservations.iter().filter(is_in_the_way).min_by_key(|window| window.starts_at)
         else {
-            return will_start(format!("it has to wait until {what} is over, since it would not end before"));
+            return will_start(format!("it has to wait until {what} is over, since it would not end before"))
+                .fix(format!("a shorter job may fit before it; try '{}'", self.command("update", "--time DURATION")));
         };
         let until = window.ends_at.map_or("it is over".into(), |end| clock.show(end));
         let asked = job

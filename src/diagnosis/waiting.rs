@@ -179,6 +179,9 @@ impl Case<'_> {
             self.roomier_queue().filter(|_| limit.measure == Measure::Time && limit.setting == Setting::Queue);
         let fix = match (change, limit.reach) {
             (Some(flags), _) => self.command("update", &flags),
+            (None, Reach::Job) if limit.measure == Measure::Time && limit.allowed.is_none() => {
+                format!("ask for less time, with '{}'", self.command("update", "--time DURATION"))
+            }
             (None, Reach::Budget) => format!("{ASK_SUPPORT} for more"),
             (None, _) => self.other_setting(&Setting::Other),
         };
@@ -195,7 +198,8 @@ impl Case<'_> {
                 _ => true,
             };
             let is_large_enough = queue.cpus >= self.job.cpus && queue.gpus.unwrap_or(0) >= self.job.gpus.unwrap_or(0);
-            queue.state == QueueState::Up && is_long_enough && is_large_enough && !self.job.may_use(&queue.name)
+            let is_open = queue.state == QueueState::Up && !queue.is_restricted;
+            is_open && is_long_enough && is_large_enough && !self.job.may_use(&queue.name)
         };
         self.around.queues.iter().filter(suits).min_by_key(|queue| (!queue.default, queue.gpus))
     }

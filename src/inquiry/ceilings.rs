@@ -45,7 +45,8 @@ fn ceiling(job: &Job, limits: &[(&Queue, u64)], asked: Option<u64>) -> Option<Ce
         return None;
     }
     let suits = |(queue, most): &&(&Queue, u64)| {
-        *most > in_own_queue && queue.state == QueueState::Up && queue.gpus.unwrap_or(0) >= job.gpus.unwrap_or(0)
+        let is_open = queue.state == QueueState::Up && !queue.is_restricted;
+        *most > in_own_queue && is_open && queue.gpus.unwrap_or(0) >= job.gpus.unwrap_or(0)
     };
     let other = limits.iter().filter(suits).min_by_key(|(queue, most)| (!queue.default, queue.gpus, *most));
     Some(Ceiling { in_own_queue, elsewhere: other.map(|(queue, most)| (queue.name.clone(), *most)) })

@@ -9,7 +9,7 @@ use crate::{
     host::Host,
     model::{Finding, Job, State, cluster::Node, hosts},
     parallel::both,
-    scheduler::{Query, Scheduler, Site},
+    scheduler::{Purpose, Query, Scheduler, Site},
 };
 
 /// `jobs` are all of one scheduler. Their dependencies get the other jobs' states.
@@ -82,7 +82,7 @@ fn answer<T: Default>(result: Result<T>, failures: &mut Vec<Error>) -> T {
 }
 
 fn rivals(scheduler: &dyn Scheduler) -> Result<Vec<Job>> {
-    let mut jobs = scheduler.list(&Query::default())?.items;
+    let mut jobs = scheduler.list(&Query { purpose: Purpose::Background, ..Query::default() })?.items;
     let is_in_line = |job: &Job| {
         matches!(job.finding, Finding::Priority | Finding::Resources(_) | Finding::Passing(_) | Finding::NotLookedUp)
     };

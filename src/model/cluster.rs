@@ -152,6 +152,8 @@ pub struct Queue {
     pub native_state: Text,
     /// Why it is not up.
     pub reason: Text,
+    /// Only some users, accounts or QOSs may use it, so it is not one to recommend.
+    pub is_restricted: bool,
     pub time_limit: TimeLimit,
     pub node_count: Option<u32>,
     pub cpus: Option<u32>,

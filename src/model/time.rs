@@ -53,6 +53,12 @@ impl Clock {
                 Error::usage(format!("'{text}' could be minutes or months")).hint("write 30m for minutes, or 30d")
             );
         }
+        if let Some((first, second)) = text.split_once('-')
+            && [first, second].iter().all(|part| part.len() <= 2 && units::digits::<u32>(part).is_some())
+        {
+            return Err(Error::usage(format!("'{text}' could be a date or a duration"))
+                .hint(format!("write a date with its year (2026-12-01), or the duration as {first}d{second}h")));
+        }
         let today = self.civil(self.now).date();
         let instant = |moment: civil::DateTime| (self.zone)().to_timestamp(moment).ok().map(|time| time.as_second());
         let day = |date: civil::Date| match sense {

@@ -130,3 +130,7 @@ fn where_cell(job: &Job, viewer: &Viewer) -> Cell {
     let is_stuck = !job.ended && job.finding.is_hopeless();
     Cell::new(&place_or_reason(job, viewer)).styled(if is_stuck { style::BAD } else { style::PLAIN })
 }
+
+pub fn check_column(name: &str) -> crate::error::Result<()> {
+    VIEW.column(name).map(drop)
+}

@@ -14,6 +14,7 @@ mod target;
 use std::time::Duration;
 
 pub use self::{
+    index::Index,
     select::Found,
     site::{NAMES, Site},
     target::{Resolved, Target},
@@ -131,6 +132,8 @@ pub enum Purpose {
     Listing,
     /// They will be measured next. Neither their QOS nor their holds matter.
     Usage,
+    /// They only give other jobs a place in line, so it needs no warning that a site hides some.
+    Background,
 }
 
 impl Query {

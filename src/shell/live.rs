@@ -137,8 +137,11 @@ impl Source {
     }
 
     fn site(&self) -> Result<Site> {
-        let host =
-            if self.demo { Host::demo(false)? } else { Host::real(CALL_TIMEOUT, false).with_config(Config::load()?) };
+        let host = if self.demo {
+            Host::demo(false)?
+        } else {
+            Host::real(CALL_TIMEOUT, false).with_config(Config::load(crate::output::job::check_column)?)
+        };
         Ok(Site::detect(Arc::new(host), self.scheduler.as_deref()))
     }
 }

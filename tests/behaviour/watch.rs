@@ -65,8 +65,10 @@ fn watch_counts_the_tasks_of_an_array_and_opens_it(c: &Real) {
     let terminal = c.command(format!("jobs watch -n {name} --interval 2s")).terminal(140, 36);
     await_row(&terminal, array, "▒▒░░░░░░ 2/6");
     terminal.await_text("this is task 3");
-    terminal.keys("Right Down Down").await_text("this is task 2");
+    terminal.keys("Right");
+    await_row(&terminal, format!("{array}_1"), "completed");
     await_row(&terminal, format!("{array}_2"), "exit code 3");
+    terminal.keys("Down Down").await_text("this is task 2");
     terminal.keys("End c").await_text(&format!("cancel {array}_4-6? [y/N]"));
     terminal.keys("y");
     c.await_gone((array, 6));

@@ -64,6 +64,10 @@ fn the_fix_for_a_throttle_starts_another_task(c: &Real) {
 
 fn the_fix_for_too_much_time_starts_the_job(c: &Real) {
     let id = c.sleeper().queue(c.pick("debug", "short.q")).time_limit(7200).submit();
+    if c.is_hidden() {
+        c.await_cause(id, "unsatisfiable").assert_stdout_has(&format!("jobs update {id} --time DURATION"));
+        return;
+    }
     c.apply_fix(id, "unsatisfiable");
     c.await_state(id, State::Running);
 }

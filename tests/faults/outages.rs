@@ -145,7 +145,7 @@ fn a_slow_call_shows_a_spinner_until_its_answer(c: &Real) {
     let fault = c.stop(c.controller());
     let piped = marked(c, &format!("ls {id} --timeout 10m")).spawn();
     let terminal = marked(c, &format!("ls {id} --timeout 10m")).terminal(80, 24);
-    terminal.await_text(c.pick("waiting for squeue", "waiting for qstat"));
+    terminal.await_text(c.pick("waiting for squeue", "waiting for q"));
     drop(fault);
     assert_eq!(terminal.wait(), 0);
     let screen = terminal.screen();

@@ -20,7 +20,11 @@ fn a_closed_queue_is_named_and_the_fix_moves_the_job(c: &Real) {
     );
     let id = c.sleeper().queue(c.pick("debug", "short.q")).time_limit(300).submit();
     c.await_cause(id, "node_unavailable").assert_stdout_has(c.pick("queue debug is closed", "queue short.q is closed"));
-    c.apply_fix(id, "node_unavailable");
+    if c.is_hidden() {
+        c.jobs(format!("update {id} --queue batch")).ok();
+    } else {
+        c.apply_fix(id, "node_unavailable");
+    }
     c.await_state(id, State::Running);
 }
 
@@ -28,7 +32,8 @@ fn a_job_that_waits_for_room_has_its_place_in_line(c: &Real) {
     c.sleeper().gpus(2).time_limit(3600).start();
     let [first, second] = [(); 2].map(|()| c.sleeper().gpus(1).time_limit(3600).submit());
     let run = c.await_cause(first, "resources");
-    run.assert_stdout_has("0 of 2 GPUs").assert_stdout_has("number 1 of 2 in line");
+    run.assert_stdout_has("number 1 of 2 in line").assert_stderr_is("");
+    assert_eq!(run.stdout.contains("0 of 2 GPUs"), !c.is_hidden(), "{run}");
     c.jobs(format!("why {second}")).ok().assert_stdout_has("number 2 of 2 in line");
     if c.is_slurm() {
         eventually("the estimate", || c.jobs(format!("why {first}")).stdout.contains("expects it to start"));
@@ -42,7 +47,8 @@ fn a_drained_node_is_named_with_its_reason(c: &Real) {
         "scontrol update NodeName=node03 State=RESUME",
     );
     let id = c.sleeper().native("-w node03").submit();
-    c.await_cause(id, "node_unavailable").assert_stdout_has("node03 is drained: replace DIMM 4");
+    let words = if c.is_hidden() { "out of service (node03)" } else { "node03 is drained: replace DIMM 4" };
+    c.await_cause(id, "node_unavailable").assert_stdout_has(words);
 }
 
 fn an_accounts_cap_comes_with_its_use(c: &Real) {
@@ -51,9 +57,12 @@ fn an_accounts_cap_comes_with_its_use(c: &Real) {
     let used = c.cpus_given(3);
     c.sleeper().cpus(3).start();
     let run = c.await_cause(c.sleeper().cpus(2).submit(), "limit");
-    run.assert_fields(json!({"outlook": "will_start"}))
-        .assert_stdout_has("account physics allows 4 CPUs")
-        .assert_stdout_has(&used.to_string());
+    run.assert_fields(json!({"outlook": "will_start"}));
+    if c.is_hidden() {
+        run.assert_stdout_has("account physics allows no more CPUs");
+        return;
+    }
+    run.assert_stdout_has("account physics allows 4 CPUs").assert_stdout_has(&used.to_string());
     let too_large = c.sleeper().cpus(6).submit();
     c.await_cause(too_large, "unsatisfiable")
         .assert_fields(json!({"fix": format!("jobs update {too_large} --cpus 4")}));
@@ -65,7 +74,12 @@ fn the_fix_for_maintenance_fits_the_job_in_before_it(c: &Real) {
         "scontrol delete ReservationName=m",
     );
     let id = c.sleeper().time_limit(86_400).submit();
-    c.apply_fix(id, "reservation");
+    if c.is_hidden() {
+        c.await_cause(id, "reservation").assert_stdout_has("--time DURATION");
+        c.jobs(format!("update {id} --time 1h")).ok();
+    } else {
+        c.apply_fix(id, "reservation");
+    }
     c.await_state(id, State::Running);
 }
 

@@ -75,6 +75,7 @@ fn a_mistake_is_named_with_its_file_and_line() {
         ("[sge]\ngpu = 'cuda'\n", "line 2: there is no key `gpu`"),
         ("[help]\ntimeot = 'a'\n", "line 2: there is no cause 'timeot'; did you mean 'timeout'?"),
         ("\ncolumns = 3\n", "line 2: expected a name in quotes"),
+        ("\ncolumns = ['id', 'bogus']\n", "line 2: there is no column 'bogus'"),
         ("support = help@example.org\n", "line 1: "),
         ("later = true\nversion = 2\n", "line 2: this release reads version 1, not 2"),
     ] {

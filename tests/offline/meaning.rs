@@ -155,3 +155,11 @@ fn tasks_that_all_completed_before_the_cancel_are_unchanged() {
         .ok()
         .assert_fields(json!({"outcome": "unchanged", "message": "already ended (2 completed)"}));
 }
+
+#[test]
+fn a_month_and_day_is_not_taken_for_a_duration() {
+    let fake = slurm_that_takes_jobs();
+    for command in ["submit --begin 12-25 stats.sh", "ls --since 12-25"] {
+        fake.jobs(command).exits(2).assert_stderr_has("could be a date or a duration").assert_stderr_has("12d25h");
+    }
+}

@@ -90,3 +90,15 @@ fn an_installation_that_names_no_master_is_passed_over() {
     }
     fake.squeue(&["JobID=2"]).jobs("ls 2 --json").ok().assert_fields(json!({"id": "2"})).assert_stderr_is("");
 }
+
+#[test]
+fn a_task_that_was_requeued_does_not_hide_the_others() {
+    let requeued = "taskid=1 qsub_time=-3000 start_time=-2990 end_time=-2000 failed=25 exit_status=99";
+    let rerun = "taskid=1 qsub_time=-2000 start_time=-1990 end_time=-1000";
+    let failed = |end: i32| format!("taskid=2 qsub_time=-3000 start_time=-2990 end_time={end} exit_status=1");
+    for records in [[requeued, &failed(-1500), rerun], [requeued, rerun, &failed(-500)]] {
+        let fake = Fake::idle_sge();
+        let tasks = fake.accounting(SonOf, &records).jobs("ls 41 --tasks --json").ok();
+        assert_eq!(tasks.column("state"), ["completed", "failed"]);
+    }
+}

@@ -136,3 +136,37 @@ fn newer_releases_keep_an_exit_code_whole_and_let_an_owner_resume() {
     fake.on("squeue", "--version").prints("slurm 26.05.3\n");
     fake.jobs("why 9 10").ok().assert_stdout_lacks("137").assert_stdout_has("fix: jobs resume 10");
 }
+
+/// Slurm with one node and these partitions.
+fn slurm_with(partitions: &str) -> Fake {
+    let fake = Fake::idle_slurm();
+    fake.on("scontrol", "*show partitions").prints(partitions);
+    fake.on("scontrol", "*show nodes").prints("No nodes in the system\n");
+    fake
+}
+
+#[test]
+fn a_partition_with_no_time_limit_takes_what_the_other_cannot() {
+    let fake =
+        slurm_with("PartitionName=long State=UP MaxTime=UNLIMITED\nPartitionName=short State=UP MaxTime=00:10:00\n");
+    fake.squeue(&["JobID=9 State=PD Reason=PartitionTimeLimit Partition=long,short"]);
+    fake.jobs("why 9 --json").ok().assert_fields(json!({"outlook": "will_start"}));
+}
+
+#[test]
+fn one_of_several_qos_is_enough() {
+    let fake = slurm_with("PartitionName=batch State=UP MaxTime=UNLIMITED AllowQos=long\n");
+    for (reason, outlook) in [("Priority", "will_start"), ("QOSMaxWallDurationPerJobLimit", "unknown")] {
+        fake.squeue(&[&format!("JobID=9 State=PD Reason={reason} QOS=short,long")]);
+        fake.jobs("why 9 --json").ok().assert_fields(json!({"outlook": outlook}));
+    }
+}
+
+#[test]
+fn advice_names_no_queue_that_is_for_others() {
+    let fake = slurm_with(
+        "PartitionName=batch State=UP MaxTime=01:00:00\nPartitionName=big State=UP MaxTime=UNLIMITED AllowGroups=admins\n",
+    );
+    fake.sacct(&["JobID=9 State=TIMEOUT TimelimitRaw=60 ElapsedRaw=3600"]);
+    fake.jobs("why 9").ok().assert_stdout_has("queue batch allows no more").assert_stdout_lacks("big");
+}

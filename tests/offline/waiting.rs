@@ -27,3 +27,11 @@ fn a_stuck_alternative_does_not_end_the_wait() {
     fake.squeue(&["JobID=7 State=PD Reason=DependencyNeverSatisfied", "JobID=8", waiting]);
     fake.jobs("wait 9 --for 6s").exits(124).assert_stderr_lacks("cannot start");
 }
+
+#[test]
+fn silent_accounting_does_not_hold_up_a_wait_by_filter() {
+    let fake = Fake::idle_slurm();
+    fake.squeue(&["JobID=9"]);
+    fake.on("sacct", "*").script("exec sleep 3600");
+    fake.jobs("wait -s running --for 1s --timeout 1h").exits(124);
+}

@@ -59,7 +59,7 @@ fn queues_have_their_limits_and_everyones_jobs(c: &Real) {
     let record = |(name, limit)| json!({"name": name, "time_limit_seconds": limit, "default": name == "batch"});
     queues.assert_fields(limits.into_iter().map(record).collect());
     let sum = |key| queues.column(key).iter().map(|count| count.parse::<usize>().unwrap()).sum::<usize>();
-    let running = c.sh(c.pick("squeue -h -t R,CF", "qstat -u '*' | grep ' r '")).ok();
+    let running = c.sh(c.pick("squeue -h -t R", "qstat -u '*' | grep ' r '")).ok();
     assert_eq!(sum("running"), running.lines().len());
     // The throttled array alone has 48 tasks waiting.
     assert!(queues.json()[0]["pending"].as_u64() > Some(48), "{queues}");
@@ -71,7 +71,7 @@ fn doctor_finds_every_daemon(c: &Real) {
         checks.column("name").into_iter().zip(checks.column("ok")).filter(|(_, ok)| ok != "true").collect();
     let lacking: Vec<_> = lacking.iter().map(|(name, _)| name).collect();
     let expected = match c.site() {
-        Site::Private => c.pick(&["visibility", "shell"][..], &["flush", "reasons", "shell"]),
+        Site::Private => c.pick(&["visibility", "gpus", "shell"][..], &["flush", "reasons", "shell"]),
         _ => c.pick(&["shell"][..], &["reasons", "shell"]),
     };
     assert_eq!(lacking, expected, "{checks}");

@@ -184,10 +184,13 @@ fn a_listing_makes_few_native_calls(c: &Real) {
     let widest = c.jobs("-v ls --all-users -c id,reason,work_dir").ok();
     assert!(widest.native_calls().len() <= 4, "{widest}");
     let calls = |user, flags| c.command(format!("jobs ls -v {flags}")).user(user).run().ok().native_calls().len();
-    assert_eq!(calls(User::Bob, ""), 1);
+    // Grid Engine is also asked how it counts.
+    assert_eq!(calls(User::Bob, ""), c.pick(1, 2));
     // On Grid Engine one of amy's jobs may be held or may only wait for another, which takes a second look.
-    assert_eq!(calls(User::Amy, "--json"), c.pick(1, 2));
-    let most = 4 + usize::from(c.is_oldest_slurm());
+    // On Slurm, so do a job that asks for too much time, and a running job where memory is not counted.
+    let uncounted = usize::from(c.is_hidden());
+    assert_eq!(calls(User::Amy, "--json"), c.pick(2 + uncounted, 3));
+    let most = c.pick(6 + uncounted + usize::from(c.is_oldest_slurm()), 6);
     let hidden = c.is_hidden().then(|| c.id_of("gpu-running"));
     let ids: Vec<_> = (2..=22).filter(|id| Some(*id) != hidden).map(|id| id.to_string()).collect();
     for flags in ["-a", "-a --all-users --tasks", &ids.join(" ")] {

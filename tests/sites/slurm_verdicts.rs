@@ -42,6 +42,7 @@ fn a_job_for_two_partitions_starts_in_the_one_that_fits(c: &Real) {
 fn a_job_with_a_least_time_is_not_given_up(c: &Real) {
     let filler = c.sleeper().native("-p debug -N 2 --exclusive -t 10").start();
     let id = c.job("true").native("-p debug -t 120 --time-min 5").submit();
+    c.jobs(format!("ls {id}")).ok().assert_stdout_lacks("never");
     c.jobs(format!("wait {id} --for 6s")).exits(124);
     c.jobs(format!("why {id} --json")).ok().assert_fields(json!({"outlook": "will_start"}));
     c.cancel(filler);
@@ -60,7 +61,12 @@ fn one_failed_task_ends_the_hope_of_a_job_after_its_array(c: &Real) {
 fn a_dependency_does_not_hide_a_limit_or_a_stuck_chain(c: &Real) {
     let (running, held) = (c.sleeper().start(), c.sleeper().held().submit());
     let too_long = c.job("true").after(running).native("-p debug -t 120").submit();
-    await_outlook(c, too_long, "never_starts").assert_stdout_has("queue debug allows 30m");
+    let extended = c.job("true").after(running).native("-p debug -t 10").submit();
+    c.as_root(&format!("scontrol update JobId={extended} TimeLimit=120")).ok();
+    for id in [too_long, extended] {
+        await_reason(c, id, "Dependency");
+        await_outlook(c, id, "unknown").assert_stdout_has("more time than queue debug allows");
+    }
     let last = (0..3).fold(held, |earlier, _| c.job("true").after(earlier).submit());
     await_reason(c, last, "Dependency");
     await_outlook(c, last, "blocked");

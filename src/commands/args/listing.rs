@@ -3,7 +3,7 @@
 use super::{setting, word};
 use crate::{
     commands::Context,
-    error::{Error, Result},
+    error::Result,
     model::Job,
     output::{Format, Layout, View},
 };
@@ -37,9 +37,7 @@ impl Listing {
             if let Some(columns) = setting("JOBS_COLUMNS", columns)? {
                 (layout.columns, layout.chosen) = (columns, true);
             } else if !configured.is_empty() {
-                let in_file =
-                    |error: Error| Error { message: format!("columns in the configuration: {error}"), ..error };
-                (layout.columns, layout.chosen) = (columns(&configured.join(",")).map_err(in_file)?, true);
+                (layout.columns, layout.chosen) = (columns(&configured.join(","))?, true);
             }
         }
         Ok(layout)

@@ -15,8 +15,6 @@ struct Submission<'a> {
     owner: &'a str,
     /// A script that exits with 99 gives its job a new submit time, so one job can have several.
     times: Vec<Time>,
-    /// The master lists it, so no later job has its number.
-    is_listed: bool,
 }
 
 impl Submission<'_> {
@@ -31,8 +29,8 @@ impl Submission<'_> {
         }
         let continues = match (self.times.iter().min(), record.ended_at) {
             (None, _) => true,
-            // The list of ended jobs keeps an array's first submit time.
-            (Some(time), _) if submitted > *time => self.is_listed,
+            // No other job can have had the number since this one was submitted.
+            (Some(time), _) if submitted > *time => true,
             (Some(time), Some(end)) => record.failed == REQUEUED && (time - end).abs() <= LONGEST_REPORT,
             (Some(_), None) => false,
         };
@@ -53,11 +51,10 @@ pub struct Attempts<'a> {
 }
 
 /// Groups `records`, which are newest first. `live` are the jobs that the master has.
-pub fn group<'a>(records: &'a [Record], live: &[Job]) -> Vec<Attempts<'a>> {
+pub fn group<'a>(records: &'a [Record], live: &'a [Job]) -> Vec<Attempts<'a>> {
     let mut chosen: HashMap<u32, Submission> = HashMap::new();
     for job in live {
-        let known =
-            chosen.entry(job.id.number).or_insert(Submission { owner: &job.user, times: Vec::new(), is_listed: true });
+        let known = chosen.entry(job.id.number).or_insert(Submission { owner: &job.user, times: Vec::new() });
         if known.times.is_empty() {
             known.times.extend(job.submitted_at);
         }
@@ -65,17 +62,16 @@ pub fn group<'a>(records: &'a [Record], live: &[Job]) -> Vec<Attempts<'a>> {
     // Univa sometimes writes a record with no times beside the real one.
     let (dated, undated): (Vec<&Record>, Vec<&Record>) =
         records.iter().partition(|record| record.submitted_at.is_some());
-    let mut own = Vec::new();
-    for record in dated.into_iter().chain(undated) {
-        let newest = chosen.entry(record.number).or_insert(Submission {
-            owner: &record.owner,
-            times: Vec::new(),
-            is_listed: false,
-        });
-        if newest.claims(record) {
-            own.push(record);
-        }
+    let mut claims = |record: &&'a Record| {
+        let newest = chosen.entry(record.number).or_insert(Submission { owner: &record.owner, times: Vec::new() });
+        newest.claims(record)
+    };
+    // The first pass learns all submit times. A task that ends after another was requeued still has the old time,
+    // and its record is newer than the one that links the two times.
+    for record in &dated {
+        claims(record);
     }
+    let own: Vec<&Record> = dated.into_iter().chain(undated).filter(claims).collect();
     let mut arrays: HashSet<u32> = live.iter().filter(|job| job.id.tasks().is_some()).map(|it| it.id.number).collect();
     arrays.extend(own.iter().filter(|record| record.task > 0 && !record.task_is_doubtful).map(|record| record.number));
     let mut groups: HashMap<(u32, u32), Attempts> = HashMap::new();

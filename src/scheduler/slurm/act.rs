@@ -41,6 +41,9 @@ pub fn act(slurm: &Slurm, action: &Action, targets: &[Target]) -> Vec<Answer> {
         .iter()
         .map(|target| obstacle(slurm, action, target).map_or(Answer::Accepted, Answer::Refused))
         .collect();
+    if let Action::Update(wanted) = action {
+        trial::refuse_updates_without_nodes(slurm, wanted, targets, &mut answers);
+    }
     let (mut plan, mut singly) = (Batch::new(), Batch::new());
     for (target, answer) in targets.iter().zip(&mut answers).filter(|(_, answer)| **answer == Answer::Accepted) {
         match action {
@@ -122,11 +125,7 @@ fn general_objection(reply: &Reply) -> String {
 /// What Slurm would do to more than was named, or would silently not do.
 fn obstacle(slurm: &Slurm, action: &Action, target: &Target) -> Option<String> {
     if let Action::Update(wanted) = action {
-        // Slurm takes such an update without a word, and the job then waits for ever.
-        let changes_nodes = wanted.queue.is_some() || wanted.cpus.is_some() || wanted.memory_bytes.is_some();
-        let lack = || trial::lack(slurm, target.job(), wanted);
-        return update::obstacle(wanted, target)
-            .or_else(|| (changes_nodes && slurm.host.user() != Ok("root")).then(lack)?);
+        return update::obstacle(wanted, target);
     }
     let job = target.job();
     if job.id.part == Part::Component(0) && !target.is_whole() && target.step().is_none() {

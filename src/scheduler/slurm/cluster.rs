@@ -125,7 +125,13 @@ fn partition(line: &str) -> Option<Queue> {
         "INACTIVE" => (QueueState::Inactive, "neither accepts nor starts jobs"),
         _ => (QueueState::Unknown, native),
     };
+    let allowed = pick(line, ["AllowGroups", "AllowAccounts", "AllowQos"]);
+    let [denied_accounts, denied_qos, root_only, needs_reservation] =
+        pick(line, ["DenyAccounts", "DenyQos", "RootOnly", "ReqResv"]);
     Some(Queue {
+        is_restricted: allowed.iter().any(|names| !matches!(*names, "" | "ALL"))
+            || [denied_accounts, denied_qos] != ["", ""]
+            || [root_only, needs_reservation].contains(&"YES"),
         scheduler: NAME,
         name: name.into(),
         default: default == "YES",

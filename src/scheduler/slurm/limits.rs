@@ -130,14 +130,18 @@ fn places<'a>(limit: &Limit, job: &Job, partitions: &[&str], policies: &'a str) 
 }
 
 fn of_partitions<'a>(limit: &mut Limit, job: &Job, partitions: impl Iterator<Item = &'a str> + Clone) {
-    let figure =
-        |key: &str, read: fn(&str) -> Option<u64>| partitions.clone().filter_map(|line| read(value(line, key)?)).max();
+    // A partition with no such limit lifts it for the job.
+    let figures = |key: &str, read: fn(&str) -> Option<u64>| {
+        partitions.clone().map(|line| read(value(line, key)?)).collect::<Option<Vec<u64>>>().unwrap_or_default()
+    };
+    let figure = |key: &str, read: fn(&str) -> Option<u64>| figures(key, read).into_iter().max();
+    let fewest_nodes = figures("MinNodes", digits).into_iter().min();
     let cpus_on_node = job.cpus.map(|cpus| job.per_node(cpus.into()));
     limit.allowed = match limit.measure {
         Measure::Time => figure("MaxTime", values::seconds),
-        Measure::Nodes if figure("MinNodes", digits) > limit.asked => {
+        Measure::Nodes if fewest_nodes > limit.asked => {
             limit.reach = Reach::Minimum;
-            figure("MinNodes", digits)
+            fewest_nodes
         }
         Measure::Nodes => [figure("MaxNodes", digits), figure("TotalNodes", digits)].into_iter().flatten().min(),
         Measure::Memory => figure("MaxMemPerNode", values::megabytes)

@@ -2,7 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 
-use super::{Slurm, call::AUTHENTICATION, config, reuse, sacct, squeue, steps};
+use super::{Slurm, call::AUTHENTICATION, config, reuse, sacct, squeue, steps, verdict};
 use crate::{
     error::{Error, Kind, Result},
     model::{Finding, Job, State, Step, hosts, job::fill_in, signal::Signal},
@@ -14,7 +14,11 @@ pub fn list(slurm: &Slurm, query: &Query) -> Result<Partial<Job>> {
     // The host remembers the answer for `measure`, which then need not wait for the database a second time.
     let ask_ahead =
         || drop(steps::recorded(slurm, query.numbers.iter().copied().filter(|_| query.purpose == Purpose::Usage)));
-    let all = both(ask_ahead, || from_both(slurm, query)).1?;
+    let mut all = both(ask_ahead, || from_both(slurm, query)).1?;
+    if query.purpose == Purpose::Listing {
+        let hopeless = all.items.iter_mut().filter(|job| job.state == State::Pending && job.finding.is_hopeless());
+        verdict::allow_for_shorter_runs(slurm, &mut hopeless.collect::<Vec<_>>());
+    }
     if all.failures.is_empty() && may_lack_others_jobs(slurm, query, &all.items) && hides_jobs(slurm) {
         slurm.host.warn("this site hides other users' jobs (PrivateData)");
     }
@@ -26,7 +30,8 @@ fn may_lack_others_jobs(slurm: &Slurm, query: &Query, jobs: &[Job]) -> bool {
     if !query.numbers.is_empty() {
         return query.history.is_some() && jobs.is_empty();
     }
-    slurm.host.user().is_ok_and(|user| query.users != [user] && jobs.iter().all(|job| job.user == user))
+    query.purpose != Purpose::Background
+        && slurm.host.user().is_ok_and(|user| query.users != [user] && jobs.iter().all(|job| job.user == user))
 }
 
 /// Slurm leaves hidden jobs out without a word, so only its settings tell.

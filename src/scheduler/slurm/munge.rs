@@ -46,7 +46,9 @@ pub fn ping(slurm: &Slurm, patience: Option<Duration>) -> Option<Result<()>> {
     let host = &slurm.host;
     host.find("munge")?;
     let mut paths = host.var("SLURM_CONF").into_iter().chain(CONFIGURATIONS.map(String::from));
-    let text = paths.find_map(|path| host.read_text(Path::new(&path)))?;
+    // A configless client has no file, and fetches its configuration through munged's default socket.
+    let configless = || host.var("SLURM_CONF_SERVER").map(|_| String::new());
+    let text = paths.find_map(|path| host.read_text(Path::new(&path))).or_else(configless)?;
     let value = |name| setting(&text, name).map(|value| value.split('#').next().unwrap_or_default().trim());
     let is_elsewhere = || text.lines().any(|line| line.trim_start().to_lowercase().starts_with("include"));
     if value("AuthType").map_or_else(is_elsewhere, |kind| !kind.ends_with("munge")) {

@@ -32,6 +32,10 @@ fn doubted(job: &Job, finding: Finding) -> Finding {
     if depends_on_partition && job.queue.contains(',') && job.priority != Some(0.0) {
         return finding.unproven("not all of its queues can take it");
     }
+    // From 24.11 on a job can name several QOSs, and the same holds for those.
+    if depends_on_partition && finding.is_hopeless() && job.qos.contains(',') && job.priority != Some(0.0) {
+        return finding.unproven("not all of its QOSs allow it");
+    }
     finding
 }
 

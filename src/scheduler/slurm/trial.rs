@@ -6,12 +6,15 @@ use std::collections::HashSet;
 use super::{
     Slurm,
     call::saying,
+    cluster,
     describe::{self, native},
     sbatch::megabytes,
 };
 use crate::{
+    error::{Error, Kind},
     model::{Finding, Job, Settings},
     process::Call,
+    scheduler::{Answer, Target},
 };
 
 /// Each trial costs the controller about as much as a submission.
@@ -60,7 +63,7 @@ fn finds_nodes(slurm: &Slurm, job: &Job, queue: &str, needs: &[String]) -> Optio
 }
 
 /// What no node in service has for the job after this update. A queue that takes no job at all now proves nothing.
-pub fn lack(slurm: &Slurm, job: &Job, wanted: &Settings) -> Option<String> {
+fn lack(slurm: &Slurm, job: &Job, wanted: &Settings) -> Option<String> {
     let (queue, needs) = (wanted.queue.as_deref().unwrap_or(&job.queue), needs(job, wanted));
     let is_own = slurm.host.user() == Ok(&job.user) && !slurm.host.is_demo();
     let is_lacking = is_own
@@ -68,6 +71,29 @@ pub fn lack(slurm: &Slurm, job: &Job, wanted: &Settings) -> Option<String> {
         && finds_nodes(slurm, job, queue, &needs) == Some(false)
         && finds_nodes(slurm, job, queue, &[]) == Some(true);
     is_lacking.then(|| format!("queue {queue} has no nodes in service for {}", needs.join(" ")))
+}
+
+/// Slurm takes an update that no node can meet without a word, and the job then waits for ever. Where the nodes can be
+/// seen, the update has already been compared with them.
+pub fn refuse_updates_without_nodes(slurm: &Slurm, wanted: &Settings, targets: &[Target], answers: &mut [Answer]) {
+    let changes_nodes = wanted.queue.is_some() || wanted.cpus.is_some() || wanted.memory_bytes.is_some();
+    let is_hidden = |error: &Error| error.kind == Kind::Hidden;
+    if !changes_nodes || !cluster::nodes_and_partitions(slurm).0.as_ref().is_err_and(is_hidden) {
+        return;
+    }
+    let mut tried = HashSet::new();
+    for (target, answer) in targets.iter().zip(answers).filter(|(_, answer)| **answer == Answer::Accepted) {
+        let job = target.job();
+        let request = (job.queue.clone(), needs(job, wanted));
+        if !tried.contains(&request) && tried.len() == MOST_TRIALS {
+            continue;
+        }
+        tried.insert(request);
+        // A job whose nodes are out of service now is no worse off after the update.
+        if let Some(lack) = lack(slurm, job, wanted).filter(|_| lack(slurm, job, &Settings::default()).is_none()) {
+            *answer = Answer::Refused(lack);
+        }
+    }
 }
 
 /// Where the nodes are hidden, a job that seems only to wait its turn may be waiting for nodes that are not there.

@@ -27,6 +27,8 @@ use crate::{
     scheduler::sorted,
 };
 
+const UNLESS: &str = "and starts only if the site has made an exception for it";
+
 /// What one partition can do for a job.
 #[derive(Clone, PartialEq)]
 enum Prospect {
@@ -97,14 +99,23 @@ impl Judge<'_> {
         let prospects: Vec<Prospect> = lines.iter().map(|line| self.prospect(job, line)).collect();
         let never = |prospect: &Prospect| matches!(prospect, Prospect::Never(_));
         if let (Some(Prospect::Never(finding)), true) = (prospects.first(), prospects.iter().all(never)) {
+            let is_time_limit = |prospect: &Prospect| matches!(prospect, Prospect::Never(Finding::Limit(limit)) if limit.measure == Measure::Time);
             let several = || Finding::Misfit(Setting::Queue, format!("none of the queues {} can take it", job.queue));
-            return if prospects.len() == 1 { finding.clone() } else { several() };
+            let finding = if prospects.len() == 1 { finding.clone() } else { several() };
+            // A time limit that an admin has set is exempt, and nothing shows who set it.
+            if prospects.iter().any(is_time_limit) && native(job, "Reason") != "PartitionTimeLimit" {
+                return finding.unproven(format!("it asks for more time than queue {} allows, {UNLESS}", job.queue));
+            }
+            return finding;
         }
         if let Some(limit) = self.limit_below_request(job, &lines) {
-            // A partition's own QOS may lift the limit.
-            let doubt = format!("it asks for more than {} allows, unless its queue lifts that limit", limit.owner);
+            // An admin can exempt a job's time. A QOS can scale an account's limits, and a partition's QOS can lift any.
+            let counts_time = matches!(limit.measure, Measure::Time | Measure::Other(_));
+            let is_proven = !counts_time && limit.setting == Setting::Qos && have_one_qos(&lines);
+            let what = if counts_time { "more time" } else { "more" };
+            let doubt = format!("it asks for {what} than {} allows, {UNLESS}", limit.owner);
             let finding = Finding::Limit(Box::new(limit));
-            return if have_one_qos(&lines) { finding } else { finding.unproven(doubt) };
+            return if is_proven { finding } else { finding.unproven(doubt) };
         }
         let is_open = |prospect: &Prospect| matches!(prospect, Prospect::Open | Prospect::Unsure);
         if !prospects.iter().any(is_open)
@@ -115,10 +126,13 @@ impl Judge<'_> {
         let open = job.queue.split(',').zip(&prospects).filter(|(_, prospect)| **prospect == Prospect::Open);
         let open: Vec<&str> = open.map(|(name, _)| name).collect();
         match stated {
-            // The reason is about a partition that cannot take the job, and another can.
-            Finding::Unproven(..) if !open.is_empty() && !prospects.iter().all(is_open) => Finding::Resources(Some(
-                format!("its turn in queue {}; its other queues cannot take it", open.join(",")),
-            )),
+            // One of its partitions cannot take the job, and another can.
+            Finding::Unproven(..) | Finding::Resources(None) if !open.is_empty() && !prospects.iter().all(is_open) => {
+                Finding::Resources(Some(format!(
+                    "its turn in queue {}; its other queues cannot take it",
+                    open.join(",")
+                )))
+            }
             // Slurm also says this when someone else's reservation holds the nodes.
             Finding::OwnReservation if !native(job, "JobID").is_empty() && native(job, "Reservation").is_empty() => {
                 Finding::Resources(Some("nodes that a reservation holds".into()))
@@ -144,7 +158,9 @@ impl Judge<'_> {
             Reach::Minimum => asked < allowed,
             _ => asked > allowed,
         });
-        let is_proven = fits_numbers == Some(true) && (limit.setting == Setting::Queue || have_one_qos(partitions));
+        let is_proven = fits_numbers == Some(true)
+            && !job.qos.contains(',')
+            && (limit.setting == Setting::Queue || have_one_qos(partitions));
         match Finding::Limit(limit) {
             finding if !finding.is_hopeless() || is_proven => finding,
             _ if is_doubted => job.finding.clone(),
@@ -161,7 +177,8 @@ impl Judge<'_> {
     }
 
     fn limit_below_request(&self, job: &Job, partitions: &[&str]) -> Option<Limit> {
-        limits::below_request(job, partitions, &self.policies).filter(|_| self.enforces("limits"))
+        limits::below_request(job, partitions, &self.policies)
+            .filter(|_| !job.qos.contains(',') && self.enforces("limits"))
     }
 
     fn prospect(&self, job: &Job, line: &str) -> Prospect {
@@ -172,7 +189,7 @@ impl Judge<'_> {
         }
         let is_listed = |key, word: &str| field(key).split(',').any(|own| own.eq_ignore_ascii_case(word));
         let admits = |key, word: &str| matches!(field(key), "" | "ALL") || is_listed(key, word);
-        if !job.qos.is_empty() && (is_listed("DenyQos", &job.qos) || !admits("AllowQos", &job.qos)) {
+        if !job.qos.is_empty() && job.qos.split(',').all(|qos| is_listed("DenyQos", qos) || !admits("AllowQos", qos)) {
             return Prospect::Never(Finding::Misfit(Setting::Queue, format!("{place} does not admit QOS {}", job.qos)));
         }
         // Slurm may leave out nodes that are switched off, and a partition of dynamic nodes may have none yet.
@@ -205,7 +222,7 @@ impl Judge<'_> {
     /// The partition's own limits on time and nodes, which a QOS can lift.
     fn over_partition_limit(&self, job: &Job, line: &str) -> Option<Prospect> {
         // Slurm has checked these before it lets a job compete, and it knows of an admin's exceptions too.
-        if matches!(job.finding, Finding::Priority | Finding::Resources(_)) {
+        if matches!(job.finding, Finding::Priority | Finding::Resources(_)) && !job.queue.contains(',') {
             return None;
         }
         let owner = format!("queue {}", value(line, "PartitionName")?);
@@ -241,7 +258,8 @@ impl Judge<'_> {
             self.slurm.reach(&call).ok().filter(|reply| reply.succeeded()).map(|reply| reply.stdout.to_lowercase())
         };
         let mut rows = self.qos_flags.get_or_init(ask).as_ref()?.lines().filter_map(|line| line.split_once('|'));
-        Some(rows.any(|(name, flags)| names.contains(&name) && flags.contains(flag)))
+        let is_named = |name: &str| names.iter().any(|list| list.split(',').any(|own| own == name));
+        Some(rows.any(|(name, flags)| is_named(name) && flags.contains(flag)))
     }
 }
 
@@ -285,7 +303,7 @@ fn other_resources(job: &Job) -> Option<String> {
 }
 
 /// With `--time-min`, the backfill scheduler shortens a job until it fits, whatever the reason says.
-fn allow_for_shorter_runs(slurm: &Slurm, jobs: &mut [&mut Job]) {
+pub fn allow_for_shorter_runs(slurm: &Slurm, jobs: &mut [&mut Job]) {
     let depends_on_time = |job: &Job| match &job.finding {
         Finding::Limit(limit) if limit.never_clears() => {
             limit.measure == Measure::Time
