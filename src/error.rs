@@ -136,3 +136,12 @@ impl From<io::Error> for Error {
         }
     }
 }
+
+/// One error for several parts that all failed.
+pub fn joined(errors: Vec<Error>) -> Error {
+    let join = |all: Error, next: Error| match all.message.contains(&next.message) {
+        true => all,
+        false => Error { message: format!("{all}; {next}"), ..all },
+    };
+    errors.into_iter().reduce(join).unwrap_or_else(|| Error::unavailable("no scheduler answered"))
+}

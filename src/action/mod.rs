@@ -1,19 +1,20 @@
 //! The one path that every action takes: resolve the ids, keep what the action fits, act, and look again.
 
-mod fit;
+mod applicable;
 mod own_end;
-mod room;
+mod queue_limits;
 mod update;
 mod verify;
 
 use std::collections::{HashMap, HashSet};
 
-use self::room::Room;
+use self::queue_limits::Room;
 use crate::{
+    backend::{Answer, Caution, Scheduler, Target},
+    clusters::{Resolved, Site},
     error::{Error, Result},
-    host::Host,
+    machine::Host,
     model::{Action, IdSpec, Job, Outcome, Reading, Selection, Verdict},
-    scheduler::{Answer, Caution, Resolved, Scheduler, Site, Target},
 };
 
 /// An outcome, less what it is about.
@@ -97,14 +98,15 @@ impl<'a> Plan<'a> {
                 }
                 Resolved::Target(named) => {
                     let scheduler = named.job().scheduler;
-                    let ruling = fit::fitting(&action, &named, filter, &viewer).and_then(within_room).map(|target| {
-                        let plan = fit::planned(&action, &target, &viewer);
-                        if let Some(share) = shares.iter_mut().find(|share| share.scheduler.name() == scheduler) {
-                            share.slots.push((outcomes.len(), fit::left_alone(&named, &target)));
-                            share.targets.push(target);
-                        }
-                        (Verdict::Planned, plan)
-                    });
+                    let ruling =
+                        applicable::fitting(&action, &named, filter, &viewer).and_then(within_room).map(|target| {
+                            let plan = applicable::planned(&action, &target, &viewer);
+                            if let Some(share) = shares.iter_mut().find(|share| share.scheduler.name() == scheduler) {
+                                share.slots.push((outcomes.len(), applicable::left_alone(&named, &target)));
+                                share.targets.push(target);
+                            }
+                            (Verdict::Planned, plan)
+                        });
                     (Some(scheduler), named.label().into(), ruling.unwrap_or_else(|ruling| ruling))
                 }
             };

@@ -6,11 +6,12 @@ use std::{
     time::{Duration, Instant},
 };
 
-use super::{Ruling, fit, verify::overlap};
+use super::{Ruling, applicable, verify::overlap};
 use crate::{
-    host::Host,
+    backend::{Scheduler, Target},
+    clusters::Index,
+    machine::Host,
     model::{IdSpec, Job, State, Verdict, rollup, units},
-    scheduler::{Index, Scheduler, Target},
 };
 
 /// How long to wait for a job to leave its node. An epilog can take minutes, and then the job counts as cancelled.
@@ -109,7 +110,7 @@ fn recount(target: &Target, now: &[&Job], ruling: &mut Ruling) {
     }
     let count = |jobs: &[Job]| jobs.iter().map(Job::count).sum::<u64>();
     *ruling = match count(target.jobs()).saturating_sub(count(&own)) {
-        0 => (Verdict::Unchanged, fit::already_ended(&own)),
+        0 => (Verdict::Unchanged, applicable::already_ended(&own)),
         cancelled => {
             let ended = rollup::tally_text(&rollup::tally(&own));
             (Verdict::Done, format!("cancelled {}; ended just before: {ended}", units::count(cancelled, "task")))

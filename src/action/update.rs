@@ -1,10 +1,10 @@
 //! What an update would change and what it did change, from the job's settings before and after.
 
-use super::{Ruling, fit};
+use super::{Ruling, applicable};
 use crate::{
+    backend::{Answer, Target},
     error::Result,
     model::{Reading, Verdict},
-    scheduler::{Answer, Target},
 };
 
 /// The tasks of an array may each have a value of their own.
@@ -55,7 +55,7 @@ pub fn ruling(
     after: &Result<&[Reading]>,
     objection: impl Fn() -> Ruling,
 ) -> Ruling {
-    let updated = |changes: String| format!("updated{}: {changes}", fit::extent(target));
+    let updated = |changes: String| format!("updated{}: {changes}", applicable::extent(target));
     let after = match (after, answer) {
         (Err(error), Answer::Accepted | Answer::Gone) => {
             return (Verdict::Unknown, format!("the request was sent, but then {error}"));

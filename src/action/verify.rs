@@ -2,13 +2,13 @@
 
 use std::{collections::HashMap, thread, time::Duration};
 
-use super::{Ruling, fit, needs_details, own_end, update};
+use super::{Ruling, applicable, needs_details, own_end, update};
 use crate::{
+    backend::{Answer, Query, Scheduler, Target},
     error::{Error, Result},
-    host::Host,
+    machine::Host,
     model::{Action, Job, Part, Reading, State, Verdict, Viewer, finding::Holder},
     program,
-    scheduler::{Answer, Query, Scheduler, Target},
 };
 
 /// A scheduler may take a moment to show what it has accepted. These are the pauses before each look.
@@ -148,9 +148,11 @@ fn done(action: &Action, target: &Target, after: &[&Job], viewer: &Viewer) -> St
         Action::Requeue => "requeued",
         Action::Update(_) => "updated",
     };
-    let remark =
-        after.first().filter(|_| *action == Action::Release).map(|job| fit::still_waiting(job, target.job(), viewer));
-    format!("{verb}{}{}", fit::extent(target), remark.unwrap_or_default())
+    let remark = after
+        .first()
+        .filter(|_| *action == Action::Release)
+        .map(|job| applicable::still_waiting(job, target.job(), viewer));
+    format!("{verb}{}{}", applicable::extent(target), remark.unwrap_or_default())
 }
 
 fn not_done(action: &Action, target: &Target, answer: &Answer, after: &[&Job], viewer: &Viewer) -> Ruling {

@@ -1,15 +1,18 @@
 //! `jobs doctor`
 
-use std::env::{self, consts};
+use std::env::{
+    consts, {self},
+};
 
 use super::{Context, args::Listing};
 use crate::{
+    backend::NAMES,
+    clusters::Site,
     config::Config,
     error::{Error, Exit, Kind, Result},
-    model::check::{Check, Health},
-    output::{Format, check},
+    model::doctor::{Check, Health},
+    output::{Format, doctor},
     program,
-    scheduler::{NAMES, Site},
 };
 
 /// Check the schedulers, their daemons, this site's settings and your shell
@@ -27,12 +30,12 @@ pub struct Args {
 }
 
 pub fn run(cx: &Context, args: Args) -> Result<Exit> {
-    let layout = args.listing.layout(cx, &check::VIEW)?;
+    let layout = args.listing.layout(cx, &doctor::VIEW)?;
     let version = format!("jobs {} for {} {}", env!("CARGO_PKG_VERSION"), consts::ARCH, consts::OS);
     let checks = [vec![Check::fine("version", version)], schedulers(cx), vec![configuration(), shell()]].concat();
     let viewer = cx.host.viewer();
     match layout.format == Format::Table && !layout.chosen {
-        true => check::report(&layout.ordered(&checks, &viewer))?,
+        true => doctor::report(&layout.ordered(&checks, &viewer))?,
         false => layout.print(&checks, &viewer)?,
     }
     Ok(if checks.iter().any(|check| check.health == Health::Broken) { Exit::Unavailable } else { Exit::Done })

@@ -4,8 +4,8 @@ use std::{env, path};
 
 use crate::{
     error::{Error, Exit, Result},
-    output, program,
-    shell::{self, CommandName, Shell},
+    output, program, shell,
+    shell::{CommandName, Shell},
 };
 
 /// Print the shell set-up that makes this command and its completion work

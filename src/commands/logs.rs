@@ -2,7 +2,9 @@
 
 use std::{
     collections::HashSet,
-    io::{self, IsTerminal, Write},
+    io::{
+        IsTerminal, Write, {self},
+    },
     path::Path,
     thread,
     time::{Duration, Instant},
@@ -11,10 +13,13 @@ use std::{
 use super::{Context, args::ids};
 use crate::{
     error::{Error, Exit, Kind, Result},
-    logs::{self, Follower, Log, Stream},
+    logs,
+    logs::{Follower, Log, Stream},
     model::{IdSpec, Job, Part, Selection, State, units},
-    output::{self, Format, log::Located, text},
-    program, report,
+    output,
+    output::{Format, log::Located},
+    program, ui,
+    ui::text,
 };
 
 const FILE_POLL: Duration = Duration::from_millis(250);
@@ -59,7 +64,7 @@ pub fn run(cx: &Context, args: Args) -> Result<Exit> {
     let stream = if args.stderr { Stream::Stderr } else { Stream::Stdout };
     let (mut jobs, mut errors) = if ids.is_empty() { Default::default() } else { look_up(cx, &ids)? };
     if args.follow {
-        return follow(cx, &args, stream, jobs).map(|()| report::errors(&errors));
+        return follow(cx, &args, stream, jobs).map(|()| ui::errors(&errors));
     }
     let begun: HashSet<_> = jobs.iter().filter(|job| has_run(job)).map(Job::family).collect();
     jobs.retain(|job| has_run(job) || !begun.contains(&job.family()));
@@ -74,7 +79,7 @@ pub fn run(cx: &Context, args: Args) -> Result<Exit> {
     }
     if cx.format != Format::Table {
         output::log::VIEW.layout(cx.format).print(&found, &cx.host.viewer())?;
-        return Ok(report::errors(&errors));
+        return Ok(ui::errors(&errors));
     }
     for (index, Located { job, log, .. }) in found.iter().enumerate() {
         warn_about(log, index == 0);
@@ -90,7 +95,7 @@ pub fn run(cx: &Context, args: Args) -> Result<Exit> {
             note_if_empty(cx, job, log);
         }
     }
-    Ok(report::errors(&errors))
+    Ok(ui::errors(&errors))
 }
 
 /// A job in the error state may have written something before it got there.
@@ -135,10 +140,10 @@ fn locate(cx: &Context, job: &Job, stream: Stream, only_path: bool) -> Result<Lo
 
 fn warn_about(log: &Log, say_guess: bool) {
     if log.guessed && say_guess {
-        report::note(&format!("the scheduler no longer knows the path, so this is a guess: {}", log.path.display()));
+        ui::note(&format!("the scheduler no longer knows the path, so this is a guess: {}", log.path.display()));
     }
     if log.rewritten {
-        report::warning(&format!(
+        ui::warning(&format!(
             "{} has changed since the job ended, so it may hold another job's output",
             log.path.display()
         ));
@@ -149,7 +154,7 @@ fn note_if_empty(cx: &Context, job: &Job, log: &Log) {
     let is_empty = |log: &Log| logs::last_lines(&cx.host, &log.path, 1).is_ok_and(|lines| lines.is_empty());
     if is_empty(log) {
         let has_errors = logs::find(&cx.host, job, Stream::Stderr).is_ok_and(|errors| !is_empty(&errors));
-        report::note(if has_errors { "the log is empty, but --stderr is not" } else { "the log is empty" });
+        ui::note(if has_errors { "the log is empty, but --stderr is not" } else { "the log is empty" });
     }
 }
 
@@ -174,7 +179,7 @@ fn print_path(path: &Path) -> Result<()> {
 fn open_log(cx: &Context, log: &Log, tail: Option<usize>) -> Result<Follower> {
     let follower = Follower::new(&cx.host, &log.path, tail).map_err(|error| unreadable(log, &error))?;
     if follower.starts_within_line(&cx.host).unwrap_or(false) {
-        report::note(&format!("a line is longer than {}, so only its end is shown", units::size(logs::LONGEST_LINE)));
+        ui::note(&format!("a line is longer than {}, so only its end is shown", units::size(logs::LONGEST_LINE)));
     }
     Ok(follower)
 }
@@ -187,7 +192,7 @@ fn drain(cx: &Context, log: &Log, follower: &mut Follower) -> Result<()> {
     loop {
         let (block, restarted) = follower.next_block(&cx.host).map_err(|error| unreadable(log, &error))?;
         if restarted {
-            report::note("the log was started afresh");
+            ui::note("the log was started afresh");
         }
         if block.is_empty() {
             return Ok(());
@@ -206,7 +211,7 @@ fn follow(cx: &Context, args: &Args, stream: Stream, mut jobs: Vec<Job>) -> Resu
     let (ids, mut open) = ([IdSpec::from(&job.id)], None);
     let (mut pause, mut asked_at, mut is_new) = (Duration::from_secs(1), Instant::now(), job.state.is_waiting());
     if is_new {
-        report::note(&format!("waiting for job {} to start", job.id));
+        ui::note(&format!("waiting for job {} to start", job.id));
     }
     loop {
         let is_over = job.ended || job.state == State::Error || job.finding.is_hopeless() || cx.host.is_demo();

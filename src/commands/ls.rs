@@ -1,6 +1,8 @@
 //! `jobs ls`
 
-use std::io::{self, IsTerminal};
+use std::io::{
+    IsTerminal, {self},
+};
 
 use super::{
     Context,
@@ -9,8 +11,9 @@ use super::{
 use crate::{
     error::{Error, Exit, Result},
     model::{Job, rollup},
-    output::{self, Format, Layout, View},
-    program, report,
+    output,
+    output::{Format, Layout, View},
+    program, ui,
 };
 
 /// List jobs: your active ones by default
@@ -60,7 +63,7 @@ pub fn run(cx: &Context, args: Args) -> Result<Exit> {
     }
     if rows.is_empty() && errors.is_empty() && cx.format == Format::Table && io::stdout().is_terminal() {
         let Selecting { ids, filters, history } = &args.selecting;
-        report::note(&match ids.is_empty() && filters.is_empty() && history.is_empty() {
+        ui::note(&match ids.is_empty() && filters.is_empty() && history.is_empty() {
             true => {
                 format!("you have no active jobs; '{} ls -a' adds those that ended in the last day", program::name())
             }
@@ -69,7 +72,7 @@ pub fn run(cx: &Context, args: Args) -> Result<Exit> {
     }
     // Freeing a large listing takes longer than leaving.
     std::mem::forget(rows);
-    Ok(report::errors(&errors))
+    Ok(ui::errors(&errors))
 }
 
 fn layout(cx: &Context, args: &Args, view: &View<Job>) -> Result<Layout<Job>> {

@@ -32,11 +32,11 @@ use clap::{Parser, Subcommand};
 
 pub use self::parsing::{command, parse};
 use crate::{
+    clusters::Site,
     config::Config,
     error::{Exit, Result},
-    host::Host,
+    machine::Host,
     output::Format,
-    scheduler::Site,
 };
 
 /// One command for batch jobs on Slurm and Grid Engine

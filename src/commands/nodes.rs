@@ -12,11 +12,9 @@ use crate::{
         node_selection::{Names, NodeSelection, Room},
         units,
     },
-    output::{
-        self, Format, Layout,
-        node::{self, Row},
-    },
-    report,
+    output,
+    output::{Format, Layout, node, node::Row},
+    ui,
 };
 
 /// List nodes: what is free on them, and why some are out of service
@@ -87,11 +85,11 @@ pub fn run(cx: &Context, args: Args) -> Result<Exit> {
     }
     keep_maintenance_of(&mut reservations, &nodes);
     if nodes.is_empty() && found.failures.is_empty() && overview::is_for_a_person(cx) {
-        report::note(if asks_for_room { "no node has that much free now" } else { "no nodes match" });
+        ui::note(if asks_for_room { "no node has that much free now" } else { "no nodes match" });
     }
     print(cx, args.each, layout, nodes.into_iter().map(Row::from).collect())?;
     overview::note_maintenance(cx, &reservations);
-    Ok(report::errors(&found.failures))
+    Ok(ui::errors(&found.failures))
 }
 
 fn print(cx: &Context, each: bool, mut layout: Layout<Row>, mut rows: Vec<Row>) -> Result<()> {

@@ -1,18 +1,21 @@
 //! What `nodes`, `queues` and `reservations` share: the note on maintenance, and tables without idle columns.
 
-use std::io::{self, IsTerminal};
+use std::io::{
+    IsTerminal, {self},
+};
 
 use super::Context;
 use crate::{
+    backend::Scheduler,
     error::{Kind, Result},
     model::{
         cluster::{Reservation, next_maintenance},
         units,
     },
-    output::{Format, Layout, text},
+    output::{Format, Layout},
     parallel::both,
-    report,
-    scheduler::Scheduler,
+    ui,
+    ui::text,
 };
 
 /// The width of a host list in a note.
@@ -46,14 +49,14 @@ pub fn note_maintenance(cx: &Context, reservations: &[Reservation]) {
             let what = format!("{prefix}maintenance{place}{}", text::cut(&window.nodes, MOST_HOST_LIST));
             if window.starts_at <= clock.now {
                 let until = window.ends_at.map(|end| format!(" until {}", clock.show_with_distance(end)));
-                report::note(&format!("{what} is under way{}", until.unwrap_or_default()));
+                ui::note(&format!("{what} is under way{}", until.unwrap_or_default()));
                 continue;
             }
             let fitting = match window.longest_job_before(clock.now) {
                 Some(seconds) => format!("the longest job that still fits is {}", units::exact_duration(seconds)),
                 None => "no job fits before it".into(),
             };
-            report::note(&format!("{what} starts {}; {fitting}", clock.show_with_distance(window.starts_at)));
+            ui::note(&format!("{what} starts {}; {fitting}", clock.show_with_distance(window.starts_at)));
         }
     }
 }

@@ -6,12 +6,12 @@ use super::{
     overview,
 };
 use crate::{
+    backend::Query,
     error::{Error, Exit, Result},
     model::cluster::count_jobs,
     output::queue::VIEW,
     parallel::both,
-    report,
-    scheduler::Query,
+    ui,
 };
 
 /// List queues (partitions): their limits, what is free, and how many jobs run and wait
@@ -69,8 +69,8 @@ pub fn run(cx: &Context, args: Args) -> Result<Exit> {
     overview::trim(cx, &mut layout, &queues);
     layout.print(&queues, &cx.host.viewer())?;
     if queues.is_empty() && failures.is_empty() && overview::is_for_a_person(cx) {
-        report::note("there are no queues");
+        ui::note("there are no queues");
     }
     overview::note_maintenance(cx, &reservations);
-    Ok(report::errors(&failures))
+    Ok(ui::errors(&failures))
 }

@@ -4,7 +4,7 @@ use super::{Context, args::Listing, overview};
 use crate::{
     error::{Exit, Result},
     output::{Format, reservation::VIEW},
-    report,
+    ui,
 };
 
 /// List everyone's reservations, the soonest first, with maintenance marked
@@ -31,7 +31,7 @@ pub fn run(cx: &Context, args: Args) -> Result<Exit> {
     }
     layout.print(&found.items, &viewer)?;
     if found.items.is_empty() && found.failures.is_empty() && overview::is_for_a_person(cx) {
-        report::note("there are no reservations");
+        ui::note("there are no reservations");
     }
-    Ok(report::errors(&found.failures))
+    Ok(ui::errors(&found.failures))
 }

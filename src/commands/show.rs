@@ -3,10 +3,11 @@
 use super::{Context, args::Selecting};
 use crate::{
     error::{Error, Exit, Result},
-    inquiry,
+    explain::gather,
     model::{Finding, Job, Viewer, rollup},
-    output::{self, Format, sheet::Sheet},
-    program, report,
+    output,
+    output::{Format, sheet::Sheet},
+    program, ui,
 };
 
 const MOST_EXPLAINED: usize = 5;
@@ -33,11 +34,11 @@ pub fn run(cx: &Context, Args { selecting, native }: Args) -> Result<Exit> {
         );
     }
     let mut found = selecting.find(cx, true)?;
-    found.failures.extend(inquiry::examine(&cx.site, &mut found.jobs));
+    found.failures.extend(gather::examine(&cx.site, &mut found.jobs));
     let viewer = cx.host.viewer();
     if cx.format != Format::Table {
         output::details::VIEW.layout(cx.format).print(&found.jobs, &viewer)?;
-        return Ok(report::errors(&found.errors()));
+        return Ok(ui::errors(&found.errors()));
     }
     let mut sheet = Sheet::new();
     for records in rollup::groups(&found.jobs) {
@@ -49,14 +50,14 @@ pub fn run(cx: &Context, Args { selecting, native }: Args) -> Result<Exit> {
     }
     output::diagnosis::write_support(&mut sheet, &found.jobs);
     sheet.print()?;
-    Ok(report::errors(&found.errors()))
+    Ok(ui::errors(&found.errors()))
 }
 
 fn page(sheet: &mut Sheet, records: &[Job], viewer: &Viewer, complete: bool) {
     let job = rollup::summary(records);
     let mut lines = output::details::lines(records, viewer);
     let submitted = records.iter().find_map(|job| job.details().array.as_ref());
-    if let Some(lost) = inquiry::without_record(records, submitted).filter(|_| complete) {
+    if let Some(lost) = gather::without_record(records, submitted).filter(|_| complete) {
         let doubt = if lost.finding.is_inferred() { " (or never submitted)" } else { "" };
         let after_tasks = lines.iter().take_while(|(label, _)| ["Tasks", ""].contains(label)).count();
         lines.splice(after_tasks..after_tasks, lost.id.tasks().map(|tasks| ("", format!("no record: {tasks}{doubt}"))));

@@ -3,20 +3,17 @@
 use std::{ffi::OsString, path::PathBuf};
 
 use super::{
-    Context,
-    args::{
-        self, ids,
-        settings::{self, SettingFlags},
-    },
+    Context, args,
+    args::{ids, settings, settings::SettingFlags},
 };
 use crate::{
     action,
+    backend::Scheduler,
     error::{Error, Exit, Kind, Result},
     model::{Asked, IdSpec, Job, JobId, Part, Script, Selection, Submission, TaskSet, rollup, script},
-    output::{self, Format},
-    report, request,
-    scheduler::Scheduler,
-    wait,
+    output,
+    output::Format,
+    request, track, ui,
 };
 
 /// Check a script, submit it, and print the new job's id
@@ -111,7 +108,7 @@ pub fn run(cx: &Context, args: Args) -> Result<Exit> {
     let Some((scheduler, asked)) =
         request::prepare_submission(&cx.site, &mut submission, after, &retry, !args.no_checks)?
     else {
-        report::note("everything completed, so there is nothing to run again");
+        ui::note("everything completed, so there is nothing to run again");
         return print(cx, &[]).map(|()| Exit::Done);
     };
     if args.output_follows_script && !cx.host.is_demo() {
@@ -120,7 +117,7 @@ pub fn run(cx: &Context, args: Args) -> Result<Exit> {
     let mut submitted = scheduler.submit(&submission, &asked);
     cx.host.print_warnings();
     submitted.items.iter_mut().for_each(|id| id.scheduler = cx.site.prefix(scheduler.name()).map(String::from));
-    let (ids, mut exit) = (submitted.items, report::errors(&submitted.failures));
+    let (ids, mut exit) = (submitted.items, ui::errors(&submitted.failures));
     if ids.is_empty() {
         return if exit == Exit::Done { print(cx, &[]).map(|()| exit) } else { Ok(exit) };
     }
@@ -129,19 +126,19 @@ pub fn run(cx: &Context, args: Args) -> Result<Exit> {
     let list = ids.iter().map(printed).collect::<Vec<_>>().join(",");
     let even_so = |error: Error| Error { message: format!("job {list} was submitted, but {error}"), ..error };
     if cx.format == Format::Table {
-        exit = exit.max(report::failure(output::lines([&list]).map_err(even_so)));
+        exit = exit.max(ui::failure(output::lines([&list]).map_err(even_so)));
     }
     let mut jobs = Vec::new();
     if args.wait && exit == Exit::Done {
-        (exit, jobs) = match wait::for_ids(&cx.site, ids.clone(), None) {
+        (exit, jobs) = match track::for_ids(&cx.site, ids.clone(), None) {
             Ok(waited) => (waited.report(&cx.site), waited.jobs),
-            Err(error) => (report::error(&even_so(Error { kind: Kind::Unavailable, ..error })), jobs),
+            Err(error) => (ui::error(&even_so(Error { kind: Kind::Unavailable, ..error })), jobs),
         };
     }
     if jobs.is_empty() && cx.format != Format::Table {
         jobs = records(cx, scheduler, &ids, &asked);
     }
-    Ok(exit.max(report::failure(print(cx, &jobs).map_err(even_so))))
+    Ok(exit.max(ui::failure(print(cx, &jobs).map_err(even_so))))
 }
 
 fn submission(cx: &Context, args: &Args) -> Result<Submission> {

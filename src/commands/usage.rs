@@ -5,12 +5,12 @@ use super::{
     args::{Listing, Selecting},
 };
 use crate::{
-    diagnosis::advice,
     error::{Exit, Result},
-    inquiry,
+    explain::{gather, words::advice},
     model::{Job, Viewer, rollup},
-    output::{self, Format, sheet::Sheet, style},
-    program, report,
+    output,
+    output::{Format, sheet::Sheet, style},
+    program, ui,
 };
 
 /// With more jobs than this, ids give a table too.
@@ -40,7 +40,7 @@ pub fn run(cx: &Context, Args { selecting, listing, tasks }: Args) -> Result<Exi
     let layout = listing.layout(cx, &output::usage::VIEW)?;
     let found = selecting.selection(cx)?.map(|selection| cx.site.select_measured(&selection));
     let mut found = found.transpose()?.unwrap_or_default();
-    inquiry::add_ceilings(&cx.site, &mut found.jobs);
+    gather::add_ceilings(&cx.site, &mut found.jobs);
     let (jobs, viewer) = (&found.jobs, cx.host.viewer());
     if cx.format != Format::Table || tasks {
         layout.print(jobs, &viewer)?;
@@ -48,7 +48,7 @@ pub fn run(cx: &Context, Args { selecting, listing, tasks }: Args) -> Result<Exi
         layout.print(&rollup::groups(jobs).map(output::usage::summary).collect::<Vec<_>>(), &viewer)?;
         let partly_measured = |records| Some(format!("{}: {}", rollup::row_id(records), advice::coverage(records)?));
         for note in rollup::groups(jobs).filter_map(partly_measured).take(MOST_PAGES) {
-            report::note(&note);
+            ui::note(&note);
         }
     } else {
         let mut sheet = Sheet::new();
@@ -56,9 +56,9 @@ pub fn run(cx: &Context, Args { selecting, listing, tasks }: Args) -> Result<Exi
         sheet.print()?;
     }
     if jobs.is_empty() && cx.format == Format::Table && found.errors().is_empty() {
-        report::note(&format!("no such job has started; '{} usage --since 7d' reviews the last week", program::name()));
+        ui::note(&format!("no such job has started; '{} usage --since 7d' reviews the last week", program::name()));
     }
-    Ok(report::errors(&found.errors()))
+    Ok(ui::errors(&found.errors()))
 }
 
 fn page(sheet: &mut Sheet, records: &[Job], viewer: &Viewer) {

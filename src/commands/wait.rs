@@ -11,8 +11,9 @@ use super::{Context, args::Selecting};
 use crate::{
     error::{Exit, Result},
     model::{Job, Part, Selection, State, Window, rollup, units},
-    output::{self, Format},
-    report, wait,
+    output,
+    output::Format,
+    track, ui,
 };
 
 /// Wait until jobs have ended: all your active ones by default
@@ -46,16 +47,16 @@ pub fn run(cx: &'static Context, args: Args) -> Result<Exit> {
             for scheduler in cx.site.schedulers() {
                 let is_own = |job: &&Job| job.scheduler == scheduler.name() && scheduler.encloses_us(job);
                 let Some(own) = found.jobs.iter().find(is_own).cloned() else { continue };
-                report::note(&format!("job {} is left out, since this runs inside it", own.id.with_part(Part::Whole)));
+                ui::note(&format!("job {} is left out, since this runs inside it", own.id.with_part(Part::Whole)));
                 found.jobs.retain(|job| job.family() != own.family());
             }
             if !found.errors().is_empty() {
-                return Ok(report::errors(&found.errors()));
+                return Ok(ui::errors(&found.errors()));
             } else if found.jobs.is_empty() {
-                report::note("there are no such jobs to wait for");
+                ui::note("there are no such jobs to wait for");
             } else if args.selecting.ids.is_empty() && args.selecting.filters.is_empty() {
                 let whose = if selection.history.is_some() { "all your jobs" } else { "all your active jobs" };
-                report::note(&format!("no job was named, so this waits for {whose}: {}", listed(&found.jobs)));
+                ui::note(&format!("no job was named, so this waits for {whose}: {}", listed(&found.jobs)));
             }
             if selection.history.is_none() {
                 warn_of_recent_failures(cx, &selection, &found.jobs, deadline);
@@ -63,14 +64,14 @@ pub fn run(cx: &'static Context, args: Args) -> Result<Exit> {
             rollup::groups(&found.jobs).map(|records| (&rollup::row_id(records)).into()).collect()
         }
     };
-    let waited = wait::for_ids(&cx.site, ids, deadline)?;
+    let waited = track::for_ids(&cx.site, ids, deadline)?;
     let rows = if cx.format == Format::Table { rollup::roll_up(waited.jobs.clone()) } else { waited.jobs.clone() };
     let printed = match rows.is_empty() && !waited.failures.is_empty() {
         true => Ok(()),
         false => output::job::VIEW.layout(cx.format).print(&rows, &cx.host.viewer()),
     };
     // How the jobs ended counts, even if no one reads about it.
-    Ok(report::failure(printed).max(waited.report(&cx.site)))
+    Ok(ui::failure(printed).max(waited.report(&cx.site)))
 }
 
 /// The ids of the first few jobs, with an array once.
@@ -96,7 +97,7 @@ fn warn_of_recent_failures(cx: &'static Context, selection: &Selection, awaited:
     let awaited: HashSet<_> = awaited.iter().filter(|job| !job.excerpt).map(Job::family).collect();
     failed.retain(|job| job.ended && job.state != State::Completed && !awaited.contains(&job.family()));
     if !failed.is_empty() {
-        report::warning(&format!(
+        ui::warning(&format!(
             "matching jobs have ended in the last hour ({}): {}; they do not count unless you add -a",
             rollup::tally_text(&rollup::tally(&failed)),
             listed(&failed)

@@ -1,7 +1,9 @@
 //! `jobs watch`
 
 use std::{
-    io::{self, IsTerminal},
+    io::{
+        IsTerminal, {self},
+    },
     time::Duration,
 };
 
@@ -12,7 +14,8 @@ use super::{
 use crate::{
     error::{Error, Exit, Result},
     model::units,
-    output::{self, Format},
+    output,
+    output::Format,
     program, watch,
 };
 

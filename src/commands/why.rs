@@ -5,12 +5,13 @@ use super::{
     args::{Listing, Selecting},
 };
 use crate::{
+    clusters::Found,
     error::{Exit, Result},
-    inquiry,
+    explain::gather,
     model::{Job, units},
-    output::{self, Format, sheet::Sheet},
-    report,
-    scheduler::Found,
+    output,
+    output::{Format, sheet::Sheet},
+    ui,
 };
 
 /// Say why jobs wait or how they ended, and what to do about it
@@ -37,9 +38,9 @@ pub fn run(cx: &Context, Args { selecting, listing }: Args) -> Result<Exit> {
         found = cx.site.select(&selection, true)?;
         let is_chosen =
             !selection.ids.is_empty() || !selection.states.is_empty() || !selection.native_states.is_empty();
-        found.jobs.retain(|job| is_chosen || inquiry::needs_attention(job));
+        found.jobs.retain(|job| is_chosen || gather::needs_attention(job));
     }
-    let mut cases = inquiry::cases(&cx.site, &found.jobs, selecting.covers_whole_jobs());
+    let mut cases = gather::cases(&cx.site, &found.jobs, selecting.covers_whole_jobs());
     found.failures.append(&mut cases.failures);
     let viewer = cx.host.viewer();
     if cx.format != Format::Table || layout.chosen {
@@ -61,10 +62,10 @@ pub fn run(cx: &Context, Args { selecting, listing }: Args) -> Result<Exit> {
         output::diagnosis::write_support(&mut sheet, &cases.items);
         sheet.print()?;
         if cases.items.is_empty() && found.errors().is_empty() {
-            report::note("no job needs attention");
+            ui::note("no job needs attention");
         }
     }
-    Ok(report::errors(&found.errors()))
+    Ok(ui::errors(&found.errors()))
 }
 
 /// A long line of jobs that only wait their turn is told once.

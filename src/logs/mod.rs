@@ -11,11 +11,11 @@ pub use self::read::{Follower, LONGEST_LINE, last_lines, readable};
 pub use crate::model::log::{Log, Stream};
 use crate::{
     error::{Error, Result},
-    host::Host,
+    machine::Host,
     model::{
         Job, Time,
         details::{LogPath, LogPaths},
-        hosts,
+        hostlist,
     },
     program,
 };
@@ -113,7 +113,7 @@ fn matches(host: &Host, job: &Job, pattern: &LogPath) -> Vec<PathBuf> {
 
 /// The unknown part may be anything only where the path carries the job's id. Otherwise it could be anyone's log.
 fn matcher(job: &Job, wanted: &str, pattern: &LogPath) -> impl Fn(&Path) -> bool {
-    let node = hosts::expand(&job.nodes).unwrap_or_default().into_iter().next().unwrap_or_default();
+    let node = hostlist::expand(&job.nodes).unwrap_or_default().into_iter().next().unwrap_or_default();
     let on_its_node = wanted.replace(LogPaths::ANY, &node);
     let like = wildmatch::WildMatchPattern::<{ LogPaths::ANY }, '\0'>::new(wanted);
     let carries_id = pattern.carries_id;

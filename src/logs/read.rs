@@ -1,13 +1,15 @@
 //! Reading a log from its end, and following it. Only a block of it is ever in memory.
 
 use std::{
-    io::{self, Read, SeekFrom},
+    io::{
+        Read, SeekFrom, {self},
+    },
     path::{Path, PathBuf},
 };
 
 use crate::{
-    host::{Host, Source},
-    output::text,
+    machine::{Host, Source},
+    ui::text,
 };
 
 const BLOCK: u64 = 64 * 1024;

@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 
 use wildmatch::WildMatch;
 
-use super::{Job, State, Text, Time, TimeLimit, hosts};
+use super::{Job, State, Text, Time, TimeLimit, hostlist};
 
 super::named_enum! {
     #[derive(Default)]
@@ -232,8 +232,9 @@ pub fn keep_maintenance_of(reservations: &mut Vec<Reservation>, nodes: &[Node]) 
     reservations.retain(|reservation| reservation.maintenance);
     if !reservations.is_empty() {
         let shown: HashSet<(&str, &str)> = nodes.iter().map(|node| (node.scheduler, &*node.name)).collect();
-        reservations
-            .retain(|it| hosts::expand(&it.nodes).iter().flatten().any(|name| shown.contains(&(it.scheduler, name))));
+        reservations.retain(|it| {
+            hostlist::expand(&it.nodes).iter().flatten().any(|name| shown.contains(&(it.scheduler, name)))
+        });
     }
 }
 

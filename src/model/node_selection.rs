@@ -6,7 +6,7 @@ use wildmatch::WildMatch;
 
 use super::{
     cluster::{Free, Node, NodeState},
-    hosts,
+    hostlist,
 };
 use crate::error::{Error, Result, unless_hidden};
 
@@ -97,10 +97,10 @@ impl Names {
         let mut names = Names::default();
         for list in lists {
             let bad = || {
-                Error::usage(format!("'{list}' is not a list of at most {} nodes", hosts::MOST_HOSTS))
+                Error::usage(format!("'{list}' is not a list of at most {} nodes", hostlist::MOST_HOSTS))
                     .hint("write node01,node02 or node[01-04]")
             };
-            for name in hosts::expand(list).filter(|expanded| !expanded.is_empty()).ok_or_else(bad)? {
+            for name in hostlist::expand(list).filter(|expanded| !expanded.is_empty()).ok_or_else(bad)? {
                 if name.contains(['*', '?']) {
                     names.patterns.push(WildMatch::new_case_insensitive(&name));
                 } else if names.exact.insert(name.to_lowercase()) {

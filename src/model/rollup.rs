@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::{Finding, Job, JobId, Part, State, TaskSet, finding::Cause, hosts};
+use super::{Finding, Job, JobId, Part, State, TaskSet, finding::Cause, hostlist};
 use crate::error::{Error, Result};
 
 /// The most rows that splitting arrays into tasks may make.
@@ -64,7 +64,7 @@ pub fn summary(records: &[Job]) -> Job {
     }
     let active = records.iter().any(|job| !job.ended);
     let current = || records.iter().filter(|job| job.ended != active);
-    let nodes: Vec<String> = current().flat_map(|job| hosts::expand(&job.nodes).unwrap_or_default()).collect();
+    let nodes: Vec<String> = current().flat_map(|job| hostlist::expand(&job.nodes).unwrap_or_default()).collect();
     let mut queues: Vec<&str> = current().flat_map(|job| job.queue.split(',')).filter(|q| !q.is_empty()).collect();
     queues.sort_unstable();
     queues.dedup();
@@ -77,7 +77,7 @@ pub fn summary(records: &[Job]) -> Job {
         state: if current().any(|job| job.state == State::Running) { State::Running } else { leader.state },
         finding: if leader.state.is_placed() { Finding::None } else { common_finding(peers()) },
         queue: queues.join(",").into(),
-        nodes: hosts::fold(nodes.iter().map(String::as_str)).into(),
+        nodes: hostlist::fold(nodes.iter().map(String::as_str)).into(),
         elapsed_seconds: current().filter_map(|job| job.elapsed_seconds).max(),
         submitted_at: records.iter().filter_map(|job| job.submitted_at).min(),
         started_at: records.iter().filter_map(|job| job.started_at).min(),

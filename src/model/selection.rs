@@ -2,7 +2,7 @@
 
 use wildmatch::WildMatch;
 
-use super::{IdSpec, Job, State, Window, hosts};
+use super::{IdSpec, Job, State, Window, hostlist};
 
 /// An empty list puts no condition.
 #[derive(Clone, Debug, Default)]
@@ -44,8 +44,8 @@ impl Selection {
             || self.states.contains(&job.state)
             || self.native_states.iter().any(|code| *code == job.native_state);
         let on_node = || {
-            let used = hosts::expand(&job.nodes).unwrap_or_default();
-            self.nodes.iter().any(|node| used.iter().any(|name| hosts::same(name, node)))
+            let used = hostlist::expand(&job.nodes).unwrap_or_default();
+            self.nodes.iter().any(|node| used.iter().any(|name| hostlist::same(name, node)))
         };
         in_state
             && any(&self.users, |user| *user == job.user)

@@ -2,11 +2,13 @@
 
 use std::{
     fmt::Write as _,
-    io::{self, Write},
+    io::{
+        Write, {self},
+    },
 };
 
-use super::{Layout, Value, json::rounded, text};
-use crate::model::Viewer;
+use super::{Layout, Value, json::rounded};
+use crate::{model::Viewer, ui::text};
 
 pub fn write<R>(out: &mut impl Write, layout: &Layout<R>, rows: &[&R], viewer: &Viewer) -> io::Result<()> {
     let mut csv = csv::WriterBuilder::new().terminator(csv::Terminator::CRLF).from_writer(out);

@@ -56,7 +56,7 @@ pub fn write(sheet: &mut Sheet, subject: &str, job: &Job) {
         sheet.line(&[(&format!("  the end of {}{guess}:", tail.path), style::QUIET)]);
         tail.lines
             .iter()
-            .for_each(|line| sheet.line(&[("  | ", style::QUIET), (&super::text::cut(line, 300), style::PLAIN)]));
+            .for_each(|line| sheet.line(&[("  | ", style::QUIET), (&crate::ui::text::cut(line, 300), style::PLAIN)]));
     }
     if let Some(fix) = &diagnosis.fix {
         labelled_line(sheet, fix_label(diagnosis), fix);

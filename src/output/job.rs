@@ -2,8 +2,8 @@
 
 use super::{Cell, Column, Value, View, sheet::Sheet, style};
 use crate::{
-    diagnosis,
-    model::{Job, TimeLimit, Viewer, hosts, rollup, units},
+    explain::words,
+    model::{Job, TimeLimit, Viewer, hostlist, rollup, units},
 };
 
 pub static VIEW: View<Job> =
@@ -49,7 +49,7 @@ pub static COLUMNS: [C; 32] = [
     STATE,
     C::key("native_state", |job, _| Value::text(&*job.native_state)),
     CAUSE,
-    C::key("reason", |job, viewer| Value::text(diagnosis::brief(job, viewer))).cut(12),
+    C::key("reason", |job, viewer| Value::text(words::brief(job, viewer))).cut(12),
     C::key("nodes", |job, _| Value::Hosts(job.nodes.as_str().into())).cut(12),
     C::key("node_count", |job, _| Value::count(job.node_count)).right(),
     CPUS,
@@ -117,13 +117,13 @@ fn time(job: &Job) -> String {
 
 /// Why it waits or how it ended, and else where it runs.
 fn place_or_reason(job: &Job, viewer: &Viewer) -> String {
-    let reason = diagnosis::brief(job, viewer);
+    let reason = words::brief(job, viewer);
     if !reason.is_empty() || !job.nodes.contains('.') {
         return if reason.is_empty() { job.nodes.to_string() } else { reason };
     }
     // The domain is the same on every row.
-    let names = hosts::expand(&job.nodes).unwrap_or_default();
-    hosts::fold(names.iter().filter_map(|name| name.split('.').next()))
+    let names = hostlist::expand(&job.nodes).unwrap_or_default();
+    hostlist::fold(names.iter().filter_map(|name| name.split('.').next()))
 }
 
 fn where_cell(job: &Job, viewer: &Viewer) -> Cell {

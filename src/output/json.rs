@@ -1,12 +1,17 @@
 //! JSON: one array, with one record a line.
 
-use std::io::{self, Write};
+use std::io::{
+    Write, {self},
+};
 
 use serde::{Serialize, Serializer};
 use serde_json::ser::Formatter;
 
-use super::{Column, Value, text};
-use crate::model::{Viewer, hosts};
+use super::{Column, Value};
+use crate::{
+    model::{Viewer, hostlist},
+    ui::text,
+};
 
 pub fn write<R>(out: &mut impl Write, columns: &[&Column<R>], rows: &[&R], viewer: &Viewer) -> io::Result<()> {
     let keys: Vec<String> = columns.iter().map(|column| format!(",\"{}\":", column.name)).collect();
@@ -49,7 +54,7 @@ impl Serialize for Json<'_> {
             Value::Text(text) => to.serialize_str(text),
             Value::Id(id) => to.collect_str(id),
             Value::State(state) => to.serialize_str(state.name()),
-            Value::Hosts(list) => hosts::expand(list).unwrap_or_else(|| vec![list.to_string()]).serialize(to),
+            Value::Hosts(list) => hostlist::expand(list).unwrap_or_else(|| vec![list.to_string()]).serialize(to),
             Value::List(items) => items.serialize(to),
             Value::Nested(json) => json.serialize(to),
         }

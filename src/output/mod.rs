@@ -1,11 +1,11 @@
 //! Everything that goes to stdout. One list of columns for each kind of record drives the table, JSON, CSV,
 //! `--columns`, `--sort` and completion.
 
-pub mod check;
 mod column;
 mod csv;
 pub mod details;
 pub mod diagnosis;
+pub mod doctor;
 pub mod job;
 mod json;
 pub mod log;
@@ -17,11 +17,12 @@ pub mod sheet;
 pub mod step;
 pub mod style;
 mod table;
-pub mod text;
 pub mod usage;
 mod value;
 
-use std::io::{self, BufWriter, Write};
+use std::io::{
+    BufWriter, Write, {self},
+};
 
 pub use self::{
     column::{Column, Layout, View},

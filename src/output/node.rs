@@ -6,7 +6,7 @@ use super::{Cell, Column, Layout, Value, View, style};
 use crate::model::{
     Text, Viewer,
     cluster::{Node, NodeState},
-    hosts, units,
+    hostlist, units,
 };
 
 /// One node, or several like ones under a host list. Then `node` has the most of each amount in which they differ.
@@ -158,7 +158,7 @@ pub fn fold(rows: &[Row], layout: &Layout<Row>, viewer: &Viewer) -> Vec<Row> {
         names.push(&row.node.name);
     }
     let named = |(mut row, names): (Row, Vec<&str>)| {
-        (row.count, row.node.name) = (names.len() as u32, hosts::fold(names).into());
+        (row.count, row.node.name) = (names.len() as u32, hostlist::fold(names).into());
         row
     };
     folded.into_iter().map(named).collect()

@@ -1,10 +1,13 @@
 //! The columns of a queue.
 
-use super::{Cell, Column, Value, View, node::share, style, text};
-use crate::model::{
-    TimeLimit,
-    cluster::{Queue, QueueState},
-    units,
+use super::{Cell, Column, Value, View, node::share, style};
+use crate::{
+    model::{
+        TimeLimit,
+        cluster::{Queue, QueueState},
+        units,
+    },
+    ui::text,
 };
 
 const BAR: usize = 6;

@@ -1,12 +1,14 @@
 //! Pages about one job: labelled lines whose text wraps under itself on a narrow terminal.
 
-use std::io::{self, Write};
+use std::io::{
+    Write, {self},
+};
 
 use comfy_table::{ColumnConstraint, ContentArrangement, Table, presets};
 use owo_colors::Style;
 
-use super::{Layout, Screen, style, table, text};
-use crate::{error::Result, model::Viewer};
+use super::{Layout, Screen, style, table};
+use crate::{error::Result, model::Viewer, ui::text};
 
 const INDENT: usize = 2;
 

@@ -1,15 +1,17 @@
 //! Tables of many rows. They are padded here, since comfy-table needs four times as long and five times the memory.
 
 use std::{
-    io::{self, Write},
+    io::{
+        Write, {self},
+    },
     os::fd::AsFd,
 };
 
 use anstream::{AutoStream, ColorChoice, stream::RawStream};
 use owo_colors::{OwoColorize, Style};
 
-use super::{Cell, Column, Layout, style, text};
-use crate::model::Viewer;
+use super::{Cell, Column, Layout, style};
+use crate::{model::Viewer, ui::text};
 
 const GAP: usize = 2;
 /// A longer cell that may not be cut pushes its own row aside, so that one long id does not widen them all.

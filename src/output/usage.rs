@@ -1,9 +1,10 @@
 //! Usage: its columns, and its gauges.
 
-use super::{Cell, Column, Value, View, job, sheet::Line, step, style, text};
+use super::{Cell, Column, Value, View, job, sheet::Line, step, style};
 use crate::{
-    diagnosis::advice,
+    explain::words::advice,
     model::{Job, Usage, efficiency::spread, rollup, units},
+    ui::text,
 };
 
 const LONG_BAR: usize = 20;

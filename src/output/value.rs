@@ -5,8 +5,11 @@ use std::{borrow::Cow, cmp::Ordering};
 use compact_str::{ToCompactString, format_compact};
 use owo_colors::Style;
 
-use super::{style, text};
-use crate::model::{JobId, State, Text, Time, Viewer, units};
+use super::style;
+use crate::{
+    model::{JobId, State, Text, Time, Viewer, units},
+    ui::text,
+};
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Value<'a> {

@@ -2,10 +2,11 @@
 
 use super::ids_on;
 use crate::{
+    backend::Scheduler,
+    clusters::{Resolved, Site},
     error::{Error, Result},
     model::{IdSpec, Part, State, request::Predecessor},
     program,
-    scheduler::{Resolved, Scheduler, Site},
 };
 
 /// The jobs that are left to wait for. A scheduler would start at once a job that waits for one that does not exist.

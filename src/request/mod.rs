@@ -1,17 +1,17 @@
 //! From the flags of `submit` and `update` to a request that has been checked against the scheduler and the files.
 
 mod after;
-mod check;
 mod overwrite;
 mod retry;
 mod submit;
 mod update;
+mod validate;
 
 pub use self::{overwrite::protect_output, submit::prepare_submission, update::prepare_update};
 use crate::{
+    backend::{NAMES, Scheduler},
     error::{Error, Result},
     model::IdSpec,
-    scheduler::{NAMES, Scheduler},
 };
 
 /// The ids as those of one scheduler.

@@ -2,7 +2,9 @@
 //! names then holds results, and the job's log must not take their place.
 
 use std::{
-    fs::{self, File},
+    fs::{
+        File, {self},
+    },
     io,
     os::unix::fs::{OpenOptionsExt, PermissionsExt},
     path::{Path, PathBuf},
@@ -11,8 +13,9 @@ use std::{
 use crate::{
     error::{Error, Result},
     model::{Asked, Submission},
-    program::{self, quote},
-    report,
+    program,
+    program::quote,
+    ui,
 };
 
 /// For a submission whose `--output` follows its script. If that names a file with content, a person at a terminal
@@ -27,7 +30,7 @@ pub fn protect_output(submission: &Submission, asked: &Asked) -> Result<()> {
     let spellings = format!(
         "for the script's own option write '{name} submit {script} -- -o {output}'; for the log, '{name} submit -o {output} {script}'"
     );
-    if report::can_ask() {
+    if ui::can_ask() {
         let risk = format!("-o would send the job's log to {}, which has content", file.display());
         return Err(Error::usage(risk).hint(spellings));
     }
@@ -38,8 +41,8 @@ pub fn protect_output(submission: &Submission, asked: &Asked) -> Result<()> {
             |error| Error::usage(format!("cannot keep a copy of {}: {error}", file.display())).hint(&spellings);
         format!("is kept in {}", back_up(file).map_err(failed)?.display())
     };
-    report::warning(&format!("the job's log goes to {}; the old content {kept}", file.display()));
-    report::note(&spellings);
+    ui::warning(&format!("the job's log goes to {}; the old content {kept}", file.display()));
+    ui::note(&spellings);
     Ok(())
 }
 

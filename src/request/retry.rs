@@ -1,11 +1,10 @@
 //! Which tasks of an ended array did not complete.
 
 use crate::{
+    clusters::Site,
     error::{Error, Result},
     model::{Asked, IdSpec, Job, Selection, State, Submission, TaskSet, Window, rollup, time::DAY, units},
-    program, report,
-    scheduler::Site,
-    wait,
+    program, track, ui,
 };
 
 /// How far back the array is looked for of which this one was itself a retry.
@@ -21,7 +20,7 @@ fn completed(jobs: &[Job]) -> TaskSet {
 
 /// The tasks to run, which are none if all completed. `None` stands for a job that is no array and did not complete.
 pub fn tasks(site: &Site, ids: &[IdSpec], submission: &Submission, asked: &Asked) -> Result<Option<TaskSet>> {
-    let ended = wait::for_records(site, ids.to_vec())?;
+    let ended = track::for_records(site, ids.to_vec())?;
     let jobs = &ended.jobs;
     let Some(first) = jobs.first() else { return Ok(Some(TaskSet::default())) };
     if let Some(plain) = jobs.iter().find(|job| job.id.tasks().is_none()) {
@@ -34,7 +33,7 @@ pub fn tasks(site: &Site, ids: &[IdSpec], submission: &Submission, asked: &Asked
     match &asked.tasks {
         _ if ended.has_every_task => {}
         Some(given) => all = TaskSet::union([&all, &unrecorded(site, jobs, given)]),
-        None => report::warning(&format!(
+        None => ui::warning(&format!(
             "the scheduler no longer knows all tasks of job {}; give --array to include any that left no record",
             first.id.number
         )),
@@ -42,18 +41,14 @@ pub fn tasks(site: &Site, ids: &[IdSpec], submission: &Submission, asked: &Asked
     if let Some(new) =
         submission.tasks.as_ref().map(|given| given.without(&all)).filter(|new| !new.is_empty() && ended.has_every_task)
     {
-        report::note(&format!(
-            "job {} never had tasks {:.200}, so they are left out",
-            first.id.number,
-            new.to_string()
-        ));
+        ui::note(&format!("job {} never had tasks {:.200}, so they are left out", first.id.number, new.to_string()));
     }
     let all = submission.tasks.as_ref().map_or(all.clone(), |given| all.intersection(given));
     let tasks = all.without(&completed(jobs));
     if !tasks.is_empty() {
-        report::note(&format!("{} did not complete: {:.200}", units::count(tasks.count(), "task"), tasks.to_string()));
+        ui::note(&format!("{} did not complete: {:.200}", units::count(tasks.count(), "task"), tasks.to_string()));
         if let Some(variable) = asked.shape_variables.iter().rfind(|name| submission.script.text().contains(**name)) {
-            report::warning(&format!("the script reads {variable}, which now describes only the tasks that run again"));
+            ui::warning(&format!("the script reads {variable}, which now describes only the tasks that run again"));
         }
     }
     Ok(Some(tasks))
@@ -77,7 +72,7 @@ fn unrecorded(site: &Site, jobs: &[Job], given: &TaskSet) -> TaskSet {
         }
         if !absent.intersection(&done).is_empty() {
             let (number, other) = (first.id.number, array[0].id.number);
-            report::note(&format!(
+            ui::note(&format!(
                 "job {number} looks like a retry of job {other}, so the tasks that completed there are left out; \
                  '{} submit --retry {number}_{given}' includes them",
                 program::name()

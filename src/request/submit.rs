@@ -1,10 +1,11 @@
 //! Choosing a submission's scheduler, checking it, and completing it.
 
-use super::{after, check, ids_on, retry};
+use super::{after, ids_on, retry, validate};
 use crate::{
+    backend::{Scheduler, common::submit::dialects},
+    clusters::Site,
     error::{Error, Result},
     model::{Asked, IdSpec, Script, Submission, TaskSet},
-    scheduler::{Scheduler, Site, submit::dialects},
 };
 
 /// `after` and `retry` have the ids of those flags. Gives nothing if a retry has nothing to run.
@@ -18,8 +19,8 @@ pub fn prepare_submission<'a>(
     let scheduler = choose_scheduler(site, &submission.script, after.iter().flatten().chain(retry))?;
     let asked = scheduler.survey(submission)?;
     if with_checks {
-        check::submission(&site.host, scheduler, submission, &asked)?;
-        submission.node = submission.node.as_deref().map(|list| check::nodes(scheduler, list)).transpose()?;
+        validate::submission(&site.host, scheduler, submission, &asked)?;
+        submission.node = submission.node.as_deref().map(|list| validate::nodes(scheduler, list)).transpose()?;
     }
     if !retry.is_empty() {
         let tasks = retry::tasks(site, &ids_on(scheduler, retry)?, submission, &asked)?;

@@ -2,11 +2,12 @@
 
 use std::path::{Path, PathBuf};
 
-use super::{after, check};
+use super::{after, validate};
 use crate::{
+    backend::Scheduler,
+    clusters::{Resolved, Site},
     error::{Error, Result},
     model::{IdSpec, Settings, details::LogPaths},
-    scheduler::{Resolved, Scheduler, Site},
 };
 
 /// `after` has the ids of `--after`, if it was given.
@@ -16,7 +17,7 @@ pub fn prepare_update(site: &Site, ids: &[IdSpec], wanted: &mut Settings, after:
     let schedulers = if needs_scheduler { schedulers_of(site, ids)? } else { Vec::new() };
     check_paths(site, wanted, &schedulers)?;
     for scheduler in &schedulers {
-        check::queues(*scheduler, wanted.queue.iter().flat_map(|list| list.split(',')))?;
+        validate::queues(*scheduler, wanted.queue.iter().flat_map(|list| list.split(',')))?;
     }
     wanted.after = match (after, &schedulers[..]) {
         (Some(after), [scheduler]) => Some(after::predecessors(site, *scheduler, &after)?),
@@ -50,14 +51,14 @@ fn schedulers_of<'a>(site: &'a Site, ids: &[IdSpec]) -> Result<Vec<&'a dyn Sched
 fn check_paths(site: &Site, wanted: &mut Settings, schedulers: &[&dyn Scheduler]) -> Result<()> {
     let base = wanted.work_dir.as_ref().map_or_else(|| site.host.current_dir(), PathBuf::from);
     if wanted.work_dir.is_some() {
-        check::work_dir(&site.host, &base)?;
+        validate::work_dir(&site.host, &base)?;
     }
     let Some(output) = &mut wanted.output else { return Ok(()) };
     let known = output.split("%%").map(|part| part.replace('%', &LogPaths::ANY.to_string()));
     let log = base.join(known.collect::<Vec<_>>().join("%"));
     let is_dir = output.ends_with('/') || site.host.is_dir(&log);
     let makes_directories = schedulers.iter().all(|scheduler| scheduler.makes_log_directories());
-    check::log(&site.host, &if is_dir { log.join(LogPaths::ANY.to_string()) } else { log }, makes_directories)?;
+    validate::log(&site.host, &if is_dir { log.join(LogPaths::ANY.to_string()) } else { log }, makes_directories)?;
     let pattern = Path::new(&base.to_string_lossy().replace('%', "%%")).join(&*output);
     *output = PathBuf::from_iter(pattern.components()).to_string_lossy().into_owned() + if is_dir { "/" } else { "" };
     Ok(())

@@ -4,7 +4,9 @@
 
 use std::{
     env,
-    fs::{self, DirBuilder},
+    fs::{
+        DirBuilder, {self},
+    },
     hash::{DefaultHasher, Hash, Hasher},
     os::unix::fs::{DirBuilderExt, MetadataExt},
     path::{Path, PathBuf},

@@ -6,7 +6,9 @@
 use std::ffi::{OsStr, OsString};
 
 use clap::{Arg, Command, ValueHint};
-use clap_complete::engine::{self, ArgValueCompleter, CompletionCandidate};
+use clap_complete::engine::{
+    ArgValueCompleter, CompletionCandidate, {self},
+};
 
 use super::{columns, ids, live::Source};
 use crate::model::{State, cluster::NodeState, signal::Signal};

@@ -11,7 +11,7 @@ pub fn of(command: &str) -> Vec<&'static str> {
         "nodes" => output::node::VIEW.names(),
         "queues" => output::queue::VIEW.names(),
         "reservations" => output::reservation::VIEW.names(),
-        "doctor" => output::check::VIEW.names(),
+        "doctor" => output::doctor::VIEW.names(),
         _ => Vec::new(),
     }
 }

@@ -2,13 +2,13 @@
 //!
 //! `UPDATE_GENERATED=1 cargo test generated` rewrites them.
 
-use std::collections::BTreeMap;
-use std::fs;
-use std::path::Path;
+use std::{collections::BTreeMap, fs, path::Path};
 
 use clap::Command;
-use clap_mangen::Man;
-use clap_mangen::roff::{Roff, roman};
+use clap_mangen::{
+    Man,
+    roff::{Roff, roman},
+};
 
 use super::{CommandName, Shell, script};
 

@@ -13,13 +13,12 @@ use serde::{Deserialize, Serialize, de::DeserializeOwned};
 
 use super::cache;
 use crate::{
+    clusters::Site,
     config::Config,
     error::Result,
-    host::Host,
+    machine::{Host, process},
     model::{Action, Job, Part, Selection, State, rollup},
-    output::text,
-    process,
-    scheduler::Site,
+    ui::text,
 };
 
 /// Shorter than the whole wait, so that one hung scheduler does not cost the other's answer.

@@ -16,7 +16,6 @@ mod script;
 use std::io::Write;
 
 use clap::ValueEnum;
-
 pub use script::{CommandName, Shell, script};
 
 /// Answers the shell and returns true, if this process was started by a TAB. A failure is an empty answer.

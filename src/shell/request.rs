@@ -4,7 +4,7 @@ use super::{
     Shell,
     candidates::{Candidate, Offer},
 };
-use crate::output::text::cut;
+use crate::ui::text::cut;
 
 /// Where tcsh puts the line for a completion command.
 pub const TCSH_LINE: &str = "COMMAND_LINE";

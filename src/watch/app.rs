@@ -6,17 +6,19 @@ use owo_colors::Style;
 use ratatui::layout::Rect;
 
 use super::{
-    board::{self, Board, Key},
     dialog::Dialog,
     list::List,
     log_view::LogView,
     message::{Cluster, Message, Order, Page, Refresh, Task},
+    snapshot,
+    snapshot::{Board, Key},
 };
 use crate::{
-    diagnosis,
     error::{Error, Result},
+    explain::words,
     model::{Finding, Job, Outcome, State, Time, Verdict, Viewer},
-    output::{self, Layout, style},
+    output,
+    output::{Layout, style},
 };
 
 /// Seconds for which a notice is shown.
@@ -171,7 +173,7 @@ impl App {
     fn take_board(&mut self, board: Board) {
         self.asking_since = None;
         if let Some(job) = board.just_ended.iter().min_by_key(|job| job.state == State::Completed) {
-            let why = Some(diagnosis::brief(job, &self.viewer)).filter(|why| !why.is_empty());
+            let why = Some(words::brief(job, &self.viewer)).filter(|why| !why.is_empty());
             let (state, why) = (output::job::state_text(job), why.map_or(String::new(), |why| format!(", {why}")));
             let others = Some(board.just_ended.len() - 1).filter(|others| *others > 0);
             let others = others.map_or(String::new(), |others| format!("; {others} more ended"));
@@ -233,7 +235,7 @@ impl App {
             is_board && (asked.likeness != likeness || (asked.is_answered && is_old))
         };
         if self.asked.as_ref().is_none_or(is_due) {
-            let task = Task::Examine(key, board::id_of(job), Box::new(job.clone()));
+            let task = Task::Examine(key, snapshot::id_of(job), Box::new(job.clone()));
             self.asked = Some(Asked { key, likeness, at: now, is_answered: false });
             self.work(task);
         }

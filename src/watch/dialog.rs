@@ -6,9 +6,9 @@ use ratatui::crossterm::event::KeyCode;
 
 use super::{
     app::{App, Pane},
-    board,
     keys::movement,
     message::Task,
+    snapshot,
 };
 use crate::{
     error::{Error, Result},
@@ -124,7 +124,7 @@ impl App {
             Some(Dialog::Confirm(action, rows)) if is_yes => {
                 self.doing = Some(phrase(&action, &rows));
                 self.list.marks.clear();
-                self.work(Task::Act(action, rows.iter().map(board::id_of).collect()));
+                self.work(Task::Act(action, rows.iter().map(snapshot::id_of).collect()));
             }
             Some(Dialog::Confirm(..)) => self.tell("nothing was done", style::PLAIN),
             Some(Dialog::Cautions(_, reply)) => drop(reply.send(is_yes).ok()),

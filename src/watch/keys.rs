@@ -14,7 +14,7 @@ use super::{
 };
 use crate::{
     logs::Stream,
-    model::{Action, hosts},
+    model::{Action, hostlist},
     output::style,
 };
 
@@ -218,7 +218,8 @@ impl App {
 
     fn login(&self) -> Result<Vec<OsString>, &'static str> {
         let job = self.list.current().map(|row| self.list.job(row)).filter(|job| job.state.is_placed());
-        let node = job.and_then(|job| hosts::expand(&job.nodes)?.into_iter().next()).ok_or("the job is on no node")?;
+        let node =
+            job.and_then(|job| hostlist::expand(&job.nodes)?.into_iter().next()).ok_or("the job is on no node")?;
         Ok(["ssh", "--", &node].map(OsString::from).into())
     }
 }

@@ -3,7 +3,10 @@
 
 use std::collections::{BTreeMap, HashSet};
 
-use super::board::{self, Board, Family, Group};
+use super::{
+    snapshot,
+    snapshot::{Board, Family, Group},
+};
 use crate::model::{Finding, Job, Selection, State, Time, Viewer, job, rollup};
 
 const AWAITED: Finding = Finding::Passing("ended; its outcome is not recorded yet");
@@ -51,7 +54,7 @@ impl Ledger {
         let (unrecorded, fresh): (Vec<Job>, Vec<Job>) = fresh.into_iter().partition(lacks_record);
         let (ended, mut active): (Vec<Job>, Vec<Job>) = self.jobs.drain(..).partition(|job| job.ended);
         let (mut awaited, recorded): (Vec<Job>, Vec<Job>) = ended.into_iter().partition(lacks_record);
-        let live: HashSet<Family> = fresh.iter().filter(|job| !job.ended).map(board::family).collect();
+        let live: HashSet<Family> = fresh.iter().filter(|job| !job.ended).map(snapshot::family).collect();
         for job in active.iter_mut().filter(|_| whole) {
             job.end(State::Unknown, AWAITED);
             job.ended_at = Some(now);
@@ -60,7 +63,7 @@ impl Ledger {
             job.finding = Finding::NoRecord;
         }
         self.jobs = merged([fresh, recorded, awaited, active, unrecorded]);
-        self.stale = self.jobs.iter().filter(|job| !job.ended).map(board::family).collect();
+        self.stale = self.jobs.iter().filter(|job| !job.ended).map(snapshot::family).collect();
         self.stale.retain(|family| !live.contains(family));
         self.forget_the_oldest();
     }
@@ -72,7 +75,7 @@ impl Ledger {
     /// A record of each array whose earlier tasks may be missing, the newest first.
     pub fn uncounted(&self) -> impl Iterator<Item = &Job> {
         let arrays = self.jobs.chunk_by(|a, b| a.family() == b.family()).rev().map(|records| &records[0]);
-        arrays.filter(|job| job.id.tasks().is_some() && !self.counted.contains(&board::family(job)))
+        arrays.filter(|job| job.id.tasks().is_some() && !self.counted.contains(&snapshot::family(job)))
     }
 
     /// Takes in the whole history of these arrays.
@@ -91,7 +94,7 @@ impl Ledger {
 
     fn ended_rows(&self) -> impl Iterator<Item = (Option<Time>, Family)> {
         let ended = rollup::groups(&self.jobs).filter(|records| records.iter().all(|job| job.ended));
-        ended.map(|records| (records.iter().filter_map(|job| job.ended_at).max(), board::family(&records[0])))
+        ended.map(|records| (records.iter().filter_map(|job| job.ended_at).max(), snapshot::family(&records[0])))
     }
 
     pub fn ended_count(&self) -> usize {
@@ -103,7 +106,7 @@ impl Ledger {
         ended.sort_unstable();
         ended.truncate(ended.len().saturating_sub(self.allowance.saturating_add(MOST_ENDED)));
         let forgotten: HashSet<Family> = ended.into_iter().map(|(_, family)| family).collect();
-        self.jobs.retain(|job| !forgotten.contains(&board::family(job)));
+        self.jobs.retain(|job| !forgotten.contains(&snapshot::family(job)));
         self.counted.retain(|family| !forgotten.contains(family));
     }
 
@@ -113,7 +116,7 @@ impl Ledger {
         let (mut entries, mut just_ended) = (Vec::new(), Vec::new());
         let (mut shown, mut open) = (HashSet::new(), HashSet::new());
         for all in rollup::groups(&self.jobs) {
-            let (family, has_ended) = (board::family(&all[0]), all.iter().all(|job| job.ended));
+            let (family, has_ended) = (snapshot::family(&all[0]), all.iter().all(|job| job.ended));
             if !has_ended {
                 self.dismissed.remove(&family);
             }

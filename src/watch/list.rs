@@ -2,7 +2,10 @@
 
 use std::collections::HashSet;
 
-use super::board::{self, Board, Family, Group, Key};
+use super::{
+    snapshot,
+    snapshot::{Board, Family, Group, Key},
+};
 use crate::{
     model::{Job, Viewer},
     output::Layout,
@@ -61,7 +64,7 @@ impl List {
 
     pub fn key(&self, row: Row) -> Key {
         let job = self.job(row);
-        Key { family: board::family(job), task: row.task.and_then(|_| job.id.tasks()?.last()) }
+        Key { family: snapshot::family(job), task: row.task.and_then(|_| job.id.tasks()?.last()) }
     }
 
     pub fn current(&self) -> Option<Row> {
@@ -69,7 +72,7 @@ impl List {
     }
 
     pub fn is_open(&self, row: Row) -> bool {
-        self.open.contains(&board::family(self.job(row)))
+        self.open.contains(&snapshot::family(self.job(row)))
     }
 
     pub fn replace(&mut self, board: Board, viewer: &Viewer) {
@@ -89,7 +92,7 @@ impl List {
         for &group in self.order.iter().filter(|group| matches(&self.board.groups[**group].words)) {
             self.rows.push(Row { group, task: None });
             let tasks = &self.board.groups[group].tasks;
-            if !tasks.is_empty() && self.open.contains(&board::family(&tasks[0])) {
+            if !tasks.is_empty() && self.open.contains(&snapshot::family(&tasks[0])) {
                 let tasks = positions(&self.layout, tasks, viewer);
                 self.rows.extend(tasks.into_iter().map(|task| Row { group, task: Some(task) }));
             }
@@ -99,7 +102,7 @@ impl List {
     }
 
     fn find(&self, key: Key) -> Option<usize> {
-        let first = self.rows.iter().position(|row| board::family(self.job(*row)) == key.family)?;
+        let first = self.rows.iter().position(|row| snapshot::family(self.job(*row)) == key.family)?;
         let has_task =
             |row: &Row| key.task.zip(self.job(*row).id.tasks()).is_some_and(|(task, own)| own.contains(task));
         let tasks = self.rows[first + 1..].iter().take_while(|row| row.task.is_some()).position(has_task);

@@ -4,7 +4,7 @@ use std::{ffi::OsString, path::PathBuf, sync::mpsc::Sender};
 
 use ratatui::crossterm::event::Event;
 
-use super::board::{Board, Key};
+use super::snapshot::{Board, Key};
 use crate::{
     error::{Error, Result},
     logs::Stream,

@@ -2,7 +2,6 @@
 //! that, and send it messages. `App` turns messages into state and orders, and `draw` turns state into a screen.
 
 mod app;
-mod board;
 mod dialog;
 mod draw;
 mod keys;
@@ -10,6 +9,7 @@ mod ledger;
 mod list;
 mod log_view;
 mod message;
+mod snapshot;
 mod terminal;
 #[cfg(test)]
 mod tests;
@@ -24,11 +24,12 @@ use self::{
     work::Workers,
 };
 use crate::{
+    clusters::Site,
     error::Result,
     model::{Job, Selection},
-    output::{self, Layout},
-    report,
-    scheduler::Site,
+    output,
+    output::Layout,
+    ui,
 };
 
 /// How often the screen is drawn when nothing happens, to keep its ages true.
@@ -54,7 +55,7 @@ pub fn run(site: &'static Site, selection: Selection, layout: Layout<Job>, inter
                     Order::Quit(result) => {
                         drop(terminal);
                         if let Some(doing) = app.doing {
-                            report::warning(&format!("left before the scheduler answered '{doing}'; it may be done"));
+                            ui::warning(&format!("left before the scheduler answered '{doing}'; it may be done"));
                         }
                         return result;
                     }

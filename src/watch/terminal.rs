@@ -2,11 +2,15 @@
 
 use std::{
     ffi::OsString,
-    io::{self, BufWriter, Stdout, Write},
+    io::{
+        BufWriter, Stdout, Write, {self},
+    },
     panic,
     sync::{
         atomic::{AtomicBool, Ordering::SeqCst},
-        mpsc::{self, Sender},
+        mpsc::{
+            Sender, {self},
+        },
     },
     thread,
     time::Duration,
@@ -22,8 +26,8 @@ use ratatui::{
 use super::message::Message;
 use crate::{
     error::{Error, Result},
+    machine::process,
     output::Screen,
-    process,
 };
 
 /// The other screen, cleared, and pastes in brackets, so that pasted text is not taken for keys.

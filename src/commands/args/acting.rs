@@ -2,12 +2,14 @@
 
 use super::{ids, selecting::Filters};
 use crate::{
-    action::{self, Plan},
+    action,
+    action::Plan,
     commands::Context,
     error::{Error, Exit, Result},
     model::{Action, IdSpec, Job, Outcome, Selection, rollup, units},
-    output::{self, Format, Layout},
-    program, report,
+    output,
+    output::{Format, Layout},
+    program, ui,
 };
 
 #[derive(clap::Args)]
@@ -58,10 +60,10 @@ impl Acting {
         }
         self.consent.check(cx, &action)?;
         let found = cx.site.select(selection, action::needs_details(&action))?;
-        let exit = report::errors(&found.errors());
+        let exit = ui::errors(&found.errors());
         let jobs = action::candidates(&action, found.jobs);
         if jobs.is_empty() {
-            report::note(&format!("the filter matches no job to {}", action.name()));
+            ui::note(&format!("the filter matches no job to {}", action.name()));
             return self.consent.print(cx, &[]).map(|_| exit);
         }
         let ids: Vec<IdSpec> = rollup::groups(&jobs).map(|records| (&rollup::row_id(records)).into()).collect();
@@ -88,8 +90,8 @@ impl Consent {
 
     fn carry_out(&self, cx: &Context, plan: Plan) -> Result<Exit> {
         let cautions = plan.cautions();
-        cautions.iter().for_each(|caution| report::warning(&caution.text));
-        let must_ask = cautions.iter().any(|caution| caution.destructive || report::can_ask());
+        cautions.iter().for_each(|caution| ui::warning(&caution.text));
+        let must_ask = cautions.iter().any(|caution| caution.destructive || ui::can_ask());
         if must_ask && !self.yes && !self.dry_run {
             ask("go on?", || "this cannot be undone".into())?;
         }
@@ -100,14 +102,14 @@ impl Consent {
         let layout = Layout { header: cx.format != Format::Table, ..output::outcome::VIEW.layout(cx.format) };
         let exit = outcomes.iter().map(|outcome| outcome.verdict.exit()).max().unwrap_or_default();
         // What happened to the jobs counts, even if no one reads about it.
-        Ok(report::failure(layout.print(outcomes, &cx.host.viewer())).max(exit))
+        Ok(ui::failure(layout.print(outcomes, &cx.host.viewer())).max(exit))
     }
 }
 
 fn ask(question: &str, without_terminal: impl Fn() -> String) -> Result<()> {
-    if !report::can_ask() {
+    if !ui::can_ask() {
         return Err(Error::usage(format!("{}, and there is no terminal to ask on", without_terminal()))
             .hint("add --yes to go ahead, or --dry-run to look first"));
     }
-    if report::confirm(question) { Ok(()) } else { Err(Error::refused("nothing was done")) }
+    if ui::confirm(question) { Ok(()) } else { Err(Error::refused("nothing was done")) }
 }

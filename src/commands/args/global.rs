@@ -5,14 +5,15 @@ use std::{sync::Arc, time::Duration};
 use clap::ColorChoice;
 
 use crate::{
+    backend::NAMES,
+    clusters::Site,
     commands::Context,
     config::Config,
     error::{Error, Result},
-    host::Host,
+    machine::Host,
     model::units,
     output::Format,
-    report,
-    scheduler::{NAMES, Site},
+    ui,
 };
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(30);
@@ -80,7 +81,7 @@ impl Global {
         };
         let limit = if self.timeout.is_some() { self.timeout } else { setting("JOBS_TIMEOUT", timeout)? };
         let host = Arc::new(if self.demo {
-            report::note("this is a demo: a recording of two test clusters");
+            ui::note("this is a demo: a recording of two test clusters");
             // This site's resources are not those of the recording.
             Host::demo(self.verbose)?.with_config(Config { sge: Default::default(), ..config })
         } else {

@@ -2,7 +2,9 @@
 
 use std::{
     collections::HashSet,
-    io::{self, Read},
+    io::{
+        Read, {self},
+    },
 };
 
 use crate::{

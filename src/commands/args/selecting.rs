@@ -4,14 +4,14 @@ use wildmatch::WildMatch;
 
 use super::{filled, ids, word};
 use crate::{
+    clusters::Found,
     commands::Context,
     error::{Error, Result},
     model::{
-        Selection, State, Window, hosts,
+        Selection, State, Window, hostlist,
         signal::Signal,
         time::{Clock, DAY, Sense},
     },
-    scheduler::Found,
 };
 
 #[derive(clap::Args)]
@@ -125,7 +125,7 @@ impl Filters {
         for list in &self.node {
             let bad =
                 || Error::usage(format!("'{list}' is not a list of nodes")).hint("write node01,node02 or node[01-04]");
-            nodes.extend(hosts::expand(list).filter(|names| !names.is_empty()).ok_or_else(bad)?);
+            nodes.extend(hostlist::expand(list).filter(|names| !names.is_empty()).ok_or_else(bad)?);
         }
         Ok(Selection {
             users,

@@ -7,14 +7,15 @@ use ratatui::{
     widgets::Clear,
 };
 
-use super::paint::{self, Lines, span};
+use super::{
+    paint,
+    paint::{Lines, span},
+};
 use crate::{
     model::{Job, Outcome, Verdict, Viewer, units},
-    output::{self, Format, Layout, View, style},
-    watch::{
-        app::App,
-        dialog::{self, Dialog},
-    },
+    output,
+    output::{Format, Layout, View, style},
+    watch::{app::App, dialog, dialog::Dialog},
 };
 
 const WIDEST: u16 = 90;
@@ -67,7 +68,7 @@ fn outcomes(all: &[Outcome], room: usize) -> Lines {
     let (done, others): (Vec<_>, Vec<_>) = all.iter().partition(|outcome| outcome.verdict == Verdict::Done);
     let wrapped = |outcome: &Outcome| {
         let message = output::outcome::message(outcome);
-        let id = span(format!("{}  ", output::text::cut(&outcome.id, 24)), style::HEADING);
+        let id = span(format!("{}  ", crate::ui::text::cut(&outcome.id, 24)), style::HEADING);
         paint::hanging(id, message.text(), message.style, room)
     };
     others.into_iter().chain(done).take(MOST_LISTED).flat_map(wrapped).chain(rest(all.len())).collect()

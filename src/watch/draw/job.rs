@@ -6,10 +6,15 @@ use ratatui::{
     text::{Line, Span},
 };
 
-use super::paint::{self, Lines, blank, span};
+use super::{
+    paint,
+    paint::{Lines, blank, span},
+};
 use crate::{
     model::{Job, details::Outlook},
-    output::{self, Format, sheet, style, text},
+    output,
+    output::{Format, sheet, style},
+    ui::text,
     watch::{
         app::{App, Pane},
         message::Page,

@@ -7,10 +7,14 @@ use ratatui::{
     text::{Line, Span},
 };
 
-use super::paint::{self, GAP, Lines, blank, span};
+use super::{
+    paint,
+    paint::{GAP, Lines, blank, span},
+};
 use crate::{
     model::{Job, State, rollup},
-    output::{Cell, Column, Layout, Value, style, text},
+    output::{Cell, Column, Layout, Value, style},
+    ui::text,
     watch::{
         app::{App, Pane},
         list::{List, Row},

@@ -2,10 +2,14 @@
 
 use ratatui::{Frame, layout::Rect};
 
-use super::paint::{self, Lines, span};
+use super::{
+    paint,
+    paint::{Lines, span},
+};
 use crate::{
     logs::Stream,
-    output::{style, text},
+    output::style,
+    ui::text,
     watch::{
         app::{App, Pane},
         log_view::LogView,

@@ -11,7 +11,8 @@ use unicode_width::UnicodeWidthChar;
 
 use crate::{
     model::Viewer,
-    output::{Cell, Layout, style, text},
+    output::{Cell, Layout, style},
+    ui::text,
 };
 
 pub type Lines = Vec<Line<'static>>;

@@ -12,14 +12,16 @@ use ratatui::{
 
 use super::{
     app::App,
-    board::{self, Board},
     draw,
     ledger::Ledger,
     message::{Message, Order, Page, Tail, Task},
+    snapshot,
+    snapshot::Board,
 };
 use crate::{
     model::{Finding, IdSpec, Job, JobId, Selection, State, Time, TimeLimit, Viewer, finding::Holder, time::Clock},
-    output::{self, Format},
+    output,
+    output::Format,
 };
 
 const NOW: Time = 1_800_000_000;
@@ -87,7 +89,7 @@ impl Rig {
 
     fn board(&mut self, jobs: Vec<Job>, whole: bool) -> Board {
         self.ledger.hear(jobs, whole, self.app.now());
-        let arrays: Vec<_> = self.ledger.uncounted().map(board::family).collect();
+        let arrays: Vec<_> = self.ledger.uncounted().map(snapshot::family).collect();
         self.ledger.count(arrays, Vec::new());
         self.ledger.board(&self.selection, &self.app.viewer)
     }

@@ -88,7 +88,7 @@ fn escape_sequences_are_spelt_out_wherever_they_are() {
     let mut rig = Rig::with(vec![named.clone()]);
     rig.describes(named).logs(0, [nasty.to_string()]).app.complain(nasty);
     let screens = rig.screen(130, 22) + &rig.press("c").screen(100, 12);
-    assert!(!screens.replace('\n', "").contains(output::text::is_active));
+    assert!(!screens.replace('\n', "").contains(crate::ui::text::is_active));
     assert_snapshot!(screens);
 }
 

@@ -7,14 +7,13 @@ use std::{
 };
 
 use crate::{
-    diagnosis::advice,
-    inquiry,
+    clusters::{Found, Site},
+    explain::{gather, words::advice},
     model::{Finding, IdSpec, Job, Selection, State, rollup},
     output,
-    scheduler::{Found, Site},
     watch::{
-        board::Key,
         message::{Message, Page},
+        snapshot::Key,
     },
 };
 
@@ -46,10 +45,10 @@ fn page(site: &Site, id: IdSpec, listed: &Job) -> Page {
     };
     let positions = sample(&records);
     let mut sample: Vec<Job> = positions.iter().map(|position| records[*position].clone()).collect();
-    failures.extend(inquiry::examine(site, &mut sample));
+    failures.extend(gather::examine(site, &mut sample));
     let mut cases = sample.clone();
     if records.len() > 1 {
-        let mut found = inquiry::cases(site, &records, !listed.excerpt && !records[0].excerpt);
+        let mut found = gather::cases(site, &records, !listed.excerpt && !records[0].excerpt);
         failures.append(&mut found.failures);
         cases = found.items;
     }

@@ -5,7 +5,9 @@ mod poll;
 mod tail;
 
 use std::{
-    sync::mpsc::{self, Sender},
+    sync::mpsc::{
+        Sender, {self},
+    },
     thread,
     time::Duration,
 };
@@ -13,11 +15,12 @@ use std::{
 use super::message::{Cluster, Message, Refresh, Task};
 use crate::{
     action::{Plan, refuse_in_demo},
+    backend::Partial,
+    clusters::Site,
     error::{Error, Result},
     model::{Action, IdSpec, Outcome, Selection},
     output::{Format, node},
     parallel::both,
-    scheduler::{Partial, Site},
 };
 
 pub struct Workers {

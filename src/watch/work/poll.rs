@@ -7,13 +7,14 @@ use std::{
 };
 
 use crate::{
+    clusters::{Found, Site},
     error::{Error, Kind, Result},
     model::{IdSpec, Part, Selection, State, Time, Window},
-    scheduler::{Found, Site},
     watch::{
-        board::{self, Board},
         ledger::{LAG, Ledger},
         message::{Message, Refresh},
+        snapshot,
+        snapshot::Board,
     },
 };
 
@@ -163,10 +164,10 @@ impl Poller {
     fn count_tasks(&mut self) {
         // Named jobs came with their history, and more would bring in tasks that were not named.
         if !self.selection.ids.is_empty() {
-            let all: Vec<_> = self.ledger.uncounted().map(board::family).collect();
+            let all: Vec<_> = self.ledger.uncounted().map(snapshot::family).collect();
             return self.ledger.count(all, Vec::new());
         }
-        let whole = |job| (board::family(job), IdSpec { part: Part::Whole, ..board::id_of(job) });
+        let whole = |job| (snapshot::family(job), IdSpec { part: Part::Whole, ..snapshot::id_of(job) });
         let (arrays, ids): (Vec<_>, Vec<_>) = self.ledger.uncounted().take(MOST_COUNTED).map(whole).unzip();
         if !ids.is_empty()
             && let Ok(found) = self.site.select(&Selection::of_ids(ids), self.full)

@@ -8,8 +8,9 @@ use std::{
 
 use crate::{
     error::{Error, Result},
-    host::Host,
-    logs::{self, Follower, Log, Stream},
+    logs,
+    logs::{Follower, Log, Stream},
+    machine::Host,
     model::Job,
     watch::message::Tail,
 };
@@ -94,7 +95,7 @@ impl Kept {
     fn lines(&self) -> Vec<String> {
         let shown = |line: &str| {
             let last = line.trim_end().rsplit('\r').next().unwrap_or_default().replace('\t', "    ");
-            crate::output::text::cut(&last, LONGEST_LINE).into_owned()
+            crate::ui::text::cut(&last, LONGEST_LINE).into_owned()
         };
         logs::readable(&self.bytes).lines().map(shown).collect()
     }

@@ -1,0 +1,63 @@
+//! What the back ends share: building command lines, and wording the failures of native commands.
+
+pub mod batch;
+pub mod doctor;
+pub mod objections;
+pub mod submit;
+
+use crate::{
+    error::Error,
+    machine::{
+        Host,
+        process::{Call, Reply},
+    },
+    model::units,
+};
+
+pub fn sorted(numbers: impl IntoIterator<Item = u32>) -> Vec<u32> {
+    let mut numbers: Vec<u32> = numbers.into_iter().collect();
+    numbers.sort_unstable();
+    numbers.dedup();
+    numbers
+}
+
+pub fn comma_list(items: impl IntoIterator<Item = impl ToString>) -> String {
+    items.into_iter().map(|item| item.to_string()).collect::<Vec<_>>().join(",")
+}
+
+/// A command line up to the option that sets variables. Its quotes are lost, so where their values end is unknown.
+pub fn without_environment(line: &str, option: &str) -> String {
+    line.split_once(&format!(" {option}")).map_or(line.into(), |(head, _)| format!("{head} {} ...", option.trim_end()))
+}
+
+/// The error for a call that `part` of a scheduler did not answer, with the command's own last words.
+pub fn outage(host: &Host, part: &str, call: &Call, reply: &Reply, said: Option<&str>) -> Error {
+    let what = match reply.code {
+        _ if reply.timed_out => format!("{part} did not answer within {}", units::duration(host.timeout.as_secs())),
+        None => format!("{} was killed before {part} answered", call.program),
+        Some(_) => format!("{part} did not answer"),
+    };
+    let said = said.map(|line| format!(": {}", line.chars().take(300).collect::<String>())).unwrap_or_default();
+    let more = if reply.timed_out { ", or allow more with --timeout" } else { "" };
+    Error::unavailable(format!("{what}{said}"))
+        .hint(format!("try again later{more}; '{} doctor' checks each part", crate::program::name()))
+}
+
+/// Passes on what a command that succeeded wrote to stderr.
+pub fn pass_on_warnings(host: &Host, call: &Call, reply: &Reply, is_noise: impl Fn(&str) -> bool) {
+    let lines = reply.stderr.lines().map(str::trim).filter(|line| !line.is_empty() && !is_noise(line));
+    for line in lines.take(5) {
+        host.warn(if line.starts_with(call.program) { line.into() } else { format!("{}: {line}", call.program) });
+    }
+}
+
+pub fn warn_unreadable(host: &Host, source: &str, count: usize) {
+    if count > 0 {
+        host.warn(format!("skipped {} of {source} that could not be read", units::count(count as u64, "record")));
+    }
+}
+
+pub fn cut_off(program: &str) -> Error {
+    Error::unavailable(format!("the output of {program} was cut off in mid-record, so some of it is missing"))
+        .hint("try again")
+}

@@ -1,0 +1,118 @@
+//! What submitting has in common on all schedulers: whose directives a script has, and reading the new id.
+
+use std::sync::Arc;
+
+use crate::{
+    backend::{KNOWN, Query, Scheduler},
+    error::{Error, Kind, Result},
+    machine::{
+        Host,
+        process::{Call, Reply},
+    },
+    model::{IdSpec, Job, Script, Time, Window},
+    program,
+    program::quote,
+};
+
+/// A kind of directive: its prefix, and the scheduler that heeds it, by name and in a sentence.
+pub struct Dialect {
+    pub prefix: &'static str,
+    pub scheduler: &'static str,
+    pub title: &'static str,
+}
+
+/// Schedulers that have no back end here.
+const FOREIGN: [Dialect; 2] = [
+    Dialect { prefix: "#PBS", scheduler: "pbs", title: "PBS" },
+    Dialect { prefix: "#BSUB", scheduler: "lsf", title: "LSF" },
+];
+
+/// The kinds of directives in a script. Without an option after it, `#$` is only a variable commented out.
+pub fn dialects(script: &Script) -> Vec<&'static Dialect> {
+    let text = script.text();
+    let is_used = |dialect: &&Dialect| {
+        text.lines().filter_map(|line| line.strip_prefix(dialect.prefix)).any(|rest| rest.trim_start().starts_with('-'))
+    };
+    KNOWN.iter().map(|(dialect, _)| dialect).chain(&FOREIGN).filter(is_used).collect()
+}
+
+/// The submitting command. The job inherits its environment, so nothing is set in it for our own reading.
+pub fn call(program: &'static str, daemon: &'static str) -> Call {
+    Call { program, topic: program.into(), daemon, unset: &["JOBS_COMMAND"], ..Call::default() }.changing()
+}
+
+/// One submission, which is sent once whatever comes of it.
+pub struct Attempt<'a> {
+    scheduler: &'a dyn Scheduler,
+    host: &'a Host,
+    name: &'a str,
+    started_at: Time,
+}
+
+impl<'a> Attempt<'a> {
+    pub fn new(scheduler: &'a dyn Scheduler, host: &'a Host, name: &'a str) -> Attempt<'a> {
+        Attempt { scheduler, host, name, started_at: host.now() }
+    }
+
+    /// The new job's id from the command's reply, or why there is none. Lines of `noise` are not passed on.
+    pub fn id(&self, reply: Result<Arc<Reply>>, id_in: fn(&str) -> Option<IdSpec>, noise: &[&str]) -> Result<IdSpec> {
+        let reply = reply.map_err(|error| self.in_doubt(error))?;
+        let mut ids: Vec<IdSpec> = reply.stdout.lines().filter_map(|line| id_in(line.trim())).collect();
+        if ids.len() > 1 || (ids.len() == 1 && !reply.succeeded()) {
+            // A site's banner can hold a bare number too, so the queue has the last word.
+            let recent = self.recent();
+            ids.retain(|id| recent.contains(&id.number));
+            ids.sort_by_key(|id| id.number);
+        }
+        let remarks: Vec<&str> = reply.lines().filter(|line| id_in(line).is_none() && !noise.contains(line)).collect();
+        let (title, said) = (self.scheduler.title(), remarks[remarks.len().saturating_sub(5)..].join("; "));
+        match ids.pop() {
+            Some(id) => {
+                remarks.iter().take(10).for_each(|line| self.host.warn(*line));
+                Ok(id)
+            }
+            None if reply.succeeded() => {
+                Err(self.in_doubt(Error::unavailable(format!("{title} gave no clear job id (it said '{said:.300}')"))))
+            }
+            None => Err(Error::refused(format!("{title} refused the job: {said:.600}"))
+                .hint(format!("'{} queues' shows the limits; -v shows the command that was run", program::name()))),
+        }
+    }
+
+    /// Another program may have submitted a job of the same name, so one that is found proves nothing.
+    fn in_doubt(&self, error: Error) -> Error {
+        if error.kind != Kind::Unavailable {
+            return error;
+        }
+        let ls = format!("'{} ls -a -n {}'", program::name(), quote(self.name));
+        let hint = match self.recent().last() {
+            Some(number) => format!("job {number} has its name and is new; check with {ls} before you submit again"),
+            None => format!("it may still appear, so check with {ls} before you submit again"),
+        };
+        Error::unavailable(format!("it is unknown whether the job was submitted: {error}")).hint(hint)
+    }
+
+    /// The user's jobs of this name that are about as young as this attempt.
+    fn recent(&self) -> Vec<u32> {
+        const CLOCK_SKEW: Time = 5;
+        self.host.refresh();
+        let since = self.started_at - CLOCK_SKEW;
+        let users = self.host.user().into_iter().map(String::from).collect();
+        let query = Query { users, history: Some(Window { since, until: None }), ..Query::default() };
+        let jobs = self.scheduler.list(&query).unwrap_or_default().items;
+        let is_new = |job: &&Job| job.name == self.name && job.submitted_at.or(job.started_at) >= Some(since);
+        super::sorted(jobs.iter().filter(is_new).map(|job| job.id.number))
+    }
+}
+
+/// An id that is only a number.
+pub fn bare_id(number: &str) -> Option<IdSpec> {
+    let number = crate::model::units::digits(number).filter(|number| *number > 0)?;
+    Some(IdSpec { scheduler: None, number, part: Default::default(), dot: None, cluster: None })
+}
+
+/// A path as the submitting command must be given it, so that it is not taken for an option.
+pub fn script_argument(path: &std::path::Path) -> std::path::PathBuf {
+    let looks_like_option = path.as_os_str().as_encoded_bytes().starts_with(b"-");
+    if looks_like_option { std::path::Path::new(".").join(path) } else { path.into() }
+}

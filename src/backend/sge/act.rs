@@ -1,0 +1,179 @@
+//! qdel, qhold, qrls and qmod: acting on jobs, and reading which of them were refused.
+//!
+//! Their exit codes mean nothing and their complaints go to stdout, so only the lines are read.
+
+use super::{Sge, details, update};
+use crate::{
+    backend::{
+        Answer, Caution, Query, Target,
+        common::{
+            batch::Batch,
+            objections::{Objections, Subject},
+            sorted,
+        },
+    },
+    machine::process::{Call, Reply, batches},
+    model::{Action, Job, State, TaskSet, finding::Holder, units::digits},
+    program,
+};
+
+/// A program and its options.
+pub type Command = (&'static str, Vec<String>);
+
+/// With a gap among its waiting tasks, an array starts every task after the gap at once.
+pub fn cautions(sge: &Sge, action: &Action, targets: &[Target]) -> Vec<Caution> {
+    if let Action::Update(wanted) = action {
+        return update::cautions(sge, wanted, targets);
+    }
+    let waiting = |job: &&Job| job.state == State::Pending;
+    let partial =
+        targets.iter().filter(|target| !target.is_whole() && matches!(action, Action::Cancel { .. } | Action::Hold));
+    let taken: Vec<&Job> =
+        partial.flat_map(Target::jobs).filter(waiting).filter(|job| job.id.tasks().is_some()).collect();
+    let numbers = sorted(taken.iter().map(|job| job.id.number));
+    let throttles = details::records(sge, &numbers, |records| {
+        numbers
+            .iter()
+            .filter_map(|number| Some((*number, details::throttle(records.get(number)?)?)))
+            .collect::<Vec<_>>()
+    });
+    let throttles = throttles.unwrap_or_default();
+    if throttles.is_empty() {
+        return Vec::new();
+    }
+    let all = super::qstat::active(sge, &Query::of_numbers(numbers)).unwrap_or_default().items;
+    let caution = |(number, most): (u32, u32)| {
+        let is_own = |job: &&Job| job.id.number == number;
+        let taken = TaskSet::union(taken.iter().copied().filter(is_own).filter_map(|job| job.id.tasks()));
+        let left =
+            TaskSet::union(all.iter().filter(is_own).filter(waiting).filter_map(|job| job.id.tasks())).without(&taken);
+        let leaves_gap = taken.runs().iter().any(|run| left.first() < Some(run.last) && left.last() > Some(run.first));
+        let text = format!(
+            "a gap among the waiting tasks of job {number} makes Grid Engine ignore its limit of {most} at a time, \
+             and start all tasks after the gap at once"
+        );
+        (!left.is_empty() && leaves_gap).then_some(Caution { text, destructive: false })
+    };
+    throttles.into_iter().filter_map(caution).collect()
+}
+
+pub fn act(sge: &Sge, action: &Action, targets: &[Target]) -> Vec<Answer> {
+    if let Action::Signal { .. } = action {
+        let name = program::name();
+        let text = format!("Grid Engine cannot send signals; '{name} suspend' stops a job and '{name} kill' ends it");
+        return vec![Answer::Refused(text); targets.len()];
+    } else if let Action::Update(wanted) = action {
+        return update::act(sge, wanted, targets);
+    }
+    let mut plan = Batch::new();
+    for target in targets {
+        let is_all = target.is_whole() && matches!(action, Action::Cancel { .. });
+        for job in target.jobs() {
+            for words in commands(action, job) {
+                let ids = plan.of((words[0], words[1..].iter().map(|word| word.to_string()).collect()));
+                match job.id.tasks().filter(|_| !is_all) {
+                    Some(tasks) => ids.add_tasks(job.id.number, tasks),
+                    None => ids.add(job.id.number),
+                }
+            }
+        }
+    }
+    send(sge, plan, targets)
+}
+
+/// Runs the plan in batches, and gives what was said of each target.
+pub fn send(sge: &Sge, plan: Batch<Command>, targets: &[Target]) -> Vec<Answer> {
+    let mut objections = Objections::default();
+    for ((program, options), ids) in plan.written(task_ids) {
+        for batch in batches(&ids) {
+            // Forced deletion by an ordinary user is done at once, and then prints dots for a minute.
+            let lingers = |output: &[u8]| output.ends_with(b"\n.") || output.ends_with(b"\n..");
+            let call = sge.call(program).args(&options).args(batch).changing();
+            let all = |answer: Answer| batch.iter().filter_map(|id| subject(id)).map(move |id| (id, answer.clone()));
+            match sge.reach(&Call { enough: Some(lingers), ..call }).map(|reply| (self::objections(&reply), reply)) {
+                // Some of its complaints name no job.
+                Ok((found, reply)) if program == "qalter" && found.is_empty() && !reply.succeeded() => {
+                    let said = format!("Grid Engine says: {}", reply.lines().last().unwrap_or("nothing"));
+                    objections.extend(all(Answer::Refused(said)));
+                }
+                Ok((found, _)) => objections.extend(found),
+                Err(error) => objections.extend(all(Answer::Silent(error))),
+            }
+        }
+    }
+    targets.iter().map(|target| objections.answer(target)).collect()
+}
+
+fn commands(action: &Action, job: &Job) -> &'static [&'static [&'static str]] {
+    match action {
+        Action::Cancel { force: true } => &[&["qdel", "-f"]],
+        Action::Cancel { .. } => &[&["qdel"]],
+        Action::Signal { .. } | Action::Update(_) => unreachable!("these are dealt with before a command is chosen"),
+        Action::Hold => &[&["qhold"]],
+        // Each kind of hold takes a right of its own, and a request for several fails as a whole.
+        Action::Release if job.hold == Some(Holder::Admin) => &[&["qrls"], &["qrls", "-h", "o"], &["qrls", "-h", "s"]],
+        Action::Release => &[&["qrls"]],
+        Action::Suspend => &[&["qmod", "-sj"]],
+        Action::Resume => &[&["qmod", "-usj"]],
+        Action::Requeue if job.state == State::Error => &[&["qmod", "-cj"]],
+        // Most queues do not mark their jobs as fit to be run again.
+        Action::Requeue => &[&["qmod", "-f", "-rj"]],
+    }
+}
+
+/// Ids that reach exactly these tasks: one for each range, since after a comma another job would begin.
+pub fn task_ids(number: u32, tasks: &TaskSet) -> Vec<String> {
+    let id = |run: &crate::model::tasks::Run| match run.count() {
+        1 => format!("{number}.{}", run.first),
+        _ => format!("{number}.{}-{}:{}", run.first, run.last, run.step),
+    };
+    tasks.runs().iter().map(id).collect()
+}
+
+/// Reads the `41`, `41.3` or `41.1-8:1` with which the text begins.
+fn subject(text: &str) -> Option<Subject> {
+    let (number, rest) = text.split_at(text.find(|c: char| !c.is_ascii_digit()).unwrap_or(text.len()));
+    let tasks = rest.strip_prefix('.').and_then(|rest| rest.split([' ', '"']).next()).and_then(TaskSet::parse);
+    Some(Subject { number: digits(number)?, tasks, step: None })
+}
+
+/// The complaints in a reply.
+pub fn objections(reply: &Reply) -> Vec<(Subject, Answer)> {
+    let objection = |line: &str| {
+        let says = |phrases: &[&str]| phrases.iter().any(|phrase| line.contains(phrase));
+        let answer = match () {
+            _ if says(&[
+                "necessary privileges",
+                "no permission",
+                "at least owner",
+                "must be operator",
+                "must be manager",
+            ]) =>
+            {
+                Answer::Forbidden
+            }
+            _ if says(&["does not exist", "invalid queue or job", "comprises no tasks"]) => Answer::Gone,
+            _ if says(&[
+                "denied",
+                "can not",
+                "cannot",
+                "can't",
+                "not rerunable",
+                "is not ",
+                "rejected",
+                "error:",
+                "cycle",
+            ]) =>
+            {
+                Answer::Refused(format!("Grid Engine says: {}", line.trim_start_matches("denied: ")))
+            }
+            _ => return None,
+        };
+        let after = |word: &str| {
+            let mut rests = line.match_indices(word).map(|(at, _)| line[at + word.len()..].trim_start_matches('"'));
+            rests.find_map(subject)
+        };
+        Some((after("job ").or_else(|| after("Job ")).or_else(|| after("task "))?, answer))
+    };
+    reply.lines().filter_map(objection).collect()
+}

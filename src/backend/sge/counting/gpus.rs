@@ -1,0 +1,134 @@
+//! Which resources count GPUs. Grid Engine has no type for them, so the name has to say it, or the configuration.
+
+use super::{Counting, has_any, words};
+use crate::{
+    backend::sge::{
+        complex::{Complex, Kind},
+        values::Requests,
+    },
+    model::Job,
+};
+
+/// Names for GPUs of any model.
+const GENERAL: [&str; 13] = [
+    "gpu",
+    "gpus",
+    "ngpus",
+    "ngpu",
+    "gpu_card",
+    "num_gpu",
+    "num_gpus",
+    "gpu_count",
+    "gpu_cards",
+    "cuda",
+    "nvidia_gpus",
+    "nvidia_gpu",
+    "nvgpu",
+];
+const MAKES: [&str; 5] = ["gpu", "cuda", "nvidia", "tesla", "geforce"];
+const MODELS: [&str; 14] =
+    ["k20", "k40", "k80", "p100", "v100", "a30", "a40", "a100", "h100", "h200", "l40", "l40s", "rtx", "gtx"];
+/// Parts of the names of resources that describe a GPU or count a share of one.
+const PROPERTIES: [&str; 15] = [
+    "mem", "ram", "util", "load", "temp", "arch", "vers", "driver", "cap", "core", "hour", "mps", "shar", "lic", "excl",
+];
+
+/// Whether the name of a resource, a queue or a parallel environment has to do with GPUs.
+pub fn speaks_of_gpus(name: &str) -> bool {
+    let is_model = |word: &String| MODELS.contains(&word.as_str()) || word.starts_with("rtx");
+    has_any(name, &MAKES) || words(name).iter().any(is_model)
+}
+
+fn generality(complex: &Complex) -> Option<usize> {
+    GENERAL.iter().position(|name| complex.name.eq_ignore_ascii_case(name))
+}
+
+fn is_a_count(complex: &Complex) -> bool {
+    matches!(complex.kind, Kind::Number | Kind::Devices) && complex.is_consumable()
+}
+
+/// The resources whose amount is a number of GPUs, the most general first.
+pub fn counters(counting: &Counting) -> Vec<Complex> {
+    let counts_gpus = |it: &&Complex| is_a_count(it) && speaks_of_gpus(&it.name) && !has_any(&it.name, &PROPERTIES);
+    let mut found: Vec<Complex> = counting.complexes.iter().filter(counts_gpus).cloned().collect();
+    found.sort_by_key(|complex| generality(complex).unwrap_or(GENERAL.len()));
+    if let Some(name) = &counting.named_gpus {
+        let named = counting.get_or_assume(name, Kind::Number).into_owned();
+        found.retain(|complex| complex.name != named.name);
+        found.insert(0, named);
+    }
+    let unlisted = GENERAL.iter().filter(|name| counting.get(name).is_none());
+    found.extend(unlisted.map(|name| Complex::assumed(name, Kind::Number)));
+    found
+}
+
+impl Counting {
+    /// Whether the resource counts all GPUs, and not only those of one model.
+    pub fn counts_all_gpus(&self, complex: &Complex) -> bool {
+        generality(complex).is_some() || self.named_gpus.as_deref().is_some_and(|name| complex.is_called(name))
+    }
+
+    pub fn counts_gpus(&self, name: &str) -> bool {
+        self.gpus.iter().any(|complex| complex.name == name)
+    }
+
+    /// The counters that are in the site's table.
+    pub fn defined_gpus(&self) -> impl Iterator<Item = &Complex> {
+        self.gpus.iter().filter(|complex| self.get(&complex.name).is_some())
+    }
+
+    /// The GPUs in some amounts: those of the general counter, or else those of all models together.
+    pub fn sum_gpus(&self, amount: impl Fn(&Complex) -> Option<f64>) -> Option<f64> {
+        let (mut general, mut of_models) = (None, None);
+        for complex in &self.gpus {
+            let Some(amount) = amount(complex) else { continue };
+            if !self.counts_all_gpus(complex) {
+                of_models = Some(of_models.unwrap_or(0.0) + amount);
+            } else if general.is_none_or(|count| count == 0.0) {
+                general = Some(amount);
+            }
+        }
+        general.filter(|count| *count > 0.0).or(of_models).or(general)
+    }
+
+    /// Whether a resource may bring GPUs without saying how many: a flag, a model's name, or a site's own bundle.
+    pub fn may_hide_gpus(&self, name: &str) -> bool {
+        if self.counts_gpus(name) {
+            return false;
+        }
+        let may_be_a_bundle = |complex: &Complex| {
+            is_a_count(complex)
+                && complex.name != "slots"
+                && !has_any(name, &["lic"])
+                && (complex.kind == Kind::Devices && self.named_gpus.is_none() || self.defined_gpus().next().is_none())
+        };
+        speaks_of_gpus(name) || self.get(name).is_some_and(may_be_a_bundle)
+    }
+
+    /// Where no resource counts GPUs, a slot of a queue or a parallel environment such as `gpu.q` may stand for one.
+    pub fn may_be_gpu_slots(&self, name: &str) -> bool {
+        speaks_of_gpus(name) && self.defined_gpus().next().is_none()
+    }
+
+    /// Unknown if the job may have GPUs that no request counts.
+    pub fn gpus_of(&self, requests: &Requests, job: &Job) -> Option<u32> {
+        let is_off = |value: &str| value.eq_ignore_ascii_case("false") || value.parse() == Ok(0.0);
+        for complex in &self.gpus {
+            match requests.get(&complex.name) {
+                Some(value) if is_off(value) => {}
+                Some(value) if !is_a_count(complex) || self.total(complex, value, job).is_none() => return None,
+                _ => {}
+            }
+        }
+        let count = self.sum_gpus(|complex| self.total(complex, requests.get(&complex.name)?, job));
+        if let Some(count) = count.filter(|count| *count > 0.0) {
+            // A share for each slot is rounded down, and a part of one GPU is still that GPU.
+            return Some(((count - 0.01).ceil() as u32).max(1));
+        }
+        let has_default = |it: &Complex| it.default_request().is_some() && requests.get(&it.name).is_none();
+        let is_in_doubt = requests.0.iter().any(|(name, value)| !is_off(value) && self.may_hide_gpus(name))
+            || self.may_be_gpu_slots(&job.queue)
+            || (self.gpus.iter().any(has_default) && !job.state.is_placed());
+        (!is_in_doubt).then_some(0)
+    }
+}

@@ -1,0 +1,129 @@
+//! From accounting records to jobs: what a record's two codes say of how the job ended.
+
+use std::collections::HashSet;
+
+use super::{
+    NAME, attempts::Attempts, counting::Counting, killed::Kill, qconf::InstanceSettings, record::Record,
+    values::Requests,
+};
+use crate::{
+    backend::common::without_environment,
+    model::{Finding, Job, JobId, Part, State, TaskSet, Usage, hostlist, signal::Signal},
+};
+
+/// What is known of the site, beside the records.
+#[derive(Clone, Copy)]
+pub struct Context<'a> {
+    pub counting: &'a Counting,
+    pub queues: &'a InstanceSettings,
+    /// Whether to fill in the details too.
+    pub full: bool,
+}
+
+pub struct Ended {
+    pub job: Job,
+    /// The queue instance whose limits could tell why it was killed.
+    pub instance_to_ask: Option<String>,
+}
+
+/// The job as its last run left it. There is none while only tasks of a parallel job have ended.
+pub fn job(attempts: &Attempts, context: Context) -> Option<Ended> {
+    let (task, records) = (attempts.task, &attempts.records);
+    let record = *records.iter().find(|record| !record.is_parallel_task)?;
+    let helpers: Vec<&Record> =
+        records.iter().copied().filter(|it| it.is_parallel_task && it.started_at >= record.started_at).collect();
+    let restarts = records.iter().filter(|record| !record.is_parallel_task).count() - 1;
+    let all = || helpers.iter().copied().chain([record]);
+    let nodes: HashSet<&str> =
+        all().map(|record| record.host.as_str()).filter(|_| record.started_at.is_some()).collect();
+    let mut job = Job {
+        scheduler: NAME,
+        id: JobId::new(record.number, if task > 0 { Part::Tasks(TaskSet::single(task)) } else { Part::Whole }),
+        handle: record.number,
+        name: record.name.as_str().into(),
+        user: record.owner.as_str().into(),
+        account: record.account.as_str().into(),
+        queue: record.queue.as_str().into(),
+        node_count: u32::try_from(nodes.len()).ok().filter(|count| *count > 0),
+        nodes: hostlist::fold(nodes).into(),
+        cpus: record.slots,
+        elapsed_seconds: record.started_at.map(|_| record.wallclock as u64),
+        submitted_at: attempts.submitted_at.or(record.submitted_at),
+        started_at: record.started_at,
+        ended_at: record.ended_at,
+        work_dir: record.work_dir.as_str().into(),
+        ..Job::default()
+    };
+    let requests = Requests::in_options(if record.category.is_empty() { &record.command } else { &record.category });
+    let requests = context.counting.in_full(&requests);
+    context.counting.assign(&requests, &mut job);
+    if context.counting.may_be_gpu_slots(&record.parallel_environment) || record.lacks_category {
+        job.gpus = job.gpus.filter(|gpus| *gpus > 0);
+    }
+    if record.lacks_category && !requests.0.iter().any(|(name, _)| context.counting.is_memory(name)) {
+        // The job may have asked for memory in its script, so the site's default says nothing.
+        job.memory_bytes = None;
+    }
+    let sum = |figure: fn(&Record) -> f64| all().map(figure).sum::<f64>();
+    let bytes = |figure| Some(sum(figure) as u64).filter(|bytes| *bytes > 0);
+    let usage = Usage {
+        cpu_seconds: record.started_at.map(|_| sum(|record| record.cpu_seconds)),
+        peak_memory_bytes: bytes(|record| record.resident),
+        peak_virtual_memory_bytes: bytes(|record| record.virtual_size),
+        limit_is_virtual: context.counting.limits_virtual_memory(&requests, &job),
+        ..Usage::default()
+    };
+    let queue = context.queues.get(&record.queue, &record.host);
+    let kill = Kill { record, requests: &requests, usage: &usage, counting: context.counting, queue };
+    let instance_to_ask = set_ending(&mut job, &kill).then(|| format!("{}@{}", record.queue, record.host));
+    if context.full {
+        let native = [
+            ("failed", record.failed.to_string()),
+            ("exit_status", record.exit_status.to_string()),
+            ("category", record.category.clone()),
+            ("granted_pe", record.parallel_environment.clone()),
+            ("project", record.project.clone()),
+            ("deleted_by", record.deleted_by.clone()),
+        ];
+        let details = job.details_mut();
+        details.native =
+            native.into_iter().filter(|(_, value)| !value.is_empty()).map(|(k, v)| (k.into(), v)).collect();
+        details.command = Some(without_environment(&record.command, "-v ")).filter(|command| !command.is_empty());
+        (details.usage, details.restarts) = (usage, u32::try_from(restarts).ok());
+    }
+    Some(Ended { job, instance_to_ask })
+}
+
+/// Returns whether the queue's own limits could tell more.
+fn set_ending(job: &mut Job, kill: &Kill) -> bool {
+    let record = kill.record;
+    let signal = Signal::from_exit_code(record.exit_status).filter(|_| record.failed != 0);
+    let ran_to_its_end = matches!(record.failed, 0 | 12..=16 | 30) && record.started_at.is_some();
+    (job.exit_code, job.signal) = (Some(record.exit_status).filter(|_| ran_to_its_end), signal);
+    let launch = |why: &str| (State::Failed, Finding::LaunchFailed(format!("{why} (failed {})", record.failed)));
+    let (state, finding) = match record.failed {
+        _ if ran_to_its_end && record.exit_status == 0 => (State::Completed, Finding::None),
+        _ if ran_to_its_end => (State::Failed, Finding::of_exit_code(record.exit_status)),
+        // Univa writes such records, with no times, for jobs that it has lost track of.
+        0 => (State::Unknown, Finding::NoRecord),
+        1 | 3 | 4 | 6 | 7 | 9 | 11 | 29 | 31..=36 | 38 => launch("its host could not start it"),
+        8 | 10 => (State::Failed, Finding::PrologFailed(None)),
+        18..=22 => (State::NodeFailure, Finding::NodeFailure),
+        // It was put back into the queue, and has left it without another record.
+        24 | 25 => {
+            job.ended_at = None;
+            (State::Unknown, Finding::NoRecord)
+        }
+        26 => (State::Failed, Finding::BadOutputPath(None)),
+        27 => launch("its shell was not found"),
+        28 => (State::Failed, Finding::BadWorkDir(None)),
+        44 => (State::Timeout, Finding::Timeout),
+        45 => (State::Timeout, Finding::Timeout.inferred()),
+        46 | 47 | 52 => (State::OutOfMemory, Finding::OutOfMemory),
+        17 | 37 | 100 => return kill.judge(job),
+        _ if record.started_at.is_none() => launch("its host could not start it"),
+        code => (State::Failed, Finding::Unknown(format!("Grid Engine's failure code {code}"))),
+    };
+    job.end(state, finding);
+    false
+}

@@ -1,0 +1,95 @@
+//! What a waiting job asks for, in a form that can be changed to see what would fit.
+
+use wildmatch::WildMatch;
+
+use super::native;
+use crate::{
+    backend::sge::{counting::Counting, quota::Asker, resources, values::Requests},
+    model::{Job, hostlist, units::digits},
+};
+
+#[derive(Clone, Debug)]
+pub struct Demand {
+    pub requests: Requests,
+    /// The fewest that it would take.
+    pub slots: u32,
+    /// The patterns of `-q`.
+    pub queues: Vec<String>,
+    /// Its environment may be a pattern.
+    pub asker: Asker,
+    pub ignores_quotas: bool,
+}
+
+impl Demand {
+    /// The job must have been described.
+    pub fn of(job: &Job, counting: &Counting) -> Demand {
+        let text = |name| Some(native(job, name)).filter(|value| !value.is_empty()).map(String::from);
+        let parallel = native(job, "parallel_environment").split_once(' ');
+        let requests = native(job, "hard_resource_list").split(',').filter_map(|request| request.split_once('='));
+        Demand {
+            requests: counting.in_full(&Requests(requests.map(|(name, value)| (name.into(), value.into())).collect())),
+            slots: parallel.and_then(|(_, range)| digits(range.split('-').next()?)).unwrap_or(1).max(1),
+            queues: native(job, "hard_queue_list").split(',').filter(|it| !it.is_empty()).map(String::from).collect(),
+            asker: Asker {
+                user: job.user.to_string(),
+                group: text("group"),
+                project: text("project"),
+                environment: parallel.map(|(name, _)| name.into()),
+            },
+            ignores_quotas: false,
+        }
+    }
+
+    /// False only if `-q` surely rules the instance out.
+    pub fn may_use(&self, queue: &str, host: &str) -> bool {
+        let admits = |pattern: &String| {
+            let (queues, hosts) = pattern.split_once('@').unwrap_or((pattern, "*"));
+            (queues.is_empty() || may_match(queues, queue)) && may_match_host(hosts, host)
+        };
+        self.queues.is_empty() || self.queues.iter().any(admits)
+    }
+
+    pub fn in_queues(&self, list: &str) -> Demand {
+        Demand { queues: list.split(',').map(String::from).collect(), ..self.clone() }
+    }
+
+    pub fn without(&self, is_dropped: impl Fn(&str) -> bool) -> Demand {
+        let mut changed = self.clone();
+        changed.requests.0.retain(|(name, _)| !is_dropped(name));
+        changed
+    }
+
+    pub fn with(&self, requests: impl IntoIterator<Item = (String, String)>) -> Demand {
+        let mut changed = self.clone();
+        for request in requests {
+            changed.requests.set(request);
+        }
+        changed
+    }
+
+    /// As `update --memory` would leave it.
+    pub fn with_memory(&self, bytes: u64, counting: &Counting) -> Demand {
+        let taken = counting.memory.iter().filter(|it| self.requests.get(&it.name).or(it.default_request()).is_some());
+        self.with(taken.map(|resource| resources::of_bytes(resource, bytes, self.slots)))
+    }
+
+    /// As `update --cpus` would leave it, with the same memory and GPUs.
+    pub fn with_slots(&self, slots: u32, counting: &Counting) -> Demand {
+        let requests = resources::shared_out(counting, &self.requests, self.slots, slots);
+        Demand { slots, requests: requests.unwrap_or_else(|_| self.requests.clone()), ..self.clone() }
+    }
+}
+
+/// Whether a pattern may match. Only `*`, `?` and `|` are read, so one with other signs may match anything.
+pub fn may_match(pattern: &str, value: &str) -> bool {
+    let value = value.to_ascii_lowercase();
+    pattern.contains(['&', '!', '(', '[', '@', ' ', '\\'])
+        || pattern.split('|').any(|part| WildMatch::new(&part.to_ascii_lowercase()).matches(&value))
+}
+
+/// A host may have other names than the one that the master lists, but qsub has replaced those.
+pub fn may_match_host(pattern: &str, host: &str) -> bool {
+    let short = |name: &str| name.split('.').next().unwrap_or_default().to_string();
+    may_match(pattern, host)
+        || pattern.split('|').any(|part| hostlist::same(part, host) || may_match(&short(part), &short(host)))
+}

@@ -1,0 +1,137 @@
+//! Why a job waits. Most sites keep the scheduler's own remarks off, so the master is asked to try the job out, first
+//! on an empty cluster and then on the cluster as it is.
+//!
+//! A failed trial on an empty cluster proves nothing: that cluster has no load values, and it keeps its reservations
+//! and its exclusive jobs. The proof that a job never starts comes from the site's settings, in `capacity`.
+
+mod capacity;
+mod demand;
+mod misfit;
+mod objection;
+mod trial;
+mod verdict;
+
+use std::{cell::OnceCell, collections::HashMap};
+
+use self::{
+    capacity::Capacity,
+    demand::Demand,
+    misfit::Case,
+    verdict::{Judge, Trials},
+};
+use super::{Sge, details, messages, qconf, xml::Element};
+use crate::{
+    error::{Error, Result},
+    model::{Finding, Job, State, finding::Holder, units::digits},
+    parallel::both,
+    program,
+};
+
+/// A trial costs the master a scheduling run, so only this many different requests are tried.
+const MOST_TRIALS: usize = 50;
+
+pub fn explain(sge: &Sge, jobs: &mut [Job]) -> Result<()> {
+    messages::confirm(sge, jobs.iter_mut());
+    // The other letters for it mean that its whole queue is suspended.
+    for job in jobs.iter_mut().filter(|job| job.state == State::Suspended && !job.native_state.contains('s')) {
+        job.details_mut().suspended_by = Some(Holder::Admin);
+    }
+    let capacity = OnceCell::new();
+    explain_waiting(sge, jobs, &capacity)?;
+    look_past_delays(sge, jobs, &capacity);
+    Ok(())
+}
+
+/// The settings take several calls, so they are read only for a job that needs them.
+fn capacity_in<'a>(sge: &Sge, cell: &'a OnceCell<Result<Capacity>>) -> Result<&'a Capacity> {
+    cell.get_or_init(|| Capacity::read(sge)).as_ref().map_err(Error::clone)
+}
+
+/// A job that waits for a time or for other jobs may not be able to start after that either.
+fn look_past_delays(sge: &Sge, jobs: &mut [Job], capacity: &OnceCell<Result<Capacity>>) {
+    let mut verdicts: HashMap<_, Option<Finding>> = HashMap::new();
+    for job in jobs.iter_mut().filter(|job| job.state == State::Pending && native(job, "ar").is_empty()) {
+        if !matches!(job.finding, Finding::Dependency(_) | Finding::BeginTime(_)) || job.finding.is_hopeless() {
+            continue;
+        }
+        let Ok(capacity) = capacity_in(sge, capacity) else { return };
+        let verdict = verdicts.entry(request_of(job)).or_insert_with(|| {
+            let case = Case::new(capacity, Demand::of(job, &capacity.counting), Vec::new());
+            match case.has_no_slots() {
+                true => None,
+                false if case.fits(&case.demand) => case.closure().filter(|it| !matches!(it, Finding::Unknown(_))),
+                false => Some(case.misfit(job)),
+            }
+        });
+        if let Some(finding) = verdict {
+            job.finding = finding.clone();
+        }
+    }
+}
+
+/// The same for jobs that the scheduler treats alike.
+fn request_of(job: &Job) -> [String; 6] {
+    let part = |name| native(job, name).to_string();
+    let (resources, queues) = (part("hard_resource_list"), part("hard_queue_list"));
+    [job.user.to_string(), resources, queues, part("parallel_environment"), part("project"), part("ar")]
+}
+
+fn explain_waiting(sge: &Sge, jobs: &mut [Job], capacity: &OnceCell<Result<Capacity>>) -> Result<()> {
+    let mut alike: HashMap<_, Vec<&mut Job>> = HashMap::new();
+    for job in jobs.iter_mut().filter(|job| job.state == State::Pending && job.finding == Finding::NotLookedUp) {
+        alike.entry(request_of(job)).or_default().push(job);
+    }
+    let mut groups: Vec<Vec<&mut Job>> = alike.into_values().collect();
+    groups.sort_by_key(|group| group[0].id.number);
+    if groups.len() > MOST_TRIALS {
+        sge.host
+            .warn(format!("only the first {MOST_TRIALS} different requests were tried out; name the other jobs by id"));
+        groups.truncate(MOST_TRIALS);
+    }
+    if groups.is_empty() || sge.host.find("qalter").is_none() {
+        return Ok(());
+    }
+    let numbers: Vec<u32> = groups.iter().map(|group| group[0].id.number).collect();
+    let (empty, (now, settings)) =
+        both(|| trial::run(sge, "v", &numbers), || both(|| trial::run(sge, "p", &numbers), || sge.qconf(&["-ssconf"])));
+    let (empty, now) = (empty?, now?);
+    let denied: Vec<u32> = numbers.iter().zip(&now).filter(|(_, trial)| trial.denied).map(|(it, _)| *it).collect();
+    let noted = trial::noted(sge, &denied)?;
+    let most_jobs = qconf::setting(&settings?, "maxujobs").and_then(digits::<u64>).filter(|most| *most > 0);
+    let judge = Judge { sge, most_jobs, capacity };
+    for ((group, empty), now) in groups.into_iter().zip(&empty).zip(&now) {
+        let trials = match now.denied {
+            true => Trials { empty: None, now: noted.get(&group[0].id.number) },
+            false => Trials { empty: Some(empty), now: Some(now) },
+        };
+        let (finding, remarks) = judge.verdict(group[0], trials)?;
+        for job in group {
+            job.finding = finding.clone();
+            job.details_mut().remarks.clone_from(&remarks);
+        }
+    }
+    Ok(())
+}
+
+/// Refuses to move a job to queues that could take it only without its GPUs.
+pub fn check_gpus_in(sge: &Sge, job: &Job, record: &Element, queues: &str) -> Result<()> {
+    let counting = sge.counting();
+    let mut job = job.clone();
+    details::fill(&mut job, record, &counting, sge.host.now());
+    let demand = Demand::of(&job, &counting).in_queues(queues);
+    let without_gpus = demand.without(|name| counting.counts_gpus(name));
+    if without_gpus.requests == demand.requests {
+        return Ok(());
+    }
+    let Ok(capacity) = Capacity::read(sge) else { return Ok(()) };
+    let case = Case::new(&capacity, demand, Vec::new());
+    if case.fits(&without_gpus) && !case.fits(&case.demand) {
+        return Err(Error::refused(format!("queue {queues} does not have the GPUs that it asks for"))
+            .hint(format!("'{} queues' shows the GPUs of each queue", program::name())));
+    }
+    Ok(())
+}
+
+fn native<'a>(job: &'a Job, name: &str) -> &'a str {
+    job.details().native.iter().find(|(key, _)| key == name).map_or("", |(_, value)| value)
+}

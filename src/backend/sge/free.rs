@@ -1,0 +1,201 @@
+//! What a new job of this user could have now in each queue instance.
+//!
+//! Free slots are not enough: a job also needs the site's default requests, room in its quotas, and a host that no
+//! other job has to itself. qstat and qhost count none of these, nor what a reservation has taken.
+
+use super::{
+    Sge,
+    complex::{Complex, Kind},
+    counting::Counting,
+    defaults,
+    instance::{Instance, Offer},
+    qhost::ExecHost,
+    qquota::Use,
+    qrstat,
+    qrstat::Booking,
+    quota,
+    quota::{Asker, Quotas},
+    room,
+    room::Share,
+    values::Requests,
+};
+use crate::model::hostlist;
+
+#[derive(Debug, Default)]
+pub struct Free {
+    pub share: Share,
+    pub memory_bytes: Option<u64>,
+    pub gpus: Option<u32>,
+    /// Another job has it exclusively.
+    pub is_taken: bool,
+    /// Why a job gets fewer slots than are unused.
+    pub reason: Option<String>,
+}
+
+/// What is left of one resource on a host, in a queue, in the cluster or in a quota.
+struct Supply<'a> {
+    resource: &'a Complex,
+    pool: String,
+    left: f64,
+    /// The rule, if it is a quota.
+    rule: Option<&'a str>,
+}
+
+/// The user's quotas, and how much of them is in use.
+#[derive(Default)]
+pub struct Allowance {
+    quotas: Quotas,
+    used: Use,
+    asker: Asker,
+}
+
+impl Allowance {
+    /// Where it cannot be read, the figures leave quotas out.
+    pub fn read(sge: &Sge) -> Allowance {
+        let quotas = Quotas::read(sge).unwrap_or_default();
+        let Some(user) = (!quotas.is_empty()).then(|| sge.host.user().ok()).flatten() else {
+            return Allowance::default();
+        };
+        let used = Use::read(sge, user).unwrap_or_else(|error| {
+            sge.host.warn(format!("what is free leaves out how much of your quotas is in use: {error}"));
+            Use::default()
+        });
+        let mut asker = quotas.asker(sge, user);
+        asker.project = super::paths::option(&defaults::options(sge), "-P").map(String::from).or(asker.project);
+        if quotas.depends_on("pes") {
+            // A job of several CPUs needs a parallel environment, so its quotas count too.
+            let named = sge.host.var("JOBS_PE").or_else(|| sge.named_environment(&Default::default(), None));
+            asker.environment = named.or_else(|| sge.parallel_environment(None).ok());
+        }
+        Allowance { quotas, used, asker }
+    }
+}
+
+struct Survey<'a> {
+    counting: &'a Counting,
+    allowance: &'a Allowance,
+    bookings: Vec<Booking>,
+    /// What sge_request makes every job ask for.
+    requests: Requests,
+    slots: Complex,
+}
+
+/// Sets what is free in each instance.
+pub fn assess(sge: &Sge, counting: &Counting, allowance: &Allowance, hosts: &mut [ExecHost]) {
+    let is_reserved = hosts.iter().flat_map(|host| &host.instances).any(|instance| instance.reserved > 0);
+    let survey = Survey {
+        counting,
+        allowance,
+        bookings: if is_reserved { qrstat::bookings(sge).unwrap_or_default() } else { Vec::new() },
+        requests: counting.in_full(&Requests::in_options(&defaults::options(sge).join(" "))),
+        slots: Complex::assumed("slots", Kind::Number),
+    };
+    for host in hosts {
+        let all: Vec<Free> = host.instances.iter().map(|instance| survey.free(host, instance)).collect();
+        for (instance, free) in host.instances.iter_mut().zip(all) {
+            instance.free = free;
+        }
+    }
+}
+
+impl<'a> Survey<'a> {
+    fn resource(&self, name: &str) -> Option<&Complex> {
+        let assumed = || self.counting.memory.iter().chain(&self.counting.gpus).chain([&self.slots]);
+        self.counting.get(name).or_else(|| assumed().find(|complex| complex.name == name))
+    }
+
+    /// What running reservations hold of an offer.
+    fn booked(&self, resource: &Complex, offer: &Offer, instance: &Instance) -> f64 {
+        let shares_offer = |queue: &str, host: &str| match offer.layer {
+            'g' => true,
+            'h' => hostlist::same(host, &instance.host),
+            _ => hostlist::same(host, &instance.host) && queue == instance.queue,
+        };
+        let mut sum = 0.0;
+        for booking in &self.bookings {
+            let grants = booking.grants.iter().filter(|grant| shares_offer(&grant.queue, &grant.host));
+            let slots = grants.map(|grant| grant.slots).fold(0, u32::saturating_add);
+            let requests = self.counting.in_full(&booking.requests);
+            let value = requests.get(&resource.name).or(resource.default_request());
+            let amount = if resource.name == "slots" { Some(1.0) } else { value.and_then(|it| resource.amount(it)) };
+            if slots > 0 {
+                sum += amount.unwrap_or(0.0) * f64::from(resource.times(slots, 1));
+            }
+        }
+        sum
+    }
+
+    fn supplies<'s>(&'s self, host: &'s ExecHost, instance: &'s Instance) -> Vec<Supply<'s>> {
+        let mut supplies = Vec::new();
+        for offer in host.offers.iter().chain(&instance.offers) {
+            let Some(resource) = self.resource(&offer.name) else { continue };
+            // A host's own report stands in for a consumable while it is the lower figure.
+            let is_counted = offer.source == 'c' || (offer.source == 'l' && resource.is_consumable());
+            let Some(left) = resource.amount(&offer.value).filter(|_| is_counted) else { continue };
+            let pool = match offer.layer {
+                'g' => offer.name.clone(),
+                'h' => format!("{} of {}", offer.name, host.name),
+                _ => format!("{} of {}@{}", offer.name, instance.queue, host.name),
+            };
+            supplies.push(Supply { resource, pool, left: left - self.booked(resource, offer, instance), rule: None });
+        }
+        let Allowance { quotas, used, asker } = self.allowance;
+        for quota in quotas.of(asker, &instance.queue, &host.name) {
+            for (name, limit) in &quota.rule.limits {
+                let Some(resource) = self.resource(name).filter(|it| it.is_consumable()) else { continue };
+                let Some(limit) = quota::amount(resource, limit, host.cores) else { continue };
+                let (pool, left) = (quota.pool(name), limit - used.of(&quota, resource));
+                supplies.push(Supply { resource, pool, left, rule: Some(&quota.rule.name) });
+            }
+        }
+        supplies
+    }
+
+    /// What a job takes of a resource if its owner asks for nothing.
+    fn plain_request(&self, resource: &Complex) -> f64 {
+        match self.requests.get(&resource.name).or(resource.default_request()) {
+            _ if resource.name == "slots" => 1.0,
+            Some(value) => resource.amount(value).unwrap_or(0.0),
+            None if resource.is_forced && self.counting.is_memory(&resource.name) => 1.0,
+            None => 0.0,
+        }
+    }
+
+    fn free(&self, host: &ExecHost, instance: &Instance) -> Free {
+        let supplies = self.supplies(host, instance);
+        let mut free = Free { share: Share::new(&host.name, instance.unused()), ..Free::default() };
+        for Supply { resource, pool, left, rule } in &supplies {
+            let slots = match resource.is_exclusive {
+                true if *left <= 0.0 && rule.is_none() => 0,
+                true => continue,
+                false => room::slots_from(resource, self.plain_request(resource), *left),
+            };
+            free.is_taken |= resource.is_exclusive;
+            if slots < free.share.slots() {
+                free.reason = match rule {
+                    Some(rule) => Some(format!("quota {rule} leaves you {slots}")),
+                    None if resource.is_exclusive => Some("a job has it exclusively".into()),
+                    None if resource.name == "slots" => None,
+                    None => Some(format!("the default {} is left for {slots}", resource.name)),
+                };
+            }
+            free.share.limit(pool.clone(), slots);
+        }
+        let least = |test: &dyn Fn(&Supply) -> bool| {
+            supplies.iter().filter(|supply| test(supply)).map(|supply| supply.left.max(0.0)).reduce(f64::min)
+        };
+        // What has been promised to jobs is not free, used or not.
+        let is_memory = |supply: &Supply| self.counting.is_memory(&supply.resource.name);
+        let on_host = least(&|it| is_memory(it) && it.rule.is_none()).or(host.memory_unused.map(|bytes| bytes as f64));
+        free.memory_bytes = on_host.map(|bytes| bytes.min(least(&is_memory).unwrap_or(bytes)) as u64);
+        let gpus = self.counting.sum_gpus(|counter| {
+            least(&|it| it.resource.name == counter.name && it.rule.is_none())?;
+            least(&|it| it.resource.name == counter.name)
+        });
+        free.gpus = gpus.map(|count| (count + 1e-3) as u32);
+        if free.is_taken {
+            (free.memory_bytes, free.gpus) = (Some(0), free.gpus.map(|_| 0));
+        }
+        free
+    }
+}

@@ -1,0 +1,168 @@
+//! One list from the master and from accounting, between which an ended job can vanish for some seconds.
+
+use std::collections::{BTreeSet, HashMap};
+
+use super::{
+    Sge, accounting, accounting::Search, attempts, details, ending, ending::Context, messages, qacct,
+    qconf::InstanceSettings, qstat, record::Record, stuck,
+};
+use crate::{
+    backend::{Partial, Query},
+    error::{Kind, Result, joined},
+    model::{Job, Time, Window, job::fill_in},
+    parallel::both,
+};
+
+pub fn list(sge: &Sge, query: &Query) -> Result<Partial<Job>> {
+    match query.history {
+        None => from_master(sge, query),
+        Some(window) => with_history(sge, query, window),
+    }
+}
+
+fn from_master(sge: &Sge, query: &Query) -> Result<Partial<Job>> {
+    let mut live = qstat::active(sge, query)?;
+    // A running task's row lacks the submission time, which says how far back its array's records can lie.
+    let needs_time = query.history.is_some()
+        && !query.numbers.is_empty()
+        && live.items.iter().any(|job| job.submitted_at.is_none() && job.id.tasks().is_some());
+    if query.full || needs_time {
+        live.failures.extend(details::add_to(sge, &mut live.items).err());
+        live.failures.extend(stuck::split_by_error(sge, &mut live.items).err());
+    }
+    Ok(live)
+}
+
+fn with_history(sge: &Sge, query: &Query, window: Window) -> Result<Partial<Job>> {
+    // The active jobs are read first. In any other order, a job that ends meanwhile would be in no list.
+    let live = from_master(sge, query);
+    let active = live.as_ref().map_or(&[][..], |live| &live.items);
+    let unsettled = query.unsettled_by(active);
+    if (unsettled.is_empty() && !query.numbers.is_empty()) || live.as_ref().is_err_and(|e| e.kind != Kind::Unavailable)
+    {
+        return live;
+    }
+    let just_ended = || if live.is_ok() { qstat::just_ended(sge, query) } else { Vec::new() };
+    let (just_ended, records) = if query.numbers.is_empty() {
+        both(just_ended, || records(sge, query, HashMap::new(), window))
+    } else {
+        let just_ended = just_ended();
+        let submitted: HashMap<u32, Time> =
+            just_ended.iter().chain(active).filter_map(|job| Some((job.id.number, job.submitted_at?))).collect();
+        let wanted = unsettled.into_iter().map(|number| (number, submitted.get(&number).copied())).collect();
+        (just_ended, records(sge, query, wanted, window))
+    };
+    let is_silent = live.is_err();
+    let (mut all, mut records) = match (live, records) {
+        (Err(master), Err(accounts)) => return Err(joined(vec![master, accounts])),
+        (Ok(live), Err(accounts)) => (live, Partial { items: Vec::new(), failures: vec![accounts] }),
+        (Err(master), Ok(records)) => (Partial { items: Vec::new(), failures: vec![master] }, records),
+        (Ok(live), Ok(records)) => (live, records),
+    };
+    if !all.failures.is_empty() {
+        // After these the job went back into the queue, where it may well be still.
+        records.items.retain(|record| record.ended_at.is_some() && !matches!(record.failed, 24 | 25 | 30));
+    }
+    if is_silent && !query.numbers.is_empty() {
+        // Only the master could say whether a new job has the number of another user's old one.
+        let (user, recent) = (sge.host.user().unwrap_or_default(), sge.host.clock().last_day().since);
+        records.items.retain(|record| record.owner == user || record.ended_at >= Some(recent));
+    }
+    // A later job with the same number must not hide the one that was asked about.
+    records.items.retain(|record| window.until.is_none() || record.submitted_at <= window.until);
+    all.failures.extend(date_arrays(sge, &mut all.items, &records.items).err());
+    let mut without_record = of_newest_submissions(just_ended, &all.items);
+    let known: Vec<Job> = all.items.iter().chain(&without_record).map(identity).collect();
+    let ended = ended_jobs(sge, &records.items, &known, query.full, all.failures.is_empty());
+    all.failures.append(&mut records.failures);
+
+    let first_submitted: HashMap<u32, Time> = ended
+        .iter()
+        .filter(|job| job.task().is_some())
+        .filter_map(|it| Some((it.id.number, it.submitted_at?)))
+        .collect();
+    for job in all.items.iter_mut().chain(&mut without_record) {
+        job.submitted_at = first_submitted.get(&job.id.number).copied().or(job.submitted_at);
+    }
+    fill_in(&mut all.items, ended);
+    if query.numbers.is_empty() {
+        // One that was submitted before the window may have a record that lies before it too.
+        without_record.retain(|job| job.submitted_at >= Some(window.since));
+    }
+    fill_in(&mut all.items, without_record);
+    Ok(all)
+}
+
+/// What tells a job from another of the same number.
+fn identity(job: &Job) -> Job {
+    Job { id: job.id.clone(), user: job.user.clone(), submitted_at: job.submitted_at, ..Job::default() }
+}
+
+/// Drops the ended jobs whose number an active job of another owner has taken.
+fn of_newest_submissions(mut just_ended: Vec<Job>, active: &[Job]) -> Vec<Job> {
+    let owners: HashMap<u32, &str> = active.iter().map(|job| (job.id.number, &*job.user)).collect();
+    just_ended.retain(|job| owners.get(&job.id.number).is_none_or(|owner| *owner == job.user));
+    just_ended
+}
+
+/// Asks for the submit time of each running array whose newest record may be of an older job of the same number.
+fn date_arrays(sge: &Sge, active: &mut [Job], records: &[Record]) -> Result<()> {
+    // The earliest time at which each array is known to have had its number.
+    let mut since: HashMap<u32, Option<Time>> = HashMap::new();
+    for job in active.iter().filter(|job| job.id.tasks().is_some()) {
+        let known = since.entry(job.id.number).or_insert(job.started_at);
+        *known = if job.submitted_at.is_some() { None } else { (*known).min(job.started_at) };
+    }
+    let mut in_doubt = BTreeSet::new();
+    for record in records {
+        if let Some(Some(since)) = since.remove(&record.number)
+            && record.ended_at < Some(since)
+        {
+            in_doubt.insert(record.number);
+        }
+    }
+    let times = details::submit_times(sge, &Vec::from_iter(in_doubt))?;
+    for job in active {
+        job.submitted_at = job.submitted_at.or(times.get(&job.id.number).copied());
+    }
+    Ok(())
+}
+
+/// One job for each job or task in the records. Kills that the records do not explain cost further calls.
+fn ended_jobs(sge: &Sge, records: &[Record], known: &[Job], full: bool, master_answers: bool) -> Vec<Job> {
+    let (groups, counting) = (attempts::group(records, known), sge.counting());
+    let context = Context { counting: &counting, queues: &InstanceSettings::default(), full };
+    let (mut jobs, mut unclear, mut instances) = (Vec::new(), Vec::new(), BTreeSet::new());
+    for attempts in &groups {
+        let Some(ended) = ending::job(attempts, context) else { continue };
+        match ended.instance_to_ask.filter(|_| master_answers) {
+            Some(instance) => {
+                instances.insert(instance);
+                unclear.push(attempts);
+            }
+            None => jobs.push(ended.job),
+        }
+    }
+    // The pattern keeps qconf from stopping at an instance that no longer exists.
+    let patterns: Vec<String> = instances.into_iter().map(|instance| instance + "*").collect();
+    let queues = sge.instance_settings(&patterns).unwrap_or_default();
+    let mut still_unclear = Vec::new();
+    for ended in unclear.into_iter().filter_map(|it| ending::job(it, Context { queues: &queues, ..context })) {
+        if ended.instance_to_ask.is_some() { still_unclear.push(ended.job) } else { jobs.push(ended.job) }
+    }
+    messages::confirm(sge, still_unclear.iter_mut());
+    jobs.append(&mut still_unclear);
+    let cluster = sge.cluster();
+    for job in &mut jobs {
+        job.cluster = cluster.as_str().into();
+    }
+    jobs
+}
+
+fn records(sge: &Sge, query: &Query, numbers: HashMap<u32, Option<Time>>, window: Window) -> Result<Partial<Record>> {
+    let listed = crate::backend::common::sorted(numbers.keys().copied());
+    match accounting::search(sge, Search { users: &query.users, numbers, window })? {
+        Some(records) => Ok(records),
+        None => qacct::records(sge, query, &listed, window).map(Partial::from),
+    }
+}

@@ -1,0 +1,112 @@
+//! The options that qsub and qalter share, and the rules for their values.
+
+use std::path::{Path, PathBuf};
+
+use jiff::tz::TimeZone;
+
+use super::{Sge, paths, values, values::Requests};
+use crate::{
+    error::{Error, Result},
+    model::{Job, Settings, details::LogPaths, request::Predecessor, time::timestamp},
+};
+
+const LONGEST_NAME: usize = 511;
+
+/// The options that need no knowledge of the job or the site. `zone` is the one that the command runs in.
+pub fn common(settings: &Settings, zone: &TimeZone) -> Result<Vec<String>> {
+    if settings.qos.is_some() {
+        return Err(Error::usage("Grid Engine has no QOS").hint("its limits come with the queue: use --queue"));
+    }
+    let options = [
+        ("-q", settings.queue.clone()),
+        ("-A", settings.account.clone()),
+        ("-wd", settings.work_dir.clone()),
+        ("-tc", settings.throttle.map(|most| most.to_string())),
+        ("-a", settings.begin_at.map(|time| zone.to_datetime(timestamp(time)).strftime("%Y%m%d%H%M.%S").to_string())),
+    ];
+    Ok(options.into_iter().filter_map(|(name, value)| Some([name.into(), value?])).flatten().collect())
+}
+
+/// The requests that give a job this time limit in place of the one in `old`.
+///
+/// A soft limit ends a job that does not catch its signal, so it moves along and keeps its notice.
+pub fn time_limits(limit: u64, old: &Requests) -> Vec<(String, String)> {
+    let seconds = |name| values::time_limit(old.get(name)?).seconds();
+    let notice = |soft| seconds("h_rt").map_or(0, |hard| hard.saturating_sub(soft)).min(limit / 2);
+    let soft = seconds("s_rt").map(|soft| ("s_rt", limit - notice(soft)));
+    let hard = (old.get("h_rt").is_some() || soft.is_none()).then_some(("h_rt", limit));
+    soft.into_iter().chain(hard).map(|(name, seconds)| (name.into(), seconds.to_string())).collect()
+}
+
+/// The job numbers for `-hold_jid`.
+pub fn predecessors(sge: &Sge, after: &[Predecessor]) -> Result<Vec<String>> {
+    if let Some(Predecessor { id, .. }) = after.iter().find(|other| other.id.tasks().is_some()) {
+        return Err(Error::usage(format!("on Grid Engine a job cannot wait for only the tasks {id}"))
+            .hint(format!("--after {} waits for the whole array", id.number)));
+    }
+    for Predecessor { id, .. } in after.iter().filter(|other| other.has_failed) {
+        sge.host.warn(format!("job {id} did not complete, and Grid Engine starts what waits for it all the same"));
+    }
+    Ok(after.iter().map(|other| other.id.number.to_string()).collect())
+}
+
+fn fits_in_name(letter: char) -> bool {
+    letter.is_ascii_graphic() && !"/:@\\*?".contains(letter)
+}
+
+/// The nearest name that every family takes.
+pub fn fit_name(name: &str) -> String {
+    let is_keyword = ["none", "all", "template"].iter().any(|word| name.eq_ignore_ascii_case(word));
+    let start = if is_keyword || name.starts_with(|c: char| c.is_ascii_digit()) { "_" } else { "" };
+    start.chars().chain(name.chars().map(|c| if fits_in_name(c) { c } else { '_' })).take(LONGEST_NAME).collect()
+}
+
+/// The master's own complaint about a name is only that it could not read its answer.
+pub fn check_name(name: &str) -> Result<()> {
+    match fit_name(name) {
+        fit if fit == name => Ok(()),
+        fit => Err(Error::usage(format!("Grid Engine does not take '{name:.80}' as a job's name"))
+            .hint(format!("use ASCII with no space, no leading digit and none of / : @ \\ * ?, such as '{fit:.80}'"))),
+    }
+}
+
+/// The value of `-o` for a pattern. The empty host before it lets the path hold a colon.
+pub fn output_template(pattern: &str, is_array: bool) -> Result<String> {
+    if pattern.contains(',') {
+        return Err(
+            Error::usage("Grid Engine cannot write to a path with a comma in it").hint("choose another --output")
+        );
+    }
+    let (mut template, mut rest) = (String::from(":"), pattern);
+    while let Some((before, after)) = rest.split_once('%') {
+        let mut letters = after.chars();
+        template += before;
+        template += match letters.next() {
+            // Each task has a file of its own, as it does where tasks have numbers of their own.
+            Some('j') if is_array => "$JOB_ID.$TASK_ID",
+            Some('j' | 'A') => "$JOB_ID",
+            Some('a') => "$TASK_ID",
+            Some('x') => "$JOB_NAME",
+            Some('u') => "$USER",
+            Some('N') => "$HOSTNAME",
+            Some('%') | None => "%",
+            Some(other) => {
+                return Err(Error::usage(format!("Grid Engine has nothing for %{other} in an output path"))
+                    .hint("use %j or %A (job), %a (task), %x (name), %u (user), %N (node), or %% for a percent sign"));
+            }
+        };
+        rest = letters.as_str();
+    }
+    Ok(template + rest)
+}
+
+/// The file for one `[host:]path` entry, with a mark for all that is settled later.
+pub fn log_path(sge: &Sge, entry: &str, name: &str, work_dir: &Path) -> Result<PathBuf> {
+    let template = entry.split_once(':').map_or(entry, |(_, path)| path);
+    let later = LogPaths::ANY.to_string();
+    let template = template.replace("$JOB_ID", &later).replace("$TASK_ID", &later);
+    let job = Job { name: name.into(), user: sge.host.user()?.into(), ..Job::default() };
+    let home = sge.host.home_of(&job.user).unwrap_or_default();
+    let path = work_dir.join(paths::expand(&template, &job, &home, |user| sge.host.home_of(user)));
+    Ok(if template.is_empty() || template.ends_with('/') || sge.host.is_dir(&path) { path.join(later) } else { path })
+}

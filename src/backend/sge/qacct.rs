@@ -1,0 +1,119 @@
+//! qacct: accounting records as text, for machines where the file itself cannot be read.
+
+use std::collections::HashMap;
+
+use super::{
+    Sge,
+    record::{Record, number, text},
+    values,
+};
+use crate::{
+    backend::{
+        Query,
+        common::{outage, sorted, warn_unreadable},
+    },
+    error::Result,
+    machine::process::Call,
+    model::{Window, time::DAY},
+};
+
+/// qacct reads the whole file for each id, so for more than these it is asked for all jobs at once.
+const MOST_IDS: usize = 2;
+/// qacct's window is on the start time, so it opens this much earlier to catch long jobs.
+const LONGEST_JOB_DAYS: i64 = 30;
+
+/// The records, newest first.
+pub fn records(sge: &Sge, query: &Query, numbers: &[u32], window: Window) -> Result<Vec<Record>> {
+    let of_user = |user: Option<&str>| sge.call("qacct").args(user.into_iter().flat_map(|user| ["-o", user]));
+    let call = of_user(query.users.first().filter(|_| query.users.len() == 1).map(String::as_str));
+    let (mut records, mut missing) = (Vec::new(), numbers.to_vec());
+    if numbers.is_empty() {
+        let days = (sge.host.now() - window.since).max(0) / DAY + 1 + LONGEST_JOB_DAYS;
+        records = ask(sge, &call.clone().args(["-d", &days.to_string(), "-j"]))?;
+    } else if numbers.len() > MOST_IDS && query.users.is_empty() {
+        // Everyone's history can run to gigabytes, and the jobs are most likely the user's own.
+        records = ask(sge, &of_user(Some(sge.host.user()?)).arg("-j"))?;
+        let found = sorted(records.iter().map(|record| record.number));
+        missing.retain(|number| found.binary_search(number).is_err());
+    }
+    if missing.len() > MOST_IDS {
+        records = ask(sge, &call.arg("-j"))?;
+    } else {
+        for number in missing {
+            records.append(&mut ask(sge, &call.clone().args(["-j", &number.to_string()]))?);
+        }
+    }
+    records.retain(|record| numbers.is_empty() || numbers.binary_search(&record.number).is_ok());
+    records.reverse();
+    Ok(records)
+}
+
+fn ask(sge: &Sge, call: &Call) -> Result<Vec<Record>> {
+    let reply = sge.host.find("qacct").map(|_| sge.reach(call)).transpose()?;
+    let lines = || reply.iter().flat_map(|reply| reply.lines());
+    let says = |phrases: &[&str]| lines().any(|line| phrases.iter().any(|phrase| line.contains(phrase)));
+    match &reply {
+        Some(reply) if reply.succeeded() => {
+            let (found, unreadable) = parse(&reply.stdout);
+            warn_unreadable(&sge.host, "qacct", unreadable);
+            return Ok(found);
+        }
+        Some(_) if says(&["no jobs running since startup"]) => {}
+        Some(_) if lines().any(|line| line.starts_with("error: ") && line.ends_with(" not found")) => {}
+        Some(reply) if !says(&["No such file", "Permission denied"]) => {
+            return Err(outage(&sge.host, call.daemon, call, reply, reply.lines().next()));
+        }
+        _ => sge.host.warn("Grid Engine's accounting cannot be read on this machine, so how jobs ended is not known"),
+    }
+    Ok(Vec::new())
+}
+
+/// The records in qacct's text, and the number of blocks that made no sense.
+pub fn parse(output: &str) -> (Vec<Record>, usize) {
+    let lines: Vec<&str> = output.lines().take_while(|line| !line.starts_with("Total System Usage")).collect();
+    let blocks = lines.split(|line| line.starts_with("=====")).map(|block| {
+        let pairs = block.iter().filter_map(|line| line.split_once(char::is_whitespace));
+        pairs.map(|(key, value)| (key, value.trim())).collect::<HashMap<_, _>>()
+    });
+    let parsed: Vec<Option<Record>> =
+        blocks.filter(|block| block.contains_key("qname")).map(|block| record(&block)).collect();
+    let unreadable = parsed.iter().filter(|record| record.is_none()).count();
+    (parsed.into_iter().flatten().collect(), unreadable)
+}
+
+fn record(block: &HashMap<&str, &str>) -> Option<Record> {
+    let field = |key: &str| block.get(key).copied().unwrap_or_default();
+    // Some values are followed by a unit or by a remark.
+    let amount = |key| number(field(key).split(' ').next()?.trim_end_matches('s'));
+    let bytes = |key| values::size(field(key)).map(|bytes| bytes as f64);
+    Some(Record {
+        queue: text(field("qname")),
+        host: text(field("hostname")),
+        owner: field("owner").into(),
+        name: field("jobname").into(),
+        account: text(field("account")),
+        project: text(field("project")),
+        number: field("jobnumber").parse().ok()?,
+        task: field("taskid").parse().unwrap_or(0),
+        task_is_doubtful: false,
+        is_parallel_task: !text(field("pe_taskid")).is_empty(),
+        parallel_environment: text(field("granted_pe")),
+        slots: field("slots").parse().ok(),
+        submitted_at: values::time(field("qsub_time")),
+        started_at: values::time(field("start_time")),
+        ended_at: values::time(field("end_time")),
+        failed: amount("failed")? as u32,
+        exit_status: amount("exit_status")? as u32,
+        wallclock: amount("ru_wallclock")?,
+        cpu_seconds: amount("cpu")?,
+        // ru_maxrss counts KiB, even where it is printed as if it counted bytes.
+        resident: (bytes("ru_maxrss")? * 1024.0).max(bytes("maxrss").unwrap_or(0.0)),
+        virtual_size: bytes("maxvmem")?,
+        category: text(field("category")),
+        lacks_category: !block.contains_key("category"),
+        deleted_by: text(field("deleted_by")),
+        names_deleter: block.contains_key("deleted_by"),
+        work_dir: text(field("cwd")),
+        command: text(block.get("submit_cmd_line").unwrap_or(&field("submit_cmd"))),
+    })
+}

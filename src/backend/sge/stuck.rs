@@ -1,0 +1,75 @@
+//! Jobs and tasks in the error state, and the master's reason for each.
+
+use std::{borrow::Cow, collections::HashMap};
+
+use super::{Sge, details, paths, xml::Element};
+use crate::{
+    backend::common::sorted,
+    error::Result,
+    model::{Finding, Job, Part, State, TaskSet, units::digits},
+};
+
+/// qstat lists an array's tasks in the error state as one row, though each has a reason of its own.
+pub fn split_by_error(sge: &Sge, jobs: &mut Vec<Job>) -> Result<()> {
+    let is_mixed = |job: &Job| job.state == State::Error && job.count() > 1;
+    if !jobs.iter().any(is_mixed) {
+        return Ok(());
+    }
+    // The same question as in `details::add_to`, so its answer is at hand.
+    let numbers = sorted(jobs.iter().map(|job| job.id.number));
+    let counting = sge.counting();
+    details::records(sge, &numbers, |records| {
+        for job in jobs.extract_if(.., |job| is_mixed(job)).collect::<Vec<_>>() {
+            let Some((record, own)) = records.get(&job.id.number).zip(job.id.tasks()) else {
+                jobs.push(job);
+                continue;
+            };
+            let mut by_reason: HashMap<String, Vec<u32>> = HashMap::new();
+            for entry in record.items("JB_ja_tasks") {
+                if let Some(task) = entry.number("JAT_task_number").filter(|task| own.contains(*task))
+                    && let Some(error) = error_of(entry)
+                {
+                    // A path may hold the task's number, and the message starts with a time.
+                    let reason = error.split_once("]: ").map_or(&*error, |(_, reason)| reason);
+                    let in_path = reason.replace(&format!(".{task}\""), "\"");
+                    by_reason.entry(in_path).or_default().push(task);
+                }
+            }
+            let mut groups: Vec<TaskSet> = by_reason.into_values().map(TaskSet::from_iter).collect();
+            groups.push(own.without(&TaskSet::union(&groups)));
+            for tasks in groups.into_iter().filter(|tasks| !tasks.is_empty()) {
+                let mut part = Job { finding: Finding::NotLookedUp, ..job.narrowed(Part::Tasks(tasks)) };
+                details::fill(&mut part, record, &counting, sge.host.now());
+                paths::assign(sge, &mut part, record);
+                jobs.push(part);
+            }
+        }
+    })
+}
+
+/// The reason in a task's entry.
+pub fn error_of<'x>(task: &Element<'x>) -> Option<Cow<'x, str>> {
+    task.items("JAT_message_list").last().map(|message| message.get("QIM_message"))
+}
+
+/// The finding for the reason of a job in the error state.
+pub fn error_finding(message: &str) -> Finding {
+    // The reason follows a time stamp and a pair of process numbers in brackets.
+    let reason = message.split_once("]: ").map_or(message, |(_, reason)| reason).trim_start_matches("error: ").trim();
+    let after =
+        |start: &str| reason.split_once(start).map(|(_, rest)| rest.rsplit_once(": ").map_or(rest, |(path, _)| path));
+    let status = || reason.rsplit([' ', '=']).next().and_then(digits::<u32>);
+    if let Some(path) = after("can't chdir to ") {
+        Finding::BadWorkDir(Some(path.into()))
+    } else if let Some(path) = after("can't open output file ").or_else(|| after("can't stat() ")) {
+        Finding::BadOutputPath(Some(path.split('"').nth(1).unwrap_or(path).into()))
+    } else if reason.contains("can't get password entry") || reason.contains("user does not exist") {
+        Finding::UnknownUser
+    } else if reason.contains("prolog") || reason.contains("pe_start") {
+        Finding::PrologFailed(status())
+    } else if let Some(code) = status().filter(|_| reason.contains("exit_status of job start")) {
+        Finding::ExitCode(code)
+    } else {
+        Finding::Unknown(reason.into())
+    }
+}

@@ -1,0 +1,191 @@
+//! scontrol's records of nodes, partitions and reservations.
+//!
+//! sinfo would give cleaner fields, but a row for each node costs it time in the square of their number, and before
+//! 21.08 it shows only one of a node's flags.
+
+use std::collections::HashMap;
+
+use super::{
+    NAME, Slurm,
+    call::{hidden, saying},
+    free, node, values,
+};
+use crate::{
+    backend::common::{cut_off, warn_unreadable},
+    error::{Error, Result, unless_hidden},
+    model::{
+        Text,
+        cluster::{Free, Node, Queue, QueueState, Reservation, total},
+        units::digits,
+    },
+    parallel::both,
+};
+
+/// The values of these keys in a line of `Key=value` words. Free text comes last, so the first of a name counts.
+pub fn pick<'a, const N: usize>(line: &'a str, keys: [&str; N]) -> [&'a str; N] {
+    let mut found = [None; N];
+    for (key, value) in line.split(' ').filter_map(|word| word.split_once('=')) {
+        if let Some(index) = keys.iter().position(|wanted| *wanted == key) {
+            found[index].get_or_insert(value);
+        }
+    }
+    found.map(|value| values::text(value.unwrap_or_default()))
+}
+
+pub fn list(field: &str) -> Vec<Text> {
+    field.split(',').filter(|item| !item.is_empty()).map(Text::from).collect()
+}
+
+/// Reads each line that starts with `key`. Others are a site's banner, or the rest of a comment.
+pub fn show<T>(slurm: &Slurm, what: &str, key: &str, read: impl Fn(&str) -> Option<T>) -> Result<Vec<T>> {
+    let call = slurm.call("scontrol")?.topic(what).args(["--all", "--details", "--oneliner", "show", what]);
+    if saying(&*slurm.reach(&call)?, &["Access/permission denied"]).is_some() {
+        return Err(hidden(what));
+    }
+    let output = &slurm.ask(&call)?.stdout;
+    let records: Vec<Option<T>> = output.lines().filter(|line| line.starts_with(key)).map(read).collect();
+    if records.is_empty() && !output.contains(" in the system") {
+        let said = output.lines().next().unwrap_or("it printed nothing");
+        return Err(Error::unavailable(format!("scontrol did not list the {what}: {said:.200}"))
+            .hint(format!("'{} doctor' checks the set-up", crate::program::name())));
+    }
+    if !output.ends_with('\n') {
+        return Err(cut_off("scontrol"));
+    }
+    warn_unreadable(&slurm.host, "scontrol", records.iter().filter(|record| record.is_none()).count());
+    Ok(records.into_iter().flatten().collect())
+}
+
+/// The nodes as scontrol has them, and the line of each partition.
+pub fn nodes_and_partitions(slurm: &Slurm) -> (Result<Vec<Node>>, Result<Vec<String>>) {
+    let whole = |line: &str| partition(line).map(|_| line.to_string());
+    both(|| show(slurm, "nodes", "NodeName=", node::read), || show(slurm, "partitions", "PartitionName=", whole))
+}
+
+/// The nodes with what a new job could have on each, and the queues. Either may be hidden.
+fn nodes_and_queues(slurm: &Slurm) -> (Result<Vec<Node>>, Result<Vec<Queue>>) {
+    let reservations = || show(slurm, "reservations", "ReservationName=", |line| Some(line.to_string()));
+    let (reservations, (mut nodes, partitions)) = both(reservations, || nodes_and_partitions(slurm));
+    if let Ok(nodes) = &mut nodes {
+        free::correct(slurm, nodes, partitions.as_deref().unwrap_or_default(), &reservations.unwrap_or_default());
+    }
+    (nodes, partitions.map(|lines| lines.iter().filter_map(|line| partition(line)).collect()))
+}
+
+pub fn nodes(slurm: &Slurm) -> Result<Vec<Node>> {
+    let (nodes, queues) = nodes_and_queues(slurm);
+    let mut nodes = nodes?;
+    let Some(mut closed) = unless_hidden(queues)? else { return Ok(nodes) };
+    closed.retain(|queue| !matches!(queue.state, QueueState::Up | QueueState::Unknown));
+    for node in nodes.iter_mut().filter(|node| node.cpus_free > Some(0) || !node.free_in.is_empty()) {
+        node.room_in =
+            closed.iter().filter(|queue| node.is_in(&queue.name)).map(|queue| (queue.name.clone(), 0)).collect();
+        if node.room_in.len() == node.queues.len() {
+            node.close(if node.queues.is_empty() { "in no queue" } else { "none of its queues is up" });
+        }
+    }
+    Ok(nodes)
+}
+
+pub fn queues(slurm: &Slurm) -> Result<Vec<Queue>> {
+    let (nodes, queues) = nodes_and_queues(slurm);
+    let mut queues = queues?;
+    let Some(nodes) = unless_hidden(nodes)? else { return Ok(queues) };
+    let mut members: HashMap<&str, Vec<&Node>> = HashMap::new();
+    for node in &nodes {
+        node.queues.iter().for_each(|queue| members.entry(queue).or_default().push(node));
+    }
+    for queue in &mut queues {
+        let members = members.remove(&*queue.name).unwrap_or_default();
+        let sum = |amount: fn(&Node) -> Option<u32>| total(members.iter().map(|node| amount(node)));
+        (queue.cpus, queue.gpus) = (sum(|node| node.cpus), sum(|node| node.gpus));
+        let free =
+            |amount: fn(Free) -> Option<u32>| total(members.iter().map(|node| amount(node.free_for(&queue.name))));
+        (queue.cpus_free, queue.gpus_free) = match queue.state {
+            QueueState::Up => (free(|free| free.cpus), free(|free| free.gpus)),
+            QueueState::Unknown => (None, None),
+            _ => (Some(0), Some(0)),
+        };
+    }
+    Ok(queues)
+}
+
+pub fn reservations(slurm: &Slurm) -> Result<Vec<Reservation>> {
+    show(slurm, "reservations", "ReservationName=", reservation)
+}
+
+fn partition(line: &str) -> Option<Queue> {
+    let [name, default, native, limit, nodes, cpus] =
+        pick(line, ["PartitionName", "Default", "State", "MaxTime", "TotalNodes", "TotalCPUs"]);
+    let (state, reason) = match native {
+        "" => return None,
+        "UP" => (QueueState::Up, ""),
+        "DOWN" => (QueueState::Down, "starts no jobs"),
+        "DRAIN" => (QueueState::Draining, "accepts no new jobs"),
+        "INACTIVE" => (QueueState::Inactive, "neither accepts nor starts jobs"),
+        _ => (QueueState::Unknown, native),
+    };
+    let allowed = pick(line, ["AllowGroups", "AllowAccounts", "AllowQos"]);
+    let [denied_accounts, denied_qos, root_only, needs_reservation] =
+        pick(line, ["DenyAccounts", "DenyQos", "RootOnly", "ReqResv"]);
+    Some(Queue {
+        is_restricted: allowed.iter().any(|names| !matches!(*names, "" | "ALL"))
+            || [denied_accounts, denied_qos] != ["", ""]
+            || [root_only, needs_reservation].contains(&"YES"),
+        scheduler: NAME,
+        name: name.into(),
+        default: default == "YES",
+        state,
+        native_state: native.into(),
+        reason: reason.into(),
+        time_limit: values::time_limit(limit),
+        node_count: digits(nodes),
+        cpus: digits(cpus),
+        ..Queue::default()
+    })
+}
+
+fn reservation(line: &str) -> Option<Reservation> {
+    // The name may hold spaces.
+    let (name, rest) = line.split_at(line.find(" StartTime=")?);
+    let name = name.strip_prefix("ReservationName=")?;
+    let [start, end, nodes, flags, users, groups, accounts] =
+        pick(rest, ["StartTime", "EndTime", "Nodes", "Flags", "Users", "Groups", "Accounts"]);
+    let groups = list(groups).into_iter().map(|group| Text::from("@") + &group);
+    Some(Reservation {
+        scheduler: NAME,
+        id: name.into(),
+        name: name.into(),
+        starts_at: values::time(start)?,
+        ends_at: values::time(end),
+        nodes: nodes.into(),
+        users: list(users).into_iter().chain(groups).collect(),
+        accounts: list(accounts),
+        maintenance: flags.split(',').any(|flag| flag == "MAINT"),
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::{prelude::*, test_runner::RngSeed};
+
+    use super::*;
+
+    const WORD: &str = "(NodeName|ReservationName|StartTime|EndTime|State|Reason|Comment|Gres|GresUsed|CPUTot|CPUAlloc|\
+        RealMemory|MemSpecLimit|CPULoad|MaxTime|Flags)=([0-9]{1,21}|gpu:[0-9(:),]{0,12}|IDLE[+*~A-Z]{0,6}|\\PC{0,8})\
+        | \\[\\PC{0,3}@[0-9]{0,3}\\]|(?s:.{0,6})";
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(5), failure_persistence: None, ..ProptestConfig::with_cases(2_000) })]
+
+        #[test]
+        fn no_line_panics_or_has_more_free_than_there_is(words in prop::collection::vec(WORD, 0..16), bytes: Vec<u8>) {
+            for line in [words.join(" "), String::from_utf8_lossy(&bytes).into()] {
+                let _ = (partition(&line), reservation(&line), reservation(&format!("ReservationName={line}")));
+                if let Some(node) = node::read(&format!("NodeName=n CPUTot=8 {line} State=IDLE CPUAlloc=1")) {
+                    prop_assert!(node.cpus_free <= node.cpus && node.gpus_free <= node.gpus);
+                }
+            }
+        }
+    }
+}

@@ -1,0 +1,155 @@
+//! One list from the controller and from accounting, which lags behind it.
+
+use std::collections::{HashMap, HashSet};
+
+use super::{Slurm, call::AUTHENTICATION, config, reuse, sacct, squeue, steps, verdict};
+use crate::{
+    backend::{Partial, Purpose, Query},
+    error::{Error, Kind, Result, joined},
+    model::{Finding, Job, State, Step, hostlist, job::fill_in, signal::Signal},
+    parallel::both,
+};
+
+pub fn list(slurm: &Slurm, query: &Query) -> Result<Partial<Job>> {
+    // The host remembers the answer for `measure`, which then need not wait for the database a second time.
+    let ask_ahead =
+        || drop(steps::recorded(slurm, query.numbers.iter().copied().filter(|_| query.purpose == Purpose::Usage)));
+    let mut all = both(ask_ahead, || from_both(slurm, query)).1?;
+    if query.purpose == Purpose::Listing {
+        let hopeless = all.items.iter_mut().filter(|job| job.state == State::Pending && job.finding.is_hopeless());
+        verdict::allow_for_shorter_runs(slurm, &mut hopeless.collect::<Vec<_>>());
+    }
+    if all.failures.is_empty() && may_lack_others_jobs(slurm, query, &all.items) && hides_jobs(slurm) {
+        slurm.host.warn("this site hides other users' jobs (PrivateData)");
+    }
+    Ok(all)
+}
+
+/// Whether other users' jobs were asked for and none came.
+fn may_lack_others_jobs(slurm: &Slurm, query: &Query, jobs: &[Job]) -> bool {
+    if !query.numbers.is_empty() {
+        return query.history.is_some() && jobs.is_empty();
+    }
+    query.purpose != Purpose::Background
+        && slurm.host.user().is_ok_and(|user| query.users != [user] && jobs.iter().all(|job| job.user == user))
+}
+
+/// Slurm leaves hidden jobs out without a word, so only its settings tell.
+fn hides_jobs(slurm: &Slurm) -> bool {
+    slurm.host.user() != Ok("root") && config::has(slurm, "PrivateData", "jobs") == Some(true)
+}
+
+fn from_both(slurm: &Slurm, query: &Query) -> Result<Partial<Job>> {
+    let Some(window) = query.history else { return squeue::jobs(slurm, query, false) };
+    let (live, past) = if query.numbers.is_empty() {
+        both(|| in_any_state(slurm, query), || sacct::jobs(slurm, query, &[], window))
+    } else {
+        let live = squeue::jobs(slurm, query, true);
+        let numbers = live.as_ref().map_or_else(|_| query.numbers.clone(), |live| query.unsettled_by(&live.items));
+        // Without munged, accounting would only take another time-out to fail too.
+        let is_final = |error: &Error| error.kind != Kind::Unavailable || error.message.starts_with(AUTHENTICATION);
+        if numbers.is_empty() || live.as_ref().is_err_and(is_final) {
+            return live;
+        }
+        (live, sacct::jobs(slurm, query, &numbers, window))
+    };
+    let mut all = match (live, past) {
+        (Err(error), _) | (_, Err(error)) if error.kind != Kind::Unavailable => return Err(error),
+        (Err(controller), Err(database)) => return Err(joined(vec![controller, database])),
+        (Ok(mut live), Err(database)) => {
+            live.failures.push(database);
+            return Ok(live);
+        }
+        (Err(controller), Ok(mut past)) => {
+            past.items.retain(|job| job.ended);
+            past.failures.push(controller);
+            past
+        }
+        (Ok(mut live), Ok(mut past)) => {
+            // A job that is missing from half a listing may well be active.
+            past.items.retain(|job| job.ended || live.failures.is_empty());
+            live.failures.append(&mut past.failures);
+            merge(slurm, query, &mut live.items, past.items)?;
+            live
+        }
+    };
+    all.failures.extend(find_memory_kills(slurm, &mut all.items).err());
+    Ok(all)
+}
+
+fn in_any_state(slurm: &Slurm, query: &Query) -> Result<Partial<Job>> {
+    let mut all = squeue::jobs(slurm, query, true)?;
+    if squeue::all_states_miss_some(slurm) {
+        let mut active = squeue::jobs(slurm, query, false)?;
+        fill_in(&mut all.items, active.items);
+        all.failures.append(&mut active.failures);
+    }
+    Ok(all)
+}
+
+/// The controller's record wins, since it is newer and its exit code is whole.
+fn merge(slurm: &Slurm, query: &Query, live: &mut Vec<Job>, mut past: Vec<Job>) -> Result<()> {
+    reuse::drop_older_submissions(slurm, live, &mut past);
+    let remembered: HashSet<u32> = live.iter().filter(|job| job.ended).map(|job| job.id.number).collect();
+    let recorded: HashMap<_, _> =
+        past.iter().filter(|job| remembered.contains(&job.id.number)).map(|job| (&job.id, job)).collect();
+    for job in live.iter_mut().filter(|job| job.ended) {
+        if let Some(row) = recorded.get(&job.id).filter(|row| job.overlaps(row.submitted_at, row.ended_at)) {
+            add_from_accounting(job, row);
+        }
+    }
+    let (ended, unended): (Vec<Job>, Vec<Job>) = past.into_iter().partition(|job| job.ended);
+    fill_in(live, ended);
+    let known = live.len();
+    fill_in(live, unended.into_iter().filter(|job| query.wants_number(job.id.number) && job.count() == 1).collect());
+    if live.len() > known {
+        // Accounting has it as active and the controller did not list it. Before 22.05 "all states" missed some.
+        let mut lost = live.split_off(known);
+        fill_in(live, squeue::jobs(slurm, query, false)?.items);
+        let is_hidden = |job: &Job| slurm.host.user() != Ok(&job.user) && hides_jobs(slurm);
+        for job in lost.iter_mut().filter(|job| !is_hidden(job)) {
+            job.end(State::Unknown, Finding::NoRecord);
+            job.elapsed_seconds = None;
+        }
+        fill_in(live, lost);
+    }
+    Ok(())
+}
+
+/// Only accounting knows who cancelled a job, how its steps ended and whether it was resized.
+fn add_from_accounting(job: &mut Job, row: &Job) {
+    if row.native_state != job.native_state {
+        return;
+    }
+    if matches!(row.finding.plain(), Finding::Cancelled(Some(_)) | Finding::StepFailed | Finding::OutOfMemory) {
+        job.end(row.state, row.finding.clone());
+    }
+    if row.details().has_failed_step || row.details().was_resized {
+        let details = job.details_mut();
+        (details.has_failed_step, details.was_resized) = (row.details().has_failed_step, row.details().was_resized);
+    }
+}
+
+/// A job that passes its memory may only be "failed": by signal 9 without cgroups, or by srun's exit code with them.
+/// Its steps tell the rest.
+fn find_memory_kills(slurm: &Slurm, jobs: &mut [Job]) -> Result<()> {
+    const MOST_CHECKED: usize = 2_000;
+    // A script whose step was killed exits with 137, which accounting may keep as 9.
+    let killed = |job: &Job| job.signal == Some(Signal::KILL) || matches!(job.exit_code, Some(9 | 137));
+    let is_suspect = |job: &&mut Job| job.state == State::Failed && (killed(job) || job.details().has_failed_step);
+    let mut suspects: Vec<&mut Job> = jobs.iter_mut().rev().filter(is_suspect).take(MOST_CHECKED).collect();
+    let recorded = steps::recorded(slurm, suspects.iter().map(|job| job.id.number))?;
+    for job in &mut suspects {
+        let on_one_node = job.memory_bytes.map(|bytes| bytes / u64::from(job.node_count.unwrap_or(1).max(1)));
+        // A step's peak is the sum over all of its nodes.
+        let filled_its_nodes = |step: &Step| {
+            let nodes = hostlist::expand(&step.nodes).map_or(1, |names| names.len().max(1)) as u64;
+            step.usage.peak_memory_bytes.zip(on_one_node).is_some_and(|(peak, limit)| peak / nodes >= limit)
+        };
+        let is_memory_kill = |step: &Step| step.state == State::OutOfMemory || (killed(job) && filled_its_nodes(step));
+        if steps::of_run(job, &recorded).any(is_memory_kill) {
+            job.end(State::OutOfMemory, Finding::OutOfMemory.inferred());
+        }
+    }
+    Ok(())
+}

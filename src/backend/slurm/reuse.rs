@@ -1,0 +1,74 @@
+//! Job numbers come round again, and accounting then answers for one number with the records of several jobs.
+//!
+//! Slurm has no key for one submission of an array. Each task has its own submit time, which a requeue sets anew.
+//! What helps is that one record of every array keeps the array's number as its own: its anchor.
+
+use std::{collections::HashMap, mem::discriminant};
+
+use super::{Slurm, sacct};
+use crate::{
+    backend::common::sorted,
+    model::{Job, Time, time::DAY},
+};
+
+/// Drops those of `records` that belong to an older job than the newest one with their number, here or in `others`.
+pub fn drop_older_submissions(slurm: &Slurm, others: &[Job], records: &mut Vec<Job>) {
+    let mut newest: HashMap<u32, &Job> = HashMap::new();
+    for job in others.iter().chain(records.iter()) {
+        let known = newest.entry(job.id.number).or_insert(job);
+        if job.submitted_at > known.submitted_at {
+            *known = job;
+        }
+    }
+    let (mut is_older, mut doubtful) = (vec![false; records.len()], Vec::new());
+    for (position, job) in records.iter().enumerate() {
+        let newest = newest[&job.id.number];
+        if job.submitted_at.is_none() || job.submitted_at >= newest.submitted_at {
+            continue;
+        }
+        if job.user != newest.user || discriminant(&job.id.part) != discriminant(&newest.id.part) {
+            is_older[position] = true;
+        } else if job.id != newest.id && had_ended_by(job, newest.submitted_at) {
+            doubtful.push(position);
+        }
+    }
+    // These tasks had ended before the newest was submitted, or before it was requeued. Its earlier runs tell which.
+    let numbers = sorted(doubtful.iter().map(|position| records[*position].id.number));
+    let rows = sacct::all_rows(slurm, &numbers).unwrap_or_default();
+    let mut history: HashMap<u32, Vec<&Job>> = numbers.iter().map(|number| (*number, Vec::new())).collect();
+    for job in rows.iter().chain(others) {
+        if let Some(own) = history.get_mut(&job.id.number) {
+            own.push(job);
+        }
+    }
+    let submitted: HashMap<u32, Option<Time>> =
+        history.iter().map(|(number, rows)| (*number, reused_at(newest[number], rows))).collect();
+    for position in doubtful {
+        is_older[position] = had_ended_by(&records[position], submitted[&records[position].id.number]);
+    }
+    let mut is_older = is_older.into_iter();
+    records.retain(|_| is_older.next() != Some(true));
+}
+
+fn had_ended_by(job: &Job, time: Option<Time>) -> bool {
+    job.ended && job.submitted_at < time && job.ended_at <= time
+}
+
+/// When the newest array with this number was submitted, if there has been one before it.
+fn reused_at(newest: &Job, rows: &[&Job]) -> Option<Time> {
+    let is_long_before =
+        |earlier: &Job, later: &Job| earlier.ended_at.is_some_and(|end| Some(end + DAY) < later.submitted_at);
+    let mut anchors: Vec<&Job> = rows.iter().copied().filter(|job| job.handle == job.id.number).collect();
+    anchors.sort_by_key(|job| job.submitted_at);
+    // A requeued anchor is the same task again, and soon.
+    let is_new_job = |pair: &&[&Job]| {
+        had_ended_by(pair[0], pair[1].submitted_at) && (pair[0].id != pair[1].id || is_long_before(pair[0], pair[1]))
+    };
+    if let Some(pair) = anchors.windows(2).rfind(is_new_job) {
+        return pair[1].submitted_at;
+    }
+    // The older array's anchor may have been purged. Then a long silence tells, since a requeue follows a run.
+    let mut earlier = rows.iter().filter(|job| job.submitted_at < newest.submitted_at).peekable();
+    let is_after_silence = earlier.peek().is_some() && earlier.all(|job| is_long_before(job, newest));
+    newest.submitted_at.filter(|_| is_after_silence)
+}

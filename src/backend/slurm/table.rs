@@ -1,0 +1,70 @@
+//! Slurm's text output as rows of fields.
+//!
+//! Slurm escapes nothing, and names and paths can hold any byte. So every field, the last one too, is followed by
+//! a separator that is drawn anew for each run: byte 0x1F and four random letters. The reader takes it from the
+//! first row, whose first field is never a user's text, and so reads recorded output as well.
+
+use std::{
+    hash::{BuildHasher, RandomState},
+    sync::LazyLock,
+};
+
+use memchr::memmem::Finder;
+
+use crate::machine::process::Call;
+
+pub const MARK: char = '\x1f';
+const LETTERS: usize = 4;
+
+pub static SEPARATOR: LazyLock<String> = LazyLock::new(|| {
+    let letters = RandomState::new().hash_one(0).to_le_bytes().map(|byte| char::from(b'a' + byte % 26));
+    [MARK].into_iter().chain(letters.into_iter().take(LETTERS)).collect()
+});
+
+/// The `--Format` option of squeue and sinfo, with no field padded or cut.
+pub fn format(fields: &[&str]) -> String {
+    format!("--Format={}", fields.iter().map(|field| format!("{field}:0{}", *SEPARATOR)).collect::<Vec<_>>().join(","))
+}
+
+pub fn is_asked_for(call: &Call) -> bool {
+    call.args.iter().any(|argument| argument.as_encoded_bytes().contains(&(MARK as u8)))
+}
+
+#[derive(Debug, PartialEq)]
+pub enum Flaw {
+    /// A row with too few or too many fields.
+    Misshapen,
+    CutOff,
+}
+
+/// Lines between rows, such as a site's banner, are passed over.
+pub fn rows<const N: usize>(output: &str) -> impl Iterator<Item = Result<[&str; N], Flaw>> {
+    let separator = output.find(MARK).and_then(|at| output.get(at..=at + LETTERS));
+    let finder = Finder::new(separator.unwrap_or("\x1f"));
+    let mut rest = output;
+    std::iter::from_fn(move || {
+        let next = |text: &str| finder.find(text.as_bytes()).filter(|_| separator.is_some());
+        let Some(first_end) = next(rest) else {
+            // The last line of a whole output has its newline.
+            let is_cut = rest.contains(MARK) || !(rest.is_empty() || rest.ends_with('\n'));
+            rest = "";
+            return is_cut.then_some(Err(Flaw::CutOff));
+        };
+        rest = &rest[rest[..first_end].rfind('\n').map_or(0, |at| at + 1)..];
+        let (start, mut fields) = (rest, [""; N]);
+        let mut count = 0;
+        while count < N || !(rest.is_empty() || rest.starts_with(['\n', '\r'])) {
+            let Some(end) = next(rest) else { break };
+            fields.get_mut(count).into_iter().for_each(|field| *field = &rest[..end]);
+            (rest, count) = (&rest[end + 1 + LETTERS..], count + 1);
+        }
+        if count == N && (rest.is_empty() || rest.starts_with(['\n', '\r'])) {
+            return Some(Ok(fields));
+        }
+        // Start again after the first line that ends as a row does, so that a short row takes no other with it.
+        let mut after_fields = finder.find_iter(start.as_bytes()).map(|at| &start[at + 1 + LETTERS..]);
+        let resume = after_fields.find(|after| after.starts_with(['\n', '\r']));
+        rest = resume.unwrap_or_default();
+        Some(Err(if resume.is_some() { Flaw::Misshapen } else { Flaw::CutOff }))
+    })
+}

@@ -1,0 +1,99 @@
+//! What a job's own files say about how it ended.
+
+use std::{collections::HashSet, path::Path};
+
+use crate::{
+    logs,
+    logs::Stream,
+    machine::Host,
+    model::{Finding, Job, State, details::LogTail},
+};
+
+const TAIL_LINES: usize = 5;
+/// Logs lie on shared file systems, which do not take kindly to thousands of lookups.
+pub const MOST_LOGS: usize = 200;
+
+/// What kernels, schedulers and common run-times print when memory runs out, in lower case.
+const OUT_OF_MEMORY: [&str; 9] = [
+    "out of memory",
+    "oom-kill",
+    "oom_kill",
+    "exceeded memory limit",
+    "memoryerror",
+    "std::bad_alloc",
+    "cannot allocate memory",
+    "cannot allocate vector",
+    "memory allocation of",
+];
+
+/// Adds the end of the log to each job that ended badly, and heeds what it shows.
+///
+/// The first task of each fate of an array goes before its other tasks, and newer jobs before older ones.
+pub fn add(host: &Host, jobs: &mut [Job]) {
+    let mut seen = HashSet::new();
+    let has_run = |job: &Job| job.started_at.is_some() || matches!(job.finding, Finding::ExitCode(_));
+    let went_wrong = |job: &Job| (job.ended || job.state == State::Error) && job.finding != Finding::None;
+    let is_new = |job: &&mut Job| seen.insert((job.family(), job.state, job.exit_code, job.signal));
+    let (firsts, others): (Vec<&mut Job>, Vec<&mut Job>) =
+        jobs.iter_mut().filter(|job| went_wrong(job)).partition(is_new);
+    for job in firsts.into_iter().rev().chain(others).take(MOST_LOGS) {
+        let tails =
+            [Stream::Stderr, Stream::Stdout].map(|stream| has_run(job).then(|| tail(host, job, stream)).flatten());
+        let best = tails.iter().flatten().find(|tail| !tail.lines.is_empty()).or(tails.iter().flatten().next());
+        (job.details_mut().log_tail, job.details_mut().log_is_lost) = (best.cloned(), best.is_none());
+        let speaks_for_others = job.tally.iter().any(|(_, count)| *count > 1);
+        match finding(host, job) {
+            Some(finding) if speaks_for_others && *finding.plain() == Finding::OutOfMemory => {
+                let remark =
+                    format!("going by its log, task {} ran out of memory; the other logs were not read", job.id);
+                job.details_mut().remarks.push(remark);
+            }
+            Some(finding) => job.finding = finding,
+            None => {}
+        }
+    }
+}
+
+fn tail(host: &Host, job: &Job, stream: Stream) -> Option<LogTail> {
+    let log = logs::find(host, job, stream).ok().filter(|log| !log.rewritten)?;
+    let lines = logs::last_lines(host, &log.path, TAIL_LINES).ok()?;
+    Some(LogTail {
+        is_stderr: stream == Stream::Stderr,
+        path: log.path.to_string_lossy().into(),
+        guessed: log.guessed,
+        lines,
+    })
+}
+
+fn finding(host: &Host, job: &Job) -> Option<Finding> {
+    let details = job.details();
+    let unwritable = || {
+        let mut paths = [&details.stdout, &details.stderr].into_iter().filter_map(|logs| logs.likeliest());
+        let is_bad = |path: &Path| host.is_dir(path) || path.parent().is_some_and(|folder| !host.is_dir(folder));
+        paths.find(|path| is_bad(Path::new(path))).map(String::from)
+    };
+    let speaks_of_memory = |line: &String| {
+        let line = line.to_lowercase();
+        // A GPU's memory is not what --memory asks for.
+        OUT_OF_MEMORY.iter().any(|sign| line.contains(sign))
+            && !line
+                .split(|c: char| !c.is_alphanumeric())
+                .any(|word| word.starts_with("cuda") || ["gpu", "hip"].contains(&word))
+    };
+    match (&job.finding, &details.log_tail) {
+        (finding, _) if *finding.plain() == Finding::BadOutputPath(None) => {
+            let named = Finding::BadOutputPath(Some(unwritable()?));
+            Some(if finding.is_inferred() { named.inferred() } else { named })
+        }
+        // Some versions record a file that could not be opened as a plain failure.
+        (Finding::ExitCode(1), None) if job.ended && job.elapsed_seconds <= Some(1) && !job.work_dir.is_empty() => {
+            Some(Finding::BadOutputPath(Some(unwritable()?)).inferred())
+        }
+        (Finding::ExitCode(_) | Finding::Signal(_), Some(tail))
+            if job.ended && tail.lines.iter().any(speaks_of_memory) =>
+        {
+            Some(Finding::OutOfMemory.inferred())
+        }
+        _ => None,
+    }
+}

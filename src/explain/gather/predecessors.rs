@@ -1,0 +1,169 @@
+//! The jobs that others wait for, and whether those will ever end.
+
+use std::collections::{BTreeMap, HashMap, HashSet};
+
+use crate::{
+    backend::{Query, Scheduler},
+    error::Result,
+    model::{
+        Finding, IdSpec, Job, JobId, Part, State, TaskSet, Window,
+        details::Outlook,
+        finding::{Condition, Dependency, can_never_be_met},
+        rollup,
+    },
+};
+
+/// The records of each job, by its number.
+type Records = BTreeMap<u32, Vec<Job>>;
+
+#[derive(Default)]
+pub struct Predecessors {
+    /// By the id that a dependency names, with an array as one row.
+    pub rows: HashMap<JobId, Job>,
+    /// `Blocked` or `Unknown`, for each of those that may never start.
+    pub stuck: HashMap<JobId, Outlook>,
+    /// For an array that cannot succeed as a whole any more, the tasks that have failed.
+    failed_tasks: HashMap<JobId, JobId>,
+}
+
+fn waits_for(job: &Job) -> &[Dependency] {
+    match job.finding.plain() {
+        Finding::Dependency(on) if !job.ended => on,
+        _ => &[],
+    }
+}
+
+/// The records that an id names, each cut down to its share.
+fn named_by(id: &JobId, records: &Records) -> Vec<Job> {
+    let (own, id) = (records.get(&id.number).into_iter().flatten(), IdSpec::from(id));
+    own.filter_map(|job| Some(job.narrowed(id.share_of(job)?))).collect()
+}
+
+impl Predecessors {
+    pub fn of(scheduler: &dyn Scheduler, jobs: &[Job]) -> Result<Predecessors> {
+        let active = jobs.iter().filter(|job| !job.ended);
+        let dependencies = active.flat_map(|job| waits_for(job).iter().chain(&job.details().dependencies));
+        let ids: HashSet<&JobId> = dependencies.filter_map(|dependency| dependency.id.as_ref()).collect();
+        let mut found = Predecessors::default();
+        if ids.is_empty() {
+            return Ok(found);
+        }
+        let records = whole_chain(scheduler, ids.iter().map(|id| id.number))?;
+        let outlooks = outlooks(&records);
+        for id in ids {
+            let own = named_by(id, &records);
+            found.add_row(id, &own, jobs[0].id.prefix);
+            found.stuck.extend(outlook_of(id, &outlooks).map(|outlook| (id.clone(), outlook)));
+            // A task that never started may not count as a failure, so only one that ran is a proof.
+            let has_failed =
+                |job: &&Job| job.state.is_ending() && job.state != State::Completed && job.started_at.is_some();
+            let failed = TaskSet::union(own.iter().filter(has_failed).filter_map(|job| job.id.tasks()));
+            if !failed.is_empty() && own.iter().any(|job| !job.ended) {
+                let failed = id.with_part(Part::Tasks(failed));
+                found.add_row(&failed, &named_by(&failed, &records), jobs[0].id.prefix);
+                found.failed_tasks.insert(id.clone(), failed);
+            }
+        }
+        Ok(found)
+    }
+
+    fn add_row(&mut self, id: &JobId, records: &[Job], prefix: Option<&'static str>) {
+        if !records.is_empty() {
+            self.rows.insert(id.clone(), Job { id: JobId { prefix, ..id.clone() }, ..rollup::summary(records) });
+        }
+    }
+
+    /// Marks a wait for an array's success as hopeless once one task has failed. Slurm does so only when all have ended.
+    pub fn blame_failed_tasks(&self, job: &mut Job) {
+        let Finding::Dependency(on) = &job.finding else { return };
+        let mut on = on.clone();
+        for dependency in on.iter_mut().filter(|dependency| dependency.condition == Condition::Succeed) {
+            if let Some(failed) = dependency.id.as_ref().and_then(|id| self.failed_tasks.get(id)) {
+                (dependency.id, dependency.hopeless) = (Some(failed.clone()), true);
+            }
+        }
+        if can_never_be_met(&on) {
+            job.finding = Finding::Dependency(on);
+        }
+    }
+}
+
+/// These jobs and all that they wait for in turn, with the reason of each one that waits.
+///
+/// A chain may be long, so its links come from one listing of their owners' jobs.
+fn whole_chain(scheduler: &dyn Scheduler, numbers: impl Iterator<Item = u32>) -> Result<Records> {
+    let query = Query { history: Some(Window::ALL), ..Query::of_numbers(numbers) };
+    let mut chain = scheduler.list(&query)?.items;
+    chain.retain(|job| query.wants_number(job.id.number));
+    let owners: HashSet<_> =
+        chain.iter().filter(|job| !waits_for(job).is_empty()).map(|job| job.user.to_string()).collect();
+    if !owners.is_empty() {
+        let mut others = by_number(scheduler.list(&Query { users: Vec::from_iter(owners), ..Query::default() })?.items);
+        others.retain(|number, _| !query.wants_number(*number));
+        let mut next = 0;
+        while let Some(job) = chain.get(next) {
+            let earlier: Vec<u32> = waits_for(job).iter().filter_map(|on| Some(on.id.as_ref()?.number)).collect();
+            chain.extend(earlier.iter().filter_map(|number| others.remove(number)).flatten());
+            next += 1;
+        }
+    }
+    let mut pending: Vec<Job> = chain.extract_if(.., |job| job.state == State::Pending).collect();
+    if !pending.is_empty() {
+        // If this fails, the reasons of the listing still stand.
+        let _ = scheduler.describe(&mut pending).and_then(|()| scheduler.explain(&mut pending));
+    }
+    chain.append(&mut pending);
+    Ok(by_number(chain))
+}
+
+fn by_number(mut jobs: Vec<Job>) -> Records {
+    crate::model::job::sort(&mut jobs);
+    let mut records = Records::new();
+    for job in jobs {
+        records.entry(job.id.number).or_default().push(job);
+    }
+    records
+}
+
+/// The parts of each job that may never start, by its number. What is blocked or in doubt passes that on down the chain.
+type Outlooks = HashMap<u32, HashMap<Part, Outlook>>;
+
+fn outlooks(records: &Records) -> Outlooks {
+    let mut outlooks = Outlooks::new();
+    // Jobs mostly wait for lower numbers, so the second round seldom finds anything.
+    loop {
+        let mut is_changed = false;
+        for job in records.values().flatten().filter(|job| job.state.is_waiting()) {
+            if let Some(outlook) = own_outlook(job).or_else(|| inherited_outlook(waits_for(job), &outlooks)) {
+                let before = outlooks.entry(job.id.number).or_default().insert(job.id.part.clone(), outlook);
+                is_changed |= before != Some(outlook);
+            }
+        }
+        if !is_changed {
+            return outlooks;
+        }
+    }
+}
+
+fn own_outlook(job: &Job) -> Option<Outlook> {
+    match job.finding.plain() {
+        finding if job.state != State::Pending || finding.is_hopeless() => Some(Outlook::Blocked),
+        Finding::NodesUnavailable(_) | Finding::QueueClosed => Some(Outlook::Blocked),
+        Finding::Unknown(_) | Finding::Unproven(..) => Some(Outlook::Unknown),
+        Finding::Limit(limit) if !limit.clears() => Some(Outlook::Unknown),
+        _ => None,
+    }
+}
+
+/// The worst outlook among the jobs that one waits for, or the best if any one of them will do.
+fn inherited_outlook(on: &[Dependency], outlooks: &Outlooks) -> Option<Outlook> {
+    let each = on.iter().map(|dependency| outlook_of(dependency.id.as_ref()?, outlooks));
+    let rank = |outlook: &Option<Outlook>| outlook.map(|outlook| outlook == Outlook::Blocked);
+    if on.iter().any(|dependency| dependency.alternative) { each.min_by_key(rank)? } else { each.max_by_key(rank)? }
+}
+
+fn outlook_of(id: &JobId, outlooks: &Outlooks) -> Option<Outlook> {
+    let is_named = |part: &Part| part.tasks().zip(id.tasks()).is_none_or(|(a, b)| !a.intersection(b).is_empty());
+    let named = outlooks.get(&id.number)?.iter().filter(|(part, _)| is_named(part));
+    named.map(|(_, outlook)| *outlook).max_by_key(|outlook| *outlook == Outlook::Blocked)
+}

@@ -1,0 +1,4 @@
+//! Why a job waits or how it ended: `gather` collects the facts, and `words` turns them into sentences and fixes.
+
+pub mod gather;
+pub mod words;

@@ -1,0 +1,41 @@
+//! The columns of a check, and the report that lists the checks with nothing cut.
+
+use std::io;
+
+use super::{Column, Screen, Value, View, lines, style};
+use crate::{
+    error::Result,
+    model::doctor::{Check, Health},
+    ui::text::inert,
+};
+
+type C = Column<Check>;
+
+pub static VIEW: View<Check> = View {
+    columns: &[&[
+        C::key("scheduler", |check, _| Value::text(check.scheduler.unwrap_or_default())),
+        C::key("name", |check, _| Value::text(check.name)),
+        C::key("ok", |check, _| Value::Bool(check.health == Health::Fine)),
+        C::key("detail", |check, _| Value::text(&check.detail)),
+        C::key("fix", |check, _| Value::text(&check.fix)),
+    ]],
+    table: &["scheduler", "name", "ok", "detail", "fix"],
+};
+
+pub fn report(checks: &[&Check]) -> Result<()> {
+    let screen = Screen::of(&io::stdout());
+    let label = |check: &Check| check.scheduler.into_iter().chain([check.name]).collect::<Vec<_>>().join(" ");
+    let width = checks.iter().map(|check| label(check).len()).max().unwrap_or(0);
+    lines(checks.iter().map(|check| {
+        let mark = match check.health {
+            Health::Fine => screen.paint("ok  ", style::GOOD),
+            Health::Limited => screen.paint("note", style::WAITING),
+            Health::Broken => screen.paint("FAIL", style::BAD),
+        };
+        let line = format!("{mark}  {:width$}  {}", label(check), inert(&check.detail));
+        match check.fix.as_str() {
+            "" => line,
+            fix => format!("{line}\n      {:width$}  {} {}", "", screen.paint("fix:", style::ACCENT), inert(fix)),
+        }
+    }))
+}
