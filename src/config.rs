@@ -13,7 +13,7 @@ use serde::{Deserialize, Deserializer, de::Error as _};
 
 use crate::{
     error::{Error, Result},
-    model::finding::Cause,
+    model::reason::Cause,
 };
 
 /// The newest format that this release reads. A file that names no version is of version 1.

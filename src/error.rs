@@ -30,7 +30,7 @@ impl Exit {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Kind {
+pub enum ErrorKind {
     /// The command line is wrong; nothing was done.
     Usage,
     /// A job or a file was not found, or the request was turned down.
@@ -47,27 +47,27 @@ pub enum Kind {
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Error {
-    pub kind: Kind,
+    pub kind: ErrorKind,
     pub message: String,
     /// The way out.
     pub hint: Option<String>,
 }
 
 impl Error {
-    pub fn new(kind: Kind, message: impl Into<String>) -> Self {
+    pub fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
         Error { kind, message: message.into(), hint: None }
     }
 
     pub fn usage(message: impl Into<String>) -> Self {
-        Error::new(Kind::Usage, message)
+        Error::new(ErrorKind::Usage, message)
     }
 
     pub fn refused(message: impl Into<String>) -> Self {
-        Error::new(Kind::Refused, message)
+        Error::new(ErrorKind::Refused, message)
     }
 
     pub fn unavailable(message: impl Into<String>) -> Self {
-        Error::new(Kind::Unavailable, message)
+        Error::new(ErrorKind::Unavailable, message)
     }
 
     /// A word that is none of `known`, with the nearest one or the whole list as its hint.
@@ -91,10 +91,10 @@ impl Error {
 
     pub fn exit(&self) -> Exit {
         match self.kind {
-            Kind::Usage => Exit::Usage,
-            Kind::Refused | Kind::Hidden => Exit::Refused,
-            Kind::Unavailable | Kind::Absent => Exit::Unavailable,
-            Kind::ClosedPipe => Exit::Done,
+            ErrorKind::Usage => Exit::Usage,
+            ErrorKind::Refused | ErrorKind::Hidden => Exit::Refused,
+            ErrorKind::Unavailable | ErrorKind::Absent => Exit::Unavailable,
+            ErrorKind::ClosedPipe => Exit::Done,
         }
     }
 }
@@ -102,7 +102,7 @@ impl Error {
 /// Gives nothing for what the site hides, so that a check that cannot be made is skipped. Other errors stay.
 pub fn unless_hidden<T>(answer: Result<T>) -> Result<Option<T>> {
     match answer {
-        Err(error) if error.kind == Kind::Hidden => Ok(None),
+        Err(error) if error.kind == ErrorKind::Hidden => Ok(None),
         answer => answer.map(Some),
     }
 }
@@ -131,7 +131,7 @@ impl std::error::Error for Error {}
 impl From<io::Error> for Error {
     fn from(error: io::Error) -> Self {
         match error.kind() {
-            io::ErrorKind::BrokenPipe => Error::new(Kind::ClosedPipe, "the output was closed"),
+            io::ErrorKind::BrokenPipe => Error::new(ErrorKind::ClosedPipe, "the output was closed"),
             _ => Error::refused(format!("cannot write the output: {error}")),
         }
     }

@@ -4,7 +4,7 @@ use super::Ruling;
 use crate::{
     backend::Target,
     explain::words,
-    model::{Action, Finding, Job, Part, Selection, Settings, State, TaskSet, Verdict, Viewer, rollup, units},
+    model::{Action, Job, OutcomeKind, Part, Reason, Selection, Settings, State, TaskSet, Viewer, rollup, units},
     program,
 };
 
@@ -13,17 +13,17 @@ pub fn fitting(action: &Action, named: &Target, filter: Option<&Selection>, view
     if named.job().ended {
         // A scheduler may be able to run a job again for a while after its end.
         let may_rerun = *action == Action::Requeue && filter.is_none() && named.step().is_none();
-        return if may_rerun { Ok(named.clone()) } else { Err((Verdict::Unchanged, already_ended(named.jobs()))) };
+        return if may_rerun { Ok(named.clone()) } else { Err((OutcomeKind::Unchanged, already_ended(named.jobs()))) };
     }
     let matching = named.narrowed(|job| filter.is_none_or(|filter| filter.admits(job)));
-    let target = matching.ok_or((Verdict::Unchanged, "left alone: it no longer matches".into()))?;
+    let target = matching.ok_or((OutcomeKind::Unchanged, "left alone: it no longer matches".into()))?;
     let target = match target.step() {
         Some(_) if !matches!(action, Action::Cancel { .. } | Action::Signal { .. }) => {
-            return Err((Verdict::Refused, "a step can only be cancelled or signalled".into()));
+            return Err((OutcomeKind::Refused, "a step can only be cancelled or signalled".into()));
         }
-        Some(label) => {
-            target.narrowed(|job| job.has_step(label)).ok_or((Verdict::NotFound, "no such step is running".into()))?
-        }
+        Some(label) => target
+            .narrowed(|job| job.has_step(label))
+            .ok_or((OutcomeKind::NotFound, "no such step is running".into()))?,
         None => target,
     };
     if let Action::Update(wanted) = action {
@@ -45,12 +45,12 @@ fn for_update(wanted: &Settings, target: &Target) -> Option<Result<Target, Rulin
                 .map(Ok);
         }
     };
-    Some(Err((Verdict::Refused, refusal)))
+    Some(Err((OutcomeKind::Refused, refusal)))
 }
 
 pub fn already_ended(jobs: &[Job]) -> String {
     let how = match jobs {
-        [job] if job.finding == Finding::NoRecord => "with no record".into(),
+        [job] if job.reason == Reason::NoRecord => "with no record".into(),
         [job @ Job { state: State::Failed, exit_code: Some(code), .. }] => format!("{}, exit code {code}", job.state),
         [job] => job.state.to_string(),
         tasks => rollup::tally_text(&rollup::tally(tasks)),
@@ -61,7 +61,7 @@ pub fn already_ended(jobs: &[Job]) -> String {
 fn misfit(action: &Action, target: &Target, viewer: &Viewer) -> Ruling {
     let (name, id) = (program::name(), target.label());
     let job = target.jobs().iter().find(|job| job.state.is_waiting()).unwrap_or(target.job());
-    let (state, unchanged) = (job.state, |text: String| (Verdict::Unchanged, text));
+    let (state, unchanged) = (job.state, |text: String| (OutcomeKind::Unchanged, text));
     match action {
         Action::Hold if state.is_waiting() => {
             let held = target.narrowed(|job| job.state.is_waiting());
@@ -70,7 +70,7 @@ fn misfit(action: &Action, target: &Target, viewer: &Viewer) -> Ruling {
             unchanged(format!("already held{}", others.unwrap_or_default()))
         }
         Action::Hold => (
-            Verdict::Refused,
+            OutcomeKind::Refused,
             format!(
                 "it is {state}, so a hold would stop nothing; '{name} suspend {id}' pauses it and '{name} kill {id}' ends it"
             ),
@@ -81,7 +81,7 @@ fn misfit(action: &Action, target: &Target, viewer: &Viewer) -> Ruling {
         Action::Release => unchanged(format!("not held{}", still_waiting(job, job, viewer))),
         Action::Suspend if state == State::Suspended => unchanged("already suspended".into()),
         Action::Suspend if state.is_waiting() => {
-            (Verdict::Refused, format!("it has not started; '{name} hold {id}' keeps it from starting"))
+            (OutcomeKind::Refused, format!("it has not started; '{name} hold {id}' keeps it from starting"))
         }
         Action::Resume if target.jobs().len() > 1 => {
             unchanged(format!("no task is suspended ({})", rollup::tally_text(&rollup::tally(target.jobs()))))
@@ -89,21 +89,21 @@ fn misfit(action: &Action, target: &Target, viewer: &Viewer) -> Ruling {
         Action::Resume => unchanged(format!("not suspended, but {state}")),
         Action::Requeue if state.is_waiting() => unchanged(format!("already in the queue ({state})")),
         Action::Signal { .. } if state.is_waiting() => {
-            (Verdict::Refused, "it has not started, so there is nothing to signal".into())
+            (OutcomeKind::Refused, "it has not started, so there is nothing to signal".into())
         }
-        _ => (Verdict::Refused, format!("it is {state}; try again in a moment")),
+        _ => (OutcomeKind::Refused, format!("it is {state}; try again in a moment")),
     }
 }
 
 /// What a job that is not held waits for all the same. Just after a release, only its `described` record tells.
 pub fn still_waiting(job: &Job, described: &Job, viewer: &Viewer) -> String {
-    let finding = match (&job.finding, &described.details().dependencies[..]) {
-        (finding @ Finding::Dependency(_), _) => finding.clone(),
-        (_, on @ [_, ..]) if job.state.is_waiting() => Finding::Dependency(on.to_vec()),
+    let reason = match (&job.reason, &described.details().dependencies[..]) {
+        (reason @ Reason::Dependency(_), _) => reason.clone(),
+        (_, on @ [_, ..]) if job.state.is_waiting() => Reason::Dependency(on.to_vec()),
         _ => return String::new(),
     };
-    let link = if finding.is_hopeless() { "it" } else { "still" };
-    format!(", but {link} {}", words::brief(&Job { finding, ..job.clone() }, viewer))
+    let link = if reason.is_hopeless() { "it" } else { "still" };
+    format!(", but {link} {}", words::brief(&Job { reason, ..job.clone() }, viewer))
 }
 
 /// ` 3 tasks` for tasks of an array, and nothing for a single job.

@@ -11,7 +11,7 @@ use crate::{
     backend::{Scheduler, Target},
     clusters::Index,
     machine::Host,
-    model::{IdSpec, Job, State, Verdict, rollup, units},
+    model::{IdSpec, Job, OutcomeKind, State, rollup, units},
 };
 
 /// How long to wait for a job to leave its node. An epilog can take minutes, and then the job counts as cancelled.
@@ -29,7 +29,7 @@ pub fn correct(host: &Host, scheduler: &dyn Scheduler, targets: &[Target], rulin
     let mut doubtful: Vec<(&Target, &mut Ruling)> = targets
         .iter()
         .zip(rulings)
-        .filter(|(target, ruling)| ruling.0 == Verdict::Done && is_in_doubt(target))
+        .filter(|(target, ruling)| ruling.0 == OutcomeKind::Done && is_in_doubt(target))
         .collect();
     if doubtful.is_empty() {
         return;
@@ -110,10 +110,10 @@ fn recount(target: &Target, now: &[&Job], ruling: &mut Ruling) {
     }
     let count = |jobs: &[Job]| jobs.iter().map(Job::count).sum::<u64>();
     *ruling = match count(target.jobs()).saturating_sub(count(&own)) {
-        0 => (Verdict::Unchanged, applicable::already_ended(&own)),
+        0 => (OutcomeKind::Unchanged, applicable::already_ended(&own)),
         cancelled => {
             let ended = rollup::tally_text(&rollup::tally(&own));
-            (Verdict::Done, format!("cancelled {}; ended just before: {ended}", units::count(cancelled, "task")))
+            (OutcomeKind::Done, format!("cancelled {}; ended just before: {ended}", units::count(cancelled, "task")))
         }
     };
 }

@@ -13,21 +13,21 @@ use crate::{
 };
 
 #[derive(Default)]
-pub struct Room {
+pub struct QueueLimits {
     queues: Vec<Queue>,
     nodes: Vec<Node>,
 }
 
-impl Room {
+impl QueueLimits {
     /// Asks only for what these settings can run into.
-    pub fn for_settings(scheduler: &dyn Scheduler, wanted: &Settings) -> Result<Room> {
+    pub fn for_settings(scheduler: &dyn Scheduler, wanted: &Settings) -> Result<QueueLimits> {
         let is_timed = wanted.queue.is_some() || wanted.time_seconds.is_some();
         let is_sized = wanted.queue.is_some() || wanted.cpus.is_some() || wanted.memory_bytes.is_some();
         let (queues, nodes) = both(
             || (is_timed || is_sized).then(|| unless_hidden(scheduler.queues())).transpose(),
             || is_sized.then(|| unless_hidden(scheduler.nodes())).transpose(),
         );
-        Ok(Room { queues: queues?.flatten().unwrap_or_default(), nodes: nodes?.flatten().unwrap_or_default() })
+        Ok(QueueLimits { queues: queues?.flatten().unwrap_or_default(), nodes: nodes?.flatten().unwrap_or_default() })
     }
 
     /// What the waiting job could never have in any of its queues. What the update leaves alone counts only in a new queue.

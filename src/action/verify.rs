@@ -4,10 +4,10 @@ use std::{collections::HashMap, thread, time::Duration};
 
 use super::{Ruling, applicable, needs_details, own_end, update};
 use crate::{
-    backend::{Answer, Query, Scheduler, Target},
+    backend::{NativeResult, Query, Scheduler, Target},
     error::{Error, Result},
     machine::Host,
-    model::{Action, Job, Part, Reading, State, Verdict, Viewer, finding::Holder},
+    model::{Action, Job, OutcomeKind, Part, SettingChange, State, Viewer, reason::Holder},
     program,
 };
 
@@ -19,21 +19,21 @@ pub fn verify(
     scheduler: &dyn Scheduler,
     action: &Action,
     targets: &[Target],
-    before: &[Vec<Reading>],
-    answers: &[Answer],
+    before: &[Vec<SettingChange>],
+    answers: &[NativeResult],
 ) -> Vec<Ruling> {
     let viewer = host.viewer();
     if let Action::Signal { signal, .. } = action {
         // What a process does about a signal cannot be seen from here.
         let rule = |(target, answer)| match answer {
-            &Answer::Accepted => (Verdict::Done, format!("sent {signal}")),
+            &NativeResult::Accepted => (OutcomeKind::Done, format!("sent {signal}")),
             objection => not_done(action, target, objection, &[], &viewer),
         };
         return targets.iter().zip(answers).map(rule).collect();
     }
     if let Action::Update(wanted) = action {
         host.refresh();
-        let after = scheduler.readings(wanted, targets);
+        let after = scheduler.setting_changes(wanted, targets);
         let rule = |(index, (target, answer)): (usize, _)| {
             let after = after.as_deref().map(|all| all.get(index).map_or(&[][..], Vec::as_slice)).map_err(Clone::clone);
             update::ruling(target, answer, &before[index], &after, || not_done(action, target, answer, &[], &viewer))
@@ -66,16 +66,16 @@ pub fn verify(
                 target.jobs().len() == 1 && target.job().count() == 1 && named[&target.job().id.number] == 1;
             let is_ruled_out = match answer {
                 // Of several kinds of hold, the one that was denied may not have been there.
-                Answer::Forbidden => *action != Action::Release || after.is_empty(),
+                NativeResult::Forbidden => *action != Action::Release || after.is_empty(),
                 // A job that was already on its way out looks just like one that has been cancelled.
-                Answer::Gone => is_single && after.iter().all(|job| job.state == State::Completing),
+                NativeResult::Gone => is_single && after.iter().all(|job| job.state == State::Completing),
                 _ => false,
             };
             rulings.push(if !is_ruled_out && is_achieved(action, target, &after) {
-                (Verdict::Done, done(action, target, &after, &viewer))
+                (OutcomeKind::Done, done(action, target, &after, &viewer))
             } else {
                 let stays_held = *action == Action::Release && after.iter().any(|job| job.hold == Some(Holder::Admin));
-                is_settled &= *answer != Answer::Accepted || stays_held;
+                is_settled &= *answer != NativeResult::Accepted || stays_held;
                 not_done(action, target, answer, &after, &viewer)
             });
         }
@@ -155,25 +155,25 @@ fn done(action: &Action, target: &Target, after: &[&Job], viewer: &Viewer) -> St
     format!("{verb}{}{}", applicable::extent(target), remark.unwrap_or_default())
 }
 
-fn not_done(action: &Action, target: &Target, answer: &Answer, after: &[&Job], viewer: &Viewer) -> Ruling {
-    let refused = |why: &str| (Verdict::Refused, why.to_string());
+fn not_done(action: &Action, target: &Target, answer: &NativeResult, after: &[&Job], viewer: &Viewer) -> Ruling {
+    let refused = |why: &str| (OutcomeKind::Refused, why.to_string());
     let (name, id) = (program::name(), target.label());
     match (answer, action) {
-        (Answer::Silent(error), _) => {
-            (Verdict::Unknown, format!("{error}; it may still happen, so check with '{name} ls {id}'"))
+        (NativeResult::Silent(error), _) => {
+            (OutcomeKind::Unknown, format!("{error}; it may still happen, so check with '{name} ls {id}'"))
         }
-        (Answer::Refused(why), _) => refused(why),
-        (Answer::Forbidden, _) if target.job().user != viewer.user => refused("it belongs to another user"),
+        (NativeResult::Refused(why), _) => refused(why),
+        (NativeResult::Forbidden, _) if target.job().user != viewer.user => refused("it belongs to another user"),
         (_, Action::Release) if after.iter().any(|job| job.hold == Some(Holder::Admin)) => {
             refused("an admin's hold remains, and only an admin may release it")
         }
-        (Answer::Forbidden, _) => refused("only an admin may do that"),
+        (NativeResult::Forbidden, _) => refused("only an admin may do that"),
         (_, Action::Requeue) if target.job().ended => {
             refused(&format!("it has ended and the scheduler has let it go; use '{name} submit' to run it again"))
         }
-        _ if after.is_empty() => (Verdict::Unchanged, "already ended".into()),
-        (Answer::Gone, _) if after.iter().all(|job| job.state == State::Completing) => {
-            (Verdict::Unchanged, "already ending".into())
+        _ if after.is_empty() => (OutcomeKind::Unchanged, "already ended".into()),
+        (NativeResult::Gone, _) if after.iter().all(|job| job.state == State::Completing) => {
+            (OutcomeKind::Unchanged, "already ending".into())
         }
         (_, Action::Hold) if after.iter().any(|job| job.state.is_placed()) => {
             refused("it started before the hold arrived, and a hold does not stop what runs")
@@ -181,14 +181,16 @@ fn not_done(action: &Action, target: &Target, answer: &Answer, after: &[&Job], v
         (_, Action::Requeue) if after.iter().any(|job| job.state == State::Error) => {
             refused(&format!("it is in error again; '{name} why {id}' says what to mend first"))
         }
-        _ => (Verdict::Unknown, format!("the scheduler raised no objection, but it is still {}", after[0].state)),
+        _ => (OutcomeKind::Unknown, format!("the scheduler raised no objection, but it is still {}", after[0].state)),
     }
 }
 
 /// The scheduler could not be asked again.
-fn unseen(action: &Action, target: &Target, answer: &Answer, error: &Error, viewer: &Viewer) -> Ruling {
+fn unseen(action: &Action, target: &Target, answer: &NativeResult, error: &Error, viewer: &Viewer) -> Ruling {
     match answer {
-        Answer::Accepted | Answer::Gone => (Verdict::Unknown, format!("the request was sent, but then {error}")),
+        NativeResult::Accepted | NativeResult::Gone => {
+            (OutcomeKind::Unknown, format!("the request was sent, but then {error}"))
+        }
         objection => not_done(action, target, objection, &[], viewer),
     }
 }

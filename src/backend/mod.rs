@@ -12,7 +12,10 @@ pub use self::target::Target;
 use crate::{
     error::{Error, Result},
     machine::Host,
-    model::{Action, Asked, IdSpec, Job, Reading, Settings, State, Submission, Window, cluster, doctor::Check},
+    model::{
+        Action, EffectiveRequest, IdSpec, Job, SettingChange, Settings, State, Submission, Window, cluster,
+        doctor::Check,
+    },
 };
 
 /// One scheduler. Every method takes a batch, so the number of native calls does not grow with the number of jobs.
@@ -45,11 +48,11 @@ pub trait Scheduler: Send + Sync {
     fn cautions(&self, action: &Action, targets: &[Target]) -> Vec<Caution>;
 
     /// Gives one answer for each target, in their order. The caller checks what really happened.
-    fn act(&self, action: &Action, targets: &[Target]) -> Vec<Answer>;
+    fn act(&self, action: &Action, targets: &[Target]) -> Vec<NativeResult>;
 
     /// For each target, how the settings that an update names stand now: none if it is gone, and several of one kind
     /// where its tasks differ. A usage error says what this scheduler cannot do.
-    fn readings(&self, wanted: &Settings, targets: &[Target]) -> Result<Vec<Vec<Reading>>>;
+    fn setting_changes(&self, wanted: &Settings, targets: &[Target]) -> Result<Vec<Vec<SettingChange>>>;
 
     /// Every node, once.
     fn nodes(&self) -> Result<Vec<cluster::Node>>;
@@ -64,10 +67,10 @@ pub trait Scheduler: Send + Sync {
     fn checks(&self) -> Result<Vec<Check>>;
 
     /// What a submission comes to with its script's directives. An error says what this scheduler cannot do.
-    fn survey(&self, submission: &Submission) -> Result<Asked>;
+    fn read_directives(&self, submission: &Submission) -> Result<EffectiveRequest>;
 
     /// The new job, or one for each range of tasks that the scheduler cannot take together. A dry run gives none.
-    fn submit(&self, submission: &Submission, asked: &Asked) -> Partial<IdSpec>;
+    fn submit(&self, submission: &Submission, asked: &EffectiveRequest) -> Partial<IdSpec>;
 
     /// Whether a job makes the missing directories of its output files when it starts.
     fn makes_log_directories(&self) -> bool {
@@ -165,7 +168,7 @@ impl<T> From<Vec<T>> for Partial<T> {
 
 /// What a native command said about one target.
 #[derive(Clone, Debug, PartialEq)]
-pub enum Answer {
+pub enum NativeResult {
     /// It raised no objection, which does not prove that anything happened.
     Accepted,
     /// The user lacks the right.
@@ -177,10 +180,10 @@ pub enum Answer {
     Silent(Error),
 }
 
-impl Answer {
+impl NativeResult {
     /// For a request that could not even be put together.
-    fn not_sent(error: Error) -> Answer {
-        Answer::Refused(error.hint.iter().fold(error.to_string(), |text, hint| format!("{text}; {hint}")))
+    fn not_sent(error: Error) -> NativeResult {
+        NativeResult::Refused(error.hint.iter().fold(error.to_string(), |text, hint| format!("{text}; {hint}")))
     }
 }
 

@@ -12,22 +12,22 @@ use std::{
 pub use self::{index::Index, resolve::Resolved, select::Found};
 use crate::{
     backend::{KNOWN, Partial, Scheduler},
-    error::{Error, Kind, Result, joined},
+    error::{Error, ErrorKind, Result, joined},
     machine::Host,
     model::Job,
     program,
 };
 
-pub struct Site {
+pub struct Clusters {
     pub host: Arc<Host>,
     /// Each with the reason why it is not really here, once its first answer has shown that.
     installed: Vec<(Box<dyn Scheduler>, OnceLock<String>)>,
     missing: Vec<String>,
 }
 
-impl Site {
+impl Clusters {
     /// Finds every scheduler, or only the one named.
-    pub fn detect(host: Arc<Host>, only: Option<&str>) -> Site {
+    pub fn detect(host: Arc<Host>, only: Option<&str>) -> Clusters {
         let (mut installed, mut missing) = (Vec::new(), Vec::new());
         for (_, detect) in KNOWN.iter().filter(|(known, _)| only.is_none_or(|only| only == known.scheduler)) {
             match detect(&host) {
@@ -35,7 +35,7 @@ impl Site {
                 Err(reason) => missing.push(reason),
             }
         }
-        Site { host, installed, missing }
+        Clusters { host, installed, missing }
     }
 
     /// The schedulers that are here, as far as is known.
@@ -84,7 +84,7 @@ impl Site {
         let mut heard = Vec::new();
         for ((scheduler, absent), answer) in present.into_iter().zip(answers) {
             match answer {
-                Err(error) if error.kind == Kind::Absent => drop(absent.set(error.message)),
+                Err(error) if error.kind == ErrorKind::Absent => drop(absent.set(error.message)),
                 answer => heard.push((&**scheduler, answer)),
             }
         }

@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet};
 
 use super::{
-    Site,
+    Clusters,
     select::{Records, why_missing},
 };
 use crate::{
@@ -21,7 +21,7 @@ pub enum Resolved {
     Unknown(String, Error),
 }
 
-impl Site {
+impl Clusters {
     /// Resolves each id. With `describe`, the records carry their details.
     ///
     /// An id that two schedulers have, or that cannot be told apart because one is down, fails the whole command.
@@ -79,7 +79,7 @@ fn target(all: &[Records], id: &IdSpec) -> Result<Option<Target>> {
             other.name()
         )));
     }
-    let Some(id) = records.reading(id) else { return Ok(None) };
+    let Some(id) = records.interpret(id) else { return Ok(None) };
     let mut jobs: Vec<Job> = shares.into_iter().map(|(index, part)| records.jobs[index].narrowed(part)).collect();
     job::sort(&mut jobs);
     let (first, exact) = (&jobs[0], rollup::exact_id(&jobs));

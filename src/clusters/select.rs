@@ -2,7 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 
-use super::{Site, index::Index};
+use super::{Clusters, index::Index};
 use crate::{
     backend::{NAMES, Partial, Purpose, Query, Scheduler},
     error::{Error, Result, joined, unless_hidden},
@@ -40,17 +40,17 @@ pub(super) struct Records<'a> {
 
 impl<'a> Records<'a> {
     /// The id as this scheduler reads it, if it can be one of its own.
-    pub fn reading(&self, id: &IdSpec) -> Option<IdSpec> {
-        reading(self.scheduler, id)
+    pub fn interpret(&self, id: &IdSpec) -> Option<IdSpec> {
+        interpret(self.scheduler, id)
     }
 
     fn takes_for_a_step(&self, id: &IdSpec) -> bool {
-        self.reading(id).is_some_and(|id| id.dot.is_some())
+        self.interpret(id).is_some_and(|id| id.dot.is_some())
     }
 
     /// The position of each record that the id reaches, with its share of it.
     pub fn shares(&self, id: &IdSpec) -> Vec<(usize, Part)> {
-        let Some(id) = self.reading(id) else { return Vec::new() };
+        let Some(id) = self.interpret(id) else { return Vec::new() };
         let candidates = self.index.candidates(&id);
         candidates.into_iter().filter_map(|index| Some((index, id.share_of(&self.jobs[index])?))).collect()
     }
@@ -60,7 +60,7 @@ impl<'a> Records<'a> {
     }
 }
 
-fn reading(scheduler: &dyn Scheduler, id: &IdSpec) -> Option<IdSpec> {
+fn interpret(scheduler: &dyn Scheduler, id: &IdSpec) -> Option<IdSpec> {
     let id = Some(id).filter(|id| id.scheduler.as_ref().is_none_or(|name| name == scheduler.name()))?;
     if scheduler.has_steps() { Some(id.clone()) } else { id.without_steps() }
 }
@@ -71,7 +71,7 @@ pub(super) fn why_missing(all: &[Records], id: &IdSpec) -> String {
     let Some((records, job)) = asked.flat_map(|r| r.numbered(id.number).map(move |(_, job)| (r, job))).next() else {
         return "no such job".into();
     };
-    match (records.reading(id).map(|id| id.part), &job.id.part) {
+    match (records.interpret(id).map(|id| id.part), &job.id.part) {
         (None, _) => format!("{} has no such steps", records.scheduler.title()),
         (Some(Part::Tasks(_)), Part::Tasks(_)) if job.id.number == id.number => {
             "no such task, or one that left no record".into()
@@ -81,7 +81,7 @@ pub(super) fn why_missing(all: &[Records], id: &IdSpec) -> String {
     }
 }
 
-impl Site {
+impl Clusters {
     /// The selected jobs. `full` fills every field, even where that takes more calls than the plain listing.
     pub fn select(&self, selection: &Selection, full: bool) -> Result<Found> {
         self.select_for(selection, Query { full, ..Query::default() })

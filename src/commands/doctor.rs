@@ -7,9 +7,9 @@ use std::env::{
 use super::{Context, args::Listing};
 use crate::{
     backend::NAMES,
-    clusters::Site,
+    clusters::Clusters,
     config::Config,
-    error::{Error, Exit, Kind, Result},
+    error::{Error, ErrorKind, Exit, Result},
     model::doctor::{Check, Health},
     output::{Format, doctor},
     program,
@@ -43,15 +43,15 @@ pub fn run(cx: &Context, args: Args) -> Result<Exit> {
 
 fn schedulers(cx: &Context) -> Vec<Check> {
     // Wrapped, so that a scheduler with no cluster behind it is heard of too.
-    let asked = cx.site.ask(|scheduler| Ok(scheduler.checks())).unwrap_or_default();
+    let asked = cx.clusters.ask(|scheduler| Ok(scheduler.checks())).unwrap_or_default();
     let answers = NAMES.map(|name| match asked.iter().find(|(scheduler, _)| scheduler.name() == name) {
         Some((_, answer)) => answer.clone().and_then(|checks| checks),
-        None => Err(Error::new(Kind::Absent, absence(cx, name))),
+        None => Err(Error::new(ErrorKind::Absent, absence(cx, name))),
     });
     let has_any = answers.iter().any(Result::is_ok);
     let checks = NAMES.into_iter().zip(answers).flat_map(|(name, answer)| {
         let checks = answer.unwrap_or_else(|Error { kind, message, hint }| match kind {
-            Kind::Absent if has_any => vec![Check::fine("commands", format!("not in use: {message}"))],
+            ErrorKind::Absent if has_any => vec![Check::fine("commands", format!("not in use: {message}"))],
             _ => {
                 let fix =
                     || format!("log in to a cluster or load its module; '{} --demo ls' needs none", program::name());
@@ -65,7 +65,7 @@ fn schedulers(cx: &Context) -> Vec<Check> {
 
 /// Why a scheduler was not asked.
 fn absence(cx: &Context, name: &str) -> String {
-    let alone = Site::detect(cx.host.clone(), Some(name));
+    let alone = Clusters::detect(cx.host.clone(), Some(name));
     alone.absences().first().copied().unwrap_or("installed, but --scheduler or JOBS_SCHEDULER chooses another").into()
 }
 

@@ -12,7 +12,7 @@ use std::{
 
 use super::{Context, args::ids};
 use crate::{
-    error::{Error, Exit, Kind, Result},
+    error::{Error, ErrorKind, Exit, Result},
     logs,
     logs::{Follower, Log, Stream},
     model::{IdSpec, Job, Part, Selection, State, units},
@@ -105,7 +105,7 @@ fn has_run(job: &Job) -> bool {
 
 /// The described records of these jobs, of which there is at least one, and what could not be found or asked.
 fn look_up(cx: &Context, ids: &[IdSpec]) -> Result<(Vec<Job>, Vec<Error>)> {
-    let mut found = cx.site.select(&Selection::of_ids(ids.to_vec()), true)?;
+    let mut found = cx.clusters.select(&Selection::of_ids(ids.to_vec()), true)?;
     let (Some(first), Some(last)) = (found.jobs.first(), found.jobs.last()) else {
         return Err(found.errors().pop().unwrap_or_else(|| Error::refused("no such job")));
     };
@@ -117,7 +117,7 @@ fn look_up(cx: &Context, ids: &[IdSpec]) -> Result<(Vec<Job>, Vec<Error>)> {
     }
     // The parts of a heterogeneous job share the first one's script, and so its log.
     found.jobs.dedup_by(|later, first| later.family() == first.family() && matches!(later.id.part, Part::Component(_)));
-    found.failures.extend(cx.site.inspect(&mut found.jobs, |scheduler, jobs| scheduler.describe(jobs)));
+    found.failures.extend(cx.clusters.inspect(&mut found.jobs, |scheduler, jobs| scheduler.describe(jobs)));
     let errors = found.errors();
     Ok((found.jobs, errors))
 }
@@ -214,7 +214,7 @@ fn follow(cx: &Context, args: &Args, stream: Stream, mut jobs: Vec<Job>) -> Resu
         ui::note(&format!("waiting for job {} to start", job.id));
     }
     loop {
-        let is_over = job.ended || job.state == State::Error || job.finding.is_hopeless() || cx.host.is_demo();
+        let is_over = job.ended || job.state == State::Error || job.reason.is_hopeless() || cx.host.is_demo();
         if open.is_none() {
             match locate(cx, &job, stream, false) {
                 Ok(log) => {
@@ -231,14 +231,14 @@ fn follow(cx: &Context, args: &Args, stream: Stream, mut jobs: Vec<Job>) -> Resu
         }
         match open.as_mut().map(|(follower, log)| drain(cx, log, follower)) {
             // The file may be between a rotation and its return.
-            Some(Err(error)) if is_over || error.kind == Kind::ClosedPipe => return Err(error),
+            Some(Err(error)) if is_over || error.kind == ErrorKind::ClosedPipe => return Err(error),
             _ if is_over => return Ok(()),
             _ => thread::sleep(FILE_POLL),
         }
         if asked_at.elapsed() >= pause {
             match look_up(cx, &ids) {
                 Ok((mut now, _)) => job = now.remove(0),
-                Err(error) if error.kind == Kind::Unavailable => cx.host.warn(format!("{error}; still following")),
+                Err(error) if error.kind == ErrorKind::Unavailable => cx.host.warn(format!("{error}; still following")),
                 Err(_) => job.ended = true,
             }
             cx.host.print_warnings();

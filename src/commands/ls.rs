@@ -45,7 +45,7 @@ pub fn run(cx: &Context, args: Args) -> Result<Exit> {
     let view = if args.selecting.filters.names_several_users() { &output::job::WITH_USER } else { &output::job::VIEW };
     let layout = layout(cx, &args, view)?;
     let full = output::job::LOOKED_UP.iter().any(|name| layout.asks_for(name));
-    let found = args.selecting.selection(cx)?.map(|selection| cx.site.select_listed(&selection, full));
+    let found = args.selecting.selection(cx)?.map(|selection| cx.clusters.select_listed(&selection, full));
     let found = found.transpose()?.unwrap_or_default();
     let (errors, viewer) = (found.errors(), cx.host.viewer());
     let rows = match found.jobs {

@@ -32,7 +32,7 @@ use clap::{Parser, Subcommand};
 
 pub use self::parsing::{command, parse};
 use crate::{
-    clusters::Site,
+    clusters::Clusters,
     config::Config,
     error::{Exit, Result},
     machine::Host,
@@ -87,7 +87,7 @@ enum Command {
 /// What every command works with.
 pub struct Context {
     pub host: Arc<Host>,
-    pub site: Site,
+    pub clusters: Clusters,
     pub format: Format,
 }
 

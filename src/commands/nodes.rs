@@ -9,7 +9,7 @@ use crate::{
     error::{Exit, Result},
     model::{
         cluster::{Node, keep_maintenance_of},
-        node_selection::{Names, NodeSelection, Room},
+        node_selection::{FreeResources, Names, NodeSelection},
         units,
     },
     output,
@@ -61,21 +61,24 @@ pub struct Args {
 pub fn run(cx: &Context, args: Args) -> Result<Exit> {
     let layout = args.listing.layout(cx, &node::VIEW)?;
     let asks_for_room = args.cpus.is_some() || args.memory.is_some() || args.gpus.is_some();
-    let room =
-        Room { cpus: args.cpus.unwrap_or(0), memory_bytes: args.memory.unwrap_or(0), gpus: args.gpus.unwrap_or(0) };
+    let free = FreeResources {
+        cpus: args.cpus.unwrap_or(0),
+        memory_bytes: args.memory.unwrap_or(0),
+        gpus: args.gpus.unwrap_or(0),
+    };
     let selection = NodeSelection {
         names: Names::read(args.nodes.iter().chain(&args.name))?,
         states: args.state,
         queues: args.queue,
-        room: asks_for_room.then_some(room),
+        free: asks_for_room.then_some(free),
     };
     let found =
-        cx.site.gather(|scheduler| Ok(vec![overview::with_reservations(cx, scheduler, || scheduler.nodes())?]))?;
+        cx.clusters.gather(|scheduler| Ok(vec![overview::with_reservations(cx, scheduler, || scheduler.nodes())?]))?;
     let (nodes, reservations): (Vec<_>, Vec<_>) = found.items.into_iter().unzip();
     let (mut nodes, mut reservations): (Vec<Node>, _) = (nodes.into_iter().flatten().collect(), reservations.concat());
     // What is not there may belong to a scheduler that did not answer.
     if found.failures.is_empty() {
-        selection.check_spelling(&nodes, || Ok(cx.site.gather(|scheduler| scheduler.queue_names())?.items))?;
+        selection.check_spelling(&nodes, || Ok(cx.clusters.gather(|scheduler| scheduler.queue_names())?.items))?;
     }
     nodes.retain(|node| selection.admits(node));
     if let [queue] = &selection.queues[..] {

@@ -7,7 +7,7 @@ use std::io::{
 use super::Context;
 use crate::{
     backend::Scheduler,
-    error::{Kind, Result},
+    error::{ErrorKind, Result},
     model::{
         cluster::{Reservation, next_maintenance},
         units,
@@ -30,7 +30,8 @@ pub fn with_reservations<T: Send>(
     let reservations = || if cx.format == Format::Table { scheduler.reservations() } else { Ok(Vec::new()) };
     let (answer, reservations) = both(question, reservations);
     let answer = answer?;
-    if let Some(error) = reservations.as_ref().err().filter(|error| !matches!(error.kind, Kind::Refused | Kind::Hidden))
+    if let Some(error) =
+        reservations.as_ref().err().filter(|error| !matches!(error.kind, ErrorKind::Refused | ErrorKind::Hidden))
     {
         cx.host.warn(format!("cannot tell whether maintenance is coming: {error}"));
     }
@@ -44,7 +45,7 @@ pub fn note_maintenance(cx: &Context, reservations: &[Reservation]) {
         // One that is under way on some nodes must not hide the next.
         let (begun, coming): (Vec<_>, Vec<_>) = own.iter().partition(|window| window.starts_at <= clock.now);
         for window in [begun, coming].into_iter().filter_map(|windows| next_maintenance(windows, clock.now)) {
-            let prefix = cx.site.prefix(window.scheduler).map(|name| format!("{name}: ")).unwrap_or_default();
+            let prefix = cx.clusters.prefix(window.scheduler).map(|name| format!("{name}: ")).unwrap_or_default();
             let place = if window.nodes.is_empty() { "" } else { " on " };
             let what = format!("{prefix}maintenance{place}{}", text::cut(&window.nodes, MOST_HOST_LIST));
             if window.starts_at <= clock.now {
@@ -64,7 +65,7 @@ pub fn note_maintenance(cx: &Context, reservations: &[Reservation]) {
 /// Takes out of a default table the columns that would say nothing.
 pub fn trim<R>(cx: &Context, layout: &mut Layout<R>, rows: &[R]) {
     if layout.format == Format::Table && !layout.chosen {
-        layout.trim(rows, cx.site.schedulers().nth(1).is_some(), &cx.host.viewer());
+        layout.trim(rows, cx.clusters.schedulers().nth(1).is_some(), &cx.host.viewer());
     }
 }
 

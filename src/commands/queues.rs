@@ -36,7 +36,7 @@ pub struct Args {
 pub fn run(cx: &Context, args: Args) -> Result<Exit> {
     let mut layout = args.listing.layout(cx, &VIEW)?;
     let needs_jobs = ["running", "pending"].iter().any(|name| layout.has(name) || layout.asks_for(name));
-    let found = cx.site.gather(|scheduler| {
+    let found = cx.clusters.gather(|scheduler| {
         let (answer, jobs) = both(
             || overview::with_reservations(cx, scheduler, || scheduler.queues()),
             || needs_jobs.then(|| scheduler.list(&Query::default())),

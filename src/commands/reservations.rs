@@ -20,7 +20,7 @@ pub struct Args {
 
 pub fn run(cx: &Context, args: Args) -> Result<Exit> {
     let mut layout = args.listing.layout(cx, &VIEW)?;
-    let mut found = cx.site.gather(|scheduler| scheduler.reservations())?;
+    let mut found = cx.clusters.gather(|scheduler| scheduler.reservations())?;
     let viewer = cx.host.viewer();
     found.items.retain(|reservation| !reservation.is_over(viewer.clock.now));
     found.items.sort_by_key(|reservation| reservation.starts_at);

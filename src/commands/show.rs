@@ -4,7 +4,7 @@ use super::{Context, args::Selecting};
 use crate::{
     error::{Error, Exit, Result},
     explain::gather,
-    model::{Finding, Job, Viewer, rollup},
+    model::{Job, Reason, Viewer, rollup},
     output,
     output::{Format, sheet::Sheet},
     program, ui,
@@ -34,7 +34,7 @@ pub fn run(cx: &Context, Args { selecting, native }: Args) -> Result<Exit> {
         );
     }
     let mut found = selecting.find(cx, true)?;
-    found.failures.extend(gather::examine(&cx.site, &mut found.jobs));
+    found.failures.extend(gather::examine(&cx.clusters, &mut found.jobs));
     let viewer = cx.host.viewer();
     if cx.format != Format::Table {
         output::details::VIEW.layout(cx.format).print(&found.jobs, &viewer)?;
@@ -58,7 +58,7 @@ fn page(sheet: &mut Sheet, records: &[Job], viewer: &Viewer, complete: bool) {
     let mut lines = output::details::lines(records, viewer);
     let submitted = records.iter().find_map(|job| job.details().array.as_ref());
     if let Some(lost) = gather::without_record(records, submitted).filter(|_| complete) {
-        let doubt = if lost.finding.is_inferred() { " (or never submitted)" } else { "" };
+        let doubt = if lost.reason.is_inferred() { " (or never submitted)" } else { "" };
         let after_tasks = lines.iter().take_while(|(label, _)| ["Tasks", ""].contains(label)).count();
         lines.splice(after_tasks..after_tasks, lost.id.tasks().map(|tasks| ("", format!("no record: {tasks}{doubt}"))));
     }
@@ -73,10 +73,10 @@ fn page(sheet: &mut Sheet, records: &[Job], viewer: &Viewer, complete: bool) {
         sheet.table(&output::step::VIEW.layout(Format::Table), &output::step::rows(only), viewer);
     }
     // Tasks may differ in why they wait or how they ended, so the first of each kind is explained.
-    let mut explained: Vec<&Finding> = Vec::new();
-    for record in records.iter().filter(|record| record.finding != Finding::None) {
-        if explained.len() < MOST_EXPLAINED && !explained.contains(&&record.finding) {
-            explained.push(&record.finding);
+    let mut explained: Vec<&Reason> = Vec::new();
+    for record in records.iter().filter(|record| record.reason != Reason::None) {
+        if explained.len() < MOST_EXPLAINED && !explained.contains(&&record.reason) {
+            explained.push(&record.reason);
             sheet.gap();
             output::diagnosis::write(sheet, &record.id.to_string(), record);
         }

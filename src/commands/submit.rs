@@ -9,8 +9,8 @@ use super::{
 use crate::{
     action,
     backend::Scheduler,
-    error::{Error, Exit, Kind, Result},
-    model::{Asked, IdSpec, Job, JobId, Part, Script, Selection, Submission, TaskSet, rollup, script},
+    error::{Error, ErrorKind, Exit, Result},
+    model::{EffectiveRequest, IdSpec, Job, JobId, Part, Script, Selection, Submission, TaskSet, rollup, script},
     output,
     output::Format,
     request, track, ui,
@@ -106,7 +106,7 @@ pub fn run(cx: &Context, args: Args) -> Result<Exit> {
         action::refuse_in_demo(&cx.host, "submit")?;
     }
     let Some((scheduler, asked)) =
-        request::prepare_submission(&cx.site, &mut submission, after, &retry, !args.no_checks)?
+        request::prepare_submission(&cx.clusters, &mut submission, after, &retry, !args.no_checks)?
     else {
         ui::note("everything completed, so there is nothing to run again");
         return print(cx, &[]).map(|()| Exit::Done);
@@ -116,7 +116,7 @@ pub fn run(cx: &Context, args: Args) -> Result<Exit> {
     }
     let mut submitted = scheduler.submit(&submission, &asked);
     cx.host.print_warnings();
-    submitted.items.iter_mut().for_each(|id| id.scheduler = cx.site.prefix(scheduler.name()).map(String::from));
+    submitted.items.iter_mut().for_each(|id| id.scheduler = cx.clusters.prefix(scheduler.name()).map(String::from));
     let (ids, mut exit) = (submitted.items, ui::errors(&submitted.failures));
     if ids.is_empty() {
         return if exit == Exit::Done { print(cx, &[]).map(|()| exit) } else { Ok(exit) };
@@ -130,9 +130,9 @@ pub fn run(cx: &Context, args: Args) -> Result<Exit> {
     }
     let mut jobs = Vec::new();
     if args.wait && exit == Exit::Done {
-        (exit, jobs) = match track::for_ids(&cx.site, ids.clone(), None) {
-            Ok(waited) => (waited.report(&cx.site), waited.jobs),
-            Err(error) => (ui::error(&even_so(Error { kind: Kind::Unavailable, ..error })), jobs),
+        (exit, jobs) = match track::for_ids(&cx.clusters, ids.clone(), None) {
+            Ok(waited) => (waited.report(&cx.clusters), waited.jobs),
+            Err(error) => (ui::error(&even_so(Error { kind: ErrorKind::Unavailable, ..error })), jobs),
         };
     }
     if jobs.is_empty() && cx.format != Format::Table {
@@ -143,7 +143,7 @@ pub fn run(cx: &Context, args: Args) -> Result<Exit> {
 
 fn submission(cx: &Context, args: &Args) -> Result<Submission> {
     let mut settings = args.settings.settings(cx)?;
-    settings.site.gpus = args.gpu_resource.clone().or(args::setting("JOBS_GPU_RESOURCE", args::word)?);
+    settings.clusters.gpus = args.gpu_resource.clone().or(args::setting("JOBS_GPU_RESOURCE", args::word)?);
     settings.throttle = settings.throttle.or(args.array.as_ref().and_then(|(_, throttle)| *throttle));
     let script = match &args.wrap {
         Some(command) => Script::of_command(command),
@@ -174,14 +174,14 @@ fn submission(cx: &Context, args: &Args) -> Result<Submission> {
 }
 
 /// One record for each new job. The job exists even if it cannot be listed, and its id must not be lost.
-fn records(cx: &Context, scheduler: &dyn Scheduler, ids: &[IdSpec], asked: &Asked) -> Vec<Job> {
-    let found = cx.site.select(&Selection::of_ids(ids.to_vec()), true).unwrap_or_default().jobs;
+fn records(cx: &Context, scheduler: &dyn Scheduler, ids: &[IdSpec], asked: &EffectiveRequest) -> Vec<Job> {
+    let found = cx.clusters.select(&Selection::of_ids(ids.to_vec()), true).unwrap_or_default().jobs;
     let rows = rollup::roll_up(found);
     let record = |id: &IdSpec| {
         rows.iter().find(|job| job.id.number == id.number).cloned().unwrap_or_else(|| Job {
             scheduler: scheduler.name(),
             cluster: id.cluster.as_deref().unwrap_or_default().into(),
-            id: JobId { prefix: cx.site.prefix(scheduler.name()), number: id.number, part: Part::Whole },
+            id: JobId { prefix: cx.clusters.prefix(scheduler.name()), number: id.number, part: Part::Whole },
             name: asked.name.as_str().into(),
             ..Job::default()
         })

@@ -39,6 +39,6 @@ pub fn run(cx: &Context, args: Args) -> Result<Exit> {
             .hint(format!("add a flag such as --time 30m; '{} update --help' lists them", program::name())));
     }
     let ids = ids::read_for_action(cx, &args.ids)?;
-    request::prepare_update(&cx.site, &ids, &mut wanted, after)?;
+    request::prepare_update(&cx.clusters, &ids, &mut wanted, after)?;
     args.consent.perform(cx, Action::Update(Box::new(wanted)), &ids)
 }

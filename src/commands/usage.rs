@@ -38,9 +38,9 @@ pub struct Args {
 
 pub fn run(cx: &Context, Args { selecting, listing, tasks }: Args) -> Result<Exit> {
     let layout = listing.layout(cx, &output::usage::VIEW)?;
-    let found = selecting.selection(cx)?.map(|selection| cx.site.select_measured(&selection));
+    let found = selecting.selection(cx)?.map(|selection| cx.clusters.select_measured(&selection));
     let mut found = found.transpose()?.unwrap_or_default();
-    gather::add_ceilings(&cx.site, &mut found.jobs);
+    gather::add_ceilings(&cx.clusters, &mut found.jobs);
     let (jobs, viewer) = (&found.jobs, cx.host.viewer());
     if cx.format != Format::Table || tasks {
         layout.print(jobs, &viewer)?;

@@ -42,9 +42,9 @@ pub fn run(cx: &'static Context, args: Args) -> Result<Exit> {
         Some(selection) if !selection.ids.is_empty() && args.selecting.filters.is_empty() => selection.ids,
         Some(selection) => {
             // Half a selection would let the wait succeed while the other half still runs.
-            let mut found = cx.site.select(&selection, false)?;
+            let mut found = cx.clusters.select(&selection, false)?;
             // The job that this runs in, such as an interactive session, cannot end first.
-            for scheduler in cx.site.schedulers() {
+            for scheduler in cx.clusters.schedulers() {
                 let is_own = |job: &&Job| job.scheduler == scheduler.name() && scheduler.encloses_us(job);
                 let Some(own) = found.jobs.iter().find(is_own).cloned() else { continue };
                 ui::note(&format!("job {} is left out, since this runs inside it", own.id.with_part(Part::Whole)));
@@ -64,14 +64,14 @@ pub fn run(cx: &'static Context, args: Args) -> Result<Exit> {
             rollup::groups(&found.jobs).map(|records| (&rollup::row_id(records)).into()).collect()
         }
     };
-    let waited = track::for_ids(&cx.site, ids, deadline)?;
+    let waited = track::for_ids(&cx.clusters, ids, deadline)?;
     let rows = if cx.format == Format::Table { rollup::roll_up(waited.jobs.clone()) } else { waited.jobs.clone() };
     let printed = match rows.is_empty() && !waited.failures.is_empty() {
         true => Ok(()),
         false => output::job::VIEW.layout(cx.format).print(&rows, &cx.host.viewer()),
     };
     // How the jobs ended counts, even if no one reads about it.
-    Ok(ui::failure(printed).max(waited.report(&cx.site)))
+    Ok(ui::failure(printed).max(waited.report(&cx.clusters)))
 }
 
 /// The ids of the first few jobs, with an array once.
@@ -89,7 +89,7 @@ fn warn_of_recent_failures(cx: &'static Context, selection: &Selection, awaited:
     const RECENT: i64 = 3_600;
     let history = Some(Window { since: cx.host.now() - RECENT, until: None });
     let (selection, (sender, receiver)) = (Selection { history, ..selection.clone() }, mpsc::channel());
-    thread::spawn(move || drop(sender.send(cx.site.select(&selection, false))));
+    thread::spawn(move || drop(sender.send(cx.clusters.select(&selection, false))));
     // The wait itself needs no history, so it goes on without this warning if there is none, or none in time.
     let time_left = deadline.map_or(Duration::MAX, |deadline| deadline.saturating_duration_since(Instant::now()));
     let Ok(Ok(found)) = receiver.recv_timeout(time_left) else { return };

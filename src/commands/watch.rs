@@ -69,8 +69,8 @@ pub fn run(cx: &'static Context, Args { selecting, interval, columns, sort }: Ar
     if cx.host.is_verbose() && io::stderr().is_terminal() {
         return Err(Error::usage("--verbose would write over the screen").hint("send it to a file with 2>FILE"));
     }
-    cx.site.require_scheduler()?;
+    cx.clusters.require_scheduler()?;
     let selection = selecting.selection(cx)?;
     let selection = selection.ok_or_else(|| Error::usage("no ids came from stdin").hint("leave out the -"))?;
-    watch::run(&cx.site, selection, layout, interval).map(|()| Exit::Done)
+    watch::run(&cx.clusters, selection, layout, interval).map(|()| Exit::Done)
 }

@@ -35,12 +35,12 @@ pub fn run(cx: &Context, Args { selecting, listing }: Args) -> Result<Exit> {
     let mut found = Found::default();
     if let Some(mut selection) = selecting.selection(cx)? {
         selection.history.get_or_insert(cx.host.clock().last_day());
-        found = cx.site.select(&selection, true)?;
+        found = cx.clusters.select(&selection, true)?;
         let is_chosen =
             !selection.ids.is_empty() || !selection.states.is_empty() || !selection.native_states.is_empty();
         found.jobs.retain(|job| is_chosen || gather::needs_attention(job));
     }
-    let mut cases = gather::cases(&cx.site, &found.jobs, selecting.covers_whole_jobs());
+    let mut cases = gather::cases(&cx.clusters, &found.jobs, selecting.covers_whole_jobs());
     found.failures.append(&mut cases.failures);
     let viewer = cx.host.viewer();
     if cx.format != Format::Table || layout.chosen {

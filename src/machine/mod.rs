@@ -110,7 +110,7 @@ impl Host {
     }
 
     pub fn run(&self, call: &Call) -> Result<Arc<Reply>> {
-        if call.changes && self.dry_run.load(Relaxed) {
+        if call.mutates && self.dry_run.load(Relaxed) {
             ui::trace("would run:", &call.line());
             return Ok(Arc::new(Reply { code: Some(0), ..Reply::default() }));
         }
@@ -136,7 +136,7 @@ impl Host {
         if reply.timed_out && memory.era == era {
             memory.silent_daemons.insert(call.daemon, reply.clone());
         }
-        if call.changes {
+        if call.mutates {
             memory.replies.clear();
             memory.era += 1;
         } else if call.input.is_none() && memory.era == era {

@@ -36,7 +36,7 @@ impl Recording {
     }
 
     pub fn reply(&self, call: &Call) -> Result<Reply> {
-        if call.changes {
+        if call.mutates {
             return Err(Error::refused("the demo is a recording, so nothing in it can be changed"));
         }
         let missing = || Error::unavailable(format!("the demo has no recording of '{}'", call.topic));

@@ -52,7 +52,7 @@ impl Action {
 }
 
 super::named_enum! {
-    Verdict {
+    OutcomeKind {
         Done = "done",
         Unchanged = "unchanged",
         /// A dry run.
@@ -63,12 +63,12 @@ super::named_enum! {
     }
 }
 
-impl Verdict {
+impl OutcomeKind {
     pub fn exit(self) -> Exit {
         match self {
-            Verdict::Done | Verdict::Unchanged | Verdict::Planned => Exit::Done,
-            Verdict::Refused | Verdict::NotFound => Exit::Refused,
-            Verdict::Unknown => Exit::Unavailable,
+            OutcomeKind::Done | OutcomeKind::Unchanged | OutcomeKind::Planned => Exit::Done,
+            OutcomeKind::Refused | OutcomeKind::NotFound => Exit::Refused,
+            OutcomeKind::Unknown => Exit::Unavailable,
         }
     }
 }
@@ -79,6 +79,6 @@ pub struct Outcome {
     pub scheduler: Option<&'static str>,
     pub id: String,
     pub action: &'static str,
-    pub verdict: Verdict,
+    pub kind: OutcomeKind,
     pub message: String,
 }

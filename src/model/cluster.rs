@@ -50,7 +50,7 @@ pub struct Node {
     pub reason_at: Option<Time>,
     pub queues: Vec<Text>,
     /// The most CPUs that a new job could have here, for those of its queues that have a say in it.
-    pub room_in: Vec<(Text, u32)>,
+    pub slots_free_in: Vec<(Text, u32)>,
     /// What is free for the jobs of a queue, where that differs from the node's own figures.
     pub free_in: Vec<(Text, Free)>,
     pub cpus: Option<u32>,
@@ -123,7 +123,7 @@ impl Node {
 
     /// Whether this queue would give a new job that many CPUs here, if the node has them.
     pub fn offers(&self, queue: &str, cpus: u32) -> bool {
-        self.is_in(queue) && self.room_in.iter().all(|(own, room)| own != queue || *room >= cpus.max(1))
+        self.is_in(queue) && self.slots_free_in.iter().all(|(own, room)| own != queue || *room >= cpus.max(1))
     }
 }
 

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use super::{
     State, TaskSet, Text, Time,
-    finding::{Dependency, Holder},
+    reason::{Dependency, Holder},
     signal::Signal,
 };
 

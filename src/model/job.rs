@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use super::{Details, Finding, JobId, Part, State, TaskSet, Text, Time, finding::Holder, signal::Signal};
+use super::{Details, JobId, Part, Reason, State, TaskSet, Text, Time, reason::Holder, signal::Signal};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum TimeLimit {
@@ -40,7 +40,7 @@ pub struct Job {
     pub native_state: Text,
     /// Whether it has left the queue, which the state alone does not say when that is `unknown`.
     pub ended: bool,
-    pub finding: Finding,
+    pub reason: Reason,
     /// A hold, which a running job can carry too.
     pub hold: Option<Holder>,
     /// A host list.
@@ -91,7 +91,7 @@ impl Job {
 
     /// It has ended, and nothing says whether it ran.
     pub fn left_no_record(&self) -> bool {
-        self.ended && *self.finding.plain() == Finding::NoRecord
+        self.ended && *self.reason.plain() == Reason::NoRecord
     }
 
     /// Whether another record with its number can be of the same job. A number is given out again only after its job
@@ -120,8 +120,8 @@ impl Job {
     }
 
     /// Records how it ended.
-    pub fn end(&mut self, state: State, finding: Finding) {
-        (self.ended, self.state, self.finding) = (true, state, finding);
+    pub fn end(&mut self, state: State, reason: Reason) {
+        (self.ended, self.state, self.reason) = (true, state, reason);
     }
 }
 

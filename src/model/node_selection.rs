@@ -16,18 +16,18 @@ pub struct NodeSelection {
     /// The model's or native ones.
     pub states: Vec<String>,
     pub queues: Vec<String>,
-    pub room: Option<Room>,
+    pub free: Option<FreeResources>,
 }
 
 /// What must be free.
 #[derive(Clone, Copy)]
-pub struct Room {
+pub struct FreeResources {
     pub cpus: u32,
     pub memory_bytes: u64,
     pub gpus: u32,
 }
 
-impl Room {
+impl FreeResources {
     fn is_within(self, free: Free) -> bool {
         free.fits(self.cpus, self.memory_bytes, self.gpus)
     }
@@ -35,14 +35,14 @@ impl Room {
 
 impl NodeSelection {
     pub fn admits(&self, node: &Node) -> bool {
-        let is_in = |queue: &String| match self.room {
-            Some(room) => node.offers(queue, room.cpus) && room.is_within(node.free_for(queue)),
+        let is_in = |queue: &String| match self.free {
+            Some(free) => node.offers(queue, free.cpus) && free.is_within(node.free_for(queue)),
             None => node.is_in(queue),
         };
         self.names.matches(&node.name)
             && (self.states.is_empty() || self.states.iter().any(|word| is_in_state(node, word)))
             && if self.queues.is_empty() {
-                self.room.is_none_or(|room| room.is_within(node.free()))
+                self.free.is_none_or(|free| free.is_within(node.free()))
             } else {
                 self.queues.iter().any(is_in)
             }

@@ -24,13 +24,13 @@ pub struct Settings {
     pub work_dir: Option<String>,
     /// For both streams. `%A` and `%j` stand for the job, `%a` the task, `%x` the name, `%u` the user, `%N` the node.
     pub output: Option<String>,
-    pub site: SiteNames,
+    pub clusters: SiteNames,
 }
 
 impl Settings {
     /// Whether it sets nothing.
     pub fn is_empty(&self) -> bool {
-        *self == Settings { site: self.site.clone(), ..Settings::default() }
+        *self == Settings { clusters: self.clusters.clone(), ..Settings::default() }
     }
 }
 
@@ -68,7 +68,7 @@ pub struct Submission {
 
 /// What a submission comes to once flags, native arguments and the script's directives are put together.
 #[derive(Clone, Debug, Default)]
-pub struct Asked {
+pub struct EffectiveRequest {
     pub name: String,
     /// Those that can be checked against the list of queues.
     pub queues: Vec<String>,

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::{Finding, Job, JobId, Part, State, TaskSet, finding::Cause, hostlist};
+use super::{Job, JobId, Part, Reason, State, TaskSet, hostlist, reason::Cause};
 use crate::error::{Error, Result};
 
 /// The most rows that splitting arrays into tasks may make.
@@ -75,7 +75,7 @@ pub fn summary(records: &[Job]) -> Job {
         signal: leader.signal.filter(|signal| peers().all(|job| job.signal == Some(*signal))),
         id: row_id(records),
         state: if current().any(|job| job.state == State::Running) { State::Running } else { leader.state },
-        finding: if leader.state.is_placed() { Finding::None } else { common_finding(peers()) },
+        reason: if leader.state.is_placed() { Reason::None } else { common_finding(peers()) },
         queue: queues.join(",").into(),
         nodes: hostlist::fold(nodes.iter().map(String::as_str)).into(),
         elapsed_seconds: current().filter_map(|job| job.elapsed_seconds).max(),
@@ -88,20 +88,20 @@ pub fn summary(records: &[Job]) -> Job {
 }
 
 /// The finding that these records share, or else all of their findings with the number of tasks that have each.
-fn common_finding<'a>(records: impl Iterator<Item = &'a Job>) -> Finding {
-    let mut shares: Vec<(Finding, u64)> = Vec::new();
+fn common_finding<'a>(records: impl Iterator<Item = &'a Job>) -> Reason {
+    let mut shares: Vec<(Reason, u64)> = Vec::new();
     for job in records {
-        match shares.iter_mut().find(|(finding, _)| *finding == job.finding) {
+        match shares.iter_mut().find(|(reason, _)| *reason == job.reason) {
             Some((_, count)) => *count += job.count(),
-            None => shares.push((job.finding.clone(), job.count())),
+            None => shares.push((job.reason.clone(), job.count())),
         }
     }
     // A task that is only on its way to the start adds nothing to a count by cause.
-    if shares.iter().any(|(finding, _)| finding.cause() != Some(Cause::None)) {
-        shares.retain(|(finding, _)| !matches!(finding, Finding::Passing(_)));
+    if shares.iter().any(|(reason, _)| reason.cause() != Some(Cause::None)) {
+        shares.retain(|(reason, _)| !matches!(reason, Reason::Passing(_)));
     }
     shares.sort_by_key(|(_, count)| std::cmp::Reverse(*count));
-    if shares.len() == 1 { shares.remove(0).0 } else { Finding::Mixed(shares) }
+    if shares.len() == 1 { shares.remove(0).0 } else { Reason::Mixed(shares) }
 }
 
 /// One row for each array; other records pass through. `jobs` must be sorted.

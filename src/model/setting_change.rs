@@ -2,7 +2,7 @@
 
 use super::{
     JobId, Time, TimeLimit,
-    finding::{Condition, Dependency},
+    reason::{Condition, Dependency},
     request::Predecessor,
     time::Clock,
     units,
@@ -11,7 +11,7 @@ use super::{
 const NONE: &str = "none";
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub struct Reading {
+pub struct SettingChange {
     /// The flag's name.
     pub setting: &'static str,
     pub present: String,
@@ -20,46 +20,46 @@ pub struct Reading {
     pub is_met: bool,
 }
 
-impl Reading {
-    pub fn text(setting: &'static str, present: &str, asked: &str) -> Reading {
+impl SettingChange {
+    pub fn text(setting: &'static str, present: &str, asked: &str) -> SettingChange {
         let shown = |text: &str| String::from(if text.is_empty() { NONE } else { text });
-        Reading { setting, present: shown(present), asked: shown(asked), is_met: present == asked }
+        SettingChange { setting, present: shown(present), asked: shown(asked), is_met: present == asked }
     }
 
     /// Zero stands for none.
-    pub fn count(setting: &'static str, present: Option<u32>, asked: u32) -> Reading {
+    pub fn count(setting: &'static str, present: Option<u32>, asked: u32) -> SettingChange {
         let text = |count: u32| if count == 0 { String::new() } else { count.to_string() };
-        Reading::text(setting, &text(present.unwrap_or(0)), &text(asked))
+        SettingChange::text(setting, &text(present.unwrap_or(0)), &text(asked))
     }
 
-    pub fn time(present: TimeLimit, asked: u64) -> Reading {
+    pub fn time(present: TimeLimit, asked: u64) -> SettingChange {
         let present = present.seconds().map(units::exact_duration).unwrap_or_default();
-        Reading::text("time", &present, &units::exact_duration(asked))
+        SettingChange::text("time", &present, &units::exact_duration(asked))
     }
 
-    pub fn memory(present: Option<u64>, asked: u64) -> Reading {
-        let reading = Reading::text("memory", &present.map(units::size).unwrap_or_default(), &units::size(asked));
-        Reading { is_met: present == Some(asked), ..reading }
+    pub fn memory(present: Option<u64>, asked: u64) -> SettingChange {
+        let change = SettingChange::text("memory", &present.map(units::size).unwrap_or_default(), &units::size(asked));
+        SettingChange { is_met: present == Some(asked), ..change }
     }
 
     /// A job that has started names only the queue that it got.
-    pub fn queue(present: &str, asked: &str, has_started: bool) -> Reading {
+    pub fn queue(present: &str, asked: &str, has_started: bool) -> SettingChange {
         let within = |some: &str, all: &str| some.split(',').all(|queue| all.split(',').any(|other| other == queue));
         let is_met = within(present, asked) && (has_started || within(asked, present));
-        Reading { is_met, ..Reading::text("queue", present, asked) }
+        SettingChange { is_met, ..SettingChange::text("queue", present, asked) }
     }
 
     /// All times that have passed mean the same.
-    pub fn begin(present: Option<Time>, asked: Time, clock: &Clock) -> Reading {
+    pub fn begin(present: Option<Time>, asked: Time, clock: &Clock) -> SettingChange {
         const CLOCK_SKEW: Time = 5;
         let ahead = |time: Option<Time>| time.filter(|time| *time > clock.now + CLOCK_SKEW);
         let text = |time| ahead(time).map_or("now".into(), |time| clock.show(time));
         let is_met = ahead(present) == ahead(Some(asked));
-        Reading { is_met, ..Reading::text("begin", &text(present), &text(Some(asked))) }
+        SettingChange { is_met, ..SettingChange::text("begin", &text(present), &text(Some(asked))) }
     }
 
     /// `usual` is the condition that `--after` stands for. A job that ends drops out of the list.
-    pub fn after(present: &[Dependency], asked: &[Predecessor], usual: Condition) -> Reading {
+    pub fn after(present: &[Dependency], asked: &[Predecessor], usual: Condition) -> SettingChange {
         let is_asked = |on: &Dependency| {
             on.condition == usual
                 && on.id.as_ref().is_some_and(|id| asked.iter().any(|other| other.id.number == id.number))
@@ -71,7 +71,7 @@ impl Reading {
         };
         let list = |ids: Vec<String>| ids.join(",");
         let asked = list(asked.iter().map(|other| JobId { prefix: None, ..other.id.clone() }.to_string()).collect());
-        let reading = Reading::text("after", &list(present.iter().map(named).collect()), &asked);
-        Reading { is_met: present.iter().all(is_asked), ..reading }
+        let change = SettingChange::text("after", &list(present.iter().map(named).collect()), &asked);
+        SettingChange { is_met: present.iter().all(is_asked), ..change }
     }
 }

@@ -4,7 +4,7 @@ use serde_json::json;
 
 use super::{Column, Value, View, diagnosis, job, sheet::Line, step, usage};
 use crate::model::{
-    Finding, Job, State, TaskSet, TimeLimit, Viewer, details::LogPaths, finding::Dependency, rollup, units,
+    Job, Reason, State, TaskSet, TimeLimit, Viewer, details::LogPaths, reason::Dependency, rollup, units,
 };
 
 type C = Column<Job>;
@@ -70,7 +70,7 @@ pub fn lines(records: &[Job], viewer: &Viewer) -> Vec<Line> {
     let is_array = job.id.tasks().is_some() || !job.tally.is_empty();
     let tasks = rollup::tally(records).into_iter().filter(|_| is_array && job.task().is_none()).map(|(state, _)| {
         let tasks = TaskSet::union(records.iter().filter(|job| job.state == state).filter_map(|job| job.id.tasks()));
-        let is_lost = records.iter().all(|job| job.state != state || job.finding == Finding::NoRecord);
+        let is_lost = records.iter().all(|job| job.state != state || job.reason == Reason::NoRecord);
         ("Tasks", Some(format!("{}: {tasks}", if is_lost { "no record" } else { state.name() })))
     });
     let lines = [

@@ -23,7 +23,7 @@ pub static VIEW: View<Job> = View {
         C::key("outlook", |job, _| of(job).map_or(Value::Null, |found| Value::text(found.outlook.name()))),
         C::key("explanation", |job, _| of(job).map_or(Value::Null, |found| Value::text(&found.explanation))).cut(20),
         C::key("fix", |job, _| of(job).and_then(|found| found.fix.as_deref()).map_or(Value::Null, Value::text)),
-        C::key("inferred", |job, _| Value::Bool(job.finding.is_inferred())),
+        C::key("inferred", |job, _| Value::Bool(job.reason.is_inferred())),
         C::key("help", |job, _| of(job).and_then(|found| found.help.as_deref()).map_or(Value::Null, Value::text)),
         C::key("support", |job, _| of(job).and_then(|found| found.support.as_deref()).map_or(Value::Null, Value::text)),
         C::nested("notes", |job, _| Value::list(of(job).map_or(&[][..], |found| &found.notes))),

@@ -21,7 +21,7 @@ pub const ID: Column<Job> = Column::key("id", |job, _| Value::Id(&job.id));
 pub const NAME: Column<Job> = Column::<Job>::key("name", |job, _| Value::Text(job.name.as_str().into())).cut(10);
 pub const STATE: Column<Job> = Column::<Job>::key("state", |job, _| Value::State(job.state)).shown(state).cut(13);
 pub const CAUSE: Column<Job> =
-    Column::key("cause", |job, _| job.finding.cause().map_or(Value::Null, |cause| Value::text(cause.name())));
+    Column::key("cause", |job, _| job.reason.cause().map_or(Value::Null, |cause| Value::text(cause.name())));
 pub const CPUS: Column<Job> = Column::<Job>::key("cpus", |job, _| Value::count(job.cpus)).right().optional();
 pub const MEMORY: Column<Job> =
     Column::<Job>::key("memory_bytes", |job, _| Value::bytes(job.memory_bytes)).right().optional();
@@ -117,9 +117,9 @@ fn time(job: &Job) -> String {
 
 /// Why it waits or how it ended, and else where it runs.
 fn place_or_reason(job: &Job, viewer: &Viewer) -> String {
-    let reason = words::brief(job, viewer);
-    if !reason.is_empty() || !job.nodes.contains('.') {
-        return if reason.is_empty() { job.nodes.to_string() } else { reason };
+    let words = words::brief(job, viewer);
+    if !words.is_empty() || !job.nodes.contains('.') {
+        return if words.is_empty() { job.nodes.to_string() } else { words };
     }
     // The domain is the same on every row.
     let names = hostlist::expand(&job.nodes).unwrap_or_default();
@@ -127,7 +127,7 @@ fn place_or_reason(job: &Job, viewer: &Viewer) -> String {
 }
 
 fn where_cell(job: &Job, viewer: &Viewer) -> Cell {
-    let is_stuck = !job.ended && job.finding.is_hopeless();
+    let is_stuck = !job.ended && job.reason.is_hopeless();
     Cell::new(&place_or_reason(job, viewer)).styled(if is_stuck { style::BAD } else { style::PLAIN })
 }
 

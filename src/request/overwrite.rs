@@ -12,7 +12,7 @@ use std::{
 
 use crate::{
     error::{Error, Result},
-    model::{Asked, Submission},
+    model::{EffectiveRequest, Submission},
     program,
     program::quote,
     ui,
@@ -20,7 +20,7 @@ use crate::{
 
 /// For a submission whose `--output` follows its script. If that names a file with content, a person at a terminal
 /// is refused. Scripts rely on this order of arguments, so elsewhere the file is copied first.
-pub fn protect_output(submission: &Submission, asked: &Asked) -> Result<()> {
+pub fn protect_output(submission: &Submission, asked: &EffectiveRequest) -> Result<()> {
     let has_content = |path: &&PathBuf| fs::metadata(path).is_ok_and(|file| file.is_file() && file.len() > 0);
     let (Some(output), Some(file)) = (&submission.settings.output, asked.logs.first().filter(has_content)) else {
         return Ok(());

@@ -1,9 +1,9 @@
 //! Which tasks of an ended array did not complete.
 
 use crate::{
-    clusters::Site,
+    clusters::Clusters,
     error::{Error, Result},
-    model::{Asked, IdSpec, Job, Selection, State, Submission, TaskSet, Window, rollup, time::DAY, units},
+    model::{EffectiveRequest, IdSpec, Job, Selection, State, Submission, TaskSet, Window, rollup, time::DAY, units},
     program, track, ui,
 };
 
@@ -19,8 +19,13 @@ fn completed(jobs: &[Job]) -> TaskSet {
 }
 
 /// The tasks to run, which are none if all completed. `None` stands for a job that is no array and did not complete.
-pub fn tasks(site: &Site, ids: &[IdSpec], submission: &Submission, asked: &Asked) -> Result<Option<TaskSet>> {
-    let ended = track::for_records(site, ids.to_vec())?;
+pub fn tasks(
+    clusters: &Clusters,
+    ids: &[IdSpec],
+    submission: &Submission,
+    asked: &EffectiveRequest,
+) -> Result<Option<TaskSet>> {
+    let ended = track::for_records(clusters, ids.to_vec())?;
     let jobs = &ended.jobs;
     let Some(first) = jobs.first() else { return Ok(Some(TaskSet::default())) };
     if let Some(plain) = jobs.iter().find(|job| job.id.tasks().is_none()) {
@@ -32,7 +37,7 @@ pub fn tasks(site: &Site, ids: &[IdSpec], submission: &Submission, asked: &Asked
     let mut all = tasks_of(jobs);
     match &asked.tasks {
         _ if ended.has_every_task => {}
-        Some(given) => all = TaskSet::union([&all, &unrecorded(site, jobs, given)]),
+        Some(given) => all = TaskSet::union([&all, &unrecorded(clusters, jobs, given)]),
         None => ui::warning(&format!(
             "the scheduler no longer knows all tasks of job {}; give --array to include any that left no record",
             first.id.number
@@ -57,12 +62,13 @@ pub fn tasks(site: &Site, ids: &[IdSpec], submission: &Submission, asked: &Asked
 /// The given tasks that these jobs have no record of, less those that they were never meant to run.
 ///
 /// A retry leaves no mark, but it shows: it has the name of the array before it, and none of its completed tasks.
-fn unrecorded(site: &Site, jobs: &[Job], given: &TaskSet) -> TaskSet {
+fn unrecorded(clusters: &Clusters, jobs: &[Job], given: &TaskSet) -> TaskSet {
     let (first, mut taken) = (&jobs[0], tasks_of(jobs));
     let mut absent = given.without(&taken);
     let Some(submitted) = first.submitted_at.filter(|_| !absent.is_empty()) else { return absent };
     let history = Some(Window { since: submitted - LONGEST_PAUSE, until: None });
-    let found = site.select(&Selection { users: vec![first.user.to_string()], history, ..Selection::default() }, false);
+    let found =
+        clusters.select(&Selection { users: vec![first.user.to_string()], history, ..Selection::default() }, false);
     let mut earlier = found.unwrap_or_default().jobs;
     earlier.retain(|job| job.name == first.name && job.scheduler == first.scheduler && job.id.number < first.id.number);
     for array in rollup::groups(&earlier).collect::<Vec<_>>().into_iter().rev() {

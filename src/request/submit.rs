@@ -3,27 +3,27 @@
 use super::{after, ids_on, retry, validate};
 use crate::{
     backend::{Scheduler, common::submit::dialects},
-    clusters::Site,
+    clusters::Clusters,
     error::{Error, Result},
-    model::{Asked, IdSpec, Script, Submission, TaskSet},
+    model::{EffectiveRequest, IdSpec, Script, Submission, TaskSet},
 };
 
 /// `after` and `retry` have the ids of those flags. Gives nothing if a retry has nothing to run.
 pub fn prepare_submission<'a>(
-    site: &'a Site,
+    clusters: &'a Clusters,
     submission: &mut Submission,
     after: Option<Vec<IdSpec>>,
     retry: &[IdSpec],
     with_checks: bool,
-) -> Result<Option<(&'a dyn Scheduler, Asked)>> {
-    let scheduler = choose_scheduler(site, &submission.script, after.iter().flatten().chain(retry))?;
-    let asked = scheduler.survey(submission)?;
+) -> Result<Option<(&'a dyn Scheduler, EffectiveRequest)>> {
+    let scheduler = choose_scheduler(clusters, &submission.script, after.iter().flatten().chain(retry))?;
+    let asked = scheduler.read_directives(submission)?;
     if with_checks {
-        validate::submission(&site.host, scheduler, submission, &asked)?;
+        validate::submission(&clusters.host, scheduler, submission, &asked)?;
         submission.node = submission.node.as_deref().map(|list| validate::nodes(scheduler, list)).transpose()?;
     }
     if !retry.is_empty() {
-        let tasks = retry::tasks(site, &ids_on(scheduler, retry)?, submission, &asked)?;
+        let tasks = retry::tasks(clusters, &ids_on(scheduler, retry)?, submission, &asked)?;
         if tasks.as_ref().is_some_and(TaskSet::is_empty) {
             return Ok(None);
         }
@@ -35,25 +35,25 @@ pub fn prepare_submission<'a>(
         submission.tasks = Some(submission.tasks.take().or_else(|| asked.tasks.clone()).ok_or_else(no_array)?);
         submission.settings.throttle = submission.settings.throttle.or(asked.throttle);
     }
-    submission.settings.after = after.map(|ids| after::predecessors(site, scheduler, &ids)).transpose()?;
+    submission.settings.after = after.map(|ids| after::predecessors(clusters, scheduler, &ids)).transpose()?;
     Ok(Some((scheduler, asked)))
 }
 
 /// The only scheduler here, or the one that the ids' prefixes or the script's directives name.
 fn choose_scheduler<'a, 'i>(
-    site: &'a Site,
+    clusters: &'a Clusters,
     script: &Script,
     mut ids: impl Iterator<Item = &'i IdSpec>,
 ) -> Result<&'a dyn Scheduler> {
-    site.require_scheduler()?;
-    if site.schedulers().nth(1).is_some() {
+    clusters.require_scheduler()?;
+    if clusters.schedulers().nth(1).is_some() {
         // One whose commands are installed may have no cluster, which only its first answer shows.
-        site.ask(|scheduler| scheduler.queue_names())?;
+        clusters.ask(|scheduler| scheduler.queue_names())?;
     }
-    let all: Vec<&dyn Scheduler> = site.schedulers().collect();
-    let by_id = ids.find_map(|id| site.scheduler(id.scheduler.as_deref()?));
+    let all: Vec<&dyn Scheduler> = clusters.schedulers().collect();
+    let by_id = ids.find_map(|id| clusters.scheduler(id.scheduler.as_deref()?));
     let by_directives: Vec<_> =
-        dialects(script).iter().filter_map(|dialect| site.scheduler(dialect.scheduler)).collect();
+        dialects(script).iter().filter_map(|dialect| clusters.scheduler(dialect.scheduler)).collect();
     match (&all[..], by_id, &by_directives[..]) {
         (&[only], ..) | (_, Some(only), _) | (_, _, &[only]) => Ok(only),
         _ => {

@@ -6,11 +6,16 @@ use crate::{
     backend::{Scheduler, common::submit::dialects},
     error::{Error, Result, unless_hidden},
     machine::Host,
-    model::{Asked, Submission, cluster::Queue, details::LogPaths, hostlist, units},
+    model::{EffectiveRequest, Submission, cluster::Queue, details::LogPaths, hostlist, units},
     program::quote,
 };
 
-pub fn submission(host: &Host, scheduler: &dyn Scheduler, submission: &Submission, asked: &Asked) -> Result<()> {
+pub fn submission(
+    host: &Host,
+    scheduler: &dyn Scheduler,
+    submission: &Submission,
+    asked: &EffectiveRequest,
+) -> Result<()> {
     let dialects = dialects(&submission.script);
     // A script may well carry directives for several schedulers, so that it runs on each.
     if let Some(other) = dialects.first().filter(|_| dialects.iter().all(|own| own.scheduler != scheduler.name())) {

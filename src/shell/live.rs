@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize, de::DeserializeOwned};
 
 use super::cache;
 use crate::{
-    clusters::Site,
+    clusters::Clusters,
     config::Config,
     error::Result,
     machine::{Host, process},
@@ -96,17 +96,17 @@ impl Source {
     }
 
     pub fn jobs(&self) -> Vec<Record> {
-        self.ask("jobs", |site| {
-            let mine = Selection { users: vec![site.host.user()?.to_owned()], ..Selection::default() };
-            Ok(site.select(&mine, false)?.jobs.iter().map(Record::from).collect())
+        self.ask("jobs", |clusters| {
+            let mine = Selection { users: vec![clusters.host.user()?.to_owned()], ..Selection::default() };
+            Ok(clusters.select(&mine, false)?.jobs.iter().map(Record::from).collect())
         })
     }
 
     /// The jobs of the last day that have ended, and of which some part did not complete.
     pub fn unfinished(&self) -> Vec<Record> {
-        self.ask("unfinished", |site| {
-            let (users, history) = (vec![site.host.user()?.to_owned()], Some(site.host.clock().last_day()));
-            let jobs = site.select(&Selection { users, history, ..Selection::default() }, false)?.jobs;
+        self.ask("unfinished", |clusters| {
+            let (users, history) = (vec![clusters.host.user()?.to_owned()], Some(clusters.host.clock().last_day()));
+            let jobs = clusters.select(&Selection { users, history, ..Selection::default() }, false)?.jobs;
             let is_unfinished =
                 |all: &&[Job]| all.iter().all(|job| job.ended) && all.iter().any(|job| job.state != State::Completed);
             Ok(rollup::groups(&jobs).filter(is_unfinished).flatten().map(Record::from).collect())
@@ -114,20 +114,22 @@ impl Source {
     }
 
     pub fn queues(&self) -> Vec<String> {
-        self.ask("queues", |site| Ok(site.gather(|scheduler| scheduler.queue_names())?.items))
+        self.ask("queues", |clusters| Ok(clusters.gather(|scheduler| scheduler.queue_names())?.items))
     }
 
     pub fn nodes(&self) -> Vec<String> {
-        self.ask("nodes", |site| Ok(site.gather(|scheduler| scheduler.node_names())?.items))
+        self.ask("nodes", |clusters| Ok(clusters.gather(|scheduler| scheduler.node_names())?.items))
     }
 
-    fn ask<T>(&self, kind: &str, question: fn(&Site) -> Result<Vec<T>>) -> Vec<T>
+    fn ask<T>(&self, kind: &str, question: fn(&Clusters) -> Result<Vec<T>>) -> Vec<T>
     where
         T: Serialize + DeserializeOwned + Send + 'static,
     {
         cache::remembered(kind, self, || {
             let (source, (sender, receiver)) = (self.clone(), mpsc::channel());
-            thread::spawn(move || sender.send(source.site().and_then(|site| question(&site)).unwrap_or_default()));
+            thread::spawn(move || {
+                sender.send(source.clusters().and_then(|clusters| question(&clusters)).unwrap_or_default())
+            });
             receiver.recv_timeout(DEADLINE).unwrap_or_else(|_| {
                 process::end_all();
                 Vec::new()
@@ -135,12 +137,12 @@ impl Source {
         })
     }
 
-    fn site(&self) -> Result<Site> {
+    fn clusters(&self) -> Result<Clusters> {
         let host = if self.demo {
             Host::demo(false)?
         } else {
             Host::real(CALL_TIMEOUT, false).with_config(Config::load(crate::output::job::check_column)?)
         };
-        Ok(Site::detect(Arc::new(host), self.scheduler.as_deref()))
+        Ok(Clusters::detect(Arc::new(host), self.scheduler.as_deref()))
     }
 }

@@ -15,8 +15,8 @@ use self::{
     track::{Status, Track, is_stuck},
 };
 use crate::{
-    clusters::Site,
-    error::{Error, Exit, Kind, Result},
+    clusters::Clusters,
+    error::{Error, ErrorKind, Exit, Result},
     explain::words,
     model::{IdSpec, Job, State, job, rollup},
     program, ui,
@@ -43,13 +43,13 @@ pub struct Waited {
     ran_out: bool,
 }
 
-pub fn for_ids(site: &Site, ids: Vec<IdSpec>, deadline: Option<Instant>) -> Result<Waited> {
-    follow(site, ids, deadline, |track| track.is_final || track.is_hopeless)
+pub fn for_ids(clusters: &Clusters, ids: Vec<IdSpec>, deadline: Option<Instant>) -> Result<Waited> {
+    follow(clusters, ids, deadline, |track| track.is_final || track.is_hopeless)
 }
 
 /// Waits only for the records of jobs that have ended. Any other job is an error.
-pub fn for_records(site: &Site, ids: Vec<IdSpec>) -> Result<Waited> {
-    let waited = follow(site, ids, None, |track| track.is_final || track.active().next().is_some())?;
+pub fn for_records(clusters: &Clusters, ids: Vec<IdSpec>) -> Result<Waited> {
+    let waited = follow(clusters, ids, None, |track| track.is_final || track.active().next().is_some())?;
     if let Some(job) = waited.jobs.iter().find(|job| !job.ended) {
         let (name, whole) = (program::name(), job.id.with_part(Default::default()));
         return Err(Error::refused(format!("job {whole} has not ended: {} is {}", job.id, job.state))
@@ -58,9 +58,14 @@ pub fn for_records(site: &Site, ids: Vec<IdSpec>) -> Result<Waited> {
     waited.failures.iter().chain(&waited.missing).next().cloned().map_or(Ok(waited), Err)
 }
 
-fn follow(site: &Site, ids: Vec<IdSpec>, deadline: Option<Instant>, is_done: fn(&Track) -> bool) -> Result<Waited> {
+fn follow(
+    clusters: &Clusters,
+    ids: Vec<IdSpec>,
+    deadline: Option<Instant>,
+    is_done: fn(&Track) -> bool,
+) -> Result<Waited> {
     let (start, mut tracks) = (Instant::now(), Tracks::new(ids));
-    let mut progress = Progress::new(site);
+    let mut progress = Progress::new(clusters);
     let (mut failures, mut heard_at, mut close_look) = (Vec::new(), start, FIRST_CLOSE_LOOK);
     let mut ran_out = false;
     while !tracks.wanted().all(is_done) {
@@ -68,16 +73,16 @@ fn follow(site: &Site, ids: Vec<IdSpec>, deadline: Option<Instant>, is_done: fn(
         let is_due = start.elapsed() >= close_look;
         let closely = is_due || tracks.all.iter().flat_map(Track::active).any(is_stuck);
         close_look = if is_due { start.elapsed() * 4 } else { close_look };
-        failures = tracks.poll(site, closely)?;
+        failures = tracks.poll(clusters, closely)?;
         if tracks.wanted().all(is_done) {
             failures.clear();
             break;
         }
-        progress.show(site, &tracks, &failures);
+        progress.show(clusters, &tracks, &failures);
         heard_at = if failures.is_empty() { Instant::now() } else { heard_at };
         let left = deadline.map(|deadline| deadline.saturating_duration_since(Instant::now()));
         // A recording never changes.
-        ran_out = left == Some(Duration::ZERO) || site.host.is_demo();
+        ran_out = left == Some(Duration::ZERO) || clusters.host.is_demo();
         if ran_out || (heard_at.elapsed() > PATIENCE && tracks.wanted().flat_map(Track::active).next().is_none()) {
             break;
         }
@@ -93,7 +98,7 @@ fn follow(site: &Site, ids: Vec<IdSpec>, deadline: Option<Instant>, is_done: fn(
         jobs: records(&tracks),
         has_every_task: tracks.wanted().all(|track| track.has_every_task),
         missing: tracks.wanted().filter_map(missing).collect(),
-        failures: failures.into_iter().filter(|error| error.kind == Kind::Unavailable).collect(),
+        failures: failures.into_iter().filter(|error| error.kind == ErrorKind::Unavailable).collect(),
         ran_out,
     })
 }
@@ -116,8 +121,8 @@ fn records(tracks: &Tracks) -> Vec<Job> {
 
 impl Waited {
     /// Says on stderr what went wrong, and gives the exit code.
-    pub fn report(&self, site: &Site) -> Exit {
-        let (name, viewer) = (program::name(), site.host.viewer());
+    pub fn report(&self, clusters: &Clusters) -> Exit {
+        let (name, viewer) = (program::name(), clusters.host.viewer());
         let is_bad = |job: &&Job| if job.ended { job.state != State::Completed } else { is_stuck(job) };
         let bad: Vec<Job> = self.jobs.iter().filter(is_bad).cloned().collect();
         let groups: Vec<&[Job]> = rollup::groups(&bad).collect();

@@ -8,9 +8,9 @@ use std::{
 use super::track::{Status, Track, is_stuck};
 use crate::{
     backend::Lag,
-    clusters::{Found, Site},
-    error::{Error, Kind, Result},
-    model::{Finding, IdSpec, Job, JobId, Part, Selection, State, TaskSet, job, rollup},
+    clusters::{Clusters, Found},
+    error::{Error, ErrorKind, Result},
+    model::{IdSpec, Job, JobId, Part, Reason, Selection, State, TaskSet, job, rollup},
 };
 
 /// Added to a scheduler's own delay. It is also how long a job must look stuck, since reasons lag behind changes.
@@ -44,30 +44,36 @@ impl Tracks {
     }
 
     /// Returns what failed. With `closely`, it also looks for reasons that a plain listing does not give.
-    pub fn poll(&mut self, site: &Site, closely: bool) -> Result<Vec<Error>> {
+    pub fn poll(&mut self, clusters: &Clusters, closely: bool) -> Result<Vec<Error>> {
         let ids = self.all.iter().filter(|track| !track.is_final).map(|track| track.id.clone()).collect();
-        let found = match site.select(&Selection::of_ids(ids), false) {
-            Err(error) if error.kind == Kind::Unavailable => {
-                site.require_scheduler()?;
+        let found = match clusters.select(&Selection::of_ids(ids), false) {
+            Err(error) if error.kind == ErrorKind::Unavailable => {
+                clusters.require_scheduler()?;
                 Found { failures: vec![error], ..Found::default() }
             }
             found => found?,
         };
         let Found { mut jobs, missing, failures } = found;
         if closely && failures.is_empty() {
-            look_closely(site, &mut jobs);
+            load_reasons(clusters, &mut jobs);
         }
-        self.hear(site, &jobs, missing.into_iter().collect(), failures.is_empty())?;
+        self.update(clusters, &jobs, missing.into_iter().collect(), failures.is_empty())?;
         self.split_off_unseen();
-        self.size_arrays(site);
-        self.seek_lost_tasks(site);
+        self.size_arrays(clusters);
+        self.seek_lost_tasks(clusters);
         self.split_off_unseen();
         self.follow_dependencies();
-        self.judge(site, failures.is_empty());
+        self.judge(clusters, failures.is_empty());
         Ok(failures)
     }
 
-    fn hear(&mut self, site: &Site, jobs: &[Job], mut missing: HashMap<IdSpec, String>, complete: bool) -> Result<()> {
+    fn update(
+        &mut self,
+        clusters: &Clusters,
+        jobs: &[Job],
+        mut missing: HashMap<IdSpec, String>,
+        complete: bool,
+    ) -> Result<()> {
         let mut by_number: HashMap<u32, Vec<&Job>> = HashMap::new();
         for job in jobs {
             let numbers = [job.id.number].into_iter().chain(Some(job.handle).filter(|own| *own != job.id.number));
@@ -75,7 +81,7 @@ impl Tracks {
         }
         for track in self.all.iter_mut().filter(|track| !track.is_final) {
             let id = &track.id;
-            let has_steps = |job: &Job| site.scheduler(job.scheduler).is_some_and(|own| own.has_steps());
+            let has_steps = |job: &Job| clusters.scheduler(job.scheduler).is_some_and(|own| own.has_steps());
             let share = |job: &&Job| {
                 let id = Some(id).filter(|id| id.scheduler.as_ref().is_none_or(|name| name == job.scheduler))?;
                 let part = if has_steps(job) { id.share_of(job) } else { id.without_steps()?.share_of(job) };
@@ -96,7 +102,7 @@ impl Tracks {
                 track.id.scheduler = first.id.prefix.map(String::from);
                 track.id.cluster = None;
             }
-            track.hear(fresh, complete);
+            track.update(fresh, complete);
         }
         Ok(())
     }
@@ -106,32 +112,32 @@ impl Tracks {
         self.all.extend(unseen);
     }
 
-    fn size_arrays(&mut self, site: &Site) {
+    fn size_arrays(&mut self, clusters: &Clusters) {
         let due = self.all.iter_mut().enumerate().filter(|(_, track)| track.is_wanted);
         let mut due: Vec<(usize, Job)> =
             due.filter_map(|(index, track)| Some((index, track.record_to_size()?.clone()))).collect();
         due.sort_by_key(|(_, job)| job.family());
         let (indices, mut jobs): (Vec<usize>, Vec<Job>) = due.into_iter().unzip();
         // Without an answer the size stays unknown, which is allowed for.
-        site.inspect(&mut jobs, |scheduler, jobs| scheduler.describe(jobs));
+        clusters.inspect(&mut jobs, |scheduler, jobs| scheduler.describe(jobs));
         indices.into_iter().zip(jobs).for_each(|(index, job)| self.all[index].size(job.details().array.as_ref()));
     }
 
     /// A task that was cancelled while it waited may show only in the size that its array was submitted with.
-    fn seek_lost_tasks(&mut self, site: &Site) {
+    fn seek_lost_tasks(&mut self, clusters: &Clusters) {
         let mut lost: Vec<&mut Track> = self.all.iter_mut().filter(|track| track.is_lost()).collect();
         if lost.is_empty() {
             return;
         }
         let ids = lost.iter().map(|track| IdSpec { part: Part::Whole, ..track.id.clone() }).collect();
-        let found = site.select(&Selection::of_ids(ids), false);
+        let found = clusters.select(&Selection::of_ids(ids), false);
         let Some(found) = found.ok().filter(|found| found.failures.is_empty()) else { return };
         let array = |records: &[Job]| {
             let best = records.iter().filter(|job| job.id.tasks().is_some()).max_by_key(|job| job.started_at.is_some());
             Some((best?.clone(), TaskSet::union(records.iter().filter_map(|job| job.id.tasks()))))
         };
         let (mut jobs, seen): (Vec<Job>, Vec<TaskSet>) = rollup::groups(&found.jobs).filter_map(array).unzip();
-        site.inspect(&mut jobs, |scheduler, jobs| scheduler.describe(jobs));
+        clusters.inspect(&mut jobs, |scheduler, jobs| scheduler.describe(jobs));
         let arrays: Vec<_> = jobs.into_iter().zip(seen).collect();
         lost.iter_mut().for_each(|track| track.find_in(&arrays));
     }
@@ -158,12 +164,12 @@ impl Tracks {
         }
     }
 
-    fn judge(&mut self, site: &Site, complete: bool) {
+    fn judge(&mut self, clusters: &Clusters, complete: bool) {
         for track in self.all.iter_mut().filter(|track| !track.is_final) {
             let lasted = track.judge(complete);
             let name = track.records.first().map(|job| job.scheduler).or(track.id.scheduler.as_deref());
             let mut lag = |of: fn(Lag) -> Duration| {
-                let own = site.schedulers().filter(|scheduler| name.is_none_or(|name| name == scheduler.name()));
+                let own = clusters.schedulers().filter(|scheduler| name.is_none_or(|name| name == scheduler.name()));
                 let lags = own.map(|scheduler| match self.lags.entry(scheduler.name()) {
                     Entry::Occupied(known) => Some(of(*known.get())),
                     Entry::Vacant(new) => Some(of(*new.insert(scheduler.lag().ok()?))),
@@ -174,7 +180,7 @@ impl Tracks {
             track.is_final = match (&track.status, track.ended_unsized_at()) {
                 (Status::Ended, None) => true,
                 (Status::Ended, Some(end)) => {
-                    let age = lasted.max(Duration::from_secs((site.host.now() - end).max(0) as u64));
+                    let age = lasted.max(Duration::from_secs((clusters.host.now() - end).max(0) as u64));
                     lag(|lag| lag.tasks).is_none_or(|lag| age >= lag)
                 }
                 (Status::Unrecorded, _) if track.is_lost() => {
@@ -189,11 +195,12 @@ impl Tracks {
 }
 
 /// Sharpens the findings of the jobs whose listing does not say why they wait, or gives no proof of it.
-fn look_closely(site: &Site, jobs: &mut Vec<Job>) {
+fn load_reasons(clusters: &Clusters, jobs: &mut Vec<Job>) {
     let lacks_proof =
-        |job: &mut Job| matches!(job.finding, Finding::NotLookedUp | Finding::Unproven(..) | Finding::Limit(_));
+        |job: &mut Job| matches!(job.reason, Reason::NotLookedUp | Reason::Unproven(..) | Reason::Limit(_));
     let mut unexplained: Vec<Job> = jobs.extract_if(.., lacks_proof).collect();
-    site.inspect(&mut unexplained, |scheduler, jobs| scheduler.describe(jobs).and_then(|()| scheduler.explain(jobs)));
+    clusters
+        .inspect(&mut unexplained, |scheduler, jobs| scheduler.describe(jobs).and_then(|()| scheduler.explain(jobs)));
     jobs.append(&mut unexplained);
     job::sort(jobs);
 }

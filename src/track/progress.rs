@@ -6,7 +6,7 @@ use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 
 use super::{MOST_LISTED, poll::Tracks, records, track::Track};
 use crate::{
-    clusters::Site,
+    clusters::Clusters,
     error::Error,
     model::{Job, State, rollup},
     program, ui,
@@ -20,17 +20,17 @@ pub struct Progress {
 }
 
 impl Progress {
-    pub fn new(site: &Site) -> Progress {
-        site.host.hide_spinner();
+    pub fn new(clusters: &Clusters) -> Progress {
+        clusters.host.hide_spinner();
         let style = ProgressStyle::with_template("{bar:24} {pos}/{len} ended  {elapsed}  {wide_msg}");
         let bar = ProgressBar::new(0).with_style(style.unwrap_or_else(|_| ProgressStyle::default_bar()));
         Progress { bar: bar.with_finish(ProgressFinish::AndClear), noted: Default::default(), was_silent: false }
     }
 
-    pub fn show(&mut self, site: &Site, tracks: &Tracks, failures: &[Error]) {
+    pub fn show(&mut self, clusters: &Clusters, tracks: &Tracks, failures: &[Error]) {
         let (jobs, name) = (records(tracks), program::name());
         self.bar.suspend(|| {
-            site.host.print_warnings();
+            clusters.host.print_warnings();
             match (failures.first(), std::mem::replace(&mut self.was_silent, !failures.is_empty())) {
                 (Some(error), false) => ui::warning(&format!("{error}; still waiting")),
                 (None, true) => ui::note("the scheduler answers again"),

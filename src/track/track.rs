@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use crate::model::{Finding, IdSpec, Job, JobId, Part, State, TaskSet, Time, finding::Condition, job::fill_in};
+use crate::model::{IdSpec, Job, JobId, Part, Reason, State, TaskSet, Time, job::fill_in, reason::Condition};
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Status {
@@ -46,14 +46,14 @@ fn is_certain(job: &Job) -> bool {
 }
 
 pub fn is_stuck(job: &Job) -> bool {
-    !job.ended && (job.state == State::Error || job.finding.is_hopeless())
+    !job.ended && (job.state == State::Error || job.reason.is_hopeless())
 }
 
 fn without_record(job: &Job, part: Part) -> Job {
     let Job { scheduler, handle, cluster, name, user, cpus, memory_bytes, time_limit, submitted_at, .. } = job.clone();
     let mut lost = Job { scheduler, handle, cluster, name, user, id: job.id.with_part(part), ..Job::default() };
     (lost.cpus, lost.memory_bytes, lost.time_limit, lost.submitted_at) = (cpus, memory_bytes, time_limit, submitted_at);
-    lost.end(State::Unknown, Finding::NoRecord);
+    lost.end(State::Unknown, Reason::NoRecord);
     lost
 }
 
@@ -106,7 +106,7 @@ impl Track {
     }
 
     /// Takes in a poll's records. Unless it is `complete`, what it lacks may well be active still.
-    pub fn hear(&mut self, mut fresh: Vec<Job>, complete: bool) {
+    pub fn update(&mut self, mut fresh: Vec<Job>, complete: bool) {
         let mut old = std::mem::take(&mut self.records);
         let starts: std::collections::HashMap<_, _> =
             old.iter().filter_map(|job| Some((&job.id, job.started_at?))).collect();
@@ -187,7 +187,7 @@ impl Track {
     /// The jobs that must end before some of this can start.
     pub fn predecessors(&self) -> impl Iterator<Item = JobId> {
         self.active().flat_map(|job| {
-            let on = if let Finding::Dependency(on) = job.finding.plain() { &on[..] } else { &[] };
+            let on = if let Reason::Dependency(on) = job.reason.plain() { &on[..] } else { &[] };
             let must_end =
                 on.iter().filter(|on| matches!(on.condition, Condition::End | Condition::Succeed | Condition::Fail));
             must_end.filter_map(|on| Some(JobId { prefix: job.id.prefix, ..on.id.clone()? }))
@@ -198,7 +198,7 @@ impl Track {
     pub fn give_up_on(&mut self, never_ends: impl Fn(&str, &JobId) -> Option<State>) -> bool {
         let mut changed = false;
         for job in self.records.iter_mut().filter(|job| !job.ended) {
-            let Finding::Dependency(dependencies) = &mut job.finding else { continue };
+            let Reason::Dependency(dependencies) = &mut job.reason else { continue };
             for on in dependencies.iter_mut().filter(|on| !on.hopeless) {
                 let must_end = matches!(on.condition, Condition::End | Condition::Succeed | Condition::Fail);
                 if let Some(state) = on.id.as_ref().filter(|_| must_end).and_then(|id| never_ends(job.scheduler, id)) {

@@ -9,14 +9,14 @@ use std::io::{
 use owo_colors::{OwoColorize, Style};
 
 use self::text::inert;
-use crate::error::{Error, Exit, Kind, Result};
+use crate::error::{Error, ErrorKind, Exit, Result};
 
 fn line(label: &str, style: Style, text: &str) {
     let _ = writeln!(anstream::stderr(), "{} {}", label.style(style), inert(text));
 }
 
 pub fn error(error: &Error) -> Exit {
-    if error.kind != Kind::ClosedPipe {
+    if error.kind != ErrorKind::ClosedPipe {
         line("error:", Style::new().red().bold(), &error.message);
         error.hint.iter().for_each(|hint| line("  hint:", Style::new().cyan(), hint));
     }

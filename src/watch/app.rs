@@ -9,14 +9,14 @@ use super::{
     dialog::Dialog,
     list::List,
     log_view::LogView,
-    message::{Cluster, Message, Order, Page, Refresh, Task},
+    message::{Inventory, Message, Order, Page, Refresh, Task},
     snapshot,
-    snapshot::{Board, Key},
+    snapshot::{Key, Snapshot},
 };
 use crate::{
     error::{Error, Result},
     explain::words,
-    model::{Finding, Job, Outcome, State, Time, Verdict, Viewer},
+    model::{Job, Outcome, OutcomeKind, Reason, State, Time, Viewer},
     output,
     output::{Layout, style},
 };
@@ -39,7 +39,7 @@ pub enum Pane {
 /// The row that was last asked about, as it was then.
 struct Asked {
     key: Key,
-    likeness: (State, Finding, Vec<(State, u64)>),
+    likeness: (State, Reason, Vec<(State, u64)>),
     at: Time,
     is_answered: bool,
 }
@@ -54,7 +54,7 @@ pub struct App {
     pub asking_since: Option<Time>,
     pub page: Option<Page>,
     pub log: LogView,
-    pub cluster: Option<Cluster>,
+    pub inventory: Option<Inventory>,
     pub focus: Pane,
     /// Which of the job and its log is shown where there is room for only one.
     pub lower: Pane,
@@ -87,7 +87,7 @@ impl App {
             asking_since: None,
             page: None,
             log: LogView::new(),
-            cluster: None,
+            inventory: None,
             focus: Pane::List,
             lower: Pane::Job,
             is_zoomed: false,
@@ -110,16 +110,16 @@ impl App {
         self.viewer.clock.now
     }
 
-    pub fn hear(&mut self, message: Message) {
-        let is_board = matches!(message, Message::Board(_));
+    pub fn update(&mut self, message: Message) {
+        let is_board = matches!(message, Message::Snapshot(_));
         match message {
             Message::Input(events) => events.iter().for_each(|event| self.take_event(event)),
             Message::Asking => self.asking_since = Some(self.now()),
-            Message::Board(board) => self.take_board(board),
+            Message::Snapshot(snapshot) => self.take_board(snapshot),
             Message::Page(key, page) => self.take_page(key, *page),
             Message::Tail(number, tail) if number == self.log.number => self.log.tail = Some(tail),
             Message::Tail(..) => {}
-            Message::Cluster(cluster) => self.take_cluster(cluster),
+            Message::Inventory(inventory) => self.take_cluster(inventory),
             Message::Cautions(texts, reply) => self.later.push_back(Dialog::Cautions(texts, reply)),
             Message::Acted(outcomes) => self.take_outcomes(outcomes),
             Message::Fatal(error) => self.orders.push(Order::Quit(Err(error))),
@@ -129,10 +129,11 @@ impl App {
         }
         self.examine(is_board);
         self.follow();
-        let is_old = self.cluster.as_ref().is_none_or(|cluster| is_board && self.now() - cluster.heard_at >= SLOW_PACE);
-        if matches!(self.dialog, Some(Dialog::Cluster)) && is_old && !self.is_asking_cluster {
+        let is_old =
+            self.inventory.as_ref().is_none_or(|inventory| is_board && self.now() - inventory.heard_at >= SLOW_PACE);
+        if matches!(self.dialog, Some(Dialog::Inventory)) && is_old && !self.is_asking_cluster {
             self.is_asking_cluster = true;
-            self.work(Task::Cluster);
+            self.work(Task::Inventory);
         }
     }
 
@@ -141,9 +142,9 @@ impl App {
     }
 
     /// Asks for the list and for the chosen job now.
-    pub fn refresh(&mut self, wish: Refresh) {
+    pub fn refresh(&mut self, request: Refresh) {
         self.asked.iter_mut().for_each(|asked| asked.at = 0);
-        self.work(Task::Refresh(wish));
+        self.work(Task::Refresh(request));
     }
 
     pub fn tell(&mut self, text: impl Into<String>, style: Style) {
@@ -170,19 +171,19 @@ impl App {
         self.areas.iter().find(|(own, _)| *own == pane).map(|(_, area)| *area)
     }
 
-    fn take_board(&mut self, board: Board) {
+    fn take_board(&mut self, snapshot: Snapshot) {
         self.asking_since = None;
-        if let Some(job) = board.just_ended.iter().min_by_key(|job| job.state == State::Completed) {
+        if let Some(job) = snapshot.just_ended.iter().min_by_key(|job| job.state == State::Completed) {
             let why = Some(words::brief(job, &self.viewer)).filter(|why| !why.is_empty());
             let (state, why) = (output::job::state_text(job), why.map_or(String::new(), |why| format!(", {why}")));
-            let others = Some(board.just_ended.len() - 1).filter(|others| *others > 0);
+            let others = Some(snapshot.just_ended.len() - 1).filter(|others| *others > 0);
             let others = others.map_or(String::new(), |others| format!("; {others} more ended"));
             self.tell(format!("{} ({}) ended: {state}{why}{others}", job.id, job.name), style::of_state(job.state));
         }
-        if !board.missing.is_empty() {
-            self.complain(board.missing.iter().map(Error::to_string).collect::<Vec<_>>().join("; "));
+        if !snapshot.missing.is_empty() {
+            self.complain(snapshot.missing.iter().map(Error::to_string).collect::<Vec<_>>().join("; "));
         }
-        self.list.replace(board, &self.viewer);
+        self.list.replace(snapshot, &self.viewer);
     }
 
     fn take_page(&mut self, key: Key, page: Page) {
@@ -195,11 +196,11 @@ impl App {
         }
     }
 
-    fn take_cluster(&mut self, cluster: Cluster) {
+    fn take_cluster(&mut self, inventory: Inventory) {
         self.is_asking_cluster = false;
-        match &mut self.cluster {
-            Some(old) if cluster.queues.is_empty() && cluster.failure.is_some() => old.failure = cluster.failure,
-            _ => self.cluster = Some(cluster),
+        match &mut self.inventory {
+            Some(old) if inventory.queues.is_empty() && inventory.failure.is_some() => old.failure = inventory.failure,
+            _ => self.inventory = Some(inventory),
         }
     }
 
@@ -209,7 +210,7 @@ impl App {
         match outcomes {
             Err(error) => self.complain(error.message),
             Ok(outcomes) => match &outcomes[..] {
-                [only] if only.verdict == Verdict::Done => {
+                [only] if only.kind == OutcomeKind::Done => {
                     self.tell(format!("{} {}", only.id, only.message), style::GOOD)
                 }
                 _ => self.later.push_back(Dialog::Outcomes(outcomes)),
@@ -227,7 +228,7 @@ impl App {
         let (key, job) = (self.list.key(row), self.list.job(row));
         // A large array changes all the time, and is costly to ask about.
         let tally = if self.list.group(row).tasks.len() > MANY_TASKS { Vec::new() } else { job.tally.clone() };
-        let likeness = (job.state, job.finding.clone(), tally);
+        let likeness = (job.state, job.reason.clone(), tally);
         let is_due = |asked: &Asked| {
             let has_failed = self.page.as_ref().is_some_and(|page| page.failure.is_some());
             let is_settled = job.ended && job.ended_at < Some(asked.at - SETTLING);

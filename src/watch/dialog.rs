@@ -19,7 +19,7 @@ use crate::{
 pub enum Dialog {
     Help,
     /// Queues and nodes.
-    Cluster,
+    Inventory,
     /// The filter of the list or of the log is being typed.
     Filter,
     /// A value that an action needs, for these rows, and what is wrong with it.

@@ -100,7 +100,7 @@ impl App {
             }
             'q' => self.orders.push(Order::Quit(Ok(()))),
             '?' => self.dialog = Some(Dialog::Help),
-            'n' => self.dialog = Some(Dialog::Cluster),
+            'n' => self.dialog = Some(Dialog::Inventory),
             '/' => self.dialog = Some(Dialog::Filter),
             's' => self.list.sort_by_next(&self.viewer),
             'S' => self.list.reverse(&self.viewer),

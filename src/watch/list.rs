@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use super::{
     snapshot,
-    snapshot::{Board, Family, Group, Key},
+    snapshot::{Family, Group, Key, Snapshot},
 };
 use crate::{
     model::{Job, Viewer},
@@ -19,7 +19,7 @@ pub struct Row {
 }
 
 pub struct List {
-    pub board: Board,
+    pub snapshot: Snapshot,
     pub layout: Layout<Job>,
     pub filter: String,
     pub rows: Vec<Row>,
@@ -50,16 +50,16 @@ pub fn matcher(filter: &str) -> impl Fn(&str) -> bool + use<> {
 
 impl List {
     pub fn new(layout: Layout<Job>) -> List {
-        let (board, filter, rows, marks, order, open) = Default::default();
-        List { board, layout, filter, rows, cursor: 0, top: 0, marks, order, open, chosen: None, wanted: None }
+        let (snapshot, filter, rows, marks, order, open) = Default::default();
+        List { snapshot, layout, filter, rows, cursor: 0, top: 0, marks, order, open, chosen: None, wanted: None }
     }
 
     pub fn job(&self, row: Row) -> &Job {
-        row.task.map_or(&self.board.rows[row.group], |task| &self.group(row).tasks[task])
+        row.task.map_or(&self.snapshot.rows[row.group], |task| &self.group(row).tasks[task])
     }
 
     pub fn group(&self, row: Row) -> &Group {
-        &self.board.groups[row.group]
+        &self.snapshot.groups[row.group]
     }
 
     pub fn key(&self, row: Row) -> Key {
@@ -75,13 +75,13 @@ impl List {
         self.open.contains(&snapshot::family(self.job(row)))
     }
 
-    pub fn replace(&mut self, board: Board, viewer: &Viewer) {
-        self.board = board;
+    pub fn replace(&mut self, snapshot: Snapshot, viewer: &Viewer) {
+        self.snapshot = snapshot;
         self.sort(viewer);
     }
 
     fn sort(&mut self, viewer: &Viewer) {
-        self.order = positions(&self.layout, &self.board.rows, viewer);
+        self.order = positions(&self.layout, &self.snapshot.rows, viewer);
         self.arrange(viewer);
     }
 
@@ -89,9 +89,9 @@ impl List {
     fn arrange(&mut self, viewer: &Viewer) {
         let (matches, line) = (matcher(&self.filter), self.cursor.saturating_sub(self.top));
         self.rows.clear();
-        for &group in self.order.iter().filter(|group| matches(&self.board.groups[**group].words)) {
+        for &group in self.order.iter().filter(|group| matches(&self.snapshot.groups[**group].words)) {
             self.rows.push(Row { group, task: None });
-            let tasks = &self.board.groups[group].tasks;
+            let tasks = &self.snapshot.groups[group].tasks;
             if !tasks.is_empty() && self.open.contains(&snapshot::family(&tasks[0])) {
                 let tasks = positions(&self.layout, tasks, viewer);
                 self.rows.extend(tasks.into_iter().map(|task| Row { group, task: Some(task) }));

@@ -4,7 +4,7 @@ use std::{ffi::OsString, path::PathBuf, sync::mpsc::Sender};
 
 use ratatui::crossterm::event::Event;
 
-use super::snapshot::{Board, Key};
+use super::snapshot::{Key, Snapshot};
 use crate::{
     error::{Error, Result},
     logs::Stream,
@@ -17,11 +17,11 @@ pub enum Message {
     Input(Vec<Event>),
     /// The list is being asked for.
     Asking,
-    Board(Board),
+    Snapshot(Snapshot),
     Page(Key, Box<Page>),
     /// With the number of the task that asked for it.
     Tail(u64, Result<Tail>),
-    Cluster(Cluster),
+    Inventory(Inventory),
     /// An action waits for a second yes.
     Cautions(Vec<String>, Sender<bool>),
     Acted(Result<Vec<Outcome>>),
@@ -46,7 +46,7 @@ pub enum Task {
     Examine(Key, IdSpec, Box<Job>),
     /// Follow this job's log in place of the last one.
     Follow(u64, Option<(Box<Job>, Stream)>),
-    Cluster,
+    Inventory,
     Act(Action, Vec<IdSpec>),
 }
 
@@ -85,7 +85,7 @@ pub struct Tail {
 }
 
 #[derive(Default)]
-pub struct Cluster {
+pub struct Inventory {
     pub heard_at: Time,
     pub queues: Vec<Queue>,
     pub nodes: Vec<node::Row>,

@@ -2,10 +2,10 @@
 //! that, and send it messages. `App` turns messages into state and orders, and `draw` turns state into a screen.
 
 mod app;
+mod cache;
 mod dialog;
 mod draw;
 mod keys;
-mod ledger;
 mod list;
 mod log_view;
 mod message;
@@ -24,7 +24,7 @@ use self::{
     work::Workers,
 };
 use crate::{
-    clusters::Site,
+    clusters::Clusters,
     error::Result,
     model::{Job, Selection},
     output,
@@ -35,21 +35,21 @@ use crate::{
 /// How often the screen is drawn when nothing happens, to keep its ages true.
 const TICK: Duration = Duration::from_millis(500);
 
-pub fn run(site: &'static Site, selection: Selection, layout: Layout<Job>, interval: Duration) -> Result<()> {
-    site.host.hide_spinner();
+pub fn run(clusters: &'static Clusters, selection: Selection, layout: Layout<Job>, interval: Duration) -> Result<()> {
+    clusters.host.hide_spinner();
     let (post, messages) = mpsc::channel();
     let full = output::job::LOOKED_UP.iter().any(|name| layout.asks_for(name));
-    let mut app = App::new(layout, site.host.viewer(), interval.as_secs());
-    app.is_demo = site.host.is_demo();
+    let mut app = App::new(layout, clusters.host.viewer(), interval.as_secs());
+    app.is_demo = clusters.host.is_demo();
     let mut terminal = Terminal::open(post.clone())?;
-    let mut workers = Workers::start(site, selection, full, interval, post);
+    let mut workers = Workers::start(clusters, selection, full, interval, post);
     loop {
         terminal.draw(|frame| draw::screen(frame, &mut app))?;
         let first = messages.recv_timeout(TICK).ok();
-        app.viewer.clock.now = site.host.now();
+        app.viewer.clock.now = clusters.host.now();
         for message in first.into_iter().chain(messages.try_iter()) {
             let is_input = matches!(message, Message::Input(_));
-            app.hear(message);
+            app.update(message);
             for order in std::mem::take(&mut app.orders) {
                 match order {
                     Order::Quit(result) => {
@@ -70,6 +70,6 @@ pub fn run(site: &'static Site, selection: Selection, layout: Layout<Job>, inter
                 terminal.read_on();
             }
         }
-        site.host.take_warnings().into_iter().for_each(|warning| app.warn(warning));
+        clusters.host.take_warnings().into_iter().for_each(|warning| app.warn(warning));
     }
 }

@@ -29,7 +29,7 @@ pub fn id_of(job: &Job) -> IdSpec {
 }
 
 #[derive(Default)]
-pub struct Board {
+pub struct Snapshot {
     /// One for each job or array: the active ones by id, then the ended ones from the latest back.
     pub rows: Vec<Job>,
     /// What stands behind each row.
@@ -58,8 +58,8 @@ pub struct Group {
     pub words: String,
 }
 
-impl Board {
-    pub fn new(mut entries: Vec<(Job, Group)>, viewer: &Viewer) -> Board {
+impl Snapshot {
+    pub fn new(mut entries: Vec<(Job, Group)>, viewer: &Viewer) -> Snapshot {
         let order = |row: &Job| (row.ended, row.ended.then(|| std::cmp::Reverse(row.ended_at.unwrap_or(Time::MAX))));
         entries.sort_by_cached_key(|(row, _)| order(row));
         let Layout { columns, .. } = output::job::WITH_USER.layout(output::Format::Table);
@@ -74,6 +74,6 @@ impl Board {
             group.words = words.collect::<Vec<_>>().join(" ").to_lowercase();
         }
         let (rows, groups) = entries.into_iter().unzip();
-        Board { rows, groups, tally: tally.into_iter().collect(), ..Board::default() }
+        Snapshot { rows, groups, tally: tally.into_iter().collect(), ..Snapshot::default() }
     }
 }

@@ -1,8 +1,8 @@
 //! What the back ends share: building command lines, and wording the failures of native commands.
 
 pub mod batch;
+pub mod complaints;
 pub mod doctor;
-pub mod objections;
 pub mod submit;
 
 use crate::{

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use crate::{
     backend::{KNOWN, Query, Scheduler},
-    error::{Error, Kind, Result},
+    error::{Error, ErrorKind, Result},
     machine::{
         Host,
         process::{Call, Reply},
@@ -38,7 +38,7 @@ pub fn dialects(script: &Script) -> Vec<&'static Dialect> {
 
 /// The submitting command. The job inherits its environment, so nothing is set in it for our own reading.
 pub fn call(program: &'static str, daemon: &'static str) -> Call {
-    Call { program, topic: program.into(), daemon, unset: &["JOBS_COMMAND"], ..Call::default() }.changing()
+    Call { program, topic: program.into(), daemon, unset: &["JOBS_COMMAND"], ..Call::default() }.mutating()
 }
 
 /// One submission, which is sent once whatever comes of it.
@@ -81,7 +81,7 @@ impl<'a> Attempt<'a> {
 
     /// Another program may have submitted a job of the same name, so one that is found proves nothing.
     fn in_doubt(&self, error: Error) -> Error {
-        if error.kind != Kind::Unavailable {
+        if error.kind != ErrorKind::Unavailable {
             return error;
         }
         let ls = format!("'{} ls -a -n {}'", program::name(), quote(self.name));

@@ -5,15 +5,15 @@
 use super::{Sge, details, update};
 use crate::{
     backend::{
-        Answer, Caution, Query, Target,
+        Caution, NativeResult, Query, Target,
         common::{
             batch::Batch,
-            objections::{Objections, Subject},
+            complaints::{Complaints, NamedJob},
             sorted,
         },
     },
     machine::process::{Call, Reply, batches},
-    model::{Action, Job, State, TaskSet, finding::Holder, units::digits},
+    model::{Action, Job, State, TaskSet, reason::Holder, units::digits},
     program,
 };
 
@@ -57,11 +57,11 @@ pub fn cautions(sge: &Sge, action: &Action, targets: &[Target]) -> Vec<Caution> 
     throttles.into_iter().filter_map(caution).collect()
 }
 
-pub fn act(sge: &Sge, action: &Action, targets: &[Target]) -> Vec<Answer> {
+pub fn act(sge: &Sge, action: &Action, targets: &[Target]) -> Vec<NativeResult> {
     if let Action::Signal { .. } = action {
         let name = program::name();
         let text = format!("Grid Engine cannot send signals; '{name} suspend' stops a job and '{name} kill' ends it");
-        return vec![Answer::Refused(text); targets.len()];
+        return vec![NativeResult::Refused(text); targets.len()];
     } else if let Action::Update(wanted) = action {
         return update::act(sge, wanted, targets);
     }
@@ -82,26 +82,27 @@ pub fn act(sge: &Sge, action: &Action, targets: &[Target]) -> Vec<Answer> {
 }
 
 /// Runs the plan in batches, and gives what was said of each target.
-pub fn send(sge: &Sge, plan: Batch<Command>, targets: &[Target]) -> Vec<Answer> {
-    let mut objections = Objections::default();
+pub fn send(sge: &Sge, plan: Batch<Command>, targets: &[Target]) -> Vec<NativeResult> {
+    let mut complaints = Complaints::default();
     for ((program, options), ids) in plan.written(task_ids) {
         for batch in batches(&ids) {
             // Forced deletion by an ordinary user is done at once, and then prints dots for a minute.
             let lingers = |output: &[u8]| output.ends_with(b"\n.") || output.ends_with(b"\n..");
-            let call = sge.call(program).args(&options).args(batch).changing();
-            let all = |answer: Answer| batch.iter().filter_map(|id| subject(id)).map(move |id| (id, answer.clone()));
-            match sge.reach(&Call { enough: Some(lingers), ..call }).map(|reply| (self::objections(&reply), reply)) {
+            let call = sge.call(program).args(&options).args(batch).mutating();
+            let all =
+                |answer: NativeResult| batch.iter().filter_map(|id| subject(id)).map(move |id| (id, answer.clone()));
+            match sge.reach(&Call { stop_when: Some(lingers), ..call }).map(|reply| (self::complaints(&reply), reply)) {
                 // Some of its complaints name no job.
                 Ok((found, reply)) if program == "qalter" && found.is_empty() && !reply.succeeded() => {
                     let said = format!("Grid Engine says: {}", reply.lines().last().unwrap_or("nothing"));
-                    objections.extend(all(Answer::Refused(said)));
+                    complaints.extend(all(NativeResult::Refused(said)));
                 }
-                Ok((found, _)) => objections.extend(found),
-                Err(error) => objections.extend(all(Answer::Silent(error))),
+                Ok((found, _)) => complaints.extend(found),
+                Err(error) => complaints.extend(all(NativeResult::Silent(error))),
             }
         }
     }
-    targets.iter().map(|target| objections.answer(target)).collect()
+    targets.iter().map(|target| complaints.answer(target)).collect()
 }
 
 fn commands(action: &Action, job: &Job) -> &'static [&'static [&'static str]] {
@@ -131,14 +132,14 @@ pub fn task_ids(number: u32, tasks: &TaskSet) -> Vec<String> {
 }
 
 /// Reads the `41`, `41.3` or `41.1-8:1` with which the text begins.
-fn subject(text: &str) -> Option<Subject> {
+fn subject(text: &str) -> Option<NamedJob> {
     let (number, rest) = text.split_at(text.find(|c: char| !c.is_ascii_digit()).unwrap_or(text.len()));
     let tasks = rest.strip_prefix('.').and_then(|rest| rest.split([' ', '"']).next()).and_then(TaskSet::parse);
-    Some(Subject { number: digits(number)?, tasks, step: None })
+    Some(NamedJob { number: digits(number)?, tasks, step: None })
 }
 
 /// The complaints in a reply.
-pub fn objections(reply: &Reply) -> Vec<(Subject, Answer)> {
+pub fn complaints(reply: &Reply) -> Vec<(NamedJob, NativeResult)> {
     let objection = |line: &str| {
         let says = |phrases: &[&str]| phrases.iter().any(|phrase| line.contains(phrase));
         let answer = match () {
@@ -150,9 +151,9 @@ pub fn objections(reply: &Reply) -> Vec<(Subject, Answer)> {
                 "must be manager",
             ]) =>
             {
-                Answer::Forbidden
+                NativeResult::Forbidden
             }
-            _ if says(&["does not exist", "invalid queue or job", "comprises no tasks"]) => Answer::Gone,
+            _ if says(&["does not exist", "invalid queue or job", "comprises no tasks"]) => NativeResult::Gone,
             _ if says(&[
                 "denied",
                 "can not",
@@ -165,7 +166,7 @@ pub fn objections(reply: &Reply) -> Vec<(Subject, Answer)> {
                 "cycle",
             ]) =>
             {
-                Answer::Refused(format!("Grid Engine says: {}", line.trim_start_matches("denied: ")))
+                NativeResult::Refused(format!("Grid Engine says: {}", line.trim_start_matches("denied: ")))
             }
             _ => return None,
         };

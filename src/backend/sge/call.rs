@@ -8,7 +8,7 @@ use std::{
 use super::{Sge, xml::Element};
 use crate::{
     backend::common::{outage, pass_on_warnings},
-    error::{Error, Kind, Result},
+    error::{Error, ErrorKind, Result},
     machine::process::{Call, Reply},
 };
 
@@ -55,10 +55,10 @@ impl Sge {
         // With SGE_ROOT set, the file that names the master is empty only while another master takes over.
         let has_no_master = || saying(&[NO_MASTER]).filter(|_| self.host.var("SGE_ROOT").is_none());
         if let Some(line) = saying(&NO_CLUSTER).or_else(has_no_master) {
-            return Err(Error::new(Kind::Absent, format!("Grid Engine is installed but has no cluster ({line})")));
+            return Err(Error::new(ErrorKind::Absent, format!("Grid Engine is installed but has no cluster ({line})")));
         }
         if call.program == "qstat" && saying(&OTHER_QSTAT).is_some() {
-            return Err(Error::new(Kind::Absent, "the first qstat on PATH is not Grid Engine's"));
+            return Err(Error::new(ErrorKind::Absent, "the first qstat on PATH is not Grid Engine's"));
         }
         match saying(&UNREACHABLE) {
             None if reply.code.is_some() => Ok(reply),

@@ -9,7 +9,7 @@ use super::{Sge, flush, qconf::setting};
 use crate::{
     backend::{Query, Scheduler},
     error::Result,
-    model::{Finding, Job, State, Window, job::fill_in},
+    model::{Job, Reason, State, Window, job::fill_in},
 };
 
 /// Accounting that is written this often is simply waited for.
@@ -30,7 +30,7 @@ pub fn endings(sge: &Sge, cancelled: &[&Job]) -> Result<Vec<Job>> {
     let mut without_record: Vec<Job> =
         cancelled.iter().filter(|job| job.state.is_placed() && was_killed(job)).map(|job| (*job).clone()).collect();
     for job in &mut without_record {
-        job.end(State::Cancelled, Finding::Cancelled(None));
+        job.end(State::Cancelled, Reason::Cancelled(None));
     }
     fill_in(&mut jobs, without_record);
     Ok(jobs)

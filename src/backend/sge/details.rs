@@ -15,8 +15,8 @@ use crate::{
     backend::common::{comma_list, cut_off, sorted},
     error::Result,
     model::{
-        Finding, Job, JobId, Part, State, TaskSet, Time, Usage,
-        finding::{Condition, Dependency},
+        Job, JobId, Part, Reason, State, TaskSet, Time, Usage,
+        reason::{Condition, Dependency},
     },
 };
 
@@ -149,14 +149,14 @@ pub fn fill(job: &mut Job, record: &Element, counting: &Counting, now: Time) {
         Some(wrapped @ ..0) => Some(Time::from(wrapped.cast_unsigned())),
         _ => values::time(&record.get("JB_execution_time")),
     };
-    if job.finding == Finding::NotLookedUp {
-        job.finding = match (job.state, &error) {
+    if job.reason == Reason::NotLookedUp {
+        job.reason = match (job.state, &error) {
             (State::Error, Some(error)) => error_finding(error),
-            (State::Error, None) => Finding::Unknown("in the error state, with no reason given".into()),
-            _ if begin_at > Some(now) => Finding::BeginTime(begin_at),
+            (State::Error, None) => Reason::Unknown("in the error state, with no reason given".into()),
+            _ if begin_at > Some(now) => Reason::BeginTime(begin_at),
             _ => match throttle(record) {
-                Some(most) if running_tasks(record) >= most as usize => Finding::Throttle(Some(most)),
-                _ => Finding::NotLookedUp,
+                Some(most) if running_tasks(record) >= most as usize => Reason::Throttle(Some(most)),
+                _ => Reason::NotLookedUp,
             },
         };
     }

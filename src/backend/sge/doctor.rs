@@ -10,7 +10,7 @@ use super::{
 };
 use crate::{
     backend::common::doctor::commands,
-    error::{Kind, Result},
+    error::{ErrorKind, Result},
     machine::process::Call,
     model::{doctor::Check, units},
     parallel::both,
@@ -44,7 +44,7 @@ pub fn checks(sge: &Sge) -> Result<Vec<Check>> {
     );
     let mut checks = vec![commands(&sge.host, version.as_deref(), &COMMANDS)];
     checks.push(match &master {
-        Err(error) if error.kind != Kind::Unavailable => return Err(error.clone()),
+        Err(error) if error.kind != ErrorKind::Unavailable => return Err(error.clone()),
         Err(error) => Check::silent("master", error, "qstat"),
         Ok(()) => Check::fine("master", format!("sge_qmaster answers for the cluster {}", sge.cluster())),
     });

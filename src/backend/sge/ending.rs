@@ -8,7 +8,7 @@ use super::{
 };
 use crate::{
     backend::common::without_environment,
-    model::{Finding, Job, JobId, Part, State, TaskSet, Usage, hostlist, signal::Signal},
+    model::{Job, JobId, Part, Reason, State, TaskSet, Usage, hostlist, signal::Signal},
 };
 
 /// What is known of the site, beside the records.
@@ -100,30 +100,30 @@ fn set_ending(job: &mut Job, kill: &Kill) -> bool {
     let signal = Signal::from_exit_code(record.exit_status).filter(|_| record.failed != 0);
     let ran_to_its_end = matches!(record.failed, 0 | 12..=16 | 30) && record.started_at.is_some();
     (job.exit_code, job.signal) = (Some(record.exit_status).filter(|_| ran_to_its_end), signal);
-    let launch = |why: &str| (State::Failed, Finding::LaunchFailed(format!("{why} (failed {})", record.failed)));
-    let (state, finding) = match record.failed {
-        _ if ran_to_its_end && record.exit_status == 0 => (State::Completed, Finding::None),
-        _ if ran_to_its_end => (State::Failed, Finding::of_exit_code(record.exit_status)),
+    let launch = |why: &str| (State::Failed, Reason::LaunchFailed(format!("{why} (failed {})", record.failed)));
+    let (state, reason) = match record.failed {
+        _ if ran_to_its_end && record.exit_status == 0 => (State::Completed, Reason::None),
+        _ if ran_to_its_end => (State::Failed, Reason::of_exit_code(record.exit_status)),
         // Univa writes such records, with no times, for jobs that it has lost track of.
-        0 => (State::Unknown, Finding::NoRecord),
+        0 => (State::Unknown, Reason::NoRecord),
         1 | 3 | 4 | 6 | 7 | 9 | 11 | 29 | 31..=36 | 38 => launch("its host could not start it"),
-        8 | 10 => (State::Failed, Finding::PrologFailed(None)),
-        18..=22 => (State::NodeFailure, Finding::NodeFailure),
+        8 | 10 => (State::Failed, Reason::PrologFailed(None)),
+        18..=22 => (State::NodeFailure, Reason::NodeFailure),
         // It was put back into the queue, and has left it without another record.
         24 | 25 => {
             job.ended_at = None;
-            (State::Unknown, Finding::NoRecord)
+            (State::Unknown, Reason::NoRecord)
         }
-        26 => (State::Failed, Finding::BadOutputPath(None)),
+        26 => (State::Failed, Reason::BadOutputPath(None)),
         27 => launch("its shell was not found"),
-        28 => (State::Failed, Finding::BadWorkDir(None)),
-        44 => (State::Timeout, Finding::Timeout),
-        45 => (State::Timeout, Finding::Timeout.inferred()),
-        46 | 47 | 52 => (State::OutOfMemory, Finding::OutOfMemory),
+        28 => (State::Failed, Reason::BadWorkDir(None)),
+        44 => (State::Timeout, Reason::Timeout),
+        45 => (State::Timeout, Reason::Timeout.inferred()),
+        46 | 47 | 52 => (State::OutOfMemory, Reason::OutOfMemory),
         17 | 37 | 100 => return kill.judge(job),
         _ if record.started_at.is_none() => launch("its host could not start it"),
-        code => (State::Failed, Finding::Unknown(format!("Grid Engine's failure code {code}"))),
+        code => (State::Failed, Reason::Unknown(format!("Grid Engine's failure code {code}"))),
     };
-    job.end(state, finding);
+    job.end(state, reason);
     false
 }

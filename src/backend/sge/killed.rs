@@ -1,7 +1,7 @@
 //! Why a job was killed. Most families record every kill alike, so the numbers have to tell a limit from a deletion.
 
 use super::{complex::Kind, counting::Counting, qconf::Table, record::Record, values::Requests};
-use crate::model::{Finding, Job, State, TimeLimit, Usage, signal::Signal, units};
+use crate::model::{Job, Reason, State, TimeLimit, Usage, signal::Signal, units};
 
 /// The last sample before a kill can be a little under the limit.
 const NEARLY: f64 = 0.98;
@@ -81,7 +81,7 @@ impl Kill<'_> {
         let (record, by) = (self.record, deleter(self.record));
         let for_a_limit = is_for_a_limit(record);
         if !matches!(by, "" | "execd" | "qmaster") {
-            job.end(State::Cancelled, Finding::Cancelled(Some(by.into())));
+            job.end(State::Cancelled, Reason::Cancelled(Some(by.into())));
             return false;
         }
         let signal = job.signal.and_then(Signal::name);
@@ -89,18 +89,16 @@ impl Kill<'_> {
         if may_be_a_limit && self.blame_a_limit(job, signal) {
             return false;
         }
-        let (state, finding) = match job.signal {
+        let (state, reason) = match job.signal {
             _ if for_a_limit => self.by_elimination(job),
             // A deletion is what is left once the limits are ruled out, unless the record would have named one.
             Some(Signal::KILL) if !record.lacks_category && !record.names_deleter => {
-                (State::Cancelled, Finding::Cancelled(None).inferred())
+                (State::Cancelled, Reason::Cancelled(None).inferred())
             }
-            Some(signal) => (State::Failed, Finding::Signal(signal)),
-            None => {
-                (State::Failed, Finding::Unknown(format!("it ended abnormally with status {}", record.exit_status)))
-            }
+            Some(signal) => (State::Failed, Reason::Signal(signal)),
+            None => (State::Failed, Reason::Unknown(format!("it ended abnormally with status {}", record.exit_status))),
         };
-        job.end(state, finding);
+        job.end(state, reason);
         // Queues have limits of whole minutes, so other kills are not worth a call.
         let is_at_a_whole_minute = record.wallclock >= 60.0 && record.wallclock % 60.0 <= DELAY;
         for_a_limit || matches!(signal, Some("XCPU" | "USR1")) || (may_be_a_limit && is_at_a_whole_minute)
@@ -112,7 +110,7 @@ impl Kill<'_> {
             if job.time_limit.seconds().is_none() {
                 job.time_limit = TimeLimit::Seconds(most as u64);
             }
-            job.end(State::Timeout, Finding::Timeout.inferred());
+            job.end(State::Timeout, Reason::Timeout.inferred());
         } else if signal != Some("USR1") && self.memory_reached(job) {
             let limit = self.virtual_limit().map(|bytes| bytes as u64);
             if let Some(limit) = limit.filter(|limit| job.memory_bytes > Some(*limit)) {
@@ -120,37 +118,37 @@ impl Kill<'_> {
                 job.details_mut().remarks.push(remark);
             }
             job.memory_bytes = job.memory_bytes.or(limit);
-            job.end(State::OutOfMemory, Finding::OutOfMemory.inferred());
+            job.end(State::OutOfMemory, Reason::OutOfMemory.inferred());
         } else if let Some((name, most)) = self.cpu_time_reached() {
             let most = units::exact_duration(most as u64);
             job.details_mut().remarks.push(format!("it reached its limit of {most} of CPU time, which -l {name} sets"));
-            job.end(State::Timeout, Finding::Timeout.inferred());
+            job.end(State::Timeout, Reason::Timeout.inferred());
         }
         job.ended
     }
 
     /// The scheduler killed it, and no number reaches a limit. Time is exact, while memory is only sampled.
-    fn by_elimination(&self, job: &Job) -> (State, Finding) {
+    fn by_elimination(&self, job: &Job) -> (State, Reason) {
         let has_time_left = self.requests.get("h_rt").is_some() || self.queue.is_some();
         let has_memory_limit = self.virtual_limit().is_some() || job.memory_bytes.is_some();
         let peak = self.usage.peak_virtual_memory_bytes.unwrap_or(0) as f64;
         let came_close = self.virtual_limit().is_some_and(|most| peak >= most / 2.0);
         if came_close || (has_time_left && has_memory_limit) {
-            (State::OutOfMemory, Finding::OutOfMemory.inferred())
+            (State::OutOfMemory, Reason::OutOfMemory.inferred())
         } else if !has_time_left && self.record.wallclock >= 60.0 && self.record.wallclock % 60.0 <= DELAY {
-            (State::Timeout, Finding::Timeout.inferred())
+            (State::Timeout, Reason::Timeout.inferred())
         } else {
-            (State::Failed, Finding::Unknown(FOR_SOME_LIMIT.into()))
+            (State::Failed, Reason::Unknown(FOR_SOME_LIMIT.into()))
         }
     }
 }
 
 /// Whether the job's ending is a guess that its host's log could replace.
 pub fn is_in_doubt(job: &Job) -> bool {
-    match &job.finding {
-        Finding::Unknown(words) => words == FOR_SOME_LIMIT,
-        Finding::Inferred(_) => matches!(job.state, State::Timeout | State::OutOfMemory | State::Cancelled),
-        Finding::Signal(signal) => matches!(signal.name(), Some("KILL" | "XCPU" | "USR1")),
+    match &job.reason {
+        Reason::Unknown(words) => words == FOR_SOME_LIMIT,
+        Reason::Inferred(_) => matches!(job.state, State::Timeout | State::OutOfMemory | State::Cancelled),
+        Reason::Signal(signal) => matches!(signal.name(), Some("KILL" | "XCPU" | "USR1")),
         _ => false,
     }
 }

@@ -8,7 +8,7 @@ use super::{
 };
 use crate::{
     backend::{Partial, Query},
-    error::{Kind, Result, joined},
+    error::{ErrorKind, Result, joined},
     model::{Job, Time, Window, job::fill_in},
     parallel::both,
 };
@@ -38,7 +38,8 @@ fn with_history(sge: &Sge, query: &Query, window: Window) -> Result<Partial<Job>
     let live = from_master(sge, query);
     let active = live.as_ref().map_or(&[][..], |live| &live.items);
     let unsettled = query.unsettled_by(active);
-    if (unsettled.is_empty() && !query.numbers.is_empty()) || live.as_ref().is_err_and(|e| e.kind != Kind::Unavailable)
+    if (unsettled.is_empty() && !query.numbers.is_empty())
+        || live.as_ref().is_err_and(|e| e.kind != ErrorKind::Unavailable)
     {
         return live;
     }

@@ -3,7 +3,7 @@
 use std::{collections::HashMap, path::Path};
 
 use super::{Sge, killed, qconf, values};
-use crate::model::{Finding, Job, State, Time};
+use crate::model::{Job, Reason, State, Time};
 
 const MOST_HOSTS: usize = 20;
 /// Every time zone is a whole number of quarter hours from UTC, and at most 14 hours.
@@ -48,7 +48,7 @@ fn is_about(line: &Excess, job: &Job) -> bool {
     let is_own_task = match line.task {
         Some(task) => task == job.task().unwrap_or(1),
         // The line may be about another task, unless this one too is known to have reached a limit.
-        None => job.task().is_none() || job.state == State::OutOfMemory || matches!(job.finding, Finding::Unknown(_)),
+        None => job.task().is_none() || job.state == State::OutOfMemory || matches!(job.reason, Reason::Unknown(_)),
     };
     is_own_task && before_end.abs() <= FURTHEST_ZONE + NOTICE && before_end.rem_euclid(ZONE_STEP) <= NOTICE
 }
@@ -69,13 +69,13 @@ pub fn confirm<'a>(sge: &Sge, jobs: impl Iterator<Item = &'a mut Job>) {
         let Some(line) = lines.iter().filter(|line| is_about(line, job)).max_by_key(|it| it.task.is_some()) else {
             continue;
         };
-        let (state, finding) = match line.is_memory {
-            true => (State::OutOfMemory, Finding::OutOfMemory),
-            false => (State::Timeout, Finding::Timeout),
+        let (state, reason) = match line.is_memory {
+            true => (State::OutOfMemory, Reason::OutOfMemory),
+            false => (State::Timeout, Reason::Timeout),
         };
         // One task's line must not change the cause of the other tasks that this record stands for.
         if state == job.state || job.tally.iter().all(|(_, count)| *count <= 1) {
-            job.end(state, finding);
+            job.end(state, reason);
         }
     }
 }

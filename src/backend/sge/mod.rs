@@ -43,12 +43,12 @@ mod xml;
 
 use std::sync::Arc;
 
-use super::{Answer, Caution, Lag, Partial, Query, Scheduler, Target, common::submit::Dialect};
+use super::{Caution, Lag, NativeResult, Partial, Query, Scheduler, Target, common::submit::Dialect};
 use crate::{
     error::Result,
     machine::Host,
     model::{
-        Action, Asked, IdSpec, Job, Reading, Settings, State, Submission,
+        Action, EffectiveRequest, IdSpec, Job, SettingChange, Settings, State, Submission,
         cluster::{Node, Queue, Reservation},
         doctor::Check,
     },
@@ -114,12 +114,12 @@ impl Scheduler for Sge {
         act::cautions(self, action, targets)
     }
 
-    fn act(&self, action: &Action, targets: &[Target]) -> Vec<Answer> {
+    fn act(&self, action: &Action, targets: &[Target]) -> Vec<NativeResult> {
         act::act(self, action, targets)
     }
 
-    fn readings(&self, wanted: &Settings, targets: &[Target]) -> Result<Vec<Vec<Reading>>> {
-        update::readings(self, wanted, targets)
+    fn setting_changes(&self, wanted: &Settings, targets: &[Target]) -> Result<Vec<Vec<SettingChange>>> {
+        update::setting_changes(self, wanted, targets)
     }
 
     fn nodes(&self) -> Result<Vec<Node>> {
@@ -138,11 +138,11 @@ impl Scheduler for Sge {
         doctor::checks(self)
     }
 
-    fn survey(&self, submission: &Submission) -> Result<Asked> {
-        submit::survey(self, submission)
+    fn read_directives(&self, submission: &Submission) -> Result<EffectiveRequest> {
+        submit::read_directives(self, submission)
     }
 
-    fn submit(&self, submission: &Submission, asked: &Asked) -> Partial<IdSpec> {
+    fn submit(&self, submission: &Submission, asked: &EffectiveRequest) -> Partial<IdSpec> {
         submit::submit(self, submission, asked)
     }
 

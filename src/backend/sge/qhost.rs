@@ -125,7 +125,7 @@ impl ExecHost {
             state: NodeState::in_service(used, unused),
             native_state: instance::letters(&self.instances).into(),
             queues: self.instances.iter().map(|instance| instance.queue.as_str().into()).collect(),
-            room_in: self.instances.iter().map(|it| (it.queue.as_str().into(), it.free.share.slots())).collect(),
+            slots_free_in: self.instances.iter().map(|it| (it.queue.as_str().into(), it.free.share.slots())).collect(),
             free_in: open().map(|instance| (instance.queue.as_str().into(), self.free_in(instance))).collect(),
             cpus,
             cpus_free: Some(free),

@@ -10,9 +10,8 @@ use crate::{
     },
     error::Result,
     model::{
-        Finding, Job, JobId, Part, State, TaskSet, Time,
-        finding::{Condition, Dependency, Holder},
-        hostlist,
+        Job, JobId, Part, Reason, State, TaskSet, Time, hostlist,
+        reason::{Condition, Dependency, Holder},
         units::digits,
     },
     parallel::both,
@@ -146,16 +145,16 @@ fn job(row: &Element, instance: &str, now: Time) -> Option<Job> {
         .chain(waits_for("ad_predecessor_jobs", Condition::SameTask))
         .collect();
     if row.attribute("state") == "zombie" || job.native_state == "z" {
-        job.end(State::Unknown, Finding::NoRecord);
+        job.end(State::Unknown, Reason::NoRecord);
         (job.native_state, job.hold, job.priority) = ("z".into(), None, None);
     } else if job.state == State::Held && !dependencies.is_empty() {
-        (job.state, job.finding, job.hold) = (State::Pending, Finding::Dependency(dependencies), None);
+        (job.state, job.reason, job.hold) = (State::Pending, Reason::Dependency(dependencies), None);
     } else if job.state == State::Held {
-        job.finding = Finding::Held(Holder::Someone);
+        job.reason = Reason::Held(Holder::Someone);
     } else if job.state.is_waiting() {
-        job.finding = Finding::NotLookedUp;
+        job.reason = Reason::NotLookedUp;
     } else if job.state == State::Unknown {
-        job.finding = Finding::Unknown(format!("state {}", job.native_state));
+        job.reason = Reason::Unknown(format!("state {}", job.native_state));
     }
     Some(job)
 }
@@ -193,7 +192,7 @@ fn tell_holds_apart(sge: &Sge, query: &Query, jobs: &mut Vec<Job>) -> Result<()>
     let hold = |job: &mut Job, holder| {
         job.hold = Some(holder);
         if matches!(job.state, State::Pending | State::Held) {
-            (job.state, job.finding) = (State::Held, Finding::Held(holder));
+            (job.state, job.reason) = (State::Held, Reason::Held(holder));
         }
     };
     let mut split_off = Vec::new();

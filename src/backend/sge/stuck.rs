@@ -6,7 +6,7 @@ use super::{Sge, details, paths, xml::Element};
 use crate::{
     backend::common::sorted,
     error::Result,
-    model::{Finding, Job, Part, State, TaskSet, units::digits},
+    model::{Job, Part, Reason, State, TaskSet, units::digits},
 };
 
 /// qstat lists an array's tasks in the error state as one row, though each has a reason of its own.
@@ -30,15 +30,15 @@ pub fn split_by_error(sge: &Sge, jobs: &mut Vec<Job>) -> Result<()> {
                     && let Some(error) = error_of(entry)
                 {
                     // A path may hold the task's number, and the message starts with a time.
-                    let reason = error.split_once("]: ").map_or(&*error, |(_, reason)| reason);
-                    let in_path = reason.replace(&format!(".{task}\""), "\"");
+                    let native_reason = error.split_once("]: ").map_or(&*error, |(_, native_reason)| native_reason);
+                    let in_path = native_reason.replace(&format!(".{task}\""), "\"");
                     by_reason.entry(in_path).or_default().push(task);
                 }
             }
             let mut groups: Vec<TaskSet> = by_reason.into_values().map(TaskSet::from_iter).collect();
             groups.push(own.without(&TaskSet::union(&groups)));
             for tasks in groups.into_iter().filter(|tasks| !tasks.is_empty()) {
-                let mut part = Job { finding: Finding::NotLookedUp, ..job.narrowed(Part::Tasks(tasks)) };
+                let mut part = Job { reason: Reason::NotLookedUp, ..job.narrowed(Part::Tasks(tasks)) };
                 details::fill(&mut part, record, &counting, sge.host.now());
                 paths::assign(sge, &mut part, record);
                 jobs.push(part);
@@ -53,23 +53,28 @@ pub fn error_of<'x>(task: &Element<'x>) -> Option<Cow<'x, str>> {
 }
 
 /// The finding for the reason of a job in the error state.
-pub fn error_finding(message: &str) -> Finding {
+pub fn error_finding(message: &str) -> Reason {
     // The reason follows a time stamp and a pair of process numbers in brackets.
-    let reason = message.split_once("]: ").map_or(message, |(_, reason)| reason).trim_start_matches("error: ").trim();
-    let after =
-        |start: &str| reason.split_once(start).map(|(_, rest)| rest.rsplit_once(": ").map_or(rest, |(path, _)| path));
-    let status = || reason.rsplit([' ', '=']).next().and_then(digits::<u32>);
+    let native_reason = message
+        .split_once("]: ")
+        .map_or(message, |(_, native_reason)| native_reason)
+        .trim_start_matches("error: ")
+        .trim();
+    let after = |start: &str| {
+        native_reason.split_once(start).map(|(_, rest)| rest.rsplit_once(": ").map_or(rest, |(path, _)| path))
+    };
+    let status = || native_reason.rsplit([' ', '=']).next().and_then(digits::<u32>);
     if let Some(path) = after("can't chdir to ") {
-        Finding::BadWorkDir(Some(path.into()))
+        Reason::BadWorkDir(Some(path.into()))
     } else if let Some(path) = after("can't open output file ").or_else(|| after("can't stat() ")) {
-        Finding::BadOutputPath(Some(path.split('"').nth(1).unwrap_or(path).into()))
-    } else if reason.contains("can't get password entry") || reason.contains("user does not exist") {
-        Finding::UnknownUser
-    } else if reason.contains("prolog") || reason.contains("pe_start") {
-        Finding::PrologFailed(status())
-    } else if let Some(code) = status().filter(|_| reason.contains("exit_status of job start")) {
-        Finding::ExitCode(code)
+        Reason::BadOutputPath(Some(path.split('"').nth(1).unwrap_or(path).into()))
+    } else if native_reason.contains("can't get password entry") || native_reason.contains("user does not exist") {
+        Reason::UnknownUser
+    } else if native_reason.contains("prolog") || native_reason.contains("pe_start") {
+        Reason::PrologFailed(status())
+    } else if let Some(code) = status().filter(|_| native_reason.contains("exit_status of job start")) {
+        Reason::ExitCode(code)
     } else {
-        Finding::Unknown(reason.into())
+        Reason::Unknown(native_reason.into())
     }
 }

@@ -16,7 +16,7 @@ use crate::{
     },
     error::{Error, Result},
     machine::process::Call,
-    model::{Asked, IdSpec, Script, Submission, TaskSet, script::Origin, tasks::Run, units::digits},
+    model::{EffectiveRequest, IdSpec, Script, Submission, TaskSet, script::Origin, tasks::Run, units::digits},
     program::quote,
 };
 
@@ -37,7 +37,7 @@ fn name(submission: &Submission, given: &[String]) -> Result<String> {
     }
 }
 
-pub fn survey(sge: &Sge, submission: &Submission) -> Result<Asked> {
+pub fn read_directives(sge: &Sge, submission: &Submission) -> Result<EffectiveRequest> {
     let (settings, given) = (&submission.settings, given(submission));
     let option = |name| paths::option(&given, name);
     if option("-S").is_none() {
@@ -63,7 +63,7 @@ pub fn survey(sge: &Sge, submission: &Submission) -> Result<Asked> {
     let queues = settings.queue.as_deref().or(option("-q")).into_iter().flat_map(|list| list.split(','));
     let queues =
         queues.filter_map(|queue| queue.split('@').next()).filter(|name| !name.contains(['*', '?', '[', '|', '!']));
-    Ok(Asked {
+    Ok(EffectiveRequest {
         queues: queues.filter(|name| !name.is_empty()).map(String::from).collect(),
         logs: logs.collect::<Result<_>>()?,
         throttle: settings.throttle.or_else(|| digits(option("-tc")?)),
@@ -153,13 +153,18 @@ fn ranges(submission: &Submission) -> Result<Vec<Option<Run>>> {
     Ok(tasks.runs().iter().copied().map(Some).collect())
 }
 
-pub fn submit(sge: &Sge, submission: &Submission, asked: &Asked) -> Partial<IdSpec> {
+pub fn submit(sge: &Sge, submission: &Submission, asked: &EffectiveRequest) -> Partial<IdSpec> {
     let mut ids = Vec::new();
     let failure = submit_each_range(sge, submission, asked, &mut ids).err();
     Partial { items: ids, failures: failure.into_iter().collect() }
 }
 
-fn submit_each_range(sge: &Sge, submission: &Submission, asked: &Asked, ids: &mut Vec<IdSpec>) -> Result<()> {
+fn submit_each_range(
+    sge: &Sge,
+    submission: &Submission,
+    asked: &EffectiveRequest,
+    ids: &mut Vec<IdSpec>,
+) -> Result<()> {
     let (given, ranges) = (given(submission), ranges(submission)?);
     let flags = flags(sge, submission, &given)?;
     let after = options::predecessors(sge, submission.settings.after.as_deref().unwrap_or_default())?;

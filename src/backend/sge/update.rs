@@ -5,11 +5,11 @@ use jiff::tz::TimeZone;
 use super::{Sge, act, complex::Complex, details, explain, options, resources, values, values::Requests, xml::Element};
 use crate::{
     backend::{
-        Answer, Caution, Query, Target,
+        Caution, NativeResult, Query, Target,
         common::{batch::Batch, comma_list, sorted},
     },
     error::{Error, Result},
-    model::{Job, Reading, Settings, TimeLimit, finding::Condition},
+    model::{Job, SettingChange, Settings, TimeLimit, reason::Condition},
     program,
 };
 
@@ -47,16 +47,16 @@ fn obstacle(target: &Target) -> Option<String> {
     (!target.has_all_waiting()).then(|| format!("Grid Engine would change every waiting task; name {whole} to do that"))
 }
 
-pub fn act(sge: &Sge, wanted: &Settings, targets: &[Target]) -> Vec<Answer> {
+pub fn act(sge: &Sge, wanted: &Settings, targets: &[Target]) -> Vec<NativeResult> {
     let commands = details::records(sge, &numbers(targets), |records| {
         let command = |target: &Target| match (obstacle(target), records.get(&target.job().id.number)) {
-            (Some(why), _) => Err(Answer::Refused(why)),
-            (_, None) => Err(Answer::Gone),
-            (_, Some(record)) => command(sge, wanted, target.job(), record).map_err(Answer::not_sent),
+            (Some(why), _) => Err(NativeResult::Refused(why)),
+            (_, None) => Err(NativeResult::Gone),
+            (_, Some(record)) => command(sge, wanted, target.job(), record).map_err(NativeResult::not_sent),
         };
         targets.iter().map(command).collect()
     });
-    let commands: Vec<_> = commands.unwrap_or_else(|error| vec![Err(Answer::not_sent(error)); targets.len()]);
+    let commands: Vec<_> = commands.unwrap_or_else(|error| vec![Err(NativeResult::not_sent(error)); targets.len()]);
     let mut plan = Batch::new();
     for (target, command) in targets.iter().zip(&commands) {
         if let Ok(command) = command {
@@ -77,7 +77,7 @@ fn queues(wanted: &Settings, record: &Element) -> Option<String> {
 }
 
 fn memory_resources(sge: &Sge, wanted: &Settings, record: &Element) -> Result<Vec<Complex>> {
-    sge.memory_resources(&wanted.site, &details::requests(record), queues(wanted, record).as_deref())
+    sge.memory_resources(&wanted.clusters, &details::requests(record), queues(wanted, record).as_deref())
 }
 
 fn command(sge: &Sge, wanted: &Settings, job: &Job, record: &Element) -> Result<act::Command> {
@@ -103,7 +103,7 @@ fn command(sge: &Sge, wanted: &Settings, job: &Job, record: &Element) -> Result<
     }
     let own = Some(record.get("JB_pe").into_owned()).filter(|name| !name.is_empty());
     if let Some(cpus) = wanted.cpus.filter(|cpus| *cpus > 1 || own.is_some()) {
-        let environment = match sge.named_environment(&wanted.site, own.as_deref()) {
+        let environment = match sge.named_environment(&wanted.clusters, own.as_deref()) {
             Some(name) => name,
             None => sge.parallel_environment(queues(wanted, record).as_deref())?,
         };
@@ -138,7 +138,7 @@ fn requests(sge: &Sge, wanted: &Settings, record: &Element) -> Result<Requests> 
     Ok(new)
 }
 
-pub fn readings(sge: &Sge, wanted: &Settings, targets: &[Target]) -> Result<Vec<Vec<Reading>>> {
+pub fn setting_changes(sge: &Sge, wanted: &Settings, targets: &[Target]) -> Result<Vec<Vec<SettingChange>>> {
     options::common(wanted, &TimeZone::UTC)?;
     wanted.name.as_deref().map(options::check_name).transpose()?;
     options::predecessors(sge, wanted.after.as_deref().unwrap_or_default())?;
@@ -151,7 +151,7 @@ pub fn readings(sge: &Sge, wanted: &Settings, targets: &[Target]) -> Result<Vec<
     })?
 }
 
-fn of_record(sge: &Sge, wanted: &Settings, job: &Job, record: &Element) -> Result<Vec<Reading>> {
+fn of_record(sge: &Sge, wanted: &Settings, job: &Job, record: &Element) -> Result<Vec<SettingChange>> {
     let mut present = job.clone();
     details::fill(&mut present, record, &sge.counting(), sge.host.now());
     let (details, requests, slots) = (present.details(), details::requests(record), slots(record));
@@ -162,30 +162,31 @@ fn of_record(sge: &Sge, wanted: &Settings, job: &Job, record: &Element) -> Resul
         for resource in memory_resources(sge, wanted, record)? {
             let total = |value: &str, slots| Some(values::size(value)?.saturating_mul(resource.times(slots, 1).into()));
             let kept = total(&resources::of_bytes(&resource, asked, new_slots).1, new_slots).unwrap_or(asked);
-            each.push(Reading::memory(requests.get(&resource.name).and_then(|value| total(value, slots)), kept));
+            each.push(SettingChange::memory(requests.get(&resource.name).and_then(|value| total(value, slots)), kept));
         }
         // The change is made only once every resource has it.
-        Ok::<_, Error>(each.into_iter().min_by_key(|reading| reading.is_met))
+        Ok::<_, Error>(each.into_iter().min_by_key(|change| change.is_met))
     };
     let output = |pattern: &String| {
         let asked = options::output_template(pattern, job.id.tasks().is_some())?;
         let paths = comma_list(record.items("JB_stdout_path_list").iter().map(|entry| entry.get("PN_path")));
-        let reading = Reading::text("output", &paths, &asked[1..]);
-        Ok::<_, Error>(Reading { is_met: reading.is_met && record.get("JB_merge_stderr") == "true", ..reading })
+        let change = SettingChange::text("output", &paths, &asked[1..]);
+        Ok::<_, Error>(SettingChange { is_met: change.is_met && record.get("JB_merge_stderr") == "true", ..change })
     };
-    let text = |setting, present: &str, asked: &Option<String>| Some(Reading::text(setting, present, asked.as_ref()?));
-    let readings = [
+    let text =
+        |setting, present: &str, asked: &Option<String>| Some(SettingChange::text(setting, present, asked.as_ref()?));
+    let setting_changes = [
         text("name", &record.get("JB_job_name"), &wanted.name),
-        wanted.time_seconds.map(|asked| Reading::time(limit, asked)),
-        wanted.cpus.map(|asked| Reading::count("cpus", Some(slots), asked)),
+        wanted.time_seconds.map(|asked| SettingChange::time(limit, asked)),
+        wanted.cpus.map(|asked| SettingChange::count("cpus", Some(slots), asked)),
         wanted.memory_bytes.map(memory).transpose()?.flatten(),
-        wanted.queue.as_ref().map(|asked| Reading::queue(&details::queues(record), asked, false)),
+        wanted.queue.as_ref().map(|asked| SettingChange::queue(&details::queues(record), asked, false)),
         text("account", &present.account, &wanted.account),
-        wanted.begin_at.map(|asked| Reading::begin(details.begin_at, asked, &sge.host.clock())),
-        wanted.after.as_ref().map(|asked| Reading::after(&details.dependencies, asked, Condition::End)),
-        wanted.throttle.map(|asked| Reading::count("throttle", details.throttle, asked)),
+        wanted.begin_at.map(|asked| SettingChange::begin(details.begin_at, asked, &sge.host.clock())),
+        wanted.after.as_ref().map(|asked| SettingChange::after(&details.dependencies, asked, Condition::End)),
+        wanted.throttle.map(|asked| SettingChange::count("throttle", details.throttle, asked)),
         text("work-dir", &present.work_dir, &wanted.work_dir),
         wanted.output.as_ref().map(output).transpose()?,
     ];
-    Ok(readings.into_iter().flatten().collect())
+    Ok(setting_changes.into_iter().flatten().collect())
 }

@@ -3,10 +3,10 @@
 use super::{Slurm, config, trial, update};
 use crate::{
     backend::{
-        Answer, Caution, Target,
+        Caution, NativeResult, Target,
         common::{
             batch::Batch,
-            objections::{Objections, Subject},
+            complaints::{Complaints, NamedJob},
         },
     },
     error::{Error, Result},
@@ -34,19 +34,20 @@ pub fn cautions(action: &Action, targets: &[Target]) -> Vec<Caution> {
     logs.into_iter().chain(reruns).map(|text| Caution { text, destructive: true }).collect()
 }
 
-pub fn act(slurm: &Slurm, action: &Action, targets: &[Target]) -> Vec<Answer> {
-    let mut answers: Vec<Answer> = targets
+pub fn act(slurm: &Slurm, action: &Action, targets: &[Target]) -> Vec<NativeResult> {
+    let mut answers: Vec<NativeResult> = targets
         .iter()
-        .map(|target| obstacle(slurm, action, target).map_or(Answer::Accepted, Answer::Refused))
+        .map(|target| obstacle(slurm, action, target).map_or(NativeResult::Accepted, NativeResult::Refused))
         .collect();
     if let Action::Update(wanted) = action {
         trial::refuse_updates_without_nodes(slurm, wanted, targets, &mut answers);
     }
     let (mut plan, mut singly) = (Batch::new(), Batch::new());
-    for (target, answer) in targets.iter().zip(&mut answers).filter(|(_, answer)| **answer == Answer::Accepted) {
+    for (target, answer) in targets.iter().zip(&mut answers).filter(|(_, answer)| **answer == NativeResult::Accepted) {
         match action {
             Action::Update(wanted) => {
-                add_changes(slurm, &mut plan, wanted, target).unwrap_or_else(|error| *answer = Answer::not_sent(error));
+                add_changes(slurm, &mut plan, wanted, target)
+                    .unwrap_or_else(|error| *answer = NativeResult::not_sent(error));
             }
             _ if target.is_beside_waiting_tasks() && target.jobs().iter().any(|job| takes_a_signal(action, job)) => {
                 add_requests(&mut singly, action, target)
@@ -54,18 +55,18 @@ pub fn act(slurm: &Slurm, action: &Action, targets: &[Target]) -> Vec<Answer> {
             _ => add_requests(&mut plan, action, target),
         }
     }
-    let mut objections = Objections::default();
+    let mut complaints = Complaints::default();
     for (command, ids) in plan.written(task_ids) {
-        batches(&ids).for_each(|batch| objections.extend(send(slurm, &command, batch, false)));
+        batches(&ids).for_each(|batch| complaints.extend(send(slurm, &command, batch, false)));
     }
     // Stopping scancel before it repeats one task's signal would keep it from the tasks that it has yet to reach.
     for (command, ids) in singly.written(|number, tasks| tasks.iter().map(|task| format!("{number}_{task}")).collect())
     {
-        ids.chunks(1).for_each(|id| objections.extend(send(slurm, &command, id, true)));
+        ids.chunks(1).for_each(|id| complaints.extend(send(slurm, &command, id, true)));
     }
-    for (target, answer) in targets.iter().zip(&mut answers).filter(|(_, answer)| **answer == Answer::Accepted) {
-        *answer = match objections.answer(target) {
-            Answer::Forbidden if slurm.host.user().ok() == Some(&target.job().user) => for_admins(action, target),
+    for (target, answer) in targets.iter().zip(&mut answers).filter(|(_, answer)| **answer == NativeResult::Accepted) {
+        *answer = match complaints.answer(target) {
+            NativeResult::Forbidden if slurm.host.user().ok() == Some(&target.job().user) => for_admins(action, target),
             answer => answer,
         };
     }
@@ -73,18 +74,23 @@ pub fn act(slurm: &Slurm, action: &Action, targets: &[Target]) -> Vec<Answer> {
 }
 
 /// Makes one call, and gives what was said against it.
-fn send(slurm: &Slurm, command: &[String], ids: &[String], is_beside_waiting_tasks: bool) -> Vec<(Subject, Answer)> {
-    let all = |answer: Answer| ids.iter().filter_map(|id| Some((subject(id)?, answer.clone()))).collect();
+fn send(
+    slurm: &Slurm,
+    command: &[String],
+    ids: &[String],
+    is_beside_waiting_tasks: bool,
+) -> Vec<(NamedJob, NativeResult)> {
+    let all = |answer: NativeResult| ids.iter().filter_map(|id| Some((subject(id)?, answer.clone()))).collect();
     let reply = match call(slurm, command, ids).and_then(|call| slurm.reach(&call)) {
         Ok(reply) => reply,
-        Err(error) => return all(Answer::Silent(error)),
+        Err(error) => return all(NativeResult::Silent(error)),
     };
-    match objections(&reply) {
+    match complaints(&reply) {
         _ if signals_tasks(command, ids) && is_about_to_repeat(reply.stderr.as_bytes()) => {
             let doubt = "Slurm did not confirm the signal, and scancel was stopped so that it does not arrive twice";
-            if is_beside_waiting_tasks { Vec::new() } else { all(Answer::Silent(Error::unavailable(doubt))) }
+            if is_beside_waiting_tasks { Vec::new() } else { all(NativeResult::Silent(Error::unavailable(doubt))) }
         }
-        found if found.is_empty() && !reply.succeeded() => all(Answer::Refused(general_objection(&reply))),
+        found if found.is_empty() && !reply.succeeded() => all(NativeResult::Refused(general_objection(&reply))),
         found => found,
     }
 }
@@ -104,7 +110,7 @@ fn call(slurm: &Slurm, command: &[String], ids: &[String]) -> Result<Call> {
         "update" => slurm.call("scontrol")?.args(["update", &format!("JobId={}", ids.join(","))]).args(&command[1..]),
         _ => slurm.call("scontrol")?.args(command).arg(ids.join(",")),
     };
-    Ok(Call { enough: signals_tasks(command, ids).then_some(is_about_to_repeat), ..call.changing() })
+    Ok(Call { stop_when: signals_tasks(command, ids).then_some(is_about_to_repeat), ..call.mutating() })
 }
 
 /// While an array has waiting tasks, Slurm delivers a signal to a running one, reports a failure, and sends it again.
@@ -164,9 +170,9 @@ fn obstacle(slurm: &Slurm, action: &Action, target: &Target) -> Option<String> {
     }
 }
 
-fn for_admins(action: &Action, target: &Target) -> Answer {
+fn for_admins(action: &Action, target: &Target) -> NativeResult {
     let instead = |signal| format!("{} kill --signal {signal} --batch {}", program::name(), target.label());
-    Answer::Refused(match action {
+    NativeResult::Refused(match action {
         Action::Suspend => {
             format!(
                 "only an admin may suspend a job on this Slurm; '{}' stops it, but its time runs on",
@@ -262,10 +268,10 @@ pub fn task_ids(number: u32, tasks: &TaskSet) -> Vec<String> {
 }
 
 /// Reads `12`, `12_4.0`, `12_[1-3,7]` and `12_1-3,7`. A list that was cut short stands for every task.
-fn subject(id: &str) -> Option<Subject> {
+fn subject(id: &str) -> Option<NamedJob> {
     let step = id.rsplit_once('.').filter(|(_, step)| digits::<u32>(step).is_some());
     let id = step.map_or(id, |(id, _)| id);
-    Some(Subject {
+    Some(NamedJob {
         number: digits(id.split(|c: char| !c.is_ascii_digit()).next()?)?,
         tasks: id.split_once('_').and_then(|(_, tasks)| TaskSet::parse(tasks.trim_matches(['[', ']']))),
         step: step.map(|(_, step)| step.into()),
@@ -273,7 +279,7 @@ fn subject(id: &str) -> Option<Subject> {
 }
 
 /// The complaints of scancel and scontrol.
-pub fn objections(reply: &Reply) -> Vec<(Subject, Answer)> {
+pub fn complaints(reply: &Reply) -> Vec<(NamedJob, NativeResult)> {
     let objection = |line: &str| {
         let (id, text) = match line.split_once("Kill job error on job ") {
             Some((_, rest)) => rest.split_once("id ")?.1.split_once(": ")?,
@@ -281,9 +287,9 @@ pub fn objections(reply: &Reply) -> Vec<(Subject, Answer)> {
         };
         let says = |phrases: &[&str]| phrases.iter().any(|phrase| text.contains(phrase));
         let answer = match () {
-            _ if says(&["permission denied", "Invalid user id"]) => Answer::Forbidden,
-            _ if says(&["Invalid job id", "already completing or completed", "already finished"]) => Answer::Gone,
-            _ => Answer::Refused(format!("Slurm says: {text}")),
+            _ if says(&["permission denied", "Invalid user id"]) => NativeResult::Forbidden,
+            _ if says(&["Invalid job id", "already completing or completed", "already finished"]) => NativeResult::Gone,
+            _ => NativeResult::Refused(format!("Slurm says: {text}")),
         };
         Some((subject(id)?, answer))
     };

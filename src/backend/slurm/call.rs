@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::{Slurm, munge, table, table::Flaw, values};
 use crate::{
     backend::common::{cut_off, outage, pass_on_warnings, warn_unreadable},
-    error::{Error, Kind, Result},
+    error::{Error, ErrorKind, Result},
     machine::process::{Call, Reply},
 };
 
@@ -80,7 +80,7 @@ pub fn saying<'a>(reply: &'a Reply, phrases: &[&str]) -> Option<&'a str> {
 }
 
 pub fn hidden(what: &str) -> Error {
-    Error::new(Kind::Hidden, format!("this site hides Slurm's {what} from users (PrivateData)"))
+    Error::new(ErrorKind::Hidden, format!("this site hides Slurm's {what} from users (PrivateData)"))
         .hint("ask its administrators")
 }
 
@@ -116,7 +116,7 @@ impl Slurm {
         let is_configless = saying(&reply, &[NO_CONFIGURATION_SENT]).is_some()
             || (self.host.var("SLURM_CONF_SERVER").is_some() && saying(&reply, &["failed to fetch config"]).is_some());
         if let Some(line) = saying(&reply, &NO_CLUSTER).filter(|_| !reply.succeeded() && !is_configless) {
-            return Err(Error::new(Kind::Absent, format!("Slurm is installed but has no cluster ({line})")));
+            return Err(Error::new(ErrorKind::Absent, format!("Slurm is installed but has no cluster ({line})")));
         }
         // A wrapper can lose the exit code, and a retry that succeeded leaves its complaint behind.
         let failed = !reply.succeeded() || is_blank(call, &reply);

@@ -6,7 +6,7 @@ use super::{Slurm, config, gres, inventory::pick, paths, reason, sacct, script, 
 use crate::{
     backend::common::{sorted, without_environment},
     error::Result,
-    model::{Finding, Job, JobId, State, Step, TaskSet, units::digits},
+    model::{Job, JobId, Reason, State, Step, TaskSet, units::digits},
     parallel::both,
 };
 
@@ -154,10 +154,10 @@ fn from_controller(job: &mut Job, row: &Row) {
         |name| Some(field(row, name)).filter(|pattern| !pattern.is_empty() && !paths::is_made_up(pattern, job));
     let (output, error) = (pattern("StdOut"), pattern("StdErr"));
     let throttle = TaskSet::parse_throttled(field(row, "ArrayTaskID")).and_then(|(_, throttle)| throttle);
-    if let Finding::Throttle(unknown @ None) = &mut job.finding {
+    if let Reason::Throttle(unknown @ None) = &mut job.reason {
         *unknown = throttle;
     }
-    let begin_at = if let Finding::BeginTime(time) = job.finding { time } else { None };
+    let begin_at = if let Reason::BeginTime(time) = job.reason { time } else { None };
     let details = job.details_mut();
     details.command = Some(field(row, "Command").into()).filter(|c: &String| !c.is_empty()).or(details.command.take());
     details.dependencies =

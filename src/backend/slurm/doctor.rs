@@ -8,7 +8,7 @@ use super::{
 };
 use crate::{
     backend::common::doctor::commands,
-    error::{Error, Kind, Result},
+    error::{Error, ErrorKind, Result},
     machine::process::Call,
     model::{doctor::Check, units},
     parallel::both,
@@ -73,7 +73,7 @@ pub fn checks(slurm: &Slurm) -> Result<Vec<Check>> {
             .unwrap_or_default()
     };
     checks.push(match controller {
-        Err(error) if error.kind != Kind::Unavailable => return Err(error),
+        Err(error) if error.kind != ErrorKind::Unavailable => return Err(error),
         Err(error) => silent("controller", &error, "squeue"),
         Ok(_) => {
             let cluster = about(&settings, "ClusterName", " for the cluster ");

@@ -6,7 +6,7 @@ use super::{Slurm, config, verdict};
 use crate::{
     backend::common::comma_list,
     error::Result,
-    model::{Finding, Job, finding::Holder, units::digits},
+    model::{Job, Reason, reason::Holder, units::digits},
     parallel::both,
 };
 
@@ -23,7 +23,7 @@ const FACTORS: [(&str, char); 8] = [
 ];
 
 pub fn explain(slurm: &Slurm, jobs: &mut [Job]) -> Result<()> {
-    let in_line = owners(jobs.iter().filter(|job| matches!(job.finding, Finding::Priority | Finding::Resources(_))));
+    let in_line = owners(jobs.iter().filter(|job| matches!(job.reason, Reason::Priority | Reason::Resources(_))));
     let format: String = FACTORS.iter().map(|(_, letter)| format!("|%{letter}")).collect();
     let arguments = ["--noheader".into(), format!("--format=%i{format}"), format!("--user={in_line}")];
     // A site may lack the plugin, and then the finding goes without these numbers.

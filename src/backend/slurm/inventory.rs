@@ -78,9 +78,9 @@ pub fn nodes(slurm: &Slurm) -> Result<Vec<Node>> {
     let Some(mut closed) = unless_hidden(queues)? else { return Ok(nodes) };
     closed.retain(|queue| !matches!(queue.state, QueueState::Up | QueueState::Unknown));
     for node in nodes.iter_mut().filter(|node| node.cpus_free > Some(0) || !node.free_in.is_empty()) {
-        node.room_in =
+        node.slots_free_in =
             closed.iter().filter(|queue| node.is_in(&queue.name)).map(|queue| (queue.name.clone(), 0)).collect();
-        if node.room_in.len() == node.queues.len() {
+        if node.slots_free_in.len() == node.queues.len() {
             node.close(if node.queues.is_empty() { "in no queue" } else { "none of its queues is up" });
         }
     }

@@ -2,8 +2,8 @@
 
 use super::{details::native, reason, values};
 use crate::model::{
-    Finding, Job,
-    finding::{Limit, Measure, Reach, Setting},
+    Job, Reason,
+    reason::{Limit, Measure, Reach, Setting},
     units::digits,
 };
 
@@ -22,7 +22,7 @@ pub fn fill(limit: &mut Limit, job: &Job, partitions: &[&str], policies: &str) {
     if !matches!(limit.setting, Setting::Qos | Setting::Account) {
         return of_partitions(limit, job, partitions.iter().copied());
     }
-    let found = readings(limit, job, partitions, policies);
+    let found = limits_by_place(limit, job, partitions, policies);
     let is_hit =
         |found: &&Limit| Some(found.used.unwrap_or(0).saturating_add(found.asked.unwrap_or(1))) > found.allowed;
     if let Some(found) = found.iter().find(is_hit).or(found.first()) {
@@ -41,8 +41,8 @@ pub fn below_request(job: &Job, partitions: &[&str], policies: &str) -> Option<L
     kinds.into_iter().find_map(|(measure, reach)| {
         let mut found = Vec::new();
         for setting in [Setting::Qos, Setting::Account] {
-            if let Finding::Limit(limit) = reason::limited(job, String::new(), setting, measure.clone(), reach) {
-                found.extend(readings(&limit, job, partitions, policies));
+            if let Reason::Limit(limit) = reason::limited(job, String::new(), setting, measure.clone(), reach) {
+                found.extend(limits_by_place(&limit, job, partitions, policies));
             }
         }
         // One place may override another, so only their agreement is a proof.
@@ -51,13 +51,13 @@ pub fn below_request(job: &Job, partitions: &[&str], policies: &str) -> Option<L
 }
 
 /// The limit as it is set in each place that applies to the job, the most binding first.
-fn readings(limit: &Limit, job: &Job, partitions: &[&str], policies: &str) -> Vec<Limit> {
+fn limits_by_place(limit: &Limit, job: &Job, partitions: &[&str], policies: &str) -> Vec<Limit> {
     let Some((key, resource)) = key(limit) else { return Vec::new() };
     let mut found = Vec::new();
     for (owner, text) in places(limit, job, partitions, policies) {
         let Some(field) = value(text, &key) else { continue };
         for (figures, asked) in amounts(limit, job, field, resource) {
-            if let Some((allowed, used)) = reading(limit, figures) {
+            if let Some((allowed, used)) = limit_and_use(limit, figures) {
                 found.push(Limit { owner: owner.clone(), allowed: Some(allowed), used, asked, ..limit.clone() });
             }
         }
@@ -193,7 +193,7 @@ fn key(limit: &Limit) -> Option<(String, Option<&'static str>)> {
 }
 
 /// The limit and its use in `4(3)` or `4`. `N` is no limit.
-fn reading(limit: &Limit, figures: &str) -> Option<(u64, Option<u64>)> {
+fn limit_and_use(limit: &Limit, figures: &str) -> Option<(u64, Option<u64>)> {
     let amount = |text: &str| match limit.measure {
         Measure::Memory => crate::model::units::size_in(text, Some(1 << 20)),
         Measure::Time => text.parse::<f64>().ok().map(|minutes| (minutes * 60.0) as u64),

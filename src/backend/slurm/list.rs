@@ -5,8 +5,8 @@ use std::collections::{HashMap, HashSet};
 use super::{Slurm, call::AUTHENTICATION, config, reuse, sacct, squeue, steps, verdict};
 use crate::{
     backend::{Partial, Purpose, Query},
-    error::{Error, Kind, Result, joined},
-    model::{Finding, Job, State, Step, hostlist, job::fill_in, signal::Signal},
+    error::{Error, ErrorKind, Result, joined},
+    model::{Job, Reason, State, Step, hostlist, job::fill_in, signal::Signal},
     parallel::both,
 };
 
@@ -16,7 +16,7 @@ pub fn list(slurm: &Slurm, query: &Query) -> Result<Partial<Job>> {
         || drop(steps::recorded(slurm, query.numbers.iter().copied().filter(|_| query.purpose == Purpose::Usage)));
     let mut all = both(ask_ahead, || from_both(slurm, query)).1?;
     if query.purpose == Purpose::Listing {
-        let hopeless = all.items.iter_mut().filter(|job| job.state == State::Pending && job.finding.is_hopeless());
+        let hopeless = all.items.iter_mut().filter(|job| job.state == State::Pending && job.reason.is_hopeless());
         verdict::allow_for_shorter_runs(slurm, &mut hopeless.collect::<Vec<_>>());
     }
     if all.failures.is_empty() && may_lack_others_jobs(slurm, query, &all.items) && hides_jobs(slurm) {
@@ -47,14 +47,15 @@ fn from_both(slurm: &Slurm, query: &Query) -> Result<Partial<Job>> {
         let live = squeue::jobs(slurm, query, true);
         let numbers = live.as_ref().map_or_else(|_| query.numbers.clone(), |live| query.unsettled_by(&live.items));
         // Without munged, accounting would only take another time-out to fail too.
-        let is_final = |error: &Error| error.kind != Kind::Unavailable || error.message.starts_with(AUTHENTICATION);
+        let is_final =
+            |error: &Error| error.kind != ErrorKind::Unavailable || error.message.starts_with(AUTHENTICATION);
         if numbers.is_empty() || live.as_ref().is_err_and(is_final) {
             return live;
         }
         (live, sacct::jobs(slurm, query, &numbers, window))
     };
     let mut all = match (live, past) {
-        (Err(error), _) | (_, Err(error)) if error.kind != Kind::Unavailable => return Err(error),
+        (Err(error), _) | (_, Err(error)) if error.kind != ErrorKind::Unavailable => return Err(error),
         (Err(controller), Err(database)) => return Err(joined(vec![controller, database])),
         (Ok(mut live), Err(database)) => {
             live.failures.push(database);
@@ -108,7 +109,7 @@ fn merge(slurm: &Slurm, query: &Query, live: &mut Vec<Job>, mut past: Vec<Job>) 
         fill_in(live, squeue::jobs(slurm, query, false)?.items);
         let is_hidden = |job: &Job| slurm.host.user() != Ok(&job.user) && hides_jobs(slurm);
         for job in lost.iter_mut().filter(|job| !is_hidden(job)) {
-            job.end(State::Unknown, Finding::NoRecord);
+            job.end(State::Unknown, Reason::NoRecord);
             job.elapsed_seconds = None;
         }
         fill_in(live, lost);
@@ -121,8 +122,8 @@ fn add_from_accounting(job: &mut Job, row: &Job) {
     if row.native_state != job.native_state {
         return;
     }
-    if matches!(row.finding.plain(), Finding::Cancelled(Some(_)) | Finding::StepFailed | Finding::OutOfMemory) {
-        job.end(row.state, row.finding.clone());
+    if matches!(row.reason.plain(), Reason::Cancelled(Some(_)) | Reason::StepFailed | Reason::OutOfMemory) {
+        job.end(row.state, row.reason.clone());
     }
     if row.details().has_failed_step || row.details().was_resized {
         let details = job.details_mut();
@@ -148,7 +149,7 @@ fn find_memory_kills(slurm: &Slurm, jobs: &mut [Job]) -> Result<()> {
         };
         let is_memory_kill = |step: &Step| step.state == State::OutOfMemory || (killed(job) && filled_its_nodes(step));
         if steps::of_run(job, &recorded).any(is_memory_kill) {
-            job.end(State::OutOfMemory, Finding::OutOfMemory.inferred());
+            job.end(State::OutOfMemory, Reason::OutOfMemory.inferred());
         }
     }
     Ok(())

@@ -60,7 +60,7 @@ pub fn ping(slurm: &Slurm, patience: Option<Duration>) -> Option<Result<()>> {
     let socket =
         options.find_map(|option| option.strip_prefix("socket=").or(option.starts_with('/').then_some(option)));
     // The credential is a secret, so it is never read.
-    let call = Call { program: "munge", daemon: MUNGE, patience, ..Call::default() }.topic("ping");
+    let call = Call { program: "munge", daemon: MUNGE, timeout: patience, ..Call::default() }.topic("ping");
     let call = call.args(["--no-input", "--output=/dev/null"]).args(socket.map(|socket| format!("--socket={socket}")));
     let reply = host.run(&call).ok()?;
     Some(if reply.succeeded() { Ok(()) } else { Err(outage(host, MUNGE, &call, &reply, reply.stderr.lines().last())) })

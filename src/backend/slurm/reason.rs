@@ -2,45 +2,45 @@
 
 use super::values;
 use crate::model::{
-    Finding, Job, State,
-    finding::{Condition, Dependency, Holder, Limit, Measure, Reach, Setting},
+    Job, Reason, State,
+    reason::{Condition, Dependency, Holder, Limit, Measure, Reach, Setting},
 };
 
 /// Sets the finding of a waiting job, and its state where the reason says more than `PD`.
-pub fn apply(job: &mut Job, reason: &str, dependency: &str, throttle: Option<u32>) {
-    let finding = finding(job, reason, dependency, throttle);
-    (job.state, job.finding, job.hold) = match (job.state, finding) {
+pub fn apply(job: &mut Job, native_reason: &str, dependency: &str, throttle: Option<u32>) {
+    let reason = reason(job, native_reason, dependency, throttle);
+    (job.state, job.reason, job.hold) = match (job.state, reason) {
         (State::Error, _) => {
-            (State::Error, Finding::Unknown("requeued in the special exit state".into()), Some(Holder::Someone))
+            (State::Error, Reason::Unknown("requeued in the special exit state".into()), Some(Holder::Someone))
         }
-        (_, finding @ Finding::LaunchFailed(_)) => (State::Error, finding, Some(Holder::Someone)),
-        (_, Finding::Held(holder)) => (State::Held, Finding::Held(holder), Some(holder)),
-        (State::Held, finding @ Finding::Misfit(..)) => (State::Held, finding, Some(Holder::Someone)),
-        (State::Held, _) => (State::Held, Finding::Held(Holder::Someone), Some(Holder::Someone)),
-        (state, finding) => (state, doubted(job, finding), None),
+        (_, reason @ Reason::LaunchFailed(_)) => (State::Error, reason, Some(Holder::Someone)),
+        (_, Reason::Held(holder)) => (State::Held, Reason::Held(holder), Some(holder)),
+        (State::Held, reason @ Reason::Unsatisfiable(..)) => (State::Held, reason, Some(Holder::Someone)),
+        (State::Held, _) => (State::Held, Reason::Held(Holder::Someone), Some(Holder::Someone)),
+        (state, reason) => (state, doubted(job, reason), None),
     };
 }
 
 /// Slurm tries each of a job's partitions in turn, and keeps the reason of the last. So where there are several,
 /// no reason that depends on the partition is a proof. One that made Slurm hold the job is.
-fn doubted(job: &Job, finding: Finding) -> Finding {
-    let depends_on_partition = match &finding {
-        Finding::Dependency(_) => false,
-        Finding::QueueClosed | Finding::NodesUnavailable(_) => true,
-        finding => finding.is_hopeless(),
+fn doubted(job: &Job, reason: Reason) -> Reason {
+    let depends_on_partition = match &reason {
+        Reason::Dependency(_) => false,
+        Reason::QueueClosed | Reason::NodesUnavailable(_) => true,
+        reason => reason.is_hopeless(),
     };
     if depends_on_partition && job.queue.contains(',') && job.priority != Some(0.0) {
-        return finding.unproven("not all of its queues can take it");
+        return reason.unproven("not all of its queues can take it");
     }
     // From 24.11 on a job can name several QOSs, and the same holds for those.
-    if depends_on_partition && finding.is_hopeless() && job.qos.contains(',') && job.priority != Some(0.0) {
-        return finding.unproven("not all of its QOSs allow it");
+    if depends_on_partition && reason.is_hopeless() && job.qos.contains(',') && job.priority != Some(0.0) {
+        return reason.unproven("not all of its QOSs allow it");
     }
-    finding
+    reason
 }
 
-pub fn holder(reason: &str) -> Option<Holder> {
-    match reason {
+pub fn holder(native_reason: &str) -> Option<Holder> {
+    match native_reason {
         "JobHeldUser" => Some(Holder::Owner),
         "JobHeldAdmin" => Some(Holder::Admin),
         "job requeued in held state" => Some(Holder::Someone),
@@ -48,38 +48,38 @@ pub fn holder(reason: &str) -> Option<Holder> {
     }
 }
 
-fn finding(job: &Job, reason: &str, dependency: &str, throttle: Option<u32>) -> Finding {
-    if let Some(holder) = holder(reason) {
-        return Finding::Held(holder);
+fn reason(job: &Job, native_reason: &str, dependency: &str, throttle: Option<u32>) -> Reason {
+    if let Some(holder) = holder(native_reason) {
+        return Reason::Held(holder);
     }
-    let misfit = |setting, why: &str| Finding::Misfit(setting, why.into());
-    let resource = |what: &str| Finding::Resources(Some(what.into()));
+    let misfit = |setting, why: &str| Reason::Unsatisfiable(setting, why.into());
+    let resource = |what: &str| Reason::Resources(Some(what.into()));
     let of_queue = |measure, reach| limited(job, format!("queue {}", job.queue), Setting::Queue, measure, reach);
     // Newer versions and some plugins add free text after the name.
-    let name = reason.split([',', ':']).next().unwrap_or_default().to_ascii_lowercase();
+    let name = native_reason.split([',', ':']).next().unwrap_or_default().to_ascii_lowercase();
     match name.as_str() {
-        "" | "none" | "scheddefer" => Finding::Passing("the scheduler has not looked at it yet"),
-        "prolog" => Finding::Passing("the site's start-up script is running"),
-        "cleaning" => Finding::Passing("its last run is being cleaned up"),
-        "fedjoblock" => Finding::Passing("the federation's clusters are agreeing on where it runs"),
-        "burstbufferstagein" => Finding::Passing("its files are being staged in"),
-        "priority" => Finding::Priority,
-        "resources" => Finding::Resources(None),
+        "" | "none" | "scheddefer" => Reason::Passing("the scheduler has not looked at it yet"),
+        "prolog" => Reason::Passing("the site's start-up script is running"),
+        "cleaning" => Reason::Passing("its last run is being cleaned up"),
+        "fedjoblock" => Reason::Passing("the federation's clusters are agreeing on where it runs"),
+        "burstbufferstagein" => Reason::Passing("its files are being staged in"),
+        "priority" => Reason::Priority,
+        "resources" => Reason::Resources(None),
         "licenses" => resource("a licence"),
         "mpiportsbusy" => resource("MPI ports"),
         "maxpoweredupnodes" | "powernotavail" | "powerreserved" => resource("power"),
         "nvidiaimexchannels" => resource("an IMEX channel"),
         "burstbufferresources" => resource("burst buffer space"),
-        "dependency" => Finding::Dependency(dependencies(dependency, false)),
-        "dependencyneversatisfied" => Finding::Dependency(dependencies(dependency, true)),
-        "begintime" => Finding::BeginTime(job.expected_at),
-        "jobarraytasklimit" => Finding::Throttle(throttle),
-        "reservation" => Finding::OwnReservation,
-        "jobholdmaxrequeue" => Finding::LaunchFailed("it was requeued too often".into()),
-        "burstbufferoperation" => Finding::LaunchFailed("a burst buffer operation failed".into()),
+        "dependency" => Reason::Dependency(dependencies(dependency, false)),
+        "dependencyneversatisfied" => Reason::Dependency(dependencies(dependency, true)),
+        "begintime" => Reason::BeginTime(job.expected_at),
+        "jobarraytasklimit" => Reason::Throttle(throttle),
+        "reservation" => Reason::OwnReservation,
+        "jobholdmaxrequeue" => Reason::LaunchFailed("it was requeued too often".into()),
+        "burstbufferoperation" => Reason::LaunchFailed("a burst buffer operation failed".into()),
         "badconstraints" => misfit(Setting::Other, "no node has the features and sizes it asks for"),
         // These are matched against values that nodes may change at any time.
-        "constraints" => Finding::Unknown("no node meets its --extra constraints now".into()),
+        "constraints" => Reason::Unknown("no node meets its --extra constraints now".into()),
         // A site without accounting says this of any job for a while.
         "invalidaccount" => misfit(Setting::Account, &format!("account {} is not valid for it", job.account))
             .unproven("Slurm has not found its account"),
@@ -91,34 +91,36 @@ fn finding(job: &Job, reason: &str, dependency: &str, throttle: Option<u32>) -> 
         "reservationdeleted" | "reservationinvalid" => misfit(Setting::Other, "its reservation is gone or not valid"),
         // Slurm says this of a new job for many reasons, some of which pass.
         "partitionconfig" => {
-            Finding::Unknown(reason.into()).unproven(format!("it does not fit queue {} now", job.queue))
+            Reason::Unknown(native_reason.into()).unproven(format!("it does not fit queue {} now", job.queue))
         }
         "maxmemperlimit" => of_queue(Measure::Memory, Reach::Node),
         "partitiontimelimit" => of_queue(Measure::Time, Reach::Job),
         "partitionnodelimit" => of_queue(Measure::Nodes, Reach::Job)
             .unproven(format!("queue {} does not allow that number of nodes, or has too few in service", job.queue)),
-        "partitiondown" | "partitioninactive" => Finding::QueueClosed,
-        "nodedown" | "frontenddown" => Finding::NodesUnavailable(String::new()),
-        "reqnodenotavail" if reason.contains("Reserved for maintenance") => Finding::Reserved { maintenance: true },
+        "partitiondown" | "partitioninactive" => Reason::QueueClosed,
+        "nodedown" | "frontenddown" => Reason::NodesUnavailable(String::new()),
+        "reqnodenotavail" if native_reason.contains("Reserved for maintenance") => {
+            Reason::Reserved { maintenance: true }
+        }
         // 24.11 says this of a drained node too.
-        "reqnodenotavail" if reason.contains("reserved for other job") => {
+        "reqnodenotavail" if native_reason.contains("reserved for other job") => {
             resource("nodes that are busy, reserved or down")
         }
-        "reqnodenotavail" => {
-            Finding::NodesUnavailable(reason.split_once("UnavailableNodes:").map_or("", |(_, nodes)| nodes).into())
-        }
+        "reqnodenotavail" => Reason::NodesUnavailable(
+            native_reason.split_once("UnavailableNodes:").map_or("", |(_, nodes)| nodes).into(),
+        ),
         // Also said of nodes that are merely kept for jobs of a partition with higher priority.
         _ if name.starts_with("nodes required for job are down") => resource("nodes that are busy, reserved or down"),
-        _ if name.ends_with("requeued held") => Finding::LaunchFailed(reason.replace(" requeued held", "")),
+        _ if name.ends_with("requeued held") => Reason::LaunchFailed(native_reason.replace(" requeued held", "")),
         _ if name.starts_with("uid ") => misfit(Setting::Queue, &format!("its owner may not use queue {}", job.queue)),
-        _ if name.starts_with("job's qos not permitted") => misfit(Setting::Qos, reason),
-        _ if name.starts_with("job's account not permitted") => misfit(Setting::Queue, reason),
-        _ if name.starts_with("reservation ") && name.contains("deleted") => misfit(Setting::Other, reason),
-        _ => policy(job, &name).unwrap_or_else(|| Finding::Unknown(reason.into())),
+        _ if name.starts_with("job's qos not permitted") => misfit(Setting::Qos, native_reason),
+        _ if name.starts_with("job's account not permitted") => misfit(Setting::Queue, native_reason),
+        _ if name.starts_with("reservation ") && name.contains("deleted") => misfit(Setting::Other, native_reason),
+        _ => policy(job, &name).unwrap_or_else(|| Reason::Unknown(native_reason.into())),
     }
 }
 
-pub fn limited(job: &Job, owner: String, setting: Setting, measure: Measure, reach: Reach) -> Finding {
+pub fn limited(job: &Job, owner: String, setting: Setting, measure: Measure, reach: Reach) -> Reason {
     let per_node =
         |total: u64| if reach == Reach::Node { total / u64::from(job.node_count.unwrap_or(1).max(1)) } else { total };
     let asked = match measure {
@@ -129,11 +131,11 @@ pub fn limited(job: &Job, owner: String, setting: Setting, measure: Measure, rea
         Measure::Nodes => job.node_count.map(u64::from),
         _ => None,
     };
-    Finding::Limit(Box::new(Limit { asked, ..Limit::new(owner, setting, measure, reach) }))
+    Reason::Limit(Box::new(Limit { asked, ..Limit::new(owner, setting, measure, reach) }))
 }
 
 /// The limits of accounts and QOSs. Their two hundred names are spelt irregularly, so they are read by their parts.
-fn policy(job: &Job, name: &str) -> Option<Finding> {
+fn policy(job: &Job, name: &str) -> Option<Reason> {
     let family = ["association", "accountingpolicy", "assoc", "qos", "max", "job is at or exceeds"];
     let (family, rest) = family.into_iter().find_map(|family| Some((family, name.strip_prefix(family)?)))?;
     let has = |part| rest.contains(part);

@@ -2,8 +2,8 @@
 
 use super::reason;
 use crate::model::{
-    Finding, Job, State,
-    finding::{Cause, Measure},
+    Job, Reason, State,
+    reason::{Cause, Measure},
 };
 
 fn waiting(why: &str) -> Job {
@@ -15,7 +15,7 @@ fn waiting(why: &str) -> Job {
 #[track_caller]
 fn assert_cause(cause: Cause, reasons: impl IntoIterator<Item = impl AsRef<str>>) {
     for why in reasons {
-        assert_eq!(waiting(why.as_ref()).finding.cause(), Some(cause), "{}", why.as_ref());
+        assert_eq!(waiting(why.as_ref()).reason.cause(), Some(cause), "{}", why.as_ref());
     }
 }
 
@@ -78,7 +78,7 @@ fn a_limit_is_known_by_what_it_counts_however_that_is_spelt() {
         ("AssocMaxWallDurationPerJobLimit", Measure::Time),
         ("MaxCpuRunMinsPerUser", Measure::Other("running CPU minutes".into())),
     ] {
-        assert!(matches!(waiting(why).finding, Finding::Limit(limit) if limit.measure == measure), "{why}");
+        assert!(matches!(waiting(why).reason, Reason::Limit(limit) if limit.measure == measure), "{why}");
     }
 }
 

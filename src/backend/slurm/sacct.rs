@@ -7,7 +7,7 @@ use crate::{
     backend::{Partial, Purpose, Query, common::comma_list},
     error::{Error, Result},
     machine::process::{Call, Reply, batches},
-    model::{Finding, Job, Part, State, TimeLimit, Window, job::fill_in, units::digits},
+    model::{Job, Part, Reason, State, TimeLimit, Window, job::fill_in, units::digits},
 };
 
 /// Without states, a window leaves out jobs that were cancelled before they could start.
@@ -159,7 +159,7 @@ fn name_cancellers(slurm: &Slurm, jobs: &mut [Job]) {
     const MOST_LOOKUPS: usize = 8;
     let mut names = std::collections::HashMap::new();
     for job in jobs {
-        if let Finding::Cancelled(Some(uid)) = &mut job.finding {
+        if let Reason::Cancelled(Some(uid)) = &mut job.reason {
             if names.len() < MOST_LOOKUPS && !names.contains_key(uid) {
                 names.insert(uid.clone(), slurm.host.login_name(uid));
             }
@@ -200,13 +200,13 @@ pub fn job(fields: [&str; FIELDS.len()]) -> Option<Job> {
     if job.ended {
         values::set_ending(&mut job, values::exit_status(status));
         match job.state {
-            State::Cancelled => job.finding = Finding::Cancelled(canceller.map(String::from)),
+            State::Cancelled => job.reason = Reason::Cancelled(canceller.map(String::from)),
             State::Completed if values::exit_status(worst_step).is_some_and(|status| status != (0, 0)) => {
-                job.finding = Finding::StepFailed;
+                job.reason = Reason::StepFailed;
             }
             // With cgroups, a step that passes its memory is killed, and srun then fails with exit code 1.
             State::Failed if matches!(values::exit_status(worst_step), Some((0, values::OUT_OF_MEMORY))) => {
-                job.end(State::OutOfMemory, Finding::OutOfMemory.inferred());
+                job.end(State::OutOfMemory, Reason::OutOfMemory.inferred());
             }
             State::Failed if values::exit_status(worst_step).is_some_and(|status| status != (0, 0)) => {
                 job.details_mut().has_failed_step = true;

@@ -11,7 +11,7 @@ use crate::{
     error::{Error, Result},
     machine::process::Call,
     model::{
-        Asked, IdSpec, Part, Submission, TaskSet, details::LogPaths, request::Predecessor, script::Origin,
+        EffectiveRequest, IdSpec, Part, Submission, TaskSet, details::LogPaths, request::Predecessor, script::Origin,
         units::digits,
     },
 };
@@ -37,7 +37,7 @@ fn all_options(slurm: &Slurm, submission: &Submission, flags: &[String]) -> Vec<
     directives.into_iter().chain(variables).chain(flags.iter().chain(&submission.native).cloned()).collect()
 }
 
-pub fn survey(slurm: &Slurm, submission: &Submission) -> Result<Asked> {
+pub fn read_directives(slurm: &Slurm, submission: &Submission) -> Result<EffectiveRequest> {
     submission.script.interpreter()?;
     let words = all_options(slurm, submission, &flags(slurm, submission));
     let option = |short, long| script::option(&words, short, long);
@@ -74,7 +74,7 @@ pub fn survey(slurm: &Slurm, submission: &Submission) -> Result<Asked> {
     let patterns = patterns.into_iter().flatten().filter(|pattern| !pattern.eq_ignore_ascii_case("none"));
     let array = option("-a", "--array").and_then(|tasks| TaskSet::parse_throttled(tasks.trim_matches(['[', ']'])));
     let queues = option("-p", "--partition").filter(|_| option("-M", "--clusters").is_none());
-    Ok(Asked {
+    Ok(EffectiveRequest {
         queues: queues.into_iter().flat_map(|list| list.split(',')).map(String::from).collect(),
         logs: patterns.map(|pattern| work_dir.join(known_part(pattern, &name, user))).collect(),
         throttle: array.as_ref().and_then(|(_, throttle)| *throttle),
@@ -187,13 +187,13 @@ fn with_memory_by_node(submission: &Submission) -> Submission {
     Submission { script, ..submission.clone() }
 }
 
-pub fn submit(slurm: &Slurm, submission: &Submission, asked: &Asked) -> Result<Option<IdSpec>> {
+pub fn submit(slurm: &Slurm, submission: &Submission, asked: &EffectiveRequest) -> Result<Option<IdSpec>> {
     let submission = &with_memory_by_node(submission);
     let after = dependency(slurm, submission.settings.after.as_deref().unwrap_or_default())?;
     let call = submit::call("sbatch", CONTROLLER).arg("--parsable").args(flags(slurm, submission));
     // An empty value overrides a directive.
     let call = call.args(submission.settings.after.as_ref().map(|_| format!("--dependency={after}")));
-    let (given, resource) = (all_options(slurm, submission, &[]), submission.settings.site.gpus.as_deref());
+    let (given, resource) = (all_options(slurm, submission, &[]), submission.settings.clusters.gpus.as_deref());
     let gpus =
         submission.gpus.map(|count| gpu_flags::options(&given, resource, count)).transpose()?.unwrap_or_default();
     // They restate what the native arguments say of GPUs, so they must come after those.

@@ -5,10 +5,10 @@ use std::collections::HashSet;
 
 use super::{Slurm, call::saying, details, details::native, inventory, submit::megabytes};
 use crate::{
-    backend::{Answer, Target},
-    error::{Error, Kind},
+    backend::{NativeResult, Target},
+    error::{Error, ErrorKind},
     machine::process::Call,
-    model::{Finding, Job, Settings},
+    model::{Job, Reason, Settings},
 };
 
 /// Each trial costs the controller about as much as a submission.
@@ -69,14 +69,19 @@ fn lack(slurm: &Slurm, job: &Job, wanted: &Settings) -> Option<String> {
 
 /// Slurm takes an update that no node can meet without a word, and the job then waits for ever. Where the nodes can be
 /// seen, the update has already been compared with them.
-pub fn refuse_updates_without_nodes(slurm: &Slurm, wanted: &Settings, targets: &[Target], answers: &mut [Answer]) {
+pub fn refuse_updates_without_nodes(
+    slurm: &Slurm,
+    wanted: &Settings,
+    targets: &[Target],
+    answers: &mut [NativeResult],
+) {
     let changes_nodes = wanted.queue.is_some() || wanted.cpus.is_some() || wanted.memory_bytes.is_some();
-    let is_hidden = |error: &Error| error.kind == Kind::Hidden;
+    let is_hidden = |error: &Error| error.kind == ErrorKind::Hidden;
     if !changes_nodes || !inventory::nodes_and_partitions(slurm).0.as_ref().is_err_and(is_hidden) {
         return;
     }
     let mut tried = HashSet::new();
-    for (target, answer) in targets.iter().zip(answers).filter(|(_, answer)| **answer == Answer::Accepted) {
+    for (target, answer) in targets.iter().zip(answers).filter(|(_, answer)| **answer == NativeResult::Accepted) {
         let job = target.job();
         let request = (job.queue.clone(), needs(job, wanted));
         if !tried.contains(&request) && tried.len() == MOST_TRIALS {
@@ -85,7 +90,7 @@ pub fn refuse_updates_without_nodes(slurm: &Slurm, wanted: &Settings, targets: &
         tried.insert(request);
         // A job whose nodes are out of service now is no worse off after the update.
         if let Some(lack) = lack(slurm, job, wanted).filter(|_| lack(slurm, job, &Settings::default()).is_none()) {
-            *answer = Answer::Refused(lack);
+            *answer = NativeResult::Refused(lack);
         }
     }
 }
@@ -94,13 +99,13 @@ pub fn refuse_updates_without_nodes(slurm: &Slurm, wanted: &Settings, targets: &
 pub fn doubt_those_without_nodes(slurm: &Slurm, jobs: &mut [&mut Job]) {
     let (unchanged, mut tried) = (Settings::default(), HashSet::new());
     for job in jobs {
-        let is_hopeful = !job.finding.is_hopeless()
-            && !matches!(job.finding, Finding::Unproven(..) | Finding::NodesUnavailable(_) | Finding::Reserved { .. });
+        let is_hopeful = !job.reason.is_hopeless()
+            && !matches!(job.reason, Reason::Unproven(..) | Reason::NodesUnavailable(_) | Reason::Reserved { .. });
         let request = (job.queue.clone(), needs(job, &unchanged));
         if is_hopeful && (tried.contains(&request) || tried.len() < MOST_TRIALS) {
             tried.insert(request);
             if let Some(lack) = lack(slurm, job, &unchanged) {
-                job.finding = job.finding.clone().unproven(lack);
+                job.reason = job.reason.clone().unproven(lack);
             }
         }
     }

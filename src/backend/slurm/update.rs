@@ -12,7 +12,7 @@ use super::{
 use crate::{
     backend::{Caution, Target, common::sorted},
     error::Result,
-    model::{Job, Part, Reading, Settings, finding::Condition, time::timestamp, units, units::digits},
+    model::{Job, Part, SettingChange, Settings, reason::Condition, time::timestamp, units, units::digits},
     parallel::both,
     program,
 };
@@ -117,7 +117,7 @@ pub fn words(slurm: &Slurm, wanted: &Settings, job: &Job) -> Result<Vec<String>>
     Ok(settings.into_iter().filter_map(|(name, value)| Some(format!("{name}={}", value?))).collect())
 }
 
-pub fn readings(slurm: &Slurm, wanted: &Settings, targets: &[Target]) -> Result<Vec<Vec<Reading>>> {
+pub fn setting_changes(slurm: &Slurm, wanted: &Settings, targets: &[Target]) -> Result<Vec<Vec<SettingChange>>> {
     let numbers = sorted(targets.iter().map(|target| target.job().id.number));
     // Without --array, tasks that differ are folded into one row with the values of one of them.
     let call = squeue::call(slurm, "settings", &numbers, &FIELDS)?.arg("--array");
@@ -134,51 +134,52 @@ pub fn readings(slurm: &Slurm, wanted: &Settings, targets: &[Target]) -> Result<
     }
     let throttles = if wanted.throttle.is_some() { throttles(slurm, &numbers)? } else { HashMap::new() };
     let of_target = |target: &Target| {
-        let (mut seen, mut readings) = (HashSet::new(), Vec::new());
+        let (mut seen, mut setting_changes) = (HashSet::new(), Vec::new());
         for job in target.jobs() {
             let keys: Vec<_> = match &job.id.part {
                 Part::Tasks(tasks) => tasks.iter().map(|task| (job.id.number, Some(task))).collect(),
                 _ => vec![(job.handle, None)],
             };
             for row in keys.iter().filter_map(|key| rows.get(key)).filter(|row| seen.insert(*row)) {
-                readings.extend(of_row(slurm, wanted, job, *row, throttles.get(&job.id.number).copied()));
+                setting_changes.extend(of_row(slurm, wanted, job, *row, throttles.get(&job.id.number).copied()));
             }
         }
-        readings
+        setting_changes
     };
     Ok(targets.iter().map(of_target).collect())
 }
 
-fn of_row(slurm: &Slurm, wanted: &Settings, job: &Job, row: [&str; 14], throttle: Option<u32>) -> Vec<Reading> {
+fn of_row(slurm: &Slurm, wanted: &Settings, job: &Job, row: [&str; 14], throttle: Option<u32>) -> Vec<SettingChange> {
     let [state, limit, tasks, cpus, tres, queue, qos, account, begin, dependency, work_dir, stdout, stderr, name] = row;
     let mut present = Job::default();
     values::Tres(tres).assign_to(&mut present);
     let cpus = digits::<u32>(cpus).map(|each| each.saturating_mul(digits(tasks).unwrap_or(1).max(1)));
     let memory = present.memory_bytes.map(|bytes| present.per_node(bytes));
     let has_started = values::state(state).is_some_and(|(_, state)| !state.is_waiting());
-    let text =
-        |setting, present, asked: &Option<String>| Some(Reading::text(setting, values::text(present), asked.as_ref()?));
+    let text = |setting, present, asked: &Option<String>| {
+        Some(SettingChange::text(setting, values::text(present), asked.as_ref()?))
+    };
     // Accounting keeps these names in lower case.
     let lower = |asked: &Option<String>| asked.as_ref().map(|name| name.to_lowercase());
     let output = wanted.output.as_ref().map(|pattern| output(slurm, pattern, job));
-    let readings = [
-        wanted.name.as_ref().map(|asked| Reading::text("name", name, asked)),
-        wanted.time_seconds.map(|asked| Reading::time(values::time_limit(limit), minutes(asked) * 60)),
-        wanted.cpus.map(|asked| Reading::count("cpus", cpus, asked)),
-        wanted.memory_bytes.map(|asked| Reading::memory(memory, megabytes(asked) << 20)),
-        wanted.queue.as_ref().map(|asked| Reading::queue(queue, asked, has_started)),
+    let setting_changes = [
+        wanted.name.as_ref().map(|asked| SettingChange::text("name", name, asked)),
+        wanted.time_seconds.map(|asked| SettingChange::time(values::time_limit(limit), minutes(asked) * 60)),
+        wanted.cpus.map(|asked| SettingChange::count("cpus", cpus, asked)),
+        wanted.memory_bytes.map(|asked| SettingChange::memory(memory, megabytes(asked) << 20)),
+        wanted.queue.as_ref().map(|asked| SettingChange::queue(queue, asked, has_started)),
         text("account", account, &lower(&wanted.account)),
         text("qos", qos, &lower(&wanted.qos)),
-        wanted.begin_at.map(|asked| Reading::begin(values::time(begin), asked, &slurm.host.clock())),
+        wanted.begin_at.map(|asked| SettingChange::begin(values::time(begin), asked, &slurm.host.clock())),
         wanted.after.as_ref().map(|asked| {
-            Reading::after(&reason::dependencies(values::text(dependency), false), asked, Condition::Succeed)
+            SettingChange::after(&reason::dependencies(values::text(dependency), false), asked, Condition::Succeed)
         }),
-        wanted.throttle.map(|asked| Reading::count("throttle", throttle, asked)),
+        wanted.throttle.map(|asked| SettingChange::count("throttle", throttle, asked)),
         text("work-dir", work_dir, &wanted.work_dir),
         text("output", stdout, &output),
         text("output", stderr, &output).filter(|_| !values::text(stderr).is_empty()),
     ];
-    readings.into_iter().flatten().collect()
+    setting_changes.into_iter().flatten().collect()
 }
 
 /// squeue drops an array's throttle from its row as soon as one waiting task has a record of its own.

@@ -1,7 +1,7 @@
 //! The values in Slurm's fields: states, times, limits, resources and exit codes.
 
 use super::gres;
-use crate::model::{Finding, Job, JobId, Part, State, TaskSet, Time, TimeLimit, signal::Signal, units, units::digits};
+use crate::model::{Job, JobId, Part, Reason, State, TaskSet, Time, TimeLimit, signal::Signal, units, units::digits};
 
 /// Short code, long name, and our state.
 const STATES: [(&str, &str, State); 26] = [
@@ -46,9 +46,9 @@ pub fn set_state(job: &mut Job, word: &str) {
     let (code, state) = state(word).unwrap_or((word, State::Unknown));
     (job.native_state, job.state, job.ended) = (code.into(), state, state.is_ending());
     if code == "RV" {
-        job.finding = Finding::Elsewhere;
+        job.reason = Reason::Elsewhere;
     } else if state == State::Unknown {
-        job.finding = Finding::Unknown(format!("state {word}"));
+        job.reason = Reason::Unknown(format!("state {word}"));
     }
 }
 
@@ -161,23 +161,23 @@ pub fn exit(state: State, status: Option<(u32, u32)>) -> (Option<u32>, Option<Si
 pub fn set_ending(job: &mut Job, status: Option<(u32, u32)>) {
     // sbatch's refusal of a request that no node can meet is recorded as a failure, with a status that means nothing.
     if job.native_state == "F" && job.nodes.is_empty() && matches!(status, Some((1, 0) | (0, 1))) {
-        job.finding = Finding::Rejected;
+        job.reason = Reason::Rejected;
         return;
     }
     (job.exit_code, job.signal) = exit(job.state, status);
-    job.finding = match (job.state, status) {
-        (State::Completed, _) => Finding::None,
-        (State::Cancelled, _) => Finding::Cancelled(None),
-        (State::Timeout, _) => Finding::Timeout,
-        (State::OutOfMemory, _) | (_, Some((_, OUT_OF_MEMORY))) => Finding::OutOfMemory,
-        (State::NodeFailure, _) => Finding::NodeFailure,
-        (State::Preempted, _) => Finding::Preempted,
-        _ if job.native_state == "BF" => Finding::LaunchFailed("its node did not boot".into()),
-        (_, Some((_, CANNOT_OPEN_OUTPUT))) => Finding::BadOutputPath(None).inferred(),
+    job.reason = match (job.state, status) {
+        (State::Completed, _) => Reason::None,
+        (State::Cancelled, _) => Reason::Cancelled(None),
+        (State::Timeout, _) => Reason::Timeout,
+        (State::OutOfMemory, _) | (_, Some((_, OUT_OF_MEMORY))) => Reason::OutOfMemory,
+        (State::NodeFailure, _) => Reason::NodeFailure,
+        (State::Preempted, _) => Reason::Preempted,
+        _ if job.native_state == "BF" => Reason::LaunchFailed("its node did not boot".into()),
+        (_, Some((_, CANNOT_OPEN_OUTPUT))) => Reason::BadOutputPath(None).inferred(),
         _ => match (job.exit_code, job.signal) {
-            (Some(code), _) => Finding::of_exit_code(code),
-            (_, Some(signal)) => Finding::Signal(signal),
-            _ => Finding::Unknown("no exit code was recorded".into()),
+            (Some(code), _) => Reason::of_exit_code(code),
+            (_, Some(signal)) => Reason::Signal(signal),
+            _ => Reason::Unknown("no exit code was recorded".into()),
         },
     };
 }

@@ -11,13 +11,13 @@ use super::{
 };
 use crate::{
     backend::common::sorted,
-    error::{Kind, Result, unless_hidden},
+    error::{ErrorKind, Result, unless_hidden},
     machine::process::Call,
     model::{
-        Finding, Job, State, capacity,
+        Job, Reason, State, capacity,
         cluster::{Node, NodeState},
-        finding::{Limit, Measure, Reach, Setting},
         hostlist,
+        reason::{Limit, Measure, Reach, Setting},
         units::digits,
     },
     parallel::both,
@@ -32,8 +32,8 @@ enum Prospect {
     /// It has a rule that cannot be checked from here.
     Unsure,
     /// Someone must open it, or return its nodes to service.
-    Blocked(Finding),
-    Never(Finding),
+    Blocked(Reason),
+    Never(Reason),
 }
 
 struct Judge<'a> {
@@ -48,7 +48,7 @@ struct Judge<'a> {
 /// Sharpens the finding of each pending job that has been described.
 pub fn judge(slurm: &Slurm, jobs: &mut [Job]) -> Result<()> {
     let is_open_case = |job: &&mut Job| {
-        job.state == State::Pending && (matches!(job.finding, Finding::Limit(_)) || !job.finding.is_hopeless())
+        job.state == State::Pending && (matches!(job.reason, Reason::Limit(_)) || !job.reason.is_hopeless())
     };
     let mut jobs: Vec<&mut Job> = jobs.iter_mut().filter(is_open_case).collect();
     if jobs.is_empty() {
@@ -58,7 +58,7 @@ pub fn judge(slurm: &Slurm, jobs: &mut [Job]) -> Result<()> {
     let policies =
         slurm.call("scontrol")?.topic("policies").args(["--oneliner", "show", "assoc_mgr", "flags=qos,assoc", &users]);
     let (policies, (nodes, partitions)) = both(|| slurm.reach(&policies), || inventory::nodes_and_partitions(slurm));
-    let are_partitions_hidden = partitions.as_ref().is_err_and(|error| error.kind == Kind::Hidden);
+    let are_partitions_hidden = partitions.as_ref().is_err_and(|error| error.kind == ErrorKind::Hidden);
     // Where these cannot be read, Slurm's own reason has to do.
     let judge = Judge {
         slurm,
@@ -68,7 +68,7 @@ pub fn judge(slurm: &Slurm, jobs: &mut [Job]) -> Result<()> {
         qos_flags: OnceLock::new(),
     };
     for job in &mut jobs {
-        job.finding = judge.finding(job);
+        job.reason = judge.reason(job);
     }
     allow_for_shorter_runs(slurm, &mut jobs);
     if judge.nodes.is_empty() {
@@ -76,7 +76,7 @@ pub fn judge(slurm: &Slurm, jobs: &mut [Job]) -> Result<()> {
     }
     if are_partitions_hidden {
         // Slurm does not look at the partition of a job that is not yet due, and `sbatch --test-only` does not either.
-        for job in jobs.iter_mut().filter(|job| matches!(job.finding, Finding::Dependency(_) | Finding::BeginTime(_))) {
+        for job in jobs.iter_mut().filter(|job| matches!(job.reason, Reason::Dependency(_) | Reason::BeginTime(_))) {
             job.details_mut().is_queue_hidden = true;
         }
     }
@@ -84,7 +84,7 @@ pub fn judge(slurm: &Slurm, jobs: &mut [Job]) -> Result<()> {
 }
 
 impl Judge<'_> {
-    fn finding(&self, job: &Job) -> Finding {
+    fn reason(&self, job: &Job) -> Reason {
         let line_of =
             |name| self.partitions.iter().map(String::as_str).find(|line| value(line, "PartitionName") == Some(name));
         let lines: Vec<&str> = job.queue.split(',').map(line_of).collect::<Option<_>>().unwrap_or_default();
@@ -94,15 +94,16 @@ impl Judge<'_> {
         }
         let prospects: Vec<Prospect> = lines.iter().map(|line| self.prospect(job, line)).collect();
         let never = |prospect: &Prospect| matches!(prospect, Prospect::Never(_));
-        if let (Some(Prospect::Never(finding)), true) = (prospects.first(), prospects.iter().all(never)) {
-            let is_time_limit = |prospect: &Prospect| matches!(prospect, Prospect::Never(Finding::Limit(limit)) if limit.measure == Measure::Time);
-            let several = || Finding::Misfit(Setting::Queue, format!("none of the queues {} can take it", job.queue));
-            let finding = if prospects.len() == 1 { finding.clone() } else { several() };
+        if let (Some(Prospect::Never(reason)), true) = (prospects.first(), prospects.iter().all(never)) {
+            let is_time_limit = |prospect: &Prospect| matches!(prospect, Prospect::Never(Reason::Limit(limit)) if limit.measure == Measure::Time);
+            let several =
+                || Reason::Unsatisfiable(Setting::Queue, format!("none of the queues {} can take it", job.queue));
+            let reason = if prospects.len() == 1 { reason.clone() } else { several() };
             // A time limit that an admin has set is exempt, and nothing shows who set it.
             if prospects.iter().any(is_time_limit) && native(job, "Reason") != "PartitionTimeLimit" {
-                return finding.unproven(format!("it asks for more time than queue {} allows, {UNLESS}", job.queue));
+                return reason.unproven(format!("it asks for more time than queue {} allows, {UNLESS}", job.queue));
             }
-            return finding;
+            return reason;
         }
         if let Some(limit) = self.limit_below_request(job, &lines) {
             // An admin can exempt a job's time. A QOS can scale an account's limits, and a partition's QOS can lift any.
@@ -110,44 +111,44 @@ impl Judge<'_> {
             let is_proven = !counts_time && limit.setting == Setting::Qos && have_one_qos(&lines);
             let what = if counts_time { "more time" } else { "more" };
             let doubt = format!("it asks for {what} than {} allows, {UNLESS}", limit.owner);
-            let finding = Finding::Limit(Box::new(limit));
-            return if is_proven { finding } else { finding.unproven(doubt) };
+            let reason = Reason::Limit(Box::new(limit));
+            return if is_proven { reason } else { reason.unproven(doubt) };
         }
         let is_open = |prospect: &Prospect| matches!(prospect, Prospect::Open | Prospect::Unsure);
         if !prospects.iter().any(is_open)
-            && let Some(Prospect::Blocked(finding)) = prospects.iter().find(|prospect| !never(prospect))
+            && let Some(Prospect::Blocked(reason)) = prospects.iter().find(|prospect| !never(prospect))
         {
-            return if stated.cause() == finding.cause() { stated } else { finding.clone() };
+            return if stated.cause() == reason.cause() { stated } else { reason.clone() };
         }
         let open = job.queue.split(',').zip(&prospects).filter(|(_, prospect)| **prospect == Prospect::Open);
         let open: Vec<&str> = open.map(|(name, _)| name).collect();
         match stated {
             // One of its partitions cannot take the job, and another can.
-            Finding::Unproven(..) | Finding::Resources(None) if !open.is_empty() && !prospects.iter().all(is_open) => {
-                Finding::Resources(Some(format!(
+            Reason::Unproven(..) | Reason::Resources(None) if !open.is_empty() && !prospects.iter().all(is_open) => {
+                Reason::Resources(Some(format!(
                     "its turn in queue {}; its other queues cannot take it",
                     open.join(",")
                 )))
             }
             // Slurm also says this when someone else's reservation holds the nodes.
-            Finding::OwnReservation if !native(job, "JobID").is_empty() && native(job, "Reservation").is_empty() => {
-                Finding::Resources(Some("nodes that a reservation holds".into()))
+            Reason::OwnReservation if !native(job, "JobID").is_empty() && native(job, "Reservation").is_empty() => {
+                Reason::Resources(Some("nodes that a reservation holds".into()))
             }
-            Finding::Resources(None) => Finding::Resources(other_resources(job)),
+            Reason::Resources(None) => Reason::Resources(other_resources(job)),
             stated => stated,
         }
     }
 
     /// Slurm's own reason, as far as the numbers behind it bear it out.
-    fn with_numbers(&self, job: &Job, partitions: &[&str]) -> Finding {
-        let (stated, is_doubted) = match &job.finding {
-            Finding::Unproven(stated, _) => (&**stated, true),
+    fn with_numbers(&self, job: &Job, partitions: &[&str]) -> Reason {
+        let (stated, is_doubted) = match &job.reason {
+            Reason::Unproven(stated, _) => (&**stated, true),
             stated => (stated, false),
         };
         let mut limit = match stated {
-            Finding::Limit(limit) => limit.clone(),
-            Finding::Misfit(Setting::Account, _) if self.enforces("associations") => return stated.clone(),
-            _ => return job.finding.clone(),
+            Reason::Limit(limit) => limit.clone(),
+            Reason::Unsatisfiable(Setting::Account, _) if self.enforces("associations") => return stated.clone(),
+            _ => return job.reason.clone(),
         };
         limits::fill(&mut limit, job, partitions, &self.policies);
         let fits_numbers = limit.asked.zip(limit.allowed).map(|(asked, allowed)| match limit.reach {
@@ -157,14 +158,14 @@ impl Judge<'_> {
         let is_proven = fits_numbers == Some(true)
             && !job.qos.contains(',')
             && (limit.setting == Setting::Queue || have_one_qos(partitions));
-        match Finding::Limit(limit) {
-            finding if !finding.is_hopeless() || is_proven => finding,
-            _ if is_doubted => job.finding.clone(),
-            finding if job.queue.contains(',') => finding.unproven("not all of its queues can take it"),
-            finding if fits_numbers == Some(false) => {
-                finding.unproven(format!("Slurm says {}, but its request is within that limit", native(job, "Reason")))
+        match Reason::Limit(limit) {
+            reason if !reason.is_hopeless() || is_proven => reason,
+            _ if is_doubted => job.reason.clone(),
+            reason if job.queue.contains(',') => reason.unproven("not all of its queues can take it"),
+            reason if fits_numbers == Some(false) => {
+                reason.unproven(format!("Slurm says {}, but its request is within that limit", native(job, "Reason")))
             }
-            finding => finding,
+            reason => reason,
         }
     }
 
@@ -186,23 +187,26 @@ impl Judge<'_> {
         let is_listed = |key, word: &str| field(key).split(',').any(|own| own.eq_ignore_ascii_case(word));
         let admits = |key, word: &str| matches!(field(key), "" | "ALL") || is_listed(key, word);
         if !job.qos.is_empty() && job.qos.split(',').all(|qos| is_listed("DenyQos", qos) || !admits("AllowQos", qos)) {
-            return Prospect::Never(Finding::Misfit(Setting::Queue, format!("{place} does not admit QOS {}", job.qos)));
+            return Prospect::Never(Reason::Unsatisfiable(
+                Setting::Queue,
+                format!("{place} does not admit QOS {}", job.qos),
+            ));
         }
         // Slurm may leave out nodes that are switched off, and a partition of dynamic nodes may have none yet.
         let nodes: Vec<&Node> = self.nodes.iter().filter(|node| node.is_in(name)).collect();
         let has_all_nodes = !nodes.is_empty() && digits(field("TotalNodes")) == Some(nodes.len());
         if has_all_nodes && let Some(lack) = shortfall(job, &nodes, &place) {
-            return Prospect::Never(Finding::Misfit(Setting::Queue, lack));
+            return Prospect::Never(Reason::Unsatisfiable(Setting::Queue, lack));
         }
         if matches!(field("State"), "DOWN" | "INACTIVE") {
-            return Prospect::Blocked(Finding::QueueClosed);
+            return Prospect::Blocked(Reason::QueueClosed);
         }
         let (out, working): (Vec<&Node>, Vec<&Node>) = nodes.iter().partition(|node| waits_for_an_admin(node));
         if has_all_nodes && !out.is_empty() && shortfall(job, &working, &place).is_some() {
             let required = hostlist::expand(&job.details().required_nodes).unwrap_or_default();
             let names = out.iter().map(|node| node.name.as_str());
             let named: Vec<&str> = names.clone().filter(|name| required.iter().any(|other| other == name)).collect();
-            return Prospect::Blocked(Finding::NodesUnavailable(if named.is_empty() {
+            return Prospect::Blocked(Reason::NodesUnavailable(if named.is_empty() {
                 hostlist::fold(names)
             } else {
                 hostlist::fold(named)
@@ -218,14 +222,13 @@ impl Judge<'_> {
     /// The partition's own limits on time and nodes, which a QOS can lift.
     fn over_partition_limit(&self, job: &Job, line: &str) -> Option<Prospect> {
         // Slurm has checked these before it lets a job compete, and it knows of an admin's exceptions too.
-        if matches!(job.finding, Finding::Priority | Finding::Resources(_)) && !job.queue.contains(',') {
+        if matches!(job.reason, Reason::Priority | Reason::Resources(_)) && !job.queue.contains(',') {
             return None;
         }
         let owner = format!("queue {}", value(line, "PartitionName")?);
         [(Measure::Time, "partitiontimelimit"), (Measure::Nodes, "partitionmaxnodes")].into_iter().find_map(
             |(measure, flag)| {
-                let Finding::Limit(mut limit) =
-                    reason::limited(job, owner.clone(), Setting::Queue, measure, Reach::Job)
+                let Reason::Limit(mut limit) = reason::limited(job, owner.clone(), Setting::Queue, measure, Reach::Job)
                 else {
                     return None;
                 };
@@ -235,7 +238,7 @@ impl Judge<'_> {
                 }
                 match self.qos_has_flag(&[&job.qos, value(line, "QoS").unwrap_or_default()], flag) {
                     Some(true) => None,
-                    Some(false) => Some(Prospect::Never(Finding::Limit(limit))),
+                    Some(false) => Some(Prospect::Never(Reason::Limit(limit))),
                     None => Some(Prospect::Unsure),
                 }
             },
@@ -300,12 +303,12 @@ fn other_resources(job: &Job) -> Option<String> {
 
 /// With `--time-min`, the backfill scheduler shortens a job until it fits, whatever the reason says.
 pub fn allow_for_shorter_runs(slurm: &Slurm, jobs: &mut [&mut Job]) {
-    let depends_on_time = |job: &Job| match &job.finding {
-        Finding::Limit(limit) if limit.never_clears() => {
+    let depends_on_time = |job: &Job| match &job.reason {
+        Reason::Limit(limit) if limit.never_clears() => {
             limit.measure == Measure::Time
                 || matches!(&limit.measure, Measure::Other(words) if words.ends_with("minutes"))
         }
-        Finding::Misfit(Setting::Queue, _) => job.queue.contains(','),
+        Reason::Unsatisfiable(Setting::Queue, _) => job.queue.contains(','),
         _ => false,
     };
     let lines = show::each(
@@ -320,16 +323,16 @@ pub fn allow_for_shorter_runs(slurm: &Slurm, jobs: &mut [&mut Job]) {
     let least: HashMap<u32, u64> = lines.iter().filter_map(least).collect();
     for job in jobs.iter_mut().filter(|job| depends_on_time(job)) {
         let Some(least) = least.get(&job.handle) else { continue };
-        job.finding = match &job.finding {
-            Finding::Limit(limit)
+        job.reason = match &job.reason {
+            Reason::Limit(limit)
                 if limit.measure == Measure::Time && limit.allowed.is_some_and(|most| *least > most) =>
             {
                 continue;
             }
-            Finding::Limit(limit) if limit.measure == Measure::Time && limit.allowed.is_some() => {
-                Finding::Resources(Some("its turn, with a shorter time limit (--time-min)".into()))
+            Reason::Limit(limit) if limit.measure == Measure::Time && limit.allowed.is_some() => {
+                Reason::Resources(Some("its turn, with a shorter time limit (--time-min)".into()))
             }
-            finding => finding.clone().unproven("it asks for too much time, but accepts less (--time-min)"),
+            reason => reason.clone().unproven("it asks for too much time, but accepts less (--time-min)"),
         };
     }
 }

@@ -52,14 +52,16 @@ impl Acting {
     }
 
     fn by_filter(&self, cx: &Context, action: Action, selection: &Selection) -> Result<Exit> {
-        let coded =
-            selection.native_states.iter().flat_map(|code| cx.site.schedulers().filter_map(|own| own.state_of(code)));
+        let coded = selection
+            .native_states
+            .iter()
+            .flat_map(|code| cx.clusters.schedulers().filter_map(|own| own.state_of(code)));
         if let Some(state) = selection.states.iter().copied().chain(coded).find(|state| state.is_ending()) {
             return Err(Error::usage(format!("a filter acts on active jobs, and {state} ones have ended"))
                 .hint("name them by id"));
         }
         self.consent.check(cx, &action)?;
-        let found = cx.site.select(selection, action::needs_details(&action))?;
+        let found = cx.clusters.select(selection, action::needs_details(&action))?;
         let exit = ui::errors(&found.errors());
         let jobs = action::candidates(&action, found.jobs);
         if jobs.is_empty() {
@@ -73,7 +75,7 @@ impl Acting {
             view.layout(Format::Table).show(&rollup::roll_up(jobs), &cx.host.viewer());
             ask(&format!("{} {count}?", action.name()), || format!("the filter matches {count}"))?;
         }
-        Ok(self.consent.carry_out(cx, Plan::new(&cx.site, action, &ids, Some(selection))?)?.max(exit))
+        Ok(self.consent.carry_out(cx, Plan::new(&cx.clusters, action, &ids, Some(selection))?)?.max(exit))
     }
 }
 
@@ -81,7 +83,7 @@ impl Consent {
     /// Does the action to these ids, and prints an outcome for each.
     pub fn perform(&self, cx: &Context, action: Action, ids: &[IdSpec]) -> Result<Exit> {
         self.check(cx, &action)?;
-        self.carry_out(cx, Plan::new(&cx.site, action, ids, None)?)
+        self.carry_out(cx, Plan::new(&cx.clusters, action, ids, None)?)
     }
 
     fn check(&self, cx: &Context, action: &Action) -> Result<()> {
@@ -100,7 +102,7 @@ impl Consent {
 
     fn print(&self, cx: &Context, outcomes: &[Outcome]) -> Result<Exit> {
         let layout = Layout { header: cx.format != Format::Table, ..output::outcome::VIEW.layout(cx.format) };
-        let exit = outcomes.iter().map(|outcome| outcome.verdict.exit()).max().unwrap_or_default();
+        let exit = outcomes.iter().map(|outcome| outcome.kind.exit()).max().unwrap_or_default();
         // What happened to the jobs counts, even if no one reads about it.
         Ok(ui::failure(layout.print(outcomes, &cx.host.viewer())).max(exit))
     }

@@ -6,7 +6,7 @@ use clap::ColorChoice;
 
 use crate::{
     backend::NAMES,
-    clusters::Site,
+    clusters::Clusters,
     commands::Context,
     config::Config,
     error::{Error, Result},
@@ -87,6 +87,6 @@ impl Global {
         } else {
             Host::real(limit.unwrap_or(DEFAULT_TIMEOUT), self.verbose).with_config(config)
         });
-        Ok(Context { site: Site::detect(host.clone(), only.as_deref()), host, format })
+        Ok(Context { clusters: Clusters::detect(host.clone(), only.as_deref()), host, format })
     }
 }

@@ -88,7 +88,8 @@ fn refuse_tasks_that_may_be_jobs(cx: &Context, loose: &[(IdSpec, u32)]) -> Resul
     if loose.is_empty() {
         return Ok(());
     }
-    let own = cx.site.select(&Selection { users: vec![cx.host.user()?.into()], ..Selection::default() }, false)?.jobs;
+    let own =
+        cx.clusters.select(&Selection { users: vec![cx.host.user()?.into()], ..Selection::default() }, false)?.jobs;
     let active: HashSet<u32> = own.iter().map(|job| job.id.number).collect();
     let suspects: Vec<_> =
         loose.iter().filter(|(array, task)| active.contains(task) && *task != array.number).collect();
@@ -96,7 +97,7 @@ fn refuse_tasks_that_may_be_jobs(cx: &Context, loose: &[(IdSpec, u32)]) -> Resul
         return Ok(());
     }
     let arrays =
-        cx.site.select(&Selection::of_ids(suspects.iter().map(|(array, _)| array.clone()).collect()), false)?;
+        cx.clusters.select(&Selection::of_ids(suspects.iter().map(|(array, _)| array.clone()).collect()), false)?;
     for (array, number) in suspects {
         let has_it =
             |job: &Job| job.id.number == array.number && job.id.tasks().is_some_and(|tasks| tasks.contains(*number));

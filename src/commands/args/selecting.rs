@@ -87,7 +87,7 @@ impl Selecting {
 
     /// The selected jobs. `full` fills every field, even where that takes more native calls.
     pub fn find(&self, cx: &Context, full: bool) -> Result<Found> {
-        self.selection(cx)?.map_or_else(|| Ok(Found::default()), |selection| cx.site.select(&selection, full))
+        self.selection(cx)?.map_or_else(|| Ok(Found::default()), |selection| cx.clusters.select(&selection, full))
     }
 }
 

@@ -108,7 +108,7 @@ impl SettingFlags {
             throttle: self.throttle,
             work_dir: self.work_dir.as_ref().map(|dir| absolute(dir).to_string_lossy().into()),
             output: self.output.clone(),
-            site: SiteNames {
+            clusters: SiteNames {
                 parallel_environment: named(&self.pe, "JOBS_PE")?,
                 memory: named(&self.memory_resource, "JOBS_MEMORY_RESOURCE")?,
                 gpus: None,

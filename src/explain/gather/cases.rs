@@ -3,14 +3,14 @@
 use super::{fates, fates::Fate};
 use crate::{
     backend::Partial,
-    clusters::Site,
-    model::{Finding, Job, JobId, Part, State, TaskSet, job, rollup},
+    clusters::Clusters,
+    model::{Job, JobId, Part, Reason, State, TaskSet, job, rollup},
 };
 
 /// Whether a user would want to hear about it without having named it.
 pub fn needs_attention(job: &Job) -> bool {
     match job.state {
-        State::Completed => job.finding == Finding::StepFailed,
+        State::Completed => job.reason == Reason::StepFailed,
         State::Cancelled | State::Running | State::Starting | State::Completing => false,
         State::Unknown => !job.ended,
         _ => true,
@@ -19,11 +19,11 @@ pub fn needs_attention(job: &Job) -> bool {
 
 /// One diagnosed record for each job, and for each group of an array's tasks that share a fate. Tasks that are
 /// doing well are left out where others are not. With `complete`, `jobs` holds all that is known of each array.
-pub fn cases(site: &Site, jobs: &[Job], complete: bool) -> Partial<Job> {
+pub fn cases(clusters: &Clusters, jobs: &[Job], complete: bool) -> Partial<Job> {
     let (mut samples, ids): (Vec<Job>, Vec<JobId>) =
         fates::samples(jobs).into_iter().map(|fate| (fate.job, fate.id)).unzip();
-    let mut failures = site.inspect(&mut samples, |scheduler, jobs| scheduler.describe(jobs));
-    failures.extend(super::find_causes(site, &mut samples));
+    let mut failures = clusters.inspect(&mut samples, |scheduler, jobs| scheduler.describe(jobs));
+    failures.extend(super::find_causes(clusters, &mut samples));
     let mut samples = samples.into_iter().zip(ids).map(|(job, id)| Fate { job, id }).peekable();
     let mut cases: Vec<Fate> = Vec::new();
     for records in rollup::groups(jobs) {
@@ -40,10 +40,9 @@ pub fn cases(site: &Site, jobs: &[Job], complete: bool) -> Partial<Job> {
         cases.extend(lost.map(|job| Fate { id: job.id.clone(), job }));
     }
     let (mut leaders, ids): (Vec<Job>, _) = cases.into_iter().map(|fate| (fate.job, fate.id)).unzip();
-    failures.extend(super::diagnose(site, &mut leaders, ids));
+    failures.extend(super::diagnose(clusters, &mut leaders, ids));
 
-    let is_well =
-        |job: &Job| job.finding == Finding::None && !matches!(job.state, State::Suspended | State::Completing);
+    let is_well = |job: &Job| job.reason == Reason::None && !matches!(job.state, State::Suspended | State::Completing);
     let troubled: std::collections::HashSet<_> = leaders.iter().filter(|job| !is_well(job)).map(Job::family).collect();
     leaders.retain(|job| !(is_well(job) && job.id.tasks().is_some() && troubled.contains(&job.family())));
     job::sort(&mut leaders);
@@ -54,10 +53,10 @@ pub fn cases(site: &Site, jobs: &[Job], complete: bool) -> Partial<Job> {
 pub fn without_record(records: &[Job], submitted: Option<&TaskSet>) -> Option<Job> {
     let first = records.first().filter(|first| !first.excerpt)?;
     let seen = TaskSet::union(records.iter().filter_map(|job| job.id.tasks()));
-    let (lost, finding) = match submitted {
-        Some(submitted) => (submitted.without(&seen), Finding::NoRecord),
+    let (lost, reason) = match submitted {
+        Some(submitted) => (submitted.without(&seen), Reason::NoRecord),
         None if records.iter().any(|job| job.ended) => {
-            (evenly_spaced(&seen)?.without(&seen), Finding::NoRecord.inferred())
+            (evenly_spaced(&seen)?.without(&seen), Reason::NoRecord.inferred())
         }
         None => return None,
     };
@@ -72,7 +71,7 @@ pub fn without_record(records: &[Job], submitted: Option<&TaskSet>) -> Option<Jo
         user,
         tally,
         ended: true,
-        finding,
+        reason,
         ..Job::default()
     })
 }

@@ -1,9 +1,9 @@
 //! How much more a job that ran out of time or memory could ask for, so that the advice can be followed.
 
 use crate::{
-    clusters::Site,
+    clusters::Clusters,
     model::{
-        Finding, Job,
+        Job, Reason,
         cluster::{Queue, QueueState},
         details::Ceiling,
     },
@@ -11,11 +11,11 @@ use crate::{
 };
 
 /// Sets the ceiling of each job that hit a limit. The jobs must be sorted. Without an answer, advice has no ceiling.
-pub fn add_ceilings(site: &Site, jobs: &mut [Job]) {
-    let ended_by = |job: &Job, finding: Finding| job.ended && *job.finding.plain() == finding;
-    site.inspect(jobs, |scheduler, jobs| {
-        let needs_nodes = jobs.iter().any(|job| ended_by(job, Finding::OutOfMemory));
-        if !needs_nodes && !jobs.iter().any(|job| ended_by(job, Finding::Timeout)) {
+pub fn add_ceilings(clusters: &Clusters, jobs: &mut [Job]) {
+    let ended_by = |job: &Job, reason: Reason| job.ended && *job.reason.plain() == reason;
+    clusters.inspect(jobs, |scheduler, jobs| {
+        let needs_nodes = jobs.iter().any(|job| ended_by(job, Reason::OutOfMemory));
+        if !needs_nodes && !jobs.iter().any(|job| ended_by(job, Reason::Timeout)) {
             return Ok(());
         }
         let (queues, nodes) = both(|| scheduler.queues(), || needs_nodes.then(|| scheduler.nodes()).transpose());
@@ -27,9 +27,9 @@ pub fn add_ceilings(site: &Site, jobs: &mut [Job]) {
         let memory: Vec<_> = queues.iter().filter_map(|queue| Some((queue, most_memory(queue)?))).collect();
         let time: Vec<_> = queues.iter().filter_map(|queue| Some((queue, most_time(queue)?))).collect();
         for job in jobs {
-            if ended_by(job, Finding::OutOfMemory) {
+            if ended_by(job, Reason::OutOfMemory) {
                 job.details_mut().ceiling = ceiling(job, &memory, job.memory_bytes.map(|bytes| job.per_node(bytes)));
-            } else if ended_by(job, Finding::Timeout) {
+            } else if ended_by(job, Reason::Timeout) {
                 job.details_mut().ceiling = ceiling(job, &time, job.time_limit.seconds());
             }
         }

@@ -6,7 +6,7 @@ use crate::{
     logs,
     logs::Stream,
     machine::Host,
-    model::{Finding, Job, State, details::LogTail},
+    model::{Job, Reason, State, details::LogTail},
 };
 
 const TAIL_LINES: usize = 5;
@@ -31,8 +31,8 @@ const OUT_OF_MEMORY: [&str; 9] = [
 /// The first task of each fate of an array goes before its other tasks, and newer jobs before older ones.
 pub fn add(host: &Host, jobs: &mut [Job]) {
     let mut seen = HashSet::new();
-    let has_run = |job: &Job| job.started_at.is_some() || matches!(job.finding, Finding::ExitCode(_));
-    let went_wrong = |job: &Job| (job.ended || job.state == State::Error) && job.finding != Finding::None;
+    let has_run = |job: &Job| job.started_at.is_some() || matches!(job.reason, Reason::ExitCode(_));
+    let went_wrong = |job: &Job| (job.ended || job.state == State::Error) && job.reason != Reason::None;
     let is_new = |job: &&mut Job| seen.insert((job.family(), job.state, job.exit_code, job.signal));
     let (firsts, others): (Vec<&mut Job>, Vec<&mut Job>) =
         jobs.iter_mut().filter(|job| went_wrong(job)).partition(is_new);
@@ -42,13 +42,13 @@ pub fn add(host: &Host, jobs: &mut [Job]) {
         let best = tails.iter().flatten().find(|tail| !tail.lines.is_empty()).or(tails.iter().flatten().next());
         (job.details_mut().log_tail, job.details_mut().log_is_lost) = (best.cloned(), best.is_none());
         let speaks_for_others = job.tally.iter().any(|(_, count)| *count > 1);
-        match finding(host, job) {
-            Some(finding) if speaks_for_others && *finding.plain() == Finding::OutOfMemory => {
+        match reason(host, job) {
+            Some(reason) if speaks_for_others && *reason.plain() == Reason::OutOfMemory => {
                 let remark =
                     format!("going by its log, task {} ran out of memory; the other logs were not read", job.id);
                 job.details_mut().remarks.push(remark);
             }
-            Some(finding) => job.finding = finding,
+            Some(reason) => job.reason = reason,
             None => {}
         }
     }
@@ -65,7 +65,7 @@ fn tail(host: &Host, job: &Job, stream: Stream) -> Option<LogTail> {
     })
 }
 
-fn finding(host: &Host, job: &Job) -> Option<Finding> {
+fn reason(host: &Host, job: &Job) -> Option<Reason> {
     let details = job.details();
     let unwritable = || {
         let mut paths = [&details.stdout, &details.stderr].into_iter().filter_map(|logs| logs.likeliest());
@@ -80,19 +80,19 @@ fn finding(host: &Host, job: &Job) -> Option<Finding> {
                 .split(|c: char| !c.is_alphanumeric())
                 .any(|word| word.starts_with("cuda") || ["gpu", "hip"].contains(&word))
     };
-    match (&job.finding, &details.log_tail) {
-        (finding, _) if *finding.plain() == Finding::BadOutputPath(None) => {
-            let named = Finding::BadOutputPath(Some(unwritable()?));
-            Some(if finding.is_inferred() { named.inferred() } else { named })
+    match (&job.reason, &details.log_tail) {
+        (reason, _) if *reason.plain() == Reason::BadOutputPath(None) => {
+            let named = Reason::BadOutputPath(Some(unwritable()?));
+            Some(if reason.is_inferred() { named.inferred() } else { named })
         }
         // Some versions record a file that could not be opened as a plain failure.
-        (Finding::ExitCode(1), None) if job.ended && job.elapsed_seconds <= Some(1) && !job.work_dir.is_empty() => {
-            Some(Finding::BadOutputPath(Some(unwritable()?)).inferred())
+        (Reason::ExitCode(1), None) if job.ended && job.elapsed_seconds <= Some(1) && !job.work_dir.is_empty() => {
+            Some(Reason::BadOutputPath(Some(unwritable()?)).inferred())
         }
-        (Finding::ExitCode(_) | Finding::Signal(_), Some(tail))
+        (Reason::ExitCode(_) | Reason::Signal(_), Some(tail))
             if job.ended && tail.lines.iter().any(speaks_of_memory) =>
         {
-            Some(Finding::OutOfMemory.inferred())
+            Some(Reason::OutOfMemory.inferred())
         }
         _ => None,
     }

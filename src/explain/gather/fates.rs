@@ -1,7 +1,7 @@
 //! Grouping the tasks of an array by fate: their state, their cause and the last line of their log.
 
 use super::evidence::MOST_LOGS;
-use crate::model::{Finding, Job, JobId, Part, State, TaskSet, rollup};
+use crate::model::{Job, JobId, Part, Reason, State, TaskSet, rollup};
 
 /// The most errors of one array that get an entry each, so that a log's last line need not be an error message.
 const MOST_ERRORS: usize = 8;
@@ -30,13 +30,13 @@ impl Fate {
     }
 
     fn has_cause_of(&self, other: &Fate) -> bool {
-        self.job.state == other.job.state && self.job.finding == other.job.finding
+        self.job.state == other.job.state && self.job.reason == other.job.reason
     }
 
     /// Whether its cause is only that its script failed, so that the log tells the rest.
     fn is_told_by_log(&self) -> bool {
         self.job.ended
-            && matches!(self.job.finding.plain(), Finding::ExitCode(_) | Finding::Signal(_) | Finding::CommandNotFound)
+            && matches!(self.job.reason.plain(), Reason::ExitCode(_) | Reason::Signal(_) | Reason::CommandNotFound)
     }
 
     /// The last line of its log without the numbers, so that "sample 3 is missing" equals "sample 17 is missing".
@@ -53,7 +53,7 @@ pub fn samples(jobs: &[Job]) -> Vec<Fate> {
     for records in rollup::groups(jobs) {
         let first_group = groups.len();
         for job in records {
-            let is_alike = |group: &&mut Vec<&Job>| group[0].state == job.state && group[0].finding == job.finding;
+            let is_alike = |group: &&mut Vec<&Job>| group[0].state == job.state && group[0].reason == job.reason;
             match groups[first_group..].iter_mut().find(is_alike) {
                 Some(group) => group.push(job),
                 None => groups.push(vec![job]),

@@ -6,9 +6,9 @@ use crate::{
     backend::{Query, Scheduler},
     error::Result,
     model::{
-        Finding, IdSpec, Job, JobId, Part, State, TaskSet, Window,
+        IdSpec, Job, JobId, Part, Reason, State, TaskSet, Window,
         details::Outlook,
-        finding::{Condition, Dependency, can_never_be_met},
+        reason::{Condition, Dependency, can_never_be_met},
         rollup,
     },
 };
@@ -27,8 +27,8 @@ pub struct Predecessors {
 }
 
 fn waits_for(job: &Job) -> &[Dependency] {
-    match job.finding.plain() {
-        Finding::Dependency(on) if !job.ended => on,
+    match job.reason.plain() {
+        Reason::Dependency(on) if !job.ended => on,
         _ => &[],
     }
 }
@@ -75,7 +75,7 @@ impl Predecessors {
 
     /// Marks a wait for an array's success as hopeless once one task has failed. Slurm does so only when all have ended.
     pub fn blame_failed_tasks(&self, job: &mut Job) {
-        let Finding::Dependency(on) = &job.finding else { return };
+        let Reason::Dependency(on) = &job.reason else { return };
         let mut on = on.clone();
         for dependency in on.iter_mut().filter(|dependency| dependency.condition == Condition::Succeed) {
             if let Some(failed) = dependency.id.as_ref().and_then(|id| self.failed_tasks.get(id)) {
@@ -83,7 +83,7 @@ impl Predecessors {
             }
         }
         if can_never_be_met(&on) {
-            job.finding = Finding::Dependency(on);
+            job.reason = Reason::Dependency(on);
         }
     }
 }
@@ -146,11 +146,11 @@ fn outlooks(records: &Records) -> Outlooks {
 }
 
 fn own_outlook(job: &Job) -> Option<Outlook> {
-    match job.finding.plain() {
-        finding if job.state != State::Pending || finding.is_hopeless() => Some(Outlook::Blocked),
-        Finding::NodesUnavailable(_) | Finding::QueueClosed => Some(Outlook::Blocked),
-        Finding::Unknown(_) | Finding::Unproven(..) => Some(Outlook::Unknown),
-        Finding::Limit(limit) if !limit.clears() => Some(Outlook::Unknown),
+    match job.reason.plain() {
+        reason if job.state != State::Pending || reason.is_hopeless() => Some(Outlook::Blocked),
+        Reason::NodesUnavailable(_) | Reason::QueueClosed => Some(Outlook::Blocked),
+        Reason::Unknown(_) | Reason::Unproven(..) => Some(Outlook::Unknown),
+        Reason::Limit(limit) if !limit.clears() => Some(Outlook::Unknown),
         _ => None,
     }
 }

@@ -5,25 +5,25 @@ use std::path::Path;
 use super::predecessors::Predecessors;
 use crate::{
     backend::{Purpose, Query, Scheduler},
-    clusters::Site,
+    clusters::Clusters,
     error::{Error, Result, unless_hidden},
     explain::{
         words,
         words::{Folder, Surroundings},
     },
     machine::Host,
-    model::{Finding, Job, State, cluster::Node, hostlist},
+    model::{Job, Reason, State, cluster::Node, hostlist},
     parallel::both,
 };
 
 /// `jobs` are all of one scheduler. Their dependencies get the other jobs' states.
-pub fn gather(site: &Site, jobs: &mut [Job], failures: &mut Vec<Error>) -> Surroundings {
-    let Some(scheduler) = site.scheduler(jobs[0].scheduler) else { return Surroundings::default() };
-    let any = |test: fn(&Finding) -> bool| jobs.iter().any(|job| !job.ended && test(job.finding.plain()));
-    let in_line = any(|finding| matches!(finding, Finding::Priority | Finding::Resources(_)));
-    let reserved = any(|finding| matches!(finding, Finding::Reserved { .. }));
-    let closed = any(|finding| matches!(finding, Finding::NodesUnavailable(_) | Finding::QueueClosed));
-    let misplaced = any(|finding| finding.is_hopeless() && !matches!(finding, Finding::Dependency(_)));
+pub fn gather(clusters: &Clusters, jobs: &mut [Job], failures: &mut Vec<Error>) -> Surroundings {
+    let Some(scheduler) = clusters.scheduler(jobs[0].scheduler) else { return Surroundings::default() };
+    let any = |test: fn(&Reason) -> bool| jobs.iter().any(|job| !job.ended && test(job.reason.plain()));
+    let in_line = any(|reason| matches!(reason, Reason::Priority | Reason::Resources(_)));
+    let reserved = any(|reason| matches!(reason, Reason::Reserved { .. }));
+    let closed = any(|reason| matches!(reason, Reason::NodesUnavailable(_) | Reason::QueueClosed));
+    let misplaced = any(|reason| reason.is_hopeless() && !matches!(reason, Reason::Dependency(_)));
     let ((nodes, queues), (reservations, (rivals, predecessors))) = both(
         || {
             both(
@@ -36,8 +36,8 @@ pub fn gather(site: &Site, jobs: &mut [Job], failures: &mut Vec<Error>) -> Surro
             both(|| wanted(reserved, || scheduler.reservations()), others)
         },
     );
-    let folder = |path: String| (path.clone(), folder(&site.host, Path::new(&path)));
-    let is_a_folder = |job: &&Job| matches!(job.finding.plain(), Finding::BadOutputPath(Some(path)) if job.ended && site.host.is_dir(Path::new(path)));
+    let folder = |path: String| (path.clone(), folder(&clusters.host, Path::new(&path)));
+    let is_a_folder = |job: &&Job| matches!(job.reason.plain(), Reason::BadOutputPath(Some(path)) if job.ended && clusters.host.is_dir(Path::new(path)));
     let in_the_way =
         jobs.iter().filter(is_a_folder).filter_map(words::blamed_folder).map(|path| (path, Folder::InTheWay));
     let folders = jobs.iter().filter_map(words::blamed_folder).map(folder).chain(in_the_way).collect();
@@ -53,7 +53,7 @@ pub fn gather(site: &Site, jobs: &mut [Job], failures: &mut Vec<Error>) -> Surro
         predecessors: predecessors.rows,
         stuck: predecessors.stuck,
         folders,
-        here: site.host.current_dir().to_string_lossy().into(),
+        here: clusters.host.current_dir().to_string_lossy().into(),
     };
     jobs.iter_mut().for_each(|job| blame_required_nodes(job, &around.nodes));
     for details in jobs.iter_mut().filter_map(|job| job.details.as_mut()) {
@@ -67,13 +67,13 @@ pub fn gather(site: &Site, jobs: &mut [Job], failures: &mut Vec<Error>) -> Surro
 
 /// A job that names a node which is out of service waits for that node, whatever else the scheduler says.
 fn blame_required_nodes(job: &mut Job, nodes: &[Node]) {
-    if !matches!(job.finding, Finding::Priority | Finding::Resources(_)) {
+    if !matches!(job.reason, Reason::Priority | Reason::Resources(_)) {
         return;
     }
     let mut required = hostlist::expand(&job.details().required_nodes).unwrap_or_default();
     required.retain(|name| nodes.iter().any(|node| node.name == *name && node.state.is_out_of_service()));
     if !required.is_empty() {
-        job.finding = Finding::NodesUnavailable(hostlist::fold(required.iter().map(String::as_str)));
+        job.reason = Reason::NodesUnavailable(hostlist::fold(required.iter().map(String::as_str)));
     }
 }
 
@@ -88,7 +88,7 @@ fn answer<T: Default>(result: Result<T>, failures: &mut Vec<Error>) -> T {
 fn rivals(scheduler: &dyn Scheduler) -> Result<Vec<Job>> {
     let mut jobs = scheduler.list(&Query { purpose: Purpose::Background, ..Query::default() })?.items;
     let is_in_line = |job: &Job| {
-        matches!(job.finding, Finding::Priority | Finding::Resources(_) | Finding::Passing(_) | Finding::NotLookedUp)
+        matches!(job.reason, Reason::Priority | Reason::Resources(_) | Reason::Passing(_) | Reason::NotLookedUp)
     };
     jobs.retain(|job| job.state == State::Pending && is_in_line(job));
     Ok(jobs)

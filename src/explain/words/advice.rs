@@ -2,7 +2,7 @@
 
 use super::limit::size_flag;
 use crate::{
-    model::{Finding, Job, State, units},
+    model::{Job, Reason, State, units},
     program::quote,
 };
 
@@ -76,7 +76,7 @@ pub fn flags(records: &[Job]) -> Option<String> {
     let wasted = |share: fn(&Job) -> Option<f64>| {
         completed().next().filter(|_| most(share).is_some_and(|share| share < WASTEFUL))
     };
-    let killed = |finding: Finding| records.iter().find(|job| job.ended && *job.finding.plain() == finding);
+    let killed = |reason: Reason| records.iter().find(|job| job.ended && *job.reason.plain() == reason);
 
     let idle = wasted(Job::cpu_efficiency).filter(|job| job.node_count.unwrap_or(1) == 1);
     let cpus = idle.and_then(|job| fewer_cpus(job, needed_cpus(most(Job::busy_cpus)?)));
@@ -93,11 +93,11 @@ pub fn flags(records: &[Job]) -> Option<String> {
         let longest = most(|job| Some(job.elapsed_seconds? as f64))?;
         Some(round_time(longest * HEADROOM)).filter(|seconds| Some(*seconds) < job.time_limit.seconds())
     });
-    let memory = match killed(Finding::OutOfMemory) {
+    let memory = match killed(Reason::OutOfMemory) {
         Some(job) => more_memory(job),
         None => less_memory.or(same_memory).map(|bytes| format!("--memory {}", size_flag(bytes))),
     };
-    let time = match killed(Finding::Timeout) {
+    let time = match killed(Reason::Timeout) {
         Some(job) => more_time(job).filter(|_| job.reached_time_limit()),
         None => less_time.map(|seconds| format!("--time {}", units::exact_duration(seconds))),
     };
@@ -176,7 +176,7 @@ mod tests {
             elapsed_seconds: Some(hours * 3_600),
             ..Job::default()
         };
-        job.end(State::Completed, Finding::None);
+        job.end(State::Completed, Reason::None);
         job.details_mut().usage.cpu_seconds = Some(cpu_seconds);
         job.details_mut().usage.peak_memory_bytes = Some(peak_gigabytes << 30);
         job
@@ -195,7 +195,7 @@ mod tests {
     #[test]
     fn one_task_that_ran_out_of_memory_outweighs_those_that_needed_little() {
         let mut killed = run(3_600.0, 32, 1);
-        killed.end(State::OutOfMemory, Finding::OutOfMemory.inferred());
+        killed.end(State::OutOfMemory, Reason::OutOfMemory.inferred());
         assert!(flags(&[run(3_600.0, 1, 1), killed]).unwrap().contains("--memory 64G"));
     }
 

@@ -3,7 +3,7 @@
 use super::{Case, Folder, advice, brief, listed, waiting::ASK_SUPPORT};
 use crate::{
     model::{
-        Finding, Part, State, Step,
+        Part, Reason, State, Step,
         details::{Diagnosis, Outlook},
         signal::Signal,
         units,
@@ -18,21 +18,19 @@ impl Case<'_> {
         let ended = |sentence: String| Diagnosis::new(Outlook::Ended, sentence);
         let after = job.elapsed_seconds.map_or(String::new(), |seconds| format!(" after {}", units::duration(seconds)));
         let read_log = || self.read_log();
-        let diagnosis = match job.finding.plain() {
-            Finding::None => ended(format!("{}{after}", job.state)),
-            Finding::StepFailed => ended(format!("completed{after}, but {}", self.failed_steps())).fix(read_log()),
-            Finding::ExitCode(code) => {
+        let diagnosis = match job.reason.plain() {
+            Reason::None => ended(format!("{}{after}", job.state)),
+            Reason::StepFailed => ended(format!("completed{after}, but {}", self.failed_steps())).fix(read_log()),
+            Reason::ExitCode(code) => {
                 let killed = Signal::from_exit_code(*code)
                     .map(|signal| format!("{code} is how a shell reports {}", meaning(signal)));
                 let barred = (*code == 126).then(|| "126 is how a shell reports a program that may not be run".into());
                 ended(format!("failed with exit code {code}{after}")).notes(killed.or(barred)).fix(read_log())
             }
-            Finding::CommandNotFound => ended(format!(
-                "failed{after}: a command was not found, going by exit code 127"
-            ))
-            .fix("check the command's spelling, and load its module or set PATH in the script itself".to_string()),
-            Finding::Signal(signal) => ended(format!("was killed{after} by {}", meaning(*signal))).fix(read_log()),
-            Finding::OutOfMemory => {
+            Reason::CommandNotFound => ended(format!("failed{after}: a command was not found, going by exit code 127"))
+                .fix("check the command's spelling, and load its module or set PATH in the script itself".to_string()),
+            Reason::Signal(signal) => ended(format!("was killed{after} by {}", meaning(*signal))).fix(read_log()),
+            Reason::OutOfMemory => {
                 let size = |bytes| units::size(job.per_node(bytes));
                 let each = job
                     .node_count
@@ -52,10 +50,10 @@ impl Case<'_> {
                 };
                 ended(format!("ran out of memory{after}{}{peak}", asked.unwrap_or_default())).fix(fix)
             }
-            Finding::Timeout if job.started_at.is_none() => {
+            Reason::Timeout if job.started_at.is_none() => {
                 ended("passed its deadline before it could start".into()).fix(self.again(""))
             }
-            Finding::Timeout if !job.reached_time_limit() => {
+            Reason::Timeout if !job.reached_time_limit() => {
                 let limit = units::exact_duration(job.time_limit.seconds().unwrap_or_default());
                 let note =
                     "a limit on CPU time, a deadline, the end of a reservation or a used-up allowance can do that";
@@ -63,7 +61,7 @@ impl Case<'_> {
                     .notes([note.into()])
                     .fix(read_log())
             }
-            Finding::Timeout => {
+            Reason::Timeout => {
                 let limit = job
                     .time_limit
                     .seconds()
@@ -79,35 +77,35 @@ impl Case<'_> {
                 };
                 ended(format!("ran out of time{after}{limit}")).fix(fix)
             }
-            Finding::Cancelled(by) => {
+            Reason::Cancelled(by) => {
                 let when = if job.started_at.is_some() { after } else { " before it started".into() };
                 let unnamed = by.is_none().then(|| "the record does not say by whom".to_string());
                 ended(format!("was {}{when}", brief::words(job, self.viewer))).notes(unnamed)
             }
-            Finding::NodeFailure => {
+            Reason::NodeFailure => {
                 let nodes = if job.nodes.is_empty() { String::new() } else { format!(" ({})", job.nodes) };
                 ended(format!("was lost{after} when its node failed{nodes}")).fix(self.again(""))
             }
-            Finding::Preempted => {
+            Reason::Preempted => {
                 ended(format!("had to make way for a job of higher priority{after}")).fix(self.again(""))
             }
-            Finding::Rejected => {
+            Reason::Rejected => {
                 ended("never ran: the scheduler rejected it when it was submitted".into()).fix(format!(
                     "submit it again and read the error; '{0} nodes' and '{0} queues' show what a job can ask for",
                     program::name()
                 ))
             }
-            Finding::NoRecord if job.finding.is_inferred() => {
+            Reason::NoRecord if job.reason.is_inferred() => {
                 ended("left no record: it was cancelled before it started, or never submitted".into())
                     .fix(self.again(""))
             }
-            Finding::NoRecord => ended("left the queue with no record of how it ended".into())
+            Reason::NoRecord => ended("left the queue with no record of how it ended".into())
                 .notes([
                     "a job that is cancelled before it starts may leave none, and a record can be some seconds late"
                         .into(),
                 ])
                 .fix(format!("ask again in half a minute; if there is still no record, {}", self.again(""))),
-            Finding::BadWorkDir(_) | Finding::BadOutputPath(_) => {
+            Reason::BadWorkDir(_) | Reason::BadOutputPath(_) => {
                 let fix = match self.folder() {
                     Some((folder, _)) if folder.split('/').any(|name| name == "~") => {
                         "submit it again with the full path, since ~ is not expanded there".into()
@@ -119,7 +117,7 @@ impl Case<'_> {
                 };
                 ended(format!("failed at its start: {}", self.launch_failure())).fix(fix)
             }
-            Finding::PrologFailed(_) | Finding::UnknownUser | Finding::LaunchFailed(_) => {
+            Reason::PrologFailed(_) | Reason::UnknownUser | Reason::LaunchFailed(_) => {
                 ended(format!("failed at its start: {}", self.launch_failure()))
                     .notes([format!("if it happens again, {ASK_SUPPORT}")])
                     .fix(self.again(""))

@@ -7,16 +7,16 @@ use super::{
     waiting::{ASK_SUPPORT, blocked},
 };
 use crate::{
-    model::{Finding, Job, details::Diagnosis},
+    model::{Job, Reason, details::Diagnosis},
     program::quote,
 };
 
 /// The directory that a finding blames.
 pub fn blamed_folder(job: &Job) -> Option<String> {
-    match job.finding.plain() {
-        Finding::BadWorkDir(path) => path.clone(),
-        Finding::BadOutputPath(Some(path)) if path.ends_with('/') => Some(path.clone()),
-        Finding::BadOutputPath(Some(path)) => {
+    match job.reason.plain() {
+        Reason::BadWorkDir(path) => path.clone(),
+        Reason::BadOutputPath(Some(path)) if path.ends_with('/') => Some(path.clone()),
+        Reason::BadOutputPath(Some(path)) => {
             Some(Path::new(&job.work_dir).join(path).parent()?.to_string_lossy().into())
         }
         _ => None,
@@ -38,18 +38,18 @@ impl Case<'_> {
             Some((_, Folder::InTheWay)) => ", since that is a directory".into(),
             None => String::new(),
         };
-        match self.job.finding.plain() {
-            Finding::BadWorkDir(Some(path)) if because.is_empty() => format!("it could not enter its directory {path}"),
-            Finding::BadWorkDir(_) => format!("it could not enter its directory{because}"),
-            Finding::BadOutputPath(Some(path)) => format!("it could not open its output file {path}{because}"),
-            Finding::BadOutputPath(None) => {
+        match self.job.reason.plain() {
+            Reason::BadWorkDir(Some(path)) if because.is_empty() => format!("it could not enter its directory {path}"),
+            Reason::BadWorkDir(_) => format!("it could not enter its directory{because}"),
+            Reason::BadOutputPath(Some(path)) => format!("it could not open its output file {path}{because}"),
+            Reason::BadOutputPath(None) => {
                 "it could not open its output file, most likely for a missing directory".into()
             }
-            Finding::PrologFailed(Some(status)) => {
+            Reason::PrologFailed(Some(status)) => {
                 format!("the site's start-up script failed with exit status {status}")
             }
-            Finding::ExitCode(code) => format!("its script exited with {code}, which puts a job into the error state"),
-            Finding::NotLookedUp => "it could not start, and the scheduler gave no reason".into(),
+            Reason::ExitCode(code) => format!("its script exited with {code}, which puts a job into the error state"),
+            Reason::NotLookedUp => "it could not start, and the scheduler gave no reason".into(),
             _ => brief::words(self.job, self.viewer),
         }
     }
@@ -59,19 +59,19 @@ impl Case<'_> {
         let moved = |flag: &str, place: &str| {
             format!("{} && {again}", self.command("update", &format!("{flag} {}", quote(place))))
         };
-        let fix = match (job.finding.plain(), self.folder()) {
+        let fix = match (job.reason.plain(), self.folder()) {
             (_, Some((folder, Folder::Makeable))) => format!("mkdir -p {} && {again}", quote(&folder)),
             (_, Some((_, Folder::Usable))) => again,
-            (Finding::BadWorkDir(_), _) => moved("--work-dir", &self.around.here),
-            (Finding::BadOutputPath(_), _) => moved(
+            (Reason::BadWorkDir(_), _) => moved("--work-dir", &self.around.here),
+            (Reason::BadOutputPath(_), _) => moved(
                 "--output",
                 &Path::new(&self.around.here).join(format!("job-{}.out", job.id.number)).to_string_lossy(),
             ),
-            (Finding::ExitCode(_), _) => {
+            (Reason::ExitCode(_), _) => {
                 let note = format!("once what it complains of is mended, '{again}' runs the same script again");
                 return blocked(self.launch_failure()).notes([note]).fix(self.command("kill", ""));
             }
-            (Finding::UnknownUser | Finding::PrologFailed(_), _) => {
+            (Reason::UnknownUser | Reason::PrologFailed(_), _) => {
                 return blocked(self.launch_failure())
                     .notes([format!("if it happens again, {ASK_SUPPORT}")])
                     .fix(again);

@@ -1,7 +1,7 @@
 //! Limits in words.
 
 use crate::model::{
-    finding::{Limit, Measure, Reach},
+    reason::{Limit, Measure, Reach},
     units,
 };
 

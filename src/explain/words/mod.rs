@@ -14,10 +14,10 @@ use self::waiting::ASK_SUPPORT;
 pub use self::{brief::brief, launch::blamed_folder};
 use crate::{
     model::{
-        Finding, Job, JobId, Part, State, Viewer,
+        Job, JobId, Part, Reason, State, Viewer,
         cluster::{Node, Queue, Reservation},
         details::{Diagnosis, Outlook},
-        finding::Holder,
+        reason::Holder,
         units,
     },
     program,
@@ -63,11 +63,11 @@ pub fn diagnose(job: &Job, around: &Surroundings, viewer: &Viewer) -> Diagnosis 
     let case = Case { job, around, viewer };
     let mut diagnosis = match job.state {
         _ if job.ended => case.ended(),
-        _ if job.finding == Finding::Elsewhere => case.elsewhere(),
+        _ if job.reason == Reason::Elsewhere => case.elsewhere(),
         state if state.is_placed() => case.started(),
         _ => case.waiting(),
     };
-    let inferred = if job.finding.is_inferred() { " (inferred)" } else { "" };
+    let inferred = if job.reason.is_inferred() { " (inferred)" } else { "" };
     diagnosis.explanation = format!("{}{inferred}.", diagnosis.explanation.trim_end_matches('.'));
     diagnosis.notes.extend(job.details().remarks.iter().cloned());
     diagnosis
@@ -110,7 +110,7 @@ impl Case<'_> {
             job.time_limit.seconds().map_or(String::new(), |seconds| format!(" of its {}", units::duration(seconds)));
         let time = if used.is_empty() { used } else { used + &limit };
         let diagnosis = Diagnosis::new(Outlook::Started, format!("is {} on {}{time}", job.state, job.nodes));
-        let hold = (job.finding == Finding::None).then(|| brief(job, self.viewer)).filter(|words| !words.is_empty());
+        let hold = (job.reason == Reason::None).then(|| brief(job, self.viewer)).filter(|words| !words.is_empty());
         let fix = match job.details().suspended_by {
             _ if job.state != State::Suspended => None,
             Some(Holder::Admin) => Some(format!("if it does not resume by itself, {ASK_SUPPORT}")),

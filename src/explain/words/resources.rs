@@ -7,7 +7,7 @@ use super::{
     waiting::{ASK_SUPPORT, blocked, will_start},
 };
 use crate::model::{
-    Finding, Job,
+    Job, Reason,
     cluster::{Node, Reservation, total},
     details::Diagnosis,
     hostlist, units,
@@ -20,9 +20,9 @@ impl Case<'_> {
         wants.extend(job.memory_bytes.map(|bytes| format!("{} of memory", units::size(bytes))));
         wants.extend(job.gpus.filter(|gpus| *gpus > 0).map(|gpus| units::count(gpus.into(), "GPU")));
         let on = job.node_count.filter(|nodes| *nodes > 1).map_or(String::new(), |nodes| format!(" on {nodes} nodes"));
-        let why = match job.finding.plain() {
-            Finding::Priority => "jobs of higher priority go first".into(),
-            Finding::Resources(Some(what)) => format!("it waits for {what}"),
+        let why = match job.reason.plain() {
+            Reason::Priority => "jobs of higher priority go first".into(),
+            Reason::Resources(Some(what)) => format!("it waits for {what}"),
             _ if wants.is_empty() => "it waits for free resources".into(),
             _ => format!("it waits for {}{on} to be free", listed(&wants)),
         };
@@ -81,8 +81,8 @@ impl Case<'_> {
         let is_meant =
             |node: &&Node| named.is_none_or(|named| named.iter().any(|name| hostlist::same(name, &node.name)));
         for node in self.own_nodes().filter(|node| node.state.is_out_of_service()).filter(is_meant) {
-            let reason = if node.reason.is_empty() { String::new() } else { format!(": {}", node.reason) };
-            by_reason.entry(format!("{}{reason}", node.state)).or_default().push(&node.name);
+            let words = if node.reason.is_empty() { String::new() } else { format!(": {}", node.reason) };
+            by_reason.entry(format!("{}{words}", node.state)).or_default().push(&node.name);
         }
         let line = |(why, names): (String, Vec<&str>)| {
             format!("{} {} {why}", hostlist::fold(names.clone()), if names.len() > 1 { "are" } else { "is" })

@@ -3,10 +3,10 @@
 use super::{Case, brief, limit, listed};
 use crate::{
     model::{
-        Finding, Job, State, TimeLimit,
+        Job, Reason, State, TimeLimit,
         cluster::{Queue, QueueState},
         details::{Diagnosis, Outlook},
-        finding::{Condition, Dependency, Holder, Limit, Measure, Reach, Setting, can_never_be_met},
+        reason::{Condition, Dependency, Holder, Limit, Measure, Reach, Setting, can_never_be_met},
         units,
     },
     program,
@@ -35,28 +35,28 @@ impl Case<'_> {
     pub(super) fn waiting(&self) -> Diagnosis {
         let (job, clock) = (self.job, &self.viewer.clock);
         let words = || brief::words(job, self.viewer);
-        let diagnosis = match job.finding.plain() {
+        let diagnosis = match job.reason.plain() {
             _ if job.state == State::Error => return self.in_error(),
-            Finding::Priority | Finding::Resources(_) => self.in_line(),
-            Finding::Passing(stage) => will_start(stage),
-            Finding::Dependency(on) => self.dependent(on),
-            Finding::Held(Holder::Admin) => blocked("an admin holds it").fix(format!("{ASK_SUPPORT} to release it")),
-            Finding::Held(_) => blocked(format!("it is {}", words())).fix(self.command("release", "")),
-            Finding::BeginTime(time) => {
+            Reason::Priority | Reason::Resources(_) => self.in_line(),
+            Reason::Passing(stage) => will_start(stage),
+            Reason::Dependency(on) => self.dependent(on),
+            Reason::Held(Holder::Admin) => blocked("an admin holds it").fix(format!("{ASK_SUPPORT} to release it")),
+            Reason::Held(_) => blocked(format!("it is {}", words())).fix(self.command("release", "")),
+            Reason::BeginTime(time) => {
                 let when = time.map_or("its begin time".into(), |time| clock.show_with_distance(time));
                 return self
                     .starts_when_due(format!("it is not to begin before {when}"))
                     .fix(self.command("update", "--begin now"));
             }
-            Finding::Throttle(Some(most)) => will_start(format!("its array runs {}", words()))
+            Reason::Throttle(Some(most)) => will_start(format!("its array runs {}", words()))
                 .fix(self.command("update", &format!("--throttle {}", most.saturating_mul(2)))),
-            Finding::Throttle(None) => will_start(words()),
-            Finding::Limit(limit) => self.limited(limit),
-            Finding::Misfit(setting, why) => never(why).fix(self.other_setting(setting)),
-            Finding::OwnReservation => will_start("its reservation has not begun, or is full"),
-            Finding::Reserved { maintenance } => self.reserved(*maintenance),
-            Finding::NodesUnavailable(nodes) => self.without_nodes(nodes),
-            Finding::QueueClosed => {
+            Reason::Throttle(None) => will_start(words()),
+            Reason::Limit(limit) => self.limited(limit),
+            Reason::Unsatisfiable(setting, why) => never(why).fix(self.other_setting(setting)),
+            Reason::OwnReservation => will_start("its reservation has not begun, or is full"),
+            Reason::Reserved { maintenance } => self.reserved(*maintenance),
+            Reason::NodesUnavailable(nodes) => self.without_nodes(nodes),
+            Reason::QueueClosed => {
                 let queue = if job.queue.is_empty() {
                     "every queue that could take it".into()
                 } else {
@@ -66,8 +66,8 @@ impl Case<'_> {
                     .notes(self.out_of_service(None))
                     .fix(self.other_setting(&Setting::Queue))
             }
-            Finding::Unproven(_, doubt) => may_start(doubt).fix(format!("if it stays so, {ASK_SUPPORT}")),
-            Finding::None | Finding::NotLookedUp => {
+            Reason::Unproven(_, doubt) => may_start(doubt).fix(format!("if it stays so, {ASK_SUPPORT}")),
+            Reason::None | Reason::NotLookedUp => {
                 Diagnosis::new(Outlook::Unknown, "is waiting, and the scheduler gave no reason")
             }
             _ => Diagnosis::new(Outlook::Unknown, format!("is waiting: {}", words()))
@@ -146,7 +146,7 @@ impl Case<'_> {
     /// `merge, now failed: exit code 3`.
     fn standing(&self, other: &Job) -> String {
         let why = Some(brief(other, self.viewer))
-            .filter(|why| !why.is_empty() && (other.ended || other.finding.is_hopeless()));
+            .filter(|why| !why.is_empty() && (other.ended || other.reason.is_hopeless()));
         why.into_iter().fold(format!("{}, now {}", other.name, other.state), |state, why| format!("{state}: {why}"))
     }
 

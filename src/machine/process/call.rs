@@ -19,15 +19,15 @@ pub struct Call {
     /// The daemon that answers. After a time-out it is not asked again until the next refresh.
     pub daemon: &'static str,
     /// A shorter time-out than the user's.
-    pub patience: Option<Duration>,
+    pub timeout: Option<Duration>,
     /// Variables whose names start so are removed.
     pub unset: &'static [&'static str],
     pub set: &'static [(&'static str, &'static str)],
     pub input: Option<Vec<u8>>,
     /// Whether it changes anything. Such a call is never remembered, recorded or made in a dry run.
-    pub changes: bool,
+    pub mutates: bool,
     /// Tells from either of its streams that the command has done its work and only lingers.
-    pub enough: Option<fn(&[u8]) -> bool>,
+    pub stop_when: Option<fn(&[u8]) -> bool>,
 }
 
 impl Call {
@@ -45,8 +45,8 @@ impl Call {
         Call { topic: format!("{} {topic}", self.program), ..self }
     }
 
-    pub fn changing(self) -> Call {
-        Call { changes: true, ..self }
+    pub fn mutating(self) -> Call {
+        Call { mutates: true, ..self }
     }
 
     /// The command line as a shell would need it, for people to read.

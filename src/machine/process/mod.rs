@@ -33,14 +33,14 @@ const TICK: Timespec = Timespec { tv_sec: 0, tv_nsec: 50_000_000 };
 /// Past this much output, a command is left to fill its pipe for a moment. Waking us for each block slows it down.
 const LONG_OUTPUT: usize = 16 << 10;
 const PIPE_BYTES: usize = 1 << 20;
-const BREATH: Duration = Duration::from_micros(150);
+const POLL_INTERVAL: Duration = Duration::from_micros(150);
 const MOST_OUTPUT: usize = 2 << 30;
 
 /// Runs the call to its end or its deadline. `waiting` is told how long it has taken so far.
 ///
 /// More than 2 GiB of output is an error of the kind `FileTooLarge`.
 pub fn run(call: &Call, timeout: Duration, waiting: impl Fn(Duration)) -> io::Result<Reply> {
-    let (start, timeout) = (Instant::now(), call.patience.map_or(timeout, |own| own.min(timeout)));
+    let (start, timeout) = (Instant::now(), call.timeout.map_or(timeout, |own| own.min(timeout)));
     let mut child = Running::start(call)?;
     if let (Some(mut stdin), Some(input)) = (child.0.stdin.take(), call.input.clone()) {
         thread::spawn(move || stdin.write_all(&input));
@@ -48,21 +48,21 @@ pub fn run(call: &Call, timeout: Duration, waiting: impl Fn(Duration)) -> io::Re
     let pipes = [child.0.stdout.take().map(OwnedFd::from), child.0.stderr.take().map(OwnedFd::from)];
     let mut pipes = pipes.map(|pipe| pipe.map(File::from));
     let mut output = [Vec::new(), Vec::new()];
-    let is_roomy = pipes[0].as_ref().is_some_and(|pipe| fcntl_setpipe_size(pipe, PIPE_BYTES).is_ok());
+    let is_enlarged = pipes[0].as_ref().is_some_and(|pipe| fcntl_setpipe_size(pipe, PIPE_BYTES).is_ok());
     let mut last_heard = start;
     let (code, timed_out) = loop {
         let open = pipes.iter().any(Option::is_some);
         if open && read_some(&mut pipes, &mut output)? {
             last_heard = Instant::now();
-            if is_roomy && pipes[0].is_some() && output[0].len() > LONG_OUTPUT {
-                thread::sleep(BREATH);
+            if is_enlarged && pipes[0].is_some() && output[0].len() > LONG_OUTPUT {
+                thread::sleep(POLL_INTERVAL);
             }
         } else if let Some(status) = child.0.try_wait()?.filter(|_| !open || last_heard.elapsed() > STRAGGLER) {
             break (status.code(), false);
         } else if !open {
             thread::sleep((last_heard.elapsed() / 4).min(STRAGGLER));
         }
-        if call.enough.is_some_and(|enough| output.iter().any(|bytes| enough(bytes))) {
+        if call.stop_when.is_some_and(|stop_when| output.iter().any(|bytes| stop_when(bytes))) {
             break (Some(0), false);
         }
         if output.iter().any(|bytes| bytes.len() > MOST_OUTPUT) {

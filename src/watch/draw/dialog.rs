@@ -12,7 +12,7 @@ use super::{
     paint::{Lines, span},
 };
 use crate::{
-    model::{Job, Outcome, Verdict, Viewer, units},
+    model::{Job, Outcome, OutcomeKind, Viewer, units},
     output,
     output::{Format, Layout, View, style},
     watch::{app::App, dialog, dialog::Dialog},
@@ -23,13 +23,13 @@ const WIDEST: u16 = 90;
 const MOST_LISTED: usize = 200;
 
 pub fn draw(frame: &mut Frame, body: Rect, app: &mut App) {
-    let is_whole = matches!(app.dialog, Some(Dialog::Cluster));
+    let is_whole = matches!(app.dialog, Some(Dialog::Inventory));
     let area = if is_whole { body } else { body.centered_horizontally(Constraint::Length(WIDEST)) };
     let room = paint::room(area);
     let (title, mut lines) = match &app.dialog {
         None | Some(Dialog::Filter | Dialog::Value { .. }) => return,
         Some(Dialog::Help) => (span("Keys", style::HEADING), super::help::lines(room)),
-        Some(Dialog::Cluster) => (span("Queues and nodes", style::HEADING), cluster(app, room)),
+        Some(Dialog::Inventory) => (span("Queues and nodes", style::HEADING), inventory(app, room)),
         Some(Dialog::Confirm(action, rows)) => (
             span(format!("{}? [y/N]", dialog::phrase(action, rows)), style::WAITING.bold()),
             jobs(rows, &app.viewer, room),
@@ -39,7 +39,7 @@ pub fn draw(frame: &mut Frame, body: Rect, app: &mut App) {
             (span("go on? [y/N]", style::BAD.bold()), lines.collect())
         }
         Some(Dialog::Outcomes(all)) => {
-            let done = all.iter().filter(|outcome| outcome.verdict == Verdict::Done).count();
+            let done = all.iter().filter(|outcome| outcome.kind == OutcomeKind::Done).count();
             (span(format!("{done} of {} done", all.len()), style::HEADING), outcomes(all, room))
         }
     };
@@ -65,7 +65,7 @@ fn jobs(rows: &[Job], viewer: &Viewer, room: usize) -> Lines {
 
 /// What was not done comes first.
 fn outcomes(all: &[Outcome], room: usize) -> Lines {
-    let (done, others): (Vec<_>, Vec<_>) = all.iter().partition(|outcome| outcome.verdict == Verdict::Done);
+    let (done, others): (Vec<_>, Vec<_>) = all.iter().partition(|outcome| outcome.kind == OutcomeKind::Done);
     let wrapped = |outcome: &Outcome| {
         let message = output::outcome::message(outcome);
         let id = span(format!("{}  ", crate::ui::text::cut(&outcome.id, 24)), style::HEADING);
@@ -74,16 +74,18 @@ fn outcomes(all: &[Outcome], room: usize) -> Lines {
     others.into_iter().chain(done).take(MOST_LISTED).flat_map(wrapped).chain(rest(all.len())).collect()
 }
 
-fn cluster(app: &App, room: usize) -> Lines {
-    let Some(cluster) = &app.cluster else { return paint::paragraph("asking the scheduler…", style::QUIET, room) };
-    let age = units::duration((app.now() - cluster.heard_at).max(0) as u64);
-    let status = match &cluster.failure {
+fn inventory(app: &App, room: usize) -> Lines {
+    let Some(inventory) = &app.inventory else {
+        return paint::paragraph("asking the scheduler…", style::QUIET, room);
+    };
+    let age = units::duration((app.now() - inventory.heard_at).max(0) as u64);
+    let status = match &inventory.failure {
         Some(error) => paint::paragraph(&format!("not up to date, from {age} ago: {error}"), style::BAD, room),
         None => paint::paragraph(&format!("from {age} ago"), style::QUIET, room),
     };
-    let is_mixed = cluster.queues.iter().any(|queue| queue.scheduler != cluster.queues[0].scheduler);
-    let queues = trimmed(&output::queue::VIEW, &cluster.queues, is_mixed, &app.viewer, room);
-    let nodes = trimmed(&output::node::VIEW, &cluster.nodes, is_mixed, &app.viewer, room);
+    let is_mixed = inventory.queues.iter().any(|queue| queue.scheduler != inventory.queues[0].scheduler);
+    let queues = trimmed(&output::queue::VIEW, &inventory.queues, is_mixed, &app.viewer, room);
+    let nodes = trimmed(&output::node::VIEW, &inventory.nodes, is_mixed, &app.viewer, room);
     [queues, nodes, status].into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join(&Line::default())
 }
 

@@ -39,7 +39,7 @@ pub fn draw(frame: &mut Frame, area: Rect, app: &mut App) {
     let mut title = vec![span("Jobs", style::HEADING)];
     if !list.filter.is_empty() {
         let matching = list.rows.iter().filter(|row| row.task.is_none()).count();
-        title.push(span(format!("  /{}  {matching} of {}", list.filter, list.board.rows.len()), style::WAITING));
+        title.push(span(format!("  /{}  {matching} of {}", list.filter, list.snapshot.rows.len()), style::WAITING));
     }
     let marked = list.marked().len();
     title.extend((marked > 0).then(|| span(format!("  {marked} marked"), style::PAUSED)));
@@ -57,10 +57,10 @@ pub fn draw(frame: &mut Frame, area: Rect, app: &mut App) {
 }
 
 fn emptiness(list: &List) -> &'static str {
-    match &list.board {
-        board if !board.rows.is_empty() => "no job matches the filter; Esc clears it",
-        board if board.failure.is_some() => "the jobs are not known: the scheduler does not answer",
-        board if board.heard_at.is_none() => "asking the scheduler…",
+    match &list.snapshot {
+        snapshot if !snapshot.rows.is_empty() => "no job matches the filter; Esc clears it",
+        snapshot if snapshot.failure.is_some() => "the jobs are not known: the scheduler does not answer",
+        snapshot if snapshot.heard_at.is_none() => "asking the scheduler…",
         _ => "no jobs; new ones will appear here, and a adds those that ended in the last day",
     }
 }

@@ -59,13 +59,13 @@ pub fn screen(frame: &mut Frame, app: &mut App) {
 }
 
 fn panes(app: &App, body: Rect) -> Vec<(Pane, Rect)> {
-    if app.list.board.rows.is_empty() {
+    if app.list.snapshot.rows.is_empty() {
         return vec![(Pane::List, body)];
     } else if app.is_zoomed {
         return vec![(app.focus, body)];
     }
     // It goes by the board and not by the filter, so that typing does not move the panes.
-    let rows = app.list.rows.len().max(app.list.board.rows.len()).clamp(3, 1000) as u16;
+    let rows = app.list.rows.len().max(app.list.snapshot.rows.len()).clamp(3, 1000) as u16;
     let [list, lower] =
         Layout::vertical([Constraint::Length((rows + 3).min(body.height.div_ceil(2) + 1)), Constraint::Fill(1)])
             .areas(body);
@@ -88,22 +88,22 @@ fn overdue(app: &App) -> Option<Time> {
 }
 
 fn alarm(app: &App) -> Option<String> {
-    let board = &app.list.board;
+    let snapshot = &app.list.snapshot;
     let waiting = overdue(app).map(|since| format!("no answer from the scheduler for {}", age(app, since)));
-    let why = board.failure.as_ref().map(|failure| failure.message.clone()).or(waiting.clone())?;
-    Some(match board.heard_at {
-        Some(at) if board.is_stale || waiting.is_some() => format!("STALE, from {} ago: {why}", age(app, at)),
-        _ if board.rows.is_empty() => why,
+    let why = snapshot.failure.as_ref().map(|failure| failure.message.clone()).or(waiting.clone())?;
+    Some(match snapshot.heard_at {
+        Some(at) if snapshot.is_stale || waiting.is_some() => format!("STALE, from {} ago: {why}", age(app, at)),
+        _ if snapshot.rows.is_empty() => why,
         _ => format!("INCOMPLETE: {why}"),
     })
 }
 
 /// The name, the counts by state, and the age of the list.
 fn header(app: &App, width: usize) -> Line<'static> {
-    let board = &app.list.board;
-    let status = match board.heard_at {
+    let snapshot = &app.list.snapshot;
+    let status = match snapshot.heard_at {
         _ if app.is_demo => span("demo ", style::QUIET),
-        Some(at) if board.is_stale || overdue(app).is_some() => {
+        Some(at) if snapshot.is_stale || overdue(app).is_some() => {
             span(format!("{} old ", age(app, at)), style::BAD.bold())
         }
         Some(at) if width < 100 => span(format!("{} ago ", age(app, at)), style::QUIET),
@@ -112,7 +112,7 @@ fn header(app: &App, width: usize) -> Line<'static> {
     };
     let mut spans = vec![span(format!(" {} ", program::name()), style::ACCENT.bold()).reversed()];
     // Where the line is cut, what went well goes first.
-    let (well, rest): (Vec<_>, Vec<_>) = board.tally.iter().partition(|(state, _)| *state == State::Completed);
+    let (well, rest): (Vec<_>, Vec<_>) = snapshot.tally.iter().partition(|(state, _)| *state == State::Completed);
     for (state, count) in rest.into_iter().chain(well) {
         let ink = style::of_state(state);
         spans.extend([span(format!("  {count} "), ink.bold()), span(state.name(), ink)]);

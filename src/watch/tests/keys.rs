@@ -40,7 +40,7 @@ fn only_a_y_acts_and_only_on_the_rows_that_were_shown() {
     let mut rig = Rig::with(queue());
     rig.orders();
     assert_eq!(rig.press("c Enter c Esc cn cc").orders(), [""; 0]);
-    rig.app.hear(Message::Input(vec![Event::Paste("cy".into())]));
+    rig.app.update(Message::Input(vec![Event::Paste("cy".into())]));
     assert_eq!(rig.orders(), [""; 0]);
     rig.press("/batch Space !fit Enter *h");
     rig.lists([queue(), vec![job("14", "new", State::Pending)]].concat()).orders();
@@ -84,7 +84,7 @@ fn an_action_under_way_holds_back_the_next_and_the_first_q() {
 fn a_caution_needs_a_second_yes() {
     for (key, expected) in [("y", true), ("Enter", false)] {
         let (mut rig, (reply, answer)) = (Rig::with(queue()), std::sync::mpsc::channel());
-        rig.press("Ry").app.hear(Message::Cautions(vec!["its log will be overwritten".into()], reply));
+        rig.press("Ry").app.update(Message::Cautions(vec!["its log will be overwritten".into()], reply));
         assert!(rig.screen(80, 24).contains("its log will be overwritten"));
         rig.press(key);
         assert_eq!(answer.try_recv(), Ok(expected));
@@ -107,8 +107,8 @@ fn a_late_answer_about_another_job_is_not_shown() {
     let mut rig = Rig::with(queue());
     rig.describes(queue().remove(0));
     let (key, number) = (rig.app.list.key(rig.app.list.rows[0]), rig.app.log.number);
-    rig.press("j").app.hear(Message::Page(key, Box::default()));
-    rig.app.hear(Message::Tail(number, Ok(Tail::default())));
+    rig.press("j").app.update(Message::Page(key, Box::default()));
+    rig.app.update(Message::Tail(number, Ok(Tail::default())));
     assert!(rig.app.page.is_none() && rig.app.log.tail.is_none());
 }
 
@@ -129,7 +129,7 @@ fn a_click_chooses_the_row_under_it() {
     let mut rig = Rig::with(queue());
     let row = rig.screen(80, 24).lines().position(|line| line.contains("report")).unwrap() as u16;
     let kind = MouseEventKind::Down(MouseButton::Left);
-    rig.app.hear(Message::Input(vec![Event::Mouse(MouseEvent {
+    rig.app.update(Message::Input(vec![Event::Mouse(MouseEvent {
         kind,
         column: 9,
         row,

@@ -1,7 +1,7 @@
 //! The view without its threads: listings and keys go in, and screens and orders come out.
 
+mod cache;
 mod keys;
-mod ledger;
 mod screens;
 
 use ratatui::{
@@ -12,14 +12,14 @@ use ratatui::{
 
 use super::{
     app::App,
+    cache::JobCache,
     draw,
-    ledger::Ledger,
     message::{Message, Order, Page, Tail, Task},
     snapshot,
-    snapshot::Board,
+    snapshot::Snapshot,
 };
 use crate::{
-    model::{Finding, IdSpec, Job, JobId, Selection, State, Time, TimeLimit, Viewer, finding::Holder, time::Clock},
+    model::{IdSpec, Job, JobId, Reason, Selection, State, Time, TimeLimit, Viewer, reason::Holder, time::Clock},
     output,
     output::Format,
 };
@@ -38,11 +38,11 @@ fn job(id: &str, name: &str, state: State) -> Job {
         queue: "batch".into(),
         state,
         ended: state.is_ending(),
-        finding: match state {
-            State::Failed => Finding::ExitCode(3),
-            State::Held => Finding::Held(Holder::Owner),
-            State::Pending => Finding::Priority,
-            _ => Finding::None,
+        reason: match state {
+            State::Failed => Reason::ExitCode(3),
+            State::Held => Reason::Held(Holder::Owner),
+            State::Pending => Reason::Priority,
+            _ => Reason::None,
         },
         nodes: if state.is_waiting() { "" } else { "node01" }.into(),
         cpus: Some(4),
@@ -70,7 +70,7 @@ fn queue() -> Vec<Job> {
 
 struct Rig {
     app: App,
-    ledger: Ledger,
+    cache: JobCache,
     selection: Selection,
 }
 
@@ -78,7 +78,7 @@ impl Rig {
     fn empty() -> Rig {
         let viewer = Viewer { user: "amy".into(), clock: Clock { now: NOW, zone: || jiff::tz::TimeZone::UTC } };
         let app = App::new(output::job::VIEW.layout(Format::Table), viewer, 10);
-        Rig { app, ledger: Ledger::default(), selection: Selection::default() }
+        Rig { app, cache: JobCache::default(), selection: Selection::default() }
     }
 
     fn with(jobs: Vec<Job>) -> Rig {
@@ -87,16 +87,16 @@ impl Rig {
         rig
     }
 
-    fn board(&mut self, jobs: Vec<Job>, whole: bool) -> Board {
-        self.ledger.hear(jobs, whole, self.app.now());
-        let arrays: Vec<_> = self.ledger.uncounted().map(snapshot::family).collect();
-        self.ledger.count(arrays, Vec::new());
-        self.ledger.board(&self.selection, &self.app.viewer)
+    fn snapshot(&mut self, jobs: Vec<Job>, whole: bool) -> Snapshot {
+        self.cache.update(jobs, whole, self.app.now());
+        let arrays: Vec<_> = self.cache.uncounted().map(snapshot::family).collect();
+        self.cache.count(arrays, Vec::new());
+        self.cache.snapshot(&self.selection, &self.app.viewer)
     }
 
     fn lists(&mut self, jobs: Vec<Job>) -> &mut Rig {
-        let board = Board { heard_at: Some(self.app.now()), ..self.board(jobs, true) };
-        self.app.hear(Message::Board(board));
+        let snapshot = Snapshot { heard_at: Some(self.app.now()), ..self.snapshot(jobs, true) };
+        self.app.update(Message::Snapshot(snapshot));
         self
     }
 
@@ -116,7 +116,7 @@ impl Rig {
             "Space" => vec![KeyCode::Char(' ')],
             letters => letters.chars().map(KeyCode::Char).collect(),
         };
-        self.app.hear(Message::Input(keys.split(' ').flat_map(codes).map(|code| Event::Key(code.into())).collect()));
+        self.app.update(Message::Input(keys.split(' ').flat_map(codes).map(|code| Event::Key(code.into())).collect()));
         self
     }
 
@@ -132,20 +132,20 @@ impl Rig {
     fn describes(&mut self, job: Job) -> &mut Rig {
         let records = std::slice::from_ref(&job);
         let page = Page {
-            cases: records.iter().filter(|job| job.finding != Finding::None).cloned().collect(),
+            cases: records.iter().filter(|job| job.reason != Reason::None).cloned().collect(),
             gauges: output::usage::gauges(records),
             facts: output::details::lines(records, &self.app.viewer),
             writer: job.started_at.map(|_| job.clone()),
             ..Page::default()
         };
         let key = self.app.list.key(self.app.list.current().unwrap());
-        self.app.hear(Message::Page(key, Box::new(page)));
+        self.app.update(Message::Page(key, Box::new(page)));
         self
     }
 
     fn logs(&mut self, dropped: u64, lines: impl IntoIterator<Item = String>) -> &mut Rig {
         let tail = Tail { path: "/work/train.out".into(), doubt: None, dropped, lines: lines.into_iter().collect() };
-        self.app.hear(Message::Tail(self.app.log.number, Ok(tail)));
+        self.app.update(Message::Tail(self.app.log.number, Ok(tail)));
         self
     }
 

@@ -6,7 +6,7 @@ use super::*;
 use crate::{
     error::Error,
     model::{
-        Outcome, Verdict,
+        Outcome, OutcomeKind,
         details::{Diagnosis, Outlook},
     },
 };
@@ -58,15 +58,15 @@ fn a_waiting_job_shows_why_and_the_fix() {
 fn an_outage_shows_the_old_list_with_its_age() {
     let mut rig = training();
     let failure = Some(Error::unavailable("the controller did not answer within 30s"));
-    let board = Board { heard_at: Some(NOW), failure, ..rig.after(92).board(Vec::new(), false) };
-    rig.app.hear(Message::Board(board));
+    let snapshot = Snapshot { heard_at: Some(NOW), failure, ..rig.after(92).snapshot(Vec::new(), false) };
+    rig.app.update(Message::Snapshot(snapshot));
     assert_snapshot!(rig.screen(80, 16));
 }
 
 #[test]
 fn a_scheduler_that_hangs_makes_the_list_stale_before_any_time_out() {
     let mut rig = training();
-    rig.after(7).app.hear(Message::Asking);
+    rig.after(7).app.update(Message::Asking);
     assert!(!rig.after(4).screen(80, 16).contains("STALE"));
     assert!(rig.after(4).screen(80, 16).contains("STALE, from 18s ago: no answer from the scheduler for 8s"));
 }
@@ -76,7 +76,7 @@ fn no_answer_yet_no_answer_and_no_jobs_look_different() {
     let mut rig = Rig::empty();
     let asking = rig.screen(60, 10);
     let failure = Some(Error::unavailable("the controller did not answer"));
-    rig.app.hear(Message::Board(Board { failure, is_stale: true, ..Board::default() }));
+    rig.app.update(Message::Snapshot(Snapshot { failure, is_stale: true, ..Snapshot::default() }));
     assert_snapshot!(asking + &rig.screen(60, 10) + &rig.lists(Vec::new()).screen(60, 10));
 }
 
@@ -96,15 +96,16 @@ fn escape_sequences_are_spelt_out_wherever_they_are() {
 fn an_action_lists_its_jobs_and_then_their_outcomes() {
     let mut rig = training();
     let question = rig.press("Space j Space c").screen(80, 14);
-    let outcome = |id: &str, verdict, message: &str| Outcome {
+    let outcome = |id: &str, kind, message: &str| Outcome {
         scheduler: None,
         id: id.into(),
         action: "cancel",
-        verdict,
+        kind,
         message: message.into(),
     };
-    let outcomes = vec![outcome("11", Verdict::Done, "cancelled"), outcome("13", Verdict::Refused, "not yours")];
-    rig.press("y").app.hear(Message::Acted(Ok(outcomes)));
+    let outcomes =
+        vec![outcome("11", OutcomeKind::Done, "cancelled"), outcome("13", OutcomeKind::Refused, "not yours")];
+    rig.press("y").app.update(Message::Acted(Ok(outcomes)));
     assert_snapshot!(question + &rig.screen(80, 14));
 }
 

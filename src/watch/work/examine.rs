@@ -7,9 +7,9 @@ use std::{
 };
 
 use crate::{
-    clusters::{Found, Site},
+    clusters::{Clusters, Found},
     explain::{gather, words::advice},
-    model::{Finding, IdSpec, Job, Selection, State, rollup},
+    model::{IdSpec, Job, Reason, Selection, State, rollup},
     output,
     watch::{
         message::{Message, Page},
@@ -24,35 +24,35 @@ const MOST_MEASURED: usize = 50;
 
 pub type Subject = (Key, IdSpec, Box<Job>);
 
-pub fn run(site: &Site, subjects: &Receiver<Subject>, post: &Sender<Message>) {
+pub fn run(clusters: &Clusters, subjects: &Receiver<Subject>, post: &Sender<Message>) {
     while let Ok(mut subject) = subjects.recv() {
         while let Ok(later) = subjects.recv_timeout(DWELL) {
             subject = later;
         }
         let (key, id, listed) = subject;
-        let _ = post.send(Message::Page(key, Box::new(page(site, id, &listed))));
+        let _ = post.send(Message::Page(key, Box::new(page(clusters, id, &listed))));
     }
 }
 
-fn page(site: &Site, id: IdSpec, listed: &Job) -> Page {
+fn page(clusters: &Clusters, id: IdSpec, listed: &Job) -> Page {
     // A scheduler that cannot list by number would otherwise list everyone's jobs.
-    let users = Vec::from_iter(Some(listed.user.to_string()).filter(|user| Ok(user.as_str()) == site.host.user()));
+    let users = Vec::from_iter(Some(listed.user.to_string()).filter(|user| Ok(user.as_str()) == clusters.host.user()));
     let selection = Selection { users, ..Selection::of_ids(vec![id]) };
-    let Found { jobs: mut records, mut failures, .. } = match site.select(&selection, true) {
+    let Found { jobs: mut records, mut failures, .. } = match clusters.select(&selection, true) {
         Ok(found) if !found.jobs.is_empty() => found,
         Ok(mut found) => return Page { failure: found.failures.pop(), ..Page::default() },
         Err(error) => return Page { failure: Some(error), ..Page::default() },
     };
     let positions = sample(&records);
     let mut sample: Vec<Job> = positions.iter().map(|position| records[*position].clone()).collect();
-    failures.extend(gather::examine(site, &mut sample));
+    failures.extend(gather::examine(clusters, &mut sample));
     let mut cases = sample.clone();
     if records.len() > 1 {
-        let mut found = gather::cases(site, &records, !listed.excerpt && !records[0].excerpt);
+        let mut found = gather::cases(clusters, &records, !listed.excerpt && !records[0].excerpt);
         failures.append(&mut found.failures);
         cases = found.items;
     }
-    cases.retain(|case| case.finding != Finding::None || case.state == State::Suspended);
+    cases.retain(|case| case.reason != Reason::None || case.state == State::Suspended);
     let started = |jobs: &[Job]| jobs.iter().filter(|job| job.started_at.is_some()).count();
     let mut gauges = output::usage::gauges(&sample);
     if started(&sample) < started(&records) {
@@ -63,7 +63,7 @@ fn page(site: &Site, id: IdSpec, listed: &Job) -> Page {
         cases,
         gauges,
         advice: if rollup::summary(&records).ended { advice::sentences(&sample) } else { Vec::new() },
-        facts: output::details::lines(&records, &site.host.viewer()),
+        facts: output::details::lines(&records, &clusters.host.viewer()),
         steps: if let [only] = &sample[..] { output::step::rows(only) } else { Vec::new() },
         writer: writer(sample),
         failure: failures.into_iter().next(),

@@ -7,14 +7,14 @@ use std::{
 };
 
 use crate::{
-    clusters::{Found, Site},
-    error::{Error, Kind, Result},
+    clusters::{Clusters, Found},
+    error::{Error, ErrorKind, Result},
     model::{IdSpec, Part, Selection, State, Time, Window},
     watch::{
-        ledger::{LAG, Ledger},
+        cache::{JobCache, LAG},
         message::{Message, Refresh},
         snapshot,
-        snapshot::Board,
+        snapshot::Snapshot,
     },
 };
 
@@ -30,11 +30,11 @@ const RETRY_AFTER: u32 = 6;
 const MOST_COUNTED: usize = 100;
 
 pub struct Poller {
-    site: &'static Site,
+    clusters: &'static Clusters,
     selection: Selection,
     full: bool,
     interval: Duration,
-    ledger: Ledger,
+    cache: JobCache,
     /// What the next look at history covers, and whether that is all that the user asked for.
     window: Window,
     is_backlog: bool,
@@ -48,18 +48,19 @@ pub struct Poller {
 }
 
 impl Poller {
-    pub fn new(site: &'static Site, selection: Selection, full: bool, interval: Duration) -> Poller {
-        let is_ending = |code: &String| site.schedulers().any(|own| own.state_of(code).is_some_and(State::is_ending));
+    pub fn new(clusters: &'static Clusters, selection: Selection, full: bool, interval: Duration) -> Poller {
+        let is_ending =
+            |code: &String| clusters.schedulers().any(|own| own.state_of(code).is_some_and(State::is_ending));
         let window = selection.history.unwrap_or(match selection.native_states.iter().any(is_ending) {
-            true => site.host.clock().last_day(),
-            false => Window { since: site.host.now() - JUST_ENDED, until: None },
+            true => clusters.host.clock().last_day(),
+            false => Window { since: clusters.host.now() - JUST_ENDED, until: None },
         });
         Poller {
-            site,
+            clusters,
             full: full || !selection.accounts.is_empty(),
             selection,
             interval,
-            ledger: Ledger::default(),
+            cache: JobCache::default(),
             window,
             is_backlog: true,
             skips: 0,
@@ -70,45 +71,45 @@ impl Poller {
         }
     }
 
-    pub fn run(mut self, wishes: &Receiver<Refresh>, post: &Sender<Message>) {
+    pub fn run(mut self, requests: &Receiver<Refresh>, post: &Sender<Message>) {
         loop {
             let _ = post.send(Message::Asking);
-            let _ = post.send(self.look().map_or_else(Message::Fatal, Message::Board));
+            let _ = post.send(self.look().map_or_else(Message::Fatal, Message::Snapshot));
             let rested = Instant::now() + SHORTEST_PAUSE;
-            let first = match wishes.recv_timeout(self.interval) {
+            let first = match requests.recv_timeout(self.interval) {
                 Err(RecvTimeoutError::Disconnected) => return,
-                wish => wish.ok(),
+                request => request.ok(),
             };
             thread::sleep(rested.saturating_duration_since(Instant::now()));
-            first.into_iter().chain(wishes.try_iter()).for_each(|wish| self.grant(wish));
+            first.into_iter().chain(requests.try_iter()).for_each(|request| self.grant(request));
         }
     }
 
-    fn grant(&mut self, wish: Refresh) {
+    fn grant(&mut self, request: Refresh) {
         self.skips = 0;
-        match wish {
+        match request {
             Refresh::Now => {}
-            Refresh::WithoutEnded => self.ledger.dismiss(true),
+            Refresh::WithoutEnded => self.cache.dismiss(true),
             Refresh::WithHistory => {
-                self.ledger.dismiss(false);
-                self.window.since = self.window.since.min(self.site.host.clock().last_day().since);
+                self.cache.dismiss(false);
+                self.window.since = self.window.since.min(self.clusters.host.clock().last_day().since);
                 self.is_backlog = true;
             }
         }
     }
 
     /// An error ends the view: the selection is wrong, or there is no scheduler.
-    fn look(&mut self) -> Result<Board> {
-        let (start, now, with_history) = (Instant::now(), self.site.host.now(), self.skips == 0);
+    fn look(&mut self) -> Result<Snapshot> {
+        let (start, now, with_history) = (Instant::now(), self.clusters.host.now(), self.skips == 0);
         self.check_spelling()?;
         let Selection { ids, users, .. } = self.selection.clone();
         let asked = Selection { ids, users, history: with_history.then_some(self.window), ..Selection::default() };
-        let Found { jobs, missing, mut failures } = match self.site.select(&asked, self.full) {
-            Err(error) if error.kind != Kind::Unavailable && self.heard_at.is_none() => return Err(error),
+        let Found { jobs, missing, mut failures } = match self.clusters.select(&asked, self.full) {
+            Err(error) if error.kind != ErrorKind::Unavailable && self.heard_at.is_none() => return Err(error),
             Err(error) => Found { failures: vec![error], ..Found::default() },
             Ok(found) => found,
         };
-        self.site.require_scheduler()?;
+        self.clusters.require_scheduler()?;
         let (whole, is_silent) = (failures.is_empty(), jobs.is_empty() && !failures.is_empty());
         let is_first = with_history && self.window == Window::ALL;
         let mut missing = Found { missing, ..Found::default() }.errors();
@@ -117,13 +118,13 @@ impl Poller {
             return Err(error.clone());
         }
         if with_history && self.is_backlog {
-            self.ledger.allowance = usize::MAX;
+            self.cache.allowance = usize::MAX;
         }
-        self.ledger.hear(jobs, whole, now);
+        self.cache.update(jobs, whole, now);
         if with_history && self.is_backlog {
-            self.ledger.allowance = self.ledger.ended_count();
+            self.cache.allowance = self.cache.ended_count();
         }
-        if !is_silent && !self.ledger.is_stale() {
+        if !is_silent && !self.cache.is_stale() {
             self.heard_at = Some(now);
         }
         match (with_history, whole) {
@@ -144,16 +145,16 @@ impl Poller {
             (false, false) => (self.skips, self.setbacks, self.history_failure) = (0, 0, None),
         }
         let failure = failures.drain(..).next().or(self.history_failure.clone());
-        let board = self.ledger.board(&self.selection, &self.site.host.viewer());
-        Ok(Board { heard_at: self.heard_at, is_stale: board.is_stale || is_silent, failure, missing, ..board })
+        let snapshot = self.cache.snapshot(&self.selection, &self.clusters.host.viewer());
+        Ok(Snapshot { heard_at: self.heard_at, is_stale: snapshot.is_stale || is_silent, failure, missing, ..snapshot })
     }
 
     /// The filters are applied here and not by `select`, which must see them once to refuse a misspelt one.
     fn check_spelling(&mut self) -> Result<()> {
         let Selection { queues, nodes, native_states, .. } = &self.selection;
         if !self.is_checked && [queues, nodes, native_states].iter().any(|names| !names.is_empty()) {
-            match self.site.select(&self.selection, false) {
-                Err(error) if error.kind == Kind::Usage => return Err(error),
+            match self.clusters.select(&self.selection, false) {
+                Err(error) if error.kind == ErrorKind::Usage => return Err(error),
                 _ => self.is_checked = true,
             }
         }
@@ -164,16 +165,16 @@ impl Poller {
     fn count_tasks(&mut self) {
         // Named jobs came with their history, and more would bring in tasks that were not named.
         if !self.selection.ids.is_empty() {
-            let all: Vec<_> = self.ledger.uncounted().map(snapshot::family).collect();
-            return self.ledger.count(all, Vec::new());
+            let all: Vec<_> = self.cache.uncounted().map(snapshot::family).collect();
+            return self.cache.count(all, Vec::new());
         }
         let whole = |job| (snapshot::family(job), IdSpec { part: Part::Whole, ..snapshot::id_of(job) });
-        let (arrays, ids): (Vec<_>, Vec<_>) = self.ledger.uncounted().take(MOST_COUNTED).map(whole).unzip();
+        let (arrays, ids): (Vec<_>, Vec<_>) = self.cache.uncounted().take(MOST_COUNTED).map(whole).unzip();
         if !ids.is_empty()
-            && let Ok(found) = self.site.select(&Selection::of_ids(ids), self.full)
+            && let Ok(found) = self.clusters.select(&Selection::of_ids(ids), self.full)
             && found.failures.is_empty()
         {
-            self.ledger.count(arrays, found.jobs);
+            self.cache.count(arrays, found.jobs);
         }
     }
 }

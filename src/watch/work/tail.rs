@@ -24,9 +24,9 @@ const SEARCH_PAUSE: Duration = Duration::from_secs(2);
 /// A log that grows as fast as it is read is still shown after so many blocks.
 const MOST_BLOCKS: usize = 1_000;
 
-/// Tells of each change until `leash` is dropped.
-pub fn run(host: &Host, job: &Job, stream: Stream, leash: &Receiver<()>, tell: impl Fn(Result<Tail>)) {
-    let is_wanted_after = |pause| leash.recv_timeout(pause) != Err(RecvTimeoutError::Disconnected);
+/// Tells of each change until `stop` is dropped.
+pub fn run(host: &Host, job: &Job, stream: Stream, stop: &Receiver<()>, tell: impl Fn(Result<Tail>)) {
+    let is_wanted_after = |pause| stop.recv_timeout(pause) != Err(RecvTimeoutError::Disconnected);
     let (log, mut follower) = loop {
         match open(host, job, stream) {
             Ok(opened) => break opened,
@@ -38,7 +38,7 @@ pub fn run(host: &Host, job: &Job, stream: Stream, leash: &Receiver<()>, tell: i
     };
     let (mut kept, mut told) = (Kept::default(), None);
     loop {
-        let grown = kept.read(host, &mut follower, || leash.try_recv() != Err(TryRecvError::Disconnected));
+        let grown = kept.read(host, &mut follower, || stop.try_recv() != Err(TryRecvError::Disconnected));
         let doubt = match grown {
             Err(_) => Some("can no longer be read"),
             _ if log.rewritten => Some("changed after the job's end"),

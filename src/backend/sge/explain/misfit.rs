@@ -11,9 +11,9 @@ use crate::{
         values,
     },
     model::{
-        Finding, Job,
-        finding::{Limit, Measure, Reach, Setting},
-        hostlist, units,
+        Job, Reason, hostlist,
+        reason::{Limit, Measure, Reach, Setting},
+        units,
     },
 };
 
@@ -42,9 +42,9 @@ fn largest(asked: u64, fits: impl Fn(u64) -> bool) -> Option<u64> {
     Some(good)
 }
 
-fn over(owner: String, setting: Setting, measure: Measure, asked: u64, allowed: u64) -> Finding {
+fn over(owner: String, setting: Setting, measure: Measure, asked: u64, allowed: u64) -> Reason {
     let limit = Limit::new(owner, setting, measure, Reach::Job);
-    Finding::Limit(Box::new(Limit { asked: Some(asked), allowed: Some(allowed), ..limit }))
+    Reason::Limit(Box::new(Limit { asked: Some(asked), allowed: Some(allowed), ..limit }))
 }
 
 impl<'a> Case<'a> {
@@ -92,7 +92,7 @@ impl<'a> Case<'a> {
     }
 
     /// The finding, if the job fits only where the queues are closed.
-    pub fn closure(&self) -> Option<Finding> {
+    pub fn closure(&self) -> Option<Reason> {
         let places = self.open_to(&self.demand);
         let fits_without = |letters: &[char]| {
             let open: Vec<Place> = places.iter().filter(|it| !it.instance.letters.contains(letters)).copied().collect();
@@ -103,20 +103,20 @@ impl<'a> Case<'a> {
         }
         let is_closed = |place: &&Place| place.instance.letters.contains(OUT_OF_SERVICE);
         if fits_without(&OUT_OF_SERVICE) {
-            Some(Finding::Unknown("a calendar has closed the queues that could take it".into()))
+            Some(Reason::Unknown("a calendar has closed the queues that could take it".into()))
         } else if self.places.iter().all(|place| is_closed(&place)) {
-            Some(Finding::QueueClosed)
+            Some(Reason::QueueClosed)
         } else {
             let one_slot = Demand { slots: 1, ..self.demand.clone() };
             let needed = places.iter().filter(is_closed).filter(|place| self.capacity.fits(&one_slot, &[**place]));
             let mut names: Vec<&str> = needed.map(|place| place.host.name.as_str()).collect();
             names.dedup();
-            Some(Finding::NodesUnavailable(hostlist::fold(names)))
+            Some(Reason::NodesUnavailable(hostlist::fold(names)))
         }
     }
 
     /// What to tell the owner of a job that does not fit.
-    pub fn misfit(&self, job: &Job) -> Finding {
+    pub fn misfit(&self, job: &Job) -> Reason {
         let by_numbers = self.too_long().or_else(|| self.too_much_memory(job)).or_else(|| self.too_many_slots());
         by_numbers.or_else(|| self.one_request()).unwrap_or_else(|| self.no_place())
     }
@@ -127,7 +127,7 @@ impl<'a> Case<'a> {
         if is_by_quota { "the site's quota".into() } else { otherwise }
     }
 
-    fn too_long(&self) -> Option<Finding> {
+    fn too_long(&self) -> Option<Reason> {
         let own = |name: &&str| self.demand.requests.get(name).is_some();
         let names: Vec<&str> = ["h_rt", "s_rt"].into_iter().filter(own).collect();
         let asked = values::time_limit(self.demand.requests.get(names.first()?)?).seconds()?;
@@ -142,7 +142,7 @@ impl<'a> Case<'a> {
         Some(over(self.owner(owner), Setting::Queue, Measure::Time, asked, allowed))
     }
 
-    fn too_much_memory(&self, job: &Job) -> Option<Finding> {
+    fn too_much_memory(&self, job: &Job) -> Option<Reason> {
         let reported = self.free_memory_requests().filter_map(|name| values::size(self.demand.requests.get(name)?));
         let asked = job.memory_bytes.max(reported.max())?;
         let with = |megabytes: u64| self.demand.with_memory(megabytes * MEGABYTE, &self.capacity.counting);
@@ -151,12 +151,12 @@ impl<'a> Case<'a> {
             // All of a host's memory is never free, so that figure would be bad advice.
             let (asked, allowed) = (units::size(asked), units::size(allowed));
             let why = format!("it asks for {asked} of memory, and the largest host has {allowed}");
-            return Some(Finding::Misfit(Setting::Other, why));
+            return Some(Reason::Unsatisfiable(Setting::Other, why));
         }
         Some(over(self.owner("the largest host".into()), Setting::Other, Measure::Memory, asked, allowed))
     }
 
-    fn too_many_slots(&self) -> Option<Finding> {
+    fn too_many_slots(&self) -> Option<Reason> {
         let (environment, asked) = (self.demand.asker.environment.as_ref()?, self.demand.slots.into());
         let with = |slots: u64| self.demand.with_slots(slots as u32, &self.capacity.counting);
         let allowed = largest(asked, |slots| self.fits(&with(slots)))?;
@@ -165,7 +165,7 @@ impl<'a> Case<'a> {
     }
 
     /// A request without which the job would fit.
-    fn one_request(&self) -> Option<Finding> {
+    fn one_request(&self) -> Option<Reason> {
         let demand = &self.demand;
         let (name, value) = demand.requests.0.iter().find(|(name, _)| self.fits(&demand.without(|it| it == name)))?;
         let resource = self.capacity.counting.get(name).filter(|it| it.is_upper_bound && it.kind != Kind::Time);
@@ -183,10 +183,10 @@ impl<'a> Case<'a> {
             true => format!("it asks for {name}={value}, which is more than the site's quota allows"),
             false => format!("it asks for {name}={value}{lack}"),
         };
-        Some(Finding::Misfit(Setting::Other, why))
+        Some(Reason::Unsatisfiable(Setting::Other, why))
     }
 
-    fn no_place(&self) -> Finding {
+    fn no_place(&self) -> Reason {
         let demand = &self.demand;
         let forced: Option<Vec<_>> = self.places.iter().map(|it| self.capacity.missing_request(demand, it)).collect();
         let lacks_environment = self.places.iter().all(|place| Capacity::lacks_environment(place, &demand.asker));
@@ -198,6 +198,6 @@ impl<'a> Case<'a> {
             }
             _ => "no queue could take it, even on an empty cluster".into(),
         };
-        Finding::Misfit(Setting::Other, why)
+        Reason::Unsatisfiable(Setting::Other, why)
     }
 }

@@ -22,7 +22,7 @@ use self::{
 use super::{Sge, details, messages, qconf, xml::Element};
 use crate::{
     error::{Error, Result},
-    model::{Finding, Job, State, finding::Holder, units::digits},
+    model::{Job, Reason, State, reason::Holder, units::digits},
     parallel::both,
     program,
 };
@@ -49,9 +49,9 @@ fn capacity_in<'a>(sge: &Sge, cell: &'a OnceCell<Result<Capacity>>) -> Result<&'
 
 /// A job that waits for a time or for other jobs may not be able to start after that either.
 fn look_past_delays(sge: &Sge, jobs: &mut [Job], capacity: &OnceCell<Result<Capacity>>) {
-    let mut verdicts: HashMap<_, Option<Finding>> = HashMap::new();
+    let mut verdicts: HashMap<_, Option<Reason>> = HashMap::new();
     for job in jobs.iter_mut().filter(|job| job.state == State::Pending && native(job, "ar").is_empty()) {
-        if !matches!(job.finding, Finding::Dependency(_) | Finding::BeginTime(_)) || job.finding.is_hopeless() {
+        if !matches!(job.reason, Reason::Dependency(_) | Reason::BeginTime(_)) || job.reason.is_hopeless() {
             continue;
         }
         let Ok(capacity) = capacity_in(sge, capacity) else { return };
@@ -59,12 +59,12 @@ fn look_past_delays(sge: &Sge, jobs: &mut [Job], capacity: &OnceCell<Result<Capa
             let case = Case::new(capacity, Demand::of(job, &capacity.counting), Vec::new());
             match case.has_no_slots() {
                 true => None,
-                false if case.fits(&case.demand) => case.closure().filter(|it| !matches!(it, Finding::Unknown(_))),
+                false if case.fits(&case.demand) => case.closure().filter(|it| !matches!(it, Reason::Unknown(_))),
                 false => Some(case.misfit(job)),
             }
         });
-        if let Some(finding) = verdict {
-            job.finding = finding.clone();
+        if let Some(reason) = verdict {
+            job.reason = reason.clone();
         }
     }
 }
@@ -78,7 +78,7 @@ fn request_of(job: &Job) -> [String; 6] {
 
 fn explain_waiting(sge: &Sge, jobs: &mut [Job], capacity: &OnceCell<Result<Capacity>>) -> Result<()> {
     let mut alike: HashMap<_, Vec<&mut Job>> = HashMap::new();
-    for job in jobs.iter_mut().filter(|job| job.state == State::Pending && job.finding == Finding::NotLookedUp) {
+    for job in jobs.iter_mut().filter(|job| job.state == State::Pending && job.reason == Reason::NotLookedUp) {
         alike.entry(request_of(job)).or_default().push(job);
     }
     let mut groups: Vec<Vec<&mut Job>> = alike.into_values().collect();
@@ -104,9 +104,9 @@ fn explain_waiting(sge: &Sge, jobs: &mut [Job], capacity: &OnceCell<Result<Capac
             true => Trials { empty: None, now: noted.get(&group[0].id.number) },
             false => Trials { empty: Some(empty), now: Some(now) },
         };
-        let (finding, remarks) = judge.verdict(group[0], trials)?;
+        let (reason, remarks) = judge.verdict(group[0], trials)?;
         for job in group {
-            job.finding = finding.clone();
+            job.reason = reason.clone();
             job.details_mut().remarks.clone_from(&remarks);
         }
     }

@@ -23,7 +23,7 @@ pub struct Trial {
     /// What follows "because" in each line, with the number of such lines.
     reasons: BTreeMap<String, u64>,
     /// The lines that rule a place out for longer than its jobs run.
-    pub objections: Vec<Objection>,
+    pub complaints: Vec<Objection>,
 }
 
 /// One trial for each job, in their order. `v` tries an empty cluster and `p` the present one; neither changes a job.
@@ -85,7 +85,7 @@ impl Trial {
         if let Some(reason) = reason {
             *self.reasons.entry(reason.into()).or_default() += 1;
         }
-        self.objections.extend(objection);
+        self.complaints.extend(objection);
     }
 
     /// Whether any reason has one of these phrases.

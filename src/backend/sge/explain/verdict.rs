@@ -10,8 +10,8 @@ use crate::{
     },
     error::Result,
     model::{
-        Finding, Job,
-        finding::{Limit, Measure, Reach, Setting},
+        Job, Reason,
+        reason::{Limit, Measure, Reach, Setting},
     },
 };
 
@@ -34,27 +34,27 @@ pub struct Judge<'a> {
 
 impl Judge<'_> {
     /// The finding, and the remarks that go with it.
-    pub fn verdict(&self, job: &Job, trials: Trials) -> Result<(Finding, Vec<String>)> {
+    pub fn verdict(&self, job: &Job, trials: Trials) -> Result<(Reason, Vec<String>)> {
         let fits = |trial: Option<&Trial>| trial.is_some_and(|trial| trial.fits);
         let remarks = |trial: Option<&Trial>| trial.map(Trial::remarks).unwrap_or_default();
         if !native(job, "ar").is_empty() && !fits(trials.now) {
-            return Ok((Finding::OwnReservation, Vec::new()));
+            return Ok((Reason::OwnReservation, Vec::new()));
         }
         let may_need_closed_queues = trials.now.is_some_and(|trial| trial.says(&CLOSED));
         if (!fits(trials.now) && (!fits(trials.empty) || may_need_closed_queues) || self.escapes_trials(job))
-            && let Some(finding) = self.lasting_obstacle(job, trials)?
+            && let Some(reason) = self.lasting_obstacle(job, trials)?
         {
-            return Ok((finding, remarks(trials.empty.or(trials.now))));
+            return Ok((reason, remarks(trials.empty.or(trials.now))));
         }
         if let Some(limit) = self.jobs_limit(job)? {
             return Ok((limit, Vec::new()));
         }
-        let finding = match trials.now {
-            None => Finding::Unknown("the site keeps no reasons, and only its owner may have it tried out".into()),
-            Some(now) if now.fits => Finding::Passing("there is room for it now, unless other jobs take it first"),
+        let reason = match trials.now {
+            None => Reason::Unknown("the site keeps no reasons, and only its owner may have it tried out".into()),
+            Some(now) if now.fits => Reason::Passing("there is room for it now, unless other jobs take it first"),
             Some(now) => self.shortage(job, now),
         };
-        Ok((finding, remarks(trials.now.filter(|now| !now.fits))))
+        Ok((reason, remarks(trials.now.filter(|now| !now.fits))))
     }
 
     /// The scheduler does not check a parallel job's resources that count once. The master then refuses each start.
@@ -66,24 +66,24 @@ impl Judge<'_> {
     }
 
     /// What keeps the job from starting once the other jobs have ended, or makes that doubtful.
-    fn lasting_obstacle(&self, job: &Job, trials: Trials) -> Result<Option<Finding>> {
+    fn lasting_obstacle(&self, job: &Job, trials: Trials) -> Result<Option<Reason>> {
         let capacity = capacity_in(self.sge, self.capacity)?;
         let demand = Demand::of(job, &capacity.counting);
         let failed_when_empty = trials.empty.filter(|trial| !trial.fits);
         let may_be_reserved = failed_when_empty.is_some() && qrstat::listed(self.sge).is_ok_and(|all| !all.is_empty());
         // A parallel job needs a resource that counts once on only one of its hosts.
         let shows_capacity = failed_when_empty.is_some() && !may_be_reserved && demand.asker.environment.is_none();
-        let objections = trials.empty.or(trials.now).into_iter().flat_map(|trial| &trial.objections);
-        let case = Case::new(capacity, demand, objections.filter(|it| shows_capacity || !it.is_about_supply).collect());
+        let complaints = trials.empty.or(trials.now).into_iter().flat_map(|trial| &trial.complaints);
+        let case = Case::new(capacity, demand, complaints.filter(|it| shows_capacity || !it.is_about_supply).collect());
         if case.has_no_slots() {
-            return Ok(Some(Finding::QueueClosed).filter(|_| !capacity.hosts.is_empty()));
+            return Ok(Some(Reason::QueueClosed).filter(|_| !capacity.hosts.is_empty()));
         }
         let is_in_doubt = trials.empty.is_none_or(|trial| !trial.fits) || self.escapes_trials(job);
         if is_in_doubt && !case.fits(&case.demand) {
             return Ok(Some(case.misfit(job)));
         }
-        if let Some(finding) = case.closure() {
-            return Ok(Some(finding));
+        if let Some(reason) = case.closure() {
+            return Ok(Some(reason));
         }
         let Some(empty) = failed_when_empty else { return Ok(None) };
         let asks_for = |test: &dyn Fn(&str) -> bool| case.demand.requests.0.iter().any(|(name, _)| test(name));
@@ -104,22 +104,22 @@ impl Judge<'_> {
             }
             None => "the scheduler finds no place for it, and the site's settings do not show why".into(),
         };
-        Ok((!passes || case.needs_all_memory()).then_some(Finding::Unknown(doubt)))
+        Ok((!passes || case.needs_all_memory()).then_some(Reason::Unknown(doubt)))
     }
 
-    fn jobs_limit(&self, job: &Job) -> Result<Option<Finding>> {
+    fn jobs_limit(&self, job: &Job) -> Result<Option<Reason>> {
         let Some(most) = self.most_jobs else { return Ok(None) };
         let own = self.sge.list(&Query { users: vec![job.user.to_string()], ..Query::default() })?.items;
         let running = own.iter().filter(|job| job.state.is_placed()).count() as u64;
         let limit = Limit::new("the cluster".into(), Setting::Other, Measure::Jobs, Reach::User);
         let limit = Limit { allowed: Some(most), used: Some(running), ..limit };
-        Ok((running >= most).then(|| Finding::Limit(Box::new(limit))))
+        Ok((running >= most).then(|| Reason::Limit(Box::new(limit))))
     }
 
     /// What other jobs have now that this one waits for.
-    fn shortage(&self, job: &Job, now: &Trial) -> Finding {
+    fn shortage(&self, job: &Job, now: &Trial) -> Reason {
         if now.says(&["due to a reservation"]) {
-            return Finding::Reserved { maintenance: false };
+            return Reason::Reserved { maintenance: false };
         }
         let counting = self.sge.counting();
         let requests = Demand::of(job, &counting).requests;
@@ -127,19 +127,19 @@ impl Judge<'_> {
         match now.shortages().iter().find(|(name, _)| *name != "slots" && !is_exclusive(name)) {
             Some((name, offer)) => {
                 let asked = requests.get(name).map_or(String::new(), |value| format!("={value}"));
-                Finding::Resources(Some(format!("{name}{asked}, of which the most free on a host is {offer}")))
+                Reason::Resources(Some(format!("{name}{asked}, of which the most free on a host is {offer}")))
             }
             _ if now.says(&["exclusive resource"]) => {
                 let what = match requests.0.iter().any(|(name, _)| is_exclusive(name)) {
                     true => "a host that no other job uses",
                     false => "a host that no other job has exclusively",
                 };
-                Finding::Resources(Some(what.into()))
+                Reason::Resources(Some(what.into()))
             }
             // A quota holds for only some queues, so it comes after what all of them lack.
-            _ => now.quota().map_or(Finding::Resources(None), |rule| {
+            _ => now.quota().map_or(Reason::Resources(None), |rule| {
                 let (owner, measure) = (format!("quota {rule}"), Measure::Other("resources".into()));
-                Finding::Limit(Box::new(Limit::new(owner, Setting::Other, measure, Reach::Shared)))
+                Reason::Limit(Box::new(Limit::new(owner, Setting::Other, measure, Reach::Shared)))
             }),
         }
     }

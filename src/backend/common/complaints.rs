@@ -3,28 +3,28 @@
 use std::collections::HashMap;
 
 use crate::{
-    backend::{Answer, Target},
+    backend::{NativeResult, Target},
     model::{Job, TaskSet},
 };
 
 /// What a complaint names. Where it gives no tasks or no step, it concerns them all.
 #[derive(Debug, Default, PartialEq)]
-pub struct Subject {
+pub struct NamedJob {
     pub number: u32,
     pub tasks: Option<TaskSet>,
     pub step: Option<String>,
 }
 
 #[derive(Default)]
-pub struct Objections(HashMap<u32, Vec<(Subject, Answer)>>);
+pub struct Complaints(HashMap<u32, Vec<(NamedJob, NativeResult)>>);
 
-impl Objections {
-    pub fn extend(&mut self, found: impl IntoIterator<Item = (Subject, Answer)>) {
+impl Complaints {
+    pub fn extend(&mut self, found: impl IntoIterator<Item = (NamedJob, NativeResult)>) {
         found.into_iter().for_each(|objection| self.0.entry(objection.0.number).or_default().push(objection));
     }
 
     /// The last that was said of any part of the target.
-    pub fn answer(&self, target: &Target) -> Answer {
+    pub fn answer(&self, target: &Target) -> NativeResult {
         let about = |job: &Job, number| {
             self.0.get(&number)?.iter().rfind(|(subject, _)| {
                 let is_of_step = subject.step.as_deref().is_none_or(|step| target.step() == Some(step));
@@ -32,7 +32,7 @@ impl Objections {
             })
         };
         let found = target.jobs().iter().find_map(|job| about(job, job.handle).or_else(|| about(job, job.id.number)));
-        found.map_or(Answer::Accepted, |(_, answer)| answer.clone())
+        found.map_or(NativeResult::Accepted, |(_, answer)| answer.clone())
     }
 }
 

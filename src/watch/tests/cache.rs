@@ -10,18 +10,18 @@ fn a_job_that_vanishes_has_no_outcome_until_its_record_comes() {
     assert_eq!((rig.chosen().state, rig.app.notice()), (State::Unknown, None));
     rig.after(10).lists(vec![job("5", "fit", State::Failed)]);
     assert_eq!(rig.app.notice().unwrap().0, "5 (fit) ended: failed, exit code 3");
-    let unrecorded = Job { ended: true, finding: Finding::NoRecord, ..job("5", "fit", State::Unknown) };
+    let unrecorded = Job { ended: true, reason: Reason::NoRecord, ..job("5", "fit", State::Unknown) };
     rig.after(300).lists(vec![unrecorded]);
-    let findings: Vec<_> = rig.app.list.board.rows.iter().map(|job| (job.id.number, job.finding.clone())).collect();
-    assert_eq!(findings, [(6, Finding::NoRecord), (5, Finding::ExitCode(3))]);
+    let reasons: Vec<_> = rig.app.list.snapshot.rows.iter().map(|job| (job.id.number, job.reason.clone())).collect();
+    assert_eq!(reasons, [(6, Reason::NoRecord), (5, Reason::ExitCode(3))]);
 }
 
 #[test]
 fn a_listing_with_a_failure_ends_no_job_and_marks_only_those_that_it_lacks() {
     let elsewhere = Job { scheduler: "other", ..job("5", "far", State::Running) };
     let mut rig = Rig::with(vec![elsewhere, job("5", "near", State::Pending)]);
-    let board = rig.board(vec![job("5", "near", State::Running)], false);
-    let rows: Vec<_> = board.rows.iter().zip(&board.groups).map(|(job, own)| (job.state, own.is_stale)).collect();
+    let snapshot = rig.snapshot(vec![job("5", "near", State::Running)], false);
+    let rows: Vec<_> = snapshot.rows.iter().zip(&snapshot.groups).map(|(job, own)| (job.state, own.is_stale)).collect();
     assert_eq!(rows, [(State::Running, true), (State::Running, false)]);
 }
 
@@ -46,16 +46,16 @@ fn an_array_keeps_its_ended_tasks_and_a_requeued_one_is_active_again() {
         job("5_3", "a", State::Completed),
         job("5_5-9", "a", State::Pending),
     ]);
-    let progress = rollup::tally_text(&rig.app.list.board.groups[0].progress);
+    let progress = rollup::tally_text(&rig.app.list.snapshot.groups[0].progress);
     assert_eq!(progress, "1 running, 5 pending, 2 completed, 1 unknown");
 }
 
 #[test]
 fn ended_jobs_can_be_hidden_and_do_not_pile_up() {
     let mut rig = Rig::with(queue());
-    rig.ledger.dismiss(true);
+    rig.cache.dismiss(true);
     assert_eq!(rig.lists(queue()).ids(), ["11", "12", "13"]);
-    rig.ledger.dismiss(false);
+    rig.cache.dismiss(false);
     assert_eq!(rig.lists(queue()).ids().len(), 4);
     let ended = |number: Time| Job { ended_at: Some(NOW + number), ..job(&number.to_string(), "x", State::Completed) };
     let ids = Rig::with((1..=5_100).map(ended).collect()).ids();

@@ -35,7 +35,7 @@ super::named_enum! {
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]
-pub enum Finding {
+pub enum Reason {
     /// There is nothing to explain.
     #[default]
     None,
@@ -44,9 +44,9 @@ pub enum Finding {
     /// The scheduler's own words, which we do not know.
     Unknown(String),
     /// A reason that the scheduler gave and that is no proof, with the doubt about it in words.
-    Unproven(Box<Finding>, String),
+    Unproven(Box<Reason>, String),
     /// The tasks of an array differ. Each finding comes with its number of tasks, the commonest first.
-    Mixed(Vec<(Finding, u64)>),
+    Mixed(Vec<(Reason, u64)>),
     /// Another cluster of a federation has taken the job.
     Elsewhere,
     /// A passing stage on the way to the start, in words.
@@ -61,7 +61,7 @@ pub enum Finding {
     Throttle(Option<u32>),
     Limit(Box<Limit>),
     /// A request that can never be granted: the setting at fault, and why.
-    Misfit(Setting, String),
+    Unsatisfiable(Setting, String),
     /// It waits for a reservation of its own to begin.
     OwnReservation,
     /// It would run into someone else's reservation.
@@ -94,73 +94,73 @@ pub enum Finding {
     /// The job completed, but one of its steps did not.
     StepFailed,
     /// One of the others, worked out from signs and not stated by the scheduler.
-    Inferred(Box<Finding>),
+    Inferred(Box<Reason>),
 }
 
-impl Finding {
-    pub fn inferred(self) -> Finding {
-        Finding::Inferred(Box::new(self))
+impl Reason {
+    pub fn inferred(self) -> Reason {
+        Reason::Inferred(Box::new(self))
     }
 
-    pub fn unproven(self, doubt: impl Into<String>) -> Finding {
-        Finding::Unproven(Box::new(self), doubt.into())
+    pub fn unproven(self, doubt: impl Into<String>) -> Reason {
+        Reason::Unproven(Box::new(self), doubt.into())
     }
 
     /// The finding itself, whether it was stated or inferred.
-    pub fn plain(&self) -> &Finding {
+    pub fn plain(&self) -> &Reason {
         match self {
-            Finding::Inferred(finding) => finding.plain(),
-            finding => finding,
+            Reason::Inferred(reason) => reason.plain(),
+            reason => reason,
         }
     }
 
     pub fn is_inferred(&self) -> bool {
-        matches!(self, Finding::Inferred(_))
+        matches!(self, Reason::Inferred(_))
     }
 
     /// What a script's own exit code says.
-    pub fn of_exit_code(code: u32) -> Finding {
+    pub fn of_exit_code(code: u32) -> Reason {
         match code {
-            0 => Finding::None,
-            127 => Finding::CommandNotFound.inferred(),
-            code => Finding::ExitCode(code),
+            0 => Reason::None,
+            127 => Reason::CommandNotFound.inferred(),
+            code => Reason::ExitCode(code),
         }
     }
 
     pub fn cause(&self) -> Option<Cause> {
         Some(match self {
-            Finding::NotLookedUp => return None,
-            Finding::Inferred(finding) => return finding.cause(),
-            Finding::None | Finding::Passing(_) | Finding::Elsewhere => Cause::None,
-            Finding::Unknown(_) | Finding::Unproven(..) | Finding::NoRecord => Cause::Unknown,
-            Finding::Mixed(shares) => {
+            Reason::NotLookedUp => return None,
+            Reason::Inferred(reason) => return reason.cause(),
+            Reason::None | Reason::Passing(_) | Reason::Elsewhere => Cause::None,
+            Reason::Unknown(_) | Reason::Unproven(..) | Reason::NoRecord => Cause::Unknown,
+            Reason::Mixed(shares) => {
                 let cause = shares.first()?.0.cause();
-                return cause.filter(|_| shares.iter().all(|(finding, _)| finding.cause() == cause));
+                return cause.filter(|_| shares.iter().all(|(reason, _)| reason.cause() == cause));
             }
-            Finding::Priority => Cause::Priority,
-            Finding::Resources(_) => Cause::Resources,
-            Finding::Dependency(on) if can_never_be_met(on) => Cause::DependencyFailed,
-            Finding::Dependency(_) => Cause::Dependency,
-            Finding::Held(_) => Cause::Held,
-            Finding::BeginTime(_) => Cause::BeginTime,
-            Finding::Throttle(_) => Cause::ArrayThrottle,
-            Finding::Limit(limit) if !limit.never_clears() => Cause::Limit,
-            Finding::Limit(_) | Finding::Misfit(..) => Cause::Unsatisfiable,
-            Finding::OwnReservation | Finding::Reserved { .. } => Cause::Reservation,
-            Finding::NodesUnavailable(_) | Finding::QueueClosed => Cause::NodeUnavailable,
-            Finding::BadWorkDir(_) => Cause::BadWorkDir,
-            Finding::BadOutputPath(_) => Cause::BadOutputPath,
-            Finding::PrologFailed(_) => Cause::PrologFailed,
-            Finding::UnknownUser => Cause::UnknownUser,
-            Finding::ExitCode(_) | Finding::StepFailed => Cause::ExitCode,
-            Finding::CommandNotFound => Cause::CommandNotFound,
-            Finding::Signal(_) => Cause::Signal,
-            Finding::OutOfMemory => Cause::OutOfMemory,
-            Finding::Timeout => Cause::Timeout,
-            Finding::Cancelled(_) => Cause::Cancelled,
-            Finding::NodeFailure | Finding::LaunchFailed(_) => Cause::NodeFailure,
-            Finding::Preempted => Cause::Preempted,
-            Finding::Rejected => Cause::Rejected,
+            Reason::Priority => Cause::Priority,
+            Reason::Resources(_) => Cause::Resources,
+            Reason::Dependency(on) if can_never_be_met(on) => Cause::DependencyFailed,
+            Reason::Dependency(_) => Cause::Dependency,
+            Reason::Held(_) => Cause::Held,
+            Reason::BeginTime(_) => Cause::BeginTime,
+            Reason::Throttle(_) => Cause::ArrayThrottle,
+            Reason::Limit(limit) if !limit.never_clears() => Cause::Limit,
+            Reason::Limit(_) | Reason::Unsatisfiable(..) => Cause::Unsatisfiable,
+            Reason::OwnReservation | Reason::Reserved { .. } => Cause::Reservation,
+            Reason::NodesUnavailable(_) | Reason::QueueClosed => Cause::NodeUnavailable,
+            Reason::BadWorkDir(_) => Cause::BadWorkDir,
+            Reason::BadOutputPath(_) => Cause::BadOutputPath,
+            Reason::PrologFailed(_) => Cause::PrologFailed,
+            Reason::UnknownUser => Cause::UnknownUser,
+            Reason::ExitCode(_) | Reason::StepFailed => Cause::ExitCode,
+            Reason::CommandNotFound => Cause::CommandNotFound,
+            Reason::Signal(_) => Cause::Signal,
+            Reason::OutOfMemory => Cause::OutOfMemory,
+            Reason::Timeout => Cause::Timeout,
+            Reason::Cancelled(_) => Cause::Cancelled,
+            Reason::NodeFailure | Reason::LaunchFailed(_) => Cause::NodeFailure,
+            Reason::Preempted => Cause::Preempted,
+            Reason::Rejected => Cause::Rejected,
         })
     }
 

@@ -5,18 +5,18 @@ use std::collections::{BTreeMap, HashSet};
 
 use super::{
     snapshot,
-    snapshot::{Board, Family, Group},
+    snapshot::{Family, Group, Snapshot},
 };
-use crate::model::{Finding, Job, Selection, State, Time, Viewer, job, rollup};
+use crate::model::{Job, Reason, Selection, State, Time, Viewer, job, rollup};
 
-const AWAITED: Finding = Finding::Passing("ended; its outcome is not recorded yet");
+const AWAITED: Reason = Reason::Passing("ended; its outcome is not recorded yet");
 /// How long a record may take to appear. Each look at history reaches this far behind the one before.
 pub const LAG: Time = 120;
 /// Beyond the history that was asked for, so many ended jobs are kept.
 const MOST_ENDED: usize = 5_000;
 
 #[derive(Default)]
-pub struct Ledger {
+pub struct JobCache {
     /// Sorted. The filters have not been applied, or a job that stops matching would seem to have ended.
     jobs: Vec<Job>,
     /// Those that were taken over from an earlier look.
@@ -32,7 +32,7 @@ pub struct Ledger {
 }
 
 fn lacks_record(job: &Job) -> bool {
-    job.ended && (job.finding == AWAITED || *job.finding.plain() == Finding::NoRecord)
+    job.ended && (job.reason == AWAITED || *job.reason.plain() == Reason::NoRecord)
 }
 
 /// Of each job or task, the record from the first of `sources` that has one.
@@ -48,9 +48,9 @@ fn merged<const N: usize>(sources: [Vec<Job>; N]) -> Vec<Job> {
     jobs
 }
 
-impl Ledger {
+impl JobCache {
     /// Takes in a listing. If it is not `whole`, an active job that it lacks is kept as it was.
-    pub fn hear(&mut self, fresh: Vec<Job>, whole: bool, now: Time) {
+    pub fn update(&mut self, fresh: Vec<Job>, whole: bool, now: Time) {
         let (unrecorded, fresh): (Vec<Job>, Vec<Job>) = fresh.into_iter().partition(lacks_record);
         let (ended, mut active): (Vec<Job>, Vec<Job>) = self.jobs.drain(..).partition(|job| job.ended);
         let (mut awaited, recorded): (Vec<Job>, Vec<Job>) = ended.into_iter().partition(lacks_record);
@@ -60,7 +60,7 @@ impl Ledger {
             job.ended_at = Some(now);
         }
         for job in awaited.iter_mut().filter(|job| job.ended_at < Some(now - LAG)) {
-            job.finding = Finding::NoRecord;
+            job.reason = Reason::NoRecord;
         }
         self.jobs = merged([fresh, recorded, awaited, active, unrecorded]);
         self.stale = self.jobs.iter().filter(|job| !job.ended).map(snapshot::family).collect();
@@ -110,7 +110,7 @@ impl Ledger {
         self.counted.retain(|family| !forgotten.contains(family));
     }
 
-    pub fn board(&mut self, selection: &Selection, viewer: &Viewer) -> Board {
+    pub fn snapshot(&mut self, selection: &Selection, viewer: &Viewer) -> Snapshot {
         let closed = selection.history.is_some_and(|window| window.until.is_some());
         let is_selected = |job: &&Job| selection.admits(job) && (!closed || selection.is_in_time(job));
         let (mut entries, mut just_ended) = (Vec::new(), Vec::new());
@@ -130,7 +130,7 @@ impl Ledger {
             records.iter_mut().for_each(|job| job.excerpt = excerpt);
             let row = rollup::summary(&records);
             shown.insert(family);
-            if !has_ended || all.iter().any(|job| job.finding == AWAITED) {
+            if !has_ended || all.iter().any(|job| job.reason == AWAITED) {
                 open.insert(family);
             } else if self.open.contains(&family) {
                 just_ended.push(row.clone());
@@ -141,6 +141,6 @@ impl Ledger {
             entries.push((row, Group { tasks: records, progress, is_stale, ..Group::default() }));
         }
         (self.shown, self.open) = (shown, open);
-        Board { just_ended, is_stale: self.is_stale(), ..Board::new(entries, viewer) }
+        Snapshot { just_ended, is_stale: self.is_stale(), ..Snapshot::new(entries, viewer) }
     }
 }
