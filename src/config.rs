@@ -41,7 +41,7 @@ pub struct Config {
 }
 
 /// A Grid Engine site's own names, for where they cannot be learnt from the scheduler.
-#[derive(Debug, Default, Deserialize)]
+#[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct GridEngine {
     /// A request for memory is sent in all of these resources, and read back from the first.

@@ -37,6 +37,8 @@ pub enum ErrorKind {
     Refused,
     /// The site does not let users see this.
     Hidden,
+    /// The scheduler's back end cannot do this.
+    Unsupported,
     /// A scheduler did not answer.
     Unavailable,
     /// A scheduler's commands are installed, but no cluster stands behind them.
@@ -51,11 +53,13 @@ pub struct Error {
     pub message: String,
     /// The way out.
     pub hint: Option<String>,
+    /// The part of a scheduler that did not answer, by the name that its back end gives it.
+    pub part: Option<&'static str>,
 }
 
 impl Error {
     pub fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
-        Error { kind, message: message.into(), hint: None }
+        Error { kind, message: message.into(), hint: None, part: None }
     }
 
     pub fn usage(message: impl Into<String>) -> Self {
@@ -92,17 +96,17 @@ impl Error {
     pub fn exit(&self) -> Exit {
         match self.kind {
             ErrorKind::Usage => Exit::Usage,
-            ErrorKind::Refused | ErrorKind::Hidden => Exit::Refused,
+            ErrorKind::Refused | ErrorKind::Hidden | ErrorKind::Unsupported => Exit::Refused,
             ErrorKind::Unavailable | ErrorKind::Absent => Exit::Unavailable,
             ErrorKind::ClosedPipe => Exit::Done,
         }
     }
 }
 
-/// Gives nothing for what the site hides, so that a check that cannot be made is skipped. Other errors stay.
-pub fn unless_hidden<T>(answer: Result<T>) -> Result<Option<T>> {
+/// Returns `None` for what the site hides or the back end lacks, so that a check can be skipped. Other errors stay.
+pub fn if_offered<T>(answer: Result<T>) -> Result<Option<T>> {
     match answer {
-        Err(error) if error.kind == ErrorKind::Hidden => Ok(None),
+        Err(error) if matches!(error.kind, ErrorKind::Hidden | ErrorKind::Unsupported) => Ok(None),
         answer => answer.map(Some),
     }
 }

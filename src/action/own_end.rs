@@ -1,16 +1,12 @@
 //! After a cancel: how the jobs really ended. A job that ends by itself in that moment also leaves the queue.
 
-use std::{
-    collections::BTreeSet,
-    thread,
-    time::{Duration, Instant},
-};
+use std::{collections::BTreeSet, time::Duration};
 
 use super::{Ruling, applicable, verify::overlap};
 use crate::{
-    backend::{Scheduler, Target},
-    clusters::Index,
-    machine::Host,
+    backend::{Control, Target},
+    clusters::{Cluster, Index},
+    machine::Machine,
     model::{IdSpec, Job, OutcomeKind, State, rollup, units},
 };
 
@@ -21,10 +17,10 @@ const LONGEST_LAG: Duration = Duration::from_secs(20);
 const LONGEST_PAUSE: Duration = Duration::from_secs(1);
 
 /// Corrects the rulings of targets that were not cancelled after all, or that took more with them than was asked.
-pub fn correct(host: &Host, scheduler: &dyn Scheduler, targets: &[Target], rulings: &mut [Ruling]) {
+pub fn correct(cluster: &Cluster, control: &dyn Control, targets: &[Target], rulings: &mut [Ruling]) {
     let is_in_doubt = |target: &Target| {
         let is_single = target.job().id.tasks().is_none() && target.step().is_none();
-        target.jobs().iter().any(|job| job.state.is_placed()) && !(is_single && scheduler.objects_to_late_cancel())
+        target.jobs().iter().any(|job| job.state.is_placed()) && !(is_single && control.reports_late_cancel())
     };
     let mut doubtful: Vec<(&Target, &mut Ruling)> = targets
         .iter()
@@ -34,14 +30,17 @@ pub fn correct(host: &Host, scheduler: &dyn Scheduler, targets: &[Target], rulin
     if doubtful.is_empty() {
         return;
     }
-    let endings = await_endings(host, scheduler, &doubtful.iter().map(|(target, _)| *target).collect::<Vec<_>>());
+    let endings = await_endings(cluster, control, &doubtful.iter().map(|(target, _)| *target).collect::<Vec<_>>());
     for (target, ruling) in &mut doubtful {
         let now = endings.of(target);
         if target.step().is_none() {
             recount(target, &now, ruling);
         } else if now.iter().any(|job| job.state == State::Cancelled) {
             ruling.1 += ", but the scheduler has cancelled the whole job with it";
-            host.warn(format!("job {} was cancelled, though only its step was named", target.job().id.number));
+            cluster
+                .runner
+                .ui
+                .warn_later(format!("job {} was cancelled, though only its step was named", target.job().id.number));
         }
     }
 }
@@ -74,27 +73,29 @@ impl Endings {
 }
 
 /// Asks until it is known how each record ended that was on a node, or until that takes too long.
-fn await_endings(host: &Host, scheduler: &dyn Scheduler, targets: &[&Target]) -> Endings {
+fn await_endings(cluster: &Cluster, control: &dyn Control, targets: &[&Target]) -> Endings {
+    let machine = &cluster.runner.machine;
     let (start, cancelled): (_, Vec<&Job>) =
-        (Instant::now(), targets.iter().flat_map(|target| target.jobs()).collect());
+        (machine.instant(), targets.iter().flat_map(|target| target.jobs()).collect());
     let mut endings = Endings::default();
     loop {
-        host.refresh();
+        cluster.runner.refresh();
         // The cancel itself has been seen to work, so a failure here changes no outcome.
-        let Ok(records) = scheduler.endings(&cancelled) else { return endings };
+        let Ok(records) = control.endings(&cancelled) else { return endings };
         endings = Endings { index: Index::of(&records), jobs: records };
         let is_cleaning_up =
             targets.iter().flat_map(|target| endings.of(target)).any(|job| job.state == State::Completing);
         let lacks_record = cancelled.iter().any(|before| before.state.is_placed() && !endings.knows_end_of(before));
         let patience = match (lacks_record, is_cleaning_up) {
-            (true, _) => LONGEST_CLEAN_UP + scheduler.lag().map_or(Duration::ZERO, |lag| lag.ending.min(LONGEST_LAG)),
+            (true, _) => LONGEST_CLEAN_UP + cluster.backend.lag().ending.min(LONGEST_LAG),
             (_, true) => LONGEST_CLEAN_UP,
             _ => Duration::ZERO,
         };
-        if start.elapsed() >= patience {
+        let waited = machine.instant() - start;
+        if waited >= patience {
             return endings;
         }
-        thread::sleep((Duration::from_millis(100) + start.elapsed() / 2).min(LONGEST_PAUSE));
+        machine.sleep((Duration::from_millis(100) + waited / 2).min(LONGEST_PAUSE));
     }
 }
 

@@ -2,8 +2,8 @@
 //! and go on listing the old request.
 
 use crate::{
-    backend::Scheduler,
-    error::{Result, unless_hidden},
+    clusters::Cluster,
+    error::{Result, if_offered},
     model::{
         Job, Settings, capacity,
         cluster::{Node, Queue},
@@ -20,12 +20,12 @@ pub struct QueueLimits {
 
 impl QueueLimits {
     /// Asks only for what these settings can run into.
-    pub fn for_settings(scheduler: &dyn Scheduler, wanted: &Settings) -> Result<QueueLimits> {
+    pub fn for_settings(cluster: &Cluster, wanted: &Settings) -> Result<QueueLimits> {
         let is_timed = wanted.queue.is_some() || wanted.time_seconds.is_some();
         let is_sized = wanted.queue.is_some() || wanted.cpus.is_some() || wanted.memory_bytes.is_some();
         let (queues, nodes) = both(
-            || (is_timed || is_sized).then(|| unless_hidden(scheduler.queues())).transpose(),
-            || is_sized.then(|| unless_hidden(scheduler.nodes())).transpose(),
+            || (is_timed || is_sized).then(|| if_offered(cluster.queues())).transpose(),
+            || is_sized.then(|| if_offered(cluster.nodes())).transpose(),
         );
         Ok(QueueLimits { queues: queues?.flatten().unwrap_or_default(), nodes: nodes?.flatten().unwrap_or_default() })
     }

@@ -1,13 +1,14 @@
 //! After acting: what really happened. Native commands claim success for nothing, and failure for work done.
 
-use std::{collections::HashMap, thread, time::Duration};
+use std::{collections::HashMap, time::Duration};
 
-use super::{Ruling, applicable, needs_details, own_end, update};
+use super::{Ruling, applicable, own_end, update};
 use crate::{
-    backend::{NativeResult, Query, Scheduler, Target},
+    backend::{Control, NativeResult, Query, Target},
+    clusters::Cluster,
     error::{Error, Result},
-    machine::Host,
-    model::{Action, Job, OutcomeKind, Part, SettingChange, State, Viewer, reason::Holder},
+    machine::Machine,
+    model::{Action, Fields, Job, OutcomeKind, Part, SettingChange, State, Viewer, reason::Holder},
     program,
 };
 
@@ -15,14 +16,15 @@ use crate::{
 const PAUSES_MS: [u64; 6] = [0, 100, 300, 600, 1_500, 2_500];
 
 pub fn verify(
-    host: &Host,
-    scheduler: &dyn Scheduler,
+    cluster: &Cluster,
+    control: &dyn Control,
     action: &Action,
     targets: &[Target],
     before: &[Vec<SettingChange>],
     answers: &[NativeResult],
 ) -> Vec<Ruling> {
-    let viewer = host.viewer();
+    let machine = &cluster.runner.machine;
+    let viewer = machine.viewer();
     if let Action::Signal { signal, .. } = action {
         // What a process does about a signal cannot be seen from here.
         let rule = |(target, answer)| match answer {
@@ -32,8 +34,8 @@ pub fn verify(
         return targets.iter().zip(answers).map(rule).collect();
     }
     if let Action::Update(wanted) = action {
-        host.refresh();
-        let after = scheduler.setting_changes(wanted, targets);
+        cluster.runner.refresh();
+        let after = control.setting_changes(wanted, targets);
         let rule = |(index, (target, answer)): (usize, _)| {
             let after = after.as_deref().map(|all| all.get(index).map_or(&[][..], Vec::as_slice)).map_err(Clone::clone);
             update::ruling(target, answer, &before[index], &after, || not_done(action, target, answer, &[], &viewer))
@@ -44,8 +46,8 @@ pub fn verify(
     targets.iter().for_each(|target| *named.entry(target.job().id.number).or_default() += 1);
     let mut rulings = Vec::new();
     for pause in PAUSES_MS {
-        thread::sleep(Duration::from_millis(pause));
-        let now = match look(host, scheduler, action, targets) {
+        machine.sleep(Duration::from_millis(pause));
+        let now = match look(cluster, action, targets) {
             Ok(now) => now,
             Err(error) => {
                 return targets
@@ -84,21 +86,21 @@ pub fn verify(
         }
     }
     if let Action::Cancel { .. } = action {
-        own_end::correct(host, scheduler, targets, &mut rulings);
+        own_end::correct(cluster, control, targets, &mut rulings);
     }
     rulings
 }
 
 /// The active records of the targets' jobs, by number.
-fn look(host: &Host, scheduler: &dyn Scheduler, action: &Action, targets: &[Target]) -> Result<HashMap<u32, Vec<Job>>> {
-    host.refresh();
+fn look(cluster: &Cluster, action: &Action, targets: &[Target]) -> Result<HashMap<u32, Vec<Job>>> {
+    cluster.runner.refresh();
     let numbers = targets.iter().map(|target| target.job().id.number);
-    let mut now = scheduler.list(&Query { full: needs_details(action), ..Query::of_numbers(numbers) })?;
+    let mut now = cluster.list(&Query { fields: super::fields(action), ..Query::of_numbers(numbers) })?;
     if let Some(failure) = now.failures.pop() {
         return Err(failure);
     }
     if targets.iter().any(|target| target.step().is_some()) {
-        scheduler.describe(&mut now.items)?;
+        cluster.load(&mut now.items, Fields::DETAILS)?;
     }
     let mut by_number: HashMap<u32, Vec<Job>> = HashMap::new();
     now.items.into_iter().for_each(|job| by_number.entry(job.id.number).or_default().push(job));

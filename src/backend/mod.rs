@@ -1,4 +1,7 @@
-//! The `Scheduler` trait, and the types that cross it.
+//! The traits that a scheduler's back end implements, and the list of the kinds of scheduler.
+//!
+//! A back end must only list jobs. It can also offer `Control`, `Submit` and `Inventory`. Every method takes a batch,
+//! so that the number of native calls does not grow with the number of jobs.
 
 pub mod common;
 mod sge;
@@ -7,125 +10,142 @@ mod target;
 
 use std::{sync::Arc, time::Duration};
 
-use self::common::{sorted, submit::Dialect};
+use self::common::sorted;
 pub use self::target::Target;
 use crate::{
+    config::Config,
     error::{Error, Result},
-    machine::Host,
+    machine::Runner,
     model::{
-        Action, EffectiveRequest, IdSpec, Job, SettingChange, Settings, State, Submission, Window, cluster,
+        Action, EffectiveRequest, Fields, IdSpec, Job, SettingChange, Settings, State, Submission, Window,
+        cluster::{Node, Queue, Reservation},
         doctor::Check,
     },
 };
 
-/// One scheduler. Every method takes a batch, so the number of native calls does not grow with the number of jobs.
-pub trait Scheduler: Send + Sync {
-    /// The name in `--scheduler`, id prefixes and JSON.
-    fn name(&self) -> &'static str;
+pub const KINDS: &[&Kind] = &[&slurm::KIND, &sge::KIND];
 
+/// A kind of scheduler, such as Slurm: what is true of all its clusters.
+pub struct Kind {
+    /// The name in `--scheduler` and in JSON.
+    pub name: &'static str,
     /// The name in a sentence.
-    fn title(&self) -> &'static str;
-
+    pub title: &'static str,
+    /// The start of a directive in a script, such as `#SBATCH`.
+    pub directive: &'static str,
     /// Whether `12.3` is a step of job 12. Otherwise it is a task.
-    fn has_steps(&self) -> bool;
-
+    pub has_steps: bool,
     /// The state that a native code stands for, if the code is this scheduler's.
-    fn state_of(&self, code: &str) -> Option<State>;
+    pub state_of: fn(&str) -> Option<State>,
+    pub detect: Detect,
+}
 
-    /// At least the jobs that the query asks for, none of them twice. An error means that no part answered.
+/// Makes the back end if the scheduler is installed, and otherwise says what is missing.
+/// It may look at files, but must not call a daemon.
+pub type Detect = fn(&Arc<Runner>, &Config) -> std::result::Result<Box<dyn Backend>, String>;
+
+pub fn kind_names() -> impl Iterator<Item = &'static str> + Clone {
+    KINDS.iter().map(|kind| kind.name)
+}
+
+pub trait Backend: Send + Sync {
+    /// Returns at least the jobs that the query asks for, each once. An error means that no part answered.
     fn list(&self, query: &Query) -> Result<Partial<Job>>;
 
-    /// Fills in paths, command, dependencies, running steps and native fields.
-    fn describe(&self, jobs: &mut [Job]) -> Result<()>;
+    /// Adds `Fields::DETAILS`, `USAGE` or `EXPLANATION` to jobs that have been listed.
+    fn load(&self, _jobs: &mut [Job], _fields: Fields) -> Result<()> {
+        Ok(())
+    }
 
-    /// Fills in what the jobs and their steps have used.
-    fn measure(&self, jobs: &mut [Job]) -> Result<()>;
+    fn lag(&self) -> Lag {
+        Lag::USUAL
+    }
 
-    /// Sharpens each described job's finding with the numbers behind it.
-    fn explain(&self, jobs: &mut [Job]) -> Result<()>;
+    /// Checks the commands, the daemons and the site's settings. It is an error only if there is nothing to check.
+    fn doctor(&self) -> Result<Vec<Check>> {
+        Ok(Vec::new())
+    }
 
-    /// What the user should hear before this action is taken.
+    /// Whether this program runs inside that job or task.
+    fn encloses_us(&self, _job: &Job) -> bool {
+        false
+    }
+
+    fn control(&self) -> Option<&dyn Control> {
+        None
+    }
+
+    fn submitter(&self) -> Option<&dyn Submit> {
+        None
+    }
+
+    fn inventory(&self) -> Option<&dyn Inventory> {
+        None
+    }
+}
+
+/// Cancelling, holding and changing jobs.
+pub trait Control: Sync {
+    /// What the user should know before this action is taken.
     fn cautions(&self, action: &Action, targets: &[Target]) -> Vec<Caution>;
 
-    /// Gives one answer for each target, in their order. The caller checks what really happened.
+    /// Returns one result for each target, in their order. The caller checks what really happened.
     fn act(&self, action: &Action, targets: &[Target]) -> Vec<NativeResult>;
 
-    /// For each target, how the settings that an update names stand now: none if it is gone, and several of one kind
-    /// where its tasks differ. A usage error says what this scheduler cannot do.
+    /// Returns, for each target, the present value of each setting that an update names. A target that is gone has
+    /// none, and an array has several if its tasks differ. A usage error says what this scheduler cannot change.
     fn setting_changes(&self, wanted: &Settings, targets: &[Target]) -> Result<Vec<Vec<SettingChange>>>;
 
-    /// Every node, once.
-    fn nodes(&self) -> Result<Vec<cluster::Node>>;
-
-    /// Every queue, without its counts of jobs.
-    fn queues(&self) -> Result<Vec<cluster::Queue>>;
-
-    /// Everyone's reservations.
-    fn reservations(&self) -> Result<Vec<cluster::Reservation>>;
-
-    /// Its commands, its daemons and the site's settings. It is an error only if there is nothing to check.
-    fn checks(&self) -> Result<Vec<Check>>;
-
-    /// What a submission comes to with its script's directives. An error says what this scheduler cannot do.
-    fn read_directives(&self, submission: &Submission) -> Result<EffectiveRequest>;
-
-    /// The new job, or one for each range of tasks that the scheduler cannot take together. A dry run gives none.
-    fn submit(&self, submission: &Submission, asked: &EffectiveRequest) -> Partial<IdSpec>;
-
-    /// Whether a job makes the missing directories of its output files when it starts.
-    fn makes_log_directories(&self) -> bool {
-        false
-    }
-
-    /// What to write in place of an id with one of Slurm's conditions before it, such as `afterany:12`.
-    fn dependency_hint(&self, condition: &str, id: &str) -> String {
-        let same = if condition == "afterany" { "so write" } else { "not on that condition; if that will do, write" };
-        format!("on {} --after waits for a job to end in any way, {same} --after {id}", self.title())
-    }
-
-    /// Whether its cancel command objects to a single job that has just ended by itself.
-    fn objects_to_late_cancel(&self) -> bool {
-        false
-    }
+    /// Whether the cancel command complains about a single job that has just ended by itself.
+    fn reports_late_cancel(&self) -> bool;
 
     /// The present records of jobs that have just been cancelled, with the ending of those that have ended.
     fn endings(&self, cancelled: &[&Job]) -> Result<Vec<Job>>;
+}
 
-    fn lag(&self) -> Result<Lag>;
+/// Submitting jobs.
+pub trait Submit {
+    /// Combines a submission with its script's directives. An error says what this scheduler cannot do.
+    fn read_directives(&self, submission: &Submission) -> Result<EffectiveRequest>;
 
-    /// Whether this program runs inside that job or task.
-    fn encloses_us(&self, job: &Job) -> bool;
+    /// Returns the new job's id, or one id for each range of tasks that needs a job of its own. A dry run has none.
+    fn submit(&self, submission: &Submission, request: &EffectiveRequest) -> Partial<IdSpec>;
+
+    /// Whether a job makes the missing directories of its output files when it starts.
+    fn makes_log_directories(&self) -> bool;
+
+    /// What to write in place of an id with one of Slurm's conditions before it, such as `afterany:12`.
+    fn dependency_hint(&self, condition: &str, id: &str) -> String;
+}
+
+/// The nodes, queues and reservations.
+pub trait Inventory {
+    /// Every node, once.
+    fn nodes(&self) -> Result<Vec<Node>>;
+
+    /// Every queue, without its counts of jobs.
+    fn queues(&self) -> Result<Vec<Queue>>;
+
+    /// Everyone's reservations.
+    fn reservations(&self) -> Result<Vec<Reservation>>;
 
     fn queue_names(&self) -> Result<Vec<String>>;
 
     fn node_names(&self) -> Result<Vec<String>>;
 }
 
-/// The part of a selection that a scheduler can use to do less work.
+/// The part of a selection that a back end can use to do less work.
 #[derive(Clone, Debug, Default)]
 pub struct Query {
-    /// Job numbers, sorted; none means any.
+    /// The job numbers, sorted. An empty list means any number.
     pub numbers: Vec<u32>,
-    /// None means everyone's.
+    /// An empty list means all users.
     pub users: Vec<String>,
-    /// Also the jobs that ended in this window.
+    /// Also list the jobs that ended in this window.
     pub history: Option<Window>,
-    /// Fill every field, even where that takes more calls than the plain listing.
-    pub full: bool,
-    pub purpose: Purpose,
-}
-
-/// What the jobs are wanted for, which can spare native calls.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub enum Purpose {
-    #[default]
-    Any,
-    /// One reason to wait will do where a job has several.
-    Listing,
-    /// They will be measured next. Neither their QOS nor their holds matter.
-    Usage,
-    /// They only give other jobs a place in line, so it needs no warning that a site hides some.
-    Background,
+    pub fields: Fields,
+    /// The user has not asked for these jobs, and so needs no warning that the site hides some.
+    pub is_background: bool,
 }
 
 impl Query {
@@ -152,6 +172,12 @@ impl Query {
 pub struct Partial<T> {
     pub items: Vec<T>,
     pub failures: Vec<Error>,
+}
+
+impl<T> Partial<T> {
+    pub fn failed(error: Error) -> Self {
+        Partial { items: Vec::new(), failures: vec![error] }
+    }
 }
 
 impl<T> Default for Partial<T> {
@@ -196,22 +222,13 @@ pub struct Lag {
     pub tasks: Duration,
 }
 
+impl Lag {
+    /// For a scheduler that does not say.
+    pub const USUAL: Lag = Lag { ending: Duration::from_secs(15), tasks: Duration::from_secs(15) };
+}
+
 pub struct Caution {
     pub text: String,
     /// Something is lost for good, so without a terminal `--yes` is needed.
     pub destructive: bool,
 }
-
-/// Looks at files alone, never at a daemon. The error says what is missing.
-pub type Detect = fn(&Arc<Host>) -> std::result::Result<Box<dyn Scheduler>, String>;
-
-pub const KNOWN: [(Dialect, Detect); 2] = [(slurm::DIALECT, slurm::detect), (sge::DIALECT, sge::detect)];
-
-pub const NAMES: [&str; KNOWN.len()] = {
-    let (mut names, mut index) = ([""; KNOWN.len()], 0);
-    while index < KNOWN.len() {
-        names[index] = KNOWN[index].0.scheduler;
-        index += 1;
-    }
-    names
-};

@@ -1,112 +1,171 @@
-//! The schedulers of this machine: finding them, and asking them side by side.
+//! The clusters in use: detecting them, asking them side by side, selecting jobs and resolving ids.
 
+mod cluster;
 mod index;
 mod resolve;
 mod select;
 
-use std::{
-    sync::{Arc, OnceLock},
-    thread,
-};
+use std::{sync::Arc, thread, time::Duration};
 
-pub use self::{index::Index, resolve::Resolved, select::Found};
+pub use self::{cluster::Cluster, index::Index, resolve::Resolved, select::Found};
 use crate::{
-    backend::{KNOWN, Partial, Scheduler},
+    backend::{KINDS, Partial},
+    config::Config,
     error::{Error, ErrorKind, Result, joined},
-    machine::Host,
-    model::Job,
-    program,
+    machine::{Local, Machine, Recording, Runner},
+    model::{ClusterId, Fields, IdSpec, Job},
+    parallel, program,
+    ui::Ui,
 };
 
 pub struct Clusters {
-    pub host: Arc<Host>,
-    /// Each with the reason why it is not really here, once its first answer has shown that.
-    installed: Vec<(Box<dyn Scheduler>, OnceLock<String>)>,
+    pub machine: Arc<dyn Machine>,
+    pub ui: Arc<Ui>,
+    pub config: Config,
+    timeout: Duration,
+    installed: Vec<Cluster>,
+    /// Why each other kind of scheduler was not found.
     missing: Vec<String>,
 }
 
+/// Where to look for clusters.
+pub struct Options<'a> {
+    pub is_demo: bool,
+    /// Use only this kind of scheduler.
+    pub kind: Option<&'a str>,
+    /// The time that one native call may take.
+    pub timeout: Duration,
+}
+
 impl Clusters {
-    /// Finds every scheduler, or only the one named.
-    pub fn detect(host: Arc<Host>, only: Option<&str>) -> Clusters {
-        let (mut installed, mut missing) = (Vec::new(), Vec::new());
-        for (_, detect) in KNOWN.iter().filter(|(known, _)| only.is_none_or(|only| only == known.scheduler)) {
-            match detect(&host) {
-                Ok(scheduler) => installed.push((scheduler, OnceLock::new())),
-                Err(reason) => missing.push(reason),
+    /// Finds the clusters of this machine, or those of the demo.
+    pub fn open(options: Options, ui: Arc<Ui>, config: Config) -> Result<Clusters> {
+        let mut clusters = if options.is_demo {
+            // This site's resources are not those of the recording.
+            let config = Config { sge: Default::default(), ..config };
+            Clusters::new(Arc::new(Recording::built_in()?), ui, config, Duration::MAX)
+        } else {
+            Clusters::new(Arc::new(Local::new(options.timeout)), ui, config, options.timeout)
+        };
+        for kind in KINDS.iter().filter(|kind| options.kind.is_none_or(|name| name == kind.name)) {
+            let runner = clusters.new_runner();
+            match (kind.detect)(&runner, &clusters.config) {
+                Ok(backend) => clusters.add(Cluster::new(kind.name, kind, runner, backend)),
+                Err(reason) => clusters.missing.push(reason),
             }
         }
-        Clusters { host, installed, missing }
+        Ok(clusters)
     }
 
-    /// The schedulers that are here, as far as is known.
-    pub fn schedulers(&self) -> impl Iterator<Item = &dyn Scheduler> {
-        self.installed.iter().filter(|(_, absent)| absent.get().is_none()).map(|(scheduler, _)| &**scheduler)
+    /// An empty set. `timeout` is the time that one native call may take.
+    pub fn new(machine: Arc<dyn Machine>, ui: Arc<Ui>, config: Config, timeout: Duration) -> Clusters {
+        Clusters { machine, ui, config, timeout, installed: Vec::new(), missing: Vec::new() }
     }
 
-    pub fn scheduler(&self, name: &str) -> Option<&dyn Scheduler> {
-        self.schedulers().find(|scheduler| scheduler.name() == name)
+    pub fn new_runner(&self) -> Arc<Runner> {
+        Arc::new(Runner::new(self.machine.clone(), self.ui.clone(), self.timeout))
     }
 
-    /// The prefix of this scheduler's ids: its name, if another is in use too.
-    pub fn prefix(&self, name: &'static str) -> Option<&'static str> {
-        self.schedulers().nth(1).map(|_| name)
+    pub fn add(&mut self, cluster: Cluster) {
+        self.installed.push(cluster);
     }
 
-    /// Why each other scheduler is not here.
-    pub fn absences(&self) -> Vec<&str> {
-        self.missing.iter().chain(self.installed.iter().filter_map(|(_, absent)| absent.get())).map(|s| &**s).collect()
+    /// The clusters, without those that have turned out to be absent.
+    pub fn iter(&self) -> impl Iterator<Item = &Cluster> {
+        self.installed.iter().filter(|cluster| cluster.absence.get().is_none())
     }
 
-    pub fn require_scheduler(&self) -> Result<()> {
-        self.schedulers().next().map(drop).ok_or_else(|| {
-            Error::unavailable(format!("no scheduler found: {}", self.absences().join("; "))).hint(format!(
-                "log in to a cluster or load its module, or try '{} --demo ls' for a recording of one",
-                program::name()
-            ))
-        })
+    pub fn are_several(&self) -> bool {
+        self.iter().nth(1).is_some()
     }
 
-    /// Puts a question to every scheduler at once. One that turns out to have no cluster is dropped.
-    pub fn ask<T: Send>(
-        &self,
-        question: impl Fn(&dyn Scheduler) -> Result<T> + Sync,
-    ) -> Result<Vec<(&dyn Scheduler, Result<T>)>> {
-        let present: Vec<_> = self.installed.iter().filter(|(_, absent)| absent.get().is_none()).collect();
+    pub fn labelled(&self, label: &str) -> Option<&Cluster> {
+        self.iter().find(|cluster| cluster.id.label == label)
+    }
+
+    /// The prefix of a cluster's ids: its label, if another cluster is in use too.
+    pub fn prefix(&self, cluster: ClusterId) -> Option<&'static str> {
+        self.are_several().then_some(cluster.label)
+    }
+
+    /// Forgets the cached replies of all clusters.
+    pub fn refresh(&self) {
+        for cluster in self.iter() {
+            cluster.runner.refresh();
+        }
+    }
+
+    pub fn start_dry_run(&self) {
+        for cluster in self.iter() {
+            cluster.runner.start_dry_run();
+        }
+    }
+
+    /// Fails if there is no cluster.
+    pub fn require_one(&self) -> Result<()> {
+        if self.iter().next().is_some() {
+            return Ok(());
+        }
+        let absences = self.installed.iter().filter_map(|cluster| cluster.absence.get());
+        let reasons: Vec<&str> = self.missing.iter().chain(absences).map(String::as_str).collect();
+        Err(Error::unavailable(format!("no scheduler found: {}", reasons.join("; "))).hint(format!(
+            "log in to a cluster or load its module, or try '{} --demo ls' for a recording of one",
+            program::name()
+        )))
+    }
+
+    /// Asks every cluster at once. One that turns out to be absent is dropped.
+    pub fn ask<T: Send>(&self, question: impl Fn(&Cluster) -> Result<T> + Sync) -> Result<Vec<(&Cluster, Result<T>)>> {
+        let clusters: Vec<&Cluster> = self.iter().collect();
         let answers: Vec<Result<T>> = thread::scope(|scope| {
-            let question = &question;
-            let others: Vec<_> =
-                present.iter().skip(1).map(|(other, _)| scope.spawn(move || question(&**other))).collect();
-            let first = present.first().map(|(first, _)| question(&**first));
-            let join =
-                |other: thread::ScopedJoinHandle<_>| other.join().unwrap_or_else(|e| std::panic::resume_unwind(e));
-            first.into_iter().chain(others.into_iter().map(join)).collect()
+            // The first cluster is asked on this thread, so that a single cluster needs no other.
+            let others: Vec<_> = clusters.iter().skip(1).map(|other| scope.spawn(|| question(other))).collect();
+            let first = clusters.first().map(|first| question(first));
+            first.into_iter().chain(others.into_iter().map(parallel::join)).collect()
         });
-        let mut heard = Vec::new();
-        for ((scheduler, absent), answer) in present.into_iter().zip(answers) {
+        let mut present = Vec::new();
+        for (cluster, answer) in clusters.into_iter().zip(answers) {
             match answer {
-                Err(error) if error.kind == ErrorKind::Absent => drop(absent.set(error.message)),
-                answer => heard.push((&**scheduler, answer)),
+                Err(error) if error.kind == ErrorKind::Absent => drop(cluster.absence.set(error.message)),
+                answer => present.push((cluster, answer)),
             }
         }
-        self.require_scheduler().map(|()| heard)
+        self.require_one()?;
+        Ok(present)
     }
 
-    /// Joins every scheduler's records. It is an error if none answered.
-    pub fn gather<T: Send>(&self, question: impl Fn(&dyn Scheduler) -> Result<Vec<T>> + Sync) -> Result<Partial<T>> {
+    /// Joins every cluster's records. It is an error if no cluster answered.
+    pub fn gather<T: Send>(&self, question: impl Fn(&Cluster) -> Result<Vec<T>> + Sync) -> Result<Partial<T>> {
         let answers = self.ask(question)?;
-        let (asked, mut all) = (answers.len(), Partial::default());
+        let count = answers.len();
+        let mut all = Partial::default();
         for (_, answer) in answers {
             match answer {
                 Ok(items) => all.items.extend(items),
                 Err(error) => all.failures.push(error),
             }
         }
-        if all.failures.len() == asked { Err(joined(all.failures)) } else { Ok(all) }
+        if all.failures.len() == count { Err(joined(all.failures)) } else { Ok(all) }
     }
 
-    /// Hands each scheduler its own among `jobs`, which must be sorted, and returns what failed.
-    pub fn inspect(&self, jobs: &mut [Job], look: impl Fn(&dyn Scheduler, &mut [Job]) -> Result<()>) -> Vec<Error> {
-        let shares = jobs.chunk_by_mut(|a, b| a.scheduler == b.scheduler);
-        shares.filter_map(|jobs| look(self.scheduler(jobs[0].scheduler)?, jobs).err()).collect()
+    /// Splits jobs into runs that are of one cluster. Sorted jobs give one run for each cluster.
+    pub fn split<'j>(&self, jobs: &'j mut [Job]) -> impl Iterator<Item = (&Cluster, &'j mut [Job])> {
+        let runs = jobs.chunk_by_mut(|a, b| a.cluster == b.cluster);
+        runs.filter_map(|run| Some((self.labelled(run[0].cluster.label)?, run)))
+    }
+
+    /// Adds fields to jobs that have been listed, and returns what failed.
+    pub fn load(&self, jobs: &mut [Job], fields: Fields) -> Vec<Error> {
+        self.split(jobs).filter_map(|(cluster, jobs)| cluster.load(jobs, fields).err()).collect()
+    }
+
+    /// Fails if these jobs, which one id has selected, are of more than one cluster.
+    pub fn refuse_ambiguous(&self, id: &IdSpec, homes: impl IntoIterator<Item = ClusterId>) -> Result<()> {
+        let mut homes = homes.into_iter();
+        let Some(one) = homes.next() else { return Ok(()) };
+        let Some(other) = homes.find(|other| *other != one) else { return Ok(()) };
+        let title = |id: ClusterId| self.labelled(id.label).map_or(id.label, |cluster| cluster.kind.title);
+        Err(Error::usage(format!("both {} and {} have a job {id}", title(one), title(other)))
+            .hint(format!("write {}:{id} or {}:{id}", one.label, other.label)))
     }
 }

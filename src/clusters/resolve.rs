@@ -9,7 +9,7 @@ use super::{
 use crate::{
     backend::{Query, Target},
     error::{Error, Result},
-    model::{IdSpec, Job, Part, TaskSet, Window, job, rollup},
+    model::{Fields, IdSpec, Job, JobKey, Part, TaskSet, Window, job, rollup},
 };
 
 /// What one id turned out to be.
@@ -22,23 +22,24 @@ pub enum Resolved {
 }
 
 impl Clusters {
-    /// Resolves each id. With `describe`, the records carry their details.
+    /// Resolves each id. The targets have these fields, which may include `Fields::DETAILS`.
     ///
     /// An id that two schedulers have, or that cannot be told apart because one is down, fails the whole command.
-    pub fn resolve(&self, ids: &[IdSpec], describe: bool) -> Result<Vec<Resolved>> {
-        self.host.refresh();
-        let query = Query { full: describe, ..Query::default() };
+    pub fn resolve(&self, ids: &[IdSpec], fields: Fields) -> Result<Vec<Resolved>> {
+        self.refresh();
+        let query = Query { fields, ..Query::default() };
         let mut all = self.records(ids, query.clone())?;
         if let Some(failure) = all.iter().find_map(|records| records.failures.first()).filter(|_| all.len() > 1)
-            && let Some(id) = ids.iter().find(|id| id.scheduler.is_none())
+            && let Some(id) = ids.iter().find(|id| id.prefix.is_none())
         {
             return Err(Error::unavailable(format!("cannot tell which scheduler's job {id} is: {failure}"))
                 .hint("set JOBS_SCHEDULER, or put the scheduler's name and a colon before the id"));
         }
         if all.len() > 1 {
             // A job that has just ended on one scheduler may well be the one that the user has in mind.
-            let recent = self.records(ids, Query { history: Some(self.host.clock().last_day()), ..query.clone() })?;
-            ids.iter().try_for_each(|id| target(&recent, id).map(drop))?;
+            let recent =
+                self.records(ids, Query { history: Some(self.machine.clock().last_day()), ..query.clone() })?;
+            ids.iter().try_for_each(|id| target(self, &recent, id).map(drop))?;
         }
         let is_active = |all: &[Records], id| all.iter().any(|records| !records.shares(id).is_empty());
         let inactive: Vec<IdSpec> = ids.iter().filter(|id| !is_active(&all, id)).cloned().collect();
@@ -46,15 +47,15 @@ impl Clusters {
             true => Ok(Vec::new()),
             false => self.records(&inactive, Query { history: Some(Window::ALL), ..query }),
         };
-        for records in all.iter_mut().filter(|records| describe && !records.jobs.is_empty()) {
-            records.scheduler.describe(&mut records.jobs)?;
+        for records in all.iter_mut().filter(|records| fields.contains(Fields::DETAILS) && !records.jobs.is_empty()) {
+            records.cluster.load(&mut records.jobs, Fields::DETAILS)?;
         }
         let mut resolved = Vec::new();
         for id in ids {
-            resolved.push(match (target(&all, id)?, &past) {
+            resolved.push(match (target(self, &all, id)?, &past) {
                 (Some(target), _) => Resolved::Target(target),
                 (None, Err(error)) => Resolved::Unknown(id.to_string(), error.clone()),
-                (None, Ok(past)) => match (target(past, id)?, past.iter().find_map(|r| r.failures.first())) {
+                (None, Ok(past)) => match (target(self, past, id)?, past.iter().find_map(|r| r.failures.first())) {
                     (Some(target), _) => Resolved::Target(Target { whole: false, ..target }),
                     (None, Some(error)) => Resolved::Unknown(id.to_string(), error.clone()),
                     (None, None) => Resolved::Missing(id.to_string(), why_missing(past, id)),
@@ -68,18 +69,12 @@ impl Clusters {
     }
 }
 
-fn target(all: &[Records], id: &IdSpec) -> Result<Option<Target>> {
-    let mut homes = all.iter().map(|records| (records, records.shares(id))).filter(|(_, shares)| !shares.is_empty());
-    let Some((records, shares)) = homes.next() else { return Ok(None) };
-    if let Some((other, _)) = homes.next() {
-        let (one, other) = (records.scheduler, other.scheduler);
-        return Err(Error::usage(format!("both {} and {} have a job {id}", one.title(), other.title())).hint(format!(
-            "write {}:{id} or {}:{id}",
-            one.name(),
-            other.name()
-        )));
-    }
-    let Some(id) = records.interpret(id) else { return Ok(None) };
+fn target(clusters: &Clusters, all: &[Records], id: &IdSpec) -> Result<Option<Target>> {
+    let mut homes: Vec<_> = all.iter().map(|records| (records, records.shares(id))).collect();
+    homes.retain(|(_, shares)| !shares.is_empty());
+    clusters.refuse_ambiguous(id, homes.iter().map(|(records, _)| records.cluster.id))?;
+    let Some((records, shares)) = homes.pop() else { return Ok(None) };
+    let Some(id) = records.cluster.interpret(id) else { return Ok(None) };
     let mut jobs: Vec<Job> = shares.into_iter().map(|(index, part)| records.jobs[index].narrowed(part)).collect();
     job::sort(&mut jobs);
     let (first, exact) = (&jobs[0], rollup::exact_id(&jobs));
@@ -101,14 +96,14 @@ fn target(all: &[Records], id: &IdSpec) -> Result<Option<Target>> {
 }
 
 /// The targets whose parts pass the test, by job. Steps are left out.
-fn families(resolved: &mut [Resolved], test: fn(&Part) -> bool) -> HashMap<(&'static str, u32), Vec<&mut Target>> {
+fn families(resolved: &mut [Resolved], test: fn(&Part) -> bool) -> HashMap<JobKey, Vec<&mut Target>> {
     let mut named: HashMap<_, Vec<&mut Target>> = HashMap::new();
     for resolved in resolved {
         if let Resolved::Target(target) = resolved
             && test(&target.job().id.part)
             && target.step.is_none()
         {
-            named.entry(target.job().family()).or_default().push(target);
+            named.entry(target.job().key()).or_default().push(target);
         }
     }
     named
@@ -116,8 +111,8 @@ fn families(resolved: &mut [Resolved], test: fn(&Part) -> bool) -> HashMap<(&'st
 
 /// Several ids may share out an array's waiting tasks, as those from a listing do.
 fn mark_all_waiting(all: &[Records], resolved: &mut [Resolved]) {
-    for ((scheduler, number), mut targets) in families(resolved, |part| part.tasks().is_some()) {
-        let own = all.iter().filter(|records| records.scheduler.name() == scheduler);
+    for (JobKey { cluster, number }, mut targets) in families(resolved, |part| part.tasks().is_some()) {
+        let own = all.iter().filter(|records| records.cluster.id == cluster);
         let waiting = own.flat_map(|records| records.numbered(number)).filter(|(_, job)| job.state.is_waiting());
         let named = TaskSet::union(targets.iter().flat_map(|target| &target.jobs).filter_map(|job| job.id.tasks()));
         let waiting = TaskSet::union(waiting.filter_map(|(_, job)| job.id.tasks()));
@@ -128,8 +123,8 @@ fn mark_all_waiting(all: &[Records], resolved: &mut [Resolved]) {
 
 /// Naming every component of a heterogeneous job one by one is naming the job.
 fn mark_whole_by_components(all: &[Records], resolved: &mut [Resolved]) {
-    for ((scheduler, number), mut targets) in families(resolved, |part| matches!(part, Part::Component(_))) {
-        let own = all.iter().filter(|records| records.scheduler.name() == scheduler);
+    for (JobKey { cluster, number }, mut targets) in families(resolved, |part| matches!(part, Part::Component(_))) {
+        let own = all.iter().filter(|records| records.cluster.id == cluster);
         let is_named = |job: &Job| targets.iter().flat_map(|target| &target.jobs).any(|named| named.id == job.id);
         let mut components = own.flat_map(|records| records.numbered(number)).peekable();
         if components.peek().is_some() && components.all(|(_, job)| is_named(job)) {
@@ -151,8 +146,8 @@ fn mark_shared_steps(all: &[Records], resolved: &mut [Resolved]) {
     let named: HashSet<(String, u32)> =
         steps.iter().flat_map(|(step, target)| target.jobs.iter().map(|job| (step.clone(), job.handle))).collect();
     for (step, target) in steps {
-        let (scheduler, number) = target.job().family();
-        let own = all.iter().filter(|records| records.scheduler.name() == scheduler);
+        let JobKey { cluster, number } = target.job().key();
+        let own = all.iter().filter(|records| records.cluster.id == cluster);
         let mut components = own.flat_map(|records| records.numbered(number));
         target.shared_step =
             components.any(|(_, job)| job.has_step(&step) && !named.contains(&(step.clone(), job.handle)));

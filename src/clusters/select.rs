@@ -4,9 +4,10 @@ use std::collections::{HashMap, HashSet};
 
 use super::{Clusters, index::Index};
 use crate::{
-    backend::{NAMES, Partial, Purpose, Query, Scheduler},
-    error::{Error, Result, joined, unless_hidden},
-    model::{IdSpec, Job, Part, Selection, State, TaskSet, hostlist, job},
+    backend::{Partial, Query, kind_names},
+    clusters::Cluster,
+    error::{Error, Result, if_offered, joined},
+    model::{Fields, IdSpec, Job, Part, Selection, State, TaskSet, hostlist, job},
 };
 
 #[derive(Default)]
@@ -30,7 +31,7 @@ impl Found {
 
 /// All records of some jobs on one scheduler, to match ids against.
 pub(super) struct Records<'a> {
-    pub scheduler: &'a dyn Scheduler,
+    pub cluster: &'a Cluster,
     pub jobs: Vec<Job>,
     pub failures: Vec<Error>,
     /// Whether any part of the scheduler answered.
@@ -39,18 +40,13 @@ pub(super) struct Records<'a> {
 }
 
 impl<'a> Records<'a> {
-    /// The id as this scheduler reads it, if it can be one of its own.
-    pub fn interpret(&self, id: &IdSpec) -> Option<IdSpec> {
-        interpret(self.scheduler, id)
-    }
-
     fn takes_for_a_step(&self, id: &IdSpec) -> bool {
-        self.interpret(id).is_some_and(|id| id.dot.is_some())
+        self.cluster.interpret(id).is_some_and(|id| id.dot.is_some())
     }
 
     /// The position of each record that the id reaches, with its share of it.
     pub fn shares(&self, id: &IdSpec) -> Vec<(usize, Part)> {
-        let Some(id) = self.interpret(id) else { return Vec::new() };
+        let Some(id) = self.cluster.interpret(id) else { return Vec::new() };
         let candidates = self.index.candidates(&id);
         candidates.into_iter().filter_map(|index| Some((index, id.share_of(&self.jobs[index])?))).collect()
     }
@@ -60,19 +56,14 @@ impl<'a> Records<'a> {
     }
 }
 
-fn interpret(scheduler: &dyn Scheduler, id: &IdSpec) -> Option<IdSpec> {
-    let id = Some(id).filter(|id| id.scheduler.as_ref().is_none_or(|name| name == scheduler.name()))?;
-    if scheduler.has_steps() { Some(id.clone()) } else { id.without_steps() }
-}
-
 /// Why an id reaches no record.
 pub(super) fn why_missing(all: &[Records], id: &IdSpec) -> String {
-    let asked = all.iter().filter(|records| id.scheduler.as_ref().is_none_or(|name| name == records.scheduler.name()));
+    let asked = all.iter().filter(|records| id.is_for(records.cluster.id));
     let Some((records, job)) = asked.flat_map(|r| r.numbered(id.number).map(move |(_, job)| (r, job))).next() else {
         return "no such job".into();
     };
-    match (records.interpret(id).map(|id| id.part), &job.id.part) {
-        (None, _) => format!("{} has no such steps", records.scheduler.title()),
+    match (records.cluster.interpret(id).map(|id| id.part), &job.id.part) {
+        (None, _) => format!("{} has no such steps", records.cluster.kind.title),
         (Some(Part::Tasks(_)), Part::Tasks(_)) if job.id.number == id.number => {
             "no such task, or one that left no record".into()
         }
@@ -82,31 +73,14 @@ pub(super) fn why_missing(all: &[Records], id: &IdSpec) -> String {
 }
 
 impl Clusters {
-    /// The selected jobs. `full` fills every field, even where that takes more calls than the plain listing.
-    pub fn select(&self, selection: &Selection, full: bool) -> Result<Found> {
-        self.select_for(selection, Query { full, ..Query::default() })
-    }
-
-    /// The same for jobs that will only be listed.
-    pub fn select_listed(&self, selection: &Selection, full: bool) -> Result<Found> {
-        self.select_for(selection, Query { full, purpose: Purpose::Listing, ..Query::default() })
-    }
-
-    /// The selected jobs with what they have used. Unless ids name them, those that never started are left out.
-    pub fn select_measured(&self, selection: &Selection) -> Result<Found> {
-        let mut found =
-            self.select_for(selection, Query { full: true, purpose: Purpose::Usage, ..Query::default() })?;
-        found.jobs.retain(|job| job.started_at.is_some() || !selection.ids.is_empty());
-        found.failures.extend(self.inspect(&mut found.jobs, |scheduler, jobs| scheduler.measure(jobs)));
-        Ok(found)
-    }
-
-    fn select_for(&self, selection: &Selection, asked: Query) -> Result<Found> {
-        self.host.refresh();
+    /// The selected jobs, with these fields. With `Fields::USAGE`, jobs that never started are left out unless ids
+    /// name them.
+    pub fn select(&self, selection: &Selection, mut fields: Fields) -> Result<Found> {
+        self.refresh();
         let mut selection = selection.clone();
         self.check_codes(&mut selection)?;
-        let full = asked.full || !selection.accounts.is_empty();
-        let query = Query { users: selection.users.clone(), history: selection.history, full, ..asked };
+        fields |= selection.fields();
+        let query = Query { users: selection.users.clone(), history: selection.history, fields, ..Query::default() };
         let mut all = self.records(&selection.ids, query)?;
         self.check_spelling(&selection, &all)?;
 
@@ -138,36 +112,39 @@ impl Clusters {
             return Err(joined(found.failures));
         }
         job::sort(&mut found.jobs);
+        if fields.contains(Fields::USAGE) {
+            found.jobs.retain(|job| job.started_at.is_some() || !selection.ids.is_empty());
+            found.failures.extend(self.load(&mut found.jobs, Fields::USAGE));
+        }
         Ok(found)
     }
 
     /// Asks each scheduler about the ids that can be its own, or about all jobs if there are no ids.
     pub(super) fn records(&self, ids: &[IdSpec], query: Query) -> Result<Vec<Records<'_>>> {
-        self.require_scheduler()?;
-        ids.iter().filter_map(|id| id.scheduler.as_deref()).try_for_each(|name| self.check_prefix(name))?;
-        let answers = self.ask(|scheduler| {
-            let own = ids.iter().filter(|id| id.scheduler.as_ref().is_none_or(|name| name == scheduler.name()));
+        self.require_one()?;
+        ids.iter().filter_map(|id| id.prefix.as_deref()).try_for_each(|name| self.check_prefix(name))?;
+        let answers = self.ask(|cluster| {
+            let own = ids.iter().filter(|id| id.is_for(cluster.id));
             let numbers = crate::backend::common::sorted(own.map(|id| id.number));
             if numbers.is_empty() && !ids.is_empty() {
                 return Ok(None);
             }
-            scheduler.list(&Query { numbers, ..query.clone() }).map(Some)
+            cluster.list(&Query { numbers, ..query.clone() }).map(Some)
         })?;
         let mut all = Vec::new();
-        for (scheduler, answer) in answers {
+        for (cluster, answer) in answers {
             let Some(answer) = answer.transpose() else { continue };
             let answered = answer.is_ok();
-            let Partial { items: mut jobs, failures } =
-                answer.unwrap_or_else(|error| Partial { items: Vec::new(), failures: vec![error] });
-            let prefix = self.prefix(scheduler.name());
+            let Partial { items: mut jobs, failures } = answer.unwrap_or_else(Partial::failed);
+            let prefix = self.prefix(cluster.id);
             for job in &mut jobs {
                 job.id.prefix = prefix;
             }
             let index = if ids.is_empty() { Index::default() } else { Index::of(&jobs) };
-            all.push(Records { scheduler, jobs, failures, answered, index });
+            all.push(Records { cluster, jobs, failures, answered, index });
         }
         if all.iter().all(|records| !records.answered) {
-            ids.iter().filter_map(|id| id.scheduler.as_deref()).try_for_each(|name| self.check_prefix(name))?;
+            ids.iter().filter_map(|id| id.prefix.as_deref()).try_for_each(|name| self.check_prefix(name))?;
             return Err(joined(all.into_iter().flat_map(|records| records.failures).collect()));
         }
         ids.iter().try_for_each(|id| check_cluster(&all, id))?;
@@ -175,22 +152,24 @@ impl Clusters {
     }
 
     fn check_prefix(&self, name: &str) -> Result<()> {
-        match self.scheduler(name) {
+        match self.labelled(name) {
             Some(_) => Ok(()),
-            None if NAMES.contains(&name) => Err(Error::usage(format!("an id names {name}, which is not in use here"))
-                .hint("check --scheduler and JOBS_SCHEDULER")),
-            None => Err(Error::unknown("scheduler", name, NAMES)),
+            None if kind_names().any(|kind| kind == name) => {
+                Err(Error::usage(format!("an id names {name}, which is not in use here"))
+                    .hint("check --scheduler and JOBS_SCHEDULER"))
+            }
+            None => Err(Error::unknown("scheduler", name, kind_names())),
         }
     }
 
     /// Refuses native codes that no scheduler has, and looks at history if one of them is a way to end.
     fn check_codes(&self, selection: &mut Selection) -> Result<()> {
-        self.require_scheduler()?;
+        self.require_one()?;
         for code in &selection.native_states {
-            let state_of = |code: &str| self.schedulers().find_map(|scheduler| scheduler.state_of(code));
+            let state_of = |code: &str| self.iter().find_map(|cluster| (cluster.kind.state_of)(code));
             match state_of(code) {
                 Some(state) if state.is_waiting() || state.is_placed() => {}
-                Some(_) => drop(selection.history.get_or_insert(self.host.clock().last_day())),
+                Some(_) => drop(selection.history.get_or_insert(self.machine.clock().last_day())),
                 None => {
                     let recased = [code.to_uppercase(), code.to_lowercase()];
                     let recased = recased.iter().map(String::as_str).filter(|code| state_of(code).is_some());
@@ -209,8 +188,8 @@ impl Clusters {
     fn check_spelling(&self, selection: &Selection, all: &[Records]) -> Result<()> {
         let jobs = || all.iter().flat_map(|records| &records.jobs);
         for user in selection.users.iter().filter(|user| jobs().all(|job| job.user != *user)) {
-            if self.host.user().ok() != Some(user) && self.host.login_name(user).as_ref() != Some(user) {
-                let users = self.host.all_users();
+            if self.machine.user().ok() != Some(user) && self.machine.login_name(user).as_ref() != Some(user) {
+                let users = self.machine.all_users();
                 let near = crate::error::nearest(user, &users.iter().map(String::as_str).collect::<Vec<_>>());
                 return Err(Error::unknown("user", user, near));
             }
@@ -218,30 +197,34 @@ impl Clusters {
         if all.iter().any(|records| !records.failures.is_empty()) {
             return Ok(());
         }
-        let check = |what, unseen: Vec<&String>, list: fn(&dyn Scheduler) -> Result<Vec<String>>| {
-            if unseen.is_empty() {
-                return Ok(());
-            }
-            let Some(known) = unless_hidden(self.gather(list))? else { return Ok(()) };
-            let is_known = |name: &str| {
-                known.items.iter().any(|k| if what == "node" { hostlist::same(k, name) } else { k == name })
+        let check =
+            |what, unseen: Vec<&String>, list: fn(&Cluster) -> Result<Vec<String>>, same: fn(&str, &str) -> bool| {
+                if unseen.is_empty() {
+                    return Ok(());
+                }
+                let Some(known) = if_offered(self.gather(list))? else { return Ok(()) };
+                let is_known = |name: &str| known.items.iter().any(|known| same(known, name));
+                match unseen.into_iter().find(|name| !is_known(name) && known.failures.is_empty()) {
+                    Some(name) => Err(Error::unknown(what, name, known.items.iter().map(String::as_str))),
+                    None => Ok(()),
+                }
             };
-            match unseen.into_iter().find(|name| !is_known(name) && known.failures.is_empty()) {
-                Some(name) => Err(Error::unknown(what, name, known.items.iter().map(String::as_str))),
-                None => Ok(()),
-            }
-        };
         let in_use = |queue: &String| jobs().any(|job| job.queue.split(',').any(|name| name == queue));
-        check("queue", selection.queues.iter().filter(|queue| !in_use(queue)).collect(), |s| s.queue_names())?;
+        check(
+            "queue",
+            selection.queues.iter().filter(|queue| !in_use(queue)).collect(),
+            Cluster::queue_names,
+            str::eq,
+        )?;
         let unseen = selection.nodes.iter().filter(|node| jobs().all(|job| job.nodes != *node));
-        check("node", unseen.collect(), |s| s.node_names())
+        check("node", unseen.collect(), Cluster::node_names, hostlist::same)
     }
 }
 
 fn check_cluster(all: &[Records], id: &IdSpec) -> Result<()> {
-    let Some(cluster) = &id.cluster else { return Ok(()) };
+    let Some(cluster) = &id.cluster_name else { return Ok(()) };
     let mut named = all.iter().flat_map(|records| records.numbered(id.number));
-    match named.any(|(_, job)| job.cluster.eq_ignore_ascii_case(cluster)) {
+    match named.any(|(_, job)| job.cluster_name.eq_ignore_ascii_case(cluster)) {
         true => Ok(()),
         false => Err(Error::usage(format!("{id};{cluster} is not a job of the cluster in use here"))
             .hint(format!("run this where {cluster} is the default cluster"))),

@@ -6,11 +6,13 @@ use std::env::{
 
 use super::{Context, args::Listing};
 use crate::{
-    backend::NAMES,
-    clusters::Clusters,
+    backend::{KINDS, Kind},
     config::Config,
     error::{Error, ErrorKind, Exit, Result},
-    model::doctor::{Check, Health},
+    model::{
+        ClusterId,
+        doctor::{Check, Health},
+    },
     output::{Format, doctor},
     program,
 };
@@ -33,7 +35,7 @@ pub fn run(cx: &Context, args: Args) -> Result<Exit> {
     let layout = args.listing.layout(cx, &doctor::VIEW)?;
     let version = format!("jobs {} for {} {}", env!("CARGO_PKG_VERSION"), consts::ARCH, consts::OS);
     let checks = [vec![Check::fine("version", version)], schedulers(cx), vec![configuration(), shell()]].concat();
-    let viewer = cx.host.viewer();
+    let viewer = cx.machine.viewer();
     match layout.format == Format::Table && !layout.chosen {
         true => doctor::report(&layout.ordered(&checks, &viewer))?,
         false => layout.print(&checks, &viewer)?,
@@ -42,31 +44,39 @@ pub fn run(cx: &Context, args: Args) -> Result<Exit> {
 }
 
 fn schedulers(cx: &Context) -> Vec<Check> {
-    // Wrapped, so that a scheduler with no cluster behind it is heard of too.
-    let asked = cx.clusters.ask(|scheduler| Ok(scheduler.checks())).unwrap_or_default();
-    let answers = NAMES.map(|name| match asked.iter().find(|(scheduler, _)| scheduler.name() == name) {
-        Some((_, answer)) => answer.clone().and_then(|checks| checks),
-        None => Err(Error::new(ErrorKind::Absent, absence(cx, name))),
-    });
-    let has_any = answers.iter().any(Result::is_ok);
-    let checks = NAMES.into_iter().zip(answers).flat_map(|(name, answer)| {
-        let checks = answer.unwrap_or_else(|Error { kind, message, hint }| match kind {
-            ErrorKind::Absent if has_any => vec![Check::fine("commands", format!("not in use: {message}"))],
-            _ => {
-                let fix =
-                    || format!("log in to a cluster or load its module; '{} --demo ls' needs none", program::name());
-                vec![Check::broken("commands", message, hint.unwrap_or_else(fix))]
+    // The result is wrapped, so that a scheduler with no cluster is reported and not dropped.
+    let asked = cx.clusters.ask(|cluster| Ok(cluster.backend.doctor())).unwrap_or_default();
+    let mut answers: Vec<(ClusterId, Result<Vec<Check>>)> = Vec::new();
+    for kind in KINDS {
+        let own = asked.iter().filter(|(cluster, _)| cluster.kind.name == kind.name);
+        answers.extend(own.map(|(cluster, answer)| (cluster.id, answer.clone().and_then(|checks| checks))));
+        if answers.iter().all(|(cluster, _)| cluster.kind != kind.name) {
+            let absence = Error::new(ErrorKind::Absent, why_not_in_use(cx, kind));
+            answers.push((ClusterId { label: kind.name, kind: kind.name }, Err(absence)));
+        }
+    }
+    let has_any = answers.iter().any(|(_, answer)| answer.is_ok());
+    let mut all = Vec::new();
+    for (cluster, answer) in answers {
+        let checks = match answer {
+            Ok(checks) => checks,
+            Err(error) if error.kind == ErrorKind::Absent && has_any => {
+                vec![Check::fine("commands", format!("not in use: {error}"))]
             }
-        });
-        checks.into_iter().map(move |check| Check { scheduler: Some(name), ..check })
-    });
-    checks.collect()
+            Err(error) => {
+                let usual =
+                    format!("log in to a cluster or load its module; '{} --demo ls' needs none", program::name());
+                vec![Check::broken("commands", error.message, error.hint.unwrap_or(usual))]
+            }
+        };
+        all.extend(checks.into_iter().map(|check| Check { cluster: Some(cluster), ..check }));
+    }
+    all
 }
 
-/// Why a scheduler was not asked.
-fn absence(cx: &Context, name: &str) -> String {
-    let alone = Clusters::detect(cx.host.clone(), Some(name));
-    alone.absences().first().copied().unwrap_or("installed, but --scheduler or JOBS_SCHEDULER chooses another").into()
+fn why_not_in_use(cx: &Context, kind: &Kind) -> String {
+    let detected = (kind.detect)(&cx.clusters.new_runner(), &cx.clusters.config);
+    detected.err().unwrap_or_else(|| "installed, but --scheduler or JOBS_SCHEDULER chooses another".into())
 }
 
 fn configuration() -> Check {

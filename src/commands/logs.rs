@@ -15,10 +15,11 @@ use crate::{
     error::{Error, ErrorKind, Exit, Result},
     logs,
     logs::{Follower, Log, Stream},
-    model::{IdSpec, Job, Part, Selection, State, units},
+    model::{Fields, IdSpec, Job, Part, Selection, units},
     output,
     output::{Format, log::Located},
-    program, ui,
+    program,
+    track::{self, Tracker},
     ui::text,
 };
 
@@ -64,10 +65,10 @@ pub fn run(cx: &Context, args: Args) -> Result<Exit> {
     let stream = if args.stderr { Stream::Stderr } else { Stream::Stdout };
     let (mut jobs, mut errors) = if ids.is_empty() { Default::default() } else { look_up(cx, &ids)? };
     if args.follow {
-        return follow(cx, &args, stream, jobs).map(|()| ui::errors(&errors));
+        return follow(cx, &args, stream, jobs).map(|()| cx.ui.errors(&errors));
     }
-    let begun: HashSet<_> = jobs.iter().filter(|job| has_run(job)).map(Job::family).collect();
-    jobs.retain(|job| has_run(job) || !begun.contains(&job.family()));
+    let begun: HashSet<_> = jobs.iter().filter(|job| job.may_have_log()).map(Job::key).collect();
+    jobs.retain(|job| job.may_have_log() || !begun.contains(&job.key()));
     let mut found: Vec<Located> = Vec::new();
     let mut seen = HashSet::new();
     for job in jobs {
@@ -78,11 +79,11 @@ pub fn run(cx: &Context, args: Args) -> Result<Exit> {
         }
     }
     if cx.format != Format::Table {
-        output::log::VIEW.layout(cx.format).print(&found, &cx.host.viewer())?;
-        return Ok(ui::errors(&errors));
+        output::log::VIEW.layout(cx.format).print(&found, &cx.machine.viewer())?;
+        return Ok(cx.ui.errors(&errors));
     }
     for (index, Located { job, log, .. }) in found.iter().enumerate() {
-        warn_about(log, index == 0);
+        warn_about(cx, log, index == 0);
         if args.path {
             print_path(&log.path)?;
             continue;
@@ -95,39 +96,31 @@ pub fn run(cx: &Context, args: Args) -> Result<Exit> {
             note_if_empty(cx, job, log);
         }
     }
-    Ok(ui::errors(&errors))
-}
-
-/// A job in the error state may have written something before it got there.
-fn has_run(job: &Job) -> bool {
-    job.started_at.is_some() || job.state == State::Error || job.details().restarts > Some(0)
+    Ok(cx.ui.errors(&errors))
 }
 
 /// The described records of these jobs, of which there is at least one, and what could not be found or asked.
 fn look_up(cx: &Context, ids: &[IdSpec]) -> Result<(Vec<Job>, Vec<Error>)> {
-    let mut found = cx.clusters.select(&Selection::of_ids(ids.to_vec()), true)?;
-    let (Some(first), Some(last)) = (found.jobs.first(), found.jobs.last()) else {
+    let mut found = cx.clusters.select(&Selection::of_ids(ids.to_vec()), Fields::FULL)?;
+    if found.jobs.is_empty() {
         return Err(found.errors().pop().unwrap_or_else(|| Error::refused("no such job")));
-    };
-    if let [id] = ids
-        && first.scheduler != last.scheduler
-    {
-        return Err(Error::usage(format!("two schedulers have a job {id}"))
-            .hint(format!("write {}:{id} or {}:{id}", first.scheduler, last.scheduler)));
+    }
+    if let [id] = ids {
+        cx.clusters.refuse_ambiguous(id, found.jobs.iter().map(|job| job.cluster))?;
     }
     // The parts of a heterogeneous job share the first one's script, and so its log.
-    found.jobs.dedup_by(|later, first| later.family() == first.family() && matches!(later.id.part, Part::Component(_)));
-    found.failures.extend(cx.clusters.inspect(&mut found.jobs, |scheduler, jobs| scheduler.describe(jobs)));
+    found.jobs.dedup_by(|later, first| later.key() == first.key() && matches!(later.id.part, Part::Component(_)));
+    found.failures.extend(cx.clusters.load(&mut found.jobs, Fields::DETAILS));
     let errors = found.errors();
     Ok((found.jobs, errors))
 }
 
 fn locate(cx: &Context, job: &Job, stream: Stream, only_path: bool) -> Result<Log> {
-    if has_run(job) || job.left_no_record() {
-        return logs::find(&cx.host, job, stream);
+    if job.may_have_log() || job.left_no_record() {
+        return logs::find(&*cx.machine, job, stream);
     }
     let (name, id) = (program::name(), &job.id);
-    match logs::path(&cx.host, job, stream).filter(|_| only_path && !job.ended) {
+    match logs::path(&*cx.machine, job, stream).filter(|_| only_path && !job.ended) {
         Some(path) => Ok(Log { path: path.text.into(), guessed: false, rewritten: false }),
         None if job.ended => {
             Err(Error::refused(format!("job {id} never started, so it has no log"))
@@ -138,12 +131,12 @@ fn locate(cx: &Context, job: &Job, stream: Stream, only_path: bool) -> Result<Lo
     }
 }
 
-fn warn_about(log: &Log, say_guess: bool) {
+fn warn_about(cx: &Context, log: &Log, say_guess: bool) {
     if log.guessed && say_guess {
-        ui::note(&format!("the scheduler no longer knows the path, so this is a guess: {}", log.path.display()));
+        cx.ui.note(&format!("the scheduler no longer knows the path, so this is a guess: {}", log.path.display()));
     }
     if log.rewritten {
-        ui::warning(&format!(
+        cx.ui.warning(&format!(
             "{} has changed since the job ended, so it may hold another job's output",
             log.path.display()
         ));
@@ -151,10 +144,10 @@ fn warn_about(log: &Log, say_guess: bool) {
 }
 
 fn note_if_empty(cx: &Context, job: &Job, log: &Log) {
-    let is_empty = |log: &Log| logs::last_lines(&cx.host, &log.path, 1).is_ok_and(|lines| lines.is_empty());
+    let is_empty = |log: &Log| logs::last_lines(&*cx.machine, &log.path, 1).is_ok_and(|lines| lines.is_empty());
     if is_empty(log) {
-        let has_errors = logs::find(&cx.host, job, Stream::Stderr).is_ok_and(|errors| !is_empty(&errors));
-        ui::note(if has_errors { "the log is empty, but --stderr is not" } else { "the log is empty" });
+        let has_errors = logs::find(&*cx.machine, job, Stream::Stderr).is_ok_and(|errors| !is_empty(&errors));
+        cx.ui.note(if has_errors { "the log is empty, but --stderr is not" } else { "the log is empty" });
     }
 }
 
@@ -177,9 +170,9 @@ fn print_path(path: &Path) -> Result<()> {
 }
 
 fn open_log(cx: &Context, log: &Log, tail: Option<usize>) -> Result<Follower> {
-    let follower = Follower::new(&cx.host, &log.path, tail).map_err(|error| unreadable(log, &error))?;
-    if follower.starts_within_line(&cx.host).unwrap_or(false) {
-        ui::note(&format!("a line is longer than {}, so only its end is shown", units::size(logs::LONGEST_LINE)));
+    let follower = Follower::new(&*cx.machine, &log.path, tail).map_err(|error| unreadable(log, &error))?;
+    if follower.starts_within_line(&*cx.machine).unwrap_or(false) {
+        cx.ui.note(&format!("a line is longer than {}, so only its end is shown", units::size(logs::LONGEST_LINE)));
     }
     Ok(follower)
 }
@@ -190,9 +183,9 @@ fn unreadable(log: &Log, error: &io::Error) -> Error {
 
 fn drain(cx: &Context, log: &Log, follower: &mut Follower) -> Result<()> {
     loop {
-        let (block, restarted) = follower.next_block(&cx.host).map_err(|error| unreadable(log, &error))?;
+        let (block, restarted) = follower.next_block(&*cx.machine).map_err(|error| unreadable(log, &error))?;
         if restarted {
-            ui::note("the log was started afresh");
+            cx.ui.note("the log was started afresh");
         }
         if block.is_empty() {
             return Ok(());
@@ -208,20 +201,21 @@ fn follow(cx: &Context, args: &Args, stream: Stream, mut jobs: Vec<Job>) -> Resu
         return Err(Error::usage(format!("job {array} is an array, and -f follows one task"))
             .hint(format!("name one, such as {array}_{task}")));
     }
-    let (ids, mut open) = ([IdSpec::from(&job.id)], None);
-    let (mut pause, mut asked_at, mut is_new) = (Duration::from_secs(1), Instant::now(), job.state.is_waiting());
+    let mut tracker = Tracker::new(vec![IdSpec::from(&job.id)]);
+    let (start, mut open) = (Instant::now(), None);
+    let (mut next_poll, mut is_new) = (start + track::pause(Duration::ZERO), job.state.is_waiting());
     if is_new {
-        ui::note(&format!("waiting for job {} to start", job.id));
+        cx.ui.note(&format!("waiting for job {} to start", job.id));
     }
     loop {
-        let is_over = job.ended || job.state == State::Error || job.reason.is_hopeless() || cx.host.is_demo();
+        let is_over = job.ended || job.is_stuck() || cx.machine.is_demo();
         if open.is_none() {
             match locate(cx, &job, stream, false) {
                 Ok(log) => {
-                    warn_about(&log, true);
+                    warn_about(cx, &log, true);
                     open = Some((open_log(cx, &log, args.tail.filter(|_| !std::mem::take(&mut is_new)))?, log));
                 }
-                Err(error) if is_over && has_run(&job) || job.ended => return Err(error),
+                Err(error) if is_over && job.may_have_log() || job.ended => return Err(error),
                 Err(_) if is_over => {
                     let hint = format!("see '{} why {}'", program::name(), job.id);
                     return Err(Error::refused(format!("job {} will never start", job.id)).hint(hint));
@@ -235,14 +229,19 @@ fn follow(cx: &Context, args: &Args, stream: Stream, mut jobs: Vec<Job>) -> Resu
             _ if is_over => return Ok(()),
             _ => thread::sleep(FILE_POLL),
         }
-        if asked_at.elapsed() >= pause {
-            match look_up(cx, &ids) {
-                Ok((mut now, _)) => job = now.remove(0),
-                Err(error) if error.kind == ErrorKind::Unavailable => cx.host.warn(format!("{error}; still following")),
-                Err(_) => job.ended = true,
+        if Instant::now() >= next_poll {
+            let failures = tracker.poll(&cx.clusters, false)?;
+            match (tracker.jobs().into_iter().next(), failures.first()) {
+                (Some(latest), None) => job = latest,
+                (Some(latest), Some(_)) if latest.ended => job = latest,
+                (None, None) => job.ended = true,
+                (_, Some(error)) => cx.ui.warn_later(format!("{error}; still following")),
             }
-            cx.host.print_warnings();
-            (pause, asked_at) = (pause.mul_f32(1.25).min(LONGEST_JOB_POLL), Instant::now());
+            if open.is_none() {
+                cx.clusters.load(std::slice::from_mut(&mut job), Fields::DETAILS);
+            }
+            cx.ui.print_warnings();
+            next_poll = Instant::now() + track::pause(start.elapsed()).min(LONGEST_JOB_POLL);
         }
     }
 }

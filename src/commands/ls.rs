@@ -13,7 +13,7 @@ use crate::{
     model::{Job, rollup},
     output,
     output::{Format, Layout, View},
-    program, ui,
+    program,
 };
 
 /// List jobs: your active ones by default
@@ -44,10 +44,8 @@ pub struct Args {
 pub fn run(cx: &Context, args: Args) -> Result<Exit> {
     let view = if args.selecting.filters.names_several_users() { &output::job::WITH_USER } else { &output::job::VIEW };
     let layout = layout(cx, &args, view)?;
-    let full = output::job::LOOKED_UP.iter().any(|name| layout.asks_for(name));
-    let found = args.selecting.selection(cx)?.map(|selection| cx.clusters.select_listed(&selection, full));
-    let found = found.transpose()?.unwrap_or_default();
-    let (errors, viewer) = (found.errors(), cx.host.viewer());
+    let found = args.selecting.find(cx, layout.fields())?;
+    let (errors, viewer) = (found.errors(), cx.machine.viewer());
     let rows = match found.jobs {
         jobs if args.tasks => rollup::split_tasks(jobs)?,
         jobs if args.only_ids => rollup::groups(&jobs)
@@ -63,7 +61,7 @@ pub fn run(cx: &Context, args: Args) -> Result<Exit> {
     }
     if rows.is_empty() && errors.is_empty() && cx.format == Format::Table && io::stdout().is_terminal() {
         let Selecting { ids, filters, history } = &args.selecting;
-        ui::note(&match ids.is_empty() && filters.is_empty() && history.is_empty() {
+        cx.ui.note(&match ids.is_empty() && filters.is_empty() && history.is_empty() {
             true => {
                 format!("you have no active jobs; '{} ls -a' adds those that ended in the last day", program::name())
             }
@@ -72,7 +70,7 @@ pub fn run(cx: &Context, args: Args) -> Result<Exit> {
     }
     // Freeing a large listing takes longer than leaving.
     std::mem::forget(rows);
-    Ok(ui::errors(&errors))
+    Ok(cx.ui.errors(&errors))
 }
 
 fn layout(cx: &Context, args: &Args, view: &View<Job>) -> Result<Layout<Job>> {

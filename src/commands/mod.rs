@@ -35,8 +35,9 @@ use crate::{
     clusters::Clusters,
     config::Config,
     error::{Exit, Result},
-    machine::Host,
+    machine::Machine,
     output::Format,
+    ui::Ui,
 };
 
 /// One command for batch jobs on Slurm and Grid Engine
@@ -86,7 +87,8 @@ enum Command {
 
 /// What every command works with.
 pub struct Context {
-    pub host: Arc<Host>,
+    pub machine: Arc<dyn Machine>,
+    pub ui: Arc<Ui>,
     pub clusters: Clusters,
     pub format: Format,
 }
@@ -125,6 +127,6 @@ pub fn run(Cli { command, global }: Cli) -> Result<Exit> {
         Command::Doctor(args) => doctor::run(cx, args),
         Command::Init(_) => unreachable!("init has returned above"),
     };
-    cx.host.print_warnings();
+    cx.ui.print_warnings();
     result
 }

@@ -14,7 +14,6 @@ use crate::{
     },
     output,
     output::{Format, Layout, node, node::Row},
-    ui,
 };
 
 /// List nodes: what is free on them, and why some are out of service
@@ -73,12 +72,12 @@ pub fn run(cx: &Context, args: Args) -> Result<Exit> {
         free: asks_for_room.then_some(free),
     };
     let found =
-        cx.clusters.gather(|scheduler| Ok(vec![overview::with_reservations(cx, scheduler, || scheduler.nodes())?]))?;
+        cx.clusters.gather(|cluster| Ok(vec![overview::with_reservations(cx, cluster, || cluster.nodes())?]))?;
     let (nodes, reservations): (Vec<_>, Vec<_>) = found.items.into_iter().unzip();
     let (mut nodes, mut reservations): (Vec<Node>, _) = (nodes.into_iter().flatten().collect(), reservations.concat());
     // What is not there may belong to a scheduler that did not answer.
     if found.failures.is_empty() {
-        selection.check_spelling(&nodes, || Ok(cx.clusters.gather(|scheduler| scheduler.queue_names())?.items))?;
+        selection.check_spelling(&nodes, || Ok(cx.clusters.gather(|cluster| cluster.queue_names())?.items))?;
     }
     nodes.retain(|node| selection.admits(node));
     if let [queue] = &selection.queues[..] {
@@ -88,15 +87,15 @@ pub fn run(cx: &Context, args: Args) -> Result<Exit> {
     }
     keep_maintenance_of(&mut reservations, &nodes);
     if nodes.is_empty() && found.failures.is_empty() && overview::is_for_a_person(cx) {
-        ui::note(if asks_for_room { "no node has that much free now" } else { "no nodes match" });
+        cx.ui.note(if asks_for_room { "no node has that much free now" } else { "no nodes match" });
     }
     print(cx, args.each, layout, nodes.into_iter().map(Row::from).collect())?;
     overview::note_maintenance(cx, &reservations);
-    Ok(ui::errors(&found.failures))
+    Ok(cx.ui.errors(&found.failures))
 }
 
 fn print(cx: &Context, each: bool, mut layout: Layout<Row>, mut rows: Vec<Row>) -> Result<()> {
-    let viewer = cx.host.viewer();
+    let viewer = cx.machine.viewer();
     if cx.format != Format::Table {
         return layout.print(&rows, &viewer);
     }

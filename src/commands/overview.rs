@@ -6,7 +6,7 @@ use std::io::{
 
 use super::Context;
 use crate::{
-    backend::Scheduler,
+    clusters::Cluster,
     error::{ErrorKind, Result},
     model::{
         cluster::{Reservation, next_maintenance},
@@ -14,7 +14,6 @@ use crate::{
     },
     output::{Format, Layout},
     parallel::both,
-    ui,
     ui::text,
 };
 
@@ -24,40 +23,40 @@ const MOST_HOST_LIST: usize = 40;
 /// Answers a question, and for a table also fetches the reservations, which are not worth failing for.
 pub fn with_reservations<T: Send>(
     cx: &Context,
-    scheduler: &dyn Scheduler,
+    cluster: &Cluster,
     question: impl FnOnce() -> Result<T> + Send,
 ) -> Result<(T, Vec<Reservation>)> {
-    let reservations = || if cx.format == Format::Table { scheduler.reservations() } else { Ok(Vec::new()) };
+    let reservations = || if cx.format == Format::Table { cluster.reservations() } else { Ok(Vec::new()) };
     let (answer, reservations) = both(question, reservations);
     let answer = answer?;
     if let Some(error) =
         reservations.as_ref().err().filter(|error| !matches!(error.kind, ErrorKind::Refused | ErrorKind::Hidden))
     {
-        cx.host.warn(format!("cannot tell whether maintenance is coming: {error}"));
+        cx.ui.warn_later(format!("cannot tell whether maintenance is coming: {error}"));
     }
     Ok((answer, reservations.unwrap_or_default()))
 }
 
 /// Tells of each scheduler's next maintenance.
 pub fn note_maintenance(cx: &Context, reservations: &[Reservation]) {
-    let clock = cx.host.clock();
-    for own in reservations.chunk_by(|a, b| a.scheduler == b.scheduler) {
+    let clock = cx.machine.clock();
+    for own in reservations.chunk_by(|a, b| a.cluster == b.cluster) {
         // One that is under way on some nodes must not hide the next.
         let (begun, coming): (Vec<_>, Vec<_>) = own.iter().partition(|window| window.starts_at <= clock.now);
         for window in [begun, coming].into_iter().filter_map(|windows| next_maintenance(windows, clock.now)) {
-            let prefix = cx.clusters.prefix(window.scheduler).map(|name| format!("{name}: ")).unwrap_or_default();
+            let prefix = cx.clusters.prefix(window.cluster).map(|name| format!("{name}: ")).unwrap_or_default();
             let place = if window.nodes.is_empty() { "" } else { " on " };
             let what = format!("{prefix}maintenance{place}{}", text::cut(&window.nodes, MOST_HOST_LIST));
             if window.starts_at <= clock.now {
                 let until = window.ends_at.map(|end| format!(" until {}", clock.show_with_distance(end)));
-                ui::note(&format!("{what} is under way{}", until.unwrap_or_default()));
+                cx.ui.note(&format!("{what} is under way{}", until.unwrap_or_default()));
                 continue;
             }
             let fitting = match window.longest_job_before(clock.now) {
                 Some(seconds) => format!("the longest job that still fits is {}", units::exact_duration(seconds)),
                 None => "no job fits before it".into(),
             };
-            ui::note(&format!("{what} starts {}; {fitting}", clock.show_with_distance(window.starts_at)));
+            cx.ui.note(&format!("{what} starts {}; {fitting}", clock.show_with_distance(window.starts_at)));
         }
     }
 }
@@ -65,7 +64,7 @@ pub fn note_maintenance(cx: &Context, reservations: &[Reservation]) {
 /// Takes out of a default table the columns that would say nothing.
 pub fn trim<R>(cx: &Context, layout: &mut Layout<R>, rows: &[R]) {
     if layout.format == Format::Table && !layout.chosen {
-        layout.trim(rows, cx.clusters.schedulers().nth(1).is_some(), &cx.host.viewer());
+        layout.trim(rows, cx.clusters.are_several(), &cx.machine.viewer());
     }
 }
 

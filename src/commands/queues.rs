@@ -11,7 +11,6 @@ use crate::{
     model::cluster::count_jobs,
     output::queue::VIEW,
     parallel::both,
-    ui,
 };
 
 /// List queues (partitions): their limits, what is free, and how many jobs run and wait
@@ -36,10 +35,10 @@ pub struct Args {
 pub fn run(cx: &Context, args: Args) -> Result<Exit> {
     let mut layout = args.listing.layout(cx, &VIEW)?;
     let needs_jobs = ["running", "pending"].iter().any(|name| layout.has(name) || layout.asks_for(name));
-    let found = cx.clusters.gather(|scheduler| {
+    let found = cx.clusters.gather(|cluster| {
         let (answer, jobs) = both(
-            || overview::with_reservations(cx, scheduler, || scheduler.queues()),
-            || needs_jobs.then(|| scheduler.list(&Query::default())),
+            || overview::with_reservations(cx, cluster, || cluster.queues()),
+            || needs_jobs.then(|| cluster.list(&Query::default())),
         );
         let (mut queues, reservations) = answer?;
         // Counts from a part of the list would be false, so they stay unknown.
@@ -65,12 +64,12 @@ pub fn run(cx: &Context, args: Args) -> Result<Exit> {
         return Err(Error::unknown("queue", name, queues.iter().map(|queue| &*queue.name)));
     }
     queues.retain(|queue| args.queues.is_empty() || args.queues.iter().any(|name| queue.name == name));
-    reservations.retain(|reservation| queues.iter().any(|queue| queue.scheduler == reservation.scheduler));
+    reservations.retain(|reservation| queues.iter().any(|queue| queue.cluster == reservation.cluster));
     overview::trim(cx, &mut layout, &queues);
-    layout.print(&queues, &cx.host.viewer())?;
+    layout.print(&queues, &cx.machine.viewer())?;
     if queues.is_empty() && failures.is_empty() && overview::is_for_a_person(cx) {
-        ui::note("there are no queues");
+        cx.ui.note("there are no queues");
     }
     overview::note_maintenance(cx, &reservations);
-    Ok(ui::errors(&failures))
+    Ok(cx.ui.errors(&failures))
 }

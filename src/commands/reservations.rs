@@ -4,7 +4,6 @@ use super::{Context, args::Listing, overview};
 use crate::{
     error::{Exit, Result},
     output::{Format, reservation::VIEW},
-    ui,
 };
 
 /// List everyone's reservations, the soonest first, with maintenance marked
@@ -20,8 +19,8 @@ pub struct Args {
 
 pub fn run(cx: &Context, args: Args) -> Result<Exit> {
     let mut layout = args.listing.layout(cx, &VIEW)?;
-    let mut found = cx.clusters.gather(|scheduler| scheduler.reservations())?;
-    let viewer = cx.host.viewer();
+    let mut found = cx.clusters.gather(|cluster| cluster.reservations())?;
+    let viewer = cx.machine.viewer();
     found.items.retain(|reservation| !reservation.is_over(viewer.clock.now));
     found.items.sort_by_key(|reservation| reservation.starts_at);
     overview::trim(cx, &mut layout, &found.items);
@@ -31,7 +30,7 @@ pub fn run(cx: &Context, args: Args) -> Result<Exit> {
     }
     layout.print(&found.items, &viewer)?;
     if found.items.is_empty() && found.failures.is_empty() && overview::is_for_a_person(cx) {
-        ui::note("there are no reservations");
+        cx.ui.note("there are no reservations");
     }
-    Ok(ui::errors(&found.failures))
+    Ok(cx.ui.errors(&found.failures))
 }

@@ -4,10 +4,10 @@ use super::{Context, args::Selecting};
 use crate::{
     error::{Error, Exit, Result},
     explain::gather,
-    model::{Job, Reason, Viewer, rollup},
+    model::{Fields, Job, Reason, Viewer, rollup},
     output,
     output::{Format, sheet::Sheet},
-    program, ui,
+    program,
 };
 
 const MOST_EXPLAINED: usize = 5;
@@ -33,12 +33,12 @@ pub fn run(cx: &Context, Args { selecting, native }: Args) -> Result<Exit> {
             Error::usage("no jobs were named").hint(format!("give an id; '{} ls' lists yours", program::name()))
         );
     }
-    let mut found = selecting.find(cx, true)?;
+    let mut found = selecting.find(cx, Fields::FULL)?;
     found.failures.extend(gather::examine(&cx.clusters, &mut found.jobs));
-    let viewer = cx.host.viewer();
+    let viewer = cx.machine.viewer();
     if cx.format != Format::Table {
         output::details::VIEW.layout(cx.format).print(&found.jobs, &viewer)?;
-        return Ok(ui::errors(&found.errors()));
+        return Ok(cx.ui.errors(&found.errors()));
     }
     let mut sheet = Sheet::new();
     for records in rollup::groups(&found.jobs) {
@@ -50,7 +50,7 @@ pub fn run(cx: &Context, Args { selecting, native }: Args) -> Result<Exit> {
     }
     output::diagnosis::write_support(&mut sheet, &found.jobs);
     sheet.print()?;
-    Ok(ui::errors(&found.errors()))
+    Ok(cx.ui.errors(&found.errors()))
 }
 
 fn page(sheet: &mut Sheet, records: &[Job], viewer: &Viewer, complete: bool) {

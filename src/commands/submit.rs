@@ -1,6 +1,11 @@
 //! `jobs submit`
 
-use std::{ffi::OsString, path::PathBuf};
+use std::{
+    ffi::OsString,
+    fs::File,
+    io::{self, Read},
+    path::{Path, PathBuf},
+};
 
 use super::{
     Context, args,
@@ -8,12 +13,14 @@ use super::{
 };
 use crate::{
     action,
-    backend::Scheduler,
+    clusters::Cluster,
     error::{Error, ErrorKind, Exit, Result},
-    model::{EffectiveRequest, IdSpec, Job, JobId, Part, Script, Selection, Submission, TaskSet, rollup, script},
+    model::{
+        EffectiveRequest, Fields, IdSpec, Job, JobId, Part, Script, Selection, Submission, TaskSet, rollup, script,
+    },
     output,
     output::Format,
-    request, track, ui,
+    request, track,
 };
 
 /// Check a script, submit it, and print the new job's id
@@ -101,62 +108,64 @@ pub fn run(cx: &Context, args: Args) -> Result<Exit> {
     let mut submission = submission(cx, &args)?;
     let (after, retry) = (args.settings.after(cx)?, ids::of_flag(cx, "--retry", &args.retry)?);
     if args.dry_run {
-        cx.host.start_dry_run();
+        cx.clusters.start_dry_run();
     } else {
-        action::refuse_in_demo(&cx.host, "submit")?;
+        action::refuse_in_demo(&*cx.machine, "submit")?;
     }
-    let Some((scheduler, asked)) =
+    let Some((cluster, asked)) =
         request::prepare_submission(&cx.clusters, &mut submission, after, &retry, !args.no_checks)?
     else {
-        ui::note("everything completed, so there is nothing to run again");
+        cx.ui.note("everything completed, so there is nothing to run again");
         return print(cx, &[]).map(|()| Exit::Done);
     };
-    if args.output_follows_script && !cx.host.is_demo() {
-        request::protect_output(&submission, &asked)?;
+    if args.output_follows_script && !cx.machine.is_demo() {
+        request::protect_output(&cx.ui, &submission, &asked)?;
     }
-    let mut submitted = scheduler.submit(&submission, &asked);
-    cx.host.print_warnings();
-    submitted.items.iter_mut().for_each(|id| id.scheduler = cx.clusters.prefix(scheduler.name()).map(String::from));
-    let (ids, mut exit) = (submitted.items, ui::errors(&submitted.failures));
+    let mut submitted = cluster.submitter()?.submit(&submission, &asked);
+    cx.ui.print_warnings();
+    submitted.items.iter_mut().for_each(|id| id.prefix = cx.clusters.prefix(cluster.id).map(String::from));
+    let (ids, mut exit) = (submitted.items, cx.ui.errors(&submitted.failures));
     if ids.is_empty() {
         return if exit == Exit::Done { print(cx, &[]).map(|()| exit) } else { Ok(exit) };
     }
     // From here on the job exists, and no failure may hide that.
-    let printed = |id: &IdSpec| id.cluster.iter().fold(id.to_string(), |id, cluster| format!("{id};{cluster}"));
+    let printed = |id: &IdSpec| id.cluster_name.iter().fold(id.to_string(), |id, cluster| format!("{id};{cluster}"));
     let list = ids.iter().map(printed).collect::<Vec<_>>().join(",");
     let even_so = |error: Error| Error { message: format!("job {list} was submitted, but {error}"), ..error };
     if cx.format == Format::Table {
-        exit = exit.max(ui::failure(output::lines([&list]).map_err(even_so)));
+        exit = exit.max(cx.ui.failure(output::lines([&list]).map_err(even_so)));
     }
     let mut jobs = Vec::new();
     if args.wait && exit == Exit::Done {
         (exit, jobs) = match track::for_ids(&cx.clusters, ids.clone(), None) {
             Ok(waited) => (waited.report(&cx.clusters), waited.jobs),
-            Err(error) => (ui::error(&even_so(Error { kind: ErrorKind::Unavailable, ..error })), jobs),
+            Err(error) => (cx.ui.error(&even_so(Error { kind: ErrorKind::Unavailable, ..error })), jobs),
         };
     }
     if jobs.is_empty() && cx.format != Format::Table {
-        jobs = records(cx, scheduler, &ids, &asked);
+        jobs = records(cx, cluster, &ids, &asked);
     }
-    Ok(exit.max(ui::failure(print(cx, &jobs).map_err(even_so))))
+    Ok(exit.max(cx.ui.failure(print(cx, &jobs).map_err(even_so))))
 }
 
 fn submission(cx: &Context, args: &Args) -> Result<Submission> {
     let mut settings = args.settings.settings(cx)?;
-    settings.clusters.gpus = args.gpu_resource.clone().or(args::setting("JOBS_GPU_RESOURCE", args::word)?);
+    settings.site_names.gpus = args.gpu_resource.clone().or(args::setting("JOBS_GPU_RESOURCE", args::word)?);
     settings.throttle = settings.throttle.or(args.array.as_ref().and_then(|(_, throttle)| *throttle));
     let script = match &args.wrap {
         Some(command) => Script::of_command(command),
         None => {
             let path = args.script.as_deref().filter(|path| path.as_os_str() != "-");
-            let (bytes, is_file) = cx.host.read_input(path, script::MOST_BYTES + 1).map_err(|error| {
+            let bytes = read_script(path).map_err(|error| {
                 Error::usage(format!(
                     "cannot read {}: {error}",
                     path.map_or("stdin".into(), |path| path.to_string_lossy())
                 ))
                 .hint("name a script, or run a command with --wrap")
             })?;
-            Script::of_bytes(&bytes, path.filter(|_| is_file).map(PathBuf::from))?
+            // A name such as /dev/stdin means another file to another process.
+            let is_file = |path: &&Path| path.is_file() && !path.starts_with("/dev") && !path.starts_with("/proc");
+            Script::of_bytes(&bytes, path.filter(is_file).map(PathBuf::from))?
         }
     };
     Ok(Submission {
@@ -173,15 +182,26 @@ fn submission(cx: &Context, args: &Args) -> Result<Submission> {
     })
 }
 
+/// Reads a file, a pipe or stdin, up to one byte more than a script may have.
+fn read_script(path: Option<&Path>) -> io::Result<Vec<u8>> {
+    let input: Box<dyn Read> = match path {
+        Some(path) => Box::new(File::open(path)?),
+        None => Box::new(io::stdin()),
+    };
+    let mut bytes = Vec::new();
+    input.take(script::MOST_BYTES + 1).read_to_end(&mut bytes)?;
+    Ok(bytes)
+}
+
 /// One record for each new job. The job exists even if it cannot be listed, and its id must not be lost.
-fn records(cx: &Context, scheduler: &dyn Scheduler, ids: &[IdSpec], asked: &EffectiveRequest) -> Vec<Job> {
-    let found = cx.clusters.select(&Selection::of_ids(ids.to_vec()), true).unwrap_or_default().jobs;
+fn records(cx: &Context, cluster: &Cluster, ids: &[IdSpec], asked: &EffectiveRequest) -> Vec<Job> {
+    let found = cx.clusters.select(&Selection::of_ids(ids.to_vec()), Fields::FULL).unwrap_or_default().jobs;
     let rows = rollup::roll_up(found);
     let record = |id: &IdSpec| {
         rows.iter().find(|job| job.id.number == id.number).cloned().unwrap_or_else(|| Job {
-            scheduler: scheduler.name(),
-            cluster: id.cluster.as_deref().unwrap_or_default().into(),
-            id: JobId { prefix: cx.clusters.prefix(scheduler.name()), number: id.number, part: Part::Whole },
+            cluster: cluster.id,
+            cluster_name: id.cluster_name.as_deref().unwrap_or_default().into(),
+            id: JobId { prefix: cx.clusters.prefix(cluster.id), number: id.number, part: Part::Whole },
             name: asked.name.as_str().into(),
             ..Job::default()
         })
@@ -192,7 +212,7 @@ fn records(cx: &Context, scheduler: &dyn Scheduler, ids: &[IdSpec], asked: &Effe
 /// Prints records for programs. For people, the id is all that goes to stdout.
 fn print(cx: &Context, jobs: &[Job]) -> Result<()> {
     if cx.format != Format::Table {
-        output::job::VIEW.layout(cx.format).print(jobs, &cx.host.viewer())?;
+        output::job::VIEW.layout(cx.format).print(jobs, &cx.machine.viewer())?;
     }
     Ok(())
 }

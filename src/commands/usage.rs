@@ -7,10 +7,10 @@ use super::{
 use crate::{
     error::{Exit, Result},
     explain::{gather, words::advice},
-    model::{Job, Viewer, rollup},
+    model::{Fields, Job, Viewer, rollup},
     output,
     output::{Format, sheet::Sheet, style},
-    program, ui,
+    program,
 };
 
 /// With more jobs than this, ids give a table too.
@@ -38,17 +38,16 @@ pub struct Args {
 
 pub fn run(cx: &Context, Args { selecting, listing, tasks }: Args) -> Result<Exit> {
     let layout = listing.layout(cx, &output::usage::VIEW)?;
-    let found = selecting.selection(cx)?.map(|selection| cx.clusters.select_measured(&selection));
-    let mut found = found.transpose()?.unwrap_or_default();
+    let mut found = selecting.find(cx, Fields::RECORD | Fields::USAGE)?;
     gather::add_ceilings(&cx.clusters, &mut found.jobs);
-    let (jobs, viewer) = (&found.jobs, cx.host.viewer());
+    let (jobs, viewer) = (&found.jobs, cx.machine.viewer());
     if cx.format != Format::Table || tasks {
         layout.print(jobs, &viewer)?;
     } else if selecting.ids.is_empty() || layout.chosen || rollup::groups(jobs).count() > MOST_PAGES {
         layout.print(&rollup::groups(jobs).map(output::usage::summary).collect::<Vec<_>>(), &viewer)?;
         let partly_measured = |records| Some(format!("{}: {}", rollup::row_id(records), advice::coverage(records)?));
         for note in rollup::groups(jobs).filter_map(partly_measured).take(MOST_PAGES) {
-            ui::note(&note);
+            cx.ui.note(&note);
         }
     } else {
         let mut sheet = Sheet::new();
@@ -56,9 +55,9 @@ pub fn run(cx: &Context, Args { selecting, listing, tasks }: Args) -> Result<Exi
         sheet.print()?;
     }
     if jobs.is_empty() && cx.format == Format::Table && found.errors().is_empty() {
-        ui::note(&format!("no such job has started; '{} usage --since 7d' reviews the last week", program::name()));
+        cx.ui.note(&format!("no such job has started; '{} usage --since 7d' reviews the last week", program::name()));
     }
-    Ok(ui::errors(&found.errors()))
+    Ok(cx.ui.errors(&found.errors()))
 }
 
 fn page(sheet: &mut Sheet, records: &[Job], viewer: &Viewer) {

@@ -10,10 +10,10 @@ use std::{
 use super::{Context, args::Selecting};
 use crate::{
     error::{Exit, Result},
-    model::{Job, Part, Selection, State, Window, rollup, units},
+    model::{Fields, Job, Part, Selection, State, Window, rollup, units},
     output,
     output::Format,
-    track, ui,
+    track,
 };
 
 /// Wait until jobs have ended: all your active ones by default
@@ -42,21 +42,21 @@ pub fn run(cx: &'static Context, args: Args) -> Result<Exit> {
         Some(selection) if !selection.ids.is_empty() && args.selecting.filters.is_empty() => selection.ids,
         Some(selection) => {
             // Half a selection would let the wait succeed while the other half still runs.
-            let mut found = cx.clusters.select(&selection, false)?;
+            let mut found = cx.clusters.select(&selection, Fields::PLAIN)?;
             // The job that this runs in, such as an interactive session, cannot end first.
-            for scheduler in cx.clusters.schedulers() {
-                let is_own = |job: &&Job| job.scheduler == scheduler.name() && scheduler.encloses_us(job);
+            for cluster in cx.clusters.iter() {
+                let is_own = |job: &&Job| job.cluster == cluster.id && cluster.backend.encloses_us(job);
                 let Some(own) = found.jobs.iter().find(is_own).cloned() else { continue };
-                ui::note(&format!("job {} is left out, since this runs inside it", own.id.with_part(Part::Whole)));
-                found.jobs.retain(|job| job.family() != own.family());
+                cx.ui.note(&format!("job {} is left out, since this runs inside it", own.id.with_part(Part::Whole)));
+                found.jobs.retain(|job| job.key() != own.key());
             }
             if !found.errors().is_empty() {
-                return Ok(ui::errors(&found.errors()));
+                return Ok(cx.ui.errors(&found.errors()));
             } else if found.jobs.is_empty() {
-                ui::note("there are no such jobs to wait for");
+                cx.ui.note("there are no such jobs to wait for");
             } else if args.selecting.ids.is_empty() && args.selecting.filters.is_empty() {
                 let whose = if selection.history.is_some() { "all your jobs" } else { "all your active jobs" };
-                ui::note(&format!("no job was named, so this waits for {whose}: {}", listed(&found.jobs)));
+                cx.ui.note(&format!("no job was named, so this waits for {whose}: {}", listed(&found.jobs)));
             }
             if selection.history.is_none() {
                 warn_of_recent_failures(cx, &selection, &found.jobs, deadline);
@@ -68,10 +68,10 @@ pub fn run(cx: &'static Context, args: Args) -> Result<Exit> {
     let rows = if cx.format == Format::Table { rollup::roll_up(waited.jobs.clone()) } else { waited.jobs.clone() };
     let printed = match rows.is_empty() && !waited.failures.is_empty() {
         true => Ok(()),
-        false => output::job::VIEW.layout(cx.format).print(&rows, &cx.host.viewer()),
+        false => output::job::VIEW.layout(cx.format).print(&rows, &cx.machine.viewer()),
     };
     // How the jobs ended counts, even if no one reads about it.
-    Ok(ui::failure(printed).max(waited.report(&cx.clusters)))
+    Ok(cx.ui.failure(printed).max(waited.report(&cx.clusters)))
 }
 
 /// The ids of the first few jobs, with an array once.
@@ -87,17 +87,17 @@ fn listed(jobs: &[Job]) -> String {
 /// A filter takes only active jobs, so one that failed just before the wait began would pass for a success.
 fn warn_of_recent_failures(cx: &'static Context, selection: &Selection, awaited: &[Job], deadline: Option<Instant>) {
     const RECENT: i64 = 3_600;
-    let history = Some(Window { since: cx.host.now() - RECENT, until: None });
+    let history = Some(Window { since: cx.machine.now() - RECENT, until: None });
     let (selection, (sender, receiver)) = (Selection { history, ..selection.clone() }, mpsc::channel());
-    thread::spawn(move || drop(sender.send(cx.clusters.select(&selection, false))));
+    thread::spawn(move || drop(sender.send(cx.clusters.select(&selection, Fields::PLAIN))));
     // The wait itself needs no history, so it goes on without this warning if there is none, or none in time.
     let time_left = deadline.map_or(Duration::MAX, |deadline| deadline.saturating_duration_since(Instant::now()));
     let Ok(Ok(found)) = receiver.recv_timeout(time_left) else { return };
     let mut failed = found.jobs;
-    let awaited: HashSet<_> = awaited.iter().filter(|job| !job.excerpt).map(Job::family).collect();
-    failed.retain(|job| job.ended && job.state != State::Completed && !awaited.contains(&job.family()));
+    let awaited: HashSet<_> = awaited.iter().filter(|job| !job.excerpt).map(Job::key).collect();
+    failed.retain(|job| job.ended && job.state != State::Completed && !awaited.contains(&job.key()));
     if !failed.is_empty() {
-        ui::warning(&format!(
+        cx.ui.warning(&format!(
             "matching jobs have ended in the last hour ({}): {}; they do not count unless you add -a",
             rollup::tally_text(&rollup::tally(&failed)),
             listed(&failed)

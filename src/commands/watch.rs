@@ -66,10 +66,10 @@ pub fn run(cx: &'static Context, Args { selecting, interval, columns, sort }: Ar
     if !io::stdout().is_terminal() || std::env::var_os("TERM").is_some_and(|kind| kind == "dumb") {
         return Err(Error::usage("watch needs a terminal").hint(format!("use '{name} ls' for a list")));
     }
-    if cx.host.is_verbose() && io::stderr().is_terminal() {
+    if cx.ui.is_verbose && io::stderr().is_terminal() {
         return Err(Error::usage("--verbose would write over the screen").hint("send it to a file with 2>FILE"));
     }
-    cx.clusters.require_scheduler()?;
+    cx.clusters.require_one()?;
     let selection = selecting.selection(cx)?;
     let selection = selection.ok_or_else(|| Error::usage("no ids came from stdin").hint("leave out the -"))?;
     watch::run(&cx.clusters, selection, layout, interval).map(|()| Exit::Done)

@@ -8,10 +8,9 @@ use crate::{
     clusters::Found,
     error::{Exit, Result},
     explain::gather,
-    model::{Job, units},
+    model::{Fields, Job, units},
     output,
     output::{Format, sheet::Sheet},
-    ui,
 };
 
 /// Say why jobs wait or how they ended, and what to do about it
@@ -34,15 +33,15 @@ pub fn run(cx: &Context, Args { selecting, listing }: Args) -> Result<Exit> {
     let layout = listing.layout(cx, &output::diagnosis::VIEW)?;
     let mut found = Found::default();
     if let Some(mut selection) = selecting.selection(cx)? {
-        selection.history.get_or_insert(cx.host.clock().last_day());
-        found = cx.clusters.select(&selection, true)?;
+        selection.history.get_or_insert(cx.machine.clock().last_day());
+        found = cx.clusters.select(&selection, Fields::FULL)?;
         let is_chosen =
             !selection.ids.is_empty() || !selection.states.is_empty() || !selection.native_states.is_empty();
         found.jobs.retain(|job| is_chosen || gather::needs_attention(job));
     }
     let mut cases = gather::cases(&cx.clusters, &found.jobs, selecting.covers_whole_jobs());
     found.failures.append(&mut cases.failures);
-    let viewer = cx.host.viewer();
+    let viewer = cx.machine.viewer();
     if cx.format != Format::Table || layout.chosen {
         layout.print(&cases.items, &viewer)?;
     } else {
@@ -62,10 +61,10 @@ pub fn run(cx: &Context, Args { selecting, listing }: Args) -> Result<Exit> {
         output::diagnosis::write_support(&mut sheet, &cases.items);
         sheet.print()?;
         if cases.items.is_empty() && found.errors().is_empty() {
-            ui::note("no job needs attention");
+            cx.ui.note("no job needs attention");
         }
     }
-    Ok(ui::errors(&found.errors()))
+    Ok(cx.ui.errors(&found.errors()))
 }
 
 /// A long line of jobs that only wait their turn is told once.
@@ -73,5 +72,5 @@ fn reads_the_same(a: &Job, b: &Job) -> bool {
     let words = |job: &Job| {
         job.details().diagnosis.as_ref().filter(|found| found.fix.is_none()).map(|found| found.explanation.clone())
     };
-    !a.ended && a.scheduler == b.scheduler && words(a).is_some() && words(a) == words(b)
+    !a.ended && a.cluster == b.cluster && words(a).is_some() && words(a) == words(b)
 }

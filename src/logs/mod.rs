@@ -11,7 +11,7 @@ pub use self::read::{Follower, LONGEST_LINE, last_lines, readable};
 pub use crate::model::log::{Log, Stream};
 use crate::{
     error::{Error, Result},
-    machine::Host,
+    machine::Machine,
     model::{
         Job, Time,
         details::{LogPath, LogPaths},
@@ -26,21 +26,21 @@ const CLOCK_SKEW: Time = 120;
 const SHARED_PATH_SKEW: Time = 5;
 
 /// The file of a job that has been described. The error names every path that was tried.
-pub fn find(host: &Host, job: &Job, stream: Stream) -> Result<Log> {
-    locate(host, job, stream).map(|(log, _)| log)
+pub fn find(machine: &dyn Machine, job: &Job, stream: Stream) -> Result<Log> {
+    locate(machine, job, stream).map(|(log, _)| log)
 }
 
 /// The file, and the path that it was found by.
-fn locate<'a>(host: &Host, job: &'a Job, stream: Stream) -> Result<(Log, &'a LogPath)> {
+fn locate<'a>(machine: &dyn Machine, job: &'a Job, stream: Stream) -> Result<(Log, &'a LogPath)> {
     let LogPaths { paths, guessed, .. } = stream.paths(job);
     let mut tried = Vec::new();
     for pattern in paths {
         let mut problem = None;
-        for path in matches(host, job, pattern) {
-            let modified = host.modified(&path);
+        for path in matches(machine, job, pattern) {
+            let modified = machine.modified(&path);
             let is_older =
                 modified.zip(job.submitted_at).is_some_and(|(modified, submitted)| modified + CLOCK_SKEW < submitted);
-            match host.open(&path) {
+            match machine.open(&path) {
                 // Job numbers come round again.
                 Ok(_) if is_older && *guessed => problem = Some("older than the job".into()),
                 Ok(_) => {
@@ -61,9 +61,9 @@ fn locate<'a>(host: &Host, job: &'a Job, stream: Stream) -> Result<(Log, &'a Log
 }
 
 /// The file if it is there, and else where it is expected. A guess that proved wrong is no path.
-pub fn path(host: &Host, job: &Job, stream: Stream) -> Option<LogPath> {
+pub fn path(machine: &dyn Machine, job: &Job, stream: Stream) -> Option<LogPath> {
     let LogPaths { paths, guessed, .. } = stream.paths(job);
-    let found = (job.started_at.is_some()).then(|| locate(host, job, stream).ok()).flatten();
+    let found = (job.started_at.is_some()).then(|| locate(machine, job, stream).ok()).flatten();
     let expected = || paths.first().filter(|_| !guessed).map(|path| LogPath { text: shown(&path.text), ..*path });
     found.map(|(log, by)| LogPath { text: log.path.to_string_lossy().into_owned(), ..*by }).or_else(expected)
 }
@@ -96,18 +96,18 @@ fn not_found(job: &Job, tried: &[String], logs: &LogPaths) -> Error {
 }
 
 /// The files that a pattern may stand for, newest first.
-fn matches(host: &Host, job: &Job, pattern: &LogPath) -> Vec<PathBuf> {
+fn matches(machine: &dyn Machine, job: &Job, pattern: &LogPath) -> Vec<PathBuf> {
     let mut found = vec![PathBuf::new()];
     for component in Path::new(&pattern.text).iter() {
         let wanted = component.to_string_lossy();
         if wanted.contains(LogPaths::ANY) {
             let is_match = matcher(job, &wanted, pattern);
-            found = found.iter().flat_map(|parent| host.entries(parent)).filter(|entry| is_match(entry)).collect();
+            found = found.iter().flat_map(|parent| machine.entries(parent)).filter(|entry| is_match(entry)).collect();
         } else {
             found.iter_mut().for_each(|parent| parent.push(component));
         }
     }
-    found.sort_by_cached_key(|path| std::cmp::Reverse(host.modified(path)));
+    found.sort_by_cached_key(|path| std::cmp::Reverse(machine.modified(path)));
     found
 }
 

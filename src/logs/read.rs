@@ -8,7 +8,7 @@ use std::{
 };
 
 use crate::{
-    machine::{Host, Source},
+    machine::{Machine, Source},
     ui::text,
 };
 
@@ -46,8 +46,8 @@ fn start_of_tail(file: &mut dyn Source, count: usize, most_bytes: u64) -> io::Re
 }
 
 /// The last lines that hold something, fit for a terminal. Of a line that was drawn over, the last state counts.
-pub fn last_lines(host: &Host, path: &Path, count: usize) -> io::Result<Vec<String>> {
-    let mut file = host.open(path)?;
+pub fn last_lines(machine: &dyn Machine, path: &Path, count: usize) -> io::Result<Vec<String>> {
+    let mut file = machine.open(path)?;
     let start = start_of_tail(&mut *file, 2 * count, BLOCK)?;
     file.seek(SeekFrom::Start(start))?;
     let mut bytes = Vec::new();
@@ -77,30 +77,30 @@ pub struct Follower {
 
 impl Follower {
     /// Starts at the beginning, or so many lines before the end.
-    pub fn new(host: &Host, path: &Path, tail: Option<usize>) -> io::Result<Follower> {
-        let offset = tail.map(|count| start_of_tail(&mut *host.open(path)?, count, u64::MAX)).transpose()?;
+    pub fn new(machine: &dyn Machine, path: &Path, tail: Option<usize>) -> io::Result<Follower> {
+        let offset = tail.map(|count| start_of_tail(&mut *machine.open(path)?, count, u64::MAX)).transpose()?;
         Ok(Follower { path: path.into(), offset: offset.unwrap_or(0), witness: Vec::new() })
     }
 
     /// Whether it is about to start in the middle of a line, because that line was too long.
-    pub fn starts_within_line(&self, host: &Host) -> io::Result<bool> {
-        let (mut file, mut around) = (host.open(&self.path)?, Vec::new());
+    pub fn starts_within_line(&self, machine: &dyn Machine) -> io::Result<bool> {
+        let (mut file, mut around) = (machine.open(&self.path)?, Vec::new());
         file.seek(SeekFrom::Start(self.offset.saturating_sub(1)))?;
         file.take(2).read_to_end(&mut around)?;
         Ok(self.offset > 0 && around.len() == 2 && around[0] != b'\n')
     }
 
     /// The next block, which is empty at the end, and whether the file was started afresh before it.
-    pub fn next_block(&mut self, host: &Host) -> io::Result<(Vec<u8>, bool)> {
+    pub fn next_block(&mut self, machine: &dyn Machine) -> io::Result<(Vec<u8>, bool)> {
         // Opening it anew finds a file that was replaced, and makes NFS look at the server.
-        let mut file = host.open(&self.path)?;
+        let mut file = machine.open(&self.path)?;
         let size = file.seek(SeekFrom::End(0))?;
         file.seek(SeekFrom::Start(self.offset - self.witness.len() as u64))?;
         let mut bytes = Vec::new();
         file.take(BLOCK).read_to_end(&mut bytes)?;
         if size < self.offset || !bytes.starts_with(&self.witness) {
             (self.offset, self.witness) = (0, Vec::new());
-            return Ok((self.next_block(host)?.0, true));
+            return Ok((self.next_block(machine)?.0, true));
         }
         // A full block ends with a line if it can, so that no character or sequence is split.
         let last_line_end =
@@ -133,13 +133,14 @@ mod tests {
 
     #[test]
     fn a_follower_notices_a_file_that_was_emptied_and_has_grown_past_its_old_size() {
-        let (host, file) = (Host::default(), tempfile::NamedTempFile::new().unwrap());
+        let (machine, file) =
+            (crate::machine::Local::new(std::time::Duration::ZERO), tempfile::NamedTempFile::new().unwrap());
         std::fs::write(&file, "one\n").unwrap();
-        let mut follower = Follower::new(&host, file.path(), None).unwrap();
-        assert_eq!(follower.next_block(&host).unwrap(), (b"one\n".to_vec(), false));
-        assert_eq!(follower.next_block(&host).unwrap(), (Vec::new(), false));
+        let mut follower = Follower::new(&machine, file.path(), None).unwrap();
+        assert_eq!(follower.next_block(&machine).unwrap(), (b"one\n".to_vec(), false));
+        assert_eq!(follower.next_block(&machine).unwrap(), (Vec::new(), false));
         std::fs::write(&file, "second run\n").unwrap();
-        assert_eq!(follower.next_block(&host).unwrap(), (b"second run\n".to_vec(), true));
+        assert_eq!(follower.next_block(&machine).unwrap(), (b"second run\n".to_vec(), true));
     }
 
     #[test]

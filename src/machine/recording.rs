@@ -1,32 +1,41 @@
-//! The recording behind `--demo`, and how it is made.
+//! The recording behind `--demo`, and how one is made.
 //!
-//! It holds one answer for each topic: the widest that was heard. That serves every narrower question, because
+//! It holds one reply for each topic: the longest that was seen. That reply also serves every narrower query, because
 //! a selection is always applied to the model, whatever the native command was told.
 
 use std::{
     collections::BTreeMap,
     fs,
-    io::Write,
+    io::{
+        Write, {self},
+    },
     os::unix::fs::OpenOptionsExt,
     path::{Path, PathBuf},
     sync::Mutex,
+    time::Duration,
 };
 
 use serde::{Deserialize, Serialize};
 
-use super::process::{Call, Reply};
+use super::{
+    Machine, Source, name_service_call,
+    process::{Call, Reply},
+};
 use crate::{
     error::{Error, Result},
     model::Time,
+    parallel::lock,
+    ui::Ui,
 };
 
 #[derive(Default, Serialize, Deserialize)]
 pub struct Recording {
-    pub now: Time,
-    pub directory: PathBuf,
-    pub vars: BTreeMap<String, String>,
+    now: Time,
+    directory: PathBuf,
+    pub(super) programs: BTreeMap<String, PathBuf>,
+    pub(super) vars: BTreeMap<String, String>,
     replies: BTreeMap<String, Reply>,
-    pub files: BTreeMap<PathBuf, String>,
+    pub(super) files: BTreeMap<PathBuf, String>,
 }
 
 impl Recording {
@@ -35,16 +44,78 @@ impl Recording {
             .map_err(|error| Error::unavailable(format!("the built-in recording is damaged: {error}")))
     }
 
-    pub fn reply(&self, call: &Call) -> Result<Reply> {
+    pub(super) fn add_reply(&mut self, call: &Call, reply: &Reply) {
+        let kept = self.replies.entry(call.topic.clone()).or_insert_with(|| reply.clone());
+        if reply.stdout.lines().count() > kept.stdout.lines().count() {
+            *kept = reply.clone();
+        }
+    }
+}
+
+impl Machine for Recording {
+    fn run(&self, call: &Call, _: Duration, _: &dyn Fn(Duration)) -> Result<Reply> {
         if call.mutates {
             return Err(Error::refused("the demo is a recording, so nothing in it can be changed"));
         }
         let missing = || Error::unavailable(format!("the demo has no recording of '{}'", call.topic));
         self.replies.get(&call.topic).cloned().ok_or_else(missing)
     }
+
+    fn find(&self, program: &str) -> Option<PathBuf> {
+        self.programs.get(program).cloned()
+    }
+
+    fn var(&self, name: &str) -> Option<String> {
+        self.vars.get(name).cloned()
+    }
+
+    fn now(&self) -> Time {
+        self.now
+    }
+
+    fn user(&self) -> Result<&str> {
+        Ok(self.replies.get("id -un").map_or("", |reply| reply.stdout.trim()))
+    }
+
+    fn name_service(&self, program: &'static str, args: &[&str]) -> Option<String> {
+        self.replies.get(&name_service_call(program, args).topic)?.output()
+    }
+
+    fn open(&self, path: &Path) -> io::Result<Box<dyn Source>> {
+        let text = self.files.get(path).ok_or(io::ErrorKind::NotFound)?;
+        Ok(Box::new(io::Cursor::new(text.clone())))
+    }
+
+    fn entries(&self, directory: &Path) -> Vec<PathBuf> {
+        self.files.keys().filter(|path| path.parent() == Some(directory)).cloned().collect()
+    }
+
+    fn current_dir(&self) -> PathBuf {
+        self.directory.clone()
+    }
+
+    fn is_dir(&self, path: &Path) -> bool {
+        self.files.keys().any(|file| file != path && file.starts_with(path))
+    }
+
+    fn exists(&self, path: &Path) -> bool {
+        self.files.keys().any(|file| file.starts_with(path))
+    }
+
+    fn may_write(&self, _: &Path) -> bool {
+        true
+    }
+
+    fn modified(&self, _: &Path) -> Option<Time> {
+        None
+    }
+
+    fn is_demo(&self) -> bool {
+        true
+    }
 }
 
-/// Adds what this run hears to the file named by `JOBS_RECORD`.
+/// Adds what this run reads to the file that `JOBS_RECORD` names.
 pub struct Recorder(Mutex<PathBuf>);
 
 impl Recorder {
@@ -52,35 +123,20 @@ impl Recorder {
         std::env::var_os("JOBS_RECORD").map(|path| Recorder(Mutex::new(path.into())))
     }
 
-    fn update(&self, change: impl FnOnce(&mut Recording)) {
-        let path = super::lock(&self.0);
+    pub fn update(&self, change: impl FnOnce(&mut Recording)) {
+        let path = lock(&self.0);
         let saved = fs::read(&*path).ok().and_then(|bytes| serde_json::from_slice(&bytes).ok());
-        let (now, directory) = (jiff::Timestamp::now().as_second(), std::env::current_dir().unwrap_or_default());
-        let mut recording = saved.unwrap_or(Recording { now, directory, ..Recording::default() });
+        let mut recording = saved.unwrap_or_else(|| Recording {
+            now: jiff::Timestamp::now().as_second(),
+            directory: std::env::current_dir().unwrap_or_default(),
+            ..Recording::default()
+        });
         change(&mut recording);
-        // Native output can hold a job's environment.
+        // Native output can hold a job's environment, so the file is private.
         let file = fs::File::options().write(true).create(true).truncate(true).mode(0o600).open(&*path);
         let text = serde_json::to_string_pretty(&recording).unwrap_or_default();
         if let Err(error) = file.and_then(|mut file| writeln!(file, "{text}")) {
-            crate::ui::warning(&format!("cannot record to {}: {error}", path.display()));
+            Ui::default().warning(&format!("cannot record to {}: {error}", path.display()));
         }
-    }
-
-    pub fn keep_reply(&self, call: &Call, reply: &Reply) {
-        self.update(|recording| {
-            let kept = recording.replies.entry(call.topic.clone()).or_insert_with(|| reply.clone());
-            if reply.stdout.lines().count() > kept.stdout.lines().count() {
-                *kept = reply.clone();
-            }
-        });
-    }
-
-    pub fn keep_var(&self, name: &str, value: &str) {
-        self.update(|recording| drop(recording.vars.insert(name.into(), value.into())));
-    }
-
-    pub fn keep_file(&self, path: &Path) {
-        let text = String::from_utf8_lossy(&fs::read(path).unwrap_or_default()).into_owned();
-        self.update(|recording| drop(recording.files.insert(path.into(), text)));
     }
 }

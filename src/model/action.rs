@@ -1,6 +1,6 @@
 //! What can be done to a job, and what came of it.
 
-use super::{Job, Settings, State, signal::Signal};
+use super::{ClusterId, Job, Settings, State, signal::Signal};
 use crate::error::Exit;
 
 #[derive(Clone, Debug, PartialEq)]
@@ -76,7 +76,7 @@ impl OutcomeKind {
 /// What really happened to one id.
 #[derive(Clone, Debug)]
 pub struct Outcome {
-    pub scheduler: Option<&'static str>,
+    pub cluster: Option<ClusterId>,
     pub id: String,
     pub action: &'static str,
     pub kind: OutcomeKind,

@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 
 use wildmatch::WildMatch;
 
-use super::{Job, State, Text, Time, TimeLimit, hostlist};
+use super::{ClusterId, Job, State, Text, Time, TimeLimit, hostlist};
 
 super::named_enum! {
     #[derive(Default)]
@@ -40,7 +40,7 @@ impl NodeState {
 /// One machine, however many queues share it. What is free is what a new job could have.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Node {
-    pub scheduler: &'static str,
+    pub cluster: ClusterId,
     pub name: Text,
     pub state: NodeState,
     pub native_state: Text,
@@ -144,7 +144,7 @@ super::named_enum! {
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Queue {
-    pub scheduler: &'static str,
+    pub cluster: ClusterId,
     pub name: Text,
     /// Whether a job that names no queue goes here.
     pub default: bool,
@@ -194,7 +194,7 @@ pub fn count_jobs(queues: &mut [Queue], jobs: &[Job]) {
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Reservation {
-    pub scheduler: &'static str,
+    pub cluster: ClusterId,
     /// What a job names to run in it.
     pub id: Text,
     pub name: Text,
@@ -231,10 +231,9 @@ pub fn next_maintenance<'a>(among: impl IntoIterator<Item = &'a Reservation>, no
 pub fn keep_maintenance_of(reservations: &mut Vec<Reservation>, nodes: &[Node]) {
     reservations.retain(|reservation| reservation.maintenance);
     if !reservations.is_empty() {
-        let shown: HashSet<(&str, &str)> = nodes.iter().map(|node| (node.scheduler, &*node.name)).collect();
-        reservations.retain(|it| {
-            hostlist::expand(&it.nodes).iter().flatten().any(|name| shown.contains(&(it.scheduler, name)))
-        });
+        let shown: HashSet<(ClusterId, &str)> = nodes.iter().map(|node| (node.cluster, &*node.name)).collect();
+        reservations
+            .retain(|it| hostlist::expand(&it.nodes).iter().flatten().any(|name| shown.contains(&(it.cluster, name))));
     }
 }
 

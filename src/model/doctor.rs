@@ -1,5 +1,6 @@
 //! One finding of `doctor`.
 
+use super::ClusterId;
 use crate::error::Error;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -14,7 +15,7 @@ pub enum Health {
 #[derive(Clone, Debug)]
 pub struct Check {
     /// None for a check of this program or of the shell.
-    pub scheduler: Option<&'static str>,
+    pub cluster: Option<ClusterId>,
     pub name: &'static str,
     pub health: Health,
     pub detail: String,
@@ -24,7 +25,7 @@ pub struct Check {
 
 impl Check {
     pub fn fine(name: &'static str, detail: impl Into<String>) -> Check {
-        Check { scheduler: None, name, health: Health::Fine, detail: detail.into(), fix: String::new() }
+        Check { cluster: None, name, health: Health::Fine, detail: detail.into(), fix: String::new() }
     }
 
     pub fn limited(name: &'static str, detail: impl Into<String>, fix: impl Into<String>) -> Check {

@@ -11,6 +11,22 @@ pub const MOST_IDS: usize = 200_000;
 const MOST_STRIDED: u64 = 5_000_000;
 const MOST_INTERLEAVED: u64 = 200;
 
+/// One of the clusters in use.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct ClusterId {
+    /// What tells it from the others, and what an id's prefix names. By default it is the name of the kind.
+    pub label: &'static str,
+    /// The name of its kind of scheduler, such as `slurm`.
+    pub kind: &'static str,
+}
+
+/// What all records of one job, array or heterogeneous job share.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct JobKey {
+    pub cluster: ClusterId,
+    pub number: u32,
+}
+
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub enum Part {
     /// A plain job, or all of an array or a heterogeneous job.
@@ -31,13 +47,18 @@ impl Part {
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct JobId {
-    /// The scheduler's name, where more than one is in use.
+    /// The cluster's label, where more than one cluster is in use.
     pub prefix: Option<&'static str>,
     pub number: u32,
     pub part: Part,
 }
 
 impl JobId {
+    /// Whether two ids of one job share a task. An id without tasks covers them all.
+    pub fn shares_tasks_with(&self, other: &JobId) -> bool {
+        self.tasks().zip(other.tasks()).is_none_or(|(own, others)| !own.intersection(others).is_empty())
+    }
+
     pub fn new(number: u32, part: Part) -> JobId {
         JobId { prefix: None, number, part }
     }
@@ -67,16 +88,21 @@ impl fmt::Display for JobId {
 /// An id as it was typed. It names nothing until it has been matched against a scheduler's jobs.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct IdSpec {
-    pub scheduler: Option<String>,
+    pub prefix: Option<String>,
     pub number: u32,
     pub part: Part,
     /// What follows a dot: a step where the scheduler has steps, a task elsewhere.
     pub dot: Option<String>,
     /// What follows a semicolon.
-    pub cluster: Option<String>,
+    pub cluster_name: Option<String>,
 }
 
 impl IdSpec {
+    /// Whether the id can name a job of this cluster: it has no prefix, or the cluster's label.
+    pub fn is_for(&self, cluster: ClusterId) -> bool {
+        self.prefix.as_ref().is_none_or(|prefix| prefix == cluster.label)
+    }
+
     /// Reads one word of a command line or one line of a list: one id, or several joined by commas.
     pub fn parse_list(word: &str) -> Result<Vec<IdSpec>> {
         let word = word.trim();
@@ -134,8 +160,8 @@ impl IdSpec {
     }
 
     fn read(text: &str) -> Option<IdSpec> {
-        let (text, cluster) = split(text, ';');
-        let (scheduler, text) = match text.split_once(':') {
+        let (text, cluster_name) = split(text, ';');
+        let (prefix, text) = match text.split_once(':') {
             Some((name, rest)) if name.starts_with(char::is_alphabetic) => (Some(name.to_lowercase()), rest),
             _ => (None, text),
         };
@@ -157,12 +183,12 @@ impl IdSpec {
                 || step.splitn(2, '+').all(|n| digits::<u32>(n).is_some())
         };
         let number = digits(number).filter(|number| *number > 0)?;
-        (dot.as_deref().is_none_or(is_step) && cluster != Some("")).then(|| IdSpec {
-            scheduler,
+        (dot.as_deref().is_none_or(is_step) && cluster_name != Some("")).then(|| IdSpec {
+            prefix,
             number,
             part,
             dot,
-            cluster: cluster.map(String::from),
+            cluster_name: cluster_name.map(String::from),
         })
     }
 
@@ -208,15 +234,15 @@ fn split(text: &str, mark: char) -> (&str, Option<&str>) {
 
 impl From<&JobId> for IdSpec {
     fn from(id: &JobId) -> IdSpec {
-        let scheduler = id.prefix.map(String::from);
-        IdSpec { scheduler, number: id.number, part: id.part.clone(), dot: None, cluster: None }
+        let prefix = id.prefix.map(String::from);
+        IdSpec { prefix, number: id.number, part: id.part.clone(), dot: None, cluster_name: None }
     }
 }
 
 impl fmt::Display for IdSpec {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        if let Some(scheduler) = &self.scheduler {
-            write!(f, "{scheduler}:")?;
+        if let Some(prefix) = &self.prefix {
+            write!(f, "{prefix}:")?;
         }
         JobId::new(self.number, self.part.clone()).fmt(f)?;
         self.dot.iter().try_for_each(|dot| write!(f, ".{dot}"))

@@ -2,7 +2,9 @@
 
 use std::collections::HashMap;
 
-use super::{Details, JobId, Part, Reason, State, TaskSet, Text, Time, reason::Holder, signal::Signal};
+use super::{
+    ClusterId, Details, JobId, JobKey, Part, Reason, State, TaskSet, Text, Time, reason::Holder, signal::Signal,
+};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum TimeLimit {
@@ -25,8 +27,10 @@ impl TimeLimit {
 /// One job, one task that has started, or one range of tasks that share a fate. Empty text means unknown.
 #[derive(Clone, Debug, Default)]
 pub struct Job {
-    pub scheduler: &'static str,
-    pub cluster: Text,
+    /// A back end leaves this empty, and its `Cluster` sets it.
+    pub cluster: ClusterId,
+    /// The scheduler's own name for the cluster.
+    pub cluster_name: Text,
     pub id: JobId,
     /// The scheduler's own number for this record, which for a task or a component may differ from the job's.
     pub handle: u32,
@@ -69,9 +73,8 @@ pub struct Job {
 }
 
 impl Job {
-    /// What all records of one job, array or heterogeneous job share.
-    pub fn family(&self) -> (&'static str, u32) {
-        (self.scheduler, self.id.number)
+    pub fn key(&self) -> JobKey {
+        JobKey { cluster: self.cluster, number: self.id.number }
     }
 
     /// The task, if this record is exactly one.
@@ -92,6 +95,46 @@ impl Job {
     /// It has ended, and nothing says whether it ran.
     pub fn left_no_record(&self) -> bool {
         self.ended && *self.reason.plain() == Reason::NoRecord
+    }
+
+    /// It has left the queue, and its accounting record has not come or never will.
+    pub fn lacks_record(&self) -> bool {
+        self.left_no_record() || self.reason == Reason::AwaitingRecord
+    }
+
+    /// It waits for something that can never happen.
+    pub fn is_hopeless(&self) -> bool {
+        !self.ended && self.reason.is_hopeless()
+    }
+
+    /// It will not start unless someone changes it or clears its error.
+    pub fn is_stuck(&self) -> bool {
+        self.is_hopeless() || (!self.ended && self.state == State::Error)
+    }
+
+    /// Whether it may have written output. A job in the error state may have done so before it got there.
+    pub fn may_have_log(&self) -> bool {
+        self.started_at.is_some() || self.state == State::Error || self.details().restarts > Some(0)
+    }
+
+    /// A record for a part of this job that has ended and left no record. It keeps only what all parts share.
+    pub fn without_record(&self, part: Part) -> Job {
+        Job {
+            cluster: self.cluster,
+            cluster_name: self.cluster_name.clone(),
+            id: self.id.with_part(part),
+            handle: self.handle,
+            name: self.name.clone(),
+            user: self.user.clone(),
+            ended: true,
+            state: State::Unknown,
+            reason: Reason::NoRecord,
+            cpus: self.cpus,
+            memory_bytes: self.memory_bytes,
+            time_limit: self.time_limit,
+            submitted_at: self.submitted_at,
+            ..Job::default()
+        }
     }
 
     /// Whether another record with its number can be of the same job. A number is given out again only after its job
@@ -127,10 +170,10 @@ impl Job {
 
 /// Orders records by scheduler, job and task.
 pub fn sort(jobs: &mut [Job]) {
-    let order = |a: &Job, b: &Job| (a.family(), &a.id.part).cmp(&(b.family(), &b.id.part));
+    let order = |a: &Job, b: &Job| (a.key(), &a.id.part).cmp(&(b.key(), &b.id.part));
     if !jobs.is_sorted_by(|a, b| order(a, b).is_le()) {
         // Records are large, so the keys are sorted and each record moves once.
-        jobs.sort_by_cached_key(|job| (job.family(), job.id.part.clone()));
+        jobs.sort_by_cached_key(|job| (job.key(), job.id.part.clone()));
     }
 }
 

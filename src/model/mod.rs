@@ -6,6 +6,7 @@ pub mod cluster;
 pub mod details;
 pub mod doctor;
 pub mod efficiency;
+mod fields;
 pub mod hostlist;
 pub mod id;
 pub mod job;
@@ -27,7 +28,8 @@ pub mod units;
 
 pub use action::{Action, Outcome, OutcomeKind};
 pub use details::{Details, Step, Usage};
-pub use id::{IdSpec, JobId, Part};
+pub use fields::Fields;
+pub use id::{ClusterId, IdSpec, JobId, JobKey, Part};
 pub use job::{Job, TimeLimit};
 pub use reason::Reason;
 pub use request::{EffectiveRequest, Settings, Submission};

@@ -8,7 +8,7 @@ use super::{
     cluster::{Free, Node, NodeState},
     hostlist,
 };
-use crate::error::{Error, Result, unless_hidden};
+use crate::error::{Error, Result, if_offered};
 
 /// An empty list puts no condition.
 pub struct NodeSelection {
@@ -56,7 +56,7 @@ impl NodeSelection {
             return Err(Error::unknown("node state", word, NodeState::ALL.iter().map(|state| state.name())));
         }
         for queue in self.queues.iter().filter(|queue| !nodes.iter().any(|node| node.is_in(queue))) {
-            if let Some(known) = unless_hidden(all_queues())?.filter(|known| !known.contains(queue)) {
+            if let Some(known) = if_offered(all_queues())?.filter(|known| !known.contains(queue)) {
                 return Err(Error::unknown("queue", queue, known.iter().map(String::as_str)));
             }
         }

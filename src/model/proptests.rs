@@ -39,7 +39,7 @@ fn clock() -> Clock {
 /// Gives the text to every reader, and checks whatever one of them accepts.
 pub fn read_as_anything(text: &str) {
     for id in IdSpec::parse_list(text).unwrap_or_default() {
-        assert_eq!(IdSpec::parse_list(&id.to_string()).unwrap(), [IdSpec { cluster: None, ..id }]);
+        assert_eq!(IdSpec::parse_list(&id.to_string()).unwrap(), [IdSpec { cluster_name: None, ..id }]);
     }
     if let Some((tasks, _)) = TaskSet::parse_throttled(text) {
         assert_eq!(TaskSet::parse(&tasks.to_string()), Some(tasks));

@@ -89,6 +89,8 @@ pub enum Reason {
     Preempted,
     /// The scheduler refused the submission, and recorded it all the same.
     Rejected,
+    /// It has just left the queue, and its accounting record may still come.
+    AwaitingRecord,
     /// It ended, and there is no record of how.
     NoRecord,
     /// The job completed, but one of its steps did not.
@@ -131,7 +133,7 @@ impl Reason {
         Some(match self {
             Reason::NotLookedUp => return None,
             Reason::Inferred(reason) => return reason.cause(),
-            Reason::None | Reason::Passing(_) | Reason::Elsewhere => Cause::None,
+            Reason::None | Reason::Passing(_) | Reason::Elsewhere | Reason::AwaitingRecord => Cause::None,
             Reason::Unknown(_) | Reason::Unproven(..) | Reason::NoRecord => Cause::Unknown,
             Reason::Mixed(shares) => {
                 let cause = shares.first()?.0.cause();

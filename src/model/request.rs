@@ -24,13 +24,13 @@ pub struct Settings {
     pub work_dir: Option<String>,
     /// For both streams. `%A` and `%j` stand for the job, `%a` the task, `%x` the name, `%u` the user, `%N` the node.
     pub output: Option<String>,
-    pub clusters: SiteNames,
+    pub site_names: SiteNames,
 }
 
 impl Settings {
     /// Whether it sets nothing.
     pub fn is_empty(&self) -> bool {
-        *self == Settings { clusters: self.clusters.clone(), ..Settings::default() }
+        *self == Settings { site_names: self.site_names.clone(), ..Settings::default() }
     }
 }
 

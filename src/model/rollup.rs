@@ -14,7 +14,7 @@ pub fn groups(jobs: &[Job]) -> impl Iterator<Item = &[Job]> {
 }
 
 fn same_array(a: &Job, b: &Job) -> bool {
-    a.family() == b.family() && a.id.tasks().is_some() && b.id.tasks().is_some()
+    a.key() == b.key() && a.id.tasks().is_some() && b.id.tasks().is_some()
 }
 
 /// The id of exactly these records of one job.

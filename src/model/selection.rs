@@ -2,7 +2,7 @@
 
 use wildmatch::WildMatch;
 
-use super::{IdSpec, Job, State, Window, hostlist};
+use super::{Fields, IdSpec, Job, State, Window, hostlist};
 
 /// An empty list puts no condition.
 #[derive(Clone, Debug, Default)]
@@ -20,6 +20,11 @@ pub struct Selection {
 }
 
 impl Selection {
+    /// The fields that the filters need.
+    pub fn fields(&self) -> Fields {
+        if self.accounts.is_empty() { Fields::empty() } else { Fields::RECORD }
+    }
+
     /// These jobs, active or ended.
     pub fn of_ids(ids: Vec<IdSpec>) -> Selection {
         Selection { ids, history: Some(Window::ALL), ..Selection::default() }

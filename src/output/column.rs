@@ -5,7 +5,7 @@ use std::cmp::Ordering;
 use super::{Cell, Format, Value, json};
 use crate::{
     error::{Error, Result},
-    model::Viewer,
+    model::{Fields, Viewer},
 };
 
 type Getter<R> = for<'a> fn(&'a R, &Viewer) -> Value<'a>;
@@ -15,6 +15,8 @@ pub struct Column<R> {
     pub name: &'static str,
     pub value: Getter<R>,
     role: Role,
+    /// What a query must fill for it, beyond a plain listing.
+    needs: Fields,
     header: Option<&'static str>,
     cell: Option<fn(&R, &Viewer) -> Cell>,
     pub right: bool,
@@ -33,7 +35,17 @@ enum Role {
 impl<R> Column<R> {
     /// A column that JSON and CSV always have.
     pub const fn key(name: &'static str, value: Getter<R>) -> Column<R> {
-        Column { name, value, role: Role::Key, header: None, cell: None, right: false, floor: None, optional: false }
+        Column {
+            name,
+            value,
+            role: Role::Key,
+            needs: Fields::empty(),
+            header: None,
+            cell: None,
+            right: false,
+            floor: None,
+            optional: false,
+        }
     }
 
     /// A column that only JSON has.
@@ -54,6 +66,10 @@ impl<R> Column<R> {
     /// What a table shows in place of the value.
     pub const fn shown(self, cell: fn(&R, &Viewer) -> Cell) -> Column<R> {
         Column { cell: Some(cell), ..self }
+    }
+
+    pub const fn needs(self, needs: Fields) -> Column<R> {
+        Column { needs, ..self }
     }
 
     pub const fn right(self) -> Column<R> {
@@ -169,13 +185,20 @@ impl<R> Layout<R> {
     pub fn trim(&mut self, records: &[R], is_mixed: bool, viewer: &Viewer) {
         self.columns.retain(|column| match column.name {
             "scheduler" => is_mixed,
-            _ => records.iter().any(|record| column.cell(record, viewer).text() != "-"),
+            _ => records.iter().any(|record| !column.cell(record, viewer).is_empty()),
         });
     }
 
     /// Whether the user named this column, to show it or to sort by it.
     pub fn asks_for(&self, name: &str) -> bool {
         (self.chosen && self.has(name)) || self.order.iter().any(|(column, _)| column.name == name)
+    }
+
+    /// The fields to ask for. Those that cost extra calls are asked for only if the user named a column that needs them.
+    pub fn fields(&self) -> Fields {
+        let chosen = self.columns.iter().filter(|_| self.chosen);
+        let named = chosen.chain(self.order.iter().map(|(column, _)| column));
+        named.fold(Fields::PLAIN | Fields::MINIMUM_TIME, |fields, column| fields | column.needs)
     }
 
     /// The records in the chosen order. Unknown values come last, whichever way it runs.

@@ -75,7 +75,7 @@ pub fn lines(records: &[Job], viewer: &Viewer) -> Vec<Line> {
     });
     let lines = [
         ("Owner", joined(&[text(&job.user), named("account", &job.account)])),
-        ("Queue", joined(&[queue, named("QOS", &job.qos), named("cluster", &job.cluster)])),
+        ("Queue", joined(&[queue, named("QOS", &job.qos), named("cluster", &job.cluster_name)])),
         (
             if is_array { "Each task" } else { "Request" },
             joined(&[nodes, count(job.cpus, "CPU"), memory, count(job.gpus, "GPU"), limit]),

@@ -13,7 +13,7 @@ type C = Column<Check>;
 
 pub static VIEW: View<Check> = View {
     columns: &[&[
-        C::key("scheduler", |check, _| Value::text(check.scheduler.unwrap_or_default())),
+        C::key("scheduler", |check, _| Value::text(check.cluster.unwrap_or_default().kind)),
         C::key("name", |check, _| Value::text(check.name)),
         C::key("ok", |check, _| Value::Bool(check.health == Health::Fine)),
         C::key("detail", |check, _| Value::text(&check.detail)),
@@ -24,7 +24,9 @@ pub static VIEW: View<Check> = View {
 
 pub fn report(checks: &[&Check]) -> Result<()> {
     let screen = Screen::of(&io::stdout());
-    let label = |check: &Check| check.scheduler.into_iter().chain([check.name]).collect::<Vec<_>>().join(" ");
+    let label = |check: &Check| {
+        check.cluster.map(|cluster| cluster.label).into_iter().chain([check.name]).collect::<Vec<_>>().join(" ")
+    };
     let width = checks.iter().map(|check| label(check).len()).max().unwrap_or(0);
     lines(checks.iter().map(|check| {
         let mark = match check.health {

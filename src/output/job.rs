@@ -3,7 +3,7 @@
 use super::{Cell, Column, Value, View, sheet::Sheet, style};
 use crate::{
     explain::words,
-    model::{Job, TimeLimit, Viewer, hostlist, rollup, units},
+    model::{Fields, Job, TimeLimit, Viewer, hostlist, rollup, units},
 };
 
 pub static VIEW: View<Job> =
@@ -13,15 +13,13 @@ pub static VIEW: View<Job> =
 pub static WITH_USER: View<Job> =
     View { columns: &[&COLUMNS], table: &["id", "user", "name", "state", "time", "cpus", "memory_bytes", "where"] };
 
-/// Columns that some scheduler's plain listing does not fill.
-pub const LOOKED_UP: [&str; 5] = ["work_dir", "account", "submitted_at", "cause", "reason"];
-
-pub const SCHEDULER: Column<Job> = Column::key("scheduler", |job, _| Value::text(job.scheduler));
+pub const SCHEDULER: Column<Job> = Column::key("scheduler", |job, _| Value::text(job.cluster.kind));
 pub const ID: Column<Job> = Column::key("id", |job, _| Value::Id(&job.id));
 pub const NAME: Column<Job> = Column::<Job>::key("name", |job, _| Value::Text(job.name.as_str().into())).cut(10);
 pub const STATE: Column<Job> = Column::<Job>::key("state", |job, _| Value::State(job.state)).shown(state).cut(13);
 pub const CAUSE: Column<Job> =
-    Column::key("cause", |job, _| job.reason.cause().map_or(Value::Null, |cause| Value::text(cause.name())));
+    Column::<Job>::key("cause", |job, _| job.reason.cause().map_or(Value::Null, |cause| Value::text(cause.name())))
+        .needs(Fields::RECORD);
 pub const CPUS: Column<Job> = Column::<Job>::key("cpus", |job, _| Value::count(job.cpus)).right().optional();
 pub const MEMORY: Column<Job> =
     Column::<Job>::key("memory_bytes", |job, _| Value::bytes(job.memory_bytes)).right().optional();
@@ -36,20 +34,20 @@ type C = Column<Job>;
 
 pub static COLUMNS: [C; 32] = [
     SCHEDULER,
-    C::key("cluster", |job, _| Value::text(&*job.cluster)),
+    C::key("cluster", |job, _| Value::text(&*job.cluster_name)),
     ID,
     C::key("job_id", |job, _| Value::count(Some(job.id.number))).right(),
     C::key("task", |job, _| Value::count(job.task())).right(),
     C::key("task_count", |job, _| Value::count(task_count(job))).right(),
     NAME,
     C::key("user", |job, _| Value::text(&*job.user)),
-    C::key("account", |job, _| Value::text(&*job.account)),
+    C::key("account", |job, _| Value::text(&*job.account)).needs(Fields::RECORD),
     C::key("queue", |job, _| Value::text(&*job.queue)).cut(12),
     C::key("qos", |job, _| Value::text(&*job.qos)),
     STATE,
     C::key("native_state", |job, _| Value::text(&*job.native_state)),
     CAUSE,
-    C::key("reason", |job, viewer| Value::text(words::brief(job, viewer))).cut(12),
+    C::key("reason", |job, viewer| Value::text(words::brief(job, viewer))).cut(12).needs(Fields::RECORD),
     C::key("nodes", |job, _| Value::Hosts(job.nodes.as_str().into())).cut(12),
     C::key("node_count", |job, _| Value::count(job.node_count)).right(),
     CPUS,
@@ -58,13 +56,13 @@ pub static COLUMNS: [C; 32] = [
     TIME_LIMIT,
     C::key("time_unlimited", |job, _| Value::Bool(job.time_limit == TimeLimit::Unlimited)),
     ELAPSED,
-    C::key("submitted_at", |job, _| Value::time(job.submitted_at)),
+    C::key("submitted_at", |job, _| Value::time(job.submitted_at)).needs(Fields::RECORD),
     C::key("started_at", |job, _| Value::time(job.started_at)),
     C::key("ended_at", |job, _| Value::time(job.ended_at)),
     C::key("exit_code", |job, _| Value::count(job.exit_code)).right(),
     C::key("signal", |job, _| Value::count(job.signal.map(|signal| signal.0))).right(),
     C::key("priority", |job, _| job.priority.map_or(Value::Null, Value::Number)).right(),
-    C::key("work_dir", |job, _| Value::text(&*job.work_dir)).cut(16),
+    C::key("work_dir", |job, _| Value::text(&*job.work_dir)).cut(16).needs(Fields::RECORD),
     TIME,
     C::extra("where", |job, viewer| Value::text(place_or_reason(job, viewer)))
         .header("WHERE / WHY")
@@ -127,8 +125,7 @@ fn place_or_reason(job: &Job, viewer: &Viewer) -> String {
 }
 
 fn where_cell(job: &Job, viewer: &Viewer) -> Cell {
-    let is_stuck = !job.ended && job.reason.is_hopeless();
-    Cell::new(&place_or_reason(job, viewer)).styled(if is_stuck { style::BAD } else { style::PLAIN })
+    Cell::new(&place_or_reason(job, viewer)).styled(if job.is_hopeless() { style::BAD } else { style::PLAIN })
 }
 
 pub fn check_column(name: &str) -> crate::error::Result<()> {

@@ -16,7 +16,7 @@ type C = Column<Located>;
 
 pub static VIEW: View<Located> = View {
     columns: &[&[
-        C::key("scheduler", |found, _| Value::text(found.job.scheduler)),
+        C::key("scheduler", |found, _| Value::text(found.job.cluster.kind)),
         C::key("id", |found, _| Value::Id(&found.job.id)),
         C::key("stream", |found, _| Value::text(found.stream.name())),
         C::key("path", |found, _| Value::text(found.log.path.to_string_lossy())),

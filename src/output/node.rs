@@ -36,7 +36,7 @@ type C = Column<Row>;
 
 pub static VIEW: View<Row> = View {
     columns: &[&[
-        C::key("scheduler", |row, _| Value::text(row.node.scheduler)),
+        C::key("scheduler", |row, _| Value::text(row.node.cluster.kind)),
         C::key("name", |row, _| Value::text(&*row.node.name)).cut(14),
         C::extra("count", |row, _| Value::count(Some(row.count))).right(),
         C::key("state", |row, _| Value::text(row.node.state.name())).shown(|row, _| state(row.node.state)),
@@ -146,7 +146,7 @@ pub fn fold(rows: &[Row], layout: &Layout<Row>, viewer: &Viewer) -> Vec<Row> {
     let (mut places, mut folded) = (HashMap::new(), Vec::<(Row, Vec<&str>)>::new());
     for row in rows {
         let looks: Vec<Text> = telling.iter().map(|column| column.cell(row, viewer).text().into()).collect();
-        let place = *places.entry((row.node.scheduler, looks)).or_insert(folded.len());
+        let place = *places.entry((row.node.cluster, looks)).or_insert(folded.len());
         if place == folded.len() {
             folded.push((row.node.clone().into(), Vec::new()));
         }

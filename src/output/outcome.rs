@@ -7,7 +7,7 @@ type C = Column<Outcome>;
 
 pub static VIEW: View<Outcome> = View {
     columns: &[&[
-        C::key("scheduler", |outcome, _| Value::text(outcome.scheduler.unwrap_or_default())),
+        C::key("scheduler", |outcome, _| Value::text(outcome.cluster.unwrap_or_default().kind)),
         C::key("id", |outcome, _| Value::text(&outcome.id)),
         C::key("action", |outcome, _| Value::text(outcome.action)),
         C::key("outcome", |outcome, _| Value::text(outcome.kind.name())),

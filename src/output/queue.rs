@@ -16,7 +16,7 @@ type C = Column<Queue>;
 
 pub static VIEW: View<Queue> = View {
     columns: &[&[
-        C::key("scheduler", |queue, _| Value::text(queue.scheduler)),
+        C::key("scheduler", |queue, _| Value::text(queue.cluster.kind)),
         C::key("name", |queue, _| Value::text(&*queue.name)),
         C::key("default", |queue, _| Value::Bool(queue.default)),
         C::extra("queue", |queue, _| Value::text(&*queue.name)).shown(|queue, _| marked_name(queue)),

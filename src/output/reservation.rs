@@ -7,7 +7,7 @@ type C = Column<Reservation>;
 
 pub static VIEW: View<Reservation> = View {
     columns: &[&[
-        C::key("scheduler", |it, _| Value::text(it.scheduler)),
+        C::key("scheduler", |it, _| Value::text(it.cluster.kind)),
         C::key("id", |it, _| Value::text(&*it.id)),
         C::key("name", |it, _| Value::text(&*it.name)).cut(12),
         C::key("starts_at", |it, _| Value::Time(it.starts_at)),

@@ -97,7 +97,7 @@ impl<'a> Value<'a> {
     }
 }
 
-/// What a table shows: one line of inert text, never empty.
+/// What a table shows: one line of inert text.
 #[derive(Clone, Debug)]
 pub struct Cell {
     text: Text,
@@ -106,14 +106,19 @@ pub struct Cell {
 
 impl Cell {
     pub fn new(text: &str) -> Cell {
-        Cell { text: if text.is_empty() { "-".into() } else { text::inert(text).into() }, style: style::PLAIN }
+        Cell { text: text::inert(text).into(), style: style::PLAIN }
     }
 
     pub fn styled(self, style: Style) -> Cell {
         Cell { style, ..self }
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.text.is_empty()
+    }
+
+    /// The text, or a dash in place of none.
     pub fn text(&self) -> &str {
-        &self.text
+        if self.is_empty() { "-" } else { &self.text }
     }
 }

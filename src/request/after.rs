@@ -2,16 +2,15 @@
 
 use super::ids_on;
 use crate::{
-    backend::Scheduler,
-    clusters::{Clusters, Resolved},
+    clusters::{Cluster, Clusters, Resolved},
     error::{Error, Result},
-    model::{IdSpec, Part, State, request::Predecessor},
+    model::{Fields, IdSpec, Part, State, request::Predecessor},
     program,
 };
 
 /// The jobs that are left to wait for. A scheduler would start at once a job that waits for one that does not exist.
-pub fn predecessors(clusters: &Clusters, scheduler: &dyn Scheduler, ids: &[IdSpec]) -> Result<Vec<Predecessor>> {
-    let resolved = if ids.is_empty() { Vec::new() } else { clusters.resolve(&ids_on(scheduler, ids)?, false)? };
+pub fn predecessors(clusters: &Clusters, cluster: &Cluster, ids: &[IdSpec]) -> Result<Vec<Predecessor>> {
+    let resolved = if ids.is_empty() { Vec::new() } else { clusters.resolve(&ids_on(cluster, ids)?, Fields::PLAIN)? };
     let mut predecessors = Vec::new();
     for (id, resolved) in ids.iter().zip(resolved) {
         let refused = |why: &str| {

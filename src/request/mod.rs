@@ -1,6 +1,7 @@
 //! From the flags of `submit` and `update` to a request that has been checked against the scheduler and the files.
 
 mod after;
+mod dialects;
 mod overwrite;
 mod retry;
 mod submit;
@@ -9,25 +10,30 @@ mod validate;
 
 pub use self::{overwrite::protect_output, submit::prepare_submission, update::prepare_update};
 use crate::{
-    backend::{NAMES, Scheduler},
+    backend::kind_names,
+    clusters::Cluster,
     error::{Error, Result},
     model::IdSpec,
 };
 
-/// The ids as those of one scheduler.
-fn ids_on(scheduler: &dyn Scheduler, ids: &[IdSpec]) -> Result<Vec<IdSpec>> {
-    let own = |id: &IdSpec| match id.scheduler.as_ref().is_none_or(|name| name == scheduler.name()) {
-        true => Ok(IdSpec { scheduler: Some(scheduler.name().into()), ..id.clone() }),
-        false if !NAMES.contains(&id.scheduler.as_deref().unwrap_or_default()) => {
-            let alone = IdSpec { scheduler: None, ..id.clone() }.to_string();
-            let hint = match id.scheduler.as_deref() {
-                Some(condition) if condition.starts_with("after") => scheduler.dependency_hint(condition, &alone),
-                _ => format!("give the id alone: {alone}"),
-            };
-            Err(Error::usage(format!("'{id}' is not a job id")).hint(hint))
-        }
-        false => Err(Error::usage(format!("{id} is not a job of {}", scheduler.title()))
-            .hint("a job can only follow jobs of its own scheduler")),
+/// Gives the ids the prefix of this cluster. An id with another prefix is an error.
+fn ids_on(cluster: &Cluster, ids: &[IdSpec]) -> Result<Vec<IdSpec>> {
+    if let Some(id) = ids.iter().find(|id| !id.is_for(cluster.id)) {
+        return Err(foreign_id(cluster, id));
+    }
+    Ok(ids.iter().map(|id| IdSpec { prefix: Some(cluster.id.label.into()), ..id.clone() }).collect())
+}
+
+fn foreign_id(cluster: &Cluster, id: &IdSpec) -> Error {
+    let prefix = id.prefix.as_deref().unwrap_or_default();
+    if kind_names().any(|kind| kind == prefix) {
+        return Error::usage(format!("{id} is not a job of {}", cluster.kind.title))
+            .hint("a job can only follow jobs of its own scheduler");
+    }
+    let alone = IdSpec { prefix: None, ..id.clone() }.to_string();
+    let hint = match cluster.submitter() {
+        Ok(submitter) if prefix.starts_with("after") => submitter.dependency_hint(prefix, &alone),
+        _ => format!("give the id alone: {alone}"),
     };
-    ids.iter().map(own).collect()
+    Error::usage(format!("'{id}' is not a job id")).hint(hint)
 }

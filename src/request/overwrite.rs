@@ -15,12 +15,12 @@ use crate::{
     model::{EffectiveRequest, Submission},
     program,
     program::quote,
-    ui,
+    ui::Ui,
 };
 
 /// For a submission whose `--output` follows its script. If that names a file with content, a person at a terminal
 /// is refused. Scripts rely on this order of arguments, so elsewhere the file is copied first.
-pub fn protect_output(submission: &Submission, asked: &EffectiveRequest) -> Result<()> {
+pub fn protect_output(ui: &Ui, submission: &Submission, asked: &EffectiveRequest) -> Result<()> {
     let has_content = |path: &&PathBuf| fs::metadata(path).is_ok_and(|file| file.is_file() && file.len() > 0);
     let (Some(output), Some(file)) = (&submission.settings.output, asked.logs.first().filter(has_content)) else {
         return Ok(());
@@ -30,7 +30,7 @@ pub fn protect_output(submission: &Submission, asked: &EffectiveRequest) -> Resu
     let spellings = format!(
         "for the script's own option write '{name} submit {script} -- -o {output}'; for the log, '{name} submit -o {output} {script}'"
     );
-    if ui::can_ask() {
+    if ui.can_ask() {
         let risk = format!("-o would send the job's log to {}, which has content", file.display());
         return Err(Error::usage(risk).hint(spellings));
     }
@@ -41,8 +41,8 @@ pub fn protect_output(submission: &Submission, asked: &EffectiveRequest) -> Resu
             |error| Error::usage(format!("cannot keep a copy of {}: {error}", file.display())).hint(&spellings);
         format!("is kept in {}", back_up(file).map_err(failed)?.display())
     };
-    ui::warning(&format!("the job's log goes to {}; the old content {kept}", file.display()));
-    ui::note(&spellings);
+    ui.warning(&format!("the job's log goes to {}; the old content {kept}", file.display()));
+    ui.note(&spellings);
     Ok(())
 }
 

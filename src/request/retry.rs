@@ -3,8 +3,10 @@
 use crate::{
     clusters::Clusters,
     error::{Error, Result},
-    model::{EffectiveRequest, IdSpec, Job, Selection, State, Submission, TaskSet, Window, rollup, time::DAY, units},
-    program, track, ui,
+    model::{
+        EffectiveRequest, Fields, IdSpec, Job, Selection, State, Submission, TaskSet, Window, rollup, time::DAY, units,
+    },
+    program, track,
 };
 
 /// How far back the array is looked for of which this one was itself a retry.
@@ -29,7 +31,7 @@ pub fn tasks(
     let jobs = &ended.jobs;
     let Some(first) = jobs.first() else { return Ok(Some(TaskSet::default())) };
     if let Some(plain) = jobs.iter().find(|job| job.id.tasks().is_none()) {
-        if asked.tasks.is_some() || jobs.iter().any(|job| job.family() != plain.family()) {
+        if asked.tasks.is_some() || jobs.iter().any(|job| job.key() != plain.key()) {
             return Err(Error::usage(format!("--retry: job {} is not an array", plain.id)).hint("check the id"));
         }
         return Ok(jobs.iter().all(|job| job.state == State::Completed).then(TaskSet::default));
@@ -38,7 +40,7 @@ pub fn tasks(
     match &asked.tasks {
         _ if ended.has_every_task => {}
         Some(given) => all = TaskSet::union([&all, &unrecorded(clusters, jobs, given)]),
-        None => ui::warning(&format!(
+        None => clusters.ui.warning(&format!(
             "the scheduler no longer knows all tasks of job {}; give --array to include any that left no record",
             first.id.number
         )),
@@ -46,14 +48,24 @@ pub fn tasks(
     if let Some(new) =
         submission.tasks.as_ref().map(|given| given.without(&all)).filter(|new| !new.is_empty() && ended.has_every_task)
     {
-        ui::note(&format!("job {} never had tasks {:.200}, so they are left out", first.id.number, new.to_string()));
+        clusters.ui.note(&format!(
+            "job {} never had tasks {:.200}, so they are left out",
+            first.id.number,
+            new.to_string()
+        ));
     }
     let all = submission.tasks.as_ref().map_or(all.clone(), |given| all.intersection(given));
     let tasks = all.without(&completed(jobs));
     if !tasks.is_empty() {
-        ui::note(&format!("{} did not complete: {:.200}", units::count(tasks.count(), "task"), tasks.to_string()));
+        clusters.ui.note(&format!(
+            "{} did not complete: {:.200}",
+            units::count(tasks.count(), "task"),
+            tasks.to_string()
+        ));
         if let Some(variable) = asked.shape_variables.iter().rfind(|name| submission.script.text().contains(**name)) {
-            ui::warning(&format!("the script reads {variable}, which now describes only the tasks that run again"));
+            clusters
+                .ui
+                .warning(&format!("the script reads {variable}, which now describes only the tasks that run again"));
         }
     }
     Ok(Some(tasks))
@@ -67,10 +79,10 @@ fn unrecorded(clusters: &Clusters, jobs: &[Job], given: &TaskSet) -> TaskSet {
     let mut absent = given.without(&taken);
     let Some(submitted) = first.submitted_at.filter(|_| !absent.is_empty()) else { return absent };
     let history = Some(Window { since: submitted - LONGEST_PAUSE, until: None });
-    let found =
-        clusters.select(&Selection { users: vec![first.user.to_string()], history, ..Selection::default() }, false);
+    let found = clusters
+        .select(&Selection { users: vec![first.user.to_string()], history, ..Selection::default() }, Fields::PLAIN);
     let mut earlier = found.unwrap_or_default().jobs;
-    earlier.retain(|job| job.name == first.name && job.scheduler == first.scheduler && job.id.number < first.id.number);
+    earlier.retain(|job| job.name == first.name && job.cluster == first.cluster && job.id.number < first.id.number);
     for array in rollup::groups(&earlier).collect::<Vec<_>>().into_iter().rev() {
         let done = completed(array);
         if !done.intersection(&taken).is_empty() || absent.is_empty() {
@@ -78,7 +90,7 @@ fn unrecorded(clusters: &Clusters, jobs: &[Job], given: &TaskSet) -> TaskSet {
         }
         if !absent.intersection(&done).is_empty() {
             let (number, other) = (first.id.number, array[0].id.number);
-            ui::note(&format!(
+            clusters.ui.note(&format!(
                 "job {number} looks like a retry of job {other}, so the tasks that completed there are left out; \
                  '{} submit --retry {number}_{given}' includes them",
                 program::name()

@@ -1,9 +1,8 @@
 //! Choosing a submission's scheduler, checking it, and completing it.
 
-use super::{after, ids_on, retry, validate};
+use super::{after, dialects::dialects, ids_on, retry, validate};
 use crate::{
-    backend::{Scheduler, common::submit::dialects},
-    clusters::Clusters,
+    clusters::{Cluster, Clusters},
     error::{Error, Result},
     model::{EffectiveRequest, IdSpec, Script, Submission, TaskSet},
 };
@@ -15,15 +14,15 @@ pub fn prepare_submission<'a>(
     after: Option<Vec<IdSpec>>,
     retry: &[IdSpec],
     with_checks: bool,
-) -> Result<Option<(&'a dyn Scheduler, EffectiveRequest)>> {
-    let scheduler = choose_scheduler(clusters, &submission.script, after.iter().flatten().chain(retry))?;
-    let asked = scheduler.read_directives(submission)?;
+) -> Result<Option<(&'a Cluster, EffectiveRequest)>> {
+    let cluster = choose_scheduler(clusters, &submission.script, after.iter().flatten().chain(retry))?;
+    let asked = cluster.submitter()?.read_directives(submission)?;
     if with_checks {
-        validate::submission(&clusters.host, scheduler, submission, &asked)?;
-        submission.node = submission.node.as_deref().map(|list| validate::nodes(scheduler, list)).transpose()?;
+        validate::submission(clusters, cluster, submission, &asked)?;
+        submission.node = submission.node.as_deref().map(|list| validate::nodes(cluster, list)).transpose()?;
     }
     if !retry.is_empty() {
-        let tasks = retry::tasks(clusters, &ids_on(scheduler, retry)?, submission, &asked)?;
+        let tasks = retry::tasks(clusters, &ids_on(cluster, retry)?, submission, &asked)?;
         if tasks.as_ref().is_some_and(TaskSet::is_empty) {
             return Ok(None);
         }
@@ -35,8 +34,8 @@ pub fn prepare_submission<'a>(
         submission.tasks = Some(submission.tasks.take().or_else(|| asked.tasks.clone()).ok_or_else(no_array)?);
         submission.settings.throttle = submission.settings.throttle.or(asked.throttle);
     }
-    submission.settings.after = after.map(|ids| after::predecessors(clusters, scheduler, &ids)).transpose()?;
-    Ok(Some((scheduler, asked)))
+    submission.settings.after = after.map(|ids| after::predecessors(clusters, cluster, &ids)).transpose()?;
+    Ok(Some((cluster, asked)))
 }
 
 /// The only scheduler here, or the one that the ids' prefixes or the script's directives name.
@@ -44,21 +43,23 @@ fn choose_scheduler<'a, 'i>(
     clusters: &'a Clusters,
     script: &Script,
     mut ids: impl Iterator<Item = &'i IdSpec>,
-) -> Result<&'a dyn Scheduler> {
-    clusters.require_scheduler()?;
-    if clusters.schedulers().nth(1).is_some() {
+) -> Result<&'a Cluster> {
+    clusters.require_one()?;
+    if clusters.are_several() {
         // One whose commands are installed may have no cluster, which only its first answer shows.
-        clusters.ask(|scheduler| scheduler.queue_names())?;
+        clusters.ask(|cluster| cluster.queue_names())?;
     }
-    let all: Vec<&dyn Scheduler> = clusters.schedulers().collect();
-    let by_id = ids.find_map(|id| clusters.scheduler(id.scheduler.as_deref()?));
-    let by_directives: Vec<_> =
-        dialects(script).iter().filter_map(|dialect| clusters.scheduler(dialect.scheduler)).collect();
+    let all: Vec<&Cluster> = clusters.iter().collect();
+    let by_id = ids.find_map(|id| clusters.labelled(id.prefix.as_deref()?));
+    let by_directives: Vec<_> = dialects(script)
+        .iter()
+        .filter_map(|dialect| clusters.iter().find(|cluster| cluster.kind.name == dialect.kind))
+        .collect();
     match (&all[..], by_id, &by_directives[..]) {
         (&[only], ..) | (_, Some(only), _) | (_, _, &[only]) => Ok(only),
         _ => {
-            let titles: Vec<_> = all.iter().map(|scheduler| scheduler.title()).collect();
-            let flags: Vec<_> = all.iter().map(|scheduler| format!("--scheduler {}", scheduler.name())).collect();
+            let titles: Vec<_> = all.iter().map(|cluster| cluster.kind.title).collect();
+            let flags: Vec<_> = all.iter().map(|cluster| format!("--scheduler {}", cluster.kind.name)).collect();
             Err(Error::usage(format!("the job could go to {}", titles.join(" or to ")))
                 .hint(format!("add {}, or set JOBS_SCHEDULER", flags.join(" or "))))
         }

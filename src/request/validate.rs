@@ -2,55 +2,58 @@
 
 use std::path::Path;
 
+use super::dialects::dialects;
 use crate::{
-    backend::{Scheduler, common::submit::dialects},
-    error::{Error, Result, unless_hidden},
-    machine::Host,
+    clusters::{Cluster, Clusters},
+    error::{Error, Result, if_offered},
+    machine::Machine,
     model::{EffectiveRequest, Submission, cluster::Queue, details::LogPaths, hostlist, units},
     program::quote,
 };
 
 pub fn submission(
-    host: &Host,
-    scheduler: &dyn Scheduler,
+    clusters: &Clusters,
+    cluster: &Cluster,
     submission: &Submission,
     asked: &EffectiveRequest,
 ) -> Result<()> {
     let dialects = dialects(&submission.script);
     // A script may well carry directives for several schedulers, so that it runs on each.
-    if let Some(other) = dialects.first().filter(|_| dialects.iter().all(|own| own.scheduler != scheduler.name())) {
-        let (title, prefix) = (scheduler.title(), other.prefix);
+    if let Some(other) = dialects.first().filter(|_| dialects.iter().all(|own| own.kind != cluster.kind.name)) {
+        let (title, prefix) = (cluster.kind.title, other.prefix);
         return Err(Error::usage(format!(
             "the script's {prefix} directives are for {}, and {title} would ignore them",
             other.title
         ))
         .hint("give those settings as flags and add --no-checks, or rewrite the directives"));
     }
-    queues(scheduler, asked.queues.iter().map(String::as_str))?;
+    queues(cluster, asked.queues.iter().map(String::as_str))?;
     if let Some(name) = submission.settings.name.as_ref().filter(|name| units::digits::<u32>(name).is_some()) {
-        host.warn(format!("-n names the job '{name}'; for CPUs use --cpus"));
+        clusters.ui.warn_later(format!("-n names the job '{name}'; for CPUs use --cpus"));
     }
     if let Some(seconds) = submission.settings.time_seconds {
         let is_meant = |queue: &&Queue| {
             if asked.queues.is_empty() { queue.default } else { asked.queues.iter().any(|name| queue.name == name) }
         };
-        let limits = scheduler.queues().unwrap_or_default();
+        let limits = cluster.queues().unwrap_or_default();
         let longest = limits.iter().filter(is_meant).map(|queue| queue.time_limit.seconds().unwrap_or(u64::MAX)).max();
         // A QOS or a site's own rules can lift the limit, so this is no refusal.
         if let Some(most) = longest.filter(|most| seconds > *most) {
-            host.warn(format!("its queue allows only {}, so it may never start", units::exact_duration(most)));
+            clusters
+                .ui
+                .warn_later(format!("its queue allows only {}, so it may never start", units::exact_duration(most)));
         }
     }
-    work_dir(host, &asked.work_dir)?;
-    asked.logs.iter().try_for_each(|path| log(host, path, scheduler.makes_log_directories()))
+    work_dir(&*clusters.machine, &asked.work_dir)?;
+    asked.logs.iter().try_for_each(|path| log(clusters, path, cluster.submitter()?.makes_log_directories()))
 }
 
-pub fn queues<'a>(scheduler: &dyn Scheduler, queues: impl IntoIterator<Item = &'a str>) -> Result<()> {
+pub fn queues<'a>(cluster: &Cluster, queues: impl IntoIterator<Item = &'a str>) -> Result<()> {
     for queue in queues {
-        let Some(mut known) = unless_hidden(scheduler.queue_names())? else { break };
+        let Some(mut known) = if_offered(cluster.queue_names())? else { break };
         known.dedup();
         if !known.iter().any(|name| name == queue) {
-            return Err(Error::usage(format!("{} has no queue '{queue}'", scheduler.title()))
+            return Err(Error::usage(format!("{} has no queue '{queue}'", cluster.kind.title))
                 .hint(format!("choose from {} with --queue", known.join(", "))));
         }
     }
@@ -58,8 +61,8 @@ pub fn queues<'a>(scheduler: &dyn Scheduler, queues: impl IntoIterator<Item = &'
 }
 
 /// The nodes as the scheduler spells them.
-pub fn nodes(scheduler: &dyn Scheduler, list: &str) -> Result<String> {
-    let Some(known) = unless_hidden(scheduler.node_names())? else { return Ok(list.into()) };
+pub fn nodes(cluster: &Cluster, list: &str) -> Result<String> {
+    let Some(known) = if_offered(cluster.node_names())? else { return Ok(list.into()) };
     let spelt = |node: String| {
         let found = known.iter().find(|name| hostlist::same(name, &node)).map(String::as_str);
         found.ok_or_else(|| Error::unknown("node", &node, known.iter().map(String::as_str)))
@@ -73,8 +76,8 @@ pub fn nodes(scheduler: &dyn Scheduler, list: &str) -> Result<String> {
     ))
 }
 
-pub fn work_dir(host: &Host, dir: &Path) -> Result<()> {
-    if dir.is_absolute() && host.is_dir(dir) {
+pub fn work_dir(machine: &dyn Machine, dir: &Path) -> Result<()> {
+    if dir.is_absolute() && machine.is_dir(dir) {
         return Ok(());
     } else if dir.is_relative() {
         // A path starts from the current directory, unless that has no name any more.
@@ -86,29 +89,33 @@ pub fn work_dir(host: &Host, dir: &Path) -> Result<()> {
 }
 
 /// A job that cannot open its log fails, and has nowhere to say why.
-pub fn log(host: &Host, log: &Path, makes_directories: bool) -> Result<()> {
+pub fn log(clusters: &Clusters, log: &Path, makes_directories: bool) -> Result<()> {
+    let machine = &clusters.machine;
     let is_settled = |path: &&Path| !path.to_string_lossy().contains(LogPaths::ANY);
     let Some(dir) = log.ancestors().skip(1).find(is_settled) else { return Ok(()) };
     let fails =
         |why: String, hint: &str| Err(Error::usage(format!("{why}, so the job would fail with no log")).hint(hint));
-    let written = if host.exists(log) { log } else { dir };
-    if makes_directories && (!host.is_dir(dir) || log.parent() != Some(dir)) {
-        match dir.ancestors().find(|nearest| host.exists(nearest)) {
-            Some(nearest) if !host.is_dir(nearest) || !host.may_write(nearest) => fails(
+    let written = if machine.exists(log) { log } else { dir };
+    if makes_directories && (!machine.is_dir(dir) || log.parent() != Some(dir)) {
+        match dir.ancestors().find(|nearest| machine.exists(nearest)) {
+            Some(nearest) if !machine.is_dir(nearest) || !machine.may_write(nearest) => fails(
                 format!("you cannot make a directory in {}", nearest.display()),
                 "choose another place with --output",
             ),
             _ => Ok(()),
         }
-    } else if !host.is_dir(dir) {
+    } else if !machine.is_dir(dir) {
         let make = format!("create it: mkdir -p {}", quote(&dir.to_string_lossy()));
         fails(format!("the output directory {} does not exist", dir.display()), &make)
     } else if log.parent() != Some(dir) {
-        host.warn(format!("the output goes to a directory in {} that must exist when the job starts", dir.display()));
+        clusters.ui.warn_later(format!(
+            "the output goes to a directory in {} that must exist when the job starts",
+            dir.display()
+        ));
         Ok(())
-    } else if host.is_dir(log) {
+    } else if machine.is_dir(log) {
         fails(format!("the output file {} is a directory", log.display()), "name a file with --output")
-    } else if !host.may_write(written) {
+    } else if !machine.may_write(written) {
         fails(format!("you may not write to {}", written.display()), "choose another place with --output")
     } else {
         Ok(())

@@ -13,11 +13,11 @@ use serde::{Deserialize, Serialize, de::DeserializeOwned};
 
 use super::cache;
 use crate::{
-    clusters::Clusters,
+    clusters::{Clusters, Options},
     config::Config,
     error::Result,
-    machine::{Host, process},
-    model::{Action, Job, Part, Selection, State, rollup},
+    machine::process,
+    model::{Action, Fields, Job, Part, Selection, State, rollup},
     ui::text,
 };
 
@@ -97,16 +97,17 @@ impl Source {
 
     pub fn jobs(&self) -> Vec<Record> {
         self.ask("jobs", |clusters| {
-            let mine = Selection { users: vec![clusters.host.user()?.to_owned()], ..Selection::default() };
-            Ok(clusters.select(&mine, false)?.jobs.iter().map(Record::from).collect())
+            let mine = Selection { users: vec![clusters.machine.user()?.to_owned()], ..Selection::default() };
+            Ok(clusters.select(&mine, Fields::PLAIN)?.jobs.iter().map(Record::from).collect())
         })
     }
 
     /// The jobs of the last day that have ended, and of which some part did not complete.
     pub fn unfinished(&self) -> Vec<Record> {
         self.ask("unfinished", |clusters| {
-            let (users, history) = (vec![clusters.host.user()?.to_owned()], Some(clusters.host.clock().last_day()));
-            let jobs = clusters.select(&Selection { users, history, ..Selection::default() }, false)?.jobs;
+            let (users, history) =
+                (vec![clusters.machine.user()?.to_owned()], Some(clusters.machine.clock().last_day()));
+            let jobs = clusters.select(&Selection { users, history, ..Selection::default() }, Fields::PLAIN)?.jobs;
             let is_unfinished =
                 |all: &&[Job]| all.iter().all(|job| job.ended) && all.iter().any(|job| job.state != State::Completed);
             Ok(rollup::groups(&jobs).filter(is_unfinished).flatten().map(Record::from).collect())
@@ -138,11 +139,8 @@ impl Source {
     }
 
     fn clusters(&self) -> Result<Clusters> {
-        let host = if self.demo {
-            Host::demo(false)?
-        } else {
-            Host::real(CALL_TIMEOUT, false).with_config(Config::load(crate::output::job::check_column)?)
-        };
-        Ok(Clusters::detect(Arc::new(host), self.scheduler.as_deref()))
+        let config = if self.demo { Config::default() } else { Config::load(crate::output::job::check_column)? };
+        let options = Options { is_demo: self.demo, kind: self.scheduler.as_deref(), timeout: CALL_TIMEOUT };
+        Clusters::open(options, Arc::default(), config)
     }
 }

@@ -1,59 +1,144 @@
-//! Everything that goes to stderr: errors, warnings, notes and questions.
+//! Everything that goes to stderr: errors, warnings, notes, questions and the spinner.
 
 pub mod text;
 
-use std::io::{
-    IsTerminal, Write, {self},
+use std::{
+    cell::OnceCell,
+    collections::HashSet,
+    io::{
+        IsTerminal, Write, {self},
+    },
+    sync::{
+        Mutex,
+        atomic::{AtomicBool, Ordering::Relaxed},
+    },
+    time::Duration,
 };
 
+use indicatif::{ProgressBar, ProgressFinish};
 use owo_colors::{OwoColorize, Style};
 
 use self::text::inert;
-use crate::error::{Error, ErrorKind, Exit, Result};
+use crate::{
+    error::{Error, ErrorKind, Exit, Result},
+    parallel::lock,
+};
 
-fn line(label: &str, style: Style, text: &str) {
-    let _ = writeln!(anstream::stderr(), "{} {}", label.style(style), inert(text));
+const SPINNER_AFTER: Duration = Duration::from_secs(1);
+
+#[derive(Default)]
+pub struct Ui {
+    pub is_verbose: bool,
+    is_spinner_hidden: AtomicBool,
+    is_spinning: AtomicBool,
+    warnings: Mutex<Warnings>,
 }
 
-pub fn error(error: &Error) -> Exit {
-    if error.kind != ErrorKind::ClosedPipe {
-        line("error:", Style::new().red().bold(), &error.message);
-        error.hint.iter().for_each(|hint| line("  hint:", Style::new().cyan(), hint));
+#[derive(Default)]
+struct Warnings {
+    seen: HashSet<String>,
+    unprinted: Vec<String>,
+}
+
+impl Ui {
+    pub fn new(is_verbose: bool) -> Ui {
+        Ui { is_verbose, ..Ui::default() }
     }
-    error.exit()
-}
 
-/// For a step whose failure, a closed pipe included, must not replace the command's own exit code.
-pub fn failure(result: Result<()>) -> Exit {
-    result.err().as_ref().map(error).unwrap_or_default()
-}
+    fn line(&self, label: &str, style: Style, text: &str) {
+        let _ = writeln!(anstream::stderr(), "{} {}", label.style(style), inert(text));
+    }
 
-/// Prints each distinct error once, and gives the exit code of the gravest.
-pub fn errors<'a>(errors: impl IntoIterator<Item = &'a Error>) -> Exit {
-    let mut seen = std::collections::HashSet::new();
-    errors.into_iter().filter(|error| seen.insert(&error.message)).map(error).max().unwrap_or_default()
-}
+    pub fn error(&self, error: &Error) -> Exit {
+        if error.kind != ErrorKind::ClosedPipe {
+            self.line("error:", Style::new().red().bold(), &error.message);
+            if let Some(hint) = &error.hint {
+                self.line("  hint:", Style::new().cyan(), hint);
+            }
+        }
+        error.exit()
+    }
 
-pub fn warning(text: &str) {
-    line("warning:", Style::new().yellow().bold(), text);
-}
+    /// Reports a step whose failure, even a closed pipe, must not replace the command's own exit code.
+    pub fn failure(&self, result: Result<()>) -> Exit {
+        result.err().map(|error| self.error(&error)).unwrap_or_default()
+    }
 
-pub fn note(text: &str) {
-    line("note:", Style::new().cyan(), text);
-}
+    /// Prints each distinct error once, and returns the exit code of the most serious.
+    pub fn errors<'a>(&self, errors: impl IntoIterator<Item = &'a Error>) -> Exit {
+        let mut seen = HashSet::new();
+        let distinct = errors.into_iter().filter(|error| seen.insert(&error.message));
+        distinct.map(|error| self.error(error)).max().unwrap_or_default()
+    }
 
-/// A native command line.
-pub fn trace(label: &str, text: &str) {
-    line(label, Style::new().dimmed(), text);
-}
+    pub fn warning(&self, text: &str) {
+        self.line("warning:", Style::new().yellow().bold(), text);
+    }
 
-pub fn can_ask() -> bool {
-    io::stdin().is_terminal() && io::stderr().is_terminal()
-}
+    pub fn note(&self, text: &str) {
+        self.line("note:", Style::new().cyan(), text);
+    }
 
-/// Asks a question to which anything but yes means no.
-pub fn confirm(question: &str) -> bool {
-    let _ = write!(io::stderr(), "{} [y/N] ", inert(question));
-    let mut answer = String::new();
-    io::stdin().read_line(&mut answer).is_ok() && matches!(answer.trim().to_lowercase().as_str(), "y" | "yes")
+    /// Prints a native command line.
+    pub fn trace(&self, label: &str, text: &str) {
+        self.line(label, Style::new().dimmed(), text);
+    }
+
+    /// Keeps a warning until the command prints its warnings. The same text is kept only once.
+    pub fn warn_later(&self, text: impl Into<String>) {
+        let text = text.into();
+        let mut warnings = lock(&self.warnings);
+        if warnings.seen.insert(text.clone()) {
+            warnings.unprinted.push(text);
+        }
+    }
+
+    /// Returns the warnings that have been kept since the last call.
+    pub fn take_warnings(&self) -> Vec<String> {
+        std::mem::take(&mut lock(&self.warnings).unprinted)
+    }
+
+    pub fn print_warnings(&self) {
+        for text in self.take_warnings() {
+            self.warning(&text);
+        }
+    }
+
+    pub fn can_ask(&self) -> bool {
+        io::stdin().is_terminal() && io::stderr().is_terminal()
+    }
+
+    /// Asks a question. Any answer but yes means no.
+    pub fn confirm(&self, question: &str) -> bool {
+        let _ = write!(io::stderr(), "{} [y/N] ", inert(question));
+        let mut answer = String::new();
+        io::stdin().read_line(&mut answer).is_ok() && matches!(answer.trim().to_lowercase().as_str(), "y" | "yes")
+    }
+
+    /// Turns the spinner off, for commands that draw on the terminal themselves.
+    pub fn hide_spinner(&self) {
+        self.is_spinner_hidden.store(true, Relaxed);
+    }
+
+    /// Shows a spinner if `work` takes long. `work` must keep calling its argument with the time that has passed.
+    pub fn with_spinner<T>(&self, program: &str, work: impl FnOnce(&dyn Fn(Duration)) -> T) -> T {
+        let spinner = OnceCell::new();
+        let result = work(&|elapsed| {
+            if elapsed <= SPINNER_AFTER || self.is_spinner_hidden.load(Relaxed) {
+                return;
+            }
+            // Calls run side by side, and only the first slow one gets the spinner.
+            if spinner.get().is_none() && !self.is_spinning.swap(true, Relaxed) {
+                let bar = ProgressBar::new_spinner().with_finish(ProgressFinish::AndClear);
+                let _ = spinner.set(bar.with_message(format!("waiting for {program}")));
+            }
+            if let Some(spinner) = spinner.get() {
+                spinner.tick();
+            }
+        });
+        if spinner.into_inner().is_some() {
+            self.is_spinning.store(false, Relaxed);
+        }
+        result
+    }
 }

@@ -1,15 +1,16 @@
-//! What is known of the jobs across looks. A job that leaves the queue stays here, and only a listing that is whole
-//! can say that it has left.
+//! The jobs that the live view knows, and which of them it shows.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::HashSet;
 
 use super::{
     snapshot,
     snapshot::{Family, Group, Snapshot},
 };
-use crate::model::{Job, Reason, Selection, State, Time, Viewer, job, rollup};
+use crate::{
+    model::{Job, Reason, Selection, Time, Viewer, rollup},
+    track::Timeline,
+};
 
-const AWAITED: Reason = Reason::Passing("ended; its outcome is not recorded yet");
 /// How long a record may take to appear. Each look at history reaches this far behind the one before.
 pub const LAG: Time = 120;
 /// Beyond the history that was asked for, so many ended jobs are kept.
@@ -17,8 +18,8 @@ const MOST_ENDED: usize = 5_000;
 
 #[derive(Default)]
 pub struct JobCache {
-    /// Sorted. The filters have not been applied, or a job that stops matching would seem to have ended.
-    jobs: Vec<Job>,
+    /// The filters are not applied to these jobs, or one that stops matching would seem to have ended.
+    timeline: Timeline,
     /// Those that were taken over from an earlier look.
     stale: HashSet<Family>,
     /// The arrays whose earlier tasks have been asked for.
@@ -31,39 +32,13 @@ pub struct JobCache {
     pub allowance: usize,
 }
 
-fn lacks_record(job: &Job) -> bool {
-    job.ended && (job.reason == AWAITED || *job.reason.plain() == Reason::NoRecord)
-}
-
-/// Of each job or task, the record from the first of `sources` that has one.
-fn merged<const N: usize>(sources: [Vec<Job>; N]) -> Vec<Job> {
-    let mut all: BTreeMap<&str, Vec<Job>> = BTreeMap::new();
-    for source in sources {
-        let mut shares: BTreeMap<&str, Vec<Job>> = BTreeMap::new();
-        source.into_iter().for_each(|job| shares.entry(job.scheduler).or_default().push(job));
-        shares.into_iter().for_each(|(scheduler, share)| job::fill_in(all.entry(scheduler).or_default(), share));
-    }
-    let mut jobs: Vec<Job> = all.into_values().flatten().collect();
-    job::sort(&mut jobs);
-    jobs
-}
-
 impl JobCache {
     /// Takes in a listing. If it is not `whole`, an active job that it lacks is kept as it was.
     pub fn update(&mut self, fresh: Vec<Job>, whole: bool, now: Time) {
-        let (unrecorded, fresh): (Vec<Job>, Vec<Job>) = fresh.into_iter().partition(lacks_record);
-        let (ended, mut active): (Vec<Job>, Vec<Job>) = self.jobs.drain(..).partition(|job| job.ended);
-        let (mut awaited, recorded): (Vec<Job>, Vec<Job>) = ended.into_iter().partition(lacks_record);
         let live: HashSet<Family> = fresh.iter().filter(|job| !job.ended).map(snapshot::family).collect();
-        for job in active.iter_mut().filter(|_| whole) {
-            job.end(State::Unknown, AWAITED);
-            job.ended_at = Some(now);
-        }
-        for job in awaited.iter_mut().filter(|job| job.ended_at < Some(now - LAG)) {
-            job.reason = Reason::NoRecord;
-        }
-        self.jobs = merged([fresh, recorded, awaited, active, unrecorded]);
-        self.stale = self.jobs.iter().filter(|job| !job.ended).map(snapshot::family).collect();
+        self.timeline.give_up_on_records(now - LAG);
+        self.timeline.update(fresh, whole, now);
+        self.stale = self.timeline.jobs.iter().filter(|job| !job.ended).map(snapshot::family).collect();
         self.stale.retain(|family| !live.contains(family));
         self.forget_the_oldest();
     }
@@ -74,17 +49,14 @@ impl JobCache {
 
     /// A record of each array whose earlier tasks may be missing, the newest first.
     pub fn uncounted(&self) -> impl Iterator<Item = &Job> {
-        let arrays = self.jobs.chunk_by(|a, b| a.family() == b.family()).rev().map(|records| &records[0]);
+        let arrays = self.timeline.jobs.chunk_by(|a, b| a.key() == b.key()).rev().map(|records| &records[0]);
         arrays.filter(|job| job.id.tasks().is_some() && !self.counted.contains(&snapshot::family(job)))
     }
 
     /// Takes in the whole history of these arrays.
-    pub fn count(&mut self, arrays: impl IntoIterator<Item = Family>, mut history: Vec<Job>) {
+    pub fn count(&mut self, arrays: impl IntoIterator<Item = Family>, history: Vec<Job>) {
         self.counted.extend(arrays);
-        history.retain(|job| job.ended);
-        let (unrecorded, known) = self.jobs.drain(..).partition(lacks_record);
-        let (lost, history) = history.into_iter().partition(lacks_record);
-        self.jobs = merged([known, history, unrecorded, lost]);
+        self.timeline.add_history(history);
     }
 
     /// Puts what has ended out of sight, or brings it back.
@@ -93,7 +65,7 @@ impl JobCache {
     }
 
     fn ended_rows(&self) -> impl Iterator<Item = (Option<Time>, Family)> {
-        let ended = rollup::groups(&self.jobs).filter(|records| records.iter().all(|job| job.ended));
+        let ended = rollup::groups(&self.timeline.jobs).filter(|records| records.iter().all(|job| job.ended));
         ended.map(|records| (records.iter().filter_map(|job| job.ended_at).max(), snapshot::family(&records[0])))
     }
 
@@ -106,7 +78,7 @@ impl JobCache {
         ended.sort_unstable();
         ended.truncate(ended.len().saturating_sub(self.allowance.saturating_add(MOST_ENDED)));
         let forgotten: HashSet<Family> = ended.into_iter().map(|(_, family)| family).collect();
-        self.jobs.retain(|job| !forgotten.contains(&snapshot::family(job)));
+        self.timeline.jobs.retain(|job| !forgotten.contains(&snapshot::family(job)));
         self.counted.retain(|family| !forgotten.contains(family));
     }
 
@@ -115,7 +87,7 @@ impl JobCache {
         let is_selected = |job: &&Job| selection.admits(job) && (!closed || selection.is_in_time(job));
         let (mut entries, mut just_ended) = (Vec::new(), Vec::new());
         let (mut shown, mut open) = (HashSet::new(), HashSet::new());
-        for all in rollup::groups(&self.jobs) {
+        for all in rollup::groups(&self.timeline.jobs) {
             let (family, has_ended) = (snapshot::family(&all[0]), all.iter().all(|job| job.ended));
             if !has_ended {
                 self.dismissed.remove(&family);
@@ -130,7 +102,7 @@ impl JobCache {
             records.iter_mut().for_each(|job| job.excerpt = excerpt);
             let row = rollup::summary(&records);
             shown.insert(family);
-            if !has_ended || all.iter().any(|job| job.reason == AWAITED) {
+            if !has_ended || all.iter().any(|job| job.reason == Reason::AwaitingRecord) {
                 open.insert(family);
             } else if self.open.contains(&family) {
                 just_ended.push(row.clone());

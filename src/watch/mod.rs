@@ -26,27 +26,27 @@ use self::{
 use crate::{
     clusters::Clusters,
     error::Result,
-    model::{Job, Selection},
-    output,
+    model::{Fields, Job, Selection},
     output::Layout,
-    ui,
 };
 
 /// How often the screen is drawn when nothing happens, to keep its ages true.
 const TICK: Duration = Duration::from_millis(500);
 
 pub fn run(clusters: &'static Clusters, selection: Selection, layout: Layout<Job>, interval: Duration) -> Result<()> {
-    clusters.host.hide_spinner();
+    clusters.ui.hide_spinner();
     let (post, messages) = mpsc::channel();
-    let full = output::job::LOOKED_UP.iter().any(|name| layout.asks_for(name));
-    let mut app = App::new(layout, clusters.host.viewer(), interval.as_secs());
-    app.is_demo = clusters.host.is_demo();
+    // Actions start from here, so a listing that looks at holds also says whose they are.
+    let mut fields = layout.fields();
+    fields.set(Fields::HOLDER, fields.contains(Fields::RECORD));
+    let mut app = App::new(layout, clusters.machine.viewer(), interval.as_secs());
+    app.is_demo = clusters.machine.is_demo();
     let mut terminal = Terminal::open(post.clone())?;
-    let mut workers = Workers::start(clusters, selection, full, interval, post);
+    let mut workers = Workers::start(clusters, selection, fields, interval, post);
     loop {
         terminal.draw(|frame| draw::screen(frame, &mut app))?;
         let first = messages.recv_timeout(TICK).ok();
-        app.viewer.clock.now = clusters.host.now();
+        app.viewer.clock.now = clusters.machine.now();
         for message in first.into_iter().chain(messages.try_iter()) {
             let is_input = matches!(message, Message::Input(_));
             app.update(message);
@@ -55,7 +55,9 @@ pub fn run(clusters: &'static Clusters, selection: Selection, layout: Layout<Job
                     Order::Quit(result) => {
                         drop(terminal);
                         if let Some(doing) = app.doing {
-                            ui::warning(&format!("left before the scheduler answered '{doing}'; it may be done"));
+                            clusters
+                                .ui
+                                .warning(&format!("left before the scheduler answered '{doing}'; it may be done"));
                         }
                         return result;
                     }
@@ -70,6 +72,6 @@ pub fn run(clusters: &'static Clusters, selection: Selection, layout: Layout<Job
                 terminal.read_on();
             }
         }
-        clusters.host.take_warnings().into_iter().for_each(|warning| app.warn(warning));
+        clusters.ui.take_warnings().into_iter().for_each(|warning| app.warn(warning));
     }
 }

@@ -2,17 +2,17 @@
 
 use crate::{
     error::Error,
-    model::{IdSpec, Job, Part, State, Time, Viewer, rollup},
+    model::{IdSpec, Job, JobKey, Part, State, Time, Viewer, rollup},
     output,
     output::Layout,
 };
 
 /// A job, an array or a part of a heterogeneous job.
-pub type Family = (&'static str, u32, Option<u32>);
+pub type Family = (JobKey, Option<u32>);
 
 pub fn family(job: &Job) -> Family {
     let component = if let Part::Component(offset) = job.id.part { Some(offset) } else { None };
-    (job.scheduler, job.id.number, component)
+    (job.key(), component)
 }
 
 /// What tells a row apart from one list to the next.
@@ -25,7 +25,7 @@ pub struct Key {
 
 /// The id of a row, which names its scheduler even where the printed one does not.
 pub fn id_of(job: &Job) -> IdSpec {
-    IdSpec { scheduler: Some(job.scheduler.into()), ..IdSpec::from(&job.id) }
+    IdSpec { prefix: Some(job.cluster.label.into()), ..IdSpec::from(&job.id) }
 }
 
 #[derive(Default)]

@@ -3,12 +3,13 @@
 pub mod batch;
 pub mod complaints;
 pub mod doctor;
+pub mod history;
 pub mod submit;
 
 use crate::{
     error::Error,
     machine::{
-        Host,
+        Runner,
         process::{Call, Reply},
     },
     model::units,
@@ -31,29 +32,35 @@ pub fn without_environment(line: &str, option: &str) -> String {
 }
 
 /// The error for a call that `part` of a scheduler did not answer, with the command's own last words.
-pub fn outage(host: &Host, part: &str, call: &Call, reply: &Reply, said: Option<&str>) -> Error {
+pub fn outage(runner: &Runner, part: &'static str, call: &Call, reply: &Reply, said: Option<&str>) -> Error {
     let what = match reply.code {
-        _ if reply.timed_out => format!("{part} did not answer within {}", units::duration(host.timeout.as_secs())),
+        _ if reply.timed_out => format!("{part} did not answer within {}", units::duration(runner.timeout.as_secs())),
         None => format!("{} was killed before {part} answered", call.program),
         Some(_) => format!("{part} did not answer"),
     };
     let said = said.map(|line| format!(": {}", line.chars().take(300).collect::<String>())).unwrap_or_default();
     let more = if reply.timed_out { ", or allow more with --timeout" } else { "" };
-    Error::unavailable(format!("{what}{said}"))
+    Error { part: Some(part), ..Error::unavailable(format!("{what}{said}")) }
         .hint(format!("try again later{more}; '{} doctor' checks each part", crate::program::name()))
 }
 
 /// Passes on what a command that succeeded wrote to stderr.
-pub fn pass_on_warnings(host: &Host, call: &Call, reply: &Reply, is_noise: impl Fn(&str) -> bool) {
+pub fn pass_on_warnings(runner: &Runner, call: &Call, reply: &Reply, is_noise: impl Fn(&str) -> bool) {
     let lines = reply.stderr.lines().map(str::trim).filter(|line| !line.is_empty() && !is_noise(line));
     for line in lines.take(5) {
-        host.warn(if line.starts_with(call.program) { line.into() } else { format!("{}: {line}", call.program) });
+        runner.ui.warn_later(if line.starts_with(call.program) {
+            line.into()
+        } else {
+            format!("{}: {line}", call.program)
+        });
     }
 }
 
-pub fn warn_unreadable(host: &Host, source: &str, count: usize) {
+pub fn warn_unreadable(runner: &Runner, source: &str, count: usize) {
     if count > 0 {
-        host.warn(format!("skipped {} of {source} that could not be read", units::count(count as u64, "record")));
+        runner
+            .ui
+            .warn_later(format!("skipped {} of {source} that could not be read", units::count(count as u64, "record")));
     }
 }
 

@@ -1,40 +1,18 @@
-//! What submitting has in common on all schedulers: whose directives a script has, and reading the new id.
+//! What submitting has in common on all schedulers: the call, and reading the new job's id.
 
 use std::sync::Arc;
 
 use crate::{
-    backend::{KNOWN, Query, Scheduler},
+    backend::{Backend, Kind, Query},
     error::{Error, ErrorKind, Result},
     machine::{
-        Host,
+        Runner,
         process::{Call, Reply},
     },
-    model::{IdSpec, Job, Script, Time, Window},
+    model::{IdSpec, Job, Time, Window},
     program,
     program::quote,
 };
-
-/// A kind of directive: its prefix, and the scheduler that heeds it, by name and in a sentence.
-pub struct Dialect {
-    pub prefix: &'static str,
-    pub scheduler: &'static str,
-    pub title: &'static str,
-}
-
-/// Schedulers that have no back end here.
-const FOREIGN: [Dialect; 2] = [
-    Dialect { prefix: "#PBS", scheduler: "pbs", title: "PBS" },
-    Dialect { prefix: "#BSUB", scheduler: "lsf", title: "LSF" },
-];
-
-/// The kinds of directives in a script. Without an option after it, `#$` is only a variable commented out.
-pub fn dialects(script: &Script) -> Vec<&'static Dialect> {
-    let text = script.text();
-    let is_used = |dialect: &&Dialect| {
-        text.lines().filter_map(|line| line.strip_prefix(dialect.prefix)).any(|rest| rest.trim_start().starts_with('-'))
-    };
-    KNOWN.iter().map(|(dialect, _)| dialect).chain(&FOREIGN).filter(is_used).collect()
-}
 
 /// The submitting command. The job inherits its environment, so nothing is set in it for our own reading.
 pub fn call(program: &'static str, daemon: &'static str) -> Call {
@@ -43,15 +21,16 @@ pub fn call(program: &'static str, daemon: &'static str) -> Call {
 
 /// One submission, which is sent once whatever comes of it.
 pub struct Attempt<'a> {
-    scheduler: &'a dyn Scheduler,
-    host: &'a Host,
+    backend: &'a dyn Backend,
+    kind: &'a Kind,
+    runner: &'a Runner,
     name: &'a str,
     started_at: Time,
 }
 
 impl<'a> Attempt<'a> {
-    pub fn new(scheduler: &'a dyn Scheduler, host: &'a Host, name: &'a str) -> Attempt<'a> {
-        Attempt { scheduler, host, name, started_at: host.now() }
+    pub fn new(backend: &'a dyn Backend, kind: &'a Kind, runner: &'a Runner, name: &'a str) -> Attempt<'a> {
+        Attempt { backend, kind, runner, name, started_at: runner.machine.now() }
     }
 
     /// The new job's id from the command's reply, or why there is none. Lines of `noise` are not passed on.
@@ -65,10 +44,10 @@ impl<'a> Attempt<'a> {
             ids.sort_by_key(|id| id.number);
         }
         let remarks: Vec<&str> = reply.lines().filter(|line| id_in(line).is_none() && !noise.contains(line)).collect();
-        let (title, said) = (self.scheduler.title(), remarks[remarks.len().saturating_sub(5)..].join("; "));
+        let (title, said) = (self.kind.title, remarks[remarks.len().saturating_sub(5)..].join("; "));
         match ids.pop() {
             Some(id) => {
-                remarks.iter().take(10).for_each(|line| self.host.warn(*line));
+                remarks.iter().take(10).for_each(|line| self.runner.ui.warn_later(*line));
                 Ok(id)
             }
             None if reply.succeeded() => {
@@ -95,11 +74,11 @@ impl<'a> Attempt<'a> {
     /// The user's jobs of this name that are about as young as this attempt.
     fn recent(&self) -> Vec<u32> {
         const CLOCK_SKEW: Time = 5;
-        self.host.refresh();
+        self.runner.refresh();
         let since = self.started_at - CLOCK_SKEW;
-        let users = self.host.user().into_iter().map(String::from).collect();
+        let users = self.runner.machine.user().into_iter().map(String::from).collect();
         let query = Query { users, history: Some(Window { since, until: None }), ..Query::default() };
-        let jobs = self.scheduler.list(&query).unwrap_or_default().items;
+        let jobs = self.backend.list(&query).unwrap_or_default().items;
         let is_new = |job: &&Job| job.name == self.name && job.submitted_at.or(job.started_at) >= Some(since);
         super::sorted(jobs.iter().filter(is_new).map(|job| job.id.number))
     }
@@ -108,7 +87,7 @@ impl<'a> Attempt<'a> {
 /// An id that is only a number.
 pub fn bare_id(number: &str) -> Option<IdSpec> {
     let number = crate::model::units::digits(number).filter(|number| *number > 0)?;
-    Some(IdSpec { scheduler: None, number, part: Default::default(), dot: None, cluster: None })
+    Some(IdSpec { prefix: None, number, part: Default::default(), dot: None, cluster_name: None })
 }
 
 /// A path as the submitting command must be given it, so that it is not taken for an option.

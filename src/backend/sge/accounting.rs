@@ -47,27 +47,29 @@ struct Scan<'a> {
 
 /// The matching records, newest first; `None` if the file cannot be read.
 pub fn search(sge: &Sge, search: Search) -> Result<Option<Partial<Record>>> {
-    let deadline = Instant::now().checked_add(sge.host.timeout);
+    let deadline = Instant::now().checked_add(sge.runner.timeout);
     let mut scan = Scan { search, needles: Vec::new(), records: Vec::new(), damaged: 0, deadline };
     let (mut opened, mut failures) = (false, Vec::new());
     for path in files(sge) {
-        if opened && sge.host.modified(&path).is_some_and(|time| time < scan.horizon()) {
+        if opened && sge.machine.modified(&path).is_some_and(|time| time < scan.horizon()) {
             continue;
         }
         if path.extension().is_some_and(|end| ["xz", "bz2", "zst"].iter().any(|packed| end == *packed)) {
-            sge.host.warn(format!("{} was not searched: only plain and gzipped files are", path.display()));
+            sge.runner.ui.warn_later(format!("{} was not searched: only plain and gzipped files are", path.display()));
             continue;
         }
-        match sge.host.open(&path).map(|file| scan.file(&path, file)) {
+        match sge.machine.open(&path).map(|file| scan.file(&path, file)) {
             Ok(Ok(())) => {}
             Ok(Err(error)) if error.kind() == io::ErrorKind::TimedOut => {
-                let limit = units::duration(sge.host.timeout.as_secs());
+                let limit = units::duration(sge.runner.timeout.as_secs());
                 let error = Error::unavailable(format!("Grid Engine's accounting was not all searched within {limit}"));
                 failures.push(error.hint("check the ids, choose a shorter window, or allow more with --timeout"));
                 opened = true;
                 break;
             }
-            Ok(Err(error)) | Err(error) if opened => sge.host.warn(format!("cannot read {}: {error}", path.display())),
+            Ok(Err(error)) | Err(error) if opened => {
+                sge.runner.ui.warn_later(format!("cannot read {}: {error}", path.display()))
+            }
             Ok(Err(error)) => {
                 return Err(Error::unavailable(format!("cannot read {}: {error}", path.display())).hint("try again"));
             }
@@ -75,7 +77,7 @@ pub fn search(sge: &Sge, search: Search) -> Result<Option<Partial<Record>>> {
         }
         opened = true;
     }
-    warn_unreadable(&sge.host, "the accounting file", scan.damaged);
+    warn_unreadable(&sge.runner, "the accounting file", scan.damaged);
     Ok(opened.then_some(Partial { items: scan.records, failures }))
 }
 
@@ -83,11 +85,11 @@ pub fn search(sge: &Sge, search: Search) -> Result<Option<Partial<Record>>> {
 pub fn files(sge: &Sge) -> Vec<PathBuf> {
     let name = |path: &Path| path.file_name().unwrap_or_default().to_string_lossy().into_owned();
 
-    let mut files = sge.host.entries(&sge.common_dir());
-    files.retain(|path| name(path).starts_with("accounting") && !sge.host.is_dir(path));
+    let mut files = sge.machine.entries(&sge.common_dir());
+    files.retain(|path| name(path).starts_with("accounting") && !sge.machine.is_dir(path));
     files.sort_by_cached_key(|path| {
         let is_rotated = !["accounting", "accounting.jsonl"].contains(&name(path).as_str());
-        (is_rotated, std::cmp::Reverse(sge.host.modified(path)), name(path))
+        (is_rotated, std::cmp::Reverse(sge.machine.modified(path)), name(path))
     });
     files
 }

@@ -16,7 +16,7 @@ pub fn options(sge: &Sge, submission: &Submission, given: &[String]) -> Result<V
     let slots = settings.cpus.unwrap_or(own_slots);
     let queue = settings.queue.as_deref().or(paths::option(given, "-q"));
     if let Some(cpus) = settings.cpus.filter(|cpus| *cpus > 1 || own.is_some()) {
-        let environment = match sge.named_environment(&settings.clusters, own.map(|(name, _)| name.as_str())) {
+        let environment = match sge.named_environment(&settings.site_names, own.map(|(name, _)| name.as_str())) {
             Some(name) => name,
             None => sge.parallel_environment(queue)?,
         };
@@ -29,13 +29,13 @@ pub fn options(sge: &Sge, submission: &Submission, given: &[String]) -> Result<V
     }
     requests.extend(settings.time_seconds.into_iter().flat_map(|limit| options::time_limits(limit, &already)));
     if let Some(bytes) = settings.memory_bytes {
-        let all = sge.memory_resources(&settings.clusters, &already, queue)?;
+        let all = sge.memory_resources(&settings.site_names, &already, queue)?;
         requests.extend(all.iter().map(|resource| resources::of_bytes(resource, bytes, slots)));
     } else {
         warn_of_forced_memory(sge, &already, queue);
     }
     if let Some(gpus) = submission.gpus {
-        requests.push(resources::of_gpus(&sge.gpu_resource(&settings.clusters, &already)?, gpus, slots)?);
+        requests.push(resources::of_gpus(&sge.gpu_resource(&settings.site_names, &already)?, gpus, slots)?);
     }
     // To qsub, the brackets of a host list would be a class of characters.
     let any_of = |list: &String| hostlist::expand(list).map_or_else(|| list.replace(',', "|"), |names| names.join("|"));
@@ -73,6 +73,8 @@ fn warn_of_forced_memory(sge: &Sge, already: &Requests, queue: Option<&str>) {
         sge.keep_widespread(&mut lacking, queue);
     }
     if let Some(resource) = lacking.first() {
-        sge.host.warn(format!("this site's hosts take only jobs that ask for {}; --memory does that", resource.name));
+        sge.runner
+            .ui
+            .warn_later(format!("this site's hosts take only jobs that ask for {}; --memory does that", resource.name));
     }
 }

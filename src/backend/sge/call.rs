@@ -44,7 +44,7 @@ impl Sge {
 
     /// Runs a command whose exit code the caller will judge. It is an error only if the master was not reached.
     pub(super) fn reach(&self, call: &Call) -> Result<Arc<Reply>> {
-        let reply = self.host.run(call)?;
+        let reply = self.runner.run(call)?;
         // Users' text in a listing could hold any phrase, so only a failure's words are read.
         let is_error_document = reply.stdout.lines().take(5).any(|line| line.starts_with("<comunication_error"));
         if reply.succeeded() && !is_error_document && !reply.stdout.trim().is_empty() {
@@ -53,7 +53,7 @@ impl Sge {
         let saying =
             |phrases: &[&str]| phrases.iter().find_map(|phrase| reply.lines().find(|line| line.contains(phrase)));
         // With SGE_ROOT set, the file that names the master is empty only while another master takes over.
-        let has_no_master = || saying(&[NO_MASTER]).filter(|_| self.host.var("SGE_ROOT").is_none());
+        let has_no_master = || saying(&[NO_MASTER]).filter(|_| self.machine.var("SGE_ROOT").is_none());
         if let Some(line) = saying(&NO_CLUSTER).or_else(has_no_master) {
             return Err(Error::new(ErrorKind::Absent, format!("Grid Engine is installed but has no cluster ({line})")));
         }
@@ -64,7 +64,7 @@ impl Sge {
             None if reply.code.is_some() => Ok(reply),
             said => {
                 let said = said.map(|line| line.trim_start_matches("<AN_text>").trim_end_matches("</AN_text>"));
-                Err(outage(&self.host, call.daemon, call, &reply, said))
+                Err(outage(&self.runner, call.daemon, call, &reply, said))
             }
         }
     }
@@ -73,9 +73,9 @@ impl Sge {
     pub(super) fn ask(&self, call: &Call) -> Result<Arc<Reply>> {
         let reply = self.reach(call)?;
         if !reply.succeeded() {
-            return Err(outage(&self.host, call.daemon, call, &reply, reply.lines().next()));
+            return Err(outage(&self.runner, call.daemon, call, &reply, reply.lines().next()));
         }
-        pass_on_warnings(&self.host, call, &reply, |_| false);
+        pass_on_warnings(&self.runner, call, &reply, |_| false);
         Ok(reply)
     }
 
@@ -90,26 +90,26 @@ impl Sge {
 
     /// `$SGE_ROOT/$SGE_CELL/common`. Debian's commands set both variables themselves, to these values.
     pub(super) fn common_dir(&self) -> PathBuf {
-        let root = self.host.var("SGE_ROOT").unwrap_or_else(|| "/var/lib/gridengine".into());
+        let root = self.machine.var("SGE_ROOT").unwrap_or_else(|| "/var/lib/gridengine".into());
         Path::new(&root).join(self.cell()).join("common")
     }
 
     fn cell(&self) -> String {
-        self.host.var("SGE_CELL").unwrap_or_else(|| "default".into())
+        self.machine.var("SGE_CELL").unwrap_or_else(|| "default".into())
     }
 
     /// The cluster's name, or else its cell's.
     pub(super) fn cluster(&self) -> String {
-        let named = self.host.read_text(&self.common_dir().join("cluster_name"));
+        let named = self.machine.read_text(&self.common_dir().join("cluster_name"));
         named.map(|name| name.trim().to_string()).filter(|name| !name.is_empty()).unwrap_or_else(|| self.cell())
     }
 
     /// qstat with XML output, freed of the defaults that the site or the user has given it.
     pub(super) fn qstat(&self, topic: &str) -> Result<Call> {
-        let own = self.host.var("HOME").map(|home| Path::new(&home).join(".sge_qstat"));
+        let own = self.machine.var("HOME").map(|home| Path::new(&home).join(".sge_qstat"));
         let mut call = self.call("qstat").topic(topic).arg("-xml");
         for path in [self.common_dir().join("sge_qstat")].into_iter().chain(own) {
-            let text = self.host.read_text(&path).unwrap_or_default();
+            let text = self.machine.read_text(&path).unwrap_or_default();
             for word in text.lines().flat_map(|line| line.split('#').next().unwrap_or_default().split_whitespace()) {
                 call = match word {
                     // An option replaces its default, and a lone comma is an empty list.

@@ -7,7 +7,7 @@ use std::{collections::HashSet, path::Path, time::Duration};
 
 use super::{Sge, flush, qconf::setting};
 use crate::{
-    backend::{Query, Scheduler},
+    backend::{Backend, Query},
     error::Result,
     model::{Job, Reason, State, Window, job::fill_in},
 };
@@ -17,7 +17,7 @@ const SHORT_DELAY: Duration = Duration::from_secs(2);
 const CLOCK_SKEW: i64 = 600;
 
 pub fn endings(sge: &Sge, cancelled: &[&Job]) -> Result<Vec<Job>> {
-    let history = Some(Window { since: sge.host.now() - CLOCK_SKEW, until: None });
+    let history = Some(Window { since: sge.machine.now() - CLOCK_SKEW, until: None });
     let mut jobs = sge.list(&Query { history, ..Query::of_numbers(cancelled.iter().map(|job| job.id.number)) })?.items;
     jobs.retain(|job| job.state != State::Unknown);
     if flush::record_delay(sge) <= SHORT_DELAY {
@@ -39,8 +39,8 @@ pub fn endings(sge: &Sge, cancelled: &[&Job]) -> Result<Vec<Job>> {
 /// The job and task of each recent line such as `job 12.3 failed on host node01 assumedly after job because: ...`.
 /// A job that is no array is task 1. A site that logs only errors has no such lines.
 fn killed_tasks(sge: &Sge) -> Option<HashSet<(u32, u32)>> {
-    let bootstrap = sge.host.read_text(&sge.common_dir().join("bootstrap"))?;
-    let log = sge.host.read_end(&Path::new(setting(&bootstrap, "qmaster_spool_dir")?).join("messages"))?;
+    let bootstrap = sge.machine.read_text(&sge.common_dir().join("bootstrap"))?;
+    let log = sge.machine.read_end(&Path::new(setting(&bootstrap, "qmaster_spool_dir")?).join("messages"))?;
     if setting(&sge.qconf(&["-sconf"]).ok()?, "loglevel") == Some("log_err") {
         return None;
     }

@@ -7,11 +7,11 @@ use super::Sge;
 /// The options that are in force, the weakest first.
 pub fn options(sge: &Sge) -> Vec<String> {
     let mut paths = vec![sge.common_dir().join("sge_request")];
-    paths.extend(sge.host.var("HOME").map(|home| Path::new(&home).join(".sge_request")));
-    paths.push(sge.host.current_dir().join(".sge_request"));
+    paths.extend(sge.machine.var("HOME").map(|home| Path::new(&home).join(".sge_request")));
+    paths.push(sge.machine.current_dir().join(".sge_request"));
     paths.dedup();
     let mut words = Vec::new();
-    for text in paths.iter().filter_map(|path| sge.host.read_text(path)) {
+    for text in paths.iter().filter_map(|path| sge.machine.read_text(path)) {
         for line in text.lines() {
             words.extend(line.split('#').next().unwrap_or_default().split_whitespace().map(String::from));
         }

@@ -62,7 +62,7 @@ pub fn add_to(sge: &Sge, jobs: &mut [Job]) -> Result<()> {
                     job.details_mut().array = array(record);
                 }
                 Some(record) => {
-                    fill(job, record, &counting, sge.host.now());
+                    fill(job, record, &counting, sge.machine.now());
                     paths::assign(sge, job, record);
                 }
                 None => {}

@@ -42,7 +42,7 @@ pub fn checks(sge: &Sge) -> Result<Vec<Check>> {
         || both(|| both(ping, || version(sge)), || both(|| qconf("-sconf"), || qconf("-ssconf"))),
         || both(|| sge.names("-spl"), || sge.read_counting()),
     );
-    let mut checks = vec![commands(&sge.host, version.as_deref(), &COMMANDS)];
+    let mut checks = vec![commands(&*sge.machine, version.as_deref(), &COMMANDS)];
     checks.push(match &master {
         Err(error) if error.kind != ErrorKind::Unavailable => return Err(error.clone()),
         Err(error) => Check::silent("master", error, "qstat"),
@@ -131,7 +131,7 @@ fn gpus(sge: &Sge, counting: &Counting) -> Check {
 
 /// The line above the usage, such as `SGE 8.1.9`.
 fn version(sge: &Sge) -> Option<String> {
-    let reply = sge.host.run(&Call { daemon: "qstat", ..sge.call("qstat") }.topic("version").arg("-help")).ok()?;
+    let reply = sge.runner.run(&Call { daemon: "qstat", ..sge.call("qstat") }.topic("version").arg("-help")).ok()?;
     let lines: Vec<&str> = reply.lines().collect();
     lines.windows(2).find(|pair| pair[1].starts_with("usage:")).map(|pair| pair[0].into())
 }
@@ -147,7 +147,7 @@ fn accounts(sge: &Sge, reporting: &str) -> Check {
         return Check::limited("accounting", "switched off, so how jobs ended and what they used is not known", fix);
     }
     let (path, opened) = match accounting::files(sge).into_iter().next() {
-        Some(path) => (path.clone(), sge.host.open(&path).map(drop).map_err(|error| error.to_string())),
+        Some(path) => (path.clone(), sge.machine.open(&path).map(drop).map_err(|error| error.to_string())),
         None => (sge.common_dir().join("accounting"), Err("it does not exist".into())),
     };
     match opened {

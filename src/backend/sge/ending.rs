@@ -3,8 +3,7 @@
 use std::collections::HashSet;
 
 use super::{
-    NAME, attempts::Attempts, counting::Counting, killed::Kill, qconf::InstanceSettings, record::Record,
-    values::Requests,
+    attempts::Attempts, counting::Counting, killed::Kill, qconf::InstanceSettings, record::Record, values::Requests,
 };
 use crate::{
     backend::common::without_environment,
@@ -37,7 +36,6 @@ pub fn job(attempts: &Attempts, context: Context) -> Option<Ended> {
     let nodes: HashSet<&str> =
         all().map(|record| record.host.as_str()).filter(|_| record.started_at.is_some()).collect();
     let mut job = Job {
-        scheduler: NAME,
         id: JobId::new(record.number, if task > 0 { Part::Tasks(TaskSet::single(task)) } else { Part::Whole }),
         handle: record.number,
         name: record.name.as_str().into(),

@@ -53,18 +53,18 @@ impl Allowance {
     /// Where it cannot be read, the figures leave quotas out.
     pub fn read(sge: &Sge) -> Allowance {
         let quotas = Quotas::read(sge).unwrap_or_default();
-        let Some(user) = (!quotas.is_empty()).then(|| sge.host.user().ok()).flatten() else {
+        let Some(user) = (!quotas.is_empty()).then(|| sge.machine.user().ok()).flatten() else {
             return Allowance::default();
         };
         let used = Use::read(sge, user).unwrap_or_else(|error| {
-            sge.host.warn(format!("what is free leaves out how much of your quotas is in use: {error}"));
+            sge.runner.ui.warn_later(format!("what is free leaves out how much of your quotas is in use: {error}"));
             Use::default()
         });
         let mut asker = quotas.asker(sge, user);
         asker.project = super::paths::option(&defaults::options(sge), "-P").map(String::from).or(asker.project);
         if quotas.depends_on("pes") {
             // A job of several CPUs needs a parallel environment, so its quotas count too.
-            let named = sge.host.var("JOBS_PE").or_else(|| sge.named_environment(&Default::default(), None));
+            let named = sge.machine.var("JOBS_PE").or_else(|| sge.named_environment(&Default::default(), None));
             asker.environment = named.or_else(|| sge.parallel_environment(None).ok());
         }
         Allowance { quotas, used, asker }

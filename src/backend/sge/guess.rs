@@ -43,9 +43,9 @@ struct Lead {
 pub fn assign(sge: &Sge, jobs: &mut [Job]) {
     let (mut bases, mut leads) = (HashMap::new(), HashMap::new());
     for job in jobs.iter_mut().filter(|job| job.ended && job.details().stdout.paths.is_empty()) {
-        let home = sge.host.home_of(&job.user).unwrap_or_default();
+        let home = sge.machine.home_of(&job.user).unwrap_or_default();
         let leads: &Vec<Lead> = leads.entry(job.id.number).or_insert_with(|| {
-            let mut directories = vec![PathBuf::from(&*job.work_dir), sge.host.current_dir(), PathBuf::from(&home)];
+            let mut directories = vec![PathBuf::from(&*job.work_dir), sge.machine.current_dir(), PathBuf::from(&home)];
             directories.retain(|directory| directory.is_absolute());
             directories.dedup();
             let lead = |at: &PathBuf| lead(sge, job, bases.entry(at.clone()).or_insert_with(|| base(sge, at)), &home);
@@ -59,16 +59,16 @@ pub fn assign(sge: &Sge, jobs: &mut [Job]) {
 }
 
 fn base(sge: &Sge, directory: &Path) -> Base {
-    let mut entries = sge.host.entries(directory);
+    let mut entries = sge.machine.entries(directory);
     entries.sort();
     let is_script =
         |path: &&PathBuf| path.extension().is_some_and(|end| ["sh", "sge", "qsub", "job"].iter().any(|e| end == *e));
     // Going by the name spares a look at each of thousands of logs.
     let is_plain = |path: &&PathBuf| path.file_name().is_some_and(|name| !name.as_encoded_bytes().contains(&b'.'));
     let folders: Vec<PathBuf> =
-        entries.iter().filter(is_plain).take(MOST_FOLDERS).filter(|path| sge.host.is_dir(path)).cloned().collect();
+        entries.iter().filter(is_plain).take(MOST_FOLDERS).filter(|path| sge.machine.is_dir(path)).cloned().collect();
     let is_for_logs = |folder: &&PathBuf| ["log", "logs", "out"].iter().any(|name| folder.ends_with(name));
-    let below = folders.iter().filter(is_for_logs).flat_map(|folder| sge.host.entries(folder));
+    let below = folders.iter().filter(is_for_logs).flat_map(|folder| sge.machine.entries(folder));
     let mut logs: HashMap<u32, Vec<PathBuf>> = HashMap::new();
     for log in entries
         .iter()
@@ -95,14 +95,15 @@ fn numbers_in(path: &Path) -> Vec<u32> {
 fn lead(sge: &Sge, job: &Job, base: &Base, home: &str) -> Lead {
     let command: Vec<String> =
         job.details().command.iter().flat_map(|line| line.split_whitespace()).map(String::from).collect();
-    let read = |path: &Path| sge.host.read_text(path).map(|text| directives(&text)).filter(|words| !words.is_empty());
+    let read =
+        |path: &Path| sge.machine.read_text(path).map(|text| directives(&text)).filter(|words| !words.is_empty());
     let here =
         command.iter().skip(1).map(String::as_str).chain([job.name.as_str()]).map(|name| base.directory.join(name));
     let named = here.chain(base.folders.iter().map(|folder| folder.join(&job.name))).find_map(|path| read(&path));
     let naming =
         || base.scripts.iter().filter_map(|path| read(path)).find(|words| option(words, "-N") == Some(&job.name));
     let options = [named.or_else(naming).unwrap_or_default(), command].concat();
-    let holds_its_log = |folder: &&PathBuf| sge.host.exists(Path::new(&path(sge, job, "", folder, home, 'o').text));
+    let holds_its_log = |folder: &&PathBuf| sge.machine.exists(Path::new(&path(sge, job, "", folder, home, 'o').text));
     let usual = [base.directory.clone(), base.directory.join("logs")];
     let mut numbered: HashMap<u32, Vec<PathBuf>> = HashMap::new();
     for log in base.logs.get(&job.id.number).into_iter().flatten() {
@@ -133,9 +134,9 @@ fn candidates(sge: &Sge, job: &Job, leads: &[Lead], home: &str, stream: char) ->
     let by_default = folders.map(|folder| (path(sge, job, "", folder, home, stream), false));
     // The number alone could be a sample's, so the file must also have been last written while the job ran, and the
     // script must not name another that is there.
-    let has_rival = || by_options.iter().any(|(path, _)| !path.carries_id && sge.host.exists(Path::new(&path.text)));
+    let has_rival = || by_options.iter().any(|(path, _)| !path.carries_id && sge.machine.exists(Path::new(&path.text)));
     let is_of_its_time = |log: &&PathBuf| {
-        let times = sge.host.modified(log).zip(job.started_at.zip(job.ended_at));
+        let times = sge.machine.modified(log).zip(job.started_at.zip(job.ended_at));
         times.is_some_and(|(written, (start, end))| (start - 1..=end + 1).contains(&written))
     };
     let numbered = leads.iter().filter_map(|lead| lead.numbered.get(&job.task().unwrap_or(0))).flatten();
@@ -150,7 +151,7 @@ fn candidates(sge: &Sge, job: &Job, leads: &[Lead], home: &str, stream: char) ->
 fn logs(sge: &Sge, candidates: impl Iterator<Item = (LogPath, bool)>) -> LogPaths {
     let (mut logs, mut seen) = (LogPaths { guessed: true, ..LogPaths::default() }, HashSet::new());
     for (path, is_own) in candidates {
-        if !is_own && path.is_doubtful(|path| sge.host.exists(path)) {
+        if !is_own && path.is_doubtful(|path| sge.machine.exists(path)) {
             logs.doubtful = logs.doubtful.or(path.exact());
         } else if seen.insert(path.text.clone()) {
             logs.paths.push(path);

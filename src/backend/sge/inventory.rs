@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, HashMap};
 
 use super::{
-    NAME, Sge,
+    Sge,
     counting::{Counting, speaks_of_gpus},
     defaults, free,
     free::Allowance,
@@ -30,7 +30,7 @@ fn fetch<T>(sge: &Sge, call: &Call, root: &str, read: fn(&Element) -> Vec<Option
     let reply = sge.ask(call)?;
     let root = sge.document(call, &reply, &[root])?;
     let records = Some(read(&root)).filter(|_| root.closed).ok_or_else(|| cut_off(call.program))?;
-    warn_unreadable(&sge.host, call.program, records.iter().filter(|record| record.is_none()).count());
+    warn_unreadable(&sge.runner, call.program, records.iter().filter(|record| record.is_none()).count());
     Ok(records.into_iter().flatten().collect())
 }
 
@@ -145,7 +145,6 @@ fn summary(element: &Element) -> Option<Queue> {
     let out_of_service = element.number("manual_intervention").unwrap_or(0);
     let is_up = out_of_service < slots;
     Some(Queue {
-        scheduler: NAME,
         name: element.child("name")?.text().into(),
         state: if is_up { QueueState::Up } else { QueueState::Down },
         reason: if is_up { "" } else { "no slots in service" }.into(),

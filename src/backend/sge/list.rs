@@ -7,9 +7,14 @@ use super::{
     qconf::InstanceSettings, qstat, record::Record, stuck,
 };
 use crate::{
-    backend::{Partial, Query},
-    error::{ErrorKind, Result, joined},
-    model::{Job, Time, Window, job::fill_in},
+    backend::{
+        Partial, Query,
+        common::history::{
+            Sources, {self},
+        },
+    },
+    error::{ErrorKind, Result},
+    model::{Fields, Job, Time, Window, job::fill_in},
     parallel::both,
 };
 
@@ -26,7 +31,7 @@ fn from_master(sge: &Sge, query: &Query) -> Result<Partial<Job>> {
     let needs_time = query.history.is_some()
         && !query.numbers.is_empty()
         && live.items.iter().any(|job| job.submitted_at.is_none() && job.id.tasks().is_some());
-    if query.full || needs_time {
+    if query.fields.contains(Fields::RECORD) || needs_time {
         live.failures.extend(details::add_to(sge, &mut live.items).err());
         live.failures.extend(stuck::split_by_error(sge, &mut live.items).err());
     }
@@ -53,45 +58,39 @@ fn with_history(sge: &Sge, query: &Query, window: Window) -> Result<Partial<Job>
         let wanted = unsettled.into_iter().map(|number| (number, submitted.get(&number).copied())).collect();
         (just_ended, records(sge, query, wanted, window))
     };
-    let is_silent = live.is_err();
-    let (mut all, mut records) = match (live, records) {
-        (Err(master), Err(accounts)) => return Err(joined(vec![master, accounts])),
-        (Ok(live), Err(accounts)) => (live, Partial { items: Vec::new(), failures: vec![accounts] }),
-        (Err(master), Ok(records)) => (Partial { items: Vec::new(), failures: vec![master] }, records),
-        (Ok(live), Ok(records)) => (live, records),
-    };
-    if !all.failures.is_empty() {
-        // After these the job went back into the queue, where it may well be still.
-        records.items.retain(|record| record.ended_at.is_some() && !matches!(record.failed, 24 | 25 | 30));
-    }
-    if is_silent && !query.numbers.is_empty() {
+    // After the codes 24, 25 and 30 the job went back into the queue.
+    let is_final = |record: &Record| record.ended_at.is_some() && !matches!(record.failed, 24 | 25 | 30);
+    let Sources { mut live, past: mut records, mut failures, has_live, is_live_complete, .. } =
+        history::combine(live, records, is_final)?;
+    if !has_live && !query.numbers.is_empty() {
         // Only the master could say whether a new job has the number of another user's old one.
-        let (user, recent) = (sge.host.user().unwrap_or_default(), sge.host.clock().last_day().since);
-        records.items.retain(|record| record.owner == user || record.ended_at >= Some(recent));
+        let (user, recent) = (sge.machine.user().unwrap_or_default(), sge.machine.clock().last_day().since);
+        records.retain(|record| record.owner == user || record.ended_at >= Some(recent));
     }
     // A later job with the same number must not hide the one that was asked about.
-    records.items.retain(|record| window.until.is_none() || record.submitted_at <= window.until);
-    all.failures.extend(date_arrays(sge, &mut all.items, &records.items).err());
-    let mut without_record = of_newest_submissions(just_ended, &all.items);
-    let known: Vec<Job> = all.items.iter().chain(&without_record).map(identity).collect();
-    let ended = ended_jobs(sge, &records.items, &known, query.full, all.failures.is_empty());
-    all.failures.append(&mut records.failures);
+    records.retain(|record| window.until.is_none() || record.submitted_at <= window.until);
+    let dated = date_arrays(sge, &mut live, &records);
+    let mut without_record = of_newest_submissions(just_ended, &live);
+    let known: Vec<Job> = live.iter().chain(&without_record).map(identity).collect();
+    let ended =
+        ended_jobs(sge, &records, &known, query.fields.contains(Fields::RECORD), is_live_complete && dated.is_ok());
+    failures.extend(dated.err());
 
     let first_submitted: HashMap<u32, Time> = ended
         .iter()
         .filter(|job| job.task().is_some())
         .filter_map(|it| Some((it.id.number, it.submitted_at?)))
         .collect();
-    for job in all.items.iter_mut().chain(&mut without_record) {
+    for job in live.iter_mut().chain(&mut without_record) {
         job.submitted_at = first_submitted.get(&job.id.number).copied().or(job.submitted_at);
     }
-    fill_in(&mut all.items, ended);
+    fill_in(&mut live, ended);
     if query.numbers.is_empty() {
         // One that was submitted before the window may have a record that lies before it too.
         without_record.retain(|job| job.submitted_at >= Some(window.since));
     }
-    fill_in(&mut all.items, without_record);
-    Ok(all)
+    fill_in(&mut live, without_record);
+    Ok(Partial { items: live, failures })
 }
 
 /// What tells a job from another of the same number.
@@ -155,7 +154,7 @@ fn ended_jobs(sge: &Sge, records: &[Record], known: &[Job], full: bool, master_a
     jobs.append(&mut still_unclear);
     let cluster = sge.cluster();
     for job in &mut jobs {
-        job.cluster = cluster.as_str().into();
+        job.cluster_name = cluster.as_str().into();
     }
     jobs
 }

@@ -63,7 +63,7 @@ pub fn confirm<'a>(sge: &Sge, jobs: impl Iterator<Item = &'a mut Job>) {
         let host = job.nodes.split('.').next().unwrap_or_default().to_string();
         if logs.len() < MOST_HOSTS && !logs.contains_key(&host) {
             let path = Path::new(spool).join(&host).join("messages");
-            logs.insert(host.clone(), read(&sge.host.read_end(&path).unwrap_or_default()));
+            logs.insert(host.clone(), read(&sge.machine.read_end(&path).unwrap_or_default()));
         }
         let Some(lines) = logs.get(&host).and_then(|log| log.get(&job.id.number)) else { continue };
         let Some(line) = lines.iter().filter(|line| is_about(line, job)).max_by_key(|it| it.task.is_some()) else {

@@ -1,4 +1,4 @@
-//! Grid Engine, in all its families. Each file handles one native command or one file of the cluster's.
+//! The back end for Grid Engine, in all its families.
 
 mod accounting;
 mod act;
@@ -43,73 +43,95 @@ mod xml;
 
 use std::sync::Arc;
 
-use super::{Caution, Lag, NativeResult, Partial, Query, Scheduler, Target, common::submit::Dialect};
+use super::{Backend, Caution, Control, Inventory, Kind, Lag, NativeResult, Partial, Query, Submit, Target};
 use crate::{
+    config::Config,
     error::Result,
-    machine::Host,
+    machine::{Machine, Runner},
     model::{
-        Action, EffectiveRequest, IdSpec, Job, SettingChange, Settings, State, Submission,
+        Action, EffectiveRequest, Fields, IdSpec, Job, SettingChange, Settings, State, Submission,
         cluster::{Node, Queue, Reservation},
         doctor::Check,
     },
 };
 
-const NAME: &str = "sge";
-pub const DIALECT: Dialect = Dialect { prefix: paths::DIRECTIVE, scheduler: NAME, title: "Grid Engine" };
+pub const KIND: Kind =
+    Kind { name: "sge", title: "Grid Engine", directive: paths::DIRECTIVE, has_steps: false, state_of, detect };
+
+fn state_of(code: &str) -> Option<State> {
+    let is_code = code.chars().all(|letter| values::LETTERS.contains(letter));
+    Some(values::state(code)).filter(|state| is_code && (*state != State::Unknown || code == "z"))
+}
 
 struct Sge {
-    host: Arc<Host>,
+    runner: Arc<Runner>,
+    machine: Arc<dyn Machine>,
+    config: crate::config::GridEngine,
     counting: counting::Cache,
 }
 
-pub fn detect(host: &Arc<Host>) -> std::result::Result<Box<dyn Scheduler>, String> {
-    if host.find("qstat").is_none() {
+fn detect(runner: &Arc<Runner>, config: &Config) -> std::result::Result<Box<dyn Backend>, String> {
+    let machine = runner.machine.clone();
+    if machine.find("qstat").is_none() {
         return Err("Grid Engine's qstat is not on PATH".into());
     }
     // PBS and Slurm's Torque wrappers have a qstat and a qdel too, but none of these.
-    if ["qhost", "qconf", "qmod"].iter().all(|program| host.find(program).is_none()) {
+    if ["qhost", "qconf", "qmod"].iter().all(|program| machine.find(program).is_none()) {
         return Err("the qstat on PATH is not Grid Engine's, since no qhost, qconf or qmod comes with it".into());
     }
-    Ok(Box::new(Sge { host: host.clone(), counting: Default::default() }))
+    Ok(Box::new(Sge { runner: runner.clone(), machine, config: config.sge.clone(), counting: Default::default() }))
 }
 
-impl Scheduler for Sge {
-    fn name(&self) -> &'static str {
-        NAME
-    }
-
-    fn title(&self) -> &'static str {
-        DIALECT.title
-    }
-
-    fn has_steps(&self) -> bool {
-        false
-    }
-
-    fn state_of(&self, code: &str) -> Option<State> {
-        let is_code = code.chars().all(|letter| values::LETTERS.contains(letter));
-        Some(values::state(code)).filter(|state| is_code && (*state != State::Unknown || code == "z"))
-    }
-
+impl Backend for Sge {
     fn list(&self, query: &Query) -> Result<Partial<Job>> {
         list::list(self, query)
     }
 
-    fn describe(&self, jobs: &mut [Job]) -> Result<()> {
-        let result = details::add_to(self, jobs);
-        guess::assign(self, jobs);
-        result
+    fn load(&self, jobs: &mut [Job], fields: Fields) -> Result<()> {
+        // `qstat -j` has an active job's details and usage. An ended job's usage came with its accounting record.
+        let is_needed = fields.intersects(Fields::DETAILS | Fields::USAGE);
+        let loaded = if is_needed { details::add_to(self, jobs) } else { Ok(()) };
+        if fields.contains(Fields::DETAILS) {
+            guess::assign(self, jobs);
+        }
+        loaded?;
+        if fields.contains(Fields::EXPLANATION) {
+            explain::explain(self, jobs)?;
+        }
+        Ok(())
     }
 
-    fn measure(&self, jobs: &mut [Job]) -> Result<()> {
-        // An ended job's usage comes with its accounting record.
-        details::add_to(self, jobs)
+    fn lag(&self) -> Lag {
+        let delay = flush::record_delay(self);
+        Lag { ending: delay, tasks: delay }
     }
 
-    fn explain(&self, jobs: &mut [Job]) -> Result<()> {
-        explain::explain(self, jobs)
+    fn doctor(&self) -> Result<Vec<Check>> {
+        doctor::checks(self)
     }
 
+    fn encloses_us(&self, job: &Job) -> bool {
+        let number = |name| self.machine.var(name)?.parse::<u32>().ok();
+        // Other programs use the name JOB_ID too.
+        self.machine.var("SGE_JOB_SPOOL_DIR").is_some()
+            && number("JOB_ID") == Some(job.handle)
+            && job.id.tasks().zip(number("SGE_TASK_ID")).is_none_or(|(tasks, own)| tasks.contains(own))
+    }
+
+    fn control(&self) -> Option<&dyn Control> {
+        Some(self)
+    }
+
+    fn submitter(&self) -> Option<&dyn Submit> {
+        Some(self)
+    }
+
+    fn inventory(&self) -> Option<&dyn Inventory> {
+        Some(self)
+    }
+}
+
+impl Control for Sge {
     fn cautions(&self, action: &Action, targets: &[Target]) -> Vec<Caution> {
         act::cautions(self, action, targets)
     }
@@ -122,6 +144,35 @@ impl Scheduler for Sge {
         update::setting_changes(self, wanted, targets)
     }
 
+    fn endings(&self, cancelled: &[&Job]) -> Result<Vec<Job>> {
+        cancelled::endings(self, cancelled)
+    }
+
+    fn reports_late_cancel(&self) -> bool {
+        false
+    }
+}
+
+impl Submit for Sge {
+    fn read_directives(&self, submission: &Submission) -> Result<EffectiveRequest> {
+        submit::read_directives(self, submission)
+    }
+
+    fn submit(&self, submission: &Submission, asked: &EffectiveRequest) -> Partial<IdSpec> {
+        submit::submit(self, submission, asked)
+    }
+
+    fn makes_log_directories(&self) -> bool {
+        false
+    }
+
+    fn dependency_hint(&self, condition: &str, id: &str) -> String {
+        let same = if condition == "afterany" { "so write" } else { "not on that condition; if that will do, write" };
+        format!("on Grid Engine --after waits for a job to end in any way, {same} --after {id}")
+    }
+}
+
+impl Inventory for Sge {
     fn nodes(&self) -> Result<Vec<Node>> {
         inventory::nodes(self)
     }
@@ -132,35 +183,6 @@ impl Scheduler for Sge {
 
     fn reservations(&self) -> Result<Vec<Reservation>> {
         qrstat::reservations(self)
-    }
-
-    fn checks(&self) -> Result<Vec<Check>> {
-        doctor::checks(self)
-    }
-
-    fn read_directives(&self, submission: &Submission) -> Result<EffectiveRequest> {
-        submit::read_directives(self, submission)
-    }
-
-    fn submit(&self, submission: &Submission, asked: &EffectiveRequest) -> Partial<IdSpec> {
-        submit::submit(self, submission, asked)
-    }
-
-    fn endings(&self, cancelled: &[&Job]) -> Result<Vec<Job>> {
-        cancelled::endings(self, cancelled)
-    }
-
-    fn lag(&self) -> Result<Lag> {
-        let delay = flush::record_delay(self);
-        Ok(Lag { ending: delay, tasks: delay })
-    }
-
-    fn encloses_us(&self, job: &Job) -> bool {
-        let number = |name| self.host.var(name)?.parse::<u32>().ok();
-        // Other programs use the name JOB_ID too.
-        self.host.var("SGE_JOB_SPOOL_DIR").is_some()
-            && number("JOB_ID") == Some(job.handle)
-            && job.id.tasks().zip(number("SGE_TASK_ID")).is_none_or(|(tasks, own)| tasks.contains(own))
     }
 
     fn queue_names(&self) -> Result<Vec<String>> {

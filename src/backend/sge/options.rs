@@ -45,7 +45,9 @@ pub fn predecessors(sge: &Sge, after: &[Predecessor]) -> Result<Vec<String>> {
             .hint(format!("--after {} waits for the whole array", id.number)));
     }
     for Predecessor { id, .. } in after.iter().filter(|other| other.has_failed) {
-        sge.host.warn(format!("job {id} did not complete, and Grid Engine starts what waits for it all the same"));
+        sge.runner
+            .ui
+            .warn_later(format!("job {id} did not complete, and Grid Engine starts what waits for it all the same"));
     }
     Ok(after.iter().map(|other| other.id.number.to_string()).collect())
 }
@@ -105,8 +107,12 @@ pub fn log_path(sge: &Sge, entry: &str, name: &str, work_dir: &Path) -> Result<P
     let template = entry.split_once(':').map_or(entry, |(_, path)| path);
     let later = LogPaths::ANY.to_string();
     let template = template.replace("$JOB_ID", &later).replace("$TASK_ID", &later);
-    let job = Job { name: name.into(), user: sge.host.user()?.into(), ..Job::default() };
-    let home = sge.host.home_of(&job.user).unwrap_or_default();
-    let path = work_dir.join(paths::expand(&template, &job, &home, |user| sge.host.home_of(user)));
-    Ok(if template.is_empty() || template.ends_with('/') || sge.host.is_dir(&path) { path.join(later) } else { path })
+    let job = Job { name: name.into(), user: sge.machine.user()?.into(), ..Job::default() };
+    let home = sge.machine.home_of(&job.user).unwrap_or_default();
+    let path = work_dir.join(paths::expand(&template, &job, &home, |user| sge.machine.home_of(user)));
+    Ok(if template.is_empty() || template.ends_with('/') || sge.machine.is_dir(&path) {
+        path.join(later)
+    } else {
+        path
+    })
 }

@@ -33,9 +33,9 @@ pub fn assign(sge: &Sge, job: &mut Job, record: &Element) {
 
 /// No template, or one that names a directory, gives the default name there.
 pub fn path(sge: &Sge, job: &Job, template: &str, base: &Path, home: &str, stream: char) -> LogPath {
-    let named = base.join(expand(template, job, home, |user| sge.host.home_of(user)));
+    let named = base.join(expand(template, job, home, |user| sge.machine.home_of(user)));
     let task = job.id.tasks().map(|_| format!(".{}", task_text(job))).unwrap_or_default();
-    let is_directory = template.is_empty() || template.ends_with('/') || sge.host.is_dir(&named);
+    let is_directory = template.is_empty() || template.ends_with('/') || sge.machine.is_dir(&named);
     let path = if is_directory { named.join(format!("{}.{stream}{}{task}", job.name, job.id.number)) } else { named };
     let text = path.components().collect::<PathBuf>().to_string_lossy().into_owned();
     let marked: Vec<String> =

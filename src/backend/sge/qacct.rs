@@ -28,11 +28,11 @@ pub fn records(sge: &Sge, query: &Query, numbers: &[u32], window: Window) -> Res
     let call = of_user(query.users.first().filter(|_| query.users.len() == 1).map(String::as_str));
     let (mut records, mut missing) = (Vec::new(), numbers.to_vec());
     if numbers.is_empty() {
-        let days = (sge.host.now() - window.since).max(0) / DAY + 1 + LONGEST_JOB_DAYS;
+        let days = (sge.machine.now() - window.since).max(0) / DAY + 1 + LONGEST_JOB_DAYS;
         records = ask(sge, &call.clone().args(["-d", &days.to_string(), "-j"]))?;
     } else if numbers.len() > MOST_IDS && query.users.is_empty() {
         // Everyone's history can run to gigabytes, and the jobs are most likely the user's own.
-        records = ask(sge, &of_user(Some(sge.host.user()?)).arg("-j"))?;
+        records = ask(sge, &of_user(Some(sge.machine.user()?)).arg("-j"))?;
         let found = sorted(records.iter().map(|record| record.number));
         missing.retain(|number| found.binary_search(number).is_err());
     }
@@ -49,21 +49,24 @@ pub fn records(sge: &Sge, query: &Query, numbers: &[u32], window: Window) -> Res
 }
 
 fn ask(sge: &Sge, call: &Call) -> Result<Vec<Record>> {
-    let reply = sge.host.find("qacct").map(|_| sge.reach(call)).transpose()?;
+    let reply = sge.machine.find("qacct").map(|_| sge.reach(call)).transpose()?;
     let lines = || reply.iter().flat_map(|reply| reply.lines());
     let says = |phrases: &[&str]| lines().any(|line| phrases.iter().any(|phrase| line.contains(phrase)));
     match &reply {
         Some(reply) if reply.succeeded() => {
             let (found, unreadable) = parse(&reply.stdout);
-            warn_unreadable(&sge.host, "qacct", unreadable);
+            warn_unreadable(&sge.runner, "qacct", unreadable);
             return Ok(found);
         }
         Some(_) if says(&["no jobs running since startup"]) => {}
         Some(_) if lines().any(|line| line.starts_with("error: ") && line.ends_with(" not found")) => {}
         Some(reply) if !says(&["No such file", "Permission denied"]) => {
-            return Err(outage(&sge.host, call.daemon, call, reply, reply.lines().next()));
+            return Err(outage(&sge.runner, call.daemon, call, reply, reply.lines().next()));
         }
-        _ => sge.host.warn("Grid Engine's accounting cannot be read on this machine, so how jobs ended is not known"),
+        _ => sge
+            .runner
+            .ui
+            .warn_later("Grid Engine's accounting cannot be read on this machine, so how jobs ended is not known"),
     }
     Ok(Vec::new())
 }

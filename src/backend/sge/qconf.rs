@@ -54,7 +54,7 @@ impl Sge {
     /// The tables of many objects, from as few calls as the command line allows. Without qconf there are none.
     pub(super) fn tables(&self, topic: &str, option: &str, names: &[String], first: &str) -> Result<Vec<Table>> {
         let mut all = Vec::new();
-        for batch in batches(names).filter(|_| self.host.find("qconf").is_some()) {
+        for batch in batches(names).filter(|_| self.machine.find("qconf").is_some()) {
             let call = self.call("qconf").topic(topic).args(batch.iter().flat_map(|name| [option, name]));
             all.extend(tables(&self.reach(&call)?.stdout.replace("\\\n", " "), first));
         }

@@ -3,7 +3,6 @@
 use std::collections::HashMap;
 
 use super::{
-    NAME,
     counting::Counting,
     instance,
     instance::{Instance, Offer},
@@ -120,7 +119,6 @@ impl ExecHost {
         let fixed = self.offers.iter().filter(|offer| (offer.layer, offer.source) == ('h', 'f'));
         let features = fixed.filter(|offer| !counting.is_memory(&offer.name)).filter_map(feature);
         let mut node = Node {
-            scheduler: NAME,
             name: self.name.as_str().into(),
             state: NodeState::in_service(used, unused),
             native_state: instance::letters(&self.instances).into(),

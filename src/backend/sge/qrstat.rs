@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use quick_xml::escape::escape;
 
-use super::{NAME, Sge, values, values::Requests, xml::Element};
+use super::{Sge, values, values::Requests, xml::Element};
 use crate::{
     backend::common::{comma_list, cut_off, warn_unreadable},
     error::Result,
@@ -52,7 +52,7 @@ pub fn reservations(sge: &Sge) -> Result<Vec<Reservation>> {
 
 pub fn bookings(sge: &Sge) -> Result<Vec<Booking>> {
     let mut begun = listed(sge)?;
-    begun.retain(|reservation| reservation.starts_at <= sge.host.now());
+    begun.retain(|reservation| reservation.starts_at <= sge.machine.now());
     let mut all = Vec::new();
     for batch in begun.chunks(MOST_IDS) {
         all.extend(fetch(sge, &details_of(sge, batch), |element| Some(booking(element)))?);
@@ -83,7 +83,7 @@ fn fetch<T>(sge: &Sge, call: &Call, read: fn(&Element) -> Option<T>) -> Result<V
     let reply = Reply { stdout: escaped(&reply.stdout), ..Reply::clone(&reply) };
     let root = sge.document(call, &reply, &["qrstat"])?;
     let records: Vec<_> = root.all("ar_summary").map(read).collect();
-    warn_unreadable(&sge.host, "qrstat", records.iter().filter(|record| record.is_none()).count());
+    warn_unreadable(&sge.runner, "qrstat", records.iter().filter(|record| record.is_none()).count());
     root.closed.then(|| records.into_iter().flatten().collect()).ok_or_else(|| cut_off("qrstat"))
 }
 
@@ -109,7 +109,7 @@ fn reservation(element: &Element) -> Option<Reservation> {
         allowed.push(element.get("owner").into());
     }
     Some(Reservation {
-        scheduler: NAME,
+        cluster: Default::default(),
         name: if name.is_empty() { id.as_str().into() } else { name.as_ref().into() },
         id: id.into(),
         starts_at: values::time(&element.get("start_time"))?,

@@ -2,15 +2,15 @@
 
 use std::collections::HashMap;
 
-use super::{NAME, Sge, counting::Counting, values, values::Requests, xml::Element};
+use super::{Sge, counting::Counting, values, values::Requests, xml::Element};
 use crate::{
     backend::{
-        Partial, Purpose, Query,
+        Partial, Query,
         common::{cut_off, warn_unreadable},
     },
     error::Result,
     model::{
-        Job, JobId, Part, Reason, State, TaskSet, Time, hostlist,
+        Fields, Job, JobId, Part, Reason, State, TaskSet, Time, hostlist,
         reason::{Condition, Dependency, Holder},
         units::digits,
     },
@@ -40,13 +40,13 @@ fn rows(sge: &Sge, states: &str, users: &[String], options: &[&str]) -> Result<P
     let (counting, reply) = both(|| sge.counting(), || sge.ask(&call));
     let reply = reply?;
     let root = sge.document(&call, &reply, &["job_info"])?;
-    let (mut jobs, unreadable) = read(&root, &counting, sge.host.now());
-    warn_unreadable(&sge.host, "qstat", unreadable);
+    let (mut jobs, unreadable) = read(&root, &counting, sge.machine.now());
+    warn_unreadable(&sge.runner, "qstat", unreadable);
     if jobs.is_empty() && !root.closed {
         return Err(cut_off("qstat"));
     }
     let cluster = sge.cluster();
-    jobs.iter_mut().for_each(|job| job.cluster = cluster.as_str().into());
+    jobs.iter_mut().for_each(|job| job.cluster_name = cluster.as_str().into());
     Ok(Partial { items: jobs, failures: (!root.closed).then(|| cut_off("qstat")).into_iter().collect() })
 }
 
@@ -114,7 +114,6 @@ fn job(row: &Element, instance: &str, now: Time) -> Option<Job> {
     let letters = row.child("state")?.text();
     let (queue, node) = instance.split_once('@').unwrap_or((instance, ""));
     let mut job = Job {
-        scheduler: NAME,
         id: JobId::new(number, part),
         handle: number,
         name: row.get("JB_name").into(),
@@ -170,7 +169,8 @@ fn requested_queues(requests: impl Iterator<Item = impl AsRef<str>>) -> String {
 
 /// The letter `h` is a hold or a dependency or both, and only a listing of each kind of hold tells which.
 fn tell_holds_apart(sge: &Sge, query: &Query, jobs: &mut Vec<Job>) -> Result<()> {
-    let in_doubt = |job: &Job| job.native_state.contains('h') && (query.full || job.hold.is_none());
+    let in_doubt =
+        |job: &Job| job.native_state.contains('h') && (query.fields.contains(Fields::RECORD) || job.hold.is_none());
     let mut owners: Vec<String> = jobs.iter().filter(|job| in_doubt(job)).map(|job| job.user.to_string()).collect();
     owners.sort_unstable();
     owners.dedup();
@@ -182,7 +182,7 @@ fn tell_holds_apart(sge: &Sge, query: &Query, jobs: &mut Vec<Job>) -> Result<()>
         let mut held = if wanted { rows(sge, kind, &owners, &[])? } else { Partial::default() };
         held.failures.pop().map_or(Ok(held.items), Err)
     };
-    let all_kinds = query.full && query.purpose == Purpose::Any;
+    let all_kinds = query.fields.contains(Fields::HOLDER);
     let ((operator, system), user) =
         both(|| both(|| held("ho", all_kinds), || held("hs", all_kinds)), || held("hu", true));
     let mut holds: HashMap<u32, Vec<(Holder, Part)>> = HashMap::new();

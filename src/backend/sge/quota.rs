@@ -131,7 +131,7 @@ impl Quotas {
         let mut asker = Asker { user: user.into(), ..Asker::default() };
         if self.user_lists.values().flatten().any(|entry| entry.starts_with('@')) {
             let call = Call { program: "id", daemon: "id", ..Call::default() }.topic("group").args(["-gn", "--", user]);
-            asker.group = sge.host.run(&call).ok().filter(|it| it.succeeded()).map(|it| it.stdout.trim().into());
+            asker.group = sge.runner.run(&call).ok().filter(|it| it.succeeded()).map(|it| it.stdout.trim().into());
         }
         if self.depends_on("projects") {
             let settings = sge.qconf(&["-suser", user]).unwrap_or_default();

@@ -179,7 +179,7 @@ impl Sge {
 
     /// The environment that a flag, a variable or the configuration names.
     pub(super) fn named_environment(&self, names: &SiteNames, own: Option<&str>) -> Option<String> {
-        let configured = self.host.config().sge.parallel_environment.as_deref();
+        let configured = self.config.parallel_environment.as_deref();
         names.parallel_environment.as_deref().or(own).or(configured).map(String::from)
     }
 
@@ -190,7 +190,7 @@ impl Sge {
         names.sort_by_key(|name| (position(name), speaks_of_gpus(name)));
         for name in &names {
             if setting(&self.qconf(&["-sp", name])?, "allocation_rule") == Some("$pe_slots") {
-                let call = self.call("qselect").topic(name).args(["-pe", name, "-U", self.host.user()?]);
+                let call = self.call("qselect").topic(name).args(["-pe", name, "-U", self.machine.user()?]);
                 let offers = self.reach(&call.args(queue.into_iter().flat_map(|queue| ["-q", queue])))?;
                 if offers.succeeded() && offers.stdout.contains('@') {
                     return Ok(name.clone());

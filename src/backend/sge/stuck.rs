@@ -39,7 +39,7 @@ pub fn split_by_error(sge: &Sge, jobs: &mut Vec<Job>) -> Result<()> {
             groups.push(own.without(&TaskSet::union(&groups)));
             for tasks in groups.into_iter().filter(|tasks| !tasks.is_empty()) {
                 let mut part = Job { reason: Reason::NotLookedUp, ..job.narrowed(Part::Tasks(tasks)) };
-                details::fill(&mut part, record, &counting, sge.host.now());
+                details::fill(&mut part, record, &counting, sge.machine.now());
                 paths::assign(sge, &mut part, record);
                 jobs.push(part);
             }

@@ -49,7 +49,7 @@ pub fn read_directives(sge: &Sge, submission: &Submission) -> Result<EffectiveRe
         );
     }
     let name = name(submission, &given)?;
-    let work_dir = sge.host.current_dir().join(settings.work_dir.as_deref().or(option("-wd")).unwrap_or_default());
+    let work_dir = sge.machine.current_dir().join(settings.work_dir.as_deref().or(option("-wd")).unwrap_or_default());
     let tasks = submission.tasks.clone().or_else(|| TaskSet::parse(option("-t")?));
     let templates = match &settings.output {
         Some(output) => vec![output_template(output, tasks.is_some())?],
@@ -82,7 +82,7 @@ fn flags(sge: &Sge, submission: &Submission, given: &[String]) -> Result<Vec<Str
         ["-terse", "-sync", "n", "-hard", "-N", &name(submission, given)?].map(String::from).into();
     words.extend(asking::options(sge, submission, given)?);
     // qsub reads the time in the user's own zone.
-    words.extend(options::common(settings, &(sge.host.clock().zone)())?);
+    words.extend(options::common(settings, &(sge.machine.clock().zone)())?);
     if let Some(output) = &settings.output {
         words.extend(["-o".into(), output_template(output, submission.tasks.is_some() || has("-t"))?]);
     }
@@ -127,7 +127,7 @@ fn with_script(sge: &Sge, submission: &Submission, given: &[String], call: Call)
         false => {
             // A fresh environment is a login shell's to set up.
             let start = if submission.fresh_environment { "/bin/sh" } else { "/usr/bin/env" };
-            (call.args(["-b", "n", "-S", start]), launcher(script, sge.host.var("SHELL").as_deref())?)
+            (call.args(["-b", "n", "-S", start]), launcher(script, sge.machine.var("SHELL").as_deref())?)
         }
     };
     // The master would know the script only as STDIN.
@@ -168,15 +168,17 @@ fn submit_each_range(
     let (given, ranges) = (given(submission), ranges(submission)?);
     let flags = flags(sge, submission, &given)?;
     let after = options::predecessors(sge, submission.settings.after.as_deref().unwrap_or_default())?;
-    let secrets = sge.host.variable_names().into_iter().filter(|name| SECRETS.iter().any(|part| name.contains(part)));
+    let secrets = std::env::vars_os()
+        .map(|(name, _)| name.to_string_lossy().into_owned())
+        .filter(|name| SECRETS.iter().any(|part| name.contains(part)));
     if let Some(name) = secrets.min().filter(|_| !submission.fresh_environment) {
-        sge.host.warn(format!(
+        sge.runner.ui.warn_later(format!(
             "Grid Engine shows a job's environment, {name} included, to other users; --no-env leaves it out"
         ));
     }
     if let Some(most) = submission.settings.throttle.filter(|most| *most > 0 && ranges.len() > 1) {
         let count = ranges.len();
-        sge.host.warn(format!(
+        sge.runner.ui.warn_later(format!(
             "these tasks take {count} jobs; each waits for the one before it, so that at most {most} run at a time"
         ));
     }
@@ -190,7 +192,7 @@ fn submit_each_range(
         let after: Vec<String> = after.iter().cloned().chain(previous).collect();
         call = call.args(after.first().into_iter().flat_map(|_| ["-hold_jid".into(), after.join(",")]));
         let call = with_script(sge, submission, &given, call)?;
-        let attempt = Attempt::new(sge, &sge.host, &asked.name);
+        let attempt = Attempt::new(sge, &super::KIND, &sge.runner, &asked.name);
         let reply = sge.reach(&call);
         if !submission.dry_run {
             ids.push(attempt.id(reply, id_in, &["Exiting."])?);

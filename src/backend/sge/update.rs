@@ -77,7 +77,7 @@ fn queues(wanted: &Settings, record: &Element) -> Option<String> {
 }
 
 fn memory_resources(sge: &Sge, wanted: &Settings, record: &Element) -> Result<Vec<Complex>> {
-    sge.memory_resources(&wanted.clusters, &details::requests(record), queues(wanted, record).as_deref())
+    sge.memory_resources(&wanted.site_names, &details::requests(record), queues(wanted, record).as_deref())
 }
 
 fn command(sge: &Sge, wanted: &Settings, job: &Job, record: &Element) -> Result<act::Command> {
@@ -103,7 +103,7 @@ fn command(sge: &Sge, wanted: &Settings, job: &Job, record: &Element) -> Result<
     }
     let own = Some(record.get("JB_pe").into_owned()).filter(|name| !name.is_empty());
     if let Some(cpus) = wanted.cpus.filter(|cpus| *cpus > 1 || own.is_some()) {
-        let environment = match sge.named_environment(&wanted.clusters, own.as_deref()) {
+        let environment = match sge.named_environment(&wanted.site_names, own.as_deref()) {
             Some(name) => name,
             None => sge.parallel_environment(queues(wanted, record).as_deref())?,
         };
@@ -153,7 +153,7 @@ pub fn setting_changes(sge: &Sge, wanted: &Settings, targets: &[Target]) -> Resu
 
 fn of_record(sge: &Sge, wanted: &Settings, job: &Job, record: &Element) -> Result<Vec<SettingChange>> {
     let mut present = job.clone();
-    details::fill(&mut present, record, &sge.counting(), sge.host.now());
+    details::fill(&mut present, record, &sge.counting(), sge.machine.now());
     let (details, requests, slots) = (present.details(), details::requests(record), slots(record));
     let limit = requests.get("h_rt").or(requests.get("s_rt")).map_or(TimeLimit::Unknown, values::time_limit);
     let memory = |asked| {
@@ -182,7 +182,7 @@ fn of_record(sge: &Sge, wanted: &Settings, job: &Job, record: &Element) -> Resul
         wanted.memory_bytes.map(memory).transpose()?.flatten(),
         wanted.queue.as_ref().map(|asked| SettingChange::queue(&details::queues(record), asked, false)),
         text("account", &present.account, &wanted.account),
-        wanted.begin_at.map(|asked| SettingChange::begin(details.begin_at, asked, &sge.host.clock())),
+        wanted.begin_at.map(|asked| SettingChange::begin(details.begin_at, asked, &sge.machine.clock())),
         wanted.after.as_ref().map(|asked| SettingChange::after(&details.dependencies, asked, Condition::End)),
         wanted.throttle.map(|asked| SettingChange::count("throttle", details.throttle, asked)),
         text("work-dir", &present.work_dir, &wanted.work_dir),

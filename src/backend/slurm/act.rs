@@ -66,7 +66,9 @@ pub fn act(slurm: &Slurm, action: &Action, targets: &[Target]) -> Vec<NativeResu
     }
     for (target, answer) in targets.iter().zip(&mut answers).filter(|(_, answer)| **answer == NativeResult::Accepted) {
         *answer = match complaints.answer(target) {
-            NativeResult::Forbidden if slurm.host.user().ok() == Some(&target.job().user) => for_admins(action, target),
+            NativeResult::Forbidden if slurm.machine.user().ok() == Some(&target.job().user) => {
+                for_admins(action, target)
+            }
             answer => answer,
         };
     }

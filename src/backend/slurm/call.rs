@@ -79,6 +79,10 @@ pub fn saying<'a>(reply: &'a Reply, phrases: &[&str]) -> Option<&'a str> {
     phrases.iter().find_map(|phrase| reply.stderr.lines().find(|line| line.contains(phrase)))
 }
 
+pub fn is_about_authentication(error: &Error) -> bool {
+    error.part.is_some_and(|part| [AUTHENTICATION, MUNGE, SACK].contains(&part))
+}
+
 pub fn hidden(what: &str) -> Error {
     Error::new(ErrorKind::Hidden, format!("this site hides Slurm's {what} from users (PrivateData)"))
         .hint("ask its administrators")
@@ -101,7 +105,7 @@ impl Slurm {
 
     /// The cluster that `SLURM_CLUSTERS` names.
     pub(super) fn other_cluster(&self) -> Result<Option<String>> {
-        match self.host.var("SLURM_CLUSTERS") {
+        match self.machine.var("SLURM_CLUSTERS") {
             Some(names) if names.contains(',') || names.eq_ignore_ascii_case("all") => {
                 Err(Error::usage(format!("SLURM_CLUSTERS={names} names several clusters, whose job ids can clash"))
                     .hint("set it to one cluster"))
@@ -114,7 +118,8 @@ impl Slurm {
     pub(super) fn reach(&self, call: &Call) -> Result<Arc<Reply>> {
         let (reply, munge_is_silent) = munge::run_and_watch(self, call)?;
         let is_configless = saying(&reply, &[NO_CONFIGURATION_SENT]).is_some()
-            || (self.host.var("SLURM_CONF_SERVER").is_some() && saying(&reply, &["failed to fetch config"]).is_some());
+            || (self.machine.var("SLURM_CONF_SERVER").is_some()
+                && saying(&reply, &["failed to fetch config"]).is_some());
         if let Some(line) = saying(&reply, &NO_CLUSTER).filter(|_| !reply.succeeded() && !is_configless) {
             return Err(Error::new(ErrorKind::Absent, format!("Slurm is installed but has no cluster ({line})")));
         }
@@ -129,7 +134,7 @@ impl Slurm {
             _ if reply.code.is_none() => (call.daemon, reply.stderr.lines().last()),
             _ => return Ok(reply),
         };
-        Err(outage(&self.host, part, call, &reply, said))
+        Err(outage(&self.runner, part, call, &reply, said))
     }
 
     /// Runs a query that must succeed.
@@ -146,7 +151,7 @@ impl Slurm {
             |line: &&str| LOAD_FAILED.iter().any(|phrase| line.contains(phrase)) && !is_about_hidden_part(line);
         let complaint = reply.stderr.lines().find(is_complaint).filter(|_| is_blank(call, &reply));
         if (!reply.succeeded() || complaint.is_some()) && saying(&reply, &NOTHING_THERE).is_none() {
-            return Err(outage(&self.host, call.daemon, call, &reply, complaint.or(reply.stderr.lines().last())));
+            return Err(outage(&self.runner, call.daemon, call, &reply, complaint.or(reply.stderr.lines().last())));
         }
         if is_blank(call, &reply) && table::is_asked_for(call) && reply.stdout.lines().any(looks_like_a_job) {
             return Err(Error::unavailable(format!(
@@ -155,7 +160,7 @@ impl Slurm {
             ))
             .hint(format!("put Slurm's own {} first on PATH, ahead of any wrapper", call.program)));
         }
-        pass_on_warnings(&self.host, call, &reply, is_noise);
+        pass_on_warnings(&self.runner, call, &reply, is_noise);
         Ok(reply)
     }
 
@@ -174,7 +179,7 @@ impl Slurm {
                 Err(Flaw::CutOff) => result = Err(cut_off(program)),
             }
         }
-        warn_unreadable(&self.host, program, unreadable);
+        warn_unreadable(&self.runner, program, unreadable);
         result
     }
 }

@@ -6,7 +6,7 @@ use crate::{machine::process::Call, model::units::digits};
 /// Such as `slurm 24.11.5`. No daemon is asked.
 pub fn version(slurm: &Slurm) -> Option<String> {
     let call = Call { args: Vec::new(), daemon: "squeue", ..slurm.call("squeue").ok()? };
-    let reply = slurm.host.run(&call.topic("version").arg("--version")).ok()?;
+    let reply = slurm.runner.run(&call.topic("version").arg("--version")).ok()?;
     reply.stdout.lines().rfind(|line| line.starts_with("slurm")).map(String::from)
 }
 

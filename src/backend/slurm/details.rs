@@ -179,7 +179,7 @@ fn from_controller(job: &mut Job, row: &Row) {
 
 pub fn past_rows(slurm: &Slurm, numbers: &[u32]) -> Result<HashMap<u32, Vec<Row>>> {
     let mut rows: HashMap<u32, Vec<Row>> = HashMap::new();
-    if numbers.is_empty() || slurm.host.find("sacct").is_none() {
+    if numbers.is_empty() || slurm.machine.find("sacct").is_none() {
         return Ok(rows);
     }
     // One field that this version lacks would fail the whole query.
@@ -262,7 +262,8 @@ fn add_steps_from_nodes(slurm: &Slurm, jobs: &mut [Job]) {
                 state: values::state(state).map_or(State::Unknown, |(_, state)| state),
                 nodes: nodes.into(),
                 tasks: digits(tasks),
-                elapsed_seconds: values::time(started).and_then(|start| u64::try_from(slurm.host.now() - start).ok()),
+                elapsed_seconds: values::time(started)
+                    .and_then(|start| u64::try_from(slurm.machine.now() - start).ok()),
                 ..Step::default()
             });
         }

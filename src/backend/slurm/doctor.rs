@@ -2,7 +2,7 @@
 
 use super::{
     Slurm,
-    call::{AUTHENTICATION, DATABASE, MUNGE, saying},
+    call::{DATABASE, MUNGE, is_about_authentication, saying},
     config, munge, sacct, squeue, values,
     values::setting,
 };
@@ -47,10 +47,9 @@ pub fn checks(slurm: &Slurm) -> Result<Vec<Check>> {
         || both(|| both(controller, || config(scontrol)), || both(|| keeps_accounts(slurm), || config(sacctmgr))),
         || both(|| munge::ping(slurm, None), || config::version(slurm)),
     );
-    let mut checks = vec![commands(&slurm.host, version.as_deref(), &COMMANDS)];
+    let mut checks = vec![commands(&*slurm.machine, version.as_deref(), &COMMANDS)];
     let has_answered = controller.is_ok() || database == Ok(true);
-    let munge =
-        munge.or_else(|| controller.clone().err().filter(|error| error.message.starts_with(AUTHENTICATION)).map(Err));
+    let munge = munge.or_else(|| controller.clone().err().filter(|error| is_about_authentication(error)).map(Err));
     let silent = |name, error: &Error, native| match &munge {
         Some(Err(_)) if !has_answered => Check::broken(name, "cannot be asked without authentication", "see above"),
         _ => Check::silent(name, error, native),
@@ -107,7 +106,7 @@ pub fn checks(slurm: &Slurm) -> Result<Vec<Check>> {
 
 fn keeps_accounts(slurm: &Slurm) -> Result<bool> {
     let call = sacct::call(slurm, "ping", &["JobIDRaw"])?.args(["--allocations", "--jobs=1"]);
-    if slurm.host.find("sacct").is_none()
+    if slurm.machine.find("sacct").is_none()
         || saying(&*slurm.reach(&call)?, &["accounting storage is disabled"]).is_some()
     {
         return Ok(false);

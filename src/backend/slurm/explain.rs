@@ -27,7 +27,7 @@ pub fn explain(slurm: &Slurm, jobs: &mut [Job]) -> Result<()> {
     let format: String = FACTORS.iter().map(|(_, letter)| format!("|%{letter}")).collect();
     let arguments = ["--noheader".into(), format!("--format=%i{format}"), format!("--user={in_line}")];
     // A site may lack the plugin, and then the finding goes without these numbers.
-    let is_wanted = !in_line.is_empty() && slurm.host.find("sprio").is_some();
+    let is_wanted = !in_line.is_empty() && slurm.machine.find("sprio").is_some();
     let ask = || slurm.reach(&slurm.call("sprio")?.topic("factors").args(&arguments));
     let (priorities, judged) = both(|| is_wanted.then(ask).transpose(), || verdict::judge(slurm, jobs));
     judged?;
@@ -36,7 +36,7 @@ pub fn explain(slurm: &Slurm, jobs: &mut [Job]) -> Result<()> {
         priorities.iter().flat_map(|reply| reply.stdout.lines()).filter_map(factors).collect();
     for job in jobs.iter_mut() {
         // From 26.05 on, an owner may suspend and resume a job.
-        if job.native_state == "S" && slurm.host.user() != Ok("root") && !config::is_at_least(slurm, (26, 5)) {
+        if job.native_state == "S" && slurm.machine.user() != Ok("root") && !config::is_at_least(slurm, (26, 5)) {
             job.details_mut().suspended_by = Some(Holder::Admin);
         }
         if let Some(factors) = factors.get(&job.handle).filter(|_| !job.ended) {

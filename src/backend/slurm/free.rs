@@ -75,7 +75,7 @@ pub fn correct(slurm: &Slurm, nodes: &mut [Node], partitions: &[String], reserva
     for node in nodes.iter_mut().filter(|node| !node.state.is_out_of_service()) {
         let Some(detail) = details.get(node.name.as_str()) else { continue };
         let shares = shares.get(node.name.as_str()).map_or(&[][..], Vec::as_slice);
-        if !detail.owner.is_empty() && slurm.host.user() != Ok(&detail.owner) {
+        if !detail.owner.is_empty() && slurm.machine.user() != Ok(&detail.owner) {
             node.state = NodeState::Allocated;
             node.close(&format!("only for jobs of {}", detail.owner));
             continue;

@@ -6,13 +6,13 @@
 use std::collections::HashMap;
 
 use super::{
-    NAME, Slurm,
+    Slurm,
     call::{hidden, saying},
     free, node, values,
 };
 use crate::{
     backend::common::{cut_off, warn_unreadable},
-    error::{Error, Result, unless_hidden},
+    error::{Error, Result, if_offered},
     model::{
         Text,
         cluster::{Free, Node, Queue, QueueState, Reservation, total},
@@ -52,7 +52,7 @@ pub fn show<T>(slurm: &Slurm, what: &str, key: &str, read: impl Fn(&str) -> Opti
     if !output.ends_with('\n') {
         return Err(cut_off("scontrol"));
     }
-    warn_unreadable(&slurm.host, "scontrol", records.iter().filter(|record| record.is_none()).count());
+    warn_unreadable(&slurm.runner, "scontrol", records.iter().filter(|record| record.is_none()).count());
     Ok(records.into_iter().flatten().collect())
 }
 
@@ -75,7 +75,7 @@ fn nodes_and_queues(slurm: &Slurm) -> (Result<Vec<Node>>, Result<Vec<Queue>>) {
 pub fn nodes(slurm: &Slurm) -> Result<Vec<Node>> {
     let (nodes, queues) = nodes_and_queues(slurm);
     let mut nodes = nodes?;
-    let Some(mut closed) = unless_hidden(queues)? else { return Ok(nodes) };
+    let Some(mut closed) = if_offered(queues)? else { return Ok(nodes) };
     closed.retain(|queue| !matches!(queue.state, QueueState::Up | QueueState::Unknown));
     for node in nodes.iter_mut().filter(|node| node.cpus_free > Some(0) || !node.free_in.is_empty()) {
         node.slots_free_in =
@@ -90,7 +90,7 @@ pub fn nodes(slurm: &Slurm) -> Result<Vec<Node>> {
 pub fn queues(slurm: &Slurm) -> Result<Vec<Queue>> {
     let (nodes, queues) = nodes_and_queues(slurm);
     let mut queues = queues?;
-    let Some(nodes) = unless_hidden(nodes)? else { return Ok(queues) };
+    let Some(nodes) = if_offered(nodes)? else { return Ok(queues) };
     let mut members: HashMap<&str, Vec<&Node>> = HashMap::new();
     for node in &nodes {
         node.queues.iter().for_each(|queue| members.entry(queue).or_default().push(node));
@@ -132,7 +132,6 @@ fn partition(line: &str) -> Option<Queue> {
         is_restricted: allowed.iter().any(|names| !matches!(*names, "" | "ALL"))
             || [denied_accounts, denied_qos] != ["", ""]
             || [root_only, needs_reservation].contains(&"YES"),
-        scheduler: NAME,
         name: name.into(),
         default: default == "YES",
         state,
@@ -153,7 +152,7 @@ fn reservation(line: &str) -> Option<Reservation> {
         pick(rest, ["StartTime", "EndTime", "Nodes", "Flags", "Users", "Groups", "Accounts"]);
     let groups = list(groups).into_iter().map(|group| Text::from("@") + &group);
     Some(Reservation {
-        scheduler: NAME,
+        cluster: Default::default(),
         id: name.into(),
         name: name.into(),
         starts_at: values::time(start)?,

@@ -2,25 +2,30 @@
 
 use std::collections::{HashMap, HashSet};
 
-use super::{Slurm, call::AUTHENTICATION, config, reuse, sacct, squeue, steps, verdict};
+use super::{Slurm, call::is_about_authentication, config, reuse, sacct, squeue, steps, verdict};
 use crate::{
-    backend::{Partial, Purpose, Query},
-    error::{Error, ErrorKind, Result, joined},
-    model::{Job, Reason, State, Step, hostlist, job::fill_in, signal::Signal},
+    backend::{
+        Partial, Query,
+        common::history::{
+            Sources, {self},
+        },
+    },
+    error::{Error, ErrorKind, Result},
+    model::{Fields, Job, Reason, State, Step, hostlist, job::fill_in, signal::Signal},
     parallel::both,
 };
 
 pub fn list(slurm: &Slurm, query: &Query) -> Result<Partial<Job>> {
     // The host remembers the answer for `measure`, which then need not wait for the database a second time.
     let ask_ahead =
-        || drop(steps::recorded(slurm, query.numbers.iter().copied().filter(|_| query.purpose == Purpose::Usage)));
+        || drop(steps::recorded(slurm, query.numbers.iter().copied().filter(|_| query.fields.contains(Fields::USAGE))));
     let mut all = both(ask_ahead, || from_both(slurm, query)).1?;
-    if query.purpose == Purpose::Listing {
+    if query.fields.contains(Fields::MINIMUM_TIME) {
         let hopeless = all.items.iter_mut().filter(|job| job.state == State::Pending && job.reason.is_hopeless());
         verdict::allow_for_shorter_runs(slurm, &mut hopeless.collect::<Vec<_>>());
     }
     if all.failures.is_empty() && may_lack_others_jobs(slurm, query, &all.items) && hides_jobs(slurm) {
-        slurm.host.warn("this site hides other users' jobs (PrivateData)");
+        slurm.runner.ui.warn_later("this site hides other users' jobs (PrivateData)");
     }
     Ok(all)
 }
@@ -30,13 +35,13 @@ fn may_lack_others_jobs(slurm: &Slurm, query: &Query, jobs: &[Job]) -> bool {
     if !query.numbers.is_empty() {
         return query.history.is_some() && jobs.is_empty();
     }
-    query.purpose != Purpose::Background
-        && slurm.host.user().is_ok_and(|user| query.users != [user] && jobs.iter().all(|job| job.user == user))
+    !query.is_background
+        && slurm.machine.user().is_ok_and(|user| query.users != [user] && jobs.iter().all(|job| job.user == user))
 }
 
 /// Slurm leaves hidden jobs out without a word, so only its settings tell.
 fn hides_jobs(slurm: &Slurm) -> bool {
-    slurm.host.user() != Ok("root") && config::has(slurm, "PrivateData", "jobs") == Some(true)
+    slurm.machine.user() != Ok("root") && config::has(slurm, "PrivateData", "jobs") == Some(true)
 }
 
 fn from_both(slurm: &Slurm, query: &Query) -> Result<Partial<Job>> {
@@ -47,34 +52,23 @@ fn from_both(slurm: &Slurm, query: &Query) -> Result<Partial<Job>> {
         let live = squeue::jobs(slurm, query, true);
         let numbers = live.as_ref().map_or_else(|_| query.numbers.clone(), |live| query.unsettled_by(&live.items));
         // Without munged, accounting would only take another time-out to fail too.
-        let is_final =
-            |error: &Error| error.kind != ErrorKind::Unavailable || error.message.starts_with(AUTHENTICATION);
+        let is_final = |error: &Error| error.kind != ErrorKind::Unavailable || is_about_authentication(error);
         if numbers.is_empty() || live.as_ref().is_err_and(is_final) {
             return live;
         }
         (live, sacct::jobs(slurm, query, &numbers, window))
     };
-    let mut all = match (live, past) {
-        (Err(error), _) | (_, Err(error)) if error.kind != ErrorKind::Unavailable => return Err(error),
-        (Err(controller), Err(database)) => return Err(joined(vec![controller, database])),
-        (Ok(mut live), Err(database)) => {
-            live.failures.push(database);
-            return Ok(live);
-        }
-        (Err(controller), Ok(mut past)) => {
-            past.items.retain(|job| job.ended);
-            past.failures.push(controller);
-            past
-        }
-        (Ok(mut live), Ok(mut past)) => {
-            // A job that is missing from half a listing may well be active.
-            past.items.retain(|job| job.ended || live.failures.is_empty());
-            live.failures.append(&mut past.failures);
-            merge(slurm, query, &mut live.items, past.items)?;
-            live
-        }
-    };
-    all.failures.extend(find_memory_kills(slurm, &mut all.items).err());
+    let Sources { mut live, past, mut failures, has_live, has_past, .. } =
+        history::combine(live, past, |job| job.ended)?;
+    if has_live {
+        merge(slurm, query, &mut live, past)?;
+    } else {
+        live = past;
+    }
+    if has_past {
+        failures.extend(find_memory_kills(slurm, &mut live).err());
+    }
+    let all = Partial { items: live, failures };
     Ok(all)
 }
 
@@ -107,7 +101,7 @@ fn merge(slurm: &Slurm, query: &Query, live: &mut Vec<Job>, mut past: Vec<Job>) 
         // Accounting has it as active and the controller did not list it. Before 22.05 "all states" missed some.
         let mut lost = live.split_off(known);
         fill_in(live, squeue::jobs(slurm, query, false)?.items);
-        let is_hidden = |job: &Job| slurm.host.user() != Ok(&job.user) && hides_jobs(slurm);
+        let is_hidden = |job: &Job| slurm.machine.user() != Ok(&job.user) && hides_jobs(slurm);
         for job in lost.iter_mut().filter(|job| !is_hidden(job)) {
             job.end(State::Unknown, Reason::NoRecord);
             job.elapsed_seconds = None;

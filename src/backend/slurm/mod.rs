@@ -1,4 +1,4 @@
-//! Slurm. Each file builds the arguments of one native command and reads its output.
+//! The back end for Slurm.
 
 mod act;
 mod call;
@@ -36,79 +36,103 @@ mod verdict;
 
 use std::{path::Path, sync::Arc, time::Duration};
 
-use super::{Caution, Lag, NativeResult, Partial, Query, Scheduler, Target, common::submit::Dialect};
+use super::{Backend, Caution, Control, Inventory, Kind, Lag, NativeResult, Partial, Query, Submit, Target};
 use crate::{
+    config::Config,
     error::Result,
-    machine::Host,
+    machine::{Machine, Runner},
     model::{
-        Action, EffectiveRequest, IdSpec, Job, SettingChange, Settings, State, Submission,
+        Action, EffectiveRequest, Fields, IdSpec, Job, SettingChange, Settings, Submission,
         cluster::{Node, Queue, Reservation},
         doctor::Check,
     },
 };
 
-const NAME: &str = "slurm";
-pub const DIALECT: Dialect = Dialect { prefix: script::DIRECTIVE, scheduler: NAME, title: "Slurm" };
+pub const KIND: Kind = Kind {
+    name: "slurm",
+    title: "Slurm",
+    directive: script::DIRECTIVE,
+    has_steps: true,
+    state_of: |code| values::state(code).filter(|(known, _)| *known == code).map(|(_, state)| state),
+    detect,
+};
 
 struct Slurm {
-    host: Arc<Host>,
+    runner: Arc<Runner>,
+    machine: Arc<dyn Machine>,
 }
 
-pub fn detect(host: &Arc<Host>) -> std::result::Result<Box<dyn Scheduler>, String> {
-    if let Some(missing) = ["squeue", "scancel"].iter().find(|program| host.find(program).is_none()) {
+fn detect(runner: &Arc<Runner>, _: &Config) -> std::result::Result<Box<dyn Backend>, String> {
+    let machine = runner.machine.clone();
+    if let Some(missing) = ["squeue", "scancel"].iter().find(|program| machine.find(program).is_none()) {
         return Err(format!("Slurm's {missing} is not on PATH"));
     }
     // Slurm's commands would wait a minute for this file to appear.
-    if let Some(path) = host.var("SLURM_CONF").filter(|path| !host.is_demo() && !Path::new(path).exists()) {
+    if let Some(path) = machine.var("SLURM_CONF").filter(|path| !machine.is_demo() && !machine.exists(Path::new(path)))
+    {
         return Err(format!("Slurm is installed, but SLURM_CONF names {path}, which does not exist"));
     }
-    Ok(Box::new(Slurm { host: host.clone() }))
+    Ok(Box::new(Slurm { runner: runner.clone(), machine }))
 }
 
 impl Slurm {
-    fn names(&self, what: &str, format: &str) -> Result<Vec<String>> {
-        let call = self.call("sinfo")?.topic(what).args(["--noheader", "--all"]).arg(table::format(&[format]));
-        let call = if what == "node names" { call.arg("--Node") } else { call };
+    /// The values of one of sinfo's fields.
+    fn names(&self, topic: &str, field: &str, options: &[&str]) -> Result<Vec<String>> {
+        let call =
+            self.call("sinfo")?.topic(topic).args(["--noheader", "--all"]).arg(table::format(&[field])).args(options);
         let reply = self.ask(&call)?;
         Ok(table::rows(&reply.stdout).filter_map(|row| row.ok()).map(|[name]| name.to_string()).collect())
     }
 }
 
-impl Scheduler for Slurm {
-    fn name(&self) -> &'static str {
-        NAME
-    }
-
-    fn title(&self) -> &'static str {
-        DIALECT.title
-    }
-
-    fn has_steps(&self) -> bool {
-        true
-    }
-
-    fn state_of(&self, code: &str) -> Option<State> {
-        values::state(code).filter(|(known, _)| *known == code).map(|(_, state)| state)
-    }
-
+impl Backend for Slurm {
     fn list(&self, query: &Query) -> Result<Partial<Job>> {
         list::list(self, query)
     }
 
-    fn describe(&self, jobs: &mut [Job]) -> Result<()> {
-        details::describe(self, jobs)
+    fn load(&self, jobs: &mut [Job], fields: Fields) -> Result<()> {
+        if fields.contains(Fields::DETAILS) {
+            details::describe(self, jobs)?;
+        }
+        if fields.contains(Fields::USAGE) {
+            let measured = steps::measure(self, jobs);
+            cpu_request::fill(self, jobs);
+            measured?;
+        }
+        if fields.contains(Fields::EXPLANATION) {
+            explain::explain(self, jobs)?;
+        }
+        Ok(())
     }
 
-    fn measure(&self, jobs: &mut [Job]) -> Result<()> {
-        let measured = steps::measure(self, jobs);
-        cpu_request::fill(self, jobs);
-        measured
+    fn lag(&self) -> Lag {
+        // The controller knows the ending, but only accounting has the command line, which it is sent every 5 s.
+        Lag { ending: Duration::ZERO, tasks: Duration::from_secs(7) }
     }
 
-    fn explain(&self, jobs: &mut [Job]) -> Result<()> {
-        explain::explain(self, jobs)
+    fn doctor(&self) -> Result<Vec<Check>> {
+        doctor::checks(self)
     }
 
+    fn encloses_us(&self, job: &Job) -> bool {
+        // SLURM_ARRAY_JOB_ID may be inherited from the task that submitted this job.
+        self.machine.var("SLURM_JOB_ID").is_some_and(|own| own.parse() == Ok(job.handle))
+    }
+
+    fn control(&self) -> Option<&dyn Control> {
+        Some(self)
+    }
+
+    fn submitter(&self) -> Option<&dyn Submit> {
+        Some(self)
+    }
+
+    fn inventory(&self) -> Option<&dyn Inventory> {
+        Some(self)
+    }
+}
+
+impl Control for Slurm {
     fn cautions(&self, action: &Action, targets: &[Target]) -> Vec<Caution> {
         act::cautions(action, targets)
     }
@@ -121,22 +145,16 @@ impl Scheduler for Slurm {
         update::setting_changes(self, wanted, targets)
     }
 
-    fn nodes(&self) -> Result<Vec<Node>> {
-        inventory::nodes(self)
+    fn endings(&self, cancelled: &[&Job]) -> Result<Vec<Job>> {
+        Ok(squeue::jobs(self, &Query::of_numbers(cancelled.iter().map(|job| job.id.number)), true)?.items)
     }
 
-    fn queues(&self) -> Result<Vec<Queue>> {
-        inventory::queues(self)
+    fn reports_late_cancel(&self) -> bool {
+        true
     }
+}
 
-    fn reservations(&self) -> Result<Vec<Reservation>> {
-        inventory::reservations(self)
-    }
-
-    fn checks(&self) -> Result<Vec<Check>> {
-        doctor::checks(self)
-    }
-
+impl Submit for Slurm {
     fn read_directives(&self, submission: &Submission) -> Result<EffectiveRequest> {
         submit::read_directives(self, submission)
     }
@@ -144,7 +162,7 @@ impl Scheduler for Slurm {
     fn submit(&self, submission: &Submission, asked: &EffectiveRequest) -> Partial<IdSpec> {
         match submit::submit(self, submission, asked) {
             Ok(id) => Vec::from_iter(id).into(),
-            Err(error) => Partial { items: Vec::new(), failures: vec![error] },
+            Err(error) => Partial::failed(error),
         }
     }
 
@@ -161,30 +179,26 @@ impl Scheduler for Slurm {
              or run 'scontrol update JobId=JOB Dependency={condition}:{id}'"
         )
     }
+}
 
-    fn objects_to_late_cancel(&self) -> bool {
-        true
+impl Inventory for Slurm {
+    fn nodes(&self) -> Result<Vec<Node>> {
+        inventory::nodes(self)
     }
 
-    fn endings(&self, cancelled: &[&Job]) -> Result<Vec<Job>> {
-        Ok(squeue::jobs(self, &Query::of_numbers(cancelled.iter().map(|job| job.id.number)), true)?.items)
+    fn queues(&self) -> Result<Vec<Queue>> {
+        inventory::queues(self)
     }
 
-    fn lag(&self) -> Result<Lag> {
-        // The controller knows the ending, but only accounting has the command line, which it is sent every 5 s.
-        Ok(Lag { ending: Duration::ZERO, tasks: Duration::from_secs(7) })
-    }
-
-    fn encloses_us(&self, job: &Job) -> bool {
-        // SLURM_ARRAY_JOB_ID may be inherited from the task that submitted this job.
-        self.host.var("SLURM_JOB_ID").is_some_and(|own| own.parse() == Ok(job.handle))
+    fn reservations(&self) -> Result<Vec<Reservation>> {
+        inventory::reservations(self)
     }
 
     fn queue_names(&self) -> Result<Vec<String>> {
-        self.names("queue names", "PartitionName")
+        self.names("queue names", "PartitionName", &[])
     }
 
     fn node_names(&self) -> Result<Vec<String>> {
-        self.names("node names", "NodeList")
+        self.names("node names", "NodeList", &["--Node"])
     }
 }

@@ -1,7 +1,7 @@
 //! One node's line from scontrol: its state, its resources and the reason that it is out of service.
 
 use super::{
-    NAME, gres,
+    gres,
     inventory::{list, pick},
     values,
 };
@@ -90,7 +90,6 @@ pub fn read_ignoring(line: &str, ignored: &[&str]) -> Option<Node> {
     };
     let models = gres::entries(gres).into_iter().filter(|gres| gres.name == "gpu" && !gres.model.is_empty());
     let mut node = Node {
-        scheduler: NAME,
         name: name.into(),
         native_state: Some(state).filter(|state| !state.is_empty())?.into(),
         queues: list(queues),

@@ -108,7 +108,7 @@ pub fn guess(slurm: &Slurm, job: &mut Job, Options { words: options, certain, ..
     };
     let ([mut stdout, mut stderr], fallbacks) = (with(patterns(options)), with(patterns(&options[..*certain])));
     for (logs, fallback) in [&mut stdout, &mut stderr].into_iter().zip(fallbacks) {
-        if *logs != fallback && logs.paths[0].is_doubtful(|path| slurm.host.exists(path)) {
+        if *logs != fallback && logs.paths[0].is_doubtful(|path| slurm.machine.exists(path)) {
             logs.doubtful = logs.paths.drain(..).next().and_then(LogPath::exact);
         }
         logs.paths.extend(fallback.paths);
@@ -142,7 +142,7 @@ impl Options {
 pub fn submitted_options(slurm: &Slurm, job: &Job, submit_line: &str) -> Options {
     let words: Vec<String> = submit_line.split_whitespace().skip(1).map(String::from).collect();
     let script_at = |word: &str| {
-        let text = slurm.host.read_text(&Path::new(&job.work_dir).join(word))?;
+        let text = slurm.machine.read_text(&Path::new(&job.work_dir).join(word))?;
         text.starts_with("#!").then_some(text)
     };
     let is_wrapped = words.iter().any(|word| word.starts_with("--wrap"));

@@ -2,12 +2,12 @@
 
 use std::sync::Arc;
 
-use super::{NAME, Slurm, call::saying, config, reuse, table, values};
+use super::{Slurm, call::saying, config, reuse, table, values};
 use crate::{
-    backend::{Partial, Purpose, Query, common::comma_list},
+    backend::{Partial, Query, common::comma_list},
     error::{Error, Result},
     machine::process::{Call, Reply, batches},
-    model::{Job, Part, Reason, State, TimeLimit, Window, job::fill_in, units::digits},
+    model::{Fields, Job, Part, Reason, State, TimeLimit, Window, job::fill_in, units::digits},
 };
 
 /// Without states, a window leaves out jobs that were cancelled before they could start.
@@ -57,7 +57,7 @@ pub fn for_numbers(call: &Call, numbers: &[u32]) -> Vec<Call> {
 
 /// The answer, or nothing at a site that keeps no accounts.
 pub fn ask(slurm: &Slurm, call: &Call) -> Result<Option<Arc<Reply>>> {
-    let reply = slurm.host.find("sacct").map(|_| slurm.reach(call)).transpose()?;
+    let reply = slurm.machine.find("sacct").map(|_| slurm.reach(call)).transpose()?;
     match reply {
         Some(reply) if saying(&reply, &[TOO_WIDE]).is_some() => {
             Err(Error::usage("this site limits how much history one query may cover (MaxQueryTimeRange)")
@@ -69,7 +69,7 @@ pub fn ask(slurm: &Slurm, call: &Call) -> Result<Option<Arc<Reply>>> {
         }
         Some(reply) if saying(&reply, &["accounting storage is disabled"]).is_none() => slurm.ask(call).map(Some),
         _ => {
-            slurm.host.warn("Slurm keeps no accounts here, so ended jobs are known only for a few minutes");
+            slurm.runner.ui.warn_later("Slurm keeps no accounts here, so ended jobs are known only for a few minutes");
             Ok(None)
         }
     }
@@ -78,16 +78,18 @@ pub fn ask(slurm: &Slurm, call: &Call) -> Result<Option<Arc<Reply>>> {
 /// The newest run of each of these jobs, in whatever state; with no numbers, the jobs that ended in the window.
 pub fn jobs(slurm: &Slurm, query: &Query, numbers: &[u32], window: Window) -> Result<Partial<Job>> {
     // The QOS costs sacct another exchange with the database, so a field that is always empty may take its place.
-    let fields = FIELDS.map(|name| if name == "QOS" && query.purpose == Purpose::Usage { "MaxRSSNode" } else { name });
+    let fields =
+        FIELDS.map(|name| if name == "QOS" && !query.fields.contains(Fields::QOS) { "MaxRSSNode" } else { name });
     let call = call(slurm, "jobs", &fields)?.arg("--allocations");
     let calls = if numbers.is_empty() {
-        let (now, since) = (slurm.host.now(), window.since.max(EARLIEST));
+        let (now, since) = (slurm.machine.now(), window.since.max(EARLIEST));
         let users = query.users.first().map_or("--allusers".into(), |_| format!("--user={}", query.users.join(",")));
         let call = call.args([users, ENDED.into(), format!("--starttime=uts{since}")]);
         let ending = |until: i64| call.clone().arg(format!("--endtime=uts{}", until.max(since)));
         let generous = ending(window.until.unwrap_or(now + CLOCK_SKEW));
         // The allowance for the clock must not be what takes a week's window past a site's limit of a week.
-        let is_refused = slurm.host.find("sacct").is_some() && saying(&*slurm.reach(&generous)?, &[TOO_WIDE]).is_some();
+        let is_refused =
+            slurm.machine.find("sacct").is_some() && saying(&*slurm.reach(&generous)?, &[TOO_WIDE]).is_some();
         vec![if is_refused { ending(window.until.unwrap_or(now)) } else { generous }]
     } else {
         for_numbers(&call, numbers)
@@ -161,7 +163,7 @@ fn name_cancellers(slurm: &Slurm, jobs: &mut [Job]) {
     for job in jobs {
         if let Reason::Cancelled(Some(uid)) = &mut job.reason {
             if names.len() < MOST_LOOKUPS && !names.contains_key(uid) {
-                names.insert(uid.clone(), slurm.host.login_name(uid));
+                names.insert(uid.clone(), slurm.machine.login_name(uid));
             }
             *uid = names.get(uid).cloned().flatten().unwrap_or_else(|| format!("uid {uid}"));
         }
@@ -173,8 +175,7 @@ pub fn job(fields: [&str; FIELDS.len()]) -> Option<Job> {
     let [granted, asked, memory, minutes, elapsed, submitted, started, ended, priority, cluster, work_dir, name] = rest;
     let (state, canceller) = state.split_once(" by ").map_or((state, None), |(state, uid)| (state, Some(uid)));
     let mut job = Job {
-        scheduler: NAME,
-        cluster: cluster.into(),
+        cluster_name: cluster.into(),
         id: values::id(id)?,
         handle: digits(handle)?,
         name: name.into(),

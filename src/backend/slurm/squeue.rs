@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use super::{NAME, Slurm, config, gres::Requests, inventory::pick, reason, show, table, values};
+use super::{Slurm, config, gres::Requests, inventory::pick, reason, show, table, values};
 use crate::{
     backend::{Partial, Query, common::comma_list},
     error::Result,
@@ -121,8 +121,7 @@ pub fn job(fields: [&str; FIELDS.len()]) -> Option<Job> {
         }
     };
     let mut job = Job {
-        scheduler: NAME,
-        cluster: values::text(cluster).into(),
+        cluster_name: values::text(cluster).into(),
         id,
         handle,
         name: name.into(),

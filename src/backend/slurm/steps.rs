@@ -146,13 +146,13 @@ fn measured_step(id: &str, [tasks, least_cpu, resident, virtual_size, read, writ
 fn live(slurm: &Slurm, running: &[&Job]) -> Result<Steps> {
     let mut steps = Steps::new();
     // sstat answers only a job's owner and root, and only on the local cluster.
-    let user = running.first().map(|_| slurm.host.user()).transpose()?.unwrap_or_default();
+    let user = running.first().map(|_| slurm.machine.user()).transpose()?.unwrap_or_default();
     let handles = sorted(running.iter().filter(|job| job.user == user || user == "root").map(|job| job.handle));
-    if handles.is_empty() || slurm.host.find("sstat").is_none() || slurm.other_cluster()?.is_some() {
+    if handles.is_empty() || slurm.machine.find("sstat").is_none() || slurm.other_cluster()?.is_some() {
         return Ok(steps);
     }
     if handles.len() > MOST_LIVE_JOBS {
-        slurm.host.warn(format!("only the first {MOST_LIVE_JOBS} running jobs were measured"));
+        slurm.runner.ui.warn_later(format!("only the first {MOST_LIVE_JOBS} running jobs were measured"));
     }
     let call = slurm.call("sstat")?.args(["--noheader", "--parsable2", "--allsteps", "--noconvert"]).args([
         format!("--format=JobID,{}", USAGE_FIELDS.join(",")),

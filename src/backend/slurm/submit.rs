@@ -32,7 +32,8 @@ const VARIABLES: [(&str, &str); 10] = [
 
 /// Every option that sbatch will heed, the weakest first.
 fn all_options(slurm: &Slurm, submission: &Submission, flags: &[String]) -> Vec<String> {
-    let variables = VARIABLES.iter().filter_map(|(name, option)| Some(format!("{option}={}", slurm.host.var(name)?)));
+    let variables =
+        VARIABLES.iter().filter_map(|(name, option)| Some(format!("{option}={}", slurm.machine.var(name)?)));
     let directives = script::directives(&submission.script.text());
     directives.into_iter().chain(variables).chain(flags.iter().chain(&submission.native).cloned()).collect()
 }
@@ -53,23 +54,29 @@ pub fn read_directives(slurm: &Slurm, submission: &Submission) -> Result<Effecti
     let text = submission.script.text();
     let mut body = text.lines().skip_while(|line| line.trim().is_empty() || line.trim_start().starts_with('#'));
     if let Some(late) = body.find(|line| line.starts_with(script::DIRECTIVE)) {
-        slurm.host.warn(format!("Slurm ignores directives after the first command, such as '{late}'"));
+        slurm.runner.ui.warn_later(format!("Slurm ignores directives after the first command, such as '{late}'"));
     }
     let is_misspelt = |line: &&str| {
         let start = line.trim_start().get(..script::DIRECTIVE.len());
         !line.starts_with(script::DIRECTIVE) && start.is_some_and(|start| start.eq_ignore_ascii_case(script::DIRECTIVE))
     };
     if let Some(line) = text.lines().find(is_misspelt) {
-        slurm.host.warn(format!("Slurm ignores '{line}': a directive starts its line with #SBATCH, in capitals"));
+        slurm
+            .runner
+            .ui
+            .warn_later(format!("Slurm ignores '{line}': a directive starts its line with #SBATCH, in capitals"));
     }
     let processes =
         option("-n", "--ntasks").or(option("--ntasks-per-node", "--ntasks-per-node")).and_then(digits::<u32>);
     if let (Some(cpus), Some(processes @ 2..)) = (submission.settings.cpus, processes) {
-        slurm.host.warn(format!("the job has {processes} processes, and --cpus gives {cpus} to each of them"));
+        slurm
+            .runner
+            .ui
+            .warn_later(format!("the job has {processes} processes, and --cpus gives {cpus} to each of them"));
     }
     let name = option("-J", "--job-name").map_or_else(|| submission.script.name(), String::from);
-    let work_dir = slurm.host.current_dir().join(option("-D", "--chdir").unwrap_or_default());
-    let user = slurm.host.user()?;
+    let work_dir = slurm.machine.current_dir().join(option("-D", "--chdir").unwrap_or_default());
+    let user = slurm.machine.user()?;
     let patterns = [option("-o", "--output").or(Some("slurm-%j.out")), option("-e", "--error")];
     let patterns = patterns.into_iter().flatten().filter(|pattern| !pattern.eq_ignore_ascii_case("none"));
     let array = option("-a", "--array").and_then(|tasks| TaskSet::parse_throttled(tasks.trim_matches(['[', ']'])));
@@ -102,7 +109,7 @@ pub fn known_part(pattern: &str, name: &str, user: &str) -> String {
 
 /// Slurm cannot write to a directory, so the usual name is put in it.
 pub fn output_pattern(slurm: &Slurm, output: &str, base: &Path, is_array: bool) -> String {
-    match output.ends_with('/') || slurm.host.is_dir(&base.join(output)) {
+    match output.ends_with('/') || slurm.machine.is_dir(&base.join(output)) {
         true => format!("{}/slurm-{}.out", output.trim_end_matches('/'), if is_array { "%A_%a" } else { "%j" }),
         false => output.into(),
     }
@@ -122,7 +129,7 @@ fn flags(slurm: &Slurm, submission: &Submission) -> Vec<String> {
     let given = |short, long| script::option(&given, short, long);
     let is_array = submission.tasks.is_some() || given("-a", "--array").is_some();
     let base =
-        slurm.host.current_dir().join(settings.work_dir.as_deref().or(given("-D", "--chdir")).unwrap_or_default());
+        slurm.machine.current_dir().join(settings.work_dir.as_deref().or(given("-D", "--chdir")).unwrap_or_default());
     let output = settings.output.as_ref().map(|output| output_pattern(slurm, output, &base, is_array));
     let throttle = settings.throttle.filter(|most| *most > 0).map(|most| format!("%{most}")).unwrap_or_default();
     // What comes through stdin would be named after that, and accounting could not lead back to its directives.
@@ -138,7 +145,7 @@ fn flags(slurm: &Slurm, submission: &Submission) -> Vec<String> {
         ("qos", settings.qos.clone()),
         ("account", settings.account.clone()),
         ("nodelist", submission.node.clone()),
-        ("begin", settings.begin_at.map(|time| format!("now+{}", (time - slurm.host.now()).max(0)))),
+        ("begin", settings.begin_at.map(|time| format!("now+{}", (time - slurm.machine.now()).max(0)))),
         ("array", submission.tasks.as_ref().map(|tasks| format!("{tasks}{throttle}"))),
         ("chdir", settings.work_dir.clone()),
         ("error", given("-e", "--error").and(output.clone()).or_else(|| restated("-e", "--error"))),
@@ -161,7 +168,7 @@ pub fn dependency(slurm: &Slurm, after: &[Predecessor]) -> Result<String> {
             .hint("run it again, and give --after the new id"));
         }
         failed().for_each(|id| {
-            slurm.host.warn(format!("job {id} did not complete, so what waits for it will never start"))
+            slurm.runner.ui.warn_later(format!("job {id} did not complete, so what waits for it will never start"))
         });
     }
     let ids = after.iter().flat_map(|Predecessor { id, .. }| match &id.part {
@@ -193,7 +200,7 @@ pub fn submit(slurm: &Slurm, submission: &Submission, asked: &EffectiveRequest) 
     let call = submit::call("sbatch", CONTROLLER).arg("--parsable").args(flags(slurm, submission));
     // An empty value overrides a directive.
     let call = call.args(submission.settings.after.as_ref().map(|_| format!("--dependency={after}")));
-    let (given, resource) = (all_options(slurm, submission, &[]), submission.settings.clusters.gpus.as_deref());
+    let (given, resource) = (all_options(slurm, submission, &[]), submission.settings.site_names.gpus.as_deref());
     let gpus =
         submission.gpus.map(|count| gpu_flags::options(&given, resource, count)).transpose()?.unwrap_or_default();
     // They restate what the native arguments say of GPUs, so they must come after those.
@@ -212,7 +219,7 @@ pub fn submit(slurm: &Slurm, submission: &Submission, asked: &EffectiveRequest) 
         }
     };
     let call = call.args(&submission.arguments);
-    let attempt = Attempt::new(slurm, &slurm.host, &asked.name);
+    let attempt = Attempt::new(slurm, &super::KIND, &slurm.runner, &asked.name);
     let reply = slurm.reach(&call);
     if submission.dry_run {
         return Ok(None);
@@ -222,9 +229,9 @@ pub fn submit(slurm: &Slurm, submission: &Submission, asked: &EffectiveRequest) 
     let is_sent = script::option(&all_options(slurm, submission, &[]), "-M", "--clusters").is_some();
     let is_here = |cluster: &String| {
         let listed = squeue::jobs(slurm, &Query::of_numbers([id.number]), true).unwrap_or_default().items;
-        listed.iter().any(|job| job.cluster == *cluster)
+        listed.iter().any(|job| job.cluster_name == *cluster)
     };
-    id.cluster = id.cluster.clone().filter(|cluster| is_sent && !is_here(cluster));
+    id.cluster_name = id.cluster_name.clone().filter(|cluster| is_sent && !is_here(cluster));
     Ok(Some(id))
 }
 
@@ -232,5 +239,5 @@ pub fn submit(slurm: &Slurm, submission: &Submission, asked: &EffectiveRequest) 
 fn id_in(line: &str) -> Option<IdSpec> {
     let (id, separator) = line.strip_prefix("Submitted batch job ").map_or((line, ";"), |rest| (rest, " on cluster "));
     let (number, cluster) = id.split_once(separator).map_or((id, None), |(number, name)| (number, Some(name.into())));
-    Some(IdSpec { cluster, ..submit::bare_id(number)? })
+    Some(IdSpec { cluster_name: cluster, ..submit::bare_id(number)? })
 }

@@ -59,7 +59,7 @@ fn finds_nodes(slurm: &Slurm, job: &Job, queue: &str, needs: &[String]) -> Optio
 /// What no node in service has for the job after this update. A queue that takes no job at all now proves nothing.
 fn lack(slurm: &Slurm, job: &Job, wanted: &Settings) -> Option<String> {
     let (queue, needs) = (wanted.queue.as_deref().unwrap_or(&job.queue), needs(job, wanted));
-    let is_own = slurm.host.user() == Ok(&job.user) && !slurm.host.is_demo();
+    let is_own = slurm.machine.user() == Ok(&job.user) && !slurm.machine.is_demo();
     let is_lacking = is_own
         && !needs.is_empty()
         && finds_nodes(slurm, job, queue, &needs) == Some(false)

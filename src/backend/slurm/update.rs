@@ -93,7 +93,7 @@ pub fn words(slurm: &Slurm, wanted: &Settings, job: &Job) -> Result<Vec<String>>
     let text = |number: u32| number.to_string();
     let output = wanted.output.as_ref().map(|pattern| output(slurm, pattern, job));
     let has_error_file = ![native(job, "StdOut"), ""].contains(&native(job, "StdErr"));
-    let begin = |time| match time > slurm.host.now() {
+    let begin = |time| match time > slurm.machine.now() {
         true => timestamp(time).strftime("%Y-%m-%dT%H:%M:%S").to_string(),
         false => "now".into(),
     };
@@ -170,7 +170,7 @@ fn of_row(slurm: &Slurm, wanted: &Settings, job: &Job, row: [&str; 14], throttle
         wanted.queue.as_ref().map(|asked| SettingChange::queue(queue, asked, has_started)),
         text("account", account, &lower(&wanted.account)),
         text("qos", qos, &lower(&wanted.qos)),
-        wanted.begin_at.map(|asked| SettingChange::begin(values::time(begin), asked, &slurm.host.clock())),
+        wanted.begin_at.map(|asked| SettingChange::begin(values::time(begin), asked, &slurm.machine.clock())),
         wanted.after.as_ref().map(|asked| {
             SettingChange::after(&reason::dependencies(values::text(dependency), false), asked, Condition::Succeed)
         }),

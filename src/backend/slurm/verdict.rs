@@ -11,7 +11,7 @@ use super::{
 };
 use crate::{
     backend::common::sorted,
-    error::{ErrorKind, Result, unless_hidden},
+    error::{ErrorKind, Result, if_offered},
     machine::process::Call,
     model::{
         Job, Reason, State, capacity,
@@ -62,8 +62,8 @@ pub fn judge(slurm: &Slurm, jobs: &mut [Job]) -> Result<()> {
     // Where these cannot be read, Slurm's own reason has to do.
     let judge = Judge {
         slurm,
-        partitions: unless_hidden(partitions).unwrap_or_default().unwrap_or_default(),
-        nodes: unless_hidden(nodes).unwrap_or_default().unwrap_or_default(),
+        partitions: if_offered(partitions).unwrap_or_default().unwrap_or_default(),
+        nodes: if_offered(nodes).unwrap_or_default().unwrap_or_default(),
         policies: policies.map(|reply| reply.stdout.clone()).unwrap_or_default(),
         qos_flags: OnceLock::new(),
     };

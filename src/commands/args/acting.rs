@@ -9,7 +9,7 @@ use crate::{
     model::{Action, IdSpec, Job, Outcome, Selection, rollup, units},
     output,
     output::{Format, Layout},
-    program, ui,
+    program,
 };
 
 #[derive(clap::Args)]
@@ -55,25 +55,25 @@ impl Acting {
         let coded = selection
             .native_states
             .iter()
-            .flat_map(|code| cx.clusters.schedulers().filter_map(|own| own.state_of(code)));
+            .flat_map(|code| cx.clusters.iter().filter_map(|own| (own.kind.state_of)(code)));
         if let Some(state) = selection.states.iter().copied().chain(coded).find(|state| state.is_ending()) {
             return Err(Error::usage(format!("a filter acts on active jobs, and {state} ones have ended"))
                 .hint("name them by id"));
         }
         self.consent.check(cx, &action)?;
-        let found = cx.clusters.select(selection, action::needs_details(&action))?;
-        let exit = ui::errors(&found.errors());
+        let found = cx.clusters.select(selection, action::fields(&action))?;
+        let exit = cx.ui.errors(&found.errors());
         let jobs = action::candidates(&action, found.jobs);
         if jobs.is_empty() {
-            ui::note(&format!("the filter matches no job to {}", action.name()));
+            cx.ui.note(&format!("the filter matches no job to {}", action.name()));
             return self.consent.print(cx, &[]).map(|_| exit);
         }
         let ids: Vec<IdSpec> = rollup::groups(&jobs).map(|records| (&rollup::row_id(records)).into()).collect();
         if !self.consent.yes && !self.consent.dry_run {
             let count = units::count(jobs.iter().map(Job::count).sum(), "job");
             let view = if self.filters.names_several_users() { &output::job::WITH_USER } else { &output::job::VIEW };
-            view.layout(Format::Table).show(&rollup::roll_up(jobs), &cx.host.viewer());
-            ask(&format!("{} {count}?", action.name()), || format!("the filter matches {count}"))?;
+            view.layout(Format::Table).show(&rollup::roll_up(jobs), &cx.machine.viewer());
+            ask(cx, &format!("{} {count}?", action.name()), || format!("the filter matches {count}"))?;
         }
         Ok(self.consent.carry_out(cx, Plan::new(&cx.clusters, action, &ids, Some(selection))?)?.max(exit))
     }
@@ -87,15 +87,15 @@ impl Consent {
     }
 
     fn check(&self, cx: &Context, action: &Action) -> Result<()> {
-        if self.dry_run { Ok(()) } else { action::refuse_in_demo(&cx.host, action.name()) }
+        if self.dry_run { Ok(()) } else { action::refuse_in_demo(&*cx.machine, action.name()) }
     }
 
     fn carry_out(&self, cx: &Context, plan: Plan) -> Result<Exit> {
         let cautions = plan.cautions();
-        cautions.iter().for_each(|caution| ui::warning(&caution.text));
-        let must_ask = cautions.iter().any(|caution| caution.destructive || ui::can_ask());
+        cautions.iter().for_each(|caution| cx.ui.warning(&caution.text));
+        let must_ask = cautions.iter().any(|caution| caution.destructive || cx.ui.can_ask());
         if must_ask && !self.yes && !self.dry_run {
-            ask("go on?", || "this cannot be undone".into())?;
+            ask(cx, "go on?", || "this cannot be undone".into())?;
         }
         self.print(cx, &if self.dry_run { plan.rehearse() } else { plan.carry_out() })
     }
@@ -104,14 +104,14 @@ impl Consent {
         let layout = Layout { header: cx.format != Format::Table, ..output::outcome::VIEW.layout(cx.format) };
         let exit = outcomes.iter().map(|outcome| outcome.kind.exit()).max().unwrap_or_default();
         // What happened to the jobs counts, even if no one reads about it.
-        Ok(ui::failure(layout.print(outcomes, &cx.host.viewer())).max(exit))
+        Ok(cx.ui.failure(layout.print(outcomes, &cx.machine.viewer())).max(exit))
     }
 }
 
-fn ask(question: &str, without_terminal: impl Fn() -> String) -> Result<()> {
-    if !ui::can_ask() {
+fn ask(cx: &Context, question: &str, without_terminal: impl Fn() -> String) -> Result<()> {
+    if !cx.ui.can_ask() {
         return Err(Error::usage(format!("{}, and there is no terminal to ask on", without_terminal()))
             .hint("add --yes to go ahead, or --dry-run to look first"));
     }
-    if ui::confirm(question) { Ok(()) } else { Err(Error::refused("nothing was done")) }
+    if cx.ui.confirm(question) { Ok(()) } else { Err(Error::refused("nothing was done")) }
 }

@@ -5,15 +5,14 @@ use std::{sync::Arc, time::Duration};
 use clap::ColorChoice;
 
 use crate::{
-    backend::NAMES,
-    clusters::Clusters,
+    backend::kind_names,
+    clusters::{Clusters, Options},
     commands::Context,
     config::Config,
     error::{Error, Result},
-    machine::Host,
     model::units,
     output::Format,
-    ui,
+    ui::Ui,
 };
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(30);
@@ -28,7 +27,7 @@ pub struct Global {
     #[arg(long, global = true)]
     csv: bool,
     /// Use only this scheduler [env: JOBS_SCHEDULER]
-    #[arg(long, global = true, value_name = "NAME", value_parser = NAMES, ignore_case = true)]
+    #[arg(long, global = true, value_name = "NAME", value_parser = clap::builder::PossibleValuesParser::new(kind_names()), ignore_case = true)]
     scheduler: Option<String>,
     /// How long one native command may take [default: 30s] [env: JOBS_TIMEOUT]
     #[arg(long, global = true, value_name = "DURATION", value_parser = timeout)]
@@ -53,7 +52,7 @@ fn timeout(text: &str) -> Result<Duration> {
 
 fn scheduler(text: &str) -> Result<String> {
     let name = text.trim().to_lowercase();
-    if NAMES.contains(&name.as_str()) { Ok(name) } else { Err(Error::unknown("scheduler", text, NAMES)) }
+    if kind_names().any(|kind| kind == name) { Ok(name) } else { Err(Error::unknown("scheduler", text, kind_names())) }
 }
 
 /// A setting from the environment. An empty variable is an unset one.
@@ -79,14 +78,14 @@ impl Global {
             Some(name) => Some(scheduler(&name)?),
             None => setting("JOBS_SCHEDULER", scheduler)?,
         };
-        let limit = if self.timeout.is_some() { self.timeout } else { setting("JOBS_TIMEOUT", timeout)? };
-        let host = Arc::new(if self.demo {
-            ui::note("this is a demo: a recording of two test clusters");
-            // This site's resources are not those of the recording.
-            Host::demo(self.verbose)?.with_config(Config { sge: Default::default(), ..config })
-        } else {
-            Host::real(limit.unwrap_or(DEFAULT_TIMEOUT), self.verbose).with_config(config)
-        });
-        Ok(Context { clusters: Clusters::detect(host.clone(), only.as_deref()), host, format })
+        let timeout = if self.timeout.is_some() { self.timeout } else { setting("JOBS_TIMEOUT", timeout)? };
+        let ui = Arc::new(Ui::new(self.verbose));
+        if self.demo {
+            ui.note("this is a demo: a recording of two test clusters");
+        }
+        let options =
+            Options { is_demo: self.demo, kind: only.as_deref(), timeout: timeout.unwrap_or(DEFAULT_TIMEOUT) };
+        let clusters = Clusters::open(options, ui.clone(), config)?;
+        Ok(Context { machine: clusters.machine.clone(), ui, clusters, format })
     }
 }

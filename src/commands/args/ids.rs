@@ -10,7 +10,7 @@ use std::{
 use crate::{
     commands::Context,
     error::{Error, Result},
-    model::{IdSpec, Job, Selection, id::MOST_IDS},
+    model::{Fields, IdSpec, Job, Selection, id::MOST_IDS},
 };
 
 /// Room for the longest list of ids that is allowed.
@@ -88,16 +88,19 @@ fn refuse_tasks_that_may_be_jobs(cx: &Context, loose: &[(IdSpec, u32)]) -> Resul
     if loose.is_empty() {
         return Ok(());
     }
-    let own =
-        cx.clusters.select(&Selection { users: vec![cx.host.user()?.into()], ..Selection::default() }, false)?.jobs;
+    let own = cx
+        .clusters
+        .select(&Selection { users: vec![cx.machine.user()?.into()], ..Selection::default() }, Fields::PLAIN)?
+        .jobs;
     let active: HashSet<u32> = own.iter().map(|job| job.id.number).collect();
     let suspects: Vec<_> =
         loose.iter().filter(|(array, task)| active.contains(task) && *task != array.number).collect();
     if suspects.is_empty() {
         return Ok(());
     }
-    let arrays =
-        cx.clusters.select(&Selection::of_ids(suspects.iter().map(|(array, _)| array.clone()).collect()), false)?;
+    let arrays = cx
+        .clusters
+        .select(&Selection::of_ids(suspects.iter().map(|(array, _)| array.clone()).collect()), Fields::PLAIN)?;
     for (array, number) in suspects {
         let has_it =
             |job: &Job| job.id.number == array.number && job.id.tasks().is_some_and(|tasks| tasks.contains(*number));

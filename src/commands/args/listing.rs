@@ -33,7 +33,7 @@ impl Listing {
         let mut layout = self.layout(cx, view)?;
         if cx.format == Format::Table && !layout.chosen {
             let columns = |names: &str| names.split(',').map(|name| view.column(name)).collect::<Result<Vec<_>>>();
-            let configured = &cx.host.config().columns;
+            let configured = &cx.clusters.config.columns;
             if let Some(columns) = setting("JOBS_COLUMNS", columns)? {
                 (layout.columns, layout.chosen) = (columns, true);
             } else if !configured.is_empty() {

@@ -8,7 +8,7 @@ use crate::{
     commands::Context,
     error::{Error, Result},
     model::{
-        Selection, State, Window, hostlist,
+        Fields, Selection, State, Window, hostlist,
         signal::Signal,
         time::{Clock, DAY, Sense},
     },
@@ -68,7 +68,7 @@ pub struct History {
 impl Selecting {
     /// Nothing if ids were to come from stdin and none came.
     pub fn selection(&self, cx: &Context) -> Result<Option<Selection>> {
-        let clock = cx.host.clock();
+        let clock = cx.machine.clock();
         let (mut selection, window) = (self.filters.selection(cx, self.ids.is_empty())?, self.history.window(&clock)?);
         selection.ids = ids::read(&self.ids)?;
         let names_an_ending = selection.states.iter().any(|state| !state.is_waiting() && !state.is_placed());
@@ -85,9 +85,9 @@ impl Selecting {
         !self.ids.is_empty() && self.history.since.is_none() && self.history.until.is_none()
     }
 
-    /// The selected jobs. `full` fills every field, even where that takes more native calls.
-    pub fn find(&self, cx: &Context, full: bool) -> Result<Found> {
-        self.selection(cx)?.map_or_else(|| Ok(Found::default()), |selection| cx.clusters.select(&selection, full))
+    /// The selected jobs.
+    pub fn find(&self, cx: &Context, fields: Fields) -> Result<Found> {
+        self.selection(cx)?.map_or_else(|| Ok(Found::default()), |selection| cx.clusters.select(&selection, fields))
     }
 }
 
@@ -113,12 +113,12 @@ impl Filters {
     /// With `own`, the jobs are the user's own unless the filters name someone.
     pub fn selection(&self, cx: &Context, own: bool) -> Result<Selection> {
         let login_name = |user: &String| match user.bytes().all(|byte| byte.is_ascii_digit()) {
-            true => cx.host.login_name(user).unwrap_or_else(|| user.clone()),
+            true => cx.machine.login_name(user).unwrap_or_else(|| user.clone()),
             false => user.clone(),
         };
         let users = match &self.user[..] {
             _ if self.is_everyone() => Vec::new(),
-            [] if own => vec![cx.host.user()?.into()],
+            [] if own => vec![cx.machine.user()?.into()],
             named => named.iter().map(login_name).collect(),
         };
         let mut nodes = Vec::new();

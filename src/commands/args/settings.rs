@@ -94,7 +94,7 @@ impl SettingFlags {
         let named = |flag: &Option<String>, variable| {
             flag.clone().map_or_else(|| setting(variable, word), |name| Ok(Some(name)))
         };
-        let absolute = |dir: &String| PathBuf::from_iter(cx.host.current_dir().join(dir).components());
+        let absolute = |dir: &String| PathBuf::from_iter(cx.machine.current_dir().join(dir).components());
         Ok(Settings {
             name: self.name.clone(),
             time_seconds: self.time,
@@ -103,12 +103,12 @@ impl SettingFlags {
             queue: self.queue.clone(),
             qos: self.qos.clone(),
             account: self.account.clone(),
-            begin_at: self.begin.as_ref().map(|text| cx.host.clock().parse(text, Sense::Begin)).transpose()?,
+            begin_at: self.begin.as_ref().map(|text| cx.machine.clock().parse(text, Sense::Begin)).transpose()?,
             after: None,
             throttle: self.throttle,
             work_dir: self.work_dir.as_ref().map(|dir| absolute(dir).to_string_lossy().into()),
             output: self.output.clone(),
-            clusters: SiteNames {
+            site_names: SiteNames {
                 parallel_environment: named(&self.pe, "JOBS_PE")?,
                 memory: named(&self.memory_resource, "JOBS_MEMORY_RESOURCE")?,
                 gpus: None,

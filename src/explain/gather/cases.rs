@@ -4,7 +4,7 @@ use super::{fates, fates::Fate};
 use crate::{
     backend::Partial,
     clusters::Clusters,
-    model::{Job, JobId, Part, Reason, State, TaskSet, job, rollup},
+    model::{Fields, Job, JobId, Part, Reason, State, TaskSet, job, rollup},
 };
 
 /// Whether a user would want to hear about it without having named it.
@@ -22,12 +22,12 @@ pub fn needs_attention(job: &Job) -> bool {
 pub fn cases(clusters: &Clusters, jobs: &[Job], complete: bool) -> Partial<Job> {
     let (mut samples, ids): (Vec<Job>, Vec<JobId>) =
         fates::samples(jobs).into_iter().map(|fate| (fate.job, fate.id)).unzip();
-    let mut failures = clusters.inspect(&mut samples, |scheduler, jobs| scheduler.describe(jobs));
+    let mut failures = clusters.load(&mut samples, Fields::DETAILS);
     failures.extend(super::find_causes(clusters, &mut samples));
     let mut samples = samples.into_iter().zip(ids).map(|(job, id)| Fate { job, id }).peekable();
     let mut cases: Vec<Fate> = Vec::new();
     for records in rollup::groups(jobs) {
-        let is_own = |fate: &Fate| fate.job.family() == records[0].family() && fate.id.tasks().is_some();
+        let is_own = |fate: &Fate| fate.job.key() == records[0].key() && fate.id.tasks().is_some();
         let mut own = Vec::from_iter(samples.next());
         own.extend(std::iter::from_fn(|| samples.next_if(is_own)));
         let submitted = own.iter().find_map(|fate| fate.job.details().array.clone());
@@ -43,8 +43,8 @@ pub fn cases(clusters: &Clusters, jobs: &[Job], complete: bool) -> Partial<Job> 
     failures.extend(super::diagnose(clusters, &mut leaders, ids));
 
     let is_well = |job: &Job| job.reason == Reason::None && !matches!(job.state, State::Suspended | State::Completing);
-    let troubled: std::collections::HashSet<_> = leaders.iter().filter(|job| !is_well(job)).map(Job::family).collect();
-    leaders.retain(|job| !(is_well(job) && job.id.tasks().is_some() && troubled.contains(&job.family())));
+    let troubled: std::collections::HashSet<_> = leaders.iter().filter(|job| !is_well(job)).map(Job::key).collect();
+    leaders.retain(|job| !(is_well(job) && job.id.tasks().is_some() && troubled.contains(&job.key())));
     job::sort(&mut leaders);
     Partial { items: leaders, failures }
 }
@@ -60,20 +60,8 @@ pub fn without_record(records: &[Job], submitted: Option<&TaskSet>) -> Option<Jo
         }
         None => return None,
     };
-    let Job { scheduler, cluster, name, user, handle, .. } = first.clone();
-    let (id, tally) = (first.id.with_part(Part::Tasks(lost.clone())), vec![(State::Unknown, lost.count())]);
-    (!lost.is_empty()).then(|| Job {
-        scheduler,
-        cluster,
-        id,
-        handle,
-        name,
-        user,
-        tally,
-        ended: true,
-        reason,
-        ..Job::default()
-    })
+    let tally = vec![(State::Unknown, lost.count())];
+    (!lost.is_empty()).then(|| Job { tally, reason, ..first.without_record(Part::Tasks(lost)) })
 }
 
 /// The smallest range with one step that holds all these tasks.

@@ -13,13 +13,13 @@ use crate::{
 /// Sets the ceiling of each job that hit a limit. The jobs must be sorted. Without an answer, advice has no ceiling.
 pub fn add_ceilings(clusters: &Clusters, jobs: &mut [Job]) {
     let ended_by = |job: &Job, reason: Reason| job.ended && *job.reason.plain() == reason;
-    clusters.inspect(jobs, |scheduler, jobs| {
+    for (cluster, jobs) in clusters.split(jobs) {
         let needs_nodes = jobs.iter().any(|job| ended_by(job, Reason::OutOfMemory));
         if !needs_nodes && !jobs.iter().any(|job| ended_by(job, Reason::Timeout)) {
-            return Ok(());
+            continue;
         }
-        let (queues, nodes) = both(|| scheduler.queues(), || needs_nodes.then(|| scheduler.nodes()).transpose());
-        let (queues, nodes) = (queues?, nodes.unwrap_or_default().unwrap_or_default());
+        let (queues, nodes) = both(|| cluster.queues(), || needs_nodes.then(|| cluster.nodes()).transpose());
+        let (queues, nodes) = (queues.unwrap_or_default(), nodes.unwrap_or_default().unwrap_or_default());
         let most_memory = |queue: &Queue| {
             nodes.iter().filter(|node| node.is_in(&queue.name)).filter_map(|node| node.memory_bytes).max()
         };
@@ -33,8 +33,7 @@ pub fn add_ceilings(clusters: &Clusters, jobs: &mut [Job]) {
                 job.details_mut().ceiling = ceiling(job, &time, job.time_limit.seconds());
             }
         }
-        Ok(())
-    });
+    }
 }
 
 /// `limits` has the most that each queue allows, and `asked` is what the job had.

@@ -5,7 +5,7 @@ use std::{collections::HashSet, path::Path};
 use crate::{
     logs,
     logs::Stream,
-    machine::Host,
+    machine::Machine,
     model::{Job, Reason, State, details::LogTail},
 };
 
@@ -29,20 +29,20 @@ const OUT_OF_MEMORY: [&str; 9] = [
 /// Adds the end of the log to each job that ended badly, and heeds what it shows.
 ///
 /// The first task of each fate of an array goes before its other tasks, and newer jobs before older ones.
-pub fn add(host: &Host, jobs: &mut [Job]) {
+pub fn add(machine: &dyn Machine, jobs: &mut [Job]) {
     let mut seen = HashSet::new();
     let has_run = |job: &Job| job.started_at.is_some() || matches!(job.reason, Reason::ExitCode(_));
     let went_wrong = |job: &Job| (job.ended || job.state == State::Error) && job.reason != Reason::None;
-    let is_new = |job: &&mut Job| seen.insert((job.family(), job.state, job.exit_code, job.signal));
+    let is_new = |job: &&mut Job| seen.insert((job.key(), job.state, job.exit_code, job.signal));
     let (firsts, others): (Vec<&mut Job>, Vec<&mut Job>) =
         jobs.iter_mut().filter(|job| went_wrong(job)).partition(is_new);
     for job in firsts.into_iter().rev().chain(others).take(MOST_LOGS) {
         let tails =
-            [Stream::Stderr, Stream::Stdout].map(|stream| has_run(job).then(|| tail(host, job, stream)).flatten());
+            [Stream::Stderr, Stream::Stdout].map(|stream| has_run(job).then(|| tail(machine, job, stream)).flatten());
         let best = tails.iter().flatten().find(|tail| !tail.lines.is_empty()).or(tails.iter().flatten().next());
         (job.details_mut().log_tail, job.details_mut().log_is_lost) = (best.cloned(), best.is_none());
         let speaks_for_others = job.tally.iter().any(|(_, count)| *count > 1);
-        match reason(host, job) {
+        match reason(machine, job) {
             Some(reason) if speaks_for_others && *reason.plain() == Reason::OutOfMemory => {
                 let remark =
                     format!("going by its log, task {} ran out of memory; the other logs were not read", job.id);
@@ -54,9 +54,9 @@ pub fn add(host: &Host, jobs: &mut [Job]) {
     }
 }
 
-fn tail(host: &Host, job: &Job, stream: Stream) -> Option<LogTail> {
-    let log = logs::find(host, job, stream).ok().filter(|log| !log.rewritten)?;
-    let lines = logs::last_lines(host, &log.path, TAIL_LINES).ok()?;
+fn tail(machine: &dyn Machine, job: &Job, stream: Stream) -> Option<LogTail> {
+    let log = logs::find(machine, job, stream).ok().filter(|log| !log.rewritten)?;
+    let lines = logs::last_lines(machine, &log.path, TAIL_LINES).ok()?;
     Some(LogTail {
         is_stderr: stream == Stream::Stderr,
         path: log.path.to_string_lossy().into(),
@@ -65,11 +65,11 @@ fn tail(host: &Host, job: &Job, stream: Stream) -> Option<LogTail> {
     })
 }
 
-fn reason(host: &Host, job: &Job) -> Option<Reason> {
+fn reason(machine: &dyn Machine, job: &Job) -> Option<Reason> {
     let details = job.details();
     let unwritable = || {
         let mut paths = [&details.stdout, &details.stderr].into_iter().filter_map(|logs| logs.likeliest());
-        let is_bad = |path: &Path| host.is_dir(path) || path.parent().is_some_and(|folder| !host.is_dir(folder));
+        let is_bad = |path: &Path| machine.is_dir(path) || path.parent().is_some_and(|folder| !machine.is_dir(folder));
         paths.find(|path| is_bad(Path::new(path))).map(String::from)
     };
     let speaks_of_memory = |line: &String| {

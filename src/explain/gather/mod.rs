@@ -17,20 +17,20 @@ use crate::{
     error::Error,
     logs,
     logs::Stream,
-    model::{Job, JobId, Reason, details::LogPaths},
+    model::{Fields, Job, JobId, Reason, details::LogPaths},
 };
 
 /// Fills in everything about these jobs, which must be sorted: the diagnosis too, and the one path of each log.
 /// Returns what could not be asked.
 pub fn examine(clusters: &Clusters, jobs: &mut [Job]) -> Vec<Error> {
     let ids = jobs.iter().map(|job| job.id.clone()).collect();
-    let mut failures = clusters.inspect(jobs, |scheduler, jobs| scheduler.describe(jobs));
-    failures.extend(clusters.inspect(jobs, |scheduler, jobs| scheduler.measure(jobs)));
+    let mut failures = clusters.load(jobs, Fields::DETAILS);
+    failures.extend(clusters.load(jobs, Fields::USAGE));
     failures.extend(find_causes(clusters, jobs));
     failures.extend(diagnose(clusters, jobs, ids));
     for job in jobs {
         let [stdout, stderr] = [Stream::Stdout, Stream::Stderr].map(|stream| {
-            let path = logs::path(&clusters.host, job, stream);
+            let path = logs::path(&*clusters.machine, job, stream);
             LogPaths {
                 guessed: path.is_some() && stream.paths(job).guessed,
                 paths: Vec::from_iter(path),
@@ -44,8 +44,8 @@ pub fn examine(clusters: &Clusters, jobs: &mut [Job]) -> Vec<Error> {
 
 /// Sharpens the finding of each described job with what its scheduler and its log can add.
 fn find_causes(clusters: &Clusters, jobs: &mut [Job]) -> Vec<Error> {
-    let failures = clusters.inspect(jobs, |scheduler, jobs| scheduler.explain(jobs));
-    evidence::add(&clusters.host, jobs);
+    let failures = clusters.load(jobs, Fields::EXPLANATION);
+    evidence::add(&*clusters.machine, jobs);
     failures
 }
 
@@ -58,15 +58,15 @@ fn diagnose(clusters: &Clusters, jobs: &mut [Job], ids: Vec<JobId>) -> Vec<Error
             && matches!(job.reason.plain(), Reason::OutOfMemory | Reason::StepFailed)
     };
     let mut measured: Vec<Job> = jobs.iter().filter(|job| lacks_usage(job)).cloned().collect();
-    let mut failures = clusters.inspect(&mut measured, |scheduler, jobs| scheduler.measure(jobs));
+    let mut failures = clusters.load(&mut measured, Fields::USAGE);
     jobs.iter_mut().filter(|job| lacks_usage(job)).zip(measured).for_each(|(job, measured)| *job = measured);
-    let (viewer, mut ids) = (clusters.host.viewer(), ids.into_iter());
-    for jobs in jobs.chunk_by_mut(|a, b| a.scheduler == b.scheduler) {
+    let (viewer, mut ids) = (clusters.machine.viewer(), ids.into_iter());
+    for jobs in jobs.chunk_by_mut(|a, b| a.cluster == b.cluster) {
         let around = surroundings::gather(clusters, jobs, &mut failures);
         for (job, id) in jobs.iter_mut().zip(&mut ids) {
             job.id = id;
             let mut diagnosis = words::diagnose(job, &around, &viewer);
-            let (config, cause) = (clusters.host.config(), job.reason.cause());
+            let (config, cause) = (&clusters.config, job.reason.cause());
             diagnosis.help = cause.and_then(|cause| config.help.get(&cause)).cloned();
             diagnosis.support = config.support.clone().filter(|_| needs_attention(job));
             job.details_mut().diagnosis = Some(diagnosis);

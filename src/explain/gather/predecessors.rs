@@ -3,10 +3,11 @@
 use std::collections::{BTreeMap, HashMap, HashSet};
 
 use crate::{
-    backend::{Query, Scheduler},
+    backend::Query,
+    clusters::Cluster,
     error::Result,
     model::{
-        IdSpec, Job, JobId, Part, Reason, State, TaskSet, Window,
+        Fields, IdSpec, Job, JobId, Part, Reason, State, TaskSet, Window,
         details::Outlook,
         reason::{Condition, Dependency, can_never_be_met},
         rollup,
@@ -40,7 +41,7 @@ fn named_by(id: &JobId, records: &Records) -> Vec<Job> {
 }
 
 impl Predecessors {
-    pub fn of(scheduler: &dyn Scheduler, jobs: &[Job]) -> Result<Predecessors> {
+    pub fn of(cluster: &Cluster, jobs: &[Job]) -> Result<Predecessors> {
         let active = jobs.iter().filter(|job| !job.ended);
         let dependencies = active.flat_map(|job| waits_for(job).iter().chain(&job.details().dependencies));
         let ids: HashSet<&JobId> = dependencies.filter_map(|dependency| dependency.id.as_ref()).collect();
@@ -48,7 +49,7 @@ impl Predecessors {
         if ids.is_empty() {
             return Ok(found);
         }
-        let records = whole_chain(scheduler, ids.iter().map(|id| id.number))?;
+        let records = whole_chain(cluster, ids.iter().map(|id| id.number))?;
         let outlooks = outlooks(&records);
         for id in ids {
             let own = named_by(id, &records);
@@ -91,14 +92,14 @@ impl Predecessors {
 /// These jobs and all that they wait for in turn, with the reason of each one that waits.
 ///
 /// A chain may be long, so its links come from one listing of their owners' jobs.
-fn whole_chain(scheduler: &dyn Scheduler, numbers: impl Iterator<Item = u32>) -> Result<Records> {
+fn whole_chain(cluster: &Cluster, numbers: impl Iterator<Item = u32>) -> Result<Records> {
     let query = Query { history: Some(Window::ALL), ..Query::of_numbers(numbers) };
-    let mut chain = scheduler.list(&query)?.items;
+    let mut chain = cluster.list(&query)?.items;
     chain.retain(|job| query.wants_number(job.id.number));
     let owners: HashSet<_> =
         chain.iter().filter(|job| !waits_for(job).is_empty()).map(|job| job.user.to_string()).collect();
     if !owners.is_empty() {
-        let mut others = by_number(scheduler.list(&Query { users: Vec::from_iter(owners), ..Query::default() })?.items);
+        let mut others = by_number(cluster.list(&Query { users: Vec::from_iter(owners), ..Query::default() })?.items);
         others.retain(|number, _| !query.wants_number(*number));
         let mut next = 0;
         while let Some(job) = chain.get(next) {
@@ -110,7 +111,7 @@ fn whole_chain(scheduler: &dyn Scheduler, numbers: impl Iterator<Item = u32>) ->
     let mut pending: Vec<Job> = chain.extract_if(.., |job| job.state == State::Pending).collect();
     if !pending.is_empty() {
         // If this fails, the reasons of the listing still stand.
-        let _ = scheduler.describe(&mut pending).and_then(|()| scheduler.explain(&mut pending));
+        let _ = cluster.load(&mut pending, Fields::DETAILS | Fields::EXPLANATION);
     }
     chain.append(&mut pending);
     Ok(by_number(chain))

@@ -4,21 +4,21 @@ use std::path::Path;
 
 use super::predecessors::Predecessors;
 use crate::{
-    backend::{Purpose, Query, Scheduler},
-    clusters::Clusters,
-    error::{Error, Result, unless_hidden},
+    backend::Query,
+    clusters::{Cluster, Clusters},
+    error::{Error, Result, if_offered},
     explain::{
         words,
         words::{Folder, Surroundings},
     },
-    machine::Host,
+    machine::Machine,
     model::{Job, Reason, State, cluster::Node, hostlist},
     parallel::both,
 };
 
 /// `jobs` are all of one scheduler. Their dependencies get the other jobs' states.
 pub fn gather(clusters: &Clusters, jobs: &mut [Job], failures: &mut Vec<Error>) -> Surroundings {
-    let Some(scheduler) = clusters.scheduler(jobs[0].scheduler) else { return Surroundings::default() };
+    let Some(cluster) = clusters.labelled(jobs[0].cluster.label) else { return Surroundings::default() };
     let any = |test: fn(&Reason) -> bool| jobs.iter().any(|job| !job.ended && test(job.reason.plain()));
     let in_line = any(|reason| matches!(reason, Reason::Priority | Reason::Resources(_)));
     let reserved = any(|reason| matches!(reason, Reason::Reserved { .. }));
@@ -27,17 +27,17 @@ pub fn gather(clusters: &Clusters, jobs: &mut [Job], failures: &mut Vec<Error>) 
     let ((nodes, queues), (reservations, (rivals, predecessors))) = both(
         || {
             both(
-                || wanted(in_line || reserved || closed, || scheduler.nodes()),
-                || wanted(closed || misplaced, || scheduler.queues()),
+                || wanted(in_line || reserved || closed, || cluster.nodes()),
+                || wanted(closed || misplaced, || cluster.queues()),
             )
         },
         || {
-            let others = || both(|| wanted(in_line, || rivals(scheduler)), || Predecessors::of(scheduler, jobs));
-            both(|| wanted(reserved, || scheduler.reservations()), others)
+            let others = || both(|| wanted(in_line, || rivals(cluster)), || Predecessors::of(cluster, jobs));
+            both(|| wanted(reserved, || cluster.reservations()), others)
         },
     );
-    let folder = |path: String| (path.clone(), folder(&clusters.host, Path::new(&path)));
-    let is_a_folder = |job: &&Job| matches!(job.reason.plain(), Reason::BadOutputPath(Some(path)) if job.ended && clusters.host.is_dir(Path::new(path)));
+    let folder = |path: String| (path.clone(), folder(&*clusters.machine, Path::new(&path)));
+    let is_a_folder = |job: &&Job| matches!(job.reason.plain(), Reason::BadOutputPath(Some(path)) if job.ended && clusters.machine.is_dir(Path::new(path)));
     let in_the_way =
         jobs.iter().filter(is_a_folder).filter_map(words::blamed_folder).map(|path| (path, Folder::InTheWay));
     let folders = jobs.iter().filter_map(words::blamed_folder).map(folder).chain(in_the_way).collect();
@@ -53,7 +53,7 @@ pub fn gather(clusters: &Clusters, jobs: &mut [Job], failures: &mut Vec<Error>) 
         predecessors: predecessors.rows,
         stuck: predecessors.stuck,
         folders,
-        here: clusters.host.current_dir().to_string_lossy().into(),
+        here: clusters.machine.current_dir().to_string_lossy().into(),
     };
     jobs.iter_mut().for_each(|job| blame_required_nodes(job, &around.nodes));
     for details in jobs.iter_mut().filter_map(|job| job.details.as_mut()) {
@@ -78,15 +78,15 @@ fn blame_required_nodes(job: &mut Job, nodes: &[Node]) {
 }
 
 fn wanted<T: Default>(is_wanted: bool, ask: impl FnOnce() -> Result<T>) -> Result<T> {
-    if is_wanted { Ok(unless_hidden(ask())?.unwrap_or_default()) } else { Ok(T::default()) }
+    if is_wanted { Ok(if_offered(ask())?.unwrap_or_default()) } else { Ok(T::default()) }
 }
 
 fn answer<T: Default>(result: Result<T>, failures: &mut Vec<Error>) -> T {
     result.map_err(|error| failures.push(error)).unwrap_or_default()
 }
 
-fn rivals(scheduler: &dyn Scheduler) -> Result<Vec<Job>> {
-    let mut jobs = scheduler.list(&Query { purpose: Purpose::Background, ..Query::default() })?.items;
+fn rivals(cluster: &Cluster) -> Result<Vec<Job>> {
+    let mut jobs = cluster.list(&Query { is_background: true, ..Query::default() })?.items;
     let is_in_line = |job: &Job| {
         matches!(job.reason, Reason::Priority | Reason::Resources(_) | Reason::Passing(_) | Reason::NotLookedUp)
     };
@@ -94,9 +94,9 @@ fn rivals(scheduler: &dyn Scheduler) -> Result<Vec<Job>> {
     Ok(jobs)
 }
 
-fn folder(host: &Host, path: &Path) -> Folder {
-    match path.ancestors().find(|folder| host.is_dir(folder)) {
-        Some(nearest) if host.may_write(nearest) => {
+fn folder(machine: &dyn Machine, path: &Path) -> Folder {
+    match path.ancestors().find(|folder| machine.is_dir(folder)) {
+        Some(nearest) if machine.may_write(nearest) => {
             if nearest == path {
                 Folder::Usable
             } else {

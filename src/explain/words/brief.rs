@@ -90,6 +90,7 @@ pub(super) fn words(job: &Job, viewer: &Viewer) -> String {
         Reason::Cancelled(None) => "cancelled".into(),
         Reason::NodeFailure => "its node failed".into(),
         Reason::Preempted => "made way for another job".into(),
+        Reason::AwaitingRecord => "ended; its outcome is not recorded yet".into(),
         Reason::NoRecord => "ended with no record".into(),
         Reason::StepFailed => "a step failed".into(),
     }

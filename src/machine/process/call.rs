@@ -49,6 +49,11 @@ impl Call {
         Call { mutates: true, ..self }
     }
 
+    /// Whether the command line alone decides the reply, so that the reply can be cached or recorded.
+    pub fn is_repeatable(&self) -> bool {
+        !self.mutates && self.input.is_none()
+    }
+
     /// The command line as a shell would need it, for people to read.
     pub fn line(&self) -> String {
         let words = self.args.iter().map(|arg| arg.to_string_lossy());
@@ -83,6 +88,11 @@ pub struct Reply {
 impl Reply {
     pub fn succeeded(&self) -> bool {
         self.code == Some(0)
+    }
+
+    /// The trimmed output of a command that succeeded.
+    pub fn output(&self) -> Option<String> {
+        self.succeeded().then(|| self.stdout.trim().to_string())
     }
 
     /// The lines of both streams that hold something.

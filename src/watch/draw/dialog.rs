@@ -83,7 +83,7 @@ fn inventory(app: &App, room: usize) -> Lines {
         Some(error) => paint::paragraph(&format!("not up to date, from {age} ago: {error}"), style::BAD, room),
         None => paint::paragraph(&format!("from {age} ago"), style::QUIET, room),
     };
-    let is_mixed = inventory.queues.iter().any(|queue| queue.scheduler != inventory.queues[0].scheduler);
+    let is_mixed = inventory.queues.iter().any(|queue| queue.cluster != inventory.queues[0].cluster);
     let queues = trimmed(&output::queue::VIEW, &inventory.queues, is_mixed, &app.viewer, room);
     let nodes = trimmed(&output::node::VIEW, &inventory.nodes, is_mixed, &app.viewer, room);
     [queues, nodes, status].into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join(&Line::default())

@@ -18,7 +18,8 @@ fn a_job_that_vanishes_has_no_outcome_until_its_record_comes() {
 
 #[test]
 fn a_listing_with_a_failure_ends_no_job_and_marks_only_those_that_it_lacks() {
-    let elsewhere = Job { scheduler: "other", ..job("5", "far", State::Running) };
+    let elsewhere =
+        Job { cluster: crate::model::ClusterId { label: "other", kind: "test" }, ..job("5", "far", State::Running) };
     let mut rig = Rig::with(vec![elsewhere, job("5", "near", State::Pending)]);
     let snapshot = rig.snapshot(vec![job("5", "near", State::Running)], false);
     let rows: Vec<_> = snapshot.rows.iter().zip(&snapshot.groups).map(|(job, own)| (job.state, own.is_stale)).collect();

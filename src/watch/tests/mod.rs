@@ -30,7 +30,7 @@ fn job(id: &str, name: &str, state: State) -> Job {
     let IdSpec { number, part, .. } = IdSpec::parse_list(id).unwrap().remove(0);
     let started_at = (!state.is_waiting()).then_some(NOW - 1_500);
     Job {
-        scheduler: "test",
+        cluster: crate::model::ClusterId { label: "test", kind: "test" },
         id: JobId::new(number, part),
         handle: number,
         name: name.into(),

@@ -97,7 +97,7 @@ fn an_action_lists_its_jobs_and_then_their_outcomes() {
     let mut rig = training();
     let question = rig.press("Space j Space c").screen(80, 14);
     let outcome = |id: &str, kind, message: &str| Outcome {
-        scheduler: None,
+        cluster: None,
         id: id.into(),
         action: "cancel",
         kind,

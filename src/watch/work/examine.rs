@@ -9,7 +9,7 @@ use std::{
 use crate::{
     clusters::{Clusters, Found},
     explain::{gather, words::advice},
-    model::{IdSpec, Job, Reason, Selection, State, rollup},
+    model::{Fields, IdSpec, Job, Reason, Selection, State, rollup},
     output,
     watch::{
         message::{Message, Page},
@@ -36,9 +36,10 @@ pub fn run(clusters: &Clusters, subjects: &Receiver<Subject>, post: &Sender<Mess
 
 fn page(clusters: &Clusters, id: IdSpec, listed: &Job) -> Page {
     // A scheduler that cannot list by number would otherwise list everyone's jobs.
-    let users = Vec::from_iter(Some(listed.user.to_string()).filter(|user| Ok(user.as_str()) == clusters.host.user()));
+    let users =
+        Vec::from_iter(Some(listed.user.to_string()).filter(|user| Ok(user.as_str()) == clusters.machine.user()));
     let selection = Selection { users, ..Selection::of_ids(vec![id]) };
-    let Found { jobs: mut records, mut failures, .. } = match clusters.select(&selection, true) {
+    let Found { jobs: mut records, mut failures, .. } = match clusters.select(&selection, Fields::FULL) {
         Ok(found) if !found.jobs.is_empty() => found,
         Ok(mut found) => return Page { failure: found.failures.pop(), ..Page::default() },
         Err(error) => return Page { failure: Some(error), ..Page::default() },
@@ -63,7 +64,7 @@ fn page(clusters: &Clusters, id: IdSpec, listed: &Job) -> Page {
         cases,
         gauges,
         advice: if rollup::summary(&records).ended { advice::sentences(&sample) } else { Vec::new() },
-        facts: output::details::lines(&records, &clusters.host.viewer()),
+        facts: output::details::lines(&records, &clusters.machine.viewer()),
         steps: if let [only] = &sample[..] { output::step::rows(only) } else { Vec::new() },
         writer: writer(sample),
         failure: failures.into_iter().next(),
@@ -83,6 +84,5 @@ fn sample(records: &[Job]) -> Vec<usize> {
 
 /// Of an array, the first task that runs, or else one that went wrong, or else one that has run.
 fn writer(jobs: Vec<Job>) -> Option<Job> {
-    let has_run = |job: &Job| job.started_at.is_some() || job.state == State::Error || job.details().restarts > Some(0);
-    jobs.into_iter().filter(has_run).min_by_key(|job| (!job.state.is_placed(), job.state == State::Completed))
+    jobs.into_iter().filter(Job::may_have_log).min_by_key(|job| (!job.state.is_placed(), job.state == State::Completed))
 }

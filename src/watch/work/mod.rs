@@ -18,7 +18,7 @@ use crate::{
     backend::Partial,
     clusters::Clusters,
     error::{Error, Result},
-    model::{Action, IdSpec, Outcome, Selection},
+    model::{Action, Fields, IdSpec, Outcome, Selection},
     output::{Format, node},
     parallel::both,
 };
@@ -37,13 +37,13 @@ impl Workers {
     pub fn start(
         clusters: &'static Clusters,
         selection: Selection,
-        full: bool,
+        fields: Fields,
         interval: Duration,
         post: Sender<Message>,
     ) -> Workers {
         let ((poller, requests), (examiner, subjects)) = (mpsc::channel(), mpsc::channel());
         let (poll, snapshots, pages) =
-            (poll::Poller::new(clusters, selection.clone(), full, interval), post.clone(), post.clone());
+            (poll::Poller::new(clusters, selection.clone(), fields, interval), post.clone(), post.clone());
         thread::spawn(move || poll.run(&requests, &snapshots));
         thread::spawn(move || examine::run(clusters, &subjects, &pages));
         Workers { clusters, selection, post, poller, examiner, follower: None }
@@ -59,7 +59,9 @@ impl Workers {
                 let (stop, held) = mpsc::channel();
                 self.follower = Some(stop);
                 thread::spawn(move || {
-                    tail::run(&clusters.host, &job, stream, &held, |tail| drop(post.send(Message::Tail(number, tail))))
+                    tail::run(&*clusters.machine, &job, stream, &held, |tail| {
+                        drop(post.send(Message::Tail(number, tail)))
+                    })
                 });
             }
             Task::Inventory => drop(thread::spawn(move || drop(post.send(Message::Inventory(inventory(clusters)))))),
@@ -82,7 +84,7 @@ fn act(
     filter: Option<&Selection>,
     post: &Sender<Message>,
 ) -> Result<Vec<Outcome>> {
-    refuse_in_demo(&clusters.host, action.name())?;
+    refuse_in_demo(&*clusters.machine, action.name())?;
     let plan = Plan::new(clusters, action, ids, filter)?;
     let cautions: Vec<String> = plan.cautions().into_iter().map(|caution| caution.text).collect();
     if !cautions.is_empty() {
@@ -102,6 +104,6 @@ fn inventory(clusters: &Clusters) -> Inventory {
     let ((queues, one), (nodes, other)) =
         both(|| parts(clusters.gather(|own| own.queues())), || parts(clusters.gather(|own| own.nodes())));
     let nodes: Vec<node::Row> = nodes.into_iter().map(node::Row::from).collect();
-    let nodes = node::fold(&nodes, &node::VIEW.layout(Format::Table), &clusters.host.viewer());
-    Inventory { heard_at: clusters.host.now(), queues, nodes, failure: one.or(other) }
+    let nodes = node::fold(&nodes, &node::VIEW.layout(Format::Table), &clusters.machine.viewer());
+    Inventory { heard_at: clusters.machine.now(), queues, nodes, failure: one.or(other) }
 }

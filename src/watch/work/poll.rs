@@ -9,7 +9,7 @@ use std::{
 use crate::{
     clusters::{Clusters, Found},
     error::{Error, ErrorKind, Result},
-    model::{IdSpec, Part, Selection, State, Time, Window},
+    model::{Fields, IdSpec, Part, Selection, State, Time, Window},
     watch::{
         cache::{JobCache, LAG},
         message::{Message, Refresh},
@@ -32,7 +32,7 @@ const MOST_COUNTED: usize = 100;
 pub struct Poller {
     clusters: &'static Clusters,
     selection: Selection,
-    full: bool,
+    fields: Fields,
     interval: Duration,
     cache: JobCache,
     /// What the next look at history covers, and whether that is all that the user asked for.
@@ -48,16 +48,16 @@ pub struct Poller {
 }
 
 impl Poller {
-    pub fn new(clusters: &'static Clusters, selection: Selection, full: bool, interval: Duration) -> Poller {
+    pub fn new(clusters: &'static Clusters, selection: Selection, fields: Fields, interval: Duration) -> Poller {
         let is_ending =
-            |code: &String| clusters.schedulers().any(|own| own.state_of(code).is_some_and(State::is_ending));
+            |code: &String| clusters.iter().any(|own| (own.kind.state_of)(code).is_some_and(State::is_ending));
         let window = selection.history.unwrap_or(match selection.native_states.iter().any(is_ending) {
-            true => clusters.host.clock().last_day(),
-            false => Window { since: clusters.host.now() - JUST_ENDED, until: None },
+            true => clusters.machine.clock().last_day(),
+            false => Window { since: clusters.machine.now() - JUST_ENDED, until: None },
         });
         Poller {
             clusters,
-            full: full || !selection.accounts.is_empty(),
+            fields: fields | selection.fields(),
             selection,
             interval,
             cache: JobCache::default(),
@@ -92,7 +92,7 @@ impl Poller {
             Refresh::WithoutEnded => self.cache.dismiss(true),
             Refresh::WithHistory => {
                 self.cache.dismiss(false);
-                self.window.since = self.window.since.min(self.clusters.host.clock().last_day().since);
+                self.window.since = self.window.since.min(self.clusters.machine.clock().last_day().since);
                 self.is_backlog = true;
             }
         }
@@ -100,16 +100,16 @@ impl Poller {
 
     /// An error ends the view: the selection is wrong, or there is no scheduler.
     fn look(&mut self) -> Result<Snapshot> {
-        let (start, now, with_history) = (Instant::now(), self.clusters.host.now(), self.skips == 0);
+        let (start, now, with_history) = (Instant::now(), self.clusters.machine.now(), self.skips == 0);
         self.check_spelling()?;
         let Selection { ids, users, .. } = self.selection.clone();
         let asked = Selection { ids, users, history: with_history.then_some(self.window), ..Selection::default() };
-        let Found { jobs, missing, mut failures } = match self.clusters.select(&asked, self.full) {
+        let Found { jobs, missing, mut failures } = match self.clusters.select(&asked, self.fields) {
             Err(error) if error.kind != ErrorKind::Unavailable && self.heard_at.is_none() => return Err(error),
             Err(error) => Found { failures: vec![error], ..Found::default() },
             Ok(found) => found,
         };
-        self.clusters.require_scheduler()?;
+        self.clusters.require_one()?;
         let (whole, is_silent) = (failures.is_empty(), jobs.is_empty() && !failures.is_empty());
         let is_first = with_history && self.window == Window::ALL;
         let mut missing = Found { missing, ..Found::default() }.errors();
@@ -145,7 +145,7 @@ impl Poller {
             (false, false) => (self.skips, self.setbacks, self.history_failure) = (0, 0, None),
         }
         let failure = failures.drain(..).next().or(self.history_failure.clone());
-        let snapshot = self.cache.snapshot(&self.selection, &self.clusters.host.viewer());
+        let snapshot = self.cache.snapshot(&self.selection, &self.clusters.machine.viewer());
         Ok(Snapshot { heard_at: self.heard_at, is_stale: snapshot.is_stale || is_silent, failure, missing, ..snapshot })
     }
 
@@ -153,7 +153,7 @@ impl Poller {
     fn check_spelling(&mut self) -> Result<()> {
         let Selection { queues, nodes, native_states, .. } = &self.selection;
         if !self.is_checked && [queues, nodes, native_states].iter().any(|names| !names.is_empty()) {
-            match self.clusters.select(&self.selection, false) {
+            match self.clusters.select(&self.selection, Fields::PLAIN) {
                 Err(error) if error.kind == ErrorKind::Usage => return Err(error),
                 _ => self.is_checked = true,
             }
@@ -171,7 +171,7 @@ impl Poller {
         let whole = |job| (snapshot::family(job), IdSpec { part: Part::Whole, ..snapshot::id_of(job) });
         let (arrays, ids): (Vec<_>, Vec<_>) = self.cache.uncounted().take(MOST_COUNTED).map(whole).unzip();
         if !ids.is_empty()
-            && let Ok(found) = self.clusters.select(&Selection::of_ids(ids), self.full)
+            && let Ok(found) = self.clusters.select(&Selection::of_ids(ids), self.fields)
             && found.failures.is_empty()
         {
             self.cache.count(arrays, found.jobs);

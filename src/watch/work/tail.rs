@@ -10,7 +10,7 @@ use crate::{
     error::{Error, Result},
     logs,
     logs::{Follower, Log, Stream},
-    machine::Host,
+    machine::Machine,
     model::Job,
     watch::message::Tail,
 };
@@ -25,10 +25,10 @@ const SEARCH_PAUSE: Duration = Duration::from_secs(2);
 const MOST_BLOCKS: usize = 1_000;
 
 /// Tells of each change until `stop` is dropped.
-pub fn run(host: &Host, job: &Job, stream: Stream, stop: &Receiver<()>, tell: impl Fn(Result<Tail>)) {
+pub fn run(machine: &dyn Machine, job: &Job, stream: Stream, stop: &Receiver<()>, tell: impl Fn(Result<Tail>)) {
     let is_wanted_after = |pause| stop.recv_timeout(pause) != Err(RecvTimeoutError::Disconnected);
     let (log, mut follower) = loop {
-        match open(host, job, stream) {
+        match open(machine, job, stream) {
             Ok(opened) => break opened,
             Err(error) => tell(Err(error)),
         }
@@ -38,7 +38,7 @@ pub fn run(host: &Host, job: &Job, stream: Stream, stop: &Receiver<()>, tell: im
     };
     let (mut kept, mut told) = (Kept::default(), None);
     loop {
-        let grown = kept.read(host, &mut follower, || stop.try_recv() != Err(TryRecvError::Disconnected));
+        let grown = kept.read(machine, &mut follower, || stop.try_recv() != Err(TryRecvError::Disconnected));
         let doubt = match grown {
             Err(_) => Some("can no longer be read"),
             _ if log.rewritten => Some("changed after the job's end"),
@@ -53,9 +53,9 @@ pub fn run(host: &Host, job: &Job, stream: Stream, stop: &Receiver<()>, tell: im
     }
 }
 
-fn open(host: &Host, job: &Job, stream: Stream) -> Result<(Log, Follower)> {
-    let log = logs::find(host, job, stream)?;
-    let follower = Follower::new(host, &log.path, Some(MOST_LINES))
+fn open(machine: &dyn Machine, job: &Job, stream: Stream) -> Result<(Log, Follower)> {
+    let log = logs::find(machine, job, stream)?;
+    let follower = Follower::new(machine, &log.path, Some(MOST_LINES))
         .map_err(|error| Error::refused(format!("cannot read {}: {error}", log.path.display())))?;
     Ok((log, follower))
 }
@@ -68,10 +68,15 @@ struct Kept {
 
 impl Kept {
     /// Returns whether anything changed.
-    fn read(&mut self, host: &Host, follower: &mut Follower, is_wanted: impl Fn() -> bool) -> io::Result<bool> {
+    fn read(
+        &mut self,
+        machine: &dyn Machine,
+        follower: &mut Follower,
+        is_wanted: impl Fn() -> bool,
+    ) -> io::Result<bool> {
         let mut has_changed = false;
         for _ in (0..MOST_BLOCKS).take_while(|_| is_wanted()) {
-            let (block, restarted) = follower.next_block(host)?;
+            let (block, restarted) = follower.next_block(machine)?;
             if restarted {
                 *self = Kept::default();
             } else if block.is_empty() {

@@ -65,8 +65,8 @@ impl Sge {
     }
 
     fn counting_from(&self, complexes: Vec<Complex>, is_unread: bool) -> Counting {
-        let configured = &self.host.config().sge;
-        let variable = |name| self.host.var(name).map(|value| value.trim().to_string()).filter(|it| !it.is_empty());
+        let configured = &self.config;
+        let variable = |name| self.machine.var(name).map(|value| value.trim().to_string()).filter(|it| !it.is_empty());
         let named_memory = match variable("JOBS_MEMORY_RESOURCE") {
             Some(list) => list.split(',').map(String::from).collect(),
             None => configured.memory.clone(),

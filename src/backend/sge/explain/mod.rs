@@ -84,11 +84,12 @@ fn explain_waiting(sge: &Sge, jobs: &mut [Job], capacity: &OnceCell<Result<Capac
     let mut groups: Vec<Vec<&mut Job>> = alike.into_values().collect();
     groups.sort_by_key(|group| group[0].id.number);
     if groups.len() > MOST_TRIALS {
-        sge.host
-            .warn(format!("only the first {MOST_TRIALS} different requests were tried out; name the other jobs by id"));
+        sge.runner.ui.warn_later(format!(
+            "only the first {MOST_TRIALS} different requests were tried out; name the other jobs by id"
+        ));
         groups.truncate(MOST_TRIALS);
     }
-    if groups.is_empty() || sge.host.find("qalter").is_none() {
+    if groups.is_empty() || sge.machine.find("qalter").is_none() {
         return Ok(());
     }
     let numbers: Vec<u32> = groups.iter().map(|group| group[0].id.number).collect();
@@ -117,7 +118,7 @@ fn explain_waiting(sge: &Sge, jobs: &mut [Job], capacity: &OnceCell<Result<Capac
 pub fn check_gpus_in(sge: &Sge, job: &Job, record: &Element, queues: &str) -> Result<()> {
     let counting = sge.counting();
     let mut job = job.clone();
-    details::fill(&mut job, record, &counting, sge.host.now());
+    details::fill(&mut job, record, &counting, sge.machine.now());
     let demand = Demand::of(&job, &counting).in_queues(queues);
     let without_gpus = demand.without(|name| counting.counts_gpus(name));
     if without_gpus.requests == demand.requests {

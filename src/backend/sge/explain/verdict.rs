@@ -5,7 +5,7 @@ use std::cell::OnceCell;
 use super::{capacity::Capacity, capacity_in, demand::Demand, misfit::Case, native, trial::Trial};
 use crate::{
     backend::{
-        Query, Scheduler,
+        Backend, Query,
         sge::{Sge, complex::Consumed, qrstat},
     },
     error::Result,

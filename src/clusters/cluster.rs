@@ -1,0 +1,91 @@
+//! One cluster: its identity, its back end, and the cache of its native calls.
+
+use std::sync::{Arc, OnceLock};
+
+use crate::{
+    backend::{Backend, Control, Inventory, Kind, Partial, Query, Submit},
+    error::{Error, ErrorKind, Result},
+    machine::Runner,
+    model::{
+        ClusterId, Fields, IdSpec, Job,
+        cluster::{Node, Queue, Reservation},
+    },
+    program,
+};
+
+pub struct Cluster {
+    pub id: ClusterId,
+    pub kind: &'static Kind,
+    pub runner: Arc<Runner>,
+    pub backend: Box<dyn Backend>,
+    /// Set if the first answer shows that the scheduler is installed but has no cluster.
+    pub(super) absence: OnceLock<String>,
+}
+
+impl Cluster {
+    pub fn new(label: &'static str, kind: &'static Kind, runner: Arc<Runner>, backend: Box<dyn Backend>) -> Cluster {
+        Cluster { id: ClusterId { label, kind: kind.name }, kind, runner, backend, absence: OnceLock::new() }
+    }
+
+    /// The id as this cluster reads it, if it can be one of its own. Without steps, `12.3` is task 3.
+    pub fn interpret(&self, id: &IdSpec) -> Option<IdSpec> {
+        if !id.is_for(self.id) {
+            None
+        } else if self.kind.has_steps {
+            Some(id.clone())
+        } else {
+            id.without_steps()
+        }
+    }
+
+    pub fn list(&self, query: &Query) -> Result<Partial<Job>> {
+        let mut jobs = self.backend.list(query)?;
+        for job in &mut jobs.items {
+            job.cluster = self.id;
+        }
+        Ok(jobs)
+    }
+
+    pub fn load(&self, jobs: &mut [Job], fields: Fields) -> Result<()> {
+        self.backend.load(jobs, fields)
+    }
+
+    pub fn control(&self) -> Result<&dyn Control> {
+        self.backend.control().ok_or_else(|| self.unsupported("change jobs"))
+    }
+
+    pub fn submitter(&self) -> Result<&dyn Submit> {
+        self.backend.submitter().ok_or_else(|| self.unsupported("submit jobs"))
+    }
+
+    pub fn inventory(&self) -> Result<&dyn Inventory> {
+        self.backend.inventory().ok_or_else(|| self.unsupported("list nodes, queues or reservations"))
+    }
+
+    pub fn nodes(&self) -> Result<Vec<Node>> {
+        Ok(self.inventory()?.nodes()?.into_iter().map(|node| Node { cluster: self.id, ..node }).collect())
+    }
+
+    pub fn queues(&self) -> Result<Vec<Queue>> {
+        Ok(self.inventory()?.queues()?.into_iter().map(|queue| Queue { cluster: self.id, ..queue }).collect())
+    }
+
+    pub fn reservations(&self) -> Result<Vec<Reservation>> {
+        let reservations = self.inventory()?.reservations()?;
+        Ok(reservations.into_iter().map(|reservation| Reservation { cluster: self.id, ..reservation }).collect())
+    }
+
+    pub fn queue_names(&self) -> Result<Vec<String>> {
+        self.inventory()?.queue_names()
+    }
+
+    pub fn node_names(&self) -> Result<Vec<String>> {
+        self.inventory()?.node_names()
+    }
+
+    fn unsupported(&self, what: &str) -> Error {
+        let title = self.kind.title;
+        Error::new(ErrorKind::Unsupported, format!("{} cannot {what} on {title}", program::name()))
+            .hint(format!("use the commands of {title} for that"))
+    }
+}
