@@ -8,7 +8,7 @@ use crate::{
     clusters::Cluster,
     error::{Error, Result},
     machine::Machine,
-    model::{Action, Fields, Job, OutcomeKind, Part, SettingChange, State, Viewer, reason::Holder},
+    model::{Action, Fields, Job, JobNumber, OutcomeKind, Part, SettingChange, State, Viewer, reason::Holder},
     program,
 };
 
@@ -42,7 +42,7 @@ pub fn verify(
         };
         return targets.iter().zip(answers).enumerate().map(rule).collect();
     }
-    let mut named: HashMap<u32, usize> = HashMap::new();
+    let mut named: HashMap<JobNumber, usize> = HashMap::new();
     targets.iter().for_each(|target| *named.entry(target.job().id.number).or_default() += 1);
     let mut rulings = Vec::new();
     for pause in PAUSES_MS {
@@ -92,7 +92,7 @@ pub fn verify(
 }
 
 /// The active records of the targets' jobs, by number.
-fn look(cluster: &Cluster, action: &Action, targets: &[Target]) -> Result<HashMap<u32, Vec<Job>>> {
+fn look(cluster: &Cluster, action: &Action, targets: &[Target]) -> Result<HashMap<JobNumber, Vec<Job>>> {
     cluster.runner.refresh();
     let numbers = targets.iter().map(|target| target.job().id.number);
     let mut now = cluster.list(&Query { fields: super::fields(action), ..Query::of_numbers(numbers) })?;
@@ -102,7 +102,7 @@ fn look(cluster: &Cluster, action: &Action, targets: &[Target]) -> Result<HashMa
     if targets.iter().any(|target| target.step().is_some()) {
         cluster.load(&mut now.items, Fields::DETAILS)?;
     }
-    let mut by_number: HashMap<u32, Vec<Job>> = HashMap::new();
+    let mut by_number: HashMap<JobNumber, Vec<Job>> = HashMap::new();
     now.items.into_iter().for_each(|job| by_number.entry(job.id.number).or_default().push(job));
     Ok(by_number)
 }

@@ -17,7 +17,7 @@ use crate::{
     error::{Error, Result},
     machine::Runner,
     model::{
-        Action, EffectiveRequest, Fields, IdSpec, Job, SettingChange, Settings, State, Submission, Window,
+        Action, EffectiveRequest, Fields, IdSpec, Job, JobNumber, SettingChange, Settings, State, Submission, Window,
         cluster::{Node, Queue, Reservation},
         doctor::Check,
     },
@@ -35,6 +35,8 @@ pub struct Kind {
     pub directive: &'static str,
     /// Whether `12.3` is a step of job 12. Otherwise it is a task.
     pub has_steps: bool,
+    /// A larger number must not reach its commands, which could cut it down to the number of another job.
+    pub largest_number: JobNumber,
     /// The state that a native code stands for, if the code is this scheduler's.
     pub state_of: fn(&str) -> Option<State>,
     pub detect: Detect,
@@ -138,7 +140,7 @@ pub trait Inventory {
 #[derive(Clone, Debug, Default)]
 pub struct Query {
     /// The job numbers, sorted. An empty list means any number.
-    pub numbers: Vec<u32>,
+    pub numbers: Vec<JobNumber>,
     /// An empty list means all users.
     pub users: Vec<String>,
     /// Also list the jobs that ended in this window.
@@ -149,16 +151,16 @@ pub struct Query {
 }
 
 impl Query {
-    pub fn of_numbers(numbers: impl IntoIterator<Item = u32>) -> Query {
+    pub fn of_numbers(numbers: impl IntoIterator<Item = JobNumber>) -> Query {
         Query { numbers: sorted(numbers), ..Query::default() }
     }
 
-    pub fn wants_number(&self, number: u32) -> bool {
+    pub fn wants_number(&self, number: JobNumber) -> bool {
         self.numbers.is_empty() || self.numbers.binary_search(&number).is_ok()
     }
 
     /// The numbers that the live listing does not settle: those that it lacks, and arrays, whose tasks end apart.
-    fn unsettled_by(&self, live: &[Job]) -> Vec<u32> {
+    fn unsettled_by(&self, live: &[Job]) -> Vec<JobNumber> {
         let settled = sorted(live.iter().filter(|job| !job.ended).flat_map(|job| {
             let is_plain = job.id.part == crate::model::Part::Whole;
             (is_plain || job.handle != job.id.number).then_some(job.handle)

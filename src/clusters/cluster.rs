@@ -27,9 +27,14 @@ impl Cluster {
         Cluster { id: ClusterId { label, kind: kind.name }, kind, runner, backend, absence: OnceLock::new() }
     }
 
+    /// Whether the id's prefix and number can be those of a job here.
+    pub fn may_have(&self, id: &IdSpec) -> bool {
+        id.is_for(self.id) && id.number <= self.kind.largest_number
+    }
+
     /// The id as this cluster reads it, if it can be one of its own. Without steps, `12.3` is task 3.
     pub fn interpret(&self, id: &IdSpec) -> Option<IdSpec> {
-        if !id.is_for(self.id) {
+        if !self.may_have(id) {
             None
         } else if self.kind.has_steps {
             Some(id.clone())

@@ -2,16 +2,16 @@
 
 use std::collections::HashMap;
 
-use crate::model::{IdSpec, Job, TaskSet};
+use crate::model::{IdSpec, Job, JobNumber, TaskSet};
 
 /// Positions in one scheduler's list of records.
 #[derive(Default)]
 pub struct Index {
     /// By the job's number, and by the scheduler's own number for a task or a component.
-    by_number: HashMap<u32, Vec<usize>>,
-    by_task: HashMap<(u32, u32), usize>,
+    by_number: HashMap<JobNumber, Vec<usize>>,
+    by_task: HashMap<(JobNumber, u32), usize>,
     /// The records that hold several tasks, by their array's number.
-    ranges: HashMap<u32, Vec<usize>>,
+    ranges: HashMap<JobNumber, Vec<usize>>,
 }
 
 impl Index {
@@ -38,7 +38,7 @@ impl Index {
         index
     }
 
-    pub fn numbered(&self, number: u32) -> &[usize] {
+    pub fn numbered(&self, number: JobNumber) -> &[usize] {
         self.by_number.get(&number).map_or(&[], Vec::as_slice)
     }
 

@@ -9,7 +9,7 @@ use super::{
 use crate::{
     backend::{Query, Target},
     error::{Error, Result},
-    model::{Fields, IdSpec, Job, JobKey, Part, TaskSet, Window, job, rollup},
+    model::{Fields, IdSpec, Job, JobKey, JobNumber, Part, TaskSet, Window, job, rollup},
 };
 
 /// What one id turned out to be.
@@ -143,7 +143,7 @@ fn mark_shared_steps(all: &[Records], resolved: &mut [Resolved]) {
             steps.extend(target.step.clone().map(|step| (step, target)));
         }
     }
-    let named: HashSet<(String, u32)> =
+    let named: HashSet<(String, JobNumber)> =
         steps.iter().flat_map(|(step, target)| target.jobs.iter().map(|job| (step.clone(), job.handle))).collect();
     for (step, target) in steps {
         let JobKey { cluster, number } = target.job().key();

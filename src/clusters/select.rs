@@ -7,7 +7,7 @@ use crate::{
     backend::{Partial, Query, kind_names},
     clusters::Cluster,
     error::{Error, Result, if_offered, joined},
-    model::{Fields, IdSpec, Job, Part, Selection, State, TaskSet, hostlist, job},
+    model::{Fields, IdSpec, Job, JobNumber, Part, Selection, State, TaskSet, hostlist, id::not_a_job_id, job},
 };
 
 #[derive(Default)]
@@ -51,7 +51,7 @@ impl<'a> Records<'a> {
         candidates.into_iter().filter_map(|index| Some((index, id.share_of(&self.jobs[index])?))).collect()
     }
 
-    pub fn numbered(&self, number: u32) -> impl Iterator<Item = (usize, &Job)> {
+    pub fn numbered(&self, number: JobNumber) -> impl Iterator<Item = (usize, &Job)> {
         self.index.numbered(number).iter().map(|index| (*index, &self.jobs[*index]))
     }
 }
@@ -123,8 +123,11 @@ impl Clusters {
     pub(super) fn records(&self, ids: &[IdSpec], query: Query) -> Result<Vec<Records<'_>>> {
         self.require_one()?;
         ids.iter().filter_map(|id| id.prefix.as_deref()).try_for_each(|name| self.check_prefix(name))?;
+        if let Some(id) = ids.iter().find(|id| !self.iter().any(|cluster| cluster.may_have(id))) {
+            return Err(not_a_job_id(&id.to_string()));
+        }
         let answers = self.ask(|cluster| {
-            let own = ids.iter().filter(|id| id.is_for(cluster.id));
+            let own = ids.iter().filter(|id| cluster.may_have(id));
             let numbers = crate::backend::common::sorted(own.map(|id| id.number));
             if numbers.is_empty() && !ids.is_empty() {
                 return Ok(None);
@@ -237,7 +240,7 @@ fn keep_selected(jobs: &mut Vec<Job>, selection: &Selection, shares: &HashMap<us
     let mut positions = 0..;
     // The scheduler lists a task alone when it is asked for by its own number, so only a bare id covers an array.
     let is_bare = |id: &&IdSpec| id.part == Part::Whole && id.dot.is_none();
-    let bare: HashSet<u32> = selection.ids.iter().filter(is_bare).map(|id| id.number).collect();
+    let bare: HashSet<JobNumber> = selection.ids.iter().filter(is_bare).map(|id| id.number).collect();
     jobs.retain_mut(|job| {
         let in_time = selection.is_in_time(job);
         let shares = positions.next().and_then(|position| shares.get(&position));

@@ -15,6 +15,7 @@ use crate::{
     },
     output::{Format, doctor},
     program,
+    shell::Columns,
 };
 
 /// Check the schedulers, their daemons, this site's settings and your shell
@@ -22,6 +23,7 @@ use crate::{
 /// 'FAIL' is a missing scheduler or a daemon that does not answer, and gives exit code 3. 'note' is something that
 /// rules out one feature. The output holds nothing secret, so it can go into a bug report as it is.
 #[derive(clap::Args)]
+#[command(add = Columns(|| doctor::VIEW.names()))]
 #[command(after_help = "Examples:
   jobs doctor
   jobs doctor --timeout 5s

@@ -33,3 +33,12 @@ fn no_released_command_or_flag_is_gone() {
     lines.extend(program.get_arguments().flat_map(spellings));
     pin::pin("flags.txt", lines);
 }
+
+#[test]
+fn every_command_that_takes_columns_has_some_to_complete() {
+    use crate::shell::{Columns, Complete};
+    for command in super::command().get_subcommands() {
+        let takes_columns = command.get_arguments().any(|arg| matches!(arg.get(), Some(Complete::Columns)));
+        assert_eq!(takes_columns, command.get::<Columns>().is_some(), "{}", command.get_name());
+    }
+}

@@ -4,6 +4,7 @@ use super::{Context, args::Acting};
 use crate::{
     error::{Exit, Result},
     model::{Action, signal::Signal},
+    shell::Complete,
 };
 
 /// Cancel jobs, tasks or steps, or send them a signal
@@ -22,7 +23,7 @@ use crate::{
 )]
 pub struct Args {
     /// Send this signal, by name or number, to the job's steps in place of cancelling it
-    #[arg(long, value_parser = Signal::parse)]
+    #[arg(long, value_parser = Signal::parse, add = Complete::Signals)]
     signal: Option<Signal>,
     /// Send the signal to the job's script, not to its steps
     #[arg(long, requires = "signal")]

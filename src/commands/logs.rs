@@ -19,7 +19,10 @@ use crate::{
     output,
     output::{Format, log::Located},
     program,
-    track::{self, Tracker},
+    shell::{Complete, Takes},
+    track::{
+        Tracker, {self},
+    },
     ui::text,
 };
 
@@ -31,6 +34,7 @@ const LONGEST_JOB_POLL: Duration = Duration::from_secs(15);
 /// Where the scheduler has forgotten the path, it is rebuilt and called a guess. An array prints the log of each task
 /// that has started. On a terminal, colours and control characters are taken out; a pipe gets the bytes as they are.
 #[derive(clap::Args)]
+#[command(add = Takes::WithLog)]
 #[command(after_help = "Examples:
   jobs logs 12
   jobs logs 12 -f                             waits for it to start, and ends when it does
@@ -38,7 +42,7 @@ const LONGEST_JOB_POLL: Duration = Duration::from_secs(15);
   less \"$(env jobs logs 12 --path)\"")]
 pub struct Args {
     /// These jobs or tasks
-    #[arg(value_name = "ID", required = true)]
+    #[arg(value_name = "ID", required = true, add = Complete::Ids)]
     ids: Vec<String>,
     /// Keep printing until the job ends
     #[arg(short, long, conflicts_with = "path")]

@@ -14,6 +14,7 @@ use crate::{
     output,
     output::{Format, Layout, View},
     program,
+    shell::Columns,
 };
 
 /// List jobs: your active ones by default
@@ -21,6 +22,7 @@ use crate::{
 /// A table shows an array as one row. JSON and CSV have one record for each job, each task that has started, and
 /// each range of waiting tasks. JOBS_COLUMNS sets the table's default columns.
 #[derive(clap::Args)]
+#[command(add = Columns(|| output::job::VIEW.names()))]
 #[command(after_help = "Examples:
   jobs ls
   jobs ls -a                                  with those that ended in the last day

@@ -2,6 +2,8 @@
 
 mod args;
 mod doctor;
+#[cfg(test)]
+mod generated_tests;
 mod hold;
 mod init;
 #[cfg(test)]

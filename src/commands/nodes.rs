@@ -14,6 +14,7 @@ use crate::{
     },
     output,
     output::{Format, Layout, node, node::Row},
+    shell::{Columns, Complete},
 };
 
 /// List nodes: what is free on them, and why some are out of service
@@ -21,6 +22,7 @@ use crate::{
 /// A table folds like nodes into one row, and shows what each of them has free out of its total. JSON and CSV have
 /// one record for each node.
 #[derive(clap::Args)]
+#[command(add = Columns(|| node::VIEW.names()))]
 #[command(after_help = "Examples:
   jobs nodes
   jobs nodes --cpus 16 --memory 64G --gpus 1    where such a job could start now
@@ -29,17 +31,17 @@ use crate::{
   jobs nodes -q gpu --sort -gpus_free")]
 pub struct Args {
     /// These nodes: names, host lists such as node[01-04], or patterns with * and ?
-    #[arg(value_name = "NODE", value_parser = word)]
+    #[arg(value_name = "NODE", value_parser = word, add = Complete::Nodes)]
     nodes: Vec<String>,
     /// The same as NODE
-    #[arg(short, short_alias = 'w', long, alias = "node", value_name = "NODE", value_parser = word, help_heading = "Filters")]
+    #[arg(short, short_alias = 'w', long, alias = "node", value_name = "NODE", value_parser = word, help_heading = "Filters", add = Complete::Nodes)]
     name: Vec<String>,
     /// Nodes in these states: idle, mixed, allocated, draining, drained, down, maintenance, unknown, or a native one
-    #[arg(short, visible_short_alias = 't', long, value_delimiter = ',', value_parser = word, help_heading = "Filters")]
+    #[arg(short, visible_short_alias = 't', long, value_delimiter = ',', value_parser = word, help_heading = "Filters", add = Complete::NodeStates)]
     state: Vec<String>,
     /// Nodes in these queues
     #[arg(short, visible_short_alias = 'p', long, visible_alias = "partition", value_delimiter = ',', value_parser = word)]
-    #[arg(help_heading = "Filters")]
+    #[arg(help_heading = "Filters", add = Complete::Queues)]
     queue: Vec<String>,
     /// Nodes with this many CPUs free
     #[arg(long, value_name = "COUNT", help_heading = "Filters")]

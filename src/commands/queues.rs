@@ -11,6 +11,7 @@ use crate::{
     model::cluster::count_jobs,
     output::queue::VIEW,
     parallel::both,
+    shell::{Columns, Complete},
 };
 
 /// List queues (partitions): their limits, what is free, and how many jobs run and wait
@@ -19,6 +20,7 @@ use crate::{
 /// job counts in each queue that it may go to.
 #[derive(clap::Args)]
 #[command(visible_alias = "partitions")]
+#[command(add = Columns(|| VIEW.names()))]
 #[command(after_help = "Examples:
   jobs queues
   jobs queues gpu debug
@@ -26,7 +28,7 @@ use crate::{
   jobs queues --json | jq -r '.[] | select(.default).name'")]
 pub struct Args {
     /// These queues
-    #[arg(value_name = "QUEUE", value_delimiter = ',', value_parser = word)]
+    #[arg(value_name = "QUEUE", value_delimiter = ',', value_parser = word, add = Complete::Queues)]
     queues: Vec<String>,
     #[command(flatten)]
     listing: Listing,

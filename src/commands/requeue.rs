@@ -4,12 +4,14 @@ use super::{Context, args::Acting};
 use crate::{
     error::{Exit, Result},
     model::Action,
+    shell::Takes,
 };
 
 /// Run jobs again from the start, or clear their error state
 ///
 /// It asks before a log is overwritten or a task that succeeded is run again.
 #[derive(clap::Args)]
+#[command(add = Takes::Requeueable)]
 #[command(after_help = "Examples:
   jobs requeue 12
   jobs requeue 12_3 --yes

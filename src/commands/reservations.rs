@@ -4,10 +4,12 @@ use super::{Context, args::Listing, overview};
 use crate::{
     error::{Exit, Result},
     output::{Format, reservation::VIEW},
+    shell::Columns,
 };
 
 /// List everyone's reservations, the soonest first, with maintenance marked
 #[derive(clap::Args)]
+#[command(add = Columns(|| VIEW.names()))]
 #[command(after_help = "Examples:
   jobs reservations
   jobs reservations -c name,starts,ends,nodes

@@ -4,12 +4,14 @@ use super::{Context, args::Acting};
 use crate::{
     error::{Exit, Result},
     model::Action,
+    shell::Takes,
 };
 
 /// Let suspended jobs go on
 ///
 /// Before Slurm 26.05, only an admin may resume a job that an admin suspended.
 #[derive(clap::Args)]
+#[command(add = Takes::Resumable)]
 #[command(after_help = "Examples:
   jobs resume 12
   jobs resume -s suspended")]

@@ -3,7 +3,9 @@
 use std::{
     ffi::OsString,
     fs::File,
-    io::{self, Read},
+    io::{
+        Read, {self},
+    },
     path::{Path, PathBuf},
 };
 
@@ -20,7 +22,9 @@ use crate::{
     },
     output,
     output::Format,
-    request, track,
+    request,
+    shell::Complete,
+    track,
 };
 
 /// Check a script, submit it, and print the new job's id
@@ -52,7 +56,7 @@ pub struct Args {
     #[arg(long, value_name = "COMMAND", conflicts_with_all = ["script", "arguments"], value_parser = args::filled)]
     wrap: Option<String>,
     /// Run only the tasks of this ended array that did not complete, with the script and flags given now
-    #[arg(long, value_name = "ID", value_parser = args::word)]
+    #[arg(long, value_name = "ID", value_parser = args::word, add = Complete::Unfinished)]
     retry: Vec<String>,
     /// Wait for it to end, and exit as the wait command does
     #[arg(long)]
@@ -72,7 +76,7 @@ pub struct Args {
     #[arg(long, value_name = "NAME", value_parser = args::word)]
     gpu_resource: Option<String>,
     /// Run on this node
-    #[arg(short = 'w', long, value_parser = args::word)]
+    #[arg(short = 'w', long, value_parser = args::word, add = Complete::Nodes)]
     node: Option<String>,
     /// Run these tasks, such as 1-100 or 1-9:2; with %10 after them, ten at a time
     #[arg(short, long, value_name = "TASKS", value_parser = array)]

@@ -4,12 +4,14 @@ use super::{Context, args::Acting};
 use crate::{
     error::{Exit, Result},
     model::Action,
+    shell::Takes,
 };
 
 /// Pause running jobs
 ///
 /// A suspended job keeps its memory. Before Slurm 26.05, only an admin may suspend a job.
 #[derive(clap::Args)]
+#[command(add = Takes::Suspendable)]
 #[command(after_help = "Examples:
   jobs suspend 12
   jobs suspend 12_3")]

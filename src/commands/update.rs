@@ -8,6 +8,7 @@ use crate::{
     error::{Error, Exit, Result},
     model::Action,
     program, request,
+    shell::{Complete, Takes},
 };
 
 /// Change what a waiting job asks for
@@ -17,6 +18,7 @@ use crate::{
 ///
 /// Of a job that runs, Slurm can change the name and shorten the time limit, and Grid Engine can change nothing.
 #[derive(clap::Args)]
+#[command(add = Takes::Updatable)]
 #[command(after_help = "Examples:
   jobs update 12 --time 30m --memory 8G
   jobs update 12 --after none --begin now
@@ -24,7 +26,7 @@ use crate::{
   jobs ls -s pending -q long --ids | jobs update - --queue short")]
 pub struct Args {
     /// The jobs: 12, 12_3, 12_3-9, or - for one id a line from stdin
-    #[arg(value_name = "ID", required = true)]
+    #[arg(value_name = "ID", required = true, add = Complete::Ids)]
     ids: Vec<String>,
     #[command(flatten)]
     consent: Consent,

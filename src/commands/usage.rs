@@ -11,6 +11,7 @@ use crate::{
     output,
     output::{Format, sheet::Sheet, style},
     program,
+    shell::{Columns, Takes},
 };
 
 /// With more jobs than this, ids give a table too.
@@ -21,6 +22,8 @@ const MOST_PAGES: usize = 10;
 /// An id gives a page with bars, steps and advice; for an array, the spread over its tasks. Filters give a table, in
 /// which an array is its median task. What was not measured is left empty, and is null in JSON.
 #[derive(clap::Args)]
+#[command(add = Takes::Started)]
+#[command(add = Columns(|| output::usage::VIEW.names()))]
 #[command(after_help = "Examples:
   jobs usage 12
   jobs usage                                  your running jobs

@@ -16,7 +16,9 @@ use crate::{
     model::units,
     output,
     output::Format,
-    program, watch,
+    program,
+    shell::{Columns, Complete},
+    watch,
 };
 
 const SHORTEST_INTERVAL: u64 = 2;
@@ -27,6 +29,7 @@ const LONGEST_INTERVAL: u64 = 86_400;
 /// It selects jobs as ls does. Jobs that end stay in sight with their outcome. Keys filter, sort, cancel, hold and
 /// release; ? lists them all, and q leaves.
 #[derive(clap::Args)]
+#[command(add = Columns(|| output::job::VIEW.names()))]
 #[command(after_help = "Examples:
   jobs watch
   jobs watch -a                               with those that ended in the last day
@@ -40,11 +43,11 @@ pub struct Args {
     #[arg(short, long, value_name = "DURATION", default_value = "10s", value_parser = interval, help_heading = "Output")]
     interval: Duration,
     /// Show these columns, named as in the JSON of ls
-    #[arg(short, long, value_name = "NAMES", value_delimiter = ',', value_parser = word, help_heading = "Output")]
+    #[arg(short, long, value_name = "NAMES", value_delimiter = ',', value_parser = word, help_heading = "Output", add = Complete::Columns)]
     columns: Vec<String>,
     /// Sort by these columns; -NAME reverses
     #[arg(long, value_name = "NAMES", value_delimiter = ',', value_parser = word, allow_hyphen_values = true)]
-    #[arg(help_heading = "Output")]
+    #[arg(help_heading = "Output", add = Complete::SortKeys)]
     sort: Vec<String>,
 }
 

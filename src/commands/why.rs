@@ -11,12 +11,14 @@ use crate::{
     model::{Fields, Job, units},
     output,
     output::{Format, sheet::Sheet},
+    shell::Columns,
 };
 
 /// Say why jobs wait or how they ended, and what to do about it
 ///
 /// With no id it looks at your jobs that wait, are stuck, or ended badly in the last 24 hours.
 #[derive(clap::Args)]
+#[command(add = Columns(|| output::diagnosis::VIEW.names()))]
 #[command(after_help = "Examples:
   jobs why
   jobs why 12

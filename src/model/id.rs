@@ -11,6 +11,9 @@ pub const MOST_IDS: usize = 200_000;
 const MOST_STRIDED: u64 = 5_000_000;
 const MOST_INTERLEAVED: u64 = 200;
 
+/// Wide enough for any scheduler. `Kind::largest_number` has each scheduler's own limit.
+pub type JobNumber = u64;
+
 /// One of the clusters in use.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct ClusterId {
@@ -24,7 +27,7 @@ pub struct ClusterId {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct JobKey {
     pub cluster: ClusterId,
-    pub number: u32,
+    pub number: JobNumber,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -49,7 +52,7 @@ impl Part {
 pub struct JobId {
     /// The cluster's label, where more than one cluster is in use.
     pub prefix: Option<&'static str>,
-    pub number: u32,
+    pub number: JobNumber,
     pub part: Part,
 }
 
@@ -59,7 +62,7 @@ impl JobId {
         self.tasks().zip(other.tasks()).is_none_or(|(own, others)| !own.intersection(others).is_empty())
     }
 
-    pub fn new(number: u32, part: Part) -> JobId {
+    pub fn new(number: JobNumber, part: Part) -> JobId {
         JobId { prefix: None, number, part }
     }
 
@@ -89,12 +92,17 @@ impl fmt::Display for JobId {
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct IdSpec {
     pub prefix: Option<String>,
-    pub number: u32,
+    pub number: JobNumber,
     pub part: Part,
     /// What follows a dot: a step where the scheduler has steps, a task elsewhere.
     pub dot: Option<String>,
     /// What follows a semicolon.
     pub cluster_name: Option<String>,
+}
+
+pub fn not_a_job_id(text: &str) -> Error {
+    Error::usage(format!("'{text}' is not a job id"))
+        .hint("ids look like 12, 12_3 (a task), 12_3-9 (tasks) or 12.0 (a step); --name selects by name")
 }
 
 impl IdSpec {
@@ -153,8 +161,7 @@ impl IdSpec {
                 Error::usage(format!("the id '{shown}' has been cut short"))
                     .hint(format!("'{} ls --ids' prints ids whole", crate::program::name()))
             } else {
-                Error::usage(format!("'{shown}' is not a job id"))
-                    .hint("ids look like 12, 12_3 (a task), 12_3-9 (tasks) or 12.0 (a step); --name selects by name")
+                not_a_job_id(&shown)
             }
         })
     }

@@ -3,7 +3,8 @@
 use std::collections::HashMap;
 
 use super::{
-    ClusterId, Details, JobId, JobKey, Part, Reason, State, TaskSet, Text, Time, reason::Holder, signal::Signal,
+    ClusterId, Details, JobId, JobKey, JobNumber, Part, Reason, State, TaskSet, Text, Time, reason::Holder,
+    signal::Signal,
 };
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -33,7 +34,7 @@ pub struct Job {
     pub cluster_name: Text,
     pub id: JobId,
     /// The scheduler's own number for this record, which for a task or a component may differ from the job's.
-    pub handle: u32,
+    pub handle: JobNumber,
     pub name: Text,
     pub user: Text,
     pub account: Text,
@@ -179,12 +180,12 @@ pub fn sort(jobs: &mut [Job]) {
 
 /// Adds to `jobs` what `older` knows of jobs and tasks that `jobs` lacks. Another user's job is never the same job.
 pub fn fill_in(jobs: &mut Vec<Job>, mut older: Vec<Job>) {
-    let owners: HashMap<u32, &Text> =
+    let owners: HashMap<JobNumber, &Text> =
         jobs.iter().filter(|job| !job.user.is_empty()).map(|job| (job.id.number, &job.user)).collect();
     older.retain(|job| job.user.is_empty() || owners.get(&job.id.number).is_none_or(|owner| **owner == job.user));
-    let mut known: HashMap<u32, Vec<&Part>> = HashMap::new();
+    let mut known: HashMap<JobNumber, Vec<&Part>> = HashMap::new();
     jobs.iter().for_each(|job| known.entry(job.id.number).or_default().push(&job.id.part));
-    let mut taken: HashMap<u32, TaskSet> = HashMap::new();
+    let mut taken: HashMap<JobNumber, TaskSet> = HashMap::new();
     older.retain_mut(|job| match (known.get(&job.id.number), &mut job.id.part) {
         (None, _) => true,
         (Some(parts), Part::Tasks(tasks)) => {

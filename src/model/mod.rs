@@ -29,7 +29,7 @@ pub mod units;
 pub use action::{Action, Outcome, OutcomeKind};
 pub use details::{Details, Step, Usage};
 pub use fields::Fields;
-pub use id::{ClusterId, IdSpec, JobId, JobKey, Part};
+pub use id::{ClusterId, IdSpec, JobId, JobKey, JobNumber, Part};
 pub use job::{Job, TimeLimit};
 pub use reason::Reason;
 pub use request::{EffectiveRequest, Settings, Submission};

@@ -103,7 +103,7 @@ proptest! {
     #[test]
     fn a_printed_id_reads_back_and_needs_no_quotes(
         prefix in select(vec![None, Some("sge")]),
-        number in 1..=u32::MAX,
+        number in 1..=u64::MAX,
         part in prop_oneof![
             Just(Part::Whole),
             any::<u32>().prop_map(Part::Component),

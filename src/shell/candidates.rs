@@ -1,7 +1,6 @@
 //! What may come next on a command line.
 //!
-//! clap knows the commands, the flags and the fixed choices. The rest is attached here by what an argument is called,
-//! so that no command has to know about completion.
+//! clap knows the commands, the flags and the fixed choices. The other values come from each argument's `Complete` hint.
 
 use std::ffi::{OsStr, OsString};
 
@@ -10,7 +9,7 @@ use clap_complete::engine::{
     ArgValueCompleter, CompletionCandidate, {self},
 };
 
-use super::{columns, ids, live::Source};
+use super::{Columns, Complete, Takes, ids, live::Source};
 use crate::model::{State, cluster::NodeState, signal::Signal};
 
 /// Stands for file names among clap's candidates. No word of a command line can hold it.
@@ -36,66 +35,59 @@ impl Candidate {
 /// The command line before the word that is being completed.
 #[derive(Clone)]
 struct Line {
-    command: String,
+    takes: Option<Takes>,
+    columns: Vec<&'static str>,
     words: Vec<String>,
     source: Source,
 }
 
-/// Gives at least the values that start with what has been typed.
-type Provider = fn(&Line, typed: &str) -> Vec<Candidate>;
-
-/// What an argument takes: the name of its value in the help where that is telling, and otherwise its id.
-fn kind(arg: &Arg) -> &str {
-    let value_name = arg.get_value_names().and_then(<[_]>::first).map(|name| name.as_str());
-    value_name.filter(|name| ["ID", "QUEUE", "NODE"].contains(name)).unwrap_or(arg.get_id().as_str())
+fn plain(values: impl IntoIterator<Item = impl Into<String>>) -> Vec<Candidate> {
+    values.into_iter().map(Candidate::plain).collect()
 }
 
-fn provider(arg: &Arg) -> Option<Provider> {
-    fn plain(values: impl IntoIterator<Item = impl Into<String>>) -> Vec<Candidate> {
-        values.into_iter().map(Candidate::plain).collect()
-    }
-    Some(match kind(arg) {
-        "ID" if arg.get_id() == "after" => predecessors,
-        "ID" if arg.get_id() == "retry" => |line, typed| ids::matching(&line.source.unfinished(), "retry", typed),
-        "ID" => job_ids,
-        "begin" => |_, _| plain(["now", "tomorrow"]),
-        "QUEUE" => |line, _| plain(line.source.queues()),
-        "NODE" => |line, _| plain(line.source.nodes()),
-        "state" => |line, _| match line.command.as_str() {
-            "nodes" => plain(NodeState::ALL.iter().map(|state| state.name())),
-            _ => plain(State::ALL.iter().map(|state| state.name())),
-        },
-        "signal" => |_, _| plain((1..).map_while(|number| Signal(number).name())),
-        "columns" => |line, _| plain(columns::of(&line.command)),
-        "sort" => |line, typed| {
-            let sign = if typed.starts_with('-') { "-" } else { "" };
-            plain(columns::of(&line.command).iter().map(|column| format!("{sign}{column}")))
-        },
-        _ if matches!(arg.get_value_hint(), ValueHint::AnyPath | ValueHint::FilePath | ValueHint::DirPath) => {
-            |_, typed| plain([format!("{typed}{FILES}")])
+/// Returns at least the values that start with what has been typed.
+fn candidates(hint: Complete, line: &Line, typed: &str) -> Vec<Candidate> {
+    match hint {
+        Complete::Ids => job_ids(line, line.takes, typed),
+        Complete::Predecessors => {
+            let mut candidates = job_ids(line, None, typed);
+            // Only a job that exists has a dependency to clear.
+            if line.takes == Some(Takes::Updatable) {
+                candidates.push(Candidate::plain("none"));
+            }
+            candidates
         }
-        _ => return None,
-    })
+        Complete::Unfinished => ids::matching(&line.source.unfinished(), None, typed),
+        Complete::BeginTimes => plain(["now", "tomorrow"]),
+        Complete::Queues => plain(line.source.queues()),
+        Complete::Nodes => plain(line.source.nodes()),
+        Complete::JobStates => plain(State::ALL.iter().map(|state| state.name())),
+        Complete::NodeStates => plain(NodeState::ALL.iter().map(|state| state.name())),
+        Complete::Signals => plain((1..).map_while(|number| Signal(number).name())),
+        Complete::Columns => plain(line.columns.clone()),
+        Complete::SortKeys => {
+            let sign = if typed.starts_with('-') { "-" } else { "" };
+            plain(line.columns.iter().map(|column| format!("{sign}{column}")))
+        }
+    }
 }
 
-fn job_ids(line: &Line, typed: &str) -> Vec<Candidate> {
-    let mut candidates = ids::matching(&line.source.jobs(), &line.command, typed);
+fn job_ids(line: &Line, takes: Option<Takes>, typed: &str) -> Vec<Candidate> {
+    let mut candidates = ids::matching(&line.source.jobs(), takes, typed);
     candidates.retain(|candidate| !line.words.contains(&candidate.value));
     candidates
 }
 
-/// Any other active job. Only a job that exists has a dependency to clear.
-fn predecessors(line: &Line, typed: &str) -> Vec<Candidate> {
-    let mut candidates = job_ids(&Line { command: "after".into(), ..line.clone() }, typed);
-    candidates.extend((line.command == "update").then(|| Candidate::plain("none")));
-    candidates
-}
-
 fn attach(arg: Arg, line: &Line) -> Arg {
-    let Some(provider) = provider(&arg) else { return arg };
+    let hint = arg.get::<Complete>().copied();
+    let is_path = matches!(arg.get_value_hint(), ValueHint::AnyPath | ValueHint::FilePath | ValueHint::DirPath);
+    if hint.is_none() && !is_path {
+        return arg;
+    }
     let (line, is_positional) = (line.clone(), arg.is_positional());
     // The command splits these lists itself, because of the commas in node[01,03] and 12_1,3.
-    let is_list = ["NODE", "QUEUE"].contains(&kind(&arg)) || (kind(&arg) == "ID" && !is_positional);
+    let is_list =
+        matches!(hint, Some(Complete::Nodes | Complete::Queues | Complete::Predecessors | Complete::Unfinished));
     let arg = if is_list { arg.value_delimiter(',') } else { arg };
     arg.add(ArgValueCompleter::new(move |typed: &OsStr| {
         let typed = typed.to_string_lossy();
@@ -103,7 +95,8 @@ fn attach(arg: Arg, line: &Line) -> Arg {
         if is_positional && typed.starts_with('-') {
             return Vec::new();
         }
-        let fitting = provider(&line, &typed).into_iter().filter(|candidate| candidate.value.starts_with(&*typed));
+        let offered = hint.map_or_else(|| plain([format!("{typed}{FILES}")]), |hint| candidates(hint, &line, &typed));
+        let fitting = offered.into_iter().filter(|candidate| candidate.value.starts_with(&*typed));
         fitting.map(|found| CompletionCandidate::new(found.value).help(Some(found.description.into()))).collect()
     }))
 }
@@ -112,8 +105,14 @@ fn attach(arg: Arg, line: &Line) -> Arg {
 pub fn offer(mut program: Command, words: &[String]) -> Offer {
     let Some((typed, before)) = words.split_last() else { return Offer::Values(Vec::new()) };
     if let Some(command) = before.iter().skip(1).find_map(|word| program.find_subcommand(word)) {
-        let line = Line { command: command.get_name().into(), words: before.to_vec(), source: Source::of(before) };
-        program = program.mut_subcommand(&line.command, |command| command.mut_args(|arg| attach(arg, &line)));
+        let name = command.get_name().to_string();
+        let line = Line {
+            takes: command.get::<Takes>().copied(),
+            columns: command.get::<Columns>().map(|Columns(names)| names()).unwrap_or_default(),
+            words: before.to_vec(),
+            source: Source::of(before),
+        };
+        program = program.mut_subcommand(name, |command| command.mut_args(|arg| attach(arg, &line)));
     } else {
         // Of a command's names clap offers the first in the alphabet, which would hide `kill` behind `cancel`.
         program = program.mut_subcommands(|command| match command.get_name().starts_with(typed) {

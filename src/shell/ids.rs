@@ -2,10 +2,10 @@
 
 use std::collections::HashSet;
 
-use super::{candidates::Candidate, live::Record};
+use super::{Takes, candidates::Candidate, live::Record};
 
 /// Each id that starts with `typed`, with its description. `records` are in the order of their ids.
-pub fn matching(records: &[Record], command: &str, typed: &str) -> Vec<Candidate> {
+pub fn matching(records: &[Record], takes: Option<Takes>, typed: &str) -> Vec<Candidate> {
     let wants_parts = typed.contains(['_', '+']);
     let same_offer = |a: &Record, b: &Record| !wants_parts && a.job == b.job;
     let mut seen = HashSet::new();
@@ -14,7 +14,7 @@ pub fn matching(records: &[Record], command: &str, typed: &str) -> Vec<Candidate
         // Where two schedulers are in use, most people still start with the number.
         let bare = id.trim_start_matches(|letter: char| !letter.is_ascii_digit());
         let id = if typed.starts_with(|first: char| first.is_ascii_digit()) { bare } else { id };
-        let wanted = id.starts_with(typed) && group.iter().any(|record| record.fits(command));
+        let wanted = id.starts_with(typed) && group.iter().any(|record| record.is_taken(takes));
         (wanted && seen.insert(id.to_owned())).then(|| Candidate { value: id.to_owned(), description: describe(group) })
     };
     records.chunk_by(same_offer).filter_map(offer).collect()

@@ -11,7 +11,7 @@ use std::{
 
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 
-use super::cache;
+use super::{Takes, cache};
 use crate::{
     clusters::{Clusters, Options},
     config::Config,
@@ -27,21 +27,6 @@ const DEADLINE: Duration = Duration::from_millis(850);
 
 /// Enough to tell jobs apart, and short enough to leave room for the state.
 const NAME_WIDTH: usize = 40;
-
-type Fits = fn(&Job) -> bool;
-
-/// The commands that have something to do for only some jobs. Any other takes them all.
-const CHOOSY: [(&str, Fits); 8] = [
-    ("hold", |job| Action::Hold.applies_to(job)),
-    ("release", |job| Action::Release.applies_to(job)),
-    ("suspend", |job| Action::Suspend.applies_to(job)),
-    ("resume", |job| Action::Resume.applies_to(job)),
-    ("requeue", |job| Action::Requeue.applies_to(job)),
-    ("update", |job| job.state.is_waiting()),
-    ("usage", |job| job.state.is_placed()),
-    // A job in error may have written the reason to its log.
-    ("logs", |job| job.state.is_placed() || job.state == State::Error),
-];
 
 /// Whom to ask, as far as the command line says.
 #[derive(Clone, Default, Hash)]
@@ -60,13 +45,13 @@ pub struct Record {
     pub name: String,
     pub state: String,
     pub count: u64,
-    /// For each of [`CHOOSY`].
-    fits: [bool; CHOOSY.len()],
+    /// The names of the `Takes` hints that the job meets.
+    taken_by: Vec<String>,
 }
 
 impl Record {
-    pub fn fits(&self, command: &str) -> bool {
-        CHOOSY.iter().position(|(name, _)| *name == command).is_none_or(|index| self.fits[index])
+    pub fn is_taken(&self, takes: Option<Takes>) -> bool {
+        takes.is_none_or(|takes| self.taken_by.iter().any(|name| name == takes.name()))
     }
 }
 
@@ -78,7 +63,7 @@ impl From<&Job> for Record {
             name: text::cut(&text::inert(&job.name), NAME_WIDTH).into_owned(),
             state: job.state.to_string(),
             count: job.count(),
-            fits: CHOOSY.map(|(_, fits)| fits(job)),
+            taken_by: Takes::ALL.iter().filter(|takes| takes.job(job)).map(Takes::to_string).collect(),
         }
     }
 }

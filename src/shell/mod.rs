@@ -5,9 +5,7 @@
 
 mod cache;
 mod candidates;
-mod columns;
-#[cfg(test)]
-mod generated;
+mod hints;
 mod ids;
 mod live;
 mod request;
@@ -16,6 +14,7 @@ mod script;
 use std::io::Write;
 
 use clap::ValueEnum;
+pub use hints::{Columns, Complete, Takes};
 pub use script::{CommandName, Shell, script};
 
 /// Answers the shell and returns true, if this process was started by a TAB. A failure is an empty answer.

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, HashSet};
 
-use crate::model::TaskSet;
+use crate::model::{JobNumber, TaskSet};
 
 /// The ids for each command, in the order in which the commands came up.
 pub struct Batch<C>(Vec<(C, Ids)>);
@@ -10,7 +10,7 @@ pub struct Batch<C>(Vec<(C, Ids)>);
 #[derive(Default)]
 pub struct Ids {
     words: Vec<String>,
-    tasks: BTreeMap<u32, Vec<TaskSet>>,
+    tasks: BTreeMap<JobNumber, Vec<TaskSet>>,
 }
 
 impl<C: PartialEq> Batch<C> {
@@ -28,7 +28,7 @@ impl<C: PartialEq> Batch<C> {
     }
 
     /// `write` gives the native ids for tasks of an array. An array's bare number stands for all of them.
-    pub fn written(self, write: fn(u32, &TaskSet) -> Vec<String>) -> impl Iterator<Item = (C, Vec<String>)> {
+    pub fn written(self, write: fn(JobNumber, &TaskSet) -> Vec<String>) -> impl Iterator<Item = (C, Vec<String>)> {
         self.0.into_iter().map(move |(command, Ids { mut words, tasks })| {
             let mut seen = HashSet::new();
             words.retain(|word| seen.insert(word.clone()));
@@ -44,7 +44,7 @@ impl Ids {
         self.words.push(id.to_string());
     }
 
-    pub fn add_tasks(&mut self, number: u32, tasks: &TaskSet) {
+    pub fn add_tasks(&mut self, number: JobNumber, tasks: &TaskSet) {
         self.tasks.entry(number).or_default().push(tasks.clone());
     }
 }

@@ -4,19 +4,19 @@ use std::collections::HashMap;
 
 use crate::{
     backend::{NativeResult, Target},
-    model::{Job, TaskSet},
+    model::{Job, JobNumber, TaskSet},
 };
 
 /// What a complaint names. Where it gives no tasks or no step, it concerns them all.
 #[derive(Debug, Default, PartialEq)]
 pub struct NamedJob {
-    pub number: u32,
+    pub number: JobNumber,
     pub tasks: Option<TaskSet>,
     pub step: Option<String>,
 }
 
 #[derive(Default)]
-pub struct Complaints(HashMap<u32, Vec<(NamedJob, NativeResult)>>);
+pub struct Complaints(HashMap<JobNumber, Vec<(NamedJob, NativeResult)>>);
 
 impl Complaints {
     pub fn extend(&mut self, found: impl IntoIterator<Item = (NamedJob, NativeResult)>) {

@@ -12,11 +12,11 @@ use crate::{
         Runner,
         process::{Call, Reply},
     },
-    model::units,
+    model::{JobNumber, units},
 };
 
-pub fn sorted(numbers: impl IntoIterator<Item = u32>) -> Vec<u32> {
-    let mut numbers: Vec<u32> = numbers.into_iter().collect();
+pub fn sorted(numbers: impl IntoIterator<Item = JobNumber>) -> Vec<JobNumber> {
+    let mut numbers: Vec<JobNumber> = numbers.into_iter().collect();
     numbers.sort_unstable();
     numbers.dedup();
     numbers

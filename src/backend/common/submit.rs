@@ -9,7 +9,7 @@ use crate::{
         Runner,
         process::{Call, Reply},
     },
-    model::{IdSpec, Job, Time, Window},
+    model::{IdSpec, Job, JobNumber, Time, Window},
     program,
     program::quote,
 };
@@ -72,7 +72,7 @@ impl<'a> Attempt<'a> {
     }
 
     /// The user's jobs of this name that are about as young as this attempt.
-    fn recent(&self) -> Vec<u32> {
+    fn recent(&self) -> Vec<JobNumber> {
         const CLOCK_SKEW: Time = 5;
         self.runner.refresh();
         let since = self.started_at - CLOCK_SKEW;

@@ -16,7 +16,7 @@ use crate::{
     backend::{Partial, common::warn_unreadable},
     error::{Error, Result},
     machine::Source,
-    model::{Time, Window, units},
+    model::{JobNumber, Time, Window, units},
 };
 
 const BLOCK: usize = 256 * 1024;
@@ -31,7 +31,7 @@ const NEIGHBOURS: usize = 8;
 pub struct Search<'a> {
     pub users: &'a [String],
     /// Each job with its submission time, if that is known; none means any job.
-    pub numbers: HashMap<u32, Option<Time>>,
+    pub numbers: HashMap<JobNumber, Option<Time>>,
     pub window: Window,
 }
 

@@ -13,7 +13,7 @@ use crate::{
         },
     },
     machine::process::{Call, Reply, batches},
-    model::{Action, Job, State, TaskSet, reason::Holder, units::digits},
+    model::{Action, Job, JobNumber, State, TaskSet, reason::Holder, units::digits},
     program,
 };
 
@@ -42,7 +42,7 @@ pub fn cautions(sge: &Sge, action: &Action, targets: &[Target]) -> Vec<Caution> 
         return Vec::new();
     }
     let all = super::qstat::active(sge, &Query::of_numbers(numbers)).unwrap_or_default().items;
-    let caution = |(number, most): (u32, u32)| {
+    let caution = |(number, most): (JobNumber, u32)| {
         let is_own = |job: &&Job| job.id.number == number;
         let taken = TaskSet::union(taken.iter().copied().filter(is_own).filter_map(|job| job.id.tasks()));
         let left =
@@ -123,7 +123,7 @@ fn commands(action: &Action, job: &Job) -> &'static [&'static [&'static str]] {
 }
 
 /// Ids that reach exactly these tasks: one for each range, since after a comma another job would begin.
-pub fn task_ids(number: u32, tasks: &TaskSet) -> Vec<String> {
+pub fn task_ids(number: JobNumber, tasks: &TaskSet) -> Vec<String> {
     let id = |run: &crate::model::tasks::Run| match run.count() {
         1 => format!("{number}.{}", run.first),
         _ => format!("{number}.{}-{}:{}", run.first, run.last, run.step),

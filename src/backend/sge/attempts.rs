@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet};
 
 use super::record::Record;
-use crate::model::{Job, Time};
+use crate::model::{Job, JobNumber, Time};
 
 /// The code of a run after which the job went back into the queue.
 pub const REQUEUED: u32 = 25;
@@ -52,7 +52,7 @@ pub struct Attempts<'a> {
 
 /// Groups `records`, which are newest first. `live` are the jobs that the master has.
 pub fn group<'a>(records: &'a [Record], live: &'a [Job]) -> Vec<Attempts<'a>> {
-    let mut chosen: HashMap<u32, Submission> = HashMap::new();
+    let mut chosen: HashMap<JobNumber, Submission> = HashMap::new();
     for job in live {
         let known = chosen.entry(job.id.number).or_insert(Submission { owner: &job.user, times: Vec::new() });
         if known.times.is_empty() {
@@ -72,9 +72,10 @@ pub fn group<'a>(records: &'a [Record], live: &'a [Job]) -> Vec<Attempts<'a>> {
         claims(record);
     }
     let own: Vec<&Record> = dated.into_iter().chain(undated).filter(claims).collect();
-    let mut arrays: HashSet<u32> = live.iter().filter(|job| job.id.tasks().is_some()).map(|it| it.id.number).collect();
+    let mut arrays: HashSet<JobNumber> =
+        live.iter().filter(|job| job.id.tasks().is_some()).map(|it| it.id.number).collect();
     arrays.extend(own.iter().filter(|record| record.task > 0 && !record.task_is_doubtful).map(|record| record.number));
-    let mut groups: HashMap<(u32, u32), Attempts> = HashMap::new();
+    let mut groups: HashMap<(JobNumber, u32), Attempts> = HashMap::new();
     for record in own {
         let task = if arrays.contains(&record.number) { record.task } else { 0 };
         let submitted_at = chosen[&record.number].times.iter().min().copied().filter(|_| task > 0);

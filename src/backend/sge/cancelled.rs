@@ -9,7 +9,7 @@ use super::{Sge, flush, qconf::setting};
 use crate::{
     backend::{Backend, Query},
     error::Result,
-    model::{Job, Reason, State, Window, job::fill_in},
+    model::{Job, JobNumber, Reason, State, Window, job::fill_in},
 };
 
 /// Accounting that is written this often is simply waited for.
@@ -38,7 +38,7 @@ pub fn endings(sge: &Sge, cancelled: &[&Job]) -> Result<Vec<Job>> {
 
 /// The job and task of each recent line such as `job 12.3 failed on host node01 assumedly after job because: ...`.
 /// A job that is no array is task 1. A site that logs only errors has no such lines.
-fn killed_tasks(sge: &Sge) -> Option<HashSet<(u32, u32)>> {
+fn killed_tasks(sge: &Sge) -> Option<HashSet<(JobNumber, u32)>> {
     let bootstrap = sge.machine.read_text(&sge.common_dir().join("bootstrap"))?;
     let log = sge.machine.read_end(&Path::new(setting(&bootstrap, "qmaster_spool_dir")?).join("messages"))?;
     if setting(&sge.qconf(&["-sconf"]).ok()?, "loglevel") == Some("log_err") {

@@ -15,7 +15,7 @@ use crate::{
     backend::common::{comma_list, cut_off, sorted},
     error::Result,
     model::{
-        Job, JobId, Part, Reason, State, TaskSet, Time, Usage,
+        Job, JobId, JobNumber, Part, Reason, State, TaskSet, Time, Usage,
         reason::{Condition, Dependency},
     },
 };
@@ -24,7 +24,7 @@ use crate::{
 const MOST_IDS: usize = 5_000;
 
 /// Hands the master's record of each of these jobs to `read`. Jobs that it no longer has are left out.
-pub fn records<T>(sge: &Sge, numbers: &[u32], read: impl FnOnce(HashMap<u32, &Element>) -> T) -> Result<T> {
+pub fn records<T>(sge: &Sge, numbers: &[JobNumber], read: impl FnOnce(HashMap<JobNumber, &Element>) -> T) -> Result<T> {
     document(sge, numbers, |root| {
         let records = root.items("djob_info").iter();
         read(records.filter_map(|record| Some((record.number("JB_job_number")?, record))).collect())
@@ -32,7 +32,7 @@ pub fn records<T>(sge: &Sge, numbers: &[u32], read: impl FnOnce(HashMap<u32, &El
 }
 
 /// Hands all that `qstat -j` says of these jobs to `read`.
-pub fn document<T>(sge: &Sge, numbers: &[u32], read: impl FnOnce(&Element) -> T) -> Result<T> {
+pub fn document<T>(sge: &Sge, numbers: &[JobNumber], read: impl FnOnce(&Element) -> T) -> Result<T> {
     if numbers.is_empty() {
         return Ok(read(&Element::default()));
     }
@@ -77,8 +77,9 @@ fn is_about(record: &Element, job: &Job) -> bool {
     job.id.tasks().is_some() && (owner.is_empty() || *owner == *job.user)
 }
 
-pub fn submit_times(sge: &Sge, numbers: &[u32]) -> Result<HashMap<u32, Time>> {
-    let time = |(number, record): (u32, &Element)| Some((number, values::time(&record.get("JB_submission_time"))?));
+pub fn submit_times(sge: &Sge, numbers: &[JobNumber]) -> Result<HashMap<JobNumber, Time>> {
+    let time =
+        |(number, record): (JobNumber, &Element)| Some((number, values::time(&record.get("JB_submission_time"))?));
     records(sge, numbers, |records| records.into_iter().filter_map(time).collect())
 }
 

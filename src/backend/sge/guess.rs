@@ -11,7 +11,7 @@ use super::{
     paths::{directives, option, path},
 };
 use crate::model::{
-    Job,
+    Job, JobNumber,
     details::{LogPath, LogPaths},
 };
 
@@ -24,7 +24,7 @@ struct Base {
     scripts: Vec<PathBuf>,
     folders: Vec<PathBuf>,
     /// Files that look like logs, by each number in their names.
-    logs: HashMap<u32, Vec<PathBuf>>,
+    logs: HashMap<JobNumber, Vec<PathBuf>>,
 }
 
 /// What one base says about a job and all of its tasks.
@@ -69,7 +69,7 @@ fn base(sge: &Sge, directory: &Path) -> Base {
         entries.iter().filter(is_plain).take(MOST_FOLDERS).filter(|path| sge.machine.is_dir(path)).cloned().collect();
     let is_for_logs = |folder: &&PathBuf| ["log", "logs", "out"].iter().any(|name| folder.ends_with(name));
     let below = folders.iter().filter(is_for_logs).flat_map(|folder| sge.machine.entries(folder));
-    let mut logs: HashMap<u32, Vec<PathBuf>> = HashMap::new();
+    let mut logs: HashMap<JobNumber, Vec<PathBuf>> = HashMap::new();
     for log in entries
         .iter()
         .cloned()
@@ -86,7 +86,7 @@ fn base(sge: &Sge, directory: &Path) -> Base {
     }
 }
 
-fn numbers_in(path: &Path) -> Vec<u32> {
+fn numbers_in(path: &Path) -> Vec<JobNumber> {
     let name = path.file_name().unwrap_or_default().to_string_lossy();
     name.split(|c: char| !c.is_ascii_digit()).filter_map(|digits| digits.parse().ok()).collect()
 }

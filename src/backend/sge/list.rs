@@ -14,7 +14,7 @@ use crate::{
         },
     },
     error::{ErrorKind, Result},
-    model::{Fields, Job, Time, Window, job::fill_in},
+    model::{Fields, Job, JobNumber, Time, Window, job::fill_in},
     parallel::both,
 };
 
@@ -53,7 +53,7 @@ fn with_history(sge: &Sge, query: &Query, window: Window) -> Result<Partial<Job>
         both(just_ended, || records(sge, query, HashMap::new(), window))
     } else {
         let just_ended = just_ended();
-        let submitted: HashMap<u32, Time> =
+        let submitted: HashMap<JobNumber, Time> =
             just_ended.iter().chain(active).filter_map(|job| Some((job.id.number, job.submitted_at?))).collect();
         let wanted = unsettled.into_iter().map(|number| (number, submitted.get(&number).copied())).collect();
         (just_ended, records(sge, query, wanted, window))
@@ -76,7 +76,7 @@ fn with_history(sge: &Sge, query: &Query, window: Window) -> Result<Partial<Job>
         ended_jobs(sge, &records, &known, query.fields.contains(Fields::RECORD), is_live_complete && dated.is_ok());
     failures.extend(dated.err());
 
-    let first_submitted: HashMap<u32, Time> = ended
+    let first_submitted: HashMap<JobNumber, Time> = ended
         .iter()
         .filter(|job| job.task().is_some())
         .filter_map(|it| Some((it.id.number, it.submitted_at?)))
@@ -100,7 +100,7 @@ fn identity(job: &Job) -> Job {
 
 /// Drops the ended jobs whose number an active job of another owner has taken.
 fn of_newest_submissions(mut just_ended: Vec<Job>, active: &[Job]) -> Vec<Job> {
-    let owners: HashMap<u32, &str> = active.iter().map(|job| (job.id.number, &*job.user)).collect();
+    let owners: HashMap<JobNumber, &str> = active.iter().map(|job| (job.id.number, &*job.user)).collect();
     just_ended.retain(|job| owners.get(&job.id.number).is_none_or(|owner| *owner == job.user));
     just_ended
 }
@@ -108,7 +108,7 @@ fn of_newest_submissions(mut just_ended: Vec<Job>, active: &[Job]) -> Vec<Job> {
 /// Asks for the submit time of each running array whose newest record may be of an older job of the same number.
 fn date_arrays(sge: &Sge, active: &mut [Job], records: &[Record]) -> Result<()> {
     // The earliest time at which each array is known to have had its number.
-    let mut since: HashMap<u32, Option<Time>> = HashMap::new();
+    let mut since: HashMap<JobNumber, Option<Time>> = HashMap::new();
     for job in active.iter().filter(|job| job.id.tasks().is_some()) {
         let known = since.entry(job.id.number).or_insert(job.started_at);
         *known = if job.submitted_at.is_some() { None } else { (*known).min(job.started_at) };
@@ -159,7 +159,12 @@ fn ended_jobs(sge: &Sge, records: &[Record], known: &[Job], full: bool, master_a
     jobs
 }
 
-fn records(sge: &Sge, query: &Query, numbers: HashMap<u32, Option<Time>>, window: Window) -> Result<Partial<Record>> {
+fn records(
+    sge: &Sge,
+    query: &Query,
+    numbers: HashMap<JobNumber, Option<Time>>,
+    window: Window,
+) -> Result<Partial<Record>> {
     let listed = crate::backend::common::sorted(numbers.keys().copied());
     match accounting::search(sge, Search { users: &query.users, numbers, window })? {
         Some(records) => Ok(records),

@@ -3,7 +3,7 @@
 use std::{collections::HashMap, path::Path};
 
 use super::{Sge, killed, qconf, values};
-use crate::model::{Job, Reason, State, Time};
+use crate::model::{Job, JobNumber, Reason, State, Time};
 
 const MOST_HOSTS: usize = 20;
 /// Every time zone is a whole number of quarter hours from UTC, and at most 14 hours.
@@ -23,8 +23,8 @@ struct Excess {
 }
 
 /// The lines of a log, by job number.
-fn read(text: &str) -> HashMap<u32, Vec<Excess>> {
-    let mut all: HashMap<u32, Vec<Excess>> = HashMap::new();
+fn read(text: &str) -> HashMap<JobNumber, Vec<Excess>> {
+    let mut all: HashMap<JobNumber, Vec<Excess>> = HashMap::new();
     for line in text.lines() {
         let Some((id, what)) = line.split_once("|job ").and_then(|(_, rest)| rest.split_once(" exceed")) else {
             continue;
@@ -58,7 +58,7 @@ pub fn confirm<'a>(sge: &Sge, jobs: impl Iterator<Item = &'a mut Job>) {
     let mut doubtful = jobs.filter(|job| job.ended && killed::is_in_doubt(job)).peekable();
     let Some(Ok(settings)) = doubtful.peek().map(|_| sge.qconf(&["-sconf"])) else { return };
     let Some(spool) = qconf::setting(&settings, "execd_spool_dir") else { return };
-    let mut logs: HashMap<String, HashMap<u32, Vec<Excess>>> = HashMap::new();
+    let mut logs: HashMap<String, HashMap<JobNumber, Vec<Excess>>> = HashMap::new();
     for job in doubtful {
         let host = job.nodes.split('.').next().unwrap_or_default().to_string();
         if logs.len() < MOST_HOSTS && !logs.contains_key(&host) {

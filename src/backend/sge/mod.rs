@@ -49,14 +49,21 @@ use crate::{
     error::Result,
     machine::{Machine, Runner},
     model::{
-        Action, EffectiveRequest, Fields, IdSpec, Job, SettingChange, Settings, State, Submission,
+        Action, EffectiveRequest, Fields, IdSpec, Job, JobNumber, SettingChange, Settings, State, Submission,
         cluster::{Node, Queue, Reservation},
         doctor::Check,
     },
 };
 
-pub const KIND: Kind =
-    Kind { name: "sge", title: "Grid Engine", directive: paths::DIRECTIVE, has_steps: false, state_of, detect };
+pub const KIND: Kind = Kind {
+    name: "sge",
+    title: "Grid Engine",
+    directive: paths::DIRECTIVE,
+    has_steps: false,
+    largest_number: u32::MAX as JobNumber,
+    state_of,
+    detect,
+};
 
 fn state_of(code: &str) -> Option<State> {
     let is_code = code.chars().all(|letter| values::LETTERS.contains(letter));
@@ -114,7 +121,7 @@ impl Backend for Sge {
         let number = |name| self.machine.var(name)?.parse::<u32>().ok();
         // Other programs use the name JOB_ID too.
         self.machine.var("SGE_JOB_SPOOL_DIR").is_some()
-            && number("JOB_ID") == Some(job.handle)
+            && number("JOB_ID").map(JobNumber::from) == Some(job.handle)
             && job.id.tasks().zip(number("SGE_TASK_ID")).is_none_or(|(tasks, own)| tasks.contains(own))
     }
 

@@ -11,7 +11,7 @@ use crate::model::{
     time::timestamp,
 };
 
-fn line(number: u32, time: i64, category: &str, more: &str) -> String {
+fn line(number: u64, time: i64, category: &str, more: &str) -> String {
     let counters = "0:".repeat(14);
     format!(
         "a.q:n1:lab:amy:fit:{number}:sge:0:{time}:{time}:{time}:100:137:60:1:1:2048.000000:{counters}NONE:lab:smp:4:3:\
@@ -89,7 +89,7 @@ proptest! {
 
     #[test]
     fn a_record_reads_back_even_after_the_remains_of_another(
-        number in 1..=u32::MAX,
+        number in 1..=u64::from(u32::MAX),
         category in "-l x=[a-c][a-c0-9:]{0,8}",
         more in select(vec!["", ":NONE", ":NONE:NONE:0:0:login:/w:qsub x:60"]),
         cut: usize,

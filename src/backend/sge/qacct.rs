@@ -14,7 +14,7 @@ use crate::{
     },
     error::Result,
     machine::process::Call,
-    model::{Window, time::DAY},
+    model::{JobNumber, Window, time::DAY},
 };
 
 /// qacct reads the whole file for each id, so for more than these it is asked for all jobs at once.
@@ -23,7 +23,7 @@ const MOST_IDS: usize = 2;
 const LONGEST_JOB_DAYS: i64 = 30;
 
 /// The records, newest first.
-pub fn records(sge: &Sge, query: &Query, numbers: &[u32], window: Window) -> Result<Vec<Record>> {
+pub fn records(sge: &Sge, query: &Query, numbers: &[JobNumber], window: Window) -> Result<Vec<Record>> {
     let of_user = |user: Option<&str>| sge.call("qacct").args(user.into_iter().flat_map(|user| ["-o", user]));
     let call = of_user(query.users.first().filter(|_| query.users.len() == 1).map(String::as_str));
     let (mut records, mut missing) = (Vec::new(), numbers.to_vec());

@@ -10,7 +10,7 @@ use crate::{
     },
     error::Result,
     model::{
-        Fields, Job, JobId, Part, Reason, State, TaskSet, Time, hostlist,
+        Fields, Job, JobId, JobNumber, Part, Reason, State, TaskSet, Time, hostlist,
         reason::{Condition, Dependency, Holder},
         units::digits,
     },
@@ -185,7 +185,7 @@ fn tell_holds_apart(sge: &Sge, query: &Query, jobs: &mut Vec<Job>) -> Result<()>
     let all_kinds = query.fields.contains(Fields::HOLDER);
     let ((operator, system), user) =
         both(|| both(|| held("ho", all_kinds), || held("hs", all_kinds)), || held("hu", true));
-    let mut holds: HashMap<u32, Vec<(Holder, Part)>> = HashMap::new();
+    let mut holds: HashMap<JobNumber, Vec<(Holder, Part)>> = HashMap::new();
     for (holder, rows) in [(Holder::Admin, operator?), (Holder::Admin, system?), (Holder::Owner, user?)] {
         rows.into_iter().for_each(|row| holds.entry(row.id.number).or_default().push((holder, row.id.part)));
     }

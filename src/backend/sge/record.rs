@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use super::values;
-use crate::model::Time;
+use crate::model::{JobNumber, Time};
 
 /// The fields of the open families. Univa adds more at the end.
 pub const FIELDS: usize = 45;
@@ -19,7 +19,7 @@ pub struct Record {
     pub name: String,
     pub account: String,
     pub project: String,
-    pub number: u32,
+    pub number: JobNumber,
     /// 0 outside an array.
     pub task: u32,
     /// Open Cluster Scheduler's JSON calls a plain job task 1.
@@ -138,7 +138,7 @@ fn from_json(json: &Value) -> Option<Record> {
         name: words("job_name"),
         account: words("account"),
         project: words("project"),
-        number: count("job_number")?,
+        number: count("job_number")?.into(),
         task,
         task_is_doubtful: task == 1 && !command.contains(" -t "),
         is_parallel_task: !words("pe_taskid").is_empty(),

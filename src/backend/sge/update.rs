@@ -9,14 +9,14 @@ use crate::{
         common::{batch::Batch, comma_list, sorted},
     },
     error::{Error, Result},
-    model::{Job, SettingChange, Settings, TimeLimit, reason::Condition},
+    model::{Job, JobNumber, SettingChange, Settings, TimeLimit, reason::Condition},
     program,
 };
 
 /// For `-hold_jid`: no job has this number, and `NONE` would change nothing.
 const NO_JOB: &str = "0";
 
-fn numbers(targets: &[Target]) -> Vec<u32> {
+fn numbers(targets: &[Target]) -> Vec<JobNumber> {
     sorted(targets.iter().map(|target| target.job().id.number))
 }
 

@@ -11,7 +11,7 @@ use crate::{
     },
     error::{Error, Result},
     machine::process::{Call, Reply, batches},
-    model::{Action, Job, Part, Settings, State, TaskSet, signal::Signal, units, units::digits},
+    model::{Action, Job, JobNumber, Part, Settings, State, TaskSet, signal::Signal, units, units::digits},
     program,
 };
 
@@ -242,7 +242,7 @@ fn add_changes(slurm: &Slurm, plan: &mut Batch<Vec<String>>, wanted: &Settings, 
 }
 
 /// Ids that reach exactly these tasks. Slurm takes no strides.
-pub fn task_ids(number: u32, tasks: &TaskSet) -> Vec<String> {
+pub fn task_ids(number: JobNumber, tasks: &TaskSet) -> Vec<String> {
     if let Some(task) = tasks.only() {
         return vec![format!("{number}_{task}")];
     }

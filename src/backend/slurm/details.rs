@@ -6,7 +6,7 @@ use super::{Slurm, config, gres, inventory::pick, paths, reason, sacct, script, 
 use crate::{
     backend::common::{sorted, without_environment},
     error::Result,
-    model::{Job, JobId, Reason, State, Step, TaskSet, units::digits},
+    model::{Job, JobId, JobNumber, Reason, State, Step, TaskSet, units::digits},
     parallel::both,
 };
 
@@ -101,12 +101,12 @@ pub fn describe(slurm: &Slurm, jobs: &mut [Job]) -> Result<()> {
 pub type Row = Vec<(String, String)>;
 
 /// The controller's row, unless it is of a newer job with the same number.
-pub fn live_row<'a>(job: &Job, rows: &'a HashMap<u32, Row>) -> Option<&'a Row> {
+pub fn live_row<'a>(job: &Job, rows: &'a HashMap<JobNumber, Row>) -> Option<&'a Row> {
     rows.get(&job.handle).filter(|row| job.overlaps(values::time(field(row, "SubmitTime")), None))
 }
 
 /// Accounting's newest row of this job, among those of all jobs that have had its number.
-pub fn past_row<'a>(job: &Job, rows: &'a HashMap<u32, Vec<Row>>) -> Option<&'a Row> {
+pub fn past_row<'a>(job: &Job, rows: &'a HashMap<JobNumber, Vec<Row>>) -> Option<&'a Row> {
     let time = |row, name| values::time(field(row, name));
     let own = rows.get(&job.handle)?.iter().filter(|row| job.overlaps(time(row, "Submit"), time(row, "End")));
     own.max_by_key(|row| time(row, "Submit"))
@@ -135,7 +135,7 @@ fn row<'a>(fields: impl Iterator<Item = (&'a str, &'a str)>) -> Row {
         .collect()
 }
 
-pub fn live_rows(slurm: &Slurm, numbers: &[u32]) -> Result<HashMap<u32, Row>> {
+pub fn live_rows(slurm: &Slurm, numbers: &[JobNumber]) -> Result<HashMap<JobNumber, Row>> {
     let call = squeue::call(slurm, "details", numbers, &LIVE_FIELDS)?;
     // "All states" misses some active jobs before 22.05, so those are asked for again.
     let (active, all) = both(|| slurm.ask(&call), || slurm.ask(&call.clone().arg("--states=all")));
@@ -177,8 +177,8 @@ fn from_controller(job: &mut Job, row: &Row) {
     }
 }
 
-pub fn past_rows(slurm: &Slurm, numbers: &[u32]) -> Result<HashMap<u32, Vec<Row>>> {
-    let mut rows: HashMap<u32, Vec<Row>> = HashMap::new();
+pub fn past_rows(slurm: &Slurm, numbers: &[JobNumber]) -> Result<HashMap<JobNumber, Vec<Row>>> {
+    let mut rows: HashMap<JobNumber, Vec<Row>> = HashMap::new();
     if numbers.is_empty() || slurm.machine.find("sacct").is_none() {
         return Ok(rows);
     }
@@ -218,8 +218,8 @@ fn doubt_about_exit_code(job: &Job) -> Option<String> {
     Some(format!("Slurm's accounting may record exit code {} as {code}", code + 128))
 }
 
-fn running_steps(slurm: &Slurm, numbers: &[u32]) -> Result<HashMap<u32, Vec<Step>>> {
-    let mut steps: HashMap<u32, Vec<Step>> = HashMap::new();
+fn running_steps(slurm: &Slurm, numbers: &[JobNumber]) -> Result<HashMap<JobNumber, Vec<Step>>> {
+    let mut steps: HashMap<JobNumber, Vec<Step>> = HashMap::new();
     if numbers.is_empty() {
         return Ok(steps);
     }

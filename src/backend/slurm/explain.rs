@@ -6,7 +6,7 @@ use super::{Slurm, config, verdict};
 use crate::{
     backend::common::comma_list,
     error::Result,
-    model::{Job, Reason, reason::Holder, units::digits},
+    model::{Job, JobNumber, Reason, reason::Holder, units::digits},
     parallel::both,
 };
 
@@ -32,7 +32,7 @@ pub fn explain(slurm: &Slurm, jobs: &mut [Job]) -> Result<()> {
     let (priorities, judged) = both(|| is_wanted.then(ask).transpose(), || verdict::judge(slurm, jobs));
     judged?;
     let priorities = priorities?;
-    let factors: HashMap<u32, _> =
+    let factors: HashMap<JobNumber, _> =
         priorities.iter().flat_map(|reply| reply.stdout.lines()).filter_map(factors).collect();
     for job in jobs.iter_mut() {
         // From 26.05 on, an owner may suspend and resume a job.
@@ -51,7 +51,7 @@ pub fn owners<'a>(jobs: impl Iterator<Item = &'a Job>) -> String {
     comma_list(jobs.map(|job| job.user.as_str()).collect::<std::collections::BTreeSet<_>>())
 }
 
-fn factors(line: &str) -> Option<(u32, Vec<(&'static str, i64)>)> {
+fn factors(line: &str) -> Option<(JobNumber, Vec<(&'static str, i64)>)> {
     let mut fields = line.split('|').map(str::trim);
     let handle = digits(fields.next()?)?;
     let points =

@@ -11,7 +11,7 @@ use crate::{
         },
     },
     error::{Error, ErrorKind, Result},
-    model::{Fields, Job, Reason, State, Step, hostlist, job::fill_in, signal::Signal},
+    model::{Fields, Job, JobNumber, Reason, State, Step, hostlist, job::fill_in, signal::Signal},
     parallel::both,
 };
 
@@ -85,7 +85,7 @@ fn in_any_state(slurm: &Slurm, query: &Query) -> Result<Partial<Job>> {
 /// The controller's record wins, since it is newer and its exit code is whole.
 fn merge(slurm: &Slurm, query: &Query, live: &mut Vec<Job>, mut past: Vec<Job>) -> Result<()> {
     reuse::drop_older_submissions(slurm, live, &mut past);
-    let remembered: HashSet<u32> = live.iter().filter(|job| job.ended).map(|job| job.id.number).collect();
+    let remembered: HashSet<JobNumber> = live.iter().filter(|job| job.ended).map(|job| job.id.number).collect();
     let recorded: HashMap<_, _> =
         past.iter().filter(|job| remembered.contains(&job.id.number)).map(|job| (&job.id, job)).collect();
     for job in live.iter_mut().filter(|job| job.ended) {

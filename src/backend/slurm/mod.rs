@@ -42,7 +42,7 @@ use crate::{
     error::Result,
     machine::{Machine, Runner},
     model::{
-        Action, EffectiveRequest, Fields, IdSpec, Job, SettingChange, Settings, Submission,
+        Action, EffectiveRequest, Fields, IdSpec, Job, JobNumber, SettingChange, Settings, Submission,
         cluster::{Node, Queue, Reservation},
         doctor::Check,
     },
@@ -53,6 +53,7 @@ pub const KIND: Kind = Kind {
     title: "Slurm",
     directive: script::DIRECTIVE,
     has_steps: true,
+    largest_number: u32::MAX as JobNumber,
     state_of: |code| values::state(code).filter(|(known, _)| *known == code).map(|(_, state)| state),
     detect,
 };

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use super::{Slurm, script};
 use crate::model::{
-    Job, Part, TaskSet,
+    Job, JobNumber, Part, TaskSet,
     details::{LogPath, LogPaths},
 };
 
@@ -34,8 +34,8 @@ pub fn substitute(pattern: &str, mut value: impl FnMut(&str, Option<char>) -> St
 /// The path for a pattern. What is not settled until a task starts is left as it is.
 pub fn expand(pattern: &str, job: &Job, restarts: Option<u32>) -> String {
     let path = substitute(pattern, |width, letter| {
-        let padded = |number: u32| format!("{number:0width$}", width = width.parse().unwrap_or(0).min(10));
-        let task = job.id.tasks().map_or(Some(NO_TASK), TaskSet::only);
+        let padded = |number: JobNumber| format!("{number:0width$}", width = width.parse().unwrap_or(0).min(10));
+        let task = job.id.tasks().map_or(Some(NO_TASK), TaskSet::only).map(JobNumber::from);
         let has_own_number = job.id.tasks().is_none() || job.started_at.is_some();
         let value = match letter {
             Some('%') => Some("%".into()),
@@ -47,7 +47,7 @@ pub fn expand(pattern: &str, job: &Job, restarts: Option<u32>) -> String {
             Some('s') => Some("batch".into()),
             Some('u') => Some(job.user.to_string()),
             Some('x') => Some(job.name.to_string()),
-            Some('r') if restarts.is_some() => restarts.map(padded),
+            Some('r') if restarts.is_some() => restarts.map(|count| padded(count.into())),
             // A node's host name need not be its name in Slurm.
             Some('N' | 'S' | 'r') => Some(LogPaths::ANY.into()),
             _ => None,

@@ -60,7 +60,7 @@ proptest! {
     }
 
     #[test]
-    fn an_id_in_slurms_form_reads_back(number in 1..=u32::MAX, tasks in vec(0..40u32, 1..30)) {
+    fn an_id_in_slurms_form_reads_back(number in 1..=u64::from(u32::MAX), tasks in vec(0..40u32, 1..30)) {
         let tasks: TaskSet = tasks.into_iter().collect();
         prop_assert_eq!(values::id(&format!("{number}_[{tasks}%4]")), Some(JobId::new(number, Part::Tasks(tasks))));
     }

@@ -8,12 +8,12 @@ use std::{collections::HashMap, mem::discriminant};
 use super::{Slurm, sacct};
 use crate::{
     backend::common::sorted,
-    model::{Job, Time, time::DAY},
+    model::{Job, JobNumber, Time, time::DAY},
 };
 
 /// Drops those of `records` that belong to an older job than the newest one with their number, here or in `others`.
 pub fn drop_older_submissions(slurm: &Slurm, others: &[Job], records: &mut Vec<Job>) {
-    let mut newest: HashMap<u32, &Job> = HashMap::new();
+    let mut newest: HashMap<JobNumber, &Job> = HashMap::new();
     for job in others.iter().chain(records.iter()) {
         let known = newest.entry(job.id.number).or_insert(job);
         if job.submitted_at > known.submitted_at {
@@ -35,13 +35,13 @@ pub fn drop_older_submissions(slurm: &Slurm, others: &[Job], records: &mut Vec<J
     // These tasks had ended before the newest was submitted, or before it was requeued. Its earlier runs tell which.
     let numbers = sorted(doubtful.iter().map(|position| records[*position].id.number));
     let rows = sacct::all_rows(slurm, &numbers).unwrap_or_default();
-    let mut history: HashMap<u32, Vec<&Job>> = numbers.iter().map(|number| (*number, Vec::new())).collect();
+    let mut history: HashMap<JobNumber, Vec<&Job>> = numbers.iter().map(|number| (*number, Vec::new())).collect();
     for job in rows.iter().chain(others) {
         if let Some(own) = history.get_mut(&job.id.number) {
             own.push(job);
         }
     }
-    let submitted: HashMap<u32, Option<Time>> =
+    let submitted: HashMap<JobNumber, Option<Time>> =
         history.iter().map(|(number, rows)| (*number, reused_at(newest[number], rows))).collect();
     for position in doubtful {
         is_older[position] = had_ended_by(&records[position], submitted[&records[position].id.number]);

@@ -7,7 +7,7 @@ use crate::{
     backend::{Partial, Query, common::comma_list},
     error::{Error, Result},
     machine::process::{Call, Reply, batches},
-    model::{Fields, Job, Part, Reason, State, TimeLimit, Window, job::fill_in, units::digits},
+    model::{Fields, Job, JobNumber, Part, Reason, State, TimeLimit, Window, job::fill_in, units::digits},
 };
 
 /// Without states, a window leaves out jobs that were cancelled before they could start.
@@ -50,8 +50,8 @@ pub fn call(slurm: &Slurm, topic: &str, fields: &[&str]) -> Result<Call> {
 }
 
 /// One call for each batch of numbers.
-pub fn for_numbers(call: &Call, numbers: &[u32]) -> Vec<Call> {
-    let numbers: Vec<String> = numbers.iter().map(u32::to_string).collect();
+pub fn for_numbers(call: &Call, numbers: &[JobNumber]) -> Vec<Call> {
+    let numbers: Vec<String> = numbers.iter().map(JobNumber::to_string).collect();
     batches(&numbers).map(|batch| call.clone().arg(format!("--jobs={}", comma_list(batch)))).collect()
 }
 
@@ -76,7 +76,7 @@ pub fn ask(slurm: &Slurm, call: &Call) -> Result<Option<Arc<Reply>>> {
 }
 
 /// The newest run of each of these jobs, in whatever state; with no numbers, the jobs that ended in the window.
-pub fn jobs(slurm: &Slurm, query: &Query, numbers: &[u32], window: Window) -> Result<Partial<Job>> {
+pub fn jobs(slurm: &Slurm, query: &Query, numbers: &[JobNumber], window: Window) -> Result<Partial<Job>> {
     // The QOS costs sacct another exchange with the database, so a field that is always empty may take its place.
     let fields =
         FIELDS.map(|name| if name == "QOS" && !query.fields.contains(Fields::QOS) { "MaxRSSNode" } else { name });
@@ -147,7 +147,7 @@ fn keep_newest_runs(jobs: &mut Vec<Job>) {
 }
 
 /// Every row that accounting has for these numbers, those of earlier runs and of older jobs included.
-pub fn all_rows(slurm: &Slurm, numbers: &[u32]) -> Result<Vec<Job>> {
+pub fn all_rows(slurm: &Slurm, numbers: &[JobNumber]) -> Result<Vec<Job>> {
     let mut rows = Vec::new();
     for call in for_numbers(&call(slurm, "jobs", &FIELDS)?.args(["--allocations", "--duplicates"]), numbers) {
         let Some(reply) = ask(slurm, &call)? else { break };

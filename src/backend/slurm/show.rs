@@ -1,7 +1,7 @@
 //! `scontrol show` for single jobs, which tells a few things that squeue has no field for.
 
 use super::Slurm;
-use crate::machine::process::Call;
+use crate::{machine::process::Call, model::JobNumber};
 
 /// Each job costs the controller a request of its own.
 const MOST_JOBS: usize = 100;
@@ -9,7 +9,7 @@ const MOST_JOBS: usize = 100;
 /// The lines of `scontrol show WHAT NUMBER` for the first of these jobs, each from `key` on. A failure gives none.
 ///
 /// scontrol reads its commands from stdin, so that is one call for all jobs.
-pub fn each(slurm: &Slurm, what: &str, key: &str, numbers: &[u32]) -> Vec<String> {
+pub fn each(slurm: &Slurm, what: &str, key: &str, numbers: &[JobNumber]) -> Vec<String> {
     let commands: String = numbers.iter().take(MOST_JOBS).map(|number| format!("show {what} {number}\n")).collect();
     let ask =
         |call: Call| slurm.reach(&Call { input: Some(commands.clone().into()), ..call.topic(what).arg("--oneliner") });

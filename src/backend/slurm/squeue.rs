@@ -7,7 +7,7 @@ use crate::{
     backend::{Partial, Query, common::comma_list},
     error::Result,
     machine::process::Call,
-    model::{Job, JobId, Part, State, TaskSet, units::digits},
+    model::{Job, JobId, JobNumber, Part, State, TaskSet, units::digits},
 };
 
 /// With more ids than this all jobs are listed; squeue fetches them all for two ids already.
@@ -49,7 +49,7 @@ const FIELDS: [&str; 30] = [
 const MEMORY_FIELD: usize = FIELDS.len() - 2;
 
 /// squeue for these jobs, or for all if there are no numbers.
-pub fn call(slurm: &Slurm, topic: &str, numbers: &[u32], fields: &[&str]) -> Result<Call> {
+pub fn call(slurm: &Slurm, topic: &str, numbers: &[JobNumber], fields: &[&str]) -> Result<Call> {
     let call =
         slurm.call("squeue")?.topic(topic).args(["--noheader", "--all", "--noconvert"]).arg(table::format(fields));
     let by_id = (1..=MOST_IDS).contains(&numbers.len());
@@ -94,7 +94,7 @@ pub fn all_states_miss_some(slurm: &Slurm) -> bool {
 /// Where the site does not count memory, a job that has started shows only the amount that it asked for, and not
 /// whether that is for each CPU or for each node. `doubtful` has the positions of those for which that matters.
 fn add_uncounted_memory(slurm: &Slurm, jobs: &mut [Job], doubtful: &[usize]) {
-    let handles: Vec<u32> = doubtful.iter().map(|position| jobs[*position].handle).collect();
+    let handles: Vec<JobNumber> = doubtful.iter().map(|position| jobs[*position].handle).collect();
     let lines = show::each(slurm, "job", "JobId=", &handles);
     let by_handle: HashMap<&str, &str> =
         lines.iter().map(|line| (pick(line, ["JobId"])[0], show::after_name(line))).collect();
@@ -175,7 +175,7 @@ fn has_several_reasons(reason: &str) -> bool {
 fn unfold(slurm: &Slurm, folded: Vec<(Job, &str)>) -> Result<Vec<Job>> {
     let numbers = crate::backend::common::sorted(folded.iter().map(|(job, _)| job.id.number));
     let reply = slurm.ask(&call(slurm, "tasks", &numbers, &["ArrayJobID", "ArrayTaskID", "Reason"])?.arg("--array"))?;
-    let mut by_reason: HashMap<u32, BTreeMap<&str, Vec<u32>>> = HashMap::new();
+    let mut by_reason: HashMap<JobNumber, BTreeMap<&str, Vec<u32>>> = HashMap::new();
     slurm.read_rows("squeue", &reply.stdout, |[array, task, why]| {
         by_reason.entry(digits(array)?).or_default().entry(why).or_default().extend(digits::<u32>(task));
         Some(())

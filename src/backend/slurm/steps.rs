@@ -6,7 +6,7 @@ use super::{Slurm, sacct, values, values::Tres};
 use crate::{
     backend::common::{comma_list, sorted},
     error::Result,
-    model::{Job, State, Step, Usage, units, units::digits},
+    model::{Job, JobNumber, State, Step, Usage, units, units::digits},
     parallel::both,
 };
 
@@ -23,7 +23,7 @@ const CLOCK_SKEW: i64 = 5;
 const RESIZE: &str = "";
 
 /// Steps by the scheduler's own number for their job.
-pub type Steps = HashMap<u32, Vec<Step>>;
+pub type Steps = HashMap<JobNumber, Vec<Step>>;
 
 pub fn measure(slurm: &Slurm, jobs: &mut [Job]) -> Result<()> {
     let started = || jobs.iter().filter(|job| job.started_at.is_some());
@@ -79,7 +79,7 @@ fn is_of_run(job: &Job, step: &Step) -> bool {
 }
 
 /// The steps that accounting has of these jobs and of all their tasks, in all runs.
-pub fn recorded(slurm: &Slurm, numbers: impl Iterator<Item = u32>) -> Result<Steps> {
+pub fn recorded(slurm: &Slurm, numbers: impl Iterator<Item = JobNumber>) -> Result<Steps> {
     let call = sacct::call(slurm, "steps", &[&STEP_FIELDS[..], &USAGE_FIELDS].concat())?.arg("--duplicates");
     let mut steps = Steps::new();
     for call in sacct::for_numbers(&call, &sorted(numbers)) {

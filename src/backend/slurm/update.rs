@@ -12,7 +12,7 @@ use super::{
 use crate::{
     backend::{Caution, Target, common::sorted},
     error::Result,
-    model::{Job, Part, SettingChange, Settings, reason::Condition, time::timestamp, units, units::digits},
+    model::{Job, JobNumber, Part, SettingChange, Settings, reason::Condition, time::timestamp, units, units::digits},
     parallel::both,
     program,
 };
@@ -128,7 +128,7 @@ pub fn setting_changes(slurm: &Slurm, wanted: &Settings, targets: &[Target]) -> 
     for reply in [&all, &active] {
         slurm.read_rows("squeue", &reply.stdout, |[handle, array, task, rest @ ..]: [&str; FIELDS.len()]| {
             let task = digits::<u32>(task);
-            rows.insert((digits::<u32>(if task.is_some() { array } else { handle })?, task), rest);
+            rows.insert((digits::<JobNumber>(if task.is_some() { array } else { handle })?, task), rest);
             Some(())
         })?;
     }
@@ -183,17 +183,15 @@ fn of_row(slurm: &Slurm, wanted: &Settings, job: &Job, row: [&str; 14], throttle
 }
 
 /// squeue drops an array's throttle from its row as soon as one waiting task has a record of its own.
-fn throttles(slurm: &Slurm, numbers: &[u32]) -> Result<HashMap<u32, u32>> {
+fn throttles(slurm: &Slurm, numbers: &[JobNumber]) -> Result<HashMap<JobNumber, u32>> {
     let only = if let [number] = numbers { Some(number.to_string()) } else { None };
     let reply =
         slurm.ask(&slurm.call("scontrol")?.topic("throttles").args(["--oneliner", "show", "job"]).args(only))?;
     let throttle = |line: &str| {
         let value = |key| {
-            line.split(' ')
-                .take_while(|word| !word.starts_with("JobName="))
-                .find_map(|word| digits(word.strip_prefix(key)?))
+            line.split(' ').take_while(|word| !word.starts_with("JobName=")).find_map(|word| word.strip_prefix(key))
         };
-        Some((value("ArrayJobId=")?, value("ArrayTaskThrottle=")?))
+        Some((digits(value("ArrayJobId=")?)?, digits(value("ArrayTaskThrottle=")?)?))
     };
     Ok(reply.stdout.lines().filter(|line| line.starts_with("JobId=")).filter_map(throttle).collect())
 }

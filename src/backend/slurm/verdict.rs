@@ -14,7 +14,7 @@ use crate::{
     error::{ErrorKind, Result, if_offered},
     machine::process::Call,
     model::{
-        Job, Reason, State, capacity,
+        Job, JobNumber, Reason, State, capacity,
         cluster::{Node, NodeState},
         hostlist,
         reason::{Limit, Measure, Reach, Setting},
@@ -320,7 +320,7 @@ pub fn allow_for_shorter_runs(slurm: &Slurm, jobs: &mut [&mut Job]) {
     let least = |line: &String| {
         Some((digits(value(line, "JobId")?)?, values::seconds(value(show::after_name(line), "TimeMin")?)?))
     };
-    let least: HashMap<u32, u64> = lines.iter().filter_map(least).collect();
+    let least: HashMap<JobNumber, u64> = lines.iter().filter_map(least).collect();
     for job in jobs.iter_mut().filter(|job| depends_on_time(job)) {
         let Some(least) = least.get(&job.handle) else { continue };
         job.reason = match &job.reason {

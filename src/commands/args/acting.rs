@@ -10,12 +10,13 @@ use crate::{
     output,
     output::{Format, Layout},
     program,
+    shell::Complete,
 };
 
 #[derive(clap::Args)]
 pub struct Acting {
     /// The jobs: 12, 12_3, 12_3-9, or - for one id a line from stdin. Ids act at once; filters list the jobs and ask
-    #[arg(value_name = "ID")]
+    #[arg(value_name = "ID", add = Complete::Ids)]
     ids: Vec<String>,
     #[command(flatten)]
     consent: Consent,

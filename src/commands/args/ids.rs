@@ -10,7 +10,7 @@ use std::{
 use crate::{
     commands::Context,
     error::{Error, Result},
-    model::{Fields, IdSpec, Job, Selection, id::MOST_IDS},
+    model::{Fields, IdSpec, Job, JobNumber, Selection, id::MOST_IDS},
 };
 
 /// Room for the longest list of ids that is allowed.
@@ -92,9 +92,11 @@ fn refuse_tasks_that_may_be_jobs(cx: &Context, loose: &[(IdSpec, u32)]) -> Resul
         .clusters
         .select(&Selection { users: vec![cx.machine.user()?.into()], ..Selection::default() }, Fields::PLAIN)?
         .jobs;
-    let active: HashSet<u32> = own.iter().map(|job| job.id.number).collect();
-    let suspects: Vec<_> =
-        loose.iter().filter(|(array, task)| active.contains(task) && *task != array.number).collect();
+    let active: HashSet<JobNumber> = own.iter().map(|job| job.id.number).collect();
+    let suspects: Vec<_> = loose
+        .iter()
+        .filter(|(array, task)| active.contains(&(*task).into()) && array.number != JobNumber::from(*task))
+        .collect();
     if suspects.is_empty() {
         return Ok(());
     }

@@ -6,16 +6,17 @@ use crate::{
     error::Result,
     model::Job,
     output::{Format, Layout, View},
+    shell::Complete,
 };
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Output")]
 pub struct Listing {
     /// Print these columns, named as in the JSON
-    #[arg(short, long, value_name = "NAMES", value_delimiter = ',', value_parser = word)]
+    #[arg(short, long, value_name = "NAMES", value_delimiter = ',', value_parser = word, add = Complete::Columns)]
     pub columns: Vec<String>,
     /// Sort by these columns; -NAME reverses
-    #[arg(long, value_name = "NAMES", value_delimiter = ',', value_parser = word, allow_hyphen_values = true)]
+    #[arg(long, value_name = "NAMES", value_delimiter = ',', value_parser = word, allow_hyphen_values = true, add = Complete::SortKeys)]
     pub sort: Vec<String>,
     /// Leave out the header of a table or of CSV
     #[arg(long)]

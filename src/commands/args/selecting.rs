@@ -12,12 +12,13 @@ use crate::{
         signal::Signal,
         time::{Clock, DAY, Sense},
     },
+    shell::Complete,
 };
 
 #[derive(clap::Args)]
 pub struct Selecting {
     /// These jobs, active or ended, whoever owns them: 12, 12_3, 12_3-9, or - for one id a line from stdin
-    #[arg(value_name = "ID")]
+    #[arg(value_name = "ID", add = Complete::Ids)]
     pub ids: Vec<String>,
     #[command(flatten)]
     pub filters: Filters,
@@ -35,16 +36,16 @@ pub struct Filters {
     #[arg(long, conflicts_with = "user")]
     all_users: bool,
     /// Jobs in these states: pending, held, running, failed... or native codes such as PD and Eqw
-    #[arg(short, visible_short_alias = 't', long, value_delimiter = ',', value_parser = word)]
+    #[arg(short, visible_short_alias = 't', long, value_delimiter = ',', value_parser = word, add = Complete::JobStates)]
     state: Vec<String>,
     /// Jobs in these queues
-    #[arg(short, visible_short_alias = 'p', long, visible_alias = "partition", value_delimiter = ',', value_parser = word)]
+    #[arg(short, visible_short_alias = 'p', long, visible_alias = "partition", value_delimiter = ',', value_parser = word, add = Complete::Queues)]
     queue: Vec<String>,
     /// Jobs of these accounts
     #[arg(short = 'A', long, value_delimiter = ',', value_parser = word)]
     account: Vec<String>,
     /// Jobs on these nodes, such as node[01-04]
-    #[arg(short = 'w', long, value_parser = word)]
+    #[arg(short = 'w', long, value_parser = word, add = Complete::Nodes)]
     node: Vec<String>,
     /// Jobs whose name matches; * and ? are wildcards
     #[arg(short, long, value_name = "GLOB", value_parser = filled)]

@@ -9,6 +9,7 @@ use crate::{
     commands::Context,
     error::{Error, Result},
     model::{IdSpec, Settings, request::SiteNames, time::Sense, units},
+    shell::Complete,
 };
 
 #[derive(clap::Args)]
@@ -27,7 +28,7 @@ pub struct SettingFlags {
     #[arg(long, visible_alias = "mem", value_name = "SIZE", value_parser = memory)]
     memory: Option<u64>,
     /// The queue, or a comma list of them
-    #[arg(short, visible_short_alias = 'p', long, visible_alias = "partition", value_parser = word)]
+    #[arg(short, visible_short_alias = 'p', long, visible_alias = "partition", value_parser = word, add = Complete::Queues)]
     queue: Option<String>,
     /// The account to charge
     #[arg(short = 'A', long, value_parser = word)]
@@ -36,10 +37,10 @@ pub struct SettingFlags {
     #[arg(long, value_parser = word)]
     qos: Option<String>,
     /// Start no earlier than this: now, 2h, tomorrow, '2026-12-01 14:30'
-    #[arg(long, value_name = "WHEN", value_parser = word)]
+    #[arg(long, value_name = "WHEN", value_parser = word, add = Complete::BeginTimes)]
     begin: Option<String>,
     /// Start once these jobs have completed (on Grid Engine: have ended in any way); 'none' waits for no job
-    #[arg(long, value_name = "ID", value_parser = word)]
+    #[arg(long, value_name = "ID", value_parser = word, add = Complete::Predecessors)]
     after: Vec<String>,
     /// The most tasks of an array that run at a time; 0 lifts the limit
     #[arg(long, value_name = "N")]

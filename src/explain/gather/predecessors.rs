@@ -7,7 +7,7 @@ use crate::{
     clusters::Cluster,
     error::Result,
     model::{
-        Fields, IdSpec, Job, JobId, Part, Reason, State, TaskSet, Window,
+        Fields, IdSpec, Job, JobId, JobNumber, Part, Reason, State, TaskSet, Window,
         details::Outlook,
         reason::{Condition, Dependency, can_never_be_met},
         rollup,
@@ -15,7 +15,7 @@ use crate::{
 };
 
 /// The records of each job, by its number.
-type Records = BTreeMap<u32, Vec<Job>>;
+type Records = BTreeMap<JobNumber, Vec<Job>>;
 
 #[derive(Default)]
 pub struct Predecessors {
@@ -92,7 +92,7 @@ impl Predecessors {
 /// These jobs and all that they wait for in turn, with the reason of each one that waits.
 ///
 /// A chain may be long, so its links come from one listing of their owners' jobs.
-fn whole_chain(cluster: &Cluster, numbers: impl Iterator<Item = u32>) -> Result<Records> {
+fn whole_chain(cluster: &Cluster, numbers: impl Iterator<Item = JobNumber>) -> Result<Records> {
     let query = Query { history: Some(Window::ALL), ..Query::of_numbers(numbers) };
     let mut chain = cluster.list(&query)?.items;
     chain.retain(|job| query.wants_number(job.id.number));
@@ -103,7 +103,7 @@ fn whole_chain(cluster: &Cluster, numbers: impl Iterator<Item = u32>) -> Result<
         others.retain(|number, _| !query.wants_number(*number));
         let mut next = 0;
         while let Some(job) = chain.get(next) {
-            let earlier: Vec<u32> = waits_for(job).iter().filter_map(|on| Some(on.id.as_ref()?.number)).collect();
+            let earlier: Vec<JobNumber> = waits_for(job).iter().filter_map(|on| Some(on.id.as_ref()?.number)).collect();
             chain.extend(earlier.iter().filter_map(|number| others.remove(number)).flatten());
             next += 1;
         }
@@ -127,7 +127,7 @@ fn by_number(mut jobs: Vec<Job>) -> Records {
 }
 
 /// The parts of each job that may never start, by its number. What is blocked or in doubt passes that on down the chain.
-type Outlooks = HashMap<u32, HashMap<Part, Outlook>>;
+type Outlooks = HashMap<JobNumber, HashMap<Part, Outlook>>;
 
 fn outlooks(records: &Records) -> Outlooks {
     let mut outlooks = Outlooks::new();

@@ -22,7 +22,7 @@ use self::{
 use super::{Sge, details, messages, qconf, xml::Element};
 use crate::{
     error::{Error, Result},
-    model::{Job, Reason, State, reason::Holder, units::digits},
+    model::{Job, JobNumber, Reason, State, reason::Holder, units::digits},
     parallel::both,
     program,
 };
@@ -92,11 +92,12 @@ fn explain_waiting(sge: &Sge, jobs: &mut [Job], capacity: &OnceCell<Result<Capac
     if groups.is_empty() || sge.machine.find("qalter").is_none() {
         return Ok(());
     }
-    let numbers: Vec<u32> = groups.iter().map(|group| group[0].id.number).collect();
+    let numbers: Vec<JobNumber> = groups.iter().map(|group| group[0].id.number).collect();
     let (empty, (now, settings)) =
         both(|| trial::run(sge, "v", &numbers), || both(|| trial::run(sge, "p", &numbers), || sge.qconf(&["-ssconf"])));
     let (empty, now) = (empty?, now?);
-    let denied: Vec<u32> = numbers.iter().zip(&now).filter(|(_, trial)| trial.denied).map(|(it, _)| *it).collect();
+    let denied: Vec<JobNumber> =
+        numbers.iter().zip(&now).filter(|(_, trial)| trial.denied).map(|(it, _)| *it).collect();
     let noted = trial::noted(sge, &denied)?;
     let most_jobs = qconf::setting(&settings?, "maxujobs").and_then(digits::<u64>).filter(|most| *most > 0);
     let judge = Judge { sge, most_jobs, capacity };

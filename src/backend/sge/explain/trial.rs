@@ -9,7 +9,7 @@ use crate::{
         sge::{Sge, details, values, xml::Element},
     },
     error::Result,
-    model::units,
+    model::{JobNumber, units},
 };
 
 const MOST_REMARKS: usize = 4;
@@ -27,7 +27,7 @@ pub struct Trial {
 }
 
 /// One trial for each job, in their order. `v` tries an empty cluster and `p` the present one; neither changes a job.
-pub fn run(sge: &Sge, mode: &str, numbers: &[u32]) -> Result<Vec<Trial>> {
+pub fn run(sge: &Sge, mode: &str, numbers: &[JobNumber]) -> Result<Vec<Trial>> {
     let call = sge.call("qalter").topic(&format!("-w {mode} {}", comma_list(numbers))).args([
         "-w",
         mode,
@@ -51,9 +51,9 @@ fn parse(output: &str) -> Vec<Trial> {
 }
 
 /// What the scheduler itself noted about each job in its last run. Anyone may read that, if `schedd_job_info` is on.
-pub fn noted(sge: &Sge, numbers: &[u32]) -> Result<HashMap<u32, Trial>> {
+pub fn noted(sge: &Sge, numbers: &[JobNumber]) -> Result<HashMap<JobNumber, Trial>> {
     details::document(sge, numbers, |root| {
-        let mut trials: HashMap<u32, Trial> = HashMap::new();
+        let mut trials: HashMap<JobNumber, Trial> = HashMap::new();
         let lists = |name| root.items("messages").iter().flat_map(move |messages| messages.items(name));
         for message in lists("SME_message_list") {
             let jobs = message.items("MES_job_number_list").iter().filter_map(|job| job.number("ULNG_value"));

@@ -10,13 +10,13 @@ use clap_mangen::{
     roff::{Roff, roman},
 };
 
-use super::{CommandName, Shell, script};
+use crate::shell::{CommandName, Shell, script};
 
 const EXAMPLES: &str = "Examples:\n";
 
 /// The program and each of its commands.
 fn commands() -> Vec<Command> {
-    let mut program = crate::commands::command().disable_help_subcommand(true);
+    let mut program = super::command().disable_help_subcommand(true);
     program.build();
     let commands = program.get_subcommands().filter(|command| !command.is_hide_set()).cloned().collect();
     [vec![program], commands].concat()

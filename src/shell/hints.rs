@@ -1,0 +1,66 @@
+//! What an argument or a command tells completion, as in `#[arg(add = Complete::Queues)]`.
+
+use clap::builder::{ArgExt, CommandExt};
+
+use crate::model::{Action, Job, State, named_enum};
+
+/// The values that TAB offers for an argument.
+#[derive(Clone, Copy, Debug)]
+pub enum Complete {
+    /// The user's active jobs, as far as the command `Takes` them.
+    Ids,
+    /// Any other active job, for a dependency.
+    Predecessors,
+    /// The jobs of the last day that did not complete.
+    Unfinished,
+    BeginTimes,
+    Queues,
+    Nodes,
+    JobStates,
+    NodeStates,
+    Signals,
+    /// The command's `Columns`.
+    Columns,
+    /// The same, with or without a minus sign.
+    SortKeys,
+}
+
+impl ArgExt for Complete {}
+
+/// The names that a command's `--columns` and `--sort` take.
+#[derive(Clone, Copy, Debug)]
+pub struct Columns(pub fn() -> Vec<&'static str>);
+
+impl CommandExt for Columns {}
+
+named_enum! {
+    /// The jobs for which a command has something to do. A command without this hint takes all.
+    Takes {
+        Holdable = "holdable",
+        Releasable = "releasable",
+        Suspendable = "suspendable",
+        Resumable = "resumable",
+        Requeueable = "requeueable",
+        Updatable = "updatable",
+        Started = "started",
+        WithLog = "with_log",
+    }
+}
+
+impl CommandExt for Takes {}
+
+impl Takes {
+    pub fn job(self, job: &Job) -> bool {
+        match self {
+            Takes::Holdable => Action::Hold.applies_to(job),
+            Takes::Releasable => Action::Release.applies_to(job),
+            Takes::Suspendable => Action::Suspend.applies_to(job),
+            Takes::Resumable => Action::Resume.applies_to(job),
+            Takes::Requeueable => Action::Requeue.applies_to(job),
+            Takes::Updatable => job.state.is_waiting(),
+            Takes::Started => job.state.is_placed(),
+            // A job in the error state may have written the reason to its log.
+            Takes::WithLog => job.state.is_placed() || job.state == State::Error,
+        }
+    }
+}
