@@ -6,7 +6,6 @@ use super::{Ruling, applicable, verify::overlap};
 use crate::{
     backend::{Control, Target},
     clusters::{Cluster, Index},
-    machine::Machine,
     model::{IdSpec, Job, OutcomeKind, State, rollup, units},
 };
 

@@ -7,7 +7,6 @@ use crate::{
     backend::{Control, NativeResult, Query, Target},
     clusters::Cluster,
     error::{Error, Result},
-    machine::Machine,
     model::{Action, Fields, Job, JobNumber, OutcomeKind, Part, SettingChange, State, Viewer, reason::Holder},
     program,
 };

@@ -225,6 +225,7 @@ pub enum Setting {
     Queue,
     Qos,
     Account,
+    Memory,
     Other,
 }
 

@@ -17,7 +17,7 @@ use crate::{
     config::Config,
     error::Result,
     machine::process,
-    model::{Action, Fields, Job, Part, Selection, State, rollup},
+    model::{Fields, Job, Part, Selection, State, rollup},
     ui::text,
 };
 

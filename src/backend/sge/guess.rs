@@ -34,7 +34,7 @@ struct Lead {
     /// Where files of the default names may lie.
     folders: Vec<PathBuf>,
     /// Logs of any other name with its number in it, by the number that follows it: the task, or else 0.
-    numbered: HashMap<u32, Vec<PathBuf>>,
+    numbered: HashMap<JobNumber, Vec<PathBuf>>,
     /// Whether the options are surely this job's, and not those of a script of the same name.
     is_own: bool,
 }
@@ -105,7 +105,7 @@ fn lead(sge: &Sge, job: &Job, base: &Base, home: &str) -> Lead {
     let options = [named.or_else(naming).unwrap_or_default(), command].concat();
     let holds_its_log = |folder: &&PathBuf| sge.machine.exists(Path::new(&path(sge, job, "", folder, home, 'o').text));
     let usual = [base.directory.clone(), base.directory.join("logs")];
-    let mut numbered: HashMap<u32, Vec<PathBuf>> = HashMap::new();
+    let mut numbered: HashMap<JobNumber, Vec<PathBuf>> = HashMap::new();
     for log in base.logs.get(&job.id.number).into_iter().flatten() {
         let numbers = numbers_in(log);
         let task = numbers.iter().skip_while(|number| **number != job.id.number).nth(1);
@@ -139,7 +139,7 @@ fn candidates(sge: &Sge, job: &Job, leads: &[Lead], home: &str, stream: char) ->
         let times = sge.machine.modified(log).zip(job.started_at.zip(job.ended_at));
         times.is_some_and(|(written, (start, end))| (start - 1..=end + 1).contains(&written))
     };
-    let numbered = leads.iter().filter_map(|lead| lead.numbered.get(&job.task().unwrap_or(0))).flatten();
+    let numbered = leads.iter().filter_map(|lead| lead.numbered.get(&job.task().unwrap_or(0).into())).flatten();
     let by_number = numbered
         .filter(|_| stream == 'o')
         .filter(is_of_its_time)

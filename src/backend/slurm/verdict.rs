@@ -134,6 +134,9 @@ impl Judge<'_> {
             Reason::OwnReservation if !native(job, "JobID").is_empty() && native(job, "Reservation").is_empty() => {
                 Reason::Resources(Some("nodes that a reservation holds".into()))
             }
+            Reason::Resources(None) if native(job, "OverSubscribe") == "NO" => {
+                Reason::Resources(Some("whole nodes that no other job uses".into()))
+            }
             Reason::Resources(None) => Reason::Resources(other_resources(job)),
             stated => stated,
         }

@@ -2,11 +2,7 @@
 
 use crate::{
     clusters::Clusters,
-    model::{
-        Job, Reason,
-        cluster::{Queue, QueueState},
-        details::Ceiling,
-    },
+    model::{Job, Reason, cluster::Queue, details::Ceiling},
     parallel::both,
 };
 
@@ -44,7 +40,7 @@ fn ceiling(job: &Job, limits: &[(&Queue, u64)], asked: Option<u64>) -> Option<Ce
         return None;
     }
     let suits = |(queue, most): &&(&Queue, u64)| {
-        let is_open = queue.state == QueueState::Up && !queue.is_restricted;
+        let is_open = queue.is_open_to(job);
         *most > in_own_queue && is_open && queue.gpus.unwrap_or(0) >= job.gpus.unwrap_or(0)
     };
     let other = limits.iter().filter(suits).min_by_key(|(queue, most)| (!queue.default, queue.gpus, *most));

@@ -24,6 +24,7 @@ pub fn gather(clusters: &Clusters, jobs: &mut [Job], failures: &mut Vec<Error>) 
     let reserved = any(|reason| matches!(reason, Reason::Reserved { .. }));
     let closed = any(|reason| matches!(reason, Reason::NodesUnavailable(_) | Reason::QueueClosed));
     let misplaced = any(|reason| reason.is_hopeless() && !matches!(reason, Reason::Dependency(_)));
+    let is_tied_to_nodes = jobs.iter().any(|job| !job.ended && !job.details().required_nodes.is_empty());
     let ((nodes, queues), (reservations, (rivals, predecessors))) = both(
         || {
             both(
@@ -33,7 +34,7 @@ pub fn gather(clusters: &Clusters, jobs: &mut [Job], failures: &mut Vec<Error>) 
         },
         || {
             let others = || both(|| wanted(in_line, || rivals(cluster)), || Predecessors::of(cluster, jobs));
-            both(|| wanted(reserved, || cluster.reservations()), others)
+            both(|| wanted(reserved || (in_line && is_tied_to_nodes), || cluster.reservations()), others)
         },
     );
     let folder = |path: String| (path.clone(), folder(&*clusters.machine, Path::new(&path)));

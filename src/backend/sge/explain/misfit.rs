@@ -198,6 +198,8 @@ impl<'a> Case<'a> {
             }
             _ => "no queue could take it, even on an empty cluster".into(),
         };
-        Reason::Unsatisfiable(Setting::Other, why)
+        let lacks_memory =
+            forced.iter().flatten().take(1).any(|resource| self.capacity.counting.is_memory(&resource.name));
+        Reason::Unsatisfiable(if lacks_memory { Setting::Memory } else { Setting::Other }, why)
     }
 }
