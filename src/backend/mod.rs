@@ -4,6 +4,8 @@
 //! so that the number of native calls does not grow with the number of jobs.
 
 pub mod common;
+#[cfg(any(test, feature = "memory-backend"))]
+pub mod memory;
 mod sge;
 mod slurm;
 mod target;
@@ -23,7 +25,12 @@ use crate::{
     },
 };
 
-pub const KINDS: &[&Kind] = &[&slurm::KIND, &sge::KIND];
+pub const KINDS: &[&Kind] = &[
+    &slurm::KIND,
+    &sge::KIND,
+    #[cfg(feature = "memory-backend")]
+    &memory::KIND,
+];
 
 /// A kind of scheduler, such as Slurm: what is true of all its clusters.
 pub struct Kind {

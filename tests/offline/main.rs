@@ -14,6 +14,7 @@ mod doctor;
 mod habits;
 mod harness;
 mod interface;
+mod layers;
 mod limits;
 mod logs;
 mod manual;
