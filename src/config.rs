@@ -54,7 +54,10 @@ pub struct GridEngine {
 /// Reads a list of names, or one text that joins them with commas.
 fn names<'de, D: Deserializer<'de>>(from: D) -> std::result::Result<Vec<String>, D::Error> {
     #[derive(Deserialize)]
-    #[serde(untagged, expecting = "expected a name in quotes, or a list of them such as [\"a\", \"b\"]")]
+    #[serde(
+        untagged,
+        expecting = "expected a name in quotes, or a list of them such as [\"a\", \"b\"]"
+    )]
     enum Names {
         Joined(String),
         List(Vec<String>),
@@ -63,17 +66,30 @@ fn names<'de, D: Deserializer<'de>>(from: D) -> std::result::Result<Vec<String>,
         Names::Joined(joined) => joined,
         Names::List(list) => list.join(","),
     };
-    Ok(joined.split(',').map(str::trim).filter(|name| !name.is_empty()).map(String::from).collect())
+    Ok(joined
+        .split(',')
+        .map(str::trim)
+        .filter(|name| !name.is_empty())
+        .map(String::from)
+        .collect())
 }
 
 impl<'de> Deserialize<'de> for Cause {
     fn deserialize<D: Deserializer<'de>>(from: D) -> std::result::Result<Cause, D::Error> {
         let word = String::deserialize(from)?;
         let name = word.to_lowercase().replace('-', "_");
-        Cause::ALL.iter().copied().find(|cause| cause.name() == name).ok_or_else(|| {
-            let error = Error::unknown("cause", &word, Cause::ALL.iter().map(|cause| cause.name()));
-            D::Error::custom(format!("{error}; {}", error.hint.as_deref().unwrap_or_default()))
-        })
+        Cause::ALL
+            .iter()
+            .copied()
+            .find(|cause| cause.name() == name)
+            .ok_or_else(|| {
+                let error =
+                    Error::unknown("cause", &word, Cause::ALL.iter().map(|cause| cause.name()));
+                D::Error::custom(format!(
+                    "{error}; {}",
+                    error.hint.as_deref().unwrap_or_default()
+                ))
+            })
     }
 }
 
@@ -91,15 +107,22 @@ impl Config {
     fn read(path: &Path, check_column: CheckColumn) -> Result<Config> {
         let mut text = String::new();
         let unreadable = |error: io::Error| {
-            Error::usage(format!("cannot read the configuration {}: {error}", path.display()))
-                .hint("correct the file, or name another in JOBS_CONFIG")
+            Error::usage(format!(
+                "cannot read the configuration {}: {error}",
+                path.display()
+            ))
+            .hint("correct the file, or name another in JOBS_CONFIG")
         };
-        fs::File::open(path).and_then(|file| file.take(MOST_BYTES).read_to_string(&mut text)).map_err(unreadable)?;
+        fs::File::open(path)
+            .and_then(|file| file.take(MOST_BYTES).read_to_string(&mut text))
+            .map_err(unreadable)?;
         if text.len() as u64 == MOST_BYTES {
             return Err(unreadable(io::Error::other("it is larger than 1M")));
         }
-        Config::parse(&text, check_column)
-            .map_err(|error| Error { message: format!("{}, {error}", path.display()), ..error })
+        Config::parse(&text, check_column).map_err(|error| Error {
+            message: format!("{}, {error}", path.display()),
+            ..error
+        })
     }
 
     fn parse(text: &str, check_column: CheckColumn) -> Result<Config> {
@@ -108,23 +131,44 @@ impl Config {
             version: Option<toml::Spanned<u32>>,
             columns: Option<toml::Spanned<toml::Value>>,
         }
-        let line_at = |offset: usize| 1 + text.bytes().take(offset).filter(|byte| *byte == b'\n').count();
+        let line_at = |offset: usize| {
+            1 + text
+                .bytes()
+                .take(offset)
+                .filter(|byte| *byte == b'\n')
+                .count()
+        };
         let mistake = |error: toml::de::Error| {
             let line = line_at(error.span().map_or(0, |span| span.start));
-            Error::usage(format!("line {line}: {}", error.message().replace("unknown field", "there is no key")))
-                .hint("correct that line; JOBS_CONFIG=/dev/null runs a command without any configuration")
+            Error::usage(format!(
+                "line {line}: {}",
+                error.message().replace("unknown field", "there is no key")
+            ))
+            .hint(
+                "correct that line; JOBS_CONFIG=/dev/null runs a command without any configuration",
+            )
         };
         // The version comes first, since a newer format may have keys that look like mistakes here.
         let header: Header = toml::from_str(text).map_err(mistake)?;
-        if let Some(version) = header.version.filter(|version| !(1..=VERSION).contains(version.get_ref())) {
+        if let Some(version) = header
+            .version
+            .filter(|version| !(1..=VERSION).contains(version.get_ref()))
+        {
             let (line, number) = (line_at(version.span().start), version.get_ref());
-            return Err(Error::usage(format!("line {line}: this release reads version {VERSION}, not {number}"))
-                .hint(format!("install a newer release, or write version = {VERSION}")));
+            return Err(Error::usage(format!(
+                "line {line}: this release reads version {VERSION}, not {number}"
+            ))
+            .hint(format!(
+                "install a newer release, or write version = {VERSION}"
+            )));
         }
         let config: Config = toml::from_str(text).map_err(mistake)?;
         let line = line_at(header.columns.map_or(0, |columns| columns.span().start));
         for name in &config.columns {
-            check_column(name).map_err(|error| Error { message: format!("line {line}: {error}"), ..error })?;
+            check_column(name).map_err(|error| Error {
+                message: format!("line {line}: {error}"),
+                ..error
+            })?;
         }
         Ok(config)
     }
@@ -141,20 +185,33 @@ impl Config {
             self.sge.memory = stronger.sge.memory;
         }
         self.sge.gpus = stronger.sge.gpus.or(self.sge.gpus.take());
-        self.sge.parallel_environment = stronger.sge.parallel_environment.or(self.sge.parallel_environment.take());
+        self.sge.parallel_environment = stronger
+            .sge
+            .parallel_environment
+            .or(self.sge.parallel_environment.take());
     }
 }
 
 /// The files to read, the weakest first.
 fn paths() -> Vec<PathBuf> {
-    let variable = |name| env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from);
+    let variable = |name| {
+        env::var_os(name)
+            .filter(|value| !value.is_empty())
+            .map(PathBuf::from)
+    };
     if let Some(only) = variable("JOBS_CONFIG") {
         return vec![only];
     }
-    let beside_program = env::current_exe().ok().and_then(|program| Some(program.parent()?.parent()?.join("etc")));
+    let beside_program = env::current_exe()
+        .ok()
+        .and_then(|program| Some(program.parent()?.parent()?.join("etc")));
     let user = variable("XDG_CONFIG_HOME").or_else(|| Some(variable("HOME")?.join(".config")));
-    let folders = [Some(PathBuf::from("/etc")), beside_program, user].into_iter().flatten();
-    let mut paths: Vec<PathBuf> = folders.map(|folder| folder.join("jobs/config.toml")).collect();
+    let folders = [Some(PathBuf::from("/etc")), beside_program, user]
+        .into_iter()
+        .flatten();
+    let mut paths: Vec<PathBuf> = folders
+        .map(|folder| folder.join("jobs/config.toml"))
+        .collect();
     paths.dedup();
     paths.retain(|path| path.exists());
     paths

@@ -59,7 +59,12 @@ pub struct Error {
 
 impl Error {
     pub fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
-        Error { kind, message: message.into(), hint: None, part: None }
+        Error {
+            kind,
+            message: message.into(),
+            hint: None,
+            part: None,
+        }
     }
 
     pub fn usage(message: impl Into<String>) -> Self {
@@ -83,7 +88,9 @@ impl Error {
         let error = Error::usage(format!("there is no {what} '{word}'"));
         match nearest(word, &known) {
             Some(name) => error.hint(format!("did you mean '{name}'?")),
-            None if known.is_empty() || known.len() > MOST_LISTED => error.hint("check the spelling"),
+            None if known.is_empty() || known.len() > MOST_LISTED => {
+                error.hint("check the spelling")
+            }
             None => error.hint(format!("choose from {}", known.join(", "))),
         }
     }
@@ -118,9 +125,18 @@ pub fn nearest<'a>(word: &str, known: &[&'a str]) -> Option<&'a str> {
     let distance = |name: &str| {
         let name = name.to_lowercase();
         let slips = strsim::damerau_levenshtein(&word, &name);
-        if word.len() >= 3 && name.starts_with(&word) { slips.min(1) } else { slips }
+        if word.len() >= 3 && name.starts_with(&word) {
+            slips.min(1)
+        } else {
+            slips
+        }
     };
-    known.iter().map(|name| (distance(name), *name)).filter(|(slips, _)| *slips <= allowed).min().map(|(_, name)| name)
+    known
+        .iter()
+        .map(|name| (distance(name), *name))
+        .filter(|(slips, _)| *slips <= allowed)
+        .min()
+        .map(|(_, name)| name)
 }
 
 impl fmt::Display for Error {
@@ -145,7 +161,13 @@ impl From<io::Error> for Error {
 pub fn joined(errors: Vec<Error>) -> Error {
     let join = |all: Error, next: Error| match all.message.contains(&next.message) {
         true => all,
-        false => Error { message: format!("{all}; {next}"), ..all },
+        false => Error {
+            message: format!("{all}; {next}"),
+            ..all
+        },
     };
-    errors.into_iter().reduce(join).unwrap_or_else(|| Error::unavailable("no scheduler answered"))
+    errors
+        .into_iter()
+        .reduce(join)
+        .unwrap_or_else(|| Error::unavailable("no scheduler answered"))
 }

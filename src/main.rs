@@ -25,7 +25,9 @@ fn main() -> ExitCode {
     if shell::complete(commands::command) {
         return ExitCode::SUCCESS;
     }
-    let exit = commands::parse().and_then(commands::run).unwrap_or_else(|error| ui::Ui::default().error(&error));
+    let exit = commands::parse()
+        .and_then(commands::run)
+        .unwrap_or_else(|error| ui::Ui::default().error(&error));
     machine::process::end_all();
     ExitCode::from(exit.code())
 }

@@ -16,10 +16,16 @@ const LONGEST_LAG: Duration = Duration::from_secs(20);
 const LONGEST_PAUSE: Duration = Duration::from_secs(1);
 
 /// Corrects the rulings of targets that were not cancelled after all, or that took more with them than was asked.
-pub fn correct(cluster: &Cluster, control: &dyn Control, targets: &[Target], rulings: &mut [Ruling]) {
+pub fn correct(
+    cluster: &Cluster,
+    control: &dyn Control,
+    targets: &[Target],
+    rulings: &mut [Ruling],
+) {
     let is_in_doubt = |target: &Target| {
         let is_single = target.job().id.tasks().is_none() && target.step().is_none();
-        target.jobs().iter().any(|job| job.state.is_placed()) && !(is_single && control.reports_late_cancel())
+        target.jobs().iter().any(|job| job.state.is_placed())
+            && !(is_single && control.reports_late_cancel())
     };
     let mut doubtful: Vec<(&Target, &mut Ruling)> = targets
         .iter()
@@ -29,17 +35,24 @@ pub fn correct(cluster: &Cluster, control: &dyn Control, targets: &[Target], rul
     if doubtful.is_empty() {
         return;
     }
-    let endings = await_endings(cluster, control, &doubtful.iter().map(|(target, _)| *target).collect::<Vec<_>>());
+    let endings = await_endings(
+        cluster,
+        control,
+        &doubtful
+            .iter()
+            .map(|(target, _)| *target)
+            .collect::<Vec<_>>(),
+    );
     for (target, ruling) in &mut doubtful {
         let now = endings.of(target);
         if target.step().is_none() {
             recount(target, &now, ruling);
         } else if now.iter().any(|job| job.state == State::Cancelled) {
             ruling.1 += ", but the scheduler has cancelled the whole job with it";
-            cluster
-                .runner
-                .ui
-                .warn_later(format!("job {} was cancelled, though only its step was named", target.job().id.number));
+            cluster.runner.ui.warn_later(format!(
+                "job {} was cancelled, though only its step was named",
+                target.job().id.number
+            ));
         }
     }
 }
@@ -56,35 +69,57 @@ impl Endings {
         let mut positions = self.index.candidates(&IdSpec::from(&before.id));
         positions.retain(|position| {
             let job = &self.jobs[*position];
-            job.id.number == before.id.number && overlap(before, job) && before.overlaps(job.submitted_at, job.ended_at)
+            job.id.number == before.id.number
+                && overlap(before, job)
+                && before.overlaps(job.submitted_at, job.ended_at)
         });
         positions
     }
 
     fn of(&self, target: &Target) -> Vec<&Job> {
-        let positions: BTreeSet<usize> = target.jobs().iter().flat_map(|before| self.positions(before)).collect();
-        positions.into_iter().map(|position| &self.jobs[position]).collect()
+        let positions: BTreeSet<usize> = target
+            .jobs()
+            .iter()
+            .flat_map(|before| self.positions(before))
+            .collect();
+        positions
+            .into_iter()
+            .map(|position| &self.jobs[position])
+            .collect()
     }
 
     fn knows_end_of(&self, before: &Job) -> bool {
-        self.positions(before).into_iter().any(|position| self.jobs[position].state != State::Unknown)
+        self.positions(before)
+            .into_iter()
+            .any(|position| self.jobs[position].state != State::Unknown)
     }
 }
 
 /// Asks until it is known how each record ended that was on a node, or until that takes too long.
 fn await_endings(cluster: &Cluster, control: &dyn Control, targets: &[&Target]) -> Endings {
     let machine = &cluster.runner.machine;
-    let (start, cancelled): (_, Vec<&Job>) =
-        (machine.instant(), targets.iter().flat_map(|target| target.jobs()).collect());
+    let (start, cancelled): (_, Vec<&Job>) = (
+        machine.instant(),
+        targets.iter().flat_map(|target| target.jobs()).collect(),
+    );
     let mut endings = Endings::default();
     loop {
         cluster.runner.refresh();
         // The cancel itself has been seen to work, so a failure here changes no outcome.
-        let Ok(records) = control.endings(&cancelled) else { return endings };
-        endings = Endings { index: Index::of(&records), jobs: records };
-        let is_cleaning_up =
-            targets.iter().flat_map(|target| endings.of(target)).any(|job| job.state == State::Completing);
-        let lacks_record = cancelled.iter().any(|before| before.state.is_placed() && !endings.knows_end_of(before));
+        let Ok(records) = control.endings(&cancelled) else {
+            return endings;
+        };
+        endings = Endings {
+            index: Index::of(&records),
+            jobs: records,
+        };
+        let is_cleaning_up = targets
+            .iter()
+            .flat_map(|target| endings.of(target))
+            .any(|job| job.state == State::Completing);
+        let lacks_record = cancelled
+            .iter()
+            .any(|before| before.state.is_placed() && !endings.knows_end_of(before));
         let patience = match (lacks_record, is_cleaning_up) {
             (true, _) => LONGEST_CLEAN_UP + cluster.backend.lag().ending.min(LONGEST_LAG),
             (_, true) => LONGEST_CLEAN_UP,
@@ -102,9 +137,16 @@ fn await_endings(cluster: &Cluster, control: &dyn Control, targets: &[&Target]) 
 fn recount(target: &Target, now: &[&Job], ruling: &mut Ruling) {
     // A shell reports a signal as a code above 128, and the signal may have been the cancel's.
     let is_own_end = |job: &&&Job| {
-        job.state.is_ending() && job.state != State::Cancelled && job.signal.is_none() && job.exit_code < Some(128)
+        job.state.is_ending()
+            && job.state != State::Cancelled
+            && job.signal.is_none()
+            && job.exit_code < Some(128)
     };
-    let own: Vec<Job> = now.iter().filter(is_own_end).map(|job| (*job).clone()).collect();
+    let own: Vec<Job> = now
+        .iter()
+        .filter(is_own_end)
+        .map(|job| (*job).clone())
+        .collect();
     if own.is_empty() {
         return;
     }
@@ -113,7 +155,13 @@ fn recount(target: &Target, now: &[&Job], ruling: &mut Ruling) {
         0 => (OutcomeKind::Unchanged, applicable::already_ended(&own)),
         cancelled => {
             let ended = rollup::tally_text(&rollup::tally(&own));
-            (OutcomeKind::Done, format!("cancelled {}; ended just before: {ended}", units::count(cancelled, "task")))
+            (
+                OutcomeKind::Done,
+                format!(
+                    "cancelled {}; ended just before: {ended}",
+                    units::count(cancelled, "task")
+                ),
+            )
         }
     };
 }

@@ -22,12 +22,20 @@ impl QueueLimits {
     /// Asks only for what these settings can run into.
     pub fn for_settings(cluster: &Cluster, wanted: &Settings) -> Result<QueueLimits> {
         let is_timed = wanted.queue.is_some() || wanted.time_seconds.is_some();
-        let is_sized = wanted.queue.is_some() || wanted.cpus.is_some() || wanted.memory_bytes.is_some();
+        let is_sized =
+            wanted.queue.is_some() || wanted.cpus.is_some() || wanted.memory_bytes.is_some();
         let (queues, nodes) = both(
-            || (is_timed || is_sized).then(|| if_offered(cluster.queues())).transpose(),
+            || {
+                (is_timed || is_sized)
+                    .then(|| if_offered(cluster.queues()))
+                    .transpose()
+            },
             || is_sized.then(|| if_offered(cluster.nodes())).transpose(),
         );
-        Ok(QueueLimits { queues: queues?.flatten().unwrap_or_default(), nodes: nodes?.flatten().unwrap_or_default() })
+        Ok(QueueLimits {
+            queues: queues?.flatten().unwrap_or_default(),
+            nodes: nodes?.flatten().unwrap_or_default(),
+        })
     }
 
     /// What the waiting job could never have in any of its queues. What the update leaves alone counts only in a new queue.
@@ -37,32 +45,57 @@ impl QueueLimits {
         let mut request = Job {
             queue: wanted.queue.as_deref().unwrap_or(&job.queue).into(),
             node_count: job.node_count,
-            cpus: wanted.cpus.map(|cpus| cpus.saturating_mul(nodes)).or(job.cpus.filter(|_| is_moved)),
+            cpus: wanted
+                .cpus
+                .map(|cpus| cpus.saturating_mul(nodes))
+                .or(job.cpus.filter(|_| is_moved)),
             memory_bytes: wanted
                 .memory_bytes
                 .map(|bytes| bytes.saturating_mul(nodes.into()))
                 .or(job.memory_bytes.filter(|_| is_moved)),
             // Where no node has a GPU, the site counts them in some other way.
-            gpus: job.gpus.filter(|_| is_moved && self.nodes.iter().any(|node| node.gpus > Some(0))),
+            gpus: job
+                .gpus
+                .filter(|_| is_moved && self.nodes.iter().any(|node| node.gpus > Some(0))),
             ..Job::default()
         };
         // New values are for each node, so they do not spread with the job's processes.
-        request.details_mut().processes = job.details().processes.filter(|_| wanted.memory_bytes.is_none());
-        let seconds = wanted.time_seconds.or(job.time_limit.seconds().filter(|_| is_moved));
-        let queues = self.queues.iter().filter(|queue| request.may_use(&queue.name));
-        let excesses: Option<Vec<String>> = queues.map(|queue| self.excess_in(queue, &request, seconds)).collect();
-        excesses.filter(|all| !all.is_empty()).map(|all| all.join(", and "))
+        request.details_mut().processes = job
+            .details()
+            .processes
+            .filter(|_| wanted.memory_bytes.is_none());
+        let seconds = wanted
+            .time_seconds
+            .or(job.time_limit.seconds().filter(|_| is_moved));
+        let queues = self
+            .queues
+            .iter()
+            .filter(|queue| request.may_use(&queue.name));
+        let excesses: Option<Vec<String>> = queues
+            .map(|queue| self.excess_in(queue, &request, seconds))
+            .collect();
+        excesses
+            .filter(|all| !all.is_empty())
+            .map(|all| all.join(", and "))
     }
 
     fn excess_in(&self, queue: &Queue, request: &Job, seconds: Option<u64>) -> Option<String> {
         let place = format!("queue {}", queue.name);
-        if let Some((asked, most)) = seconds.zip(queue.time_limit.seconds()).filter(|(asked, most)| asked > most) {
+        if let Some((asked, most)) = seconds
+            .zip(queue.time_limit.seconds())
+            .filter(|(asked, most)| asked > most)
+        {
             let (asked, most) = (units::exact_duration(asked), units::exact_duration(most));
             return Some(format!("{asked} is more time than {place} allows ({most})"));
         }
-        let nodes: Vec<&Node> = self.nodes.iter().filter(|node| node.is_in(&queue.name)).collect();
+        let nodes: Vec<&Node> = self
+            .nodes
+            .iter()
+            .filter(|node| node.is_in(&queue.name))
+            .collect();
         // A scheduler may leave out nodes that are switched off.
-        let has_all_nodes = !nodes.is_empty() && queue.node_count <= u32::try_from(nodes.len()).ok();
+        let has_all_nodes =
+            !nodes.is_empty() && queue.node_count <= u32::try_from(nodes.len()).ok();
         capacity::shortfall(request, &nodes, &place).filter(|_| has_all_nodes)
     }
 }

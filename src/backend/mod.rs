@@ -19,7 +19,8 @@ use crate::{
     error::{Error, Result},
     machine::Runner,
     model::{
-        Action, EffectiveRequest, Fields, IdSpec, Job, JobNumber, SettingChange, Settings, State, Submission, Window,
+        Action, EffectiveRequest, Fields, IdSpec, Job, JobNumber, SettingChange, Settings, State,
+        Submission, Window,
         cluster::{Node, Queue, Reservation},
         doctor::Check,
     },
@@ -103,7 +104,11 @@ pub trait Control: Sync {
 
     /// Returns, for each target, the present value of each setting that an update names. A target that is gone has
     /// none, and an array has several if its tasks differ. A usage error says what this scheduler cannot change.
-    fn setting_changes(&self, wanted: &Settings, targets: &[Target]) -> Result<Vec<Vec<SettingChange>>>;
+    fn setting_changes(
+        &self,
+        wanted: &Settings,
+        targets: &[Target],
+    ) -> Result<Vec<Vec<SettingChange>>>;
 
     /// Whether the cancel command complains about a single job that has just ended by itself.
     fn reports_late_cancel(&self) -> bool;
@@ -159,7 +164,10 @@ pub struct Query {
 
 impl Query {
     pub fn of_numbers(numbers: impl IntoIterator<Item = JobNumber>) -> Query {
-        Query { numbers: sorted(numbers), ..Query::default() }
+        Query {
+            numbers: sorted(numbers),
+            ..Query::default()
+        }
     }
 
     pub fn wants_number(&self, number: JobNumber) -> bool {
@@ -172,7 +180,11 @@ impl Query {
             let is_plain = job.id.part == crate::model::Part::Whole;
             (is_plain || job.handle != job.id.number).then_some(job.handle)
         }));
-        self.numbers.iter().copied().filter(|number| settled.binary_search(number).is_err()).collect()
+        self.numbers
+            .iter()
+            .copied()
+            .filter(|number| settled.binary_search(number).is_err())
+            .collect()
     }
 }
 
@@ -185,7 +197,10 @@ pub struct Partial<T> {
 
 impl<T> Partial<T> {
     pub fn failed(error: Error) -> Self {
-        Partial { items: Vec::new(), failures: vec![error] }
+        Partial {
+            items: Vec::new(),
+            failures: vec![error],
+        }
     }
 }
 
@@ -197,7 +212,10 @@ impl<T> Default for Partial<T> {
 
 impl<T> From<Vec<T>> for Partial<T> {
     fn from(items: Vec<T>) -> Self {
-        Partial { items, failures: Vec::new() }
+        Partial {
+            items,
+            failures: Vec::new(),
+        }
     }
 }
 
@@ -218,7 +236,12 @@ pub enum NativeResult {
 impl NativeResult {
     /// For a request that could not even be put together.
     fn not_sent(error: Error) -> NativeResult {
-        NativeResult::Refused(error.hint.iter().fold(error.to_string(), |text, hint| format!("{text}; {hint}")))
+        NativeResult::Refused(
+            error
+                .hint
+                .iter()
+                .fold(error.to_string(), |text, hint| format!("{text}; {hint}")),
+        )
     }
 }
 
@@ -233,7 +256,10 @@ pub struct Lag {
 
 impl Lag {
     /// For a scheduler that does not say.
-    pub const USUAL: Lag = Lag { ending: Duration::from_secs(15), tasks: Duration::from_secs(15) };
+    pub const USUAL: Lag = Lag {
+        ending: Duration::from_secs(15),
+        tasks: Duration::from_secs(15),
+    };
 }
 
 pub struct Caution {

@@ -68,8 +68,21 @@ impl Target {
     pub fn narrowed(&self, keep: impl Fn(&Job) -> bool) -> Option<Target> {
         let jobs: Vec<Job> = self.jobs.iter().filter(|job| keep(job)).cloned().collect();
         let whole = self.whole && jobs.len() == self.jobs.len();
-        let all_waiting = self.all_waiting && self.jobs.iter().filter(|job| job.state.is_waiting()).all(&keep);
+        let all_waiting = self.all_waiting
+            && self
+                .jobs
+                .iter()
+                .filter(|job| job.state.is_waiting())
+                .all(&keep);
         let (label, step, absent) = (self.label.clone(), self.step.clone(), self.absent.clone());
-        (!jobs.is_empty()).then_some(Target { label, step, jobs, whole, all_waiting, absent, ..*self })
+        (!jobs.is_empty()).then_some(Target {
+            label,
+            step,
+            jobs,
+            whole,
+            all_waiting,
+            absent,
+            ..*self
+        })
     }
 }

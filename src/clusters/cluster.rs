@@ -23,8 +23,22 @@ pub struct Cluster {
 }
 
 impl Cluster {
-    pub fn new(label: &'static str, kind: &'static Kind, runner: Arc<Runner>, backend: Box<dyn Backend>) -> Cluster {
-        Cluster { id: ClusterId { label, kind: kind.name }, kind, runner, backend, absence: OnceLock::new() }
+    pub fn new(
+        label: &'static str,
+        kind: &'static Kind,
+        runner: Arc<Runner>,
+        backend: Box<dyn Backend>,
+    ) -> Cluster {
+        Cluster {
+            id: ClusterId {
+                label,
+                kind: kind.name,
+            },
+            kind,
+            runner,
+            backend,
+            absence: OnceLock::new(),
+        }
     }
 
     /// Whether the id's prefix and number can be those of a job here.
@@ -56,28 +70,56 @@ impl Cluster {
     }
 
     pub fn control(&self) -> Result<&dyn Control> {
-        self.backend.control().ok_or_else(|| self.unsupported("change jobs"))
+        self.backend
+            .control()
+            .ok_or_else(|| self.unsupported("change jobs"))
     }
 
     pub fn submitter(&self) -> Result<&dyn Submit> {
-        self.backend.submitter().ok_or_else(|| self.unsupported("submit jobs"))
+        self.backend
+            .submitter()
+            .ok_or_else(|| self.unsupported("submit jobs"))
     }
 
     pub fn inventory(&self) -> Result<&dyn Inventory> {
-        self.backend.inventory().ok_or_else(|| self.unsupported("list nodes, queues or reservations"))
+        self.backend
+            .inventory()
+            .ok_or_else(|| self.unsupported("list nodes, queues or reservations"))
     }
 
     pub fn nodes(&self) -> Result<Vec<Node>> {
-        Ok(self.inventory()?.nodes()?.into_iter().map(|node| Node { cluster: self.id, ..node }).collect())
+        Ok(self
+            .inventory()?
+            .nodes()?
+            .into_iter()
+            .map(|node| Node {
+                cluster: self.id,
+                ..node
+            })
+            .collect())
     }
 
     pub fn queues(&self) -> Result<Vec<Queue>> {
-        Ok(self.inventory()?.queues()?.into_iter().map(|queue| Queue { cluster: self.id, ..queue }).collect())
+        Ok(self
+            .inventory()?
+            .queues()?
+            .into_iter()
+            .map(|queue| Queue {
+                cluster: self.id,
+                ..queue
+            })
+            .collect())
     }
 
     pub fn reservations(&self) -> Result<Vec<Reservation>> {
         let reservations = self.inventory()?.reservations()?;
-        Ok(reservations.into_iter().map(|reservation| Reservation { cluster: self.id, ..reservation }).collect())
+        Ok(reservations
+            .into_iter()
+            .map(|reservation| Reservation {
+                cluster: self.id,
+                ..reservation
+            })
+            .collect())
     }
 
     pub fn queue_names(&self) -> Result<Vec<String>> {
@@ -90,7 +132,10 @@ impl Cluster {
 
     fn unsupported(&self, what: &str) -> Error {
         let title = self.kind.title;
-        Error::new(ErrorKind::Unsupported, format!("{} cannot {what} on {title}", program::name()))
-            .hint(format!("use the commands of {title} for that"))
+        Error::new(
+            ErrorKind::Unsupported,
+            format!("{} cannot {what} on {title}", program::name()),
+        )
+        .hint(format!("use the commands of {title} for that"))
     }
 }

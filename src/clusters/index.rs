@@ -18,20 +18,38 @@ impl Index {
     pub fn of(jobs: &[Job]) -> Index {
         let mut index = Index::default();
         for (position, job) in jobs.iter().enumerate() {
-            index.by_number.entry(job.id.number).or_default().push(position);
+            index
+                .by_number
+                .entry(job.id.number)
+                .or_default()
+                .push(position);
             if let Some(task) = job.task() {
                 index.by_task.insert((job.id.number, task), position);
             } else if job.id.tasks().is_some() {
-                index.ranges.entry(job.id.number).or_default().push(position);
+                index
+                    .ranges
+                    .entry(job.id.number)
+                    .or_default()
+                    .push(position);
             }
         }
         // After the numbers have wrapped, a task's own number may also be a job's. It then names the newer one.
-        for (position, job) in jobs.iter().enumerate().filter(|(_, job)| job.handle != job.id.number) {
+        for (position, job) in jobs
+            .iter()
+            .enumerate()
+            .filter(|(_, job)| job.handle != job.id.number)
+        {
             let holders = index.by_number.entry(job.handle).or_default();
-            if holders.iter().all(|other| jobs[*other].submitted_at < job.submitted_at) {
+            if holders
+                .iter()
+                .all(|other| jobs[*other].submitted_at < job.submitted_at)
+            {
                 holders.clear();
                 holders.push(position);
-            } else if holders.iter().all(|other| jobs[*other].id.number == job.id.number) {
+            } else if holders
+                .iter()
+                .all(|other| jobs[*other].id.number == job.id.number)
+            {
                 holders.push(position);
             }
         }
@@ -44,8 +62,15 @@ impl Index {
 
     /// At least the records of which this id names a share.
     pub fn candidates(&self, id: &IdSpec) -> Vec<usize> {
-        let Some(task) = id.part.tasks().and_then(TaskSet::only) else { return self.numbered(id.number).to_vec() };
+        let Some(task) = id.part.tasks().and_then(TaskSet::only) else {
+            return self.numbered(id.number).to_vec();
+        };
         let ranges = self.ranges.get(&id.number).into_iter().flatten();
-        self.by_task.get(&(id.number, task)).into_iter().chain(ranges).copied().collect()
+        self.by_task
+            .get(&(id.number, task))
+            .into_iter()
+            .chain(ranges)
+            .copied()
+            .collect()
     }
 }

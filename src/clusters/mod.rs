@@ -42,12 +42,23 @@ impl Clusters {
     pub fn open(options: Options, ui: Arc<Ui>, config: Config) -> Result<Clusters> {
         let mut clusters = if options.is_demo {
             // This site's resources are not those of the recording.
-            let config = Config { sge: Default::default(), ..config };
+            let config = Config {
+                sge: Default::default(),
+                ..config
+            };
             Clusters::new(Arc::new(Recording::built_in()?), ui, config, Duration::MAX)
         } else {
-            Clusters::new(Arc::new(Local::new(options.timeout)), ui, config, options.timeout)
+            Clusters::new(
+                Arc::new(Local::new(options.timeout)),
+                ui,
+                config,
+                options.timeout,
+            )
         };
-        for kind in KINDS.iter().filter(|kind| options.kind.is_none_or(|name| name == kind.name)) {
+        for kind in KINDS
+            .iter()
+            .filter(|kind| options.kind.is_none_or(|name| name == kind.name))
+        {
             let runner = clusters.new_runner();
             match (kind.detect)(&runner, &clusters.config) {
                 Ok(backend) => clusters.add(Cluster::new(kind.name, kind, runner, backend)),
@@ -58,12 +69,28 @@ impl Clusters {
     }
 
     /// An empty set. `timeout` is the time that one native call may take.
-    pub fn new(machine: Arc<dyn Machine>, ui: Arc<Ui>, config: Config, timeout: Duration) -> Clusters {
-        Clusters { machine, ui, config, timeout, installed: Vec::new(), missing: Vec::new() }
+    pub fn new(
+        machine: Arc<dyn Machine>,
+        ui: Arc<Ui>,
+        config: Config,
+        timeout: Duration,
+    ) -> Clusters {
+        Clusters {
+            machine,
+            ui,
+            config,
+            timeout,
+            installed: Vec::new(),
+            missing: Vec::new(),
+        }
     }
 
     pub fn new_runner(&self) -> Arc<Runner> {
-        Arc::new(Runner::new(self.machine.clone(), self.ui.clone(), self.timeout))
+        Arc::new(Runner::new(
+            self.machine.clone(),
+            self.ui.clone(),
+            self.timeout,
+        ))
     }
 
     pub fn add(&mut self, cluster: Cluster) {
@@ -72,7 +99,9 @@ impl Clusters {
 
     /// The clusters, without those that have turned out to be absent.
     pub fn iter(&self) -> impl Iterator<Item = &Cluster> {
-        self.installed.iter().filter(|cluster| cluster.absence.get().is_none())
+        self.installed
+            .iter()
+            .filter(|cluster| cluster.absence.get().is_none())
     }
 
     pub fn are_several(&self) -> bool {
@@ -106,8 +135,16 @@ impl Clusters {
         if self.iter().next().is_some() {
             return Ok(());
         }
-        let absences = self.installed.iter().filter_map(|cluster| cluster.absence.get());
-        let reasons: Vec<&str> = self.missing.iter().chain(absences).map(String::as_str).collect();
+        let absences = self
+            .installed
+            .iter()
+            .filter_map(|cluster| cluster.absence.get());
+        let reasons: Vec<&str> = self
+            .missing
+            .iter()
+            .chain(absences)
+            .map(String::as_str)
+            .collect();
         Err(Error::unavailable(format!("no scheduler found: {}", reasons.join("; "))).hint(format!(
             "log in to a cluster or load its module, or try '{} --demo ls' for a recording of one",
             program::name()
@@ -115,18 +152,30 @@ impl Clusters {
     }
 
     /// Asks every cluster at once. One that turns out to be absent is dropped.
-    pub fn ask<T: Send>(&self, question: impl Fn(&Cluster) -> Result<T> + Sync) -> Result<Vec<(&Cluster, Result<T>)>> {
+    pub fn ask<T: Send>(
+        &self,
+        question: impl Fn(&Cluster) -> Result<T> + Sync,
+    ) -> Result<Vec<(&Cluster, Result<T>)>> {
         let clusters: Vec<&Cluster> = self.iter().collect();
         let answers: Vec<Result<T>> = thread::scope(|scope| {
             // The first cluster is asked on this thread, so that a single cluster needs no other.
-            let others: Vec<_> = clusters.iter().skip(1).map(|other| scope.spawn(|| question(other))).collect();
+            let others: Vec<_> = clusters
+                .iter()
+                .skip(1)
+                .map(|other| scope.spawn(|| question(other)))
+                .collect();
             let first = clusters.first().map(|first| question(first));
-            first.into_iter().chain(others.into_iter().map(parallel::join)).collect()
+            first
+                .into_iter()
+                .chain(others.into_iter().map(parallel::join))
+                .collect()
         });
         let mut present = Vec::new();
         for (cluster, answer) in clusters.into_iter().zip(answers) {
             match answer {
-                Err(error) if error.kind == ErrorKind::Absent => drop(cluster.absence.set(error.message)),
+                Err(error) if error.kind == ErrorKind::Absent => {
+                    drop(cluster.absence.set(error.message))
+                }
                 answer => present.push((cluster, answer)),
             }
         }
@@ -135,7 +184,10 @@ impl Clusters {
     }
 
     /// Joins every cluster's records. It is an error if no cluster answered.
-    pub fn gather<T: Send>(&self, question: impl Fn(&Cluster) -> Result<Vec<T>> + Sync) -> Result<Partial<T>> {
+    pub fn gather<T: Send>(
+        &self,
+        question: impl Fn(&Cluster) -> Result<Vec<T>> + Sync,
+    ) -> Result<Partial<T>> {
         let answers = self.ask(question)?;
         let count = answers.len();
         let mut all = Partial::default();
@@ -145,27 +197,51 @@ impl Clusters {
                 Err(error) => all.failures.push(error),
             }
         }
-        if all.failures.len() == count { Err(joined(all.failures)) } else { Ok(all) }
+        if all.failures.len() == count {
+            Err(joined(all.failures))
+        } else {
+            Ok(all)
+        }
     }
 
     /// Splits jobs into runs that are of one cluster. Sorted jobs give one run for each cluster.
-    pub fn split<'j>(&self, jobs: &'j mut [Job]) -> impl Iterator<Item = (&Cluster, &'j mut [Job])> {
+    pub fn split<'j>(
+        &self,
+        jobs: &'j mut [Job],
+    ) -> impl Iterator<Item = (&Cluster, &'j mut [Job])> {
         let runs = jobs.chunk_by_mut(|a, b| a.cluster == b.cluster);
         runs.filter_map(|run| Some((self.labelled(run[0].cluster.label)?, run)))
     }
 
     /// Adds fields to jobs that have been listed, and returns what failed.
     pub fn load(&self, jobs: &mut [Job], fields: Fields) -> Vec<Error> {
-        self.split(jobs).filter_map(|(cluster, jobs)| cluster.load(jobs, fields).err()).collect()
+        self.split(jobs)
+            .filter_map(|(cluster, jobs)| cluster.load(jobs, fields).err())
+            .collect()
     }
 
     /// Fails if these jobs, which one id has selected, are of more than one cluster.
-    pub fn refuse_ambiguous(&self, id: &IdSpec, homes: impl IntoIterator<Item = ClusterId>) -> Result<()> {
+    pub fn refuse_ambiguous(
+        &self,
+        id: &IdSpec,
+        homes: impl IntoIterator<Item = ClusterId>,
+    ) -> Result<()> {
         let mut homes = homes.into_iter();
-        let Some(one) = homes.next() else { return Ok(()) };
-        let Some(other) = homes.find(|other| *other != one) else { return Ok(()) };
-        let title = |id: ClusterId| self.labelled(id.label).map_or(id.label, |cluster| cluster.kind.title);
-        Err(Error::usage(format!("both {} and {} have a job {id}", title(one), title(other)))
-            .hint(format!("write {}:{id} or {}:{id}", one.label, other.label)))
+        let Some(one) = homes.next() else {
+            return Ok(());
+        };
+        let Some(other) = homes.find(|other| *other != one) else {
+            return Ok(());
+        };
+        let title = |id: ClusterId| {
+            self.labelled(id.label)
+                .map_or(id.label, |cluster| cluster.kind.title)
+        };
+        Err(Error::usage(format!(
+            "both {} and {} have a job {id}",
+            title(one),
+            title(other)
+        ))
+        .hint(format!("write {}:{id} or {}:{id}", one.label, other.label)))
     }
 }

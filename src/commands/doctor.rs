@@ -35,26 +35,55 @@ pub struct Args {
 
 pub fn run(cx: &Context, args: Args) -> Result<Exit> {
     let layout = args.listing.layout(cx, &doctor::VIEW)?;
-    let version = format!("jobs {} for {} {}", env!("CARGO_PKG_VERSION"), consts::ARCH, consts::OS);
-    let checks = [vec![Check::fine("version", version)], schedulers(cx), vec![configuration(), shell()]].concat();
+    let version = format!(
+        "jobs {} for {} {}",
+        env!("CARGO_PKG_VERSION"),
+        consts::ARCH,
+        consts::OS
+    );
+    let checks = [
+        vec![Check::fine("version", version)],
+        schedulers(cx),
+        vec![configuration(), shell()],
+    ]
+    .concat();
     let viewer = cx.machine.viewer();
     match layout.format == Format::Table && !layout.chosen {
         true => doctor::report(&layout.ordered(&checks, &viewer))?,
         false => layout.print(&checks, &viewer)?,
     }
-    Ok(if checks.iter().any(|check| check.health == Health::Broken) { Exit::Unavailable } else { Exit::Done })
+    Ok(
+        if checks.iter().any(|check| check.health == Health::Broken) {
+            Exit::Unavailable
+        } else {
+            Exit::Done
+        },
+    )
 }
 
 fn schedulers(cx: &Context) -> Vec<Check> {
     // The result is wrapped, so that a scheduler with no cluster is reported and not dropped.
-    let asked = cx.clusters.ask(|cluster| Ok(cluster.backend.doctor())).unwrap_or_default();
+    let asked = cx
+        .clusters
+        .ask(|cluster| Ok(cluster.backend.doctor()))
+        .unwrap_or_default();
     let mut answers: Vec<(ClusterId, Result<Vec<Check>>)> = Vec::new();
     for kind in KINDS {
-        let own = asked.iter().filter(|(cluster, _)| cluster.kind.name == kind.name);
-        answers.extend(own.map(|(cluster, answer)| (cluster.id, answer.clone().and_then(|checks| checks))));
+        let own = asked
+            .iter()
+            .filter(|(cluster, _)| cluster.kind.name == kind.name);
+        answers.extend(
+            own.map(|(cluster, answer)| (cluster.id, answer.clone().and_then(|checks| checks))),
+        );
         if answers.iter().all(|(cluster, _)| cluster.kind != kind.name) {
             let absence = Error::new(ErrorKind::Absent, why_not_in_use(cx, kind));
-            answers.push((ClusterId { label: kind.name, kind: kind.name }, Err(absence)));
+            answers.push((
+                ClusterId {
+                    label: kind.name,
+                    kind: kind.name,
+                },
+                Err(absence),
+            ));
         }
     }
     let has_any = answers.iter().any(|(_, answer)| answer.is_ok());
@@ -66,43 +95,79 @@ fn schedulers(cx: &Context) -> Vec<Check> {
                 vec![Check::fine("commands", format!("not in use: {error}"))]
             }
             Err(error) => {
-                let usual =
-                    format!("log in to a cluster or load its module; '{} --demo ls' needs none", program::name());
-                vec![Check::broken("commands", error.message, error.hint.unwrap_or(usual))]
+                let usual = format!(
+                    "log in to a cluster or load its module; '{} --demo ls' needs none",
+                    program::name()
+                );
+                vec![Check::broken(
+                    "commands",
+                    error.message,
+                    error.hint.unwrap_or(usual),
+                )]
             }
         };
-        all.extend(checks.into_iter().map(|check| Check { cluster: Some(cluster), ..check }));
+        all.extend(checks.into_iter().map(|check| Check {
+            cluster: Some(cluster),
+            ..check
+        }));
     }
     all
 }
 
 fn why_not_in_use(cx: &Context, kind: &Kind) -> String {
     let detected = (kind.detect)(&cx.clusters.new_runner(), &cx.clusters.config);
-    detected.err().unwrap_or_else(|| "installed, but --scheduler or JOBS_SCHEDULER chooses another".into())
+    detected
+        .err()
+        .unwrap_or_else(|| "installed, but --scheduler or JOBS_SCHEDULER chooses another".into())
 }
 
 fn configuration() -> Check {
     match Config::load(crate::output::job::check_column) {
-        Ok(config) if config.files.is_empty() => Check::fine("configuration", "no file was found, and none is needed"),
+        Ok(config) if config.files.is_empty() => {
+            Check::fine("configuration", "no file was found, and none is needed")
+        }
         Ok(config) => {
-            let files: Vec<_> = config.files.iter().map(|path| path.to_string_lossy()).collect();
+            let files: Vec<_> = config
+                .files
+                .iter()
+                .map(|path| path.to_string_lossy())
+                .collect();
             Check::fine("configuration", format!("read {}", files.join(", then ")))
         }
-        Err(error) => Check::broken("configuration", error.message, error.hint.unwrap_or_default()),
+        Err(error) => Check::broken(
+            "configuration",
+            error.message,
+            error.hint.unwrap_or_default(),
+        ),
     }
 }
 
 fn shell() -> Check {
-    if let Some(shell) = env::var("JOBS_SHELL").ok().filter(|shell| !shell.is_empty()) {
+    if let Some(shell) = env::var("JOBS_SHELL")
+        .ok()
+        .filter(|shell| !shell.is_empty())
+    {
         return Check::fine("shell", format!("set up for {shell}"));
     }
     let (name, login) = (program::name(), env::var("SHELL").unwrap_or_default());
     let fix = match login.rsplit('/').next().unwrap_or_default() {
-        shell @ ("bash" | "zsh" | "ksh") => format!("add to ~/.{shell}rc: eval \"$(env {name} init {shell})\""),
+        shell @ ("bash" | "zsh" | "ksh") => {
+            format!("add to ~/.{shell}rc: eval \"$(env {name} init {shell})\"")
+        }
         "fish" => format!("add to ~/.config/fish/config.fish: env {name} init fish | source"),
-        "tcsh" => format!("run 'env {name} init tcsh > ~/.jobs.tcsh', and add to ~/.tcshrc: source ~/.jobs.tcsh"),
+        "tcsh" => format!(
+            "run 'env {name} init tcsh > ~/.jobs.tcsh', and add to ~/.tcshrc: source ~/.jobs.tcsh"
+        ),
         _ => format!("'env {name} init --help' gives the line for your shell's start-up file"),
     };
-    let builtin = if name == "jobs" { ", and 'jobs' without 'env' is the shell's builtin" } else { "" };
-    Check::limited("shell", format!("not set up: there is no completion{builtin}"), fix)
+    let builtin = if name == "jobs" {
+        ", and 'jobs' without 'env' is the shell's builtin"
+    } else {
+        ""
+    };
+    Check::limited(
+        "shell",
+        format!("not set up: there is no completion{builtin}"),
+        fix,
+    )
 }

@@ -29,7 +29,10 @@ pub struct Args {
 }
 
 pub fn run(args: &Args) -> Result<Exit> {
-    let name = args.cmd.clone().map_or_else(|| CommandName::parse(program::name()), Ok)?;
+    let name = args
+        .cmd
+        .clone()
+        .map_or_else(|| CommandName::parse(program::name()), Ok)?;
     output::lines([shell::script(args.shell, &name, &own_path()?).trim_end()])?;
     Ok(Exit::Done)
 }
@@ -37,10 +40,16 @@ pub fn run(args: &Args) -> Result<Exit> {
 /// How to run this program again. One that was found on `PATH` is looked up anew, so that it can be moved or upgraded.
 fn own_path() -> Result<String> {
     let called = env::args_os().next().unwrap_or_default();
-    let path =
-        if called.as_encoded_bytes().contains(&b'/') { path::absolute(called).ok() } else { Some(called.into()) };
-    path.and_then(|path| path.into_os_string().into_string().ok()).ok_or_else(|| {
-        Error::usage("this program's path cannot be written into a script")
-            .hint(format!("put its directory on PATH, and run 'env {} init'", program::name()))
-    })
+    let path = if called.as_encoded_bytes().contains(&b'/') {
+        path::absolute(called).ok()
+    } else {
+        Some(called.into())
+    };
+    path.and_then(|path| path.into_os_string().into_string().ok())
+        .ok_or_else(|| {
+            Error::usage("this program's path cannot be written into a script").hint(format!(
+                "put its directory on PATH, and run 'env {} init'",
+                program::name()
+            ))
+        })
 }

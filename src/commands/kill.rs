@@ -35,6 +35,20 @@ pub struct Args {
     acting: Acting,
 }
 
-pub fn run(cx: &Context, Args { signal, batch, force, acting }: Args) -> Result<Exit> {
-    acting.perform(cx, signal.map_or(Action::Cancel { force }, |signal| Action::Signal { signal, batch }))
+pub fn run(
+    cx: &Context,
+    Args {
+        signal,
+        batch,
+        force,
+        acting,
+    }: Args,
+) -> Result<Exit> {
+    acting.perform(
+        cx,
+        signal.map_or(Action::Cancel { force }, |signal| Action::Signal {
+            signal,
+            batch,
+        }),
+    )
 }

@@ -60,18 +60,31 @@ pub struct Args {
 
 pub fn run(cx: &Context, args: Args) -> Result<Exit> {
     if cx.format != Format::Table && !args.path {
-        return Err(Error::usage("a log is text, not JSON or CSV").hint("add --path for a record of where it is"));
+        return Err(Error::usage("a log is text, not JSON or CSV")
+            .hint("add --path for a record of where it is"));
     }
     let ids = ids::read(&args.ids)?;
     if args.follow && ids.len() != 1 {
         return Err(Error::usage("-f follows one job").hint("name one job or one task"));
     }
-    let stream = if args.stderr { Stream::Stderr } else { Stream::Stdout };
-    let (mut jobs, mut errors) = if ids.is_empty() { Default::default() } else { look_up(cx, &ids)? };
+    let stream = if args.stderr {
+        Stream::Stderr
+    } else {
+        Stream::Stdout
+    };
+    let (mut jobs, mut errors) = if ids.is_empty() {
+        Default::default()
+    } else {
+        look_up(cx, &ids)?
+    };
     if args.follow {
         return follow(cx, &args, stream, jobs).map(|()| cx.ui.errors(&errors));
     }
-    let begun: HashSet<_> = jobs.iter().filter(|job| job.may_have_log()).map(Job::key).collect();
+    let begun: HashSet<_> = jobs
+        .iter()
+        .filter(|job| job.may_have_log())
+        .map(Job::key)
+        .collect();
     jobs.retain(|job| job.may_have_log() || !begun.contains(&job.key()));
     let mut found: Vec<Located> = Vec::new();
     let mut seen = HashSet::new();
@@ -83,7 +96,9 @@ pub fn run(cx: &Context, args: Args) -> Result<Exit> {
         }
     }
     if cx.format != Format::Table {
-        output::log::VIEW.layout(cx.format).print(&found, &cx.machine.viewer())?;
+        output::log::VIEW
+            .layout(cx.format)
+            .print(&found, &cx.machine.viewer())?;
         return Ok(cx.ui.errors(&errors));
     }
     for (index, Located { job, log, .. }) in found.iter().enumerate() {
@@ -93,7 +108,11 @@ pub fn run(cx: &Context, args: Args) -> Result<Exit> {
             continue;
         }
         if found.len() > 1 {
-            output::lines([format!("==> {} {} <==", job.id, text::inert(&log.path.to_string_lossy()))])?;
+            output::lines([format!(
+                "==> {} {} <==",
+                job.id,
+                text::inert(&log.path.to_string_lossy())
+            )])?;
         }
         drain(cx, log, &mut open_log(cx, log, args.tail)?)?;
         if found.len() == 1 && io::stdout().is_terminal() {
@@ -105,16 +124,26 @@ pub fn run(cx: &Context, args: Args) -> Result<Exit> {
 
 /// The described records of these jobs, of which there is at least one, and what could not be found or asked.
 fn look_up(cx: &Context, ids: &[IdSpec]) -> Result<(Vec<Job>, Vec<Error>)> {
-    let mut found = cx.clusters.select(&Selection::of_ids(ids.to_vec()), Fields::FULL)?;
+    let mut found = cx
+        .clusters
+        .select(&Selection::of_ids(ids.to_vec()), Fields::FULL)?;
     if found.jobs.is_empty() {
-        return Err(found.errors().pop().unwrap_or_else(|| Error::refused("no such job")));
+        return Err(found
+            .errors()
+            .pop()
+            .unwrap_or_else(|| Error::refused("no such job")));
     }
     if let [id] = ids {
-        cx.clusters.refuse_ambiguous(id, found.jobs.iter().map(|job| job.cluster))?;
+        cx.clusters
+            .refuse_ambiguous(id, found.jobs.iter().map(|job| job.cluster))?;
     }
     // The parts of a heterogeneous job share the first one's script, and so its log.
-    found.jobs.dedup_by(|later, first| later.key() == first.key() && matches!(later.id.part, Part::Component(_)));
-    found.failures.extend(cx.clusters.load(&mut found.jobs, Fields::DETAILS));
+    found.jobs.dedup_by(|later, first| {
+        later.key() == first.key() && matches!(later.id.part, Part::Component(_))
+    });
+    found
+        .failures
+        .extend(cx.clusters.load(&mut found.jobs, Fields::DETAILS));
     let errors = found.errors();
     Ok((found.jobs, errors))
 }
@@ -125,19 +154,29 @@ fn locate(cx: &Context, job: &Job, stream: Stream, only_path: bool) -> Result<Lo
     }
     let (name, id) = (program::name(), &job.id);
     match logs::path(&*cx.machine, job, stream).filter(|_| only_path && !job.ended) {
-        Some(path) => Ok(Log { path: path.text.into(), guessed: false, rewritten: false }),
-        None if job.ended => {
-            Err(Error::refused(format!("job {id} never started, so it has no log"))
-                .hint(format!("see '{name} why {id}'")))
-        }
-        None => Err(Error::refused(format!("job {id} has not started"))
-            .hint(format!("-f waits for it; '{name} why {id}' says why it waits"))),
+        Some(path) => Ok(Log {
+            path: path.text.into(),
+            guessed: false,
+            rewritten: false,
+        }),
+        None if job.ended => Err(Error::refused(format!(
+            "job {id} never started, so it has no log"
+        ))
+        .hint(format!("see '{name} why {id}'"))),
+        None => Err(
+            Error::refused(format!("job {id} has not started")).hint(format!(
+                "-f waits for it; '{name} why {id}' says why it waits"
+            )),
+        ),
     }
 }
 
 fn warn_about(cx: &Context, log: &Log, say_guess: bool) {
     if log.guessed && say_guess {
-        cx.ui.note(&format!("the scheduler no longer knows the path, so this is a guess: {}", log.path.display()));
+        cx.ui.note(&format!(
+            "the scheduler no longer knows the path, so this is a guess: {}",
+            log.path.display()
+        ));
     }
     if log.rewritten {
         cx.ui.warning(&format!(
@@ -148,10 +187,17 @@ fn warn_about(cx: &Context, log: &Log, say_guess: bool) {
 }
 
 fn note_if_empty(cx: &Context, job: &Job, log: &Log) {
-    let is_empty = |log: &Log| logs::last_lines(&*cx.machine, &log.path, 1).is_ok_and(|lines| lines.is_empty());
+    let is_empty = |log: &Log| {
+        logs::last_lines(&*cx.machine, &log.path, 1).is_ok_and(|lines| lines.is_empty())
+    };
     if is_empty(log) {
-        let has_errors = logs::find(&*cx.machine, job, Stream::Stderr).is_ok_and(|errors| !is_empty(&errors));
-        cx.ui.note(if has_errors { "the log is empty, but --stderr is not" } else { "the log is empty" });
+        let has_errors =
+            logs::find(&*cx.machine, job, Stream::Stderr).is_ok_and(|errors| !is_empty(&errors));
+        cx.ui.note(if has_errors {
+            "the log is empty, but --stderr is not"
+        } else {
+            "the log is empty"
+        });
     }
 }
 
@@ -174,9 +220,13 @@ fn print_path(path: &Path) -> Result<()> {
 }
 
 fn open_log(cx: &Context, log: &Log, tail: Option<usize>) -> Result<Follower> {
-    let follower = Follower::new(&*cx.machine, &log.path, tail).map_err(|error| unreadable(log, &error))?;
+    let follower =
+        Follower::new(&*cx.machine, &log.path, tail).map_err(|error| unreadable(log, &error))?;
     if follower.starts_within_line(&*cx.machine).unwrap_or(false) {
-        cx.ui.note(&format!("a line is longer than {}, so only its end is shown", units::size(logs::LONGEST_LINE)));
+        cx.ui.note(&format!(
+            "a line is longer than {}, so only its end is shown",
+            units::size(logs::LONGEST_LINE)
+        ));
     }
     Ok(follower)
 }
@@ -187,7 +237,9 @@ fn unreadable(log: &Log, error: &io::Error) -> Error {
 
 fn drain(cx: &Context, log: &Log, follower: &mut Follower) -> Result<()> {
     loop {
-        let (block, restarted) = follower.next_block(&*cx.machine).map_err(|error| unreadable(log, &error))?;
+        let (block, restarted) = follower
+            .next_block(&*cx.machine)
+            .map_err(|error| unreadable(log, &error))?;
         if restarted {
             cx.ui.note("the log was started afresh");
         }
@@ -200,14 +252,22 @@ fn drain(cx: &Context, log: &Log, follower: &mut Follower) -> Result<()> {
 
 fn follow(cx: &Context, args: &Args, stream: Stream, mut jobs: Vec<Job>) -> Result<()> {
     let mut job = jobs.remove(0);
-    if let Some(task) = job.id.tasks().and_then(|tasks| tasks.first()).filter(|_| !jobs.is_empty() || job.count() > 1) {
+    if let Some(task) = job
+        .id
+        .tasks()
+        .and_then(|tasks| tasks.first())
+        .filter(|_| !jobs.is_empty() || job.count() > 1)
+    {
         let array = job.id.with_part(Part::Whole);
-        return Err(Error::usage(format!("job {array} is an array, and -f follows one task"))
-            .hint(format!("name one, such as {array}_{task}")));
+        return Err(
+            Error::usage(format!("job {array} is an array, and -f follows one task"))
+                .hint(format!("name one, such as {array}_{task}")),
+        );
     }
     let mut tracker = Tracker::new(vec![IdSpec::from(&job.id)]);
     let (start, mut open) = (Instant::now(), None);
-    let (mut next_poll, mut is_new) = (start + track::pause(Duration::ZERO), job.state.is_waiting());
+    let (mut next_poll, mut is_new) =
+        (start + track::pause(Duration::ZERO), job.state.is_waiting());
     if is_new {
         cx.ui.note(&format!("waiting for job {} to start", job.id));
     }
@@ -217,19 +277,29 @@ fn follow(cx: &Context, args: &Args, stream: Stream, mut jobs: Vec<Job>) -> Resu
             match locate(cx, &job, stream, false) {
                 Ok(log) => {
                     warn_about(cx, &log, true);
-                    open = Some((open_log(cx, &log, args.tail.filter(|_| !std::mem::take(&mut is_new)))?, log));
+                    open = Some((
+                        open_log(cx, &log, args.tail.filter(|_| !std::mem::take(&mut is_new)))?,
+                        log,
+                    ));
                 }
                 Err(error) if is_over && job.may_have_log() || job.ended => return Err(error),
                 Err(_) if is_over => {
                     let hint = format!("see '{} why {}'", program::name(), job.id);
-                    return Err(Error::refused(format!("job {} will never start", job.id)).hint(hint));
+                    return Err(
+                        Error::refused(format!("job {} will never start", job.id)).hint(hint)
+                    );
                 }
                 Err(_) => {}
             }
         }
-        match open.as_mut().map(|(follower, log)| drain(cx, log, follower)) {
+        match open
+            .as_mut()
+            .map(|(follower, log)| drain(cx, log, follower))
+        {
             // The file may be between a rotation and its return.
-            Some(Err(error)) if is_over || error.kind == ErrorKind::ClosedPipe => return Err(error),
+            Some(Err(error)) if is_over || error.kind == ErrorKind::ClosedPipe => {
+                return Err(error);
+            }
             _ if is_over => return Ok(()),
             _ => thread::sleep(FILE_POLL),
         }
@@ -242,7 +312,8 @@ fn follow(cx: &Context, args: &Args, stream: Stream, mut jobs: Vec<Job>) -> Resu
                 (_, Some(error)) => cx.ui.warn_later(format!("{error}; still following")),
             }
             if open.is_none() {
-                cx.clusters.load(std::slice::from_mut(&mut job), Fields::DETAILS);
+                cx.clusters
+                    .load(std::slice::from_mut(&mut job), Fields::DETAILS);
             }
             cx.ui.print_warnings();
             next_poll = Instant::now() + track::pause(start.elapsed()).min(LONGEST_JOB_POLL);

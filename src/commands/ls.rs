@@ -44,14 +44,21 @@ pub struct Args {
 }
 
 pub fn run(cx: &Context, args: Args) -> Result<Exit> {
-    let view = if args.selecting.filters.names_several_users() { &output::job::WITH_USER } else { &output::job::VIEW };
+    let view = if args.selecting.filters.names_several_users() {
+        &output::job::WITH_USER
+    } else {
+        &output::job::VIEW
+    };
     let layout = layout(cx, &args, view)?;
     let found = args.selecting.find(cx, layout.fields())?;
     let (errors, viewer) = (found.errors(), cx.machine.viewer());
     let rows = match found.jobs {
         jobs if args.tasks => rollup::split_tasks(jobs)?,
         jobs if args.only_ids => rollup::groups(&jobs)
-            .map(|records| Job { id: rollup::exact_id(records), ..rollup::summary(records) })
+            .map(|records| Job {
+                id: rollup::exact_id(records),
+                ..rollup::summary(records)
+            })
             .collect(),
         jobs if cx.format == Format::Table => rollup::roll_up(jobs),
         jobs => jobs,
@@ -61,14 +68,27 @@ pub fn run(cx: &Context, args: Args) -> Result<Exit> {
     } else {
         layout.print(&rows, &viewer)?;
     }
-    if rows.is_empty() && errors.is_empty() && cx.format == Format::Table && io::stdout().is_terminal() {
-        let Selecting { ids, filters, history } = &args.selecting;
-        cx.ui.note(&match ids.is_empty() && filters.is_empty() && history.is_empty() {
-            true => {
-                format!("you have no active jobs; '{} ls -a' adds those that ended in the last day", program::name())
-            }
-            false => "no jobs match".into(),
-        });
+    if rows.is_empty()
+        && errors.is_empty()
+        && cx.format == Format::Table
+        && io::stdout().is_terminal()
+    {
+        let Selecting {
+            ids,
+            filters,
+            history,
+        } = &args.selecting;
+        cx.ui.note(
+            &match ids.is_empty() && filters.is_empty() && history.is_empty() {
+                true => {
+                    format!(
+                        "you have no active jobs; '{} ls -a' adds those that ended in the last day",
+                        program::name()
+                    )
+                }
+                false => "no jobs match".into(),
+            },
+        );
     }
     // Freeing a large listing takes longer than leaving.
     std::mem::forget(rows);
@@ -77,7 +97,13 @@ pub fn run(cx: &Context, args: Args) -> Result<Exit> {
 
 fn layout(cx: &Context, args: &Args, view: &View<Job>) -> Result<Layout<Job>> {
     if args.only_ids && cx.format != Format::Table {
-        return Err(Error::usage("--ids prints plain lines, not JSON or CSV").hint("use --columns id"));
+        return Err(
+            Error::usage("--ids prints plain lines, not JSON or CSV").hint("use --columns id")
+        );
     }
-    if args.only_ids { args.listing.layout(cx, view) } else { args.listing.job_layout(cx, view) }
+    if args.only_ids {
+        args.listing.layout(cx, view)
+    } else {
+        args.listing.job_layout(cx, view)
+    }
 }

@@ -73,13 +73,19 @@ pub fn run(cx: &Context, args: Args) -> Result<Exit> {
         queues: args.queue,
         free: asks_for_room.then_some(free),
     };
-    let found =
-        cx.clusters.gather(|cluster| Ok(vec![overview::with_reservations(cx, cluster, || cluster.nodes())?]))?;
+    let found = cx.clusters.gather(|cluster| {
+        Ok(vec![overview::with_reservations(cx, cluster, || {
+            cluster.nodes()
+        })?])
+    })?;
     let (nodes, reservations): (Vec<_>, Vec<_>) = found.items.into_iter().unzip();
-    let (mut nodes, mut reservations): (Vec<Node>, _) = (nodes.into_iter().flatten().collect(), reservations.concat());
+    let (mut nodes, mut reservations): (Vec<Node>, _) =
+        (nodes.into_iter().flatten().collect(), reservations.concat());
     // What is not there may belong to a scheduler that did not answer.
     if found.failures.is_empty() {
-        selection.check_spelling(&nodes, || Ok(cx.clusters.gather(|cluster| cluster.queue_names())?.items))?;
+        selection.check_spelling(&nodes, || {
+            Ok(cx.clusters.gather(|cluster| cluster.queue_names())?.items)
+        })?;
     }
     nodes.retain(|node| selection.admits(node));
     if let [queue] = &selection.queues[..] {
@@ -89,9 +95,18 @@ pub fn run(cx: &Context, args: Args) -> Result<Exit> {
     }
     keep_maintenance_of(&mut reservations, &nodes);
     if nodes.is_empty() && found.failures.is_empty() && overview::is_for_a_person(cx) {
-        cx.ui.note(if asks_for_room { "no node has that much free now" } else { "no nodes match" });
+        cx.ui.note(if asks_for_room {
+            "no node has that much free now"
+        } else {
+            "no nodes match"
+        });
     }
-    print(cx, args.each, layout, nodes.into_iter().map(Row::from).collect())?;
+    print(
+        cx,
+        args.each,
+        layout,
+        nodes.into_iter().map(Row::from).collect(),
+    )?;
     overview::note_maintenance(cx, &reservations);
     Ok(cx.ui.errors(&found.failures))
 }
@@ -105,14 +120,18 @@ fn print(cx: &Context, each: bool, mut layout: Layout<Row>, mut rows: Vec<Row>) 
         let folded = (!each).then(|| node::fold(rows, &layout, &viewer));
         let shown = folded.as_deref().unwrap_or(rows);
         overview::trim(cx, &mut layout, shown);
-        layout.columns.retain(|column| column.name != "count" || layout.chosen || shown.len() < rows.len());
+        layout
+            .columns
+            .retain(|column| column.name != "count" || layout.chosen || shown.len() < rows.len());
         layout.print(shown, &viewer)
     };
     if layout.chosen || !layout.header || !overview::is_for_a_person(cx) {
         return table(layout, &rows);
     }
     // A terminal has no room for the reasons beside the rest, so they get a table of their own.
-    layout.columns.retain(|column| !column.name.starts_with("reason"));
+    layout
+        .columns
+        .retain(|column| !column.name.starts_with("reason"));
     table(layout, &rows)?;
     rows.retain(|row| !row.node.reason.is_empty());
     output::lines(rows.first().map(|_| ""))?;

@@ -26,13 +26,23 @@ pub fn with_reservations<T: Send>(
     cluster: &Cluster,
     question: impl FnOnce() -> Result<T> + Send,
 ) -> Result<(T, Vec<Reservation>)> {
-    let reservations = || if cx.format == Format::Table { cluster.reservations() } else { Ok(Vec::new()) };
+    let reservations = || {
+        if cx.format == Format::Table {
+            cluster.reservations()
+        } else {
+            Ok(Vec::new())
+        }
+    };
     let (answer, reservations) = both(question, reservations);
     let answer = answer?;
-    if let Some(error) =
-        reservations.as_ref().err().filter(|error| !matches!(error.kind, ErrorKind::Refused | ErrorKind::Hidden))
+    if let Some(error) = reservations
+        .as_ref()
+        .err()
+        .filter(|error| !matches!(error.kind, ErrorKind::Refused | ErrorKind::Hidden))
     {
-        cx.ui.warn_later(format!("cannot tell whether maintenance is coming: {error}"));
+        cx.ui.warn_later(format!(
+            "cannot tell whether maintenance is coming: {error}"
+        ));
     }
     Ok((answer, reservations.unwrap_or_default()))
 }
@@ -42,21 +52,41 @@ pub fn note_maintenance(cx: &Context, reservations: &[Reservation]) {
     let clock = cx.machine.clock();
     for own in reservations.chunk_by(|a, b| a.cluster == b.cluster) {
         // One that is under way on some nodes must not hide the next.
-        let (begun, coming): (Vec<_>, Vec<_>) = own.iter().partition(|window| window.starts_at <= clock.now);
-        for window in [begun, coming].into_iter().filter_map(|windows| next_maintenance(windows, clock.now)) {
-            let prefix = cx.clusters.prefix(window.cluster).map(|name| format!("{name}: ")).unwrap_or_default();
+        let (begun, coming): (Vec<_>, Vec<_>) =
+            own.iter().partition(|window| window.starts_at <= clock.now);
+        for window in [begun, coming]
+            .into_iter()
+            .filter_map(|windows| next_maintenance(windows, clock.now))
+        {
+            let prefix = cx
+                .clusters
+                .prefix(window.cluster)
+                .map(|name| format!("{name}: "))
+                .unwrap_or_default();
             let place = if window.nodes.is_empty() { "" } else { " on " };
-            let what = format!("{prefix}maintenance{place}{}", text::cut(&window.nodes, MOST_HOST_LIST));
+            let what = format!(
+                "{prefix}maintenance{place}{}",
+                text::cut(&window.nodes, MOST_HOST_LIST)
+            );
             if window.starts_at <= clock.now {
-                let until = window.ends_at.map(|end| format!(" until {}", clock.show_with_distance(end)));
-                cx.ui.note(&format!("{what} is under way{}", until.unwrap_or_default()));
+                let until = window
+                    .ends_at
+                    .map(|end| format!(" until {}", clock.show_with_distance(end)));
+                cx.ui
+                    .note(&format!("{what} is under way{}", until.unwrap_or_default()));
                 continue;
             }
             let fitting = match window.longest_job_before(clock.now) {
-                Some(seconds) => format!("the longest job that still fits is {}", units::exact_duration(seconds)),
+                Some(seconds) => format!(
+                    "the longest job that still fits is {}",
+                    units::exact_duration(seconds)
+                ),
                 None => "no job fits before it".into(),
             };
-            cx.ui.note(&format!("{what} starts {}; {fitting}", clock.show_with_distance(window.starts_at)));
+            cx.ui.note(&format!(
+                "{what} starts {}; {fitting}",
+                clock.show_with_distance(window.starts_at)
+            ));
         }
     }
 }

@@ -36,7 +36,9 @@ pub struct Args {
 
 pub fn run(cx: &Context, args: Args) -> Result<Exit> {
     let mut layout = args.listing.layout(cx, &VIEW)?;
-    let needs_jobs = ["running", "pending"].iter().any(|name| layout.has(name) || layout.asks_for(name));
+    let needs_jobs = ["running", "pending"]
+        .iter()
+        .any(|name| layout.has(name) || layout.asks_for(name));
     let found = cx.clusters.gather(|cluster| {
         let (answer, jobs) = both(
             || overview::with_reservations(cx, cluster, || cluster.queues()),
@@ -61,12 +63,25 @@ pub fn run(cx: &Context, args: Args) -> Result<Exit> {
         reservations.extend(its_reservations);
         failures.extend(its_failures);
     }
-    let unknown = args.queues.iter().find(|name| queues.iter().all(|queue| queue.name != name));
+    let unknown = args
+        .queues
+        .iter()
+        .find(|name| queues.iter().all(|queue| queue.name != name));
     if let Some(name) = unknown.filter(|_| failures.is_empty()) {
-        return Err(Error::unknown("queue", name, queues.iter().map(|queue| &*queue.name)));
+        return Err(Error::unknown(
+            "queue",
+            name,
+            queues.iter().map(|queue| &*queue.name),
+        ));
     }
-    queues.retain(|queue| args.queues.is_empty() || args.queues.iter().any(|name| queue.name == name));
-    reservations.retain(|reservation| queues.iter().any(|queue| queue.cluster == reservation.cluster));
+    queues.retain(|queue| {
+        args.queues.is_empty() || args.queues.iter().any(|name| queue.name == name)
+    });
+    reservations.retain(|reservation| {
+        queues
+            .iter()
+            .any(|queue| queue.cluster == reservation.cluster)
+    });
     overview::trim(cx, &mut layout, &queues);
     layout.print(&queues, &cx.machine.viewer())?;
     if queues.is_empty() && failures.is_empty() && overview::is_for_a_person(cx) {

@@ -23,11 +23,18 @@ pub fn run(cx: &Context, args: Args) -> Result<Exit> {
     let mut layout = args.listing.layout(cx, &VIEW)?;
     let mut found = cx.clusters.gather(|cluster| cluster.reservations())?;
     let viewer = cx.machine.viewer();
-    found.items.retain(|reservation| !reservation.is_over(viewer.clock.now));
+    found
+        .items
+        .retain(|reservation| !reservation.is_over(viewer.clock.now));
     found.items.sort_by_key(|reservation| reservation.starts_at);
     overview::trim(cx, &mut layout, &found.items);
-    if cx.format == Format::Table && !layout.chosen && found.items.iter().any(|it| it.id != it.name) {
-        let before_name = layout.columns.iter().position(|column| column.name == "name").unwrap_or(0);
+    if cx.format == Format::Table && !layout.chosen && found.items.iter().any(|it| it.id != it.name)
+    {
+        let before_name = layout
+            .columns
+            .iter()
+            .position(|column| column.name == "name")
+            .unwrap_or(0);
         layout.columns.insert(before_name, VIEW.column("id")?);
     }
     layout.print(&found.items, &viewer)?;

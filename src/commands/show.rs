@@ -29,15 +29,18 @@ pub struct Args {
 
 pub fn run(cx: &Context, Args { selecting, native }: Args) -> Result<Exit> {
     if selecting.ids.is_empty() && selecting.filters.is_empty() && selecting.history.is_empty() {
-        return Err(
-            Error::usage("no jobs were named").hint(format!("give an id; '{} ls' lists yours", program::name()))
-        );
+        return Err(Error::usage("no jobs were named")
+            .hint(format!("give an id; '{} ls' lists yours", program::name())));
     }
     let mut found = selecting.find(cx, Fields::FULL)?;
-    found.failures.extend(gather::examine(&cx.clusters, &mut found.jobs));
+    found
+        .failures
+        .extend(gather::examine(&cx.clusters, &mut found.jobs));
     let viewer = cx.machine.viewer();
     if cx.format != Format::Table {
-        output::details::VIEW.layout(cx.format).print(&found.jobs, &viewer)?;
+        output::details::VIEW
+            .layout(cx.format)
+            .print(&found.jobs, &viewer)?;
         return Ok(cx.ui.errors(&found.errors()));
     }
     let mut sheet = Sheet::new();
@@ -45,7 +48,13 @@ pub fn run(cx: &Context, Args { selecting, native }: Args) -> Result<Exit> {
         page(&mut sheet, records, &viewer, selecting.covers_whole_jobs());
         if native {
             sheet.gap();
-            sheet.labelled(rollup::summary(records).details().native.iter().map(|(name, value)| (&**name, &**value)));
+            sheet.labelled(
+                rollup::summary(records)
+                    .details()
+                    .native
+                    .iter()
+                    .map(|(name, value)| (&**name, &**value)),
+            );
         }
     }
     output::diagnosis::write_support(&mut sheet, &found.jobs);
@@ -58,9 +67,21 @@ fn page(sheet: &mut Sheet, records: &[Job], viewer: &Viewer, complete: bool) {
     let mut lines = output::details::lines(records, viewer);
     let submitted = records.iter().find_map(|job| job.details().array.as_ref());
     if let Some(lost) = gather::without_record(records, submitted).filter(|_| complete) {
-        let doubt = if lost.reason.is_inferred() { " (or never submitted)" } else { "" };
-        let after_tasks = lines.iter().take_while(|(label, _)| ["Tasks", ""].contains(label)).count();
-        lines.splice(after_tasks..after_tasks, lost.id.tasks().map(|tasks| ("", format!("no record: {tasks}{doubt}"))));
+        let doubt = if lost.reason.is_inferred() {
+            " (or never submitted)"
+        } else {
+            ""
+        };
+        let after_tasks = lines
+            .iter()
+            .take_while(|(label, _)| ["Tasks", ""].contains(label))
+            .count();
+        lines.splice(
+            after_tasks..after_tasks,
+            lost.id
+                .tasks()
+                .map(|tasks| ("", format!("no record: {tasks}{doubt}"))),
+        );
     }
     lines.extend(output::usage::gauges(records));
     sheet.gap();
@@ -70,11 +91,18 @@ fn page(sheet: &mut Sheet, records: &[Job], viewer: &Viewer, complete: bool) {
         && !only.details().steps.is_empty()
     {
         sheet.gap();
-        sheet.table(&output::step::VIEW.layout(Format::Table), &output::step::rows(only), viewer);
+        sheet.table(
+            &output::step::VIEW.layout(Format::Table),
+            &output::step::rows(only),
+            viewer,
+        );
     }
     // Tasks may differ in why they wait or how they ended, so the first of each kind is explained.
     let mut explained: Vec<&Reason> = Vec::new();
-    for record in records.iter().filter(|record| record.reason != Reason::None) {
+    for record in records
+        .iter()
+        .filter(|record| record.reason != Reason::None)
+    {
         if explained.len() < MOST_EXPLAINED && !explained.contains(&&record.reason) {
             explained.push(&record.reason);
             sheet.gap();

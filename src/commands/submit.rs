@@ -18,7 +18,8 @@ use crate::{
     clusters::Cluster,
     error::{Error, ErrorKind, Exit, Result},
     model::{
-        EffectiveRequest, Fields, IdSpec, Job, JobId, Part, Script, Selection, Submission, TaskSet, rollup, script,
+        EffectiveRequest, Fields, IdSpec, Job, JobId, Part, Script, Selection, Submission, TaskSet,
+        rollup, script,
     },
     output,
     output::Format,
@@ -104,22 +105,32 @@ impl Args {
 
 fn array(text: &str) -> Result<(TaskSet, Option<u32>)> {
     TaskSet::parse_throttled(text.trim()).ok_or_else(|| {
-        Error::usage(format!("'{text:.60}' is not a set of tasks")).hint("write 1-100, 1-100%10, 2-40:2 or 3,7,9")
+        Error::usage(format!("'{text:.60}' is not a set of tasks"))
+            .hint("write 1-100, 1-100%10, 2-40:2 or 3,7,9")
     })
 }
 
 pub fn run(cx: &Context, args: Args) -> Result<Exit> {
     let mut submission = submission(cx, &args)?;
-    let (after, retry) = (args.settings.after(cx)?, ids::of_flag(cx, "--retry", &args.retry)?);
+    let (after, retry) = (
+        args.settings.after(cx)?,
+        ids::of_flag(cx, "--retry", &args.retry)?,
+    );
     if args.dry_run {
         cx.clusters.start_dry_run();
     } else {
         action::refuse_in_demo(&*cx.machine, "submit")?;
     }
-    let Some((cluster, asked)) =
-        request::prepare_submission(&cx.clusters, &mut submission, after, &retry, !args.no_checks)?
+    let Some((cluster, asked)) = request::prepare_submission(
+        &cx.clusters,
+        &mut submission,
+        after,
+        &retry,
+        !args.no_checks,
+    )?
     else {
-        cx.ui.note("everything completed, so there is nothing to run again");
+        cx.ui
+            .note("everything completed, so there is nothing to run again");
         return print(cx, &[]).map(|()| Exit::Done);
     };
     if args.output_follows_script && !cx.machine.is_demo() {
@@ -127,15 +138,29 @@ pub fn run(cx: &Context, args: Args) -> Result<Exit> {
     }
     let mut submitted = cluster.submitter()?.submit(&submission, &asked);
     cx.ui.print_warnings();
-    submitted.items.iter_mut().for_each(|id| id.prefix = cx.clusters.prefix(cluster.id).map(String::from));
+    submitted
+        .items
+        .iter_mut()
+        .for_each(|id| id.prefix = cx.clusters.prefix(cluster.id).map(String::from));
     let (ids, mut exit) = (submitted.items, cx.ui.errors(&submitted.failures));
     if ids.is_empty() {
-        return if exit == Exit::Done { print(cx, &[]).map(|()| exit) } else { Ok(exit) };
+        return if exit == Exit::Done {
+            print(cx, &[]).map(|()| exit)
+        } else {
+            Ok(exit)
+        };
     }
     // From here on the job exists, and no failure may hide that.
-    let printed = |id: &IdSpec| id.cluster_name.iter().fold(id.to_string(), |id, cluster| format!("{id};{cluster}"));
+    let printed = |id: &IdSpec| {
+        id.cluster_name
+            .iter()
+            .fold(id.to_string(), |id, cluster| format!("{id};{cluster}"))
+    };
     let list = ids.iter().map(printed).collect::<Vec<_>>().join(",");
-    let even_so = |error: Error| Error { message: format!("job {list} was submitted, but {error}"), ..error };
+    let even_so = |error: Error| Error {
+        message: format!("job {list} was submitted, but {error}"),
+        ..error
+    };
     if cx.format == Format::Table {
         exit = exit.max(cx.ui.failure(output::lines([&list]).map_err(even_so)));
     }
@@ -143,7 +168,13 @@ pub fn run(cx: &Context, args: Args) -> Result<Exit> {
     if args.wait && exit == Exit::Done {
         (exit, jobs) = match track::for_ids(&cx.clusters, ids.clone(), None) {
             Ok(waited) => (waited.report(&cx.clusters), waited.jobs),
-            Err(error) => (cx.ui.error(&even_so(Error { kind: ErrorKind::Unavailable, ..error })), jobs),
+            Err(error) => (
+                cx.ui.error(&even_so(Error {
+                    kind: ErrorKind::Unavailable,
+                    ..error
+                })),
+                jobs,
+            ),
         };
     }
     if jobs.is_empty() && cx.format != Format::Table {
@@ -154,12 +185,20 @@ pub fn run(cx: &Context, args: Args) -> Result<Exit> {
 
 fn submission(cx: &Context, args: &Args) -> Result<Submission> {
     let mut settings = args.settings.settings(cx)?;
-    settings.site_names.gpus = args.gpu_resource.clone().or(args::setting("JOBS_GPU_RESOURCE", args::word)?);
-    settings.throttle = settings.throttle.or(args.array.as_ref().and_then(|(_, throttle)| *throttle));
+    settings.site_names.gpus = args
+        .gpu_resource
+        .clone()
+        .or(args::setting("JOBS_GPU_RESOURCE", args::word)?);
+    settings.throttle = settings
+        .throttle
+        .or(args.array.as_ref().and_then(|(_, throttle)| *throttle));
     let script = match &args.wrap {
         Some(command) => Script::of_command(command),
         None => {
-            let path = args.script.as_deref().filter(|path| path.as_os_str() != "-");
+            let path = args
+                .script
+                .as_deref()
+                .filter(|path| path.as_os_str() != "-");
             let bytes = read_script(path).map_err(|error| {
                 Error::usage(format!(
                     "cannot read {}: {error}",
@@ -168,7 +207,9 @@ fn submission(cx: &Context, args: &Args) -> Result<Submission> {
                 .hint("name a script, or run a command with --wrap")
             })?;
             // A name such as /dev/stdin means another file to another process.
-            let is_file = |path: &&Path| path.is_file() && !path.starts_with("/dev") && !path.starts_with("/proc");
+            let is_file = |path: &&Path| {
+                path.is_file() && !path.starts_with("/dev") && !path.starts_with("/proc")
+            };
             Script::of_bytes(&bytes, path.filter(is_file).map(PathBuf::from))?
         }
     };
@@ -199,16 +240,27 @@ fn read_script(path: Option<&Path>) -> io::Result<Vec<u8>> {
 
 /// One record for each new job. The job exists even if it cannot be listed, and its id must not be lost.
 fn records(cx: &Context, cluster: &Cluster, ids: &[IdSpec], asked: &EffectiveRequest) -> Vec<Job> {
-    let found = cx.clusters.select(&Selection::of_ids(ids.to_vec()), Fields::FULL).unwrap_or_default().jobs;
+    let found = cx
+        .clusters
+        .select(&Selection::of_ids(ids.to_vec()), Fields::FULL)
+        .unwrap_or_default()
+        .jobs;
     let rows = rollup::roll_up(found);
     let record = |id: &IdSpec| {
-        rows.iter().find(|job| job.id.number == id.number).cloned().unwrap_or_else(|| Job {
-            cluster: cluster.id,
-            cluster_name: id.cluster_name.as_deref().unwrap_or_default().into(),
-            id: JobId { prefix: cx.clusters.prefix(cluster.id), number: id.number, part: Part::Whole },
-            name: asked.name.as_str().into(),
-            ..Job::default()
-        })
+        rows.iter()
+            .find(|job| job.id.number == id.number)
+            .cloned()
+            .unwrap_or_else(|| Job {
+                cluster: cluster.id,
+                cluster_name: id.cluster_name.as_deref().unwrap_or_default().into(),
+                id: JobId {
+                    prefix: cx.clusters.prefix(cluster.id),
+                    number: id.number,
+                    part: Part::Whole,
+                },
+                name: asked.name.as_str().into(),
+                ..Job::default()
+            })
     };
     ids.iter().map(record).collect()
 }
@@ -216,7 +268,9 @@ fn records(cx: &Context, cluster: &Cluster, ids: &[IdSpec], asked: &EffectiveReq
 /// Prints records for programs. For people, the id is all that goes to stdout.
 fn print(cx: &Context, jobs: &[Job]) -> Result<()> {
     if cx.format != Format::Table {
-        output::job::VIEW.layout(cx.format).print(jobs, &cx.machine.viewer())?;
+        output::job::VIEW
+            .layout(cx.format)
+            .print(jobs, &cx.machine.viewer())?;
     }
     Ok(())
 }

@@ -37,10 +37,13 @@ pub struct Args {
 pub fn run(cx: &Context, args: Args) -> Result<Exit> {
     let (mut wanted, after) = (args.settings.settings(cx)?, args.settings.after(cx)?);
     if after.is_none() && wanted.is_empty() {
-        return Err(Error::usage("nothing to change was given")
-            .hint(format!("add a flag such as --time 30m; '{} update --help' lists them", program::name())));
+        return Err(Error::usage("nothing to change was given").hint(format!(
+            "add a flag such as --time 30m; '{} update --help' lists them",
+            program::name()
+        )));
     }
     let ids = ids::read_for_action(cx, &args.ids)?;
     request::prepare_update(&cx.clusters, &ids, &mut wanted, after)?;
-    args.consent.perform(cx, Action::Update(Box::new(wanted)), &ids)
+    args.consent
+        .perform(cx, Action::Update(Box::new(wanted)), &ids)
 }

@@ -39,17 +39,39 @@ pub struct Args {
     tasks: bool,
 }
 
-pub fn run(cx: &Context, Args { selecting, listing, tasks }: Args) -> Result<Exit> {
+pub fn run(
+    cx: &Context,
+    Args {
+        selecting,
+        listing,
+        tasks,
+    }: Args,
+) -> Result<Exit> {
     let layout = listing.layout(cx, &output::usage::VIEW)?;
     let mut found = selecting.find(cx, Fields::RECORD | Fields::USAGE)?;
     gather::add_ceilings(&cx.clusters, &mut found.jobs);
     let (jobs, viewer) = (&found.jobs, cx.machine.viewer());
     if cx.format != Format::Table || tasks {
         layout.print(jobs, &viewer)?;
-    } else if selecting.ids.is_empty() || layout.chosen || rollup::groups(jobs).count() > MOST_PAGES {
-        layout.print(&rollup::groups(jobs).map(output::usage::summary).collect::<Vec<_>>(), &viewer)?;
-        let partly_measured = |records| Some(format!("{}: {}", rollup::row_id(records), advice::coverage(records)?));
-        for note in rollup::groups(jobs).filter_map(partly_measured).take(MOST_PAGES) {
+    } else if selecting.ids.is_empty() || layout.chosen || rollup::groups(jobs).count() > MOST_PAGES
+    {
+        layout.print(
+            &rollup::groups(jobs)
+                .map(output::usage::summary)
+                .collect::<Vec<_>>(),
+            &viewer,
+        )?;
+        let partly_measured = |records| {
+            Some(format!(
+                "{}: {}",
+                rollup::row_id(records),
+                advice::coverage(records)?
+            ))
+        };
+        for note in rollup::groups(jobs)
+            .filter_map(partly_measured)
+            .take(MOST_PAGES)
+        {
             cx.ui.note(&note);
         }
     } else {
@@ -58,7 +80,10 @@ pub fn run(cx: &Context, Args { selecting, listing, tasks }: Args) -> Result<Exi
         sheet.print()?;
     }
     if jobs.is_empty() && cx.format == Format::Table && found.errors().is_empty() {
-        cx.ui.note(&format!("no such job has started; '{} usage --since 7d' reviews the last week", program::name()));
+        cx.ui.note(&format!(
+            "no such job has started; '{} usage --since 7d' reviews the last week",
+            program::name()
+        ));
     }
     Ok(cx.ui.errors(&found.errors()))
 }
@@ -80,7 +105,11 @@ fn page(sheet: &mut Sheet, records: &[Job], viewer: &Viewer) {
         && !only.details().steps.is_empty()
     {
         sheet.gap();
-        sheet.table(&output::step::VIEW.layout(Format::Table), &output::step::rows(only), viewer);
+        sheet.table(
+            &output::step::VIEW.layout(Format::Table),
+            &output::step::rows(only),
+            viewer,
+        );
     }
     for (index, sentence) in advice::sentences(records).iter().enumerate() {
         if index == 0 {

@@ -36,18 +36,28 @@ pub struct Args {
 }
 
 pub fn run(cx: &'static Context, args: Args) -> Result<Exit> {
-    let deadline = args.limit.map(|seconds| Instant::now() + Duration::from_secs(seconds));
+    let deadline = args
+        .limit
+        .map(|seconds| Instant::now() + Duration::from_secs(seconds));
     let ids = match args.selecting.strict_selection(cx)? {
         None => Vec::new(),
-        Some(selection) if !selection.ids.is_empty() && args.selecting.filters.is_empty() => selection.ids,
+        Some(selection) if !selection.ids.is_empty() && args.selecting.filters.is_empty() => {
+            selection.ids
+        }
         Some(selection) => {
             // Half a selection would let the wait succeed while the other half still runs.
             let mut found = cx.clusters.select(&selection, Fields::PLAIN)?;
             // The job that this runs in, such as an interactive session, cannot end first.
             for cluster in cx.clusters.iter() {
-                let is_own = |job: &&Job| job.cluster == cluster.id && cluster.backend.encloses_us(job);
-                let Some(own) = found.jobs.iter().find(is_own).cloned() else { continue };
-                cx.ui.note(&format!("job {} is left out, since this runs inside it", own.id.with_part(Part::Whole)));
+                let is_own =
+                    |job: &&Job| job.cluster == cluster.id && cluster.backend.encloses_us(job);
+                let Some(own) = found.jobs.iter().find(is_own).cloned() else {
+                    continue;
+                };
+                cx.ui.note(&format!(
+                    "job {} is left out, since this runs inside it",
+                    own.id.with_part(Part::Whole)
+                ));
                 found.jobs.retain(|job| job.key() != own.key());
             }
             if !found.errors().is_empty() {
@@ -55,20 +65,35 @@ pub fn run(cx: &'static Context, args: Args) -> Result<Exit> {
             } else if found.jobs.is_empty() {
                 cx.ui.note("there are no such jobs to wait for");
             } else if args.selecting.ids.is_empty() && args.selecting.filters.is_empty() {
-                let whose = if selection.history.is_some() { "all your jobs" } else { "all your active jobs" };
-                cx.ui.note(&format!("no job was named, so this waits for {whose}: {}", listed(&found.jobs)));
+                let whose = if selection.history.is_some() {
+                    "all your jobs"
+                } else {
+                    "all your active jobs"
+                };
+                cx.ui.note(&format!(
+                    "no job was named, so this waits for {whose}: {}",
+                    listed(&found.jobs)
+                ));
             }
             if selection.history.is_none() {
                 warn_of_recent_failures(cx, &selection, &found.jobs, deadline);
             }
-            rollup::groups(&found.jobs).map(|records| (&rollup::row_id(records)).into()).collect()
+            rollup::groups(&found.jobs)
+                .map(|records| (&rollup::row_id(records)).into())
+                .collect()
         }
     };
     let waited = track::for_ids(&cx.clusters, ids, deadline)?;
-    let rows = if cx.format == Format::Table { rollup::roll_up(waited.jobs.clone()) } else { waited.jobs.clone() };
+    let rows = if cx.format == Format::Table {
+        rollup::roll_up(waited.jobs.clone())
+    } else {
+        waited.jobs.clone()
+    };
     let printed = match rows.is_empty() && !waited.failures.is_empty() {
         true => Ok(()),
-        false => output::job::VIEW.layout(cx.format).print(&rows, &cx.machine.viewer()),
+        false => output::job::VIEW
+            .layout(cx.format)
+            .print(&rows, &cx.machine.viewer()),
     };
     // How the jobs ended counts, even if no one reads about it.
     Ok(cx.ui.failure(printed).max(waited.report(&cx.clusters)))
@@ -77,25 +102,54 @@ pub fn run(cx: &'static Context, args: Args) -> Result<Exit> {
 /// The ids of the first few jobs, with an array once.
 fn listed(jobs: &[Job]) -> String {
     const MOST_NAMED: usize = 5;
-    let mut ids: Vec<String> =
-        rollup::groups(jobs).map(|records| records[0].id.with_part(Part::Whole).to_string()).collect();
+    let mut ids: Vec<String> = rollup::groups(jobs)
+        .map(|records| records[0].id.with_part(Part::Whole).to_string())
+        .collect();
     ids.dedup();
     let more = ids.split_off(ids.len().min(MOST_NAMED)).len();
-    ids.join(", ") + &if more > 0 { format!(" and {more} more") } else { String::new() }
+    ids.join(", ")
+        + &if more > 0 {
+            format!(" and {more} more")
+        } else {
+            String::new()
+        }
 }
 
 /// A filter takes only active jobs, so one that failed just before the wait began would pass for a success.
-fn warn_of_recent_failures(cx: &'static Context, selection: &Selection, awaited: &[Job], deadline: Option<Instant>) {
+fn warn_of_recent_failures(
+    cx: &'static Context,
+    selection: &Selection,
+    awaited: &[Job],
+    deadline: Option<Instant>,
+) {
     const RECENT: i64 = 3_600;
-    let history = Some(Window { since: cx.machine.now() - RECENT, until: None });
-    let (selection, (sender, receiver)) = (Selection { history, ..selection.clone() }, mpsc::channel());
+    let history = Some(Window {
+        since: cx.machine.now() - RECENT,
+        until: None,
+    });
+    let (selection, (sender, receiver)) = (
+        Selection {
+            history,
+            ..selection.clone()
+        },
+        mpsc::channel(),
+    );
     thread::spawn(move || drop(sender.send(cx.clusters.select(&selection, Fields::PLAIN))));
     // The wait itself needs no history, so it goes on without this warning if there is none, or none in time.
-    let time_left = deadline.map_or(Duration::MAX, |deadline| deadline.saturating_duration_since(Instant::now()));
-    let Ok(Ok(found)) = receiver.recv_timeout(time_left) else { return };
+    let time_left = deadline.map_or(Duration::MAX, |deadline| {
+        deadline.saturating_duration_since(Instant::now())
+    });
+    let Ok(Ok(found)) = receiver.recv_timeout(time_left) else {
+        return;
+    };
     let mut failed = found.jobs;
-    let awaited: HashSet<_> = awaited.iter().filter(|job| !job.excerpt).map(Job::key).collect();
-    failed.retain(|job| job.ended && job.state != State::Completed && !awaited.contains(&job.key()));
+    let awaited: HashSet<_> = awaited
+        .iter()
+        .filter(|job| !job.excerpt)
+        .map(Job::key)
+        .collect();
+    failed
+        .retain(|job| job.ended && job.state != State::Completed && !awaited.contains(&job.key()));
     if !failed.is_empty() {
         cx.ui.warning(&format!(
             "matching jobs have ended in the last hour ({}): {}; they do not count unless you add -a",

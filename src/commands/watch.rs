@@ -53,27 +53,52 @@ pub struct Args {
 
 fn interval(text: &str) -> Result<Duration> {
     match units::parse_duration(text)? {
-        ..SHORTEST_INTERVAL => Err(Error::usage(format!("asking every {text} would burden the scheduler"))
-            .hint(format!("allow at least {SHORTEST_INTERVAL}s"))),
+        ..SHORTEST_INTERVAL => Err(Error::usage(format!(
+            "asking every {text} would burden the scheduler"
+        ))
+        .hint(format!("allow at least {SHORTEST_INTERVAL}s"))),
         seconds => Ok(Duration::from_secs(seconds.min(LONGEST_INTERVAL))),
     }
 }
 
-pub fn run(cx: &'static Context, Args { selecting, interval, columns, sort }: Args) -> Result<Exit> {
+pub fn run(
+    cx: &'static Context,
+    Args {
+        selecting,
+        interval,
+        columns,
+        sort,
+    }: Args,
+) -> Result<Exit> {
     let name = program::name();
     if cx.format != Format::Table {
-        return Err(Error::usage("watch draws a screen, not JSON or CSV").hint(format!("use '{name} ls'")));
+        return Err(
+            Error::usage("watch draws a screen, not JSON or CSV").hint(format!("use '{name} ls'"))
+        );
     }
-    let view = if selecting.filters.names_several_users() { &output::job::WITH_USER } else { &output::job::VIEW };
-    let layout = Listing { columns, sort, no_header: false }.job_layout(cx, view)?;
+    let view = if selecting.filters.names_several_users() {
+        &output::job::WITH_USER
+    } else {
+        &output::job::VIEW
+    };
+    let layout = Listing {
+        columns,
+        sort,
+        no_header: false,
+    }
+    .job_layout(cx, view)?;
     if !io::stdout().is_terminal() || std::env::var_os("TERM").is_some_and(|kind| kind == "dumb") {
-        return Err(Error::usage("watch needs a terminal").hint(format!("use '{name} ls' for a list")));
+        return Err(
+            Error::usage("watch needs a terminal").hint(format!("use '{name} ls' for a list"))
+        );
     }
     if cx.ui.is_verbose && io::stderr().is_terminal() {
-        return Err(Error::usage("--verbose would write over the screen").hint("send it to a file with 2>FILE"));
+        return Err(Error::usage("--verbose would write over the screen")
+            .hint("send it to a file with 2>FILE"));
     }
     cx.clusters.require_one()?;
     let selection = selecting.selection(cx)?;
-    let selection = selection.ok_or_else(|| Error::usage("no ids came from stdin").hint("leave out the -"))?;
+    let selection =
+        selection.ok_or_else(|| Error::usage("no ids came from stdin").hint("leave out the -"))?;
     watch::run(&cx.clusters, selection, layout, interval).map(|()| Exit::Done)
 }

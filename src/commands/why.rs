@@ -35,11 +35,16 @@ pub fn run(cx: &Context, Args { selecting, listing }: Args) -> Result<Exit> {
     let layout = listing.layout(cx, &output::diagnosis::VIEW)?;
     let mut found = Found::default();
     if let Some(mut selection) = selecting.selection(cx)? {
-        selection.history.get_or_insert(cx.machine.clock().last_day());
+        selection
+            .history
+            .get_or_insert(cx.machine.clock().last_day());
         found = cx.clusters.select(&selection, Fields::FULL)?;
-        let is_chosen =
-            !selection.ids.is_empty() || !selection.states.is_empty() || !selection.native_states.is_empty();
-        found.jobs.retain(|job| is_chosen || gather::needs_attention(job));
+        let is_chosen = !selection.ids.is_empty()
+            || !selection.states.is_empty()
+            || !selection.native_states.is_empty();
+        found
+            .jobs
+            .retain(|job| is_chosen || gather::needs_attention(job));
     }
     let mut cases = gather::cases(&cx.clusters, &found.jobs, selecting.covers_whole_jobs());
     found.failures.append(&mut cases.failures);
@@ -48,11 +53,16 @@ pub fn run(cx: &Context, Args { selecting, listing }: Args) -> Result<Exit> {
         layout.print(&cases.items, &viewer)?;
     } else {
         let mut sheet = Sheet::new();
-        for alike in
-            layout.ordered(&cases.items, &viewer).chunk_by(|a, b| selecting.ids.is_empty() && reads_the_same(a, b))
+        for alike in layout
+            .ordered(&cases.items, &viewer)
+            .chunk_by(|a, b| selecting.ids.is_empty() && reads_the_same(a, b))
         {
-            let others =
-                (alike.len() > 1).then(|| format!(", like {} after it,", units::count(alike.len() as u64 - 1, "job")));
+            let others = (alike.len() > 1).then(|| {
+                format!(
+                    ", like {} after it,",
+                    units::count(alike.len() as u64 - 1, "job")
+                )
+            });
             sheet.gap();
             output::diagnosis::write(
                 &mut sheet,
@@ -72,7 +82,11 @@ pub fn run(cx: &Context, Args { selecting, listing }: Args) -> Result<Exit> {
 /// A long line of jobs that only wait their turn is told once.
 fn reads_the_same(a: &Job, b: &Job) -> bool {
     let words = |job: &Job| {
-        job.details().diagnosis.as_ref().filter(|found| found.fix.is_none()).map(|found| found.explanation.clone())
+        job.details()
+            .diagnosis
+            .as_ref()
+            .filter(|found| found.fix.is_none())
+            .map(|found| found.explanation.clone())
     };
     !a.ended && a.cluster == b.cluster && words(a).is_some() && words(a) == words(b)
 }

@@ -38,15 +38,29 @@ fn locate<'a>(machine: &dyn Machine, job: &'a Job, stream: Stream) -> Result<(Lo
         let mut problem = None;
         for path in matches(machine, job, pattern) {
             let modified = machine.modified(&path);
-            let is_older =
-                modified.zip(job.submitted_at).is_some_and(|(modified, submitted)| modified + CLOCK_SKEW < submitted);
+            let is_older = modified
+                .zip(job.submitted_at)
+                .is_some_and(|(modified, submitted)| modified + CLOCK_SKEW < submitted);
             match machine.open(&path) {
                 // Job numbers come round again.
                 Ok(_) if is_older && *guessed => problem = Some("older than the job".into()),
                 Ok(_) => {
-                    let skew = if pattern.carries_id { CLOCK_SKEW } else { SHARED_PATH_SKEW };
-                    let rewritten = modified.zip(job.ended_at).is_some_and(|(modified, end)| modified > end + skew);
-                    return Ok((Log { path, guessed: *guessed, rewritten }, pattern));
+                    let skew = if pattern.carries_id {
+                        CLOCK_SKEW
+                    } else {
+                        SHARED_PATH_SKEW
+                    };
+                    let rewritten = modified
+                        .zip(job.ended_at)
+                        .is_some_and(|(modified, end)| modified > end + skew);
+                    return Ok((
+                        Log {
+                            path,
+                            guessed: *guessed,
+                            rewritten,
+                        },
+                        pattern,
+                    ));
                 }
                 Err(error) if error.kind() == io::ErrorKind::NotFound => {}
                 Err(error) if error.kind() == io::ErrorKind::PermissionDenied => {
@@ -55,7 +69,13 @@ fn locate<'a>(machine: &dyn Machine, job: &'a Job, stream: Stream) -> Result<(Lo
                 Err(error) => problem = Some(error.to_string()),
             }
         }
-        tried.push(problem.into_iter().fold(shown(&pattern.text), |path, problem| format!("{path} ({problem})")));
+        tried.push(
+            problem
+                .into_iter()
+                .fold(shown(&pattern.text), |path, problem| {
+                    format!("{path} ({problem})")
+                }),
+        );
     }
     Err(not_found(job, &tried, stream.paths(job)))
 }
@@ -63,9 +83,21 @@ fn locate<'a>(machine: &dyn Machine, job: &'a Job, stream: Stream) -> Result<(Lo
 /// The file if it is there, and else where it is expected. A guess that proved wrong is no path.
 pub fn path(machine: &dyn Machine, job: &Job, stream: Stream) -> Option<LogPath> {
     let LogPaths { paths, guessed, .. } = stream.paths(job);
-    let found = (job.started_at.is_some()).then(|| locate(machine, job, stream).ok()).flatten();
-    let expected = || paths.first().filter(|_| !guessed).map(|path| LogPath { text: shown(&path.text), ..*path });
-    found.map(|(log, by)| LogPath { text: log.path.to_string_lossy().into_owned(), ..*by }).or_else(expected)
+    let found = (job.started_at.is_some())
+        .then(|| locate(machine, job, stream).ok())
+        .flatten();
+    let expected = || {
+        paths.first().filter(|_| !guessed).map(|path| LogPath {
+            text: shown(&path.text),
+            ..*path
+        })
+    };
+    found
+        .map(|(log, by)| LogPath {
+            text: log.path.to_string_lossy().into_owned(),
+            ..*by
+        })
+        .or_else(expected)
 }
 
 fn shown(pattern: &str) -> String {
@@ -75,13 +107,17 @@ fn shown(pattern: &str) -> String {
 fn not_found(job: &Job, tried: &[String], logs: &LogPaths) -> Error {
     let (id, name) = (&job.id, program::name());
     if tried.is_empty() {
-        return Error::refused(format!("job {id} has no log")).hint("an interactive job writes to its terminal");
+        return Error::refused(format!("job {id} has no log"))
+            .hint("an interactive job writes to its terminal");
     }
     if logs.likeliest() == Some("/dev/null") {
         return Error::refused(format!("job {id} has no log: its output went to /dev/null"))
             .hint("give it a file next time");
     }
-    let error = Error::refused(format!("found no log of job {id}; tried {}", tried.join(", ")));
+    let error = Error::refused(format!(
+        "found no log of job {id}; tried {}",
+        tried.join(", ")
+    ));
     match &logs.doubtful {
         _ if job.started_at.is_none() && !job.left_no_record() => error.hint(format!("it never started; '{name} why {id}' says why")),
         Some(path) => {
@@ -102,7 +138,11 @@ fn matches(machine: &dyn Machine, job: &Job, pattern: &LogPath) -> Vec<PathBuf> 
         let wanted = component.to_string_lossy();
         if wanted.contains(LogPaths::ANY) {
             let is_match = matcher(job, &wanted, pattern);
-            found = found.iter().flat_map(|parent| machine.entries(parent)).filter(|entry| is_match(entry)).collect();
+            found = found
+                .iter()
+                .flat_map(|parent| machine.entries(parent))
+                .filter(|entry| is_match(entry))
+                .collect();
         } else {
             found.iter_mut().for_each(|parent| parent.push(component));
         }
@@ -113,7 +153,11 @@ fn matches(machine: &dyn Machine, job: &Job, pattern: &LogPath) -> Vec<PathBuf> 
 
 /// The unknown part may be anything only where the path carries the job's id. Otherwise it could be anyone's log.
 fn matcher(job: &Job, wanted: &str, pattern: &LogPath) -> impl Fn(&Path) -> bool {
-    let node = hostlist::expand(&job.nodes).unwrap_or_default().into_iter().next().unwrap_or_default();
+    let node = hostlist::expand(&job.nodes)
+        .unwrap_or_default()
+        .into_iter()
+        .next()
+        .unwrap_or_default();
     let on_its_node = wanted.replace(LogPaths::ANY, &node);
     let like = wildmatch::WildMatchPattern::<{ LogPaths::ANY }, '\0'>::new(wanted);
     let carries_id = pattern.carries_id;

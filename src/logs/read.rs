@@ -53,9 +53,15 @@ pub fn last_lines(machine: &dyn Machine, path: &Path, count: usize) -> io::Resul
     let mut bytes = Vec::new();
     file.take(BLOCK).read_to_end(&mut bytes)?;
     let text = readable(&bytes);
-    let lines =
-        text.lines().rev().filter_map(|line| line.trim_end().rsplit('\r').next()).filter(|line| !line.is_empty());
-    let mut lines: Vec<String> = lines.take(count).map(|line| line.replace('\t', "    ")).collect();
+    let lines = text
+        .lines()
+        .rev()
+        .filter_map(|line| line.trim_end().rsplit('\r').next())
+        .filter(|line| !line.is_empty());
+    let mut lines: Vec<String> = lines
+        .take(count)
+        .map(|line| line.replace('\t', "    "))
+        .collect();
     lines.reverse();
     Ok(lines)
 }
@@ -64,7 +70,10 @@ pub fn last_lines(machine: &dyn Machine, path: &Path, count: usize) -> io::Resul
 pub fn readable(bytes: &[u8]) -> String {
     let text = String::from_utf8_lossy(bytes);
     // Line by line, so that an unfinished sequence swallows no more than that.
-    let plain: String = text.split_inclusive('\n').flat_map(anstream::adapter::strip_str).collect();
+    let plain: String = text
+        .split_inclusive('\n')
+        .flat_map(anstream::adapter::strip_str)
+        .collect();
     text::inert_except(&plain, &['\n', '\t', '\r']).into_owned()
 }
 
@@ -78,8 +87,14 @@ pub struct Follower {
 impl Follower {
     /// Starts at the beginning, or so many lines before the end.
     pub fn new(machine: &dyn Machine, path: &Path, tail: Option<usize>) -> io::Result<Follower> {
-        let offset = tail.map(|count| start_of_tail(&mut *machine.open(path)?, count, u64::MAX)).transpose()?;
-        Ok(Follower { path: path.into(), offset: offset.unwrap_or(0), witness: Vec::new() })
+        let offset = tail
+            .map(|count| start_of_tail(&mut *machine.open(path)?, count, u64::MAX))
+            .transpose()?;
+        Ok(Follower {
+            path: path.into(),
+            offset: offset.unwrap_or(0),
+            witness: Vec::new(),
+        })
     }
 
     /// Whether it is about to start in the middle of a line, because that line was too long.
@@ -103,12 +118,14 @@ impl Follower {
             return Ok((self.next_block(machine)?.0, true));
         }
         // A full block ends with a line if it can, so that no character or sequence is split.
-        let last_line_end =
-            memchr::memrchr(b'\n', &bytes[self.witness.len()..]).filter(|_| bytes.len() as u64 == BLOCK);
+        let last_line_end = memchr::memrchr(b'\n', &bytes[self.witness.len()..])
+            .filter(|_| bytes.len() as u64 == BLOCK);
         bytes.truncate(last_line_end.map_or(bytes.len(), |at| self.witness.len() + at + 1));
         let new = bytes[self.witness.len()..].to_vec();
-        (self.offset, self.witness) =
-            (self.offset + new.len() as u64, bytes.split_off(bytes.len().saturating_sub(WITNESS)));
+        (self.offset, self.witness) = (
+            self.offset + new.len() as u64,
+            bytes.split_off(bytes.len().saturating_sub(WITNESS)),
+        );
         Ok((new, false))
     }
 }
@@ -118,13 +135,20 @@ mod tests {
     use super::*;
 
     fn tail(text: &str, count: usize) -> &str {
-        &text[start_of_tail(&mut io::Cursor::new(text.to_string()), count, u64::MAX).unwrap() as usize..]
+        &text[start_of_tail(&mut io::Cursor::new(text.to_string()), count, u64::MAX).unwrap()
+            as usize..]
     }
 
     #[test]
     fn a_tail_is_the_last_lines_with_or_without_a_final_newline() {
         assert_eq!(
-            [tail("a\nb\nc\n", 2), tail("a\nb\nc", 2), tail("a\n", 5), tail("a\n", 0), tail("", 1)],
+            [
+                tail("a\nb\nc\n", 2),
+                tail("a\nb\nc", 2),
+                tail("a\n", 5),
+                tail("a\n", 0),
+                tail("", 1)
+            ],
             ["b\nc\n", "b\nc", "a\n", "", ""]
         );
         let long = "x".repeat(3 * BLOCK as usize);
@@ -133,14 +157,22 @@ mod tests {
 
     #[test]
     fn a_follower_notices_a_file_that_was_emptied_and_has_grown_past_its_old_size() {
-        let (machine, file) =
-            (crate::machine::Local::new(std::time::Duration::ZERO), tempfile::NamedTempFile::new().unwrap());
+        let (machine, file) = (
+            crate::machine::Local::new(std::time::Duration::ZERO),
+            tempfile::NamedTempFile::new().unwrap(),
+        );
         std::fs::write(&file, "one\n").unwrap();
         let mut follower = Follower::new(&machine, file.path(), None).unwrap();
-        assert_eq!(follower.next_block(&machine).unwrap(), (b"one\n".to_vec(), false));
+        assert_eq!(
+            follower.next_block(&machine).unwrap(),
+            (b"one\n".to_vec(), false)
+        );
         assert_eq!(follower.next_block(&machine).unwrap(), (Vec::new(), false));
         std::fs::write(&file, "second run\n").unwrap();
-        assert_eq!(follower.next_block(&machine).unwrap(), (b"second run\n".to_vec(), true));
+        assert_eq!(
+            follower.next_block(&machine).unwrap(),
+            (b"second run\n".to_vec(), true)
+        );
     }
 
     #[test]

@@ -34,7 +34,12 @@ pub struct Local {
 
 impl Local {
     pub fn new(name_service_timeout: Duration) -> Local {
-        Local { name_service_timeout, names: Mutex::default(), user: OnceLock::new(), recorder: Recorder::from_env() }
+        Local {
+            name_service_timeout,
+            names: Mutex::default(),
+            user: OnceLock::new(),
+            recorder: Recorder::from_env(),
+        }
     }
 
     fn record(&self, change: impl FnOnce(&mut Recording)) {
@@ -52,8 +57,9 @@ impl Machine for Local {
                 Error::unavailable(format!("{program} printed more than 2G, and was stopped"))
                     .hint("ask for fewer jobs, with ids, filters or a shorter --since")
             }
-            _ => Error::unavailable(format!("cannot run {program}: {error}"))
-                .hint(format!("check that {program} is on your PATH; a site may need 'module load'")),
+            _ => Error::unavailable(format!("cannot run {program}: {error}")).hint(format!(
+                "check that {program} is on your PATH; a site may need 'module load'"
+            )),
         })?;
         if call.is_repeatable() {
             self.record(|recording| recording.add_reply(call, &reply));
@@ -80,14 +86,22 @@ impl Machine for Local {
     fn user(&self) -> Result<&str> {
         let user = self.user.get_or_init(|| self.name_service("id", &["-un"]));
         user.as_deref().ok_or_else(|| {
-            Error::unavailable("cannot tell who you are: 'id -un' failed").hint("name a user with --user")
+            Error::unavailable("cannot tell who you are: 'id -un' failed")
+                .hint("name a user with --user")
         })
     }
 
     fn name_service(&self, program: &'static str, args: &[&str]) -> Option<String> {
         let call = name_service_call(program, args);
-        let ask = || self.run(&call, self.name_service_timeout, &drop).ok()?.output();
-        lock(&self.names).entry(call.line()).or_insert_with(ask).clone()
+        let ask = || {
+            self.run(&call, self.name_service_timeout, &drop)
+                .ok()?
+                .output()
+        };
+        lock(&self.names)
+            .entry(call.line())
+            .or_insert_with(ask)
+            .clone()
     }
 
     fn open(&self, path: &Path) -> io::Result<Box<dyn Source>> {
@@ -102,7 +116,9 @@ impl Machine for Local {
     }
 
     fn entries(&self, directory: &Path) -> Vec<PathBuf> {
-        let Ok(entries) = fs::read_dir(directory) else { return Vec::new() };
+        let Ok(entries) = fs::read_dir(directory) else {
+            return Vec::new();
+        };
         entries.flatten().map(|entry| entry.path()).collect()
     }
 
@@ -119,7 +135,11 @@ impl Machine for Local {
     }
 
     fn may_write(&self, path: &Path) -> bool {
-        let needed = if path.is_dir() { Access::WRITE_OK | Access::EXEC_OK } else { Access::WRITE_OK };
+        let needed = if path.is_dir() {
+            Access::WRITE_OK | Access::EXEC_OK
+        } else {
+            Access::WRITE_OK
+        };
         access(path, needed).is_ok()
     }
 

@@ -77,11 +77,17 @@ pub trait Machine: Send + Sync {
     }
 
     fn clock(&self) -> Clock {
-        Clock { now: self.now(), zone: jiff::tz::TimeZone::system }
+        Clock {
+            now: self.now(),
+            zone: jiff::tz::TimeZone::system,
+        }
     }
 
     fn viewer(&self) -> Viewer {
-        Viewer { user: self.user().unwrap_or_default().into(), clock: self.clock() }
+        Viewer {
+            user: self.user().unwrap_or_default().into(),
+            clock: self.clock(),
+        }
     }
 
     /// The login name for a name or a uid, if the machine knows it.
@@ -90,27 +96,45 @@ pub trait Machine: Send + Sync {
     }
 
     fn home_of(&self, user: &str) -> Option<String> {
-        Some(self.name_service("getent", &["passwd", "--", user])?.split(':').nth(5)?.into())
+        Some(
+            self.name_service("getent", &["passwd", "--", user])?
+                .split(':')
+                .nth(5)?
+                .into(),
+        )
     }
 
     /// The users that the name service is willing to list.
     fn all_users(&self) -> Vec<String> {
         let table = self.name_service("getent", &["passwd"]).unwrap_or_default();
-        table.lines().filter_map(|line| line.split(':').next()).map(String::from).collect()
+        table
+            .lines()
+            .filter_map(|line| line.split(':').next())
+            .map(String::from)
+            .collect()
     }
 
     /// The start of a text file, if it can be read.
     fn read_text(&self, path: &Path) -> Option<String> {
         let mut bytes = Vec::new();
-        self.open(path).ok()?.take(MOST_TEXT).read_to_end(&mut bytes).ok()?;
-        Some(String::from_utf8_lossy(&bytes).trim_start_matches('\u{feff}').into())
+        self.open(path)
+            .ok()?
+            .take(MOST_TEXT)
+            .read_to_end(&mut bytes)
+            .ok()?;
+        Some(
+            String::from_utf8_lossy(&bytes)
+                .trim_start_matches('\u{feff}')
+                .into(),
+        )
     }
 
     /// The end of a text file, if it can be read.
     fn read_end(&self, path: &Path) -> Option<String> {
         let mut file = self.open(path).ok()?;
         let size = file.seek(io::SeekFrom::End(0)).ok()?;
-        file.seek(io::SeekFrom::Start(size.saturating_sub(MOST_TEXT))).ok()?;
+        file.seek(io::SeekFrom::Start(size.saturating_sub(MOST_TEXT)))
+            .ok()?;
         let mut bytes = Vec::new();
         file.take(MOST_TEXT).read_to_end(&mut bytes).ok()?;
         Some(String::from_utf8_lossy(&bytes).into())
@@ -118,5 +142,10 @@ pub trait Machine: Send + Sync {
 }
 
 fn name_service_call(program: &'static str, args: &[&str]) -> Call {
-    Call { program, ..Call::default() }.args(args).topic(&args.join(" "))
+    Call {
+        program,
+        ..Call::default()
+    }
+    .args(args)
+    .topic(&args.join(" "))
 }

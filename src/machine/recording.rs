@@ -40,12 +40,16 @@ pub struct Recording {
 
 impl Recording {
     pub fn built_in() -> Result<Recording> {
-        serde_json::from_str(include_str!("demo.json"))
-            .map_err(|error| Error::unavailable(format!("the built-in recording is damaged: {error}")))
+        serde_json::from_str(include_str!("demo.json")).map_err(|error| {
+            Error::unavailable(format!("the built-in recording is damaged: {error}"))
+        })
     }
 
     pub(super) fn add_reply(&mut self, call: &Call, reply: &Reply) {
-        let kept = self.replies.entry(call.topic.clone()).or_insert_with(|| reply.clone());
+        let kept = self
+            .replies
+            .entry(call.topic.clone())
+            .or_insert_with(|| reply.clone());
         if reply.stdout.lines().count() > kept.stdout.lines().count() {
             *kept = reply.clone();
         }
@@ -55,9 +59,12 @@ impl Recording {
 impl Machine for Recording {
     fn run(&self, call: &Call, _: Duration, _: &dyn Fn(Duration)) -> Result<Reply> {
         if call.mutates {
-            return Err(Error::refused("the demo is a recording, so nothing in it can be changed"));
+            return Err(Error::refused(
+                "the demo is a recording, so nothing in it can be changed",
+            ));
         }
-        let missing = || Error::unavailable(format!("the demo has no recording of '{}'", call.topic));
+        let missing =
+            || Error::unavailable(format!("the demo has no recording of '{}'", call.topic));
         self.replies.get(&call.topic).cloned().ok_or_else(missing)
     }
 
@@ -74,11 +81,16 @@ impl Machine for Recording {
     }
 
     fn user(&self) -> Result<&str> {
-        Ok(self.replies.get("id -un").map_or("", |reply| reply.stdout.trim()))
+        Ok(self
+            .replies
+            .get("id -un")
+            .map_or("", |reply| reply.stdout.trim()))
     }
 
     fn name_service(&self, program: &'static str, args: &[&str]) -> Option<String> {
-        self.replies.get(&name_service_call(program, args).topic)?.output()
+        self.replies
+            .get(&name_service_call(program, args).topic)?
+            .output()
     }
 
     fn open(&self, path: &Path) -> io::Result<Box<dyn Source>> {
@@ -87,7 +99,11 @@ impl Machine for Recording {
     }
 
     fn entries(&self, directory: &Path) -> Vec<PathBuf> {
-        self.files.keys().filter(|path| path.parent() == Some(directory)).cloned().collect()
+        self.files
+            .keys()
+            .filter(|path| path.parent() == Some(directory))
+            .cloned()
+            .collect()
     }
 
     fn current_dir(&self) -> PathBuf {
@@ -95,7 +111,9 @@ impl Machine for Recording {
     }
 
     fn is_dir(&self, path: &Path) -> bool {
-        self.files.keys().any(|file| file != path && file.starts_with(path))
+        self.files
+            .keys()
+            .any(|file| file != path && file.starts_with(path))
     }
 
     fn exists(&self, path: &Path) -> bool {
@@ -125,7 +143,9 @@ impl Recorder {
 
     pub fn update(&self, change: impl FnOnce(&mut Recording)) {
         let path = lock(&self.0);
-        let saved = fs::read(&*path).ok().and_then(|bytes| serde_json::from_slice(&bytes).ok());
+        let saved = fs::read(&*path)
+            .ok()
+            .and_then(|bytes| serde_json::from_slice(&bytes).ok());
         let mut recording = saved.unwrap_or_else(|| Recording {
             now: jiff::Timestamp::now().as_second(),
             directory: std::env::current_dir().unwrap_or_default(),
@@ -133,7 +153,12 @@ impl Recorder {
         });
         change(&mut recording);
         // Native output can hold a job's environment, so the file is private.
-        let file = fs::File::options().write(true).create(true).truncate(true).mode(0o600).open(&*path);
+        let file = fs::File::options()
+            .write(true)
+            .create(true)
+            .truncate(true)
+            .mode(0o600)
+            .open(&*path);
         let text = serde_json::to_string_pretty(&recording).unwrap_or_default();
         if let Err(error) = file.and_then(|mut file| writeln!(file, "{text}")) {
             Ui::default().warning(&format!("cannot record to {}: {error}", path.display()));

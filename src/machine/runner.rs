@@ -40,7 +40,13 @@ type Slot = Mutex<Option<Arc<Reply>>>;
 
 impl Runner {
     pub fn new(machine: Arc<dyn Machine>, ui: Arc<Ui>, timeout: Duration) -> Runner {
-        Runner { machine, ui, timeout, is_dry_run: AtomicBool::new(false), cache: Mutex::default() }
+        Runner {
+            machine,
+            ui,
+            timeout,
+            is_dry_run: AtomicBool::new(false),
+            cache: Mutex::default(),
+        }
     }
 
     /// From now on, calls that would change something are printed and not made.
@@ -56,19 +62,32 @@ impl Runner {
     pub fn run(&self, call: &Call) -> Result<Arc<Reply>> {
         if call.mutates && self.is_dry_run.load(Relaxed) {
             self.ui.trace("would run:", &call.line());
-            return Ok(Arc::new(Reply { code: Some(0), ..Reply::default() }));
+            return Ok(Arc::new(Reply {
+                code: Some(0),
+                ..Reply::default()
+            }));
         }
         let cache = lock(&self.cache).clone();
-        let slot = lock(&cache.replies).entry((call.program, call.args.clone())).or_default().clone();
+        let slot = lock(&cache.replies)
+            .entry((call.program, call.args.clone()))
+            .or_default()
+            .clone();
         let mut cached = lock(&slot);
-        if let Some(reply) = cached.as_ref().or(lock(&cache.silent_daemons).get(call.daemon)) {
+        if let Some(reply) = cached
+            .as_ref()
+            .or(lock(&cache.silent_daemons).get(call.daemon))
+        {
             return Ok(reply.clone());
         }
         let start = Instant::now();
-        let reply =
-            Arc::new(self.ui.with_spinner(call.program, |waiting| self.machine.run(call, self.timeout, waiting))?);
+        let reply = Arc::new(self.ui.with_spinner(call.program, |waiting| {
+            self.machine.run(call, self.timeout, waiting)
+        })?);
         if self.ui.is_verbose {
-            self.ui.trace("+", &format!("{} ({} ms)", call.line(), start.elapsed().as_millis()));
+            self.ui.trace(
+                "+",
+                &format!("{} ({} ms)", call.line(), start.elapsed().as_millis()),
+            );
         }
         if reply.timed_out {
             lock(&cache.silent_daemons).insert(call.daemon, reply.clone());
@@ -76,7 +95,10 @@ impl Runner {
         if call.mutates {
             // The change makes the replies stale, but a silent daemon is still silent.
             let mut current = lock(&self.cache);
-            *current = Arc::new(Cache { silent_daemons: current.silent_daemons.clone(), ..Cache::default() });
+            *current = Arc::new(Cache {
+                silent_daemons: current.silent_daemons.clone(),
+                ..Cache::default()
+            });
         } else if call.is_repeatable() {
             *cached = Some(reply.clone());
         }

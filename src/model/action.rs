@@ -45,7 +45,9 @@ impl Action {
             Action::Release => job.hold.is_some(),
             Action::Suspend => job.state == State::Running,
             Action::Resume => job.state == State::Suspended,
-            Action::Requeue => matches!(job.state, State::Running | State::Suspended | State::Error),
+            Action::Requeue => {
+                matches!(job.state, State::Running | State::Suspended | State::Error)
+            }
             Action::Update(_) => job.state.is_waiting(),
         }
     }

@@ -33,7 +33,10 @@ impl NodeState {
     }
 
     pub fn is_out_of_service(self) -> bool {
-        matches!(self, NodeState::Draining | NodeState::Drained | NodeState::Down | NodeState::Maintenance)
+        matches!(
+            self,
+            NodeState::Draining | NodeState::Drained | NodeState::Down | NodeState::Maintenance
+        )
     }
 }
 
@@ -77,23 +80,33 @@ impl Free {
     /// Whether a job of this size could start now. Every job needs a CPU and some memory.
     pub fn fits(self, cpus: u32, memory_bytes: u64, gpus: u32) -> bool {
         self.cpus.unwrap_or(0) >= cpus.max(1)
-            && self.memory_bytes.map_or(memory_bytes == 0, |free| free >= memory_bytes.max(1))
+            && self
+                .memory_bytes
+                .map_or(memory_bytes == 0, |free| free >= memory_bytes.max(1))
             && self.gpus.unwrap_or(0) >= gpus
     }
 }
 
 impl Node {
     pub fn free(&self) -> Free {
-        Free { cpus: self.cpus_free, memory_bytes: self.memory_free_bytes, gpus: self.gpus_free }
+        Free {
+            cpus: self.cpus_free,
+            memory_bytes: self.memory_free_bytes,
+            gpus: self.gpus_free,
+        }
     }
 
     pub fn set_free(&mut self, free: Free) {
-        (self.cpus_free, self.memory_free_bytes, self.gpus_free) = (free.cpus, free.memory_bytes, free.gpus);
+        (self.cpus_free, self.memory_free_bytes, self.gpus_free) =
+            (free.cpus, free.memory_bytes, free.gpus);
     }
 
     /// What a new job of this queue could have here.
     pub fn free_for(&self, queue: &str) -> Free {
-        self.free_in.iter().find(|(own, _)| own == queue).map_or_else(|| self.free(), |(_, free)| *free)
+        self.free_in
+            .iter()
+            .find(|(own, _)| own == queue)
+            .map_or_else(|| self.free(), |(_, free)| *free)
     }
 
     /// Records that it takes no jobs. A reason that someone gave is kept.
@@ -114,7 +127,11 @@ impl Node {
     /// Whether it has GPUs of the model that a job names, if it names one.
     pub fn has_gpus_for(&self, job: &Job) -> bool {
         let model = &job.details().gpu_model;
-        model.is_empty() || self.gpu_models.iter().any(|own| own.eq_ignore_ascii_case(model))
+        model.is_empty()
+            || self
+                .gpu_models
+                .iter()
+                .any(|own| own.eq_ignore_ascii_case(model))
     }
 
     pub fn is_in(&self, queue: &str) -> bool {
@@ -123,7 +140,11 @@ impl Node {
 
     /// Whether this queue would give a new job that many CPUs here, if the node has them.
     pub fn offers(&self, queue: &str, cpus: u32) -> bool {
-        self.is_in(queue) && self.slots_free_in.iter().all(|(own, room)| own != queue || *room >= cpus.max(1))
+        self.is_in(queue)
+            && self
+                .slots_free_in
+                .iter()
+                .all(|(own, room)| own != queue || *room >= cpus.max(1))
     }
 }
 
@@ -176,25 +197,44 @@ impl Queue {
 /// The sum of the amounts that are known; unknown if there are some and none is.
 pub fn total(amounts: impl IntoIterator<Item = Option<u32>>) -> Option<u32> {
     let mut amounts = amounts.into_iter().peekable();
-    if amounts.peek().is_none() { Some(0) } else { amounts.flatten().reduce(u32::saturating_add) }
+    if amounts.peek().is_none() {
+        Some(0)
+    } else {
+        amounts.flatten().reduce(u32::saturating_add)
+    }
 }
 
 /// Counts one scheduler's jobs into its queues. A waiting job counts in each queue that it may go to.
 pub fn count_jobs(queues: &mut [Queue], jobs: &[Job]) {
     let mut demand: HashMap<(State, &str, Option<u64>), u64> = HashMap::new();
-    for job in jobs.iter().filter(|job| matches!(job.state, State::Running | State::Pending)) {
+    for job in jobs
+        .iter()
+        .filter(|job| matches!(job.state, State::Running | State::Pending))
+    {
         let seconds = job.time_limit.seconds().filter(|_| job.queue.is_empty());
         *demand.entry((job.state, &job.queue, seconds)).or_default() += job.count();
     }
-    queues.iter_mut().for_each(|queue| (queue.running, queue.pending) = (Some(0), Some(0)));
+    queues
+        .iter_mut()
+        .for_each(|queue| (queue.running, queue.pending) = (Some(0), Some(0)));
     for ((state, named, seconds), count) in demand {
         let patterns: Vec<WildMatch> = named.split(',').map(WildMatch::new).collect();
         for queue in queues.iter_mut() {
             let may_go = match named {
-                "" => state == State::Pending && queue.time_limit.seconds().is_none_or(|limit| seconds <= Some(limit)),
+                "" => {
+                    state == State::Pending
+                        && queue
+                            .time_limit
+                            .seconds()
+                            .is_none_or(|limit| seconds <= Some(limit))
+                }
                 _ => patterns.iter().any(|pattern| pattern.matches(&queue.name)),
             };
-            let tally = if state == State::Running { &mut queue.running } else { &mut queue.pending };
+            let tally = if state == State::Running {
+                &mut queue.running
+            } else {
+                &mut queue.pending
+            };
             *tally = tally.map(|tally| if may_go { tally + count } else { tally });
         }
     }
@@ -224,24 +264,39 @@ impl Reservation {
     /// The longest time limit, in seconds, of a job that starts now and ends before this does. It is cut to whole
     /// hours, or minutes when little is left, so that it still holds by the time it has been typed.
     pub fn longest_job_before(&self, now: Time) -> Option<u64> {
-        let left = u64::try_from(self.starts_at.saturating_sub(now)).ok()?.checked_sub(60)?;
+        let left = u64::try_from(self.starts_at.saturating_sub(now))
+            .ok()?
+            .checked_sub(60)?;
         let unit = if left >= 86_400 { 3_600 } else { 60 };
         Some(left / unit * unit).filter(|seconds| *seconds > 0)
     }
 }
 
 /// The maintenance that is under way or comes first.
-pub fn next_maintenance<'a>(among: impl IntoIterator<Item = &'a Reservation>, now: Time) -> Option<&'a Reservation> {
-    among.into_iter().filter(|window| window.maintenance && !window.is_over(now)).min_by_key(|window| window.starts_at)
+pub fn next_maintenance<'a>(
+    among: impl IntoIterator<Item = &'a Reservation>,
+    now: Time,
+) -> Option<&'a Reservation> {
+    among
+        .into_iter()
+        .filter(|window| window.maintenance && !window.is_over(now))
+        .min_by_key(|window| window.starts_at)
 }
 
 /// Keeps the maintenance that touches one of these nodes.
 pub fn keep_maintenance_of(reservations: &mut Vec<Reservation>, nodes: &[Node]) {
     reservations.retain(|reservation| reservation.maintenance);
     if !reservations.is_empty() {
-        let shown: HashSet<(ClusterId, &str)> = nodes.iter().map(|node| (node.cluster, &*node.name)).collect();
-        reservations
-            .retain(|it| hostlist::expand(&it.nodes).iter().flatten().any(|name| shown.contains(&(it.cluster, name))));
+        let shown: HashSet<(ClusterId, &str)> = nodes
+            .iter()
+            .map(|node| (node.cluster, &*node.name))
+            .collect();
+        reservations.retain(|it| {
+            hostlist::expand(&it.nodes)
+                .iter()
+                .flatten()
+                .any(|name| shown.contains(&(it.cluster, name)))
+        });
     }
 }
 
@@ -250,12 +305,22 @@ mod tests {
     use super::*;
 
     fn window(starts_at: Time, maintenance: bool) -> Reservation {
-        Reservation { starts_at, ends_at: Some(starts_at + 100), maintenance, ..Reservation::default() }
+        Reservation {
+            starts_at,
+            ends_at: Some(starts_at + 100),
+            maintenance,
+            ..Reservation::default()
+        }
     }
 
     #[test]
     fn the_next_maintenance_is_the_first_that_is_not_over() {
-        let all = [window(900, true), window(0, true), window(200, false), window(500, true)];
+        let all = [
+            window(900, true),
+            window(0, true),
+            window(200, false),
+            window(500, true),
+        ];
         assert_eq!(next_maintenance(&all, 100), Some(&all[3]));
         assert_eq!(next_maintenance(&all, 550), Some(&all[3]));
         assert_eq!(next_maintenance(&all, 1_000), None);
@@ -271,18 +336,39 @@ mod tests {
 
     #[test]
     fn a_waiting_job_counts_in_each_queue_that_it_may_go_to() {
-        let queue = |name: &str, time_limit| Queue { name: name.into(), time_limit, ..Queue::default() };
-        let mut queues = [queue("long", TimeLimit::Unlimited), queue("short", TimeLimit::Seconds(600))];
+        let queue = |name: &str, time_limit| Queue {
+            name: name.into(),
+            time_limit,
+            ..Queue::default()
+        };
+        let mut queues = [
+            queue("long", TimeLimit::Unlimited),
+            queue("short", TimeLimit::Seconds(600)),
+        ];
         let job = |state, queue: &str, seconds| Job {
             state,
             queue: queue.into(),
             time_limit: TimeLimit::Seconds(seconds),
             ..Job::default()
         };
-        let waiting = [("", 60), ("", 601), ("long,short", 60), ("sh*", 9_000), ("other", 60)];
-        let mut jobs = waiting.map(|(queue, seconds)| job(State::Pending, queue, seconds)).to_vec();
-        jobs.extend([job(State::Running, "long", 60), job(State::Held, "long", 60)]);
+        let waiting = [
+            ("", 60),
+            ("", 601),
+            ("long,short", 60),
+            ("sh*", 9_000),
+            ("other", 60),
+        ];
+        let mut jobs = waiting
+            .map(|(queue, seconds)| job(State::Pending, queue, seconds))
+            .to_vec();
+        jobs.extend([
+            job(State::Running, "long", 60),
+            job(State::Held, "long", 60),
+        ]);
         count_jobs(&mut queues, &jobs);
-        assert_eq!(queues.map(|queue| (queue.running, queue.pending)), [(Some(1), Some(3)), (Some(0), Some(3))]);
+        assert_eq!(
+            queues.map(|queue| (queue.running, queue.pending)),
+            [(Some(1), Some(3)), (Some(0), Some(3))]
+        );
     }
 }

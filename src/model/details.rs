@@ -136,7 +136,8 @@ impl LogPath {
 
     /// Whether no other job's file can match a path. `*-ID.out` is safe, but `*ID.out` also fits job 19 for job 9.
     pub fn sets_id_apart(path: &str) -> bool {
-        let mut numbers = path.split(|c: char| !c.is_ascii_digit() && c != LogPaths::ANY && c != LogPath::ID);
+        let mut numbers =
+            path.split(|c: char| !c.is_ascii_digit() && c != LogPaths::ANY && c != LogPath::ID);
         numbers.any(|number| number.chars().eq([LogPath::ID]))
     }
 

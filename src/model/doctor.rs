@@ -25,15 +25,28 @@ pub struct Check {
 
 impl Check {
     pub fn fine(name: &'static str, detail: impl Into<String>) -> Check {
-        Check { cluster: None, name, health: Health::Fine, detail: detail.into(), fix: String::new() }
+        Check {
+            cluster: None,
+            name,
+            health: Health::Fine,
+            detail: detail.into(),
+            fix: String::new(),
+        }
     }
 
     pub fn limited(name: &'static str, detail: impl Into<String>, fix: impl Into<String>) -> Check {
-        Check { health: Health::Limited, fix: fix.into(), ..Check::fine(name, detail) }
+        Check {
+            health: Health::Limited,
+            fix: fix.into(),
+            ..Check::fine(name, detail)
+        }
     }
 
     pub fn broken(name: &'static str, detail: impl Into<String>, fix: impl Into<String>) -> Check {
-        Check { health: Health::Broken, ..Check::limited(name, detail, fix) }
+        Check {
+            health: Health::Broken,
+            ..Check::limited(name, detail, fix)
+        }
     }
 
     /// A daemon that did not answer, with the native command that shows the same to an administrator.

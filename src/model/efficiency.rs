@@ -9,22 +9,37 @@ fn share(used: Option<f64>, asked: Option<f64>) -> Option<f64> {
 impl Job {
     /// How many CPUs it kept busy on average.
     pub fn busy_cpus(&self) -> Option<f64> {
-        share(self.details().usage.cpu_seconds, self.elapsed_seconds.map(|seconds| seconds as f64))
+        share(
+            self.details().usage.cpu_seconds,
+            self.elapsed_seconds.map(|seconds| seconds as f64),
+        )
     }
 
     pub fn cpu_efficiency(&self) -> Option<f64> {
-        share(self.busy_cpus(), self.cpus.filter(|_| !self.details().was_resized).map(f64::from))
+        share(
+            self.busy_cpus(),
+            self.cpus
+                .filter(|_| !self.details().was_resized)
+                .map(f64::from),
+        )
     }
 
     /// The peak of the kind of memory that its limit counts.
     pub fn limited_memory(&self) -> Option<u64> {
         let usage = &self.details().usage;
-        if usage.limit_is_virtual { usage.peak_virtual_memory_bytes } else { usage.peak_memory_bytes }
+        if usage.limit_is_virtual {
+            usage.peak_virtual_memory_bytes
+        } else {
+            usage.peak_memory_bytes
+        }
     }
 
     pub fn memory_efficiency(&self) -> Option<f64> {
         let asked = self.memory_bytes.filter(|_| !self.details().was_resized);
-        share(self.limited_memory().map(|bytes| bytes as f64), asked.map(|bytes| bytes as f64))
+        share(
+            self.limited_memory().map(|bytes| bytes as f64),
+            asked.map(|bytes| bytes as f64),
+        )
     }
 
     pub fn time_efficiency(&self) -> Option<f64> {
@@ -38,7 +53,9 @@ impl Job {
     pub fn reached_time_limit(&self) -> bool {
         /// A warning signal can end a job a little early.
         const NEARLY: f64 = 0.8;
-        let Some((used, limit)) = self.elapsed_seconds.zip(self.time_limit.seconds()) else { return true };
+        let Some((used, limit)) = self.elapsed_seconds.zip(self.time_limit.seconds()) else {
+            return true;
+        };
         used + 60 >= limit || used as f64 >= limit as f64 * NEARLY
     }
 
@@ -53,7 +70,11 @@ pub fn spread(figures: impl IntoIterator<Item = Option<f64>>) -> Option<[f64; 3]
     let mut known: Vec<f64> = figures.into_iter().flatten().collect();
     known.sort_by(f64::total_cmp);
     let (least, most) = (*known.first()?, *known.last()?);
-    Some([least, known[(known.len() - 1) / 2].midpoint(known[known.len() / 2]), most])
+    Some([
+        least,
+        known[(known.len() - 1) / 2].midpoint(known[known.len() / 2]),
+        most,
+    ])
 }
 
 #[cfg(test)]
@@ -62,14 +83,21 @@ mod tests {
 
     #[test]
     fn a_spread_passes_over_what_was_not_measured() {
-        assert_eq!(spread([Some(9.0), None, Some(1.0), Some(2.0)]), Some([1.0, 2.0, 9.0]));
+        assert_eq!(
+            spread([Some(9.0), None, Some(1.0), Some(2.0)]),
+            Some([1.0, 2.0, 9.0])
+        );
         assert_eq!(spread([Some(4.0), Some(1.0)]), Some([1.0, 2.5, 4.0]));
         assert_eq!(spread([None]), None);
     }
 
     #[test]
     fn a_job_that_took_no_time_has_no_efficiency() {
-        let mut job = Job { cpus: Some(4), elapsed_seconds: Some(0), ..Job::default() };
+        let mut job = Job {
+            cpus: Some(4),
+            elapsed_seconds: Some(0),
+            ..Job::default()
+        };
         job.details_mut().usage.cpu_seconds = Some(10.0);
         assert_eq!(job.cpu_efficiency(), None);
         job.elapsed_seconds = Some(10);

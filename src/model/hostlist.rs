@@ -17,14 +17,18 @@ pub fn expand(list: &str) -> Option<Vec<String>> {
         inside = (inside || c == '[') && c != ']';
         c == ',' && !inside
     };
-    for pattern in list.split(at_top_level_comma).filter(|pattern| !pattern.is_empty()) {
+    for pattern in list
+        .split(at_top_level_comma)
+        .filter(|pattern| !pattern.is_empty())
+    {
         expand_into(&mut names, "", pattern)?;
     }
     Some(names)
 }
 
 fn expand_into(names: &mut Vec<String>, done: &str, rest: &str) -> Option<()> {
-    if names.len() >= MOST_HOSTS || done.len() + rest.find('[').unwrap_or(rest.len()) > LONGEST_NAME {
+    if names.len() >= MOST_HOSTS || done.len() + rest.find('[').unwrap_or(rest.len()) > LONGEST_NAME
+    {
         return None;
     }
     let Some((head, rest)) = rest.split_once('[') else {
@@ -34,7 +38,8 @@ fn expand_into(names: &mut Vec<String>, done: &str, rest: &str) -> Option<()> {
     for range in ranges.split(',') {
         let (first, last) = range.split_once('-').unwrap_or((range, range));
         let width = first.len().min(LONGEST_NAME);
-        let numbers = Some(digits::<u64>(first)?..=digits(last)?).filter(|numbers| !numbers.is_empty())?;
+        let numbers =
+            Some(digits::<u64>(first)?..=digits(last)?).filter(|numbers| !numbers.is_empty())?;
         for number in numbers {
             expand_into(names, &format!("{done}{head}{number:0width$}"), tail)?;
         }
@@ -49,11 +54,14 @@ pub fn fold<'a>(names: impl IntoIterator<Item = &'a str>) -> String {
     for name in names {
         let short = &name[..name.find('.').unwrap_or(name.len())];
         let end = short.trim_end_matches(|c: char| !c.is_ascii_digit()).len();
-        let start = short[..end].trim_end_matches(|c: char| c.is_ascii_digit()).len();
+        let start = short[..end]
+            .trim_end_matches(|c: char| c.is_ascii_digit())
+            .len();
         match digits(&name[start..end]) {
-            Some(number) => {
-                families.entry((&name[..start], &name[end..], true)).or_default().push((end - start, number))
-            }
+            Some(number) => families
+                .entry((&name[..start], &name[end..], true))
+                .or_default()
+                .push((end - start, number)),
             None => drop(families.entry((name, "", false)).or_default()),
         }
     }
@@ -74,13 +82,21 @@ pub fn fold<'a>(names: impl IntoIterator<Item = &'a str>) -> String {
             }
         }
         let ranges = ranges.trim_start_matches(',');
-        lists.push(if numbers.len() > 1 { format!("{head}[{ranges}]{tail}") } else { format!("{head}{ranges}{tail}") });
+        lists.push(if numbers.len() > 1 {
+            format!("{head}[{ranges}]{tail}")
+        } else {
+            format!("{head}{ranges}{tail}")
+        });
     }
     lists.join(",")
 }
 
 /// Whether two names are one host, where one of them may lack the domain.
 pub fn same(a: &str, b: &str) -> bool {
-    let is_short_for = |short: &str, long: &str| long.split('.').next().is_some_and(|s| s.eq_ignore_ascii_case(short));
+    let is_short_for = |short: &str, long: &str| {
+        long.split('.')
+            .next()
+            .is_some_and(|s| s.eq_ignore_ascii_case(short))
+    };
     a.eq_ignore_ascii_case(b) || is_short_for(a, b) || is_short_for(b, a)
 }

@@ -59,11 +59,17 @@ pub struct JobId {
 impl JobId {
     /// Whether two ids of one job share a task. An id without tasks covers them all.
     pub fn shares_tasks_with(&self, other: &JobId) -> bool {
-        self.tasks().zip(other.tasks()).is_none_or(|(own, others)| !own.intersection(others).is_empty())
+        self.tasks()
+            .zip(other.tasks())
+            .is_none_or(|(own, others)| !own.intersection(others).is_empty())
     }
 
     pub fn new(number: JobNumber, part: Part) -> JobId {
-        JobId { prefix: None, number, part }
+        JobId {
+            prefix: None,
+            number,
+            part,
+        }
     }
 
     pub fn tasks(&self) -> Option<&TaskSet> {
@@ -71,7 +77,11 @@ impl JobId {
     }
 
     pub fn with_part(&self, part: Part) -> JobId {
-        JobId { prefix: self.prefix, number: self.number, part }
+        JobId {
+            prefix: self.prefix,
+            number: self.number,
+            part,
+        }
     }
 }
 
@@ -101,14 +111,17 @@ pub struct IdSpec {
 }
 
 pub fn not_a_job_id(text: &str) -> Error {
-    Error::usage(format!("'{text}' is not a job id"))
-        .hint("ids look like 12, 12_3 (a task), 12_3-9 (tasks) or 12.0 (a step); --name selects by name")
+    Error::usage(format!("'{text}' is not a job id")).hint(
+        "ids look like 12, 12_3 (a task), 12_3-9 (tasks) or 12.0 (a step); --name selects by name",
+    )
 }
 
 impl IdSpec {
     /// Whether the id can name a job of this cluster: it has no prefix, or the cluster's label.
     pub fn is_for(&self, cluster: ClusterId) -> bool {
-        self.prefix.as_ref().is_none_or(|prefix| prefix == cluster.label)
+        self.prefix
+            .as_ref()
+            .is_none_or(|prefix| prefix == cluster.label)
     }
 
     /// Reads one word of a command line or one line of a list: one id, or several joined by commas.
@@ -119,18 +132,24 @@ impl IdSpec {
         let mut in_tasks = false;
         for piece in word.split(',') {
             // After `12_3` a bare number or range is one more task, never another job.
-            let is_range = piece.starts_with(|c: char| c.is_ascii_digit()) && !piece.contains(['_', '+']);
+            let is_range =
+                piece.starts_with(|c: char| c.is_ascii_digit()) && !piece.contains(['_', '+']);
             if end > 0 && !(in_tasks && is_range) {
                 let id = &word[start..end - 1];
                 specs.push(IdSpec::parse(id)?);
                 if is_range && !piece.contains('.') && id.contains('.') {
                     let (job, task) = id.split_once('.').unwrap_or_default();
-                    return Err(Error::usage(format!("'{id},{piece}' could be two tasks or two jobs"))
-                        .hint(format!("write {job}_{task},{job}_{piece} for tasks, or '{id} {piece}' for two ids")));
+                    return Err(Error::usage(format!(
+                        "'{id},{piece}' could be two tasks or two jobs"
+                    ))
+                    .hint(format!(
+                        "write {job}_{task},{job}_{piece} for tasks, or '{id} {piece}' for two ids"
+                    )));
                 }
                 (start, in_tasks) = (end, false);
             }
-            in_tasks = (in_tasks || piece.contains('_')) && !piece.replace("...", "").contains([']', '.', ';']);
+            in_tasks = (in_tasks || piece.contains('_'))
+                && !piece.replace("...", "").contains([']', '.', ';']);
             end += piece.len() + 1;
         }
         specs.push(IdSpec::parse(&word[start..])?);
@@ -157,9 +176,14 @@ impl IdSpec {
         check_strides(text)?;
         IdSpec::read(text).ok_or_else(|| {
             let shown: String = text.chars().take(60).collect();
-            if text.ends_with(['+', '*']) || text.contains("...") || (text.contains('[') && !text.contains(']')) {
-                Error::usage(format!("the id '{shown}' has been cut short"))
-                    .hint(format!("'{} ls --ids' prints ids whole", crate::program::name()))
+            if text.ends_with(['+', '*'])
+                || text.contains("...")
+                || (text.contains('[') && !text.contains(']'))
+            {
+                Error::usage(format!("the id '{shown}' has been cut short")).hint(format!(
+                    "'{} ls --ids' prints ids whole",
+                    crate::program::name()
+                ))
             } else {
                 not_a_job_id(&shown)
             }
@@ -169,14 +193,21 @@ impl IdSpec {
     fn read(text: &str) -> Option<IdSpec> {
         let (text, cluster_name) = split(text, ';');
         let (prefix, text) = match text.split_once(':') {
-            Some((name, rest)) if name.starts_with(char::is_alphabetic) => (Some(name.to_lowercase()), rest),
+            Some((name, rest)) if name.starts_with(char::is_alphabetic) => {
+                (Some(name.to_lowercase()), rest)
+            }
             _ => (None, text),
         };
         let (text, mut dot) = split(text, '.');
         let (number, mut part) = match (split(text, '_'), split(text, '+')) {
             ((number, Some(tasks)), _) => {
-                let bracketed = tasks.strip_prefix('[').and_then(|inner| inner.strip_suffix(']'));
-                (number, Part::Tasks(TaskSet::parse_throttled(bracketed.unwrap_or(tasks))?.0))
+                let bracketed = tasks
+                    .strip_prefix('[')
+                    .and_then(|inner| inner.strip_suffix(']'));
+                (
+                    number,
+                    Part::Tasks(TaskSet::parse_throttled(bracketed.unwrap_or(tasks))?.0),
+                )
             }
             (_, (number, Some(offset))) => (number, Part::Component(digits(offset)?)),
             _ => (text, Part::Whole),
@@ -201,21 +232,28 @@ impl IdSpec {
 
     /// This id as a scheduler without steps reads it: `12.3` is task 3.
     pub fn without_steps(&self) -> Option<IdSpec> {
-        let Some(dot) = &self.dot else { return Some(self.clone()) };
+        let Some(dot) = &self.dot else {
+            return Some(self.clone());
+        };
         let task = digits(dot).filter(|_| self.part == Part::Whole)?;
-        Some(IdSpec { part: Part::Tasks(TaskSet::single(task)), dot: None, ..self.clone() })
+        Some(IdSpec {
+            part: Part::Tasks(TaskSet::single(task)),
+            dot: None,
+            ..self.clone()
+        })
     }
 
     /// The share of `job` that this id names.
     pub fn share_of(&self, job: &Job) -> Option<Part> {
         if self.number != job.id.number {
             // A task or a component also answers to the scheduler's own number for it.
-            return (self.number == job.handle && self.part == Part::Whole).then(|| job.id.part.clone());
+            return (self.number == job.handle && self.part == Part::Whole)
+                .then(|| job.id.part.clone());
         }
         match (&self.part, &job.id.part) {
-            (Part::Tasks(asked), Part::Tasks(tasks)) => {
-                Some(tasks.intersection(asked)).filter(|shared| !shared.is_empty()).map(Part::Tasks)
-            }
+            (Part::Tasks(asked), Part::Tasks(tasks)) => Some(tasks.intersection(asked))
+                .filter(|shared| !shared.is_empty())
+                .map(Part::Tasks),
             (asked, part) => (*asked == Part::Whole || asked == part).then(|| part.clone()),
         }
     }
@@ -223,26 +261,50 @@ impl IdSpec {
 
 /// Ranges cost nothing, but a stride that meets another range is worked out task by task.
 fn check_strides(text: &str) -> Result<()> {
-    let pieces = text.split(['_', '.', '[', ']', ',', '%', ';']).skip(1).filter(|piece| piece.contains('-'));
-    let mut runs: Vec<Run> = pieces.filter_map(|piece| TaskSet::parse(piece)?.runs().first().copied()).collect();
+    let pieces = text
+        .split(['_', '.', '[', ']', ',', '%', ';'])
+        .skip(1)
+        .filter(|piece| piece.contains('-'));
+    let mut runs: Vec<Run> = pieces
+        .filter_map(|piece| TaskSet::parse(piece)?.runs().first().copied())
+        .collect();
     runs.sort_unstable();
     let overlap = runs.windows(2).any(|pair| pair[1].first <= pair[0].last);
-    let (most, which) = if overlap { (MOST_INTERLEAVED, "ranges that overlap") } else { (MOST_STRIDED, "one id") };
-    if runs.iter().filter(|run| run.step > 1).map(|run| run.count()).sum::<u64>() > most {
-        return Err(Error::usage(format!("the strides in {which} may name at most {most} tasks"))
-            .hint("give each range as an id of its own, or name the whole array"));
+    let (most, which) = if overlap {
+        (MOST_INTERLEAVED, "ranges that overlap")
+    } else {
+        (MOST_STRIDED, "one id")
+    };
+    if runs
+        .iter()
+        .filter(|run| run.step > 1)
+        .map(|run| run.count())
+        .sum::<u64>()
+        > most
+    {
+        return Err(Error::usage(format!(
+            "the strides in {which} may name at most {most} tasks"
+        ))
+        .hint("give each range as an id of its own, or name the whole array"));
     }
     Ok(())
 }
 
 fn split(text: &str, mark: char) -> (&str, Option<&str>) {
-    text.split_once(mark).map_or((text, None), |(head, tail)| (head, Some(tail)))
+    text.split_once(mark)
+        .map_or((text, None), |(head, tail)| (head, Some(tail)))
 }
 
 impl From<&JobId> for IdSpec {
     fn from(id: &JobId) -> IdSpec {
         let prefix = id.prefix.map(String::from);
-        IdSpec { prefix, number: id.number, part: id.part.clone(), dot: None, cluster_name: None }
+        IdSpec {
+            prefix,
+            number: id.number,
+            part: id.part.clone(),
+            dot: None,
+            cluster_name: None,
+        }
     }
 }
 

@@ -3,8 +3,8 @@
 use std::collections::HashMap;
 
 use super::{
-    ClusterId, Details, JobId, JobKey, JobNumber, Part, Reason, State, TaskSet, Text, Time, reason::Holder,
-    signal::Signal,
+    ClusterId, Details, JobId, JobKey, JobNumber, Part, Reason, State, TaskSet, Text, Time,
+    reason::Holder, signal::Signal,
 };
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -75,7 +75,10 @@ pub struct Job {
 
 impl Job {
     pub fn key(&self) -> JobKey {
-        JobKey { cluster: self.cluster, number: self.id.number }
+        JobKey {
+            cluster: self.cluster,
+            number: self.id.number,
+        }
     }
 
     /// The task, if this record is exactly one.
@@ -90,7 +93,11 @@ impl Job {
 
     /// Whether it may go to this queue.
     pub fn may_use(&self, queue: &str) -> bool {
-        self.queue.is_empty() || self.queue.split(',').any(|own| wildmatch::WildMatch::new(own).matches(queue))
+        self.queue.is_empty()
+            || self
+                .queue
+                .split(',')
+                .any(|own| wildmatch::WildMatch::new(own).matches(queue))
     }
 
     /// It has ended, and nothing says whether it ran.
@@ -141,13 +148,18 @@ impl Job {
     /// Whether another record with its number can be of the same job. A number is given out again only after its job
     /// has ended, so the two must have existed at the same time.
     pub fn overlaps(&self, submitted_at: Option<Time>, ended_at: Option<Time>) -> bool {
-        let is_before = |end: Option<Time>, start: Option<Time>| end.zip(start).is_some_and(|(end, start)| end < start);
+        let is_before = |end: Option<Time>, start: Option<Time>| {
+            end.zip(start).is_some_and(|(end, start)| end < start)
+        };
         !is_before(ended_at, self.submitted_at) && !is_before(self.ended_at, submitted_at)
     }
 
     /// The same record for only some of its tasks.
     pub fn narrowed(&self, part: Part) -> Job {
-        Job { id: self.id.with_part(part), ..self.clone() }
+        Job {
+            id: self.id.with_part(part),
+            ..self.clone()
+        }
     }
 
     pub fn details(&self) -> &Details {
@@ -180,11 +192,20 @@ pub fn sort(jobs: &mut [Job]) {
 
 /// Adds to `jobs` what `older` knows of jobs and tasks that `jobs` lacks. Another user's job is never the same job.
 pub fn fill_in(jobs: &mut Vec<Job>, mut older: Vec<Job>) {
-    let owners: HashMap<JobNumber, &Text> =
-        jobs.iter().filter(|job| !job.user.is_empty()).map(|job| (job.id.number, &job.user)).collect();
-    older.retain(|job| job.user.is_empty() || owners.get(&job.id.number).is_none_or(|owner| **owner == job.user));
+    let owners: HashMap<JobNumber, &Text> = jobs
+        .iter()
+        .filter(|job| !job.user.is_empty())
+        .map(|job| (job.id.number, &job.user))
+        .collect();
+    older.retain(|job| {
+        job.user.is_empty()
+            || owners
+                .get(&job.id.number)
+                .is_none_or(|owner| **owner == job.user)
+    });
     let mut known: HashMap<JobNumber, Vec<&Part>> = HashMap::new();
-    jobs.iter().for_each(|job| known.entry(job.id.number).or_default().push(&job.id.part));
+    jobs.iter()
+        .for_each(|job| known.entry(job.id.number).or_default().push(&job.id.part));
     let mut taken: HashMap<JobNumber, TaskSet> = HashMap::new();
     older.retain_mut(|job| match (known.get(&job.id.number), &mut job.id.part) {
         (None, _) => true,
@@ -197,5 +218,9 @@ pub fn fill_in(jobs: &mut Vec<Job>, mut older: Vec<Job>) {
         (Some(parts), part @ Part::Component(_)) => !parts.contains(&&*part),
         (Some(_), Part::Whole) => false,
     });
-    if jobs.is_empty() { *jobs = older } else { jobs.append(&mut older) }
+    if jobs.is_empty() {
+        *jobs = older
+    } else {
+        jobs.append(&mut older)
+    }
 }

@@ -49,19 +49,40 @@ impl NodeSelection {
     }
 
     /// A slip must not look like an empty list. `all_queues` is asked only about a queue that no node is in.
-    pub fn check_spelling(&self, nodes: &[Node], all_queues: impl Fn() -> Result<Vec<String>>) -> Result<()> {
-        let is_state =
-            |word: &str| states_named(word).next().is_some() || nodes.iter().any(|node| is_in_state(node, word));
+    pub fn check_spelling(
+        &self,
+        nodes: &[Node],
+        all_queues: impl Fn() -> Result<Vec<String>>,
+    ) -> Result<()> {
+        let is_state = |word: &str| {
+            states_named(word).next().is_some() || nodes.iter().any(|node| is_in_state(node, word))
+        };
         if let Some(word) = self.states.iter().find(|word| !is_state(word)) {
-            return Err(Error::unknown("node state", word, NodeState::ALL.iter().map(|state| state.name())));
+            return Err(Error::unknown(
+                "node state",
+                word,
+                NodeState::ALL.iter().map(|state| state.name()),
+            ));
         }
-        for queue in self.queues.iter().filter(|queue| !nodes.iter().any(|node| node.is_in(queue))) {
+        for queue in self
+            .queues
+            .iter()
+            .filter(|queue| !nodes.iter().any(|node| node.is_in(queue)))
+        {
             if let Some(known) = if_offered(all_queues())?.filter(|known| !known.contains(queue)) {
-                return Err(Error::unknown("queue", queue, known.iter().map(String::as_str)));
+                return Err(Error::unknown(
+                    "queue",
+                    queue,
+                    known.iter().map(String::as_str),
+                ));
             }
         }
         match self.names.first_unknown(nodes) {
-            Some(name) => Err(Error::unknown("node", name, nodes.iter().map(|node| &*node.name))),
+            Some(name) => Err(Error::unknown(
+                "node",
+                name,
+                nodes.iter().map(|node| &*node.name),
+            )),
             None => Ok(()),
         }
     }
@@ -70,13 +91,19 @@ impl NodeSelection {
 /// The start of a state's name will do, so `drain` is both draining and drained.
 fn states_named(word: &str) -> impl Iterator<Item = NodeState> {
     let word = word.to_lowercase();
-    NodeState::ALL.iter().copied().filter(move |state| word.len() >= 3 && state.name().starts_with(&word))
+    NodeState::ALL
+        .iter()
+        .copied()
+        .filter(move |state| word.len() >= 3 && state.name().starts_with(&word))
 }
 
 fn is_in_state(node: &Node, word: &str) -> bool {
     match states_named(word).next() {
         Some(_) => states_named(word).any(|state| state == node.state),
-        None => node.native_state == word || node.native_state.split(['+', ',']).any(|part| part == word),
+        None => {
+            node.native_state == word
+                || node.native_state.split(['+', ',']).any(|part| part == word)
+        }
     }
 }
 
@@ -97,10 +124,16 @@ impl Names {
         let mut names = Names::default();
         for list in lists {
             let bad = || {
-                Error::usage(format!("'{list}' is not a list of at most {} nodes", hostlist::MOST_HOSTS))
-                    .hint("write node01,node02 or node[01-04]")
+                Error::usage(format!(
+                    "'{list}' is not a list of at most {} nodes",
+                    hostlist::MOST_HOSTS
+                ))
+                .hint("write node01,node02 or node[01-04]")
             };
-            for name in hostlist::expand(list).filter(|expanded| !expanded.is_empty()).ok_or_else(bad)? {
+            for name in hostlist::expand(list)
+                .filter(|expanded| !expanded.is_empty())
+                .ok_or_else(bad)?
+            {
                 if name.contains(['*', '?']) {
                     names.patterns.push(WildMatch::new_case_insensitive(&name));
                 } else if names.exact.insert(name.to_lowercase()) {
@@ -109,7 +142,12 @@ impl Names {
             }
         }
         // A typed domain counts only against a node that has one.
-        names.exact.extend(names.typed.iter().map(|name| format!("{}.", without_domain(name).to_lowercase())));
+        names.exact.extend(
+            names
+                .typed
+                .iter()
+                .map(|name| format!("{}.", without_domain(name).to_lowercase())),
+        );
         Ok(names)
     }
 
@@ -118,13 +156,23 @@ impl Names {
             return true;
         }
         let name = name.to_lowercase();
-        let is_named = |name: &str| self.exact.contains(name) || self.patterns.iter().any(|it| it.matches(name));
-        is_named(&name) || is_named(without_domain(&name)) || self.exact.contains(&format!("{name}."))
+        let is_named = |name: &str| {
+            self.exact.contains(name) || self.patterns.iter().any(|it| it.matches(name))
+        };
+        is_named(&name)
+            || is_named(without_domain(&name))
+            || self.exact.contains(&format!("{name}."))
     }
 
     fn first_unknown(&self, nodes: &[Node]) -> Option<&str> {
         self.typed.first()?;
-        let known: HashSet<String> = nodes.iter().map(|node| without_domain(&node.name).to_lowercase()).collect();
-        self.typed.iter().find(|name| !known.contains(&without_domain(name).to_lowercase())).map(String::as_str)
+        let known: HashSet<String> = nodes
+            .iter()
+            .map(|node| without_domain(&node.name).to_lowercase())
+            .collect();
+        self.typed
+            .iter()
+            .find(|name| !known.contains(&without_domain(name).to_lowercase()))
+            .map(String::as_str)
     }
 }

@@ -14,32 +14,54 @@ use super::{
 
 /// Every run tries the same cases, so a failure is never chance.
 pub fn seeded() -> ProptestConfig {
-    ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::with_cases(500) }
+    ProptestConfig {
+        rng_seed: RngSeed::Fixed(1),
+        failure_persistence: None,
+        ..ProptestConfig::with_cases(500)
+    }
 }
 
 /// Any bytes, or more often a sample with a few edits, which gets past a reader's first checks.
 pub fn damaged(samples: Vec<String>) -> impl Strategy<Value = String> {
     let awkward = "0 -1 4294967295 4294967296 18446744073709551615 1e308 inf nan é \u{fffd} \n \x1f : , - _ + . % $ [ ] < > </ & ~";
-    let inserted =
-        prop_oneof![select(awkward.split(' ').collect::<Vec<_>>()).prop_map(Vec::from), vec(any::<u8>(), 0..3)];
-    let edited = (select(samples), vec((any::<usize>(), 0..6usize, inserted), 0..4)).prop_map(|(sample, edits)| {
-        edits.into_iter().fold(sample.into_bytes(), |mut bytes, (at, length, inserted)| {
-            let at = at % (bytes.len() + 1);
-            bytes.splice(at..bytes.len().min(at + length), inserted);
-            bytes
-        })
-    });
-    prop_oneof![1 => vec(any::<u8>(), 0..200), 9 => edited].prop_map(|bytes| String::from_utf8_lossy(&bytes).into())
+    let inserted = prop_oneof![
+        select(awkward.split(' ').collect::<Vec<_>>()).prop_map(Vec::from),
+        vec(any::<u8>(), 0..3)
+    ];
+    let edited = (
+        select(samples),
+        vec((any::<usize>(), 0..6usize, inserted), 0..4),
+    )
+        .prop_map(|(sample, edits)| {
+            edits
+                .into_iter()
+                .fold(sample.into_bytes(), |mut bytes, (at, length, inserted)| {
+                    let at = at % (bytes.len() + 1);
+                    bytes.splice(at..bytes.len().min(at + length), inserted);
+                    bytes
+                })
+        });
+    prop_oneof![1 => vec(any::<u8>(), 0..200), 9 => edited]
+        .prop_map(|bytes| String::from_utf8_lossy(&bytes).into())
 }
 
 fn clock() -> Clock {
-    Clock { now: 1_800_000_000, zone: || TimeZone::posix("EST5EDT,M3.2.0,M11.1.0").unwrap() }
+    Clock {
+        now: 1_800_000_000,
+        zone: || TimeZone::posix("EST5EDT,M3.2.0,M11.1.0").unwrap(),
+    }
 }
 
 /// Gives the text to every reader, and checks whatever one of them accepts.
 pub fn read_as_anything(text: &str) {
     for id in IdSpec::parse_list(text).unwrap_or_default() {
-        assert_eq!(IdSpec::parse_list(&id.to_string()).unwrap(), [IdSpec { cluster_name: None, ..id }]);
+        assert_eq!(
+            IdSpec::parse_list(&id.to_string()).unwrap(),
+            [IdSpec {
+                cluster_name: None,
+                ..id
+            }]
+        );
     }
     if let Some((tasks, _)) = TaskSet::parse_throttled(text) {
         assert_eq!(TaskSet::parse(&tasks.to_string()), Some(tasks));
@@ -49,7 +71,10 @@ pub fn read_as_anything(text: &str) {
         assert_eq!(BTreeSet::from_iter(again), BTreeSet::from_iter(names));
     }
     if let Ok(seconds) = units::parse_duration(text) {
-        assert_eq!(units::parse_duration(&units::exact_duration(seconds)), Ok(seconds));
+        assert_eq!(
+            units::parse_duration(&units::exact_duration(seconds)),
+            Ok(seconds)
+        );
     }
     if let Ok(bytes) = units::parse_size(text) {
         units::size(bytes);
@@ -57,7 +82,10 @@ pub fn read_as_anything(text: &str) {
     if let Ok(signal) = Signal::parse(text) {
         assert!(signal.name().is_none() || Signal::parse(&signal.to_string()) == Ok(signal));
     }
-    for time in [Sense::Since, Sense::Until, Sense::Begin].into_iter().flat_map(|sense| clock().parse(text, sense)) {
+    for time in [Sense::Since, Sense::Until, Sense::Begin]
+        .into_iter()
+        .flat_map(|sense| clock().parse(text, sense))
+    {
         clock().show_with_distance(time);
     }
 }
@@ -69,11 +97,25 @@ fn a_bracket_that_closes_nothing_is_no_part_of_a_host_name() {
 
 /// A set as it could be typed, and its tasks worked out one by one.
 fn small_set() -> impl Strategy<Value = (TaskSet, BTreeSet<u32>)> {
-    (select(vec![0, u32::MAX - 120]), vec((0..60u32, 0..60u32, 1..7usize), 1..5)).prop_map(|(base, ranges)| {
-        let ranges = ranges.iter().map(|(first, length, step)| (base + first, base + first + length, *step));
-        let typed: Vec<_> = ranges.clone().map(|(first, last, step)| format!("{first}-{last}:{step}")).collect();
-        (TaskSet::parse(&typed.join(",")).unwrap(), ranges.flat_map(|(a, b, step)| (a..=b).step_by(step)).collect())
-    })
+    (
+        select(vec![0, u32::MAX - 120]),
+        vec((0..60u32, 0..60u32, 1..7usize), 1..5),
+    )
+        .prop_map(|(base, ranges)| {
+            let ranges = ranges
+                .iter()
+                .map(|(first, length, step)| (base + first, base + first + length, *step));
+            let typed: Vec<_> = ranges
+                .clone()
+                .map(|(first, last, step)| format!("{first}-{last}:{step}"))
+                .collect();
+            (
+                TaskSet::parse(&typed.join(",")).unwrap(),
+                ranges
+                    .flat_map(|(a, b, step)| (a..=b).step_by(step))
+                    .collect(),
+            )
+        })
 }
 
 fn typed() -> Vec<String> {

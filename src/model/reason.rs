@@ -133,7 +133,9 @@ impl Reason {
         Some(match self {
             Reason::NotLookedUp => return None,
             Reason::Inferred(reason) => return reason.cause(),
-            Reason::None | Reason::Passing(_) | Reason::Elsewhere | Reason::AwaitingRecord => Cause::None,
+            Reason::None | Reason::Passing(_) | Reason::Elsewhere | Reason::AwaitingRecord => {
+                Cause::None
+            }
             Reason::Unknown(_) | Reason::Unproven(..) | Reason::NoRecord => Cause::Unknown,
             Reason::Mixed(shares) => {
                 let cause = shares.first()?.0.cause();
@@ -168,7 +170,10 @@ impl Reason {
 
     /// Whether a job that waits for this reason will never start as it is.
     pub fn is_hopeless(&self) -> bool {
-        matches!(self.cause(), Some(Cause::DependencyFailed | Cause::Unsatisfiable))
+        matches!(
+            self.cause(),
+            Some(Cause::DependencyFailed | Cause::Unsatisfiable)
+        )
     }
 }
 
@@ -209,13 +214,21 @@ pub struct Dependency {
 
 impl Dependency {
     pub fn on(id: Option<JobId>, condition: Condition) -> Dependency {
-        Dependency { id, condition, alternative: false, hopeless: false, state: None }
+        Dependency {
+            id,
+            condition,
+            alternative: false,
+            hopeless: false,
+            state: None,
+        }
     }
 }
 
 /// Whether a job with these dependencies can never start. Of alternatives, all must have failed.
 pub fn can_never_be_met(on: &[Dependency]) -> bool {
-    let has_live_alternative = on.iter().any(|dependency| dependency.alternative && !dependency.hopeless);
+    let has_live_alternative = on
+        .iter()
+        .any(|dependency| dependency.alternative && !dependency.hopeless);
     on.iter().any(|dependency| dependency.hopeless) && !has_live_alternative
 }
 
@@ -274,17 +287,28 @@ pub struct Limit {
 
 impl Limit {
     pub fn new(owner: String, setting: Setting, measure: Measure, reach: Reach) -> Limit {
-        Limit { owner, setting, measure, reach, allowed: None, used: None, asked: None }
+        Limit {
+            owner,
+            setting,
+            measure,
+            reach,
+            allowed: None,
+            used: None,
+            asked: None,
+        }
     }
 
     /// Whether the job's own request is known to be above it.
     pub fn is_below_request(&self) -> bool {
-        self.asked.zip(self.allowed).is_some_and(|(asked, allowed)| asked > allowed)
+        self.asked
+            .zip(self.allowed)
+            .is_some_and(|(asked, allowed)| asked > allowed)
     }
 
     /// Whether the job gets past it once other jobs end.
     pub fn clears(&self) -> bool {
-        matches!(self.reach, Reach::User | Reach::Account | Reach::Shared) && !self.is_below_request()
+        matches!(self.reach, Reach::User | Reach::Account | Reach::Shared)
+            && !self.is_below_request()
     }
 
     /// Whether no later event lets the job past it.

@@ -30,7 +30,11 @@ pub struct Settings {
 impl Settings {
     /// Whether it sets nothing.
     pub fn is_empty(&self) -> bool {
-        *self == Settings { site_names: self.site_names.clone(), ..Settings::default() }
+        *self
+            == Settings {
+                site_names: self.site_names.clone(),
+                ..Settings::default()
+            }
     }
 }
 

@@ -24,27 +24,37 @@ pub fn exact_id<'a>(records: impl IntoIterator<Item = &'a Job>) -> JobId {
         [] => JobId::default(),
         [only] => only.clone(),
         [first, ..] if first.tasks().is_none() => first.with_part(Part::Whole),
-        [first, ..] => first.with_part(Part::Tasks(TaskSet::union(ids.iter().filter_map(|id| id.tasks())))),
+        [first, ..] => first.with_part(Part::Tasks(TaskSet::union(
+            ids.iter().filter_map(|id| id.tasks()),
+        ))),
     }
 }
 
 /// The bare id if the records are all that their array has, and the exact one otherwise.
 pub fn row_id(records: &[Job]) -> JobId {
     match records.first() {
-        Some(first) if first.id.tasks().is_some() && !first.excerpt => first.id.with_part(Part::Whole),
+        Some(first) if first.id.tasks().is_some() && !first.excerpt => {
+            first.id.with_part(Part::Whole)
+        }
         _ => exact_id(records),
     }
 }
 
 pub fn tally(records: &[Job]) -> Vec<(State, u64)> {
     let mut counts = BTreeMap::new();
-    records.iter().for_each(|job| *counts.entry(job.state).or_default() += job.count());
+    records
+        .iter()
+        .for_each(|job| *counts.entry(job.state).or_default() += job.count());
     counts.into_iter().collect()
 }
 
 /// `2 running, 48 pending`.
 pub fn tally_text(tally: &[(State, u64)]) -> String {
-    tally.iter().map(|(state, count)| format!("{count} {state}")).collect::<Vec<_>>().join(", ")
+    tally
+        .iter()
+        .map(|(state, count)| format!("{count} {state}"))
+        .collect::<Vec<_>>()
+        .join(", ")
 }
 
 /// One row for the records of one array.
@@ -58,31 +68,62 @@ pub fn summary(records: &[Job]) -> Job {
         State::Completed => 5,
         _ => 3,
     };
-    let Some(leader) = records.iter().min_by_key(urgency) else { return Job::default() };
+    let Some(leader) = records.iter().min_by_key(urgency) else {
+        return Job::default();
+    };
     if leader.id.tasks().is_none() {
         return leader.clone();
     }
     let active = records.iter().any(|job| !job.ended);
     let current = || records.iter().filter(|job| job.ended != active);
-    let nodes: Vec<String> = current().flat_map(|job| hostlist::expand(&job.nodes).unwrap_or_default()).collect();
-    let mut queues: Vec<&str> = current().flat_map(|job| job.queue.split(',')).filter(|q| !q.is_empty()).collect();
+    let nodes: Vec<String> = current()
+        .flat_map(|job| hostlist::expand(&job.nodes).unwrap_or_default())
+        .collect();
+    let mut queues: Vec<&str> = current()
+        .flat_map(|job| job.queue.split(','))
+        .filter(|q| !q.is_empty())
+        .collect();
     queues.sort_unstable();
     queues.dedup();
     let tally = tally(records);
-    let peers = || records.iter().filter(|job| urgency(job) == urgency(&leader));
+    let peers = || {
+        records
+            .iter()
+            .filter(|job| urgency(job) == urgency(&leader))
+    };
     Job {
-        exit_code: leader.exit_code.filter(|code| peers().all(|job| job.exit_code == Some(*code))),
-        signal: leader.signal.filter(|signal| peers().all(|job| job.signal == Some(*signal))),
+        exit_code: leader
+            .exit_code
+            .filter(|code| peers().all(|job| job.exit_code == Some(*code))),
+        signal: leader
+            .signal
+            .filter(|signal| peers().all(|job| job.signal == Some(*signal))),
         id: row_id(records),
-        state: if current().any(|job| job.state == State::Running) { State::Running } else { leader.state },
-        reason: if leader.state.is_placed() { Reason::None } else { common_finding(peers()) },
+        state: if current().any(|job| job.state == State::Running) {
+            State::Running
+        } else {
+            leader.state
+        },
+        reason: if leader.state.is_placed() {
+            Reason::None
+        } else {
+            common_finding(peers())
+        },
         queue: queues.join(",").into(),
         nodes: hostlist::fold(nodes.iter().map(String::as_str)).into(),
         elapsed_seconds: current().filter_map(|job| job.elapsed_seconds).max(),
         submitted_at: records.iter().filter_map(|job| job.submitted_at).min(),
         started_at: records.iter().filter_map(|job| job.started_at).min(),
-        ended_at: records.iter().filter_map(|job| job.ended_at).max().filter(|_| !active),
-        tally: if matches!(tally[..], [(_, 1)]) && leader.excerpt { Vec::new() } else { tally },
+        ended_at: records
+            .iter()
+            .filter_map(|job| job.ended_at)
+            .max()
+            .filter(|_| !active),
+        tally: if matches!(tally[..], [(_, 1)]) && leader.excerpt {
+            Vec::new()
+        } else {
+            tally
+        },
         ..leader.clone()
     }
 }
@@ -97,18 +138,31 @@ fn common_finding<'a>(records: impl Iterator<Item = &'a Job>) -> Reason {
         }
     }
     // A task that is only on its way to the start adds nothing to a count by cause.
-    if shares.iter().any(|(reason, _)| reason.cause() != Some(Cause::None)) {
+    if shares
+        .iter()
+        .any(|(reason, _)| reason.cause() != Some(Cause::None))
+    {
         shares.retain(|(reason, _)| !matches!(reason, Reason::Passing(_)));
     }
     shares.sort_by_key(|(_, count)| std::cmp::Reverse(*count));
-    if shares.len() == 1 { shares.remove(0).0 } else { Reason::Mixed(shares) }
+    if shares.len() == 1 {
+        shares.remove(0).0
+    } else {
+        Reason::Mixed(shares)
+    }
 }
 
 /// One row for each array; other records pass through. `jobs` must be sorted.
 pub fn roll_up(mut jobs: Vec<Job>) -> Vec<Job> {
-    let rows: Vec<Job> = groups(&jobs).filter(|group| group[0].id.tasks().is_some()).map(summary).collect();
+    let rows: Vec<Job> = groups(&jobs)
+        .filter(|group| group[0].id.tasks().is_some())
+        .map(summary)
+        .collect();
     jobs.dedup_by(|a, b| same_array(a, b));
-    jobs.iter_mut().filter(|job| job.id.tasks().is_some()).zip(rows).for_each(|(first, row)| *first = row);
+    jobs.iter_mut()
+        .filter(|job| job.id.tasks().is_some())
+        .zip(rows)
+        .for_each(|(first, row)| *first = row);
     jobs
 }
 
@@ -124,7 +178,11 @@ pub fn split_tasks(jobs: Vec<Job>) -> Result<Vec<Job>> {
     let mut rows = Vec::with_capacity(jobs.len() + in_ranges as usize);
     for job in jobs {
         match job.id.tasks() {
-            Some(tasks) => rows.extend(tasks.iter().map(|task| job.narrowed(Part::Tasks(TaskSet::single(task))))),
+            Some(tasks) => rows.extend(
+                tasks
+                    .iter()
+                    .map(|task| job.narrowed(Part::Tasks(TaskSet::single(task)))),
+            ),
             None => rows.push(job),
         }
     }

@@ -27,38 +27,72 @@ pub struct Script {
 impl Script {
     pub fn of_command(command: &str) -> Script {
         let command = command.replace("\r\n", "\n");
-        Script { bytes: format!("#!/bin/sh\n{command}\n").into(), origin: Origin::Command(command) }
+        Script {
+            bytes: format!("#!/bin/sh\n{command}\n").into(),
+            origin: Origin::Command(command),
+        }
     }
 
     /// Drops a byte order mark, carriage returns at line ends, and blank space before `#!`.
     pub fn of_bytes(saved: &[u8], path: Option<PathBuf>) -> Result<Script> {
-        let called = path.as_ref().map_or("the script".into(), |path| path.display().to_string());
-        let unfit = |what: &str, hint: &str| Err(Error::usage(format!("{called} {what}")).hint(hint));
+        let called = path
+            .as_ref()
+            .map_or("the script".into(), |path| path.display().to_string());
+        let unfit =
+            |what: &str, hint: &str| Err(Error::usage(format!("{called} {what}")).hint(hint));
         if saved.starts_with(b"\xff\xfe") || saved.starts_with(b"\xfe\xff") {
-            return unfit("is saved as UTF-16, which no interpreter reads", "save it as UTF-8");
+            return unfit(
+                "is saved as UTF-16, which no interpreter reads",
+                "save it as UTF-8",
+            );
         } else if saved.contains(&0) {
             return unfit("is not a text file", "run a program with --wrap COMMAND");
         } else if saved.len() as u64 > MOST_BYTES {
             return unfit("is larger than 4M", "keep its data in a file of its own");
         }
-        let text = saved.strip_prefix(b"\xef\xbb\xbf").unwrap_or(saved).trim_ascii_start();
+        let text = saved
+            .strip_prefix(b"\xef\xbb\xbf")
+            .unwrap_or(saved)
+            .trim_ascii_start();
         if text.is_empty() {
-            return unfit("is empty", "a script starts with a line such as #!/bin/bash");
+            return unfit(
+                "is empty",
+                "a script starts with a line such as #!/bin/bash",
+            );
         }
         let bytes: Vec<u8> = match text.contains(&b'\n') {
             true => {
-                let ends_line = |at: usize| text[at] == b'\r' && text.get(at + 1).is_none_or(|next| *next == b'\n');
-                (0..text.len()).filter(|at| !ends_line(*at)).map(|at| text[at]).collect()
+                let ends_line = |at: usize| {
+                    text[at] == b'\r' && text.get(at + 1).is_none_or(|next| *next == b'\n')
+                };
+                (0..text.len())
+                    .filter(|at| !ends_line(*at))
+                    .map(|at| text[at])
+                    .collect()
             }
-            false => text.iter().map(|byte| if *byte == b'\r' { b'\n' } else { *byte }).collect(),
+            false => text
+                .iter()
+                .map(|byte| if *byte == b'\r' { b'\n' } else { *byte })
+                .collect(),
         };
-        let origin = path.map_or(Origin::Stream, if bytes == saved { Origin::File } else { Origin::Mended });
+        let origin = path.map_or(
+            Origin::Stream,
+            if bytes == saved {
+                Origin::File
+            } else {
+                Origin::Mended
+            },
+        );
         Ok(Script { origin, bytes })
     }
 
     /// The text in which to look for directives. A wrapped command has none.
     pub fn text(&self) -> std::borrow::Cow<'_, str> {
-        if let Origin::Command(_) = self.origin { "".into() } else { String::from_utf8_lossy(&self.bytes) }
+        if let Origin::Command(_) = self.origin {
+            "".into()
+        } else {
+            String::from_utf8_lossy(&self.bytes)
+        }
     }
 
     pub fn path(&self) -> Option<&PathBuf> {
@@ -70,19 +104,31 @@ impl Script {
 
     /// What its job is called unless it is given a name.
     pub fn name(&self) -> String {
-        let otherwise = if let Origin::Command(_) = self.origin { "wrap" } else { "stdin" };
-        self.path().and_then(|path| path.file_name()).map_or(otherwise.into(), |name| name.to_string_lossy().into())
+        let otherwise = if let Origin::Command(_) = self.origin {
+            "wrap"
+        } else {
+            "stdin"
+        };
+        self.path()
+            .and_then(|path| path.file_name())
+            .map_or(otherwise.into(), |name| name.to_string_lossy().into())
     }
 
     /// The program on the `#!` line, and the rest of the line as one argument, as Linux reads it.
     pub fn interpreter(&self) -> Result<Vec<String>> {
-        let line = self.bytes.split(|byte| *byte == b'\n').next().and_then(|line| line.strip_prefix(b"#!"));
+        let line = self
+            .bytes
+            .split(|byte| *byte == b'\n')
+            .next()
+            .and_then(|line| line.strip_prefix(b"#!"));
         let line = String::from_utf8_lossy(line.unwrap_or_default());
         match line.trim().split_once([' ', '\t']) {
             Some((program, argument)) => Ok(vec![program.into(), argument.trim().into()]),
             None if !line.trim().is_empty() => Ok(vec![line.trim().into()]),
-            None => Err(Error::usage("the script does not say which interpreter runs it")
-                .hint("make its first line #!/bin/bash, or the like")),
+            None => Err(
+                Error::usage("the script does not say which interpreter runs it")
+                    .hint("make its first line #!/bin/bash, or the like"),
+            ),
         }
     }
 }
@@ -95,19 +141,40 @@ mod tests {
     fn every_way_of_saving_a_script_gives_the_same_text() {
         let clean = "#!/bin/sh\nprintf 'a\\r'\n";
         let crlf = clean.replace('\n', "\r\n");
-        for saved in [format!("\u{feff}{crlf}"), format!("\r\n \n{clean}"), clean.replace('\n', "\r"), crlf] {
+        for saved in [
+            format!("\u{feff}{crlf}"),
+            format!("\r\n \n{clean}"),
+            clean.replace('\n', "\r"),
+            crlf,
+        ] {
             let script = Script::of_bytes(saved.as_bytes(), Some("a.sh".into())).unwrap();
-            assert_eq!((&*script.text(), &script.origin), (clean, &Origin::Mended("a.sh".into())));
+            assert_eq!(
+                (&*script.text(), &script.origin),
+                (clean, &Origin::Mended("a.sh".into()))
+            );
         }
         let with_return_inside = b"#!/bin/sh\necho 'a\rb' \xe9\n";
-        assert_eq!(Script::of_bytes(with_return_inside, Some("a".into())).unwrap().origin, Origin::File("a".into()));
+        assert_eq!(
+            Script::of_bytes(with_return_inside, Some("a".into()))
+                .unwrap()
+                .origin,
+            Origin::File("a".into())
+        );
     }
 
     #[test]
     fn the_interpreter_takes_the_rest_of_its_line_as_one_argument() {
-        let interpreter = |text: &str| Script::of_bytes(text.as_bytes(), None).unwrap().interpreter().ok();
+        let interpreter = |text: &str| {
+            Script::of_bytes(text.as_bytes(), None)
+                .unwrap()
+                .interpreter()
+                .ok()
+        };
         assert_eq!(interpreter("#! /bin/sh \n").unwrap(), ["/bin/sh"]);
-        assert_eq!(interpreter("#!/usr/bin/env -S perl -w\n").unwrap(), ["/usr/bin/env", "-S perl -w"]);
+        assert_eq!(
+            interpreter("#!/usr/bin/env -S perl -w\n").unwrap(),
+            ["/usr/bin/env", "-S perl -w"]
+        );
         assert_eq!(interpreter("echo\n#!/bin/sh\n"), None);
     }
 }

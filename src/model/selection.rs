@@ -22,12 +22,20 @@ pub struct Selection {
 impl Selection {
     /// The fields that the filters need.
     pub fn fields(&self) -> Fields {
-        if self.accounts.is_empty() { Fields::empty() } else { Fields::RECORD }
+        if self.accounts.is_empty() {
+            Fields::empty()
+        } else {
+            Fields::RECORD
+        }
     }
 
     /// These jobs, active or ended.
     pub fn of_ids(ids: Vec<IdSpec>) -> Selection {
-        Selection { ids, history: Some(Window::ALL), ..Selection::default() }
+        Selection {
+            ids,
+            history: Some(Window::ALL),
+            ..Selection::default()
+        }
     }
 
     /// Whether the job belongs to the time asked about.
@@ -35,7 +43,10 @@ impl Selection {
         match self.history {
             None => !job.ended,
             // A job that never started may have no end time; it ended some time after it was submitted.
-            Some(window) if job.ended => job.ended_at.or(job.submitted_at).is_none_or(|time| window.contains(time)),
+            Some(window) if job.ended => job
+                .ended_at
+                .or(job.submitted_at)
+                .is_none_or(|time| window.contains(time)),
             Some(window) => window.until.is_none(),
         }
     }
@@ -47,15 +58,24 @@ impl Selection {
         }
         let in_state = (self.states.is_empty() && self.native_states.is_empty())
             || self.states.contains(&job.state)
-            || self.native_states.iter().any(|code| *code == job.native_state);
+            || self
+                .native_states
+                .iter()
+                .any(|code| *code == job.native_state);
         let on_node = || {
             let used = hostlist::expand(&job.nodes).unwrap_or_default();
-            self.nodes.iter().any(|node| used.iter().any(|name| hostlist::same(name, node)))
+            self.nodes
+                .iter()
+                .any(|node| used.iter().any(|name| hostlist::same(name, node)))
         };
         in_state
             && any(&self.users, |user| *user == job.user)
-            && any(&self.queues, |queue| job.queue.split(',').any(|name| name == queue))
-            && any(&self.accounts, |account| account.eq_ignore_ascii_case(&job.account))
+            && any(&self.queues, |queue| {
+                job.queue.split(',').any(|name| name == queue)
+            })
+            && any(&self.accounts, |account| {
+                account.eq_ignore_ascii_case(&job.account)
+            })
             && any(&self.names, |glob| glob.matches(&job.name))
             && (self.nodes.is_empty() || on_node())
     }

@@ -23,30 +23,57 @@ pub struct SettingChange {
 impl SettingChange {
     pub fn text(setting: &'static str, present: &str, asked: &str) -> SettingChange {
         let shown = |text: &str| String::from(if text.is_empty() { NONE } else { text });
-        SettingChange { setting, present: shown(present), asked: shown(asked), is_met: present == asked }
+        SettingChange {
+            setting,
+            present: shown(present),
+            asked: shown(asked),
+            is_met: present == asked,
+        }
     }
 
     /// Zero stands for none.
     pub fn count(setting: &'static str, present: Option<u32>, asked: u32) -> SettingChange {
-        let text = |count: u32| if count == 0 { String::new() } else { count.to_string() };
+        let text = |count: u32| {
+            if count == 0 {
+                String::new()
+            } else {
+                count.to_string()
+            }
+        };
         SettingChange::text(setting, &text(present.unwrap_or(0)), &text(asked))
     }
 
     pub fn time(present: TimeLimit, asked: u64) -> SettingChange {
-        let present = present.seconds().map(units::exact_duration).unwrap_or_default();
+        let present = present
+            .seconds()
+            .map(units::exact_duration)
+            .unwrap_or_default();
         SettingChange::text("time", &present, &units::exact_duration(asked))
     }
 
     pub fn memory(present: Option<u64>, asked: u64) -> SettingChange {
-        let change = SettingChange::text("memory", &present.map(units::size).unwrap_or_default(), &units::size(asked));
-        SettingChange { is_met: present == Some(asked), ..change }
+        let change = SettingChange::text(
+            "memory",
+            &present.map(units::size).unwrap_or_default(),
+            &units::size(asked),
+        );
+        SettingChange {
+            is_met: present == Some(asked),
+            ..change
+        }
     }
 
     /// A job that has started names only the queue that it got.
     pub fn queue(present: &str, asked: &str, has_started: bool) -> SettingChange {
-        let within = |some: &str, all: &str| some.split(',').all(|queue| all.split(',').any(|other| other == queue));
+        let within = |some: &str, all: &str| {
+            some.split(',')
+                .all(|queue| all.split(',').any(|other| other == queue))
+        };
         let is_met = within(present, asked) && (has_started || within(asked, present));
-        SettingChange { is_met, ..SettingChange::text("queue", present, asked) }
+        SettingChange {
+            is_met,
+            ..SettingChange::text("queue", present, asked)
+        }
     }
 
     /// All times that have passed mean the same.
@@ -55,14 +82,20 @@ impl SettingChange {
         let ahead = |time: Option<Time>| time.filter(|time| *time > clock.now + CLOCK_SKEW);
         let text = |time| ahead(time).map_or("now".into(), |time| clock.show(time));
         let is_met = ahead(present) == ahead(Some(asked));
-        SettingChange { is_met, ..SettingChange::text("begin", &text(present), &text(Some(asked))) }
+        SettingChange {
+            is_met,
+            ..SettingChange::text("begin", &text(present), &text(Some(asked)))
+        }
     }
 
     /// `usual` is the condition that `--after` stands for. A job that ends drops out of the list.
     pub fn after(present: &[Dependency], asked: &[Predecessor], usual: Condition) -> SettingChange {
         let is_asked = |on: &Dependency| {
             on.condition == usual
-                && on.id.as_ref().is_some_and(|id| asked.iter().any(|other| other.id.number == id.number))
+                && on
+                    .id
+                    .as_ref()
+                    .is_some_and(|id| asked.iter().any(|other| other.id.number == id.number))
         };
         let named = |on: &Dependency| match &on.id {
             Some(id) if on.condition == usual => id.to_string(),
@@ -70,8 +103,23 @@ impl SettingChange {
             None => "jobs of its name".into(),
         };
         let list = |ids: Vec<String>| ids.join(",");
-        let asked = list(asked.iter().map(|other| JobId { prefix: None, ..other.id.clone() }.to_string()).collect());
-        let change = SettingChange::text("after", &list(present.iter().map(named).collect()), &asked);
-        SettingChange { is_met: present.iter().all(is_asked), ..change }
+        let asked = list(
+            asked
+                .iter()
+                .map(|other| {
+                    JobId {
+                        prefix: None,
+                        ..other.id.clone()
+                    }
+                    .to_string()
+                })
+                .collect(),
+        );
+        let change =
+            SettingChange::text("after", &list(present.iter().map(named).collect()), &asked);
+        SettingChange {
+            is_met: present.iter().all(is_asked),
+            ..change
+        }
     }
 }

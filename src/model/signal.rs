@@ -6,9 +6,9 @@ use super::units::digits;
 use crate::error::{Error, Result};
 
 const NAMES: [&str; 31] = [
-    "HUP", "INT", "QUIT", "ILL", "TRAP", "ABRT", "BUS", "FPE", "KILL", "USR1", "SEGV", "USR2", "PIPE", "ALRM", "TERM",
-    "STKFLT", "CHLD", "CONT", "STOP", "TSTP", "TTIN", "TTOU", "URG", "XCPU", "XFSZ", "VTALRM", "PROF", "WINCH", "IO",
-    "PWR", "SYS",
+    "HUP", "INT", "QUIT", "ILL", "TRAP", "ABRT", "BUS", "FPE", "KILL", "USR1", "SEGV", "USR2",
+    "PIPE", "ALRM", "TERM", "STKFLT", "CHLD", "CONT", "STOP", "TSTP", "TTIN", "TTOU", "URG",
+    "XCPU", "XFSZ", "VTALRM", "PROF", "WINCH", "IO", "PWR", "SYS",
 ];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -24,12 +24,22 @@ impl Signal {
     pub fn parse(text: &str) -> Result<Signal> {
         let word = text.trim().to_ascii_uppercase();
         let name = word.strip_prefix("SIG").unwrap_or(&word);
-        let number = NAMES.iter().zip(1..).find(|(known, _)| **known == name).map(|(_, number)| number);
-        number.or(digits(name)).and_then(Signal::numbered).ok_or_else(|| Error::unknown("signal", name, NAMES))
+        let number = NAMES
+            .iter()
+            .zip(1..)
+            .find(|(known, _)| **known == name)
+            .map(|(_, number)| number);
+        number
+            .or(digits(name))
+            .and_then(Signal::numbered)
+            .ok_or_else(|| Error::unknown("signal", name, NAMES))
     }
 
     pub fn numbered(number: u32) -> Option<Signal> {
-        u8::try_from(number).ok().filter(|number| (1..=Signal::HIGHEST).contains(number)).map(Signal)
+        u8::try_from(number)
+            .ok()
+            .filter(|number| (1..=Signal::HIGHEST).contains(number))
+            .map(Signal)
     }
 
     /// The signal that a shell reports as this exit code.

@@ -26,8 +26,14 @@ super::named_enum! {
 impl State {
     /// Reads a name in any letter case, with `-` or a space for `_`.
     pub fn from_name(word: &str) -> Option<State> {
-        let word = word.to_ascii_lowercase().replace(['-', ' '], "_").replace("canceled", "cancelled");
-        State::ALL.iter().copied().find(|state| state.name() == word)
+        let word = word
+            .to_ascii_lowercase()
+            .replace(['-', ' '], "_")
+            .replace("canceled", "cancelled");
+        State::ALL
+            .iter()
+            .copied()
+            .find(|state| state.name() == word)
     }
 
     pub fn is_waiting(self) -> bool {
@@ -36,7 +42,10 @@ impl State {
 
     /// Whether the job is on a node now.
     pub fn is_placed(self) -> bool {
-        matches!(self, State::Running | State::Starting | State::Completing | State::Suspended)
+        matches!(
+            self,
+            State::Running | State::Starting | State::Completing | State::Suspended
+        )
     }
 
     /// Whether this is a way to end. `unknown` says nothing either way: ask `Job::ended`.

@@ -18,7 +18,11 @@ impl Run {
     fn new(first: u64, bound: u64, step: u64) -> Option<Run> {
         let last = first + bound.checked_sub(first)? / step * step;
         let step = if first == last { 1 } else { step };
-        Some(Run { first: first.try_into().ok()?, step: step.try_into().ok()?, last: last.try_into().ok()? })
+        Some(Run {
+            first: first.try_into().ok()?,
+            step: step.try_into().ok()?,
+            last: last.try_into().ok()?,
+        })
     }
 
     pub fn count(self) -> u64 {
@@ -35,18 +39,34 @@ impl Run {
 
     fn at_least(self, low: u64) -> Option<Run> {
         let (first, step) = (u64::from(self.first), u64::from(self.step));
-        Run::new(first + low.saturating_sub(first).div_ceil(step) * step, self.last.into(), step)
+        Run::new(
+            first + low.saturating_sub(first).div_ceil(step) * step,
+            self.last.into(),
+            step,
+        )
     }
 
     fn below(self, bound: u32) -> Option<Run> {
-        Run::new(self.first.into(), bound.checked_sub(1)?.min(self.last).into(), self.step.into())
+        Run::new(
+            self.first.into(),
+            bound.checked_sub(1)?.min(self.last).into(),
+            self.step.into(),
+        )
     }
 
     fn common(self, other: Run) -> Option<Run> {
-        let (wide, narrow) = if self.step >= other.step { (self, other) } else { (other, self) };
+        let (wide, narrow) = if self.step >= other.step {
+            (self, other)
+        } else {
+            (other, self)
+        };
         let tries = 2 * narrow.step as usize;
         let last = wide.last.min(narrow.last);
-        let candidates = wide.at_least(narrow.first.into())?.iter().take(tries).take_while(|task| *task <= last);
+        let candidates = wide
+            .at_least(narrow.first.into())?
+            .iter()
+            .take(tries)
+            .take_while(|task| *task <= last);
         let mut shared = candidates.filter(|task| narrow.contains(*task));
         let first = shared.next()?;
         match shared.next() {
@@ -62,11 +82,19 @@ pub struct TaskSet(Vec<Run>);
 
 impl TaskSet {
     pub fn single(task: u32) -> TaskSet {
-        TaskSet(vec![Run { first: task, step: 1, last: task }])
+        TaskSet(vec![Run {
+            first: task,
+            step: 1,
+            last: task,
+        }])
     }
 
     pub fn range(first: u32, last: u32, step: u32) -> TaskSet {
-        TaskSet::merge(Run::new(first.into(), last.into(), step.max(1).into()), usize::MAX).unwrap_or_default()
+        TaskSet::merge(
+            Run::new(first.into(), last.into(), step.max(1).into()),
+            usize::MAX,
+        )
+        .unwrap_or_default()
     }
 
     /// Reads `3`, `3-9` and `20-40:2`, joined by commas.
@@ -75,29 +103,46 @@ impl TaskSet {
         let run = |piece: &str| {
             let (span, step) = piece.split_once(':').unwrap_or((piece, "1"));
             let (first, last) = span.split_once('-').unwrap_or((span, span));
-            Run::new(number(first)?, number(last)?, number(step).filter(|step| *step > 0)?)
+            Run::new(
+                number(first)?,
+                number(last)?,
+                number(step).filter(|step| *step > 0)?,
+            )
         };
-        TaskSet::merge(text.split(',').map(run).collect::<Option<Vec<Run>>>()?, MOST_MERGE_STEPS)
+        TaskSet::merge(
+            text.split(',').map(run).collect::<Option<Vec<Run>>>()?,
+            MOST_MERGE_STEPS,
+        )
     }
 
     /// Reads a set that may end in `%N`, the most tasks that run at a time.
     pub fn parse_throttled(text: &str) -> Option<(TaskSet, Option<u32>)> {
         match text.split_once('%') {
-            Some((tasks, throttle)) => Some((TaskSet::parse(tasks)?, Some(super::units::digits(throttle)?))),
+            Some((tasks, throttle)) => Some((
+                TaskSet::parse(tasks)?,
+                Some(super::units::digits(throttle)?),
+            )),
             None => Some((TaskSet::parse(text)?, None)),
         }
     }
 
     pub fn union<'a>(sets: impl IntoIterator<Item = &'a TaskSet>) -> TaskSet {
-        TaskSet::merge(sets.into_iter().flat_map(|set| set.0.iter().copied()), usize::MAX).unwrap_or_default()
+        TaskSet::merge(
+            sets.into_iter().flat_map(|set| set.0.iter().copied()),
+            usize::MAX,
+        )
+        .unwrap_or_default()
     }
 
     fn merge(runs: impl IntoIterator<Item = Run>, most_steps: usize) -> Option<TaskSet> {
         let mut waiting: BinaryHeap<_> = runs.into_iter().map(Reverse).collect();
         let mut set = TaskSet::default();
         for _ in 0..most_steps {
-            let Some(Reverse(run)) = waiting.pop() else { return Some(set) };
-            let Some(&Reverse(next)) = waiting.peek().filter(|next| next.0.first <= run.last) else {
+            let Some(Reverse(run)) = waiting.pop() else {
+                return Some(set);
+            };
+            let Some(&Reverse(next)) = waiting.peek().filter(|next| next.0.first <= run.last)
+            else {
                 set.push(run);
                 continue;
             };
@@ -105,7 +150,11 @@ impl TaskSet {
                 set.extend(run.below(next.first));
                 waiting.extend(run.at_least(next.first.into()).map(Reverse));
             } else {
-                let covered_to = if next.step.is_multiple_of(run.step) { run.last } else { run.first };
+                let covered_to = if next.step.is_multiple_of(run.step) {
+                    run.last
+                } else {
+                    run.first
+                };
                 waiting.pop();
                 waiting.push(Reverse(run));
                 waiting.extend(next.at_least(u64::from(covered_to) + 1).map(Reverse));
@@ -127,13 +176,21 @@ impl TaskSet {
     }
 
     fn push_task(&mut self, task: u32) {
-        let alone = |task| Run { first: task, step: 1, last: task };
+        let alone = |task| Run {
+            first: task,
+            step: 1,
+            last: task,
+        };
         match self.0.last_mut() {
             Some(run) if run.count() == 1 || task - run.last == run.step => {
                 (run.step, run.last) = (task - run.last, task);
             }
             Some(run) if run.count() == 2 && run.step > 1 => {
-                let pair = Run { first: run.last, step: task - run.last, last: task };
+                let pair = Run {
+                    first: run.last,
+                    step: task - run.last,
+                    last: task,
+                };
                 *run = alone(run.first);
                 self.0.push(pair);
             }
@@ -143,13 +200,18 @@ impl TaskSet {
 
     fn overlapping(&self, run: Run) -> impl Iterator<Item = Run> {
         let start = self.0.partition_point(|own| own.last < run.first);
-        self.0[start..].iter().copied().take_while(move |own| own.first <= run.last)
+        self.0[start..]
+            .iter()
+            .copied()
+            .take_while(move |own| own.first <= run.last)
     }
 
     pub fn intersection(&self, other: &TaskSet) -> TaskSet {
         let mut set = TaskSet::default();
         for &run in &self.0 {
-            other.overlapping(run).for_each(|theirs| set.extend(run.common(theirs)));
+            other
+                .overlapping(run)
+                .for_each(|theirs| set.extend(run.common(theirs)));
         }
         set
     }
@@ -158,13 +220,23 @@ impl TaskSet {
         let mut set = TaskSet::default();
         for &run in &self.0 {
             let mut rest = Some(run);
-            for shared in other.overlapping(run).filter_map(|theirs| run.common(theirs)) {
+            for shared in other
+                .overlapping(run)
+                .filter_map(|theirs| run.common(theirs))
+            {
                 set.extend(rest.and_then(|rest| rest.below(shared.first)));
                 if u64::from(shared.step) == 2 * u64::from(run.step) {
-                    set.extend(Run::new((shared.first + run.step).into(), shared.last.into(), shared.step.into()));
+                    set.extend(Run::new(
+                        (shared.first + run.step).into(),
+                        shared.last.into(),
+                        shared.step.into(),
+                    ));
                 } else if shared.step != run.step {
                     for task in shared.iter().take_while(|task| *task < shared.last) {
-                        set.extend(run.at_least(u64::from(task) + 1).and_then(|gap| gap.below(task + shared.step)));
+                        set.extend(
+                            run.at_least(u64::from(task) + 1)
+                                .and_then(|gap| gap.below(task + shared.step)),
+                        );
                     }
                 }
                 rest = run.at_least(u64::from(shared.last) + 1);
@@ -179,7 +251,12 @@ impl TaskSet {
     }
 
     pub fn contains(&self, task: u32) -> bool {
-        self.overlapping(Run { first: task, step: 1, last: task }).any(|run| run.contains(task))
+        self.overlapping(Run {
+            first: task,
+            step: 1,
+            last: task,
+        })
+        .any(|run| run.contains(task))
     }
 
     pub fn is_empty(&self) -> bool {

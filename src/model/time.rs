@@ -18,7 +18,10 @@ pub struct Window {
 }
 
 impl Window {
-    pub const ALL: Window = Window { since: 0, until: None };
+    pub const ALL: Window = Window {
+        since: 0,
+        until: None,
+    };
 
     pub fn contains(self, time: Time) -> bool {
         time >= self.since && self.until.is_none_or(|until| time <= until)
@@ -48,19 +51,33 @@ impl Clock {
     /// Reads `now`, `today`, `yesterday`, `tomorrow`, a duration, a date, a time of day, or both.
     pub fn parse(&self, text: &str, sense: Sense) -> Result<Time> {
         let text = text.trim();
-        if text.strip_suffix('M').and_then(units::digits::<u32>).is_some() && sense != Sense::Begin {
-            return Err(
-                Error::usage(format!("'{text}' could be minutes or months")).hint("write 30m for minutes, or 30d")
-            );
+        if text
+            .strip_suffix('M')
+            .and_then(units::digits::<u32>)
+            .is_some()
+            && sense != Sense::Begin
+        {
+            return Err(Error::usage(format!("'{text}' could be minutes or months"))
+                .hint("write 30m for minutes, or 30d"));
         }
         if let Some((first, second)) = text.split_once('-')
-            && [first, second].iter().all(|part| part.len() <= 2 && units::digits::<u32>(part).is_some())
+            && [first, second]
+                .iter()
+                .all(|part| part.len() <= 2 && units::digits::<u32>(part).is_some())
         {
-            return Err(Error::usage(format!("'{text}' could be a date or a duration"))
-                .hint(format!("write a date with its year (2026-12-01), or the duration as {first}d{second}h")));
+            return Err(
+                Error::usage(format!("'{text}' could be a date or a duration")).hint(format!(
+                    "write a date with its year (2026-12-01), or the duration as {first}d{second}h"
+                )),
+            );
         }
         let today = self.civil(self.now).date();
-        let instant = |moment: civil::DateTime| (self.zone)().to_timestamp(moment).ok().map(|time| time.as_second());
+        let instant = |moment: civil::DateTime| {
+            (self.zone)()
+                .to_timestamp(moment)
+                .ok()
+                .map(|time| time.as_second())
+        };
         let day = |date: civil::Date| match sense {
             Sense::Until => instant(date.tomorrow().ok()?.into()).map(|midnight| midnight - 1),
             _ => instant(date.into()),
@@ -74,23 +91,38 @@ impl Clock {
             word if time_of_day(word).is_some() => time_of_day(word).and_then(|time| {
                 let today = today.to_datetime(time);
                 let is_past = instant(today)? < self.now;
-                instant(if sense == Sense::Begin && is_past { today.tomorrow().ok()? } else { today })
+                instant(if sense == Sense::Begin && is_past {
+                    today.tomorrow().ok()?
+                } else {
+                    today
+                })
             }),
             word if word.as_bytes().get(4) != Some(&b'-') => self.away(word, sense),
-            word if word.len() <= "2026-12-01".len() => civil::Date::strptime("%F", word).ok().and_then(day),
+            word if word.len() <= "2026-12-01".len() => {
+                civil::Date::strptime("%F", word).ok().and_then(day)
+            }
             word => {
                 let without_zone = || {
                     let (date, time) = word.split_once([' ', 't'])?;
-                    Some(civil::Date::strptime("%F", date).ok()?.to_datetime(time_of_day(time.trim())?))
+                    Some(
+                        civil::Date::strptime("%F", date)
+                            .ok()?
+                            .to_datetime(time_of_day(time.trim())?),
+                    )
                 };
                 let with_zone = text.parse().map(|time: Timestamp| time.as_second()).ok();
                 with_zone.or_else(|| instant(without_zone().or_else(|| text.parse().ok())?))
             }
         };
-        let near = if sense == Sense::Begin { "tomorrow" } else { "yesterday" };
+        let near = if sense == Sense::Begin {
+            "tomorrow"
+        } else {
+            "yesterday"
+        };
         time.ok_or_else(|| {
-            Error::usage(format!("'{text}' is not a time"))
-                .hint(format!("write a duration (2h, 7d), 2026-12-01, 14:30, '2026-12-01 14:30', now or {near}"))
+            Error::usage(format!("'{text}' is not a time")).hint(format!(
+                "write a duration (2h, 7d), 2026-12-01, 14:30, '2026-12-01 14:30', now or {near}"
+            ))
         })
     }
 
@@ -104,14 +136,23 @@ impl Clock {
             return Some(self.now + seconds as Time * sign);
         }
         // Months and years have no fixed length, so they are counted on the calendar.
-        let span = text.parse::<jiff::Span>().ok().filter(|span| span.get_months() > 0 || span.get_years() > 0)?;
-        let moment = self.civil(self.now).checked_add(span.checked_mul(sign).ok()?).ok()?;
+        let span = text
+            .parse::<jiff::Span>()
+            .ok()
+            .filter(|span| span.get_months() > 0 || span.get_years() > 0)?;
+        let moment = self
+            .civil(self.now)
+            .checked_add(span.checked_mul(sign).ok()?)
+            .ok()?;
         Some((self.zone)().to_timestamp(moment).ok()?.as_second())
     }
 
     /// The window of history that is shown unless another is asked for.
     pub fn last_day(&self) -> Window {
-        Window { since: self.now - DAY, until: None }
+        Window {
+            since: self.now - DAY,
+            until: None,
+        }
     }
 
     fn civil(&self, time: Time) -> civil::DateTime {
@@ -126,7 +167,11 @@ impl Clock {
     /// `2026-12-01 14:30 (3h12m ago)`.
     pub fn show_with_distance(&self, time: Time) -> String {
         let distance = units::duration(time.abs_diff(self.now));
-        let distance = if time > self.now { format!("in {distance}") } else { format!("{distance} ago") };
+        let distance = if time > self.now {
+            format!("in {distance}")
+        } else {
+            format!("{distance} ago")
+        };
         format!("{} ({distance})", self.show(time))
     }
 
@@ -138,7 +183,9 @@ impl Clock {
 
 /// `9:30` or `23:00:00`.
 fn time_of_day(text: &str) -> Option<civil::Time> {
-    ["%H:%M", "%H:%M:%S"].iter().find_map(|format| civil::Time::strptime(format, text).ok())
+    ["%H:%M", "%H:%M:%S"]
+        .iter()
+        .find_map(|format| civil::Time::strptime(format, text).ok())
 }
 
 pub fn timestamp(time: Time) -> Timestamp {

@@ -50,22 +50,34 @@ impl<R> Column<R> {
 
     /// A column that only JSON has.
     pub const fn nested(name: &'static str, value: Getter<R>) -> Column<R> {
-        Column { role: Role::Nested, ..Column::key(name, value) }
+        Column {
+            role: Role::Nested,
+            ..Column::key(name, value)
+        }
     }
 
     /// A column for tables, which JSON and CSV have only when it is asked for.
     pub const fn extra(name: &'static str, value: Getter<R>) -> Column<R> {
-        Column { role: Role::Extra, ..Column::key(name, value) }
+        Column {
+            role: Role::Extra,
+            ..Column::key(name, value)
+        }
     }
 
     /// A table's header, if the name will not do.
     pub const fn header(self, header: &'static str) -> Column<R> {
-        Column { header: Some(header), ..self }
+        Column {
+            header: Some(header),
+            ..self
+        }
     }
 
     /// What a table shows in place of the value.
     pub const fn shown(self, cell: fn(&R, &Viewer) -> Cell) -> Column<R> {
-        Column { cell: Some(cell), ..self }
+        Column {
+            cell: Some(cell),
+            ..self
+        }
     }
 
     pub const fn needs(self, needs: Fields) -> Column<R> {
@@ -73,26 +85,39 @@ impl<R> Column<R> {
     }
 
     pub const fn right(self) -> Column<R> {
-        Column { right: true, ..self }
+        Column {
+            right: true,
+            ..self
+        }
     }
 
     /// It may be cut down to this width.
     pub const fn cut(self, floor: usize) -> Column<R> {
-        Column { floor: Some(floor), ..self }
+        Column {
+            floor: Some(floor),
+            ..self
+        }
     }
 
     /// The default table drops it on a narrow terminal.
     pub const fn optional(self) -> Column<R> {
-        Column { optional: true, ..self }
+        Column {
+            optional: true,
+            ..self
+        }
     }
 
     /// The name without its unit, which is accepted too.
     pub fn short_name(&self) -> &'static str {
-        ["_bytes", "_seconds", "_at"].iter().find_map(|unit| self.name.strip_suffix(unit)).unwrap_or(self.name)
+        ["_bytes", "_seconds", "_at"]
+            .iter()
+            .find_map(|unit| self.name.strip_suffix(unit))
+            .unwrap_or(self.name)
     }
 
     pub fn title(&self) -> String {
-        self.header.map_or_else(|| self.short_name().to_uppercase(), String::from)
+        self.header
+            .map_or_else(|| self.short_name().to_uppercase(), String::from)
     }
 
     pub fn cell(&self, record: &R, viewer: &Viewer) -> Cell {
@@ -118,29 +143,56 @@ impl<R> View<R> {
 
     /// What `--columns` and `--sort` take.
     pub fn names(&self) -> Vec<&'static str> {
-        self.all().filter(|column| column.role != Role::Nested).map(|column| column.name).collect()
+        self.all()
+            .filter(|column| column.role != Role::Nested)
+            .map(|column| column.name)
+            .collect()
     }
 
     pub fn column(&self, word: &str) -> Result<&'static Column<R>> {
         let name = word.trim().to_lowercase().replace('-', "_");
-        let name = if name == "partition" { "queue".into() } else { name };
+        let name = if name == "partition" {
+            "queue".into()
+        } else {
+            name
+        };
         let flat = || self.all().filter(|column| column.role != Role::Nested);
-        let found =
-            flat().find(|column| column.name == name).or_else(|| flat().find(|column| column.short_name() == name));
-        found
-            .ok_or_else(|| Error::unknown("column", word, flat().flat_map(|column| [column.short_name(), column.name])))
+        let found = flat()
+            .find(|column| column.name == name)
+            .or_else(|| flat().find(|column| column.short_name() == name));
+        found.ok_or_else(|| {
+            Error::unknown(
+                "column",
+                word,
+                flat().flat_map(|column| [column.short_name(), column.name]),
+            )
+        })
     }
 
     /// The default columns of a format, in the records' own order.
     pub fn layout(&self, format: Format) -> Layout<R> {
         let columns = match format {
-            Format::Table => {
-                self.table.iter().filter_map(|name| self.all().find(|column| column.name == *name)).collect()
-            }
-            Format::Json => self.all().filter(|column| column.role != Role::Extra).collect(),
-            Format::Csv => self.all().filter(|column| column.role == Role::Key).collect(),
+            Format::Table => self
+                .table
+                .iter()
+                .filter_map(|name| self.all().find(|column| column.name == *name))
+                .collect(),
+            Format::Json => self
+                .all()
+                .filter(|column| column.role != Role::Extra)
+                .collect(),
+            Format::Csv => self
+                .all()
+                .filter(|column| column.role == Role::Key)
+                .collect(),
         };
-        Layout { format, columns, chosen: false, order: Vec::new(), header: true }
+        Layout {
+            format,
+            columns,
+            chosen: false,
+            order: Vec::new(),
+            header: true,
+        }
     }
 
     /// The layout for the words of `--columns` and `--sort`.
@@ -151,10 +203,14 @@ impl<R> View<R> {
         }
         for word in columns {
             let column = self.column(word)?;
-            layout.columns.extend(Some(column).filter(|_| !layout.has(column.name)));
+            layout
+                .columns
+                .extend(Some(column).filter(|_| !layout.has(column.name)));
         }
         for word in sort {
-            let (name, reversed) = word.strip_prefix('-').map_or((word.as_str(), false), |name| (name, true));
+            let (name, reversed) = word
+                .strip_prefix('-')
+                .map_or((word.as_str(), false), |name| (name, true));
             layout.order.push((self.column(name)?, reversed));
         }
         Ok(layout)
@@ -185,7 +241,9 @@ impl<R> Layout<R> {
     pub fn trim(&mut self, records: &[R], is_mixed: bool, viewer: &Viewer) {
         self.columns.retain(|column| match column.name {
             "scheduler" => is_mixed,
-            _ => records.iter().any(|record| !column.cell(record, viewer).is_empty()),
+            _ => records
+                .iter()
+                .any(|record| !column.cell(record, viewer).is_empty()),
         });
     }
 
@@ -198,14 +256,19 @@ impl<R> Layout<R> {
     pub fn fields(&self) -> Fields {
         let chosen = self.columns.iter().filter(|_| self.chosen);
         let named = chosen.chain(self.order.iter().map(|(column, _)| column));
-        named.fold(Fields::PLAIN | Fields::MINIMUM_TIME, |fields, column| fields | column.needs)
+        named.fold(Fields::PLAIN | Fields::MINIMUM_TIME, |fields, column| {
+            fields | column.needs
+        })
     }
 
     /// The records in the chosen order. Unknown values come last, whichever way it runs.
     pub fn ordered<'a>(&self, records: &'a [R], viewer: &Viewer) -> Vec<&'a R> {
         let mut rows: Vec<&R> = records.iter().collect();
         for (column, reversed) in self.order.iter().rev() {
-            let mut keyed: Vec<(Value, &R)> = rows.into_iter().map(|row| ((column.value)(row, viewer), row)).collect();
+            let mut keyed: Vec<(Value, &R)> = rows
+                .into_iter()
+                .map(|row| ((column.value)(row, viewer), row))
+                .collect();
             keyed.sort_by(|(a, _), (b, _)| match (a, b) {
                 (Value::Null, Value::Null) => Ordering::Equal,
                 (Value::Null, _) => Ordering::Greater,

@@ -10,14 +10,22 @@ use std::{
 use super::{Layout, Value, json::rounded};
 use crate::{model::Viewer, ui::text};
 
-pub fn write<R>(out: &mut impl Write, layout: &Layout<R>, rows: &[&R], viewer: &Viewer) -> io::Result<()> {
-    let mut csv = csv::WriterBuilder::new().terminator(csv::Terminator::CRLF).from_writer(out);
+pub fn write<R>(
+    out: &mut impl Write,
+    layout: &Layout<R>,
+    rows: &[&R],
+    viewer: &Viewer,
+) -> io::Result<()> {
+    let mut csv = csv::WriterBuilder::new()
+        .terminator(csv::Terminator::CRLF)
+        .from_writer(out);
     let as_io = |error: csv::Error| match error.into_kind() {
         csv::ErrorKind::Io(error) => error,
         other => io::Error::other(format!("{other:?}")),
     };
     if layout.header {
-        csv.write_record(layout.columns.iter().map(|column| column.name)).map_err(as_io)?;
+        csv.write_record(layout.columns.iter().map(|column| column.name))
+            .map_err(as_io)?;
     }
     let mut field = String::new();
     for row in rows {
@@ -36,7 +44,9 @@ fn fill(field: &mut String, value: Value, viewer: &Viewer) -> std::fmt::Result {
         Value::Null | Value::Nested(_) => Ok(()),
         Value::Bool(yes) => write!(field, "{yes}"),
         Value::Count(count) | Value::Bytes(count) => write!(field, "{count}"),
-        Value::Number(whole) | Value::Seconds(whole) if whole.fract() == 0.0 => write!(field, "{}", whole as i64),
+        Value::Number(whole) | Value::Seconds(whole) if whole.fract() == 0.0 => {
+            write!(field, "{}", whole as i64)
+        }
         Value::Number(number) | Value::Seconds(number) | Value::Fraction(number) => {
             write!(field, "{}", rounded(number))
         }

@@ -4,7 +4,8 @@ use serde_json::json;
 
 use super::{Column, Value, View, diagnosis, job, sheet::Line, step, usage};
 use crate::model::{
-    Job, Reason, State, TaskSet, TimeLimit, Viewer, details::LogPaths, reason::Dependency, rollup, units,
+    Job, Reason, State, TaskSet, TimeLimit, Viewer, details::LogPaths, reason::Dependency, rollup,
+    units,
 };
 
 type C = Column<Job>;
@@ -13,10 +14,27 @@ pub static VIEW: View<Job> = View {
     columns: &[
         &job::COLUMNS,
         &[
-            C::key("stdout_path", |job, _| job.details().stdout.likeliest().map_or(Value::Null, Value::text)),
-            C::key("stderr_path", |job, _| job.details().stderr.likeliest().map_or(Value::Null, Value::text)),
-            C::key("paths_guessed", |job, _| Value::Bool(job.details().stdout.guessed || job.details().stderr.guessed)),
-            C::key("command", |job, _| job.details().command.as_deref().map_or(Value::Null, Value::text)),
+            C::key("stdout_path", |job, _| {
+                job.details()
+                    .stdout
+                    .likeliest()
+                    .map_or(Value::Null, Value::text)
+            }),
+            C::key("stderr_path", |job, _| {
+                job.details()
+                    .stderr
+                    .likeliest()
+                    .map_or(Value::Null, Value::text)
+            }),
+            C::key("paths_guessed", |job, _| {
+                Value::Bool(job.details().stdout.guessed || job.details().stderr.guessed)
+            }),
+            C::key("command", |job, _| {
+                job.details()
+                    .command
+                    .as_deref()
+                    .map_or(Value::Null, Value::text)
+            }),
             C::nested("dependencies", |job, _| {
                 Value::Nested(job.details().dependencies.iter().map(dependency).collect())
             }),
@@ -25,8 +43,12 @@ pub static VIEW: View<Job> = View {
                 Some(_) => Value::Nested(usage::VIEW.object(job, viewer)),
                 None => Value::Null,
             }),
-            C::nested("diagnosis", |job, viewer| Value::Nested(diagnosis::VIEW.object(job, viewer))),
-            C::nested("native", |job, _| Value::Nested(job.details().native.iter().cloned().collect())),
+            C::nested("diagnosis", |job, viewer| {
+                Value::Nested(diagnosis::VIEW.object(job, viewer))
+            }),
+            C::nested("native", |job, _| {
+                Value::Nested(job.details().native.iter().cloned().collect())
+            }),
         ],
     ],
     table: &[],
@@ -47,55 +69,145 @@ pub fn lines(records: &[Job], viewer: &Viewer) -> Vec<Line> {
     let details = job.details();
     let text = |text: &str| Some(text.to_string()).filter(|text| !text.is_empty());
     let when = |time: Option<i64>| time.map(|time| viewer.clock.show_with_distance(time));
-    let joined = |parts: &[Option<String>]| text(&parts.iter().flatten().cloned().collect::<Vec<_>>().join(", "));
+    let joined = |parts: &[Option<String>]| {
+        text(
+            &parts
+                .iter()
+                .flatten()
+                .cloned()
+                .collect::<Vec<_>>()
+                .join(", "),
+        )
+    };
     let named = |label: &str, value: &str| text(value).map(|value| format!("{label} {value}"));
-    let count =
-        |count: Option<u32>, noun| count.filter(|count| *count > 0).map(|count| units::count(count.into(), noun));
+    let count = |count: Option<u32>, noun| {
+        count
+            .filter(|count| *count > 0)
+            .map(|count| units::count(count.into(), noun))
+    };
     let limit = match job.time_limit {
         TimeLimit::Seconds(seconds) => Some(units::exact_duration(seconds)),
         TimeLimit::Unlimited => Some("unlimited time".into()),
         TimeLimit::Unknown => None,
     };
-    let memory = job.memory_bytes.map(|bytes| format!("{} of memory", units::size(bytes)));
-    let queue = text(&job.queue).or_else(|| job.state.is_waiting().then(|| "any that suits it".into()));
+    let memory = job
+        .memory_bytes
+        .map(|bytes| format!("{} of memory", units::size(bytes)));
+    let queue =
+        text(&job.queue).or_else(|| job.state.is_waiting().then(|| "any that suits it".into()));
     let nodes = count(job.node_count.filter(|nodes| *nodes > 1), "node");
-    let log =
-        |logs: &LogPaths| logs.likeliest().map(|path| path.to_string() + if logs.guessed { " (a guess)" } else { "" });
+    let log = |logs: &LogPaths| {
+        logs.likeliest()
+            .map(|path| path.to_string() + if logs.guessed { " (a guess)" } else { "" })
+    };
     let waits_for = |dependency: &Dependency| {
-        let other = dependency.id.as_ref().map_or(String::new(), |id| format!("{id} "));
-        let state = dependency.state.map_or(String::new(), |state| format!(", now {state}"));
+        let other = dependency
+            .id
+            .as_ref()
+            .map_or(String::new(), |id| format!("{id} "));
+        let state = dependency
+            .state
+            .map_or(String::new(), |state| format!(", now {state}"));
         Some(format!("{other}({}{state})", dependency.condition))
     };
-    let exit = [job.exit_code.map(|code| format!("code {code}")), job.signal.map(|signal| signal.to_string())];
+    let exit = [
+        job.exit_code.map(|code| format!("code {code}")),
+        job.signal.map(|signal| signal.to_string()),
+    ];
     let is_array = job.id.tasks().is_some() || !job.tally.is_empty();
-    let tasks = rollup::tally(records).into_iter().filter(|_| is_array && job.task().is_none()).map(|(state, _)| {
-        let tasks = TaskSet::union(records.iter().filter(|job| job.state == state).filter_map(|job| job.id.tasks()));
-        let is_lost = records.iter().all(|job| job.state != state || job.reason == Reason::NoRecord);
-        ("Tasks", Some(format!("{}: {tasks}", if is_lost { "no record" } else { state.name() })))
-    });
+    let tasks = rollup::tally(records)
+        .into_iter()
+        .filter(|_| is_array && job.task().is_none())
+        .map(|(state, _)| {
+            let tasks = TaskSet::union(
+                records
+                    .iter()
+                    .filter(|job| job.state == state)
+                    .filter_map(|job| job.id.tasks()),
+            );
+            let is_lost = records
+                .iter()
+                .all(|job| job.state != state || job.reason == Reason::NoRecord);
+            (
+                "Tasks",
+                Some(format!(
+                    "{}: {tasks}",
+                    if is_lost { "no record" } else { state.name() }
+                )),
+            )
+        });
     let lines = [
-        ("Owner", joined(&[text(&job.user), named("account", &job.account)])),
-        ("Queue", joined(&[queue, named("QOS", &job.qos), named("cluster", &job.cluster_name)])),
+        (
+            "Owner",
+            joined(&[text(&job.user), named("account", &job.account)]),
+        ),
+        (
+            "Queue",
+            joined(&[
+                queue,
+                named("QOS", &job.qos),
+                named("cluster", &job.cluster_name),
+            ]),
+        ),
         (
             if is_array { "Each task" } else { "Request" },
-            joined(&[nodes, count(job.cpus, "CPU"), memory, count(job.gpus, "GPU"), limit]),
+            joined(&[
+                nodes,
+                count(job.cpus, "CPU"),
+                memory,
+                count(job.gpus, "GPU"),
+                limit,
+            ]),
         ),
-        ("Throttle", details.throttle.map(|most| format!("{most} at a time"))),
+        (
+            "Throttle",
+            details.throttle.map(|most| format!("{most} at a time")),
+        ),
         ("Nodes", text(&job.nodes)),
         ("Submitted", when(job.submitted_at)),
-        ("Not before", when(details.begin_at.filter(|_| job.state.is_waiting()))),
-        ("Expected", when(job.expected_at.filter(|_| details.begin_at.is_none()))),
+        (
+            "Not before",
+            when(details.begin_at.filter(|_| job.state.is_waiting())),
+        ),
+        (
+            "Expected",
+            when(job.expected_at.filter(|_| details.begin_at.is_none())),
+        ),
         ("Started", when(job.started_at)),
         ("Ended", when(job.ended_at)),
         ("Exit", joined(&exit).filter(|_| records.len() == 1)),
-        ("Priority", job.priority.filter(|_| job.state == State::Pending).map(|priority| priority.to_string())),
-        ("Waits for", joined(&details.dependencies.iter().map(waits_for).collect::<Vec<_>>())),
+        (
+            "Priority",
+            job.priority
+                .filter(|_| job.state == State::Pending)
+                .map(|priority| priority.to_string()),
+        ),
+        (
+            "Waits for",
+            joined(
+                &details
+                    .dependencies
+                    .iter()
+                    .map(waits_for)
+                    .collect::<Vec<_>>(),
+            ),
+        ),
         ("Directory", text(&job.work_dir)),
         ("Command", details.command.clone()),
         ("Output", log(&details.stdout)),
-        ("Errors", log(&details.stderr).filter(|_| details.stderr != details.stdout)),
+        (
+            "Errors",
+            log(&details.stderr).filter(|_| details.stderr != details.stdout),
+        ),
     ];
-    let mut lines: Vec<Line> = tasks.chain(lines).filter_map(|(label, text)| Some((label, text?))).collect();
-    lines.iter_mut().filter(|(label, _)| *label == "Tasks").skip(1).for_each(|(label, _)| *label = "");
+    let mut lines: Vec<Line> = tasks
+        .chain(lines)
+        .filter_map(|(label, text)| Some((label, text?)))
+        .collect();
+    lines
+        .iter_mut()
+        .filter(|(label, _)| *label == "Tasks")
+        .skip(1)
+        .for_each(|(label, _)| *label = "");
     lines
 }

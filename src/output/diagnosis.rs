@@ -20,15 +20,39 @@ pub static VIEW: View<Job> = View {
         job::NAME,
         job::STATE,
         job::CAUSE,
-        C::key("outlook", |job, _| of(job).map_or(Value::Null, |found| Value::text(found.outlook.name()))),
-        C::key("explanation", |job, _| of(job).map_or(Value::Null, |found| Value::text(&found.explanation))).cut(20),
-        C::key("fix", |job, _| of(job).and_then(|found| found.fix.as_deref()).map_or(Value::Null, Value::text)),
+        C::key("outlook", |job, _| {
+            of(job).map_or(Value::Null, |found| Value::text(found.outlook.name()))
+        }),
+        C::key("explanation", |job, _| {
+            of(job).map_or(Value::Null, |found| Value::text(&found.explanation))
+        })
+        .cut(20),
+        C::key("fix", |job, _| {
+            of(job)
+                .and_then(|found| found.fix.as_deref())
+                .map_or(Value::Null, Value::text)
+        }),
         C::key("inferred", |job, _| Value::Bool(job.reason.is_inferred())),
-        C::key("help", |job, _| of(job).and_then(|found| found.help.as_deref()).map_or(Value::Null, Value::text)),
-        C::key("support", |job, _| of(job).and_then(|found| found.support.as_deref()).map_or(Value::Null, Value::text)),
-        C::nested("notes", |job, _| Value::list(of(job).map_or(&[][..], |found| &found.notes))),
+        C::key("help", |job, _| {
+            of(job)
+                .and_then(|found| found.help.as_deref())
+                .map_or(Value::Null, Value::text)
+        }),
+        C::key("support", |job, _| {
+            of(job)
+                .and_then(|found| found.support.as_deref())
+                .map_or(Value::Null, Value::text)
+        }),
+        C::nested("notes", |job, _| {
+            Value::list(of(job).map_or(&[][..], |found| &found.notes))
+        }),
         C::nested("log_tail", |job, _| {
-            Value::list(job.details().log_tail.as_ref().map_or(&[][..], |tail| &tail.lines))
+            Value::list(
+                job.details()
+                    .log_tail
+                    .as_ref()
+                    .map_or(&[][..], |tail| &tail.lines),
+            )
         }),
     ]],
     table: &["id", "name", "state", "explanation", "fix"],
@@ -36,27 +60,63 @@ pub static VIEW: View<Job> = View {
 
 /// `12_3-9 (align, 7 tasks)`.
 pub fn subject(job: &Job) -> String {
-    let count = job.tally.iter().map(|(_, count)| count).sum::<u64>().max(job.count());
-    let tasks = if count > 1 { format!(", {}", units::count(count, "task")) } else { String::new() };
+    let count = job
+        .tally
+        .iter()
+        .map(|(_, count)| count)
+        .sum::<u64>()
+        .max(job.count());
+    let tasks = if count > 1 {
+        format!(", {}", units::count(count, "task"))
+    } else {
+        String::new()
+    };
     format!("{} ({}{tasks})", job.id, job.name)
 }
 
 /// A job that will start anyway needs no fix, though there may be a way to have it start sooner.
 pub fn fix_label(diagnosis: &Diagnosis) -> &'static str {
-    if diagnosis.outlook == Outlook::WillStart { "to start sooner:" } else { "fix:" }
+    if diagnosis.outlook == Outlook::WillStart {
+        "to start sooner:"
+    } else {
+        "fix:"
+    }
 }
 
 pub fn write(sheet: &mut Sheet, subject: &str, job: &Job) {
     let Some(diagnosis) = of(job) else { return };
-    let colour = if diagnosis.outlook == Outlook::NeverStarts { style::BAD } else { style::of_state(job.state) };
-    sheet.sentence(0, (subject, colour.bold()), &format!(" {}", diagnosis.explanation));
-    diagnosis.notes.iter().for_each(|note| sheet.sentence(2, ("", style::PLAIN), note));
-    if let Some(tail) = job.details().log_tail.as_ref().filter(|tail| !tail.lines.is_empty()) {
-        let guess = if tail.guessed { ", going by its name" } else { "" };
+    let colour = if diagnosis.outlook == Outlook::NeverStarts {
+        style::BAD
+    } else {
+        style::of_state(job.state)
+    };
+    sheet.sentence(
+        0,
+        (subject, colour.bold()),
+        &format!(" {}", diagnosis.explanation),
+    );
+    diagnosis
+        .notes
+        .iter()
+        .for_each(|note| sheet.sentence(2, ("", style::PLAIN), note));
+    if let Some(tail) = job
+        .details()
+        .log_tail
+        .as_ref()
+        .filter(|tail| !tail.lines.is_empty())
+    {
+        let guess = if tail.guessed {
+            ", going by its name"
+        } else {
+            ""
+        };
         sheet.line(&[(&format!("  the end of {}{guess}:", tail.path), style::QUIET)]);
-        tail.lines
-            .iter()
-            .for_each(|line| sheet.line(&[("  | ", style::QUIET), (&crate::ui::text::cut(line, 300), style::PLAIN)]));
+        tail.lines.iter().for_each(|line| {
+            sheet.line(&[
+                ("  | ", style::QUIET),
+                (&crate::ui::text::cut(line, 300), style::PLAIN),
+            ])
+        });
     }
     if let Some(fix) = &diagnosis.fix {
         labelled_line(sheet, fix_label(diagnosis), fix);
@@ -70,10 +130,19 @@ pub fn write(sheet: &mut Sheet, subject: &str, job: &Job) {
 pub fn write_support(sheet: &mut Sheet, jobs: &[Job]) {
     if let Some(address) = jobs.iter().find_map(|job| of(job)?.support.as_ref()) {
         sheet.gap();
-        sheet.line(&[("support:", style::ACCENT), (" ", style::PLAIN), (address, style::PLAIN)]);
+        sheet.line(&[
+            ("support:", style::ACCENT),
+            (" ", style::PLAIN),
+            (address, style::PLAIN),
+        ]);
     }
 }
 
 fn labelled_line(sheet: &mut Sheet, label: &str, text: &str) {
-    sheet.line(&[("  ", style::PLAIN), (label, style::ACCENT), (" ", style::PLAIN), (text, style::PLAIN)]);
+    sheet.line(&[
+        ("  ", style::PLAIN),
+        (label, style::ACCENT),
+        (" ", style::PLAIN),
+        (text, style::PLAIN),
+    ]);
 }

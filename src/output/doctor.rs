@@ -13,7 +13,9 @@ type C = Column<Check>;
 
 pub static VIEW: View<Check> = View {
     columns: &[&[
-        C::key("scheduler", |check, _| Value::text(check.cluster.unwrap_or_default().kind)),
+        C::key("scheduler", |check, _| {
+            Value::text(check.cluster.unwrap_or_default().kind)
+        }),
         C::key("name", |check, _| Value::text(check.name)),
         C::key("ok", |check, _| Value::Bool(check.health == Health::Fine)),
         C::key("detail", |check, _| Value::text(&check.detail)),
@@ -25,9 +27,19 @@ pub static VIEW: View<Check> = View {
 pub fn report(checks: &[&Check]) -> Result<()> {
     let screen = Screen::of(&io::stdout());
     let label = |check: &Check| {
-        check.cluster.map(|cluster| cluster.label).into_iter().chain([check.name]).collect::<Vec<_>>().join(" ")
+        check
+            .cluster
+            .map(|cluster| cluster.label)
+            .into_iter()
+            .chain([check.name])
+            .collect::<Vec<_>>()
+            .join(" ")
     };
-    let width = checks.iter().map(|check| label(check).len()).max().unwrap_or(0);
+    let width = checks
+        .iter()
+        .map(|check| label(check).len())
+        .max()
+        .unwrap_or(0);
     lines(checks.iter().map(|check| {
         let mark = match check.health {
             Health::Fine => screen.paint("ok  ", style::GOOD),
@@ -37,7 +49,12 @@ pub fn report(checks: &[&Check]) -> Result<()> {
         let line = format!("{mark}  {:width$}  {}", label(check), inert(&check.detail));
         match check.fix.as_str() {
             "" => line,
-            fix => format!("{line}\n      {:width$}  {} {}", "", screen.paint("fix:", style::ACCENT), inert(fix)),
+            fix => format!(
+                "{line}\n      {:width$}  {} {}",
+                "",
+                screen.paint("fix:", style::ACCENT),
+                inert(fix)
+            ),
         }
     }))
 }

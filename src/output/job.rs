@@ -6,29 +6,64 @@ use crate::{
     model::{Fields, Job, TimeLimit, Viewer, hostlist, rollup, units},
 };
 
-pub static VIEW: View<Job> =
-    View { columns: &[&COLUMNS], table: &["id", "name", "state", "time", "cpus", "memory_bytes", "where"] };
+pub static VIEW: View<Job> = View {
+    columns: &[&COLUMNS],
+    table: &[
+        "id",
+        "name",
+        "state",
+        "time",
+        "cpus",
+        "memory_bytes",
+        "where",
+    ],
+};
 
 /// The same, for a table that may hold several users' jobs.
-pub static WITH_USER: View<Job> =
-    View { columns: &[&COLUMNS], table: &["id", "user", "name", "state", "time", "cpus", "memory_bytes", "where"] };
+pub static WITH_USER: View<Job> = View {
+    columns: &[&COLUMNS],
+    table: &[
+        "id",
+        "user",
+        "name",
+        "state",
+        "time",
+        "cpus",
+        "memory_bytes",
+        "where",
+    ],
+};
 
 pub const SCHEDULER: Column<Job> = Column::key("scheduler", |job, _| Value::text(job.cluster.kind));
 pub const ID: Column<Job> = Column::key("id", |job, _| Value::Id(&job.id));
-pub const NAME: Column<Job> = Column::<Job>::key("name", |job, _| Value::Text(job.name.as_str().into())).cut(10);
-pub const STATE: Column<Job> = Column::<Job>::key("state", |job, _| Value::State(job.state)).shown(state).cut(13);
-pub const CAUSE: Column<Job> =
-    Column::<Job>::key("cause", |job, _| job.reason.cause().map_or(Value::Null, |cause| Value::text(cause.name())))
-        .needs(Fields::RECORD);
-pub const CPUS: Column<Job> = Column::<Job>::key("cpus", |job, _| Value::count(job.cpus)).right().optional();
+pub const NAME: Column<Job> =
+    Column::<Job>::key("name", |job, _| Value::Text(job.name.as_str().into())).cut(10);
+pub const STATE: Column<Job> = Column::<Job>::key("state", |job, _| Value::State(job.state))
+    .shown(state)
+    .cut(13);
+pub const CAUSE: Column<Job> = Column::<Job>::key("cause", |job, _| {
+    job.reason
+        .cause()
+        .map_or(Value::Null, |cause| Value::text(cause.name()))
+})
+.needs(Fields::RECORD);
+pub const CPUS: Column<Job> = Column::<Job>::key("cpus", |job, _| Value::count(job.cpus))
+    .right()
+    .optional();
 pub const MEMORY: Column<Job> =
-    Column::<Job>::key("memory_bytes", |job, _| Value::bytes(job.memory_bytes)).right().optional();
-pub const ELAPSED: Column<Job> = Column::key("elapsed_seconds", |job, _| Value::seconds(job.elapsed_seconds));
-pub const TIME_LIMIT: Column<Job> =
-    Column::<Job>::key("time_limit_seconds", |job, _| Value::seconds(job.time_limit.seconds()))
-        .shown(|job, _| Cell::new(&limit(job)));
+    Column::<Job>::key("memory_bytes", |job, _| Value::bytes(job.memory_bytes))
+        .right()
+        .optional();
+pub const ELAPSED: Column<Job> = Column::key("elapsed_seconds", |job, _| {
+    Value::seconds(job.elapsed_seconds)
+});
+pub const TIME_LIMIT: Column<Job> = Column::<Job>::key("time_limit_seconds", |job, _| {
+    Value::seconds(job.time_limit.seconds())
+})
+.shown(|job, _| Cell::new(&limit(job)));
 pub const TIME: Column<Job> =
-    Column::<Job>::extra("time", |job, _| Value::seconds(job.elapsed_seconds)).shown(|job, _| Cell::new(&time(job)));
+    Column::<Job>::extra("time", |job, _| Value::seconds(job.elapsed_seconds))
+        .shown(|job, _| Cell::new(&time(job)));
 
 type C = Column<Job>;
 
@@ -47,27 +82,43 @@ pub static COLUMNS: [C; 32] = [
     STATE,
     C::key("native_state", |job, _| Value::text(&*job.native_state)),
     CAUSE,
-    C::key("reason", |job, viewer| Value::text(words::brief(job, viewer))).cut(12).needs(Fields::RECORD),
+    C::key("reason", |job, viewer| {
+        Value::text(words::brief(job, viewer))
+    })
+    .cut(12)
+    .needs(Fields::RECORD),
     C::key("nodes", |job, _| Value::Hosts(job.nodes.as_str().into())).cut(12),
     C::key("node_count", |job, _| Value::count(job.node_count)).right(),
     CPUS,
     C::key("gpus", |job, _| Value::count(job.gpus)).right(),
     MEMORY,
     TIME_LIMIT,
-    C::key("time_unlimited", |job, _| Value::Bool(job.time_limit == TimeLimit::Unlimited)),
+    C::key("time_unlimited", |job, _| {
+        Value::Bool(job.time_limit == TimeLimit::Unlimited)
+    }),
     ELAPSED,
     C::key("submitted_at", |job, _| Value::time(job.submitted_at)).needs(Fields::RECORD),
     C::key("started_at", |job, _| Value::time(job.started_at)),
     C::key("ended_at", |job, _| Value::time(job.ended_at)),
     C::key("exit_code", |job, _| Value::count(job.exit_code)).right(),
-    C::key("signal", |job, _| Value::count(job.signal.map(|signal| signal.0))).right(),
-    C::key("priority", |job, _| job.priority.map_or(Value::Null, Value::Number)).right(),
-    C::key("work_dir", |job, _| Value::text(&*job.work_dir)).cut(16).needs(Fields::RECORD),
+    C::key("signal", |job, _| {
+        Value::count(job.signal.map(|signal| signal.0))
+    })
+    .right(),
+    C::key("priority", |job, _| {
+        job.priority.map_or(Value::Null, Value::Number)
+    })
+    .right(),
+    C::key("work_dir", |job, _| Value::text(&*job.work_dir))
+        .cut(16)
+        .needs(Fields::RECORD),
     TIME,
-    C::extra("where", |job, viewer| Value::text(place_or_reason(job, viewer)))
-        .header("WHERE / WHY")
-        .shown(where_cell)
-        .cut(14),
+    C::extra("where", |job, viewer| {
+        Value::text(place_or_reason(job, viewer))
+    })
+    .header("WHERE / WHY")
+    .shown(where_cell)
+    .cut(14),
 ];
 
 /// A row that stands for an array counts all of its tasks.
@@ -110,14 +161,21 @@ fn limit(job: &Job) -> String {
 /// `3h12m/2d`: the time used, and the limit if there is one.
 fn time(job: &Job) -> String {
     let used = job.elapsed_seconds.map_or("-".into(), units::duration);
-    job.time_limit.seconds().into_iter().fold(used, |used, limit| used + "/" + &units::duration(limit))
+    job.time_limit
+        .seconds()
+        .into_iter()
+        .fold(used, |used, limit| used + "/" + &units::duration(limit))
 }
 
 /// Why it waits or how it ended, and else where it runs.
 fn place_or_reason(job: &Job, viewer: &Viewer) -> String {
     let words = words::brief(job, viewer);
     if !words.is_empty() || !job.nodes.contains('.') {
-        return if words.is_empty() { job.nodes.to_string() } else { words };
+        return if words.is_empty() {
+            job.nodes.to_string()
+        } else {
+            words
+        };
     }
     // The domain is the same on every row.
     let names = hostlist::expand(&job.nodes).unwrap_or_default();
@@ -125,7 +183,11 @@ fn place_or_reason(job: &Job, viewer: &Viewer) -> String {
 }
 
 fn where_cell(job: &Job, viewer: &Viewer) -> Cell {
-    Cell::new(&place_or_reason(job, viewer)).styled(if job.is_hopeless() { style::BAD } else { style::PLAIN })
+    Cell::new(&place_or_reason(job, viewer)).styled(if job.is_hopeless() {
+        style::BAD
+    } else {
+        style::PLAIN
+    })
 }
 
 pub fn check_column(name: &str) -> crate::error::Result<()> {

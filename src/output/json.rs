@@ -13,14 +13,23 @@ use crate::{
     ui::text,
 };
 
-pub fn write<R>(out: &mut impl Write, columns: &[&Column<R>], rows: &[&R], viewer: &Viewer) -> io::Result<()> {
-    let keys: Vec<String> = columns.iter().map(|column| format!(",\"{}\":", column.name)).collect();
+pub fn write<R>(
+    out: &mut impl Write,
+    columns: &[&Column<R>],
+    rows: &[&R],
+    viewer: &Viewer,
+) -> io::Result<()> {
+    let keys: Vec<String> = columns
+        .iter()
+        .map(|column| format!(",\"{}\":", column.name))
+        .collect();
     for (index, row) in rows.iter().enumerate() {
         out.write_all(if index == 0 { b"[\n{" } else { b",\n{" })?;
         for (index, (column, key)) in columns.iter().zip(&keys).enumerate() {
             out.write_all(&key.as_bytes()[usize::from(index == 0)..])?;
-            Json((column.value)(row, viewer), viewer)
-                .serialize(&mut serde_json::Serializer::with_formatter(&mut *out, Inert))?;
+            Json((column.value)(row, viewer), viewer).serialize(
+                &mut serde_json::Serializer::with_formatter(&mut *out, Inert),
+            )?;
         }
         out.write_all(b"}")?;
     }
@@ -28,9 +37,13 @@ pub fn write<R>(out: &mut impl Write, columns: &[&Column<R>], rows: &[&R], viewe
 }
 
 pub fn object<R>(columns: &[&Column<R>], record: &R, viewer: &Viewer) -> serde_json::Value {
-    let value =
-        |column: &Column<R>| serde_json::to_value(Json((column.value)(record, viewer), viewer)).unwrap_or_default();
-    columns.iter().map(|column| (column.name, value(column))).collect()
+    let value = |column: &Column<R>| {
+        serde_json::to_value(Json((column.value)(record, viewer), viewer)).unwrap_or_default()
+    };
+    columns
+        .iter()
+        .map(|column| (column.name, value(column)))
+        .collect()
 }
 
 /// The number without the noise of binary fractions.
@@ -46,7 +59,9 @@ impl Serialize for Json<'_> {
             Value::Null => to.serialize_none(),
             Value::Bool(yes) => to.serialize_bool(*yes),
             Value::Count(count) | Value::Bytes(count) => to.serialize_u64(*count),
-            Value::Number(whole) | Value::Seconds(whole) if whole.fract() == 0.0 => to.serialize_i64(*whole as i64),
+            Value::Number(whole) | Value::Seconds(whole) if whole.fract() == 0.0 => {
+                to.serialize_i64(*whole as i64)
+            }
             Value::Number(number) | Value::Seconds(number) | Value::Fraction(number) => {
                 to.serialize_f64(rounded(*number))
             }
@@ -54,7 +69,9 @@ impl Serialize for Json<'_> {
             Value::Text(text) => to.serialize_str(text),
             Value::Id(id) => to.collect_str(id),
             Value::State(state) => to.serialize_str(state.name()),
-            Value::Hosts(list) => hostlist::expand(list).unwrap_or_else(|| vec![list.to_string()]).serialize(to),
+            Value::Hosts(list) => hostlist::expand(list)
+                .unwrap_or_else(|| vec![list.to_string()])
+                .serialize(to),
             Value::List(items) => items.serialize(to),
             Value::Nested(json) => json.serialize(to),
         }
@@ -65,7 +82,11 @@ impl Serialize for Json<'_> {
 struct Inert;
 
 impl Formatter for Inert {
-    fn write_string_fragment<W: ?Sized + Write>(&mut self, out: &mut W, fragment: &str) -> io::Result<()> {
+    fn write_string_fragment<W: ?Sized + Write>(
+        &mut self,
+        out: &mut W,
+        fragment: &str,
+    ) -> io::Result<()> {
         if fragment.bytes().all(|byte| byte < 0x7f) {
             return out.write_all(fragment.as_bytes());
         }

@@ -19,7 +19,9 @@ pub static VIEW: View<Located> = View {
         C::key("scheduler", |found, _| Value::text(found.job.cluster.kind)),
         C::key("id", |found, _| Value::Id(&found.job.id)),
         C::key("stream", |found, _| Value::text(found.stream.name())),
-        C::key("path", |found, _| Value::text(found.log.path.to_string_lossy())),
+        C::key("path", |found, _| {
+            Value::text(found.log.path.to_string_lossy())
+        }),
         C::key("guessed", |found, _| Value::Bool(found.log.guessed)),
     ]],
     table: &[],

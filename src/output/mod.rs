@@ -45,7 +45,9 @@ pub fn stdout() -> impl Write {
 /// Prints lines that are ready, such as ids.
 pub fn lines(lines: impl IntoIterator<Item = impl std::fmt::Display>) -> Result<()> {
     let mut out = stdout();
-    lines.into_iter().try_for_each(|line| writeln!(out, "{line}"))?;
+    lines
+        .into_iter()
+        .try_for_each(|line| writeln!(out, "{line}"))?;
     Ok(out.flush()?)
 }
 
@@ -54,7 +56,9 @@ impl<R> Layout<R> {
     pub fn print(&self, records: &[R], viewer: &Viewer) -> Result<()> {
         let (rows, mut out) = (self.ordered(records, viewer), stdout());
         match self.format {
-            Format::Table => table::write(&mut out, self, &rows, viewer, Screen::of(&io::stdout()))?,
+            Format::Table => {
+                table::write(&mut out, self, &rows, viewer, Screen::of(&io::stdout()))?
+            }
             Format::Json => json::write(&mut out, &self.columns, &rows, viewer)?,
             Format::Csv => csv::write(&mut out, self, &rows, viewer)?,
         }
@@ -63,7 +67,10 @@ impl<R> Layout<R> {
 
     /// Shows a table on stderr, as part of a question.
     pub fn show(&self, records: &[R], viewer: &Viewer) {
-        let (rows, mut out) = (self.ordered(records, viewer), BufWriter::new(io::stderr().lock()));
+        let (rows, mut out) = (
+            self.ordered(records, viewer),
+            BufWriter::new(io::stderr().lock()),
+        );
         let _ = table::write(&mut out, self, &rows, viewer, Screen::of(&io::stderr()));
     }
 }

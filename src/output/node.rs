@@ -26,9 +26,17 @@ struct Amounts {
 
 impl From<Node> for Row {
     fn from(node: Node) -> Row {
-        let least =
-            Amounts { cpus: node.cpus_free, memory: node.memory_free_bytes, gpus: node.gpus_free, load: node.load };
-        Row { node, count: 1, least }
+        let least = Amounts {
+            cpus: node.cpus_free,
+            memory: node.memory_free_bytes,
+            gpus: node.gpus_free,
+            load: node.load,
+        };
+        Row {
+            node,
+            count: 1,
+            least,
+        }
     }
 }
 
@@ -39,32 +47,58 @@ pub static VIEW: View<Row> = View {
         C::key("scheduler", |row, _| Value::text(row.node.cluster.kind)),
         C::key("name", |row, _| Value::text(&*row.node.name)).cut(14),
         C::extra("count", |row, _| Value::count(Some(row.count))).right(),
-        C::key("state", |row, _| Value::text(row.node.state.name())).shown(|row, _| state(row.node.state)),
-        C::key("native_state", |row, _| Value::text(&*row.node.native_state)),
+        C::key("state", |row, _| Value::text(row.node.state.name()))
+            .shown(|row, _| state(row.node.state)),
+        C::key("native_state", |row, _| {
+            Value::text(&*row.node.native_state)
+        }),
         C::key("reason", |row, _| Value::text(&*row.node.reason)).cut(16),
         C::key("reason_by", |row, _| Value::text(&*row.node.reason_by)).header("BY"),
         C::key("reason_at", |row, _| Value::time(row.node.reason_at)).header("SINCE"),
-        C::key("queues", |row, _| Value::list(&row.node.queues)).cut(10).optional(),
+        C::key("queues", |row, _| Value::list(&row.node.queues))
+            .cut(10)
+            .optional(),
         C::key("cpus", |row, _| Value::count(row.node.cpus)).right(),
         C::key("cpus_free", |row, _| Value::count(row.node.cpus_free))
             .header("FREE CPUS")
-            .shown(|Row { node, least, .. }, _| share(least.cpus, node.cpus_free, node.cpus, |n| n.to_string()))
+            .shown(|Row { node, least, .. }, _| {
+                share(least.cpus, node.cpus_free, node.cpus, |n| n.to_string())
+            })
             .right(),
         C::key("memory_bytes", |row, _| Value::bytes(row.node.memory_bytes)).right(),
-        C::key("memory_free_bytes", |row, _| Value::bytes(row.node.memory_free_bytes))
-            .header("FREE MEMORY")
-            .shown(|Row { node, least, .. }, _| share(least.memory, node.memory_free_bytes, node.memory_bytes, size))
-            .right(),
+        C::key("memory_free_bytes", |row, _| {
+            Value::bytes(row.node.memory_free_bytes)
+        })
+        .header("FREE MEMORY")
+        .shown(|Row { node, least, .. }, _| {
+            share(
+                least.memory,
+                node.memory_free_bytes,
+                node.memory_bytes,
+                size,
+            )
+        })
+        .right(),
         C::key("gpus", |row, _| Value::count(row.node.gpus)).right(),
         C::key("gpus_free", |row, _| Value::count(row.node.gpus_free))
             .header("FREE GPUS")
-            .shown(|Row { node, least, .. }, _| share(least.gpus, node.gpus_free, node.gpus, |n| n.to_string()))
+            .shown(|Row { node, least, .. }, _| {
+                share(least.gpus, node.gpus_free, node.gpus, |n| n.to_string())
+            })
             .right(),
-        C::key("load", |row, _| row.node.load.map_or(Value::Null, Value::Number))
-            .shown(|row, _| Cell::new(&range(row.least.load, row.node.load, |load| format!("{load:.1}"))))
-            .right()
+        C::key("load", |row, _| {
+            row.node.load.map_or(Value::Null, Value::Number)
+        })
+        .shown(|row, _| {
+            Cell::new(&range(row.least.load, row.node.load, |load| {
+                format!("{load:.1}")
+            }))
+        })
+        .right()
+        .optional(),
+        C::key("features", |row, _| Value::list(&row.node.features))
+            .cut(10)
             .optional(),
-        C::key("features", |row, _| Value::list(&row.node.features)).cut(10).optional(),
     ]],
     table: &[
         "scheduler",
@@ -84,12 +118,18 @@ pub static VIEW: View<Row> = View {
 };
 
 /// The table of why nodes take no jobs.
-pub static REASONS: View<Row> =
-    View { columns: VIEW.columns, table: &["scheduler", "name", "reason_at", "reason_by", "reason"] };
+pub static REASONS: View<Row> = View {
+    columns: VIEW.columns,
+    table: &["scheduler", "name", "reason_at", "reason_by", "reason"],
+};
 
 /// The columns in which like nodes may differ, each with the total in which they may not.
-const RANGES: [(&str, &str); 4] =
-    [("cpus_free", "cpus"), ("memory_free_bytes", "memory_bytes"), ("gpus_free", "gpus"), ("load", "count")];
+const RANGES: [(&str, &str); 4] = [
+    ("cpus_free", "cpus"),
+    ("memory_free_bytes", "memory_bytes"),
+    ("gpus_free", "gpus"),
+    ("load", "count"),
+];
 
 fn state(state: NodeState) -> Cell {
     Cell::new(state.name()).styled(match state {
@@ -103,7 +143,11 @@ fn state(state: NodeState) -> Cell {
 }
 
 fn size(bytes: u64) -> String {
-    if bytes == 0 { "0".into() } else { units::size(bytes) }
+    if bytes == 0 {
+        "0".into()
+    } else {
+        units::size(bytes)
+    }
 }
 
 fn range<T>(least: Option<T>, most: Option<T>, show: impl Fn(T) -> String) -> String {
@@ -124,7 +168,11 @@ pub(super) fn share<T: Default + PartialEq>(
         return Cell::new("");
     }
     let known = |text: String| if text.is_empty() { "?".into() } else { text };
-    Cell::new(&format!("{}/{}", known(range(least, most, show)), known(all.map(show).unwrap_or_default())))
+    Cell::new(&format!(
+        "{}/{}",
+        known(range(least, most, show)),
+        known(all.map(show).unwrap_or_default())
+    ))
 }
 
 /// Widens a range to hold another amount.
@@ -139,20 +187,45 @@ fn widen<T: PartialOrd + Copy>(least: &mut Option<T>, most: &mut Option<T>, amou
 
 /// One row for all the nodes that look alike in this layout, and that it would sort alike.
 pub fn fold(rows: &[Row], layout: &Layout<Row>, viewer: &Viewer) -> Vec<Row> {
-    let shown = layout.columns.iter().map(|column| column.name).filter(|name| *name != "name");
-    let shown = shown.map(|name| RANGES.iter().find(|(range, _)| *range == name).map_or(name, |(_, total)| total));
-    let sorted = layout.order.iter().map(|(column, _)| column.name).filter(|name| *name != "name");
-    let telling: Vec<_> = shown.chain(sorted).filter_map(|name| VIEW.column(name).ok()).collect();
+    let shown = layout
+        .columns
+        .iter()
+        .map(|column| column.name)
+        .filter(|name| *name != "name");
+    let shown = shown.map(|name| {
+        RANGES
+            .iter()
+            .find(|(range, _)| *range == name)
+            .map_or(name, |(_, total)| total)
+    });
+    let sorted = layout
+        .order
+        .iter()
+        .map(|(column, _)| column.name)
+        .filter(|name| *name != "name");
+    let telling: Vec<_> = shown
+        .chain(sorted)
+        .filter_map(|name| VIEW.column(name).ok())
+        .collect();
     let (mut places, mut folded) = (HashMap::new(), Vec::<(Row, Vec<&str>)>::new());
     for row in rows {
-        let looks: Vec<Text> = telling.iter().map(|column| column.cell(row, viewer).text().into()).collect();
-        let place = *places.entry((row.node.cluster, looks)).or_insert(folded.len());
+        let looks: Vec<Text> = telling
+            .iter()
+            .map(|column| column.cell(row, viewer).text().into())
+            .collect();
+        let place = *places
+            .entry((row.node.cluster, looks))
+            .or_insert(folded.len());
         if place == folded.len() {
             folded.push((row.node.clone().into(), Vec::new()));
         }
         let (Row { node, least, .. }, names) = &mut folded[place];
         widen(&mut least.cpus, &mut node.cpus_free, row.node.cpus_free);
-        widen(&mut least.memory, &mut node.memory_free_bytes, row.node.memory_free_bytes);
+        widen(
+            &mut least.memory,
+            &mut node.memory_free_bytes,
+            row.node.memory_free_bytes,
+        );
         widen(&mut least.gpus, &mut node.gpus_free, row.node.gpus_free);
         widen(&mut least.load, &mut node.load, row.node.load);
         names.push(&row.node.name);

@@ -12,17 +12,36 @@ pub static VIEW: View<Reservation> = View {
         C::key("name", |it, _| Value::text(&*it.name)).cut(12),
         C::key("starts_at", |it, _| Value::Time(it.starts_at)),
         C::key("ends_at", |it, _| Value::time(it.ends_at)),
-        C::extra("duration", |it, _| Value::seconds(it.ends_at.map(|end| end.abs_diff(it.starts_at)))).header("LASTS"),
-        C::extra("when", |it, _| Value::Time(it.starts_at)).shown(when).optional(),
+        C::extra("duration", |it, _| {
+            Value::seconds(it.ends_at.map(|end| end.abs_diff(it.starts_at)))
+        })
+        .header("LASTS"),
+        C::extra("when", |it, _| Value::Time(it.starts_at))
+            .shown(when)
+            .optional(),
         C::key("nodes", |it, _| Value::Hosts(it.nodes.as_str().into())).cut(11),
         C::key("users", |it, _| Value::list(&it.users)).cut(8),
-        C::key("accounts", |it, _| Value::list(&it.accounts)).cut(8).optional(),
-        C::key("maintenance", |it, _| Value::Bool(it.maintenance)).shown(|it, _| match it.maintenance {
-            true => Cell::new("yes").styled(style::PAUSED),
-            false => Cell::new("no"),
+        C::key("accounts", |it, _| Value::list(&it.accounts))
+            .cut(8)
+            .optional(),
+        C::key("maintenance", |it, _| Value::Bool(it.maintenance)).shown(|it, _| {
+            match it.maintenance {
+                true => Cell::new("yes").styled(style::PAUSED),
+                false => Cell::new("no"),
+            }
         }),
     ]],
-    table: &["scheduler", "name", "maintenance", "starts_at", "when", "duration", "nodes", "users", "accounts"],
+    table: &[
+        "scheduler",
+        "name",
+        "maintenance",
+        "starts_at",
+        "when",
+        "duration",
+        "nodes",
+        "users",
+        "accounts",
+    ],
 };
 
 fn when(reservation: &Reservation, viewer: &Viewer) -> Cell {

@@ -22,12 +22,18 @@ pub struct Sheet {
 
 impl Sheet {
     pub fn new() -> Sheet {
-        Sheet { screen: Screen::of(&io::stdout()), text: Vec::new() }
+        Sheet {
+            screen: Screen::of(&io::stdout()),
+            text: Vec::new(),
+        }
     }
 
     /// A line that is never wrapped, so that it can be copied.
     pub fn line(&mut self, pieces: &[(&str, Style)]) {
-        let line: String = pieces.iter().map(|(piece, style)| self.screen.paint(&text::inert(piece), *style)).collect();
+        let line: String = pieces
+            .iter()
+            .map(|(piece, style)| self.screen.paint(&text::inert(piece), *style))
+            .collect();
         let _ = writeln!(self.text, "{}", line.trim_end());
     }
 
@@ -46,16 +52,27 @@ impl Sheet {
                 .strip_prefix(&*text::inert(lead.0))
                 .filter(|_| index == 0)
                 .map_or(("", &**line), |rest| (lead.0, rest));
-            self.line(&[(&" ".repeat(indent), style::PLAIN), (first, lead.1), (rest, style::PLAIN)]);
+            self.line(&[
+                (&" ".repeat(indent), style::PLAIN),
+                (first, lead.1),
+                (rest, style::PLAIN),
+            ]);
         }
     }
 
     pub fn labelled<'a>(&mut self, lines: impl IntoIterator<Item = (&'a str, &'a str)>) {
-        let rows: Vec<Vec<&str>> = lines.into_iter().map(|(label, text)| vec![label, text]).collect();
+        let rows: Vec<Vec<&str>> = lines
+            .into_iter()
+            .map(|(label, text)| vec![label, text])
+            .collect();
         let width = rows.iter().map(|row| row[0].len()).max().unwrap_or(0);
         for line in self.wrapped(&rows, INDENT) {
             let (label, rest) = line.split_at_checked(width).unwrap_or((&line, ""));
-            self.line(&[(&" ".repeat(INDENT), style::PLAIN), (label, style::ACCENT), (rest, style::PLAIN)]);
+            self.line(&[
+                (&" ".repeat(INDENT), style::PLAIN),
+                (label, style::ACCENT),
+                (rest, style::PLAIN),
+            ]);
         }
     }
 
@@ -63,7 +80,10 @@ impl Sheet {
     fn wrapped(&self, rows: &[Vec<&str>], indent: usize) -> Vec<String> {
         let mut table = Table::new();
         table.load_style(presets::NOTHING).force_no_tty();
-        table.add_rows(rows.iter().map(|row| row.iter().map(|cell| text::inert(cell))));
+        table.add_rows(
+            rows.iter()
+                .map(|row| row.iter().map(|cell| text::inert(cell))),
+        );
         if let Some(width) = self.screen.width {
             table
                 .set_content_arrangement(ContentArrangement::Dynamic)
@@ -80,9 +100,18 @@ impl Sheet {
     }
 
     pub fn table<R>(&mut self, layout: &Layout<R>, records: &[R], viewer: &Viewer) {
-        let screen = Screen { width: self.screen.width.map(|width| width.saturating_sub(INDENT)), ..self.screen };
+        let screen = Screen {
+            width: self.screen.width.map(|width| width.saturating_sub(INDENT)),
+            ..self.screen
+        };
         let mut lines = Vec::new();
-        let _ = table::write(&mut lines, layout, &layout.ordered(records, viewer), viewer, screen);
+        let _ = table::write(
+            &mut lines,
+            layout,
+            &layout.ordered(records, viewer),
+            viewer,
+            screen,
+        );
         for line in lines.split_inclusive(|byte| *byte == b'\n') {
             self.text.extend([b' '; INDENT].iter().chain(line));
         }

@@ -20,8 +20,11 @@ pub fn of_state(state: State) -> Style {
         State::Held | State::Suspended => PAUSED,
         State::Completed | State::Completing => ACCENT,
         State::Cancelled | State::Unknown => QUIET,
-        State::Error | State::Failed | State::Timeout | State::OutOfMemory | State::NodeFailure | State::Preempted => {
-            BAD
-        }
+        State::Error
+        | State::Failed
+        | State::Timeout
+        | State::OutOfMemory
+        | State::NodeFailure
+        | State::Preempted => BAD,
     }
 }

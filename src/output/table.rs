@@ -32,13 +32,19 @@ impl Screen {
     pub fn of(stream: &(impl RawStream + AsFd)) -> Screen {
         let size = rustix::termios::tcgetwinsize(stream).ok();
         Screen {
-            width: size.map(|size| usize::from(size.ws_col)).filter(|width| *width > 0),
+            width: size
+                .map(|size| usize::from(size.ws_col))
+                .filter(|width| *width > 0),
             colour: AutoStream::choice(stream) != ColorChoice::Never,
         }
     }
 
     pub fn paint(self, text: &str, style: Style) -> String {
-        if self.colour { text.style(style).to_string() } else { text.into() }
+        if self.colour {
+            text.style(style).to_string()
+        } else {
+            text.into()
+        }
     }
 }
 
@@ -53,10 +59,16 @@ pub fn write<R>(
     if rows.is_empty() || columns.is_empty() {
         return Ok(());
     }
-    let titles =
-        columns.iter().filter(|_| layout.header).map(|column| Cell::new(&column.title()).styled(style::HEADING));
-    let cells: Vec<Cell> =
-        titles.chain(rows.iter().flat_map(|row| columns.iter().map(|column| column.cell(row, viewer)))).collect();
+    let titles = columns
+        .iter()
+        .filter(|_| layout.header)
+        .map(|column| Cell::new(&column.title()).styled(style::HEADING));
+    let cells: Vec<Cell> = titles
+        .chain(
+            rows.iter()
+                .flat_map(|row| columns.iter().map(|column| column.cell(row, viewer))),
+        )
+        .collect();
     let widths = layout.widths(&cells, screen.width);
     let last = widths.iter().rposition(Option::is_some).unwrap_or(0);
     for row in cells.chunks(columns.len()) {
@@ -64,13 +76,24 @@ pub fn write<R>(
         let (mut start, mut used) = (0, 0);
         for (index, ((cell, column), width)) in row.iter().zip(columns).zip(&widths).enumerate() {
             let Some(width) = *width else { continue };
-            let at = if used == 0 { start } else { start.max(used + GAP) };
+            let at = if used == 0 {
+                start
+            } else {
+                start.max(used + GAP)
+            };
             let shown = match column.floor.zip(screen.width) {
-                Some((floor, _)) => text::cut(cell.text(), (start + width).saturating_sub(at).max(floor.min(width))),
+                Some((floor, _)) => text::cut(
+                    cell.text(),
+                    (start + width).saturating_sub(at).max(floor.min(width)),
+                ),
                 None => cell.text().into(),
             };
             let length = text::width(&shown);
-            let at = if column.right { at.max((start + width).saturating_sub(length)) } else { at };
+            let at = if column.right {
+                at.max((start + width).saturating_sub(length))
+            } else {
+                at
+            };
             pad(out, at - used)?;
             match screen.colour && !cell.style.is_plain() {
                 true => write!(out, "{}", shown.style(cell.style))?,
@@ -87,7 +110,9 @@ pub fn write<R>(
 
 fn pad(out: &mut impl Write, length: usize) -> io::Result<()> {
     const SPACES: [u8; 64] = [b' '; 64];
-    (0..length).step_by(SPACES.len()).try_for_each(|done| out.write_all(&SPACES[..SPACES.len().min(length - done)]))
+    (0..length)
+        .step_by(SPACES.len())
+        .try_for_each(|done| out.write_all(&SPACES[..SPACES.len().min(length - done)]))
 }
 
 impl<R> Layout<R> {
@@ -100,7 +125,11 @@ impl<R> Layout<R> {
                 Some(_) if column.floor.is_some() => usize::MAX,
                 Some(_) => WIDEST_FIXED,
             };
-            let widths = cells.iter().skip(index).step_by(columns.len()).map(|cell| text::width(cell.text()));
+            let widths = cells
+                .iter()
+                .skip(index)
+                .step_by(columns.len())
+                .map(|cell| text::width(cell.text()));
             Some(widths.filter(|width| *width <= widest).max().unwrap_or(0))
         };
         let mut widths: Vec<Option<usize>> = columns.iter().enumerate().map(natural).collect();
@@ -108,13 +137,36 @@ impl<R> Layout<R> {
         // The widths if no column that may be cut were wider than `level`, or than its floor. The last column holds
         // sentences, and gets twice as much.
         let levelled = |widths: &[Option<usize>], level: usize| -> Vec<Option<usize>> {
-            let share = |index: usize| if index + 1 == columns.len() { 2 * level } else { level };
-            let limit = |index: usize| columns[index].floor.map_or(usize::MAX, |floor| floor.max(share(index)));
-            widths.iter().enumerate().map(|(index, width)| width.map(|width| width.min(limit(index)))).collect()
+            let share = |index: usize| {
+                if index + 1 == columns.len() {
+                    2 * level
+                } else {
+                    level
+                }
+            };
+            let limit = |index: usize| {
+                columns[index]
+                    .floor
+                    .map_or(usize::MAX, |floor| floor.max(share(index)))
+            };
+            widths
+                .iter()
+                .enumerate()
+                .map(|(index, width)| width.map(|width| width.min(limit(index))))
+                .collect()
         };
-        let fits =
-            |widths: &[Option<usize>]| widths.iter().flatten().map(|width| width + GAP).sum::<usize>() <= room + GAP;
-        for index in (0..columns.len()).rev().filter(|index| columns[*index].optional && !self.chosen) {
+        let fits = |widths: &[Option<usize>]| {
+            widths
+                .iter()
+                .flatten()
+                .map(|width| width + GAP)
+                .sum::<usize>()
+                <= room + GAP
+        };
+        for index in (0..columns.len())
+            .rev()
+            .filter(|index| columns[*index].optional && !self.chosen)
+        {
             if !fits(&levelled(&widths, COMFORTABLE)) {
                 widths[index] = None;
             }

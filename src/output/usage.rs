@@ -17,9 +17,20 @@ fn fraction<'a>(share: Option<f64>) -> Value<'a> {
 }
 
 fn small_gauge(share: Option<f64>) -> Cell {
-    let Some(share) = share else { return Cell::new("") };
-    let colour = if share >= 0.5 { style::GOOD } else { style::WAITING };
-    Cell::new(&format!("{} {:>3.0}%", text::bar(share, SHORT_BAR), share * 100.0)).styled(colour)
+    let Some(share) = share else {
+        return Cell::new("");
+    };
+    let colour = if share >= 0.5 {
+        style::GOOD
+    } else {
+        style::WAITING
+    };
+    Cell::new(&format!(
+        "{} {:>3.0}%",
+        text::bar(share, SHORT_BAR),
+        share * 100.0
+    ))
+    .styled(colour)
 }
 
 pub static VIEW: View<Job> = View {
@@ -30,50 +41,91 @@ pub static VIEW: View<Job> = View {
         job::STATE,
         job::CPUS,
         job::ELAPSED,
-        C::key("cpu_seconds", |job, _| job.details().usage.cpu_seconds.map_or(Value::Null, Value::Seconds))
-            .header("CPU TIME"),
+        C::key("cpu_seconds", |job, _| {
+            job.details()
+                .usage
+                .cpu_seconds
+                .map_or(Value::Null, Value::Seconds)
+        })
+        .header("CPU TIME"),
         C::key("cpu_efficiency", |job, _| fraction(job.cpu_efficiency()))
             .header("CPU USE")
             .shown(|job, _| small_gauge(job.cpu_efficiency())),
         job::MEMORY,
-        C::key("peak_memory_bytes", |job, _| Value::bytes(job.details().usage.peak_memory_bytes)).right(),
-        C::key("peak_virtual_memory_bytes", |job, _| Value::bytes(job.details().usage.peak_virtual_memory_bytes))
-            .right(),
-        C::key("memory_efficiency", |job, _| fraction(job.memory_efficiency()))
-            .header("MEMORY USE")
-            .shown(|job, _| small_gauge(job.memory_efficiency())),
+        C::key("peak_memory_bytes", |job, _| {
+            Value::bytes(job.details().usage.peak_memory_bytes)
+        })
+        .right(),
+        C::key("peak_virtual_memory_bytes", |job, _| {
+            Value::bytes(job.details().usage.peak_virtual_memory_bytes)
+        })
+        .right(),
+        C::key("memory_efficiency", |job, _| {
+            fraction(job.memory_efficiency())
+        })
+        .header("MEMORY USE")
+        .shown(|job, _| small_gauge(job.memory_efficiency())),
         job::TIME_LIMIT,
         C::key("time_efficiency", |job, _| fraction(job.time_efficiency()))
             .header("TIME USE")
             .shown(|job, _| small_gauge(job.time_efficiency())),
         C::key("gpus", |job, _| Value::count(job.gpus)).right(),
-        C::key("gpu_efficiency", |job, _| fraction(job.details().usage.gpu_utilization)).header("GPU PEAK"),
-        C::key("peak_gpu_memory_bytes", |job, _| Value::bytes(job.details().usage.peak_gpu_memory_bytes)).right(),
-        C::key("advice", |job, _| Value::text(advice_for(job))).header("NEXT TIME").cut(9),
+        C::key("gpu_efficiency", |job, _| {
+            fraction(job.details().usage.gpu_utilization)
+        })
+        .header("GPU PEAK"),
+        C::key("peak_gpu_memory_bytes", |job, _| {
+            Value::bytes(job.details().usage.peak_gpu_memory_bytes)
+        })
+        .right(),
+        C::key("advice", |job, _| Value::text(advice_for(job)))
+            .header("NEXT TIME")
+            .cut(9),
         step::NESTED,
         job::TIME,
         C::extra("user", |job, _| Value::text(&*job.user)),
     ]],
-    table: &["id", "name", "state", "time", "cpus", "cpu_efficiency", "memory_bytes", "memory_efficiency", "advice"],
+    table: &[
+        "id",
+        "name",
+        "state",
+        "time",
+        "cpus",
+        "cpu_efficiency",
+        "memory_bytes",
+        "memory_efficiency",
+        "advice",
+    ],
 };
 
 fn advice_for(job: &Job) -> String {
-    job.details().advice.clone().or_else(|| advice::flags(std::slice::from_ref(job))).unwrap_or_default()
+    job.details()
+        .advice
+        .clone()
+        .or_else(|| advice::flags(std::slice::from_ref(job)))
+        .unwrap_or_default()
 }
 
 /// One row for the started tasks of an array, which shows its median task.
 pub fn summary(records: &[Job]) -> Job {
     let mut row = rollup::summary(records);
-    let median = |figure: &dyn Fn(&Job) -> Option<f64>| spread(records.iter().map(figure)).map(|[_, median, _]| median);
+    let median = |figure: &dyn Fn(&Job) -> Option<f64>| {
+        spread(records.iter().map(figure)).map(|[_, median, _]| median)
+    };
     let bytes = |figure: fn(&Usage) -> Option<u64>| {
         median(&|job| Some(figure(&job.details().usage)? as f64)).map(|bytes| bytes as u64)
     };
-    row.elapsed_seconds = median(&|job| Some(job.elapsed_seconds? as f64)).map(|seconds| seconds.round() as u64);
+    row.elapsed_seconds =
+        median(&|job| Some(job.elapsed_seconds? as f64)).map(|seconds| seconds.round() as u64);
     row.details_mut().usage = Usage {
-        cpu_seconds: median(&Job::busy_cpus).zip(row.elapsed_seconds).map(|(busy, seconds)| busy * seconds as f64),
+        cpu_seconds: median(&Job::busy_cpus)
+            .zip(row.elapsed_seconds)
+            .map(|(busy, seconds)| busy * seconds as f64),
         peak_memory_bytes: bytes(|usage| usage.peak_memory_bytes),
         peak_virtual_memory_bytes: bytes(|usage| usage.peak_virtual_memory_bytes),
-        limit_is_virtual: records.iter().any(|job| job.details().usage.limit_is_virtual),
+        limit_is_virtual: records
+            .iter()
+            .any(|job| job.details().usage.limit_is_virtual),
         ..Usage::default()
     };
     row.details_mut().advice = Some(advice::flags(records).unwrap_or_default());
@@ -82,48 +134,99 @@ pub fn summary(records: &[Job]) -> Job {
 
 /// A line for each resource: a bar, the share, and the figures behind it. Of several tasks it shows the spread.
 pub fn gauges(records: &[Job]) -> Vec<Line> {
-    let Some(job) = records.iter().find(|job| job.started_at.is_some()) else { return Vec::new() };
+    let Some(job) = records.iter().find(|job| job.started_at.is_some()) else {
+        return Vec::new();
+    };
     let gauge = |share: fn(&Job) -> Option<f64>,
                  used: &dyn Fn(&Job) -> Option<f64>,
                  show: fn(f64) -> String,
                  rest: String| {
-        let Some([least, median, most]) = spread(records.iter().map(used)) else { return "not measured".to_string() };
+        let Some([least, median, most]) = spread(records.iter().map(used)) else {
+            return "not measured".to_string();
+        };
         let share = spread(records.iter().map(share)).map(|[_, median, _]| median);
-        let bar =
-            share.map_or(String::new(), |share| format!("{} {:>3.0}%  ", text::bar(share, LONG_BAR), share * 100.0));
+        let bar = share.map_or(String::new(), |share| {
+            format!("{} {:>3.0}%  ", text::bar(share, LONG_BAR), share * 100.0)
+        });
         let measured = records.iter().filter_map(used).count();
-        let started = records.iter().filter(|job| job.started_at.is_some()).count();
-        let rest = if measured < started { format!("{rest} ({measured} of {started} tasks measured)") } else { rest };
+        let started = records
+            .iter()
+            .filter(|job| job.started_at.is_some())
+            .count();
+        let rest = if measured < started {
+            format!("{rest} ({measured} of {started} tasks measured)")
+        } else {
+            rest
+        };
         match measured {
             1 => format!("{bar}{}{rest}", show(median)),
-            _ => format!("{bar}least {}, median {}, most {}{rest}", show(least), show(median), show(most)),
+            _ => format!(
+                "{bar}least {}, median {}, most {}{rest}",
+                show(least),
+                show(median),
+                show(most)
+            ),
         }
     };
     let of = |asked: Option<String>| asked.map_or(String::new(), |asked| format!(" of {asked}"));
     let size = |bytes: f64| units::size(bytes as u64);
     // With no request to compare with, either kind of memory is better than none.
     let is_virtual = job.details().usage.limit_is_virtual
-        || records.iter().all(|job| job.details().usage.peak_memory_bytes.is_none());
+        || records
+            .iter()
+            .all(|job| job.details().usage.peak_memory_bytes.is_none());
     let peak = |job: &Job| {
-        Some(if is_virtual { job.details().usage.peak_virtual_memory_bytes? } else { job.limited_memory()? } as f64)
+        Some(if is_virtual {
+            job.details().usage.peak_virtual_memory_bytes?
+        } else {
+            job.limited_memory()?
+        } as f64)
     };
     let memory = of(job.memory_bytes.map(units::size)) + if is_virtual { " (virtual)" } else { "" };
     let cpus = of(job.cpus.map(|cpus| units::count(cpus.into(), "CPU"))) + " busy";
     let limit = of(job.time_limit.seconds().map(units::duration));
     let mut lines = vec![
-        ("CPU", gauge(Job::cpu_efficiency, &Job::busy_cpus, |cpus| format!("{cpus:.1}"), cpus)),
+        (
+            "CPU",
+            gauge(
+                Job::cpu_efficiency,
+                &Job::busy_cpus,
+                |cpus| format!("{cpus:.1}"),
+                cpus,
+            ),
+        ),
         ("Memory", gauge(Job::memory_efficiency, &peak, size, memory)),
         (
             "Time",
-            gauge(Job::time_efficiency, &|job| Some(job.elapsed_seconds? as f64), |s| units::duration(s as u64), limit),
+            gauge(
+                Job::time_efficiency,
+                &|job| Some(job.elapsed_seconds? as f64),
+                |s| units::duration(s as u64),
+                limit,
+            ),
         ),
     ];
     if let Some(gpus) = job.gpus.filter(|gpus| *gpus > 0) {
         let busy = |job: &Job| Some(job.details().usage.gpu_utilization? * f64::from(job.gpus?));
-        let when = if job.ended { " busy at the peak" } else { " busy now" };
+        let when = if job.ended {
+            " busy at the peak"
+        } else {
+            " busy now"
+        };
         let rest = of(Some(units::count(gpus.into(), "GPU"))) + when;
-        lines.push(("GPU", gauge(|job| job.details().usage.gpu_utilization, &busy, |gpus| format!("{gpus:.1}"), rest)));
-        let most = records.iter().filter_map(|job| job.details().usage.peak_gpu_memory_bytes).max();
+        lines.push((
+            "GPU",
+            gauge(
+                |job| job.details().usage.gpu_utilization,
+                &busy,
+                |gpus| format!("{gpus:.1}"),
+                rest,
+            ),
+        ));
+        let most = records
+            .iter()
+            .filter_map(|job| job.details().usage.peak_gpu_memory_bytes)
+            .max();
         lines.extend(most.map(|bytes| ("GPU memory", units::size(bytes))));
     }
     lines

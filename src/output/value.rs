@@ -36,7 +36,9 @@ pub enum Value<'a> {
 impl<'a> Value<'a> {
     /// Empty text is unknown.
     pub fn text(text: impl Into<Cow<'a, str>>) -> Value<'a> {
-        Some(text.into()).filter(|text| !text.is_empty()).map_or(Value::Null, Value::Text)
+        Some(text.into())
+            .filter(|text| !text.is_empty())
+            .map_or(Value::Null, Value::Text)
     }
 
     pub fn count(count: Option<impl Into<u64>>) -> Value<'a> {
@@ -65,7 +67,9 @@ impl<'a> Value<'a> {
         match (self, other) {
             (Bool(a), Bool(b)) => a.cmp(b),
             (Count(a), Count(b)) | (Bytes(a), Bytes(b)) => a.cmp(b),
-            (Number(a), Number(b)) | (Fraction(a), Fraction(b)) | (Seconds(a), Seconds(b)) => a.total_cmp(b),
+            (Number(a), Number(b)) | (Fraction(a), Fraction(b)) | (Seconds(a), Seconds(b)) => {
+                a.total_cmp(b)
+            }
             (Time(a), Time(b)) => a.cmp(b),
             (Text(a), Text(b)) | (Hosts(a), Hosts(b)) => a.cmp(b),
             (Id(a), Id(b)) => a.cmp(b),
@@ -76,7 +80,10 @@ impl<'a> Value<'a> {
     }
 
     pub fn cell(&self, viewer: &Viewer) -> Cell {
-        let plain = |text: Text| Cell { text, style: style::PLAIN };
+        let plain = |text: Text| Cell {
+            text,
+            style: style::PLAIN,
+        };
         match self {
             Value::Null | Value::Nested(_) => Cell::new(""),
             Value::Bool(yes) => Cell::new(if *yes { "yes" } else { "no" }),
@@ -106,7 +113,10 @@ pub struct Cell {
 
 impl Cell {
     pub fn new(text: &str) -> Cell {
-        Cell { text: text::inert(text).into(), style: style::PLAIN }
+        Cell {
+            text: text::inert(text).into(),
+            style: style::PLAIN,
+        }
     }
 
     pub fn styled(self, style: Style) -> Cell {

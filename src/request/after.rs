@@ -9,15 +9,26 @@ use crate::{
 };
 
 /// The jobs that are left to wait for. A scheduler would start at once a job that waits for one that does not exist.
-pub fn predecessors(clusters: &Clusters, cluster: &Cluster, ids: &[IdSpec]) -> Result<Vec<Predecessor>> {
-    let resolved = if ids.is_empty() { Vec::new() } else { clusters.resolve(&ids_on(cluster, ids)?, Fields::PLAIN)? };
+pub fn predecessors(
+    clusters: &Clusters,
+    cluster: &Cluster,
+    ids: &[IdSpec],
+) -> Result<Vec<Predecessor>> {
+    let resolved = if ids.is_empty() {
+        Vec::new()
+    } else {
+        clusters.resolve(&ids_on(cluster, ids)?, Fields::PLAIN)?
+    };
     let mut predecessors = Vec::new();
     for (id, resolved) in ids.iter().zip(resolved) {
         let refused = |why: &str| {
-            Error::refused(format!("--after {id}: {why}")).hint(format!("'{} ls -a' lists your jobs", program::name()))
+            Error::refused(format!("--after {id}: {why}"))
+                .hint(format!("'{} ls -a' lists your jobs", program::name()))
         };
         let target = match resolved {
-            Resolved::Target(target) if target.step().is_some() => return Err(refused("a job cannot wait for a step")),
+            Resolved::Target(target) if target.step().is_some() => {
+                return Err(refused("a job cannot wait for a step"));
+            }
             Resolved::Target(target) => target,
             Resolved::Missing(_, why) => return Err(refused(&why)),
             Resolved::Unknown(_, error) => return Err(error),
@@ -30,9 +41,19 @@ pub fn predecessors(clusters: &Clusters, cluster: &Cluster, ids: &[IdSpec]) -> R
             Part::Tasks(_) => id.part.clone(),
             _ => target.id().part,
         };
-        if target.jobs().iter().any(|job| job.state != State::Completed) {
-            let has_failed = target.jobs().iter().any(|job| job.state.is_ending() && job.state != State::Completed);
-            predecessors.push(Predecessor { id: job.id.with_part(part), has_failed });
+        if target
+            .jobs()
+            .iter()
+            .any(|job| job.state != State::Completed)
+        {
+            let has_failed = target
+                .jobs()
+                .iter()
+                .any(|job| job.state.is_ending() && job.state != State::Completed);
+            predecessors.push(Predecessor {
+                id: job.id.with_part(part),
+                has_failed,
+            });
         }
     }
     Ok(predecessors)

@@ -11,15 +11,31 @@ pub struct Dialect {
 }
 
 /// Schedulers that have no back end here.
-const FOREIGN: [Dialect; 2] =
-    [Dialect { prefix: "#PBS", kind: "pbs", title: "PBS" }, Dialect { prefix: "#BSUB", kind: "lsf", title: "LSF" }];
+const FOREIGN: [Dialect; 2] = [
+    Dialect {
+        prefix: "#PBS",
+        kind: "pbs",
+        title: "PBS",
+    },
+    Dialect {
+        prefix: "#BSUB",
+        kind: "lsf",
+        title: "LSF",
+    },
+];
 
 /// The kinds of directives in a script. Without an option after it, `#$` is only a variable that is commented out.
 pub fn dialects(script: &Script) -> Vec<Dialect> {
     let text = script.text();
     let is_used = |dialect: &Dialect| {
-        text.lines().filter_map(|line| line.strip_prefix(dialect.prefix)).any(|rest| rest.trim_start().starts_with('-'))
+        text.lines()
+            .filter_map(|line| line.strip_prefix(dialect.prefix))
+            .any(|rest| rest.trim_start().starts_with('-'))
     };
-    let known = KINDS.iter().map(|kind| Dialect { prefix: kind.directive, kind: kind.name, title: kind.title });
+    let known = KINDS.iter().map(|kind| Dialect {
+        prefix: kind.directive,
+        kind: kind.name,
+        title: kind.title,
+    });
     known.chain(FOREIGN).filter(is_used).collect()
 }

@@ -21,7 +21,13 @@ fn ids_on(cluster: &Cluster, ids: &[IdSpec]) -> Result<Vec<IdSpec>> {
     if let Some(id) = ids.iter().find(|id| !id.is_for(cluster.id)) {
         return Err(foreign_id(cluster, id));
     }
-    Ok(ids.iter().map(|id| IdSpec { prefix: Some(cluster.id.label.into()), ..id.clone() }).collect())
+    Ok(ids
+        .iter()
+        .map(|id| IdSpec {
+            prefix: Some(cluster.id.label.into()),
+            ..id.clone()
+        })
+        .collect())
 }
 
 fn foreign_id(cluster: &Cluster, id: &IdSpec) -> Error {
@@ -30,7 +36,11 @@ fn foreign_id(cluster: &Cluster, id: &IdSpec) -> Error {
         return Error::usage(format!("{id} is not a job of {}", cluster.kind.title))
             .hint("a job can only follow jobs of its own scheduler");
     }
-    let alone = IdSpec { prefix: None, ..id.clone() }.to_string();
+    let alone = IdSpec {
+        prefix: None,
+        ..id.clone()
+    }
+    .to_string();
     let hint = match cluster.submitter() {
         Ok(submitter) if prefix.starts_with("after") => submitter.dependency_hint(prefix, &alone),
         _ => format!("give the id alone: {alone}"),

@@ -21,27 +21,42 @@ use crate::{
 /// For a submission whose `--output` follows its script. If that names a file with content, a person at a terminal
 /// is refused. Scripts rely on this order of arguments, so elsewhere the file is copied first.
 pub fn protect_output(ui: &Ui, submission: &Submission, asked: &EffectiveRequest) -> Result<()> {
-    let has_content = |path: &&PathBuf| fs::metadata(path).is_ok_and(|file| file.is_file() && file.len() > 0);
-    let (Some(output), Some(file)) = (&submission.settings.output, asked.logs.first().filter(has_content)) else {
+    let has_content =
+        |path: &&PathBuf| fs::metadata(path).is_ok_and(|file| file.is_file() && file.len() > 0);
+    let (Some(output), Some(file)) = (
+        &submission.settings.output,
+        asked.logs.first().filter(has_content),
+    ) else {
         return Ok(());
     };
     let (name, output) = (program::name(), quote(output));
-    let script = submission.script.path().map_or("-".into(), |path| quote(&path.to_string_lossy()));
+    let script = submission
+        .script
+        .path()
+        .map_or("-".into(), |path| quote(&path.to_string_lossy()));
     let spellings = format!(
         "for the script's own option write '{name} submit {script} -- -o {output}'; for the log, '{name} submit -o {output} {script}'"
     );
     if ui.can_ask() {
-        let risk = format!("-o would send the job's log to {}, which has content", file.display());
+        let risk = format!(
+            "-o would send the job's log to {}, which has content",
+            file.display()
+        );
         return Err(Error::usage(risk).hint(spellings));
     }
     let kept = if submission.dry_run {
         "would be copied first".into()
     } else {
-        let failed =
-            |error| Error::usage(format!("cannot keep a copy of {}: {error}", file.display())).hint(&spellings);
+        let failed = |error| {
+            Error::usage(format!("cannot keep a copy of {}: {error}", file.display()))
+                .hint(&spellings)
+        };
         format!("is kept in {}", back_up(file).map_err(failed)?.display())
     };
-    ui.warning(&format!("the job's log goes to {}; the old content {kept}", file.display()));
+    ui.warning(&format!(
+        "the job's log goes to {}; the old content {kept}",
+        file.display()
+    ));
     ui.note(&spellings);
     Ok(())
 }
@@ -53,8 +68,17 @@ fn back_up(path: &Path) -> io::Result<PathBuf> {
     let mut number = 1;
     loop {
         let mut name = path.as_os_str().to_owned();
-        name.push(if number == 1 { ".bak".into() } else { format!(".bak{number}") });
-        match File::options().write(true).create_new(true).mode(mode).open(&name) {
+        name.push(if number == 1 {
+            ".bak".into()
+        } else {
+            format!(".bak{number}")
+        });
+        match File::options()
+            .write(true)
+            .create_new(true)
+            .mode(mode)
+            .open(&name)
+        {
             Ok(mut copy) => return io::copy(&mut original, &mut copy).map(|_| name.into()),
             Err(error) if error.kind() == io::ErrorKind::AlreadyExists => number += 1,
             Err(error) => return Err(error),

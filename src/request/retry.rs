@@ -4,7 +4,8 @@ use crate::{
     clusters::Clusters,
     error::{Error, Result},
     model::{
-        EffectiveRequest, Fields, IdSpec, Job, Selection, State, Submission, TaskSet, Window, rollup, time::DAY, units,
+        EffectiveRequest, Fields, IdSpec, Job, Selection, State, Submission, TaskSet, Window,
+        rollup, time::DAY, units,
     },
     program, track,
 };
@@ -29,12 +30,20 @@ pub fn tasks(
 ) -> Result<Option<TaskSet>> {
     let ended = track::for_records(clusters, ids.to_vec())?;
     let jobs = &ended.jobs;
-    let Some(first) = jobs.first() else { return Ok(Some(TaskSet::default())) };
+    let Some(first) = jobs.first() else {
+        return Ok(Some(TaskSet::default()));
+    };
     if let Some(plain) = jobs.iter().find(|job| job.id.tasks().is_none()) {
         if asked.tasks.is_some() || jobs.iter().any(|job| job.key() != plain.key()) {
-            return Err(Error::usage(format!("--retry: job {} is not an array", plain.id)).hint("check the id"));
+            return Err(
+                Error::usage(format!("--retry: job {} is not an array", plain.id))
+                    .hint("check the id"),
+            );
         }
-        return Ok(jobs.iter().all(|job| job.state == State::Completed).then(TaskSet::default));
+        return Ok(jobs
+            .iter()
+            .all(|job| job.state == State::Completed)
+            .then(TaskSet::default));
     }
     let mut all = tasks_of(jobs);
     match &asked.tasks {
@@ -45,8 +54,11 @@ pub fn tasks(
             first.id.number
         )),
     }
-    if let Some(new) =
-        submission.tasks.as_ref().map(|given| given.without(&all)).filter(|new| !new.is_empty() && ended.has_every_task)
+    if let Some(new) = submission
+        .tasks
+        .as_ref()
+        .map(|given| given.without(&all))
+        .filter(|new| !new.is_empty() && ended.has_every_task)
     {
         clusters.ui.note(&format!(
             "job {} never had tasks {:.200}, so they are left out",
@@ -54,7 +66,10 @@ pub fn tasks(
             new.to_string()
         ));
     }
-    let all = submission.tasks.as_ref().map_or(all.clone(), |given| all.intersection(given));
+    let all = submission
+        .tasks
+        .as_ref()
+        .map_or(all.clone(), |given| all.intersection(given));
     let tasks = all.without(&completed(jobs));
     if !tasks.is_empty() {
         clusters.ui.note(&format!(
@@ -62,10 +77,14 @@ pub fn tasks(
             units::count(tasks.count(), "task"),
             tasks.to_string()
         ));
-        if let Some(variable) = asked.shape_variables.iter().rfind(|name| submission.script.text().contains(**name)) {
-            clusters
-                .ui
-                .warning(&format!("the script reads {variable}, which now describes only the tasks that run again"));
+        if let Some(variable) = asked
+            .shape_variables
+            .iter()
+            .rfind(|name| submission.script.text().contains(**name))
+        {
+            clusters.ui.warning(&format!(
+                "the script reads {variable}, which now describes only the tasks that run again"
+            ));
         }
     }
     Ok(Some(tasks))
@@ -77,13 +96,30 @@ pub fn tasks(
 fn unrecorded(clusters: &Clusters, jobs: &[Job], given: &TaskSet) -> TaskSet {
     let (first, mut taken) = (&jobs[0], tasks_of(jobs));
     let mut absent = given.without(&taken);
-    let Some(submitted) = first.submitted_at.filter(|_| !absent.is_empty()) else { return absent };
-    let history = Some(Window { since: submitted - LONGEST_PAUSE, until: None });
-    let found = clusters
-        .select(&Selection { users: vec![first.user.to_string()], history, ..Selection::default() }, Fields::PLAIN);
+    let Some(submitted) = first.submitted_at.filter(|_| !absent.is_empty()) else {
+        return absent;
+    };
+    let history = Some(Window {
+        since: submitted - LONGEST_PAUSE,
+        until: None,
+    });
+    let found = clusters.select(
+        &Selection {
+            users: vec![first.user.to_string()],
+            history,
+            ..Selection::default()
+        },
+        Fields::PLAIN,
+    );
     let mut earlier = found.unwrap_or_default().jobs;
-    earlier.retain(|job| job.name == first.name && job.cluster == first.cluster && job.id.number < first.id.number);
-    for array in rollup::groups(&earlier).collect::<Vec<_>>().into_iter().rev() {
+    earlier.retain(|job| {
+        job.name == first.name && job.cluster == first.cluster && job.id.number < first.id.number
+    });
+    for array in rollup::groups(&earlier)
+        .collect::<Vec<_>>()
+        .into_iter()
+        .rev()
+    {
         let done = completed(array);
         if !done.intersection(&taken).is_empty() || absent.is_empty() {
             break;
@@ -96,7 +132,10 @@ fn unrecorded(clusters: &Clusters, jobs: &[Job], given: &TaskSet) -> TaskSet {
                 program::name()
             ));
         }
-        (absent, taken) = (absent.without(&done), TaskSet::union([&taken, &tasks_of(array)]));
+        (absent, taken) = (
+            absent.without(&done),
+            TaskSet::union([&taken, &tasks_of(array)]),
+        );
     }
     absent
 }

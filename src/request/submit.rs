@@ -15,11 +15,19 @@ pub fn prepare_submission<'a>(
     retry: &[IdSpec],
     with_checks: bool,
 ) -> Result<Option<(&'a Cluster, EffectiveRequest)>> {
-    let cluster = choose_scheduler(clusters, &submission.script, after.iter().flatten().chain(retry))?;
+    let cluster = choose_scheduler(
+        clusters,
+        &submission.script,
+        after.iter().flatten().chain(retry),
+    )?;
     let asked = cluster.submitter()?.read_directives(submission)?;
     if with_checks {
         validate::submission(clusters, cluster, submission, &asked)?;
-        submission.node = submission.node.as_deref().map(|list| validate::nodes(cluster, list)).transpose()?;
+        submission.node = submission
+            .node
+            .as_deref()
+            .map(|list| validate::nodes(cluster, list))
+            .transpose()?;
     }
     if !retry.is_empty() {
         let tasks = retry::tasks(clusters, &ids_on(cluster, retry)?, submission, &asked)?;
@@ -31,10 +39,18 @@ pub fn prepare_submission<'a>(
     // A scheduler may take the tasks and their throttle only together, so one that is given restates the other.
     if submission.tasks.is_some() || submission.settings.throttle.is_some() {
         let no_array = || Error::usage("--throttle is for arrays").hint("add --array");
-        submission.tasks = Some(submission.tasks.take().or_else(|| asked.tasks.clone()).ok_or_else(no_array)?);
+        submission.tasks = Some(
+            submission
+                .tasks
+                .take()
+                .or_else(|| asked.tasks.clone())
+                .ok_or_else(no_array)?,
+        );
         submission.settings.throttle = submission.settings.throttle.or(asked.throttle);
     }
-    submission.settings.after = after.map(|ids| after::predecessors(clusters, cluster, &ids)).transpose()?;
+    submission.settings.after = after
+        .map(|ids| after::predecessors(clusters, cluster, &ids))
+        .transpose()?;
     Ok(Some((cluster, asked)))
 }
 
@@ -53,15 +69,24 @@ fn choose_scheduler<'a, 'i>(
     let by_id = ids.find_map(|id| clusters.labelled(id.prefix.as_deref()?));
     let by_directives: Vec<_> = dialects(script)
         .iter()
-        .filter_map(|dialect| clusters.iter().find(|cluster| cluster.kind.name == dialect.kind))
+        .filter_map(|dialect| {
+            clusters
+                .iter()
+                .find(|cluster| cluster.kind.name == dialect.kind)
+        })
         .collect();
     match (&all[..], by_id, &by_directives[..]) {
         (&[only], ..) | (_, Some(only), _) | (_, _, &[only]) => Ok(only),
         _ => {
             let titles: Vec<_> = all.iter().map(|cluster| cluster.kind.title).collect();
-            let flags: Vec<_> = all.iter().map(|cluster| format!("--scheduler {}", cluster.kind.name)).collect();
-            Err(Error::usage(format!("the job could go to {}", titles.join(" or to ")))
-                .hint(format!("add {}, or set JOBS_SCHEDULER", flags.join(" or "))))
+            let flags: Vec<_> = all
+                .iter()
+                .map(|cluster| format!("--scheduler {}", cluster.kind.name))
+                .collect();
+            Err(
+                Error::usage(format!("the job could go to {}", titles.join(" or to ")))
+                    .hint(format!("add {}, or set JOBS_SCHEDULER", flags.join(" or "))),
+            )
         }
     }
 }

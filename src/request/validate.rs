@@ -19,7 +19,10 @@ pub fn submission(
 ) -> Result<()> {
     let dialects = dialects(&submission.script);
     // A script may well carry directives for several schedulers, so that it runs on each.
-    if let Some(other) = dialects.first().filter(|_| dialects.iter().all(|own| own.kind != cluster.kind.name)) {
+    if let Some(other) = dialects
+        .first()
+        .filter(|_| dialects.iter().all(|own| own.kind != cluster.kind.name))
+    {
         let (title, prefix) = (cluster.kind.title, other.prefix);
         return Err(Error::usage(format!(
             "the script's {prefix} directives are for {}, and {title} would ignore them",
@@ -28,33 +31,56 @@ pub fn submission(
         .hint("give those settings as flags and add --no-checks, or rewrite the directives"));
     }
     queues(cluster, asked.queues.iter().map(String::as_str))?;
-    if let Some(name) = submission.settings.name.as_ref().filter(|name| units::digits::<u32>(name).is_some()) {
-        clusters.ui.warn_later(format!("-n names the job '{name}'; for CPUs use --cpus"));
+    if let Some(name) = submission
+        .settings
+        .name
+        .as_ref()
+        .filter(|name| units::digits::<u32>(name).is_some())
+    {
+        clusters
+            .ui
+            .warn_later(format!("-n names the job '{name}'; for CPUs use --cpus"));
     }
     if let Some(seconds) = submission.settings.time_seconds {
         let is_meant = |queue: &&Queue| {
-            if asked.queues.is_empty() { queue.default } else { asked.queues.iter().any(|name| queue.name == name) }
+            if asked.queues.is_empty() {
+                queue.default
+            } else {
+                asked.queues.iter().any(|name| queue.name == name)
+            }
         };
         let limits = cluster.queues().unwrap_or_default();
-        let longest = limits.iter().filter(is_meant).map(|queue| queue.time_limit.seconds().unwrap_or(u64::MAX)).max();
+        let longest = limits
+            .iter()
+            .filter(is_meant)
+            .map(|queue| queue.time_limit.seconds().unwrap_or(u64::MAX))
+            .max();
         // A QOS or a site's own rules can lift the limit, so this is no refusal.
         if let Some(most) = longest.filter(|most| seconds > *most) {
-            clusters
-                .ui
-                .warn_later(format!("its queue allows only {}, so it may never start", units::exact_duration(most)));
+            clusters.ui.warn_later(format!(
+                "its queue allows only {}, so it may never start",
+                units::exact_duration(most)
+            ));
         }
     }
     work_dir(&*clusters.machine, &asked.work_dir)?;
-    asked.logs.iter().try_for_each(|path| log(clusters, path, cluster.submitter()?.makes_log_directories()))
+    asked
+        .logs
+        .iter()
+        .try_for_each(|path| log(clusters, path, cluster.submitter()?.makes_log_directories()))
 }
 
 pub fn queues<'a>(cluster: &Cluster, queues: impl IntoIterator<Item = &'a str>) -> Result<()> {
     for queue in queues {
-        let Some(mut known) = if_offered(cluster.queue_names())? else { break };
+        let Some(mut known) = if_offered(cluster.queue_names())? else {
+            break;
+        };
         known.dedup();
         if !known.iter().any(|name| name == queue) {
-            return Err(Error::usage(format!("{} has no queue '{queue}'", cluster.kind.title))
-                .hint(format!("choose from {} with --queue", known.join(", "))));
+            return Err(
+                Error::usage(format!("{} has no queue '{queue}'", cluster.kind.title))
+                    .hint(format!("choose from {} with --queue", known.join(", "))),
+            );
         }
     }
     Ok(())
@@ -62,9 +88,14 @@ pub fn queues<'a>(cluster: &Cluster, queues: impl IntoIterator<Item = &'a str>) 
 
 /// The nodes as the scheduler spells them.
 pub fn nodes(cluster: &Cluster, list: &str) -> Result<String> {
-    let Some(known) = if_offered(cluster.node_names())? else { return Ok(list.into()) };
+    let Some(known) = if_offered(cluster.node_names())? else {
+        return Ok(list.into());
+    };
     let spelt = |node: String| {
-        let found = known.iter().find(|name| hostlist::same(name, &node)).map(String::as_str);
+        let found = known
+            .iter()
+            .find(|name| hostlist::same(name, &node))
+            .map(String::as_str);
         found.ok_or_else(|| Error::unknown("node", &node, known.iter().map(String::as_str)))
     };
     Ok(hostlist::fold(
@@ -81,20 +112,31 @@ pub fn work_dir(machine: &dyn Machine, dir: &Path) -> Result<()> {
         return Ok(());
     } else if dir.is_relative() {
         // A path starts from the current directory, unless that has no name any more.
-        return Err(Error::usage("the current directory no longer exists, so the job could not start in it")
-            .hint("go to another with cd, or give --work-dir a full path"));
+        return Err(Error::usage(
+            "the current directory no longer exists, so the job could not start in it",
+        )
+        .hint("go to another with cd, or give --work-dir a full path"));
     }
-    Err(Error::usage(format!("the directory {} does not exist, so the job could not start in it", dir.display()))
-        .hint(format!("create it: mkdir -p {}", quote(&dir.to_string_lossy()))))
+    Err(Error::usage(format!(
+        "the directory {} does not exist, so the job could not start in it",
+        dir.display()
+    ))
+    .hint(format!(
+        "create it: mkdir -p {}",
+        quote(&dir.to_string_lossy())
+    )))
 }
 
 /// A job that cannot open its log fails, and has nowhere to say why.
 pub fn log(clusters: &Clusters, log: &Path, makes_directories: bool) -> Result<()> {
     let machine = &clusters.machine;
     let is_settled = |path: &&Path| !path.to_string_lossy().contains(LogPaths::ANY);
-    let Some(dir) = log.ancestors().skip(1).find(is_settled) else { return Ok(()) };
-    let fails =
-        |why: String, hint: &str| Err(Error::usage(format!("{why}, so the job would fail with no log")).hint(hint));
+    let Some(dir) = log.ancestors().skip(1).find(is_settled) else {
+        return Ok(());
+    };
+    let fails = |why: String, hint: &str| {
+        Err(Error::usage(format!("{why}, so the job would fail with no log")).hint(hint))
+    };
     let written = if machine.exists(log) { log } else { dir };
     if makes_directories && (!machine.is_dir(dir) || log.parent() != Some(dir)) {
         match dir.ancestors().find(|nearest| machine.exists(nearest)) {
@@ -106,7 +148,10 @@ pub fn log(clusters: &Clusters, log: &Path, makes_directories: bool) -> Result<(
         }
     } else if !machine.is_dir(dir) {
         let make = format!("create it: mkdir -p {}", quote(&dir.to_string_lossy()));
-        fails(format!("the output directory {} does not exist", dir.display()), &make)
+        fails(
+            format!("the output directory {} does not exist", dir.display()),
+            &make,
+        )
     } else if log.parent() != Some(dir) {
         clusters.ui.warn_later(format!(
             "the output goes to a directory in {} that must exist when the job starts",
@@ -114,9 +159,15 @@ pub fn log(clusters: &Clusters, log: &Path, makes_directories: bool) -> Result<(
         ));
         Ok(())
     } else if machine.is_dir(log) {
-        fails(format!("the output file {} is a directory", log.display()), "name a file with --output")
+        fails(
+            format!("the output file {} is a directory", log.display()),
+            "name a file with --output",
+        )
     } else if !machine.may_write(written) {
-        fails(format!("you may not write to {}", written.display()), "choose another place with --output")
+        fails(
+            format!("you may not write to {}", written.display()),
+            "choose another place with --output",
+        )
     } else {
         Ok(())
     }

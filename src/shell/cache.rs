@@ -19,7 +19,11 @@ use serde::{Serialize, de::DeserializeOwned};
 const LIFETIME: Duration = Duration::from_secs(5);
 
 /// What `fetch` answered to the same `question` a moment ago, or else what it answers now.
-pub fn remembered<T: Serialize + DeserializeOwned>(kind: &str, question: impl Hash, fetch: impl FnOnce() -> T) -> T {
+pub fn remembered<T: Serialize + DeserializeOwned>(
+    kind: &str,
+    question: impl Hash,
+    fetch: impl FnOnce() -> T,
+) -> T {
     let directory = directory();
     let _ = DirBuilder::new().mode(0o700).create(&directory);
     if !is_private(&directory) {
@@ -43,14 +47,21 @@ pub fn forget() {
 
 /// On this machine's own disk: a home directory is slow, and often shared between clusters.
 fn directory() -> PathBuf {
-    let base = env::var_os("XDG_RUNTIME_DIR").filter(|path| !path.is_empty()).map_or_else(env::temp_dir, PathBuf::from);
-    base.join(format!("jobs-completion-{}", rustix::process::geteuid().as_raw()))
+    let base = env::var_os("XDG_RUNTIME_DIR")
+        .filter(|path| !path.is_empty())
+        .map_or_else(env::temp_dir, PathBuf::from);
+    base.join(format!(
+        "jobs-completion-{}",
+        rustix::process::geteuid().as_raw()
+    ))
 }
 
 /// In /tmp anyone may have taken the name first, to read job names or to plant ids.
 fn is_private(directory: &Path) -> bool {
     fs::symlink_metadata(directory).is_ok_and(|found| {
-        found.is_dir() && found.uid() == rustix::process::geteuid().as_raw() && found.mode() & 0o077 == 0
+        found.is_dir()
+            && found.uid() == rustix::process::geteuid().as_raw()
+            && found.mode() & 0o077 == 0
     })
 }
 
@@ -58,8 +69,9 @@ fn is_private(directory: &Path) -> bool {
 fn key(question: impl Hash) -> u64 {
     let mut hasher = DefaultHasher::new();
     question.hash(&mut hasher);
-    let mut variables: Vec<_> =
-        env::vars_os().filter(|(name, _)| name != "_" && name != super::request::TCSH_LINE).collect();
+    let mut variables: Vec<_> = env::vars_os()
+        .filter(|(name, _)| name != "_" && name != super::request::TCSH_LINE)
+        .collect();
     variables.sort();
     variables.hash(&mut hasher);
     hasher.finish()

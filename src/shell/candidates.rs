@@ -28,7 +28,10 @@ pub struct Candidate {
 
 impl Candidate {
     fn plain(value: impl Into<String>) -> Candidate {
-        Candidate { value: value.into(), description: String::new() }
+        Candidate {
+            value: value.into(),
+            description: String::new(),
+        }
     }
 }
 
@@ -80,39 +83,65 @@ fn job_ids(line: &Line, takes: Option<Takes>, typed: &str) -> Vec<Candidate> {
 
 fn attach(arg: Arg, line: &Line) -> Arg {
     let hint = arg.get::<Complete>().copied();
-    let is_path = matches!(arg.get_value_hint(), ValueHint::AnyPath | ValueHint::FilePath | ValueHint::DirPath);
+    let is_path = matches!(
+        arg.get_value_hint(),
+        ValueHint::AnyPath | ValueHint::FilePath | ValueHint::DirPath
+    );
     if hint.is_none() && !is_path {
         return arg;
     }
     let (line, is_positional) = (line.clone(), arg.is_positional());
     // The command splits these lists itself, because of the commas in node[01,03] and 12_1,3.
-    let is_list =
-        matches!(hint, Some(Complete::Nodes | Complete::Queues | Complete::Predecessors | Complete::Unfinished));
-    let arg = if is_list { arg.value_delimiter(',') } else { arg };
+    let is_list = matches!(
+        hint,
+        Some(Complete::Nodes | Complete::Queues | Complete::Predecessors | Complete::Unfinished)
+    );
+    let arg = if is_list {
+        arg.value_delimiter(',')
+    } else {
+        arg
+    };
     arg.add(ArgValueCompleter::new(move |typed: &OsStr| {
         let typed = typed.to_string_lossy();
         // clap also asks about a word that is a flag, which must not cost a query.
         if is_positional && typed.starts_with('-') {
             return Vec::new();
         }
-        let offered = hint.map_or_else(|| plain([format!("{typed}{FILES}")]), |hint| candidates(hint, &line, &typed));
-        let fitting = offered.into_iter().filter(|candidate| candidate.value.starts_with(&*typed));
-        fitting.map(|found| CompletionCandidate::new(found.value).help(Some(found.description.into()))).collect()
+        let offered = hint.map_or_else(
+            || plain([format!("{typed}{FILES}")]),
+            |hint| candidates(hint, &line, &typed),
+        );
+        let fitting = offered
+            .into_iter()
+            .filter(|candidate| candidate.value.starts_with(&*typed));
+        fitting
+            .map(|found| CompletionCandidate::new(found.value).help(Some(found.description.into())))
+            .collect()
     }))
 }
 
 /// The last of `words` is the one to complete.
 pub fn offer(mut program: Command, words: &[String]) -> Offer {
-    let Some((typed, before)) = words.split_last() else { return Offer::Values(Vec::new()) };
-    if let Some(command) = before.iter().skip(1).find_map(|word| program.find_subcommand(word)) {
+    let Some((typed, before)) = words.split_last() else {
+        return Offer::Values(Vec::new());
+    };
+    if let Some(command) = before
+        .iter()
+        .skip(1)
+        .find_map(|word| program.find_subcommand(word))
+    {
         let name = command.get_name().to_string();
         let line = Line {
             takes: command.get::<Takes>().copied(),
-            columns: command.get::<Columns>().map(|Columns(names)| names()).unwrap_or_default(),
+            columns: command
+                .get::<Columns>()
+                .map(|Columns(names)| names())
+                .unwrap_or_default(),
             words: before.to_vec(),
             source: Source::of(before),
         };
-        program = program.mut_subcommand(name, |command| command.mut_args(|arg| attach(arg, &line)));
+        program =
+            program.mut_subcommand(name, |command| command.mut_args(|arg| attach(arg, &line)));
     } else {
         // Of a command's names clap offers the first in the alphabet, which would hide `kill` behind `cancel`.
         program = program.mut_subcommands(|command| match command.get_name().starts_with(typed) {
@@ -120,13 +149,28 @@ pub fn offer(mut program: Command, words: &[String]) -> Offer {
             false => command,
         });
     }
-    let found = engine::complete(&mut program, words.iter().map(OsString::from).collect(), before.len(), None);
+    let found = engine::complete(
+        &mut program,
+        words.iter().map(OsString::from).collect(),
+        before.len(),
+        None,
+    );
     let candidate = |found: CompletionCandidate| Candidate {
         value: found.get_value().to_string_lossy().into_owned(),
-        description: found.get_help().map(|help| help.to_string().replace('\n', " ")).unwrap_or_default(),
+        description: found
+            .get_help()
+            .map(|help| help.to_string().replace('\n', " "))
+            .unwrap_or_default(),
     };
-    let mut candidates: Vec<_> = found.unwrap_or_default().into_iter().map(candidate).collect();
-    if candidates.iter().any(|candidate| candidate.value.ends_with(FILES)) {
+    let mut candidates: Vec<_> = found
+        .unwrap_or_default()
+        .into_iter()
+        .map(candidate)
+        .collect();
+    if candidates
+        .iter()
+        .any(|candidate| candidate.value.ends_with(FILES))
+    {
         return Offer::Files;
     }
     // Flags would bury the ids, and keep a single id from being filled in.
@@ -137,5 +181,7 @@ pub fn offer(mut program: Command, words: &[String]) -> Offer {
 
 /// bash and tcsh put a value on the line unquoted, and a scheduler's names could be anything.
 fn is_plain(value: &str) -> bool {
-    value.chars().all(|letter| letter.is_alphanumeric() || "-_=,.:+@".contains(letter))
+    value
+        .chars()
+        .all(|letter| letter.is_alphanumeric() || "-_=,.:+@".contains(letter))
 }

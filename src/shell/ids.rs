@@ -10,12 +10,23 @@ pub fn matching(records: &[Record], takes: Option<Takes>, typed: &str) -> Vec<Ca
     let same_offer = |a: &Record, b: &Record| !wants_parts && a.job == b.job;
     let mut seen = HashSet::new();
     let offer = |group: &[Record]| {
-        let id = if wants_parts { &group[0].id } else { &group[0].job };
+        let id = if wants_parts {
+            &group[0].id
+        } else {
+            &group[0].job
+        };
         // Where two schedulers are in use, most people still start with the number.
         let bare = id.trim_start_matches(|letter: char| !letter.is_ascii_digit());
-        let id = if typed.starts_with(|first: char| first.is_ascii_digit()) { bare } else { id };
+        let id = if typed.starts_with(|first: char| first.is_ascii_digit()) {
+            bare
+        } else {
+            id
+        };
         let wanted = id.starts_with(typed) && group.iter().any(|record| record.is_taken(takes));
-        (wanted && seen.insert(id.to_owned())).then(|| Candidate { value: id.to_owned(), description: describe(group) })
+        (wanted && seen.insert(id.to_owned())).then(|| Candidate {
+            value: id.to_owned(),
+            description: describe(group),
+        })
     };
     records.chunk_by(same_offer).filter_map(offer).collect()
 }
@@ -31,7 +42,11 @@ fn describe(group: &[Record]) -> String {
     }
     let states = match tally[..] {
         [(state, 1)] => state.to_owned(),
-        _ => tally.iter().map(|(state, count)| format!("{count} {state}")).collect::<Vec<_>>().join(", "),
+        _ => tally
+            .iter()
+            .map(|(state, count)| format!("{count} {state}"))
+            .collect::<Vec<_>>()
+            .join(", "),
     };
     format!("{} ({states})", group[0].name)
 }

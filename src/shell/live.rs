@@ -63,7 +63,11 @@ impl From<&Job> for Record {
             name: text::cut(&text::inert(&job.name), NAME_WIDTH).into_owned(),
             state: job.state.to_string(),
             count: job.count(),
-            taken_by: Takes::ALL.iter().filter(|takes| takes.job(job)).map(Takes::to_string).collect(),
+            taken_by: Takes::ALL
+                .iter()
+                .filter(|takes| takes.job(job))
+                .map(Takes::to_string)
+                .collect(),
         }
     }
 }
@@ -71,40 +75,77 @@ impl From<&Job> for Record {
 impl Source {
     /// Reads the words itself, since clap gives up on a line that is only half typed.
     pub fn of(words: &[String]) -> Source {
-        let joined = words.iter().find_map(|word| word.strip_prefix("--scheduler=").map(String::from));
-        let apart = words.iter().skip_while(|word| *word != "--scheduler").nth(1).cloned();
+        let joined = words
+            .iter()
+            .find_map(|word| word.strip_prefix("--scheduler=").map(String::from));
+        let apart = words
+            .iter()
+            .skip_while(|word| *word != "--scheduler")
+            .nth(1)
+            .cloned();
         let scheduler = joined.or(apart).or_else(|| env::var("JOBS_SCHEDULER").ok());
         Source {
-            scheduler: scheduler.filter(|name| !name.is_empty()).map(|name| name.to_lowercase()),
+            scheduler: scheduler
+                .filter(|name| !name.is_empty())
+                .map(|name| name.to_lowercase()),
             demo: words.iter().any(|word| word == "--demo"),
         }
     }
 
     pub fn jobs(&self) -> Vec<Record> {
         self.ask("jobs", |clusters| {
-            let mine = Selection { users: vec![clusters.machine.user()?.to_owned()], ..Selection::default() };
-            Ok(clusters.select(&mine, Fields::PLAIN)?.jobs.iter().map(Record::from).collect())
+            let mine = Selection {
+                users: vec![clusters.machine.user()?.to_owned()],
+                ..Selection::default()
+            };
+            Ok(clusters
+                .select(&mine, Fields::PLAIN)?
+                .jobs
+                .iter()
+                .map(Record::from)
+                .collect())
         })
     }
 
     /// The jobs of the last day that have ended, and of which some part did not complete.
     pub fn unfinished(&self) -> Vec<Record> {
         self.ask("unfinished", |clusters| {
-            let (users, history) =
-                (vec![clusters.machine.user()?.to_owned()], Some(clusters.machine.clock().last_day()));
-            let jobs = clusters.select(&Selection { users, history, ..Selection::default() }, Fields::PLAIN)?.jobs;
-            let is_unfinished =
-                |all: &&[Job]| all.iter().all(|job| job.ended) && all.iter().any(|job| job.state != State::Completed);
-            Ok(rollup::groups(&jobs).filter(is_unfinished).flatten().map(Record::from).collect())
+            let (users, history) = (
+                vec![clusters.machine.user()?.to_owned()],
+                Some(clusters.machine.clock().last_day()),
+            );
+            let jobs = clusters
+                .select(
+                    &Selection {
+                        users,
+                        history,
+                        ..Selection::default()
+                    },
+                    Fields::PLAIN,
+                )?
+                .jobs;
+            let is_unfinished = |all: &&[Job]| {
+                all.iter().all(|job| job.ended)
+                    && all.iter().any(|job| job.state != State::Completed)
+            };
+            Ok(rollup::groups(&jobs)
+                .filter(is_unfinished)
+                .flatten()
+                .map(Record::from)
+                .collect())
         })
     }
 
     pub fn queues(&self) -> Vec<String> {
-        self.ask("queues", |clusters| Ok(clusters.gather(|scheduler| scheduler.queue_names())?.items))
+        self.ask("queues", |clusters| {
+            Ok(clusters.gather(|scheduler| scheduler.queue_names())?.items)
+        })
     }
 
     pub fn nodes(&self) -> Vec<String> {
-        self.ask("nodes", |clusters| Ok(clusters.gather(|scheduler| scheduler.node_names())?.items))
+        self.ask("nodes", |clusters| {
+            Ok(clusters.gather(|scheduler| scheduler.node_names())?.items)
+        })
     }
 
     fn ask<T>(&self, kind: &str, question: fn(&Clusters) -> Result<Vec<T>>) -> Vec<T>
@@ -114,7 +155,12 @@ impl Source {
         cache::remembered(kind, self, || {
             let (source, (sender, receiver)) = (self.clone(), mpsc::channel());
             thread::spawn(move || {
-                sender.send(source.clusters().and_then(|clusters| question(&clusters)).unwrap_or_default())
+                sender.send(
+                    source
+                        .clusters()
+                        .and_then(|clusters| question(&clusters))
+                        .unwrap_or_default(),
+                )
             });
             receiver.recv_timeout(DEADLINE).unwrap_or_else(|_| {
                 process::end_all();
@@ -124,8 +170,16 @@ impl Source {
     }
 
     fn clusters(&self) -> Result<Clusters> {
-        let config = if self.demo { Config::default() } else { Config::load(crate::output::job::check_column)? };
-        let options = Options { is_demo: self.demo, kind: self.scheduler.as_deref(), timeout: CALL_TIMEOUT };
+        let config = if self.demo {
+            Config::default()
+        } else {
+            Config::load(crate::output::job::check_column)?
+        };
+        let options = Options {
+            is_demo: self.demo,
+            kind: self.scheduler.as_deref(),
+            timeout: CALL_TIMEOUT,
+        };
         Clusters::open(options, Arc::default(), config)
     }
 }

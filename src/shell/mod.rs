@@ -19,11 +19,17 @@ pub use script::{CommandName, Shell, script};
 
 /// Answers the shell and returns true, if this process was started by a TAB. A failure is an empty answer.
 pub fn complete(command: impl FnOnce() -> clap::Command) -> bool {
-    let Some(shell) = std::env::var("JOBS_COMPLETE").ok().and_then(|name| Shell::from_str(&name, false).ok()) else {
+    let Some(shell) = std::env::var("JOBS_COMPLETE")
+        .ok()
+        .and_then(|name| Shell::from_str(&name, false).ok())
+    else {
         cache::forget();
         return false;
     };
-    let arguments = std::env::args_os().skip(1).map(|word| word.to_string_lossy().into_owned()).collect();
+    let arguments = std::env::args_os()
+        .skip(1)
+        .map(|word| word.to_string_lossy().into_owned())
+        .collect();
     if let Some(request) = request::Request::read(shell, arguments) {
         let offer = candidates::offer(command(), &request.words);
         let _ = std::io::stdout().write_all(request.reply(&offer).as_bytes());

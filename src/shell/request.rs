@@ -21,23 +21,43 @@ enum Form {
     /// tcsh: values alone.
     Plain,
     /// bash replaces only what follows the last `:` or `=`, so it keeps the start of the word.
-    Bash { kept: usize, listing_width: Option<usize> },
+    Bash {
+        kept: usize,
+        listing_width: Option<usize>,
+    },
 }
 
 impl Request {
     pub fn read(shell: Shell, arguments: Vec<String>) -> Option<Self> {
         match shell {
-            Shell::Zsh | Shell::Fish => Some(Self { words: arguments, form: Form::Described }),
-            Shell::Tcsh => Some(Self { words: split(&std::env::var(TCSH_LINE).ok()?)?, form: Form::Plain }),
+            Shell::Zsh | Shell::Fish => Some(Self {
+                words: arguments,
+                form: Form::Described,
+            }),
+            Shell::Tcsh => Some(Self {
+                words: split(&std::env::var(TCSH_LINE).ok()?)?,
+                form: Form::Plain,
+            }),
             Shell::Bash => {
-                let [line, replaced, kind, columns] = arguments.as_slice() else { return None };
+                let [line, replaced, kind, columns] = arguments.as_slice() else {
+                    return None;
+                };
                 let words = split(line)?;
-                let kept = words.last()?.strip_suffix(replaced.as_str()).map_or(0, str::len);
+                let kept = words
+                    .last()?
+                    .strip_suffix(replaced.as_str())
+                    .map_or(0, str::len);
                 // bash has no descriptions. These kinds of request list the matches and insert at most their
                 // common start, so there a description can be part of the match.
                 let lists = matches!(kind.parse::<u8>(), Ok(b'?' | b'!' | b'@'));
                 let listing_width = lists.then(|| columns.parse().unwrap_or(80));
-                Some(Self { words, form: Form::Bash { kept, listing_width } })
+                Some(Self {
+                    words,
+                    form: Form::Bash {
+                        kept,
+                        listing_width,
+                    },
+                })
             }
             Shell::Ksh => None,
         }
@@ -49,11 +69,18 @@ impl Request {
             (Offer::Files, _) => return ":files\n".to_owned(),
             (Offer::Values(candidates), _) => candidates,
         };
-        let widest = candidates.iter().map(|candidate| candidate.value.len()).max().unwrap_or(0);
+        let widest = candidates
+            .iter()
+            .map(|candidate| candidate.value.len())
+            .max()
+            .unwrap_or(0);
         let line = |Candidate { value, description }: &Candidate| match self.form {
             Form::Described => format!("{value}\t{description}\n"),
             Form::Plain => format!("{value}\n"),
-            Form::Bash { kept, listing_width } => {
+            Form::Bash {
+                kept,
+                listing_width,
+            } => {
                 let value = value.get(kept..).unwrap_or(value);
                 match listing_width {
                     Some(width) if candidates.len() > 1 && !description.is_empty() => {
@@ -72,7 +99,9 @@ impl Request {
 /// Splits a line that ends at the cursor, perhaps inside a quote.
 fn split(line: &str) -> Option<Vec<String>> {
     // The extra letter keeps an empty last word from vanishing.
-    let mut words = ["x", "x'", "x\""].iter().find_map(|end| shlex::split(&format!("{line}{end}")))?;
+    let mut words = ["x", "x'", "x\""]
+        .iter()
+        .find_map(|end| shlex::split(&format!("{line}{end}")))?;
     words.last_mut()?.pop();
     Some(words)
 }
@@ -82,29 +111,51 @@ mod tests {
     use super::*;
 
     fn bash_reply(line: &str, replaced: &str, kind: u8, values: &[&str]) -> String {
-        let arguments = [line, replaced, &kind.to_string(), "80"].map(String::from).to_vec();
-        let candidate = |value: &&str| Candidate { value: (*value).to_owned(), description: "fit".to_owned() };
-        Request::read(Shell::Bash, arguments).unwrap().reply(&Offer::Values(values.iter().map(candidate).collect()))
+        let arguments = [line, replaced, &kind.to_string(), "80"]
+            .map(String::from)
+            .to_vec();
+        let candidate = |value: &&str| Candidate {
+            value: (*value).to_owned(),
+            description: "fit".to_owned(),
+        };
+        Request::read(Shell::Bash, arguments)
+            .unwrap()
+            .reply(&Offer::Values(values.iter().map(candidate).collect()))
     }
 
     #[test]
     fn a_line_may_end_in_a_space_or_inside_a_quote() {
         assert_eq!(split("jobs ls ").unwrap(), ["jobs", "ls", ""]);
-        assert_eq!(split("jobs ls -n 'a b' -s \"ru").unwrap(), ["jobs", "ls", "-n", "a b", "-s", "ru"]);
+        assert_eq!(
+            split("jobs ls -n 'a b' -s \"ru").unwrap(),
+            ["jobs", "ls", "-n", "a b", "-s", "ru"]
+        );
     }
 
     #[test]
     fn bash_gets_only_the_part_that_it_replaces() {
-        assert_eq!(bash_reply("jobs kill sge:1", "1", b'\t', &["sge:12"]), "12\n");
-        assert_eq!(bash_reply("jobs ls --state=", "", b'\t', &["--state=held"]), "held\n");
+        assert_eq!(
+            bash_reply("jobs kill sge:1", "1", b'\t', &["sge:12"]),
+            "12\n"
+        );
+        assert_eq!(
+            bash_reply("jobs ls --state=", "", b'\t', &["--state=held"]),
+            "held\n"
+        );
     }
 
     #[test]
     fn bash_gets_descriptions_only_where_it_cannot_insert_them() {
-        assert_eq!(bash_reply("jobs kill ", "", b'?', &["9", "12"]), "9   -- fit\n12  -- fit\n");
+        assert_eq!(
+            bash_reply("jobs kill ", "", b'?', &["9", "12"]),
+            "9   -- fit\n12  -- fit\n"
+        );
         assert_eq!(bash_reply("jobs kill ", "", b'!', &["12"]), "12\n");
         for inserting in [b'\t', b'%', b'*'] {
-            assert_eq!(bash_reply("jobs kill ", "", inserting, &["9", "12"]), "9\n12\n");
+            assert_eq!(
+                bash_reply("jobs kill ", "", inserting, &["9", "12"]),
+                "9\n12\n"
+            );
         }
     }
 }

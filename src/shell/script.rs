@@ -27,13 +27,18 @@ pub struct CommandName(String);
 impl CommandName {
     pub fn parse(name: &str) -> Result<CommandName> {
         let is_plain = name.starts_with(|first: char| first.is_ascii_alphabetic())
-            && name.chars().all(|letter| letter.is_ascii_alphanumeric() || "_-.".contains(letter));
+            && name
+                .chars()
+                .all(|letter| letter.is_ascii_alphanumeric() || "_-.".contains(letter));
         if !is_plain {
-            return Err(Error::usage(format!("'{name}' cannot be the name of a command"))
-                .hint("give --cmd a letter followed by letters, digits, '_', '-' or '.'"));
+            return Err(
+                Error::usage(format!("'{name}' cannot be the name of a command"))
+                    .hint("give --cmd a letter followed by letters, digits, '_', '-' or '.'"),
+            );
         }
         if RESERVED.split(' ').any(|word| word == name) {
-            return Err(Error::usage(format!("the shell needs '{name}' for itself")).hint("give --cmd another word"));
+            return Err(Error::usage(format!("the shell needs '{name}' for itself"))
+                .hint("give --cmd another word"));
         }
         Ok(CommandName(name.into()))
     }
@@ -43,13 +48,27 @@ impl CommandName {
 pub fn script(shell: Shell, name: &CommandName, program: &str) -> String {
     let name = name.0.as_str();
     let (common, builtin, other_name) = match shell {
-        Shell::Bash => (include_str!("scripts/init.bash"), include_str!("scripts/builtin.bash"), FUNCTION),
-        Shell::Zsh => (include_str!("scripts/init.zsh"), include_str!("scripts/builtin.zsh"), FUNCTION),
+        Shell::Bash => (
+            include_str!("scripts/init.bash"),
+            include_str!("scripts/builtin.bash"),
+            FUNCTION,
+        ),
+        Shell::Zsh => (
+            include_str!("scripts/init.zsh"),
+            include_str!("scripts/builtin.zsh"),
+            FUNCTION,
+        ),
         // ksh allows no `-` or `.` in a function's name.
-        Shell::Ksh => {
-            (include_str!("scripts/init.ksh"), include_str!("scripts/builtin.ksh"), "alias @NAME@=__@ID@_run\n")
-        }
-        Shell::Fish => (include_str!("scripts/init.fish"), include_str!("scripts/builtin.fish"), FISH_FUNCTION),
+        Shell::Ksh => (
+            include_str!("scripts/init.ksh"),
+            include_str!("scripts/builtin.ksh"),
+            "alias @NAME@=__@ID@_run\n",
+        ),
+        Shell::Fish => (
+            include_str!("scripts/init.fish"),
+            include_str!("scripts/builtin.fish"),
+            FISH_FUNCTION,
+        ),
         Shell::Tcsh => (include_str!("scripts/init.tcsh"), "", ""),
     };
     let definition = match name {

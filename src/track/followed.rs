@@ -3,7 +3,9 @@
 use std::time::{Duration, Instant};
 
 use super::Timeline;
-use crate::model::{ClusterId, IdSpec, Job, JobId, Part, Reason, State, TaskSet, Time, reason::Condition};
+use crate::model::{
+    ClusterId, IdSpec, Job, JobId, Part, Reason, State, TaskSet, Time, reason::Condition,
+};
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Status {
@@ -70,8 +72,14 @@ impl Followed {
 
     /// One track for several ids of one array, so that the work of a poll does not grow with their number.
     pub fn of_pieces(array: IdSpec, pieces: Vec<TaskSet>) -> Followed {
-        let id = IdSpec { part: Part::Tasks(TaskSet::union(&pieces)), ..array };
-        Followed { pieces, ..Followed::new(id, true) }
+        let id = IdSpec {
+            part: Part::Tasks(TaskSet::union(&pieces)),
+            ..array
+        };
+        Followed {
+            pieces,
+            ..Followed::new(id, true)
+        }
     }
 
     /// Gives the ids that no record mentions a track of their own, since each of them may name nothing.
@@ -83,7 +91,10 @@ impl Followed {
         if self.id.part.tasks()?.without(&seen).is_empty() {
             return None;
         }
-        let unseen: Vec<TaskSet> = self.pieces.extract_if(.., |piece| piece.intersection(&seen).is_empty()).collect();
+        let unseen: Vec<TaskSet> = self
+            .pieces
+            .extract_if(.., |piece| piece.intersection(&seen).is_empty())
+            .collect();
         self.id.part = Part::Tasks(TaskSet::union(&self.pieces));
         (!unseen.is_empty()).then(|| Followed::of_pieces(self.id.clone(), unseen))
     }
@@ -108,21 +119,29 @@ impl Followed {
         let seen = TaskSet::union(self.timeline.jobs.iter().filter_map(|job| job.id.tasks()));
         let array = credible(array, &seen);
         let all = match (self.id.part.tasks(), array) {
-            _ if self.id.dot.is_some() || self.id.number != self.timeline.jobs[0].id.number => seen.clone(),
+            _ if self.id.dot.is_some() || self.id.number != self.timeline.jobs[0].id.number => {
+                seen.clone()
+            }
             (Some(named), Some(array)) => named.intersection(array),
             (Some(all), None) if self.active().next().is_none() => all.clone(),
             (None, Some(all)) => all.clone(),
             (_, None) => return,
         };
         let absent = Some(all.without(&seen)).filter(|absent| !absent.is_empty());
-        self.timeline.jobs.extend(absent.map(|tasks| self.timeline.jobs[0].without_record(Part::Tasks(tasks))));
+        self.timeline
+            .jobs
+            .extend(absent.map(|tasks| self.timeline.jobs[0].without_record(Part::Tasks(tasks))));
         self.has_every_task = true;
     }
 
     /// Whether it names tasks of which nothing is known, though their array's size may yet tell of them.
     pub fn is_lost(&self) -> bool {
         let names_tasks = self.id.part.tasks().is_some() && self.id.dot.is_none();
-        names_tasks && self.is_wanted && self.missing.is_some() && !self.is_final && !self.was_sought
+        names_tasks
+            && self.is_wanted
+            && self.missing.is_some()
+            && !self.is_final
+            && !self.was_sought
     }
 
     /// Takes the named tasks as ended without a record, as far as their array was submitted with them.
@@ -134,30 +153,58 @@ impl Followed {
             self.was_sought = true;
             return;
         };
-        let Some(array) = &job.details().array else { return };
+        let Some(array) = &job.details().array else {
+            return;
+        };
         self.was_sought = true;
-        let lost = credible(Some(array), seen).zip(self.id.part.tasks()).map(|(all, named)| named.intersection(all));
-        if let Some(lost) = lost.map(|lost| lost.without(seen)).filter(|lost| !lost.is_empty()) {
-            (self.timeline.jobs, self.missing) =
-                (vec![Job { excerpt: true, ..job.without_record(Part::Tasks(lost)) }], None);
+        let lost = credible(Some(array), seen)
+            .zip(self.id.part.tasks())
+            .map(|(all, named)| named.intersection(all));
+        if let Some(lost) = lost
+            .map(|lost| lost.without(seen))
+            .filter(|lost| !lost.is_empty())
+        {
+            (self.timeline.jobs, self.missing) = (
+                vec![Job {
+                    excerpt: true,
+                    ..job.without_record(Part::Tasks(lost))
+                }],
+                None,
+            );
             self.has_every_task = true;
         }
     }
 
     /// When it ended, if it is an array that may have had more tasks than are known.
     pub fn ended_unsized_at(&self) -> Option<Time> {
-        let tasks =
-            self.timeline.jobs.iter().filter(|job| job.id.tasks().is_some() && self.is_wanted && !self.has_every_task);
+        let tasks = self
+            .timeline
+            .jobs
+            .iter()
+            .filter(|job| job.id.tasks().is_some() && self.is_wanted && !self.has_every_task);
         tasks.filter_map(|job| job.ended_at).max()
     }
 
     /// The jobs that must end before some of this can start.
     pub fn predecessors(&self) -> impl Iterator<Item = JobId> {
         self.active().flat_map(|job| {
-            let on = if let Reason::Dependency(on) = job.reason.plain() { &on[..] } else { &[] };
-            let must_end =
-                on.iter().filter(|on| matches!(on.condition, Condition::End | Condition::Succeed | Condition::Fail));
-            must_end.filter_map(|on| Some(JobId { prefix: job.id.prefix, ..on.id.clone()? }))
+            let on = if let Reason::Dependency(on) = job.reason.plain() {
+                &on[..]
+            } else {
+                &[]
+            };
+            let must_end = on.iter().filter(|on| {
+                matches!(
+                    on.condition,
+                    Condition::End | Condition::Succeed | Condition::Fail
+                )
+            });
+            must_end.filter_map(|on| {
+                Some(JobId {
+                    prefix: job.id.prefix,
+                    ..on.id.clone()?
+                })
+            })
         })
     }
 
@@ -165,10 +212,20 @@ impl Followed {
     pub fn give_up_on(&mut self, never_ends: impl Fn(ClusterId, &JobId) -> Option<State>) -> bool {
         let mut changed = false;
         for job in self.timeline.jobs.iter_mut().filter(|job| !job.ended) {
-            let Reason::Dependency(dependencies) = &mut job.reason else { continue };
+            let Reason::Dependency(dependencies) = &mut job.reason else {
+                continue;
+            };
             for on in dependencies.iter_mut().filter(|on| !on.hopeless) {
-                let must_end = matches!(on.condition, Condition::End | Condition::Succeed | Condition::Fail);
-                if let Some(state) = on.id.as_ref().filter(|_| must_end).and_then(|id| never_ends(job.cluster, id)) {
+                let must_end = matches!(
+                    on.condition,
+                    Condition::End | Condition::Succeed | Condition::Fail
+                );
+                if let Some(state) = on
+                    .id
+                    .as_ref()
+                    .filter(|_| must_end)
+                    .and_then(|id| never_ends(job.cluster, id))
+                {
                     (on.hopeless, on.state, changed) = (true, Some(state), true);
                 }
             }
@@ -178,8 +235,13 @@ impl Followed {
 
     /// Sets the status from the records, and gives how long it has lasted.
     pub fn update_status(&mut self, complete: bool, now: Instant) -> Duration {
-        let is_plain = self.timeline.jobs.iter().all(|job| job.id.part == Part::Whole);
-        let is_certain = !self.timeline.jobs.is_empty() && self.timeline.jobs.iter().all(is_certain);
+        let is_plain = self
+            .timeline
+            .jobs
+            .iter()
+            .all(|job| job.id.part == Part::Whole);
+        let is_certain =
+            !self.timeline.jobs.is_empty() && self.timeline.jobs.iter().all(is_certain);
         let status = match self.active().next() {
             None if is_certain && (is_plain || self.timeline.was_complete) => Status::Ended,
             _ if !complete => Status::Open,

@@ -19,9 +19,12 @@ impl Timeline {
     /// Takes in the jobs of one poll. If the poll is not complete, an active job that it lacks is kept as it was.
     pub fn update(&mut self, mut fresh: Vec<Job>, is_complete: bool, now: Time) {
         self.drop_misleading(&mut fresh, is_complete);
-        let (unrecorded, fresh): (Vec<Job>, Vec<Job>) = fresh.into_iter().partition(Job::lacks_record);
-        let (ended, mut active): (Vec<Job>, Vec<Job>) = self.jobs.drain(..).partition(|job| job.ended);
-        let (awaited, recorded): (Vec<Job>, Vec<Job>) = ended.into_iter().partition(Job::lacks_record);
+        let (unrecorded, fresh): (Vec<Job>, Vec<Job>) =
+            fresh.into_iter().partition(Job::lacks_record);
+        let (ended, mut active): (Vec<Job>, Vec<Job>) =
+            self.jobs.drain(..).partition(|job| job.ended);
+        let (awaited, recorded): (Vec<Job>, Vec<Job>) =
+            ended.into_iter().partition(Job::lacks_record);
         if is_complete {
             // The jobs that are still active are in `fresh`, which replaces these records.
             for job in &mut active {
@@ -62,12 +65,17 @@ impl Timeline {
             started.extend(job.started_at.map(|time| ((job.key(), &job.id.part), time)));
         }
         fresh.retain(|job| {
-            let ended_before = |time: Option<&Time>| job.ended_at.zip(time).is_some_and(|(end, time)| end < *time);
+            let ended_before = |time: Option<&Time>| {
+                job.ended_at
+                    .zip(time)
+                    .is_some_and(|(end, time)| end < *time)
+            };
             // When a job is gone and has no record, an older job with the same number can show in its place.
             let is_older_job = job.ended && ended_before(submitted.get(&job.key()));
             let is_earlier_run = ended_before(started.get(&(job.key(), &job.id.part)));
             // After these two endings a job is often requeued, and accounting alone does not show that.
-            let may_be_requeued = !is_complete && matches!(job.state, State::NodeFailure | State::Preempted);
+            let may_be_requeued =
+                !is_complete && matches!(job.state, State::NodeFailure | State::Preempted);
             !is_older_job && !is_earlier_run && !may_be_requeued
         });
     }

@@ -42,7 +42,10 @@ struct Warnings {
 
 impl Ui {
     pub fn new(is_verbose: bool) -> Ui {
-        Ui { is_verbose, ..Ui::default() }
+        Ui {
+            is_verbose,
+            ..Ui::default()
+        }
     }
 
     fn line(&self, label: &str, style: Style, text: &str) {
@@ -61,14 +64,22 @@ impl Ui {
 
     /// Reports a step whose failure, even a closed pipe, must not replace the command's own exit code.
     pub fn failure(&self, result: Result<()>) -> Exit {
-        result.err().map(|error| self.error(&error)).unwrap_or_default()
+        result
+            .err()
+            .map(|error| self.error(&error))
+            .unwrap_or_default()
     }
 
     /// Prints each distinct error once, and returns the exit code of the most serious.
     pub fn errors<'a>(&self, errors: impl IntoIterator<Item = &'a Error>) -> Exit {
         let mut seen = HashSet::new();
-        let distinct = errors.into_iter().filter(|error| seen.insert(&error.message));
-        distinct.map(|error| self.error(error)).max().unwrap_or_default()
+        let distinct = errors
+            .into_iter()
+            .filter(|error| seen.insert(&error.message));
+        distinct
+            .map(|error| self.error(error))
+            .max()
+            .unwrap_or_default()
     }
 
     pub fn warning(&self, text: &str) {
@@ -112,7 +123,8 @@ impl Ui {
     pub fn confirm(&self, question: &str) -> bool {
         let _ = write!(io::stderr(), "{} [y/N] ", inert(question));
         let mut answer = String::new();
-        io::stdin().read_line(&mut answer).is_ok() && matches!(answer.trim().to_lowercase().as_str(), "y" | "yes")
+        io::stdin().read_line(&mut answer).is_ok()
+            && matches!(answer.trim().to_lowercase().as_str(), "y" | "yes")
     }
 
     /// Turns the spinner off, for commands that draw on the terminal themselves.

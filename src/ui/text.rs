@@ -35,7 +35,11 @@ pub fn inert_except<'a>(text: &'a str, kept: &[char]) -> Cow<'a, str> {
 
 /// The columns that inert text takes on a terminal.
 pub fn width(text: &str) -> usize {
-    if text.is_ascii() { text.len() } else { text.width() }
+    if text.is_ascii() {
+        text.len()
+    } else {
+        text.width()
+    }
 }
 
 /// The text, cut with a mark if it is wider than `room`.
@@ -51,13 +55,14 @@ pub fn cut(text: &str, room: usize) -> Cow<'_, str> {
     let kept: String = fitting.collect();
     // The start of a job's number would read as another job's.
     let splits_a_number = text[kept.len()..].starts_with(|c: char| c.is_ascii_digit());
-    let whole =
-        Some(kept.trim_end_matches(|c: char| c.is_ascii_digit())).filter(|rest| splits_a_number && rest.ends_with(' '));
+    let whole = Some(kept.trim_end_matches(|c: char| c.is_ascii_digit()))
+        .filter(|rest| splits_a_number && rest.ends_with(' '));
     format!("{}{CUT_MARK}", whole.unwrap_or(&kept)).into()
 }
 
 /// A bar that is filled to this fraction.
 pub fn bar(fraction: f64, length: usize) -> String {
-    let filled = ((fraction * length as f64).round() as usize).clamp(usize::from(fraction >= 0.005), length);
+    let filled =
+        ((fraction * length as f64).round() as usize).clamp(usize::from(fraction >= 0.005), length);
     "█".repeat(filled) + &"░".repeat(length - filled)
 }

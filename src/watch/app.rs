@@ -129,8 +129,10 @@ impl App {
         }
         self.examine(is_board);
         self.follow();
-        let is_old =
-            self.inventory.as_ref().is_none_or(|inventory| is_board && self.now() - inventory.heard_at >= SLOW_PACE);
+        let is_old = self
+            .inventory
+            .as_ref()
+            .is_none_or(|inventory| is_board && self.now() - inventory.heard_at >= SLOW_PACE);
         if matches!(self.dialog, Some(Dialog::Inventory)) && is_old && !self.is_asking_cluster {
             self.is_asking_cluster = true;
             self.work(Task::Inventory);
@@ -160,7 +162,10 @@ impl App {
     }
 
     pub fn notice(&self) -> Option<(&str, Style)> {
-        self.notice.as_ref().filter(|(.., at)| self.now() - at < NOTICE_TIME).map(|(text, style, _)| (&**text, *style))
+        self.notice
+            .as_ref()
+            .filter(|(.., at)| self.now() - at < NOTICE_TIME)
+            .map(|(text, style, _)| (&**text, *style))
     }
 
     pub fn clear_notice(&mut self) {
@@ -168,30 +173,54 @@ impl App {
     }
 
     pub fn area(&self, pane: Pane) -> Option<Rect> {
-        self.areas.iter().find(|(own, _)| *own == pane).map(|(_, area)| *area)
+        self.areas
+            .iter()
+            .find(|(own, _)| *own == pane)
+            .map(|(_, area)| *area)
     }
 
     fn take_board(&mut self, snapshot: Snapshot) {
         self.asking_since = None;
-        if let Some(job) = snapshot.just_ended.iter().min_by_key(|job| job.state == State::Completed) {
+        if let Some(job) = snapshot
+            .just_ended
+            .iter()
+            .min_by_key(|job| job.state == State::Completed)
+        {
             let why = Some(words::brief(job, &self.viewer)).filter(|why| !why.is_empty());
-            let (state, why) = (output::job::state_text(job), why.map_or(String::new(), |why| format!(", {why}")));
+            let (state, why) = (
+                output::job::state_text(job),
+                why.map_or(String::new(), |why| format!(", {why}")),
+            );
             let others = Some(snapshot.just_ended.len() - 1).filter(|others| *others > 0);
             let others = others.map_or(String::new(), |others| format!("; {others} more ended"));
-            self.tell(format!("{} ({}) ended: {state}{why}{others}", job.id, job.name), style::of_state(job.state));
+            self.tell(
+                format!("{} ({}) ended: {state}{why}{others}", job.id, job.name),
+                style::of_state(job.state),
+            );
         }
         if !snapshot.missing.is_empty() {
-            self.complain(snapshot.missing.iter().map(Error::to_string).collect::<Vec<_>>().join("; "));
+            self.complain(
+                snapshot
+                    .missing
+                    .iter()
+                    .map(Error::to_string)
+                    .collect::<Vec<_>>()
+                    .join("; "),
+            );
         }
         self.list.replace(snapshot, &self.viewer);
     }
 
     fn take_page(&mut self, key: Key, page: Page) {
-        let Some(asked) = self.asked.as_mut().filter(|asked| asked.key == key) else { return };
+        let Some(asked) = self.asked.as_mut().filter(|asked| asked.key == key) else {
+            return;
+        };
         asked.is_answered = true;
         match &mut self.page {
             // What was known stays, marked as old.
-            Some(old) if page.facts.is_empty() && page.failure.is_some() => old.failure = page.failure,
+            Some(old) if page.facts.is_empty() && page.failure.is_some() => {
+                old.failure = page.failure
+            }
             _ => self.page = Some(page),
         }
     }
@@ -199,7 +228,9 @@ impl App {
     fn take_cluster(&mut self, inventory: Inventory) {
         self.is_asking_cluster = false;
         match &mut self.inventory {
-            Some(old) if inventory.queues.is_empty() && inventory.failure.is_some() => old.failure = inventory.failure,
+            Some(old) if inventory.queues.is_empty() && inventory.failure.is_some() => {
+                old.failure = inventory.failure
+            }
             _ => self.inventory = Some(inventory),
         }
     }
@@ -227,28 +258,47 @@ impl App {
         let Some(row) = row else { return };
         let (key, job) = (self.list.key(row), self.list.job(row));
         // A large array changes all the time, and is costly to ask about.
-        let tally = if self.list.group(row).tasks.len() > MANY_TASKS { Vec::new() } else { job.tally.clone() };
+        let tally = if self.list.group(row).tasks.len() > MANY_TASKS {
+            Vec::new()
+        } else {
+            job.tally.clone()
+        };
         let likeness = (job.state, job.reason.clone(), tally);
         let is_due = |asked: &Asked| {
-            let has_failed = self.page.as_ref().is_some_and(|page| page.failure.is_some());
+            let has_failed = self
+                .page
+                .as_ref()
+                .is_some_and(|page| page.failure.is_some());
             let is_settled = job.ended && job.ended_at < Some(asked.at - SETTLING);
-            let is_old = has_failed || (!is_settled && now - asked.at >= SLOW_PACE) || asked.at == 0;
+            let is_old =
+                has_failed || (!is_settled && now - asked.at >= SLOW_PACE) || asked.at == 0;
             is_board && (asked.likeness != likeness || (asked.is_answered && is_old))
         };
         if self.asked.as_ref().is_none_or(is_due) {
             let task = Task::Examine(key, snapshot::id_of(job), Box::new(job.clone()));
-            self.asked = Some(Asked { key, likeness, at: now, is_answered: false });
+            self.asked = Some(Asked {
+                key,
+                likeness,
+                at: now,
+                is_answered: false,
+            });
             self.work(task);
         }
     }
 
     fn follow(&mut self) {
-        let (writer, log) = (self.page.as_ref().and_then(|page| page.writer.as_ref()), &mut self.log);
+        let (writer, log) = (
+            self.page.as_ref().and_then(|page| page.writer.as_ref()),
+            &mut self.log,
+        );
         let source = writer.map(|job| (job.id.clone(), log.stream, job.started_at));
         if source != log.source {
             (log.source, log.tail, log.bottom, log.shift) = (source, None, None, 0);
             log.number += 1;
-            let task = Task::Follow(log.number, writer.map(|job| (Box::new(job.clone()), log.stream)));
+            let task = Task::Follow(
+                log.number,
+                writer.map(|job| (Box::new(job.clone()), log.stream)),
+            );
             self.work(task);
         }
     }

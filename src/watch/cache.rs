@@ -35,10 +35,20 @@ pub struct JobCache {
 impl JobCache {
     /// Takes in a listing. If it is not `whole`, an active job that it lacks is kept as it was.
     pub fn update(&mut self, fresh: Vec<Job>, whole: bool, now: Time) {
-        let live: HashSet<Family> = fresh.iter().filter(|job| !job.ended).map(snapshot::family).collect();
+        let live: HashSet<Family> = fresh
+            .iter()
+            .filter(|job| !job.ended)
+            .map(snapshot::family)
+            .collect();
         self.timeline.give_up_on_records(now - LAG);
         self.timeline.update(fresh, whole, now);
-        self.stale = self.timeline.jobs.iter().filter(|job| !job.ended).map(snapshot::family).collect();
+        self.stale = self
+            .timeline
+            .jobs
+            .iter()
+            .filter(|job| !job.ended)
+            .map(snapshot::family)
+            .collect();
         self.stale.retain(|family| !live.contains(family));
         self.forget_the_oldest();
     }
@@ -49,8 +59,15 @@ impl JobCache {
 
     /// A record of each array whose earlier tasks may be missing, the newest first.
     pub fn uncounted(&self) -> impl Iterator<Item = &Job> {
-        let arrays = self.timeline.jobs.chunk_by(|a, b| a.key() == b.key()).rev().map(|records| &records[0]);
-        arrays.filter(|job| job.id.tasks().is_some() && !self.counted.contains(&snapshot::family(job)))
+        let arrays = self
+            .timeline
+            .jobs
+            .chunk_by(|a, b| a.key() == b.key())
+            .rev()
+            .map(|records| &records[0]);
+        arrays.filter(|job| {
+            job.id.tasks().is_some() && !self.counted.contains(&snapshot::family(job))
+        })
     }
 
     /// Takes in the whole history of these arrays.
@@ -61,12 +78,22 @@ impl JobCache {
 
     /// Puts what has ended out of sight, or brings it back.
     pub fn dismiss(&mut self, is_dismissed: bool) {
-        self.dismissed = self.ended_rows().filter(|_| is_dismissed).map(|(_, family)| family).collect();
+        self.dismissed = self
+            .ended_rows()
+            .filter(|_| is_dismissed)
+            .map(|(_, family)| family)
+            .collect();
     }
 
     fn ended_rows(&self) -> impl Iterator<Item = (Option<Time>, Family)> {
-        let ended = rollup::groups(&self.timeline.jobs).filter(|records| records.iter().all(|job| job.ended));
-        ended.map(|records| (records.iter().filter_map(|job| job.ended_at).max(), snapshot::family(&records[0])))
+        let ended = rollup::groups(&self.timeline.jobs)
+            .filter(|records| records.iter().all(|job| job.ended));
+        ended.map(|records| {
+            (
+                records.iter().filter_map(|job| job.ended_at).max(),
+                snapshot::family(&records[0]),
+            )
+        })
     }
 
     pub fn ended_count(&self) -> usize {
@@ -76,15 +103,24 @@ impl JobCache {
     fn forget_the_oldest(&mut self) {
         let mut ended: Vec<_> = self.ended_rows().collect();
         ended.sort_unstable();
-        ended.truncate(ended.len().saturating_sub(self.allowance.saturating_add(MOST_ENDED)));
+        ended.truncate(
+            ended
+                .len()
+                .saturating_sub(self.allowance.saturating_add(MOST_ENDED)),
+        );
         let forgotten: HashSet<Family> = ended.into_iter().map(|(_, family)| family).collect();
-        self.timeline.jobs.retain(|job| !forgotten.contains(&snapshot::family(job)));
+        self.timeline
+            .jobs
+            .retain(|job| !forgotten.contains(&snapshot::family(job)));
         self.counted.retain(|family| !forgotten.contains(family));
     }
 
     pub fn snapshot(&mut self, selection: &Selection, viewer: &Viewer) -> Snapshot {
-        let closed = selection.history.is_some_and(|window| window.until.is_some());
-        let is_selected = |job: &&Job| selection.admits(job) && (!closed || selection.is_in_time(job));
+        let closed = selection
+            .history
+            .is_some_and(|window| window.until.is_some());
+        let is_selected =
+            |job: &&Job| selection.admits(job) && (!closed || selection.is_in_time(job));
         let (mut entries, mut just_ended) = (Vec::new(), Vec::new());
         let (mut shown, mut open) = (HashSet::new(), HashSet::new());
         for all in rollup::groups(&self.timeline.jobs) {
@@ -94,7 +130,11 @@ impl JobCache {
             }
             // A job that ends before the user's eyes stays, whatever state was selected.
             let stays = has_ended && self.shown.contains(&family);
-            let mut records: Vec<Job> = all.iter().filter(|job| stays || is_selected(job)).cloned().collect();
+            let mut records: Vec<Job> = all
+                .iter()
+                .filter(|job| stays || is_selected(job))
+                .cloned()
+                .collect();
             if records.is_empty() || self.dismissed.contains(&family) {
                 continue;
             }
@@ -108,11 +148,27 @@ impl JobCache {
                 just_ended.push(row.clone());
             }
             records.retain(|job| job.id.tasks().is_some());
-            let progress = if self.counted.contains(&family) { rollup::tally(all) } else { Vec::new() };
+            let progress = if self.counted.contains(&family) {
+                rollup::tally(all)
+            } else {
+                Vec::new()
+            };
             let is_stale = self.stale.contains(&family);
-            entries.push((row, Group { tasks: records, progress, is_stale, ..Group::default() }));
+            entries.push((
+                row,
+                Group {
+                    tasks: records,
+                    progress,
+                    is_stale,
+                    ..Group::default()
+                },
+            ));
         }
         (self.shown, self.open) = (shown, open);
-        Snapshot { just_ended, is_stale: self.is_stale(), ..Snapshot::new(entries, viewer) }
+        Snapshot {
+            just_ended,
+            is_stale: self.is_stale(),
+            ..Snapshot::new(entries, viewer)
+        }
     }
 }

@@ -53,14 +53,20 @@ impl Wanted {
         match self {
             Wanted::Signal => {
                 let text = text.trim().to_lowercase();
-                let signal = text.strip_suffix("batch").map(|rest| rest.trim_end_matches([' ', '-']));
-                Ok(Action::Signal { signal: Signal::parse(signal.unwrap_or(&text))?, batch: signal.is_some() })
+                let signal = text
+                    .strip_suffix("batch")
+                    .map(|rest| rest.trim_end_matches([' ', '-']));
+                Ok(Action::Signal {
+                    signal: Signal::parse(signal.unwrap_or(&text))?,
+                    batch: signal.is_some(),
+                })
             }
             Wanted::TimeLimit => match units::parse_duration(text)? {
                 0 => Err(Error::usage(format!("'{text}' leaves no time"))),
-                seconds => {
-                    Ok(Action::Update(Box::new(Settings { time_seconds: Some(seconds), ..Settings::default() })))
-                }
+                seconds => Ok(Action::Update(Box::new(Settings {
+                    time_seconds: Some(seconds),
+                    ..Settings::default()
+                }))),
             },
         }
     }
@@ -73,10 +79,19 @@ pub fn phrase(action: &Action, rows: &[Job]) -> String {
         _ => units::count(rows.len() as u64, "job"),
     };
     match action {
-        Action::Signal { signal, batch: true } => format!("send {signal} to the script of {what}"),
+        Action::Signal {
+            signal,
+            batch: true,
+        } => format!("send {signal} to the script of {what}"),
         Action::Signal { signal, .. } => format!("send {signal} to {what}"),
         Action::Update(wanted) => {
-            format!("limit {what} to {}", wanted.time_seconds.map(units::exact_duration).unwrap_or_default())
+            format!(
+                "limit {what} to {}",
+                wanted
+                    .time_seconds
+                    .map(units::exact_duration)
+                    .unwrap_or_default()
+            )
         }
         _ => format!("{} {what}", action.name()),
     }
@@ -101,11 +116,17 @@ impl App {
         match code {
             KeyCode::Char(letter) if is_typing => return self.edit(|line| line.push(letter)),
             KeyCode::Backspace if is_typing => {
-                return self.edit(|line| line.truncate(line.char_indices().last().map_or(0, |(at, _)| at)));
+                return self.edit(|line| {
+                    line.truncate(line.char_indices().last().map_or(0, |(at, _)| at))
+                });
             }
             KeyCode::Esc => self.edit(String::clear),
             KeyCode::Enter => {}
-            _ if is_typing => return movement(code, 10).into_iter().for_each(|by| self.scroll(self.focus, by)),
+            _ if is_typing => {
+                return movement(code, 10)
+                    .into_iter()
+                    .for_each(|by| self.scroll(self.focus, by));
+            }
             _ => {
                 if let Some(by) = movement(code, 10) {
                     return self.dialog_top = self.dialog_top.saturating_add_signed(by);
@@ -115,16 +136,26 @@ impl App {
         let is_yes = matches!(code, KeyCode::Char('y' | 'Y'));
         self.dialog_top = 0;
         match self.dialog.take() {
-            Some(Dialog::Value { wanted, text, rows, .. }) if code == KeyCode::Enter => {
+            Some(Dialog::Value {
+                wanted, text, rows, ..
+            }) if code == KeyCode::Enter => {
                 self.dialog = Some(match wanted.action(text.trim()) {
                     Ok(action) => Dialog::Confirm(action, rows),
-                    Err(error) => Dialog::Value { wanted, text, problem: Some(error.message), rows },
+                    Err(error) => Dialog::Value {
+                        wanted,
+                        text,
+                        problem: Some(error.message),
+                        rows,
+                    },
                 })
             }
             Some(Dialog::Confirm(action, rows)) if is_yes => {
                 self.doing = Some(phrase(&action, &rows));
                 self.list.marks.clear();
-                self.work(Task::Act(action, rows.iter().map(snapshot::id_of).collect()));
+                self.work(Task::Act(
+                    action,
+                    rows.iter().map(snapshot::id_of).collect(),
+                ));
             }
             Some(Dialog::Confirm(..)) => self.tell("nothing was done", style::PLAIN),
             Some(Dialog::Cautions(_, reply)) => drop(reply.send(is_yes).ok()),
@@ -141,11 +172,20 @@ impl App {
         if let Some(doing) = &self.doing {
             self.warn(format!("wait for the answer to '{doing}'"));
         } else if !rows.is_empty() {
-            self.dialog = Some(dialog(rows.into_iter().map(|row| self.list.job(row).clone()).collect()));
+            self.dialog = Some(dialog(
+                rows.into_iter()
+                    .map(|row| self.list.job(row).clone())
+                    .collect(),
+            ));
         }
     }
 
     pub fn ask_for(&mut self, wanted: Wanted) {
-        self.propose(|rows| Dialog::Value { wanted, text: String::new(), problem: None, rows });
+        self.propose(|rows| Dialog::Value {
+            wanted,
+            text: String::new(),
+            problem: None,
+            rows,
+        });
     }
 }

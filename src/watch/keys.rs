@@ -3,7 +3,9 @@
 use std::ffi::OsString;
 
 use ratatui::{
-    crossterm::event::{Event, KeyCode, KeyEvent, KeyModifiers, MouseButton, MouseEvent, MouseEventKind},
+    crossterm::event::{
+        Event, KeyCode, KeyEvent, KeyModifiers, MouseButton, MouseEvent, MouseEventKind,
+    },
     layout::Position,
 };
 
@@ -37,14 +39,20 @@ pub fn movement(code: KeyCode, page: u16) -> Option<isize> {
 impl App {
     pub fn take_event(&mut self, event: &Event) {
         match event {
-            Event::Key(key) if key.modifiers.contains(KeyModifiers::CONTROL) => self.take_control_key(key.code),
-            // Esc and a key close behind it arrive as Alt.
-            Event::Key(KeyEvent { code, modifiers, .. }) if modifiers.contains(KeyModifiers::ALT) => {
-                [KeyCode::Esc, *code].into_iter().for_each(|code| self.take_key(code))
+            Event::Key(key) if key.modifiers.contains(KeyModifiers::CONTROL) => {
+                self.take_control_key(key.code)
             }
+            // Esc and a key close behind it arrive as Alt.
+            Event::Key(KeyEvent {
+                code, modifiers, ..
+            }) if modifiers.contains(KeyModifiers::ALT) => [KeyCode::Esc, *code]
+                .into_iter()
+                .for_each(|code| self.take_key(code)),
             Event::Key(key) => self.take_key(key.code),
             Event::Mouse(mouse) => self.take_mouse(mouse),
-            Event::Paste(text) => self.edit(|line| line.extend(text.chars().filter(|c| !c.is_control()).take(200))),
+            Event::Paste(text) => {
+                self.edit(|line| line.extend(text.chars().filter(|c| !c.is_control()).take(200)))
+            }
             _ => {}
         }
     }
@@ -67,7 +75,9 @@ impl App {
         if self.dialog.is_some() {
             return self.answer(code);
         }
-        let page = self.area(self.focus).map_or(1, |area| area.height.saturating_sub(3));
+        let page = self
+            .area(self.focus)
+            .map_or(1, |area| area.height.saturating_sub(3));
         if let Some(by) = movement(code, page) {
             return self.scroll(self.focus, by);
         }
@@ -82,7 +92,9 @@ impl App {
             }
             (KeyCode::Enter, Pane::List) => {
                 let array = self.list.current().filter(|row| row.task.is_none());
-                if !array.is_some_and(|row| self.list.set_open(!self.list.is_open(row), &self.viewer)) {
+                if !array
+                    .is_some_and(|row| self.list.set_open(!self.list.is_open(row), &self.viewer))
+                {
                     self.zoom_on(Pane::Job);
                 }
             }
@@ -105,10 +117,16 @@ impl App {
             's' => self.list.sort_by_next(&self.viewer),
             'S' => self.list.reverse(&self.viewer),
             'z' => self.is_zoomed ^= true,
-            'l' if self.focus == Pane::Log && self.is_zoomed => (self.focus, self.is_zoomed) = (Pane::List, false),
+            'l' if self.focus == Pane::Log && self.is_zoomed => {
+                (self.focus, self.is_zoomed) = (Pane::List, false)
+            }
             'l' => self.zoom_on(Pane::Log),
             'e' => {
-                self.log.stream = if self.log.stream == Stream::Stdout { Stream::Stderr } else { Stream::Stdout };
+                self.log.stream = if self.log.stream == Stream::Stdout {
+                    Stream::Stderr
+                } else {
+                    Stream::Stdout
+                };
                 self.lower = Pane::Log;
             }
             'w' => (self.log.wraps, self.log.shift) = (!self.log.wraps, 0),
@@ -117,13 +135,20 @@ impl App {
                 self.refresh(Refresh::WithHistory);
             }
             'x' => {
-                self.tell("hiding the jobs that have ended; a brings them back", style::PLAIN);
+                self.tell(
+                    "hiding the jobs that have ended; a brings them back",
+                    style::PLAIN,
+                );
                 self.refresh(Refresh::WithoutEnded);
             }
             'm' => {
                 self.has_mouse ^= true;
                 self.tell(
-                    if self.has_mouse { "the mouse scrolls and chooses" } else { "the mouse selects text" },
+                    if self.has_mouse {
+                        "the mouse scrolls and chooses"
+                    } else {
+                        "the mouse selects text"
+                    },
                     style::PLAIN,
                 );
                 self.orders.push(Order::Mouse(self.has_mouse));
@@ -152,16 +177,27 @@ impl App {
             _ => return,
         };
         let place = Position::new(mouse.column, mouse.row);
-        match self.areas.iter().find(|(_, area)| area.contains(place)).copied() {
-            _ if self.dialog.is_some() => self.dialog_top = self.dialog_top.saturating_add_signed(by),
+        match self
+            .areas
+            .iter()
+            .find(|(_, area)| area.contains(place))
+            .copied()
+        {
+            _ if self.dialog.is_some() => {
+                self.dialog_top = self.dialog_top.saturating_add_signed(by)
+            }
             Some((pane, _)) if by != 0 => self.scroll(pane, by),
             Some((pane, area)) => {
                 self.look_at(pane);
                 // The frame and the titles come first.
-                let line =
-                    (place.y - area.y).checked_sub(2).filter(|_| pane == Pane::List && place.y + 1 < area.bottom());
+                let line = (place.y - area.y)
+                    .checked_sub(2)
+                    .filter(|_| pane == Pane::List && place.y + 1 < area.bottom());
                 let position = line.map(|line| self.list.top + usize::from(line));
-                position.filter(|at| *at < self.list.rows.len()).into_iter().for_each(|at| self.list.go_to(at));
+                position
+                    .filter(|at| *at < self.list.rows.len())
+                    .into_iter()
+                    .for_each(|at| self.list.go_to(at));
             }
             None => {}
         }
@@ -202,24 +238,41 @@ impl App {
 
     fn lend(&mut self, command: fn(&App) -> Result<Vec<OsString>, &'static str>) {
         match command(self) {
-            _ if self.is_demo => self.complain("the demo is a recording, so it has no files or nodes to open"),
+            _ if self.is_demo => {
+                self.complain("the demo is a recording, so it has no files or nodes to open")
+            }
             Ok(words) => self.orders.push(Order::Lend(words)),
             Err(problem) => self.complain(problem),
         }
     }
 
     fn pager(&self) -> Result<Vec<OsString>, &'static str> {
-        let Some(Ok(tail)) = &self.log.tail else { return Err("there is no log to open") };
-        let chosen = std::env::var("PAGER").ok().and_then(|line| shlex::split(&line)).filter(|words| !words.is_empty());
-        let words = chosen.unwrap_or(["less", "-fR", "+G"].map(String::from).into()).into_iter().map(OsString::from);
+        let Some(Ok(tail)) = &self.log.tail else {
+            return Err("there is no log to open");
+        };
+        let chosen = std::env::var("PAGER")
+            .ok()
+            .and_then(|line| shlex::split(&line))
+            .filter(|words| !words.is_empty());
+        let words = chosen
+            .unwrap_or(["less", "-fR", "+G"].map(String::from).into())
+            .into_iter()
+            .map(OsString::from);
         // A relative path must not pass for a flag.
-        Ok(words.chain([std::path::Path::new(".").join(&tail.path).into()]).collect())
+        Ok(words
+            .chain([std::path::Path::new(".").join(&tail.path).into()])
+            .collect())
     }
 
     fn login(&self) -> Result<Vec<OsString>, &'static str> {
-        let job = self.list.current().map(|row| self.list.job(row)).filter(|job| job.state.is_placed());
-        let node =
-            job.and_then(|job| hostlist::expand(&job.nodes)?.into_iter().next()).ok_or("the job is on no node")?;
+        let job = self
+            .list
+            .current()
+            .map(|row| self.list.job(row))
+            .filter(|job| job.state.is_placed());
+        let node = job
+            .and_then(|job| hostlist::expand(&job.nodes)?.into_iter().next())
+            .ok_or("the job is on no node")?;
         Ok(["ssh", "--", &node].map(OsString::from).into())
     }
 }

@@ -37,25 +37,57 @@ pub struct List {
 }
 
 fn positions(layout: &Layout<Job>, jobs: &[Job], viewer: &Viewer) -> Vec<usize> {
-    let position = |job: &Job| (std::ptr::from_ref(job).addr() - jobs.as_ptr().addr()) / size_of::<Job>();
-    layout.ordered(jobs, viewer).into_iter().map(position).collect()
+    let position =
+        |job: &Job| (std::ptr::from_ref(job).addr() - jobs.as_ptr().addr()) / size_of::<Job>();
+    layout
+        .ordered(jobs, viewer)
+        .into_iter()
+        .map(position)
+        .collect()
 }
 
 /// Whether the text has every word of the filter, and none that follows a `!`. The text is in lower case.
 pub fn matcher(filter: &str) -> impl Fn(&str) -> bool + use<> {
-    let word = |word: &str| (word.trim_start_matches('!').to_lowercase(), !word.starts_with('!'));
-    let words: Vec<_> = filter.split_whitespace().map(word).filter(|(word, _)| !word.is_empty()).collect();
-    move |text| words.iter().all(|(word, is_wanted)| text.contains(word) == *is_wanted)
+    let word = |word: &str| {
+        (
+            word.trim_start_matches('!').to_lowercase(),
+            !word.starts_with('!'),
+        )
+    };
+    let words: Vec<_> = filter
+        .split_whitespace()
+        .map(word)
+        .filter(|(word, _)| !word.is_empty())
+        .collect();
+    move |text| {
+        words
+            .iter()
+            .all(|(word, is_wanted)| text.contains(word) == *is_wanted)
+    }
 }
 
 impl List {
     pub fn new(layout: Layout<Job>) -> List {
         let (snapshot, filter, rows, marks, order, open) = Default::default();
-        List { snapshot, layout, filter, rows, cursor: 0, top: 0, marks, order, open, chosen: None, wanted: None }
+        List {
+            snapshot,
+            layout,
+            filter,
+            rows,
+            cursor: 0,
+            top: 0,
+            marks,
+            order,
+            open,
+            chosen: None,
+            wanted: None,
+        }
     }
 
     pub fn job(&self, row: Row) -> &Job {
-        row.task.map_or(&self.snapshot.rows[row.group], |task| &self.group(row).tasks[task])
+        row.task.map_or(&self.snapshot.rows[row.group], |task| {
+            &self.group(row).tasks[task]
+        })
     }
 
     pub fn group(&self, row: Row) -> &Group {
@@ -64,7 +96,10 @@ impl List {
 
     pub fn key(&self, row: Row) -> Key {
         let job = self.job(row);
-        Key { family: snapshot::family(job), task: row.task.and_then(|_| job.id.tasks()?.last()) }
+        Key {
+            family: snapshot::family(job),
+            task: row.task.and_then(|_| job.id.tasks()?.last()),
+        }
     }
 
     pub fn current(&self) -> Option<Row> {
@@ -89,23 +124,43 @@ impl List {
     fn arrange(&mut self, viewer: &Viewer) {
         let (matches, line) = (matcher(&self.filter), self.cursor.saturating_sub(self.top));
         self.rows.clear();
-        for &group in self.order.iter().filter(|group| matches(&self.snapshot.groups[**group].words)) {
+        for &group in self
+            .order
+            .iter()
+            .filter(|group| matches(&self.snapshot.groups[**group].words))
+        {
             self.rows.push(Row { group, task: None });
             let tasks = &self.snapshot.groups[group].tasks;
             if !tasks.is_empty() && self.open.contains(&snapshot::family(&tasks[0])) {
                 let tasks = positions(&self.layout, tasks, viewer);
-                self.rows.extend(tasks.into_iter().map(|task| Row { group, task: Some(task) }));
+                self.rows.extend(tasks.into_iter().map(|task| Row {
+                    group,
+                    task: Some(task),
+                }));
             }
         }
-        self.place(self.chosen.and_then(|key| self.find(key)).unwrap_or(self.cursor));
+        self.place(
+            self.chosen
+                .and_then(|key| self.find(key))
+                .unwrap_or(self.cursor),
+        );
         self.top = self.cursor.saturating_sub(line);
     }
 
     fn find(&self, key: Key) -> Option<usize> {
-        let first = self.rows.iter().position(|row| snapshot::family(self.job(*row)) == key.family)?;
-        let has_task =
-            |row: &Row| key.task.zip(self.job(*row).id.tasks()).is_some_and(|(task, own)| own.contains(task));
-        let tasks = self.rows[first + 1..].iter().take_while(|row| row.task.is_some()).position(has_task);
+        let first = self
+            .rows
+            .iter()
+            .position(|row| snapshot::family(self.job(*row)) == key.family)?;
+        let has_task = |row: &Row| {
+            key.task
+                .zip(self.job(*row).id.tasks())
+                .is_some_and(|(task, own)| own.contains(task))
+        };
+        let tasks = self.rows[first + 1..]
+            .iter()
+            .take_while(|row| row.task.is_some())
+            .position(has_task);
         Some(tasks.map_or(first, |task| first + 1 + task))
     }
 
@@ -130,7 +185,12 @@ impl List {
 
     /// Opens or closes the array under the cursor. Returns whether there is one.
     pub fn set_open(&mut self, is_open: bool, viewer: &Viewer) -> bool {
-        let Some(row) = self.current().filter(|row| !self.group(*row).tasks.is_empty()) else { return false };
+        let Some(row) = self
+            .current()
+            .filter(|row| !self.group(*row).tasks.is_empty())
+        else {
+            return false;
+        };
         let family = self.key(row).family;
         if is_open {
             self.open.insert(family)
@@ -146,8 +206,14 @@ impl List {
     /// Sorts by the next column, and after the last by none.
     pub fn sort_by_next(&mut self, viewer: &Viewer) {
         let Layout { columns, order, .. } = &mut self.layout;
-        let now = order.first().and_then(|(own, _)| columns.iter().position(|column| column.name == own.name));
-        *order = Vec::from_iter(columns.get(now.map_or(0, |now| now + 1)).map(|column| (*column, false)));
+        let now = order
+            .first()
+            .and_then(|(own, _)| columns.iter().position(|column| column.name == own.name));
+        *order = Vec::from_iter(
+            columns
+                .get(now.map_or(0, |now| now + 1))
+                .map(|column| (*column, false)),
+        );
         self.sort(viewer);
     }
 
@@ -161,20 +227,35 @@ impl List {
     }
 
     pub fn toggle_mark(&mut self) {
-        if let Some(key) = self.current().map(|row| self.key(row)).filter(|key| !self.marks.remove(key)) {
+        if let Some(key) = self
+            .current()
+            .map(|row| self.key(row))
+            .filter(|key| !self.marks.remove(key))
+        {
             self.marks.insert(key);
         }
         self.go_to(self.cursor + 1);
     }
 
     pub fn mark_all(&mut self) {
-        self.marks = self.rows.iter().filter(|row| row.task.is_none()).map(|row| self.key(*row)).collect();
+        self.marks = self
+            .rows
+            .iter()
+            .filter(|row| row.task.is_none())
+            .map(|row| self.key(*row))
+            .collect();
     }
 
     /// The marked rows that are in the list. A marked array speaks for its tasks.
     pub fn marked(&self) -> Vec<Row> {
         let is_marked = |row: Row| self.marks.contains(&self.key(row));
-        let counts = |row: &Row| is_marked(*row) && (row.task.is_none() || !is_marked(Row { task: None, ..*row }));
-        if self.marks.is_empty() { Vec::new() } else { self.rows.iter().copied().filter(counts).collect() }
+        let counts = |row: &Row| {
+            is_marked(*row) && (row.task.is_none() || !is_marked(Row { task: None, ..*row }))
+        };
+        if self.marks.is_empty() {
+            Vec::new()
+        } else {
+            self.rows.iter().copied().filter(counts).collect()
+        }
     }
 }

@@ -27,25 +27,47 @@ pub struct LogView {
 impl LogView {
     pub fn new() -> LogView {
         let (source, number, tail, filter, shift, bottom, first_screen) = Default::default();
-        LogView { stream: Stream::Stdout, wraps: true, source, number, tail, filter, shift, bottom, first_screen }
+        LogView {
+            stream: Stream::Stdout,
+            wraps: true,
+            source,
+            number,
+            tail,
+            filter,
+            shift,
+            bottom,
+            first_screen,
+        }
     }
 
     /// The lines that pass the filter, each with its number.
     pub fn lines(&self) -> Vec<(u64, &str)> {
-        let (Some(Ok(tail)), matches) = (&self.tail, matcher(&self.filter)) else { return Vec::new() };
+        let (Some(Ok(tail)), matches) = (&self.tail, matcher(&self.filter)) else {
+            return Vec::new();
+        };
         let numbered = (tail.dropped..).zip(tail.lines.iter().map(String::as_str));
-        numbered.filter(|(_, line)| self.filter.is_empty() || matches(&line.to_lowercase())).collect()
+        numbered
+            .filter(|(_, line)| self.filter.is_empty() || matches(&line.to_lowercase()))
+            .collect()
     }
 
     /// How many of `lines` lie on the screen or above it.
     pub fn end(&self, lines: &[(u64, &str)]) -> usize {
-        let end = lines.partition_point(|(number, _)| self.bottom.is_none_or(|bottom| *number <= bottom));
+        let end =
+            lines.partition_point(|(number, _)| self.bottom.is_none_or(|bottom| *number <= bottom));
         end.max(self.first_screen).min(lines.len())
     }
 
     pub fn scroll(&mut self, by: isize) {
         let lines = self.lines();
-        let end = self.end(&lines).saturating_add_signed(by).max(self.first_screen).max(1);
-        self.bottom = lines.get(end - 1).filter(|_| end < lines.len()).map(|(number, _)| *number);
+        let end = self
+            .end(&lines)
+            .saturating_add_signed(by)
+            .max(self.first_screen)
+            .max(1);
+        self.bottom = lines
+            .get(end - 1)
+            .filter(|_| end < lines.len())
+            .map(|(number, _)| *number);
     }
 }

@@ -33,7 +33,12 @@ use crate::{
 /// How often the screen is drawn when nothing happens, to keep its ages true.
 const TICK: Duration = Duration::from_millis(500);
 
-pub fn run(clusters: &'static Clusters, selection: Selection, layout: Layout<Job>, interval: Duration) -> Result<()> {
+pub fn run(
+    clusters: &'static Clusters,
+    selection: Selection,
+    layout: Layout<Job>,
+    interval: Duration,
+) -> Result<()> {
     clusters.ui.hide_spinner();
     let (post, messages) = mpsc::channel();
     // Actions start from here, so a listing that looks at holds also says whose they are.
@@ -55,13 +60,16 @@ pub fn run(clusters: &'static Clusters, selection: Selection, layout: Layout<Job
                     Order::Quit(result) => {
                         drop(terminal);
                         if let Some(doing) = app.doing {
-                            clusters
-                                .ui
-                                .warning(&format!("left before the scheduler answered '{doing}'; it may be done"));
+                            clusters.ui.warning(&format!(
+                                "left before the scheduler answered '{doing}'; it may be done"
+                            ));
                         }
                         return result;
                     }
-                    Order::Lend(words) => terminal.lend(&words)?.into_iter().for_each(|problem| app.complain(problem)),
+                    Order::Lend(words) => terminal
+                        .lend(&words)?
+                        .into_iter()
+                        .for_each(|problem| app.complain(problem)),
                     Order::Pause => terminal.pause()?,
                     Order::Redraw => terminal.redraw()?,
                     Order::Mouse(is_on) => terminal.catch_mouse(is_on)?,
@@ -72,6 +80,10 @@ pub fn run(clusters: &'static Clusters, selection: Selection, layout: Layout<Job
                 terminal.read_on();
             }
         }
-        clusters.ui.take_warnings().into_iter().for_each(|warning| app.warn(warning));
+        clusters
+            .ui
+            .take_warnings()
+            .into_iter()
+            .for_each(|warning| app.warn(warning));
     }
 }

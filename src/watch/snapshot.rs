@@ -11,7 +11,11 @@ use crate::{
 pub type Family = (JobKey, Option<u32>);
 
 pub fn family(job: &Job) -> Family {
-    let component = if let Part::Component(offset) = job.id.part { Some(offset) } else { None };
+    let component = if let Part::Component(offset) = job.id.part {
+        Some(offset)
+    } else {
+        None
+    };
     (job.key(), component)
 }
 
@@ -25,7 +29,10 @@ pub struct Key {
 
 /// The id of a row, which names its scheduler even where the printed one does not.
 pub fn id_of(job: &Job) -> IdSpec {
-    IdSpec { prefix: Some(job.cluster.label.into()), ..IdSpec::from(&job.id) }
+    IdSpec {
+        prefix: Some(job.cluster.label.into()),
+        ..IdSpec::from(&job.id)
+    }
 }
 
 #[derive(Default)]
@@ -60,20 +67,46 @@ pub struct Group {
 
 impl Snapshot {
     pub fn new(mut entries: Vec<(Job, Group)>, viewer: &Viewer) -> Snapshot {
-        let order = |row: &Job| (row.ended, row.ended.then(|| std::cmp::Reverse(row.ended_at.unwrap_or(Time::MAX))));
+        let order = |row: &Job| {
+            (
+                row.ended,
+                row.ended
+                    .then(|| std::cmp::Reverse(row.ended_at.unwrap_or(Time::MAX))),
+            )
+        };
         entries.sort_by_cached_key(|(row, _)| order(row));
         let Layout { columns, .. } = output::job::WITH_USER.layout(output::Format::Table);
-        let searched: Vec<_> =
-            columns.into_iter().filter(|column| !["time", "cpus"].contains(&column.short_name())).collect();
+        let searched: Vec<_> = columns
+            .into_iter()
+            .filter(|column| !["time", "cpus"].contains(&column.short_name()))
+            .collect();
         let mut tally = std::collections::BTreeMap::new();
         for (row, group) in &mut entries {
-            let records = if group.tasks.is_empty() { std::slice::from_ref(&*row) } else { &group.tasks };
-            rollup::tally(records).into_iter().for_each(|(state, count)| *tally.entry(state).or_default() += count);
-            let cells: Vec<_> = searched.iter().map(|column| column.cell(row, viewer)).collect();
-            let words = cells.iter().map(|cell| cell.text()).chain([&*row.queue, &row.account, &row.nodes]);
+            let records = if group.tasks.is_empty() {
+                std::slice::from_ref(&*row)
+            } else {
+                &group.tasks
+            };
+            rollup::tally(records)
+                .into_iter()
+                .for_each(|(state, count)| *tally.entry(state).or_default() += count);
+            let cells: Vec<_> = searched
+                .iter()
+                .map(|column| column.cell(row, viewer))
+                .collect();
+            let words =
+                cells
+                    .iter()
+                    .map(|cell| cell.text())
+                    .chain([&*row.queue, &row.account, &row.nodes]);
             group.words = words.collect::<Vec<_>>().join(" ").to_lowercase();
         }
         let (rows, groups) = entries.into_iter().unzip();
-        Snapshot { rows, groups, tally: tally.into_iter().collect(), ..Snapshot::default() }
+        Snapshot {
+            rows,
+            groups,
+            tally: tally.into_iter().collect(),
+            ..Snapshot::default()
+        }
     }
 }

@@ -60,11 +60,15 @@ fn restore() {
 }
 
 fn inner() -> io::Result<Inner> {
-    ratatui::Terminal::new(CrosstermBackend::new(BufWriter::with_capacity(1 << 16, io::stdout())))
+    ratatui::Terminal::new(CrosstermBackend::new(BufWriter::with_capacity(
+        1 << 16,
+        io::stdout(),
+    )))
 }
 
 fn unusable(error: io::Error) -> Error {
-    Error::usage(format!("cannot use the terminal: {error}")).hint(format!("use '{} ls'", crate::program::name()))
+    Error::usage(format!("cannot use the terminal: {error}"))
+        .hint(format!("use '{} ls'", crate::program::name()))
 }
 
 impl Terminal {
@@ -83,11 +87,18 @@ impl Terminal {
         let (read_on, allowed) = mpsc::channel();
         // Its own drop would print, and so panic, when the terminal has gone.
         let inner = std::mem::ManuallyDrop::new(inner().map_err(unusable)?);
-        let mut terminal = Terminal { inner, has_colour, has_mouse: true, read_on };
+        let mut terminal = Terminal {
+            inner,
+            has_colour,
+            has_mouse: true,
+            read_on,
+        };
         terminal.take().map_err(unusable)?;
         thread::spawn(move || {
             loop {
-                let _ = post.send(read().map_or_else(|error| Message::Fatal(unusable(error)), Message::Input));
+                let _ = post.send(
+                    read().map_or_else(|error| Message::Fatal(unusable(error)), Message::Input),
+                );
                 if allowed.recv().is_err() {
                     return;
                 }
@@ -100,7 +111,11 @@ impl Terminal {
         let mut out = io::stdout().lock();
         terminal::enable_raw_mode()?;
         IS_TAKEN.store(true, SeqCst);
-        write!(out, "{ENTER}{}", if self.has_mouse { CATCH_MOUSE } else { "" })?;
+        write!(
+            out,
+            "{ENTER}{}",
+            if self.has_mouse { CATCH_MOUSE } else { "" }
+        )?;
         // The next frame is compared with an empty screen.
         self.inner.swap_buffers();
         out.flush()
@@ -116,7 +131,12 @@ impl Terminal {
         if IS_TAKEN.load(SeqCst) {
             self.inner.draw(|frame| {
                 draw(frame);
-                frame.buffer_mut().content.iter_mut().filter(|_| !has_colour).for_each(|cell| cell.fg = Color::Reset);
+                frame
+                    .buffer_mut()
+                    .content
+                    .iter_mut()
+                    .filter(|_| !has_colour)
+                    .for_each(|cell| cell.fg = Color::Reset);
             })?;
         }
         Ok(())
@@ -134,11 +154,15 @@ impl Terminal {
 
     /// Runs a program on the plain terminal, and says what went wrong with it.
     pub fn lend(&mut self, words: &[OsString]) -> Result<Option<String>> {
-        let Some((program, args)) = words.split_first() else { return Ok(None) };
+        let Some((program, args)) = words.split_first() else {
+            return Ok(None);
+        };
         restore();
         let problem = match process::lend_terminal(program, args) {
             Err(error) => Some(format!("cannot run {}: {error}", program.display())),
-            Ok(status) => (!status.success()).then(|| format!("{} ended with {status}", program.display())),
+            Ok(status) => {
+                (!status.success()).then(|| format!("{} ended with {status}", program.display()))
+            }
         };
         self.take()?;
         Ok(problem)

@@ -42,13 +42,28 @@ fn site_name() -> String {
 
 /// Debian's wrappers for Grid Engine cost 60 ms a call, so the programs themselves come first.
 fn user_path() -> String {
-    format!("{}/bin:/usr/lib/gridengine:/usr/bin:/bin", env::var("CLUSTER_DIR").unwrap())
+    format!(
+        "{}/bin:/usr/lib/gridengine:/usr/bin:/bin",
+        env::var("CLUSTER_DIR").unwrap()
+    )
 }
 
 impl<'a> Case<'a> {
     pub fn new(cluster: &'a Cluster, name: String) -> Case<'a> {
-        let dice = Dice::named(&format!("{} {} {} {name}", cluster.seed, site_name(), cluster.real.name()));
-        Case { cluster, site: cluster.site(), name, dice, story: RefCell::default(), submitted: RefCell::default() }
+        let dice = Dice::named(&format!(
+            "{} {} {} {name}",
+            cluster.seed,
+            site_name(),
+            cluster.real.name()
+        ));
+        Case {
+            cluster,
+            site: cluster.site(),
+            name,
+            dice,
+            story: RefCell::default(),
+            submitted: RefCell::default(),
+        }
     }
 
     pub fn is_slurm(&self) -> bool {
@@ -67,7 +82,12 @@ impl<'a> Case<'a> {
     /// Puts the lines of another case's story that this one lacks before its own.
     pub fn builds_on(&self, other: &Case) {
         let mut story = other.story.borrow().clone();
-        story.extend(self.story.take().into_iter().filter(|line| !other.story.borrow().contains(line)));
+        story.extend(
+            self.story
+                .take()
+                .into_iter()
+                .filter(|line| !other.story.borrow().contains(line)),
+        );
         self.story.replace(story);
     }
 
@@ -80,14 +100,22 @@ impl<'a> Case<'a> {
             case: self.name.clone(),
             kind,
             input: input.into(),
-            story: if verdict == Verdict::True { Vec::new() } else { self.story.borrow().clone() },
+            story: if verdict == Verdict::True {
+                Vec::new()
+            } else {
+                self.story.borrow().clone()
+            },
             verdict,
         };
         println!("{}", serde_json::to_string(&claim).unwrap());
     }
 
     pub fn gate(&self, label: &str) -> Gate {
-        Gate::closed(self.cluster.real.path(format!("{}-{label}.gate", self.name)))
+        Gate::closed(
+            self.cluster
+                .real
+                .path(format!("{}-{label}.gate", self.name)),
+        )
     }
 
     /// A line of bash for this user. It becomes part of the story.
@@ -108,7 +136,11 @@ impl<'a> Case<'a> {
     pub fn run_as(&self, user: User, line: &str) -> Run {
         let run = self.call(user, line).run();
         if run.code != 0 {
-            self.note(format!("  exit code {}: {}", run.code, run.stderr.trim().replace('\n', " / ")));
+            self.note(format!(
+                "  exit code {}: {}",
+                run.code,
+                run.stderr.trim().replace('\n', " / ")
+            ));
         }
         run
     }
@@ -122,7 +154,10 @@ impl<'a> Case<'a> {
         let run = self.run(&format!("jobs {arguments} --json"));
         match serde_json::from_str::<Vec<Value>>(&run.stdout) {
             Ok(records) if !records.is_empty() || run.code == 0 => Ok(records),
-            _ => Err(Verdict::False(format!("'jobs {arguments}' gave no answer: {}", run.stderr.trim()))),
+            _ => Err(Verdict::False(format!(
+                "'jobs {arguments}' gave no answer: {}",
+                run.stderr.trim()
+            ))),
         }
     }
 
@@ -130,46 +165,82 @@ impl<'a> Case<'a> {
     pub fn write(&self, label: &str, work: &Work) -> String {
         let name = format!("{}-{label}", self.name);
         let directives = self.cluster.judge.directives(&name, work);
-        let task = if work.tasks > 0 { self.either("$SLURM_ARRAY_TASK_ID", "$SGE_TASK_ID") } else { "0" };
+        let task = if work.tasks > 0 {
+            self.either("$SLURM_ARRAY_TASK_ID", "$SGE_TASK_ID")
+        } else {
+            "0"
+        };
         let path = |suffix| self.cluster.real.path(format!("{name}.{suffix}"));
-        let head = format!("#!/bin/sh\n{directives}\nTASK={task}; echo >>{}.$TASK", path("started").display());
+        let head = format!(
+            "#!/bin/sh\n{directives}\nTASK={task}; echo >>{}.$TASK",
+            path("started").display()
+        );
         fs::write(path("sh"), format!("{head}\n{}\n", work.body)).unwrap();
         self.note(format!("{name}.sh: {directives}"));
-        work.body.lines().for_each(|line| self.note(format!("{name}.sh: {line}")));
+        work.body
+            .lines()
+            .for_each(|line| self.note(format!("{name}.sh: {line}")));
         name
     }
 
     /// Submits with the scheduler's own command.
     pub fn submit(&self, label: &str, work: &Work) -> Judged<Job> {
         let name = self.write(label, work);
-        let run = self.run_as(work.user, &format!("{} {name}.sh", self.either("sbatch --parsable", "qsub -terse")));
-        self.adopt(&name, &run).ok_or_else(|| format!("the scheduler refused the job: {}", run.stderr.trim()))
+        let run = self.run_as(
+            work.user,
+            &format!(
+                "{} {name}.sh",
+                self.either("sbatch --parsable", "qsub -terse")
+            ),
+        );
+        self.adopt(&name, &run)
+            .ok_or_else(|| format!("the scheduler refused the job: {}", run.stderr.trim()))
     }
 
     /// The job whose number a command printed.
     pub fn adopt(&self, name: &str, run: &Run) -> Option<Job> {
-        let id = run.stdout.split(['.', ';', ',', '\n']).next()?.parse().ok()?;
+        let id = run
+            .stdout
+            .split(['.', ';', ',', '\n'])
+            .next()?
+            .parse()
+            .ok()?;
         self.note(format!("  job {id}"));
         self.submitted.borrow_mut().push(id);
-        Some(Job { id, name: name.into() })
+        Some(Job {
+            id,
+            name: name.into(),
+        })
     }
 
     /// How often the script of this task has started.
     pub fn starts(&self, job: &Job, task: u32) -> usize {
-        self.cluster.real.read(format!("{}.started.{task}", job.name)).len()
+        self.cluster
+            .real
+            .read(format!("{}.started.{task}", job.name))
+            .len()
     }
 
     /// Waits until this holds for the job's rows.
     pub fn await_rows(&self, job: &Job, what: &str, holds: impl Fn(&[&Row]) -> bool) -> Judged<()> {
-        self.cluster.watch(&format!("job {} {what}", job.id), |rows| {
-            holds(&rows.iter().filter(|row| row.job == job.id).collect::<Vec<_>>()).then_some(())
-        })
+        self.cluster
+            .watch(&format!("job {} {what}", job.id), |rows| {
+                holds(
+                    &rows
+                        .iter()
+                        .filter(|row| row.job == job.id)
+                        .collect::<Vec<_>>(),
+                )
+                .then_some(())
+            })
     }
 
     /// Waits until this many of its tasks run their scripts.
     pub fn await_running(&self, job: &Job, count: usize) -> Judged<()> {
         let runs = |row: &&&Row| row.state == State::Running && self.starts(job, row.task) > 0;
-        self.await_rows(job, "runs", |rows| rows.iter().filter(runs).count() >= count)
+        self.await_rows(job, "runs", |rows| {
+            rows.iter().filter(runs).count() >= count
+        })
     }
 
     pub fn await_gone(&self, job: &Job) -> Judged<()> {
@@ -178,14 +249,22 @@ impl<'a> Case<'a> {
 
     /// What the job has once it runs. `None` if it does not start even on an empty cluster.
     pub fn await_given(&self, job: &Job) -> Judged<Option<Given>> {
-        let found = self.cluster.watch(&format!("job {} starts", job.id), |rows| {
-            let own = || rows.iter().filter(|row| row.job == job.id);
-            match own().find(|row| row.state == State::Running) {
-                Some(row) => self.cluster.judge.given(job.id, row.task).map(|given| Ok(Some(given))),
-                None if own().next().is_none() => Some(Err(format!("job {} ended before it was seen", job.id))),
-                None => self.cluster.is_at_rest(rows, 3).then_some(Ok(None)),
-            }
-        })??;
+        let found = self
+            .cluster
+            .watch(&format!("job {} starts", job.id), |rows| {
+                let own = || rows.iter().filter(|row| row.job == job.id);
+                match own().find(|row| row.state == State::Running) {
+                    Some(row) => self
+                        .cluster
+                        .judge
+                        .given(job.id, row.task)
+                        .map(|given| Ok(Some(given))),
+                    None if own().next().is_none() => {
+                        Some(Err(format!("job {} ended before it was seen", job.id)))
+                    }
+                    None => self.cluster.is_at_rest(rows, 3).then_some(Ok(None)),
+                }
+            })??;
         if found.is_none() {
             self.note_why_it_waits(job);
         }
@@ -195,7 +274,9 @@ impl<'a> Case<'a> {
 
     /// Waits until accounting has the end of each of these tasks.
     pub fn await_records(&self, job: &Job, tasks: &[u32]) -> Judged<Vec<Record>> {
-        self.await_rows(job, "has ended", |rows| rows.iter().all(|row| !tasks.contains(&row.task)))?;
+        self.await_rows(job, "has ended", |rows| {
+            rows.iter().all(|row| !tasks.contains(&row.task))
+        })?;
         let start = Instant::now();
         while start.elapsed() < PATIENCE / 3 {
             let records = self.cluster.judge.records(job.id, &job.name);
@@ -212,8 +293,17 @@ impl<'a> Case<'a> {
     /// Adds the scheduler's own view of a job that does not start to the story.
     pub fn note_why_it_waits(&self, job: &Job) {
         let slurm = format!("squeue -h -o '%i %P %T %r' -j {0}; sinfo -h", job.id);
-        let run = self.run_as(User::Root, &self.either(slurm, format!("qalter -w p {}; qstat -f -explain E", job.id)));
-        run.stdout.lines().filter(|line| !line.starts_with("---")).for_each(|line| self.note(format!("  {line}")));
+        let run = self.run_as(
+            User::Root,
+            &self.either(
+                slurm,
+                format!("qalter -w p {}; qstat -f -explain E", job.id),
+            ),
+        );
+        run.stdout
+            .lines()
+            .filter(|line| !line.starts_with("---"))
+            .for_each(|line| self.note(format!("  {line}")));
     }
 
     pub fn cancel_all(&self) {

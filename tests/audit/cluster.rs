@@ -48,15 +48,26 @@ impl Cluster {
     /// `None` if the test cluster was started without this scheduler.
     pub fn open(scheduler: Scheduler, seed: u64) -> Option<Cluster> {
         let real = Arc::new(Real::new(scheduler));
-        if !Path::new(&env::var("CLUSTER_DIR").unwrap()).join(real.name()).exists() {
+        if !Path::new(&env::var("CLUSTER_DIR").unwrap())
+            .join(real.name())
+            .exists()
+        {
             return None;
         }
         let judge: Box<dyn Judge> = match scheduler {
             Scheduler::Slurm => Box::new(Slurm::new(real.clone())),
             Scheduler::Sge => Box::new(Sge::new(real.clone())),
         };
-        assert!(judge.rows().iter().all(|row| row.is_booting), "the audit needs a cluster with no jobs");
-        Some(Cluster { real, judge, seed, listing: Mutex::new((Instant::now(), Arc::default())) })
+        assert!(
+            judge.rows().iter().all(|row| row.is_booting),
+            "the audit needs a cluster with no jobs"
+        );
+        Some(Cluster {
+            real,
+            judge,
+            seed,
+            listing: Mutex::new((Instant::now(), Arc::default())),
+        })
     }
 
     pub fn site(&self) -> &Site {
@@ -70,7 +81,11 @@ impl Cluster {
     pub fn change(&self, command: impl Into<String>, undo: impl Into<String>) -> Change<'_> {
         let command = command.into();
         self.real.as_root(&command).run().ok();
-        Change { cluster: self, command, undo: undo.into() }
+        Change {
+            cluster: self,
+            command,
+            undo: undo.into(),
+        }
     }
 
     /// Adds limits that no profile has: [`QOS`] to Slurm, and to Grid Engine a resource `disk` that differs by queue.
@@ -78,12 +93,10 @@ impl Cluster {
         let mut changes = Vec::new();
         if self.is_slurm() {
             for (name, limit) in QOS {
-                changes.push(
-                    self.change(
-                        format!("sacctmgr -i add qos {name} {limit}"),
-                        format!("sacctmgr -i delete qos {name}"),
-                    ),
-                );
+                changes.push(self.change(
+                    format!("sacctmgr -i add qos {name} {limit}"),
+                    format!("sacctmgr -i delete qos {name}"),
+                ));
             }
             let names = QOS.map(|(name, _)| name).join(",");
             let grant = |sign| format!("sacctmgr -i modify user amy set QOS{sign}={names}");
@@ -91,10 +104,18 @@ impl Cluster {
         } else {
             let complex = self.real.as_root("qconf -sc").run().ok().stdout;
             fs::write(self.real.path("complex.old"), &complex).unwrap();
-            fs::write(self.real.path("complex.new"), complex + "disk disk MEMORY <= YES NO 0 0\n").unwrap();
+            fs::write(
+                self.real.path("complex.new"),
+                complex + "disk disk MEMORY <= YES NO 0 0\n",
+            )
+            .unwrap();
             changes.push(self.change("qconf -Mc complex.new", "qconf -Mc complex.old"));
-            for (queue, size) in [(self.site().default_queue(), "500G"), (&self.site().shortest_place().queue, "50G")] {
-                let edit = |verb| format!("qconf -{verb}attr queue complex_values disk={size} {queue}");
+            for (queue, size) in [
+                (self.site().default_queue(), "500G"),
+                (&self.site().shortest_place().queue, "50G"),
+            ] {
+                let edit =
+                    |verb| format!("qconf -{verb}attr queue complex_values disk={size} {queue}");
                 changes.push(self.change(edit('a'), edit('d')));
             }
         }
@@ -117,11 +138,19 @@ impl Cluster {
     }
 
     pub fn rows_of(&self, job: u64) -> Vec<Row> {
-        self.rows().iter().filter(|row| row.job == job).cloned().collect()
+        self.rows()
+            .iter()
+            .filter(|row| row.job == job)
+            .cloned()
+            .collect()
     }
 
     /// Lists the queue until `find` returns something.
-    pub fn watch<T>(&self, what: &str, mut find: impl FnMut(&[Row]) -> Option<T>) -> Result<T, String> {
+    pub fn watch<T>(
+        &self,
+        what: &str,
+        mut find: impl FnMut(&[Row]) -> Option<T>,
+    ) -> Result<T, String> {
         let start = Instant::now();
         let mut since = start;
         loop {
@@ -138,7 +167,8 @@ impl Cluster {
     /// Waits until the cluster is at rest. If `is_doubtful` then says that a job which should have started has not, the
     /// scheduler gets more passes before that is held against `jobs`.
     pub fn await_rest(&self, is_doubtful: impl Fn() -> bool) -> Result<(), String> {
-        let is_sure = |rows: &[Row]| self.is_at_rest(rows, 1) && (!is_doubtful() || self.is_at_rest(rows, 3));
+        let is_sure =
+            |rows: &[Row]| self.is_at_rest(rows, 1) && (!is_doubtful() || self.is_at_rest(rows, 3));
         self.watch("the cluster is at rest", |rows| is_sure(rows).then_some(()))
     }
 
@@ -146,10 +176,15 @@ impl Cluster {
     /// not start by itself.
     pub fn is_at_rest(&self, rows: &[Row], passes: u32) -> bool {
         let is_still = |row: &Row| {
-            row.is_booting || (matches!(row.state, State::Pending | State::Held | State::Error) && !row.begins_soon)
+            row.is_booting
+                || (matches!(row.state, State::Pending | State::Held | State::Error)
+                    && !row.begins_soon)
         };
         let picture = |rows: &[Row]| {
-            let mut picture: Vec<_> = rows.iter().map(|row| (row.job, row.task, row.state)).collect();
+            let mut picture: Vec<_> = rows
+                .iter()
+                .map(|row| (row.job, row.task, row.state))
+                .collect();
             picture.sort_by_key(|(job, task, _)| (*job, *task));
             picture
         };

@@ -25,7 +25,11 @@ pub enum Verdict {
 
 impl Verdict {
     pub fn true_if(holds: bool, otherwise: impl FnOnce() -> String) -> Verdict {
-        if holds { Verdict::True } else { Verdict::False(otherwise()) }
+        if holds {
+            Verdict::True
+        } else {
+            Verdict::False(otherwise())
+        }
     }
 
     /// The verdict on a claim that has several parts: the worst of them.
@@ -36,7 +40,10 @@ impl Verdict {
             Verdict::Unknown(_) => 2,
             Verdict::True => 3,
         };
-        parts.into_iter().min_by_key(rank).unwrap_or(Verdict::Undecided("there was nothing to check".into()))
+        parts
+            .into_iter()
+            .min_by_key(rank)
+            .unwrap_or(Verdict::Undecided("there was nothing to check".into()))
     }
 }
 

@@ -31,7 +31,10 @@ fn main() -> ExitCode {
     let arguments: Vec<String> = env::args().skip(1).collect();
     match arguments.iter().map(String::as_str).collect::<Vec<_>>()[..] {
         ["play", seed, rounds] => {
-            play(seed.parse().expect("a seed is a number"), rounds.parse().expect("a count of rounds is a number"));
+            play(
+                seed.parse().expect("a seed is a number"),
+                rounds.parse().expect("a count of rounds is a number"),
+            );
             ExitCode::SUCCESS
         }
         ["report"] => report::print(io::stdin().lock()),
@@ -47,7 +50,9 @@ fn play(seed: u64, rounds: u32) {
     thread::scope(|scope| {
         for scheduler in [Scheduler::Slurm, Scheduler::Sge] {
             scope.spawn(move || {
-                let Some(cluster) = Cluster::open(scheduler, seed) else { return };
+                let Some(cluster) = Cluster::open(scheduler, seed) else {
+                    return;
+                };
                 let _additions = cluster.add_limits();
                 (1..=rounds).for_each(|round| trials::play_round(&cluster, round));
             });

@@ -48,15 +48,24 @@ impl Site {
 
     /// The places where a job also runs to its end.
     pub fn safe_places(&self) -> Vec<&Place> {
-        self.real_places().into_iter().filter(|place| !place.can_be_preempted).collect()
+        self.real_places()
+            .into_iter()
+            .filter(|place| !place.can_be_preempted)
+            .collect()
     }
 
     pub fn places_in(&self, queue: &str) -> Vec<&Place> {
-        self.places.iter().filter(|place| place.queue == queue).collect()
+        self.places
+            .iter()
+            .filter(|place| place.queue == queue)
+            .collect()
     }
 
     /// A place in the queue with the lowest time limit.
     pub fn shortest_place(&self) -> &Place {
-        self.places.iter().min_by_key(|place| place.time_limit_seconds.unwrap_or(u32::MAX)).unwrap()
+        self.places
+            .iter()
+            .min_by_key(|place| place.time_limit_seconds.unwrap_or(u32::MAX))
+            .unwrap()
     }
 }

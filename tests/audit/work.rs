@@ -32,9 +32,17 @@ impl Size {
 
     /// A size that can start in this place once it is empty.
     pub fn fitting(site: &Site, place: &Place, dice: &Dice) -> Size {
-        let gpus = if place.gpus > 0 && dice.chance(50) { dice.number(1..=place.gpus) } else { 0 };
+        let gpus = if place.gpus > 0 && dice.chance(50) {
+            dice.number(1..=place.gpus)
+        } else {
+            0
+        };
         // Grid Engine counts GPUs for each slot, and only these counts give an exact share.
-        let cpus = if gpus > 0 { dice.pick(&[1, 2, 4]) } else { dice.pick(&[1, 1, 2, 3, 4, 6]) };
+        let cpus = if gpus > 0 {
+            dice.pick(&[1, 2, 4])
+        } else {
+            dice.pick(&[1, 1, 2, 3, 4, 6])
+        };
         // Every count of CPUs above divides the memory.
         let megabytes = 120 * dice.number(2..=32);
         Size {
@@ -42,7 +50,12 @@ impl Size {
             cpus: cpus.min(place.usable_cpus),
             megabytes: (site.demands_memory || dice.chance(75)).then_some(megabytes),
             gpus,
-            seconds: 60 * dice.number(5..=place.time_limit_seconds.map_or(600, |limit| (limit / 60).min(600))),
+            seconds: 60
+                * dice.number(
+                    5..=place
+                        .time_limit_seconds
+                        .map_or(600, |limit| (limit / 60).min(600)),
+                ),
             ..Size::default()
         }
     }
@@ -64,7 +77,15 @@ pub struct Work {
 
 impl Work {
     pub fn new(size: Size, body: impl Into<String>) -> Work {
-        Work { user: User::Amy, size, options: Vec::new(), tasks: 0, throttle: None, held: false, body: body.into() }
+        Work {
+            user: User::Amy,
+            size,
+            options: Vec::new(),
+            tasks: 0,
+            throttle: None,
+            held: false,
+            body: body.into(),
+        }
     }
 
     pub fn with(mut self, option: impl Into<String>) -> Work {
@@ -82,8 +103,12 @@ impl Work {
 pub fn tasks_in(id: &str) -> Option<Vec<u32>> {
     let ranges = id.split_once('_')?.1.split(',');
     let tasks = ranges.flat_map(|range| {
-        let numbers: Vec<u32> = range.split(['-', ':']).map(|number| number.parse().unwrap()).collect();
-        (numbers[0]..=*numbers.get(1).unwrap_or(&numbers[0])).step_by(*numbers.get(2).unwrap_or(&1) as usize)
+        let numbers: Vec<u32> = range
+            .split(['-', ':'])
+            .map(|number| number.parse().unwrap())
+            .collect();
+        (numbers[0]..=*numbers.get(1).unwrap_or(&numbers[0]))
+            .step_by(*numbers.get(2).unwrap_or(&1) as usize)
     });
     Some(tasks.collect())
 }

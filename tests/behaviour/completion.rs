@@ -7,7 +7,10 @@ on_both!(
     each_command_is_offered_the_jobs_that_it_can_act_on,
     shells_show_ids_with_names_and_states
 );
-on_slurm!(a_hostile_name_stays_text_in_every_shell, ids_have_their_prefix_where_both_schedulers_are_in_use);
+on_slurm!(
+    a_hostile_name_stays_text_in_every_shell,
+    ids_have_their_prefix_where_both_schedulers_are_in_use
+);
 
 const SHELLS: [Shell; 3] = [Shell::Bash, Shell::Zsh, Shell::Fish];
 
@@ -37,8 +40,14 @@ fn each_command_is_offered_the_jobs_that_it_can_act_on(c: &Real) {
     ] {
         poll(|| {
             let offered = c.offered_values(&format!("{command} "));
-            let ours = [running, held, pending, foreign].into_iter().filter(|id| offered.contains(&id.to_string()));
-            if ours.eq(expected.clone()) { Ok(()) } else { Err(format!("{expected:?} for {command}: {offered:?}")) }
+            let ours = [running, held, pending, foreign]
+                .into_iter()
+                .filter(|id| offered.contains(&id.to_string()));
+            if ours.eq(expected.clone()) {
+                Ok(())
+            } else {
+                Err(format!("{expected:?} for {command}: {offered:?}"))
+            }
         });
     }
     // The site may hide the names of its partitions and nodes.
@@ -46,13 +55,20 @@ fn each_command_is_offered_the_jobs_that_it_can_act_on(c: &Real) {
         return;
     }
     let queue = c.pick("debug", "short.q");
-    eventually("the queue", || c.offered_values(&format!("ls -q {}", &queue[..2])) == [queue]);
-    eventually("the node", || c.offered_values("ls -w no").iter().any(|node| node == "node01"));
+    eventually("the queue", || {
+        c.offered_values(&format!("ls -q {}", &queue[..2])) == [queue]
+    });
+    eventually("the node", || {
+        c.offered_values("ls -w no")
+            .iter()
+            .any(|node| node == "node01")
+    });
 }
 
 fn retry_is_offered_the_jobs_that_did_not_complete(c: &Real) {
     let _urgent = Urgent::start();
-    let ids = ["true", "test $TASK = 1"].map(|script| c.job(script).array("1-2").finish().to_string());
+    let ids =
+        ["true", "test $TASK = 1"].map(|script| c.job(script).array("1-2").finish().to_string());
     eventually("the failed array alone", || {
         let offered = c.offered_values("submit a.sh --retry ");
         !offered.contains(&ids[0]) && offered.contains(&ids[1])
@@ -66,22 +82,38 @@ fn shells_show_ids_with_names_and_states(c: &Real) {
     let array = c.sleeper().name(&many).array("1-3").held().submit();
     for shell in SHELLS {
         let session = shell.start(c);
-        session.choices("jobs release ", &[&format!("{single} (held)"), &format!("{many} (3 held)")]);
-        session.assert_completes(&format!("jobs kill {array}_"), &format!("jobs kill {array}_1-3"));
+        session.choices(
+            "jobs release ",
+            &[&format!("{single} (held)"), &format!("{many} (3 held)")],
+        );
+        session.assert_completes(
+            &format!("jobs kill {array}_"),
+            &format!("jobs kill {array}_1-3"),
+        );
     }
-    Shell::Tcsh.start(c).assert_completes(&format!("jobs kill {array}_"), &format!("jobs kill {array}_1-3"));
+    Shell::Tcsh.start(c).assert_completes(
+        &format!("jobs kill {array}_"),
+        &format!("jobs kill {array}_1-3"),
+    );
 }
 
 fn a_hostile_name_stays_text_in_every_shell(c: &Real) {
     let _urgent = Urgent::start();
-    let names = ["$(touch ran)`touch ran`", "a:b\\c'd\"e %F{red}", "x\n9999999\ty\x1b]2;title\x07z"];
+    let names = [
+        "$(touch ran)`touch ran`",
+        "a:b\\c'd\"e %F{red}",
+        "x\n9999999\ty\x1b]2;title\x07z",
+    ];
     for name in names {
         c.sleeper().name(name).held().submit();
     }
     for shell in SHELLS {
         let session = shell.start(c);
         let list = session.choices("jobs release ", &[names[0], names[1], "z (held)"]);
-        assert!(list.lines().all(|line| !line.starts_with("9999999")), "{list}");
+        assert!(
+            list.lines().all(|line| !line.starts_with("9999999")),
+            "{list}"
+        );
         assert_ne!(session.terminal.property("pane_title"), "title");
     }
     assert!(!c.path("ran").exists());
@@ -92,7 +124,14 @@ fn ids_have_their_prefix_where_both_schedulers_are_in_use(c: &Real) {
     let array = c.sleeper().array("1-3").held().submit();
     for shell in SHELLS {
         let session = shell.start(c);
-        session.run(if shell == Shell::Fish { "set -e JOBS_SCHEDULER" } else { "unset JOBS_SCHEDULER" });
-        session.assert_completes(&format!("jobs kill slurm:{array}_"), &format!("jobs kill slurm:{array}_1-3"));
+        session.run(if shell == Shell::Fish {
+            "set -e JOBS_SCHEDULER"
+        } else {
+            "unset JOBS_SCHEDULER"
+        });
+        session.assert_completes(
+            &format!("jobs kill slurm:{array}_"),
+            &format!("jobs kill slurm:{array}_1-3"),
+        );
     }
 }

@@ -30,7 +30,8 @@ on_sge!(
 
 /// A job that stays pending with no hold on it.
 pub fn postponed(c: &Real) -> Job<'_> {
-    c.sleeper().native(c.pick("--begin now+1day", "-a 206001010000"))
+    c.sleeper()
+        .native(c.pick("--begin now+1day", "-a 206001010000"))
 }
 
 #[track_caller]
@@ -57,27 +58,47 @@ fn a_waiting_job_is_held_and_released(c: &Real) {
 
 fn holding_a_running_job_is_refused_with_the_way_out(c: &Real) {
     let id = c.sleeper().start();
-    c.jobs(format!("hold {id}")).exits(1).assert_stdout_has("would stop nothing").assert_stdout_has("jobs kill");
+    c.jobs(format!("hold {id}"))
+        .exits(1)
+        .assert_stdout_has("would stop nothing")
+        .assert_stdout_has("jobs kill");
     c.jobs(format!("ls {id}")).ok().assert_stdout_lacks("hold");
 }
 
 fn of_an_array_only_the_waiting_tasks_are_held(c: &Real) {
     let id = c.sleeper().array("1-4").throttle(1).start();
-    c.jobs(format!("hold {id}")).ok().assert_stdout_has("held 3 tasks; left alone: 1 running");
-    assert_eq!([c.state((id, 1)), c.state((id, 4))], [Some(State::Running), Some(State::Held)]);
-    c.jobs(format!("ls {id}_1")).ok().assert_stdout_lacks("hold");
-    c.jobs(format!("release {id}")).ok().assert_stdout_has("released 3 tasks");
+    c.jobs(format!("hold {id}"))
+        .ok()
+        .assert_stdout_has("held 3 tasks; left alone: 1 running");
+    assert_eq!(
+        [c.state((id, 1)), c.state((id, 4))],
+        [Some(State::Running), Some(State::Held)]
+    );
+    c.jobs(format!("ls {id}_1"))
+        .ok()
+        .assert_stdout_lacks("hold");
+    c.jobs(format!("release {id}"))
+        .ok()
+        .assert_stdout_has("released 3 tasks");
     assert_eq!(c.state((id, 4)), Some(State::Pending));
 }
 
 fn some_tasks_are_held_and_released(c: &Real) {
     let id = postponed(c).array("1-9").submit();
-    let held = || c.jobs(format!("ls {id} -s held --tasks --json")).ok().column("task");
+    let held = || {
+        c.jobs(format!("ls {id} -s held --tasks --json"))
+            .ok()
+            .column("task")
+    };
     c.jobs(format!("hold {id}_2-8:2 {id}_9")).ok();
     assert_eq!(held(), ["2", "4", "6", "8", "9"]);
-    c.jobs(format!("release {id}_1-6")).ok().assert_stdout_has("released 3 tasks");
+    c.jobs(format!("release {id}_1-6"))
+        .ok()
+        .assert_stdout_has("released 3 tasks");
     assert_eq!(held(), ["8", "9"]);
-    c.jobs(format!("ls {id}")).ok().assert_stdout_has("7 pending, 2 held");
+    c.jobs(format!("ls {id}"))
+        .ok()
+        .assert_stdout_has("7 pending, 2 held");
 }
 
 fn a_dependency_is_told_from_a_hold_and_outlasts_a_release(c: &Real) {
@@ -88,14 +109,22 @@ fn a_dependency_is_told_from_a_hold_and_outlasts_a_release(c: &Real) {
     c.jobs(format!("hold {id}")).ok();
     assert_eq!(state(), ["held"]);
     let remains = format!("but still waiting for job {first}");
-    c.jobs(format!("release {id}")).ok().assert_stdout_has("released").assert_stdout_has(&remains);
-    c.jobs(format!("release {id}")).ok().assert_stdout_has("not held").assert_stdout_has(&remains);
+    c.jobs(format!("release {id}"))
+        .ok()
+        .assert_stdout_has("released")
+        .assert_stdout_has(&remains);
+    c.jobs(format!("release {id}"))
+        .ok()
+        .assert_stdout_has("not held")
+        .assert_stdout_has(&remains);
 }
 
 fn an_admins_hold_remains(c: &Real) {
     let id = postponed(c).submit();
     as_root(c, format!("{} {id}", c.pick("scontrol hold", "qhold -h o")));
-    c.jobs(format!("release {id}")).exits(1).assert_stdout_has("only an admin may release it");
+    c.jobs(format!("release {id}"))
+        .exits(1)
+        .assert_stdout_has("only an admin may release it");
     assert_eq!(c.state(id), Some(State::Held));
     as_root(c, format!("jobs release {id}"));
     assert_eq!(c.state(id), Some(State::Pending));
@@ -106,26 +135,38 @@ fn another_users_job_is_refused_and_the_rest_are_handled(c: &Real) {
     let run = act(c, format!("hold {bobs} 9999999 {own}")).exits(1);
     let (_, refusal) = c.answer_for_anothers_job();
     assert_eq!(run.column("message"), [refusal, "no such job", "held"]);
-    assert_eq!([c.state(bobs), c.state(own)], [Some(State::Pending), Some(State::Held)]);
+    assert_eq!(
+        [c.state(bobs), c.state(own)],
+        [Some(State::Pending), Some(State::Held)]
+    );
     let running = c.sleeper().user(User::Bob).start();
     for action in ["suspend", "requeue --yes"] {
-        c.jobs(format!("{action} {running}")).exits(1).assert_stdout_has(refusal);
+        c.jobs(format!("{action} {running}"))
+            .exits(1)
+            .assert_stdout_has(refusal);
     }
 }
 
 fn an_admin_suspends_and_resumes_a_job_and_a_task(c: &Real) {
     let (id, array) = (c.sleeper().start(), c.sleeper().array("1-2").submit());
-    [1, 2].into_iter().for_each(|task| c.await_state((array, task), State::Running));
+    [1, 2]
+        .into_iter()
+        .for_each(|task| c.await_state((array, task), State::Running));
     let states = || [c.state(id), c.state((array, 1)), c.state((array, 2))].map(Option::unwrap);
     as_root(c, format!("jobs suspend {id} {array}_2"));
-    assert_eq!(states(), [State::Suspended, State::Running, State::Suspended]);
+    assert_eq!(
+        states(),
+        [State::Suspended, State::Running, State::Suspended]
+    );
     as_root(c, format!("jobs resume {id} {array}"));
     assert_eq!(states(), [State::Running; 3]);
 }
 
 fn a_waiting_job_cannot_be_suspended(c: &Real) {
     let id = postponed(c).submit();
-    c.jobs(format!("suspend {id}")).exits(1).assert_stdout_has(&format!("jobs hold {id}"));
+    c.jobs(format!("suspend {id}"))
+        .exits(1)
+        .assert_stdout_has(&format!("jobs hold {id}"));
     for action in ["resume", "requeue"] {
         assert_eq!(outcome(act(c, format!("{action} {id}")).ok()), "unchanged");
     }
@@ -134,14 +175,18 @@ fn a_waiting_job_cannot_be_suspended(c: &Real) {
 const COUNTED: &str = "echo run >>runs$TASK; sleep 900";
 
 fn await_runs(c: &Real, file: &str, count: usize) {
-    eventually(&format!("{count} lines in {file}"), || c.read(file).lines().count() == count);
+    eventually(&format!("{count} lines in {file}"), || {
+        c.read(file).lines().count() == count
+    });
 }
 
 fn requeue_runs_a_job_again(c: &Real) {
     let id = c.job(COUNTED).submit();
     await_runs(c, "runs", 1);
     c.await_state(id, State::Running);
-    c.jobs(format!("requeue {id} --yes")).ok().assert_stdout_is(&format!("{id}  requeued\n"));
+    c.jobs(format!("requeue {id} --yes"))
+        .ok()
+        .assert_stdout_is(&format!("{id}  requeued\n"));
     await_runs(c, "runs", 2);
 }
 
@@ -159,30 +204,52 @@ fn a_user_who_may_not_suspend_is_given_a_way_that_works(c: &Real) {
     let id = c.job(COUNTED).start();
     await_runs(c, "runs", 1);
     let refusal = c.jobs(format!("suspend {id}")).exits(1);
-    c.run(refusal.assert_stdout_has("only an admin").stdout.split('\'').nth(1).unwrap()).ok();
+    c.run(
+        refusal
+            .assert_stdout_has("only an admin")
+            .stdout
+            .split('\'')
+            .nth(1)
+            .unwrap(),
+    )
+    .ok();
     c.await_state(id, State::Suspended);
     c.jobs(format!("resume {id}")).ok();
     assert_eq!(c.state(id), Some(State::Running));
     as_root(c, format!("scontrol suspend {id}"));
-    c.jobs(format!("resume {id}")).exits(1).assert_stdout_has("only an admin");
+    c.jobs(format!("resume {id}"))
+        .exits(1)
+        .assert_stdout_has("only an admin");
 }
 
 fn requeue_asks_before_it_overwrites_a_log(c: &Real) {
     let id = c.sleeper().start();
-    c.jobs(format!("requeue {id}")).exits(2).assert_stderr_has("overwrites its log").assert_stderr_has("--yes");
+    c.jobs(format!("requeue {id}"))
+        .exits(2)
+        .assert_stderr_has("overwrites its log")
+        .assert_stderr_has("--yes");
     for (answer, code) in [("n", 1), ("y", 0)] {
         assert_eq!(c.state(id), Some(State::Running));
-        let terminal = c.command(format!("env jobs requeue {id}")).terminal(120, 20);
+        let terminal = c
+            .command(format!("env jobs requeue {id}"))
+            .terminal(120, 20);
         terminal.await_text("[y/N]");
         assert_eq!(terminal.enter(answer).wait(), code, "{}", terminal.screen());
     }
 }
 
 fn requeue_asks_before_it_reruns_what_succeeded(c: &Real) {
-    let id = c.job("echo run >>runs$TASK; test $TASK = 1").array("1-2").submit();
+    let id = c
+        .job("echo run >>runs$TASK; test $TASK = 1")
+        .array("1-2")
+        .submit();
     c.await_gone(id);
-    c.jobs(format!("requeue {id}")).exits(2).assert_stderr_has("already succeeded (1 job)");
-    c.jobs(format!("requeue {id}_2 --yes")).ok().assert_stderr_lacks("succeeded");
+    c.jobs(format!("requeue {id}"))
+        .exits(2)
+        .assert_stderr_has("already succeeded (1 job)");
+    c.jobs(format!("requeue {id}_2 --yes"))
+        .ok()
+        .assert_stderr_lacks("succeeded");
     await_runs(c, "runs2", 2);
     assert_eq!(c.read("runs1"), "run\n");
 }
@@ -207,7 +274,9 @@ fn a_user_suspends_and_resumes_their_own_job(c: &Real) {
 fn requeue_clears_an_error(c: &Real) {
     let id = c.job("echo fine").output("logs/out").submit();
     c.await_state(id, State::Error);
-    c.jobs(format!("release {id}")).ok().assert_stdout_has(&format!("jobs requeue {id}"));
+    c.jobs(format!("release {id}"))
+        .ok()
+        .assert_stdout_has(&format!("jobs requeue {id}"));
     c.run("mkdir logs").ok();
     assert_eq!(outcome(act(c, format!("requeue {id}")).ok()), "done");
     eventually("the job's output", || c.read("logs/out") == "fine\n");
@@ -215,7 +284,9 @@ fn requeue_clears_an_error(c: &Real) {
 
 fn an_ended_job_cannot_be_requeued(c: &Real) {
     let id = c.job("true").finish();
-    c.jobs(format!("requeue {id}")).exits(1).assert_stdout_has("jobs submit");
+    c.jobs(format!("requeue {id}"))
+        .exits(1)
+        .assert_stdout_has("jobs submit");
 }
 
 fn a_gap_in_a_throttled_array_is_warned_of(c: &Real) {
@@ -226,5 +297,7 @@ fn a_gap_in_a_throttled_array_is_warned_of(c: &Real) {
     assert!(terminal.await_text("[y/N]").contains(warning));
     assert_eq!(terminal.enter("n").wait(), 1);
     assert_eq!(c.state((id, 8)), Some(State::Pending));
-    c.jobs(format!("kill {id}_8-10")).ok().assert_stderr_has(warning);
+    c.jobs(format!("kill {id}_8-10"))
+        .ok()
+        .assert_stderr_has(warning);
 }

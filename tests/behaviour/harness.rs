@@ -2,13 +2,26 @@
 
 use crate::support::*;
 
-on_both!(a_job_runs_as_its_user_in_the_work_directory, tasks_are_told_apart_and_cancelled_with_their_test);
+on_both!(
+    a_job_runs_as_its_user_in_the_work_directory,
+    tasks_are_told_apart_and_cancelled_with_their_test
+);
 on_slurm!(a_terminal_runs_as_amy);
 
 fn a_job_runs_as_its_user_in_the_work_directory(c: &Real) {
-    let job = c.job("id -un; pwd; hostname >&2").user(User::Bob).output("out");
-    job.cpus(2).memory(400).time_limit(60).queue(c.pick("debug", "short.q")).finish();
-    assert_eq!(c.read("out"), format!("bob\n{}\nnode01\n", c.dir().display()));
+    let job = c
+        .job("id -un; pwd; hostname >&2")
+        .user(User::Bob)
+        .output("out");
+    job.cpus(2)
+        .memory(400)
+        .time_limit(60)
+        .queue(c.pick("debug", "short.q"))
+        .finish();
+    assert_eq!(
+        c.read("out"),
+        format!("bob\n{}\nnode01\n", c.dir().display())
+    );
 }
 
 fn tasks_are_told_apart_and_cancelled_with_their_test(c: &Real) {

@@ -17,11 +17,15 @@ on_sge!(a_job_in_error_has_not_ended_though_it_has_a_record);
 
 fn a_window_may_reach_back_before_any_job(c: &Real) {
     c.jobs("ls --since 1970-01-01").ok();
-    c.jobs("ls --until 1960-01-01 --json").ok().assert_stdout_is("[]\n");
+    c.jobs("ls --until 1960-01-01 --json")
+        .ok()
+        .assert_stdout_is("[]\n");
 }
 
 fn states(c: &Real, selection: impl std::fmt::Display) -> Vec<String> {
-    c.jobs(format!("ls --json {selection}")).ok().column("state")
+    c.jobs(format!("ls --json {selection}"))
+        .ok()
+        .column("state")
 }
 
 fn ended_and_active_jobs_are_listed_together_once(c: &Real) {
@@ -39,7 +43,10 @@ fn windows_select_by_when_a_job_ended(c: &Real) {
     c.sleeper().name(&name).held().submit();
     let within = |window| states(c, format!("-n {name} {window}"));
     assert_eq!(within("--since 7d"), ["completed", "held"]);
-    assert_eq!(within("--since yesterday --until 2099-01-01"), ["completed"]);
+    assert_eq!(
+        within("--since yesterday --until 2099-01-01"),
+        ["completed"]
+    );
     assert_eq!(within("--since 7d --until 1h"), [""; 0]);
     assert_eq!(within("--until 1h"), [""; 0]);
 }
@@ -52,7 +59,10 @@ fn a_job_cancelled_while_held_is_not_lost(c: &Real) {
         let job = c.jobs(format!("ls --json {selection}")).ok().record();
         // Grid Engine keeps no record of how a job that never started came to an end.
         assert_eq!(job["state"], c.pick("cancelled", "unknown"));
-        assert!(job["started_at"].is_null() && job["exit_code"].is_null(), "{job}");
+        assert!(
+            job["started_at"].is_null() && job["exit_code"].is_null(),
+            "{job}"
+        );
     }
 }
 
@@ -64,32 +74,52 @@ fn a_high_exit_code_is_whole(c: &Real) {
     let id = c.job("exit 200").submit();
     c.await_gone(id);
     eventually("its record", || states(c, id) == ["failed"]);
-    assert_eq!(c.jobs(format!("ls {id} --json")).ok().record()["exit_code"], 200);
+    assert_eq!(
+        c.jobs(format!("ls {id} --json")).ok().record()["exit_code"],
+        200
+    );
 }
 
 fn a_requeued_job_is_listed_once_as_its_latest_run(c: &Real) {
     let name = unique("again");
-    let id = c.job("test -e ran && exit 5; touch ran; sleep 900").name(&name).start();
+    let id = c
+        .job("test -e ran && exit 5; touch ran; sleep 900")
+        .name(&name)
+        .start();
     eventually("the first run", || c.path("ran").exists());
-    c.run(format!("{} {id}", c.pick("scontrol requeue", "qmod -f -rj"))).ok();
+    c.run(format!(
+        "{} {id}",
+        c.pick("scontrol requeue", "qmod -f -rj")
+    ))
+    .ok();
     c.await_accounted(id);
     eventually("the second run's record", || states(c, id) == ["failed"]);
-    assert_eq!(c.jobs(format!("ls -a -n {name} --json")).ok().record()["exit_code"], 5);
+    assert_eq!(
+        c.jobs(format!("ls -a -n {name} --json")).ok().record()["exit_code"],
+        5
+    );
 }
 
 fn tasks_cancelled_while_waiting_never_count_as_completed(c: &Real) {
     let id = c.job("true").array("1-6").held().submit();
-    c.run(c.pick(format!("scancel {id}_[3-6]"), format!("qdel {id}.3-6"))).ok();
-    c.run(format!("{} {id}", c.pick("scontrol release", "qrls"))).ok();
+    c.run(c.pick(format!("scancel {id}_[3-6]"), format!("qdel {id}.3-6")))
+        .ok();
+    c.run(format!("{} {id}", c.pick("scontrol release", "qrls")))
+        .ok();
     c.await_accounted((id, 1));
     c.await_accounted((id, 2));
-    c.jobs(format!("ls {id} -s completed --ids")).ok().assert_stdout_is(&format!("{id}_1-2\n"));
+    c.jobs(format!("ls {id} -s completed --ids"))
+        .ok()
+        .assert_stdout_is(&format!("{id}_1-2\n"));
 }
 
 fn an_unknown_id_is_reported_and_the_others_are_listed(c: &Real) {
     let id = c.sleeper().held().submit();
     let run = c.jobs(format!("ls 9999999 {id} --json")).exits(1);
-    assert_eq!(run.assert_stderr_has("9999999: no such job").column("id"), [id.to_string()]);
+    assert_eq!(
+        run.assert_stderr_has("9999999: no such job").column("id"),
+        [id.to_string()]
+    );
 }
 
 fn a_job_in_error_has_not_ended_though_it_has_a_record(c: &Real) {

@@ -19,7 +19,11 @@ on_sge!(tasks_can_be_written_with_a_dot);
 
 fn a_task_of_a_job_that_is_no_array_is_not_the_job(c: &Real) {
     let id = c.sleeper().held().submit();
-    let run = c.jobs(format!("kill {id}.1 {id}_1 {id}.1-8:1 {id}+1 {id}+0 --json")).exits(1);
+    let run = c
+        .jobs(format!(
+            "kill {id}.1 {id}_1 {id}.1-8:1 {id}+1 {id}+0 --json"
+        ))
+        .exits(1);
     assert_eq!(run.column("outcome"), ["not_found"; 5]);
     assert!(c.is_queued(id));
 }
@@ -27,10 +31,16 @@ fn a_task_of_a_job_that_is_no_array_is_not_the_job(c: &Real) {
 fn a_number_after_a_task_and_a_comma_is_never_another_job(c: &Real) {
     let other = c.sleeper().held().submit();
     let array = c.sleeper().array("70001-70005").held().submit();
-    c.jobs(format!("kill {array}.70005,{other}")).exits(2).assert_stderr_has("two tasks or two jobs");
+    c.jobs(format!("kill {array}.70005,{other}"))
+        .exits(2)
+        .assert_stderr_has("two tasks or two jobs");
     assert!(c.is_queued((array, 70_005)));
-    c.jobs(format!("kill {array}_70005,{other}")).exits(2).assert_stderr_has(&format!("could be your job {other}"));
-    c.jobs(format!("wait {array}_70005,{other}")).exits(2).assert_stderr_has(&format!("could be your job {other}"));
+    c.jobs(format!("kill {array}_70005,{other}"))
+        .exits(2)
+        .assert_stderr_has(&format!("could be your job {other}"));
+    c.jobs(format!("wait {array}_70005,{other}"))
+        .exits(2)
+        .assert_stderr_has(&format!("could be your job {other}"));
     assert!(c.is_queued(other) && c.is_queued((array, 70_005)));
     c.jobs(format!("kill {array}_70005,70003")).ok();
     assert!(c.is_queued(other) && c.is_queued((array, 70_004)) && !c.is_queued((array, 70_005)));
@@ -39,10 +49,16 @@ fn a_number_after_a_task_and_a_comma_is_never_another_job(c: &Real) {
 fn an_id_that_was_cut_short_or_belongs_elsewhere_is_refused(c: &Real) {
     let id = c.sleeper().array("1-20").held().submit();
     for cut in ["_[1,4,7,1", "_[1,4,", "_[1,4,1...]", "_[1-1+", "_1+"] {
-        c.jobs(format!("kill {id}{cut}")).exits(2).assert_stdout_is("");
+        c.jobs(format!("kill {id}{cut}"))
+            .exits(2)
+            .assert_stdout_is("");
     }
-    c.jobs(format!("kill {id};other")).exits(2).assert_stderr_has("not a job of the cluster in use");
-    c.jobs(format!("ls {id} --ids")).ok().assert_stdout_is(&format!("{id}_1-20\n"));
+    c.jobs(format!("kill {id};other"))
+        .exits(2)
+        .assert_stderr_has("not a job of the cluster in use");
+    c.jobs(format!("ls {id} --ids"))
+        .ok()
+        .assert_stdout_is(&format!("{id}_1-20\n"));
 }
 
 fn a_name_is_not_an_id(c: &Real) {
@@ -56,25 +72,42 @@ fn a_name_is_not_an_id(c: &Real) {
 
 fn a_prefix_names_the_scheduler(c: &Real) {
     let id = c.sleeper().held().submit();
-    c.jobs(format!("kill {}:{id}", c.pick("sge", "slurm"))).exits(2).assert_stderr_has("not in use here");
+    c.jobs(format!("kill {}:{id}", c.pick("sge", "slurm")))
+        .exits(2)
+        .assert_stderr_has("not in use here");
     let named = format!("{}:{id}", c.name());
-    assert_eq!(c.command(format!("jobs kill {named} --json")).both_schedulers().run().ok().column("id"), [named]);
+    assert_eq!(
+        c.command(format!("jobs kill {named} --json"))
+            .both_schedulers()
+            .run()
+            .ok()
+            .column("id"),
+        [named]
+    );
     assert!(!c.is_queued(id));
 }
 
 fn a_tasks_own_number_reaches_that_task_alone(c: &Real) {
     let id = c.sleeper().array("1-3").throttle(1).start();
     let own_number = c.run(format!("squeue -h -j {id}_1 -o %A")).ok().stdout;
-    c.jobs(format!("kill {own_number}")).ok().assert_stdout_is(&format!("{id}_1  cancelled\n"));
+    c.jobs(format!("kill {own_number}"))
+        .ok()
+        .assert_stdout_is(&format!("{id}_1  cancelled\n"));
     c.await_gone((id, 1));
     assert!(c.is_queued((id, 2)) && c.is_queued((id, 3)));
 }
 
 fn the_first_part_of_a_heterogeneous_job_is_not_the_whole_job(c: &Real) {
     let id = c.sleeper().native("-n1 : -n1 : -n1").start();
-    let parts = || c.jobs(format!("ls {id} -s running --json")).ok().column("id");
+    let parts = || {
+        c.jobs(format!("ls {id} -s running --json"))
+            .ok()
+            .column("id")
+    };
     eventually("all parts to run", || parts().len() == 3);
-    c.jobs(format!("kill {id}+0")).exits(1).assert_stdout_has("every part");
+    c.jobs(format!("kill {id}+0"))
+        .exits(1)
+        .assert_stdout_has("every part");
     c.jobs(format!("kill {id}+2")).ok();
     assert_eq!(parts(), [format!("{id}+0"), format!("{id}+1")]);
     c.await_gone(id + 2);
@@ -87,17 +120,25 @@ fn a_step_of_the_first_part_is_not_the_step_of_every_part(c: &Real) {
     let id = c.job(script).native("-n1 : -n1").start();
     let parts_with = |step: &str| {
         let steps = c.run("squeue -hs -O JobID:20,StepID:20").ok().stdout;
-        let has = |part: &u64| steps.lines().any(|line| line.starts_with(&format!("{part} ")) && line.contains(step));
+        let has = |part: &u64| {
+            steps
+                .lines()
+                .any(|line| line.starts_with(&format!("{part} ")) && line.contains(step))
+        };
         [id, id + 1].into_iter().filter(has).count()
     };
     eventually("the step of both parts", || parts_with(".0 ") == 2);
-    c.jobs(format!("kill {id}+0.0")).exits(1).assert_stdout_has(&format!("name {id}.0"));
+    c.jobs(format!("kill {id}+0.0"))
+        .exits(1)
+        .assert_stdout_has(&format!("name {id}.0"));
     assert_eq!(parts_with(".0 "), 2);
     c.jobs(format!("kill {id}+0.0 --signal CONT")).ok();
     c.jobs(format!("kill {id}+0.0 {id}+1.0 --dry-run")).ok();
     c.jobs(format!("kill {id}.0")).ok();
     eventually("the step of the first part", || parts_with(".1 ") == 1);
-    c.jobs(format!("kill {id}+0.1")).ok().assert_stdout_has("cancelled");
+    c.jobs(format!("kill {id}+0.1"))
+        .ok()
+        .assert_stdout_has("cancelled");
 }
 
 fn an_id_with_its_own_cluster_is_accepted(c: &Real) {
@@ -109,7 +150,9 @@ fn an_id_with_its_own_cluster_is_accepted(c: &Real) {
 fn tasks_can_be_written_with_a_dot(c: &Real) {
     let id = c.sleeper().array("1-9").held().submit();
     assert_eq!(
-        c.jobs(format!("kill {id}.9 {id}.1-5:2 --json")).ok().column("id"),
+        c.jobs(format!("kill {id}.9 {id}.1-5:2 --json"))
+            .ok()
+            .column("id"),
         [format!("{id}_9"), format!("{id}_1-5:2")]
     );
     let left: Vec<u64> = (1..=9).filter(|task| c.is_queued((id, *task))).collect();

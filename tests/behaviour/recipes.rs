@@ -7,13 +7,20 @@ on_both!([Plain | Crowded, _]: the_recipes_run_unchanged);
 
 /// The blocks of shell on a page.
 fn blocks(page: &str) -> Vec<&str> {
-    page.split("```sh\n").skip(1).map(|rest| rest.split_once("```").unwrap().0).collect()
+    page.split("```sh\n")
+        .skip(1)
+        .map(|rest| rest.split_once("```").unwrap().0)
+        .collect()
 }
 
 fn the_recipes_run_unchanged(c: &Real) {
     let blocks = blocks(include_str!("../../docs/recipes.md"));
     // Bob runs them, since they select by names that other tests may use too.
-    let mut script = c.command("bash -euo pipefail -c").arg(blocks.join("echo @@@\n")).user(User::Bob).spawn();
+    let mut script = c
+        .command("bash -euo pipefail -c")
+        .arg(blocks.join("echo @@@\n"))
+        .user(User::Bob)
+        .spawn();
     // Each block has its own time limit: on a busy machine, with delayed accounting, the whole page takes minutes.
     for block in 1..blocks.len() {
         eventually(&format!("block {block}"), || {
@@ -22,7 +29,11 @@ fn the_recipes_run_unchanged(c: &Real) {
     }
     let run = script.wait().ok();
     let printed: Vec<&str> = run.stdout.split("@@@\n").collect();
-    let last_partition = if c.site() == Site::Crowded { "cloud\n" } else { "gpu\n" };
+    let last_partition = if c.site() == Site::Crowded {
+        "cloud\n"
+    } else {
+        "gpu\n"
+    };
     let expected = [
         "",
         "wait gave 4\n",
@@ -39,7 +50,10 @@ fn the_recipes_run_unchanged(c: &Real) {
     ];
     assert_eq!(printed.len(), expected.len(), "{run}");
     for (printed, end) in printed.iter().zip(expected) {
-        assert!(printed.ends_with(end), "expected {printed:?} to end with {end:?}\n{run}");
+        assert!(
+            printed.ends_with(end),
+            "expected {printed:?} to end with {end:?}\n{run}"
+        );
     }
     run.assert_stderr_has("1 task did not complete: 3");
 }

@@ -28,15 +28,20 @@ fn await_signals(c: &Real, file: &str, count: usize) {
 fn a_waiting_job_is_refused_at_once(c: &Real) {
     let id = c.sleeper().held().submit();
     let run = c.jobs(format!("kill {id} --signal USR1 -v")).exits(1);
-    run.assert_stdout_has("has not started").assert_stderr_lacks("scancel");
+    run.assert_stdout_has("has not started")
+        .assert_stderr_lacks("scancel");
     assert!(c.is_queued(id));
 }
 
 fn a_signal_reaches_the_steps_or_the_script(c: &Real) {
     c.write("listen", LISTENER);
     let id = c.job("srun ./listen step &\nexec ./listen script").start();
-    eventually("both to listen", || c.path("step").exists() && c.path("script").exists());
-    c.jobs(format!("kill {id} --signal sigusr1")).ok().assert_stdout_has("sent SIGUSR1");
+    eventually("both to listen", || {
+        c.path("step").exists() && c.path("script").exists()
+    });
+    c.jobs(format!("kill {id} --signal sigusr1"))
+        .ok()
+        .assert_stdout_has("sent SIGUSR1");
     // One request does not always reach a step's process exactly once.
     eventually("the step's signal", || !c.read("step").is_empty());
     assert_eq!(c.read("script"), "");
@@ -44,17 +49,35 @@ fn a_signal_reaches_the_steps_or_the_script(c: &Real) {
     await_signals(c, "script", 1);
     let before = c.read("step");
     let run = c.jobs(format!("kill {id}.0 --signal USR1 -v")).ok();
-    assert_eq!(run.native_calls().iter().filter(|call| call.starts_with("scancel")).count(), 1, "{run}");
-    eventually("the step's second signal", || c.read("step").len() > before.len());
+    assert_eq!(
+        run.native_calls()
+            .iter()
+            .filter(|call| call.starts_with("scancel"))
+            .count(),
+        1,
+        "{run}"
+    );
+    eventually("the step's second signal", || {
+        c.read("step").len() > before.len()
+    });
     assert_eq!(c.state(id), Some(State::Running));
 }
 
 fn one_task_is_signalled_once_however_often_it_is_named(c: &Real) {
     c.write("listen", LISTENER);
-    let id = c.job("exec ./listen task$TASK").array("1-3").throttle(2).submit();
-    eventually("both to listen", || c.path("task1").exists() && c.path("task2").exists());
-    c.jobs(format!("kill {id} --signal USR1")).exits(1).assert_stdout_has("--batch");
-    c.jobs(format!("kill {id}_2 {id}_2-3 --signal USR1 --batch")).ok();
+    let id = c
+        .job("exec ./listen task$TASK")
+        .array("1-3")
+        .throttle(2)
+        .submit();
+    eventually("both to listen", || {
+        c.path("task1").exists() && c.path("task2").exists()
+    });
+    c.jobs(format!("kill {id} --signal USR1"))
+        .exits(1)
+        .assert_stdout_has("--batch");
+    c.jobs(format!("kill {id}_2 {id}_2-3 --signal USR1 --batch"))
+        .ok();
     await_signals(c, "task2", 1);
     assert_eq!(c.read("task1"), "");
     assert_eq!(c.state((id, 3)), Some(State::Pending));
@@ -62,18 +85,35 @@ fn one_task_is_signalled_once_however_often_it_is_named(c: &Real) {
 
 fn every_running_task_is_signalled_once_while_others_wait(c: &Real) {
     c.write("listen", LISTENER);
-    let (id, files) = (c.job("exec ./listen task$TASK").array("1-9").throttle(3).submit(), ["task1", "task2", "task3"]);
-    eventually("all to listen", || files.iter().all(|file| c.path(file).exists()));
+    let (id, files) = (
+        c.job("exec ./listen task$TASK")
+            .array("1-9")
+            .throttle(3)
+            .submit(),
+        ["task1", "task2", "task3"],
+    );
+    eventually("all to listen", || {
+        files.iter().all(|file| c.path(file).exists())
+    });
     for count in 1..=3 {
         let run = c.jobs(format!("kill {id} --signal USR1 --batch -v")).ok();
         let calls = run.assert_stdout_has("sent SIGUSR1").native_calls();
-        assert_eq!(calls.iter().filter(|call| call.starts_with("scancel")).count(), 3, "{run}");
+        assert_eq!(
+            calls
+                .iter()
+                .filter(|call| call.starts_with("scancel"))
+                .count(),
+            3,
+            "{run}"
+        );
         files.iter().for_each(|file| await_signals(c, file, count));
     }
 }
 
 fn grid_engine_refuses_signals_in_words(c: &Real) {
     let id = c.sleeper().start();
-    c.jobs(format!("kill {id} --signal TERM")).exits(1).assert_stdout_has("Grid Engine cannot send signals");
+    c.jobs(format!("kill {id} --signal TERM"))
+        .exits(1)
+        .assert_stdout_has("Grid Engine cannot send signals");
     assert_eq!(c.state(id), Some(State::Running));
 }

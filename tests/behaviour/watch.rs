@@ -2,19 +2,31 @@
 
 use crate::support::*;
 
-on_both!(watch_follows_a_log_acts_on_jobs_and_keeps_their_outcome, watch_counts_the_tasks_of_an_array_and_opens_it);
+on_both!(
+    watch_follows_a_log_acts_on_jobs_and_keeps_their_outcome,
+    watch_counts_the_tasks_of_an_array_and_opens_it
+);
 
 /// Waits until the list's row for this id has these words.
 #[track_caller]
 fn await_row(terminal: &Terminal, id: impl std::fmt::Display, words: &str) {
-    let is_it = |line: &str| line.starts_with('│') && line.contains(&format!(" {id}  ")) && line.contains(words);
-    terminal.await_screen(&format!("{words:?} in the row of {id}"), |screen| screen.lines().any(is_it));
+    let is_it = |line: &str| {
+        line.starts_with('│') && line.contains(&format!(" {id}  ")) && line.contains(words)
+    };
+    terminal.await_screen(&format!("{words:?} in the row of {id}"), |screen| {
+        screen.lines().any(is_it)
+    });
 }
 
 /// Says yes, and waits for the action's outcome on the last line.
 #[track_caller]
 fn confirm(terminal: &Terminal, id: u64) {
-    let is_told = |screen: &str| screen.lines().last().is_some_and(|line| line.starts_with(&format!(" {id} ")));
+    let is_told = |screen: &str| {
+        screen
+            .lines()
+            .last()
+            .is_some_and(|line| line.starts_with(&format!(" {id} ")))
+    };
     terminal.await_text("? [y/N]");
     terminal.keys("y").await_screen("the outcome", is_told);
 }
@@ -25,15 +37,24 @@ fn watch_follows_a_log_acts_on_jobs_and_keeps_their_outcome(c: &Real) {
         echo second words; until [ -e end ]; do sleep 0.2; done; exit 3";
     let talker = c.job(script).name(&name).start();
     let waiter = c.sleeper().name(&name).after(talker).submit();
-    let terminal = c.command(format!("jobs watch -n {name} --interval 2s")).terminal(140, 30);
+    let terminal = c
+        .command(format!("jobs watch -n {name} --interval 2s"))
+        .terminal(140, 30);
     await_row(&terminal, talker, "running");
     let screen = terminal.await_text("first words");
-    assert!(["CPU ", "Memory ", "Owner      amy"].iter().all(|label| screen.contains(label)), "{screen}");
+    assert!(
+        ["CPU ", "Memory ", "Owner      amy"]
+            .iter()
+            .all(|label| screen.contains(label)),
+        "{screen}"
+    );
     c.write("go", "");
     terminal.await_text("second words");
 
     terminal.keys("Down").await_text(&format!("job {talker}"));
-    terminal.keys("h").await_text(&format!("hold {waiter}? [y/N]"));
+    terminal
+        .keys("h")
+        .await_text(&format!("hold {waiter}? [y/N]"));
     confirm(&terminal, waiter);
     terminal.await_text(&format!("fix: jobs release {waiter}"));
     await_row(&terminal, waiter, "held");
@@ -62,14 +83,18 @@ fn watch_counts_the_tasks_of_an_array_and_opens_it(c: &Real) {
     let name = unique("w");
     let array = c.job(script).name(&name).array("1-6").throttle(1).submit();
     c.await_state((array, 3), State::Running);
-    let terminal = c.command(format!("jobs watch -n {name} --interval 2s")).terminal(140, 36);
+    let terminal = c
+        .command(format!("jobs watch -n {name} --interval 2s"))
+        .terminal(140, 36);
     await_row(&terminal, array, "▒▒░░░░░░ 2/6");
     terminal.await_text("this is task 3");
     terminal.keys("Right");
     await_row(&terminal, format!("{array}_1"), "completed");
     await_row(&terminal, format!("{array}_2"), "exit code 3");
     terminal.keys("Down Down").await_text("this is task 2");
-    terminal.keys("End c").await_text(&format!("cancel {array}_4-6? [y/N]"));
+    terminal
+        .keys("End c")
+        .await_text(&format!("cancel {array}_4-6? [y/N]"));
     terminal.keys("y");
     c.await_gone((array, 6));
     assert_eq!(c.state((array, 3)), Some(State::Running));

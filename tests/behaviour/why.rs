@@ -16,7 +16,10 @@ on_both!(
     a_job_behind_a_held_one_is_blocked_too,
     tasks_that_left_no_record_are_named,
 );
-on_slurm!(the_fix_for_a_failed_dependency_starts_the_job, a_failed_step_inside_a_completed_job_is_named);
+on_slurm!(
+    the_fix_for_a_failed_dependency_starts_the_job,
+    a_failed_step_inside_a_completed_job_is_named
+);
 on_sge!(
     the_fix_for_a_missing_directory_makes_it,
     the_fixes_for_a_directory_that_cannot_be_made_move_the_job,
@@ -31,15 +34,26 @@ fn the_fix_for_a_hold_starts_the_job(c: &Real) {
 }
 
 fn the_fix_for_a_begin_time_starts_the_job(c: &Real) {
-    let id = c.sleeper().native(c.pick("--begin now+2days", "-a 203701010000")).submit();
+    let id = c
+        .sleeper()
+        .native(c.pick("--begin now+2days", "-a 203701010000"))
+        .submit();
     c.apply_fix(id, "begin_time");
     c.await_state(id, State::Running);
 }
 
 fn the_fix_for_one_task_is_one_that_the_scheduler_takes(c: &Real) {
-    let id = c.job("touch ran$TASK").array("1-3").native(c.pick("--begin now+2days", "-a 203701010000")).submit();
+    let id = c
+        .job("touch ran$TASK")
+        .array("1-3")
+        .native(c.pick("--begin now+2days", "-a 203701010000"))
+        .submit();
     c.await_cause(id, "begin_time");
-    let fix = c.jobs(format!("why {id}_2 --json")).ok().column("fix").remove(0);
+    let fix = c
+        .jobs(format!("why {id}_2 --json"))
+        .ok()
+        .column("fix")
+        .remove(0);
     c.run(fix).ok();
     eventually("the task to run", || c.path("ran2").exists());
 }
@@ -51,7 +65,10 @@ fn the_fix_for_a_dependency_starts_the_job(c: &Real) {
 }
 
 fn the_fix_for_a_failed_dependency_starts_the_job(c: &Real) {
-    let id = c.sleeper().after(c.job("sleep 1; exit 1").submit()).submit();
+    let id = c
+        .sleeper()
+        .after(c.job("sleep 1; exit 1").submit())
+        .submit();
     c.apply_fix(id, "dependency_failed");
     c.await_state(id, State::Running);
 }
@@ -63,9 +80,14 @@ fn the_fix_for_a_throttle_starts_another_task(c: &Real) {
 }
 
 fn the_fix_for_too_much_time_starts_the_job(c: &Real) {
-    let id = c.sleeper().queue(c.pick("debug", "short.q")).time_limit(7200).submit();
+    let id = c
+        .sleeper()
+        .queue(c.pick("debug", "short.q"))
+        .time_limit(7200)
+        .submit();
     if c.is_hidden() {
-        c.await_cause(id, "unsatisfiable").assert_stdout_has(&format!("jobs update {id} --time DURATION"));
+        c.await_cause(id, "unsatisfiable")
+            .assert_stdout_has(&format!("jobs update {id} --time DURATION"));
         return;
     }
     c.apply_fix(id, "unsatisfiable");
@@ -78,7 +100,9 @@ fn the_fix_for_too_many_slots_starts_the_job(c: &Real) {
     c.await_accounted(id);
     // On `crowded` a quota gives each user only 2 of the queue's 4 slots.
     let most = if c.site() == Site::Crowded { 2 } else { 4 };
-    c.jobs(format!("ls {id} --json")).ok().assert_fields(json!({"state": "completed", "cpus": most}));
+    c.jobs(format!("ls {id} --json"))
+        .ok()
+        .assert_fields(json!({"state": "completed", "cpus": most}));
 }
 
 fn the_fix_for_a_failure_prints_its_log(c: &Real) {
@@ -93,7 +117,10 @@ fn the_fix_for_a_missing_directory_makes_it(c: &Real) {
 }
 
 fn the_fixes_for_a_directory_that_cannot_be_made_move_the_job(c: &Real) {
-    for (option, cause) in [("-wd /no/such/dir", "bad_work_dir"), ("-o /no/such/dir/out", "bad_output_path")] {
+    for (option, cause) in [
+        ("-wd /no/such/dir", "bad_work_dir"),
+        ("-o /no/such/dir/out", "bad_output_path"),
+    ] {
         let id = c.job(&format!("touch {cause}")).native(option).submit();
         c.apply_fix(id, cause);
         eventually("the job to run", || c.path(cause).exists());
@@ -109,33 +136,53 @@ fn the_fix_for_a_suspension_resumes_the_job(c: &Real) {
 
 fn a_signal_is_named(c: &Real) {
     let id = c.job("ulimit -c 0; kill -SEGV $$").finish();
-    c.jobs(format!("why {id}")).ok().assert_stdout_has("SIGSEGV");
+    c.jobs(format!("why {id}"))
+        .ok()
+        .assert_stdout_has("SIGSEGV");
 }
 
 fn a_job_behind_a_held_one_is_blocked_too(c: &Real) {
     let first = c.sleeper().held().submit();
     let id = c.sleeper().after(first).submit();
-    c.await_cause(id, "dependency").assert_fields(json!({"outlook": "blocked", "fix": format!("jobs why {first}")}));
+    c.await_cause(id, "dependency")
+        .assert_fields(json!({"outlook": "blocked", "fix": format!("jobs why {first}")}));
 }
 
 fn a_failed_step_inside_a_completed_job_is_named(c: &Real) {
     // The node reports a step's end on its own, and the script must not end before that has arrived.
     let step_is_listed = "scontrol show step $SLURM_JOB_ID | grep Name=convert";
-    let id = c.job(&format!("srun -J convert sh -c 'exit 5'; while {step_is_listed}; do sleep 0.2; done")).finish();
+    let id = c
+        .job(&format!(
+            "srun -J convert sh -c 'exit 5'; while {step_is_listed}; do sleep 0.2; done"
+        ))
+        .finish();
     eventually("the step's exit code", || {
-        c.run(format!("sacct -nPX -o DerivedExitCode -j {id}")).stdout.trim() == "5:0"
+        c.run(format!("sacct -nPX -o DerivedExitCode -j {id}"))
+            .stdout
+            .trim()
+            == "5:0"
     });
     let run = c.jobs(format!("why {id}")).ok();
-    run.assert_stdout_has("completed").assert_stdout_has("step 0 (convert) failed with exit code 5");
+    run.assert_stdout_has("completed")
+        .assert_stdout_has("step 0 (convert) failed with exit code 5");
 }
 
 fn tasks_that_left_no_record_are_named(c: &Real) {
-    let id = c.job("[ $TASK = 1 ] || sleep 900").array("1-9").throttle(1).submit();
+    let id = c
+        .job("[ $TASK = 1 ] || sleep 900")
+        .array("1-9")
+        .throttle(1)
+        .submit();
     c.await_accounted((id, 1));
     c.jobs(format!("kill {id}_4-5 --yes")).ok();
     poll(|| {
         let run = c.jobs(format!("show {id}")).ok();
-        let is_named = run.stdout.contains("no record: 4-5") || run.stdout.contains("cancelled: 4-5");
-        if is_named && run.stdout.contains("completed: 1\n") { Ok(()) } else { Err(format!("tasks 4-5\n{run}")) }
+        let is_named =
+            run.stdout.contains("no record: 4-5") || run.stdout.contains("cancelled: 4-5");
+        if is_named && run.stdout.contains("completed: 1\n") {
+            Ok(())
+        } else {
+            Err(format!("tasks 4-5\n{run}"))
+        }
     });
 }

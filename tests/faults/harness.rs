@@ -31,8 +31,16 @@ fn a_broken_database_or_munge_is_silent_until_restored(c: &Real) {
 
 fn the_accounting_delay_is_undone(c: &Real) {
     let delay = c.delay_accounting();
-    c.run("qconf -sconf").ok().assert_stdout_has("accounting_flush_time=00:00:15");
+    c.run("qconf -sconf")
+        .ok()
+        .assert_stdout_has("accounting_flush_time=00:00:15");
     drop(delay);
-    let usual = if c.site() == Site::Private { "00:00:15" } else { "00:00:00" };
-    c.run("qconf -sconf").ok().assert_stdout_has(&format!("accounting_flush_time={usual}"));
+    let usual = if c.site() == Site::Private {
+        "00:00:15"
+    } else {
+        "00:00:00"
+    };
+    c.run("qconf -sconf")
+        .ok()
+        .assert_stdout_has(&format!("accounting_flush_time={usual}"));
 }

@@ -13,7 +13,10 @@ on_both!(
     ctrl_c_ends_jobs_and_its_children,
     a_signal_ends_jobs_and_its_children,
 );
-on_slurm!(a_silent_database_is_named_and_leaves_the_active_jobs, a_silent_munge_is_named);
+on_slurm!(
+    a_silent_database_is_named_and_leaves_the_active_jobs,
+    a_silent_munge_is_named
+);
 
 /// Every process that `jobs` starts inherits this variable, which holds the test's own directory.
 const MARK: &str = "STARTED_BY";
@@ -29,11 +32,22 @@ fn processes(c: &Real) -> Vec<String> {
         let read = |name| fs::read_to_string(process.path().join(name)).ok();
         read("environ").filter(|variables| variables.contains(&mark))?;
         let status = read("status")?;
-        let field = |name| status.lines().find_map(|line| line.strip_prefix(name)).map(str::trim);
+        let field = |name| {
+            status
+                .lines()
+                .find_map(|line| line.strip_prefix(name))
+                .map(str::trim)
+        };
         let pending = u64::from_str_radix(field("ShdPnd:")?, 16).ok()?;
-        field("Name:").filter(|_| pending >> (Signal::KILL.as_raw() - 1) & 1 == 0).map(String::from)
+        field("Name:")
+            .filter(|_| pending >> (Signal::KILL.as_raw() - 1) & 1 == 0)
+            .map(String::from)
     };
-    fs::read_dir("/proc").unwrap().flatten().filter_map(name).collect()
+    fs::read_dir("/proc")
+        .unwrap()
+        .flatten()
+        .filter_map(name)
+        .collect()
 }
 
 #[track_caller]
@@ -43,19 +57,33 @@ fn assert_none_left(c: &Real) {
 
 /// Runs the command lines side by side, since each may have to wait for its time-out.
 fn all<const N: usize>(c: &Real, lines: [String; N]) -> [Run; N] {
-    let runs = lines.map(|line| marked(c, &format!("--timeout 5s {line}")).spawn()).map(Child::wait);
+    let runs = lines
+        .map(|line| marked(c, &format!("--timeout 5s {line}")).spawn())
+        .map(Child::wait);
     assert_none_left(c);
     runs
 }
 
 fn about(id: u64) -> [String; 6] {
-    ["ls --json", "show --json", "why --json", "usage --json", "logs", "wait --json"].map(|line| format!("{line} {id}"))
+    [
+        "ls --json",
+        "show --json",
+        "why --json",
+        "usage --json",
+        "logs",
+        "wait --json",
+    ]
+    .map(|line| format!("{line} {id}"))
 }
 
 #[track_caller]
 fn assert_names(run: &Run, daemon: Daemon) {
     let said = run.stdout.clone() + &run.stderr;
-    assert!(run.code == 3 && said.contains(daemon.name()), "expected exit code 3 and {}\n{run}", daemon.name());
+    assert!(
+        run.code == 3 && said.contains(daemon.name()),
+        "expected exit code 3 and {}\n{run}",
+        daemon.name()
+    );
     assert!(!said.contains("no such job"), "{run}");
 }
 
@@ -63,7 +91,10 @@ fn assert_names(run: &Run, daemon: Daemon) {
 fn assert_nothing_known(c: &Real, daemon: Daemon, id: u64, others: [&str; 3]) {
     let [ls, show, why, usage, logs, _] = about(id);
     let [a, b, d] = others.map(String::from);
-    let [kill, reads @ ..] = all(c, [format!("kill {id}"), ls, show, why, usage, logs, a, b, d]);
+    let [kill, reads @ ..] = all(
+        c,
+        [format!("kill {id}"), ls, show, why, usage, logs, a, b, d],
+    );
     assert_names(&kill, daemon);
     for run in reads {
         assert_names(run.assert_stdout_is(""), daemon);
@@ -72,12 +103,26 @@ fn assert_nothing_known(c: &Real, daemon: Daemon, id: u64, others: [&str; 3]) {
 
 fn a_silent_controller_is_named_and_leaves_the_history(c: &Real) {
     let (daemon, name) = (c.controller(), unique("past"));
-    let (ended, active) = (c.job("echo hello; exit 3").name(&name).finish(), c.sleeper().start());
+    let (ended, active) = (
+        c.job("echo hello; exit 3").name(&name).finish(),
+        c.sleeper().start(),
+    );
     // Slurm sends a short job's end to accounting some seconds ahead of its name and owner.
-    eventually("the whole record", || !c.is_slurm() || c.run("sacct -PXo JobName").stdout.contains(&name));
+    eventually("the whole record", || {
+        !c.is_slurm() || c.run("sacct -PXo JobName").stdout.contains(&name)
+    });
     for fault in [Real::stop, Real::end] {
         let fault = fault(c, daemon);
-        assert_nothing_known(c, daemon, active, ["ls --json", "ls --all-users --json", "kill --yes -s running"]);
+        assert_nothing_known(
+            c,
+            daemon,
+            active,
+            [
+                "ls --json",
+                "ls --all-users --json",
+                "kill --yes -s running",
+            ],
+        );
         let [ls, show, why, usage, _, _] = about(ended);
         for run in all(c, [ls, show, why, usage, format!("ls -a -n {name} --json")]) {
             assert_names(&run, daemon);
@@ -94,12 +139,20 @@ fn a_silent_controller_is_named_and_leaves_the_history(c: &Real) {
 fn a_silent_database_is_named_and_leaves_the_active_jobs(c: &Real) {
     for fault in [Real::stop, Real::end] {
         let name = unique("live");
-        let id = c.job("echo hello; sleep 900").name(&name).output("log").start();
+        let id = c
+            .job("echo hello; sleep 900")
+            .name(&name)
+            .output("log")
+            .start();
         eventually("its output", || c.read("log").contains("hello"));
         let _fault = fault(c, Daemon::Slurmdbd);
         let [ls, show, why, usage, logs, _] = about(id);
-        let (history, unknown) = (format!("ls -a -n {name} --json"), "ls 99999999 --json".into());
-        let [ls, why, logs, unknown, history, show, usage] = all(c, [ls, why, logs, unknown, history, show, usage]);
+        let (history, unknown) = (
+            format!("ls -a -n {name} --json"),
+            "ls 99999999 --json".into(),
+        );
+        let [ls, why, logs, unknown, history, show, usage] =
+            all(c, [ls, why, logs, unknown, history, show, usage]);
         for run in [&ls, &why, &history, &show, &usage] {
             run.assert_fields(json!({"id": id.to_string(), "state": "running"}));
         }
@@ -125,12 +178,21 @@ fn a_silent_munge_is_named(c: &Real) {
 }
 
 fn a_silent_scheduler_leaves_the_other(c: &Real) {
-    let (other, name) = (Real::new(c.pick(Scheduler::Sge, Scheduler::Slurm)), unique("other"));
+    let (other, name) = (
+        Real::new(c.pick(Scheduler::Sge, Scheduler::Slurm)),
+        unique("other"),
+    );
     let id = other.sleeper().name(&name).held().submit();
     let label = format!("{}:{id}", other.name());
     let _fault = c.stop(c.controller());
-    let start = |line: String| marked(c, &format!("--timeout 5s {line}")).both_schedulers().spawn();
-    let [ls, kill] = [format!("ls -n {name} --ids"), format!("kill {id}")].map(start).map(Child::wait);
+    let start = |line: String| {
+        marked(c, &format!("--timeout 5s {line}"))
+            .both_schedulers()
+            .spawn()
+    };
+    let [ls, kill] = [format!("ls -n {name} --ids"), format!("kill {id}")]
+        .map(start)
+        .map(Child::wait);
     assert_names(ls.assert_stdout_is(&format!("{label}\n")), c.controller());
     // The number may mean a job of the silent scheduler.
     assert_names(kill.assert_stderr_has("JOBS_SCHEDULER"), c.controller());
@@ -149,18 +211,30 @@ fn a_slow_call_shows_a_spinner_until_its_answer(c: &Real) {
     drop(fault);
     assert_eq!(terminal.wait(), 0);
     let screen = terminal.screen();
-    assert!(screen.starts_with("ID") && !screen.contains("waiting for"), "{screen}");
+    assert!(
+        screen.starts_with("ID") && !screen.contains("waiting for"),
+        "{screen}"
+    );
     piped.wait().ok().assert_stderr_is("");
 }
 
 fn await_native_call(c: &Real) {
-    eventually("the native call", || processes(c).iter().any(|name| name == c.pick("squeue", "qstat")));
+    eventually("the native call", || {
+        processes(c)
+            .iter()
+            .any(|name| name == c.pick("squeue", "qstat"))
+    });
 }
 
 fn ctrl_c_ends_jobs_and_its_children(c: &Real) {
     let id = c.sleeper().held().submit();
     let fault = c.stop(c.controller());
-    for line in about(id).into_iter().chain([format!("kill {id}"), "ls -a".into(), "queues".into(), "doctor".into()]) {
+    for line in about(id).into_iter().chain([
+        format!("kill {id}"),
+        "ls -a".into(),
+        "queues".into(),
+        "doctor".into(),
+    ]) {
         let terminal = marked(c, &format!("--timeout 10m {line}")).terminal(80, 24);
         await_native_call(c);
         assert_eq!(terminal.keys("C-c").wait(), 130, "{line}");

@@ -4,22 +4,39 @@ use serde_json::json;
 
 use crate::support::*;
 
-on_both!(a_closed_queue_is_named_and_the_fix_moves_the_job, a_job_that_waits_for_room_has_its_place_in_line);
+on_both!(
+    a_closed_queue_is_named_and_the_fix_moves_the_job,
+    a_job_that_waits_for_room_has_its_place_in_line
+);
 on_slurm!(
     a_drained_node_is_named_with_its_reason,
     an_accounts_cap_comes_with_its_use,
     the_fix_for_maintenance_fits_the_job_in_before_it,
     a_node_failure_is_named,
 );
-on_sge!(a_failed_prolog_comes_with_its_exit_status, a_job_between_the_queue_and_accounting_is_not_unknown_to_show);
+on_sge!(
+    a_failed_prolog_comes_with_its_exit_status,
+    a_job_between_the_queue_and_accounting_is_not_unknown_to_show
+);
 
 fn a_closed_queue_is_named_and_the_fix_moves_the_job(c: &Real) {
     let _closed = c.change(
-        c.pick("scontrol update PartitionName=debug State=DOWN", "qmod -d short.q"),
-        c.pick("scontrol update PartitionName=debug State=UP", "qmod -e short.q"),
+        c.pick(
+            "scontrol update PartitionName=debug State=DOWN",
+            "qmod -d short.q",
+        ),
+        c.pick(
+            "scontrol update PartitionName=debug State=UP",
+            "qmod -e short.q",
+        ),
     );
-    let id = c.sleeper().queue(c.pick("debug", "short.q")).time_limit(300).submit();
-    c.await_cause(id, "node_unavailable").assert_stdout_has(c.pick("queue debug is closed", "queue short.q is closed"));
+    let id = c
+        .sleeper()
+        .queue(c.pick("debug", "short.q"))
+        .time_limit(300)
+        .submit();
+    c.await_cause(id, "node_unavailable")
+        .assert_stdout_has(c.pick("queue debug is closed", "queue short.q is closed"));
     if c.is_hidden() {
         c.jobs(format!("update {id} --queue batch")).ok();
     } else {
@@ -32,11 +49,18 @@ fn a_job_that_waits_for_room_has_its_place_in_line(c: &Real) {
     c.sleeper().gpus(2).time_limit(3600).start();
     let [first, second] = [(); 2].map(|()| c.sleeper().gpus(1).time_limit(3600).submit());
     let run = c.await_cause(first, "resources");
-    run.assert_stdout_has("number 1 of 2 in line").assert_stderr_is("");
+    run.assert_stdout_has("number 1 of 2 in line")
+        .assert_stderr_is("");
     assert_eq!(run.stdout.contains("0 of 2 GPUs"), !c.is_hidden(), "{run}");
-    c.jobs(format!("why {second}")).ok().assert_stdout_has("number 2 of 2 in line");
+    c.jobs(format!("why {second}"))
+        .ok()
+        .assert_stdout_has("number 2 of 2 in line");
     if c.is_slurm() {
-        eventually("the estimate", || c.jobs(format!("why {first}")).stdout.contains("expects it to start"));
+        eventually("the estimate", || {
+            c.jobs(format!("why {first}"))
+                .stdout
+                .contains("expects it to start")
+        });
         run.assert_stdout_has("its priority is");
     }
 }
@@ -47,8 +71,13 @@ fn a_drained_node_is_named_with_its_reason(c: &Real) {
         "scontrol update NodeName=node03 State=RESUME",
     );
     let id = c.sleeper().native("-w node03").submit();
-    let words = if c.is_hidden() { "out of service (node03)" } else { "node03 is drained: replace DIMM 4" };
-    c.await_cause(id, "node_unavailable").assert_stdout_has(words);
+    let words = if c.is_hidden() {
+        "out of service (node03)"
+    } else {
+        "node03 is drained: replace DIMM 4"
+    };
+    c.await_cause(id, "node_unavailable")
+        .assert_stdout_has(words);
 }
 
 fn an_accounts_cap_comes_with_its_use(c: &Real) {
@@ -62,7 +91,8 @@ fn an_accounts_cap_comes_with_its_use(c: &Real) {
         run.assert_stdout_has("account physics allows no more CPUs");
         return;
     }
-    run.assert_stdout_has("account physics allows 4 CPUs").assert_stdout_has(&used.to_string());
+    run.assert_stdout_has("account physics allows 4 CPUs")
+        .assert_stdout_has(&used.to_string());
     let too_large = c.sleeper().cpus(6).submit();
     c.await_cause(too_large, "unsatisfiable")
         .assert_fields(json!({"fix": format!("jobs update {too_large} --cpus 4")}));
@@ -75,7 +105,8 @@ fn the_fix_for_maintenance_fits_the_job_in_before_it(c: &Real) {
     );
     let id = c.sleeper().time_limit(86_400).submit();
     if c.is_hidden() {
-        c.await_cause(id, "reservation").assert_stdout_has("--time DURATION");
+        c.await_cause(id, "reservation")
+            .assert_stdout_has("--time DURATION");
         c.jobs(format!("update {id} --time 1h")).ok();
     } else {
         c.apply_fix(id, "reservation");
@@ -87,8 +118,13 @@ fn a_node_failure_is_named(c: &Real) {
     let id = c.sleeper().native("-w node03 --no-requeue").start();
     // The node may have returned by itself.
     let resume = "sh -c 'scontrol update NodeName=node03 State=RESUME || sinfo -hn node03 -t idle -o %N | grep node03'";
-    let _down = c.change("scontrol update NodeName=node03 State=DOWN Reason=lost", resume);
-    c.await_cause(id, "node_failure").assert_fields(json!({"state": "node_failure"})).assert_stdout_has("(node03)");
+    let _down = c.change(
+        "scontrol update NodeName=node03 State=DOWN Reason=lost",
+        resume,
+    );
+    c.await_cause(id, "node_failure")
+        .assert_fields(json!({"state": "node_failure"}))
+        .assert_stdout_has("(node03)");
 }
 
 fn a_failed_prolog_comes_with_its_exit_status(c: &Real) {
@@ -96,15 +132,20 @@ fn a_failed_prolog_comes_with_its_exit_status(c: &Real) {
     c.run("chmod +x prolog").ok();
     let set = |value: &str| format!("qconf -mattr queue prolog {value} short.q");
     let _broken = c.change(set(prolog.to_str().unwrap()), set("NONE"));
-    c.await_cause(c.sleeper().queue("short.q").submit(), "prolog_failed").assert_stdout_has("exit status 100");
+    c.await_cause(c.sleeper().queue("short.q").submit(), "prolog_failed")
+        .assert_stdout_has("exit status 100");
 }
 
 fn a_job_between_the_queue_and_accounting_is_not_unknown_to_show(c: &Real) {
     let _delayed = c.delay_accounting();
     let id = c.job("echo hello; exit 3").submit();
     c.await_gone(id);
-    c.jobs(format!("logs {id}")).ok().assert_stdout_is("hello\n");
-    c.jobs(format!("usage {id}")).ok().assert_stdout_lacks("has not run");
+    c.jobs(format!("logs {id}"))
+        .ok()
+        .assert_stdout_is("hello\n");
+    c.jobs(format!("usage {id}"))
+        .ok()
+        .assert_stdout_lacks("has not run");
     // Every answer until the record is written must succeed, and none may claim an outcome that it does not know.
     eventually("the record", || {
         let state = c.jobs(format!("show {id} --json")).ok().column("state");

@@ -6,56 +6,108 @@ fn failing_submission() -> Fake {
     let fake = Fake::idle_slurm();
     fake.sacct(&["JobID=12 State=FAILED ExitCode=3:0"]);
     // It answers only once the reader has gone.
-    fake.on("sbatch", "*").script("until [ -e closed ]; do sleep 0.05; done; echo 12");
+    fake.on("sbatch", "*")
+        .script("until [ -e closed ]; do sleep 0.05; done; echo 12");
     fake
 }
 
 #[test]
 fn a_closed_pipe_does_not_hide_how_a_submitted_job_ended() {
     for format in ["", "--json"] {
-        let line = format!("env jobs submit --wrap false --wait --no-checks {format} | {{ exec <&-; touch closed; }}");
-        failing_submission().sh(line).exits(4).assert_stderr_has("12 did not complete");
+        let line = format!(
+            "env jobs submit --wrap false --wait --no-checks {format} | {{ exec <&-; touch closed; }}"
+        );
+        failing_submission()
+            .sh(line)
+            .exits(4)
+            .assert_stderr_has("12 did not complete");
     }
 }
 
 #[test]
 fn an_id_that_cannot_be_printed_is_named_in_the_error() {
-    let run = failing_submission().sh("touch closed; env jobs submit --wrap false --no-checks >/dev/full");
-    run.exits(1).assert_stderr_has("job 12 was submitted, but cannot write");
+    let run = failing_submission()
+        .sh("touch closed; env jobs submit --wrap false --no-checks >/dev/full");
+    run.exits(1)
+        .assert_stderr_has("job 12 was submitted, but cannot write");
 }
 
 #[test]
 fn a_job_that_cannot_be_waited_for_keeps_its_id_and_is_no_usage_error() {
     let fake = Fake::idle_slurm();
     fake.on("sbatch", "*").prints("12;other\n");
-    let run = fake.jobs("submit --wrap true --wait --json --native=--clusters=other").exits(3);
-    assert_eq!(run.assert_stderr_has("job 12;other was submitted").column("id"), ["12"]);
+    let run = fake
+        .jobs("submit --wrap true --wait --json --native=--clusters=other")
+        .exits(3);
+    assert_eq!(
+        run.assert_stderr_has("job 12;other was submitted")
+            .column("id"),
+        ["12"]
+    );
 }
 
 #[test]
 fn a_job_that_is_ending_by_itself_is_not_called_cancelled() {
     let fake = Fake::idle_slurm();
     fake.squeue(&["JobID=12 State=CG"]);
-    let complaint = "scancel: error: Kill job error on job id 12: Job/step already completing or completed";
-    fake.on("scancel", "*").script(&format!("echo '{complaint}' >&2"));
-    assert_eq!(fake.jobs("kill 12 --json").ok().column("outcome"), ["unchanged"]);
+    let complaint =
+        "scancel: error: Kill job error on job id 12: Job/step already completing or completed";
+    fake.on("scancel", "*")
+        .script(&format!("echo '{complaint}' >&2"));
+    assert_eq!(
+        fake.jobs("kill 12 --json").ok().column("outcome"),
+        ["unchanged"]
+    );
 }
 
 #[test]
 fn a_complaint_about_one_task_or_step_is_not_put_on_another() {
-    let tasks = ["JobID=13 ArrayJobID=12 ArrayTaskID=1", "JobID=12 ArrayJobID=12 ArrayTaskID=2"];
-    let steps = ["JobID=12", "JobID=12 StepID=12.0 StepState=RUNNING", "JobID=12 StepID=12.1 StepState=RUNNING"];
+    let tasks = [
+        "JobID=13 ArrayJobID=12 ArrayTaskID=1",
+        "JobID=12 ArrayJobID=12 ArrayTaskID=2",
+    ];
+    let steps = [
+        "JobID=12",
+        "JobID=12 StepID=12.0 StepState=RUNNING",
+        "JobID=12 StepID=12.1 StepState=RUNNING",
+    ];
     for (rows, ids, named, outcomes) in [
-        (&tasks[..], "--batch 12_1 12_2", "id 12_2", ["done", "unchanged"]),
-        (&tasks[..], "--batch 12_1 12_2", "id 12_[1]", ["unchanged", "done"]),
-        (&tasks[..], "--batch 12_1 12_2", "id 12_[1,...]", ["unchanged", "unchanged"]),
-        (&steps[..], "12.0 12.1", "step id 12.1", ["done", "unchanged"]),
+        (
+            &tasks[..],
+            "--batch 12_1 12_2",
+            "id 12_2",
+            ["done", "unchanged"],
+        ),
+        (
+            &tasks[..],
+            "--batch 12_1 12_2",
+            "id 12_[1]",
+            ["unchanged", "done"],
+        ),
+        (
+            &tasks[..],
+            "--batch 12_1 12_2",
+            "id 12_[1,...]",
+            ["unchanged", "unchanged"],
+        ),
+        (
+            &steps[..],
+            "12.0 12.1",
+            "step id 12.1",
+            ["done", "unchanged"],
+        ),
     ] {
         let fake = Fake::idle_slurm();
         fake.squeue(rows);
-        let complaint = format!("scancel: error: Kill job error on job {named}: Invalid job id specified\n");
+        let complaint =
+            format!("scancel: error: Kill job error on job {named}: Invalid job id specified\n");
         fake.on("scancel", "*").answers(0, "", complaint);
-        assert_eq!(fake.jobs(format!("kill --signal USR1 {ids} --json")).column("outcome"), outcomes, "{named}");
+        assert_eq!(
+            fake.jobs(format!("kill --signal USR1 {ids} --json"))
+                .column("outcome"),
+            outcomes,
+            "{named}"
+        );
     }
 }
 
@@ -64,10 +116,17 @@ fn wait_invents_no_lost_task_for_a_step_or_from_a_script_that_has_changed() {
     let fake = Fake::idle_slurm();
     fake.write("fit.sh", "#!/bin/sh\n#SBATCH --array=1-20\n");
     fake.sacct(&["JobID=12_1 JobIDRaw=12 'SubmitLine=sbatch fit.sh'"]);
-    fake.jobs("wait 12_15").exits(4).assert_stdout_has("12_15").assert_stderr_has("no record");
-    fake.jobs("wait 12_1.0").exits(1).assert_stderr_has("that is a step");
+    fake.jobs("wait 12_15")
+        .exits(4)
+        .assert_stdout_has("12_15")
+        .assert_stderr_has("no record");
+    fake.jobs("wait 12_1.0")
+        .exits(1)
+        .assert_stderr_has("that is a step");
     fake.write("fit.sh", "#!/bin/sh\n#SBATCH --array=10-20\n");
-    fake.jobs("wait 12_15").exits(1).assert_stderr_has("no such task");
+    fake.jobs("wait 12_15")
+        .exits(1)
+        .assert_stderr_has("no such task");
 }
 
 #[test]
@@ -75,19 +134,37 @@ fn a_hold_that_changes_nothing_still_names_the_tasks_that_run() {
     let fake = Fake::idle_slurm();
     let held = "JobID=12 ArrayTaskID=2-4 State=PD Reason=JobHeldUser PriorityLong=0";
     fake.squeue(&["JobID=13 ArrayJobID=12 ArrayTaskID=1", held]);
-    fake.jobs("hold 12").ok().assert_stdout_is("12  already held; left alone: 1 running\n");
+    fake.jobs("hold 12")
+        .ok()
+        .assert_stdout_is("12  already held; left alone: 1 running\n");
 }
 
 #[test]
 fn what_would_silently_mean_something_else_is_a_usage_error() {
     let fake = Fake::idle_slurm();
     for (line, stdin, said) in [
-        ("update 12 --after -", "", "no ids came from stdin for --after"),
-        ("submit - --after -", "#!/bin/sh\ntrue\n", "no ids came from stdin for --after"),
-        ("submit --wrap true --retry -", "", "no ids came from stdin for --retry"),
+        (
+            "update 12 --after -",
+            "",
+            "no ids came from stdin for --after",
+        ),
+        (
+            "submit - --after -",
+            "#!/bin/sh\ntrue\n",
+            "no ids came from stdin for --after",
+        ),
+        (
+            "submit --wrap true --retry -",
+            "",
+            "no ids came from stdin for --retry",
+        ),
         ("requeue --state F --yes", "", "failed ones have ended"),
     ] {
-        fake.command(format!("jobs {line}")).stdin(stdin).run().exits(2).assert_stderr_has(said);
+        fake.command(format!("jobs {line}"))
+            .stdin(stdin)
+            .run()
+            .exits(2)
+            .assert_stderr_has(said);
     }
     assert!(fake.calls_to("sbatch").is_empty() && fake.calls_to("scontrol").is_empty());
 }
@@ -95,8 +172,14 @@ fn what_would_silently_mean_something_else_is_a_usage_error() {
 #[test]
 fn a_retry_warns_of_a_script_that_reads_the_size_of_its_array() {
     let fake = Fake::idle_slurm();
-    fake.sacct(&["JobID=12_1 JobIDRaw=13 State=COMPLETED", "JobID=12_2 JobIDRaw=12 State=FAILED ExitCode=3:0"]);
+    fake.sacct(&[
+        "JobID=12_1 JobIDRaw=13 State=COMPLETED",
+        "JobID=12_2 JobIDRaw=12 State=FAILED ExitCode=3:0",
+    ]);
     fake.write("a.sh", "#!/bin/sh\necho $SLURM_ARRAY_TASK_COUNT\n");
-    let run = fake.jobs("submit a.sh --retry 12_1-2 --no-checks --dry-run").ok();
-    run.assert_stderr_has("--array=2 ").assert_stderr_has("the script reads SLURM_ARRAY_TASK_COUNT");
+    let run = fake
+        .jobs("submit a.sh --retry 12_1-2 --no-checks --dry-run")
+        .ok();
+    run.assert_stderr_has("--array=2 ")
+        .assert_stderr_has("the script reads SLURM_ARRAY_TASK_COUNT");
 }

@@ -16,7 +16,12 @@ in_shells!([bash, zsh, fish]:
 fn with_queues(names: &[&str]) -> Fake {
     let fake = Fake::slurm();
     fake.on("squeue", "*").prints("");
-    fake.on("sinfo", "*").prints(names.iter().map(|name| format!("{name}\x1fmark\n")).collect::<String>());
+    fake.on("sinfo", "*").prints(
+        names
+            .iter()
+            .map(|name| format!("{name}\x1fmark\n"))
+            .collect::<String>(),
+    );
     fake
 }
 
@@ -37,25 +42,47 @@ fn tab_completes_commands_flags_and_values(shell: Shell) {
         ("jobs queues ba", "jobs queues batch"),
         ("jobs nodes -s mi", "jobs nodes -s mixed"),
         ("jobs nodes -c feat", "jobs nodes -c features"),
-        ("jobs update 12 --queue batch,de", "jobs update 12 --queue batch,debug"),
+        (
+            "jobs update 12 --queue batch,de",
+            "jobs update 12 --queue batch,debug",
+        ),
         ("jobs update 12 --after no", "jobs update 12 --after none"),
-        ("jobs update 12 --begin tom", "jobs update 12 --begin tomorrow"),
+        (
+            "jobs update 12 --begin tom",
+            "jobs update 12 --begin tomorrow",
+        ),
         ("jobs submit alig", "jobs submit align.sh"),
-        ("jobs submit align.sh -p ba", "jobs submit align.sh -p batch"),
-        ("jobs submit align.sh -o alig", "jobs submit align.sh -o align.sh"),
-        ("jobs submit align.sh -- alig", "jobs submit align.sh -- align.sh"),
+        (
+            "jobs submit align.sh -p ba",
+            "jobs submit align.sh -p batch",
+        ),
+        (
+            "jobs submit align.sh -o alig",
+            "jobs submit align.sh -o align.sh",
+        ),
+        (
+            "jobs submit align.sh -- alig",
+            "jobs submit align.sh -- align.sh",
+        ),
         ("jobs wait --fo", "jobs wait --for"),
         ("jobs init fi", "jobs init fish"),
     ] {
         session.assert_completes(start, whole);
     }
-    assert!(!session.choices("jobs ", &["hold", "kill", "init"]).contains("--json"));
+    assert!(
+        !session
+            .choices("jobs ", &["hold", "kill", "init"])
+            .contains("--json")
+    );
 }
 
 fn tab_completes_later_in_a_line(shell: Shell) {
     let fake = with_queues(&[]);
     let session = shell.start(&fake);
-    session.assert_completes("true | jobs ls -n 'a b' -s susp", "true | jobs ls -n 'a b' -s suspended");
+    session.assert_completes(
+        "true | jobs ls -n 'a b' -s susp",
+        "true | jobs ls -n 'a b' -s suspended",
+    );
 }
 
 fn the_builtin_keeps_its_own_completion(shell: Shell) {
@@ -72,17 +99,22 @@ fn the_builtin_keeps_its_own_completion(shell: Shell) {
 
 fn tab_is_silent_when_the_scheduler_hangs(shell: Shell) {
     let fake = Fake::slurm();
-    fake.on("squeue", "*").script("echo trouble >&2; exec sleep 600");
+    fake.on("squeue", "*")
+        .script("echo trouble >&2; exec sleep 600");
     assert_eq!(shell.start(&fake).completed("jobs kill 1"), "jobs kill 1");
 }
 
 #[test]
 fn a_query_that_hangs_is_ended() {
     let fake = Fake::slurm();
-    fake.on("squeue", "*").script("echo $$ >pid; exec sleep 600");
+    fake.on("squeue", "*")
+        .script("echo $$ >pid; exec sleep 600");
     let pid = poll(|| {
         assert_eq!(fake.offered("kill "), []);
-        fake.read("pid").trim().parse::<u32>().map_err(|_| "squeue to start".into())
+        fake.read("pid")
+            .trim()
+            .parse::<u32>()
+            .map_err(|_| "squeue to start".into())
     });
     eventually("squeue to end", || {
         !fs::read_to_string(format!("/proc/{pid}/cmdline")).is_ok_and(|line| !line.is_empty())
@@ -99,7 +131,15 @@ fn a_failing_or_missing_scheduler_offers_nothing() {
 #[test]
 fn commands_flags_states_and_columns_ask_no_scheduler() {
     let fake = Fake::slurm();
-    for line in ["", "kill -", "kill 12 --", "ls -s ", "ls -c ", "ls --sort ", "kill --signal US"] {
+    for line in [
+        "",
+        "kill -",
+        "kill 12 --",
+        "ls -s ",
+        "ls -c ",
+        "ls --sort ",
+        "kill --signal US",
+    ] {
         assert_ne!(fake.offered(line), [], "{line}");
     }
     assert!(fake.calls().is_empty());
@@ -116,7 +156,9 @@ fn every_column_on_offer_is_taken() {
 #[test]
 fn a_queue_whose_name_a_shell_would_expand_is_not_offered() {
     let fake = with_queues(&["$(reboot)", "a;b", "long"]);
-    eventually("the plain name alone", || fake.offered_values("ls -q ") == ["long"]);
+    eventually("the plain name alone", || {
+        fake.offered_values("ls -q ") == ["long"]
+    });
 }
 
 /// How many times squeue runs for two TABs, with `between` done after the first.
@@ -132,21 +174,33 @@ fn queries_of_two_tabs(fake: &Fake, between: impl Fn()) -> usize {
 #[test]
 fn a_second_tab_makes_no_native_call() {
     let fake = with_queues(&[]);
-    eventually("one query", || queries_of_two_tabs(&fake, || ()) == 1 && !fake.calls().is_empty());
+    eventually("one query", || {
+        queries_of_two_tabs(&fake, || ()) == 1 && !fake.calls().is_empty()
+    });
 }
 
 #[test]
 fn a_command_between_two_tabs_makes_the_second_ask_again() {
     let fake = with_queues(&[]);
-    eventually("two queries", || queries_of_two_tabs(&fake, || drop(fake.jobs("kill --help").ok())) == 2);
+    eventually("two queries", || {
+        queries_of_two_tabs(&fake, || drop(fake.jobs("kill --help").ok())) == 2
+    });
 }
 
 #[test]
 fn the_cache_is_private_and_an_open_one_is_not_used() {
     let fake = with_queues(&[]);
     fake.offered("kill ");
-    let cache = fake.sh("ls -d $XDG_RUNTIME_DIR/jobs-completion-*").ok().stdout.trim().to_owned();
-    assert_eq!(fs::metadata(&cache).unwrap().permissions().mode() & 0o777, 0o700);
+    let cache = fake
+        .sh("ls -d $XDG_RUNTIME_DIR/jobs-completion-*")
+        .ok()
+        .stdout
+        .trim()
+        .to_owned();
+    assert_eq!(
+        fs::metadata(&cache).unwrap().permissions().mode() & 0o777,
+        0o700
+    );
     fs::set_permissions(&cache, fs::Permissions::from_mode(0o777)).unwrap();
     eventually("two queries", || queries_of_two_tabs(&fake, || ()) == 2);
 }
@@ -154,6 +208,8 @@ fn the_cache_is_private_and_an_open_one_is_not_used() {
 #[test]
 fn the_scheduler_named_on_the_line_is_the_only_one_asked() {
     let fake = Fake::slurm().with_sge();
-    eventually("a query", || fake.offered("--scheduler sge kill ").is_empty() && !fake.calls_to("qstat").is_empty());
+    eventually("a query", || {
+        fake.offered("--scheduler sge kill ").is_empty() && !fake.calls_to("qstat").is_empty()
+    });
     assert!(fake.calls_to("squeue").is_empty());
 }

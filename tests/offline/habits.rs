@@ -20,19 +20,29 @@ fn flags_of_other_tools_get_the_hint_that_fits() {
         ("ls --since tomorrow", "future"),
         ("ls '12 13'", "one id a line"),
     ] {
-        fake.jobs(line).exits(2).assert_stderr_has(hint).assert_stderr_lacks("--all-users");
+        fake.jobs(line)
+            .exits(2)
+            .assert_stderr_has(hint)
+            .assert_stderr_lacks("--all-users");
     }
     assert_eq!(fake.calls_to("scancel").len(), 0);
 }
 
 #[test]
 fn partition_is_a_column_too() {
-    Fake::idle_slurm().squeue(&["JobID=8"]).jobs("ls -c partition --no-header").ok().assert_stdout_is("batch\n");
+    Fake::idle_slurm()
+        .squeue(&["JobID=8"])
+        .jobs("ls -c partition --no-header")
+        .ok()
+        .assert_stdout_is("batch\n");
 }
 
 #[test]
 fn a_step_is_never_listed_as_its_whole_job() {
     let fake = Fake::idle_slurm();
     fake.squeue(&["JobID=8"]);
-    fake.jobs("ls 8.0 --ids").exits(1).assert_stdout_is("").assert_stderr_has("that is a step");
+    fake.jobs("ls 8.0 --ids")
+        .exits(1)
+        .assert_stdout_is("")
+        .assert_stderr_has("that is a step");
 }

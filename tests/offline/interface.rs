@@ -53,13 +53,21 @@ fn add_keys(value: &Value, path: &str, keys: &mut BTreeSet<String>) {
 #[test]
 fn no_released_json_key_is_gone_and_no_csv_column_has_moved() {
     let fake = Fake::new();
-    let id_of = |name| fake.jobs(format!("--demo ls -a -n {name} --ids")).ok().stdout;
+    let id_of = |name| {
+        fake.jobs(format!("--demo ls -a -n {name} --ids"))
+            .ok()
+            .stdout
+    };
     let (completed, held) = (id_of("trim"), id_of("report"));
     let mut lines = BTreeSet::new();
     for command in COMMANDS {
         let name = command.split(' ').next().unwrap();
         let command = command.replace("ID", &completed).replace("HELD", &held);
-        add_keys(&fake.jobs(format!("--demo {command} --json")).json(), &format!("{name} --json ."), &mut lines);
+        add_keys(
+            &fake.jobs(format!("--demo {command} --json")).json(),
+            &format!("{name} --json ."),
+            &mut lines,
+        );
         let csv = fake.jobs(format!("--demo {command} --csv")).stdout;
         for (index, column) in csv.lines().next().unwrap().split(',').enumerate() {
             lines.insert(format!("{name} --csv {:02} {column}", index + 1));

@@ -3,8 +3,8 @@
 use std::{fs, path::Path};
 
 const ORDER: [&str; 18] = [
-    "commands", "shell", "watch", "request", "track", "action", "output", "explain", "logs", "clusters", "backend",
-    "machine", "ui", "config", "model", "error", "parallel", "program",
+    "commands", "shell", "watch", "request", "track", "action", "output", "explain", "logs",
+    "clusters", "backend", "machine", "ui", "config", "model", "error", "parallel", "program",
 ];
 
 /// The text of a module's files, without the tests.
@@ -13,16 +13,29 @@ fn sources(path: &Path) -> Vec<String> {
     if name.contains("tests") {
         Vec::new()
     } else if path.is_dir() {
-        fs::read_dir(path).unwrap().flat_map(|entry| sources(&entry.unwrap().path())).collect()
+        fs::read_dir(path)
+            .unwrap()
+            .flat_map(|entry| sources(&entry.unwrap().path()))
+            .collect()
     } else {
         let text = fs::read_to_string(path).unwrap();
-        Vec::from_iter(name.ends_with(".rs").then(|| text.split("#[cfg(test)]\nmod tests {").next().unwrap().into()))
+        Vec::from_iter(name.ends_with(".rs").then(|| {
+            text.split("#[cfg(test)]\nmod tests {")
+                .next()
+                .unwrap()
+                .into()
+        }))
     }
 }
 
 /// The top-level modules that follow `crate::` in a text, alone or in braces.
 fn used_modules(text: &str) -> Vec<String> {
-    let first_word = |text: &str| text.trim_start().chars().take_while(|c| c.is_alphanumeric() || *c == '_').collect();
+    let first_word = |text: &str| {
+        text.trim_start()
+            .chars()
+            .take_while(|c| c.is_alphanumeric() || *c == '_')
+            .collect()
+    };
     let mut used = Vec::new();
     for rest in text.split("crate::").skip(1) {
         if !rest.starts_with('{') {
@@ -57,9 +70,15 @@ fn no_folder_uses_one_above_it() {
         if name == "main" {
             continue;
         }
-        let position = ORDER.iter().position(|known| *known == name).unwrap_or_else(|| panic!("add {name} to ORDER"));
+        let position = ORDER
+            .iter()
+            .position(|known| *known == name)
+            .unwrap_or_else(|| panic!("add {name} to ORDER"));
         for used in sources(&path).iter().flat_map(|text| used_modules(text)) {
-            assert!(!ORDER[..position].contains(&used.as_str()), "{name} uses {used}, which is above it");
+            assert!(
+                !ORDER[..position].contains(&used.as_str()),
+                "{name} uses {used}, which is above it"
+            );
         }
     }
 }

@@ -20,8 +20,12 @@ fn arrays(tasks: &str) -> [Fake; 2] {
 fn a_range_of_waiting_tasks_is_one_record_however_long() {
     for count in [1_000_000, 4_000_000_000u32] {
         for fake in arrays(&format!("1-{count}")) {
-            in_200_mb(&fake, "env jobs ls --json").ok().assert_fields(json!({"task_count": count}));
-            in_200_mb(&fake, "env jobs ls").ok().assert_stdout_has(&format!("{count} pending"));
+            in_200_mb(&fake, "env jobs ls --json")
+                .ok()
+                .assert_fields(json!({"task_count": count}));
+            in_200_mb(&fake, "env jobs ls")
+                .ok()
+                .assert_stdout_has(&format!("{count} pending"));
             in_200_mb(&fake, "env jobs ls --ids -s pending 41_5-4294967295")
                 .ok()
                 .assert_stdout_is(&format!("41_5-{count}\n"));
@@ -33,16 +37,30 @@ fn a_range_of_waiting_tasks_is_one_record_however_long() {
 #[test]
 fn a_row_for_each_of_billions_of_tasks_is_refused() {
     for fake in arrays("1-4000000000") {
-        in_200_mb(&fake, "env jobs ls --tasks").exits(2).assert_stdout_is("").assert_stderr_has("at most 200000");
-        assert_eq!(in_200_mb(&fake, "env jobs ls --tasks 41_7-9 --no-header").ok().lines().len(), 3);
+        in_200_mb(&fake, "env jobs ls --tasks")
+            .exits(2)
+            .assert_stdout_is("")
+            .assert_stderr_has("at most 200000");
+        assert_eq!(
+            in_200_mb(&fake, "env jobs ls --tasks 41_7-9 --no-header")
+                .ok()
+                .lines()
+                .len(),
+            3
+        );
     }
 }
 
 #[test]
 fn strides_over_billions_of_tasks_are_refused() {
     for fake in arrays("1-4000000000") {
-        for ids in ["41_1-4000000000:2 41_1-4000000000:3", "41_1-4000000000:2,1-4000000000:3"] {
-            in_200_mb(&fake, &format!("env jobs ls {ids}")).exits(2).assert_stderr_has("stride");
+        for ids in [
+            "41_1-4000000000:2 41_1-4000000000:3",
+            "41_1-4000000000:2,1-4000000000:3",
+        ] {
+            in_200_mb(&fake, &format!("env jobs ls {ids}"))
+                .exits(2)
+                .assert_stderr_has("stride");
         }
     }
 }
@@ -50,10 +68,18 @@ fn strides_over_billions_of_tasks_are_refused() {
 #[test]
 fn an_id_list_without_end_is_refused() {
     let fake = Fake::idle_slurm();
-    for source in
-        ["yes 12", "seq 1 9999999999", "yes 1, | tr -d '\\n'", "yes ''", "cat /dev/zero", "yes 1_1-9000:2,1-9000:3"]
-    {
-        in_200_mb(&fake, &format!("{source} | env jobs ls -")).exits(2).assert_stdout_is("").assert_stderr_has("hint");
+    for source in [
+        "yes 12",
+        "seq 1 9999999999",
+        "yes 1, | tr -d '\\n'",
+        "yes ''",
+        "cat /dev/zero",
+        "yes 1_1-9000:2,1-9000:3",
+    ] {
+        in_200_mb(&fake, &format!("{source} | env jobs ls -"))
+            .exits(2)
+            .assert_stdout_is("")
+            .assert_stderr_has("hint");
     }
     assert!(fake.calls_to("squeue").is_empty());
 }
@@ -62,7 +88,13 @@ fn an_id_list_without_end_is_refused() {
 fn a_huge_host_list_is_refused() {
     let fake = Fake::idle_slurm();
     let long_names = format!("{}[1-999999999]", "n".repeat(240));
-    for list in ["n[1-99999999999]", "a[1-9999]b[1-9999]c[1-9999]", &long_names] {
-        in_200_mb(&fake, &format!("env jobs ls -w '{list}'")).exits(2).assert_stderr_has("nodes");
+    for list in [
+        "n[1-99999999999]",
+        "a[1-9999]b[1-9999]c[1-9999]",
+        &long_names,
+    ] {
+        in_200_mb(&fake, &format!("env jobs ls -w '{list}'"))
+            .exits(2)
+            .assert_stderr_has("nodes");
     }
 }

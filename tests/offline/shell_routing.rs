@@ -30,7 +30,10 @@ fn idle() -> Fake {
 #[track_caller]
 fn assert_prints(session: &Session, line: &str, text: &str) {
     let printed = session.run(line);
-    assert!(printed.contains(text), "expected {text:?} from `{line}`, not:\n{printed}");
+    assert!(
+        printed.contains(text),
+        "expected {text:?} from `{line}`, not:\n{printed}"
+    );
 }
 
 fn the_builtin_still_lists_shell_jobs(shell: Shell) {
@@ -49,13 +52,20 @@ fn the_builtin_keeps_its_jobs_in_pipes(shell: Shell) {
     session.run("sleep 61 &");
     assert_prints(&session, "jobs %1", "sleep 61");
     assert_prints(&session, "jobs %1 | cat", "sleep 61");
-    for line in ["jobs | wc -l", "jobs 2>/dev/null | wc -l", "jobs -p | wc -l", "echo $(jobs -p | wc -l)"] {
+    for line in [
+        "jobs | wc -l",
+        "jobs 2>/dev/null | wc -l",
+        "jobs -p | wc -l",
+        "echo $(jobs -p | wc -l)",
+    ] {
         assert_eq!(session.run(line), "1", "{line}");
     }
     // zsh's -p prints whole lines, with or without the set-up.
     if shell != Shell::Zsh {
         session.run(r#"jobs -p | xargs sh -c 'kill "$@"' sh"#);
-        eventually("the sleep to end", || !session.run("jobs").contains("sleep"));
+        eventually("the sleep to end", || {
+            !session.run("jobs").contains("sleep")
+        });
     }
 }
 
@@ -73,7 +83,11 @@ fn commands_and_global_flags_reach_the_program(shell: Shell) {
 fn arguments_arrive_unchanged(shell: Shell) {
     let fake = idle();
     let session = shell.start(&fake);
-    assert_prints(&session, "jobs 'a  * $x `touch ran` ; b'", "'a  * $x `touch ran` ; b'");
+    assert_prints(
+        &session,
+        "jobs 'a  * $x `touch ran` ; b'",
+        "'a  * $x `touch ran` ; b'",
+    );
     assert!(!fake.path("ran").exists());
     assert_prints(&session, "jobs ls -n '' 12", "the value is empty");
 }
@@ -98,7 +112,10 @@ fn pipes_and_substitutions_carry_data(shell: Shell) {
         Shell::Tcsh => "set x = `jobs --version`",
         _ => "x=$(jobs --version)",
     };
-    assert_eq!(session.run(&format!("{capture}; echo \"<$x>\"")), format!("<jobs {VERSION}>"));
+    assert_eq!(
+        session.run(&format!("{capture}; echo \"<$x>\"")),
+        format!("<jobs {VERSION}>")
+    );
     assert_eq!(session.exit_code("jobs ls --ids | jobs kill -"), 0);
     assert_prints(&session, "jobs --version | tr j J | jobs kill -", "Jobs");
 }
@@ -111,7 +128,8 @@ fn traps_and_variables_reach_both(shell: Shell) {
     assert_prints(&session, "jobs $flags", "sleep 61");
     assert_prints(&session, "jobs $flags | cat", "sleep 61");
     assert_eq!(session.run("jobs $command --json | cat"), "[]");
-    session.run(r#"trap 'x=$(jobs -p); echo "$x" >seen; jobs -p | wc -l; jobs ls --json | cat' USR1"#);
+    session
+        .run(r#"trap 'x=$(jobs -p); echo "$x" >seen; jobs -p | wc -l; jobs ls --json | cat' USR1"#);
     assert_eq!(session.run("kill -USR1 $$; sleep 0"), "1\n[]");
     assert_eq!(fake.read("seen").trim(), session.run("jobs -p"));
 }
@@ -120,16 +138,24 @@ fn strict_mode_is_survived(shell: Shell) {
     let fake = idle();
     let lines = "jobs\njobs ls --json\njobs ls --bad 2>/dev/null || echo refused\n\
                  (jobs ls --bad 2>/dev/null || echo refused)\njobs ls --bad 2>/dev/null\necho too far";
-    fake.write("script", format!("set -eu\nIFS=,\n{}\n{lines}\n", shell.set_up("jobs", "")));
+    fake.write(
+        "script",
+        format!("set -eu\nIFS=,\n{}\n{lines}\n", shell.set_up("jobs", "")),
+    );
     let run = fake.run(format!("{} script", shell.name())).exits(2);
-    run.assert_stdout_is("[]\nrefused\nrefused\n").assert_stderr_is("");
+    run.assert_stdout_is("[]\nrefused\nrefused\n")
+        .assert_stderr_is("");
 }
 
 fn an_exported_function_reaches_both(shell: Shell) {
     let fake = idle();
     let session = shell.start(&fake);
-    session.run("both() { jobs -p | wc -l; jobs ls --json; jobs --json ls | cat; }; export -f both");
-    assert_eq!(session.run("bash -uc 'sleep 61 & both; kill $!'"), "1\n[]\n[]");
+    session
+        .run("both() { jobs -p | wc -l; jobs ls --json; jobs --json ls | cat; }; export -f both");
+    assert_eq!(
+        session.run("bash -uc 'sleep 61 & both; kill $!'"),
+        "1\n[]\n[]"
+    );
     // Grid Engine's `qsub -V` mangles exported functions, so the set-up must add none.
     assert_eq!(session.run("env | grep -c ^BASH_FUNC"), "1");
 }
@@ -147,7 +173,10 @@ fn setting_up_twice_is_quiet_and_asks_no_scheduler(shell: Shell) {
     assert_eq!(session.greeting, "");
     assert_eq!(session.run(&shell.set_up("jobs", "")), "");
     assert!(fake.calls().is_empty());
-    assert_eq!(session.run("env | grep ^JOBS_"), format!("JOBS_SHELL={}", shell.name()));
+    assert_eq!(
+        session.run("env | grep ^JOBS_"),
+        format!("JOBS_SHELL={}", shell.name())
+    );
     assert_eq!(session.run("jobs ls --json"), "[]");
     session.run("sleep 61 &");
     assert_prints(&session, "jobs", "sleep 61");
@@ -176,7 +205,11 @@ fn a_link_under_another_name_is_set_up_by_its_path(shell: Shell) {
 
 fn the_committed_loader_sets_the_shell_up(shell: Shell) {
     let fake = idle();
-    let loader = format!("{}/completions/jobs.{}", env!("CARGO_MANIFEST_DIR"), shell.name());
+    let loader = format!(
+        "{}/completions/jobs.{}",
+        env!("CARGO_MANIFEST_DIR"),
+        shell.name()
+    );
     let session = shell.start_with(&fake, &format!("source '{loader}'"));
     assert_eq!(session.run("jobs ls --json"), "[]");
 }
@@ -184,7 +217,11 @@ fn the_committed_loader_sets_the_shell_up(shell: Shell) {
 #[test]
 fn init_refuses_a_name_that_is_not_one_plain_word() {
     for name in ["'a b'", "'$(x)'", "''", "env"] {
-        Fake::new().jobs(format!("init bash --cmd {name}")).exits(2).assert_stdout_is("").assert_stderr_has("--cmd");
+        Fake::new()
+            .jobs(format!("init bash --cmd {name}"))
+            .exits(2)
+            .assert_stdout_is("")
+            .assert_stderr_has("--cmd");
     }
 }
 
@@ -192,5 +229,9 @@ fn init_refuses_a_name_that_is_not_one_plain_word() {
 fn a_start_up_file_does_not_turn_on_aliases_for_bash_scripts() {
     let fake = Fake::new();
     let file = fake.write("startup", Shell::Bash.set_up("jobs", ""));
-    fake.command("bash -c 'shopt -q expand_aliases'").env("BASH_ENV", file).run().exits(1).assert_stderr_is("");
+    fake.command("bash -c 'shopt -q expand_aliases'")
+        .env("BASH_ENV", file)
+        .run()
+        .exits(1)
+        .assert_stderr_is("");
 }

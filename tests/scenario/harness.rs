@@ -25,7 +25,11 @@ fn jobs_are_in_the_states_that_they_are_named_for(c: &Real) {
             ("several-partitions", pending),
         ],
         (Site::Crowded, Scheduler::Sge) => {
-            vec![("exclusive-running", running), ("behind-exclusive", pending), ("quota-limit", pending)]
+            vec![
+                ("exclusive-running", running),
+                ("behind-exclusive", pending),
+                ("quota-limit", pending),
+            ]
         }
         _ => vec![],
     };

@@ -37,7 +37,9 @@ fn names(c: &Real, filters: &str) -> Vec<String> {
 }
 
 fn named(c: &Real, name: &str) -> Value {
-    c.jobs(format!("ls -a --all-users --json -n {name}")).ok().record()
+    c.jobs(format!("ls -a --all-users --json -n {name}"))
+        .ok()
+        .record()
 }
 
 fn states_promised_by(name: &str) -> &'static [&'static str] {
@@ -61,8 +63,16 @@ fn states_promised_by(name: &str) -> &'static [&'static str] {
 
 fn every_job_is_in_the_state_that_its_name_says(c: &Real) {
     let all = c.jobs("ls -a --all-users --json").ok();
-    all.assert_stderr_is(if c.is_hidden() { "warning: this site hides other users' jobs (PrivateData)\n" } else { "" });
-    let rows: Vec<_> = all.column("name").into_iter().zip(all.column("state")).collect();
+    all.assert_stderr_is(if c.is_hidden() {
+        "warning: this site hides other users' jobs (PrivateData)\n"
+    } else {
+        ""
+    });
+    let rows: Vec<_> = all
+        .column("name")
+        .into_iter()
+        .zip(all.column("state"))
+        .collect();
     let jobs: Vec<_> = rows.chunk_by(|a, b| a.0 == b.0).collect();
     let count = match c.site() {
         Site::Plain => c.pick(31, 26),
@@ -86,8 +96,15 @@ fn records_have_every_key_and_csv_has_the_same(c: &Real) {
     for record in c.jobs("ls -a --json").ok().json().as_array().unwrap() {
         assert_eq!(record.as_object().unwrap().keys().collect::<Vec<_>>(), keys);
     }
-    assert!(c.jobs("ls --csv").ok().stdout.starts_with(&(keys.join(",") + "\r\n")));
-    c.jobs("ls --json -n no-such-name").ok().assert_stdout_is("[]\n");
+    assert!(
+        c.jobs("ls --csv")
+            .ok()
+            .stdout
+            .starts_with(&(keys.join(",") + "\r\n"))
+    );
+    c.jobs("ls --json -n no-such-name")
+        .ok()
+        .assert_stdout_is("[]\n");
 }
 
 fn cpus_memory_and_time_mean_the_same_on_both(c: &Real) {
@@ -95,28 +112,52 @@ fn cpus_memory_and_time_mean_the_same_on_both(c: &Real) {
     assert_eq!(size("running"), [2, 1 << 30]);
     assert_eq!(size("one-busy-cpu-of-4"), [4, 4 << 30]);
     assert_eq!(named(c, "running")["time_limit_seconds"], 2 * 86_400);
-    assert_eq!(c.command("jobs ls -n gpu-running --json").user(User::Bob).run().ok().record()["gpus"], 2);
+    assert_eq!(
+        c.command("jobs ls -n gpu-running --json")
+            .user(User::Bob)
+            .run()
+            .ok()
+            .record()["gpus"],
+        2
+    );
     let held = named(c, "held");
-    assert_eq!([&held["started_at"], &held["exit_code"], &held["nodes"]], [&Value::Null, &Value::Null, &json!([])]);
+    assert_eq!(
+        [&held["started_at"], &held["exit_code"], &held["nodes"]],
+        [&Value::Null, &Value::Null, &json!([])]
+    );
 }
 
 fn an_array_is_one_row_in_a_table_and_exact_records_elsewhere(c: &Real) {
     let id = c.id_of("array-throttled");
-    let table = |flags: &str| c.jobs(format!("ls {id} --no-header -c id,state {flags}")).ok();
+    let table = |flags: &str| {
+        c.jobs(format!("ls {id} --no-header -c id,state {flags}"))
+            .ok()
+    };
     table("").assert_stdout_is(&format!("{id}  2 running, 48 pending\n"));
     table("-s pending").assert_stdout_is(&format!("{id}_3-50  48 pending\n"));
     assert_eq!(table("--tasks").lines().len(), 50);
     let records = c.jobs(format!("ls {id} --json")).ok();
-    assert_eq!(records.column("id"), ["1", "2", "3-50"].map(|tasks| format!("{id}_{tasks}")));
+    assert_eq!(
+        records.column("id"),
+        ["1", "2", "3-50"].map(|tasks| format!("{id}_{tasks}"))
+    );
     assert_eq!(records.column("task_count"), ["1", "1", "48"]);
-    c.jobs(format!("ls {id} -s running --ids")).ok().assert_stdout_is(&format!("{id}_1-2\n"));
-    c.jobs(format!("ls {id}_[2-9%2] -s pending --ids")).ok().assert_stdout_is(&format!("{id}_3-9\n"));
+    c.jobs(format!("ls {id} -s running --ids"))
+        .ok()
+        .assert_stdout_is(&format!("{id}_1-2\n"));
+    c.jobs(format!("ls {id}_[2-9%2] -s pending --ids"))
+        .ok()
+        .assert_stdout_is(&format!("{id}_3-9\n"));
 }
 
 fn an_ended_array_shows_which_tasks_failed(c: &Real) {
     let id = c.id_of("array-task-3-fails");
-    c.jobs(format!("ls {id}")).ok().assert_stdout_has("4 completed, 1 failed");
-    c.jobs(format!("ls {id} -s failed --ids")).ok().assert_stdout_is(&format!("{id}_3\n"));
+    c.jobs(format!("ls {id}"))
+        .ok()
+        .assert_stdout_has("4 completed, 1 failed");
+    c.jobs(format!("ls {id} -s failed --ids"))
+        .ok()
+        .assert_stdout_is(&format!("{id}_3\n"));
 }
 
 fn the_default_is_your_own_active_jobs(c: &Real) {
@@ -124,19 +165,35 @@ fn the_default_is_your_own_active_jobs(c: &Real) {
     assert!(has("", "running") && !has("", "completed") && !has("", "gpu-running"));
     assert!(has("-a", "completed") && !has("-u bob", "running") && has("-u bob,amy", "running"));
     for others in ["--all-users", "-u '*'", "-u bob"] {
-        assert_eq!(has(others, "gpu-running"), is_visible(c, "gpu-running"), "{others}");
+        assert_eq!(
+            has(others, "gpu-running"),
+            is_visible(c, "gpu-running"),
+            "{others}"
+        );
     }
     if is_visible(c, "gpu-running") {
-        assert_eq!(names(c, &c.id_of("gpu-running").to_string()), ["gpu-running"]);
+        assert_eq!(
+            names(c, &c.id_of("gpu-running").to_string()),
+            ["gpu-running"]
+        );
     }
-    c.command("jobs ls --json").user(User::Root).run().ok().assert_stdout_is("[]\n");
-    c.jobs("ls -v").ok().assert_stderr_has(c.pick("--user=amy", "-u amy"));
+    c.command("jobs ls --json")
+        .user(User::Root)
+        .run()
+        .ok()
+        .assert_stdout_is("[]\n");
+    c.jobs("ls -v")
+        .ok()
+        .assert_stderr_has(c.pick("--user=amy", "-u amy"));
 }
 
 fn filters_select_by_state_queue_node_and_name(c: &Real) {
     assert_eq!(names(c, "-s SUSPENDED"), ["suspended"]);
     assert_eq!(names(c, c.pick("-t S", "-t s")), ["suspended"]);
-    let killed: Vec<_> = ["out-of-memory", "timeout"].into_iter().filter(|name| is_visible(c, name)).collect();
+    let killed: Vec<_> = ["out-of-memory", "timeout"]
+        .into_iter()
+        .filter(|name| is_visible(c, name))
+        .collect();
     assert_eq!(names(c, "-s timeout,out-of-memory"), killed);
     assert_eq!(names(c, "-n 'r?nn*' -n held"), ["held", "running"]);
     assert_eq!(names(c, "-w node[01-01] -n running -n held"), ["running"]);
@@ -145,8 +202,14 @@ fn filters_select_by_state_queue_node_and_name(c: &Real) {
     } else {
         &["over-partition-limit"]
     };
-    assert_eq!(names(c, c.pick("-p debug", "-q all.q -n running")), c.pick(in_debug, &["running"]));
-    assert_eq!(names(c, c.pick("-A physics -n held", "-A sge -n held")), ["held"]);
+    assert_eq!(
+        names(c, c.pick("-p debug", "-q all.q -n running")),
+        c.pick(in_debug, &["running"])
+    );
+    assert_eq!(
+        names(c, c.pick("-A physics -n held", "-A sge -n held")),
+        ["held"]
+    );
 }
 
 fn a_misspelt_filter_is_an_error_with_a_suggestion(c: &Real) {
@@ -163,7 +226,10 @@ fn a_misspelt_filter_is_an_error_with_a_suggestion(c: &Real) {
             c.jobs(format!("ls {flags}")).ok().assert_stdout_is("");
             continue;
         }
-        c.jobs(format!("ls {flags}")).exits(2).assert_stdout_is("").assert_stderr_has(&format!("'{meant}'?"));
+        c.jobs(format!("ls {flags}"))
+            .exits(2)
+            .assert_stdout_is("")
+            .assert_stderr_has(&format!("'{meant}'?"));
     }
 }
 
@@ -172,8 +238,15 @@ fn columns_sorting_and_the_header_can_be_chosen(c: &Real) {
     c.run(format!("{two} -c name,cpus --csv --sort cpus"))
         .ok()
         .assert_stdout_is("name,cpus\r\nheld,1\r\nrunning,2\r\n");
-    c.run(format!("{two} -c name --no-header --sort -cpus")).ok().assert_stdout_is("running\nheld\n");
-    let with_default = |flags| c.command(format!("{two} {flags}")).env("JOBS_COLUMNS", "name").run().ok();
+    c.run(format!("{two} -c name --no-header --sort -cpus"))
+        .ok()
+        .assert_stdout_is("running\nheld\n");
+    let with_default = |flags| {
+        c.command(format!("{two} {flags}"))
+            .env("JOBS_COLUMNS", "name")
+            .run()
+            .ok()
+    };
     with_default("").assert_stdout_is("NAME\nrunning\nheld\n");
     with_default("--json").assert_stdout_has("native_state");
     let work_dir = c.jobs("ls -n running -c work_dir --no-header").ok();
@@ -183,7 +256,14 @@ fn columns_sorting_and_the_header_can_be_chosen(c: &Real) {
 fn a_listing_makes_few_native_calls(c: &Real) {
     let widest = c.jobs("-v ls --all-users -c id,reason,work_dir").ok();
     assert!(widest.native_calls().len() <= 4, "{widest}");
-    let calls = |user, flags| c.command(format!("jobs ls -v {flags}")).user(user).run().ok().native_calls().len();
+    let calls = |user, flags| {
+        c.command(format!("jobs ls -v {flags}"))
+            .user(user)
+            .run()
+            .ok()
+            .native_calls()
+            .len()
+    };
     // Grid Engine is also asked how it counts.
     assert_eq!(calls(User::Bob, ""), c.pick(1, 2));
     // On Grid Engine one of amy's jobs may be held or may only wait for another, which takes a second look.
@@ -192,42 +272,75 @@ fn a_listing_makes_few_native_calls(c: &Real) {
     assert_eq!(calls(User::Amy, "--json"), c.pick(2 + uncounted, 3));
     let most = c.pick(6 + uncounted + usize::from(c.is_oldest_slurm()), 6);
     let hidden = c.is_hidden().then(|| c.id_of("gpu-running"));
-    let ids: Vec<_> = (2..=22).filter(|id| Some(*id) != hidden).map(|id| id.to_string()).collect();
+    let ids: Vec<_> = (2..=22)
+        .filter(|id| Some(*id) != hidden)
+        .map(|id| id.to_string())
+        .collect();
     for flags in ["-a", "-a --all-users --tasks", &ids.join(" ")] {
-        assert!(calls(User::Amy, flags) <= most, "{}", c.jobs(format!("ls -v {flags}")));
+        assert!(
+            calls(User::Amy, flags) <= most,
+            "{}",
+            c.jobs(format!("ls -v {flags}"))
+        );
     }
 }
 
 fn a_closed_pipe_ends_quietly(c: &Real) {
     for format in ["", "--json", "--csv", "--ids"] {
-        c.sh(format!("env jobs ls --tasks {format} | true")).ok().assert_stderr_is("");
+        c.sh(format!("env jobs ls --tasks {format} | true"))
+            .ok()
+            .assert_stderr_is("");
     }
 }
 
 fn a_job_has_what_it_holds_now(c: &Real) {
     for (name, expected) in [
-        ("resized-running", json!({"node_count": 1, "nodes": ["node01"], "cpus": 2})),
-        ("exclusive-running", json!({"nodes": ["node07"], "cpus": 16})),
+        (
+            "resized-running",
+            json!({"node_count": 1, "nodes": ["node01"], "cpus": 2}),
+        ),
+        (
+            "exclusive-running",
+            json!({"nodes": ["node07"], "cpus": 16}),
+        ),
         ("v100-running", json!({"nodes": ["node05"], "gpus": 1})),
         ("preempted", json!({"nodes": [], "ended_at": null})),
     ] {
-        c.jobs(format!("ls -a -n {name} --json")).ok().assert_fields(expected.clone());
-        c.jobs(format!("show {} --json", c.id_of(name))).ok().assert_fields(expected);
+        c.jobs(format!("ls -a -n {name} --json"))
+            .ok()
+            .assert_fields(expected.clone());
+        c.jobs(format!("show {} --json", c.id_of(name)))
+            .ok()
+            .assert_fields(expected);
     }
 }
 
 fn a_sparse_array_keeps_its_whole_id(c: &Real) {
     let expected = format!("{}_1-40:3,41,100-296:7,302\n", c.id_of("array-sparse-held"));
     let ids = c.jobs("ls -n array-sparse-held --ids").ok();
-    let tasks = |id: &str| c.jobs(format!("ls {id} --tasks --json")).ok().column("task");
+    let tasks = |id: &str| {
+        c.jobs(format!("ls {id} --tasks --json"))
+            .ok()
+            .column("task")
+    };
     assert_eq!(tasks(&ids.stdout), tasks(&expected));
     assert_eq!(tasks(&ids.stdout).len(), 45);
 }
 
 fn a_heterogeneous_job_has_a_row_for_each_part(c: &Real) {
-    let id = c.jobs("ls -n heterogeneous --json").ok().column("job_id").remove(0);
-    assert_eq!(c.jobs(format!("ls {id} --json")).ok().column("id"), [format!("{id}+0"), format!("{id}+1")]);
-    assert_eq!(c.jobs(format!("ls {id}+1 --json")).ok().column("id"), [format!("{id}+1")]);
+    let id = c
+        .jobs("ls -n heterogeneous --json")
+        .ok()
+        .column("job_id")
+        .remove(0);
+    assert_eq!(
+        c.jobs(format!("ls {id} --json")).ok().column("id"),
+        [format!("{id}+0"), format!("{id}+1")]
+    );
+    assert_eq!(
+        c.jobs(format!("ls {id}+1 --json")).ok().column("id"),
+        [format!("{id}+1")]
+    );
 }
 
 fn with_both_schedulers_every_id_has_its_prefix(c: &Real) {
@@ -235,7 +348,10 @@ fn with_both_schedulers_every_id_has_its_prefix(c: &Real) {
     let on_sge = Real::new(Scheduler::Sge).id_of("running");
     assert_eq!(
         both("jobs ls -n running --json").column("id"),
-        [format!("sge:{on_sge}"), format!("slurm:{}", c.id_of("running"))]
+        [
+            format!("sge:{on_sge}"),
+            format!("slurm:{}", c.id_of("running"))
+        ]
     );
     // Slurm 20.11 starts its numbers at 2.
     both("jobs ls 2 --ids").assert_stdout_is("sge:2\nslurm:2\n");

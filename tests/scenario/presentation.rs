@@ -24,7 +24,11 @@ fn odd_names(c: &Real) -> &'static [&'static str] {
             "odd\x1b[31mred",
             "odd-latin1-\u{fffd}",
         ],
-        &["odd<a>&\"marks\",x", "=odd+1", "odd-a-name-much-longer-than-the-ten-characters-that-qstat-shows"],
+        &[
+            "odd<a>&\"marks\",x",
+            "=odd+1",
+            "odd-a-name-much-longer-than-the-ten-characters-that-qstat-shows",
+        ],
     )
 }
 
@@ -37,10 +41,22 @@ fn awkward_names_come_through_json_whole(c: &Real) {
 fn awkward_names_harm_no_row_of_csv(c: &Real) {
     let run = c.jobs("ls -a --csv").ok();
     // The reader refuses a row of another length, and bytes that are not UTF-8.
-    let rows: Vec<_> = csv::Reader::from_reader(&run.stdout_bytes[..]).records().map(Result::unwrap).collect();
-    assert_eq!(rows.iter().map(|row| &row[2]).collect::<Vec<_>>(), c.jobs("ls -a --json").ok().column("id"));
-    let names: Vec<_> = rows.iter().map(|row| &row[6]).filter(|name| name.contains("odd")).collect();
-    let expected = odd_names(c).iter().map(|name| name.replace('=', "'=").replace('\x1b', "\\x1b"));
+    let rows: Vec<_> = csv::Reader::from_reader(&run.stdout_bytes[..])
+        .records()
+        .map(Result::unwrap)
+        .collect();
+    assert_eq!(
+        rows.iter().map(|row| &row[2]).collect::<Vec<_>>(),
+        c.jobs("ls -a --json").ok().column("id")
+    );
+    let names: Vec<_> = rows
+        .iter()
+        .map(|row| &row[6])
+        .filter(|name| name.contains("odd"))
+        .collect();
+    let expected = odd_names(c)
+        .iter()
+        .map(|name| name.replace('=', "'=").replace('\x1b', "\\x1b"));
     assert_eq!(names, expected.collect::<Vec<_>>());
 }
 
@@ -49,7 +65,10 @@ fn awkward_names_harm_no_row_of_a_table(c: &Real) {
     assert_eq!(run.lines().len(), odd_names(c).len(), "{run}");
     for (line, name) in run.lines().iter().zip(odd_names(c)) {
         let shown = name.replace('\n', "\\n").replace('\x1b', "\\x1b");
-        assert!(line.contains(&shown) && line.ends_with("held by you"), "{line}");
+        assert!(
+            line.contains(&shown) && line.ends_with("held by you"),
+            "{line}"
+        );
     }
 }
 
@@ -60,7 +79,11 @@ fn a_table_fits_the_terminal_and_never_cuts_an_id(c: &Real) {
         assert_eq!(terminal.wait(), 0);
         let screen = terminal.screen();
         // A row that is too long would wrap, and its rest would stand where an id belongs.
-        let first_words: Vec<_> = screen.lines().skip(1).map(|line| line.split(' ').next().unwrap()).collect();
+        let first_words: Vec<_> = screen
+            .lines()
+            .skip(1)
+            .map(|line| line.split(' ').next().unwrap())
+            .collect();
         assert_eq!(first_words, ids.lines(), "{screen}");
         assert_eq!(screen.contains('…'), width == 80, "{screen}");
     }
@@ -73,10 +96,14 @@ fn colour_is_for_terminals_unless_asked_for(c: &Real) {
         terminal.styled_screen().contains("\x1b[32m")
     };
     assert!(is_coloured(c.command("jobs ls -n running")));
-    assert!(!is_coloured(c.command("jobs ls -n running").env("NO_COLOR", "1")));
+    assert!(!is_coloured(
+        c.command("jobs ls -n running").env("NO_COLOR", "1")
+    ));
     assert!(!is_coloured(c.command("jobs ls -n running --color never")));
     c.jobs("ls -n running").ok().assert_stdout_lacks("\x1b");
-    c.jobs("ls -n running --color always").ok().assert_stdout_has("\x1b[32m");
+    c.jobs("ls -n running --color always")
+        .ok()
+        .assert_stdout_has("\x1b[32m");
 }
 
 /// The listing, less what changes by itself from one moment to the next.
@@ -89,8 +116,14 @@ fn steady(call: Call) -> Vec<Value> {
         }
     }
     // The controller forgets an ended job some time during the suite, and accounting has less to say of it.
-    for record in records.iter_mut().filter(|record| !record["ended_at"].is_null()) {
-        *record = ["id", "name", "state", "ended_at"].iter().map(|key| record[key].clone()).collect();
+    for record in records
+        .iter_mut()
+        .filter(|record| !record["ended_at"].is_null())
+    {
+        *record = ["id", "name", "state", "ended_at"]
+            .iter()
+            .map(|key| record[key].clone())
+            .collect();
     }
     records
 }
@@ -112,8 +145,21 @@ fn the_users_settings_change_no_result(c: &Real) {
         ("LANGUAGE", "de"),
     ];
     let expected = steady(plain());
-    assert_eq!(steady(hostile.iter().fold(plain(), |call, (name, value)| call.env(name, value))), expected);
-    for defaults in ["-u bob -s r", "-q short.q -l arch=none -pe smp", "-g d -ext", "-f -t", "-urg -pri"] {
+    assert_eq!(
+        steady(
+            hostile
+                .iter()
+                .fold(plain(), |call, (name, value)| call.env(name, value))
+        ),
+        expected
+    );
+    for defaults in [
+        "-u bob -s r",
+        "-q short.q -l arch=none -pe smp",
+        "-g d -ext",
+        "-f -t",
+        "-urg -pri",
+    ] {
         c.write(".sge_qstat", format!("# my defaults\n{defaults}\n"));
         assert_eq!(steady(plain().env("HOME", c.dir())), expected, "{defaults}");
     }
@@ -121,10 +167,23 @@ fn the_users_settings_change_no_result(c: &Real) {
 
 fn the_time_zone_changes_only_the_offset(c: &Real) {
     let times = |zone, offset| {
-        let run = c.command("jobs ls -a -n running -n completed --json").env("TZ", zone).run().ok();
+        let run = c
+            .command("jobs ls -a -n running -n completed --json")
+            .env("TZ", zone)
+            .run()
+            .ok();
         let texts = run.column("started_at");
-        assert!(texts.len() == 2 && texts.iter().all(|text| text.ends_with(offset)), "{run}");
-        texts.iter().map(|text| text.parse::<jiff::Timestamp>().unwrap()).collect::<Vec<_>>()
+        assert!(
+            texts.len() == 2 && texts.iter().all(|text| text.ends_with(offset)),
+            "{run}"
+        );
+        texts
+            .iter()
+            .map(|text| text.parse::<jiff::Timestamp>().unwrap())
+            .collect::<Vec<_>>()
     };
-    assert_eq!(times("Asia/Kolkata", "+05:30"), times("Pacific/Honolulu", "-10:00"));
+    assert_eq!(
+        times("Asia/Kolkata", "+05:30"),
+        times("Pacific/Honolulu", "-10:00")
+    );
 }

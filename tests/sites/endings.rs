@@ -14,19 +14,34 @@ fn an_array_is_reported_by_cause_and_by_error(c: &Real) {
     esac"#;
     let id = c.job(script).array("1-6").submit();
     let counts = "4 tasks: exit code 1; 1 task: exit code 7";
-    c.jobs(format!("wait {id}")).exits(4).assert_stdout_has(counts).assert_stderr_has(counts);
+    c.jobs(format!("wait {id}"))
+        .exits(4)
+        .assert_stdout_has(counts)
+        .assert_stderr_has(counts);
     let run = c.jobs(format!("why {id} --json")).ok();
-    assert_eq!(run.column("id"), ["1-2", "3", "4", "5"].map(|tasks| format!("{id}_{tasks}")), "{run}");
-    assert_eq!(run.column("cause"), ["exit_code", "exit_code", "out_of_memory", "exit_code"]);
+    assert_eq!(
+        run.column("id"),
+        ["1-2", "3", "4", "5"].map(|tasks| format!("{id}_{tasks}")),
+        "{run}"
+    );
+    assert_eq!(
+        run.column("cause"),
+        ["exit_code", "exit_code", "out_of_memory", "exit_code"]
+    );
 }
 
 fn a_wait_by_name_warns_of_a_job_that_has_just_failed(c: &Real) {
     let name = unique("call");
     let id = c.job("exit 3").name(&name).finish();
-    c.jobs(format!("wait -n {name}")).ok().assert_stderr_has(&format!("(1 failed): {id}")).assert_stderr_has("-a");
+    c.jobs(format!("wait -n {name}"))
+        .ok()
+        .assert_stderr_has(&format!("(1 failed): {id}"))
+        .assert_stderr_has("-a");
     c.jobs(format!("wait -n {name} -a")).exits(4);
     let active = c.sleeper().held().submit();
-    c.jobs("wait --for 1s").exits(124).assert_stderr_has(&format!("waits for all your active jobs: {active}"));
+    c.jobs("wait --for 1s")
+        .exits(124)
+        .assert_stderr_has(&format!("waits for all your active jobs: {active}"));
 }
 
 fn tasks_that_end_just_before_a_kill_are_not_called_cancelled(c: &Real) {
@@ -35,16 +50,25 @@ fn tasks_that_end_just_before_a_kill_are_not_called_cancelled(c: &Real) {
         .array("1-3")
         .submit();
     eventually("all tasks", || {
-        (1..=3).all(|task| c.path(format!("up{task}")).exists() && c.state((id, task)) == Some(State::Running))
+        (1..=3).all(|task| {
+            c.path(format!("up{task}")).exists() && c.state((id, task)) == Some(State::Running)
+        })
     });
     // This wrapper lets two tasks end after they have been listed, and before the cancel arrives.
     let command = c.pick("scancel", "qdel");
     let race = "touch go; until [ -e done1 ] && [ -e done2 ]; do sleep 0.05; done; sleep 0.5";
-    c.write(format!("bin/{command}"), format!("#!/bin/sh\n{race}\nexec /usr/bin/{command} \"$@\"\n"));
+    c.write(
+        format!("bin/{command}"),
+        format!("#!/bin/sh\n{race}\nexec /usr/bin/{command} \"$@\"\n"),
+    );
     let run = c.sh(format!("PATH=$PWD/bin:$PATH env jobs kill {id}")).ok();
     c.await_accounted((id, 1));
     c.await_accounted((id, 2));
-    let completed = c.jobs(format!("ls {id} -s completed --json")).ok().column("task").len();
+    let completed = c
+        .jobs(format!("ls {id} -s completed --json"))
+        .ok()
+        .column("task")
+        .len();
     if completed > 0 {
         run.assert_stdout_has(&format!("ended just before: {completed} completed"));
     }

@@ -33,9 +33,17 @@ impl User {
     /// User id, group id and home. Reads the file, since getpwnam can crash in a static binary.
     pub(super) fn account(self) -> (u32, u32, String) {
         let passwd = fs::read_to_string("/etc/passwd").unwrap();
-        let mut entries = passwd.lines().map(|line| line.split(':').collect::<Vec<_>>());
-        let fields = entries.find(|fields| fields[0] == self.name()).expect("the cluster script adds the test users");
-        (fields[2].parse().unwrap(), fields[3].parse().unwrap(), fields[5].to_owned())
+        let mut entries = passwd
+            .lines()
+            .map(|line| line.split(':').collect::<Vec<_>>());
+        let fields = entries
+            .find(|fields| fields[0] == self.name())
+            .expect("the cluster script adds the test users");
+        (
+            fields[2].parse().unwrap(),
+            fields[3].parse().unwrap(),
+            fields[5].to_owned(),
+        )
     }
 }
 
@@ -52,7 +60,13 @@ pub struct Call {
 
 impl Call {
     pub(super) fn in_dir(dir: &Path) -> Self {
-        Call { words: Vec::new(), env: BTreeMap::new(), dir: dir.to_owned(), user: None, stdin: Vec::new() }
+        Call {
+            words: Vec::new(),
+            env: BTreeMap::new(),
+            dir: dir.to_owned(),
+            user: None,
+            stdin: Vec::new(),
+        }
     }
 
     /// Adds one argument exactly as it is.
@@ -94,7 +108,9 @@ impl Call {
     /// Only for a real cluster, where the test runs as root.
     pub fn user(mut self, user: User) -> Self {
         self.user = Some(user);
-        self.env("USER", user.name()).env("LOGNAME", user.name()).env("HOME", user.account().2)
+        self.env("USER", user.name())
+            .env("LOGNAME", user.name())
+            .env("HOME", user.account().2)
     }
 
     #[track_caller]
@@ -113,15 +129,31 @@ impl Call {
         let path = |name| streams.path().join(name);
         fs::write(path("stdin"), &self.stdin).unwrap();
         let mut command = Command::new(&self.words[0]);
-        command.args(&self.words[1..]).env_clear().envs(&self.env).current_dir(&self.dir).process_group(0);
+        command
+            .args(&self.words[1..])
+            .env_clear()
+            .envs(&self.env)
+            .current_dir(&self.dir)
+            .process_group(0);
         command.stdin(File::open(path("stdin")).unwrap());
-        command.stdout(File::create(path("stdout")).unwrap()).stderr(File::create(path("stderr")).unwrap());
+        command
+            .stdout(File::create(path("stdout")).unwrap())
+            .stderr(File::create(path("stderr")).unwrap());
         if let Some((uid, gid, _)) = self.user.map(User::account) {
             command.uid(uid).gid(gid);
         }
-        let line = self.words.join(OsStr::new(" ")).to_string_lossy().into_owned();
+        let line = self
+            .words
+            .join(OsStr::new(" "))
+            .to_string_lossy()
+            .into_owned();
         match command.spawn() {
-            Ok(process) => Child { process, line, streams, started: Instant::now() },
+            Ok(process) => Child {
+                process,
+                line,
+                streams,
+                started: Instant::now(),
+            },
             Err(error) => panic!("cannot start {line}: {error}"),
         }
     }
@@ -162,11 +194,17 @@ impl Child {
     pub fn wait(mut self) -> Run {
         let status = poll(|| match self.process.try_wait().unwrap() {
             Some(status) => Ok(status),
-            None => Err(format!("the end of: {}\n--- stderr\n{}", self.line, self.stderr())),
+            None => Err(format!(
+                "the end of: {}\n--- stderr\n{}",
+                self.line,
+                self.stderr()
+            )),
         });
         Run {
             command: self.line.clone(),
-            code: status.code().unwrap_or_else(|| 128 + status.signal().unwrap()),
+            code: status
+                .code()
+                .unwrap_or_else(|| 128 + status.signal().unwrap()),
             elapsed: self.started.elapsed(),
             stdout: self.stdout(),
             stderr: self.stderr(),

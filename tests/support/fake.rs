@@ -22,7 +22,10 @@ pub struct Fake {
 impl Fake {
     /// A machine with no scheduler.
     pub fn new() -> Self {
-        let mut fake = Fake { sandbox: Sandbox::new(&std::env::temp_dir()), now: jiff::Timestamp::now().as_second() };
+        let mut fake = Fake {
+            sandbox: Sandbox::new(&std::env::temp_dir()),
+            now: jiff::Timestamp::now().as_second(),
+        };
         let (bin, home) = (fake.bin(), fake.dir().to_owned());
         for name in ["bin", "rules", "calls"] {
             fs::create_dir(fake.root().join(name)).unwrap();
@@ -33,7 +36,8 @@ impl Fake {
                 symlink(path, bin.join(tool)).unwrap();
             }
         }
-        fake.sandbox.configure(|call| call.env("PATH", bin).env("HOME", home).env("TZ", "UTC"));
+        fake.sandbox
+            .configure(|call| call.env("PATH", bin).env("HOME", home).env("TZ", "UTC"));
         fake
     }
 
@@ -52,8 +56,10 @@ impl Fake {
     pub fn with_sge(self) -> Self {
         let root = self.path("sge");
         fs::create_dir_all(root.join("default/common")).unwrap();
-        self.with_programs("qstat qacct qconf qdel qsub qhold qrls qmod qalter qhost qrstat qquota qselect")
-            .with_env("SGE_ROOT", root)
+        self.with_programs(
+            "qstat qacct qconf qdel qsub qhold qrls qmod qalter qhost qrstat qquota qselect",
+        )
+        .with_env("SGE_ROOT", root)
     }
 
     /// Adds programs that fail, saying so, until [`Fake::on`] gives them an answer.
@@ -64,8 +70,13 @@ impl Fake {
 
     /// Makes the user amy, with the work directory as her home, on a machine that also knows bob as uid 4242.
     pub fn with_amy(self) -> Self {
-        self.on("id", "*").script("case $* in -un | *amy) echo amy ;; *bob | *4242) echo bob ;; *) false ;; esac");
-        self.on("getent", "*").prints(format!("amy:x:4241:4241::{}:/bin/sh\n", self.dir().display()));
+        self.on("id", "*").script(
+            "case $* in -un | *amy) echo amy ;; *bob | *4242) echo bob ;; *) false ;; esac",
+        );
+        self.on("getent", "*").prints(format!(
+            "amy:x:4241:4241::{}:/bin/sh\n",
+            self.dir().display()
+        ));
         self
     }
 
@@ -73,7 +84,13 @@ impl Fake {
     pub fn wrap(&self, program: &str, body: &str) -> &Self {
         let (path, real) = (self.bin().join(program), self.root().join(unique(program)));
         fs::rename(&path, &real).unwrap();
-        self.write(path, format!("#!/bin/sh\nreal() {{ {} \"$@\"; }}\n{body}\n", quote(real.to_str().unwrap())));
+        self.write(
+            path,
+            format!(
+                "#!/bin/sh\nreal() {{ {} \"$@\"; }}\n{body}\n",
+                quote(real.to_str().unwrap())
+            ),
+        );
         self
     }
 
@@ -91,19 +108,32 @@ impl Fake {
     /// Says what `program` does when its arguments, joined by spaces, match the glob. The latest matching rule wins.
     pub fn on(&self, program: &str, pattern: &str) -> Rule<'_> {
         self.install(program);
-        Rule { fake: self, program: program.to_owned(), pattern: pattern.to_owned() }
+        Rule {
+            fake: self,
+            program: program.to_owned(),
+            pattern: pattern.to_owned(),
+        }
     }
 
     /// Every call to a fake so far, oldest first: the program, then its arguments.
     pub fn calls(&self) -> Vec<Vec<String>> {
         let calls = self.root().join("calls");
-        let words = |pid| self.read(calls.join(pid)).split_terminator('\0').map(String::from).collect();
+        let words = |pid| {
+            self.read(calls.join(pid))
+                .split_terminator('\0')
+                .map(String::from)
+                .collect()
+        };
         self.read(calls.join("order")).lines().map(words).collect()
     }
 
     /// The arguments of each call to one program.
     pub fn calls_to(&self, program: &str) -> Vec<Vec<String>> {
-        self.calls().into_iter().filter(|call| call[0] == program).map(|call| call[1..].to_vec()).collect()
+        self.calls()
+            .into_iter()
+            .filter(|call| call[0] == program)
+            .map(|call| call[1..].to_vec())
+            .collect()
     }
 
     fn install(&self, program: &str) {
@@ -167,8 +197,11 @@ impl Rule<'_> {
         let (pattern, earlier) = (quote(&self.pattern), self.fake.read(&rules));
         // A command that is under way must never see half of the rules.
         let draft = rules.with_extension("new");
-        fs::write(&draft, format!("pattern={pattern}\ncase \"$*\" in $pattern)\n{body}\nexit\nesac\n{earlier}"))
-            .unwrap();
+        fs::write(
+            &draft,
+            format!("pattern={pattern}\ncase \"$*\" in $pattern)\n{body}\nexit\nesac\n{earlier}"),
+        )
+        .unwrap();
         fs::rename(draft, rules).unwrap();
     }
 }

@@ -37,7 +37,10 @@ fn fields(defaults: &str, given: &str) -> Vec<(String, String)> {
 
 /// An element for each field. What follows a name after a space is its attributes.
 pub fn xml(given: &str) -> String {
-    fields("", given).iter().map(|(name, value)| tag(name, value)).collect()
+    fields("", given)
+        .iter()
+        .map(|(name, value)| tag(name, value))
+        .collect()
 }
 
 pub fn tag(name: &str, content: &str) -> String {
@@ -46,31 +49,53 @@ pub fn tag(name: &str, content: &str) -> String {
 
 /// One row of qstat's listing, with more XML at its end.
 pub fn job_row(given: &str, more: &str) -> String {
-    let defaults = "JB_job_number=41 JAT_prio=0.50000 JB_name=fit JB_owner=amy state=qw queue_name= slots=1";
-    tag("job_list state=\"pending\"", &(xml(&format!("{defaults} {given}")) + more))
+    let defaults =
+        "JB_job_number=41 JAT_prio=0.50000 JB_name=fit JB_owner=amy state=qw queue_name= slots=1";
+    tag(
+        "job_list state=\"pending\"",
+        &(xml(&format!("{defaults} {given}")) + more),
+    )
 }
 
 /// qstat's listing, from what stands in its two sections.
 pub fn listing(started: &str, waiting: &str) -> String {
     let sections = tag("queue_info", started) + &tag("job_info", waiting);
-    format!("<?xml version='1.0'?>\n{}", tag("job_info  xmlns:xsd=\"urn:any\"", &sections))
+    format!(
+        "<?xml version='1.0'?>\n{}",
+        tag("job_info  xmlns:xsd=\"urn:any\"", &sections)
+    )
 }
 
 /// The bytes of a fixture, in which U+FFFD stands for byte 0xFF.
 pub fn raw(text: &str) -> Vec<u8> {
-    text.split('\u{fffd}').map(str::as_bytes).collect::<Vec<_>>().join(&0xff)
+    text.split('\u{fffd}')
+        .map(str::as_bytes)
+        .collect::<Vec<_>>()
+        .join(&0xff)
 }
 
 fn seconds(time: &str) -> i64 {
-    static NOW: std::sync::LazyLock<i64> = std::sync::LazyLock::new(|| Timestamp::now().as_second());
-    time.parse().map(|time: i64| if time < 0 { *NOW + time } else { time }).unwrap()
+    static NOW: std::sync::LazyLock<i64> =
+        std::sync::LazyLock::new(|| Timestamp::now().as_second());
+    time.parse()
+        .map(|time: i64| if time < 0 { *NOW + time } else { time })
+        .unwrap()
 }
 
 impl Family {
-    pub const ALL: [Family; 4] = [Family::Sun, Family::SonOf, Family::Univa, Family::OpenCluster];
+    pub const ALL: [Family; 4] = [
+        Family::Sun,
+        Family::SonOf,
+        Family::Univa,
+        Family::OpenCluster,
+    ];
 
     pub fn accounting_file(self) -> &'static str {
-        if self == Family::OpenCluster { "accounting.jsonl" } else { "accounting" }
+        if self == Family::OpenCluster {
+            "accounting.jsonl"
+        } else {
+            "accounting"
+        }
     }
 
     /// One line of the accounting file.
@@ -80,12 +105,16 @@ impl Family {
         }
         let is_univa = self == Family::Univa;
         let field = |(name, value): (String, String)| match name.as_str() {
-            "qsub_time" | "start_time" | "end_time" => (seconds(&value) * if is_univa { 1000 } else { 1 }).to_string(),
+            "qsub_time" | "start_time" | "end_time" => {
+                (seconds(&value) * if is_univa { 1000 } else { 1 }).to_string()
+            }
             "ru_maxrss" => format!("{value}.000000{}", ":0".repeat(14)),
             _ if is_univa => value.replace(':', "\u{fffd}"),
             _ => value,
         };
-        let all = fields(RECORD, given).into_iter().take_while(|(name, _)| is_univa || name != "jc_name");
+        let all = fields(RECORD, given)
+            .into_iter()
+            .take_while(|(name, _)| is_univa || name != "jc_name");
         all.map(field).collect::<Vec<_>>().join(":") + "\n"
     }
 
@@ -93,20 +122,36 @@ impl Family {
     pub fn qacct(self, given: &str) -> String {
         use Family::*;
         let lacks = match self {
-            Sun => "category pe_taskid jc_name deleted_by maxrss maxpss submit_host cwd submit_cmd wallclock",
-            SonOf => "pe_taskid jc_name deleted_by maxrss maxpss submit_host cwd submit_cmd wallclock",
+            Sun => {
+                "category pe_taskid jc_name deleted_by maxrss maxpss submit_host cwd submit_cmd wallclock"
+            }
+            SonOf => {
+                "pe_taskid jc_name deleted_by maxrss maxpss submit_host cwd submit_cmd wallclock"
+            }
             Univa => "category",
             OpenCluster => "category jc_name deleted_by maxpss submit_host cwd",
         };
         let mut text = "=".repeat(62) + "\n";
-        for (name, value) in fields(RECORD, given).iter().filter(|(name, _)| lacks.split(' ').all(|n| n != name)) {
+        for (name, value) in fields(RECORD, given)
+            .iter()
+            .filter(|(name, _)| lacks.split(' ').all(|n| n != name))
+        {
             let scaled = |by: f64| value.parse::<f64>().unwrap() / by;
-            let time = |format| Timestamp::from_second(seconds(value)).unwrap().strftime(format).to_string();
+            let time = |format| {
+                Timestamp::from_second(seconds(value))
+                    .unwrap()
+                    .strftime(format)
+                    .to_string()
+            };
             let value = match (name.as_str(), self) {
                 ("start_time" | "end_time", _) if value == "0" => "-/-".into(),
-                ("qsub_time" | "start_time" | "end_time", Sun | SonOf) => time("%a %b %e %H:%M:%S %Y"),
+                ("qsub_time" | "start_time" | "end_time", Sun | SonOf) => {
+                    time("%a %b %e %H:%M:%S %Y")
+                }
                 ("qsub_time" | "start_time" | "end_time", Univa) => time("%m/%d/%Y %H:%M:%S.118"),
-                ("qsub_time" | "start_time" | "end_time", OpenCluster) => time("%Y-%m-%d %H:%M:%S.118204"),
+                ("qsub_time" | "start_time" | "end_time", OpenCluster) => {
+                    time("%Y-%m-%d %H:%M:%S.118204")
+                }
                 ("taskid", _) if value == "0" => "undefined".into(),
                 ("failed", _) if value != "0" => format!("{value} : some words"),
                 ("exit_status", SonOf) if value == "137" => "137                  (Killed)".into(),
@@ -117,8 +162,15 @@ impl Family {
                 ("maxvmem", Sun | Univa) => format!("{:.3}M", scaled(1048576.0)),
                 _ => value.clone(),
             };
-            let name = if self == OpenCluster && name == "submit_cmd" { "submit_cmd_line" } else { name };
-            text += &format!("{name:width$} {value:20}\n", width = if self == OpenCluster { 34 } else { 12 });
+            let name = if self == OpenCluster && name == "submit_cmd" {
+                "submit_cmd_line"
+            } else {
+                name
+            };
+            text += &format!(
+                "{name:width$} {value:20}\n",
+                width = if self == OpenCluster { 34 } else { 12 }
+            );
         }
         text
     }
@@ -127,7 +179,10 @@ impl Family {
 fn json_line(given: &str) -> String {
     let all = fields(RECORD, given);
     let text = |name: &str| &all.iter().find(|(known, _)| known == name).unwrap().1;
-    let (number, time) = (|name| text(name).parse::<u64>().unwrap(), |name| seconds(text(name)) * 1_000_000);
+    let (number, time) = (
+        |name| text(name).parse::<u64>().unwrap(),
+        |name| seconds(text(name)) * 1_000_000,
+    );
     let mut record = json!({
         "job_number": number("jobnumber"), "task_number": number("taskid").max(1), "start_time": time("start_time"),
         "end_time": time("end_time"), "job_name": text("jobname"), "slots": number("slots"),
@@ -138,7 +193,9 @@ fn json_line(given: &str) -> String {
             "eusage": {"cpu": number("cpu") as f64, "maxvmem": number("maxvmem") as f64, "maxrss": number("maxrss")},
         },
     });
-    for name in "owner account qname hostname category project granted_pe pe_taskid deleted_by".split(' ') {
+    for name in
+        "owner account qname hostname category project granted_pe pe_taskid deleted_by".split(' ')
+    {
         if text(name) != "NONE" {
             record[name] = text(name).as_str().into();
         }
@@ -155,8 +212,10 @@ impl Fake {
     pub fn with_idle_sge(self) -> Self {
         let fake = self.with_sge().with_amy();
         fake.on("qstat", "*").prints(listing("", ""));
-        fake.on("qstat", "*-j *").prints(tag("unknown_jobs ", &tag("", &xml("ST_name=1"))));
-        fake.on("qacct", "*").fails(1, "error: job id 1 not found\n");
+        fake.on("qstat", "*-j *")
+            .prints(tag("unknown_jobs ", &tag("", &xml("ST_name=1"))));
+        fake.on("qacct", "*")
+            .fails(1, "error: job id 1 not found\n");
         fake.on("qconf", "*").prints("");
         fake
     }
@@ -170,14 +229,23 @@ impl Fake {
             "slots s INT <= YES YES 1 1000",
         ];
         let name = |line: &str| line.split(' ').next().map(String::from);
-        let kept = usual.iter().filter(|line| own.iter().all(|other| name(other) != name(line)));
-        self.on("qconf", "-sc").prints(kept.chain(own).map(|line| format!("{line}\n")).collect::<String>());
+        let kept = usual
+            .iter()
+            .filter(|line| own.iter().all(|other| name(other) != name(line)));
+        self.on("qconf", "-sc").prints(
+            kept.chain(own)
+                .map(|line| format!("{line}\n"))
+                .collect::<String>(),
+        );
         self
     }
 
     /// The active jobs, each by its fields in qstat's listing.
     pub fn qstat(&self, rows: &[&str]) -> &Self {
-        self.qstat_prints(&listing("", &rows.iter().map(|row| job_row(row, "")).collect::<String>()))
+        self.qstat_prints(&listing(
+            "",
+            &rows.iter().map(|row| job_row(row, "")).collect::<String>(),
+        ))
     }
 
     pub fn qstat_prints(&self, listing: &str) -> &Self {
@@ -187,15 +255,22 @@ impl Fake {
 
     /// What `qstat -j` says inside the element for job 41.
     pub fn qstat_details(&self, content: &str) -> &Self {
-        let record = tag("element", &(xml("JB_job_number=41 JB_owner=amy JB_account=sge") + content));
-        self.on("qstat", "*-j *").prints(raw(&tag("detailed_job_info", &tag("djob_info", &record))));
+        let record = tag(
+            "element",
+            &(xml("JB_job_number=41 JB_owner=amy JB_account=sge") + content),
+        );
+        self.on("qstat", "*-j *")
+            .prints(raw(&tag("detailed_job_info", &tag("djob_info", &record))));
         self
     }
 
     /// The accounting file, each record by qacct's names for its fields.
     pub fn accounting(&self, family: Family, records: &[&str]) -> &Self {
         let lines: String = records.iter().map(|record| family.line(record)).collect();
-        self.common_file(family.accounting_file(), raw(&format!("# Version: any\n#\n{lines}")))
+        self.common_file(
+            family.accounting_file(),
+            raw(&format!("# Version: any\n#\n{lines}")),
+        )
     }
 
     /// Writes a file in the cell's `common` directory.
@@ -206,7 +281,12 @@ impl Fake {
 
     /// What qacct prints for any question.
     pub fn qacct(&self, family: Family, records: &[&str]) -> &Self {
-        self.on("qacct", "*").prints(records.iter().map(|record| family.qacct(record)).collect::<String>());
+        self.on("qacct", "*").prints(
+            records
+                .iter()
+                .map(|record| family.qacct(record))
+                .collect::<String>(),
+        );
         self
     }
 }

@@ -34,6 +34,10 @@ impl Rule<'_> {
         let rows: String = rows.iter().map(|row| format!("row {row}\n")).collect();
         std::fs::write(&table, format!("# JobIDRaw=\n{rows}")).unwrap();
         let now = self.fake.now;
-        self.script(&format!("bash '{}' {program} '{}' {now} \"$@\"", script.display(), table.display()));
+        self.script(&format!(
+            "bash '{}' {program} '{}' {now} \"$@\"",
+            script.display(),
+            table.display()
+        ));
     }
 }

@@ -38,7 +38,11 @@ impl Real {
 
     /// munged, or sackd where Slurm uses `auth/slurm`.
     pub fn authenticator(&self) -> Daemon {
-        if self.site() == Site::Private && self.slurm_is_at_least((24, 5)) { Daemon::Sackd } else { Daemon::Munged }
+        if self.site() == Site::Private && self.slurm_is_at_least((24, 5)) {
+            Daemon::Sackd
+        } else {
+            Daemon::Munged
+        }
     }
 
     /// Freezes a daemon: clients connect and get no answer.
@@ -53,7 +57,10 @@ impl Real {
 
     /// Makes Grid Engine write accounting records every 15 s, as most sites do, rather than at once.
     pub fn delay_accounting(&self) -> Guard<'_> {
-        let flush = |seconds| self.cluster_script("sge").args(["accounting-flush", seconds]);
+        let flush = |seconds| {
+            self.cluster_script("sge")
+                .args(["accounting-flush", seconds])
+        };
         self.guarded(flush("15"), flush("site"))
     }
 
@@ -64,9 +71,15 @@ impl Real {
 
     fn guarded(&self, change: Call, undo: Call) -> Guard<'_> {
         let suite = env!("CARGO_CRATE_NAME");
-        assert!(["faults", "sites", "audit"].contains(&suite), "a test of {suite} does not have the cluster to itself");
+        assert!(
+            ["faults", "sites", "audit"].contains(&suite),
+            "a test of {suite} does not have the cluster to itself"
+        );
         change.run().ok();
-        Guard { undo, _cluster: self }
+        Guard {
+            undo,
+            _cluster: self,
+        }
     }
 
     fn fault(&self, verb: &str, daemon: Daemon) -> Call {
@@ -76,7 +89,10 @@ impl Real {
     fn cluster_script(&self, name: &str) -> Call {
         let script = format!("{}/tests/cluster/{name}", env!("CARGO_MANIFEST_DIR"));
         // A restarted daemon outlives this test's work directory.
-        self.as_root("").arg(script).dir("/").env("CLUSTER_DIR", std::env::var("CLUSTER_DIR").unwrap())
+        self.as_root("")
+            .arg(script)
+            .dir("/")
+            .env("CLUSTER_DIR", std::env::var("CLUSTER_DIR").unwrap())
     }
 }
 
@@ -84,6 +100,9 @@ impl Drop for Guard<'_> {
     fn drop(&mut self) {
         let run = self.undo.clone().run();
         // A second panic would abort the suite and hide the first.
-        assert!(run.code == 0 || std::thread::panicking(), "the cluster was not restored\n{run}");
+        assert!(
+            run.code == 0 || std::thread::panicking(),
+            "the cluster was not restored\n{run}"
+        );
     }
 }

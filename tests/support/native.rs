@@ -30,7 +30,10 @@ impl From<u64> for Target {
 
 impl From<(u64, u64)> for Target {
     fn from((job, task): (u64, u64)) -> Self {
-        Target { job, task: Some(task) }
+        Target {
+            job,
+            task: Some(task),
+        }
     }
 }
 
@@ -45,7 +48,10 @@ struct Row {
 impl Real {
     /// The scheduler's code (`PD`, `hqw`), or `None` once it has left the queue. For an array, that of its first row.
     pub fn native_state(&self, target: impl Into<Target>) -> Option<String> {
-        self.rows(target.into()).into_iter().next().map(|row| row.code)
+        self.rows(target.into())
+            .into_iter()
+            .next()
+            .map(|row| row.code)
     }
 
     pub fn state(&self, target: impl Into<Target>) -> Option<State> {
@@ -59,7 +65,9 @@ impl Real {
     /// Waits until the job, or any of its tasks, is in this state.
     #[track_caller]
     pub fn await_state(&self, target: impl Into<Target>, state: State) {
-        self.await_rows(target.into(), &format!("{state:?}"), |rows| rows.iter().any(|row| row.state == state));
+        self.await_rows(target.into(), &format!("{state:?}"), |rows| {
+            rows.iter().any(|row| row.state == state)
+        });
     }
 
     /// Waits until it has left the queue.
@@ -73,15 +81,27 @@ impl Real {
     pub fn await_accounted(&self, target: impl Into<Target>) {
         let target = target.into();
         self.await_gone(target);
-        let task = |prefix| target.task.map(|task| format!("{prefix}{task}")).unwrap_or_default();
+        let task = |prefix| {
+            target
+                .task
+                .map(|task| format!("{prefix}{task}"))
+                .unwrap_or_default()
+        };
         // Where ids have wrapped, an older job has the same number, so only the last day counts.
         eventually(&format!("the accounting record of {target:?}"), || {
             if self.is_slurm() {
-                let ends = self.as_root(format!("sacct -nP -S now-1days -o end -j {}{}", target.job, task("_")));
+                let ends = self.as_root(format!(
+                    "sacct -nP -S now-1days -o end -j {}{}",
+                    target.job,
+                    task("_")
+                ));
                 let ends = ends.run().ok().stdout;
                 !ends.is_empty() && !ends.contains("Unknown")
             } else {
-                self.native(format!("qacct -d 1 -j {}{}", target.job, task(" -t "))).run().stdout.contains("jobnumber")
+                self.native(format!("qacct -d 1 -j {}{}", target.job, task(" -t ")))
+                    .run()
+                    .stdout
+                    .contains("jobnumber")
             }
         });
     }
@@ -90,7 +110,10 @@ impl Real {
     #[track_caller]
     pub fn id_of(&self, name: &str) -> u64 {
         let searches: &[_] = self.pick(
-            &[("squeue -ah -t all -o %F -n", ""), ("sacct -anXP -S now-1days -o jobid --name", "")],
+            &[
+                ("squeue -ah -t all -o %F -n", ""),
+                ("sacct -anXP -S now-1days -o jobid --name", ""),
+            ],
             &[("qstat -j", "job_number:"), ("qacct -j", "jobnumber")],
         );
         let found = searches.iter().find_map(|(line, label)| {
@@ -98,14 +121,18 @@ impl Real {
             let value = stdout.lines().find_map(|line| line.strip_prefix(label))?;
             value.trim().split(['_', '+']).next()?.parse().ok()
         });
-        let Some(id) = found else { panic!("{} has no job named {name:?}", self.name()) };
+        let Some(id) = found else {
+            panic!("{} has no job named {name:?}", self.name())
+        };
         id
     }
 
     /// Cancels a job with the scheduler's own command, as amy, and waits until it is gone.
     #[track_caller]
     pub fn cancel(&self, id: u64) {
-        self.native(format!("{} {id}", self.pick("scancel", "qdel"))).run().ok();
+        self.native(format!("{} {id}", self.pick("scancel", "qdel")))
+            .run()
+            .ok();
         self.await_gone(id);
     }
 
@@ -118,7 +145,11 @@ impl Real {
     }
 
     fn rows(&self, target: Target) -> Vec<Row> {
-        let mut rows = if self.is_slurm() { self.slurm_rows(target.job) } else { self.sge_rows(target.job) };
+        let mut rows = if self.is_slurm() {
+            self.slurm_rows(target.job)
+        } else {
+            self.sge_rows(target.job)
+        };
         rows.retain(|row| target.task.is_none_or(|task| covers(&row.tasks, task)));
         rows
     }
@@ -130,7 +161,9 @@ impl Real {
             return Vec::new();
         }
         let row = |line: &str| {
-            let [tasks, code, reason] = line.splitn(3, '|').collect::<Vec<_>>()[..] else { panic!("squeue: {line}") };
+            let [tasks, code, reason] = line.splitn(3, '|').collect::<Vec<_>>()[..] else {
+                panic!("squeue: {line}")
+            };
             let state = match code {
                 "CD" | "F" | "CA" | "TO" | "OOM" | "NF" | "PR" | "BF" | "DL" => return None,
                 "PD" if reason.to_lowercase().contains("held") => State::Held,
@@ -141,7 +174,11 @@ impl Real {
                 "SE" => State::Error,
                 _ => State::Changing,
             };
-            Some(Row { tasks: tasks.into(), code: code.into(), state })
+            Some(Row {
+                tasks: tasks.into(),
+                code: code.into(),
+                state,
+            })
         };
         run.ok().stdout.lines().filter_map(row).collect()
     }
@@ -149,7 +186,16 @@ impl Real {
     fn sge_rows(&self, job: u64) -> Vec<Row> {
         let xml = self.native("qstat -u * -xml").run().ok().stdout;
         let row = |element: &str| {
-            let text = |tag| Some(element.split_once(&format!("<{tag}>"))?.1.split_once('<')?.0.to_owned());
+            let text = |tag| {
+                Some(
+                    element
+                        .split_once(&format!("<{tag}>"))?
+                        .1
+                        .split_once('<')?
+                        .0
+                        .to_owned(),
+                )
+            };
             let code = text("state").filter(|_| text("JB_job_number") == Some(job.to_string()))?;
             let letters = [
                 ("d", State::Changing),
@@ -159,9 +205,15 @@ impl Real {
                 ("t", State::Changing),
                 ("h", State::Held),
             ];
-            let known = letters.iter().find(|(any, _)| code.contains(|letter| any.contains(letter)));
+            let known = letters
+                .iter()
+                .find(|(any, _)| code.contains(|letter| any.contains(letter)));
             let state = known.map_or(State::Pending, |(_, state)| *state);
-            Some(Row { tasks: text("tasks").unwrap_or_default(), code, state })
+            Some(Row {
+                tasks: text("tasks").unwrap_or_default(),
+                code,
+                state,
+            })
         };
         xml.split("<job_list").filter_map(row).collect()
     }
@@ -170,10 +222,16 @@ impl Real {
 /// Whether a list such as `3,5-11:2%4` holds this task.
 fn covers(tasks: &str, task: u64) -> bool {
     tasks.split('%').next().unwrap().split(',').any(|range| {
-        match range.split(['-', ':']).map_while(|number| number.parse().ok()).collect::<Vec<u64>>()[..] {
+        match range
+            .split(['-', ':'])
+            .map_while(|number| number.parse().ok())
+            .collect::<Vec<u64>>()[..]
+        {
             [only] => task == only,
             [first, last] => (first..=last).contains(&task),
-            [first, last, step] => (first..=last).contains(&task) && (task - first).is_multiple_of(step),
+            [first, last, step] => {
+                (first..=last).contains(&task) && (task - first).is_multiple_of(step)
+            }
             _ => false,
         }
     })

@@ -23,8 +23,13 @@ pub struct Real {
 
 impl Real {
     pub fn new(scheduler: Scheduler) -> Self {
-        let cluster = cluster_dir().unwrap_or_else(|why| panic!("not inside the test cluster ({why}); use tests/run"));
-        let mut real = Real { scheduler, sandbox: Sandbox::new(&cluster.join("runs")), submitted: Mutex::default() };
+        let cluster = cluster_dir()
+            .unwrap_or_else(|why| panic!("not inside the test cluster ({why}); use tests/run"));
+        let mut real = Real {
+            scheduler,
+            sandbox: Sandbox::new(&cluster.join("runs")),
+            submitted: Mutex::default(),
+        };
         let (uid, gid, _) = User::Amy.account();
         std::os::unix::fs::chown(real.dir(), Some(uid), Some(gid)).unwrap();
         let name = real.name();
@@ -55,13 +60,21 @@ impl Real {
 
     /// Slurm 20.11, which records no command lines and has some faults of its own.
     pub fn is_oldest_slurm(&self) -> bool {
-        self.is_slurm() && self.native("squeue --version").run().ok().stdout.contains(" 20.11.")
+        self.is_slurm()
+            && self
+                .native("squeue --version")
+                .run()
+                .ok()
+                .stdout
+                .contains(" 20.11.")
     }
 
     /// Whether Slurm is this release, such as `(24, 5)`, or a later one.
     pub fn slurm_is_at_least(&self, release: (u32, u32)) -> bool {
         let version = self.as_root("squeue --version").run().ok().stdout;
-        let mut numbers = version.split([' ', '.']).filter_map(|word| word.parse().ok());
+        let mut numbers = version
+            .split([' ', '.'])
+            .filter_map(|word| word.parse().ok());
         (numbers.next().unwrap(), numbers.next().unwrap()) >= release
     }
 
@@ -86,7 +99,8 @@ impl Real {
 
     /// A native command for the harness's own use. It skips Debian's Grid Engine wrappers, which cost 60 ms a call.
     pub(super) fn native(&self, line: impl AsRef<str>) -> Call {
-        self.command(line).env("PATH", "/usr/lib/gridengine:/usr/bin:/bin")
+        self.command(line)
+            .env("PATH", "/usr/lib/gridengine:/usr/bin:/bin")
     }
 }
 
@@ -102,7 +116,9 @@ impl Drop for Real {
     fn drop(&mut self) {
         let ids = std::mem::take(self.submitted.get_mut().unwrap());
         if !ids.is_empty() {
-            self.as_root(self.pick("scancel", "qdel")).args(ids.iter().map(u64::to_string)).run();
+            self.as_root(self.pick("scancel", "qdel"))
+                .args(ids.iter().map(u64::to_string))
+                .run();
         }
     }
 }
@@ -111,12 +127,20 @@ impl Drop for Real {
 fn cluster_dir() -> Result<PathBuf, String> {
     let dir = env::var("CLUSTER_DIR").map_err(|_| "CLUSTER_DIR is not set")?;
     let first_process = fs::read_to_string("/proc/1/environ").unwrap_or_default();
-    if !first_process.split('\0').any(|variable| variable == format!("CLUSTER_HELD={dir}")) {
+    if !first_process
+        .split('\0')
+        .any(|variable| variable == format!("CLUSTER_HELD={dir}"))
+    {
         return Err("this process is outside its namespaces".into());
     }
     // A new network namespace may hold idle tunnel devices, but no route leads out of it.
     let is_inner = |route: &str| route.starts_with("lo\t") || route.starts_with("to-node02\t");
-    if !fs::read_to_string("/proc/net/route").unwrap().lines().skip(1).all(is_inner) {
+    if !fs::read_to_string("/proc/net/route")
+        .unwrap()
+        .lines()
+        .skip(1)
+        .all(is_inner)
+    {
         return Err("the network has more than loopback and the link to the second host".into());
     }
     for name in ["SLURM_CONF", "SGE_ROOT"] {

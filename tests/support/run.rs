@@ -49,9 +49,20 @@ impl Run {
     #[track_caller]
     pub fn column(&self, key: &str) -> Vec<String> {
         let json = self.json();
-        let records = json.as_array().filter(|records| records.iter().all(|record| record.get(key).is_some()));
-        let Some(records) = records else { panic!("expected an array of records with the key {key:?}\n{self}") };
-        records.iter().map(|record| record[key].as_str().map_or_else(|| record[key].to_string(), Into::into)).collect()
+        let records = json
+            .as_array()
+            .filter(|records| records.iter().all(|record| record.get(key).is_some()));
+        let Some(records) = records else {
+            panic!("expected an array of records with the key {key:?}\n{self}")
+        };
+        records
+            .iter()
+            .map(|record| {
+                record[key]
+                    .as_str()
+                    .map_or_else(|| record[key].to_string(), Into::into)
+            })
+            .collect()
     }
 
     pub fn lines(&self) -> Vec<&str> {
@@ -60,7 +71,10 @@ impl Run {
 
     /// The native command lines that `-v` printed.
     pub fn native_calls(&self) -> Vec<&str> {
-        self.stderr.lines().filter_map(|line| line.strip_prefix("+ ")).collect()
+        self.stderr
+            .lines()
+            .filter_map(|line| line.strip_prefix("+ "))
+            .collect()
     }
 
     #[track_caller]
@@ -102,7 +116,17 @@ impl Run {
 
 impl fmt::Display for Run {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        let Run { command, code, stdout, stderr, elapsed, .. } = self;
-        write!(f, "$ {command}\n--- exit code {code} after {elapsed:.1?}\n--- stdout\n{stdout}--- stderr\n{stderr}")
+        let Run {
+            command,
+            code,
+            stdout,
+            stderr,
+            elapsed,
+            ..
+        } = self;
+        write!(
+            f,
+            "$ {command}\n--- exit code {code} after {elapsed:.1?}\n--- stdout\n{stdout}--- stderr\n{stderr}"
+        )
     }
 }

@@ -13,7 +13,11 @@ use super::{Call, Run};
 /// A name that no other test uses, and that is not the start of another one. Fit for a job on either scheduler.
 pub fn unique(prefix: &str) -> String {
     static COUNT: AtomicU32 = AtomicU32::new(0);
-    format!("{prefix}-{}x{:04}", std::process::id(), COUNT.fetch_add(1, Ordering::Relaxed))
+    format!(
+        "{prefix}-{}x{:04}",
+        std::process::id(),
+        COUNT.fetch_add(1, Ordering::Relaxed)
+    )
 }
 
 pub struct Sandbox {
@@ -25,7 +29,10 @@ pub struct Sandbox {
 
 impl Sandbox {
     pub(super) fn new(parent: &Path) -> Self {
-        let root = tempfile::Builder::new().prefix("test-").tempdir_in(parent.canonicalize().unwrap()).unwrap();
+        let root = tempfile::Builder::new()
+            .prefix("test-")
+            .tempdir_in(parent.canonicalize().unwrap())
+            .unwrap();
         let [work, tmp] = ["work", "tmp"].map(|name| root.path().join(name));
         fs::set_permissions(root.path(), fs::Permissions::from_mode(0o755)).unwrap();
         for dir in [&work, &tmp] {
@@ -34,7 +41,9 @@ impl Sandbox {
             fs::set_permissions(dir, fs::Permissions::from_mode(0o777)).unwrap();
         }
         let base = Call::in_dir(&work).env("LANG", "C.UTF-8");
-        let base = ["TMPDIR", "XDG_CACHE_HOME", "XDG_RUNTIME_DIR"].iter().fold(base, |base, name| base.env(name, &tmp));
+        let base = ["TMPDIR", "XDG_CACHE_HOME", "XDG_RUNTIME_DIR"]
+            .iter()
+            .fold(base, |base, name| base.env(name, &tmp));
         Sandbox { root, work, base }
     }
 
@@ -60,10 +69,18 @@ impl Sandbox {
     #[track_caller]
     pub fn write(&self, name: impl AsRef<Path>, content: impl AsRef<[u8]>) -> PathBuf {
         let path = self.path(name);
-        let mode = if content.as_ref().starts_with(b"#!") { "755" } else { "644" };
+        let mode = if content.as_ref().starts_with(b"#!") {
+            "755"
+        } else {
+            "644"
+        };
         // A child writes it: a file that this process holds open while another test forks is "busy" when run.
         let script = r#"mkdir -p "${0%/*}" && cat >"$0" && chmod "$1" "$0""#;
-        self.command("sh -c").args([OsStr::new(script), path.as_os_str(), mode.as_ref()]).stdin(content).run().ok();
+        self.command("sh -c")
+            .args([OsStr::new(script), path.as_os_str(), mode.as_ref()])
+            .stdin(content)
+            .run()
+            .ok();
         path
     }
 
@@ -75,7 +92,9 @@ impl Sandbox {
     /// Starts to build a command from a line that names its program.
     #[track_caller]
     pub fn command(&self, line: impl AsRef<str>) -> Call {
-        self.base.clone().args(shlex::split(line.as_ref()).expect("a command line with balanced quotes"))
+        self.base
+            .clone()
+            .args(shlex::split(line.as_ref()).expect("a command line with balanced quotes"))
     }
 
     #[track_caller]
@@ -92,6 +111,8 @@ impl Sandbox {
     /// Runs a bash script, in which the product is `env jobs`.
     #[track_caller]
     pub fn sh(&self, script: impl AsRef<str>) -> Run {
-        self.command("bash -o pipefail -c").arg(script.as_ref()).run()
+        self.command("bash -o pipefail -c")
+            .arg(script.as_ref())
+            .run()
     }
 }

@@ -17,8 +17,16 @@ pub enum Shell {
 
 impl Shell {
     pub fn named(name: &str) -> Self {
-        let all = [Shell::Bash, Shell::Zsh, Shell::Fish, Shell::Ksh, Shell::Tcsh];
-        all.into_iter().find(|shell| shell.name() == name).expect("a shell's name")
+        let all = [
+            Shell::Bash,
+            Shell::Zsh,
+            Shell::Fish,
+            Shell::Ksh,
+            Shell::Tcsh,
+        ];
+        all.into_iter()
+            .find(|shell| shell.name() == name)
+            .expect("a shell's name")
     }
 
     pub fn name(self) -> String {
@@ -42,21 +50,45 @@ impl Shell {
     /// Starts with these lines in the start-up file.
     pub fn start_with(self, sandbox: &Sandbox, lines: &str) -> Session {
         let (program, file, settings) = match self {
-            Shell::Bash => ("bash", ".bashrc", format!("PS1='{PROMPT} '; bind 'set completion-query-items 999'")),
-            Shell::Zsh => ("zsh -d", ".zshrc", format!("PS1='{PROMPT} '; bindkey -e; LISTMAX=0")),
+            Shell::Bash => (
+                "bash",
+                ".bashrc",
+                format!("PS1='{PROMPT} '; bind 'set completion-query-items 999'"),
+            ),
+            Shell::Zsh => (
+                "zsh -d",
+                ".zshrc",
+                format!("PS1='{PROMPT} '; bindkey -e; LISTMAX=0"),
+            ),
             Shell::Ksh => ("ksh", ".kshrc", format!("PS1='{PROMPT} '")),
-            Shell::Tcsh => ("tcsh", ".tcshrc", format!("set prompt = '{PROMPT} '; set autolist")),
+            Shell::Tcsh => (
+                "tcsh",
+                ".tcshrc",
+                format!("set prompt = '{PROMPT} '; set autolist"),
+            ),
             Shell::Fish => {
                 // Without this directory, fish starts to read every man page in the background.
                 sandbox.write(".local/share/fish/generated_completions/none", "");
                 let quiet = "set fish_greeting; set fish_autosuggestion_enabled 0";
-                ("fish", ".config/fish/config.fish", format!("{quiet}; function fish_prompt; echo '{PROMPT} '; end"))
+                (
+                    "fish",
+                    ".config/fish/config.fish",
+                    format!("{quiet}; function fish_prompt; echo '{PROMPT} '; end"),
+                )
             }
         };
         let file = sandbox.write(file, format!("{settings}\n{lines}\n"));
-        let terminal = sandbox.command(program).env("HOME", sandbox.dir()).env("ENV", file).terminal(160, 500);
+        let terminal = sandbox
+            .command(program)
+            .env("HOME", sandbox.dir())
+            .env("ENV", file)
+            .terminal(160, 500);
         let greeting = terminal.await_screen("a prompt", |screen| screen.ends_with(PROMPT));
-        Session { shell: self, terminal, greeting: greeting.trim_end_matches(PROMPT).to_owned() }
+        Session {
+            shell: self,
+            terminal,
+            greeting: greeting.trim_end_matches(PROMPT).to_owned(),
+        }
     }
 }
 
@@ -73,7 +105,9 @@ impl Session {
     pub fn run(&self, line: &str) -> String {
         let row = self.prompt_row();
         self.terminal.enter(line);
-        let printed = self.await_from(row + 1, "the next prompt", |text| text.lines().last() == Some(PROMPT));
+        let printed = self.await_from(row + 1, "the next prompt", |text| {
+            text.lines().last() == Some(PROMPT)
+        });
         printed.trim_end_matches(PROMPT).trim().to_owned()
     }
 
@@ -81,7 +115,11 @@ impl Session {
     #[track_caller]
     pub fn exit_code(&self, line: &str) -> i32 {
         self.run(line);
-        let variable = if matches!(self.shell, Shell::Fish | Shell::Tcsh) { "$status" } else { "$?" };
+        let variable = if matches!(self.shell, Shell::Fish | Shell::Tcsh) {
+            "$status"
+        } else {
+            "$?"
+        };
         self.run(&format!("echo {variable}")).parse().unwrap()
     }
 
@@ -94,7 +132,12 @@ impl Session {
         let text = self.await_from(row, "the end of the completion", |text| text.contains('~'));
         self.discard_line();
         // What follows the mark is a suggestion, which fish 3.1 cannot be told to leave out.
-        text.trim_start_matches(PROMPT).split('~').next().unwrap().trim().to_owned()
+        text.trim_start_matches(PROMPT)
+            .split('~')
+            .next()
+            .unwrap()
+            .trim()
+            .to_owned()
     }
 
     /// Tries again if need be, since on a loaded machine completion may rightly give up on the scheduler.
@@ -118,9 +161,15 @@ impl Session {
         poll(|| {
             let (row, asked) = (self.prompt_row(), Instant::now());
             self.terminal.type_text(start).keys(key);
-            let list = self.await_from(row + 1, "a list", |list| is_whole(list) || asked.elapsed().as_secs() > 3);
+            let list = self.await_from(row + 1, "a list", |list| {
+                is_whole(list) || asked.elapsed().as_secs() > 3
+            });
             self.discard_line();
-            if is_whole(&list) { Ok(list) } else { Err(format!("{wanted:?} among the choices:\n{list}")) }
+            if is_whole(&list) {
+                Ok(list)
+            } else {
+                Err(format!("{wanted:?} among the choices:\n{list}"))
+            }
         })
     }
 
@@ -128,7 +177,9 @@ impl Session {
         self.terminal.keys("C-u");
         let mark = super::unique("mark");
         self.terminal.enter(format!("echo {mark}"));
-        self.terminal.await_screen("an empty line", |screen| screen.ends_with(&format!("\n{mark}\n{PROMPT}")));
+        self.terminal.await_screen("an empty line", |screen| {
+            screen.ends_with(&format!("\n{mark}\n{PROMPT}"))
+        });
     }
 
     fn prompt_row(&self) -> usize {
@@ -138,7 +189,11 @@ impl Session {
     #[track_caller]
     fn await_from(&self, row: usize, what: &str, holds: impl Fn(&str) -> bool) -> String {
         let below = |screen: &str| screen.lines().skip(row).collect::<Vec<_>>().join("\n");
-        below(&self.terminal.await_screen(what, |screen| holds(&below(screen))))
+        below(
+            &self
+                .terminal
+                .await_screen(what, |screen| holds(&below(screen))),
+        )
     }
 }
 
@@ -146,15 +201,27 @@ impl Sandbox {
     /// What a TAB at the end of `jobs LINE` offers, asked as zsh's script asks: each value with its description.
     #[track_caller]
     pub fn offered(&self, line: &str) -> Vec<(String, String)> {
-        let run = self.command("jobs jobs").args(line.split(' ')).env("JOBS_COMPLETE", "zsh").run().ok();
+        let run = self
+            .command("jobs jobs")
+            .args(line.split(' '))
+            .env("JOBS_COMPLETE", "zsh")
+            .run()
+            .ok();
         run.assert_stderr_is("");
-        let pair = |line: &str| line.split_once('\t').map(|(value, text)| (value.into(), text.into())).unwrap();
+        let pair = |line: &str| {
+            line.split_once('\t')
+                .map(|(value, text)| (value.into(), text.into()))
+                .unwrap()
+        };
         run.stdout.lines().map(pair).collect()
     }
 
     #[track_caller]
     pub fn offered_values(&self, line: &str) -> Vec<String> {
-        self.offered(line).into_iter().map(|(value, _)| value).collect()
+        self.offered(line)
+            .into_iter()
+            .map(|(value, _)| value)
+            .collect()
     }
 }
 

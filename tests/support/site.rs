@@ -45,7 +45,11 @@ impl Real {
 
     /// The CPUs that a running job has if it asked for this many. With two threads a core, Slurm gives whole cores.
     pub fn cpus_given(&self, asked: u32) -> u32 {
-        if self.is_slurm() && self.site() == Site::Crowded { asked.next_multiple_of(2) } else { asked }
+        if self.is_slurm() && self.site() == Site::Crowded {
+            asked.next_multiple_of(2)
+        } else {
+            asked
+        }
     }
 
     /// Whether the scheduler hides its nodes and partitions from users, and each user's jobs from the others.
@@ -55,7 +59,11 @@ impl Real {
 
     /// The outcome and the message of amy's action on a job of bob's.
     pub fn answer_for_anothers_job(&self) -> (&'static str, &'static str) {
-        if self.is_hidden() { ("not_found", "no such job") } else { ("refused", "it belongs to another user") }
+        if self.is_hidden() {
+            ("not_found", "no such job")
+        } else {
+            ("refused", "it belongs to another user")
+        }
     }
 
     /// Whether Slurm has `enable_stepmgr`. Each job then has an `extern` step, and `squeue --steps` omits srun's steps.
@@ -71,7 +79,9 @@ impl Real {
     /// On `private` no Grid Engine job starts without `tmem`. In the suites that are the same for every profile, the
     /// work directory has a default request for it, as a user of such a site would have.
     pub(super) fn meet_forced_requests(&self) {
-        if self.site() == Site::Private && ["behaviour", "faults"].contains(&env!("CARGO_CRATE_NAME")) {
+        if self.site() == Site::Private
+            && ["behaviour", "faults"].contains(&env!("CARGO_CRATE_NAME"))
+        {
             self.write(".sge_request", "-l tmem=256M\n");
         }
     }

@@ -9,7 +9,17 @@ impl Real {
     pub fn job(&self, script: &str) -> Job<'_> {
         let script = format!("#!/bin/sh\n{script}\n");
         let (name, user) = (unique("job").into(), User::Amy);
-        Job { real: self, script, name, user, cpus: 1, megabytes: None, tasks: None, throttle: None, args: Vec::new() }
+        Job {
+            real: self,
+            script,
+            name,
+            user,
+            cpus: 1,
+            megabytes: None,
+            tasks: None,
+            throttle: None,
+            args: Vec::new(),
+        }
     }
 
     /// A job that runs for longer than any test.
@@ -33,7 +43,10 @@ pub struct Job<'a> {
 
 impl Job<'_> {
     pub fn name(self, name: impl AsRef<OsStr>) -> Self {
-        Job { name: name.as_ref().to_owned(), ..self }
+        Job {
+            name: name.as_ref().to_owned(),
+            ..self
+        }
     }
 
     pub fn user(self, user: User) -> Self {
@@ -46,27 +59,45 @@ impl Job<'_> {
 
     /// An array of `1-10` or `2-40:2`. The script finds its task number in `$TASK`.
     pub fn array(self, tasks: &str) -> Self {
-        let script = self.script.replacen('\n', "\nTASK=${SLURM_ARRAY_TASK_ID:-$SGE_TASK_ID}\n", 1);
-        Job { tasks: Some(tasks.to_owned()), script, ..self }
+        let script = self
+            .script
+            .replacen('\n', "\nTASK=${SLURM_ARRAY_TASK_ID:-$SGE_TASK_ID}\n", 1);
+        Job {
+            tasks: Some(tasks.to_owned()),
+            script,
+            ..self
+        }
     }
 
     /// At most this many of the array's tasks run at once.
     pub fn throttle(self, tasks: u32) -> Self {
-        Job { throttle: Some(tasks), ..self }
+        Job {
+            throttle: Some(tasks),
+            ..self
+        }
     }
 
     /// Waits for a job to succeed (Slurm) or to end (Grid Engine).
     pub fn after(self, id: u64) -> Self {
-        self.either(&["-d", &format!("afterok:{id}")], &["-hold_jid", &id.to_string()])
+        self.either(
+            &["-d", &format!("afterok:{id}")],
+            &["-hold_jid", &id.to_string()],
+        )
     }
 
     /// Slurm rounds this up to whole minutes.
     pub fn time_limit(self, seconds: u32) -> Self {
-        self.either(&["-t", &seconds.div_ceil(60).to_string()], &["-l", &format!("h_rt={seconds}")])
+        self.either(
+            &["-t", &seconds.div_ceil(60).to_string()],
+            &["-l", &format!("h_rt={seconds}")],
+        )
     }
 
     pub fn cpus(self, cpus: u32) -> Self {
-        Job { cpus, ..self }.either(&["-c", &cpus.to_string()], &["-pe", "smp", &cpus.to_string()])
+        Job { cpus, ..self }.either(
+            &["-c", &cpus.to_string()],
+            &["-pe", "smp", &cpus.to_string()],
+        )
     }
 
     /// Each scheduler has two of these. Slurm on `crowded` has two more of another model.
@@ -74,12 +105,18 @@ impl Job<'_> {
         let site = self.real.site();
         let model = if site == Site::Crowded { "a100:" } else { "" };
         let resource = site.gpu_resource();
-        self.either(&["-p", "gpu", &format!("--gres=gpu:{model}{gpus}")], &["-l", &format!("{resource}={gpus}")])
+        self.either(
+            &["-p", "gpu", &format!("--gres=gpu:{model}{gpus}")],
+            &["-l", &format!("{resource}={gpus}")],
+        )
     }
 
     /// The job's total, in MiB, in the way that the site counts it.
     pub fn memory(self, megabytes: u32) -> Self {
-        Job { megabytes: Some(megabytes), ..self }
+        Job {
+            megabytes: Some(megabytes),
+            ..self
+        }
     }
 
     pub fn queue(self, queue: &str) -> Self {
@@ -93,7 +130,12 @@ impl Job<'_> {
 
     /// Adds arguments for sbatch or qsub, split like a command line.
     pub fn native(mut self, line: impl AsRef<str>) -> Self {
-        self.args.extend(shlex::split(line.as_ref()).unwrap().into_iter().map(OsString::from));
+        self.args.extend(
+            shlex::split(line.as_ref())
+                .unwrap()
+                .into_iter()
+                .map(OsString::from),
+        );
         self
     }
 
@@ -109,16 +151,29 @@ impl Job<'_> {
             self.args.splice(..0, ["-l".into(), "tmem=256M".into()]);
         }
         self = match (self.tasks.take(), self.throttle) {
-            (Some(tasks), Some(most)) => {
-                self.either(&["-a", &format!("{tasks}%{most}")], &["-t", &tasks, "-tc", &most.to_string()])
-            }
+            (Some(tasks), Some(most)) => self.either(
+                &["-a", &format!("{tasks}%{most}")],
+                &["-t", &tasks, "-tc", &most.to_string()],
+            ),
             (Some(tasks), None) => self.either(&["-a", &tasks], &["-t", &tasks]),
             (None, _) => self,
         };
         let real = self.real;
-        let call = real.native(real.pick("sbatch --parsable -J", "qsub -terse -cwd -N")).arg(&self.name);
-        let run = call.args(&self.args).user(self.user).stdin(&self.script).run().ok();
-        match run.stdout.split(['.', ';', '\n']).next().and_then(|number| number.parse().ok()) {
+        let call = real
+            .native(real.pick("sbatch --parsable -J", "qsub -terse -cwd -N"))
+            .arg(&self.name);
+        let run = call
+            .args(&self.args)
+            .user(self.user)
+            .stdin(&self.script)
+            .run()
+            .ok();
+        match run
+            .stdout
+            .split(['.', ';', '\n'])
+            .next()
+            .and_then(|number| number.parse().ok())
+        {
             Some(id) => real.adopt(id),
             None => panic!("expected a job number\n{run}"),
         }
@@ -143,7 +198,8 @@ impl Job<'_> {
     }
 
     fn either(mut self, slurm: &[&str], sge: &[&str]) -> Self {
-        self.args.extend(self.real.pick(slurm, sge).iter().map(OsString::from));
+        self.args
+            .extend(self.real.pick(slurm, sge).iter().map(OsString::from));
         self
     }
 }

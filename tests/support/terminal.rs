@@ -9,7 +9,8 @@ use tempfile::TempDir;
 
 use super::{Call, poll};
 
-const SETTINGS: &str = "set -g status off\nset -s escape-time 0\nset -g default-terminal screen-256color\n";
+const SETTINGS: &str =
+    "set -g status off\nset -s escape-time 0\nset -g default-terminal screen-256color\n";
 
 /// Records the exit code and keeps the last screen up. The trap lets it outlive a Ctrl-C that ends the program.
 const WRAPPER: &str = r#"trap : INT QUIT; (exec "$@"); echo $? >"$0"; exec sleep 300"#;
@@ -24,19 +25,43 @@ impl Terminal {
     pub(super) fn start(mut call: Call, columns: u16, rows: u16) -> Self {
         let dir = TempDir::new().unwrap();
         fs::set_permissions(dir.path(), fs::Permissions::from_mode(0o777)).unwrap();
-        let [socket, settings, code] = ["socket", "settings", "code"].map(|name| dir.path().join(name));
+        let [socket, settings, code] =
+            ["socket", "settings", "code"].map(|name| dir.path().join(name));
         fs::write(&settings, SETTINGS).unwrap();
         let program = std::mem::take(&mut call.words);
-        let tmux = which::which("tmux").expect("tmux is installed; mark this test #[ignore = \"needs tmux\"]");
-        let tmux = call.arg(tmux).arg("-uS").arg(socket).arg("-f").arg(settings);
-        let session = tmux.clone().args(["new-session", "-d", "-x", &columns.to_string(), "-y", &rows.to_string()]);
-        session.args(["sh", "-c", WRAPPER]).arg(code).args(program.iter().map(literal)).run().ok();
+        let tmux = which::which("tmux")
+            .expect("tmux is installed; mark this test #[ignore = \"needs tmux\"]");
+        let tmux = call
+            .arg(tmux)
+            .arg("-uS")
+            .arg(socket)
+            .arg("-f")
+            .arg(settings);
+        let session = tmux.clone().args([
+            "new-session",
+            "-d",
+            "-x",
+            &columns.to_string(),
+            "-y",
+            &rows.to_string(),
+        ]);
+        session
+            .args(["sh", "-c", WRAPPER])
+            .arg(code)
+            .args(program.iter().map(literal))
+            .run()
+            .ok();
         Terminal { tmux, dir }
     }
 
     /// Types text as it is.
     pub fn type_text(&self, text: impl AsRef<str>) -> &Self {
-        self.tmux.clone().args(["send-keys", "-l", "--"]).arg(literal(text.as_ref())).run().ok();
+        self.tmux
+            .clone()
+            .args(["send-keys", "-l", "--"])
+            .arg(literal(text.as_ref()))
+            .run()
+            .ok();
         self
     }
 
@@ -90,12 +115,21 @@ impl Terminal {
     pub fn wait(&self) -> i32 {
         poll(|| {
             let code = fs::read_to_string(self.dir.path().join("code")).unwrap_or_default();
-            code.trim().parse().map_err(|_| format!("the program to end:\n{}", self.screen()))
+            code.trim()
+                .parse()
+                .map_err(|_| format!("the program to end:\n{}", self.screen()))
         })
     }
 
     fn tmux(&self, line: &str) -> String {
-        self.tmux.clone().args(line.split_whitespace().map(literal)).run().ok().stdout.trim_end().to_owned()
+        self.tmux
+            .clone()
+            .args(line.split_whitespace().map(literal))
+            .run()
+            .ok()
+            .stdout
+            .trim_end()
+            .to_owned()
     }
 }
 

@@ -15,9 +15,9 @@ pub fn poll<T>(mut attempt: impl FnMut() -> Result<T, String>) -> T {
         match attempt() {
             Ok(value) => return value,
             Err(last) if start.elapsed() > PATIENCE => panic!("gave up waiting: {last}"),
-            Err(_) => {
-                std::thread::sleep((start.elapsed() / 5).clamp(Duration::from_millis(2), Duration::from_millis(250)))
-            }
+            Err(_) => std::thread::sleep(
+                (start.elapsed() / 5).clamp(Duration::from_millis(2), Duration::from_millis(250)),
+            ),
         }
     }
 }
@@ -25,7 +25,13 @@ pub fn poll<T>(mut attempt: impl FnMut() -> Result<T, String>) -> T {
 /// Waits until `holds` is true; `what` names it in the failure.
 #[track_caller]
 pub fn eventually(what: &str, mut holds: impl FnMut() -> bool) {
-    poll(|| if holds() { Ok(()) } else { Err(what.to_owned()) })
+    poll(|| {
+        if holds() {
+            Ok(())
+        } else {
+            Err(what.to_owned())
+        }
+    })
 }
 
 /// Puts this test's commands ahead of other tests' while it lives. TAB gives up within a second, however busy the

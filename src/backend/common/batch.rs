@@ -28,14 +28,22 @@ impl<C: PartialEq> Batch<C> {
     }
 
     /// `write` gives the native ids for tasks of an array. An array's bare number stands for all of them.
-    pub fn written(self, write: fn(JobNumber, &TaskSet) -> Vec<String>) -> impl Iterator<Item = (C, Vec<String>)> {
-        self.0.into_iter().map(move |(command, Ids { mut words, tasks })| {
-            let mut seen = HashSet::new();
-            words.retain(|word| seen.insert(word.clone()));
-            let parts = tasks.iter().filter(|(number, _)| !seen.contains(&number.to_string()));
-            words.extend(parts.flat_map(|(number, sets)| write(*number, &TaskSet::union(sets))));
-            (command, words)
-        })
+    pub fn written(
+        self,
+        write: fn(JobNumber, &TaskSet) -> Vec<String>,
+    ) -> impl Iterator<Item = (C, Vec<String>)> {
+        self.0
+            .into_iter()
+            .map(move |(command, Ids { mut words, tasks })| {
+                let mut seen = HashSet::new();
+                words.retain(|word| seen.insert(word.clone()));
+                let parts = tasks
+                    .iter()
+                    .filter(|(number, _)| !seen.contains(&number.to_string()));
+                words
+                    .extend(parts.flat_map(|(number, sets)| write(*number, &TaskSet::union(sets))));
+                (command, words)
+            })
     }
 }
 

@@ -29,12 +29,25 @@ pub fn combine<T>(
 ) -> Result<Sources<T>> {
     let (has_live, has_past) = (live.is_ok(), past.is_ok());
     let (live, mut past) = match (live, past) {
-        (Err(error), _) | (_, Err(error)) if error.kind != ErrorKind::Unavailable => return Err(error),
+        (Err(error), _) | (_, Err(error)) if error.kind != ErrorKind::Unavailable => {
+            return Err(error);
+        }
         (Err(first), Err(second)) => return Err(joined(vec![first, second])),
-        (live, past) => (live.unwrap_or_else(Partial::failed), past.unwrap_or_else(Partial::failed)),
+        (live, past) => (
+            live.unwrap_or_else(Partial::failed),
+            past.unwrap_or_else(Partial::failed),
+        ),
     };
     let is_live_complete = live.failures.is_empty();
-    past.items.retain(|record| is_live_complete || is_final(record));
+    past.items
+        .retain(|record| is_live_complete || is_final(record));
     let failures = [live.failures, past.failures].concat();
-    Ok(Sources { live: live.items, past: past.items, failures, has_live, has_past, is_live_complete })
+    Ok(Sources {
+        live: live.items,
+        past: past.items,
+        failures,
+        has_live,
+        has_past,
+        is_live_complete,
+    })
 }

@@ -23,30 +23,67 @@ pub fn sorted(numbers: impl IntoIterator<Item = JobNumber>) -> Vec<JobNumber> {
 }
 
 pub fn comma_list(items: impl IntoIterator<Item = impl ToString>) -> String {
-    items.into_iter().map(|item| item.to_string()).collect::<Vec<_>>().join(",")
+    items
+        .into_iter()
+        .map(|item| item.to_string())
+        .collect::<Vec<_>>()
+        .join(",")
 }
 
 /// A command line up to the option that sets variables. Its quotes are lost, so where their values end is unknown.
 pub fn without_environment(line: &str, option: &str) -> String {
-    line.split_once(&format!(" {option}")).map_or(line.into(), |(head, _)| format!("{head} {} ...", option.trim_end()))
+    line.split_once(&format!(" {option}"))
+        .map_or(line.into(), |(head, _)| {
+            format!("{head} {} ...", option.trim_end())
+        })
 }
 
 /// The error for a call that `part` of a scheduler did not answer, with the command's own last words.
-pub fn outage(runner: &Runner, part: &'static str, call: &Call, reply: &Reply, said: Option<&str>) -> Error {
+pub fn outage(
+    runner: &Runner,
+    part: &'static str,
+    call: &Call,
+    reply: &Reply,
+    said: Option<&str>,
+) -> Error {
     let what = match reply.code {
-        _ if reply.timed_out => format!("{part} did not answer within {}", units::duration(runner.timeout.as_secs())),
+        _ if reply.timed_out => format!(
+            "{part} did not answer within {}",
+            units::duration(runner.timeout.as_secs())
+        ),
         None => format!("{} was killed before {part} answered", call.program),
         Some(_) => format!("{part} did not answer"),
     };
-    let said = said.map(|line| format!(": {}", line.chars().take(300).collect::<String>())).unwrap_or_default();
-    let more = if reply.timed_out { ", or allow more with --timeout" } else { "" };
-    Error { part: Some(part), ..Error::unavailable(format!("{what}{said}")) }
-        .hint(format!("try again later{more}; '{} doctor' checks each part", crate::program::name()))
+    let said = said
+        .map(|line| format!(": {}", line.chars().take(300).collect::<String>()))
+        .unwrap_or_default();
+    let more = if reply.timed_out {
+        ", or allow more with --timeout"
+    } else {
+        ""
+    };
+    Error {
+        part: Some(part),
+        ..Error::unavailable(format!("{what}{said}"))
+    }
+    .hint(format!(
+        "try again later{more}; '{} doctor' checks each part",
+        crate::program::name()
+    ))
 }
 
 /// Passes on what a command that succeeded wrote to stderr.
-pub fn pass_on_warnings(runner: &Runner, call: &Call, reply: &Reply, is_noise: impl Fn(&str) -> bool) {
-    let lines = reply.stderr.lines().map(str::trim).filter(|line| !line.is_empty() && !is_noise(line));
+pub fn pass_on_warnings(
+    runner: &Runner,
+    call: &Call,
+    reply: &Reply,
+    is_noise: impl Fn(&str) -> bool,
+) {
+    let lines = reply
+        .stderr
+        .lines()
+        .map(str::trim)
+        .filter(|line| !line.is_empty() && !is_noise(line));
     for line in lines.take(5) {
         runner.ui.warn_later(if line.starts_with(call.program) {
             line.into()
@@ -58,13 +95,16 @@ pub fn pass_on_warnings(runner: &Runner, call: &Call, reply: &Reply, is_noise: i
 
 pub fn warn_unreadable(runner: &Runner, source: &str, count: usize) {
     if count > 0 {
-        runner
-            .ui
-            .warn_later(format!("skipped {} of {source} that could not be read", units::count(count as u64, "record")));
+        runner.ui.warn_later(format!(
+            "skipped {} of {source} that could not be read",
+            units::count(count as u64, "record")
+        ));
     }
 }
 
 pub fn cut_off(program: &str) -> Error {
-    Error::unavailable(format!("the output of {program} was cut off in mid-record, so some of it is missing"))
-        .hint("try again")
+    Error::unavailable(format!(
+        "the output of {program} was cut off in mid-record, so some of it is missing"
+    ))
+    .hint("try again")
 }

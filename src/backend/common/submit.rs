@@ -16,7 +16,14 @@ use crate::{
 
 /// The submitting command. The job inherits its environment, so nothing is set in it for our own reading.
 pub fn call(program: &'static str, daemon: &'static str) -> Call {
-    Call { program, topic: program.into(), daemon, unset: &["JOBS_COMMAND"], ..Call::default() }.mutating()
+    Call {
+        program,
+        topic: program.into(),
+        daemon,
+        unset: &["JOBS_COMMAND"],
+        ..Call::default()
+    }
+    .mutating()
 }
 
 /// One submission, which is sent once whatever comes of it.
@@ -29,32 +36,65 @@ pub struct Attempt<'a> {
 }
 
 impl<'a> Attempt<'a> {
-    pub fn new(backend: &'a dyn Backend, kind: &'a Kind, runner: &'a Runner, name: &'a str) -> Attempt<'a> {
-        Attempt { backend, kind, runner, name, started_at: runner.machine.now() }
+    pub fn new(
+        backend: &'a dyn Backend,
+        kind: &'a Kind,
+        runner: &'a Runner,
+        name: &'a str,
+    ) -> Attempt<'a> {
+        Attempt {
+            backend,
+            kind,
+            runner,
+            name,
+            started_at: runner.machine.now(),
+        }
     }
 
     /// The new job's id from the command's reply, or why there is none. Lines of `noise` are not passed on.
-    pub fn id(&self, reply: Result<Arc<Reply>>, id_in: fn(&str) -> Option<IdSpec>, noise: &[&str]) -> Result<IdSpec> {
+    pub fn id(
+        &self,
+        reply: Result<Arc<Reply>>,
+        id_in: fn(&str) -> Option<IdSpec>,
+        noise: &[&str],
+    ) -> Result<IdSpec> {
         let reply = reply.map_err(|error| self.in_doubt(error))?;
-        let mut ids: Vec<IdSpec> = reply.stdout.lines().filter_map(|line| id_in(line.trim())).collect();
+        let mut ids: Vec<IdSpec> = reply
+            .stdout
+            .lines()
+            .filter_map(|line| id_in(line.trim()))
+            .collect();
         if ids.len() > 1 || (ids.len() == 1 && !reply.succeeded()) {
             // A site's banner can hold a bare number too, so the queue has the last word.
             let recent = self.recent();
             ids.retain(|id| recent.contains(&id.number));
             ids.sort_by_key(|id| id.number);
         }
-        let remarks: Vec<&str> = reply.lines().filter(|line| id_in(line).is_none() && !noise.contains(line)).collect();
-        let (title, said) = (self.kind.title, remarks[remarks.len().saturating_sub(5)..].join("; "));
+        let remarks: Vec<&str> = reply
+            .lines()
+            .filter(|line| id_in(line).is_none() && !noise.contains(line))
+            .collect();
+        let (title, said) = (
+            self.kind.title,
+            remarks[remarks.len().saturating_sub(5)..].join("; "),
+        );
         match ids.pop() {
             Some(id) => {
-                remarks.iter().take(10).for_each(|line| self.runner.ui.warn_later(*line));
+                remarks
+                    .iter()
+                    .take(10)
+                    .for_each(|line| self.runner.ui.warn_later(*line));
                 Ok(id)
             }
-            None if reply.succeeded() => {
-                Err(self.in_doubt(Error::unavailable(format!("{title} gave no clear job id (it said '{said:.300}')"))))
-            }
-            None => Err(Error::refused(format!("{title} refused the job: {said:.600}"))
-                .hint(format!("'{} queues' shows the limits; -v shows the command that was run", program::name()))),
+            None if reply.succeeded() => Err(self.in_doubt(Error::unavailable(format!(
+                "{title} gave no clear job id (it said '{said:.300}')"
+            )))),
+            None => Err(
+                Error::refused(format!("{title} refused the job: {said:.600}")).hint(format!(
+                    "'{} queues' shows the limits; -v shows the command that was run",
+                    program::name()
+                )),
+            ),
         }
     }
 
@@ -65,10 +105,15 @@ impl<'a> Attempt<'a> {
         }
         let ls = format!("'{} ls -a -n {}'", program::name(), quote(self.name));
         let hint = match self.recent().last() {
-            Some(number) => format!("job {number} has its name and is new; check with {ls} before you submit again"),
+            Some(number) => format!(
+                "job {number} has its name and is new; check with {ls} before you submit again"
+            ),
             None => format!("it may still appear, so check with {ls} before you submit again"),
         };
-        Error::unavailable(format!("it is unknown whether the job was submitted: {error}")).hint(hint)
+        Error::unavailable(format!(
+            "it is unknown whether the job was submitted: {error}"
+        ))
+        .hint(hint)
     }
 
     /// The user's jobs of this name that are about as young as this attempt.
@@ -76,10 +121,22 @@ impl<'a> Attempt<'a> {
         const CLOCK_SKEW: Time = 5;
         self.runner.refresh();
         let since = self.started_at - CLOCK_SKEW;
-        let users = self.runner.machine.user().into_iter().map(String::from).collect();
-        let query = Query { users, history: Some(Window { since, until: None }), ..Query::default() };
+        let users = self
+            .runner
+            .machine
+            .user()
+            .into_iter()
+            .map(String::from)
+            .collect();
+        let query = Query {
+            users,
+            history: Some(Window { since, until: None }),
+            ..Query::default()
+        };
         let jobs = self.backend.list(&query).unwrap_or_default().items;
-        let is_new = |job: &&Job| job.name == self.name && job.submitted_at.or(job.started_at) >= Some(since);
+        let is_new = |job: &&Job| {
+            job.name == self.name && job.submitted_at.or(job.started_at) >= Some(since)
+        };
         super::sorted(jobs.iter().filter(is_new).map(|job| job.id.number))
     }
 }
@@ -87,11 +144,21 @@ impl<'a> Attempt<'a> {
 /// An id that is only a number.
 pub fn bare_id(number: &str) -> Option<IdSpec> {
     let number = crate::model::units::digits(number).filter(|number| *number > 0)?;
-    Some(IdSpec { prefix: None, number, part: Default::default(), dot: None, cluster_name: None })
+    Some(IdSpec {
+        prefix: None,
+        number,
+        part: Default::default(),
+        dot: None,
+        cluster_name: None,
+    })
 }
 
 /// A path as the submitting command must be given it, so that it is not taken for an option.
 pub fn script_argument(path: &std::path::Path) -> std::path::PathBuf {
     let looks_like_option = path.as_os_str().as_encoded_bytes().starts_with(b"-");
-    if looks_like_option { std::path::Path::new(".").join(path) } else { path.into() }
+    if looks_like_option {
+        std::path::Path::new(".").join(path)
+    } else {
+        path.into()
+    }
 }

@@ -19,10 +19,19 @@ pub const KIND: Kind = Kind {
     largest_number: JobNumber::MAX,
     state_of: |_| None,
     detect: |runner, _| {
-        let path = runner.machine.var("JOBS_MEMORY_FILE").ok_or("JOBS_MEMORY_FILE is not set")?;
-        let text = runner.machine.read_text(path.as_ref()).ok_or(format!("{path} cannot be read"))?;
-        let rows: Vec<Row> = serde_json::from_str(&text).map_err(|error| format!("{path}: {error}"))?;
-        Ok(Box::new(Memory::new(rows.into_iter().map(Row::into_job).collect())))
+        let path = runner
+            .machine
+            .var("JOBS_MEMORY_FILE")
+            .ok_or("JOBS_MEMORY_FILE is not set")?;
+        let text = runner
+            .machine
+            .read_text(path.as_ref())
+            .ok_or(format!("{path} cannot be read"))?;
+        let rows: Vec<Row> =
+            serde_json::from_str(&text).map_err(|error| format!("{path}: {error}"))?;
+        Ok(Box::new(Memory::new(
+            rows.into_iter().map(Row::into_job).collect(),
+        )))
     },
 };
 
@@ -32,14 +41,23 @@ pub struct Memory {
 
 impl Memory {
     pub fn new(jobs: Vec<Job>) -> Memory {
-        Memory { jobs: Mutex::new(jobs) }
+        Memory {
+            jobs: Mutex::new(jobs),
+        }
     }
 }
 
 impl Backend for Memory {
     fn list(&self, query: &Query) -> Result<Partial<Job>> {
-        let is_wanted = |job: &&Job| query.wants_number(job.id.number) && (!job.ended || query.history.is_some());
-        Ok(lock(&self.jobs).iter().filter(is_wanted).cloned().collect::<Vec<_>>().into())
+        let is_wanted = |job: &&Job| {
+            query.wants_number(job.id.number) && (!job.ended || query.history.is_some())
+        };
+        Ok(lock(&self.jobs)
+            .iter()
+            .filter(is_wanted)
+            .cloned()
+            .collect::<Vec<_>>()
+            .into())
     }
 }
 
@@ -65,7 +83,11 @@ impl Row {
             user: self.user.into(),
             queue: self.queue.into(),
             state,
-            reason: if state.is_waiting() { Reason::NotLookedUp } else { Reason::None },
+            reason: if state.is_waiting() {
+                Reason::NotLookedUp
+            } else {
+                Reason::None
+            },
             native_state: self.state.into(),
             ended: state.is_ending(),
             submitted_at: Some(self.submitted_at),

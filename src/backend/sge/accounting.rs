@@ -48,48 +48,87 @@ struct Scan<'a> {
 /// The matching records, newest first; `None` if the file cannot be read.
 pub fn search(sge: &Sge, search: Search) -> Result<Option<Partial<Record>>> {
     let deadline = Instant::now().checked_add(sge.runner.timeout);
-    let mut scan = Scan { search, needles: Vec::new(), records: Vec::new(), damaged: 0, deadline };
+    let mut scan = Scan {
+        search,
+        needles: Vec::new(),
+        records: Vec::new(),
+        damaged: 0,
+        deadline,
+    };
     let (mut opened, mut failures) = (false, Vec::new());
     for path in files(sge) {
-        if opened && sge.machine.modified(&path).is_some_and(|time| time < scan.horizon()) {
+        if opened
+            && sge
+                .machine
+                .modified(&path)
+                .is_some_and(|time| time < scan.horizon())
+        {
             continue;
         }
-        if path.extension().is_some_and(|end| ["xz", "bz2", "zst"].iter().any(|packed| end == *packed)) {
-            sge.runner.ui.warn_later(format!("{} was not searched: only plain and gzipped files are", path.display()));
+        if path
+            .extension()
+            .is_some_and(|end| ["xz", "bz2", "zst"].iter().any(|packed| end == *packed))
+        {
+            sge.runner.ui.warn_later(format!(
+                "{} was not searched: only plain and gzipped files are",
+                path.display()
+            ));
             continue;
         }
         match sge.machine.open(&path).map(|file| scan.file(&path, file)) {
             Ok(Ok(())) => {}
             Ok(Err(error)) if error.kind() == io::ErrorKind::TimedOut => {
                 let limit = units::duration(sge.runner.timeout.as_secs());
-                let error = Error::unavailable(format!("Grid Engine's accounting was not all searched within {limit}"));
-                failures.push(error.hint("check the ids, choose a shorter window, or allow more with --timeout"));
+                let error = Error::unavailable(format!(
+                    "Grid Engine's accounting was not all searched within {limit}"
+                ));
+                failures.push(
+                    error.hint(
+                        "check the ids, choose a shorter window, or allow more with --timeout",
+                    ),
+                );
                 opened = true;
                 break;
             }
-            Ok(Err(error)) | Err(error) if opened => {
-                sge.runner.ui.warn_later(format!("cannot read {}: {error}", path.display()))
-            }
+            Ok(Err(error)) | Err(error) if opened => sge
+                .runner
+                .ui
+                .warn_later(format!("cannot read {}: {error}", path.display())),
             Ok(Err(error)) => {
-                return Err(Error::unavailable(format!("cannot read {}: {error}", path.display())).hint("try again"));
+                return Err(
+                    Error::unavailable(format!("cannot read {}: {error}", path.display()))
+                        .hint("try again"),
+                );
             }
             Err(_) => return Ok(None),
         }
         opened = true;
     }
     warn_unreadable(&sge.runner, "the accounting file", scan.damaged);
-    Ok(opened.then_some(Partial { items: scan.records, failures }))
+    Ok(opened.then_some(Partial {
+        items: scan.records,
+        failures,
+    }))
 }
 
 /// The file and its rotated forms, newest first.
 pub fn files(sge: &Sge) -> Vec<PathBuf> {
-    let name = |path: &Path| path.file_name().unwrap_or_default().to_string_lossy().into_owned();
+    let name = |path: &Path| {
+        path.file_name()
+            .unwrap_or_default()
+            .to_string_lossy()
+            .into_owned()
+    };
 
     let mut files = sge.machine.entries(&sge.common_dir());
     files.retain(|path| name(path).starts_with("accounting") && !sge.machine.is_dir(path));
     files.sort_by_cached_key(|path| {
         let is_rotated = !["accounting", "accounting.jsonl"].contains(&name(path).as_str());
-        (is_rotated, std::cmp::Reverse(sge.machine.modified(path)), name(path))
+        (
+            is_rotated,
+            std::cmp::Reverse(sge.machine.modified(path)),
+            name(path),
+        )
     });
     files
 }
@@ -97,18 +136,42 @@ pub fn files(sge: &Sge) -> Vec<PathBuf> {
 impl Scan<'_> {
     /// No record that ended before this is needed.
     fn horizon(&self) -> Time {
-        let earliest_job = self.search.numbers.values().map(|submitted| submitted.unwrap_or(0)).min();
-        earliest_job.unwrap_or(0).max(self.search.window.since).saturating_sub(MARGIN)
+        let earliest_job = self
+            .search
+            .numbers
+            .values()
+            .map(|submitted| submitted.unwrap_or(0))
+            .min();
+        earliest_job
+            .unwrap_or(0)
+            .max(self.search.window.since)
+            .saturating_sub(MARGIN)
     }
 
     fn file(&mut self, path: &Path, mut file: Box<dyn Source>) -> io::Result<()> {
-        let after = if path.to_string_lossy().contains(".jsonl") { ',' } else { ':' };
-        let mut needles: Vec<String> = self.search.numbers.keys().map(|number| format!(":{number}{after}")).collect();
+        let after = if path.to_string_lossy().contains(".jsonl") {
+            ','
+        } else {
+            ':'
+        };
+        let mut needles: Vec<String> = self
+            .search
+            .numbers
+            .keys()
+            .map(|number| format!(":{number}{after}"))
+            .collect();
         if needles.is_empty() {
             needles = self.search.users.to_vec();
         }
-        needles.truncate(if needles.len() > MOST_NEEDLES { 0 } else { MOST_NEEDLES });
-        self.needles = needles.iter().map(|needle| Finder::new(needle).into_owned()).collect();
+        needles.truncate(if needles.len() > MOST_NEEDLES {
+            0
+        } else {
+            MOST_NEEDLES
+        });
+        self.needles = needles
+            .iter()
+            .map(|needle| Finder::new(needle).into_owned())
+            .collect();
         if path.extension().is_some_and(|extension| extension == "gz") {
             return self.forwards(BufReader::new(flate2::read::MultiGzDecoder::new(file)));
         }
@@ -121,8 +184,9 @@ impl Scan<'_> {
             file.seek(SeekFrom::Start(start))?;
             file.read_exact(block)?;
             // The first line may have begun in the block before, with which it is read again.
-            let first_whole =
-                memchr::memchr(b'\n', &block[..block.len() - 1]).filter(|_| start > 0).map_or(0, |at| at + 1);
+            let first_whole = memchr::memchr(b'\n', &block[..block.len() - 1])
+                .filter(|_| start > 0)
+                .map_or(0, |at| at + 1);
             let lines = &block[first_whole..];
             self.block(lines, std::mem::take(&mut is_last))?;
             if self.is_past_horizon(lines) {
@@ -140,7 +204,10 @@ impl Scan<'_> {
         let numbers = self.search.numbers.clone();
         let result = (|| {
             while reader.by_ref().take(BLOCK as u64).read_to_end(&mut block)? > 0 {
-                reader.by_ref().take(BLOCK as u64).read_until(b'\n', &mut block)?;
+                reader
+                    .by_ref()
+                    .take(BLOCK as u64)
+                    .read_until(b'\n', &mut block)?;
                 let in_block = self.records.len();
                 self.block(&block, false)?;
                 self.records[in_block..].reverse();
@@ -156,26 +223,40 @@ impl Scan<'_> {
     }
 
     fn block(&mut self, block: &[u8], is_last: bool) -> io::Result<()> {
-        if self.deadline.is_some_and(|deadline| Instant::now() > deadline) {
+        if self
+            .deadline
+            .is_some_and(|deadline| Instant::now() > deadline)
+        {
             return Err(io::ErrorKind::TimedOut.into());
         }
-        let may_match =
-            |scan: &Scan, bytes: &[u8]| scan.needles.is_empty() || scan.needles.iter().any(|n| n.find(bytes).is_some());
+        let may_match = |scan: &Scan, bytes: &[u8]| {
+            scan.needles.is_empty() || scan.needles.iter().any(|n| n.find(bytes).is_some())
+        };
         if !is_last && !self.search.numbers.is_empty() && !may_match(self, block) {
             return Ok(());
         }
         for (index, line) in lines_backwards(block).enumerate() {
-            let looks_whole = || line.ends_with(b"}") || memchr::memchr_iter(b':', line).count() + 1 >= record::FIELDS;
+            let looks_whole = || {
+                line.ends_with(b"}")
+                    || memchr::memchr_iter(b':', line).count() + 1 >= record::FIELDS
+            };
             if !may_match(self, line) && looks_whole() {
                 continue;
             }
             let parsed = parse(line);
-            self.damaged += usize::from(parsed.as_ref().is_none_or(|(_, after_remains)| *after_remains));
+            self.damaged += usize::from(
+                parsed
+                    .as_ref()
+                    .is_none_or(|(_, after_remains)| *after_remains),
+            );
             let Some((record, _)) = parsed else { continue };
             // A record with no times at all is taken to be as old as the one that was written after it.
-            let is_undated = record.ended_at.or(record.submitted_at).is_none() && self.search.numbers.is_empty();
+            let is_undated =
+                record.ended_at.or(record.submitted_at).is_none() && self.search.numbers.is_empty();
             let next_end = || {
-                let later = lines_backwards(block).take(index).skip(index.saturating_sub(NEIGHBOURS));
+                let later = lines_backwards(block)
+                    .take(index)
+                    .skip(index.saturating_sub(NEIGHBOURS));
                 later.filter_map(|line| parse(line)?.0.ended_at).last()
             };
             if !is_undated || self.search.window.contains(next_end().unwrap_or(Time::MAX)) {
@@ -190,9 +271,13 @@ impl Scan<'_> {
             return;
         }
         if !self.search.numbers.is_empty() {
-            let Some(bound) = self.search.numbers.get_mut(&record.number) else { return };
+            let Some(bound) = self.search.numbers.get_mut(&record.number) else {
+                return;
+            };
             // A plain job's last record is all that is needed. Other jobs have records back to their submission.
-            let is_all = record.task == 0 && record.parallel_environment.is_empty() && record.submitted_at.is_some();
+            let is_all = record.task == 0
+                && record.parallel_environment.is_empty()
+                && record.submitted_at.is_some();
             *bound = match (*bound, record.submitted_at) {
                 _ if is_all => Some(Time::MAX),
                 // A task that asks to be run again gives its array a new submit time.
@@ -229,7 +314,10 @@ fn parse(line: &[u8]) -> Option<(Record, bool)> {
 /// The lines that should hold records.
 fn lines_backwards(block: &[u8]) -> impl Iterator<Item = &[u8]> {
     let mut end = block.len();
-    let starts = memchr::memrchr_iter(b'\n', block).map(|at| at + 1).chain([0]);
-    let lines = starts.map(move |start| block[start..std::mem::replace(&mut end, start)].trim_ascii());
+    let starts = memchr::memrchr_iter(b'\n', block)
+        .map(|at| at + 1)
+        .chain([0]);
+    let lines =
+        starts.map(move |start| block[start..std::mem::replace(&mut end, start)].trim_ascii());
     lines.filter(|line| line.len() > 1 && !line.starts_with(b"#"))
 }

@@ -26,10 +26,14 @@ pub fn cautions(sge: &Sge, action: &Action, targets: &[Target]) -> Vec<Caution> 
         return update::cautions(sge, wanted, targets);
     }
     let waiting = |job: &&Job| job.state == State::Pending;
-    let partial =
-        targets.iter().filter(|target| !target.is_whole() && matches!(action, Action::Cancel { .. } | Action::Hold));
-    let taken: Vec<&Job> =
-        partial.flat_map(Target::jobs).filter(waiting).filter(|job| job.id.tasks().is_some()).collect();
+    let partial = targets.iter().filter(|target| {
+        !target.is_whole() && matches!(action, Action::Cancel { .. } | Action::Hold)
+    });
+    let taken: Vec<&Job> = partial
+        .flat_map(Target::jobs)
+        .filter(waiting)
+        .filter(|job| job.id.tasks().is_some())
+        .collect();
     let numbers = sorted(taken.iter().map(|job| job.id.number));
     let throttles = details::records(sge, &numbers, |records| {
         numbers
@@ -41,18 +45,37 @@ pub fn cautions(sge: &Sge, action: &Action, targets: &[Target]) -> Vec<Caution> 
     if throttles.is_empty() {
         return Vec::new();
     }
-    let all = super::qstat::active(sge, &Query::of_numbers(numbers)).unwrap_or_default().items;
+    let all = super::qstat::active(sge, &Query::of_numbers(numbers))
+        .unwrap_or_default()
+        .items;
     let caution = |(number, most): (JobNumber, u32)| {
         let is_own = |job: &&Job| job.id.number == number;
-        let taken = TaskSet::union(taken.iter().copied().filter(is_own).filter_map(|job| job.id.tasks()));
-        let left =
-            TaskSet::union(all.iter().filter(is_own).filter(waiting).filter_map(|job| job.id.tasks())).without(&taken);
-        let leaves_gap = taken.runs().iter().any(|run| left.first() < Some(run.last) && left.last() > Some(run.first));
+        let taken = TaskSet::union(
+            taken
+                .iter()
+                .copied()
+                .filter(is_own)
+                .filter_map(|job| job.id.tasks()),
+        );
+        let left = TaskSet::union(
+            all.iter()
+                .filter(is_own)
+                .filter(waiting)
+                .filter_map(|job| job.id.tasks()),
+        )
+        .without(&taken);
+        let leaves_gap = taken
+            .runs()
+            .iter()
+            .any(|run| left.first() < Some(run.last) && left.last() > Some(run.first));
         let text = format!(
             "a gap among the waiting tasks of job {number} makes Grid Engine ignore its limit of {most} at a time, \
              and start all tasks after the gap at once"
         );
-        (!left.is_empty() && leaves_gap).then_some(Caution { text, destructive: false })
+        (!left.is_empty() && leaves_gap).then_some(Caution {
+            text,
+            destructive: false,
+        })
     };
     throttles.into_iter().filter_map(caution).collect()
 }
@@ -60,7 +83,9 @@ pub fn cautions(sge: &Sge, action: &Action, targets: &[Target]) -> Vec<Caution> 
 pub fn act(sge: &Sge, action: &Action, targets: &[Target]) -> Vec<NativeResult> {
     if let Action::Signal { .. } = action {
         let name = program::name();
-        let text = format!("Grid Engine cannot send signals; '{name} suspend' stops a job and '{name} kill' ends it");
+        let text = format!(
+            "Grid Engine cannot send signals; '{name} suspend' stops a job and '{name} kill' ends it"
+        );
         return vec![NativeResult::Refused(text); targets.len()];
     } else if let Action::Update(wanted) = action {
         return update::act(sge, wanted, targets);
@@ -70,7 +95,10 @@ pub fn act(sge: &Sge, action: &Action, targets: &[Target]) -> Vec<NativeResult> 
         let is_all = target.is_whole() && matches!(action, Action::Cancel { .. });
         for job in target.jobs() {
             for words in commands(action, job) {
-                let ids = plan.of((words[0], words[1..].iter().map(|word| word.to_string()).collect()));
+                let ids = plan.of((
+                    words[0],
+                    words[1..].iter().map(|word| word.to_string()).collect(),
+                ));
                 match job.id.tasks().filter(|_| !is_all) {
                     Some(tasks) => ids.add_tasks(job.id.number, tasks),
                     None => ids.add(job.id.number),
@@ -89,12 +117,27 @@ pub fn send(sge: &Sge, plan: Batch<Command>, targets: &[Target]) -> Vec<NativeRe
             // Forced deletion by an ordinary user is done at once, and then prints dots for a minute.
             let lingers = |output: &[u8]| output.ends_with(b"\n.") || output.ends_with(b"\n..");
             let call = sge.call(program).args(&options).args(batch).mutating();
-            let all =
-                |answer: NativeResult| batch.iter().filter_map(|id| subject(id)).map(move |id| (id, answer.clone()));
-            match sge.reach(&Call { stop_when: Some(lingers), ..call }).map(|reply| (self::complaints(&reply), reply)) {
+            let all = |answer: NativeResult| {
+                batch
+                    .iter()
+                    .filter_map(|id| subject(id))
+                    .map(move |id| (id, answer.clone()))
+            };
+            match sge
+                .reach(&Call {
+                    stop_when: Some(lingers),
+                    ..call
+                })
+                .map(|reply| (self::complaints(&reply), reply))
+            {
                 // Some of its complaints name no job.
-                Ok((found, reply)) if program == "qalter" && found.is_empty() && !reply.succeeded() => {
-                    let said = format!("Grid Engine says: {}", reply.lines().last().unwrap_or("nothing"));
+                Ok((found, reply))
+                    if program == "qalter" && found.is_empty() && !reply.succeeded() =>
+                {
+                    let said = format!(
+                        "Grid Engine says: {}",
+                        reply.lines().last().unwrap_or("nothing")
+                    );
                     complaints.extend(all(NativeResult::Refused(said)));
                 }
                 Ok((found, _)) => complaints.extend(found),
@@ -102,17 +145,24 @@ pub fn send(sge: &Sge, plan: Batch<Command>, targets: &[Target]) -> Vec<NativeRe
             }
         }
     }
-    targets.iter().map(|target| complaints.answer(target)).collect()
+    targets
+        .iter()
+        .map(|target| complaints.answer(target))
+        .collect()
 }
 
 fn commands(action: &Action, job: &Job) -> &'static [&'static [&'static str]] {
     match action {
         Action::Cancel { force: true } => &[&["qdel", "-f"]],
         Action::Cancel { .. } => &[&["qdel"]],
-        Action::Signal { .. } | Action::Update(_) => unreachable!("these are dealt with before a command is chosen"),
+        Action::Signal { .. } | Action::Update(_) => {
+            unreachable!("these are dealt with before a command is chosen")
+        }
         Action::Hold => &[&["qhold"]],
         // Each kind of hold takes a right of its own, and a request for several fails as a whole.
-        Action::Release if job.hold == Some(Holder::Admin) => &[&["qrls"], &["qrls", "-h", "o"], &["qrls", "-h", "s"]],
+        Action::Release if job.hold == Some(Holder::Admin) => {
+            &[&["qrls"], &["qrls", "-h", "o"], &["qrls", "-h", "s"]]
+        }
         Action::Release => &[&["qrls"]],
         Action::Suspend => &[&["qmod", "-sj"]],
         Action::Resume => &[&["qmod", "-usj"]],
@@ -133,9 +183,19 @@ pub fn task_ids(number: JobNumber, tasks: &TaskSet) -> Vec<String> {
 
 /// Reads the `41`, `41.3` or `41.1-8:1` with which the text begins.
 fn subject(text: &str) -> Option<NamedJob> {
-    let (number, rest) = text.split_at(text.find(|c: char| !c.is_ascii_digit()).unwrap_or(text.len()));
-    let tasks = rest.strip_prefix('.').and_then(|rest| rest.split([' ', '"']).next()).and_then(TaskSet::parse);
-    Some(NamedJob { number: digits(number)?, tasks, step: None })
+    let (number, rest) = text.split_at(
+        text.find(|c: char| !c.is_ascii_digit())
+            .unwrap_or(text.len()),
+    );
+    let tasks = rest
+        .strip_prefix('.')
+        .and_then(|rest| rest.split([' ', '"']).next())
+        .and_then(TaskSet::parse);
+    Some(NamedJob {
+        number: digits(number)?,
+        tasks,
+        step: None,
+    })
 }
 
 /// The complaints in a reply.
@@ -153,7 +213,14 @@ pub fn complaints(reply: &Reply) -> Vec<(NamedJob, NativeResult)> {
             {
                 NativeResult::Forbidden
             }
-            _ if says(&["does not exist", "invalid queue or job", "comprises no tasks"]) => NativeResult::Gone,
+            _ if says(&[
+                "does not exist",
+                "invalid queue or job",
+                "comprises no tasks",
+            ]) =>
+            {
+                NativeResult::Gone
+            }
             _ if says(&[
                 "denied",
                 "can not",
@@ -166,15 +233,25 @@ pub fn complaints(reply: &Reply) -> Vec<(NamedJob, NativeResult)> {
                 "cycle",
             ]) =>
             {
-                NativeResult::Refused(format!("Grid Engine says: {}", line.trim_start_matches("denied: ")))
+                NativeResult::Refused(format!(
+                    "Grid Engine says: {}",
+                    line.trim_start_matches("denied: ")
+                ))
             }
             _ => return None,
         };
         let after = |word: &str| {
-            let mut rests = line.match_indices(word).map(|(at, _)| line[at + word.len()..].trim_start_matches('"'));
+            let mut rests = line
+                .match_indices(word)
+                .map(|(at, _)| line[at + word.len()..].trim_start_matches('"'));
             rests.find_map(subject)
         };
-        Some((after("job ").or_else(|| after("Job ")).or_else(|| after("task "))?, answer))
+        Some((
+            after("job ")
+                .or_else(|| after("Job "))
+                .or_else(|| after("task "))?,
+            answer,
+        ))
     };
     reply.lines().filter_map(objection).collect()
 }

@@ -11,15 +11,22 @@ pub fn options(sge: &Sge, submission: &Submission, given: &[String]) -> Result<V
     let (settings, mut words) = (&submission.settings, Vec::new());
     let in_script = Requests::in_options(&given.join(" "));
     let given = &defaults::in_force([&defaults::options(sge), given].concat());
-    let own = given.windows(3).rev().find(|words| words[0] == "-pe").map(|words| (&words[1], &words[2]));
-    let own_slots = own.and_then(|(_, range)| range.split(['-', ',']).find_map(digits)).unwrap_or(1);
+    let own = given
+        .windows(3)
+        .rev()
+        .find(|words| words[0] == "-pe")
+        .map(|words| (&words[1], &words[2]));
+    let own_slots = own
+        .and_then(|(_, range)| range.split(['-', ',']).find_map(digits))
+        .unwrap_or(1);
     let slots = settings.cpus.unwrap_or(own_slots);
     let queue = settings.queue.as_deref().or(paths::option(given, "-q"));
     if let Some(cpus) = settings.cpus.filter(|cpus| *cpus > 1 || own.is_some()) {
-        let environment = match sge.named_environment(&settings.site_names, own.map(|(name, _)| name.as_str())) {
-            Some(name) => name,
-            None => sge.parallel_environment(queue)?,
-        };
+        let environment =
+            match sge.named_environment(&settings.site_names, own.map(|(name, _)| name.as_str())) {
+                Some(name) => name,
+                None => sge.parallel_environment(queue)?,
+            };
         words.extend(["-pe".into(), environment, cpus.to_string()]);
     }
     let already = Requests::in_options(&given.join(" "));
@@ -27,20 +34,43 @@ pub fn options(sge: &Sge, submission: &Submission, given: &[String]) -> Result<V
     if slots != own_slots && !in_script.0.is_empty() {
         requests = totals_kept(sge, submission, &in_script, own_slots, slots)?;
     }
-    requests.extend(settings.time_seconds.into_iter().flat_map(|limit| options::time_limits(limit, &already)));
+    requests.extend(
+        settings
+            .time_seconds
+            .into_iter()
+            .flat_map(|limit| options::time_limits(limit, &already)),
+    );
     if let Some(bytes) = settings.memory_bytes {
         let all = sge.memory_resources(&settings.site_names, &already, queue)?;
-        requests.extend(all.iter().map(|resource| resources::of_bytes(resource, bytes, slots)));
+        requests.extend(
+            all.iter()
+                .map(|resource| resources::of_bytes(resource, bytes, slots)),
+        );
     } else {
         warn_of_forced_memory(sge, &already, queue);
     }
     if let Some(gpus) = submission.gpus {
-        requests.push(resources::of_gpus(&sge.gpu_resource(&settings.site_names, &already)?, gpus, slots)?);
+        requests.push(resources::of_gpus(
+            &sge.gpu_resource(&settings.site_names, &already)?,
+            gpus,
+            slots,
+        )?);
     }
     // To qsub, the brackets of a host list would be a class of characters.
-    let any_of = |list: &String| hostlist::expand(list).map_or_else(|| list.replace(',', "|"), |names| names.join("|"));
-    requests.extend(submission.node.as_ref().map(|list| ("hostname".into(), any_of(list))));
-    words.extend(requests.iter().flat_map(|(name, value)| ["-l".into(), format!("{name}={value}")]));
+    let any_of = |list: &String| {
+        hostlist::expand(list).map_or_else(|| list.replace(',', "|"), |names| names.join("|"))
+    };
+    requests.extend(
+        submission
+            .node
+            .as_ref()
+            .map(|list| ("hostname".into(), any_of(list))),
+    );
+    words.extend(
+        requests
+            .iter()
+            .flat_map(|(name, value)| ["-l".into(), format!("{name}={value}")]),
+    );
     Ok(words)
 }
 
@@ -67,14 +97,18 @@ fn totals_kept(
 fn warn_of_forced_memory(sge: &Sge, already: &Requests, queue: Option<&str>) {
     let counting = sge.counting();
     let already = counting.in_full(already);
-    let mut lacking: Vec<_> =
-        counting.memory.iter().filter(|it| it.is_forced && already.get(&it.name).is_none()).collect();
+    let mut lacking: Vec<_> = counting
+        .memory
+        .iter()
+        .filter(|it| it.is_forced && already.get(&it.name).is_none())
+        .collect();
     if !lacking.is_empty() {
         sge.keep_widespread(&mut lacking, queue);
     }
     if let Some(resource) = lacking.first() {
-        sge.runner
-            .ui
-            .warn_later(format!("this site's hosts take only jobs that ask for {}; --memory does that", resource.name));
+        sge.runner.ui.warn_later(format!(
+            "this site's hosts take only jobs that ask for {}; --memory does that",
+            resource.name
+        ));
     }
 }

@@ -23,7 +23,9 @@ impl Submission<'_> {
         if self.owner != record.owner {
             return false;
         }
-        let Some(submitted) = record.submitted_at else { return true };
+        let Some(submitted) = record.submitted_at else {
+            return true;
+        };
         if self.times.iter().any(|time| time.abs_diff(submitted) <= 1) {
             return true;
         }
@@ -31,7 +33,9 @@ impl Submission<'_> {
             (None, _) => true,
             // No other job can have had the number since this one was submitted.
             (Some(time), _) if submitted > *time => true,
-            (Some(time), Some(end)) => record.failed == REQUEUED && (time - end).abs() <= LONGEST_REPORT,
+            (Some(time), Some(end)) => {
+                record.failed == REQUEUED && (time - end).abs() <= LONGEST_REPORT
+            }
             (Some(_), None) => false,
         };
         if continues {
@@ -54,16 +58,23 @@ pub struct Attempts<'a> {
 pub fn group<'a>(records: &'a [Record], live: &'a [Job]) -> Vec<Attempts<'a>> {
     let mut chosen: HashMap<JobNumber, Submission> = HashMap::new();
     for job in live {
-        let known = chosen.entry(job.id.number).or_insert(Submission { owner: &job.user, times: Vec::new() });
+        let known = chosen.entry(job.id.number).or_insert(Submission {
+            owner: &job.user,
+            times: Vec::new(),
+        });
         if known.times.is_empty() {
             known.times.extend(job.submitted_at);
         }
     }
     // Univa sometimes writes a record with no times beside the real one.
-    let (dated, undated): (Vec<&Record>, Vec<&Record>) =
-        records.iter().partition(|record| record.submitted_at.is_some());
+    let (dated, undated): (Vec<&Record>, Vec<&Record>) = records
+        .iter()
+        .partition(|record| record.submitted_at.is_some());
     let mut claims = |record: &&'a Record| {
-        let newest = chosen.entry(record.number).or_insert(Submission { owner: &record.owner, times: Vec::new() });
+        let newest = chosen.entry(record.number).or_insert(Submission {
+            owner: &record.owner,
+            times: Vec::new(),
+        });
         newest.claims(record)
     };
     // The first pass learns all submit times. A task that ends after another was requeued still has the old time,
@@ -72,15 +83,39 @@ pub fn group<'a>(records: &'a [Record], live: &'a [Job]) -> Vec<Attempts<'a>> {
         claims(record);
     }
     let own: Vec<&Record> = dated.into_iter().chain(undated).filter(claims).collect();
-    let mut arrays: HashSet<JobNumber> =
-        live.iter().filter(|job| job.id.tasks().is_some()).map(|it| it.id.number).collect();
-    arrays.extend(own.iter().filter(|record| record.task > 0 && !record.task_is_doubtful).map(|record| record.number));
+    let mut arrays: HashSet<JobNumber> = live
+        .iter()
+        .filter(|job| job.id.tasks().is_some())
+        .map(|it| it.id.number)
+        .collect();
+    arrays.extend(
+        own.iter()
+            .filter(|record| record.task > 0 && !record.task_is_doubtful)
+            .map(|record| record.number),
+    );
     let mut groups: HashMap<(JobNumber, u32), Attempts> = HashMap::new();
     for record in own {
-        let task = if arrays.contains(&record.number) { record.task } else { 0 };
-        let submitted_at = chosen[&record.number].times.iter().min().copied().filter(|_| task > 0);
-        let new = || Attempts { task, submitted_at, records: Vec::new() };
-        groups.entry((record.number, task)).or_insert_with(new).records.push(record);
+        let task = if arrays.contains(&record.number) {
+            record.task
+        } else {
+            0
+        };
+        let submitted_at = chosen[&record.number]
+            .times
+            .iter()
+            .min()
+            .copied()
+            .filter(|_| task > 0);
+        let new = || Attempts {
+            task,
+            submitted_at,
+            records: Vec::new(),
+        };
+        groups
+            .entry((record.number, task))
+            .or_insert_with(new)
+            .records
+            .push(record);
     }
     groups.into_values().collect()
 }

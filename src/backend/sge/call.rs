@@ -14,7 +14,14 @@ use crate::{
 
 pub const MASTER: &str = "Grid Engine's master (sge_qmaster)";
 
-const UNSET: &[&str] = &["SGE_DEBUG_LEVEL", "SGE_LOAD_AVG", "SGE_QSTAT_", "SGE_LONG_", "MORE_INFO", "LANGUAGE"];
+const UNSET: &[&str] = &[
+    "SGE_DEBUG_LEVEL",
+    "SGE_LOAD_AVG",
+    "SGE_QSTAT_",
+    "SGE_LONG_",
+    "MORE_INFO",
+    "LANGUAGE",
+];
 /// Times are printed with no zone, and messages may be translated.
 const SET: &[(&str, &str)] = &[("TZ", "UTC0"), ("LC_ALL", "C"), ("LANG", "C")];
 
@@ -26,7 +33,12 @@ const NO_CLUSTER: [&str; 5] = [
     "unable to resolve host \"none\"",
 ];
 const NO_MASTER: &str = "unable to read qmaster name";
-const OTHER_QSTAT: [&str; 4] = ["invalid option -- ", "illegal option -- ", "Unknown option: ", "pbs_version"];
+const OTHER_QSTAT: [&str; 4] = [
+    "invalid option -- ",
+    "illegal option -- ",
+    "Unknown option: ",
+    "pbs_version",
+];
 const UNREACHABLE: [&str; 6] = [
     "unable to send message to qmaster",
     "unable to contact qmaster",
@@ -38,32 +50,60 @@ const UNREACHABLE: [&str; 6] = [
 
 impl Sge {
     pub(super) fn call(&self, program: &'static str) -> Call {
-        let daemon = if program == "qacct" { "Grid Engine's accounting (qacct)" } else { MASTER };
-        Call { program, topic: program.into(), daemon, unset: UNSET, set: SET, ..Call::default() }
+        let daemon = if program == "qacct" {
+            "Grid Engine's accounting (qacct)"
+        } else {
+            MASTER
+        };
+        Call {
+            program,
+            topic: program.into(),
+            daemon,
+            unset: UNSET,
+            set: SET,
+            ..Call::default()
+        }
     }
 
     /// Runs a command whose exit code the caller will judge. It is an error only if the master was not reached.
     pub(super) fn reach(&self, call: &Call) -> Result<Arc<Reply>> {
         let reply = self.runner.run(call)?;
         // Users' text in a listing could hold any phrase, so only a failure's words are read.
-        let is_error_document = reply.stdout.lines().take(5).any(|line| line.starts_with("<comunication_error"));
+        let is_error_document = reply
+            .stdout
+            .lines()
+            .take(5)
+            .any(|line| line.starts_with("<comunication_error"));
         if reply.succeeded() && !is_error_document && !reply.stdout.trim().is_empty() {
             return Ok(reply);
         }
-        let saying =
-            |phrases: &[&str]| phrases.iter().find_map(|phrase| reply.lines().find(|line| line.contains(phrase)));
+        let saying = |phrases: &[&str]| {
+            phrases
+                .iter()
+                .find_map(|phrase| reply.lines().find(|line| line.contains(phrase)))
+        };
         // With SGE_ROOT set, the file that names the master is empty only while another master takes over.
-        let has_no_master = || saying(&[NO_MASTER]).filter(|_| self.machine.var("SGE_ROOT").is_none());
+        let has_no_master =
+            || saying(&[NO_MASTER]).filter(|_| self.machine.var("SGE_ROOT").is_none());
         if let Some(line) = saying(&NO_CLUSTER).or_else(has_no_master) {
-            return Err(Error::new(ErrorKind::Absent, format!("Grid Engine is installed but has no cluster ({line})")));
+            return Err(Error::new(
+                ErrorKind::Absent,
+                format!("Grid Engine is installed but has no cluster ({line})"),
+            ));
         }
         if call.program == "qstat" && saying(&OTHER_QSTAT).is_some() {
-            return Err(Error::new(ErrorKind::Absent, "the first qstat on PATH is not Grid Engine's"));
+            return Err(Error::new(
+                ErrorKind::Absent,
+                "the first qstat on PATH is not Grid Engine's",
+            ));
         }
         match saying(&UNREACHABLE) {
             None if reply.code.is_some() => Ok(reply),
             said => {
-                let said = said.map(|line| line.trim_start_matches("<AN_text>").trim_end_matches("</AN_text>"));
+                let said = said.map(|line| {
+                    line.trim_start_matches("<AN_text>")
+                        .trim_end_matches("</AN_text>")
+                });
                 Err(outage(&self.runner, call.daemon, call, &reply, said))
             }
         }
@@ -73,52 +113,93 @@ impl Sge {
     pub(super) fn ask(&self, call: &Call) -> Result<Arc<Reply>> {
         let reply = self.reach(call)?;
         if !reply.succeeded() {
-            return Err(outage(&self.runner, call.daemon, call, &reply, reply.lines().next()));
+            return Err(outage(
+                &self.runner,
+                call.daemon,
+                call,
+                &reply,
+                reply.lines().next(),
+            ));
         }
         pass_on_warnings(&self.runner, call, &reply, |_| false);
         Ok(reply)
     }
 
     /// The XML document in a reply, which must have one of these roots.
-    pub(super) fn document<'a>(&self, call: &Call, reply: &'a Reply, roots: &[&str]) -> Result<Element<'a>> {
+    pub(super) fn document<'a>(
+        &self,
+        call: &Call,
+        reply: &'a Reply,
+        roots: &[&str],
+    ) -> Result<Element<'a>> {
         Element::parse(&reply.stdout, roots).ok_or_else(|| {
-            let said = reply.lines().find(|line| !line.starts_with("<?xml")).unwrap_or("it printed nothing");
-            Error::unavailable(format!("{} did not give the XML that was asked for: {said:.200}", call.program))
-                .hint(format!("'{} doctor' checks the set-up", crate::program::name()))
+            let said = reply
+                .lines()
+                .find(|line| !line.starts_with("<?xml"))
+                .unwrap_or("it printed nothing");
+            Error::unavailable(format!(
+                "{} did not give the XML that was asked for: {said:.200}",
+                call.program
+            ))
+            .hint(format!(
+                "'{} doctor' checks the set-up",
+                crate::program::name()
+            ))
         })
     }
 
     /// `$SGE_ROOT/$SGE_CELL/common`. Debian's commands set both variables themselves, to these values.
     pub(super) fn common_dir(&self) -> PathBuf {
-        let root = self.machine.var("SGE_ROOT").unwrap_or_else(|| "/var/lib/gridengine".into());
+        let root = self
+            .machine
+            .var("SGE_ROOT")
+            .unwrap_or_else(|| "/var/lib/gridengine".into());
         Path::new(&root).join(self.cell()).join("common")
     }
 
     fn cell(&self) -> String {
-        self.machine.var("SGE_CELL").unwrap_or_else(|| "default".into())
+        self.machine
+            .var("SGE_CELL")
+            .unwrap_or_else(|| "default".into())
     }
 
     /// The cluster's name, or else its cell's.
     pub(super) fn cluster(&self) -> String {
-        let named = self.machine.read_text(&self.common_dir().join("cluster_name"));
-        named.map(|name| name.trim().to_string()).filter(|name| !name.is_empty()).unwrap_or_else(|| self.cell())
+        let named = self
+            .machine
+            .read_text(&self.common_dir().join("cluster_name"));
+        named
+            .map(|name| name.trim().to_string())
+            .filter(|name| !name.is_empty())
+            .unwrap_or_else(|| self.cell())
     }
 
     /// qstat with XML output, freed of the defaults that the site or the user has given it.
     pub(super) fn qstat(&self, topic: &str) -> Result<Call> {
-        let own = self.machine.var("HOME").map(|home| Path::new(&home).join(".sge_qstat"));
+        let own = self
+            .machine
+            .var("HOME")
+            .map(|home| Path::new(&home).join(".sge_qstat"));
         let mut call = self.call("qstat").topic(topic).arg("-xml");
         for path in [self.common_dir().join("sge_qstat")].into_iter().chain(own) {
             let text = self.machine.read_text(&path).unwrap_or_default();
-            for word in text.lines().flat_map(|line| line.split('#').next().unwrap_or_default().split_whitespace()) {
+            for word in text.lines().flat_map(|line| {
+                line.split('#')
+                    .next()
+                    .unwrap_or_default()
+                    .split_whitespace()
+            }) {
                 call = match word {
                     // An option replaces its default, and a lone comma is an empty list.
                     "-q" | "-l" | "-pe" | "-U" | "-g" => call.args([word, ","]),
                     // This brings back the times that -ext takes away.
                     "-ext" => call.arg("-pri"),
                     "-qs" | "-j" => {
-                        return Err(Error::unavailable(format!("{word} in {} hides jobs from qstat", path.display()))
-                            .hint("remove it there; no option can switch it off"));
+                        return Err(Error::unavailable(format!(
+                            "{word} in {} hides jobs from qstat",
+                            path.display()
+                        ))
+                        .hint("remove it there; no option can switch it off"));
                     }
                     _ => call,
                 };

@@ -44,7 +44,19 @@ pub struct Complex {
 impl Complex {
     fn parse(line: &str) -> Option<Complex> {
         let words: Vec<&str> = line.split_whitespace().collect();
-        let [name, shortcut, kind, relation, requestable, consumable, default, ..] = words[..] else { return None };
+        let [
+            name,
+            shortcut,
+            kind,
+            relation,
+            requestable,
+            consumable,
+            default,
+            ..,
+        ] = words[..]
+        else {
+            return None;
+        };
         let kind = match kind.to_ascii_uppercase().as_str() {
             "MEMORY" => Kind::Size,
             "INT" | "DOUBLE" => Kind::Number,
@@ -85,7 +97,11 @@ impl Complex {
             is_exclusive: false,
             is_requestable: true,
             is_forced: false,
-            consumed: if kind == Kind::Size { Consumed::Never } else { Consumed::PerSlot },
+            consumed: if kind == Kind::Size {
+                Consumed::Never
+            } else {
+                Consumed::PerSlot
+            },
             default: "0".into(),
         }
     }
@@ -113,7 +129,8 @@ impl Complex {
 
     /// What the scheduler takes for a job that does not ask for it. Only a consumable has such a default.
     pub fn default_request(&self) -> Option<&str> {
-        let applies = self.is_consumable() && self.name != "slots" && self.amount(&self.default)? > 0.0;
+        let applies =
+            self.is_consumable() && self.name != "slots" && self.amount(&self.default)? > 0.0;
         applies.then_some(&self.default)
     }
 
@@ -131,5 +148,9 @@ impl Complex {
 }
 
 pub fn parse(table: &str) -> Vec<Complex> {
-    table.lines().filter(|line| !line.starts_with('#')).filter_map(Complex::parse).collect()
+    table
+        .lines()
+        .filter(|line| !line.starts_with('#'))
+        .filter_map(Complex::parse)
+        .collect()
 }

@@ -7,13 +7,23 @@ use super::Sge;
 /// The options that are in force, the weakest first.
 pub fn options(sge: &Sge) -> Vec<String> {
     let mut paths = vec![sge.common_dir().join("sge_request")];
-    paths.extend(sge.machine.var("HOME").map(|home| Path::new(&home).join(".sge_request")));
+    paths.extend(
+        sge.machine
+            .var("HOME")
+            .map(|home| Path::new(&home).join(".sge_request")),
+    );
     paths.push(sge.machine.current_dir().join(".sge_request"));
     paths.dedup();
     let mut words = Vec::new();
     for text in paths.iter().filter_map(|path| sge.machine.read_text(path)) {
         for line in text.lines() {
-            words.extend(line.split('#').next().unwrap_or_default().split_whitespace().map(String::from));
+            words.extend(
+                line.split('#')
+                    .next()
+                    .unwrap_or_default()
+                    .split_whitespace()
+                    .map(String::from),
+            );
         }
     }
     in_force(words)
@@ -30,6 +40,11 @@ pub fn in_force(mut words: Vec<String>) -> Vec<String> {
 /// Grid Engine has no default queue, unless these options name one.
 pub fn queues(sge: &Sge) -> Vec<String> {
     let words = options(sge);
-    let lists = words.windows(2).filter(|pair| pair[0] == "-q").flat_map(|pair| pair[1].split(','));
-    lists.map(|name| name.split('@').next().unwrap_or_default().into()).collect()
+    let lists = words
+        .windows(2)
+        .filter(|pair| pair[0] == "-q")
+        .flat_map(|pair| pair[1].split(','));
+    lists
+        .map(|name| name.split('@').next().unwrap_or_default().into())
+        .collect()
 }

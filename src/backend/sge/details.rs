@@ -24,20 +24,39 @@ use crate::{
 const MOST_IDS: usize = 5_000;
 
 /// Hands the master's record of each of these jobs to `read`. Jobs that it no longer has are left out.
-pub fn records<T>(sge: &Sge, numbers: &[JobNumber], read: impl FnOnce(HashMap<JobNumber, &Element>) -> T) -> Result<T> {
+pub fn records<T>(
+    sge: &Sge,
+    numbers: &[JobNumber],
+    read: impl FnOnce(HashMap<JobNumber, &Element>) -> T,
+) -> Result<T> {
     document(sge, numbers, |root| {
         let records = root.items("djob_info").iter();
-        read(records.filter_map(|record| Some((record.number("JB_job_number")?, record))).collect())
+        read(
+            records
+                .filter_map(|record| Some((record.number("JB_job_number")?, record)))
+                .collect(),
+        )
     })
 }
 
 /// Hands all that `qstat -j` says of these jobs to `read`.
-pub fn document<T>(sge: &Sge, numbers: &[JobNumber], read: impl FnOnce(&Element) -> T) -> Result<T> {
+pub fn document<T>(
+    sge: &Sge,
+    numbers: &[JobNumber],
+    read: impl FnOnce(&Element) -> T,
+) -> Result<T> {
     if numbers.is_empty() {
         return Ok(read(&Element::default()));
     }
-    let ids = if numbers.len() > MOST_IDS { "*".into() } else { comma_list(numbers) };
-    let call = sge.call("qstat").topic("details").args(["-xml", "-j", &ids]);
+    let ids = if numbers.len() > MOST_IDS {
+        "*".into()
+    } else {
+        comma_list(numbers)
+    };
+    let call = sge
+        .call("qstat")
+        .topic("details")
+        .args(["-xml", "-j", &ids]);
     let reply = sge.ask(&call)?;
     let root = sge.document(&call, &reply, &["detailed_job_info", "unknown_jobs"])?;
     if !root.closed {
@@ -48,7 +67,11 @@ pub fn document<T>(sge: &Sge, numbers: &[JobNumber], read: impl FnOnce(&Element)
 
 /// Fills in what the listing lacks, for every job that is active.
 pub fn add_to(sge: &Sge, jobs: &mut [Job]) -> Result<()> {
-    let numbers = sorted(jobs.iter().filter(|job| !job.ended).map(|job| job.id.number));
+    let numbers = sorted(
+        jobs.iter()
+            .filter(|job| !job.ended)
+            .map(|job| job.id.number),
+    );
     if numbers.is_empty() {
         return Ok(());
     }
@@ -78,9 +101,12 @@ fn is_about(record: &Element, job: &Job) -> bool {
 }
 
 pub fn submit_times(sge: &Sge, numbers: &[JobNumber]) -> Result<HashMap<JobNumber, Time>> {
-    let time =
-        |(number, record): (JobNumber, &Element)| Some((number, values::time(&record.get("JB_submission_time"))?));
-    records(sge, numbers, |records| records.into_iter().filter_map(time).collect())
+    let time = |(number, record): (JobNumber, &Element)| {
+        Some((number, values::time(&record.get("JB_submission_time"))?))
+    };
+    records(sge, numbers, |records| {
+        records.into_iter().filter_map(time).collect()
+    })
 }
 
 pub fn requests(record: &Element) -> Requests {
@@ -90,12 +116,20 @@ pub fn requests(record: &Element) -> Requests {
 
 /// The queues that it asks for, as a comma list.
 pub fn queues(record: &Element) -> String {
-    comma_list(hard_list(record, "queue").iter().map(|queue| queue.get("QR_name")))
+    comma_list(
+        hard_list(record, "queue")
+            .iter()
+            .map(|queue| queue.get("QR_name")),
+    )
 }
 
 /// Open Cluster Scheduler keeps the requests in sets, of which the first is for the whole job.
 fn hard_list<'a, 'x>(record: &'a Element<'x>, kind: &str) -> &'a [Element<'x>] {
-    match record.items("JB_request_set_list").iter().find(|set| set.number("JRS_scope").unwrap_or(0) == 0) {
+    match record
+        .items("JB_request_set_list")
+        .iter()
+        .find(|set| set.number("JRS_scope").unwrap_or(0) == 0)
+    {
         Some(set) => set.items(&format!("JRS_hard_{kind}_list")),
         None => record.items(&format!("JB_hard_{kind}_list")),
     }
@@ -112,15 +146,26 @@ pub fn noted(record: &Element, name: &str) -> Option<String> {
 }
 
 pub fn throttle(record: &Element) -> Option<u32> {
-    record.number("JB_ja_task_concurrency").filter(|most| *most > 0)
+    record
+        .number("JB_ja_task_concurrency")
+        .filter(|most| *most > 0)
 }
 
 fn array(record: &Element) -> Option<TaskSet> {
     const IS_ARRAY: u32 = 0x80;
-    let is_array =
-        record.number("JB_type").is_some_and(|flags: u32| flags & IS_ARRAY != 0) || record.get("JB_is_array") == "true";
-    let range = record.items("JB_ja_structure").first().filter(|_| is_array)?;
-    Some(TaskSet::range(range.number("RN_min")?, range.number("RN_max")?, range.number("RN_step")?))
+    let is_array = record
+        .number("JB_type")
+        .is_some_and(|flags: u32| flags & IS_ARRAY != 0)
+        || record.get("JB_is_array") == "true";
+    let range = record
+        .items("JB_ja_structure")
+        .first()
+        .filter(|_| is_array)?;
+    Some(TaskSet::range(
+        range.number("RN_min")?,
+        range.number("RN_max")?,
+        range.number("RN_step")?,
+    ))
 }
 
 /// The entry of the job's first task that has started or failed to; the others have none.
@@ -128,9 +173,15 @@ fn task<'a, 'x>(record: &'a Element<'x>, job: &Job) -> Option<&'a Element<'x>> {
     let entries = record.items("JB_ja_tasks");
     let number = |entry: &Element| entry.number::<u32>("JAT_task_number");
     // Entries are nearly always in order, which spares each of thousands of running tasks a search through all.
-    let at_once = job.task().and_then(|own| entries.binary_search_by_key(&Some(own), number).ok());
-    let is_own = |entry: &&Element| number(entry).is_some_and(|n| job.id.tasks().is_none_or(|own| own.contains(n)));
-    at_once.map(|index| &entries[index]).or_else(|| entries.iter().find(is_own))
+    let at_once = job
+        .task()
+        .and_then(|own| entries.binary_search_by_key(&Some(own), number).ok());
+    let is_own = |entry: &&Element| {
+        number(entry).is_some_and(|n| job.id.tasks().is_none_or(|own| own.contains(n)))
+    };
+    at_once
+        .map(|index| &entries[index])
+        .or_else(|| entries.iter().find(is_own))
 }
 
 pub fn fill(job: &mut Job, record: &Element, counting: &Counting, now: Time) {
@@ -144,7 +195,9 @@ pub fn fill(job: &mut Job, record: &Element, counting: &Counting, now: Time) {
         .or_else(|| noted(record, "HOME"))
         .unwrap_or_default()
         .into();
-    job.submitted_at = job.submitted_at.or_else(|| values::time(&record.get("JB_submission_time")));
+    job.submitted_at = job
+        .submitted_at
+        .or_else(|| values::time(&record.get("JB_submission_time")));
     let begin_at = match record.number::<i32>("JB_execution_time") {
         // Some families print this unsigned number with a sign, which shows from 2038 on.
         Some(wrapped @ ..0) => Some(Time::from(wrapped.cast_unsigned())),
@@ -153,22 +206,37 @@ pub fn fill(job: &mut Job, record: &Element, counting: &Counting, now: Time) {
     if job.reason == Reason::NotLookedUp {
         job.reason = match (job.state, &error) {
             (State::Error, Some(error)) => error_finding(error),
-            (State::Error, None) => Reason::Unknown("in the error state, with no reason given".into()),
+            (State::Error, None) => {
+                Reason::Unknown("in the error state, with no reason given".into())
+            }
             _ if begin_at > Some(now) => Reason::BeginTime(begin_at),
             _ => match throttle(record) {
-                Some(most) if running_tasks(record) >= most as usize => Reason::Throttle(Some(most)),
+                Some(most) if running_tasks(record) >= most as usize => {
+                    Reason::Throttle(Some(most))
+                }
                 _ => Reason::NotLookedUp,
             },
         };
     }
     let used = |name: &str| {
         // What a parallel job starts on other hosts is counted apart.
-        let helpers = task?.items("JAT_task_list").iter().flat_map(|helper| helper.items("PET_scaled_usage"));
+        let helpers = task?
+            .items("JAT_task_list")
+            .iter()
+            .flat_map(|helper| helper.items("PET_scaled_usage"));
         let entries = task?.items("JAT_scaled_usage_list").iter().chain(helpers);
-        let values = entries.filter(|entry| entry.get("UA_name") == name).filter_map(|entry| entry.number("UA_value"));
-        values.reduce(|a: f64, b| a + b).filter(|value| value.is_finite() && job.state.is_placed())
+        let values = entries
+            .filter(|entry| entry.get("UA_name") == name)
+            .filter_map(|entry| entry.number("UA_value"));
+        values
+            .reduce(|a: f64, b| a + b)
+            .filter(|value| value.is_finite() && job.state.is_placed())
     };
-    let bytes = |name| used(name).filter(|bytes| *bytes > 0.0).map(|bytes| bytes as u64);
+    let bytes = |name| {
+        used(name)
+            .filter(|bytes| *bytes > 0.0)
+            .map(|bytes| bytes as u64)
+    };
     let usage = Usage {
         cpu_seconds: used("cpu"),
         peak_memory_bytes: bytes("maxrss"),
@@ -177,18 +245,34 @@ pub fn fill(job: &mut Job, record: &Element, counting: &Counting, now: Time) {
         ..Usage::default()
     };
     let waits_for = |list, condition| {
-        let id = |item: &Element| item.number("JRE_job_number").map(|number| JobId::new(number, Part::Whole));
-        record.items(list).iter().map(move |item| Dependency::on(id(item), condition))
+        let id = |item: &Element| {
+            item.number("JRE_job_number")
+                .map(|number| JobId::new(number, Part::Whole))
+        };
+        record
+            .items(list)
+            .iter()
+            .map(move |item| Dependency::on(id(item), condition))
     };
-    let arguments = record.items("JB_job_args").iter().map(|word| word.get("ST_name"));
-    let command = arguments.fold(record.get("JB_script_file").into_owned(), |command, word| command + " " + &word);
+    let arguments = record
+        .items("JB_job_args")
+        .iter()
+        .map(|word| word.get("ST_name"));
+    let command = arguments.fold(
+        record.get("JB_script_file").into_owned(),
+        |command, word| command + " " + &word,
+    );
     let details = job.details_mut();
     details.command = Some(command).filter(|command| !command.is_empty() && command != "STDIN");
     details.dependencies = waits_for("JB_jid_predecessor_list", Condition::End)
         .chain(waits_for("JB_ja_ad_predecessor_list", Condition::SameTask))
         .collect();
-    (details.begin_at, details.array, details.throttle, details.usage) =
-        (begin_at, array(record), throttle(record), usage);
+    (
+        details.begin_at,
+        details.array,
+        details.throttle,
+        details.usage,
+    ) = (begin_at, array(record), throttle(record), usage);
     details.native = native(record, &requests, error.as_deref());
 }
 
@@ -198,33 +282,73 @@ fn running_tasks(record: &Element) -> usize {
     record
         .items("JB_ja_tasks")
         .iter()
-        .filter(|task| task.number("JAT_status").is_some_and(|s: u32| s & PLACED != 0))
+        .filter(|task| {
+            task.number("JAT_status")
+                .is_some_and(|s: u32| s & PLACED != 0)
+        })
         .count()
 }
 
 /// A fixed list, since the record also holds the job's environment and, in some families, its whole command line.
 fn native(record: &Element, requests: &Requests, error: Option<&str>) -> Vec<(String, String)> {
-    let list = |name: &str, key: &str| comma_list(record.items(name).iter().map(|item| item.get(key)));
-    let slots = record.items("JB_pe_range").iter().min_by_key(|it| it.number::<u32>("RN_min")).map(|range| {
-        match (range.get("RN_min"), range.get("RN_max")) {
+    let list =
+        |name: &str, key: &str| comma_list(record.items(name).iter().map(|item| item.get(key)));
+    let slots = record
+        .items("JB_pe_range")
+        .iter()
+        .min_by_key(|it| it.number::<u32>("RN_min"))
+        .map(|range| match (range.get("RN_min"), range.get("RN_max")) {
             (least, most) if least == most => least.into_owned(),
             (least, most) => format!("{least}-{most}"),
-        }
-    });
+        });
     let fields = [
         ("error_reason", error.unwrap_or_default().to_string()),
-        ("hard_resource_list", comma_list(requests.0.iter().map(|(name, value)| format!("{name}={value}")))),
-        ("soft_resource_list", list("JB_soft_resource_list", "CE_name")),
+        (
+            "hard_resource_list",
+            comma_list(
+                requests
+                    .0
+                    .iter()
+                    .map(|(name, value)| format!("{name}={value}")),
+            ),
+        ),
+        (
+            "soft_resource_list",
+            list("JB_soft_resource_list", "CE_name"),
+        ),
         ("hard_queue_list", queues(record)),
-        ("parallel_environment", slots.map(|slots| format!("{} {slots}", record.get("JB_pe"))).unwrap_or_default()),
+        (
+            "parallel_environment",
+            slots
+                .map(|slots| format!("{} {slots}", record.get("JB_pe")))
+                .unwrap_or_default(),
+        ),
         ("stdout_path_list", list("JB_stdout_path_list", "PN_path")),
         ("stderr_path_list", list("JB_stderr_path_list", "PN_path")),
         ("shell_list", list("JB_shell_list", "PN_path")),
-        ("jid_successor_list", list("JB_jid_successor_list", "JRE_job_number")),
+        (
+            "jid_successor_list",
+            list("JB_jid_successor_list", "JRE_job_number"),
+        ),
         ("submit_host", noted(record, "HOST").unwrap_or_default()),
     ];
-    let plain = ["project", "department", "group", "script_file", "cwd", "merge_stderr", "notify", "ar", "jobshare"];
+    let plain = [
+        "project",
+        "department",
+        "group",
+        "script_file",
+        "cwd",
+        "merge_stderr",
+        "notify",
+        "ar",
+        "jobshare",
+    ];
     let plain = plain.map(|name| (name, record.get(&format!("JB_{name}")).into_owned()));
     let is_set = |(_, value): &(&str, String)| !matches!(value.as_str(), "" | "0" | "false");
-    fields.into_iter().chain(plain).filter(is_set).map(|(name, value)| (name.into(), value)).collect()
+    fields
+        .into_iter()
+        .chain(plain)
+        .filter(is_set)
+        .map(|(name, value)| (name.into(), value))
+        .collect()
 }

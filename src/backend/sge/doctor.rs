@@ -36,37 +36,63 @@ pub fn checks(sge: &Sge) -> Result<Vec<Check>> {
         Err(error) => (sge.call("qstat").topic("ping").arg("-xml"), Some(error)),
     };
     let call = call.args(["-s", "r", "-u", "nobody"]);
-    let ping = || sge.document(&call, &*sge.ask(&call)?, &["job_info"]).map(drop);
+    let ping = || {
+        sge.document(&call, &*sge.ask(&call)?, &["job_info"])
+            .map(drop)
+    };
     let qconf = |option| sge.qconf(&[option]).unwrap_or_default();
     let (((master, version), (global, scheduler)), (environments, counting)) = both(
-        || both(|| both(ping, || version(sge)), || both(|| qconf("-sconf"), || qconf("-ssconf"))),
+        || {
+            both(
+                || both(ping, || version(sge)),
+                || both(|| qconf("-sconf"), || qconf("-ssconf")),
+            )
+        },
         || both(|| sge.names("-spl"), || sge.read_counting()),
     );
     let mut checks = vec![commands(&*sge.machine, version.as_deref(), &COMMANDS)];
     checks.push(match &master {
         Err(error) if error.kind != ErrorKind::Unavailable => return Err(error.clone()),
         Err(error) => Check::silent("master", error, "qstat"),
-        Ok(()) => Check::fine("master", format!("sge_qmaster answers for the cluster {}", sge.cluster())),
+        Ok(()) => Check::fine(
+            "master",
+            format!("sge_qmaster answers for the cluster {}", sge.cluster()),
+        ),
     });
-    checks.extend(defaults.map(|error| Check::broken("defaults", error.message, error.hint.unwrap_or_default())));
+    checks.extend(
+        defaults
+            .map(|error| Check::broken("defaults", error.message, error.hint.unwrap_or_default())),
+    );
     let reporting = setting(&global, "reporting_params");
     checks.push(accounts(sge, reporting.unwrap_or_default()));
     let Some(reporting) = reporting else {
         let fix = "run this on a submit host, where 'qconf -sconf' works";
-        checks.extend(master.ok().map(|()| Check::limited("settings", "the site's settings cannot be read", fix)));
+        checks.extend(
+            master
+                .ok()
+                .map(|()| Check::limited("settings", "the site's settings cannot be read", fix)),
+        );
         return Ok(checks);
     };
     checks.push(delay(reporting));
-    checks.extend(setting(&scheduler, "schedd_job_info").map(|value| match value.eq_ignore_ascii_case("true") {
-        true => Check::fine("reasons", "the scheduler records why jobs wait"),
-        false => Check::limited(
-            "reasons",
-            "the scheduler does not record why jobs wait, so 'why' has to work it out",
-            "an administrator can set schedd_job_info to true with 'qconf -msconf'",
-        ),
+    checks.extend(setting(&scheduler, "schedd_job_info").map(|value| {
+        match value.eq_ignore_ascii_case("true") {
+            true => Check::fine("reasons", "the scheduler records why jobs wait"),
+            false => Check::limited(
+                "reasons",
+                "the scheduler does not record why jobs wait, so 'why' has to work it out",
+                "an administrator can set schedd_job_info to true with 'qconf -msconf'",
+            ),
+        }
     }));
     checks.extend(environments.ok().map(|names| match names.is_empty() {
-        false => Check::fine("parallel", format!("environments for jobs of several CPUs: {}", names.join(", "))),
+        false => Check::fine(
+            "parallel",
+            format!(
+                "environments for jobs of several CPUs: {}",
+                names.join(", ")
+            ),
+        ),
         true => Check::limited(
             "parallel",
             "there is no parallel environment, so a job cannot ask for several CPUs",
@@ -88,7 +114,9 @@ fn described(resource: &Complex) -> String {
         Consumed::PerHost => "for each host",
     };
     let forced = if resource.is_forced { ", forced" } else { "" };
-    let default = resource.default_request().map_or(String::new(), |value| format!(", {value} by default"));
+    let default = resource
+        .default_request()
+        .map_or(String::new(), |value| format!(", {value} by default"));
     format!("{} ({counted}{forced}{default})", resource.name)
 }
 
@@ -96,12 +124,20 @@ fn memory(sge: &Sge, counting: &Counting) -> Check {
     let fix = "set memory = [\"NAME\"] under [sge] in the configuration; 'qconf -sc' lists the site's resources";
     let unclear = counting.unclear_sizes();
     match sge.memory_resources(&Default::default(), &Requests::default(), None) {
-        _ if !unclear.is_empty() => {
-            Check::limited("memory", format!("it is not known whether these are memory: {}", unclear.join(", ")), fix)
-        }
+        _ if !unclear.is_empty() => Check::limited(
+            "memory",
+            format!(
+                "it is not known whether these are memory: {}",
+                unclear.join(", ")
+            ),
+            fix,
+        ),
         Ok(resources) => {
             let resources: Vec<String> = resources.iter().map(described).collect();
-            Check::fine("memory", format!("resources for a job's memory: {}", resources.join(", ")))
+            Check::fine(
+                "memory",
+                format!("resources for a job's memory: {}", resources.join(", ")),
+            )
         }
         Err(error) => Check::limited("memory", error.message, fix),
     }
@@ -112,49 +148,100 @@ fn gpus(sge: &Sge, counting: &Counting) -> Check {
     let has_counter = counting.named_gpus.is_some() || counting.defined_gpus().next().is_some();
     if has_counter {
         return match sge.gpu_resource(&Default::default(), &Requests::default()) {
-            Ok(resource) => Check::fine("gpus", format!("resource for a job's GPUs: {}", described(&resource))),
+            Ok(resource) => Check::fine(
+                "gpus",
+                format!("resource for a job's GPUs: {}", described(&resource)),
+            ),
             Err(error) => Check::limited("gpus", error.message, fix),
         };
     }
-    let mut signs: Vec<String> = counting.complexes.iter().map(|complex| complex.name.clone()).collect();
+    let mut signs: Vec<String> = counting
+        .complexes
+        .iter()
+        .map(|complex| complex.name.clone())
+        .collect();
     signs.retain(|name| counting.may_hide_gpus(name));
-    signs.extend(sge.names("-sql").unwrap_or_default().into_iter().filter(|name| counting.may_be_gpu_slots(name)));
+    signs.extend(
+        sge.names("-sql")
+            .unwrap_or_default()
+            .into_iter()
+            .filter(|name| counting.may_be_gpu_slots(name)),
+    );
     if signs.is_empty() {
         return Check::fine("gpus", "no resource stands for GPUs");
     }
     Check::limited(
         "gpus",
-        format!("the GPUs of jobs and hosts with these are not known: {:.300}", signs.join(", ")),
+        format!(
+            "the GPUs of jobs and hosts with these are not known: {:.300}",
+            signs.join(", ")
+        ),
         fix,
     )
 }
 
 /// The line above the usage, such as `SGE 8.1.9`.
 fn version(sge: &Sge) -> Option<String> {
-    let reply = sge.runner.run(&Call { daemon: "qstat", ..sge.call("qstat") }.topic("version").arg("-help")).ok()?;
+    let reply = sge
+        .runner
+        .run(
+            &Call {
+                daemon: "qstat",
+                ..sge.call("qstat")
+            }
+            .topic("version")
+            .arg("-help"),
+        )
+        .ok()?;
     let lines: Vec<&str> = reply.lines().collect();
-    lines.windows(2).find(|pair| pair[1].starts_with("usage:")).map(|pair| pair[0].into())
+    lines
+        .windows(2)
+        .find(|pair| pair[1].starts_with("usage:"))
+        .map(|pair| pair[0].into())
 }
 
 fn parameter<'a>(list: &'a str, name: &str) -> Option<&'a str> {
-    let mut pairs = list.split([' ', ',']).filter_map(|pair| pair.split_once('='));
-    pairs.find(|(key, _)| key.eq_ignore_ascii_case(name)).map(|(_, value)| value)
+    let mut pairs = list
+        .split([' ', ','])
+        .filter_map(|pair| pair.split_once('='));
+    pairs
+        .find(|(key, _)| key.eq_ignore_ascii_case(name))
+        .map(|(_, value)| value)
 }
 
 fn accounts(sge: &Sge, reporting: &str) -> Check {
-    if parameter(reporting, "accounting").is_some_and(|value| value.eq_ignore_ascii_case("false") || value == "0") {
-        let fix = "an administrator can set accounting=true in reporting_params with 'qconf -mconf'";
-        return Check::limited("accounting", "switched off, so how jobs ended and what they used is not known", fix);
+    if parameter(reporting, "accounting")
+        .is_some_and(|value| value.eq_ignore_ascii_case("false") || value == "0")
+    {
+        let fix =
+            "an administrator can set accounting=true in reporting_params with 'qconf -mconf'";
+        return Check::limited(
+            "accounting",
+            "switched off, so how jobs ended and what they used is not known",
+            fix,
+        );
     }
     let (path, opened) = match accounting::files(sge).into_iter().next() {
-        Some(path) => (path.clone(), sge.machine.open(&path).map(drop).map_err(|error| error.to_string())),
-        None => (sge.common_dir().join("accounting"), Err("it does not exist".into())),
+        Some(path) => (
+            path.clone(),
+            sge.machine
+                .open(&path)
+                .map(drop)
+                .map_err(|error| error.to_string()),
+        ),
+        None => (
+            sge.common_dir().join("accounting"),
+            Err("it does not exist".into()),
+        ),
     };
     match opened {
         Ok(()) => Check::fine("accounting", format!("{} can be read", path.display())),
         Err(why) => Check::limited(
             "accounting",
-            format!("cannot read {}: {why}; unless qacct can, how jobs ended is not known", path.display()),
+            format!(
+                "cannot read {}: {why}; unless qacct can, how jobs ended is not known",
+                path.display()
+            ),
             "it appears when the first job ends; otherwise use a machine that shares the master's files, or ask for access",
         ),
     }
@@ -166,7 +253,10 @@ fn delay(reporting: &str) -> Check {
         None => Check::fine("flush", "a job's outcome is recorded as it ends"),
         Some(seconds) => Check::limited(
             "flush",
-            format!("a job's outcome is unknown for up to {} after it ends", units::duration(seconds)),
+            format!(
+                "a job's outcome is unknown for up to {} after it ends",
+                units::duration(seconds)
+            ),
             "ask again after that; an administrator can set accounting_flush_time=00:00:00 in reporting_params",
         ),
     }

@@ -3,7 +3,8 @@
 use std::collections::HashSet;
 
 use super::{
-    attempts::Attempts, counting::Counting, killed::Kill, qconf::InstanceSettings, record::Record, values::Requests,
+    attempts::Attempts, counting::Counting, killed::Kill, qconf::InstanceSettings, record::Record,
+    values::Requests,
 };
 use crate::{
     backend::common::without_environment,
@@ -29,14 +30,30 @@ pub struct Ended {
 pub fn job(attempts: &Attempts, context: Context) -> Option<Ended> {
     let (task, records) = (attempts.task, &attempts.records);
     let record = *records.iter().find(|record| !record.is_parallel_task)?;
-    let helpers: Vec<&Record> =
-        records.iter().copied().filter(|it| it.is_parallel_task && it.started_at >= record.started_at).collect();
-    let restarts = records.iter().filter(|record| !record.is_parallel_task).count() - 1;
+    let helpers: Vec<&Record> = records
+        .iter()
+        .copied()
+        .filter(|it| it.is_parallel_task && it.started_at >= record.started_at)
+        .collect();
+    let restarts = records
+        .iter()
+        .filter(|record| !record.is_parallel_task)
+        .count()
+        - 1;
     let all = || helpers.iter().copied().chain([record]);
-    let nodes: HashSet<&str> =
-        all().map(|record| record.host.as_str()).filter(|_| record.started_at.is_some()).collect();
+    let nodes: HashSet<&str> = all()
+        .map(|record| record.host.as_str())
+        .filter(|_| record.started_at.is_some())
+        .collect();
     let mut job = Job {
-        id: JobId::new(record.number, if task > 0 { Part::Tasks(TaskSet::single(task)) } else { Part::Whole }),
+        id: JobId::new(
+            record.number,
+            if task > 0 {
+                Part::Tasks(TaskSet::single(task))
+            } else {
+                Part::Whole
+            },
+        ),
         handle: record.number,
         name: record.name.as_str().into(),
         user: record.owner.as_str().into(),
@@ -52,13 +69,26 @@ pub fn job(attempts: &Attempts, context: Context) -> Option<Ended> {
         work_dir: record.work_dir.as_str().into(),
         ..Job::default()
     };
-    let requests = Requests::in_options(if record.category.is_empty() { &record.command } else { &record.category });
+    let requests = Requests::in_options(if record.category.is_empty() {
+        &record.command
+    } else {
+        &record.category
+    });
     let requests = context.counting.in_full(&requests);
     context.counting.assign(&requests, &mut job);
-    if context.counting.may_be_gpu_slots(&record.parallel_environment) || record.lacks_category {
+    if context
+        .counting
+        .may_be_gpu_slots(&record.parallel_environment)
+        || record.lacks_category
+    {
         job.gpus = job.gpus.filter(|gpus| *gpus > 0);
     }
-    if record.lacks_category && !requests.0.iter().any(|(name, _)| context.counting.is_memory(name)) {
+    if record.lacks_category
+        && !requests
+            .0
+            .iter()
+            .any(|(name, _)| context.counting.is_memory(name))
+    {
         // The job may have asked for memory in its script, so the site's default says nothing.
         job.memory_bytes = None;
     }
@@ -72,8 +102,15 @@ pub fn job(attempts: &Attempts, context: Context) -> Option<Ended> {
         ..Usage::default()
     };
     let queue = context.queues.get(&record.queue, &record.host);
-    let kill = Kill { record, requests: &requests, usage: &usage, counting: context.counting, queue };
-    let instance_to_ask = set_ending(&mut job, &kill).then(|| format!("{}@{}", record.queue, record.host));
+    let kill = Kill {
+        record,
+        requests: &requests,
+        usage: &usage,
+        counting: context.counting,
+        queue,
+    };
+    let instance_to_ask =
+        set_ending(&mut job, &kill).then(|| format!("{}@{}", record.queue, record.host));
     if context.full {
         let native = [
             ("failed", record.failed.to_string()),
@@ -84,12 +121,19 @@ pub fn job(attempts: &Attempts, context: Context) -> Option<Ended> {
             ("deleted_by", record.deleted_by.clone()),
         ];
         let details = job.details_mut();
-        details.native =
-            native.into_iter().filter(|(_, value)| !value.is_empty()).map(|(k, v)| (k.into(), v)).collect();
-        details.command = Some(without_environment(&record.command, "-v ")).filter(|command| !command.is_empty());
+        details.native = native
+            .into_iter()
+            .filter(|(_, value)| !value.is_empty())
+            .map(|(k, v)| (k.into(), v))
+            .collect();
+        details.command =
+            Some(without_environment(&record.command, "-v ")).filter(|command| !command.is_empty());
         (details.usage, details.restarts) = (usage, u32::try_from(restarts).ok());
     }
-    Some(Ended { job, instance_to_ask })
+    Some(Ended {
+        job,
+        instance_to_ask,
+    })
 }
 
 /// Returns whether the queue's own limits could tell more.
@@ -98,7 +142,12 @@ fn set_ending(job: &mut Job, kill: &Kill) -> bool {
     let signal = Signal::from_exit_code(record.exit_status).filter(|_| record.failed != 0);
     let ran_to_its_end = matches!(record.failed, 0 | 12..=16 | 30) && record.started_at.is_some();
     (job.exit_code, job.signal) = (Some(record.exit_status).filter(|_| ran_to_its_end), signal);
-    let launch = |why: &str| (State::Failed, Reason::LaunchFailed(format!("{why} (failed {})", record.failed)));
+    let launch = |why: &str| {
+        (
+            State::Failed,
+            Reason::LaunchFailed(format!("{why} (failed {})", record.failed)),
+        )
+    };
     let (state, reason) = match record.failed {
         _ if ran_to_its_end && record.exit_status == 0 => (State::Completed, Reason::None),
         _ if ran_to_its_end => (State::Failed, Reason::of_exit_code(record.exit_status)),
@@ -120,7 +169,10 @@ fn set_ending(job: &mut Job, kill: &Kill) -> bool {
         46 | 47 | 52 => (State::OutOfMemory, Reason::OutOfMemory),
         17 | 37 | 100 => return kill.judge(job),
         _ if record.started_at.is_none() => launch("its host could not start it"),
-        code => (State::Failed, Reason::Unknown(format!("Grid Engine's failure code {code}"))),
+        code => (
+            State::Failed,
+            Reason::Unknown(format!("Grid Engine's failure code {code}")),
+        ),
     };
     job.end(state, reason);
     false

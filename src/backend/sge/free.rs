@@ -53,21 +53,35 @@ impl Allowance {
     /// Where it cannot be read, the figures leave quotas out.
     pub fn read(sge: &Sge) -> Allowance {
         let quotas = Quotas::read(sge).unwrap_or_default();
-        let Some(user) = (!quotas.is_empty()).then(|| sge.machine.user().ok()).flatten() else {
+        let Some(user) = (!quotas.is_empty())
+            .then(|| sge.machine.user().ok())
+            .flatten()
+        else {
             return Allowance::default();
         };
         let used = Use::read(sge, user).unwrap_or_else(|error| {
-            sge.runner.ui.warn_later(format!("what is free leaves out how much of your quotas is in use: {error}"));
+            sge.runner.ui.warn_later(format!(
+                "what is free leaves out how much of your quotas is in use: {error}"
+            ));
             Use::default()
         });
         let mut asker = quotas.asker(sge, user);
-        asker.project = super::paths::option(&defaults::options(sge), "-P").map(String::from).or(asker.project);
+        asker.project = super::paths::option(&defaults::options(sge), "-P")
+            .map(String::from)
+            .or(asker.project);
         if quotas.depends_on("pes") {
             // A job of several CPUs needs a parallel environment, so its quotas count too.
-            let named = sge.machine.var("JOBS_PE").or_else(|| sge.named_environment(&Default::default(), None));
+            let named = sge
+                .machine
+                .var("JOBS_PE")
+                .or_else(|| sge.named_environment(&Default::default(), None));
             asker.environment = named.or_else(|| sge.parallel_environment(None).ok());
         }
-        Allowance { quotas, used, asker }
+        Allowance {
+            quotas,
+            used,
+            asker,
+        }
     }
 }
 
@@ -82,16 +96,27 @@ struct Survey<'a> {
 
 /// Sets what is free in each instance.
 pub fn assess(sge: &Sge, counting: &Counting, allowance: &Allowance, hosts: &mut [ExecHost]) {
-    let is_reserved = hosts.iter().flat_map(|host| &host.instances).any(|instance| instance.reserved > 0);
+    let is_reserved = hosts
+        .iter()
+        .flat_map(|host| &host.instances)
+        .any(|instance| instance.reserved > 0);
     let survey = Survey {
         counting,
         allowance,
-        bookings: if is_reserved { qrstat::bookings(sge).unwrap_or_default() } else { Vec::new() },
+        bookings: if is_reserved {
+            qrstat::bookings(sge).unwrap_or_default()
+        } else {
+            Vec::new()
+        },
         requests: counting.in_full(&Requests::in_options(&defaults::options(sge).join(" "))),
         slots: Complex::assumed("slots", Kind::Number),
     };
     for host in hosts {
-        let all: Vec<Free> = host.instances.iter().map(|instance| survey.free(host, instance)).collect();
+        let all: Vec<Free> = host
+            .instances
+            .iter()
+            .map(|instance| survey.free(host, instance))
+            .collect();
         for (instance, free) in host.instances.iter_mut().zip(all) {
             instance.free = free;
         }
@@ -100,8 +125,16 @@ pub fn assess(sge: &Sge, counting: &Counting, allowance: &Allowance, hosts: &mut
 
 impl<'a> Survey<'a> {
     fn resource(&self, name: &str) -> Option<&Complex> {
-        let assumed = || self.counting.memory.iter().chain(&self.counting.gpus).chain([&self.slots]);
-        self.counting.get(name).or_else(|| assumed().find(|complex| complex.name == name))
+        let assumed = || {
+            self.counting
+                .memory
+                .iter()
+                .chain(&self.counting.gpus)
+                .chain([&self.slots])
+        };
+        self.counting
+            .get(name)
+            .or_else(|| assumed().find(|complex| complex.name == name))
     }
 
     /// What running reservations hold of an offer.
@@ -113,11 +146,18 @@ impl<'a> Survey<'a> {
         };
         let mut sum = 0.0;
         for booking in &self.bookings {
-            let grants = booking.grants.iter().filter(|grant| shares_offer(&grant.queue, &grant.host));
+            let grants = booking
+                .grants
+                .iter()
+                .filter(|grant| shares_offer(&grant.queue, &grant.host));
             let slots = grants.map(|grant| grant.slots).fold(0, u32::saturating_add);
             let requests = self.counting.in_full(&booking.requests);
             let value = requests.get(&resource.name).or(resource.default_request());
-            let amount = if resource.name == "slots" { Some(1.0) } else { value.and_then(|it| resource.amount(it)) };
+            let amount = if resource.name == "slots" {
+                Some(1.0)
+            } else {
+                value.and_then(|it| resource.amount(it))
+            };
             if slots > 0 {
                 sum += amount.unwrap_or(0.0) * f64::from(resource.times(slots, 1));
             }
@@ -128,24 +168,47 @@ impl<'a> Survey<'a> {
     fn supplies<'s>(&'s self, host: &'s ExecHost, instance: &'s Instance) -> Vec<Supply<'s>> {
         let mut supplies = Vec::new();
         for offer in host.offers.iter().chain(&instance.offers) {
-            let Some(resource) = self.resource(&offer.name) else { continue };
+            let Some(resource) = self.resource(&offer.name) else {
+                continue;
+            };
             // A host's own report stands in for a consumable while it is the lower figure.
-            let is_counted = offer.source == 'c' || (offer.source == 'l' && resource.is_consumable());
-            let Some(left) = resource.amount(&offer.value).filter(|_| is_counted) else { continue };
+            let is_counted =
+                offer.source == 'c' || (offer.source == 'l' && resource.is_consumable());
+            let Some(left) = resource.amount(&offer.value).filter(|_| is_counted) else {
+                continue;
+            };
             let pool = match offer.layer {
                 'g' => offer.name.clone(),
                 'h' => format!("{} of {}", offer.name, host.name),
                 _ => format!("{} of {}@{}", offer.name, instance.queue, host.name),
             };
-            supplies.push(Supply { resource, pool, left: left - self.booked(resource, offer, instance), rule: None });
+            supplies.push(Supply {
+                resource,
+                pool,
+                left: left - self.booked(resource, offer, instance),
+                rule: None,
+            });
         }
-        let Allowance { quotas, used, asker } = self.allowance;
+        let Allowance {
+            quotas,
+            used,
+            asker,
+        } = self.allowance;
         for quota in quotas.of(asker, &instance.queue, &host.name) {
             for (name, limit) in &quota.rule.limits {
-                let Some(resource) = self.resource(name).filter(|it| it.is_consumable()) else { continue };
-                let Some(limit) = quota::amount(resource, limit, host.cores) else { continue };
+                let Some(resource) = self.resource(name).filter(|it| it.is_consumable()) else {
+                    continue;
+                };
+                let Some(limit) = quota::amount(resource, limit, host.cores) else {
+                    continue;
+                };
                 let (pool, left) = (quota.pool(name), limit - used.of(&quota, resource));
-                supplies.push(Supply { resource, pool, left, rule: Some(&quota.rule.name) });
+                supplies.push(Supply {
+                    resource,
+                    pool,
+                    left,
+                    rule: Some(&quota.rule.name),
+                });
             }
         }
         supplies
@@ -153,7 +216,11 @@ impl<'a> Survey<'a> {
 
     /// What a job takes of a resource if its owner asks for nothing.
     fn plain_request(&self, resource: &Complex) -> f64 {
-        match self.requests.get(&resource.name).or(resource.default_request()) {
+        match self
+            .requests
+            .get(&resource.name)
+            .or(resource.default_request())
+        {
             _ if resource.name == "slots" => 1.0,
             Some(value) => resource.amount(value).unwrap_or(0.0),
             None if resource.is_forced && self.counting.is_memory(&resource.name) => 1.0,
@@ -163,8 +230,17 @@ impl<'a> Survey<'a> {
 
     fn free(&self, host: &ExecHost, instance: &Instance) -> Free {
         let supplies = self.supplies(host, instance);
-        let mut free = Free { share: Share::new(&host.name, instance.unused()), ..Free::default() };
-        for Supply { resource, pool, left, rule } in &supplies {
+        let mut free = Free {
+            share: Share::new(&host.name, instance.unused()),
+            ..Free::default()
+        };
+        for Supply {
+            resource,
+            pool,
+            left,
+            rule,
+        } in &supplies
+        {
             let slots = match resource.is_exclusive {
                 true if *left <= 0.0 && rule.is_none() => 0,
                 true => continue,
@@ -182,12 +258,18 @@ impl<'a> Survey<'a> {
             free.share.limit(pool.clone(), slots);
         }
         let least = |test: &dyn Fn(&Supply) -> bool| {
-            supplies.iter().filter(|supply| test(supply)).map(|supply| supply.left.max(0.0)).reduce(f64::min)
+            supplies
+                .iter()
+                .filter(|supply| test(supply))
+                .map(|supply| supply.left.max(0.0))
+                .reduce(f64::min)
         };
         // What has been promised to jobs is not free, used or not.
         let is_memory = |supply: &Supply| self.counting.is_memory(&supply.resource.name);
-        let on_host = least(&|it| is_memory(it) && it.rule.is_none()).or(host.memory_unused.map(|bytes| bytes as f64));
-        free.memory_bytes = on_host.map(|bytes| bytes.min(least(&is_memory).unwrap_or(bytes)) as u64);
+        let on_host = least(&|it| is_memory(it) && it.rule.is_none())
+            .or(host.memory_unused.map(|bytes| bytes as f64));
+        free.memory_bytes =
+            on_host.map(|bytes| bytes.min(least(&is_memory).unwrap_or(bytes)) as u64);
         let gpus = self.counting.sum_gpus(|counter| {
             least(&|it| it.resource.name == counter.name && it.rule.is_none())?;
             least(&|it| it.resource.name == counter.name)

@@ -42,45 +42,85 @@ struct Lead {
 /// Sets the paths of the ended jobs that have none. Each directory is listed once.
 pub fn assign(sge: &Sge, jobs: &mut [Job]) {
     let (mut bases, mut leads) = (HashMap::new(), HashMap::new());
-    for job in jobs.iter_mut().filter(|job| job.ended && job.details().stdout.paths.is_empty()) {
+    for job in jobs
+        .iter_mut()
+        .filter(|job| job.ended && job.details().stdout.paths.is_empty())
+    {
         let home = sge.machine.home_of(&job.user).unwrap_or_default();
         let leads: &Vec<Lead> = leads.entry(job.id.number).or_insert_with(|| {
-            let mut directories = vec![PathBuf::from(&*job.work_dir), sge.machine.current_dir(), PathBuf::from(&home)];
+            let mut directories = vec![
+                PathBuf::from(&*job.work_dir),
+                sge.machine.current_dir(),
+                PathBuf::from(&home),
+            ];
             directories.retain(|directory| directory.is_absolute());
             directories.dedup();
-            let lead = |at: &PathBuf| lead(sge, job, bases.entry(at.clone()).or_insert_with(|| base(sge, at)), &home);
+            let lead = |at: &PathBuf| {
+                lead(
+                    sge,
+                    job,
+                    bases.entry(at.clone()).or_insert_with(|| base(sge, at)),
+                    &home,
+                )
+            };
             directories.iter().map(lead).collect()
         });
-        let (stdout, stderr) = (candidates(sge, job, leads, &home, 'o'), candidates(sge, job, leads, &home, 'e'));
+        let (stdout, stderr) = (
+            candidates(sge, job, leads, &home, 'o'),
+            candidates(sge, job, leads, &home, 'e'),
+        );
         // With no file of its own, the error output was most likely merged.
         let stderr = logs(sge, stderr.into_iter().chain(stdout.clone()));
-        (job.details_mut().stdout, job.details_mut().stderr) = (logs(sge, stdout.into_iter()), stderr);
+        (job.details_mut().stdout, job.details_mut().stderr) =
+            (logs(sge, stdout.into_iter()), stderr);
     }
 }
 
 fn base(sge: &Sge, directory: &Path) -> Base {
     let mut entries = sge.machine.entries(directory);
     entries.sort();
-    let is_script =
-        |path: &&PathBuf| path.extension().is_some_and(|end| ["sh", "sge", "qsub", "job"].iter().any(|e| end == *e));
+    let is_script = |path: &&PathBuf| {
+        path.extension()
+            .is_some_and(|end| ["sh", "sge", "qsub", "job"].iter().any(|e| end == *e))
+    };
     // Going by the name spares a look at each of thousands of logs.
-    let is_plain = |path: &&PathBuf| path.file_name().is_some_and(|name| !name.as_encoded_bytes().contains(&b'.'));
-    let folders: Vec<PathBuf> =
-        entries.iter().filter(is_plain).take(MOST_FOLDERS).filter(|path| sge.machine.is_dir(path)).cloned().collect();
-    let is_for_logs = |folder: &&PathBuf| ["log", "logs", "out"].iter().any(|name| folder.ends_with(name));
-    let below = folders.iter().filter(is_for_logs).flat_map(|folder| sge.machine.entries(folder));
-    let mut logs: HashMap<JobNumber, Vec<PathBuf>> = HashMap::new();
-    for log in entries
+    let is_plain = |path: &&PathBuf| {
+        path.file_name()
+            .is_some_and(|name| !name.as_encoded_bytes().contains(&b'.'))
+    };
+    let folders: Vec<PathBuf> = entries
         .iter()
+        .filter(is_plain)
+        .take(MOST_FOLDERS)
+        .filter(|path| sge.machine.is_dir(path))
         .cloned()
-        .chain(below)
-        .filter(|path| path.extension().is_some_and(|end| end == "log" || end == "out"))
-    {
-        numbers_in(&log).into_iter().for_each(|number| logs.entry(number).or_default().push(log.clone()));
+        .collect();
+    let is_for_logs = |folder: &&PathBuf| {
+        ["log", "logs", "out"]
+            .iter()
+            .any(|name| folder.ends_with(name))
+    };
+    let below = folders
+        .iter()
+        .filter(is_for_logs)
+        .flat_map(|folder| sge.machine.entries(folder));
+    let mut logs: HashMap<JobNumber, Vec<PathBuf>> = HashMap::new();
+    for log in entries.iter().cloned().chain(below).filter(|path| {
+        path.extension()
+            .is_some_and(|end| end == "log" || end == "out")
+    }) {
+        numbers_in(&log)
+            .into_iter()
+            .for_each(|number| logs.entry(number).or_default().push(log.clone()));
     }
     Base {
         directory: directory.into(),
-        scripts: entries.iter().filter(is_script).take(MOST_SCRIPTS).cloned().collect(),
+        scripts: entries
+            .iter()
+            .filter(is_script)
+            .take(MOST_SCRIPTS)
+            .cloned()
+            .collect(),
         folders,
         logs,
     }
@@ -88,68 +128,149 @@ fn base(sge: &Sge, directory: &Path) -> Base {
 
 fn numbers_in(path: &Path) -> Vec<JobNumber> {
     let name = path.file_name().unwrap_or_default().to_string_lossy();
-    name.split(|c: char| !c.is_ascii_digit()).filter_map(|digits| digits.parse().ok()).collect()
+    name.split(|c: char| !c.is_ascii_digit())
+        .filter_map(|digits| digits.parse().ok())
+        .collect()
 }
 
 /// The script is one that the job's command line names, that the job is named after, or that names the job.
 fn lead(sge: &Sge, job: &Job, base: &Base, home: &str) -> Lead {
-    let command: Vec<String> =
-        job.details().command.iter().flat_map(|line| line.split_whitespace()).map(String::from).collect();
-    let read =
-        |path: &Path| sge.machine.read_text(path).map(|text| directives(&text)).filter(|words| !words.is_empty());
-    let here =
-        command.iter().skip(1).map(String::as_str).chain([job.name.as_str()]).map(|name| base.directory.join(name));
-    let named = here.chain(base.folders.iter().map(|folder| folder.join(&job.name))).find_map(|path| read(&path));
-    let naming =
-        || base.scripts.iter().filter_map(|path| read(path)).find(|words| option(words, "-N") == Some(&job.name));
+    let command: Vec<String> = job
+        .details()
+        .command
+        .iter()
+        .flat_map(|line| line.split_whitespace())
+        .map(String::from)
+        .collect();
+    let read = |path: &Path| {
+        sge.machine
+            .read_text(path)
+            .map(|text| directives(&text))
+            .filter(|words| !words.is_empty())
+    };
+    let here = command
+        .iter()
+        .skip(1)
+        .map(String::as_str)
+        .chain([job.name.as_str()])
+        .map(|name| base.directory.join(name));
+    let named = here
+        .chain(base.folders.iter().map(|folder| folder.join(&job.name)))
+        .find_map(|path| read(&path));
+    let naming = || {
+        base.scripts
+            .iter()
+            .filter_map(|path| read(path))
+            .find(|words| option(words, "-N") == Some(&job.name))
+    };
     let options = [named.or_else(naming).unwrap_or_default(), command].concat();
-    let holds_its_log = |folder: &&PathBuf| sge.machine.exists(Path::new(&path(sge, job, "", folder, home, 'o').text));
+    let holds_its_log = |folder: &&PathBuf| {
+        sge.machine
+            .exists(Path::new(&path(sge, job, "", folder, home, 'o').text))
+    };
     let usual = [base.directory.clone(), base.directory.join("logs")];
     let mut numbered: HashMap<JobNumber, Vec<PathBuf>> = HashMap::new();
     for log in base.logs.get(&job.id.number).into_iter().flatten() {
         let numbers = numbers_in(log);
-        let task = numbers.iter().skip_while(|number| **number != job.id.number).nth(1);
-        numbered.entry(task.copied().unwrap_or(0)).or_default().push(log.clone());
+        let task = numbers
+            .iter()
+            .skip_while(|number| **number != job.id.number)
+            .nth(1);
+        numbered
+            .entry(task.copied().unwrap_or(0))
+            .or_default()
+            .push(log.clone());
     }
     Lead {
         numbered,
-        start: option(&options, "-wd").map_or(base.directory.clone(), |dir| base.directory.join(dir)),
-        folders: usual.into_iter().chain(base.folders.iter().filter(holds_its_log).cloned()).collect(),
+        start: option(&options, "-wd")
+            .map_or(base.directory.clone(), |dir| base.directory.join(dir)),
+        folders: usual
+            .into_iter()
+            .chain(base.folders.iter().filter(holds_its_log).cloned())
+            .collect(),
         is_own: base.directory == Path::new(&job.work_dir),
         options,
     }
 }
 
 /// The paths of a stream, likeliest first, each with whether it comes from what is surely the job's own.
-fn candidates(sge: &Sge, job: &Job, leads: &[Lead], home: &str, stream: char) -> Vec<(LogPath, bool)> {
+fn candidates(
+    sge: &Sge,
+    job: &Job,
+    leads: &[Lead],
+    home: &str,
+    stream: char,
+) -> Vec<(LogPath, bool)> {
     let by_script = |lead: &Lead| {
-        let is_merged = option(&lead.options, "-j").is_some_and(|answer| answer.starts_with(['y', 'Y']));
+        let is_merged =
+            option(&lead.options, "-j").is_some_and(|answer| answer.starts_with(['y', 'Y']));
         let stream = if is_merged { 'o' } else { stream };
         // A template may start with a host and a colon.
-        let template = option(&lead.options, &format!("-{stream}")).and_then(|text| text.rsplit(':').next());
-        (path(sge, job, template.unwrap_or_default(), &lead.start, home, stream), lead.is_own)
+        let template =
+            option(&lead.options, &format!("-{stream}")).and_then(|text| text.rsplit(':').next());
+        (
+            path(
+                sge,
+                job,
+                template.unwrap_or_default(),
+                &lead.start,
+                home,
+                stream,
+            ),
+            lead.is_own,
+        )
     };
     let by_options: Vec<_> = leads.iter().map(by_script).collect();
     let folders = leads.iter().flat_map(|lead| &lead.folders);
     let by_default = folders.map(|folder| (path(sge, job, "", folder, home, stream), false));
     // The number alone could be a sample's, so the file must also have been last written while the job ran, and the
     // script must not name another that is there.
-    let has_rival = || by_options.iter().any(|(path, _)| !path.carries_id && sge.machine.exists(Path::new(&path.text)));
+    let has_rival = || {
+        by_options
+            .iter()
+            .any(|(path, _)| !path.carries_id && sge.machine.exists(Path::new(&path.text)))
+    };
     let is_of_its_time = |log: &&PathBuf| {
-        let times = sge.machine.modified(log).zip(job.started_at.zip(job.ended_at));
+        let times = sge
+            .machine
+            .modified(log)
+            .zip(job.started_at.zip(job.ended_at));
         times.is_some_and(|(written, (start, end))| (start - 1..=end + 1).contains(&written))
     };
-    let numbered = leads.iter().filter_map(|lead| lead.numbered.get(&job.task().unwrap_or(0).into())).flatten();
+    let numbered = leads
+        .iter()
+        .filter_map(|lead| lead.numbered.get(&job.task().unwrap_or(0).into()))
+        .flatten();
     let by_number = numbered
         .filter(|_| stream == 'o')
         .filter(is_of_its_time)
         .filter(|_| !has_rival())
-        .map(|log| (LogPath { text: log.to_string_lossy().into(), carries_id: true }, false));
-    by_options.iter().cloned().chain(by_default).chain(by_number).collect()
+        .map(|log| {
+            (
+                LogPath {
+                    text: log.to_string_lossy().into(),
+                    carries_id: true,
+                },
+                false,
+            )
+        });
+    by_options
+        .iter()
+        .cloned()
+        .chain(by_default)
+        .chain(by_number)
+        .collect()
 }
 
 fn logs(sge: &Sge, candidates: impl Iterator<Item = (LogPath, bool)>) -> LogPaths {
-    let (mut logs, mut seen) = (LogPaths { guessed: true, ..LogPaths::default() }, HashSet::new());
+    let (mut logs, mut seen) = (
+        LogPaths {
+            guessed: true,
+            ..LogPaths::default()
+        },
+        HashSet::new(),
+    );
     for (path, is_own) in candidates {
         if !is_own && path.is_doubtful(|path| sge.machine.exists(path)) {
             logs.doubtful = logs.doubtful.or(path.exact());

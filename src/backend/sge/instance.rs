@@ -13,9 +13,17 @@ const LETTERS: [(char, NodeState, &str); 12] = [
     ('s', NodeState::Drained, "suspended"),
     ('D', NodeState::Maintenance, "disabled by its calendar"),
     ('C', NodeState::Maintenance, "suspended by its calendar"),
-    ('S', NodeState::Allocated, "suspended in favour of another queue"),
+    (
+        'S',
+        NodeState::Allocated,
+        "suspended in favour of another queue",
+    ),
     ('P', NodeState::Allocated, "preempted"),
-    ('A', NodeState::Allocated, "load is over the suspend threshold"),
+    (
+        'A',
+        NodeState::Allocated,
+        "load is over the suspend threshold",
+    ),
     ('a', NodeState::Allocated, "load is over the threshold"),
 ];
 
@@ -33,9 +41,17 @@ pub struct Offer {
 impl Offer {
     /// `kind` is the attribute that has the two letters.
     pub fn read(element: &Element, kind: &str) -> Option<Offer> {
-        let mut letters = element.attribute(kind).chars().map(|letter| letter.to_ascii_lowercase());
+        let mut letters = element
+            .attribute(kind)
+            .chars()
+            .map(|letter| letter.to_ascii_lowercase());
         let (layer, source) = letters.next().zip(letters.next())?;
-        Some(Offer { name: element.attribute("name").into(), layer, source, value: element.text().trim().into() })
+        Some(Offer {
+            name: element.attribute("name").into(),
+            layer,
+            source,
+            value: element.text().trim().into(),
+        })
     }
 }
 
@@ -60,8 +76,12 @@ impl Instance {
         let name = element.get("name");
         let (queue, host) = name.split_once('@')?;
         let limit = |name| {
-            let resource = element.all("resource").find(|resource| resource.attribute("name") == name);
-            resource.map_or(TimeLimit::Unknown, |resource| values::time_limit(&resource.text()))
+            let resource = element
+                .all("resource")
+                .find(|resource| resource.attribute("name") == name);
+            resource.map_or(TimeLimit::Unknown, |resource| {
+                values::time_limit(&resource.text())
+            })
         };
         let (hard, soft) = (limit("h_rt"), limit("s_rt"));
         Some(Instance {
@@ -72,15 +92,29 @@ impl Instance {
             reserved: element.number("slots_resv").unwrap_or(0),
             letters: element.get("state").trim().into(),
             message: element.get("message").trim().into(),
-            time_limit: hard.seconds().into_iter().chain(soft.seconds()).min().map_or(hard, TimeLimit::Seconds),
-            offers: element.all("resource").filter_map(|resource| Offer::read(resource, "type")).collect(),
+            time_limit: hard
+                .seconds()
+                .into_iter()
+                .chain(soft.seconds())
+                .min()
+                .map_or(hard, TimeLimit::Seconds),
+            offers: element
+                .all("resource")
+                .filter_map(|resource| Offer::read(resource, "type"))
+                .collect(),
             free: Free::default(),
         })
     }
 
     /// Reads a `queue` element. Its reserved slots are left out: qhost can give it those of another queue.
     pub fn from_qhost(element: &Element, host: &str) -> Option<Instance> {
-        let value = |name| element.children.iter().find(|value| value.attribute("name") == name).map(Element::text);
+        let value = |name| {
+            element
+                .children
+                .iter()
+                .find(|value| value.attribute("name") == name)
+                .map(Element::text)
+        };
         Some(Instance {
             queue: element.attribute("name").into(),
             host: host.into(),
@@ -93,23 +127,38 @@ impl Instance {
 
     /// Why it takes no jobs, if it takes none.
     pub fn closure(&self) -> Option<(NodeState, String)> {
-        let known = LETTERS.iter().find(|(letter, ..)| self.letters.contains(*letter));
+        let known = LETTERS
+            .iter()
+            .find(|(letter, ..)| self.letters.contains(*letter));
         match known {
-            Some(('E' | 'c', state, _)) if !self.message.is_empty() => Some((*state, self.message.clone())),
+            Some(('E' | 'c', state, _)) if !self.message.is_empty() => {
+                Some((*state, self.message.clone()))
+            }
             Some((_, state, reason)) => Some((*state, (*reason).into())),
-            None if !self.letters.is_empty() => Some((NodeState::Unknown, format!("state {}", self.letters))),
+            None if !self.letters.is_empty() => {
+                Some((NodeState::Unknown, format!("state {}", self.letters)))
+            }
             None => (self.slots == 0).then(|| (NodeState::Drained, "no slots".into())),
         }
     }
 
     /// A job in a reservation counts as both used and reserved, so this errs on the low side.
     pub fn unused(&self) -> u32 {
-        if self.letters.is_empty() { self.slots.saturating_sub(self.used).saturating_sub(self.reserved) } else { 0 }
+        if self.letters.is_empty() {
+            self.slots
+                .saturating_sub(self.used)
+                .saturating_sub(self.reserved)
+        } else {
+            0
+        }
     }
 }
 
 /// The distinct states of some instances, as a comma list.
 pub fn letters<'a>(instances: impl IntoIterator<Item = &'a Instance>) -> String {
-    let states = instances.into_iter().map(|instance| &*instance.letters).filter(|letters| !letters.is_empty());
+    let states = instances
+        .into_iter()
+        .map(|instance| &*instance.letters)
+        .filter(|letters| !letters.is_empty());
     Vec::from_iter(states.collect::<std::collections::BTreeSet<_>>()).join(",")
 }

@@ -26,20 +26,38 @@ use crate::{
 };
 
 /// The records that `read` finds in a whole document; `None` stands for one that made no sense.
-fn fetch<T>(sge: &Sge, call: &Call, root: &str, read: fn(&Element) -> Vec<Option<T>>) -> Result<Vec<T>> {
+fn fetch<T>(
+    sge: &Sge,
+    call: &Call,
+    root: &str,
+    read: fn(&Element) -> Vec<Option<T>>,
+) -> Result<Vec<T>> {
     let reply = sge.ask(call)?;
     let root = sge.document(call, &reply, &[root])?;
-    let records = Some(read(&root)).filter(|_| root.closed).ok_or_else(|| cut_off(call.program))?;
-    warn_unreadable(&sge.runner, call.program, records.iter().filter(|record| record.is_none()).count());
+    let records = Some(read(&root))
+        .filter(|_| root.closed)
+        .ok_or_else(|| cut_off(call.program))?;
+    warn_unreadable(
+        &sge.runner,
+        call.program,
+        records.iter().filter(|record| record.is_none()).count(),
+    );
     Ok(records.into_iter().flatten().collect())
 }
 
 fn read_hosts(root: &Element) -> Vec<Option<ExecHost>> {
-    root.all("host").filter(|host| host.attribute("name") != "global").map(ExecHost::read).collect()
+    root.all("host")
+        .filter(|host| host.attribute("name") != "global")
+        .map(ExecHost::read)
+        .collect()
 }
 
 fn read_instances(root: &Element) -> Vec<Option<Instance>> {
-    root.children.iter().flat_map(|section| section.all("Queue-List")).map(Instance::from_qstat).collect()
+    root.children
+        .iter()
+        .flat_map(|section| section.all("Queue-List"))
+        .map(Instance::from_qstat)
+        .collect()
 }
 
 fn read_summaries(root: &Element) -> Vec<Option<Queue>> {
@@ -49,26 +67,57 @@ fn read_summaries(root: &Element) -> Vec<Option<Queue>> {
 fn instances(sge: &Sge) -> Result<Vec<Instance>> {
     // All resources of all instances would be dozens of times as much output.
     let counting = sge.counting();
-    let wanted = counting.complexes.iter().filter(|it| it.is_consumable() || speaks_of_gpus(&it.name));
-    let names: Vec<&str> = ["h_rt", "s_rt"].into_iter().chain(wanted.map(|complex| &*complex.name)).collect();
+    let wanted = counting
+        .complexes
+        .iter()
+        .filter(|it| it.is_consumable() || speaks_of_gpus(&it.name));
+    let names: Vec<&str> = ["h_rt", "s_rt"]
+        .into_iter()
+        .chain(wanted.map(|complex| &*complex.name))
+        .collect();
     // No option leaves the jobs out, so those of a user who has none are asked for.
-    let options = ["-f", "-F", &names.join(","), "-explain", "cE", "-s", "r", "-u", "nobody"];
-    fetch(sge, &sge.qstat("instances")?.args(options), "job_info", read_instances)
+    let options = [
+        "-f",
+        "-F",
+        &names.join(","),
+        "-explain",
+        "cE",
+        "-s",
+        "r",
+        "-u",
+        "nobody",
+    ];
+    fetch(
+        sge,
+        &sge.qstat("instances")?.args(options),
+        "job_info",
+        read_instances,
+    )
 }
 
 /// Every host with its queue instances.
 pub fn hosts(sge: &Sge) -> Result<Vec<ExecHost>> {
     let qhost = sge.call("qhost").args(["-xml", "-q", "-F"]);
-    let (hosts, instances) = both(|| fetch(sge, &qhost, "qhost", read_hosts), || instances(sge));
-    let mut hosts: BTreeMap<String, ExecHost> = hosts?.into_iter().map(|host| (host.name.clone(), host)).collect();
+    let (hosts, instances) = both(
+        || fetch(sge, &qhost, "qhost", read_hosts),
+        || instances(sge),
+    );
+    let mut hosts: BTreeMap<String, ExecHost> = hosts?
+        .into_iter()
+        .map(|host| (host.name.clone(), host))
+        .collect();
     // qstat knows more of an instance, but a site's default options can hide some from it.
     for instance in instances? {
-        let host = hosts.entry(instance.host.clone()).or_insert_with(|| ExecHost::named(&instance.host));
+        let host = hosts
+            .entry(instance.host.clone())
+            .or_insert_with(|| ExecHost::named(&instance.host));
         host.instances.retain(|known| known.queue != instance.queue);
         host.instances.push(instance);
     }
     let mut hosts: Vec<ExecHost> = hosts.into_values().collect();
-    hosts.iter_mut().for_each(|host| host.instances.sort_by(|a, b| a.queue.cmp(&b.queue)));
+    hosts
+        .iter_mut()
+        .for_each(|host| host.instances.sort_by(|a, b| a.queue.cmp(&b.queue)));
     Ok(hosts)
 }
 
@@ -87,30 +136,55 @@ fn measured_hosts(sge: &Sge) -> Result<Vec<ExecHost>> {
 /// qhost tells only what is left of a resource. How much there is stands in the settings of each host and queue.
 fn add_totals(sge: &Sge, counting: &Counting, hosts: &mut [ExecHost]) -> Result<()> {
     let is_gpus = |offer: &Offer| offer.source != 'f' && counting.counts_gpus(&offer.name);
-    let is_counted = |offer: &Offer| is_gpus(offer) || (offer.source == 'c' && counting.is_memory(&offer.name));
-    let names: Vec<String> =
-        hosts.iter().filter(|host| host.own_offers().any(is_counted)).map(|host| host.name.clone()).collect();
+    let is_counted =
+        |offer: &Offer| is_gpus(offer) || (offer.source == 'c' && counting.is_memory(&offer.name));
+    let names: Vec<String> = hosts
+        .iter()
+        .filter(|host| host.own_offers().any(is_counted))
+        .map(|host| host.name.clone())
+        .collect();
     let mut with_own_gpus = Vec::new();
     for instance in hosts.iter().flat_map(|host| &host.instances) {
-        if instance.offers.iter().any(|offer| offer.layer == 'q' && is_gpus(offer)) {
+        if instance
+            .offers
+            .iter()
+            .any(|offer| offer.layer == 'q' && is_gpus(offer))
+        {
             with_own_gpus.push(format!("{}@{}", instance.queue, instance.host));
         }
     }
-    let (of_hosts, of_queues) = both(|| sge.host_settings(&names), || sge.instance_settings(&with_own_gpus));
+    let (of_hosts, of_queues) = both(
+        || sge.host_settings(&names),
+        || sge.instance_settings(&with_own_gpus),
+    );
     let (of_hosts, of_queues) = (of_hosts?, of_queues?);
-    let gpus_in = |table: &Table| counting.sum_gpus(|it| it.amount(table.value("complex_values", &it.name)?));
+    let gpus_in =
+        |table: &Table| counting.sum_gpus(|it| it.amount(table.value("complex_values", &it.name)?));
     for host in hosts {
         let own = of_hosts.get(&host.name);
         host.gpus = if host.own_offers().any(is_gpus) {
-            let in_queues = host.instances.iter().filter_map(|it| gpus_in(of_queues.get(&it.queue, &host.name)?));
-            own.and_then(gpus_in).or(in_queues.reduce(f64::max)).map(|count| count as u32)
+            let in_queues = host
+                .instances
+                .iter()
+                .filter_map(|it| gpus_in(of_queues.get(&it.queue, &host.name)?));
+            own.and_then(gpus_in)
+                .or(in_queues.reduce(f64::max))
+                .map(|count| count as u32)
         } else {
             let has_shared_gpus = host.offers.iter().any(is_gpus);
             (!host.may_hide_gpus(counting) && !has_shared_gpus).then_some(0)
         };
         // A site may hand out more memory than a host has.
-        let counted = counting.memory.iter().filter_map(|it| it.amount(own?.value("complex_values", &it.name)?));
-        host.memory = host.memory.max(counted.reduce(f64::min).filter(|it| it.is_finite()).map(|bytes| bytes as u64));
+        let counted = counting
+            .memory
+            .iter()
+            .filter_map(|it| it.amount(own?.value("complex_values", &it.name)?));
+        host.memory = host.memory.max(
+            counted
+                .reduce(f64::min)
+                .filter(|it| it.is_finite())
+                .map(|bytes| bytes as u64),
+        );
     }
     Ok(())
 }
@@ -124,11 +198,19 @@ pub fn nodes(sge: &Sge) -> Result<Vec<Node>> {
 pub fn queues(sge: &Sge) -> Result<Vec<Queue>> {
     // Only the summary lists a queue that has no host.
     let call = sge.qstat("queues")?.args(["-g", "c"]);
-    let (queues, hosts) = both(|| fetch(sge, &call, "job_info", read_summaries), || measured_hosts(sge));
+    let (queues, hosts) = both(
+        || fetch(sge, &call, "job_info", read_summaries),
+        || measured_hosts(sge),
+    );
     let (mut queues, hosts) = (queues?, hosts?);
     let mut members: HashMap<&str, Vec<(&ExecHost, &Instance)>> = HashMap::new();
     for host in &hosts {
-        host.instances.iter().for_each(|instance| members.entry(&instance.queue).or_default().push((host, instance)));
+        host.instances.iter().for_each(|instance| {
+            members
+                .entry(&instance.queue)
+                .or_default()
+                .push((host, instance))
+        });
     }
     let default = defaults::queues(sge);
     for queue in &mut queues {
@@ -146,7 +228,11 @@ fn summary(element: &Element) -> Option<Queue> {
     let is_up = out_of_service < slots;
     Some(Queue {
         name: element.child("name")?.text().into(),
-        state: if is_up { QueueState::Up } else { QueueState::Down },
+        state: if is_up {
+            QueueState::Up
+        } else {
+            QueueState::Down
+        },
         reason: if is_up { "" } else { "no slots in service" }.into(),
         node_count: (slots == 0).then_some(0),
         cpus: Some(slots),
@@ -158,30 +244,54 @@ fn summary(element: &Element) -> Option<Queue> {
 
 fn fill(queue: &mut Queue, members: &[(&ExecHost, &Instance)]) {
     let instances = || members.iter().map(|(_, instance)| *instance);
-    let sum =
-        |amount: fn(&ExecHost, &Instance) -> Option<u32>| total(members.iter().map(|(host, it)| amount(host, it)));
+    let sum = |amount: fn(&ExecHost, &Instance) -> Option<u32>| {
+        total(members.iter().map(|(host, it)| amount(host, it)))
+    };
     queue.node_count = u32::try_from(members.len()).ok();
-    queue.cpus_free = Some(room::in_all(&instances().map(|instance| &instance.free.share).collect::<Vec<_>>()));
+    queue.cpus_free = Some(room::in_all(
+        &instances()
+            .map(|instance| &instance.free.share)
+            .collect::<Vec<_>>(),
+    ));
     // Where only some of a host's queues count GPUs, the others have none.
-    queue.gpus = sum(|host, instance| host.gpus.map(|gpus| if instance.free.gpus.is_some() { gpus } else { 0 }));
+    queue.gpus = sum(|host, instance| {
+        host.gpus.map(|gpus| {
+            if instance.free.gpus.is_some() {
+                gpus
+            } else {
+                0
+            }
+        })
+    });
     queue.gpus_free = sum(|host, instance| match instance.closure() {
         Some(_) => Some(0),
         None => host.gpus_free_in(instance),
     });
     if members.iter().any(|(host, _)| host.gpus.is_none()) {
         queue.gpus = queue.gpus.filter(|gpus| *gpus > 0);
-        queue.gpus_free = queue.gpus_free.filter(|gpus| *gpus > 0 || queue.gpus.is_some());
+        queue.gpus_free = queue
+            .gpus_free
+            .filter(|gpus| *gpus > 0 || queue.gpus.is_some());
     }
     // A job goes to whichever host allows it enough time.
-    let longest = instances().map(|instance| instance.time_limit).max_by_key(|limit| match limit {
-        TimeLimit::Unknown => 0,
-        limit => limit.seconds().unwrap_or(u64::MAX),
-    });
+    let longest = instances()
+        .map(|instance| instance.time_limit)
+        .max_by_key(|limit| match limit {
+            TimeLimit::Unknown => 0,
+            limit => limit.seconds().unwrap_or(u64::MAX),
+        });
     queue.time_limit = longest.unwrap_or_default();
     queue.native_state = instance::letters(instances()).into();
     // A host that is merely overloaded is still in service.
-    let closures = instances().map(|instance| instance.closure().filter(|(state, _)| *state != NodeState::Allocated));
-    (queue.state, queue.reason) = match closures.collect::<Option<Vec<_>>>().and_then(|all| all.into_iter().min()) {
+    let closures = instances().map(|instance| {
+        instance
+            .closure()
+            .filter(|(state, _)| *state != NodeState::Allocated)
+    });
+    (queue.state, queue.reason) = match closures
+        .collect::<Option<Vec<_>>>()
+        .and_then(|all| all.into_iter().min())
+    {
         None => (QueueState::Up, "".into()),
         Some((NodeState::Unknown, reason)) => (QueueState::Unknown, reason.into()),
         Some((_, reason)) => (QueueState::Down, reason.into()),
@@ -194,7 +304,8 @@ mod tests {
 
     use super::*;
 
-    const VALUE: &str = "[0-9]{1,2}|[0-9]{9,11}|-?[0-9.:]{0,12}[GTk]?|[a-zA-Z]{0,3}|inf|NaN|(?s:.{0,5})";
+    const VALUE: &str =
+        "[0-9]{1,2}|[0-9]{9,11}|-?[0-9.:]{0,12}[GTk]?|[a-zA-Z]{0,3}|inf|NaN|(?s:.{0,5})";
     const DOCUMENT: &str = "<qhost><host name='h'><hostvalue name='num_proc'>$</hostvalue>\
         <hostvalue name='np_load_avg'>$</hostvalue><hostvalue name='mem_total'>$</hostvalue>\
         <resourcevalue name='slots' dominance='hc'>$</resourcevalue><resourcevalue name='gpu' dominance='hc'>$</resourcevalue>\

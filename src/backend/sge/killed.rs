@@ -27,7 +27,11 @@ fn is_for_a_limit(record: &Record) -> bool {
 }
 
 fn deleter(record: &Record) -> &str {
-    record.deleted_by.split([',', '@']).next().unwrap_or_default()
+    record
+        .deleted_by
+        .split([',', '@'])
+        .next()
+        .unwrap_or_default()
 }
 
 impl Kill<'_> {
@@ -35,9 +39,17 @@ impl Kill<'_> {
     fn limit(&self, name: &str, kind: Kind) -> Option<f64> {
         let complex = self.counting.get_or_assume(name, kind);
         // Where the record leaves the requests out, the job may have asked for more than the default.
-        let default = complex.default_request().filter(|_| !self.record.lacks_category);
-        let text = self.requests.get(name).or(default).or_else(|| self.queue?.get(name))?;
-        complex.amount(text).filter(|amount| *amount > 0.0 && amount.is_finite())
+        let default = complex
+            .default_request()
+            .filter(|_| !self.record.lacks_category);
+        let text = self
+            .requests
+            .get(name)
+            .or(default)
+            .or_else(|| self.queue?.get(name))?;
+        complex
+            .amount(text)
+            .filter(|amount| *amount > 0.0 && amount.is_finite())
     }
 
     fn slots(&self) -> f64 {
@@ -46,8 +58,12 @@ impl Kill<'_> {
 
     /// The limit on run time that it reached. A job that caught the signal for the soft limit may have run on.
     fn time_reached(&self, signal: Option<&str>) -> Option<f64> {
-        let reached = |name| self.limit(name, Kind::Time).filter(|most| self.record.wallclock >= *most);
-        let is_at_soft_limit = |most: &f64| signal == Some("USR1") || self.record.wallclock <= most + 60.0 + DELAY;
+        let reached = |name| {
+            self.limit(name, Kind::Time)
+                .filter(|most| self.record.wallclock >= *most)
+        };
+        let is_at_soft_limit =
+            |most: &f64| signal == Some("USR1") || self.record.wallclock <= most + 60.0 + DELAY;
         reached("h_rt").or(reached("s_rt").filter(is_at_soft_limit))
     }
 
@@ -60,18 +76,28 @@ impl Kill<'_> {
 
     /// The host multiplies these limits by the slots, even where the site counts them once for a job.
     fn virtual_limit(&self) -> Option<f64> {
-        let each = ["h_vmem", "s_vmem"].into_iter().filter_map(|name| self.limit(name, Kind::Size));
+        let each = ["h_vmem", "s_vmem"]
+            .into_iter()
+            .filter_map(|name| self.limit(name, Kind::Size));
         each.reduce(f64::min).map(|bytes| bytes * self.slots())
     }
 
     fn memory_reached(&self, job: &Job) -> bool {
-        let share =
-            |peak: Option<u64>, most: Option<f64>| peak.zip(most).map_or(0.0, |(peak, most)| peak as f64 / most);
+        let share = |peak: Option<u64>, most: Option<f64>| {
+            peak.zip(most)
+                .map_or(0.0, |(peak, most)| peak as f64 / most)
+        };
         // mem_free and virtual_free only reserve memory; nothing stops a job at them.
         let is_only_reserved = |name: &str| ["mem_free", "virtual_free"].contains(&name);
-        let may_be_enforced =
-            self.requests.0.iter().any(|(name, _)| self.counting.is_memory(name) && !is_only_reserved(name));
-        let resident = share(self.usage.peak_memory_bytes, job.memory_bytes.map(|bytes| bytes as f64));
+        let may_be_enforced = self
+            .requests
+            .0
+            .iter()
+            .any(|(name, _)| self.counting.is_memory(name) && !is_only_reserved(name));
+        let resident = share(
+            self.usage.peak_memory_bytes,
+            job.memory_bytes.map(|bytes| bytes as f64),
+        );
         share(self.usage.peak_virtual_memory_bytes, self.virtual_limit()) >= NEARLY
             || (may_be_enforced && (NEARLY..WELL_PAST).contains(&resident))
     }
@@ -96,12 +122,20 @@ impl Kill<'_> {
                 (State::Cancelled, Reason::Cancelled(None).inferred())
             }
             Some(signal) => (State::Failed, Reason::Signal(signal)),
-            None => (State::Failed, Reason::Unknown(format!("it ended abnormally with status {}", record.exit_status))),
+            None => (
+                State::Failed,
+                Reason::Unknown(format!(
+                    "it ended abnormally with status {}",
+                    record.exit_status
+                )),
+            ),
         };
         job.end(state, reason);
         // Queues have limits of whole minutes, so other kills are not worth a call.
         let is_at_a_whole_minute = record.wallclock >= 60.0 && record.wallclock % 60.0 <= DELAY;
-        for_a_limit || matches!(signal, Some("XCPU" | "USR1")) || (may_be_a_limit && is_at_a_whole_minute)
+        for_a_limit
+            || matches!(signal, Some("XCPU" | "USR1"))
+            || (may_be_a_limit && is_at_a_whole_minute)
     }
 
     /// Ends the job for the limit that its numbers reach, if they reach one.
@@ -114,14 +148,19 @@ impl Kill<'_> {
         } else if signal != Some("USR1") && self.memory_reached(job) {
             let limit = self.virtual_limit().map(|bytes| bytes as u64);
             if let Some(limit) = limit.filter(|limit| job.memory_bytes > Some(*limit)) {
-                let remark = format!("its limit on virtual memory was {}, which -l h_vmem sets", units::size(limit));
+                let remark = format!(
+                    "its limit on virtual memory was {}, which -l h_vmem sets",
+                    units::size(limit)
+                );
                 job.details_mut().remarks.push(remark);
             }
             job.memory_bytes = job.memory_bytes.or(limit);
             job.end(State::OutOfMemory, Reason::OutOfMemory.inferred());
         } else if let Some((name, most)) = self.cpu_time_reached() {
             let most = units::exact_duration(most as u64);
-            job.details_mut().remarks.push(format!("it reached its limit of {most} of CPU time, which -l {name} sets"));
+            job.details_mut().remarks.push(format!(
+                "it reached its limit of {most} of CPU time, which -l {name} sets"
+            ));
             job.end(State::Timeout, Reason::Timeout.inferred());
         }
         job.ended
@@ -135,7 +174,10 @@ impl Kill<'_> {
         let came_close = self.virtual_limit().is_some_and(|most| peak >= most / 2.0);
         if came_close || (has_time_left && has_memory_limit) {
             (State::OutOfMemory, Reason::OutOfMemory.inferred())
-        } else if !has_time_left && self.record.wallclock >= 60.0 && self.record.wallclock % 60.0 <= DELAY {
+        } else if !has_time_left
+            && self.record.wallclock >= 60.0
+            && self.record.wallclock % 60.0 <= DELAY
+        {
             (State::Timeout, Reason::Timeout.inferred())
         } else {
             (State::Failed, Reason::Unknown(FOR_SOME_LIMIT.into()))
@@ -147,7 +189,10 @@ impl Kill<'_> {
 pub fn is_in_doubt(job: &Job) -> bool {
     match &job.reason {
         Reason::Unknown(words) => words == FOR_SOME_LIMIT,
-        Reason::Inferred(_) => matches!(job.state, State::Timeout | State::OutOfMemory | State::Cancelled),
+        Reason::Inferred(_) => matches!(
+            job.state,
+            State::Timeout | State::OutOfMemory | State::Cancelled
+        ),
         Reason::Signal(signal) => matches!(signal.name(), Some("KILL" | "XCPU" | "USR1")),
         _ => false,
     }

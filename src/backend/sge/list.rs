@@ -3,8 +3,8 @@
 use std::collections::{BTreeSet, HashMap};
 
 use super::{
-    Sge, accounting, accounting::Search, attempts, details, ending, ending::Context, messages, qacct,
-    qconf::InstanceSettings, qstat, record::Record, stuck,
+    Sge, accounting, accounting::Search, attempts, details, ending, ending::Context, messages,
+    qacct, qconf::InstanceSettings, qstat, record::Record, stuck,
 };
 use crate::{
     backend::{
@@ -30,10 +30,15 @@ fn from_master(sge: &Sge, query: &Query) -> Result<Partial<Job>> {
     // A running task's row lacks the submission time, which says how far back its array's records can lie.
     let needs_time = query.history.is_some()
         && !query.numbers.is_empty()
-        && live.items.iter().any(|job| job.submitted_at.is_none() && job.id.tasks().is_some());
+        && live
+            .items
+            .iter()
+            .any(|job| job.submitted_at.is_none() && job.id.tasks().is_some());
     if query.fields.contains(Fields::RECORD) || needs_time {
-        live.failures.extend(details::add_to(sge, &mut live.items).err());
-        live.failures.extend(stuck::split_by_error(sge, &mut live.items).err());
+        live.failures
+            .extend(details::add_to(sge, &mut live.items).err());
+        live.failures
+            .extend(stuck::split_by_error(sge, &mut live.items).err());
     }
     Ok(live)
 }
@@ -44,27 +49,51 @@ fn with_history(sge: &Sge, query: &Query, window: Window) -> Result<Partial<Job>
     let active = live.as_ref().map_or(&[][..], |live| &live.items);
     let unsettled = query.unsettled_by(active);
     if (unsettled.is_empty() && !query.numbers.is_empty())
-        || live.as_ref().is_err_and(|e| e.kind != ErrorKind::Unavailable)
+        || live
+            .as_ref()
+            .is_err_and(|e| e.kind != ErrorKind::Unavailable)
     {
         return live;
     }
-    let just_ended = || if live.is_ok() { qstat::just_ended(sge, query) } else { Vec::new() };
+    let just_ended = || {
+        if live.is_ok() {
+            qstat::just_ended(sge, query)
+        } else {
+            Vec::new()
+        }
+    };
     let (just_ended, records) = if query.numbers.is_empty() {
         both(just_ended, || records(sge, query, HashMap::new(), window))
     } else {
         let just_ended = just_ended();
-        let submitted: HashMap<JobNumber, Time> =
-            just_ended.iter().chain(active).filter_map(|job| Some((job.id.number, job.submitted_at?))).collect();
-        let wanted = unsettled.into_iter().map(|number| (number, submitted.get(&number).copied())).collect();
+        let submitted: HashMap<JobNumber, Time> = just_ended
+            .iter()
+            .chain(active)
+            .filter_map(|job| Some((job.id.number, job.submitted_at?)))
+            .collect();
+        let wanted = unsettled
+            .into_iter()
+            .map(|number| (number, submitted.get(&number).copied()))
+            .collect();
         (just_ended, records(sge, query, wanted, window))
     };
     // After the codes 24, 25 and 30 the job went back into the queue.
-    let is_final = |record: &Record| record.ended_at.is_some() && !matches!(record.failed, 24 | 25 | 30);
-    let Sources { mut live, past: mut records, mut failures, has_live, is_live_complete, .. } =
-        history::combine(live, records, is_final)?;
+    let is_final =
+        |record: &Record| record.ended_at.is_some() && !matches!(record.failed, 24 | 25 | 30);
+    let Sources {
+        mut live,
+        past: mut records,
+        mut failures,
+        has_live,
+        is_live_complete,
+        ..
+    } = history::combine(live, records, is_final)?;
     if !has_live && !query.numbers.is_empty() {
         // Only the master could say whether a new job has the number of another user's old one.
-        let (user, recent) = (sge.machine.user().unwrap_or_default(), sge.machine.clock().last_day().since);
+        let (user, recent) = (
+            sge.machine.user().unwrap_or_default(),
+            sge.machine.clock().last_day().since,
+        );
         records.retain(|record| record.owner == user || record.ended_at >= Some(recent));
     }
     // A later job with the same number must not hide the one that was asked about.
@@ -72,8 +101,13 @@ fn with_history(sge: &Sge, query: &Query, window: Window) -> Result<Partial<Job>
     let dated = date_arrays(sge, &mut live, &records);
     let mut without_record = of_newest_submissions(just_ended, &live);
     let known: Vec<Job> = live.iter().chain(&without_record).map(identity).collect();
-    let ended =
-        ended_jobs(sge, &records, &known, query.fields.contains(Fields::RECORD), is_live_complete && dated.is_ok());
+    let ended = ended_jobs(
+        sge,
+        &records,
+        &known,
+        query.fields.contains(Fields::RECORD),
+        is_live_complete && dated.is_ok(),
+    );
     failures.extend(dated.err());
 
     let first_submitted: HashMap<JobNumber, Time> = ended
@@ -82,7 +116,10 @@ fn with_history(sge: &Sge, query: &Query, window: Window) -> Result<Partial<Job>
         .filter_map(|it| Some((it.id.number, it.submitted_at?)))
         .collect();
     for job in live.iter_mut().chain(&mut without_record) {
-        job.submitted_at = first_submitted.get(&job.id.number).copied().or(job.submitted_at);
+        job.submitted_at = first_submitted
+            .get(&job.id.number)
+            .copied()
+            .or(job.submitted_at);
     }
     fill_in(&mut live, ended);
     if query.numbers.is_empty() {
@@ -90,18 +127,33 @@ fn with_history(sge: &Sge, query: &Query, window: Window) -> Result<Partial<Job>
         without_record.retain(|job| job.submitted_at >= Some(window.since));
     }
     fill_in(&mut live, without_record);
-    Ok(Partial { items: live, failures })
+    Ok(Partial {
+        items: live,
+        failures,
+    })
 }
 
 /// What tells a job from another of the same number.
 fn identity(job: &Job) -> Job {
-    Job { id: job.id.clone(), user: job.user.clone(), submitted_at: job.submitted_at, ..Job::default() }
+    Job {
+        id: job.id.clone(),
+        user: job.user.clone(),
+        submitted_at: job.submitted_at,
+        ..Job::default()
+    }
 }
 
 /// Drops the ended jobs whose number an active job of another owner has taken.
 fn of_newest_submissions(mut just_ended: Vec<Job>, active: &[Job]) -> Vec<Job> {
-    let owners: HashMap<JobNumber, &str> = active.iter().map(|job| (job.id.number, &*job.user)).collect();
-    just_ended.retain(|job| owners.get(&job.id.number).is_none_or(|owner| *owner == job.user));
+    let owners: HashMap<JobNumber, &str> = active
+        .iter()
+        .map(|job| (job.id.number, &*job.user))
+        .collect();
+    just_ended.retain(|job| {
+        owners
+            .get(&job.id.number)
+            .is_none_or(|owner| *owner == job.user)
+    });
     just_ended
 }
 
@@ -111,7 +163,11 @@ fn date_arrays(sge: &Sge, active: &mut [Job], records: &[Record]) -> Result<()> 
     let mut since: HashMap<JobNumber, Option<Time>> = HashMap::new();
     for job in active.iter().filter(|job| job.id.tasks().is_some()) {
         let known = since.entry(job.id.number).or_insert(job.started_at);
-        *known = if job.submitted_at.is_some() { None } else { (*known).min(job.started_at) };
+        *known = if job.submitted_at.is_some() {
+            None
+        } else {
+            (*known).min(job.started_at)
+        };
     }
     let mut in_doubt = BTreeSet::new();
     for record in records {
@@ -129,12 +185,24 @@ fn date_arrays(sge: &Sge, active: &mut [Job], records: &[Record]) -> Result<()> 
 }
 
 /// One job for each job or task in the records. Kills that the records do not explain cost further calls.
-fn ended_jobs(sge: &Sge, records: &[Record], known: &[Job], full: bool, master_answers: bool) -> Vec<Job> {
+fn ended_jobs(
+    sge: &Sge,
+    records: &[Record],
+    known: &[Job],
+    full: bool,
+    master_answers: bool,
+) -> Vec<Job> {
     let (groups, counting) = (attempts::group(records, known), sge.counting());
-    let context = Context { counting: &counting, queues: &InstanceSettings::default(), full };
+    let context = Context {
+        counting: &counting,
+        queues: &InstanceSettings::default(),
+        full,
+    };
     let (mut jobs, mut unclear, mut instances) = (Vec::new(), Vec::new(), BTreeSet::new());
     for attempts in &groups {
-        let Some(ended) = ending::job(attempts, context) else { continue };
+        let Some(ended) = ending::job(attempts, context) else {
+            continue;
+        };
         match ended.instance_to_ask.filter(|_| master_answers) {
             Some(instance) => {
                 instances.insert(instance);
@@ -144,11 +212,26 @@ fn ended_jobs(sge: &Sge, records: &[Record], known: &[Job], full: bool, master_a
         }
     }
     // The pattern keeps qconf from stopping at an instance that no longer exists.
-    let patterns: Vec<String> = instances.into_iter().map(|instance| instance + "*").collect();
+    let patterns: Vec<String> = instances
+        .into_iter()
+        .map(|instance| instance + "*")
+        .collect();
     let queues = sge.instance_settings(&patterns).unwrap_or_default();
     let mut still_unclear = Vec::new();
-    for ended in unclear.into_iter().filter_map(|it| ending::job(it, Context { queues: &queues, ..context })) {
-        if ended.instance_to_ask.is_some() { still_unclear.push(ended.job) } else { jobs.push(ended.job) }
+    for ended in unclear.into_iter().filter_map(|it| {
+        ending::job(
+            it,
+            Context {
+                queues: &queues,
+                ..context
+            },
+        )
+    }) {
+        if ended.instance_to_ask.is_some() {
+            still_unclear.push(ended.job)
+        } else {
+            jobs.push(ended.job)
+        }
     }
     messages::confirm(sge, still_unclear.iter_mut());
     jobs.append(&mut still_unclear);
@@ -166,7 +249,14 @@ fn records(
     window: Window,
 ) -> Result<Partial<Record>> {
     let listed = crate::backend::common::sorted(numbers.keys().copied());
-    match accounting::search(sge, Search { users: &query.users, numbers, window })? {
+    match accounting::search(
+        sge,
+        Search {
+            users: &query.users,
+            numbers,
+            window,
+        },
+    )? {
         Some(records) => Ok(records),
         None => qacct::records(sge, query, &listed, window).map(Partial::from),
     }

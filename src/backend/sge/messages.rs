@@ -26,16 +26,25 @@ struct Excess {
 fn read(text: &str) -> HashMap<JobNumber, Vec<Excess>> {
     let mut all: HashMap<JobNumber, Vec<Excess>> = HashMap::new();
     for line in text.lines() {
-        let Some((id, what)) = line.split_once("|job ").and_then(|(_, rest)| rest.split_once(" exceed")) else {
+        let Some((id, what)) = line
+            .split_once("|job ")
+            .and_then(|(_, rest)| rest.split_once(" exceed"))
+        else {
             continue;
         };
-        let (number, task) = id.split_once('.').map_or((id, None), |(number, task)| (number, task.parse().ok()));
+        let (number, task) = id
+            .split_once('.')
+            .map_or((id, None), |(number, task)| (number, task.parse().ok()));
         let is_memory = what.contains("vmem\"") || what.contains("rss\"");
         if let Ok(number) = number.parse()
             && (is_memory || what.contains("wallclock") || what.contains("_cpu\""))
         {
             let written_at = line.split('|').next().and_then(values::time);
-            all.entry(number).or_default().push(Excess { task, written_at, is_memory });
+            all.entry(number).or_default().push(Excess {
+                task,
+                written_at,
+                is_memory,
+            });
         }
     }
     all
@@ -43,30 +52,53 @@ fn read(text: &str) -> HashMap<JobNumber, Vec<Excess>> {
 
 /// Numbers are reused and jobs are run again, so a line counts only if it was written as this run ended.
 fn is_about(line: &Excess, job: &Job) -> bool {
-    let Some((written, ended)) = line.written_at.zip(job.ended_at) else { return false };
+    let Some((written, ended)) = line.written_at.zip(job.ended_at) else {
+        return false;
+    };
     let before_end = ended - written + SKEW;
     let is_own_task = match line.task {
         Some(task) => task == job.task().unwrap_or(1),
         // The line may be about another task, unless this one too is known to have reached a limit.
-        None => job.task().is_none() || job.state == State::OutOfMemory || matches!(job.reason, Reason::Unknown(_)),
+        None => {
+            job.task().is_none()
+                || job.state == State::OutOfMemory
+                || matches!(job.reason, Reason::Unknown(_))
+        }
     };
-    is_own_task && before_end.abs() <= FURTHEST_ZONE + NOTICE && before_end.rem_euclid(ZONE_STEP) <= NOTICE
+    is_own_task
+        && before_end.abs() <= FURTHEST_ZONE + NOTICE
+        && before_end.rem_euclid(ZONE_STEP) <= NOTICE
 }
 
 /// Replaces the inference about a killed job with what its host noted, where the spool is shared and readable.
 pub fn confirm<'a>(sge: &Sge, jobs: impl Iterator<Item = &'a mut Job>) {
-    let mut doubtful = jobs.filter(|job| job.ended && killed::is_in_doubt(job)).peekable();
-    let Some(Ok(settings)) = doubtful.peek().map(|_| sge.qconf(&["-sconf"])) else { return };
-    let Some(spool) = qconf::setting(&settings, "execd_spool_dir") else { return };
+    let mut doubtful = jobs
+        .filter(|job| job.ended && killed::is_in_doubt(job))
+        .peekable();
+    let Some(Ok(settings)) = doubtful.peek().map(|_| sge.qconf(&["-sconf"])) else {
+        return;
+    };
+    let Some(spool) = qconf::setting(&settings, "execd_spool_dir") else {
+        return;
+    };
     let mut logs: HashMap<String, HashMap<JobNumber, Vec<Excess>>> = HashMap::new();
     for job in doubtful {
         let host = job.nodes.split('.').next().unwrap_or_default().to_string();
         if logs.len() < MOST_HOSTS && !logs.contains_key(&host) {
             let path = Path::new(spool).join(&host).join("messages");
-            logs.insert(host.clone(), read(&sge.machine.read_end(&path).unwrap_or_default()));
+            logs.insert(
+                host.clone(),
+                read(&sge.machine.read_end(&path).unwrap_or_default()),
+            );
         }
-        let Some(lines) = logs.get(&host).and_then(|log| log.get(&job.id.number)) else { continue };
-        let Some(line) = lines.iter().filter(|line| is_about(line, job)).max_by_key(|it| it.task.is_some()) else {
+        let Some(lines) = logs.get(&host).and_then(|log| log.get(&job.id.number)) else {
+            continue;
+        };
+        let Some(line) = lines
+            .iter()
+            .filter(|line| is_about(line, job))
+            .max_by_key(|it| it.task.is_some())
+        else {
             continue;
         };
         let (state, reason) = match line.is_memory {

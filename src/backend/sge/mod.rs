@@ -43,13 +43,16 @@ mod xml;
 
 use std::sync::Arc;
 
-use super::{Backend, Caution, Control, Inventory, Kind, Lag, NativeResult, Partial, Query, Submit, Target};
+use super::{
+    Backend, Caution, Control, Inventory, Kind, Lag, NativeResult, Partial, Query, Submit, Target,
+};
 use crate::{
     config::Config,
     error::Result,
     machine::{Machine, Runner},
     model::{
-        Action, EffectiveRequest, Fields, IdSpec, Job, JobNumber, SettingChange, Settings, State, Submission,
+        Action, EffectiveRequest, Fields, IdSpec, Job, JobNumber, SettingChange, Settings, State,
+        Submission,
         cluster::{Node, Queue, Reservation},
         doctor::Check,
     },
@@ -83,10 +86,21 @@ fn detect(runner: &Arc<Runner>, config: &Config) -> std::result::Result<Box<dyn 
         return Err("Grid Engine's qstat is not on PATH".into());
     }
     // PBS and Slurm's Torque wrappers have a qstat and a qdel too, but none of these.
-    if ["qhost", "qconf", "qmod"].iter().all(|program| machine.find(program).is_none()) {
-        return Err("the qstat on PATH is not Grid Engine's, since no qhost, qconf or qmod comes with it".into());
+    if ["qhost", "qconf", "qmod"]
+        .iter()
+        .all(|program| machine.find(program).is_none())
+    {
+        return Err(
+            "the qstat on PATH is not Grid Engine's, since no qhost, qconf or qmod comes with it"
+                .into(),
+        );
     }
-    Ok(Box::new(Sge { runner: runner.clone(), machine, config: config.sge.clone(), counting: Default::default() }))
+    Ok(Box::new(Sge {
+        runner: runner.clone(),
+        machine,
+        config: config.sge.clone(),
+        counting: Default::default(),
+    }))
 }
 
 impl Backend for Sge {
@@ -97,7 +111,11 @@ impl Backend for Sge {
     fn load(&self, jobs: &mut [Job], fields: Fields) -> Result<()> {
         // `qstat -j` has an active job's details and usage. An ended job's usage came with its accounting record.
         let is_needed = fields.intersects(Fields::DETAILS | Fields::USAGE);
-        let loaded = if is_needed { details::add_to(self, jobs) } else { Ok(()) };
+        let loaded = if is_needed {
+            details::add_to(self, jobs)
+        } else {
+            Ok(())
+        };
         if fields.contains(Fields::DETAILS) {
             guess::assign(self, jobs);
         }
@@ -110,7 +128,10 @@ impl Backend for Sge {
 
     fn lag(&self) -> Lag {
         let delay = flush::record_delay(self);
-        Lag { ending: delay, tasks: delay }
+        Lag {
+            ending: delay,
+            tasks: delay,
+        }
     }
 
     fn doctor(&self) -> Result<Vec<Check>> {
@@ -122,7 +143,11 @@ impl Backend for Sge {
         // Other programs use the name JOB_ID too.
         self.machine.var("SGE_JOB_SPOOL_DIR").is_some()
             && number("JOB_ID").map(JobNumber::from) == Some(job.handle)
-            && job.id.tasks().zip(number("SGE_TASK_ID")).is_none_or(|(tasks, own)| tasks.contains(own))
+            && job
+                .id
+                .tasks()
+                .zip(number("SGE_TASK_ID"))
+                .is_none_or(|(tasks, own)| tasks.contains(own))
     }
 
     fn control(&self) -> Option<&dyn Control> {
@@ -147,7 +172,11 @@ impl Control for Sge {
         act::act(self, action, targets)
     }
 
-    fn setting_changes(&self, wanted: &Settings, targets: &[Target]) -> Result<Vec<Vec<SettingChange>>> {
+    fn setting_changes(
+        &self,
+        wanted: &Settings,
+        targets: &[Target],
+    ) -> Result<Vec<Vec<SettingChange>>> {
         update::setting_changes(self, wanted, targets)
     }
 
@@ -174,7 +203,11 @@ impl Submit for Sge {
     }
 
     fn dependency_hint(&self, condition: &str, id: &str) -> String {
-        let same = if condition == "afterany" { "so write" } else { "not on that condition; if that will do, write" };
+        let same = if condition == "afterany" {
+            "so write"
+        } else {
+            "not on that condition; if that will do, write"
+        };
         format!("on Grid Engine --after waits for a job to end in any way, {same} --after {id}")
     }
 }

@@ -15,16 +15,28 @@ const LONGEST_NAME: usize = 511;
 /// The options that need no knowledge of the job or the site. `zone` is the one that the command runs in.
 pub fn common(settings: &Settings, zone: &TimeZone) -> Result<Vec<String>> {
     if settings.qos.is_some() {
-        return Err(Error::usage("Grid Engine has no QOS").hint("its limits come with the queue: use --queue"));
+        return Err(Error::usage("Grid Engine has no QOS")
+            .hint("its limits come with the queue: use --queue"));
     }
     let options = [
         ("-q", settings.queue.clone()),
         ("-A", settings.account.clone()),
         ("-wd", settings.work_dir.clone()),
         ("-tc", settings.throttle.map(|most| most.to_string())),
-        ("-a", settings.begin_at.map(|time| zone.to_datetime(timestamp(time)).strftime("%Y%m%d%H%M.%S").to_string())),
+        (
+            "-a",
+            settings.begin_at.map(|time| {
+                zone.to_datetime(timestamp(time))
+                    .strftime("%Y%m%d%H%M.%S")
+                    .to_string()
+            }),
+        ),
     ];
-    Ok(options.into_iter().filter_map(|(name, value)| Some([name.into(), value?])).flatten().collect())
+    Ok(options
+        .into_iter()
+        .filter_map(|(name, value)| Some([name.into(), value?]))
+        .flatten()
+        .collect())
 }
 
 /// The requests that give a job this time limit in place of the one in `old`.
@@ -32,24 +44,36 @@ pub fn common(settings: &Settings, zone: &TimeZone) -> Result<Vec<String>> {
 /// A soft limit ends a job that does not catch its signal, so it moves along and keeps its notice.
 pub fn time_limits(limit: u64, old: &Requests) -> Vec<(String, String)> {
     let seconds = |name| values::time_limit(old.get(name)?).seconds();
-    let notice = |soft| seconds("h_rt").map_or(0, |hard| hard.saturating_sub(soft)).min(limit / 2);
+    let notice = |soft| {
+        seconds("h_rt")
+            .map_or(0, |hard| hard.saturating_sub(soft))
+            .min(limit / 2)
+    };
     let soft = seconds("s_rt").map(|soft| ("s_rt", limit - notice(soft)));
     let hard = (old.get("h_rt").is_some() || soft.is_none()).then_some(("h_rt", limit));
-    soft.into_iter().chain(hard).map(|(name, seconds)| (name.into(), seconds.to_string())).collect()
+    soft.into_iter()
+        .chain(hard)
+        .map(|(name, seconds)| (name.into(), seconds.to_string()))
+        .collect()
 }
 
 /// The job numbers for `-hold_jid`.
 pub fn predecessors(sge: &Sge, after: &[Predecessor]) -> Result<Vec<String>> {
     if let Some(Predecessor { id, .. }) = after.iter().find(|other| other.id.tasks().is_some()) {
-        return Err(Error::usage(format!("on Grid Engine a job cannot wait for only the tasks {id}"))
-            .hint(format!("--after {} waits for the whole array", id.number)));
+        return Err(Error::usage(format!(
+            "on Grid Engine a job cannot wait for only the tasks {id}"
+        ))
+        .hint(format!("--after {} waits for the whole array", id.number)));
     }
     for Predecessor { id, .. } in after.iter().filter(|other| other.has_failed) {
-        sge.runner
-            .ui
-            .warn_later(format!("job {id} did not complete, and Grid Engine starts what waits for it all the same"));
+        sge.runner.ui.warn_later(format!(
+            "job {id} did not complete, and Grid Engine starts what waits for it all the same"
+        ));
     }
-    Ok(after.iter().map(|other| other.id.number.to_string()).collect())
+    Ok(after
+        .iter()
+        .map(|other| other.id.number.to_string())
+        .collect())
 }
 
 fn fits_in_name(letter: char) -> bool {
@@ -58,9 +82,19 @@ fn fits_in_name(letter: char) -> bool {
 
 /// The nearest name that every family takes.
 pub fn fit_name(name: &str) -> String {
-    let is_keyword = ["none", "all", "template"].iter().any(|word| name.eq_ignore_ascii_case(word));
-    let start = if is_keyword || name.starts_with(|c: char| c.is_ascii_digit()) { "_" } else { "" };
-    start.chars().chain(name.chars().map(|c| if fits_in_name(c) { c } else { '_' })).take(LONGEST_NAME).collect()
+    let is_keyword = ["none", "all", "template"]
+        .iter()
+        .any(|word| name.eq_ignore_ascii_case(word));
+    let start = if is_keyword || name.starts_with(|c: char| c.is_ascii_digit()) {
+        "_"
+    } else {
+        ""
+    };
+    start
+        .chars()
+        .chain(name.chars().map(|c| if fits_in_name(c) { c } else { '_' }))
+        .take(LONGEST_NAME)
+        .collect()
 }
 
 /// The master's own complaint about a name is only that it could not read its answer.
@@ -76,7 +110,8 @@ pub fn check_name(name: &str) -> Result<()> {
 pub fn output_template(pattern: &str, is_array: bool) -> Result<String> {
     if pattern.contains(',') {
         return Err(
-            Error::usage("Grid Engine cannot write to a path with a comma in it").hint("choose another --output")
+            Error::usage("Grid Engine cannot write to a path with a comma in it")
+                .hint("choose another --output"),
         );
     }
     let (mut template, mut rest) = (String::from(":"), pattern);
@@ -106,13 +141,23 @@ pub fn output_template(pattern: &str, is_array: bool) -> Result<String> {
 pub fn log_path(sge: &Sge, entry: &str, name: &str, work_dir: &Path) -> Result<PathBuf> {
     let template = entry.split_once(':').map_or(entry, |(_, path)| path);
     let later = LogPaths::ANY.to_string();
-    let template = template.replace("$JOB_ID", &later).replace("$TASK_ID", &later);
-    let job = Job { name: name.into(), user: sge.machine.user()?.into(), ..Job::default() };
+    let template = template
+        .replace("$JOB_ID", &later)
+        .replace("$TASK_ID", &later);
+    let job = Job {
+        name: name.into(),
+        user: sge.machine.user()?.into(),
+        ..Job::default()
+    };
     let home = sge.machine.home_of(&job.user).unwrap_or_default();
-    let path = work_dir.join(paths::expand(&template, &job, &home, |user| sge.machine.home_of(user)));
-    Ok(if template.is_empty() || template.ends_with('/') || sge.machine.is_dir(&path) {
-        path.join(later)
-    } else {
-        path
-    })
+    let path = work_dir.join(paths::expand(&template, &job, &home, |user| {
+        sge.machine.home_of(user)
+    }));
+    Ok(
+        if template.is_empty() || template.ends_with('/') || sge.machine.is_dir(&path) {
+            path.join(later)
+        } else {
+            path
+        },
+    )
 }

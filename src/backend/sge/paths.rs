@@ -14,51 +14,109 @@ pub const DIRECTIVE: &str = "#$";
 /// Sets both paths from the master's record.
 pub fn assign(sge: &Sge, job: &mut Job, record: &Element) {
     let home = details::noted(record, "HOME").unwrap_or_default();
-    let base = record.child("JB_cwd").map_or(home.clone(), |cwd| cwd.text().into());
+    let base = record
+        .child("JB_cwd")
+        .map_or(home.clone(), |cwd| cwd.text().into());
     let paths = |list, stream| {
         // An entry for one host goes before the entry for all.
         let entries = record.items(list);
-        let for_host =
-            entries.iter().find(|entry| !job.nodes.is_empty() && hostlist::same(&entry.get("PN_host"), &job.nodes));
-        let entry = for_host.or_else(|| entries.iter().find(|entry| entry.get("PN_host").is_empty()));
+        let for_host = entries.iter().find(|entry| {
+            !job.nodes.is_empty() && hostlist::same(&entry.get("PN_host"), &job.nodes)
+        });
+        let entry =
+            for_host.or_else(|| entries.iter().find(|entry| entry.get("PN_host").is_empty()));
         let template = entry.map(|entry| entry.get("PN_path")).unwrap_or_default();
-        LogPaths { paths: vec![path(sge, job, &template, Path::new(&base), &home, stream)], ..LogPaths::default() }
+        LogPaths {
+            paths: vec![path(sge, job, &template, Path::new(&base), &home, stream)],
+            ..LogPaths::default()
+        }
     };
     let stdout = paths("JB_stdout_path_list", 'o');
-    let stderr =
-        if record.get("JB_merge_stderr") == "true" { stdout.clone() } else { paths("JB_stderr_path_list", 'e') };
+    let stderr = if record.get("JB_merge_stderr") == "true" {
+        stdout.clone()
+    } else {
+        paths("JB_stderr_path_list", 'e')
+    };
     job.work_dir = base.into();
     (job.details_mut().stdout, job.details_mut().stderr) = (stdout, stderr);
 }
 
 /// No template, or one that names a directory, gives the default name there.
-pub fn path(sge: &Sge, job: &Job, template: &str, base: &Path, home: &str, stream: char) -> LogPath {
-    let named = base.join(expand(template, job, home, |user| sge.machine.home_of(user)));
-    let task = job.id.tasks().map(|_| format!(".{}", task_text(job))).unwrap_or_default();
+pub fn path(
+    sge: &Sge,
+    job: &Job,
+    template: &str,
+    base: &Path,
+    home: &str,
+    stream: char,
+) -> LogPath {
+    let named = base.join(expand(template, job, home, |user| {
+        sge.machine.home_of(user)
+    }));
+    let task = job
+        .id
+        .tasks()
+        .map(|_| format!(".{}", task_text(job)))
+        .unwrap_or_default();
     let is_directory = template.is_empty() || template.ends_with('/') || sge.machine.is_dir(&named);
-    let path = if is_directory { named.join(format!("{}.{stream}{}{task}", job.name, job.id.number)) } else { named };
-    let text = path.components().collect::<PathBuf>().to_string_lossy().into_owned();
-    let marked: Vec<String> =
-        template.split("$$").map(|part| part.replace("$JOB_ID", &LogPath::ID.to_string())).collect();
+    let path = if is_directory {
+        named.join(format!("{}.{stream}{}{task}", job.name, job.id.number))
+    } else {
+        named
+    };
+    let text = path
+        .components()
+        .collect::<PathBuf>()
+        .to_string_lossy()
+        .into_owned();
+    let marked: Vec<String> = template
+        .split("$$")
+        .map(|part| part.replace("$JOB_ID", &LogPath::ID.to_string()))
+        .collect();
     let marked = expand(&marked.join("$$"), job, home, |_| None);
-    let has_id =
-        if text.contains(LogPaths::ANY) { LogPath::sets_id_apart(&marked) } else { marked.contains(LogPath::ID) };
-    LogPath { text, carries_id: is_directory || has_id }
+    let has_id = if text.contains(LogPaths::ANY) {
+        LogPath::sets_id_apart(&marked)
+    } else {
+        marked.contains(LogPath::ID)
+    };
+    LogPath {
+        text,
+        carries_id: is_directory || has_id,
+    }
 }
 
 /// Until there is one task, the variable is left as it is.
 fn task_text(job: &Job) -> String {
-    job.id.tasks().map_or(Some(0), |tasks| tasks.only()).map_or("$TASK_ID".into(), |task| task.to_string())
+    job.id
+        .tasks()
+        .map_or(Some(0), |tasks| tasks.only())
+        .map_or("$TASK_ID".into(), |task| task.to_string())
 }
 
 /// Variables are matched by their start, as Grid Engine does; `${JOB_ID}` is none.
-pub fn expand(template: &str, job: &Job, home: &str, home_of: impl Fn(&str) -> Option<String>) -> String {
+pub fn expand(
+    template: &str,
+    job: &Job,
+    home: &str,
+    home_of: impl Fn(&str) -> Option<String>,
+) -> String {
     let (mut path, mut rest) = (String::new(), template);
     if let Some(tilde) = template.strip_prefix('~') {
         let (user, below) = tilde.split_at(tilde.find('/').unwrap_or(tilde.len()));
-        (path, rest) = (if user.is_empty() { home.into() } else { home_of(user).unwrap_or_default() }, below);
+        (path, rest) = (
+            if user.is_empty() {
+                home.into()
+            } else {
+                home_of(user).unwrap_or_default()
+            },
+            below,
+        );
     }
-    let host = if job.node_count == Some(1) { job.nodes.to_string() } else { LogPaths::ANY.into() };
+    let host = if job.node_count == Some(1) {
+        job.nodes.to_string()
+    } else {
+        LogPaths::ANY.into()
+    };
     let (number, task) = (job.id.number.to_string(), task_text(job));
     let variables: [(&str, &str); 7] = [
         ("HOME", home),
@@ -70,7 +128,9 @@ pub fn expand(template: &str, job: &Job, home: &str, home_of: impl Fn(&str) -> O
         ("$", "$"),
     ];
     while let Some((before, after)) = rest.split_once('$') {
-        let known = variables.iter().find_map(|(name, value)| Some((*value, after.strip_prefix(name)?)));
+        let known = variables
+            .iter()
+            .find_map(|(name, value)| Some((*value, after.strip_prefix(name)?)));
         let value;
         (value, rest) = known.unwrap_or(("$", after));
         path.extend([before, value]);
@@ -80,11 +140,19 @@ pub fn expand(template: &str, job: &Job, home: &str, home_of: impl Fn(&str) -> O
 
 /// The words of a script's directives, which may stand anywhere in it.
 pub fn directives(script: &str) -> Vec<String> {
-    let lines = script.lines().filter_map(|line| line.strip_prefix(DIRECTIVE));
-    lines.flat_map(|line| shlex::split(line.trim()).unwrap_or_default()).collect()
+    let lines = script
+        .lines()
+        .filter_map(|line| line.strip_prefix(DIRECTIVE));
+    lines
+        .flat_map(|line| shlex::split(line.trim()).unwrap_or_default())
+        .collect()
 }
 
 /// The last value given for an option.
 pub fn option<'a>(words: &'a [String], name: &str) -> Option<&'a str> {
-    words.windows(2).rev().find(|pair| pair[0] == name).map(|pair| pair[1].as_str())
+    words
+        .windows(2)
+        .rev()
+        .find(|pair| pair[0] == name)
+        .map(|pair| pair[1].as_str())
 }

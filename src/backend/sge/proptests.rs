@@ -3,7 +3,8 @@
 use proptest::{collection::vec, prelude::*, sample::select};
 
 use super::{
-    attempts, complex, counting::Counting, details, ending, paths, qacct, qstat, record, values, xml::Element,
+    attempts, complex, counting::Counting, details, ending, paths, qacct, qstat, record, values,
+    xml::Element,
 };
 use crate::model::{
     Job,
@@ -35,26 +36,47 @@ pub fn samples() -> Vec<String> {
         "03/04/2021 09:15:02 [0:77]: error: can't open output file \"/a\": No such file",
     ];
     let built = [
-        format!("<job_info><queue_info>{}{}</queue_info></job_info>", queue("n1"), queue("n2")),
+        format!(
+            "<job_info><queue_info>{}{}</queue_info></job_info>",
+            queue("n1"),
+            queue("n2")
+        ),
         line(7, 1_614_849_300, "-l h_rt=60,h_vmem=1G", ""),
-        line(7, 1_614_849_300_000, "-l gpu=1", ":NONE:bob@login:9:9:login:/w:qsub -v A=1 x:60"),
+        line(
+            7,
+            1_614_849_300_000,
+            "-l gpu=1",
+            ":NONE:bob@login:9:9:login:/w:qsub -v A=1 x:60",
+        ),
     ];
     others.map(String::from).into_iter().chain(built).collect()
 }
 
 /// Gives the text to every reader.
 pub fn read_as_anything(text: &str) {
-    let counting = Counting { complexes: complex::parse(text), ..Counting::default() };
+    let counting = Counting {
+        complexes: complex::parse(text),
+        ..Counting::default()
+    };
     if let Some(root) = Element::parse(text, &["job_info", "detailed_job_info"]) {
         for job in qstat::read(&root, &counting, 1_800_000_000).0 {
             assert!(job.count() > 0);
             paths::expand(&job.name, &job, "/h", |_| None);
         }
-        root.items("djob_info").iter().for_each(|record| details::fill(&mut Job::default(), record, &counting, 0));
+        root.items("djob_info")
+            .iter()
+            .for_each(|record| details::fill(&mut Job::default(), record, &counting, 0));
     }
-    let records = text.lines().filter_map(record::parse).map(|(record, _)| record);
+    let records = text
+        .lines()
+        .filter_map(record::parse)
+        .map(|(record, _)| record);
     let records: Vec<_> = records.chain(qacct::parse(text).0).collect();
-    let context = ending::Context { counting: &counting, queues: &Default::default(), full: true };
+    let context = ending::Context {
+        counting: &counting,
+        queues: &Default::default(),
+        full: true,
+    };
     for attempts in attempts::group(&records, &[]) {
         assert!(ending::job(&attempts, context).is_none_or(|ended| ended.job.ended));
     }

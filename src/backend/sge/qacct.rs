@@ -23,9 +23,23 @@ const MOST_IDS: usize = 2;
 const LONGEST_JOB_DAYS: i64 = 30;
 
 /// The records, newest first.
-pub fn records(sge: &Sge, query: &Query, numbers: &[JobNumber], window: Window) -> Result<Vec<Record>> {
-    let of_user = |user: Option<&str>| sge.call("qacct").args(user.into_iter().flat_map(|user| ["-o", user]));
-    let call = of_user(query.users.first().filter(|_| query.users.len() == 1).map(String::as_str));
+pub fn records(
+    sge: &Sge,
+    query: &Query,
+    numbers: &[JobNumber],
+    window: Window,
+) -> Result<Vec<Record>> {
+    let of_user = |user: Option<&str>| {
+        sge.call("qacct")
+            .args(user.into_iter().flat_map(|user| ["-o", user]))
+    };
+    let call = of_user(
+        query
+            .users
+            .first()
+            .filter(|_| query.users.len() == 1)
+            .map(String::as_str),
+    );
     let (mut records, mut missing) = (Vec::new(), numbers.to_vec());
     if numbers.is_empty() {
         let days = (sge.machine.now() - window.since).max(0) / DAY + 1 + LONGEST_JOB_DAYS;
@@ -40,7 +54,10 @@ pub fn records(sge: &Sge, query: &Query, numbers: &[JobNumber], window: Window) 
         records = ask(sge, &call.arg("-j"))?;
     } else {
         for number in missing {
-            records.append(&mut ask(sge, &call.clone().args(["-j", &number.to_string()]))?);
+            records.append(&mut ask(
+                sge,
+                &call.clone().args(["-j", &number.to_string()]),
+            )?);
         }
     }
     records.retain(|record| numbers.is_empty() || numbers.binary_search(&record.number).is_ok());
@@ -49,9 +66,14 @@ pub fn records(sge: &Sge, query: &Query, numbers: &[JobNumber], window: Window) 
 }
 
 fn ask(sge: &Sge, call: &Call) -> Result<Vec<Record>> {
-    let reply = sge.machine.find("qacct").map(|_| sge.reach(call)).transpose()?;
+    let reply = sge
+        .machine
+        .find("qacct")
+        .map(|_| sge.reach(call))
+        .transpose()?;
     let lines = || reply.iter().flat_map(|reply| reply.lines());
-    let says = |phrases: &[&str]| lines().any(|line| phrases.iter().any(|phrase| line.contains(phrase)));
+    let says =
+        |phrases: &[&str]| lines().any(|line| phrases.iter().any(|phrase| line.contains(phrase)));
     match &reply {
         Some(reply) if reply.succeeded() => {
             let (found, unreadable) = parse(&reply.stdout);
@@ -73,13 +95,22 @@ fn ask(sge: &Sge, call: &Call) -> Result<Vec<Record>> {
 
 /// The records in qacct's text, and the number of blocks that made no sense.
 pub fn parse(output: &str) -> (Vec<Record>, usize) {
-    let lines: Vec<&str> = output.lines().take_while(|line| !line.starts_with("Total System Usage")).collect();
+    let lines: Vec<&str> = output
+        .lines()
+        .take_while(|line| !line.starts_with("Total System Usage"))
+        .collect();
     let blocks = lines.split(|line| line.starts_with("=====")).map(|block| {
-        let pairs = block.iter().filter_map(|line| line.split_once(char::is_whitespace));
-        pairs.map(|(key, value)| (key, value.trim())).collect::<HashMap<_, _>>()
+        let pairs = block
+            .iter()
+            .filter_map(|line| line.split_once(char::is_whitespace));
+        pairs
+            .map(|(key, value)| (key, value.trim()))
+            .collect::<HashMap<_, _>>()
     });
-    let parsed: Vec<Option<Record>> =
-        blocks.filter(|block| block.contains_key("qname")).map(|block| record(&block)).collect();
+    let parsed: Vec<Option<Record>> = blocks
+        .filter(|block| block.contains_key("qname"))
+        .map(|block| record(&block))
+        .collect();
     let unreadable = parsed.iter().filter(|record| record.is_none()).count();
     (parsed.into_iter().flatten().collect(), unreadable)
 }

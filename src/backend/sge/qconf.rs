@@ -16,19 +16,26 @@ impl Table {
 
     /// The items of a list, which qconf parts with commas or spaces.
     pub fn list(&self, name: &str) -> impl Iterator<Item = &str> {
-        self.get(name).unwrap_or_default().split([',', ' ']).filter(|item| !item.is_empty() && *item != "NONE")
+        self.get(name)
+            .unwrap_or_default()
+            .split([',', ' '])
+            .filter(|item| !item.is_empty() && *item != "NONE")
     }
 
     /// One value in a list such as `gpu=2,h_vmem=16G`.
     pub fn value(&self, list: &str, name: &str) -> Option<&str> {
-        self.list(list).find_map(|pair| pair.strip_prefix(name)?.strip_prefix('='))
+        self.list(list)
+            .find_map(|pair| pair.strip_prefix(name)?.strip_prefix('='))
     }
 }
 
 /// The tables in qconf's output, each of which starts with the key `first`.
 fn tables(output: &str, first: &str) -> Vec<Table> {
     let mut tables: Vec<Table> = Vec::new();
-    for (key, value) in output.lines().filter_map(|line| line.split_once(char::is_whitespace)) {
+    for (key, value) in output
+        .lines()
+        .filter_map(|line| line.split_once(char::is_whitespace))
+    {
         if key == first {
             tables.push(Table::default());
         }
@@ -42,21 +49,42 @@ fn tables(output: &str, first: &str) -> Vec<Table> {
 impl Sge {
     /// What qconf prints, with continued lines joined. Asking for something that does not exist gives nothing.
     pub(super) fn qconf(&self, args: &[&str]) -> Result<String> {
-        Ok(self.reach(&self.call("qconf").topic(&args.join(" ")).args(args))?.stdout.replace("\\\n", " "))
+        Ok(self
+            .reach(&self.call("qconf").topic(&args.join(" ")).args(args))?
+            .stdout
+            .replace("\\\n", " "))
     }
 
     /// One of qconf's lists of names.
     pub(super) fn names(&self, option: &str) -> Result<Vec<String>> {
         let is_name = |line: &&str| !line.is_empty() && !line.contains(' ');
-        Ok(self.qconf(&[option])?.lines().map(str::trim).filter(is_name).map(String::from).collect())
+        Ok(self
+            .qconf(&[option])?
+            .lines()
+            .map(str::trim)
+            .filter(is_name)
+            .map(String::from)
+            .collect())
     }
 
     /// The tables of many objects, from as few calls as the command line allows. Without qconf there are none.
-    pub(super) fn tables(&self, topic: &str, option: &str, names: &[String], first: &str) -> Result<Vec<Table>> {
+    pub(super) fn tables(
+        &self,
+        topic: &str,
+        option: &str,
+        names: &[String],
+        first: &str,
+    ) -> Result<Vec<Table>> {
         let mut all = Vec::new();
         for batch in batches(names).filter(|_| self.machine.find("qconf").is_some()) {
-            let call = self.call("qconf").topic(topic).args(batch.iter().flat_map(|name| [option, name]));
-            all.extend(tables(&self.reach(&call)?.stdout.replace("\\\n", " "), first));
+            let call = self
+                .call("qconf")
+                .topic(topic)
+                .args(batch.iter().flat_map(|name| [option, name]));
+            all.extend(tables(
+                &self.reach(&call)?.stdout.replace("\\\n", " "),
+                first,
+            ));
         }
         Ok(all)
     }
@@ -64,15 +92,20 @@ impl Sge {
     /// The settings of these hosts, by name.
     pub(super) fn host_settings(&self, names: &[String]) -> Result<HashMap<String, Table>> {
         let tables = self.tables("hosts", "-se", names, "hostname")?;
-        Ok(tables.into_iter().map(|table| (table.get("hostname").unwrap_or_default().into(), table)).collect())
+        Ok(tables
+            .into_iter()
+            .map(|table| (table.get("hostname").unwrap_or_default().into(), table))
+            .collect())
     }
 
     /// The settings of the queue instances that match patterns such as `all.q@*`.
     pub(super) fn instance_settings(&self, patterns: &[String]) -> Result<InstanceSettings> {
         let mut all = HashMap::new();
         for table in self.tables("instances", "-sq", patterns, "qname")? {
-            let key =
-                InstanceSettings::key(table.get("qname").unwrap_or_default(), table.get("hostname").unwrap_or(""));
+            let key = InstanceSettings::key(
+                table.get("qname").unwrap_or_default(),
+                table.get("hostname").unwrap_or(""),
+            );
             all.insert(key, table);
         }
         Ok(InstanceSettings(all))
@@ -85,7 +118,13 @@ pub struct InstanceSettings(HashMap<String, Table>);
 impl InstanceSettings {
     /// Some commands give a host's domain and others do not.
     fn key(queue: &str, host: &str) -> String {
-        format!("{queue}@{}", host.split('.').next().unwrap_or_default().to_ascii_lowercase())
+        format!(
+            "{queue}@{}",
+            host.split('.')
+                .next()
+                .unwrap_or_default()
+                .to_ascii_lowercase()
+        )
     }
 
     pub fn get(&self, queue: &str, host: &str) -> Option<&Table> {

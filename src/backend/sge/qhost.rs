@@ -31,31 +31,55 @@ pub struct ExecHost {
 
 /// The number that starts `2.000000` or `2(gpu0 gpu1)`.
 fn amount(text: &str) -> Option<u32> {
-    text.split('(').next()?.trim().parse::<f64>().ok().filter(|number| number.is_finite()).map(|number| number as u32)
+    text.split('(')
+        .next()?
+        .trim()
+        .parse::<f64>()
+        .ok()
+        .filter(|number| number.is_finite())
+        .map(|number| number as u32)
 }
 
 impl ExecHost {
     pub fn named(name: &str) -> ExecHost {
-        ExecHost { name: name.into(), ..ExecHost::default() }
+        ExecHost {
+            name: name.into(),
+            ..ExecHost::default()
+        }
     }
 
     /// Reads a `host` element.
     pub fn read(element: &Element) -> Option<ExecHost> {
         let name = Some(element.attribute("name")).filter(|name| !name.is_empty())?;
-        let own: HashMap<_, _> =
-            element.all("hostvalue").map(|value| (value.attribute("name"), value.text())).collect();
-        let value = |name| own.get(name).map(|text| text.trim()).filter(|text| *text != "-");
-        let (cores, memory) = (value("num_proc").and_then(amount), value("mem_total").and_then(values::size));
+        let own: HashMap<_, _> = element
+            .all("hostvalue")
+            .map(|value| (value.attribute("name"), value.text()))
+            .collect();
+        let value = |name| {
+            own.get(name)
+                .map(|text| text.trim())
+                .filter(|text| *text != "-")
+        };
+        let (cores, memory) = (
+            value("num_proc").and_then(amount),
+            value("mem_total").and_then(values::size),
+        );
         let used = value("mem_used").and_then(values::size);
         let number = |name| value(name)?.parse::<f64>().ok();
-        let load =
-            number("load_avg").or_else(|| Some((number("np_load_avg")? * f64::from(cores?) * 100.0).round() / 100.0));
+        let load = number("load_avg")
+            .or_else(|| Some((number("np_load_avg")? * f64::from(cores?) * 100.0).round() / 100.0));
         Some(ExecHost {
-            instances: element.all("queue").map(|queue| Instance::from_qhost(queue, name)).collect::<Option<_>>()?,
+            instances: element
+                .all("queue")
+                .map(|queue| Instance::from_qhost(queue, name))
+                .collect::<Option<_>>()?,
             cores,
             memory,
             memory_unused: memory.zip(used).map(|(all, used)| all.saturating_sub(used)),
-            offers: element.all("resourcevalue").filter_map(|value| Offer::read(value, "dominance")).collect(),
+            offers: element
+                .all("resourcevalue")
+                .filter_map(|value| Offer::read(value, "dominance"))
+                .collect(),
             load: load.filter(|load| load.is_finite()),
             arch: value("arch_string").map(Text::from),
             ..ExecHost::named(name)
@@ -63,29 +87,44 @@ impl ExecHost {
     }
 
     fn sum(&self, amount: impl Fn(&Instance) -> u32) -> u32 {
-        self.instances.iter().map(amount).fold(0, u32::saturating_add)
+        self.instances
+            .iter()
+            .map(amount)
+            .fold(0, u32::saturating_add)
     }
 
     /// What is left of a limit on all of its queues together.
     fn slots_left(&self) -> Option<u32> {
-        let offer = self.offers.iter().find(|it| it.name == "slots" && (it.layer, it.source) == ('h', 'c'))?;
+        let offer = self
+            .offers
+            .iter()
+            .find(|it| it.name == "slots" && (it.layer, it.source) == ('h', 'c'))?;
         amount(&offer.value)
     }
 
     /// What the host and its queues offer, without what belongs to the whole cluster.
     pub fn own_offers(&self) -> impl Iterator<Item = &Offer> {
         let of_queues = self.instances.iter().flat_map(|instance| &instance.offers);
-        self.offers.iter().chain(of_queues).filter(|offer| offer.layer != 'g')
+        self.offers
+            .iter()
+            .chain(of_queues)
+            .filter(|offer| offer.layer != 'g')
     }
 
     /// Whether it may have GPUs that no resource counts.
     pub fn may_hide_gpus(&self, counting: &Counting) -> bool {
         let is_set = |offer: &&Offer| {
-            offer.source == 'c' || !(matches!(&*offer.value, "false" | "NONE") || offer.value.parse() == Ok(0.0))
+            offer.source == 'c'
+                || !(matches!(&*offer.value, "false" | "NONE") || offer.value.parse() == Ok(0.0))
         };
-        let is_a_sign = |offer: &Offer| counting.may_hide_gpus(&offer.name) || counting.counts_gpus(&offer.name);
+        let is_a_sign = |offer: &Offer| {
+            counting.may_hide_gpus(&offer.name) || counting.counts_gpus(&offer.name)
+        };
         self.own_offers().filter(is_set).any(is_a_sign)
-            || self.instances.iter().any(|instance| counting.may_be_gpu_slots(&instance.queue))
+            || self
+                .instances
+                .iter()
+                .any(|instance| counting.may_be_gpu_slots(&instance.queue))
     }
 
     /// The GPUs that a new job could have in one of its queues.
@@ -98,66 +137,135 @@ impl ExecHost {
     /// Unless the host has a limit on slots, the scheduler fills each queue without regard to the others.
     fn free_in(&self, instance: &Instance) -> Free {
         let cpus = Some(instance.free.share.slots());
-        Free { cpus, memory_bytes: instance.free.memory_bytes, gpus: self.gpus_free_in(instance) }
+        Free {
+            cpus,
+            memory_bytes: instance.free.memory_bytes,
+            gpus: self.gpus_free_in(instance),
+        }
     }
 
     /// Queues share the host's cores, so their slots add up only as far as there are cores or one queue has slots.
     fn cpus(&self) -> Option<u32> {
-        let largest = self.instances.iter().map(|instance| instance.slots).max().filter(|slots| *slots > 0);
-        let Some(largest) = largest else { return self.cores };
-        let limit = self.slots_left().map(|left| left.saturating_add(self.sum(|instance| instance.used)));
-        Some(self.sum(|instance| instance.slots).min(limit.unwrap_or(largest.max(self.cores.unwrap_or(0)))))
+        let largest = self
+            .instances
+            .iter()
+            .map(|instance| instance.slots)
+            .max()
+            .filter(|slots| *slots > 0);
+        let Some(largest) = largest else {
+            return self.cores;
+        };
+        let limit = self
+            .slots_left()
+            .map(|left| left.saturating_add(self.sum(|instance| instance.used)));
+        Some(
+            self.sum(|instance| instance.slots)
+                .min(limit.unwrap_or(largest.max(self.cores.unwrap_or(0)))),
+        )
     }
 
     pub fn node(&self, counting: &Counting) -> Node {
         let (cpus, used) = (self.cpus(), self.sum(|instance| instance.used));
-        let untaken = self.sum(|instance| if instance.free.is_taken { 0 } else { instance.unused() });
+        let untaken = self.sum(|instance| {
+            if instance.free.is_taken {
+                0
+            } else {
+                instance.unused()
+            }
+        });
         let unused = untaken.min(cpus.unwrap_or(0).saturating_sub(used));
-        let shares: Vec<&Share> = self.instances.iter().map(|instance| &instance.free.share).collect();
+        let shares: Vec<&Share> = self
+            .instances
+            .iter()
+            .map(|instance| &instance.free.share)
+            .collect();
         let free = room::in_all(&shares).min(unused);
-        let open = || self.instances.iter().filter(|instance| instance.closure().is_none());
-        let fixed = self.offers.iter().filter(|offer| (offer.layer, offer.source) == ('h', 'f'));
-        let features = fixed.filter(|offer| !counting.is_memory(&offer.name)).filter_map(feature);
+        let open = || {
+            self.instances
+                .iter()
+                .filter(|instance| instance.closure().is_none())
+        };
+        let fixed = self
+            .offers
+            .iter()
+            .filter(|offer| (offer.layer, offer.source) == ('h', 'f'));
+        let features = fixed
+            .filter(|offer| !counting.is_memory(&offer.name))
+            .filter_map(feature);
         let mut node = Node {
             name: self.name.as_str().into(),
             state: NodeState::in_service(used, unused),
             native_state: instance::letters(&self.instances).into(),
-            queues: self.instances.iter().map(|instance| instance.queue.as_str().into()).collect(),
-            slots_free_in: self.instances.iter().map(|it| (it.queue.as_str().into(), it.free.share.slots())).collect(),
-            free_in: open().map(|instance| (instance.queue.as_str().into(), self.free_in(instance))).collect(),
+            queues: self
+                .instances
+                .iter()
+                .map(|instance| instance.queue.as_str().into())
+                .collect(),
+            slots_free_in: self
+                .instances
+                .iter()
+                .map(|it| (it.queue.as_str().into(), it.free.share.slots()))
+                .collect(),
+            free_in: open()
+                .map(|instance| (instance.queue.as_str().into(), self.free_in(instance)))
+                .collect(),
             cpus,
             cpus_free: Some(free),
             memory_bytes: self.memory,
-            memory_free_bytes: open().filter_map(|instance| instance.free.memory_bytes).max(),
+            memory_free_bytes: open()
+                .filter_map(|instance| instance.free.memory_bytes)
+                .max(),
             gpus: self.gpus,
-            gpus_free: open().filter_map(|instance| self.gpus_free_in(instance)).max(),
+            gpus_free: open()
+                .filter_map(|instance| self.gpus_free_in(instance))
+                .max(),
             load: self.load,
             features: self.arch.iter().cloned().chain(features).collect(),
             ..Node::default()
         };
-        let closed: Vec<_> =
-            self.instances.iter().filter_map(|instance| Some((instance, instance.closure()?))).collect();
+        let closed: Vec<_> = self
+            .instances
+            .iter()
+            .filter_map(|instance| Some((instance, instance.closure()?)))
+            .collect();
         let is_all = closed.len() == self.instances.len();
         node.reason = match &closed[..] {
-            [(_, (_, first)), rest @ ..] if is_all && rest.iter().all(|(_, (_, reason))| reason == first) => {
+            [(_, (_, first)), rest @ ..]
+                if is_all && rest.iter().all(|(_, (_, reason))| reason == first) =>
+            {
                 first.into()
             }
             _ => {
-                let worth_saying = closed.iter().filter(|(instance, _)| is_all || instance.slots > 0);
-                let each = worth_saying.map(|(instance, (_, reason))| format!("{}: {reason}", instance.queue));
+                let worth_saying = closed
+                    .iter()
+                    .filter(|(instance, _)| is_all || instance.slots > 0);
+                let each = worth_saying
+                    .map(|(instance, (_, reason))| format!("{}: {reason}", instance.queue));
                 each.collect::<Vec<_>>().join("; ").into()
             }
         };
         if node.reason.is_empty() && (free < unused || untaken == 0) {
-            node.reason = open().find_map(|instance| instance.free.reason.as_deref()).unwrap_or_default().into();
+            node.reason = open()
+                .find_map(|instance| instance.free.reason.as_deref())
+                .unwrap_or_default()
+                .into();
         }
         // The queue that is nearest to taking jobs again speaks for the host.
-        match closed.iter().map(|(_, (state, _))| *state).min().filter(|_| is_all) {
+        match closed
+            .iter()
+            .map(|(_, (state, _))| *state)
+            .min()
+            .filter(|_| is_all)
+        {
             None if !is_all => {}
             Some(NodeState::Unknown) => node.doubt(),
             state => {
                 let state = state.unwrap_or(NodeState::Drained);
-                node.state = if state == NodeState::Drained && used > 0 { NodeState::Draining } else { state };
+                node.state = if state == NodeState::Drained && used > 0 {
+                    NodeState::Draining
+                } else {
+                    state
+                };
                 node.close("in no queue");
             }
         }

@@ -22,14 +22,23 @@ impl Use {
         let reply = sge.ask(&call)?;
         let mut all = Use::default();
         // With nothing in use, some families print no document.
-        let Some(root) = Element::parse(&reply.stdout, &["qquota_result"]) else { return Ok(all) };
+        let Some(root) = Element::parse(&reply.stdout, &["qquota_result"]) else {
+            return Ok(all);
+        };
         for rule in root.all("qquota_rule") {
             for limit in rule.all("limit") {
-                all.0.entry(rule.attribute("name").into()).or_default().push(Row {
-                    filters: rule.children.iter().map(|it| (it.name.to_string(), it.text().into())).collect(),
-                    resource: limit.attribute("resource").into(),
-                    used: limit.attribute("value").into(),
-                });
+                all.0
+                    .entry(rule.attribute("name").into())
+                    .or_default()
+                    .push(Row {
+                        filters: rule
+                            .children
+                            .iter()
+                            .map(|it| (it.name.to_string(), it.text().into()))
+                            .collect(),
+                        resource: limit.attribute("resource").into(),
+                        used: limit.attribute("value").into(),
+                    });
             }
         }
         Ok(all)
@@ -38,13 +47,19 @@ impl Use {
     pub fn of(&self, quota: &Quota, resource: &Complex) -> f64 {
         let is_its_own = |row: &&Row| {
             let has = |(kind, value): &(&str, &str)| {
-                row.filters
-                    .iter()
-                    .any(|(own, it)| own == kind && (it == value || own == "hosts" && hostlist::same(it, value)))
+                row.filters.iter().any(|(own, it)| {
+                    own == kind && (it == value || own == "hosts" && hostlist::same(it, value))
+                })
             };
             resource.is_called(&row.resource) && quota.scope.iter().all(has)
         };
-        let row = self.0.get(&quota.rule.name).into_iter().flatten().find(is_its_own);
-        row.and_then(|row| resource.amount(&row.used)).unwrap_or(0.0)
+        let row = self
+            .0
+            .get(&quota.rule.name)
+            .into_iter()
+            .flatten()
+            .find(is_its_own);
+        row.and_then(|row| resource.amount(&row.used))
+            .unwrap_or(0.0)
     }
 }

@@ -31,11 +31,19 @@ pub struct Grant {
 
 /// Everyone's, with neither hosts nor users.
 pub fn listed(sge: &Sge) -> Result<Vec<Reservation>> {
-    fetch(sge, &sge.call("qrstat").topic("list").args(["-xml", "-u", "*"]), reservation)
+    fetch(
+        sge,
+        &sge.call("qrstat").topic("list").args(["-xml", "-u", "*"]),
+        reservation,
+    )
 }
 
 fn details_of(sge: &Sge, reservations: &[Reservation]) -> Call {
-    sge.call("qrstat").topic("details").args(["-xml", "-ar", &comma_list(reservations.iter().map(|it| &it.id))])
+    sge.call("qrstat").topic("details").args([
+        "-xml",
+        "-ar",
+        &comma_list(reservations.iter().map(|it| &it.id)),
+    ])
 }
 
 pub fn reservations(sge: &Sge) -> Result<Vec<Reservation>> {
@@ -55,21 +63,36 @@ pub fn bookings(sge: &Sge) -> Result<Vec<Booking>> {
     begun.retain(|reservation| reservation.starts_at <= sge.machine.now());
     let mut all = Vec::new();
     for batch in begun.chunks(MOST_IDS) {
-        all.extend(fetch(sge, &details_of(sge, batch), |element| Some(booking(element)))?);
+        all.extend(fetch(sge, &details_of(sge, batch), |element| {
+            Some(booking(element))
+        })?);
     }
     Ok(all)
 }
 
 fn booking(element: &Element) -> Booking {
     // qrstat calls a request's value its type.
-    let request = |item: &Element| (item.attribute("name").to_string(), item.attribute("type").to_string());
+    let request = |item: &Element| {
+        (
+            item.attribute("name").to_string(),
+            item.attribute("type").to_string(),
+        )
+    };
     let grant = |item: &Element| {
         let (queue, host) = item.attribute("queue_instance").split_once('@')?;
-        Some(Grant { queue: queue.into(), host: host.into(), slots: item.attribute("slots").parse().ok()? })
+        Some(Grant {
+            queue: queue.into(),
+            host: host.into(),
+            slots: item.attribute("slots").parse().ok()?,
+        })
     };
     Booking {
         requests: Requests(element.items("resource_list").iter().map(request).collect()),
-        grants: element.items("granted_slots_list").iter().filter_map(grant).collect(),
+        grants: element
+            .items("granted_slots_list")
+            .iter()
+            .filter_map(grant)
+            .collect(),
     }
 }
 
@@ -80,18 +103,29 @@ fn fetch<T>(sge: &Sge, call: &Call, read: fn(&Element) -> Option<T>) -> Result<V
         return Ok(Vec::new());
     }
     let reply = sge.ask(call)?;
-    let reply = Reply { stdout: escaped(&reply.stdout), ..Reply::clone(&reply) };
+    let reply = Reply {
+        stdout: escaped(&reply.stdout),
+        ..Reply::clone(&reply)
+    };
     let root = sge.document(call, &reply, &["qrstat"])?;
     let records: Vec<_> = root.all("ar_summary").map(read).collect();
-    warn_unreadable(&sge.runner, "qrstat", records.iter().filter(|record| record.is_none()).count());
-    root.closed.then(|| records.into_iter().flatten().collect()).ok_or_else(|| cut_off("qrstat"))
+    warn_unreadable(
+        &sge.runner,
+        "qrstat",
+        records.iter().filter(|record| record.is_none()).count(),
+    );
+    root.closed
+        .then(|| records.into_iter().flatten().collect())
+        .ok_or_else(|| cut_off("qrstat"))
 }
 
 /// qrstat escapes nothing, but writes each value on a line of its own.
 fn escaped(output: &str) -> String {
     let mend = |line| {
         let free_text = ["name", "account", "message"].iter().find_map(|tag| {
-            let text = str::trim(line).strip_prefix(&format!("<{tag}>"))?.strip_suffix(&format!("</{tag}>"))?;
+            let text = str::trim(line)
+                .strip_prefix(&format!("<{tag}>"))?
+                .strip_suffix(&format!("</{tag}>"))?;
             Some(format!("<{tag}>{}</{tag}>", escape(text)))
         });
         free_text.map_or(Cow::Borrowed(line), Cow::Owned)
@@ -102,22 +136,40 @@ fn escaped(output: &str) -> String {
 fn reservation(element: &Element) -> Option<Reservation> {
     let id = element.number::<u64>("id")?.to_string();
     let name = element.get("name");
-    let instances = element.items("granted_slots_list").iter().map(|grant| grant.attribute("queue_instance"));
-    let users = |list| element.items(list).iter().map(|entry| Text::from(entry.attribute("user")));
+    let instances = element
+        .items("granted_slots_list")
+        .iter()
+        .map(|grant| grant.attribute("queue_instance"));
+    let users = |list| {
+        element
+            .items(list)
+            .iter()
+            .map(|entry| Text::from(entry.attribute("user")))
+    };
     let mut allowed: Vec<Text> = users("acl_list").collect();
     if allowed.is_empty() {
         allowed.push(element.get("owner").into());
     }
     Some(Reservation {
         cluster: Default::default(),
-        name: if name.is_empty() { id.as_str().into() } else { name.as_ref().into() },
+        name: if name.is_empty() {
+            id.as_str().into()
+        } else {
+            name.as_ref().into()
+        },
         id: id.into(),
         starts_at: values::time(&element.get("start_time"))?,
         ends_at: values::time(&element.get("end_time")),
-        nodes: hostlist::fold(instances.filter_map(|instance| Some(instance.split_once('@')?.1))).into(),
-        users: allowed.into_iter().chain(users("xacl_list").map(|user| Text::from("-") + &user)).collect(),
+        nodes: hostlist::fold(instances.filter_map(|instance| Some(instance.split_once('@')?.1)))
+            .into(),
+        users: allowed
+            .into_iter()
+            .chain(users("xacl_list").map(|user| Text::from("-") + &user))
+            .collect(),
         accounts: Vec::new(),
-        maintenance: MAINTENANCE_WORDS.iter().any(|word| name.to_lowercase().contains(word)),
+        maintenance: MAINTENANCE_WORDS
+            .iter()
+            .any(|word| name.to_lowercase().contains(word)),
     })
 }
 
@@ -128,8 +180,12 @@ mod tests {
     use super::*;
 
     fn read(name: &str, end: &str) -> Option<Reservation> {
-        let fields = format!("<id>4</id>\n<name>{name}</name>\n<start_time>9</start_time>\n<end_time>{end}</end_time>");
-        let text = escaped(&format!("<qrstat>\n<ar_summary>\n{fields}\n</ar_summary>\n</qrstat>\n"));
+        let fields = format!(
+            "<id>4</id>\n<name>{name}</name>\n<start_time>9</start_time>\n<end_time>{end}</end_time>"
+        );
+        let text = escaped(&format!(
+            "<qrstat>\n<ar_summary>\n{fields}\n</ar_summary>\n</qrstat>\n"
+        ));
         reservation(Element::parse(&text, &["qrstat"])?.child("ar_summary")?)
     }
 

@@ -22,21 +22,32 @@ const LAYOUT: [&str; 3] = ["-r", "-f", "-ne"];
 
 pub fn active(sge: &Sge, query: &Query) -> Result<Partial<Job>> {
     let mut all = rows(sge, "prs", &query.users, &LAYOUT)?;
-    all.items.retain(|job| !job.ended && query.wants_number(job.id.number));
-    all.failures.extend(tell_holds_apart(sge, query, &mut all.items).err());
+    all.items
+        .retain(|job| !job.ended && query.wants_number(job.id.number));
+    all.failures
+        .extend(tell_holds_apart(sge, query, &mut all.items).err());
     Ok(all)
 }
 
 /// The jobs that have just left the queue, with no outcome. Newer families have dropped this list, so it may fail.
 pub fn just_ended(sge: &Sge, query: &Query) -> Vec<Job> {
-    let mut jobs = rows(sge, "z", &query.users, &LAYOUT).unwrap_or_default().items;
+    let mut jobs = rows(sge, "z", &query.users, &LAYOUT)
+        .unwrap_or_default()
+        .items;
     jobs.retain(|job| job.ended && query.wants_number(job.id.number));
     jobs
 }
 
 fn rows(sge: &Sge, states: &str, users: &[String], options: &[&str]) -> Result<Partial<Job>> {
-    let users = if users.is_empty() { "*".into() } else { users.join(",") };
-    let call = sge.qstat(states)?.args(["-u", &users, "-s", states]).args(options);
+    let users = if users.is_empty() {
+        "*".into()
+    } else {
+        users.join(",")
+    };
+    let call = sge
+        .qstat(states)?
+        .args(["-u", &users, "-s", states])
+        .args(options);
     let (counting, reply) = both(|| sge.counting(), || sge.ask(&call));
     let reply = reply?;
     let root = sge.document(&call, &reply, &["job_info"])?;
@@ -46,8 +57,15 @@ fn rows(sge: &Sge, states: &str, users: &[String], options: &[&str]) -> Result<P
         return Err(cut_off("qstat"));
     }
     let cluster = sge.cluster();
-    jobs.iter_mut().for_each(|job| job.cluster_name = cluster.as_str().into());
-    Ok(Partial { items: jobs, failures: (!root.closed).then(|| cut_off("qstat")).into_iter().collect() })
+    jobs.iter_mut()
+        .for_each(|job| job.cluster_name = cluster.as_str().into());
+    Ok(Partial {
+        items: jobs,
+        failures: (!root.closed)
+            .then(|| cut_off("qstat"))
+            .into_iter()
+            .collect(),
+    })
 }
 
 /// The jobs in a listing of any layout, and the number of rows that made no sense.
@@ -56,9 +74,15 @@ pub fn read(root: &Element, counting: &Counting, now: Time) -> (Vec<Job>, usize)
     // A parallel job has a row for each queue instance, or for each slot.
     let mut placed: HashMap<JobId, (usize, &Element, Vec<String>)> = HashMap::new();
     for section in &root.children {
-        let nested =
-            section.all("Queue-List").flat_map(|queue| queue.all("job_list").map(move |row| (row, Some(queue))));
-        for (row, queue) in section.all("job_list").map(|row| (row, None)).chain(nested).filter(|(row, _)| row.closed) {
+        let nested = section
+            .all("Queue-List")
+            .flat_map(|queue| queue.all("job_list").map(move |row| (row, Some(queue))));
+        for (row, queue) in section
+            .all("job_list")
+            .map(|row| (row, None))
+            .chain(nested)
+            .filter(|(row, _)| row.closed)
+        {
             let instance = queue.map_or_else(|| row.get("queue_name"), |queue| queue.get("name"));
             let Some(mut job) = job(row, &instance, now) else {
                 unreadable += 1;
@@ -69,9 +93,15 @@ pub fn read(root: &Element, counting: &Counting, now: Time) -> (Vec<Job>, usize)
                 jobs.push(job);
                 continue;
             }
-            let (index, _, nodes) = placed.entry(job.id.clone()).or_insert((jobs.len(), row, Vec::new()));
+            let (index, _, nodes) =
+                placed
+                    .entry(job.id.clone())
+                    .or_insert((jobs.len(), row, Vec::new()));
             nodes.push(job.nodes.to_string());
-            if let Some(first) = jobs.get_mut(*index).filter(|first| !first.may_use(&job.queue)) {
+            if let Some(first) = jobs
+                .get_mut(*index)
+                .filter(|first| !first.may_use(&job.queue))
+            {
                 first.queue = format!("{},{}", first.queue, job.queue).into();
             }
             match jobs.get_mut(*index) {
@@ -97,7 +127,10 @@ pub fn read(root: &Element, counting: &Counting, now: Time) -> (Vec<Job>, usize)
 }
 
 fn assign_requests(job: &mut Job, row: &Element, counting: &Counting) {
-    let listed = |tag| row.all(tag).map(|request| (request.attribute("name").to_string(), request.text().into()));
+    let listed = |tag| {
+        row.all(tag)
+            .map(|request| (request.attribute("name").to_string(), request.text().into()))
+    };
     let mut requests = Requests(listed("hard_request").collect());
     // The site's table has the defaults for memory too, and they rank below the job's own requests.
     let is_in_table = |name: &str| counting.is_memory(name) && counting.get(name).is_some();
@@ -105,7 +138,10 @@ fn assign_requests(job: &mut Job, row: &Element, counting: &Counting) {
         requests.set((name, value));
     }
     counting.assign(&requests, job);
-    if row.child("requested_pe").is_some_and(|environment| counting.may_be_gpu_slots(environment.attribute("name"))) {
+    if row
+        .child("requested_pe")
+        .is_some_and(|environment| counting.may_be_gpu_slots(environment.attribute("name")))
+    {
         job.gpus = job.gpus.filter(|gpus| *gpus > 0);
     }
 }
@@ -113,7 +149,11 @@ fn assign_requests(job: &mut Job, row: &Element, counting: &Counting) {
 fn job(row: &Element, instance: &str, now: Time) -> Option<Job> {
     let number = row.number("JB_job_number")?;
     let tasks = row.get("tasks");
-    let part = if tasks.is_empty() { Part::Whole } else { Part::Tasks(TaskSet::parse(tasks.trim())?) };
+    let part = if tasks.is_empty() {
+        Part::Whole
+    } else {
+        Part::Tasks(TaskSet::parse(tasks.trim())?)
+    };
     let letters = row.child("state")?.text();
     let (queue, node) = instance.split_once('@').unwrap_or((instance, ""));
     let mut job = Job {
@@ -133,15 +173,27 @@ fn job(row: &Element, instance: &str, now: Time) -> Option<Job> {
         nodes: node.into(),
         node_count: (!node.is_empty()).then_some(1),
         cpus: row.number("granted_pe").or(row.number("slots")),
-        submitted_at: row.child("JB_submission_time").and_then(|time| values::time(&time.text())),
-        started_at: row.child("JAT_start_time").and_then(|time| values::time(&time.text())),
-        priority: row.number("JAT_prio").filter(|priority: &f64| priority.is_finite()),
+        submitted_at: row
+            .child("JB_submission_time")
+            .and_then(|time| values::time(&time.text())),
+        started_at: row
+            .child("JAT_start_time")
+            .and_then(|time| values::time(&time.text())),
+        priority: row
+            .number("JAT_prio")
+            .filter(|priority: &f64| priority.is_finite()),
         ..Job::default()
     };
-    job.elapsed_seconds = job.started_at.map(|start| now.saturating_sub(start).max(0) as u64);
+    job.elapsed_seconds = job
+        .started_at
+        .map(|start| now.saturating_sub(start).max(0) as u64);
     let waits_for = |tag, condition| {
-        let id = |element: &Element| digits(element.text().trim()).map(|number| JobId::new(number, Part::Whole));
-        row.all(tag).filter_map(id).map(move |id| Dependency::on(Some(id), condition))
+        let id = |element: &Element| {
+            digits(element.text().trim()).map(|number| JobId::new(number, Part::Whole))
+        };
+        row.all(tag)
+            .filter_map(id)
+            .map(move |id| Dependency::on(Some(id), condition))
     };
     let dependencies: Vec<_> = waits_for("predecessor_jobs", Condition::End)
         .chain(waits_for("ad_predecessor_jobs", Condition::SameTask))
@@ -150,7 +202,8 @@ fn job(row: &Element, instance: &str, now: Time) -> Option<Job> {
         job.end(State::Unknown, Reason::NoRecord);
         (job.native_state, job.hold, job.priority) = ("z".into(), None, None);
     } else if job.state == State::Held && !dependencies.is_empty() {
-        (job.state, job.reason, job.hold) = (State::Pending, Reason::Dependency(dependencies), None);
+        (job.state, job.reason, job.hold) =
+            (State::Pending, Reason::Dependency(dependencies), None);
     } else if job.state == State::Held {
         job.reason = Reason::Held(Holder::Someone);
     } else if job.state.is_waiting() {
@@ -163,8 +216,9 @@ fn job(row: &Element, instance: &str, now: Time) -> Option<Job> {
 
 /// The queues in requests such as `all.q@node01`, as a comma list.
 fn requested_queues(requests: impl Iterator<Item = impl AsRef<str>>) -> String {
-    let mut queues: Vec<String> =
-        requests.map(|name| name.as_ref().split('@').next().unwrap_or_default().into()).collect();
+    let mut queues: Vec<String> = requests
+        .map(|name| name.as_ref().split('@').next().unwrap_or_default().into())
+        .collect();
     queues.dedup();
     queues.retain(|name| !name.is_empty() && name != "*");
     queues.join(",")
@@ -172,9 +226,15 @@ fn requested_queues(requests: impl Iterator<Item = impl AsRef<str>>) -> String {
 
 /// The letter `h` is a hold or a dependency or both, and only a listing of each kind of hold tells which.
 fn tell_holds_apart(sge: &Sge, query: &Query, jobs: &mut Vec<Job>) -> Result<()> {
-    let in_doubt =
-        |job: &Job| job.native_state.contains('h') && (query.fields.contains(Fields::RECORD) || job.hold.is_none());
-    let mut owners: Vec<String> = jobs.iter().filter(|job| in_doubt(job)).map(|job| job.user.to_string()).collect();
+    let in_doubt = |job: &Job| {
+        job.native_state.contains('h')
+            && (query.fields.contains(Fields::RECORD) || job.hold.is_none())
+    };
+    let mut owners: Vec<String> = jobs
+        .iter()
+        .filter(|job| in_doubt(job))
+        .map(|job| job.user.to_string())
+        .collect();
     owners.sort_unstable();
     owners.dedup();
     if owners.is_empty() {
@@ -182,15 +242,30 @@ fn tell_holds_apart(sge: &Sge, query: &Query, jobs: &mut Vec<Job>) -> Result<()>
     }
     // Several kinds in one call give the wrong jobs.
     let held = |kind, wanted: bool| {
-        let mut held = if wanted { rows(sge, kind, &owners, &[])? } else { Partial::default() };
+        let mut held = if wanted {
+            rows(sge, kind, &owners, &[])?
+        } else {
+            Partial::default()
+        };
         held.failures.pop().map_or(Ok(held.items), Err)
     };
     let all_kinds = query.fields.contains(Fields::HOLDER);
-    let ((operator, system), user) =
-        both(|| both(|| held("ho", all_kinds), || held("hs", all_kinds)), || held("hu", true));
+    let ((operator, system), user) = both(
+        || both(|| held("ho", all_kinds), || held("hs", all_kinds)),
+        || held("hu", true),
+    );
     let mut holds: HashMap<JobNumber, Vec<(Holder, Part)>> = HashMap::new();
-    for (holder, rows) in [(Holder::Admin, operator?), (Holder::Admin, system?), (Holder::Owner, user?)] {
-        rows.into_iter().for_each(|row| holds.entry(row.id.number).or_default().push((holder, row.id.part)));
+    for (holder, rows) in [
+        (Holder::Admin, operator?),
+        (Holder::Admin, system?),
+        (Holder::Owner, user?),
+    ] {
+        rows.into_iter().for_each(|row| {
+            holds
+                .entry(row.id.number)
+                .or_default()
+                .push((holder, row.id.part))
+        });
     }
     let hold = |job: &mut Job, holder| {
         job.hold = Some(holder);
@@ -201,7 +276,11 @@ fn tell_holds_apart(sge: &Sge, query: &Query, jobs: &mut Vec<Job>) -> Result<()>
     let mut split_off = Vec::new();
     for job in jobs.iter_mut().filter(|job| job.native_state.contains('h')) {
         for (holder, part) in holds.get(&job.id.number).into_iter().flatten() {
-            let free = job.id.tasks().zip(part.tasks()).map(|(own, held)| (own.without(held), own.intersection(held)));
+            let free = job
+                .id
+                .tasks()
+                .zip(part.tasks())
+                .map(|(own, held)| (own.without(held), own.intersection(held)));
             match free.filter(|(free, _)| !free.is_empty()) {
                 Some((_, held)) if held.is_empty() => {}
                 Some((free, held)) => {

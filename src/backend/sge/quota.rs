@@ -54,17 +54,26 @@ fn parse(text: &str) -> Vec<Vec<Rule>> {
     let mut sets = Vec::new();
     for set in text.split("\n}") {
         let set = set.lines().map(str::trim).collect::<Vec<_>>().join("\n");
-        let is_enabled = setting(&set, "enabled").is_none_or(|it| it.eq_ignore_ascii_case("true") || it == "1");
+        let is_enabled =
+            setting(&set, "enabled").is_none_or(|it| it.eq_ignore_ascii_case("true") || it == "1");
         if let Some(name) = setting(&set, "name").filter(|_| is_enabled) {
             let lines = set.lines().filter_map(|line| line.strip_prefix("limit "));
-            sets.push(lines.zip(1..).map(|(line, position)| rule(name, position, line)).collect());
+            sets.push(
+                lines
+                    .zip(1..)
+                    .map(|(line, position)| rule(name, position, line))
+                    .collect(),
+            );
         }
     }
     sets
 }
 
 fn rule(set: &str, position: usize, line: &str) -> Rule {
-    let mut rule = Rule { name: format!("{set}/{position}"), ..Rule::default() };
+    let mut rule = Rule {
+        name: format!("{set}/{position}"),
+        ..Rule::default()
+    };
     // qconf may continue a list on the next line.
     let line = line.split(',').map(str::trim).collect::<Vec<_>>().join(",");
     let mut words = line.split_whitespace();
@@ -73,11 +82,16 @@ fn rule(set: &str, position: usize, line: &str) -> Rule {
         match key {
             "name" => rule.name = format!("{set}/{value}"),
             "to" => {
-                rule.limits = items.filter_map(|it| it.split_once('=')).map(|(a, b)| (a.into(), b.into())).collect()
+                rule.limits = items
+                    .filter_map(|it| it.split_once('='))
+                    .map(|(a, b)| (a.into(), b.into()))
+                    .collect()
             }
             _ => {
-                let filter =
-                    Filter { patterns: items.map(String::from).collect(), is_for_each: value.starts_with('{') };
+                let filter = Filter {
+                    patterns: items.map(String::from).collect(),
+                    is_for_each: value.starts_with('{'),
+                };
                 rule.filters.insert(key.into(), filter);
             }
         }
@@ -87,19 +101,35 @@ fn rule(set: &str, position: usize, line: &str) -> Rule {
 
 impl Quotas {
     pub fn read(sge: &Sge) -> Result<Quotas> {
-        let mut quotas = Quotas { sets: parse(&sge.qconf(&["-srqs"])?), ..Quotas::default() };
-        let lists: Vec<String> = quotas.groups_in("users").iter().map(|name| name[1..].to_string()).collect();
+        let mut quotas = Quotas {
+            sets: parse(&sge.qconf(&["-srqs"])?),
+            ..Quotas::default()
+        };
+        let lists: Vec<String> = quotas
+            .groups_in("users")
+            .iter()
+            .map(|name| name[1..].to_string())
+            .collect();
         for list in sge.tables("user lists", "-su", &lists, "name")? {
             let name = format!("@{}", list.get("name").unwrap_or_default());
-            quotas.user_lists.insert(name, list.list("entries").map(String::from).collect());
+            quotas
+                .user_lists
+                .insert(name, list.list("entries").map(String::from).collect());
         }
         let mut wanted = quotas.groups_in("hosts");
         for _ in 0..DEEPEST_GROUP {
             let mut inner = Vec::new();
             for group in sge.tables("host groups", "-shgrp", &wanted, "group_name")? {
                 let members: Vec<String> = group.list("hostlist").map(String::from).collect();
-                inner.extend(members.iter().filter(|member| member.starts_with('@')).cloned());
-                quotas.host_groups.insert(group.get("group_name").unwrap_or_default().into(), members);
+                inner.extend(
+                    members
+                        .iter()
+                        .filter(|member| member.starts_with('@'))
+                        .cloned(),
+                );
+                quotas
+                    .host_groups
+                    .insert(group.get("group_name").unwrap_or_default().into(), members);
             }
             inner.retain(|name| !quotas.host_groups.contains_key(name));
             wanted = inner;
@@ -113,14 +143,24 @@ impl Quotas {
 
     /// Whether any rule has a filter of this kind, such as `projects`.
     pub fn depends_on(&self, kind: &str) -> bool {
-        self.sets.iter().flatten().any(|rule| rule.filters.contains_key(kind))
+        self.sets
+            .iter()
+            .flatten()
+            .any(|rule| rule.filters.contains_key(kind))
     }
 
     fn groups_in(&self, kind: &str) -> Vec<String> {
-        let patterns = self.sets.iter().flatten().filter_map(|rule| rule.filters.get(kind)).flat_map(|it| &it.patterns);
+        let patterns = self
+            .sets
+            .iter()
+            .flatten()
+            .filter_map(|rule| rule.filters.get(kind))
+            .flat_map(|it| &it.patterns);
         let names = patterns.map(|pattern| pattern.trim_start_matches('!'));
-        let mut names: Vec<String> =
-            names.filter(|name| name.starts_with('@') && !name.contains(['*', '?'])).map(String::from).collect();
+        let mut names: Vec<String> = names
+            .filter(|name| name.starts_with('@') && !name.contains(['*', '?']))
+            .map(String::from)
+            .collect();
         names.sort();
         names.dedup();
         names
@@ -128,14 +168,35 @@ impl Quotas {
 
     /// The user as a plain job of theirs would be seen: in their login group and their default project.
     pub fn asker(&self, sge: &Sge, user: &str) -> Asker {
-        let mut asker = Asker { user: user.into(), ..Asker::default() };
-        if self.user_lists.values().flatten().any(|entry| entry.starts_with('@')) {
-            let call = Call { program: "id", daemon: "id", ..Call::default() }.topic("group").args(["-gn", "--", user]);
-            asker.group = sge.runner.run(&call).ok().filter(|it| it.succeeded()).map(|it| it.stdout.trim().into());
+        let mut asker = Asker {
+            user: user.into(),
+            ..Asker::default()
+        };
+        if self
+            .user_lists
+            .values()
+            .flatten()
+            .any(|entry| entry.starts_with('@'))
+        {
+            let call = Call {
+                program: "id",
+                daemon: "id",
+                ..Call::default()
+            }
+            .topic("group")
+            .args(["-gn", "--", user]);
+            asker.group = sge
+                .runner
+                .run(&call)
+                .ok()
+                .filter(|it| it.succeeded())
+                .map(|it| it.stdout.trim().into());
         }
         if self.depends_on("projects") {
             let settings = sge.qconf(&["-suser", user]).unwrap_or_default();
-            asker.project = setting(&settings, "default_project").filter(|name| *name != "NONE").map(String::from);
+            asker.project = setting(&settings, "default_project")
+                .filter(|name| *name != "NONE")
+                .map(String::from);
         }
         asker
     }
@@ -160,9 +221,18 @@ impl Quotas {
                     continue;
                 }
                 if !verdicts.contains(&None) {
-                    let is_for_each = |kind: &str| rule.filters.get(kind).is_some_and(|filter| filter.is_for_each);
+                    let is_for_each = |kind: &str| {
+                        rule.filters
+                            .get(kind)
+                            .is_some_and(|filter| filter.is_for_each)
+                    };
                     let scope = values.iter().filter(|(kind, _)| is_for_each(kind));
-                    found.push(Quota { rule, scope: scope.filter_map(|(kind, it)| Some((*kind, (*it)?))).collect() });
+                    found.push(Quota {
+                        rule,
+                        scope: scope
+                            .filter_map(|(kind, it)| Some((*kind, (*it)?)))
+                            .collect(),
+                    });
                 }
                 break;
             }
@@ -171,13 +241,21 @@ impl Quotas {
     }
 
     /// `None` if a group's members are not known.
-    fn admits(&self, filter: &Filter, kind: &str, value: Option<&str>, asker: &Asker) -> Option<bool> {
+    fn admits(
+        &self,
+        filter: &Filter,
+        kind: &str,
+        value: Option<&str>,
+        asker: &Asker,
+    ) -> Option<bool> {
         let (mut is_listed, mut has_list) = (false, false);
         for pattern in &filter.patterns {
             let name = pattern.trim_start_matches('!');
             let matches = match value {
                 None => false,
-                Some(_) if name.starts_with('@') && kind == "users" => self.lists_user(name, asker)?,
+                Some(_) if name.starts_with('@') && kind == "users" => {
+                    self.lists_user(name, asker)?
+                }
                 Some(host) if kind == "hosts" => self.covers_host(name, host, 0)?,
                 Some(value) => WildMatch::new(name).matches(value),
             };
@@ -192,7 +270,10 @@ impl Quotas {
 
     fn lists_user(&self, list: &str, asker: &Asker) -> Option<bool> {
         let entries = self.user_lists.get(list)?;
-        let mut groups = entries.iter().filter_map(|entry| entry.strip_prefix('@')).peekable();
+        let mut groups = entries
+            .iter()
+            .filter_map(|entry| entry.strip_prefix('@'))
+            .peekable();
         if entries.contains(&asker.user) || groups.peek().is_none() {
             return Some(entries.contains(&asker.user));
         }
@@ -203,10 +284,15 @@ impl Quotas {
     fn covers_host(&self, name: &str, host: &str, depth: usize) -> Option<bool> {
         if !name.starts_with('@') {
             return Some(
-                hostlist::same(name, host) || (name.contains(['*', '?']) && WildMatch::new(name).matches(host)),
+                hostlist::same(name, host)
+                    || (name.contains(['*', '?']) && WildMatch::new(name).matches(host)),
             );
         }
-        for member in self.host_groups.get(name).filter(|_| depth < DEEPEST_GROUP)? {
+        for member in self
+            .host_groups
+            .get(name)
+            .filter(|_| depth < DEEPEST_GROUP)?
+        {
             if self.covers_host(member, host, depth + 1)? {
                 return Some(true);
             }
@@ -224,7 +310,9 @@ impl Quota<'_> {
 
 /// A rule's limit as a number. Of the limits that depend on the host, only `$num_proc` and its multiples are known.
 pub fn amount(resource: &Complex, limit: &str, cores: Option<u32>) -> Option<f64> {
-    let Some(formula) = limit.strip_prefix('$') else { return resource.amount(limit) };
+    let Some(formula) = limit.strip_prefix('$') else {
+        return resource.amount(limit);
+    };
     let (name, factor) = formula.split_once('*').unwrap_or((formula, "1"));
     Some(f64::from(cores.filter(|_| name == "num_proc")?) * factor.parse::<f64>().ok()?)
 }
@@ -237,7 +325,25 @@ fn the_first_rule_that_matches_holds_and_a_set_in_doubt_is_left_out() {
          {\n name off\n enabled FALSE\n limit to slots=5\n}\n\
          {\n name doubt\n enabled TRUE\n limit users @staff to slots=6\n limit to slots=7\n}\n",
     );
-    let (quotas, amy) = (Quotas { sets, ..Quotas::default() }, Asker { user: "amy".into(), ..Asker::default() });
-    let names = |host| quotas.of(&amy, "q", host).iter().map(|quota| quota.rule.name.clone()).collect::<Vec<_>>();
-    assert_eq!([names("n2.example.org"), names("n3")], [["a/each"], ["a/4"]]);
+    let (quotas, amy) = (
+        Quotas {
+            sets,
+            ..Quotas::default()
+        },
+        Asker {
+            user: "amy".into(),
+            ..Asker::default()
+        },
+    );
+    let names = |host| {
+        quotas
+            .of(&amy, "q", host)
+            .iter()
+            .map(|quota| quota.rule.name.clone())
+            .collect::<Vec<_>>()
+    };
+    assert_eq!(
+        [names("n2.example.org"), names("n3")],
+        [["a/each"], ["a/4"]]
+    );
 }

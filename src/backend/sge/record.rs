@@ -50,50 +50,83 @@ pub struct Record {
 
 /// The field, or nothing if it is unset. Univa writes a colon as byte 0xFF, which reaches us as U+FFFD.
 pub fn text(field: &str) -> String {
-    if matches!(field, "NONE" | "undefined") { String::new() } else { field.replace('\u{fffd}', ":") }
+    if matches!(field, "NONE" | "undefined") {
+        String::new()
+    } else {
+        field.replace('\u{fffd}', ":")
+    }
 }
 
 /// Any number may be written with or without a fraction.
 pub fn number(field: &str) -> Option<f64> {
-    field.parse().ok().filter(|number: &f64| number.is_finite() && *number >= 0.0)
+    field
+        .parse()
+        .ok()
+        .filter(|number: &f64| number.is_finite() && *number >= 0.0)
 }
 
 /// The record in a line, and whether the remains of a half-written one stand before it.
 pub fn parse(line: &str) -> Option<(Record, bool)> {
-    let json_at = |start: usize| Some((from_json(&serde_json::from_str(&line[start..]).ok()?)?, start > 0));
-    if let found @ Some(_) = line.rfind(JSON_START).or(line.starts_with('{').then_some(0)).and_then(json_at) {
+    let json_at = |start: usize| {
+        Some((
+            from_json(&serde_json::from_str(&line[start..]).ok()?)?,
+            start > 0,
+        ))
+    };
+    if let found @ Some(_) = line
+        .rfind(JSON_START)
+        .or(line.starts_with('{').then_some(0))
+        .and_then(json_at)
+    {
         return found;
     }
     let fields: Vec<&str> = line.trim_end().split(':').collect();
     let is_time = |field: &str| number(field).is_some_and(|time| time == 0.0 || time >= 1e8);
     let is_job_number = |at: &usize| {
-        let named = *at == JOB_NUMBER || (number(fields[at - 1]).is_none() && number(fields[at + 3]) > Some(0.0));
+        let named = *at == JOB_NUMBER
+            || (number(fields[at - 1]).is_none() && number(fields[at + 3]) > Some(0.0));
         named
             && fields[*at].parse::<u32>().is_ok_and(|n| n > 0)
             && fields[at + 3..at + 6].iter().all(|field| is_time(field))
     };
     // Fields can stand before their place: a colon in a name, or a line that a crash left unfinished.
-    let at = (JOB_NUMBER..=fields.len().checked_sub(FIELDS - JOB_NUMBER)?).rev().find(is_job_number)?;
+    let at = (JOB_NUMBER..=fields.len().checked_sub(FIELDS - JOB_NUMBER)?)
+        .rev()
+        .find(is_job_number)?;
     let shifted = &fields[at - JOB_NUMBER..];
-    let is_glued = at > JOB_NUMBER && (at > 13 || shifted[0].ends_with(".q") || shifted[0].ends_with(fields[0]));
+    let is_glued = at > JOB_NUMBER
+        && (at > 13 || shifted[0].ends_with(".q") || shifted[0].ends_with(fields[0]));
     let head = if is_glued { shifted } else { &fields };
     let queue = match is_glued {
         true if shifted[0].ends_with(fields[0]) => fields[0],
         true => shifted[0].trim_start_matches(|c: char| c.is_ascii_digit() || c == '.'),
         false => fields[0],
     };
-    let record = Record { queue: queue.into(), host: text(head[1]), owner: head[3].into(), ..from_fields(shifted)? };
+    let record = Record {
+        queue: queue.into(),
+        host: text(head[1]),
+        owner: head[3].into(),
+        ..from_fields(shifted)?
+    };
     Some((record, is_glued))
 }
 
 fn from_fields(fields: &[&str]) -> Option<Record> {
     // The category may hold colons and Univa adds fields at the end, so the five between are found by their shape.
     let is_after_category = |five: &[&str]| {
-        five[1].contains(char::is_alphabetic) && [0, 2, 3, 4].iter().all(|index| number(five[*index]).is_some())
+        five[1].contains(char::is_alphabetic)
+            && [0, 2, 3, 4]
+                .iter()
+                .all(|index| number(five[*index]).is_some())
     };
     let after_category = 40 + fields[40..].windows(5).position(is_after_category)?;
     let extras = &fields[after_category + 5..];
-    let extra = |index: usize| extras.get(index - FIELDS).map(|field| text(field)).unwrap_or_default();
+    let extra = |index: usize| {
+        extras
+            .get(index - FIELDS)
+            .map(|field| text(field))
+            .unwrap_or_default()
+    };
     let largest_process = number(fields[16])? * 1024.0;
     Some(Record {
         name: fields[4].into(),
@@ -124,11 +157,18 @@ fn from_fields(fields: &[&str]) -> Option<Record> {
 
 fn from_json(json: &Value) -> Option<Record> {
     let words = |key: &str| json[key].as_str().map(text).unwrap_or_default();
-    let count = |key: &str| json[key].as_u64().and_then(|count| u32::try_from(count).ok());
+    let count = |key: &str| {
+        json[key]
+            .as_u64()
+            .and_then(|count| u32::try_from(count).ok())
+    };
     let time = |key: &str| values::time(&json[key].as_u64()?.to_string());
     // The second group was renamed in 9.0.6.
     let used = |key: &str| {
-        ["rusage", "usage", "eusage"].iter().find_map(|group| json["usage"][group][key].as_f64()).unwrap_or(0.0)
+        ["rusage", "usage", "eusage"]
+            .iter()
+            .find_map(|group| json["usage"][group][key].as_f64())
+            .unwrap_or(0.0)
     };
     let (task, command) = (count("task_number").unwrap_or(0), words("submit_cmd_line"));
     Some(Record {

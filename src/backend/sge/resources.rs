@@ -15,14 +15,27 @@ use crate::{
 };
 
 /// What sites usually call the environment for threads on one node. These are looked at first.
-const USUAL_ENVIRONMENTS: [&str; 8] = ["smp", "sharedmem", "threaded", "threads", "openmp", "omp", "shm", "serial"];
+const USUAL_ENVIRONMENTS: [&str; 8] = [
+    "smp",
+    "sharedmem",
+    "threaded",
+    "threads",
+    "openmp",
+    "omp",
+    "shm",
+    "serial",
+];
 
 /// The request that gives a job of so many slots on one host at least these bytes.
 pub fn of_bytes(resource: &Complex, bytes: u64, slots: u32) -> (String, String) {
     let kilobytes = bytes.div_ceil(1024 * u64::from(resource.times(slots, 1)));
     let (count, unit) = [(1 << 20, 'G'), (1 << 10, 'M')]
         .into_iter()
-        .find_map(|(size, unit)| kilobytes.is_multiple_of(size).then_some((kilobytes / size, unit)))
+        .find_map(|(size, unit)| {
+            kilobytes
+                .is_multiple_of(size)
+                .then_some((kilobytes / size, unit))
+        })
         .unwrap_or((kilobytes, 'K'));
     (resource.name.clone(), format!("{count}{unit}"))
 }
@@ -34,14 +47,22 @@ pub fn of_gpus(resource: &Complex, gpus: u32, slots: u32) -> Result<(String, Str
     let share = count / times;
     let value = match resource.kind {
         Kind::Flag if gpus > 1 => {
-            return Err(Error::usage(format!("this site's resource {name} is true or false, and takes no count"))
-                .hint("ask for --gpus 1, or see the site's guide for how it gives a job several GPUs"));
+            return Err(Error::usage(format!(
+                "this site's resource {name} is true or false, and takes no count"
+            ))
+            .hint(
+                "ask for --gpus 1, or see the site's guide for how it gives a job several GPUs",
+            ));
         }
         Kind::Flag => (gpus == 1).to_string(),
         // The scheduler cuts the product to whole devices, so a share that is a little too small gives one too few.
         Kind::Devices if share * times != count || (gpus > 0 && count / share < times) => {
-            return Err(Error::usage(format!("this site counts {name} for each CPU, and {gpus} cannot be shared out"))
-                .hint(format!("ask for a number of CPUs that divides {gpus}, or for a power of two")));
+            return Err(Error::usage(format!(
+                "this site counts {name} for each CPU, and {gpus} cannot be shared out"
+            ))
+            .hint(format!(
+                "ask for a number of CPUs that divides {gpus}, or for a power of two"
+            )));
         }
         Kind::Devices => share.to_string(),
         // A share that is rounded up would take one more from the host.
@@ -51,9 +72,16 @@ pub fn of_gpus(resource: &Complex, gpus: u32, slots: u32) -> Result<(String, Str
 }
 
 /// The requests for another number of slots, with the same totals of memory and GPUs.
-pub fn shared_out(counting: &Counting, old: &Requests, old_slots: u32, new_slots: u32) -> Result<Requests> {
+pub fn shared_out(
+    counting: &Counting,
+    old: &Requests,
+    old_slots: u32,
+    new_slots: u32,
+) -> Result<Requests> {
     let total = |resource: &Complex| {
-        let each = resource.amount(old.get(&resource.name)?).filter(|each| each.is_finite())?;
+        let each = resource
+            .amount(old.get(&resource.name)?)
+            .filter(|each| each.is_finite())?;
         let (before, after) = (resource.times(old_slots, 1), resource.times(new_slots, 1));
         (before != after).then_some(each * f64::from(before))
     };
@@ -63,7 +91,11 @@ pub fn shared_out(counting: &Counting, old: &Requests, old_slots: u32, new_slots
             new.set(of_bytes(resource, bytes as u64, new_slots));
         }
     }
-    for resource in counting.gpus.iter().filter(|resource| resource.kind != Kind::Flag) {
+    for resource in counting
+        .gpus
+        .iter()
+        .filter(|resource| resource.kind != Kind::Flag)
+    {
         if let Some(gpus) = total(resource) {
             new.set(of_gpus(resource, (gpus - 0.01).ceil() as u32, new_slots)?);
         }
@@ -72,14 +104,21 @@ pub fn shared_out(counting: &Counting, old: &Requests, old_slots: u32, new_slots
 }
 
 fn requestable<'a>(counting: &'a Counting, name: &str) -> Result<&'a Complex> {
-    let all = counting.complexes.iter().filter(|complex| complex.is_requestable);
+    let all = counting
+        .complexes
+        .iter()
+        .filter(|complex| complex.is_requestable);
     let found = counting.get(name).filter(|complex| complex.is_requestable);
     found.ok_or_else(|| Error::unknown("resource", name, all.map(|complex| complex.name.as_str())))
 }
 
 fn none_for(what: &str, flag: &str, key: &str) -> Error {
-    Error::usage(format!("none of this site's resources is known to stand for {what}"))
-        .hint(format!("'qconf -sc' lists its resources; name one with {flag}, or as {key} in the configuration"))
+    Error::usage(format!(
+        "none of this site's resources is known to stand for {what}"
+    ))
+    .hint(format!(
+        "'qconf -sc' lists its resources; name one with {flag}, or as {key} in the configuration"
+    ))
 }
 
 impl Sge {
@@ -96,9 +135,15 @@ impl Sge {
             Some(list) => list.split(',').collect(),
             None => counting.named_memory.iter().map(String::as_str).collect(),
         };
-        let mut chosen: Vec<&Complex> = named.iter().map(|name| requestable(&counting, name)).collect::<Result<_>>()?;
-        let known: Vec<&Complex> =
-            counting.memory.iter().filter_map(|it| requestable(&counting, &it.name).ok()).collect();
+        let mut chosen: Vec<&Complex> = named
+            .iter()
+            .map(|name| requestable(&counting, name))
+            .collect::<Result<_>>()?;
+        let known: Vec<&Complex> = counting
+            .memory
+            .iter()
+            .filter_map(|it| requestable(&counting, &it.name).ok())
+            .collect();
         let is_asked = |complex: &Complex| already.get(&complex.name).is_some();
         if named.is_empty() {
             // A limit that kept its old value would kill the job below its new memory.
@@ -106,14 +151,20 @@ impl Sge {
         }
         let is_needed = |it: &&Complex| it.is_forced || (named.is_empty() && it.is_consumable());
         let mut counted: Vec<&Complex> = known.iter().copied().filter(is_needed).collect();
-        if counted.iter().any(|it| !chosen.contains(it) && !is_asked(it)) {
+        if counted
+            .iter()
+            .any(|it| !chosen.contains(it) && !is_asked(it))
+        {
             self.keep_widespread(&mut counted, queue);
         }
         counted.retain(|it| !chosen.contains(it) && !is_asked(it));
         chosen.append(&mut counted);
         if chosen.is_empty() {
-            let usual = known.iter().find(|it| !it.is_consumable() || it.name == "h_vmem");
-            chosen.push(usual.ok_or_else(|| none_for("memory", "--memory-resource", "sge.memory"))?);
+            let usual = known
+                .iter()
+                .find(|it| !it.is_consumable() || it.name == "h_vmem");
+            chosen
+                .push(usual.ok_or_else(|| none_for("memory", "--memory-resource", "sge.memory"))?);
         }
         if named.is_empty() {
             chosen.sort_by_key(|it| known.iter().position(|other| other == it));
@@ -123,22 +174,38 @@ impl Sge {
 
     /// Drops the resources that only a few of the job's hosts have, since a request for one rules the others out.
     pub(super) fn keep_widespread(&self, resources: &mut Vec<&Complex>, queue: Option<&str>) {
-        let names: Vec<&str> = resources.iter().map(|complex| complex.name.as_str()).collect();
-        let Some((instances, offers)) = self.count_offers(&names, queue) else { return };
+        let names: Vec<&str> = resources
+            .iter()
+            .map(|complex| complex.name.as_str())
+            .collect();
+        let Some((instances, offers)) = self.count_offers(&names, queue) else {
+            return;
+        };
         let offering = |complex: &Complex| offers.get(&complex.name).copied().unwrap_or(0);
         resources.retain(|complex| offering(complex) * 2 >= instances);
     }
 
     /// The number of queue instances that answer, and how many of them offer each resource.
-    fn count_offers(&self, names: &[&str], queue: Option<&str>) -> Option<(usize, HashMap<String, usize>)> {
+    fn count_offers(
+        &self,
+        names: &[&str],
+        queue: Option<&str>,
+    ) -> Option<(usize, HashMap<String, usize>)> {
         // Every instance has qname, which tells a listing without resources from one that has none of these.
         let list = format!("qname,{}", names.join(","));
-        let call = self.qstat("offers").ok()?.args(["-f", "-F", &list, "-s", "r", "-u", "nobody"]);
+        let call = self
+            .qstat("offers")
+            .ok()?
+            .args(["-f", "-F", &list, "-s", "r", "-u", "nobody"]);
         let call = call.args(queue.into_iter().flat_map(|queue| ["-q", queue]));
         let reply = self.reach(&call).ok()?;
         let root = self.document(&call, &reply, &["job_info"]).ok()?;
         let mut offers: HashMap<String, usize> = HashMap::new();
-        for instance in root.items("queue_info").iter().filter(|instance| !instance.get("state").contains('u')) {
+        for instance in root
+            .items("queue_info")
+            .iter()
+            .filter(|instance| !instance.get("state").contains('u'))
+        {
             for resource in instance.all("resource") {
                 *offers.entry(resource.attribute("name").into()).or_default() += 1;
             }
@@ -153,13 +220,23 @@ impl Sge {
             return requestable(&counting, name).cloned();
         }
         let already = counting.in_full(already);
-        let counters: Vec<&Complex> = counting.defined_gpus().filter(|complex| complex.is_requestable).collect();
-        let asked = counters.iter().find(|complex| already.get(&complex.name).is_some());
-        if let Some(counter) = asked.or(counters.first().filter(|complex| counting.counts_all_gpus(complex))) {
+        let counters: Vec<&Complex> = counting
+            .defined_gpus()
+            .filter(|complex| complex.is_requestable)
+            .collect();
+        let asked = counters
+            .iter()
+            .find(|complex| already.get(&complex.name).is_some());
+        if let Some(counter) = asked.or(counters
+            .first()
+            .filter(|complex| counting.counts_all_gpus(complex)))
+        {
             return Ok((*counter).clone());
         }
         let selects_hosts = |it: &&Complex| {
-            matches!(it.kind, Kind::Flag | Kind::Number) && it.is_requestable && counting.counts_all_gpus(it)
+            matches!(it.kind, Kind::Flag | Kind::Number)
+                && it.is_requestable
+                && counting.counts_all_gpus(it)
         };
         match counters[..] {
             [only] => Ok(only.clone()),
@@ -170,9 +247,15 @@ impl Sge {
                 .cloned()
                 .ok_or_else(|| none_for("GPUs", "--gpu-resource", "sge.gpus")),
             _ => {
-                let names: Vec<&str> = counters.iter().map(|complex| complex.name.as_str()).collect();
-                Err(Error::usage(format!("this site counts GPUs in several resources: {}", names.join(", ")))
-                    .hint("name one with --gpu-resource, or as sge.gpus in the configuration"))
+                let names: Vec<&str> = counters
+                    .iter()
+                    .map(|complex| complex.name.as_str())
+                    .collect();
+                Err(Error::usage(format!(
+                    "this site counts GPUs in several resources: {}",
+                    names.join(", ")
+                ))
+                .hint("name one with --gpu-resource, or as sge.gpus in the configuration"))
             }
         }
     }
@@ -180,18 +263,34 @@ impl Sge {
     /// The environment that a flag, a variable or the configuration names.
     pub(super) fn named_environment(&self, names: &SiteNames, own: Option<&str>) -> Option<String> {
         let configured = self.config.parallel_environment.as_deref();
-        names.parallel_environment.as_deref().or(own).or(configured).map(String::from)
+        names
+            .parallel_environment
+            .as_deref()
+            .or(own)
+            .or(configured)
+            .map(String::from)
     }
 
     /// An environment that keeps all slots on one node, and that a queue offers to this user.
     pub(super) fn parallel_environment(&self, queue: Option<&str>) -> Result<String> {
         let mut names = self.names("-spl")?;
-        let position = |name: &str| USUAL_ENVIRONMENTS.iter().position(|usual| *usual == name).unwrap_or(usize::MAX);
+        let position = |name: &str| {
+            USUAL_ENVIRONMENTS
+                .iter()
+                .position(|usual| *usual == name)
+                .unwrap_or(usize::MAX)
+        };
         names.sort_by_key(|name| (position(name), speaks_of_gpus(name)));
         for name in &names {
             if setting(&self.qconf(&["-sp", name])?, "allocation_rule") == Some("$pe_slots") {
-                let call = self.call("qselect").topic(name).args(["-pe", name, "-U", self.machine.user()?]);
-                let offers = self.reach(&call.args(queue.into_iter().flat_map(|queue| ["-q", queue])))?;
+                let call = self.call("qselect").topic(name).args([
+                    "-pe",
+                    name,
+                    "-U",
+                    self.machine.user()?,
+                ]);
+                let offers =
+                    self.reach(&call.args(queue.into_iter().flat_map(|queue| ["-q", queue])))?;
                 if offers.succeeded() && offers.stdout.contains('@') {
                     return Ok(name.clone());
                 }
@@ -202,6 +301,9 @@ impl Sge {
             true => "ask for one CPU, or ask your cluster's support".into(),
             false => format!("name one with --pe: {}", names.join(", ")),
         };
-        Err(Error::usage(format!("{place} has no parallel environment for several CPUs on one node")).hint(hint))
+        Err(Error::usage(format!(
+            "{place} has no parallel environment for several CPUs on one node"
+        ))
+        .hint(hint))
     }
 }

@@ -15,7 +15,11 @@ pub struct Share {
 
 impl Share {
     pub fn new(host: &str, slots: u32) -> Share {
-        Share { host: host.into(), slots, pools: Vec::new() }
+        Share {
+            host: host.into(),
+            slots,
+            pools: Vec::new(),
+        }
     }
 
     pub fn slots(&self) -> u32 {
@@ -43,8 +47,15 @@ pub fn slots_from(resource: &Complex, amount: f64, supply: f64) -> u32 {
 fn within_common_pools(sum: u32, shares: &[&Share]) -> u32 {
     let open: Vec<&&Share> = shares.iter().filter(|share| share.slots > 0).collect();
     let Some(first) = open.first() else { return 0 };
-    let is_common = |name: &String| open.iter().all(|share| share.pools.iter().any(|(own, _)| own == name));
-    first.pools.iter().filter(|(name, _)| is_common(name)).fold(sum, |most, (_, slots)| most.min(*slots))
+    let is_common = |name: &String| {
+        open.iter()
+            .all(|share| share.pools.iter().any(|(own, _)| own == name))
+    };
+    first
+        .pools
+        .iter()
+        .filter(|(name, _)| is_common(name))
+        .fold(sum, |most, (_, slots)| most.min(*slots))
 }
 
 /// The slots on each host. A job may take them from several of its queues.
@@ -53,12 +64,25 @@ pub fn on_each_host(shares: &[&Share]) -> Vec<u32> {
     for share in shares {
         by_host.entry(&share.host).or_default().push(share);
     }
-    let sum = |shares: &[&Share]| shares.iter().map(|share| share.slots).fold(0, u32::saturating_add);
-    by_host.values().map(|shares| within_common_pools(sum(shares), shares)).collect()
+    let sum = |shares: &[&Share]| {
+        shares
+            .iter()
+            .map(|share| share.slots)
+            .fold(0, u32::saturating_add)
+    };
+    by_host
+        .values()
+        .map(|shares| within_common_pools(sum(shares), shares))
+        .collect()
 }
 
 pub fn in_all(shares: &[&Share]) -> u32 {
-    within_common_pools(on_each_host(shares).into_iter().fold(0, u32::saturating_add), shares)
+    within_common_pools(
+        on_each_host(shares)
+            .into_iter()
+            .fold(0, u32::saturating_add),
+        shares,
+    )
 }
 
 #[test]

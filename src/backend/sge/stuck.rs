@@ -26,19 +26,27 @@ pub fn split_by_error(sge: &Sge, jobs: &mut Vec<Job>) -> Result<()> {
             };
             let mut by_reason: HashMap<String, Vec<u32>> = HashMap::new();
             for entry in record.items("JB_ja_tasks") {
-                if let Some(task) = entry.number("JAT_task_number").filter(|task| own.contains(*task))
+                if let Some(task) = entry
+                    .number("JAT_task_number")
+                    .filter(|task| own.contains(*task))
                     && let Some(error) = error_of(entry)
                 {
                     // A path may hold the task's number, and the message starts with a time.
-                    let native_reason = error.split_once("]: ").map_or(&*error, |(_, native_reason)| native_reason);
+                    let native_reason = error
+                        .split_once("]: ")
+                        .map_or(&*error, |(_, native_reason)| native_reason);
                     let in_path = native_reason.replace(&format!(".{task}\""), "\"");
                     by_reason.entry(in_path).or_default().push(task);
                 }
             }
-            let mut groups: Vec<TaskSet> = by_reason.into_values().map(TaskSet::from_iter).collect();
+            let mut groups: Vec<TaskSet> =
+                by_reason.into_values().map(TaskSet::from_iter).collect();
             groups.push(own.without(&TaskSet::union(&groups)));
             for tasks in groups.into_iter().filter(|tasks| !tasks.is_empty()) {
-                let mut part = Job { reason: Reason::NotLookedUp, ..job.narrowed(Part::Tasks(tasks)) };
+                let mut part = Job {
+                    reason: Reason::NotLookedUp,
+                    ..job.narrowed(Part::Tasks(tasks))
+                };
                 details::fill(&mut part, record, &counting, sge.machine.now());
                 paths::assign(sge, &mut part, record);
                 jobs.push(part);
@@ -49,7 +57,9 @@ pub fn split_by_error(sge: &Sge, jobs: &mut Vec<Job>) -> Result<()> {
 
 /// The reason in a task's entry.
 pub fn error_of<'x>(task: &Element<'x>) -> Option<Cow<'x, str>> {
-    task.items("JAT_message_list").last().map(|message| message.get("QIM_message"))
+    task.items("JAT_message_list")
+        .last()
+        .map(|message| message.get("QIM_message"))
 }
 
 /// The finding for the reason of a job in the error state.
@@ -61,18 +71,29 @@ pub fn error_finding(message: &str) -> Reason {
         .trim_start_matches("error: ")
         .trim();
     let after = |start: &str| {
-        native_reason.split_once(start).map(|(_, rest)| rest.rsplit_once(": ").map_or(rest, |(path, _)| path))
+        native_reason
+            .split_once(start)
+            .map(|(_, rest)| rest.rsplit_once(": ").map_or(rest, |(path, _)| path))
     };
-    let status = || native_reason.rsplit([' ', '=']).next().and_then(digits::<u32>);
+    let status = || {
+        native_reason
+            .rsplit([' ', '='])
+            .next()
+            .and_then(digits::<u32>)
+    };
     if let Some(path) = after("can't chdir to ") {
         Reason::BadWorkDir(Some(path.into()))
     } else if let Some(path) = after("can't open output file ").or_else(|| after("can't stat() ")) {
         Reason::BadOutputPath(Some(path.split('"').nth(1).unwrap_or(path).into()))
-    } else if native_reason.contains("can't get password entry") || native_reason.contains("user does not exist") {
+    } else if native_reason.contains("can't get password entry")
+        || native_reason.contains("user does not exist")
+    {
         Reason::UnknownUser
     } else if native_reason.contains("prolog") || native_reason.contains("pe_start") {
         Reason::PrologFailed(status())
-    } else if let Some(code) = status().filter(|_| native_reason.contains("exit_status of job start")) {
+    } else if let Some(code) =
+        status().filter(|_| native_reason.contains("exit_status of job start"))
+    {
         Reason::ExitCode(code)
     } else {
         Reason::Unknown(native_reason.into())

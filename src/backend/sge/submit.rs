@@ -16,7 +16,10 @@ use crate::{
     },
     error::{Error, Result},
     machine::process::Call,
-    model::{EffectiveRequest, IdSpec, Script, Submission, TaskSet, script::Origin, tasks::Run, units::digits},
+    model::{
+        EffectiveRequest, IdSpec, Script, Submission, TaskSet, script::Origin, tasks::Run,
+        units::digits,
+    },
     program::quote,
 };
 
@@ -27,11 +30,20 @@ const SECRETS: [&str; 5] = ["TOKEN", "SECRET", "PASSWORD", "PASSWD", "API_KEY"];
 
 /// The options in the script and those that are passed on as they are.
 fn given(submission: &Submission) -> Vec<String> {
-    [paths::directives(&submission.script.text()), submission.native.clone()].concat()
+    [
+        paths::directives(&submission.script.text()),
+        submission.native.clone(),
+    ]
+    .concat()
 }
 
 fn name(submission: &Submission, given: &[String]) -> Result<String> {
-    match submission.settings.name.as_deref().or(paths::option(given, "-N")) {
+    match submission
+        .settings
+        .name
+        .as_deref()
+        .or(paths::option(given, "-N"))
+    {
         Some(name) => check_name(name).map(|()| name.into()),
         None => Ok(options::fit_name(&submission.script.name())),
     }
@@ -43,28 +55,57 @@ pub fn read_directives(sge: &Sge, submission: &Submission) -> Result<EffectiveRe
     if option("-S").is_none() {
         submission.script.interpreter()?;
     }
-    if submission.arguments.iter().any(|word| word.as_encoded_bytes().contains(&b'\n')) {
+    if submission
+        .arguments
+        .iter()
+        .any(|word| word.as_encoded_bytes().contains(&b'\n'))
+    {
         return Err(
-            Error::usage("Grid Engine would cut an argument at its line break").hint("pass that text in a file")
+            Error::usage("Grid Engine would cut an argument at its line break")
+                .hint("pass that text in a file"),
         );
     }
     let name = name(submission, &given)?;
-    let work_dir = sge.machine.current_dir().join(settings.work_dir.as_deref().or(option("-wd")).unwrap_or_default());
-    let tasks = submission.tasks.clone().or_else(|| TaskSet::parse(option("-t")?));
+    let work_dir = sge.machine.current_dir().join(
+        settings
+            .work_dir
+            .as_deref()
+            .or(option("-wd"))
+            .unwrap_or_default(),
+    );
+    let tasks = submission
+        .tasks
+        .clone()
+        .or_else(|| TaskSet::parse(option("-t")?));
     let templates = match &settings.output {
         Some(output) => vec![output_template(output, tasks.is_some())?],
         None if option("-j").is_some_and(|answer| answer.starts_with(['y', 'Y'])) => {
             vec![option("-o").unwrap_or("").into()]
         }
-        None => [option("-o").or(Some("")), option("-e")].into_iter().flatten().map(String::from).collect(),
+        None => [option("-o").or(Some("")), option("-e")]
+            .into_iter()
+            .flatten()
+            .map(String::from)
+            .collect(),
     };
-    let logs =
-        templates.iter().flat_map(|list| list.split(',')).map(|entry| options::log_path(sge, entry, &name, &work_dir));
-    let queues = settings.queue.as_deref().or(option("-q")).into_iter().flat_map(|list| list.split(','));
-    let queues =
-        queues.filter_map(|queue| queue.split('@').next()).filter(|name| !name.contains(['*', '?', '[', '|', '!']));
+    let logs = templates
+        .iter()
+        .flat_map(|list| list.split(','))
+        .map(|entry| options::log_path(sge, entry, &name, &work_dir));
+    let queues = settings
+        .queue
+        .as_deref()
+        .or(option("-q"))
+        .into_iter()
+        .flat_map(|list| list.split(','));
+    let queues = queues
+        .filter_map(|queue| queue.split('@').next())
+        .filter(|name| !name.contains(['*', '?', '[', '|', '!']));
     Ok(EffectiveRequest {
-        queues: queues.filter(|name| !name.is_empty()).map(String::from).collect(),
+        queues: queues
+            .filter(|name| !name.is_empty())
+            .map(String::from)
+            .collect(),
         logs: logs.collect::<Result<_>>()?,
         throttle: settings.throttle.or_else(|| digits(option("-tc")?)),
         shape_variables: &["SGE_TASK_FIRST", "SGE_TASK_LAST", "SGE_TASK_STEPSIZE"],
@@ -78,22 +119,40 @@ pub fn read_directives(sge: &Sge, submission: &Submission) -> Result<EffectiveRe
 fn flags(sge: &Sge, submission: &Submission, given: &[String]) -> Result<Vec<String>> {
     let settings = &submission.settings;
     let has = |name| given.iter().any(|word| word == name);
-    let mut words: Vec<String> =
-        ["-terse", "-sync", "n", "-hard", "-N", &name(submission, given)?].map(String::from).into();
+    let mut words: Vec<String> = [
+        "-terse",
+        "-sync",
+        "n",
+        "-hard",
+        "-N",
+        &name(submission, given)?,
+    ]
+    .map(String::from)
+    .into();
     words.extend(asking::options(sge, submission, given)?);
     // qsub reads the time in the user's own zone.
     words.extend(options::common(settings, &(sge.machine.clock().zone)())?);
     if let Some(output) = &settings.output {
-        words.extend(["-o".into(), output_template(output, submission.tasks.is_some() || has("-t"))?]);
+        words.extend([
+            "-o".into(),
+            output_template(output, submission.tasks.is_some() || has("-t"))?,
+        ]);
     }
     let wanted: [(bool, &[&str]); 4] = [
         (settings.work_dir.is_none() && !has("-wd"), &["-cwd"]),
-        (settings.output.is_some() || !(has("-e") || has("-j")), &["-j", "y"]),
+        (
+            settings.output.is_some() || !(has("-e") || has("-j")),
+            &["-j", "y"],
+        ),
         (submission.hold, &["-h"]),
         (!submission.fresh_environment, &["-V"]),
     ];
     words.extend(
-        wanted.iter().filter(|(is_wanted, _)| *is_wanted).flat_map(|(_, words)| *words).map(|word| word.to_string()),
+        wanted
+            .iter()
+            .filter(|(is_wanted, _)| *is_wanted)
+            .flat_map(|(_, words)| *words)
+            .map(|word| word.to_string()),
     );
     Ok(words)
 }
@@ -103,9 +162,17 @@ fn flags(sge: &Sge, submission: &Submission, given: &[String]) -> Result<Vec<Str
 /// qsub ignores `#!`, and `-S` cannot stand in for it: it takes no argument, replaces `SHELL`, and makes a login
 /// shell that resets `PATH`. The script's directives are still read, since they may stand anywhere.
 fn launcher(script: &Script, shell: Option<&str>) -> Result<Vec<u8>> {
-    let interpreter: Vec<String> = script.interpreter()?.iter().map(|word| quote(word)).collect();
+    let interpreter: Vec<String> = script
+        .interpreter()?
+        .iter()
+        .map(|word| quote(word))
+        .collect();
     // Other shells drop exported functions, such as `module`.
-    let runner = if interpreter[0].ends_with("/bash") { &interpreter[0] } else { "/bin/sh" };
+    let runner = if interpreter[0].ends_with("/bash") {
+        &interpreter[0]
+    } else {
+        "/bin/sh"
+    };
     let head = format!(
         "#!{runner}\nSHELL={}; set -- \"${{TMPDIR:-/tmp}}/script.$JOB_ID.$SGE_TASK_ID\" \"$@\"; \
          tail -n +3 \"$0\" >\"$1\" && chmod u+x \"$1\" && exec {} \"$@\"; exit 126\n",
@@ -120,27 +187,51 @@ fn with_script(sge: &Sge, submission: &Submission, given: &[String], call: Call)
     let script = &submission.script;
     let names_its_shell = paths::option(given, "-S").is_some();
     if let (Origin::File(path), true) = (&script.origin, names_its_shell) {
-        return Ok(call.args(&submission.native).arg(submit::script_argument(path)).args(&submission.arguments));
+        return Ok(call
+            .args(&submission.native)
+            .arg(submit::script_argument(path))
+            .args(&submission.arguments));
     }
     let (call, input) = match names_its_shell {
         true => (call, script.bytes.clone()),
         false => {
             // A fresh environment is a login shell's to set up.
-            let start = if submission.fresh_environment { "/bin/sh" } else { "/usr/bin/env" };
-            (call.args(["-b", "n", "-S", start]), launcher(script, sge.machine.var("SHELL").as_deref())?)
+            let start = if submission.fresh_environment {
+                "/bin/sh"
+            } else {
+                "/usr/bin/env"
+            };
+            (
+                call.args(["-b", "n", "-S", start]),
+                launcher(script, sge.machine.var("SHELL").as_deref())?,
+            )
         }
     };
     // The master would know the script only as STDIN.
     let is_plain = |path: &&str| !path.contains([',', '=', '"', '\'', ' ']) && path.is_ascii();
-    let path = script.path().map(Path::new).and_then(Path::to_str).filter(is_plain);
-    let call = call.args(path.into_iter().flat_map(|path| ["-ac".into(), format!("script={path}")]));
-    let call =
-        call.args(&submission.native).args(submission.arguments.first().map(|_| "--")).args(&submission.arguments);
-    Ok(Call { input: Some(input), ..call })
+    let path = script
+        .path()
+        .map(Path::new)
+        .and_then(Path::to_str)
+        .filter(is_plain);
+    let call = call.args(
+        path.into_iter()
+            .flat_map(|path| ["-ac".into(), format!("script={path}")]),
+    );
+    let call = call
+        .args(&submission.native)
+        .args(submission.arguments.first().map(|_| "--"))
+        .args(&submission.arguments);
+    Ok(Call {
+        input: Some(input),
+        ..call
+    })
 }
 
 fn ranges(submission: &Submission) -> Result<Vec<Option<Run>>> {
-    let Some(tasks) = &submission.tasks else { return Ok(vec![None]) };
+    let Some(tasks) = &submission.tasks else {
+        return Ok(vec![None]);
+    };
     if tasks.contains(0) {
         return Err(Error::usage("Grid Engine has no task 0").hint("number the tasks from 1"));
     } else if tasks.runs().len() > MOST_RANGES {
@@ -156,7 +247,10 @@ fn ranges(submission: &Submission) -> Result<Vec<Option<Run>>> {
 pub fn submit(sge: &Sge, submission: &Submission, asked: &EffectiveRequest) -> Partial<IdSpec> {
     let mut ids = Vec::new();
     let failure = submit_each_range(sge, submission, asked, &mut ids).err();
-    Partial { items: ids, failures: failure.into_iter().collect() }
+    Partial {
+        items: ids,
+        failures: failure.into_iter().collect(),
+    }
 }
 
 fn submit_each_range(
@@ -167,7 +261,10 @@ fn submit_each_range(
 ) -> Result<()> {
     let (given, ranges) = (given(submission), ranges(submission)?);
     let flags = flags(sge, submission, &given)?;
-    let after = options::predecessors(sge, submission.settings.after.as_deref().unwrap_or_default())?;
+    let after = options::predecessors(
+        sge,
+        submission.settings.after.as_deref().unwrap_or_default(),
+    )?;
     let secrets = std::env::vars_os()
         .map(|(name, _)| name.to_string_lossy().into_owned())
         .filter(|name| SECRETS.iter().any(|part| name.contains(part)));
@@ -176,7 +273,11 @@ fn submit_each_range(
             "Grid Engine shows a job's environment, {name} included, to other users; --no-env leaves it out"
         ));
     }
-    if let Some(most) = submission.settings.throttle.filter(|most| *most > 0 && ranges.len() > 1) {
+    if let Some(most) = submission
+        .settings
+        .throttle
+        .filter(|most| *most > 0 && ranges.len() > 1)
+    {
         let count = ranges.len();
         sge.runner.ui.warn_later(format!(
             "these tasks take {count} jobs; each waits for the one before it, so that at most {most} run at a time"
@@ -188,9 +289,17 @@ fn submit_each_range(
             call = call.args(["-t", &format!("{first}-{last}:{step}")]);
         }
         // Each job has a throttle of its own, so they keep to the one that was asked for only if they take turns.
-        let previous = ids.last().filter(|_| submission.settings.throttle > Some(0)).map(|id| id.number.to_string());
+        let previous = ids
+            .last()
+            .filter(|_| submission.settings.throttle > Some(0))
+            .map(|id| id.number.to_string());
         let after: Vec<String> = after.iter().cloned().chain(previous).collect();
-        call = call.args(after.first().into_iter().flat_map(|_| ["-hold_jid".into(), after.join(",")]));
+        call = call.args(
+            after
+                .first()
+                .into_iter()
+                .flat_map(|_| ["-hold_jid".into(), after.join(",")]),
+        );
         let call = with_script(sge, submission, &given, call)?;
         let attempt = Attempt::new(sge, &super::KIND, &sge.runner, &asked.name);
         let reply = sge.reach(&call);
@@ -203,9 +312,13 @@ fn submit_each_range(
 
 /// Reads `41`, `41.1-8:1`, and the sentence that a site's wrapper may print in their place.
 fn id_in(line: &str) -> Option<IdSpec> {
-    let sentence = ["Your job ", "Your job-array "].iter().find_map(|start| line.strip_prefix(start));
-    let id =
-        sentence.filter(|rest| rest.ends_with("submitted")).and_then(|rest| rest.split(' ').next()).unwrap_or(line);
+    let sentence = ["Your job ", "Your job-array "]
+        .iter()
+        .find_map(|start| line.strip_prefix(start));
+    let id = sentence
+        .filter(|rest| rest.ends_with("submitted"))
+        .and_then(|rest| rest.split(' ').next())
+        .unwrap_or(line);
     let (number, tasks) = id.split_once('.').unwrap_or((id, "1-1:1"));
     submit::bare_id(number).filter(|_| tasks.contains('-') && TaskSet::parse(tasks).is_some())
 }

@@ -2,7 +2,10 @@
 
 use jiff::tz::TimeZone;
 
-use super::{Sge, act, complex::Complex, details, explain, options, resources, values, values::Requests, xml::Element};
+use super::{
+    Sge, act, complex::Complex, details, explain, options, resources, values, values::Requests,
+    xml::Element,
+};
 use crate::{
     backend::{
         Caution, NativeResult, Query, Target,
@@ -21,17 +24,31 @@ fn numbers(targets: &[Target]) -> Vec<JobNumber> {
 }
 
 pub fn cautions(sge: &Sge, wanted: &Settings, targets: &[Target]) -> Vec<Caution> {
-    let waiting = targets.iter().map(Target::job).filter(|job| job.id.tasks().is_some() && job.state.is_waiting());
+    let waiting = targets
+        .iter()
+        .map(Target::job)
+        .filter(|job| job.id.tasks().is_some() && job.state.is_waiting());
     let arrays = Query::of_numbers(waiting.map(|job| job.id.number));
     if arrays.numbers.is_empty()
-        || (Settings { throttle: None, begin_at: None, after: None, ..wanted.clone() }).is_empty()
+        || (Settings {
+            throttle: None,
+            begin_at: None,
+            after: None,
+            ..wanted.clone()
+        })
+        .is_empty()
     {
         return Vec::new();
     }
     let all = super::qstat::active(sge, &arrays).unwrap_or_default().items;
-    let any = all.iter().any(|job| job.state.is_placed() && arrays.wants_number(job.id.number));
+    let any = all
+        .iter()
+        .any(|job| job.state.is_placed() && arrays.wants_number(job.id.number));
     let text = "tasks that already run keep their old settings, though Grid Engine will list the new ones for them";
-    Vec::from_iter(any.then(|| Caution { text: text.into(), destructive: false }))
+    Vec::from_iter(any.then(|| Caution {
+        text: text.into(),
+        destructive: false,
+    }))
 }
 
 fn obstacle(target: &Target) -> Option<String> {
@@ -44,19 +61,24 @@ fn obstacle(target: &Target) -> Option<String> {
         ));
     }
     let whole = job.id.with_part(Default::default());
-    (!target.has_all_waiting()).then(|| format!("Grid Engine would change every waiting task; name {whole} to do that"))
+    (!target.has_all_waiting())
+        .then(|| format!("Grid Engine would change every waiting task; name {whole} to do that"))
 }
 
 pub fn act(sge: &Sge, wanted: &Settings, targets: &[Target]) -> Vec<NativeResult> {
     let commands = details::records(sge, &numbers(targets), |records| {
-        let command = |target: &Target| match (obstacle(target), records.get(&target.job().id.number)) {
-            (Some(why), _) => Err(NativeResult::Refused(why)),
-            (_, None) => Err(NativeResult::Gone),
-            (_, Some(record)) => command(sge, wanted, target.job(), record).map_err(NativeResult::not_sent),
-        };
+        let command =
+            |target: &Target| match (obstacle(target), records.get(&target.job().id.number)) {
+                (Some(why), _) => Err(NativeResult::Refused(why)),
+                (_, None) => Err(NativeResult::Gone),
+                (_, Some(record)) => {
+                    command(sge, wanted, target.job(), record).map_err(NativeResult::not_sent)
+                }
+            };
         targets.iter().map(command).collect()
     });
-    let commands: Vec<_> = commands.unwrap_or_else(|error| vec![Err(NativeResult::not_sent(error)); targets.len()]);
+    let commands: Vec<_> =
+        commands.unwrap_or_else(|error| vec![Err(NativeResult::not_sent(error)); targets.len()]);
     let mut plan = Batch::new();
     for (target, command) in targets.iter().zip(&commands) {
         if let Ok(command) = command {
@@ -64,20 +86,33 @@ pub fn act(sge: &Sge, wanted: &Settings, targets: &[Target]) -> Vec<NativeResult
         }
     }
     let answers = act::send(sge, plan, targets).into_iter().zip(commands);
-    answers.map(|(answer, command)| command.err().unwrap_or(answer)).collect()
+    answers
+        .map(|(answer, command)| command.err().unwrap_or(answer))
+        .collect()
 }
 
 fn slots(record: &Element) -> u32 {
-    record.items("JB_pe_range").first().and_then(|range| range.number("RN_min")).unwrap_or(1)
+    record
+        .items("JB_pe_range")
+        .first()
+        .and_then(|range| range.number("RN_min"))
+        .unwrap_or(1)
 }
 
 /// The queues that the job will ask for.
 fn queues(wanted: &Settings, record: &Element) -> Option<String> {
-    wanted.queue.clone().or(Some(details::queues(record)).filter(|list| !list.is_empty()))
+    wanted
+        .queue
+        .clone()
+        .or(Some(details::queues(record)).filter(|list| !list.is_empty()))
 }
 
 fn memory_resources(sge: &Sge, wanted: &Settings, record: &Element) -> Result<Vec<Complex>> {
-    sge.memory_resources(&wanted.site_names, &details::requests(record), queues(wanted, record).as_deref())
+    sge.memory_resources(
+        &wanted.site_names,
+        &details::requests(record),
+        queues(wanted, record).as_deref(),
+    )
 }
 
 fn command(sge: &Sge, wanted: &Settings, job: &Job, record: &Element) -> Result<act::Command> {
@@ -85,7 +120,12 @@ fn command(sge: &Sge, wanted: &Settings, job: &Job, record: &Element) -> Result<
     if let Some(queue) = &wanted.queue {
         explain::check_gpus_in(sge, job, record, queue)?;
     }
-    words.extend(wanted.name.iter().flat_map(|name| ["-N".into(), name.clone()]));
+    words.extend(
+        wanted
+            .name
+            .iter()
+            .flat_map(|name| ["-N".into(), name.clone()]),
+    );
     if let Some(output) = &wanted.output {
         words.extend([
             "-o".into(),
@@ -96,7 +136,14 @@ fn command(sge: &Sge, wanted: &Settings, job: &Job, record: &Element) -> Result<
     }
     if let Some(after) = &wanted.after {
         let numbers = options::predecessors(sge, after)?;
-        words.extend(["-hold_jid".into(), if numbers.is_empty() { NO_JOB.into() } else { numbers.join(",") }]);
+        words.extend([
+            "-hold_jid".into(),
+            if numbers.is_empty() {
+                NO_JOB.into()
+            } else {
+                numbers.join(",")
+            },
+        ]);
         if !record.items("JB_ja_ad_predecessor_list").is_empty() {
             words.extend(["-hold_jid_ad".into(), NO_JOB.into()]);
         }
@@ -113,9 +160,14 @@ fn command(sge: &Sge, wanted: &Settings, job: &Job, record: &Element) -> Result<
     if new != old {
         // The list replaces all that the job asked for.
         if let Some((name, _)) = new.0.iter().find(|(_, value)| value.contains([',', ' '])) {
-            return Err(Error::refused(format!("its request for {name} cannot be restated, and would be lost")));
+            return Err(Error::refused(format!(
+                "its request for {name} cannot be restated, and would be lost"
+            )));
         }
-        words.extend(["-l".into(), comma_list(new.0.iter().map(|(name, value)| format!("{name}={value}")))]);
+        words.extend([
+            "-l".into(),
+            comma_list(new.0.iter().map(|(name, value)| format!("{name}={value}"))),
+        ]);
     }
     Ok(("qalter", words))
 }
@@ -132,15 +184,27 @@ fn requests(sge: &Sge, wanted: &Settings, record: &Element) -> Result<Requests> 
             new.set(resources::of_bytes(&resource, bytes, new_slots));
         }
     }
-    for limit in wanted.time_seconds.into_iter().flat_map(|limit| options::time_limits(limit, &old)) {
+    for limit in wanted
+        .time_seconds
+        .into_iter()
+        .flat_map(|limit| options::time_limits(limit, &old))
+    {
         new.set(limit);
     }
     Ok(new)
 }
 
-pub fn setting_changes(sge: &Sge, wanted: &Settings, targets: &[Target]) -> Result<Vec<Vec<SettingChange>>> {
+pub fn setting_changes(
+    sge: &Sge,
+    wanted: &Settings,
+    targets: &[Target],
+) -> Result<Vec<Vec<SettingChange>>> {
     options::common(wanted, &TimeZone::UTC)?;
-    wanted.name.as_deref().map(options::check_name).transpose()?;
+    wanted
+        .name
+        .as_deref()
+        .map(options::check_name)
+        .transpose()?;
     options::predecessors(sge, wanted.after.as_deref().unwrap_or_default())?;
     details::records(sge, &numbers(targets), |records| {
         let of_target = |target: &Target| match records.get(&target.job().id.number) {
@@ -151,40 +215,82 @@ pub fn setting_changes(sge: &Sge, wanted: &Settings, targets: &[Target]) -> Resu
     })?
 }
 
-fn of_record(sge: &Sge, wanted: &Settings, job: &Job, record: &Element) -> Result<Vec<SettingChange>> {
+fn of_record(
+    sge: &Sge,
+    wanted: &Settings,
+    job: &Job,
+    record: &Element,
+) -> Result<Vec<SettingChange>> {
     let mut present = job.clone();
     details::fill(&mut present, record, &sge.counting(), sge.machine.now());
     let (details, requests, slots) = (present.details(), details::requests(record), slots(record));
-    let limit = requests.get("h_rt").or(requests.get("s_rt")).map_or(TimeLimit::Unknown, values::time_limit);
+    let limit = requests
+        .get("h_rt")
+        .or(requests.get("s_rt"))
+        .map_or(TimeLimit::Unknown, values::time_limit);
     let memory = |asked| {
         let new_slots = wanted.cpus.unwrap_or(slots);
         let mut each = Vec::new();
         for resource in memory_resources(sge, wanted, record)? {
-            let total = |value: &str, slots| Some(values::size(value)?.saturating_mul(resource.times(slots, 1).into()));
-            let kept = total(&resources::of_bytes(&resource, asked, new_slots).1, new_slots).unwrap_or(asked);
-            each.push(SettingChange::memory(requests.get(&resource.name).and_then(|value| total(value, slots)), kept));
+            let total = |value: &str, slots| {
+                Some(values::size(value)?.saturating_mul(resource.times(slots, 1).into()))
+            };
+            let kept = total(
+                &resources::of_bytes(&resource, asked, new_slots).1,
+                new_slots,
+            )
+            .unwrap_or(asked);
+            each.push(SettingChange::memory(
+                requests
+                    .get(&resource.name)
+                    .and_then(|value| total(value, slots)),
+                kept,
+            ));
         }
         // The change is made only once every resource has it.
         Ok::<_, Error>(each.into_iter().min_by_key(|change| change.is_met))
     };
     let output = |pattern: &String| {
         let asked = options::output_template(pattern, job.id.tasks().is_some())?;
-        let paths = comma_list(record.items("JB_stdout_path_list").iter().map(|entry| entry.get("PN_path")));
+        let paths = comma_list(
+            record
+                .items("JB_stdout_path_list")
+                .iter()
+                .map(|entry| entry.get("PN_path")),
+        );
         let change = SettingChange::text("output", &paths, &asked[1..]);
-        Ok::<_, Error>(SettingChange { is_met: change.is_met && record.get("JB_merge_stderr") == "true", ..change })
+        Ok::<_, Error>(SettingChange {
+            is_met: change.is_met && record.get("JB_merge_stderr") == "true",
+            ..change
+        })
     };
-    let text =
-        |setting, present: &str, asked: &Option<String>| Some(SettingChange::text(setting, present, asked.as_ref()?));
+    let text = |setting, present: &str, asked: &Option<String>| {
+        Some(SettingChange::text(setting, present, asked.as_ref()?))
+    };
     let setting_changes = [
         text("name", &record.get("JB_job_name"), &wanted.name),
-        wanted.time_seconds.map(|asked| SettingChange::time(limit, asked)),
-        wanted.cpus.map(|asked| SettingChange::count("cpus", Some(slots), asked)),
+        wanted
+            .time_seconds
+            .map(|asked| SettingChange::time(limit, asked)),
+        wanted
+            .cpus
+            .map(|asked| SettingChange::count("cpus", Some(slots), asked)),
         wanted.memory_bytes.map(memory).transpose()?.flatten(),
-        wanted.queue.as_ref().map(|asked| SettingChange::queue(&details::queues(record), asked, false)),
+        wanted
+            .queue
+            .as_ref()
+            .map(|asked| SettingChange::queue(&details::queues(record), asked, false)),
         text("account", &present.account, &wanted.account),
-        wanted.begin_at.map(|asked| SettingChange::begin(details.begin_at, asked, &sge.machine.clock())),
-        wanted.after.as_ref().map(|asked| SettingChange::after(&details.dependencies, asked, Condition::End)),
-        wanted.throttle.map(|asked| SettingChange::count("throttle", details.throttle, asked)),
+        wanted
+            .begin_at
+            .map(|asked| SettingChange::begin(details.begin_at, asked, &sge.machine.clock())),
+        wanted
+            .after
+            .as_ref()
+            .map(|asked| SettingChange::after(&details.dependencies, asked, Condition::End)),
+        wanted
+            .throttle
+            .map(|asked| SettingChange::count("throttle", details.throttle, asked)),
         text("work-dir", &present.work_dir, &wanted.work_dir),
         wanted.output.as_ref().map(output).transpose()?,
     ];

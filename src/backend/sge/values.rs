@@ -32,8 +32,11 @@ pub fn time(text: &str) -> Option<Time> {
         Err(_) => {
             let whole = text.split('.').next()?;
             let written = |format| DateTime::strptime(format, whole).ok();
-            let civil =
-                whole.parse().ok().or_else(|| written("%a %b %e %H:%M:%S %Y")).or_else(|| written("%m/%d/%Y %H:%M:%S"));
+            let civil = whole
+                .parse()
+                .ok()
+                .or_else(|| written("%a %b %e %H:%M:%S %Y"))
+                .or_else(|| written("%m/%d/%Y %H:%M:%S"));
             Offset::UTC.to_timestamp(civil?).ok()?.as_second()
         }
     };
@@ -51,11 +54,17 @@ pub fn quantity(text: &str) -> Option<f64> {
         unit @ ("K" | "M" | "G" | "T") => 1024f64.powi("KMGT".find(unit)? as i32 + 1),
         _ => return None,
     };
-    number.parse::<f64>().ok().map(|number| number * scale).filter(|amount| amount.abs() < 4e18)
+    number
+        .parse::<f64>()
+        .ok()
+        .map(|number| number * scale)
+        .filter(|amount| amount.abs() < 4e18)
 }
 
 pub fn size(text: &str) -> Option<u64> {
-    quantity(text).filter(|bytes| *bytes >= 0.0).map(|bytes| bytes as u64)
+    quantity(text)
+        .filter(|bytes| *bytes >= 0.0)
+        .map(|bytes| bytes as u64)
 }
 
 /// Reads seconds, `H:M:S` in which a part may be left empty, or qstat's `D:H:M:S`.
@@ -63,7 +72,11 @@ pub fn seconds(text: &str) -> Option<f64> {
     let mut parts = text.trim().rsplit(':');
     let mut total = 0.0;
     for (length, part) in [1.0, 60.0, 3_600.0, 86_400.0].into_iter().zip(&mut parts) {
-        total += if part.is_empty() { 0.0 } else { part.parse::<f64>().ok()? * length };
+        total += if part.is_empty() {
+            0.0
+        } else {
+            part.parse::<f64>().ok()? * length
+        };
     }
     Some(total).filter(|total| parts.next().is_none() && !total.is_nan())
 }
@@ -90,9 +103,14 @@ impl Requests {
                 "-hard" | "-soft" => is_hard = word == "-hard",
                 "-scope" => is_global = words.next() == Some("global"),
                 "-l" if is_hard && is_global => {
-                    let list = words.next().unwrap_or_default().trim_matches(['\'', '"']).split(',');
+                    let list = words
+                        .next()
+                        .unwrap_or_default()
+                        .trim_matches(['\'', '"'])
+                        .split(',');
                     // A name alone asks for a flag.
-                    let pairs = list.map(|request| request.split_once('=').unwrap_or((request, "true")));
+                    let pairs =
+                        list.map(|request| request.split_once('=').unwrap_or((request, "true")));
                     for (name, value) in pairs.filter(|(name, _)| !name.is_empty()) {
                         requests.retain(|(earlier, _)| earlier != name);
                         requests.push((String::from(name), value.into()));
@@ -105,7 +123,10 @@ impl Requests {
     }
 
     pub fn get(&self, name: &str) -> Option<&str> {
-        self.0.iter().find(|(key, _)| key == name).map(|(_, value)| value.as_str())
+        self.0
+            .iter()
+            .find(|(key, _)| key == name)
+            .map(|(_, value)| value.as_str())
     }
 
     pub fn set(&mut self, (name, value): (String, String)) {

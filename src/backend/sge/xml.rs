@@ -20,11 +20,18 @@ pub struct Element<'a> {
 impl<'a> Element<'a> {
     /// The first element with one of these names. What stands before it, such as a site's banner, is passed over.
     pub fn parse(output: &'a str, roots: &[&str]) -> Option<Element<'a>> {
-        let start = roots.iter().filter_map(|root| output.find(&format!("<{root}"))).min()?;
+        let start = roots
+            .iter()
+            .filter_map(|root| output.find(&format!("<{root}")))
+            .min()?;
         let text = &output[start..];
         let mut reader = Reader::from_str(text);
         let config = reader.config_mut();
-        (config.check_end_names, config.allow_unmatched_ends, config.allow_dangling_amp) = (false, true, true);
+        (
+            config.check_end_names,
+            config.allow_unmatched_ends,
+            config.allow_dangling_amp,
+        ) = (false, true, true);
         // Each open element, with the place where its content starts.
         let mut open: Vec<(Element, usize)> = Vec::new();
         loop {
@@ -32,19 +39,35 @@ impl<'a> Element<'a> {
             let event = reader.read_event();
             let to = reader.buffer_position() as usize;
             let tag = || {
-                let inside = text.get(from..to).unwrap_or_default().trim_matches(['<', '>', '/']);
-                let (name, attributes) = inside.split_once(|c: char| c.is_ascii_whitespace()).unwrap_or((inside, ""));
-                Element { name, attributes, ..Element::default() }
+                let inside = text
+                    .get(from..to)
+                    .unwrap_or_default()
+                    .trim_matches(['<', '>', '/']);
+                let (name, attributes) = inside
+                    .split_once(|c: char| c.is_ascii_whitespace())
+                    .unwrap_or((inside, ""));
+                Element {
+                    name,
+                    attributes,
+                    ..Element::default()
+                }
             };
             let done = match event {
                 Ok(Event::Start(_)) if open.len() < DEEPEST => {
                     open.push((tag(), to));
                     continue;
                 }
-                Ok(Event::Empty(_)) => Element { closed: true, ..tag() },
+                Ok(Event::Empty(_)) => Element {
+                    closed: true,
+                    ..tag()
+                },
                 Ok(Event::End(_)) => {
                     let (element, start) = open.pop()?;
-                    Element { content: text.get(start..from).unwrap_or_default(), closed: true, ..element }
+                    Element {
+                        content: text.get(start..from).unwrap_or_default(),
+                        closed: true,
+                        ..element
+                    }
                 }
                 Ok(Event::Eof | Event::Start(_)) | Err(_) => break,
                 Ok(_) => continue,
@@ -54,10 +77,13 @@ impl<'a> Element<'a> {
                 None => return Some(done),
             }
         }
-        open.into_iter().map(|(element, _)| element).rev().reduce(|child, mut parent| {
-            parent.children.push(child);
-            parent
-        })
+        open.into_iter()
+            .map(|(element, _)| element)
+            .rev()
+            .reduce(|child, mut parent| {
+                parent.children.push(child);
+                parent
+            })
     }
 
     pub fn all(&self, name: &str) -> impl Iterator<Item = &Element<'a>> {
@@ -76,11 +102,26 @@ impl<'a> Element<'a> {
     pub fn text(&self) -> Cow<'a, str> {
         // One stray ampersand must not keep the escapes around it from being read.
         let one_by_one = |_| {
-            let escapes = [("&lt;", "<"), ("&gt;", ">"), ("&apos;", "'"), ("&quot;", "\""), ("&amp;", "&")];
-            escapes.iter().fold(self.content.to_string(), |text, (from, to)| text.replace(from, to)).into()
+            let escapes = [
+                ("&lt;", "<"),
+                ("&gt;", ">"),
+                ("&apos;", "'"),
+                ("&quot;", "\""),
+                ("&amp;", "&"),
+            ];
+            escapes
+                .iter()
+                .fold(self.content.to_string(), |text, (from, to)| {
+                    text.replace(from, to)
+                })
+                .into()
         };
         let text = unescape(self.content).unwrap_or_else(one_by_one);
-        if text.contains('%') { text.replace("%lt;", "<").into() } else { text }
+        if text.contains('%') {
+            text.replace("%lt;", "<").into()
+        } else {
+            text
+        }
     }
 
     /// The text of a child; empty if there is none.
@@ -96,6 +137,8 @@ impl<'a> Element<'a> {
     pub fn attribute(&self, name: &str) -> &'a str {
         let mut pieces = self.attributes.split(['"', '\'']);
         let mut pairs = std::iter::from_fn(|| pieces.next().zip(pieces.next()));
-        pairs.find(|(key, _)| key.trim().strip_suffix('=') == Some(name)).map_or("", |(_, value)| value)
+        pairs
+            .find(|(key, _)| key.trim().strip_suffix('=') == Some(name))
+            .map_or("", |(_, value)| value)
     }
 }

@@ -5,9 +5,20 @@ use crate::{machine::process::Call, model::units::digits};
 
 /// Such as `slurm 24.11.5`. No daemon is asked.
 pub fn version(slurm: &Slurm) -> Option<String> {
-    let call = Call { args: Vec::new(), daemon: "squeue", ..slurm.call("squeue").ok()? };
-    let reply = slurm.runner.run(&call.topic("version").arg("--version")).ok()?;
-    reply.stdout.lines().rfind(|line| line.starts_with("slurm")).map(String::from)
+    let call = Call {
+        args: Vec::new(),
+        daemon: "squeue",
+        ..slurm.call("squeue").ok()?
+    };
+    let reply = slurm
+        .runner
+        .run(&call.topic("version").arg("--version"))
+        .ok()?;
+    reply
+        .stdout
+        .lines()
+        .rfind(|line| line.starts_with("slurm"))
+        .map(String::from)
 }
 
 /// The year and month of the release, such as `(24, 11)`.
@@ -23,16 +34,31 @@ pub fn is_at_least(slurm: &Slurm, oldest: (u32, u32)) -> bool {
 
 /// One of the controller's settings, in lower case, if the controller answers.
 pub fn setting(slurm: &Slurm, name: &str) -> Option<String> {
-    let reply = slurm.reach(&slurm.call("scontrol").ok()?.topic("config").args(["show", "config"])).ok()?;
+    let reply = slurm
+        .reach(
+            &slurm
+                .call("scontrol")
+                .ok()?
+                .topic("config")
+                .args(["show", "config"]),
+        )
+        .ok()?;
     values::setting(&reply.stdout, name).map(str::to_lowercase)
 }
 
 /// Whether a setting that is a comma list has this word.
 pub fn has(slurm: &Slurm, name: &str, word: &str) -> Option<bool> {
-    Some(setting(slurm, name)?.split(',').any(|own| own.trim() == word))
+    Some(
+        setting(slurm, name)?
+            .split(',')
+            .any(|own| own.trim() == word),
+    )
 }
 
 /// Whether accounting shows a job's GPUs. By default it does not, which matters only where there are GPUs.
 pub fn records_gpus(slurm: &Slurm) -> Option<bool> {
-    Some(has(slurm, "AccountingStorageTRES", "gres/gpu")? || has(slurm, "GresTypes", "gpu") == Some(false))
+    Some(
+        has(slurm, "AccountingStorageTRES", "gres/gpu")?
+            || has(slurm, "GresTypes", "gpu") == Some(false),
+    )
 }

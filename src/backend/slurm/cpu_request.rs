@@ -28,27 +28,45 @@ pub fn fill(slurm: &Slurm, jobs: &mut [Job]) {
         return;
     }
     let numbers = sorted(jobs.iter().map(|job| job.id.number));
-    let (rows, threads) = both(|| details::past_rows(slurm, &numbers), || threads_per_core(slurm, &jobs));
+    let (rows, threads) = both(
+        || details::past_rows(slurm, &numbers),
+        || threads_per_core(slurm, &jobs),
+    );
     let rows = rows.unwrap_or_default();
     let mut scripts: HashMap<String, Options> = HashMap::new();
     for job in &mut jobs {
         let row = details::past_row(job, &rows);
-        let cpus = row.and_then(|row| digits(field(row, "ReqCPUS"))).or(job.cpus).unwrap_or(1);
+        let cpus = row
+            .and_then(|row| digits(field(row, "ReqCPUS")))
+            .or(job.cpus)
+            .unwrap_or(1);
         let line = row.map_or("", |row| field(row, "SubmitLine"));
         let key = format!("{}\n{}\n{line}", job.work_dir, job.name);
         if scripts.len() < MOST_SCRIPTS && !scripts.contains_key(&key) {
             scripts.insert(key.clone(), paths::submitted_options(slurm, job, line));
         }
-        let processes = scripts.get(&key).and_then(|options| processes(options, cpus));
+        let processes = scripts
+            .get(&key)
+            .and_then(|options| processes(options, cpus));
         let threads_per_core = threads.get(job.nodes.as_str()).copied().unwrap_or(1);
-        job.details_mut().cpu_request = Some(CpuRequest { cpus, processes, threads_per_core });
+        job.details_mut().cpu_request = Some(CpuRequest {
+            cpus,
+            processes,
+            threads_per_core,
+        });
     }
     // For a few minutes the controller still knows.
-    jobs.retain(|job| job.details().cpu_request.is_some_and(|request| request.processes.is_none()));
+    jobs.retain(|job| {
+        job.details()
+            .cpu_request
+            .is_some_and(|request| request.processes.is_none())
+    });
     if !jobs.is_empty() {
-        let rows = details::live_rows(slurm, &sorted(jobs.iter().map(|job| job.id.number))).unwrap_or_default();
+        let rows = details::live_rows(slurm, &sorted(jobs.iter().map(|job| job.id.number)))
+            .unwrap_or_default();
         for job in jobs {
-            let processes = details::live_row(job, &rows).and_then(|row| digits(field(row, "NumTasks")));
+            let processes =
+                details::live_row(job, &rows).and_then(|row| digits(field(row, "NumTasks")));
             if let Some(request) = &mut job.details_mut().cpu_request {
                 request.processes = processes.filter(|count| *count > 0);
             }
@@ -61,25 +79,38 @@ fn processes(options: &Options, cpus: u32) -> Option<u32> {
     let words = options.certain_words();
     if let Some(each) = script::option(words, "-c", "--cpus-per-task") {
         // The script may have changed since, which shows if the numbers do not fit.
-        return digits::<u32>(each).filter(|each| *each > 0 && cpus.is_multiple_of(*each)).map(|each| cpus / each);
+        return digits::<u32>(each)
+            .filter(|each| *each > 0 && cpus.is_multiple_of(*each))
+            .map(|each| cpus / each);
     }
-    let counts_processes =
-        words.iter().any(|word| word.starts_with("-n") || word.starts_with("--ntasks") || word.starts_with("--tasks"));
+    let counts_processes = words.iter().any(|word| {
+        word.starts_with("-n") || word.starts_with("--ntasks") || word.starts_with("--tasks")
+    });
     (cpus == 1 || (counts_processes && options.is_complete)).then_some(cpus)
 }
 
 /// By the name of the node, for those of small jobs.
 fn threads_per_core(slurm: &Slurm, jobs: &[&mut Job]) -> HashMap<String, u32> {
     const MOST_NODES: usize = 1_000;
-    let mut names: Vec<&str> =
-        jobs.iter().filter(|job| job.cpus <= Some(MOST_THREADS)).map(|job| job.nodes.as_str()).collect();
+    let mut names: Vec<&str> = jobs
+        .iter()
+        .filter(|job| job.cpus <= Some(MOST_THREADS))
+        .map(|job| job.nodes.as_str())
+        .collect();
     names.sort_unstable();
     names.dedup();
     names.truncate(MOST_NODES);
     let ask = || {
-        slurm.reach(&slurm.call("scontrol")?.topic("nodes").args(["--oneliner", "show", "node", &comma_list(&names)]))
+        slurm.reach(&slurm.call("scontrol")?.topic("nodes").args([
+            "--oneliner",
+            "show",
+            "node",
+            &comma_list(&names),
+        ]))
     };
-    let Some(Ok(reply)) = names.first().map(|_| ask()) else { return HashMap::new() };
+    let Some(Ok(reply)) = names.first().map(|_| ask()) else {
+        return HashMap::new();
+    };
     let threads = |line| {
         let [name, threads] = pick(line, ["NodeName", "ThreadsPerCore"]);
         Some((name.to_string(), digits(threads)?))

@@ -2,7 +2,9 @@
 
 use std::collections::HashMap;
 
-use super::{Slurm, config, gres, inventory::pick, paths, reason, sacct, script, show, squeue, values};
+use super::{
+    Slurm, config, gres, inventory::pick, paths, reason, sacct, script, show, squeue, values,
+};
 use crate::{
     backend::common::{sorted, without_environment},
     error::Result,
@@ -62,14 +64,27 @@ const PAST_FIELDS: [&str; 14] = [
 ];
 
 pub fn describe(slurm: &Slurm, jobs: &mut [Job]) -> Result<()> {
-    let numbers = |test: fn(&Job) -> bool| sorted(jobs.iter().filter(|job| test(job)).map(|job| job.id.number));
+    let numbers = |test: fn(&Job) -> bool| {
+        sorted(jobs.iter().filter(|job| test(job)).map(|job| job.id.number))
+    };
     let (all, placed) = (numbers(|_| true), numbers(|job| job.state.is_placed()));
     // Only the command line in accounting says which tasks an array was submitted with.
     let recorded = numbers(|job| job.ended || job.id.tasks().is_some());
-    let (past, (live, steps)) =
-        both(|| past_rows(slurm, &recorded), || both(|| live_rows(slurm, &all), || running_steps(slurm, &placed)));
-    let result = live.as_ref().and(past.as_ref()).and(steps.as_ref()).map(drop).map_err(Clone::clone);
-    let (live, past, steps) = (live.unwrap_or_default(), past.unwrap_or_default(), steps.unwrap_or_default());
+    let (past, (live, steps)) = both(
+        || past_rows(slurm, &recorded),
+        || both(|| live_rows(slurm, &all), || running_steps(slurm, &placed)),
+    );
+    let result = live
+        .as_ref()
+        .and(past.as_ref())
+        .and(steps.as_ref())
+        .map(drop)
+        .map_err(Clone::clone);
+    let (live, past, steps) = (
+        live.unwrap_or_default(),
+        past.unwrap_or_default(),
+        steps.unwrap_or_default(),
+    );
     let mut options = HashMap::new();
     for job in jobs.iter_mut() {
         let live = live_row(job, &live);
@@ -78,12 +93,13 @@ pub fn describe(slurm: &Slurm, jobs: &mut [Job]) -> Result<()> {
             let options = options
                 .entry((job.id.number, job.user.clone()))
                 .or_insert_with(|| paths::submitted_options(slurm, job, line));
-            let array = script::option(&options.words, "-a", "--array").and_then(TaskSet::parse_throttled);
+            let array =
+                script::option(&options.words, "-a", "--array").and_then(TaskSet::parse_throttled);
             job.details_mut().array = array.map(|(tasks, _)| tasks);
             if job.ended {
                 from_accounting(slurm, job, row, options);
-                let doubt =
-                    doubt_about_exit_code(job).filter(|_| live.is_none() && !config::is_at_least(slurm, (25, 11)));
+                let doubt = doubt_about_exit_code(job)
+                    .filter(|_| live.is_none() && !config::is_at_least(slurm, (25, 11)));
                 job.details_mut().remarks.extend(doubt);
             }
         }
@@ -103,13 +119,17 @@ pub type Row = Vec<(String, String)>;
 
 /// The controller's row, unless it is of a newer job with the same number.
 pub fn live_row<'a>(job: &Job, rows: &'a HashMap<JobNumber, Row>) -> Option<&'a Row> {
-    rows.get(&job.handle).filter(|row| job.overlaps(values::time(field(row, "SubmitTime")), None))
+    rows.get(&job.handle)
+        .filter(|row| job.overlaps(values::time(field(row, "SubmitTime")), None))
 }
 
 /// Accounting's newest row of this job, among those of all jobs that have had its number.
 pub fn past_row<'a>(job: &Job, rows: &'a HashMap<JobNumber, Vec<Row>>) -> Option<&'a Row> {
     let time = |row, name| values::time(field(row, name));
-    let own = rows.get(&job.handle)?.iter().filter(|row| job.overlaps(time(row, "Submit"), time(row, "End")));
+    let own = rows
+        .get(&job.handle)?
+        .iter()
+        .filter(|row| job.overlaps(time(row, "Submit"), time(row, "End")));
     own.max_by_key(|row| time(row, "Submit"))
 }
 
@@ -120,13 +140,25 @@ pub fn native<'a>(job: &'a Job, name: &str) -> &'a str {
 
 /// What a described job asks for in generic resources.
 pub fn requests(job: &Job) -> gres::Requests<'_> {
-    let [per_job, per_node, per_socket, per_task] =
-        ["tres-per-job", "tres-per-node", "tres-per-socket", "tres-per-task"].map(|name| native(job, name));
-    gres::Requests { per_job, per_node, per_socket, per_task }
+    let [per_job, per_node, per_socket, per_task] = [
+        "tres-per-job",
+        "tres-per-node",
+        "tres-per-socket",
+        "tres-per-task",
+    ]
+    .map(|name| native(job, name));
+    gres::Requests {
+        per_job,
+        per_node,
+        per_socket,
+        per_task,
+    }
 }
 
 pub fn field<'a>(row: &'a Row, name: &str) -> &'a str {
-    row.iter().find(|(key, _)| key == name).map_or("", |(_, value)| value)
+    row.iter()
+        .find(|(key, _)| key == name)
+        .map_or("", |(_, value)| value)
 }
 
 fn row<'a>(fields: impl Iterator<Item = (&'a str, &'a str)>) -> Row {
@@ -139,36 +171,61 @@ fn row<'a>(fields: impl Iterator<Item = (&'a str, &'a str)>) -> Row {
 pub fn live_rows(slurm: &Slurm, numbers: &[JobNumber]) -> Result<HashMap<JobNumber, Row>> {
     let call = squeue::call(slurm, "details", numbers, &LIVE_FIELDS)?;
     // "All states" misses some active jobs before 22.05, so those are asked for again.
-    let (active, all) = both(|| slurm.ask(&call), || slurm.ask(&call.clone().arg("--states=all")));
+    let (active, all) = both(
+        || slurm.ask(&call),
+        || slurm.ask(&call.clone().arg("--states=all")),
+    );
     let mut rows = HashMap::new();
     for reply in [all?, active?] {
-        slurm.read_rows("squeue", &reply.stdout, |fields: [&str; LIVE_FIELDS.len()]| {
-            rows.insert(digits(fields[0])?, row(LIVE_FIELDS.into_iter().zip(fields)));
-            Some(())
-        })?;
+        slurm.read_rows(
+            "squeue",
+            &reply.stdout,
+            |fields: [&str; LIVE_FIELDS.len()]| {
+                rows.insert(digits(fields[0])?, row(LIVE_FIELDS.into_iter().zip(fields)));
+                Some(())
+            },
+        )?;
     }
     Ok(rows)
 }
 
 fn from_controller(job: &mut Job, row: &Row) {
-    let pattern =
-        |name| Some(field(row, name)).filter(|pattern| !pattern.is_empty() && !paths::is_made_up(pattern, job));
+    let pattern = |name| {
+        Some(field(row, name))
+            .filter(|pattern| !pattern.is_empty() && !paths::is_made_up(pattern, job))
+    };
     let (output, error) = (pattern("StdOut"), pattern("StdErr"));
-    let throttle = TaskSet::parse_throttled(field(row, "ArrayTaskID")).and_then(|(_, throttle)| throttle);
+    let throttle =
+        TaskSet::parse_throttled(field(row, "ArrayTaskID")).and_then(|(_, throttle)| throttle);
     if let Reason::Throttle(unknown @ None) = &mut job.reason {
         *unknown = throttle;
     }
-    let begin_at = if let Reason::BeginTime(time) = job.reason { time } else { None };
+    let begin_at = if let Reason::BeginTime(time) = job.reason {
+        time
+    } else {
+        None
+    };
     let details = job.details_mut();
-    details.command = Some(field(row, "Command").into()).filter(|c: &String| !c.is_empty()).or(details.command.take());
-    details.dependencies =
-        reason::dependencies(field(row, "Dependency"), field(row, "Reason") == "DependencyNeverSatisfied");
-    (details.throttle, details.begin_at, details.restarts) = (throttle, begin_at, digits(field(row, "RestartCnt")));
+    details.command = Some(field(row, "Command").into())
+        .filter(|c: &String| !c.is_empty())
+        .or(details.command.take());
+    details.dependencies = reason::dependencies(
+        field(row, "Dependency"),
+        field(row, "Reason") == "DependencyNeverSatisfied",
+    );
+    (details.throttle, details.begin_at, details.restarts) =
+        (throttle, begin_at, digits(field(row, "RestartCnt")));
     details.processes = digits(field(row, "NumTasks"));
     details.required_nodes = field(row, "ReqNodes").into();
-    details.native.retain(|(name, _)| field(row, name).is_empty());
+    details
+        .native
+        .retain(|(name, _)| field(row, name).is_empty());
     details.native.splice(..0, row.iter().cloned());
-    let model = requests(job).entries().iter().find(|gres| gres.name == "gpu").map(|gres| gres.model.into());
+    let model = requests(job)
+        .entries()
+        .iter()
+        .find(|gres| gres.name == "gpu")
+        .map(|gres| gres.model.into());
     job.details_mut().gpu_model = model.unwrap_or_default();
     let is_slice = gres::is_slice(&job.details().gpu_model);
     job.details_mut().has_gpu_slices |= is_slice;
@@ -185,18 +242,29 @@ pub fn past_rows(slurm: &Slurm, numbers: &[JobNumber]) -> Result<HashMap<JobNumb
     }
     // One field that this version lacks would fail the whole query.
     let known = slurm.reach(&slurm.call("sacct")?.topic("fields").arg("--helpformat"))?;
-    let is_known =
-        |name: &str| PAST_FIELDS[..8].contains(&name) || known.stdout.split_whitespace().any(|word| word == name);
+    let is_known = |name: &str| {
+        PAST_FIELDS[..8].contains(&name) || known.stdout.split_whitespace().any(|word| word == name)
+    };
     let fields = PAST_FIELDS.map(|name| if is_known(name) { name } else { "Cluster" });
-    for call in
-        sacct::for_numbers(&sacct::call(slurm, "details", &fields)?.args(["--allocations", "--duplicates"]), numbers)
-    {
-        let Some(reply) = sacct::ask(slurm, &call)? else { break };
-        slurm.read_rows("sacct", &reply.stdout, |values: [&str; PAST_FIELDS.len()]| {
-            let named = fields.into_iter().zip(values).filter(|(name, _)| *name != "Cluster");
-            rows.entry(digits(values[0])?).or_default().push(row(named));
-            Some(())
-        })?;
+    for call in sacct::for_numbers(
+        &sacct::call(slurm, "details", &fields)?.args(["--allocations", "--duplicates"]),
+        numbers,
+    ) {
+        let Some(reply) = sacct::ask(slurm, &call)? else {
+            break;
+        };
+        slurm.read_rows(
+            "sacct",
+            &reply.stdout,
+            |values: [&str; PAST_FIELDS.len()]| {
+                let named = fields
+                    .into_iter()
+                    .zip(values)
+                    .filter(|(name, _)| *name != "Cluster");
+                rows.entry(digits(values[0])?).or_default().push(row(named));
+                Some(())
+            },
+        )?;
     }
     Ok(rows)
 }
@@ -206,7 +274,11 @@ fn from_accounting(slurm: &Slurm, job: &mut Job, row: &Row, options: &paths::Opt
     let details = job.details_mut();
     details.command = stored("SubmitLine").map(|line| without_environment(line, "--export"));
     details.restarts = digits(field(row, "Restarts"));
-    details.native = row.iter().filter(|(name, _)| name != "SubmitLine").cloned().collect();
+    details.native = row
+        .iter()
+        .filter(|(name, _)| name != "SubmitLine")
+        .cloned()
+        .collect();
     match stored("StdOut") {
         Some(output) => paths::assign(job, Some(output), stored("StdErr"), false),
         None => paths::guess(slurm, job, options),
@@ -215,8 +287,13 @@ fn from_accounting(slurm: &Slurm, job: &mut Job, row: &Row, options: &paths::Opt
 
 /// Before 25.11, accounting keeps only seven bits of an exit code. That matters where the code with the eighth is a common one.
 fn doubt_about_exit_code(job: &Job) -> Option<String> {
-    let code = job.exit_code.filter(|code| [6, 9, 11, 15, 127].contains(code))?;
-    Some(format!("Slurm's accounting may record exit code {} as {code}", code + 128))
+    let code = job
+        .exit_code
+        .filter(|code| [6, 9, 11, 15, 127].contains(code))?;
+    Some(format!(
+        "Slurm's accounting may record exit code {} as {code}",
+        code + 128
+    ))
 }
 
 fn running_steps(slurm: &Slurm, numbers: &[JobNumber]) -> Result<HashMap<JobNumber, Vec<Step>>> {
@@ -224,39 +301,70 @@ fn running_steps(slurm: &Slurm, numbers: &[JobNumber]) -> Result<HashMap<JobNumb
     if numbers.is_empty() {
         return Ok(steps);
     }
-    let fields = ["JobID", "StepID", "StepState", "NumTasks", "Nodes", "TimeUsed", "StepName"];
+    let fields = [
+        "JobID",
+        "StepID",
+        "StepState",
+        "NumTasks",
+        "Nodes",
+        "TimeUsed",
+        "StepName",
+    ];
     // Asked by number, squeue leaves out the steps of an array's tasks and of later components.
     let reply = slurm.ask(&squeue::call(slurm, "steps", &[], &fields)?.arg("--steps"))?;
-    slurm.read_rows("squeue", &reply.stdout, |[handle, id, state, tasks, nodes, used, name]| {
-        steps.entry(digits(handle)?).or_default().push(Step {
-            label: id.split_once('.')?.1.into(),
-            name: name.into(),
-            state: values::state(state).map_or(State::Unknown, |(_, state)| state),
-            nodes: nodes.into(),
-            tasks: digits(tasks),
-            elapsed_seconds: values::seconds(used),
-            ..Step::default()
-        });
-        Some(())
-    })?;
+    slurm.read_rows(
+        "squeue",
+        &reply.stdout,
+        |[handle, id, state, tasks, nodes, used, name]| {
+            steps.entry(digits(handle)?).or_default().push(Step {
+                label: id.split_once('.')?.1.into(),
+                name: name.into(),
+                state: values::state(state).map_or(State::Unknown, |(_, state)| state),
+                nodes: nodes.into(),
+                tasks: digits(tasks),
+                elapsed_seconds: values::seconds(used),
+                ..Step::default()
+            });
+            Some(())
+        },
+    )?;
     Ok(steps)
 }
 
 /// From 24.05 on a job's own node may manage its steps (stepmgr). squeue then lists none of those that srun started.
 fn add_steps_from_nodes(slurm: &Slurm, jobs: &mut [Job]) {
     let is_numbered = |label: &str| label.starts_with(|c: char| c.is_ascii_digit());
-    let may_have_more =
-        |job: &&mut Job| job.state.is_placed() && !job.details().steps.iter().any(|step| is_numbered(&step.label));
+    let may_have_more = |job: &&mut Job| {
+        job.state.is_placed()
+            && !job
+                .details()
+                .steps
+                .iter()
+                .any(|step| is_numbered(&step.label))
+    };
     let mut jobs: Vec<&mut Job> = jobs.iter_mut().filter(may_have_more).collect();
     if jobs.is_empty() || !config::is_at_least(slurm, (24, 5)) {
         return;
     }
-    for line in show::each(slurm, "step", "StepId=", &sorted(jobs.iter().map(|job| job.id.number))) {
-        let [id, state, nodes, tasks, started, name] =
-            pick(&line, ["StepId", "State", "NodeList", "Tasks", "StartTime", "Name"]);
-        let Some((id, label)) = id.split_once('.').filter(|(_, label)| is_numbered(label)) else { continue };
-        let is_its_job = |id: JobId, job: &Job| (id.number, &id.part) == (job.id.number, &job.id.part);
-        if let Some(job) = jobs.iter_mut().find(|job| values::id(id).is_some_and(|id| is_its_job(id, job))) {
+    for line in show::each(
+        slurm,
+        "step",
+        "StepId=",
+        &sorted(jobs.iter().map(|job| job.id.number)),
+    ) {
+        let [id, state, nodes, tasks, started, name] = pick(
+            &line,
+            ["StepId", "State", "NodeList", "Tasks", "StartTime", "Name"],
+        );
+        let Some((id, label)) = id.split_once('.').filter(|(_, label)| is_numbered(label)) else {
+            continue;
+        };
+        let is_its_job =
+            |id: JobId, job: &Job| (id.number, &id.part) == (job.id.number, &job.id.part);
+        if let Some(job) = jobs
+            .iter_mut()
+            .find(|job| values::id(id).is_some_and(|id| is_its_job(id, job)))
+        {
             job.details_mut().steps.push(Step {
                 label: label.into(),
                 name: name.into(),

@@ -26,41 +26,74 @@ const COMMANDS: [(&str, &str); 7] = [
 
 /// What `PrivateData` can hide that matters here.
 const PRIVATE: [(&str, &str); 5] = [
-    ("jobs", "other users' jobs, which --all-users and the counts of 'queues' then lack"),
+    (
+        "jobs",
+        "other users' jobs, which --all-users and the counts of 'queues' then lack",
+    ),
     ("nodes", "nodes"),
     ("partitions", "queues"),
-    ("reservations", "other users' reservations, maintenance among them"),
+    (
+        "reservations",
+        "other users' reservations, maintenance among them",
+    ),
     ("usage", "other users' usage"),
 ];
 
 pub fn checks(slurm: &Slurm) -> Result<Vec<Check>> {
     let config = |call: Call| {
-        let reply = slurm.reach(&call.topic("config").args(["show", "config"])).ok()?;
+        let reply = slurm
+            .reach(&call.topic("config").args(["show", "config"]))
+            .ok()?;
         reply.succeeded().then(|| reply.stdout.clone())
     };
     let scontrol = slurm.call("scontrol")?;
     // sacctmgr has no option for another cluster, and needs none.
-    let sacctmgr = Call { program: "sacctmgr", args: Vec::new(), daemon: DATABASE, ..scontrol.clone() };
+    let sacctmgr = Call {
+        program: "sacctmgr",
+        args: Vec::new(),
+        daemon: DATABASE,
+        ..scontrol.clone()
+    };
     // One job by its number is the cheapest question, and it goes the way that every listing goes.
     let controller = || slurm.ask(&squeue::call(slurm, "ping", &[1], &["JobID"])?);
     let (((controller, settings), (database, limits)), (munge, version)) = both(
-        || both(|| both(controller, || config(scontrol)), || both(|| keeps_accounts(slurm), || config(sacctmgr))),
+        || {
+            both(
+                || both(controller, || config(scontrol)),
+                || both(|| keeps_accounts(slurm), || config(sacctmgr)),
+            )
+        },
         || both(|| munge::ping(slurm, None), || config::version(slurm)),
     );
     let mut checks = vec![commands(&*slurm.machine, version.as_deref(), &COMMANDS)];
     let has_answered = controller.is_ok() || database == Ok(true);
-    let munge = munge.or_else(|| controller.clone().err().filter(|error| is_about_authentication(error)).map(Err));
+    let munge = munge.or_else(|| {
+        controller
+            .clone()
+            .err()
+            .filter(|error| is_about_authentication(error))
+            .map(Err)
+    });
     let silent = |name, error: &Error, native| match &munge {
-        Some(Err(_)) if !has_answered => Check::broken(name, "cannot be asked without authentication", "see above"),
+        Some(Err(_)) if !has_answered => {
+            Check::broken(name, "cannot be asked without authentication", "see above")
+        }
         _ => Check::silent(name, error, native),
     };
     checks.extend(match &munge {
-        _ if has_answered => Some(Check::fine("authentication", "your credentials are accepted")),
+        _ if has_answered => Some(Check::fine(
+            "authentication",
+            "your credentials are accepted",
+        )),
         Some(Ok(())) => Some(Check::fine("authentication", format!("{MUNGE} answers"))),
         Some(Err(error)) => Some(Check::silent(
             "authentication",
             error,
-            if error.message.starts_with(MUNGE) { "munge -n" } else { "squeue" },
+            if error.message.starts_with(MUNGE) {
+                "munge -n"
+            } else {
+                "squeue"
+            },
         )),
         None => None,
     });
@@ -76,7 +109,13 @@ pub fn checks(slurm: &Slurm) -> Result<Vec<Check>> {
         Err(error) => silent("controller", &error, "squeue"),
         Ok(_) => {
             let cluster = about(&settings, "ClusterName", " for the cluster ");
-            Check::fine("controller", format!("slurmctld{} answers{cluster}", about(&settings, "SLURM_VERSION", " ")))
+            Check::fine(
+                "controller",
+                format!(
+                    "slurmctld{} answers{cluster}",
+                    about(&settings, "SLURM_VERSION", " ")
+                ),
+            )
         }
     });
     checks.push(match database {
@@ -93,7 +132,11 @@ pub fn checks(slurm: &Slurm) -> Result<Vec<Check>> {
             )
         }
     });
-    checks.extend(settings.iter().flat_map(|settings| ruled_out(settings, limits.as_deref().unwrap_or_default())));
+    checks.extend(
+        settings
+            .iter()
+            .flat_map(|settings| ruled_out(settings, limits.as_deref().unwrap_or_default())),
+    );
     checks.extend(settings.and_then(|_| config::records_gpus(slurm)).filter(|is_recorded| !is_recorded).map(|_| {
         Check::limited(
             "gpus",
@@ -115,32 +158,53 @@ fn keeps_accounts(slurm: &Slurm) -> Result<bool> {
 }
 
 fn ruled_out(controller: &str, database: &str) -> Vec<Check> {
-    let database = database.split_once("SlurmDBD configuration").map_or("", |(_, own)| own);
-    let private = [controller, database].map(|config| setting(config, "PrivateData").unwrap_or_default()).join(",");
-    let hidden: Vec<&str> = PRIVATE.iter().filter(|(word, _)| private.contains(word)).map(|(_, what)| *what).collect();
+    let database = database
+        .split_once("SlurmDBD configuration")
+        .map_or("", |(_, own)| own);
+    let private = [controller, database]
+        .map(|config| setting(config, "PrivateData").unwrap_or_default())
+        .join(",");
+    let hidden: Vec<&str> = PRIVATE
+        .iter()
+        .filter(|(word, _)| private.contains(word))
+        .map(|(_, what)| *what)
+        .collect();
     let mut checks = vec![match hidden.join("; ") {
-        hidden if hidden.is_empty() => Check::fine("visibility", "everyone's jobs, nodes and reservations can be seen"),
+        hidden if hidden.is_empty() => Check::fine(
+            "visibility",
+            "everyone's jobs, nodes and reservations can be seen",
+        ),
         hidden => Check::limited(
             "visibility",
             format!("PrivateData hides {hidden}"),
             "your own jobs are not affected; an administrator can make you an operator or change PrivateData",
         ),
     }];
-    checks.extend(setting(controller, "JobAcctGatherType").map(|kind| match kind {
-        "" | "jobacct_gather/none" => Check::limited(
-            "usage",
-            "jobs' CPU and memory are not measured, so 'usage' has only times",
-            "an administrator can set JobAcctGatherType=jobacct_gather/cgroup",
-        ),
-        kind => Check::fine("usage", format!("jobs' CPU and memory are measured by {kind}")),
-    }));
-    checks.extend(setting(database, "MaxQueryTimeRange").map(|range| match values::seconds(range) {
-        Some(seconds) => Check::limited(
-            "history",
-            format!("one query may cover at most {} (MaxQueryTimeRange)", units::duration(seconds)),
-            "keep --since and --until that close together, or name jobs by id",
-        ),
-        None => Check::fine("history", "a query may cover any length of time"),
+    checks.extend(
+        setting(controller, "JobAcctGatherType").map(|kind| match kind {
+            "" | "jobacct_gather/none" => Check::limited(
+                "usage",
+                "jobs' CPU and memory are not measured, so 'usage' has only times",
+                "an administrator can set JobAcctGatherType=jobacct_gather/cgroup",
+            ),
+            kind => Check::fine(
+                "usage",
+                format!("jobs' CPU and memory are measured by {kind}"),
+            ),
+        }),
+    );
+    checks.extend(setting(database, "MaxQueryTimeRange").map(|range| {
+        match values::seconds(range) {
+            Some(seconds) => Check::limited(
+                "history",
+                format!(
+                    "one query may cover at most {} (MaxQueryTimeRange)",
+                    units::duration(seconds)
+                ),
+                "keep --since and --until that close together, or name jobs by id",
+            ),
+            None => Check::fine("history", "a query may cover any length of time"),
+        }
     }));
     checks
 }

@@ -23,20 +23,39 @@ const FACTORS: [(&str, char); 8] = [
 ];
 
 pub fn explain(slurm: &Slurm, jobs: &mut [Job]) -> Result<()> {
-    let in_line = owners(jobs.iter().filter(|job| matches!(job.reason, Reason::Priority | Reason::Resources(_))));
-    let format: String = FACTORS.iter().map(|(_, letter)| format!("|%{letter}")).collect();
-    let arguments = ["--noheader".into(), format!("--format=%i{format}"), format!("--user={in_line}")];
+    let in_line = owners(
+        jobs.iter()
+            .filter(|job| matches!(job.reason, Reason::Priority | Reason::Resources(_))),
+    );
+    let format: String = FACTORS
+        .iter()
+        .map(|(_, letter)| format!("|%{letter}"))
+        .collect();
+    let arguments = [
+        "--noheader".into(),
+        format!("--format=%i{format}"),
+        format!("--user={in_line}"),
+    ];
     // A site may lack the plugin, and then the finding goes without these numbers.
     let is_wanted = !in_line.is_empty() && slurm.machine.find("sprio").is_some();
     let ask = || slurm.reach(&slurm.call("sprio")?.topic("factors").args(&arguments));
-    let (priorities, judged) = both(|| is_wanted.then(ask).transpose(), || verdict::judge(slurm, jobs));
+    let (priorities, judged) = both(
+        || is_wanted.then(ask).transpose(),
+        || verdict::judge(slurm, jobs),
+    );
     judged?;
     let priorities = priorities?;
-    let factors: HashMap<JobNumber, _> =
-        priorities.iter().flat_map(|reply| reply.stdout.lines()).filter_map(factors).collect();
+    let factors: HashMap<JobNumber, _> = priorities
+        .iter()
+        .flat_map(|reply| reply.stdout.lines())
+        .filter_map(factors)
+        .collect();
     for job in jobs.iter_mut() {
         // From 26.05 on, an owner may suspend and resume a job.
-        if job.native_state == "S" && slurm.machine.user() != Ok("root") && !config::is_at_least(slurm, (26, 5)) {
+        if job.native_state == "S"
+            && slurm.machine.user() != Ok("root")
+            && !config::is_at_least(slurm, (26, 5))
+        {
             job.details_mut().suspended_by = Some(Holder::Admin);
         }
         if let Some(factors) = factors.get(&job.handle).filter(|_| !job.ended) {
@@ -48,15 +67,34 @@ pub fn explain(slurm: &Slurm, jobs: &mut [Job]) -> Result<()> {
 
 /// The jobs' owners as a comma list.
 pub fn owners<'a>(jobs: impl Iterator<Item = &'a Job>) -> String {
-    comma_list(jobs.map(|job| job.user.as_str()).collect::<std::collections::BTreeSet<_>>())
+    comma_list(
+        jobs.map(|job| job.user.as_str())
+            .collect::<std::collections::BTreeSet<_>>(),
+    )
 }
 
 fn factors(line: &str) -> Option<(JobNumber, Vec<(&'static str, i64)>)> {
     let mut fields = line.split('|').map(str::trim);
     let handle = digits(fields.next()?)?;
-    let points =
-        FACTORS.iter().zip(fields).filter_map(|((name, _), points)| Some((*name, points.parse::<i64>().ok()?)));
-    let signed =
-        |(name, points): (&'static str, i64)| (name, if name == "nice" { points.saturating_neg() } else { points });
-    Some((handle, points.filter(|(_, points)| *points != 0).map(signed).collect()))
+    let points = FACTORS
+        .iter()
+        .zip(fields)
+        .filter_map(|((name, _), points)| Some((*name, points.parse::<i64>().ok()?)));
+    let signed = |(name, points): (&'static str, i64)| {
+        (
+            name,
+            if name == "nice" {
+                points.saturating_neg()
+            } else {
+                points
+            },
+        )
+    };
+    Some((
+        handle,
+        points
+            .filter(|(_, points)| *points != 0)
+            .map(signed)
+            .collect(),
+    ))
 }

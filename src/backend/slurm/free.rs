@@ -38,13 +38,20 @@ impl<'a> Rules<'a> {
         let field = |key| value(line, key).unwrap_or_default();
         Rules {
             name: field("PartitionName"),
-            jobs_per_core: field("OverSubscribe").strip_prefix("FORCE:").and_then(digits).unwrap_or(1),
+            jobs_per_core: field("OverSubscribe")
+                .strip_prefix("FORCE:")
+                .and_then(digits)
+                .unwrap_or(1),
             gives_whole_nodes: field("OverSubscribe") == "EXCLUSIVE",
             most_cpus_on_node: digits(field("MaxCPUsPerNode")),
             most_memory_on_node: values::megabytes(field("MaxMemPerNode")),
             tier: digits(field("PriorityTier")).unwrap_or(1),
             // A job that is given time to end does not make way now.
-            preempt_mode: if matches!(field("GraceTime"), "" | "0") { field("PreemptMode") } else { "OFF" },
+            preempt_mode: if matches!(field("GraceTime"), "" | "0") {
+                field("PreemptMode")
+            } else {
+                "OFF"
+            },
         }
     }
 
@@ -56,8 +63,12 @@ impl<'a> Rules<'a> {
 /// Corrects the free figures of nodes that are in service. `partitions` and `reservations` are scontrol's lines.
 pub fn correct(slurm: &Slurm, nodes: &mut [Node], partitions: &[String], reservations: &[String]) {
     let mut rules: Vec<Rules> = partitions.iter().map(|line| Rules::read(line)).collect();
-    let has_preemption = rules.iter().any(|high| rules.iter().any(|low| high.can_preempt(low)));
-    if has_preemption && config::setting(slurm, "PreemptType").as_deref() != Some("preempt/partition_prio") {
+    let has_preemption = rules
+        .iter()
+        .any(|high| rules.iter().any(|low| high.can_preempt(low)));
+    if has_preemption
+        && config::setting(slurm, "PreemptType").as_deref() != Some("preempt/partition_prio")
+    {
         for rules in &mut rules {
             rules.preempt_mode = "OFF";
         }
@@ -68,65 +79,122 @@ pub fn correct(slurm: &Slurm, nodes: &mut [Node], partitions: &[String], reserva
     }
     let needs_jobs = !reserved.is_empty()
         || rules.iter().any(|own| {
-            own.jobs_per_core > 1 || own.most_cpus_on_node.is_some() || rules.iter().any(|low| own.can_preempt(low))
+            own.jobs_per_core > 1
+                || own.most_cpus_on_node.is_some()
+                || rules.iter().any(|low| own.can_preempt(low))
         });
-    let shares = if needs_jobs { shares(slurm) } else { HashMap::new() };
+    let shares = if needs_jobs {
+        shares(slurm)
+    } else {
+        HashMap::new()
+    };
     let details = node_details(slurm);
-    for node in nodes.iter_mut().filter(|node| !node.state.is_out_of_service()) {
-        let Some(detail) = details.get(node.name.as_str()) else { continue };
-        let shares = shares.get(node.name.as_str()).map_or(&[][..], Vec::as_slice);
+    for node in nodes
+        .iter_mut()
+        .filter(|node| !node.state.is_out_of_service())
+    {
+        let Some(detail) = details.get(node.name.as_str()) else {
+            continue;
+        };
+        let shares = shares
+            .get(node.name.as_str())
+            .map_or(&[][..], Vec::as_slice);
         if !detail.owner.is_empty() && slurm.machine.user() != Ok(&detail.owner) {
             node.state = NodeState::Allocated;
             node.close(&format!("only for jobs of {}", detail.owner));
             continue;
         }
         if let Some(cores) = reserved.get(node.name.as_str()) {
-            let in_use: u32 = shares.iter().filter(|share| share.is_in_reservation).map(|share| share.cpus).sum();
-            let idle = cores.saturating_mul(detail.threads_per_core).saturating_sub(in_use);
+            let in_use: u32 = shares
+                .iter()
+                .filter(|share| share.is_in_reservation)
+                .map(|share| share.cpus)
+                .sum();
+            let idle = cores
+                .saturating_mul(detail.threads_per_core)
+                .saturating_sub(in_use);
             node.cpus_free = node.cpus_free.map(|free| free.saturating_sub(idle));
         }
         // A node that is closed has a reason, and nothing to lend.
         if node.reason.is_empty() {
-            let own: Vec<&Rules> = rules.iter().filter(|rules| node.is_in(rules.name)).collect();
+            let own: Vec<&Rules> = rules
+                .iter()
+                .filter(|rules| node.is_in(rules.name))
+                .collect();
             apply_rules(node, detail, &own, shares);
         }
     }
 }
 
 fn apply_rules(node: &mut Node, detail: &Detail, rules: &[&Rules], shares: &[Share]) {
-    let (idle, Some(all_cpus)) = (node.free(), node.cpus) else { return };
+    let (idle, Some(all_cpus)) = (node.free(), node.cpus) else {
+        return;
+    };
     let mut without_preemption: Vec<Free> = Vec::new();
     for own in rules {
-        let (mut free, own_shares) = (idle, shares.iter().filter(|share| share.partition == own.name));
-        let (jobs, cpus_in_use) = (own_shares.clone().count() as u32, own_shares.map(|share| share.cpus).sum::<u32>());
+        let (mut free, own_shares) = (
+            idle,
+            shares.iter().filter(|share| share.partition == own.name),
+        );
+        let (jobs, cpus_in_use) = (
+            own_shares.clone().count() as u32,
+            own_shares.map(|share| share.cpus).sum::<u32>(),
+        );
         if own.jobs_per_core > 1 && cpus_in_use >= detail.cpus_in_use {
             // Slurm keeps each core once in each of so many rows, and a job must fit into one row.
-            let in_emptiest_row = if jobs < own.jobs_per_core { 0 } else { cpus_in_use / own.jobs_per_core };
-            let in_whole_cores = in_emptiest_row / detail.threads_per_core * detail.threads_per_core;
+            let in_emptiest_row = if jobs < own.jobs_per_core {
+                0
+            } else {
+                cpus_in_use / own.jobs_per_core
+            };
+            let in_whole_cores =
+                in_emptiest_row / detail.threads_per_core * detail.threads_per_core;
             free.cpus = free.cpus.max(Some(all_cpus.saturating_sub(in_whole_cores)));
         }
         if own.gives_whole_nodes && detail.cpus_in_use > 0 {
             free.cpus = Some(0);
         }
         let cap = |free: Free| Free {
-            cpus: free
-                .cpus
-                .map(|cpus| own.most_cpus_on_node.map_or(cpus, |most| cpus.min(most.saturating_sub(cpus_in_use)))),
-            memory_bytes: free.memory_bytes.map(|bytes| bytes.min(own.most_memory_on_node.unwrap_or(u64::MAX))),
+            cpus: free.cpus.map(|cpus| {
+                own.most_cpus_on_node
+                    .map_or(cpus, |most| cpus.min(most.saturating_sub(cpus_in_use)))
+            }),
+            memory_bytes: free
+                .memory_bytes
+                .map(|bytes| bytes.min(own.most_memory_on_node.unwrap_or(u64::MAX))),
             gpus: free.gpus,
         };
         without_preemption.push(cap(free));
-        let makes_way = |share: &&Share| rules.iter().any(|low| low.name == share.partition && own.can_preempt(low));
-        for share in shares.iter().filter(makes_way).filter(|share| !share.is_in_reservation) {
-            free.cpus = free.cpus.map(|cpus| cpus.saturating_add(share.cpus)).min(node.cpus);
-            free.memory_bytes =
-                free.memory_bytes.map(|bytes| bytes.saturating_add(share.memory_bytes)).min(node.memory_bytes);
-            free.gpus = free.gpus.map(|gpus| gpus.saturating_add(share.gpus)).min(node.gpus);
+        let makes_way = |share: &&Share| {
+            rules
+                .iter()
+                .any(|low| low.name == share.partition && own.can_preempt(low))
+        };
+        for share in shares
+            .iter()
+            .filter(makes_way)
+            .filter(|share| !share.is_in_reservation)
+        {
+            free.cpus = free
+                .cpus
+                .map(|cpus| cpus.saturating_add(share.cpus))
+                .min(node.cpus);
+            free.memory_bytes = free
+                .memory_bytes
+                .map(|bytes| bytes.saturating_add(share.memory_bytes))
+                .min(node.memory_bytes);
+            free.gpus = free
+                .gpus
+                .map(|gpus| gpus.saturating_add(share.gpus))
+                .min(node.gpus);
         }
         node.free_in.push((own.name.into(), cap(free)));
     }
     // The node's own figures are those of its best queue. What takes preemption shows only for the queue that may preempt.
-    if let Some(best) = without_preemption.into_iter().max_by_key(|free| (free.cpus, free.memory_bytes)) {
+    if let Some(best) = without_preemption
+        .into_iter()
+        .max_by_key(|free| (free.cpus, free.memory_bytes))
+    {
         node.set_free(best);
     }
     let own_figures = node.free();
@@ -136,16 +204,28 @@ fn apply_rules(node: &mut Node, detail: &Detail, rules: &[&Rules], shares: &[Sha
 /// Slurm marks a node as RESERVED even if reservations hold only some of its cores.
 fn reopen_partly_reserved(slurm: &Slurm, nodes: &mut [Node], reservations: &[String]) {
     let mut held_whole = HashSet::new();
-    for line in reservations.iter().filter(|line| value(line, "State") == Some("ACTIVE")) {
+    for line in reservations
+        .iter()
+        .filter(|line| value(line, "State") == Some("ACTIVE"))
+    {
         let held_in_part = reserved_cores(std::slice::from_ref(line));
         let names = hostlist::expand(value(line, "Nodes").unwrap_or_default()).unwrap_or_default();
-        held_whole.extend(names.into_iter().filter(|name| !held_in_part.contains_key(name.as_str())));
+        held_whole.extend(
+            names
+                .into_iter()
+                .filter(|name| !held_in_part.contains_key(name.as_str())),
+        );
     }
     let held_in_part = reserved_cores(reservations);
-    let unmarked = inventory::show(slurm, "nodes", "NodeName=", |line| node::read_ignoring(line, &["RESERVED"]));
+    let unmarked = inventory::show(slurm, "nodes", "NodeName=", |line| {
+        node::read_ignoring(line, &["RESERVED"])
+    });
     for (node, unmarked) in nodes.iter_mut().zip(unmarked.unwrap_or_default()) {
         let name = node.name.as_str();
-        if name == unmarked.name.as_str() && held_in_part.contains_key(name) && !held_whole.contains(name) {
+        if name == unmarked.name.as_str()
+            && held_in_part.contains_key(name)
+            && !held_whole.contains(name)
+        {
             *node = unmarked;
         }
     }
@@ -154,9 +234,15 @@ fn reopen_partly_reserved(slurm: &Slurm, nodes: &mut [Node], reservations: &[Str
 /// The number of cores that reservations hold now, on each node that they do not hold whole.
 fn reserved_cores(reservations: &[String]) -> HashMap<&str, u32> {
     let mut cores = HashMap::new();
-    for line in reservations.iter().filter(|line| value(line, "State") == Some("ACTIVE")) {
+    for line in reservations
+        .iter()
+        .filter(|line| value(line, "State") == Some("ACTIVE"))
+    {
         let mut node = "";
-        for word in line.split(' ').take_while(|word| !word.starts_with("TRES=")) {
+        for word in line
+            .split(' ')
+            .take_while(|word| !word.starts_with("TRES="))
+        {
             if let Some(name) = word.strip_prefix("NodeName=") {
                 node = name;
             } else if let Some(ids) = word.strip_prefix("CoreIDs=").and_then(TaskSet::parse) {
@@ -179,7 +265,8 @@ struct Detail {
 /// The host remembers scontrol's answer, so this makes no second call.
 fn node_details(slurm: &Slurm) -> HashMap<String, Detail> {
     let read = |line: &str| {
-        let [name, threads, used, owner] = inventory::pick(line, ["NodeName", "ThreadsPerCore", "CPUAlloc", "Owner"]);
+        let [name, threads, used, owner] =
+            inventory::pick(line, ["NodeName", "ThreadsPerCore", "CPUAlloc", "Owner"]);
         let detail = Detail {
             threads_per_core: digits(threads).unwrap_or(1).max(1),
             cpus_in_use: digits(used).unwrap_or(0),
@@ -187,29 +274,44 @@ fn node_details(slurm: &Slurm) -> HashMap<String, Detail> {
         };
         Some((name.to_string(), detail))
     };
-    inventory::show(slurm, "nodes", "NodeName=", read).unwrap_or_default().into_iter().collect()
+    inventory::show(slurm, "nodes", "NodeName=", read)
+        .unwrap_or_default()
+        .into_iter()
+        .collect()
 }
 
 /// What the jobs that can be seen have on each node. Without an answer, nothing is lent.
 fn shares(slurm: &Slurm) -> HashMap<String, Vec<Share>> {
     let mut shares: HashMap<String, Vec<Share>> = HashMap::new();
-    let fields = ["JobID", "NodeList", "Partition", "Reservation", "tres-alloc"];
-    let ask = || slurm.ask(&squeue::call(slurm, "shares", &[], &fields)?.arg("--states=RUNNING,CONFIGURING"));
+    let fields = [
+        "JobID",
+        "NodeList",
+        "Partition",
+        "Reservation",
+        "tres-alloc",
+    ];
+    let ask = || {
+        slurm.ask(&squeue::call(slurm, "shares", &[], &fields)?.arg("--states=RUNNING,CONFIGURING"))
+    };
     let Ok(reply) = ask() else { return shares };
-    let _ = slurm.read_rows("squeue", &reply.stdout, |[_, nodes, partition, reservation, tres]| {
-        let (names, mut job) = (hostlist::expand(values::text(nodes))?, Job::default());
-        Tres(tres).assign_to(&mut job);
-        let count = u32::try_from(names.len()).ok()?.max(1);
-        for name in names {
-            shares.entry(name).or_default().push(Share {
-                partition: partition.into(),
-                is_in_reservation: !values::text(reservation).is_empty(),
-                cpus: job.cpus? / count,
-                memory_bytes: job.memory_bytes.unwrap_or(0) / u64::from(count),
-                gpus: job.gpus.unwrap_or(0) / count,
-            });
-        }
-        Some(())
-    });
+    let _ = slurm.read_rows(
+        "squeue",
+        &reply.stdout,
+        |[_, nodes, partition, reservation, tres]| {
+            let (names, mut job) = (hostlist::expand(values::text(nodes))?, Job::default());
+            Tres(tres).assign_to(&mut job);
+            let count = u32::try_from(names.len()).ok()?.max(1);
+            for name in names {
+                shares.entry(name).or_default().push(Share {
+                    partition: partition.into(),
+                    is_in_reservation: !values::text(reservation).is_empty(),
+                    cpus: job.cpus? / count,
+                    memory_bytes: job.memory_bytes.unwrap_or(0) / u64::from(count),
+                    gpus: job.gpus.unwrap_or(0) / count,
+                });
+            }
+            Some(())
+        },
+    );
     shares
 }

@@ -9,16 +9,34 @@ use crate::{
 /// The options for `count` GPUs on each node. `given` has the script's directives and the like, and `resource` is
 /// the site's name for GPUs, which may carry a model, as in `gpu:a100`.
 pub fn options(given: &[String], resource: Option<&str>, count: u32) -> Result<Vec<String>> {
-    let (name, own_model) = resource.map_or(("gpu", ""), |resource| resource.split_once(':').unwrap_or((resource, "")));
-    let list = script::option(given, "--gres", "--gres").filter(|list| !list.eq_ignore_ascii_case("none"));
-    let (gpus, others): (Vec<_>, Vec<_>) =
-        gres::entries(list.unwrap_or_default()).into_iter().partition(|gres| gres.name == name);
+    let (name, own_model) = resource.map_or(("gpu", ""), |resource| {
+        resource.split_once(':').unwrap_or((resource, ""))
+    });
+    let list =
+        script::option(given, "--gres", "--gres").filter(|list| !list.eq_ignore_ascii_case("none"));
+    let (gpus, others): (Vec<_>, Vec<_>) = gres::entries(list.unwrap_or_default())
+        .into_iter()
+        .partition(|gres| gres.name == name);
     let option = |short, long| script::option(given, short, long).filter(|_| name == "gpu");
-    let (in_all, per_node) = (option("-G", "--gpus"), option("--gpus-per-node", "--gpus-per-node"));
+    let (in_all, per_node) = (
+        option("-G", "--gpus"),
+        option("--gpus-per-node", "--gpus-per-node"),
+    );
     let per_task = option("--gpus-per-task", "--gpus-per-task");
-    let counts = || [in_all, per_node, per_task].into_iter().flatten().flat_map(|list| list.split(','));
-    let mut models: Vec<&str> = counts().filter_map(|text| Some(text.rsplit_once(':')?.0)).collect();
-    models.extend(gpus.iter().map(|gres| gres.model).filter(|model| !model.is_empty()));
+    let counts = || {
+        [in_all, per_node, per_task]
+            .into_iter()
+            .flatten()
+            .flat_map(|list| list.split(','))
+    };
+    let mut models: Vec<&str> = counts()
+        .filter_map(|text| Some(text.rsplit_once(':')?.0))
+        .collect();
+    models.extend(
+        gpus.iter()
+            .map(|gres| gres.model)
+            .filter(|model| !model.is_empty()),
+    );
     models.dedup();
     let model = match (own_model, &models[..]) {
         ("", []) => String::new(),
@@ -30,11 +48,14 @@ pub fn options(given: &[String], resource: Option<&str>, count: u32) -> Result<V
         (model, _) => format!("{model}:"),
     };
 
-    let number =
-        |short, long| script::option(given, short, long).and_then(|text| digits::<u32>(text.split('-').next()?));
+    let number = |short, long| {
+        script::option(given, short, long).and_then(|text| digits::<u32>(text.split('-').next()?))
+    };
     let (nodes, tasks) = (number("-N", "--nodes"), number("-n", "--ntasks"));
     let mut options = Vec::new();
-    options.extend(in_all.map(|_| format!("--gpus={model}{}", count.saturating_mul(nodes.unwrap_or(1)))));
+    options.extend(
+        in_all.map(|_| format!("--gpus={model}{}", count.saturating_mul(nodes.unwrap_or(1)))),
+    );
     options.extend(per_node.map(|_| format!("--gpus-per-node={model}{count}")));
     let tasks_per_node = number("--ntasks-per-node", "--ntasks-per-node")
         .unwrap_or(tasks.unwrap_or(1) / nodes.unwrap_or(1).max(1))
@@ -47,7 +68,10 @@ pub fn options(given: &[String], resource: Option<&str>, count: u32) -> Result<V
     // A job of many tasks may need more nodes than a count for each node would leave it.
     let is_said = per_node.is_some() || (in_all.is_some() && nodes.is_none() && tasks > Some(1));
     if !is_said || !gpus.is_empty() {
-        let kept: String = others.iter().map(|gres| format!(",{}", gres.text)).collect();
+        let kept: String = others
+            .iter()
+            .map(|gres| format!(",{}", gres.text))
+            .collect();
         options.push(format!("--gres={name}:{model}{count}{kept}"));
     }
     Ok(options)
@@ -57,13 +81,22 @@ pub fn options(given: &[String], resource: Option<&str>, count: u32) -> Result<V
 fn only_the_count_of_gpus_changes() {
     for (given, expected) in [
         ("", "--gres=gpu:2"),
-        ("--gres=gpu:a100:1,lscratch:200", "--gres=gpu:a100:2,lscratch:200"),
+        (
+            "--gres=gpu:a100:1,lscratch:200",
+            "--gres=gpu:a100:2,lscratch:200",
+        ),
         ("--gres lscratch:2G", "--gres=gpu:2,lscratch:2G"),
         ("--gpus=4", "--gpus=2 --gres=gpu:2"),
         ("-N 3 -G a100:12", "--gpus=a100:6 --gres=gpu:a100:2"),
         ("-n 64 --gpus=4", "--gpus=2"),
-        ("--gpus-per-node=v100:1 --gres=lscratch:9", "--gpus-per-node=v100:2"),
-        ("-n 2 --gpus-per-task=a100:4", "--gpus-per-task=a100:1 --gres=gpu:a100:2"),
+        (
+            "--gpus-per-node=v100:1 --gres=lscratch:9",
+            "--gpus-per-node=v100:2",
+        ),
+        (
+            "-n 2 --gpus-per-task=a100:4",
+            "--gpus-per-task=a100:1 --gres=gpu:a100:2",
+        ),
     ] {
         let given: Vec<String> = given.split_whitespace().map(String::from).collect();
         assert_eq!(options(&given, None, 2).unwrap().join(" "), expected);

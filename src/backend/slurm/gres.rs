@@ -23,20 +23,41 @@ pub fn entries(list: &str) -> Vec<Gres<'_>> {
         c == ',' && depth == 0
     };
     let list = super::values::text(list).split(at_top_level_comma);
-    list.filter(|entry| !entry.is_empty()).map(entry).filter(|gres| gres.name != "cpu").collect()
+    list.filter(|entry| !entry.is_empty())
+        .map(entry)
+        .filter(|gres| gres.name != "cpu")
+        .collect()
 }
 
 fn entry(text: &str) -> Gres<'_> {
-    let text = text.strip_prefix("gres:").or(text.strip_prefix("gres/")).unwrap_or(text);
-    let (text, detail) = text.strip_suffix(')').and_then(|text| text.rsplit_once('(')).unwrap_or((text, ""));
-    let counted = text.rsplit_once([':', '=']).and_then(|(head, count)| Some((head, digits(count)?)));
+    let text = text
+        .strip_prefix("gres:")
+        .or(text.strip_prefix("gres/"))
+        .unwrap_or(text);
+    let (text, detail) = text
+        .strip_suffix(')')
+        .and_then(|text| text.rsplit_once('('))
+        .unwrap_or((text, ""));
+    let counted = text
+        .rsplit_once([':', '='])
+        .and_then(|(head, count)| Some((head, digits(count)?)));
     let (head, count) = counted.unwrap_or((text, 1));
     let (name, model) = head.split_once(':').unwrap_or((head, ""));
-    Gres { name, model: super::values::text(model), count, detail, text }
+    Gres {
+        name,
+        model: super::values::text(model),
+        count,
+        detail,
+        text,
+    }
 }
 
 pub fn count(list: &str, name: &str) -> u32 {
-    entries(list).iter().filter(|gres| gres.name == name).map(|gres| gres.count).fold(0, u32::saturating_add)
+    entries(list)
+        .iter()
+        .filter(|gres| gres.name == name)
+        .map(|gres| gres.count)
+        .fold(0, u32::saturating_add)
 }
 
 /// Whether this resource is a share of a GPU.
@@ -47,7 +68,8 @@ pub fn is_gpu_share(name: &str) -> bool {
 /// Whether a model is a slice of a device (MIG), such as `a100_3g.20gb`.
 pub fn is_slice(model: &str) -> bool {
     let has_digits_around = |(at, _)| {
-        model[..at].ends_with(|c: char| c.is_ascii_digit()) && model[at + 2..].starts_with(|c: char| c.is_ascii_digit())
+        model[..at].ends_with(|c: char| c.is_ascii_digit())
+            && model[at + 2..].starts_with(|c: char| c.is_ascii_digit())
     };
     model.contains("mig") || model.match_indices("g.").any(has_digits_around)
 }
@@ -62,13 +84,17 @@ pub struct Requests<'a> {
 
 impl<'a> Requests<'a> {
     pub fn entries(&self) -> Vec<Gres<'a>> {
-        [self.per_job, self.per_node, self.per_socket, self.per_task].into_iter().flat_map(entries).collect()
+        [self.per_job, self.per_node, self.per_socket, self.per_task]
+            .into_iter()
+            .flat_map(entries)
+            .collect()
     }
 
     /// The GPUs of the whole job. That is unknown for a request by the socket, and for shares of a GPU.
     pub fn gpus(&self, nodes: Option<u32>, tasks: Option<u32>) -> Option<u32> {
         let [per_job, per_node, per_socket, per_task] =
-            [self.per_job, self.per_node, self.per_socket, self.per_task].map(|list| count(list, "gpu"));
+            [self.per_job, self.per_node, self.per_socket, self.per_task]
+                .map(|list| count(list, "gpu"));
         if per_job > 0 {
             Some(per_job)
         } else if per_node > 0 {
@@ -88,12 +114,19 @@ impl<'a> Requests<'a> {
 /// Old releases name those GPUs, as in `shard:3(IDX:0-1)`. Newer ones give the use of each, as in `shard:3(2/4,1/4,0/4)`.
 pub fn gpus_in_shares(used: &str) -> u32 {
     let gpus = |gres: &Gres| match gres.detail.strip_prefix("IDX:") {
-        Some(indices) => {
-            crate::model::TaskSet::parse(indices).map_or(1, |set| set.count().try_into().unwrap_or(u32::MAX))
-        }
-        None => gres.detail.split(',').filter(|gpu| !gpu.starts_with("0/")).count() as u32,
+        Some(indices) => crate::model::TaskSet::parse(indices)
+            .map_or(1, |set| set.count().try_into().unwrap_or(u32::MAX)),
+        None => gres
+            .detail
+            .split(',')
+            .filter(|gpu| !gpu.starts_with("0/"))
+            .count() as u32,
     };
-    entries(used).iter().filter(|gres| is_gpu_share(gres.name) && gres.count > 0).map(gpus).fold(0, u32::saturating_add)
+    entries(used)
+        .iter()
+        .filter(|gres| is_gpu_share(gres.name) && gres.count > 0)
+        .map(gpus)
+        .fold(0, u32::saturating_add)
 }
 
 #[cfg(test)]
@@ -102,19 +135,37 @@ mod tests {
 
     #[test]
     fn a_request_reads_the_same_in_each_releases_spelling() {
-        for text in ["gpu:a100:2", "gres:gpu:a100:2", "gres/gpu:a100:2", "cpu=4,gres/gpu:a100=2"] {
+        for text in [
+            "gpu:a100:2",
+            "gres:gpu:a100:2",
+            "gres/gpu:a100:2",
+            "cpu=4,gres/gpu:a100=2",
+        ] {
             let found = entries(text);
-            assert_eq!((found.len(), found[0].name, found[0].model, found[0].count), (1, "gpu", "a100", 2), "{text}");
+            assert_eq!(
+                (found.len(), found[0].name, found[0].model, found[0].count),
+                (1, "gpu", "a100", 2),
+                "{text}"
+            );
         }
         assert_eq!(
-            [count("gres:gpu", "gpu"), count("gres:gpu:1g.5gb", "gpu"), count("gres:gpumem:9", "gpu")],
+            [
+                count("gres:gpu", "gpu"),
+                count("gres:gpu:1g.5gb", "gpu"),
+                count("gres:gpumem:9", "gpu")
+            ],
             [1, 1, 0]
         );
     }
 
     #[test]
     fn a_gpu_with_one_shard_in_use_is_taken() {
-        let used = ["shard:a:3(IDX:0-1)", "shard:a:3(2/4,1/4,0/4)", "gpu:a:1(IDX:0),mps:a:0(IDX:N/A)", "shard:1"];
+        let used = [
+            "shard:a:3(IDX:0-1)",
+            "shard:a:3(2/4,1/4,0/4)",
+            "gpu:a:1(IDX:0),mps:a:0(IDX:N/A)",
+            "shard:1",
+        ];
         assert_eq!(used.map(gpus_in_shares), [2, 2, 0, 1]);
     }
 

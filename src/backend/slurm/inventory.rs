@@ -33,55 +33,109 @@ pub fn pick<'a, const N: usize>(line: &'a str, keys: [&str; N]) -> [&'a str; N] 
 }
 
 pub fn list(field: &str) -> Vec<Text> {
-    field.split(',').filter(|item| !item.is_empty()).map(Text::from).collect()
+    field
+        .split(',')
+        .filter(|item| !item.is_empty())
+        .map(Text::from)
+        .collect()
 }
 
 /// Reads each line that starts with `key`. Others are a site's banner, or the rest of a comment.
-pub fn show<T>(slurm: &Slurm, what: &str, key: &str, read: impl Fn(&str) -> Option<T>) -> Result<Vec<T>> {
-    let call = slurm.call("scontrol")?.topic(what).args(["--all", "--details", "--oneliner", "show", what]);
+pub fn show<T>(
+    slurm: &Slurm,
+    what: &str,
+    key: &str,
+    read: impl Fn(&str) -> Option<T>,
+) -> Result<Vec<T>> {
+    let call = slurm.call("scontrol")?.topic(what).args([
+        "--all",
+        "--details",
+        "--oneliner",
+        "show",
+        what,
+    ]);
     if saying(&*slurm.reach(&call)?, &["Access/permission denied"]).is_some() {
         return Err(hidden(what));
     }
     let output = &slurm.ask(&call)?.stdout;
-    let records: Vec<Option<T>> = output.lines().filter(|line| line.starts_with(key)).map(read).collect();
+    let records: Vec<Option<T>> = output
+        .lines()
+        .filter(|line| line.starts_with(key))
+        .map(read)
+        .collect();
     if records.is_empty() && !output.contains(" in the system") {
         let said = output.lines().next().unwrap_or("it printed nothing");
-        return Err(Error::unavailable(format!("scontrol did not list the {what}: {said:.200}"))
-            .hint(format!("'{} doctor' checks the set-up", crate::program::name())));
+        return Err(
+            Error::unavailable(format!("scontrol did not list the {what}: {said:.200}")).hint(
+                format!("'{} doctor' checks the set-up", crate::program::name()),
+            ),
+        );
     }
     if !output.ends_with('\n') {
         return Err(cut_off("scontrol"));
     }
-    warn_unreadable(&slurm.runner, "scontrol", records.iter().filter(|record| record.is_none()).count());
+    warn_unreadable(
+        &slurm.runner,
+        "scontrol",
+        records.iter().filter(|record| record.is_none()).count(),
+    );
     Ok(records.into_iter().flatten().collect())
 }
 
 /// The nodes as scontrol has them, and the line of each partition.
 pub fn nodes_and_partitions(slurm: &Slurm) -> (Result<Vec<Node>>, Result<Vec<String>>) {
     let whole = |line: &str| partition(line).map(|_| line.to_string());
-    both(|| show(slurm, "nodes", "NodeName=", node::read), || show(slurm, "partitions", "PartitionName=", whole))
+    both(
+        || show(slurm, "nodes", "NodeName=", node::read),
+        || show(slurm, "partitions", "PartitionName=", whole),
+    )
 }
 
 /// The nodes with what a new job could have on each, and the queues. Either may be hidden.
 fn nodes_and_queues(slurm: &Slurm) -> (Result<Vec<Node>>, Result<Vec<Queue>>) {
-    let reservations = || show(slurm, "reservations", "ReservationName=", |line| Some(line.to_string()));
-    let (reservations, (mut nodes, partitions)) = both(reservations, || nodes_and_partitions(slurm));
+    let reservations = || {
+        show(slurm, "reservations", "ReservationName=", |line| {
+            Some(line.to_string())
+        })
+    };
+    let (reservations, (mut nodes, partitions)) =
+        both(reservations, || nodes_and_partitions(slurm));
     if let Ok(nodes) = &mut nodes {
-        free::correct(slurm, nodes, partitions.as_deref().unwrap_or_default(), &reservations.unwrap_or_default());
+        free::correct(
+            slurm,
+            nodes,
+            partitions.as_deref().unwrap_or_default(),
+            &reservations.unwrap_or_default(),
+        );
     }
-    (nodes, partitions.map(|lines| lines.iter().filter_map(|line| partition(line)).collect()))
+    (
+        nodes,
+        partitions.map(|lines| lines.iter().filter_map(|line| partition(line)).collect()),
+    )
 }
 
 pub fn nodes(slurm: &Slurm) -> Result<Vec<Node>> {
     let (nodes, queues) = nodes_and_queues(slurm);
     let mut nodes = nodes?;
-    let Some(mut closed) = if_offered(queues)? else { return Ok(nodes) };
+    let Some(mut closed) = if_offered(queues)? else {
+        return Ok(nodes);
+    };
     closed.retain(|queue| !matches!(queue.state, QueueState::Up | QueueState::Unknown));
-    for node in nodes.iter_mut().filter(|node| node.cpus_free > Some(0) || !node.free_in.is_empty()) {
-        node.slots_free_in =
-            closed.iter().filter(|queue| node.is_in(&queue.name)).map(|queue| (queue.name.clone(), 0)).collect();
+    for node in nodes
+        .iter_mut()
+        .filter(|node| node.cpus_free > Some(0) || !node.free_in.is_empty())
+    {
+        node.slots_free_in = closed
+            .iter()
+            .filter(|queue| node.is_in(&queue.name))
+            .map(|queue| (queue.name.clone(), 0))
+            .collect();
         if node.slots_free_in.len() == node.queues.len() {
-            node.close(if node.queues.is_empty() { "in no queue" } else { "none of its queues is up" });
+            node.close(if node.queues.is_empty() {
+                "in no queue"
+            } else {
+                "none of its queues is up"
+            });
         }
     }
     Ok(nodes)
@@ -90,17 +144,26 @@ pub fn nodes(slurm: &Slurm) -> Result<Vec<Node>> {
 pub fn queues(slurm: &Slurm) -> Result<Vec<Queue>> {
     let (nodes, queues) = nodes_and_queues(slurm);
     let mut queues = queues?;
-    let Some(nodes) = if_offered(nodes)? else { return Ok(queues) };
+    let Some(nodes) = if_offered(nodes)? else {
+        return Ok(queues);
+    };
     let mut members: HashMap<&str, Vec<&Node>> = HashMap::new();
     for node in &nodes {
-        node.queues.iter().for_each(|queue| members.entry(queue).or_default().push(node));
+        node.queues
+            .iter()
+            .for_each(|queue| members.entry(queue).or_default().push(node));
     }
     for queue in &mut queues {
         let members = members.remove(&*queue.name).unwrap_or_default();
         let sum = |amount: fn(&Node) -> Option<u32>| total(members.iter().map(|node| amount(node)));
         (queue.cpus, queue.gpus) = (sum(|node| node.cpus), sum(|node| node.gpus));
-        let free =
-            |amount: fn(Free) -> Option<u32>| total(members.iter().map(|node| amount(node.free_for(&queue.name))));
+        let free = |amount: fn(Free) -> Option<u32>| {
+            total(
+                members
+                    .iter()
+                    .map(|node| amount(node.free_for(&queue.name))),
+            )
+        };
         (queue.cpus_free, queue.gpus_free) = match queue.state {
             QueueState::Up => (free(|free| free.cpus), free(|free| free.gpus)),
             QueueState::Unknown => (None, None),
@@ -115,8 +178,17 @@ pub fn reservations(slurm: &Slurm) -> Result<Vec<Reservation>> {
 }
 
 fn partition(line: &str) -> Option<Queue> {
-    let [name, default, native, limit, nodes, cpus] =
-        pick(line, ["PartitionName", "Default", "State", "MaxTime", "TotalNodes", "TotalCPUs"]);
+    let [name, default, native, limit, nodes, cpus] = pick(
+        line,
+        [
+            "PartitionName",
+            "Default",
+            "State",
+            "MaxTime",
+            "TotalNodes",
+            "TotalCPUs",
+        ],
+    );
     let (state, reason) = match native {
         "" => return None,
         "UP" => (QueueState::Up, ""),
@@ -148,9 +220,21 @@ fn reservation(line: &str) -> Option<Reservation> {
     // The name may hold spaces.
     let (name, rest) = line.split_at(line.find(" StartTime=")?);
     let name = name.strip_prefix("ReservationName=")?;
-    let [start, end, nodes, flags, users, groups, accounts] =
-        pick(rest, ["StartTime", "EndTime", "Nodes", "Flags", "Users", "Groups", "Accounts"]);
-    let groups = list(groups).into_iter().map(|group| Text::from("@") + &group);
+    let [start, end, nodes, flags, users, groups, accounts] = pick(
+        rest,
+        [
+            "StartTime",
+            "EndTime",
+            "Nodes",
+            "Flags",
+            "Users",
+            "Groups",
+            "Accounts",
+        ],
+    );
+    let groups = list(groups)
+        .into_iter()
+        .map(|group| Text::from("@") + &group);
     Some(Reservation {
         cluster: Default::default(),
         id: name.into(),

@@ -9,7 +9,8 @@ use crate::model::{
 
 /// The value of `key` in a line of `Key=value` words.
 pub fn value<'a>(line: &'a str, key: &str) -> Option<&'a str> {
-    line.split([' ', '{', '}']).find_map(|word| word.strip_prefix(key)?.strip_prefix('='))
+    line.split([' ', '{', '}'])
+        .find_map(|word| word.strip_prefix(key)?.strip_prefix('='))
 }
 
 /// The name in `physics(3)`.
@@ -23,8 +24,14 @@ pub fn fill(limit: &mut Limit, job: &Job, partitions: &[&str], policies: &str) {
         return of_partitions(limit, job, partitions.iter().copied());
     }
     let found = limits_by_place(limit, job, partitions, policies);
-    let is_hit =
-        |found: &&Limit| Some(found.used.unwrap_or(0).saturating_add(found.asked.unwrap_or(1))) > found.allowed;
+    let is_hit = |found: &&Limit| {
+        Some(
+            found
+                .used
+                .unwrap_or(0)
+                .saturating_add(found.asked.unwrap_or(1)),
+        ) > found.allowed
+    };
     if let Some(found) = found.iter().find(is_hit).or(found.first()) {
         *limit = found.clone();
     }
@@ -33,32 +40,58 @@ pub fn fill(limit: &mut Limit, job: &Job, partitions: &[&str], policies: &str) {
 /// A limit that is below the job's own request. Slurm names it only once nothing else holds the job back.
 pub fn below_request(job: &Job, partitions: &[&str], policies: &str) -> Option<Limit> {
     let minutes = |words: &str| Measure::Other(format!("{words} minutes"));
-    let mut kinds =
-        vec![(Measure::Time, Reach::Job), (minutes("CPU"), Reach::Job), (minutes("running CPU"), Reach::Shared)];
-    for measure in [Measure::Cpus, Measure::Memory, Measure::Nodes, Measure::Gpus] {
-        kinds.extend([Reach::Job, Reach::User, Reach::Account, Reach::Shared].map(|reach| (measure.clone(), reach)));
+    let mut kinds = vec![
+        (Measure::Time, Reach::Job),
+        (minutes("CPU"), Reach::Job),
+        (minutes("running CPU"), Reach::Shared),
+    ];
+    for measure in [
+        Measure::Cpus,
+        Measure::Memory,
+        Measure::Nodes,
+        Measure::Gpus,
+    ] {
+        kinds.extend(
+            [Reach::Job, Reach::User, Reach::Account, Reach::Shared]
+                .map(|reach| (measure.clone(), reach)),
+        );
     }
     kinds.into_iter().find_map(|(measure, reach)| {
         let mut found = Vec::new();
         for setting in [Setting::Qos, Setting::Account] {
-            if let Reason::Limit(limit) = reason::limited(job, String::new(), setting, measure.clone(), reach) {
+            if let Reason::Limit(limit) =
+                reason::limited(job, String::new(), setting, measure.clone(), reach)
+            {
                 found.extend(limits_by_place(&limit, job, partitions, policies));
             }
         }
         // One place may override another, so only their agreement is a proof.
-        found.first().filter(|_| found.iter().all(Limit::is_below_request)).cloned()
+        found
+            .first()
+            .filter(|_| found.iter().all(Limit::is_below_request))
+            .cloned()
     })
 }
 
 /// The limit as it is set in each place that applies to the job, the most binding first.
 fn limits_by_place(limit: &Limit, job: &Job, partitions: &[&str], policies: &str) -> Vec<Limit> {
-    let Some((key, resource)) = key(limit) else { return Vec::new() };
+    let Some((key, resource)) = key(limit) else {
+        return Vec::new();
+    };
     let mut found = Vec::new();
     for (owner, text) in places(limit, job, partitions, policies) {
-        let Some(field) = value(text, &key) else { continue };
+        let Some(field) = value(text, &key) else {
+            continue;
+        };
         for (figures, asked) in amounts(limit, job, field, resource) {
             if let Some((allowed, used)) = limit_and_use(limit, figures) {
-                found.push(Limit { owner: owner.clone(), allowed: Some(allowed), used, asked, ..limit.clone() });
+                found.push(Limit {
+                    owner: owner.clone(),
+                    allowed: Some(allowed),
+                    used,
+                    asked,
+                    ..limit.clone()
+                });
             }
         }
     }
@@ -66,51 +99,90 @@ fn limits_by_place(limit: &Limit, job: &Job, partitions: &[&str], policies: &str
 }
 
 /// The figures in a field that concern the job, each with what the job asks for of that kind.
-fn amounts<'a>(limit: &Limit, job: &Job, field: &'a str, resource: Option<&str>) -> Vec<(&'a str, Option<u64>)> {
-    let Some(resource) = resource else { return vec![(field, limit.asked)] };
+fn amounts<'a>(
+    limit: &Limit,
+    job: &Job,
+    field: &'a str,
+    resource: Option<&str>,
+) -> Vec<(&'a str, Option<u64>)> {
+    let Some(resource) = resource else {
+        return vec![(field, limit.asked)];
+    };
     let request = values::Tres(native(job, "tres-alloc"));
     let asked = |name: &str| match &limit.measure {
         Measure::Other(words) if words.ends_with("minutes") => {
             let amount = request.get(name)?;
-            let amount = if name == "mem" { values::megabytes(amount)? >> 20 } else { digits(amount)? };
+            let amount = if name == "mem" {
+                values::megabytes(amount)? >> 20
+            } else {
+                digits(amount)?
+            };
             amount.checked_mul(job.time_limit.seconds()? / 60)
         }
         _ if name == resource && limit.asked.is_some() => limit.asked,
         _ => digits(request.get(name)?).filter(|_| limit.reach != Reach::Node),
     };
     // A limit on one model of GPU concerns only a job that asks for that model.
-    let concerns_job =
-        |name: &str| name == resource || (name.split(':').next() == Some(resource) && request.get(name).is_some());
+    let concerns_job = |name: &str| {
+        name == resource
+            || (name.split(':').next() == Some(resource) && request.get(name).is_some())
+    };
     let entries = field.split(',').filter_map(|entry| entry.split_once('='));
-    entries.filter(|(name, _)| concerns_job(name)).map(|(name, figures)| (figures, asked(name))).collect()
+    entries
+        .filter(|(name, _)| concerns_job(name))
+        .map(|(name, figures)| (figures, asked(name)))
+        .collect()
 }
 
 /// Each place where the limit may be set, with its owner.
-fn places<'a>(limit: &Limit, job: &Job, partitions: &[&str], policies: &'a str) -> Vec<(String, &'a str)> {
+fn places<'a>(
+    limit: &Limit,
+    job: &Job,
+    partitions: &[&str],
+    policies: &'a str,
+) -> Vec<(String, &'a str)> {
     let association = |account: &str, user: &str| {
         let is_it = |line: &&str| {
-            let is_for_queue = value(line, "Partition").is_none_or(|queue| queue.is_empty() || job.may_use(queue));
-            name_of(line, "Account") == Some(account) && name_of(line, "UserName") == Some(user) && is_for_queue
+            let is_for_queue =
+                value(line, "Partition").is_none_or(|queue| queue.is_empty() || job.may_use(queue));
+            name_of(line, "Account") == Some(account)
+                && name_of(line, "UserName") == Some(user)
+                && is_for_queue
         };
         // An association for one partition goes before the general one.
-        let own = policies.lines().filter(|line| line.starts_with("ClusterName=")).filter(is_it);
+        let own = policies
+            .lines()
+            .filter(|line| line.starts_with("ClusterName="))
+            .filter(is_it);
         own.min_by_key(|line| value(line, "Partition").is_none_or(str::is_empty))
     };
     let own = association(&job.account, &job.user);
     let mut places = Vec::new();
     match limit.setting {
         Setting::Qos => {
-            let uid = own.and_then(|line| value(line, "UserName")?.split(['(', ')']).nth(1)).unwrap_or_default();
-            for qos in partitions.iter().filter_map(|line| value(line, "QoS")).chain([job.qos.as_str()]) {
-                let Some(line) =
-                    policies.lines().find(|line| line.starts_with("QOS=") && name_of(line, "QOS") == Some(qos))
+            let uid = own
+                .and_then(|line| value(line, "UserName")?.split(['(', ')']).nth(1))
+                .unwrap_or_default();
+            for qos in partitions
+                .iter()
+                .filter_map(|line| value(line, "QoS"))
+                .chain([job.qos.as_str()])
+            {
+                let Some(line) = policies
+                    .lines()
+                    .find(|line| line.starts_with("QOS=") && name_of(line, "QOS") == Some(qos))
                 else {
                     continue;
                 };
-                let section =
-                    |starts: &[String]| starts.iter().find_map(|start| line.split_once(start)?.1.split('}').next());
+                let section = |starts: &[String]| {
+                    starts
+                        .iter()
+                        .find_map(|start| line.split_once(start)?.1.split('}').next())
+                };
                 let part = match limit.reach {
-                    Reach::User => section(&[format!(" {uid}={{"), format!(" {}({uid})={{", job.user)]),
+                    Reach::User => {
+                        section(&[format!(" {uid}={{"), format!(" {}({uid})={{", job.user)])
+                    }
                     Reach::Account => section(&[format!(" {}={{", job.account)]),
                     _ => Some(line),
                 };
@@ -120,19 +192,41 @@ fn places<'a>(limit: &Limit, job: &Job, partitions: &[&str], policies: &'a str) 
         Setting::Account => {
             const DEEPEST: usize = 16;
             let parent = |line: &&str| association(name_of(line, "ParentAccount")?, "");
-            let named = |line| (format!("account {}", name_of(line, "Account").unwrap_or_default()), line);
-            places.extend(own.map(|line| (format!("account {} of user {}", job.account, job.user), line)));
-            places.extend(std::iter::successors(association(&job.account, ""), parent).take(DEEPEST).map(named));
+            let named = |line| {
+                (
+                    format!("account {}", name_of(line, "Account").unwrap_or_default()),
+                    line,
+                )
+            };
+            places.extend(own.map(|line| {
+                (
+                    format!("account {} of user {}", job.account, job.user),
+                    line,
+                )
+            }));
+            places.extend(
+                std::iter::successors(association(&job.account, ""), parent)
+                    .take(DEEPEST)
+                    .map(named),
+            );
         }
         _ => {}
     }
     places
 }
 
-fn of_partitions<'a>(limit: &mut Limit, job: &Job, partitions: impl Iterator<Item = &'a str> + Clone) {
+fn of_partitions<'a>(
+    limit: &mut Limit,
+    job: &Job,
+    partitions: impl Iterator<Item = &'a str> + Clone,
+) {
     // A partition with no such limit lifts it for the job.
     let figures = |key: &str, read: fn(&str) -> Option<u64>| {
-        partitions.clone().map(|line| read(value(line, key)?)).collect::<Option<Vec<u64>>>().unwrap_or_default()
+        partitions
+            .clone()
+            .map(|line| read(value(line, key)?))
+            .collect::<Option<Vec<u64>>>()
+            .unwrap_or_default()
     };
     let figure = |key: &str, read: fn(&str) -> Option<u64>| figures(key, read).into_iter().max();
     let fewest_nodes = figures("MinNodes", digits).into_iter().min();
@@ -143,7 +237,10 @@ fn of_partitions<'a>(limit: &mut Limit, job: &Job, partitions: impl Iterator<Ite
             limit.reach = Reach::Minimum;
             fewest_nodes
         }
-        Measure::Nodes => [figure("MaxNodes", digits), figure("TotalNodes", digits)].into_iter().flatten().min(),
+        Measure::Nodes => [figure("MaxNodes", digits), figure("TotalNodes", digits)]
+            .into_iter()
+            .flatten()
+            .min(),
         Measure::Memory => figure("MaxMemPerNode", values::megabytes)
             .or_else(|| figure("MaxMemPerCPU", values::megabytes)?.checked_mul(cpus_on_node?)),
         _ => None,
@@ -152,7 +249,11 @@ fn of_partitions<'a>(limit: &mut Limit, job: &Job, partitions: impl Iterator<Ite
 
 /// scontrol's name for a limit, and the resource within it if it is a list.
 fn key(limit: &Limit) -> Option<(String, Option<&'static str>)> {
-    let words = if let Measure::Other(words) = &limit.measure { words.as_str() } else { "" };
+    let words = if let Measure::Other(words) = &limit.measure {
+        words.as_str()
+    } else {
+        ""
+    };
     let resources = [
         ("CPU", "cpu"),
         ("memory", "mem"),
@@ -177,7 +278,10 @@ fn key(limit: &Limit) -> Option<(String, Option<&'static str>)> {
             } else {
                 "TRES"
             };
-            (stem, Some(resources.iter().find(|(word, _)| words.contains(word))?.1))
+            (
+                stem,
+                Some(resources.iter().find(|(word, _)| words.contains(word))?.1),
+            )
         }
     };
     let key = match limit.reach {
@@ -196,7 +300,10 @@ fn key(limit: &Limit) -> Option<(String, Option<&'static str>)> {
 fn limit_and_use(limit: &Limit, figures: &str) -> Option<(u64, Option<u64>)> {
     let amount = |text: &str| match limit.measure {
         Measure::Memory => crate::model::units::size_in(text, Some(1 << 20)),
-        Measure::Time => text.parse::<f64>().ok().map(|minutes| (minutes * 60.0) as u64),
+        Measure::Time => text
+            .parse::<f64>()
+            .ok()
+            .map(|minutes| (minutes * 60.0) as u64),
         _ => digits(text),
     };
     let mut figures = figures.split(['(', ')']);

@@ -17,15 +17,32 @@ use crate::{
 
 pub fn list(slurm: &Slurm, query: &Query) -> Result<Partial<Job>> {
     // The host remembers the answer for `measure`, which then need not wait for the database a second time.
-    let ask_ahead =
-        || drop(steps::recorded(slurm, query.numbers.iter().copied().filter(|_| query.fields.contains(Fields::USAGE))));
+    let ask_ahead = || {
+        drop(steps::recorded(
+            slurm,
+            query
+                .numbers
+                .iter()
+                .copied()
+                .filter(|_| query.fields.contains(Fields::USAGE)),
+        ))
+    };
     let mut all = both(ask_ahead, || from_both(slurm, query)).1?;
     if query.fields.contains(Fields::MINIMUM_TIME) {
-        let hopeless = all.items.iter_mut().filter(|job| job.state == State::Pending && job.reason.is_hopeless());
+        let hopeless = all
+            .items
+            .iter_mut()
+            .filter(|job| job.state == State::Pending && job.reason.is_hopeless());
         verdict::allow_for_shorter_runs(slurm, &mut hopeless.collect::<Vec<_>>());
     }
-    if all.failures.is_empty() && may_lack_others_jobs(slurm, query, &all.items) && hides_jobs(slurm) {
-        slurm.runner.ui.warn_later("this site hides other users' jobs (PrivateData)");
+    if all.failures.is_empty()
+        && may_lack_others_jobs(slurm, query, &all.items)
+        && hides_jobs(slurm)
+    {
+        slurm
+            .runner
+            .ui
+            .warn_later("this site hides other users' jobs (PrivateData)");
     }
     Ok(all)
 }
@@ -36,7 +53,10 @@ fn may_lack_others_jobs(slurm: &Slurm, query: &Query, jobs: &[Job]) -> bool {
         return query.history.is_some() && jobs.is_empty();
     }
     !query.is_background
-        && slurm.machine.user().is_ok_and(|user| query.users != [user] && jobs.iter().all(|job| job.user == user))
+        && slurm
+            .machine
+            .user()
+            .is_ok_and(|user| query.users != [user] && jobs.iter().all(|job| job.user == user))
 }
 
 /// Slurm leaves hidden jobs out without a word, so only its settings tell.
@@ -45,21 +65,36 @@ fn hides_jobs(slurm: &Slurm) -> bool {
 }
 
 fn from_both(slurm: &Slurm, query: &Query) -> Result<Partial<Job>> {
-    let Some(window) = query.history else { return squeue::jobs(slurm, query, false) };
+    let Some(window) = query.history else {
+        return squeue::jobs(slurm, query, false);
+    };
     let (live, past) = if query.numbers.is_empty() {
-        both(|| in_any_state(slurm, query), || sacct::jobs(slurm, query, &[], window))
+        both(
+            || in_any_state(slurm, query),
+            || sacct::jobs(slurm, query, &[], window),
+        )
     } else {
         let live = squeue::jobs(slurm, query, true);
-        let numbers = live.as_ref().map_or_else(|_| query.numbers.clone(), |live| query.unsettled_by(&live.items));
+        let numbers = live.as_ref().map_or_else(
+            |_| query.numbers.clone(),
+            |live| query.unsettled_by(&live.items),
+        );
         // Without munged, accounting would only take another time-out to fail too.
-        let is_final = |error: &Error| error.kind != ErrorKind::Unavailable || is_about_authentication(error);
+        let is_final =
+            |error: &Error| error.kind != ErrorKind::Unavailable || is_about_authentication(error);
         if numbers.is_empty() || live.as_ref().is_err_and(is_final) {
             return live;
         }
         (live, sacct::jobs(slurm, query, &numbers, window))
     };
-    let Sources { mut live, past, mut failures, has_live, has_past, .. } =
-        history::combine(live, past, |job| job.ended)?;
+    let Sources {
+        mut live,
+        past,
+        mut failures,
+        has_live,
+        has_past,
+        ..
+    } = history::combine(live, past, |job| job.ended)?;
     if has_live {
         merge(slurm, query, &mut live, past)?;
     } else {
@@ -68,7 +103,10 @@ fn from_both(slurm: &Slurm, query: &Query) -> Result<Partial<Job>> {
     if has_past {
         failures.extend(find_memory_kills(slurm, &mut live).err());
     }
-    let all = Partial { items: live, failures };
+    let all = Partial {
+        items: live,
+        failures,
+    };
     Ok(all)
 }
 
@@ -85,18 +123,34 @@ fn in_any_state(slurm: &Slurm, query: &Query) -> Result<Partial<Job>> {
 /// The controller's record wins, since it is newer and its exit code is whole.
 fn merge(slurm: &Slurm, query: &Query, live: &mut Vec<Job>, mut past: Vec<Job>) -> Result<()> {
     reuse::drop_older_submissions(slurm, live, &mut past);
-    let remembered: HashSet<JobNumber> = live.iter().filter(|job| job.ended).map(|job| job.id.number).collect();
-    let recorded: HashMap<_, _> =
-        past.iter().filter(|job| remembered.contains(&job.id.number)).map(|job| (&job.id, job)).collect();
+    let remembered: HashSet<JobNumber> = live
+        .iter()
+        .filter(|job| job.ended)
+        .map(|job| job.id.number)
+        .collect();
+    let recorded: HashMap<_, _> = past
+        .iter()
+        .filter(|job| remembered.contains(&job.id.number))
+        .map(|job| (&job.id, job))
+        .collect();
     for job in live.iter_mut().filter(|job| job.ended) {
-        if let Some(row) = recorded.get(&job.id).filter(|row| job.overlaps(row.submitted_at, row.ended_at)) {
+        if let Some(row) = recorded
+            .get(&job.id)
+            .filter(|row| job.overlaps(row.submitted_at, row.ended_at))
+        {
             add_from_accounting(job, row);
         }
     }
     let (ended, unended): (Vec<Job>, Vec<Job>) = past.into_iter().partition(|job| job.ended);
     fill_in(live, ended);
     let known = live.len();
-    fill_in(live, unended.into_iter().filter(|job| query.wants_number(job.id.number) && job.count() == 1).collect());
+    fill_in(
+        live,
+        unended
+            .into_iter()
+            .filter(|job| query.wants_number(job.id.number) && job.count() == 1)
+            .collect(),
+    );
     if live.len() > known {
         // Accounting has it as active and the controller did not list it. Before 22.05 "all states" missed some.
         let mut lost = live.split_off(known);
@@ -116,12 +170,16 @@ fn add_from_accounting(job: &mut Job, row: &Job) {
     if row.native_state != job.native_state {
         return;
     }
-    if matches!(row.reason.plain(), Reason::Cancelled(Some(_)) | Reason::StepFailed | Reason::OutOfMemory) {
+    if matches!(
+        row.reason.plain(),
+        Reason::Cancelled(Some(_)) | Reason::StepFailed | Reason::OutOfMemory
+    ) {
         job.end(row.state, row.reason.clone());
     }
     if row.details().has_failed_step || row.details().was_resized {
         let details = job.details_mut();
-        (details.has_failed_step, details.was_resized) = (row.details().has_failed_step, row.details().was_resized);
+        (details.has_failed_step, details.was_resized) =
+            (row.details().has_failed_step, row.details().was_resized);
     }
 }
 
@@ -130,18 +188,33 @@ fn add_from_accounting(job: &mut Job, row: &Job) {
 fn find_memory_kills(slurm: &Slurm, jobs: &mut [Job]) -> Result<()> {
     const MOST_CHECKED: usize = 2_000;
     // A script whose step was killed exits with 137, which accounting may keep as 9.
-    let killed = |job: &Job| job.signal == Some(Signal::KILL) || matches!(job.exit_code, Some(9 | 137));
-    let is_suspect = |job: &&mut Job| job.state == State::Failed && (killed(job) || job.details().has_failed_step);
-    let mut suspects: Vec<&mut Job> = jobs.iter_mut().rev().filter(is_suspect).take(MOST_CHECKED).collect();
+    let killed =
+        |job: &Job| job.signal == Some(Signal::KILL) || matches!(job.exit_code, Some(9 | 137));
+    let is_suspect = |job: &&mut Job| {
+        job.state == State::Failed && (killed(job) || job.details().has_failed_step)
+    };
+    let mut suspects: Vec<&mut Job> = jobs
+        .iter_mut()
+        .rev()
+        .filter(is_suspect)
+        .take(MOST_CHECKED)
+        .collect();
     let recorded = steps::recorded(slurm, suspects.iter().map(|job| job.id.number))?;
     for job in &mut suspects {
-        let on_one_node = job.memory_bytes.map(|bytes| bytes / u64::from(job.node_count.unwrap_or(1).max(1)));
+        let on_one_node = job
+            .memory_bytes
+            .map(|bytes| bytes / u64::from(job.node_count.unwrap_or(1).max(1)));
         // A step's peak is the sum over all of its nodes.
         let filled_its_nodes = |step: &Step| {
             let nodes = hostlist::expand(&step.nodes).map_or(1, |names| names.len().max(1)) as u64;
-            step.usage.peak_memory_bytes.zip(on_one_node).is_some_and(|(peak, limit)| peak / nodes >= limit)
+            step.usage
+                .peak_memory_bytes
+                .zip(on_one_node)
+                .is_some_and(|(peak, limit)| peak / nodes >= limit)
         };
-        let is_memory_kill = |step: &Step| step.state == State::OutOfMemory || (killed(job) && filled_its_nodes(step));
+        let is_memory_kill = |step: &Step| {
+            step.state == State::OutOfMemory || (killed(job) && filled_its_nodes(step))
+        };
         if steps::of_run(job, &recorded).any(is_memory_kill) {
             job.end(State::OutOfMemory, Reason::OutOfMemory.inferred());
         }

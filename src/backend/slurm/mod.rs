@@ -36,13 +36,16 @@ mod verdict;
 
 use std::{path::Path, sync::Arc, time::Duration};
 
-use super::{Backend, Caution, Control, Inventory, Kind, Lag, NativeResult, Partial, Query, Submit, Target};
+use super::{
+    Backend, Caution, Control, Inventory, Kind, Lag, NativeResult, Partial, Query, Submit, Target,
+};
 use crate::{
     config::Config,
     error::Result,
     machine::{Machine, Runner},
     model::{
-        Action, EffectiveRequest, Fields, IdSpec, Job, JobNumber, SettingChange, Settings, Submission,
+        Action, EffectiveRequest, Fields, IdSpec, Job, JobNumber, SettingChange, Settings,
+        Submission,
         cluster::{Node, Queue, Reservation},
         doctor::Check,
     },
@@ -54,7 +57,11 @@ pub const KIND: Kind = Kind {
     directive: script::DIRECTIVE,
     has_steps: true,
     largest_number: u32::MAX as JobNumber,
-    state_of: |code| values::state(code).filter(|(known, _)| *known == code).map(|(_, state)| state),
+    state_of: |code| {
+        values::state(code)
+            .filter(|(known, _)| *known == code)
+            .map(|(_, state)| state)
+    },
     detect,
 };
 
@@ -65,24 +72,41 @@ struct Slurm {
 
 fn detect(runner: &Arc<Runner>, _: &Config) -> std::result::Result<Box<dyn Backend>, String> {
     let machine = runner.machine.clone();
-    if let Some(missing) = ["squeue", "scancel"].iter().find(|program| machine.find(program).is_none()) {
+    if let Some(missing) = ["squeue", "scancel"]
+        .iter()
+        .find(|program| machine.find(program).is_none())
+    {
         return Err(format!("Slurm's {missing} is not on PATH"));
     }
     // Slurm's commands would wait a minute for this file to appear.
-    if let Some(path) = machine.var("SLURM_CONF").filter(|path| !machine.is_demo() && !machine.exists(Path::new(path)))
+    if let Some(path) = machine
+        .var("SLURM_CONF")
+        .filter(|path| !machine.is_demo() && !machine.exists(Path::new(path)))
     {
-        return Err(format!("Slurm is installed, but SLURM_CONF names {path}, which does not exist"));
+        return Err(format!(
+            "Slurm is installed, but SLURM_CONF names {path}, which does not exist"
+        ));
     }
-    Ok(Box::new(Slurm { runner: runner.clone(), machine }))
+    Ok(Box::new(Slurm {
+        runner: runner.clone(),
+        machine,
+    }))
 }
 
 impl Slurm {
     /// The values of one of sinfo's fields.
     fn names(&self, topic: &str, field: &str, options: &[&str]) -> Result<Vec<String>> {
-        let call =
-            self.call("sinfo")?.topic(topic).args(["--noheader", "--all"]).arg(table::format(&[field])).args(options);
+        let call = self
+            .call("sinfo")?
+            .topic(topic)
+            .args(["--noheader", "--all"])
+            .arg(table::format(&[field]))
+            .args(options);
         let reply = self.ask(&call)?;
-        Ok(table::rows(&reply.stdout).filter_map(|row| row.ok()).map(|[name]| name.to_string()).collect())
+        Ok(table::rows(&reply.stdout)
+            .filter_map(|row| row.ok())
+            .map(|[name]| name.to_string())
+            .collect())
     }
 }
 
@@ -108,7 +132,10 @@ impl Backend for Slurm {
 
     fn lag(&self) -> Lag {
         // The controller knows the ending, but only accounting has the command line, which it is sent every 5 s.
-        Lag { ending: Duration::ZERO, tasks: Duration::from_secs(7) }
+        Lag {
+            ending: Duration::ZERO,
+            tasks: Duration::from_secs(7),
+        }
     }
 
     fn doctor(&self) -> Result<Vec<Check>> {
@@ -117,7 +144,9 @@ impl Backend for Slurm {
 
     fn encloses_us(&self, job: &Job) -> bool {
         // SLURM_ARRAY_JOB_ID may be inherited from the task that submitted this job.
-        self.machine.var("SLURM_JOB_ID").is_some_and(|own| own.parse() == Ok(job.handle))
+        self.machine
+            .var("SLURM_JOB_ID")
+            .is_some_and(|own| own.parse() == Ok(job.handle))
     }
 
     fn control(&self) -> Option<&dyn Control> {
@@ -142,12 +171,21 @@ impl Control for Slurm {
         act::act(self, action, targets)
     }
 
-    fn setting_changes(&self, wanted: &Settings, targets: &[Target]) -> Result<Vec<Vec<SettingChange>>> {
+    fn setting_changes(
+        &self,
+        wanted: &Settings,
+        targets: &[Target],
+    ) -> Result<Vec<Vec<SettingChange>>> {
         update::setting_changes(self, wanted, targets)
     }
 
     fn endings(&self, cancelled: &[&Job]) -> Result<Vec<Job>> {
-        Ok(squeue::jobs(self, &Query::of_numbers(cancelled.iter().map(|job| job.id.number)), true)?.items)
+        Ok(squeue::jobs(
+            self,
+            &Query::of_numbers(cancelled.iter().map(|job| job.id.number)),
+            true,
+        )?
+        .items)
     }
 
     fn reports_late_cancel(&self) -> bool {

@@ -20,7 +20,11 @@ use crate::{
 };
 
 /// Where the configuration lies unless `SLURM_CONF` says otherwise.
-const CONFIGURATIONS: [&str; 3] = ["/etc/slurm/slurm.conf", "/etc/slurm-llnl/slurm.conf", "/run/slurm/conf/slurm.conf"];
+const CONFIGURATIONS: [&str; 3] = [
+    "/etc/slurm/slurm.conf",
+    "/etc/slurm-llnl/slurm.conf",
+    "/run/slurm/conf/slurm.conf",
+];
 
 /// munged is local, and answers in milliseconds.
 fn patience(slurm: &Slurm) -> Duration {
@@ -32,7 +36,8 @@ pub fn run_and_watch(slurm: &Slurm, call: &Call) -> Result<(Arc<Reply>, bool)> {
     let is_silent = || matches!(ping(slurm, Some(patience(slurm))), Some(Err(_)));
     let (running, ended) = mpsc::channel::<()>();
     let watch = move || {
-        let is_slow = ended.recv_timeout(slurm.runner.timeout - patience(slurm)) == Err(RecvTimeoutError::Timeout);
+        let is_slow = ended.recv_timeout(slurm.runner.timeout - patience(slurm))
+            == Err(RecvTimeoutError::Timeout);
         is_slow.then(is_silent)
     };
     let run = move || {
@@ -40,32 +45,63 @@ pub fn run_and_watch(slurm: &Slurm, call: &Call) -> Result<(Arc<Reply>, bool)> {
         slurm.runner.run(call)
     };
     let (was_silent, reply) = both(watch, run);
-    reply.map(|reply| (reply.clone(), reply.timed_out && was_silent.unwrap_or_else(is_silent)))
+    reply.map(|reply| {
+        (
+            reply.clone(),
+            reply.timed_out && was_silent.unwrap_or_else(is_silent),
+        )
+    })
 }
 
 /// Nothing if this machine does not show that it uses munge, and where.
 pub fn ping(slurm: &Slurm, patience: Option<Duration>) -> Option<Result<()>> {
     let machine = &slurm.machine;
     machine.find("munge")?;
-    let mut paths = machine.var("SLURM_CONF").into_iter().chain(CONFIGURATIONS.map(String::from));
+    let mut paths = machine
+        .var("SLURM_CONF")
+        .into_iter()
+        .chain(CONFIGURATIONS.map(String::from));
     // A configless client has no file, and fetches its configuration through munged's default socket.
     let configless = || machine.var("SLURM_CONF_SERVER").map(|_| String::new());
-    let text = paths.find_map(|path| machine.read_text(Path::new(&path))).or_else(configless)?;
-    let value = |name| setting(&text, name).map(|value| value.split('#').next().unwrap_or_default().trim());
-    let is_elsewhere = || text.lines().any(|line| line.trim_start().to_lowercase().starts_with("include"));
+    let text = paths
+        .find_map(|path| machine.read_text(Path::new(&path)))
+        .or_else(configless)?;
+    let value =
+        |name| setting(&text, name).map(|value| value.split('#').next().unwrap_or_default().trim());
+    let is_elsewhere = || {
+        text.lines()
+            .any(|line| line.trim_start().to_lowercase().starts_with("include"))
+    };
     if value("AuthType").map_or_else(is_elsewhere, |kind| !kind.ends_with("munge")) {
         return None;
     }
     let mut options = value("AuthInfo").unwrap_or_default().split(',');
-    let socket =
-        options.find_map(|option| option.strip_prefix("socket=").or(option.starts_with('/').then_some(option)));
+    let socket = options.find_map(|option| {
+        option
+            .strip_prefix("socket=")
+            .or(option.starts_with('/').then_some(option))
+    });
     // The credential is a secret, so it is never read.
-    let call = Call { program: "munge", daemon: MUNGE, timeout: patience, ..Call::default() }.topic("ping");
-    let call = call.args(["--no-input", "--output=/dev/null"]).args(socket.map(|socket| format!("--socket={socket}")));
+    let call = Call {
+        program: "munge",
+        daemon: MUNGE,
+        timeout: patience,
+        ..Call::default()
+    }
+    .topic("ping");
+    let call = call
+        .args(["--no-input", "--output=/dev/null"])
+        .args(socket.map(|socket| format!("--socket={socket}")));
     let reply = slurm.runner.run(&call).ok()?;
     Some(if reply.succeeded() {
         Ok(())
     } else {
-        Err(outage(&slurm.runner, MUNGE, &call, &reply, reply.stderr.lines().last()))
+        Err(outage(
+            &slurm.runner,
+            MUNGE,
+            &call,
+            &reply,
+            reply.stderr.lines().last(),
+        ))
     })
 }

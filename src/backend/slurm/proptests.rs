@@ -18,7 +18,8 @@ pub fn samples() -> Vec<String> {
         "NodeName=n1 CPUAlloc=2 CPUTot=8 CPULoad=1.5 Gres=gpu:a:4(S:0,1) GresUsed=gpu:a:2(IDX:0,3) RealMemory=1024 \
          AllocMem=1 State=MIXED*+DRAIN Partitions=a,b Reason=fan [root@1700000000] Comment=a",
     ];
-    rows.map(|row| format!("Welcome\n{row}\n{row}\n").replace('|', "\x1fabcd")).into()
+    rows.map(|row| format!("Welcome\n{row}\n{row}\n").replace('|', "\x1fabcd"))
+        .into()
 }
 
 /// Gives the text to every reader.
@@ -28,10 +29,21 @@ pub fn read_as_anything(text: &str) {
         assert!(job.count() > 0);
         paths::expand(&job.name, &job, Some(1));
     }
-    let steps: Vec<_> = table::rows(text).flatten().map(steps::recorded_step).collect();
-    assert!(steps::total(&steps, Some(2)).cpu_seconds.is_none_or(f64::is_finite));
+    let steps: Vec<_> = table::rows(text)
+        .flatten()
+        .map(steps::recorded_step)
+        .collect();
+    assert!(
+        steps::total(&steps, Some(2))
+            .cpu_seconds
+            .is_none_or(f64::is_finite)
+    );
     reason::apply(&mut Job::default(), text, text, None);
-    assert!(text.lines().filter_map(node::read).all(|node| node.cpus_free <= node.cpus));
+    assert!(
+        text.lines()
+            .filter_map(node::read)
+            .all(|node| node.cpus_free <= node.cpus)
+    );
 }
 
 proptest! {

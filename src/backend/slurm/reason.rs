@@ -10,13 +10,21 @@ use crate::model::{
 pub fn apply(job: &mut Job, native_reason: &str, dependency: &str, throttle: Option<u32>) {
     let reason = reason(job, native_reason, dependency, throttle);
     (job.state, job.reason, job.hold) = match (job.state, reason) {
-        (State::Error, _) => {
-            (State::Error, Reason::Unknown("requeued in the special exit state".into()), Some(Holder::Someone))
-        }
+        (State::Error, _) => (
+            State::Error,
+            Reason::Unknown("requeued in the special exit state".into()),
+            Some(Holder::Someone),
+        ),
         (_, reason @ Reason::LaunchFailed(_)) => (State::Error, reason, Some(Holder::Someone)),
         (_, Reason::Held(holder)) => (State::Held, Reason::Held(holder), Some(holder)),
-        (State::Held, reason @ Reason::Unsatisfiable(..)) => (State::Held, reason, Some(Holder::Someone)),
-        (State::Held, _) => (State::Held, Reason::Held(Holder::Someone), Some(Holder::Someone)),
+        (State::Held, reason @ Reason::Unsatisfiable(..)) => {
+            (State::Held, reason, Some(Holder::Someone))
+        }
+        (State::Held, _) => (
+            State::Held,
+            Reason::Held(Holder::Someone),
+            Some(Holder::Someone),
+        ),
         (state, reason) => (state, doubted(job, reason), None),
     };
 }
@@ -33,7 +41,11 @@ fn doubted(job: &Job, reason: Reason) -> Reason {
         return reason.unproven("not all of its queues can take it");
     }
     // From 24.11 on a job can name several QOSs, and the same holds for those.
-    if depends_on_partition && reason.is_hopeless() && job.qos.contains(',') && job.priority != Some(0.0) {
+    if depends_on_partition
+        && reason.is_hopeless()
+        && job.qos.contains(',')
+        && job.priority != Some(0.0)
+    {
         return reason.unproven("not all of its QOSs allow it");
     }
     reason
@@ -54,9 +66,21 @@ fn reason(job: &Job, native_reason: &str, dependency: &str, throttle: Option<u32
     }
     let misfit = |setting, why: &str| Reason::Unsatisfiable(setting, why.into());
     let resource = |what: &str| Reason::Resources(Some(what.into()));
-    let of_queue = |measure, reach| limited(job, format!("queue {}", job.queue), Setting::Queue, measure, reach);
+    let of_queue = |measure, reach| {
+        limited(
+            job,
+            format!("queue {}", job.queue),
+            Setting::Queue,
+            measure,
+            reach,
+        )
+    };
     // Newer versions and some plugins add free text after the name.
-    let name = native_reason.split([',', ':']).next().unwrap_or_default().to_ascii_lowercase();
+    let name = native_reason
+        .split([',', ':'])
+        .next()
+        .unwrap_or_default()
+        .to_ascii_lowercase();
     match name.as_str() {
         "" | "none" | "scheddefer" => Reason::Passing("the scheduler has not looked at it yet"),
         "prolog" => Reason::Passing("the site's start-up script is running"),
@@ -77,26 +101,42 @@ fn reason(job: &Job, native_reason: &str, dependency: &str, throttle: Option<u32
         "reservation" => Reason::OwnReservation,
         "jobholdmaxrequeue" => Reason::LaunchFailed("it was requeued too often".into()),
         "burstbufferoperation" => Reason::LaunchFailed("a burst buffer operation failed".into()),
-        "badconstraints" => misfit(Setting::Other, "no node has the features and sizes it asks for"),
+        "badconstraints" => misfit(
+            Setting::Other,
+            "no node has the features and sizes it asks for",
+        ),
         // These are matched against values that nodes may change at any time.
         "constraints" => Reason::Unknown("no node meets its --extra constraints now".into()),
         // A site without accounting says this of any job for a while.
-        "invalidaccount" => misfit(Setting::Account, &format!("account {} is not valid for it", job.account))
-            .unproven("Slurm has not found its account"),
-        "accountnotallowed" => {
-            misfit(Setting::Queue, &format!("queue {} does not admit account {}", job.queue, job.account))
+        "invalidaccount" => misfit(
+            Setting::Account,
+            &format!("account {} is not valid for it", job.account),
+        )
+        .unproven("Slurm has not found its account"),
+        "accountnotallowed" => misfit(
+            Setting::Queue,
+            &format!("queue {} does not admit account {}", job.queue, job.account),
+        ),
+        "invalidqos" => misfit(
+            Setting::Qos,
+            &format!("QOS {} is not valid for it", job.qos),
+        ),
+        "qosnotallowed" => misfit(
+            Setting::Qos,
+            &format!("queue {} does not admit QOS {}", job.queue, job.qos),
+        ),
+        "reservationdeleted" | "reservationinvalid" => {
+            misfit(Setting::Other, "its reservation is gone or not valid")
         }
-        "invalidqos" => misfit(Setting::Qos, &format!("QOS {} is not valid for it", job.qos)),
-        "qosnotallowed" => misfit(Setting::Qos, &format!("queue {} does not admit QOS {}", job.queue, job.qos)),
-        "reservationdeleted" | "reservationinvalid" => misfit(Setting::Other, "its reservation is gone or not valid"),
         // Slurm says this of a new job for many reasons, some of which pass.
-        "partitionconfig" => {
-            Reason::Unknown(native_reason.into()).unproven(format!("it does not fit queue {} now", job.queue))
-        }
+        "partitionconfig" => Reason::Unknown(native_reason.into())
+            .unproven(format!("it does not fit queue {} now", job.queue)),
         "maxmemperlimit" => of_queue(Measure::Memory, Reach::Node),
         "partitiontimelimit" => of_queue(Measure::Time, Reach::Job),
-        "partitionnodelimit" => of_queue(Measure::Nodes, Reach::Job)
-            .unproven(format!("queue {} does not allow that number of nodes, or has too few in service", job.queue)),
+        "partitionnodelimit" => of_queue(Measure::Nodes, Reach::Job).unproven(format!(
+            "queue {} does not allow that number of nodes, or has too few in service",
+            job.queue
+        )),
         "partitiondown" | "partitioninactive" => Reason::QueueClosed,
         "nodedown" | "frontenddown" => Reason::NodesUnavailable(String::new()),
         "reqnodenotavail" if native_reason.contains("Reserved for maintenance") => {
@@ -107,22 +147,47 @@ fn reason(job: &Job, native_reason: &str, dependency: &str, throttle: Option<u32
             resource("nodes that are busy, reserved or down")
         }
         "reqnodenotavail" => Reason::NodesUnavailable(
-            native_reason.split_once("UnavailableNodes:").map_or("", |(_, nodes)| nodes).into(),
+            native_reason
+                .split_once("UnavailableNodes:")
+                .map_or("", |(_, nodes)| nodes)
+                .into(),
         ),
         // Also said of nodes that are merely kept for jobs of a partition with higher priority.
-        _ if name.starts_with("nodes required for job are down") => resource("nodes that are busy, reserved or down"),
-        _ if name.ends_with("requeued held") => Reason::LaunchFailed(native_reason.replace(" requeued held", "")),
-        _ if name.starts_with("uid ") => misfit(Setting::Queue, &format!("its owner may not use queue {}", job.queue)),
+        _ if name.starts_with("nodes required for job are down") => {
+            resource("nodes that are busy, reserved or down")
+        }
+        _ if name.ends_with("requeued held") => {
+            Reason::LaunchFailed(native_reason.replace(" requeued held", ""))
+        }
+        _ if name.starts_with("uid ") => misfit(
+            Setting::Queue,
+            &format!("its owner may not use queue {}", job.queue),
+        ),
         _ if name.starts_with("job's qos not permitted") => misfit(Setting::Qos, native_reason),
-        _ if name.starts_with("job's account not permitted") => misfit(Setting::Queue, native_reason),
-        _ if name.starts_with("reservation ") && name.contains("deleted") => misfit(Setting::Other, native_reason),
+        _ if name.starts_with("job's account not permitted") => {
+            misfit(Setting::Queue, native_reason)
+        }
+        _ if name.starts_with("reservation ") && name.contains("deleted") => {
+            misfit(Setting::Other, native_reason)
+        }
         _ => policy(job, &name).unwrap_or_else(|| Reason::Unknown(native_reason.into())),
     }
 }
 
-pub fn limited(job: &Job, owner: String, setting: Setting, measure: Measure, reach: Reach) -> Reason {
-    let per_node =
-        |total: u64| if reach == Reach::Node { total / u64::from(job.node_count.unwrap_or(1).max(1)) } else { total };
+pub fn limited(
+    job: &Job,
+    owner: String,
+    setting: Setting,
+    measure: Measure,
+    reach: Reach,
+) -> Reason {
+    let per_node = |total: u64| {
+        if reach == Reach::Node {
+            total / u64::from(job.node_count.unwrap_or(1).max(1))
+        } else {
+            total
+        }
+    };
     let asked = match measure {
         Measure::Time if reach == Reach::Job => job.time_limit.seconds(),
         Measure::Cpus => job.cpus.map(u64::from).map(per_node),
@@ -131,13 +196,25 @@ pub fn limited(job: &Job, owner: String, setting: Setting, measure: Measure, rea
         Measure::Nodes => job.node_count.map(u64::from),
         _ => None,
     };
-    Reason::Limit(Box::new(Limit { asked, ..Limit::new(owner, setting, measure, reach) }))
+    Reason::Limit(Box::new(Limit {
+        asked,
+        ..Limit::new(owner, setting, measure, reach)
+    }))
 }
 
 /// The limits of accounts and QOSs. Their two hundred names are spelt irregularly, so they are read by their parts.
 fn policy(job: &Job, name: &str) -> Option<Reason> {
-    let family = ["association", "accountingpolicy", "assoc", "qos", "max", "job is at or exceeds"];
-    let (family, rest) = family.into_iter().find_map(|family| Some((family, name.strip_prefix(family)?)))?;
+    let family = [
+        "association",
+        "accountingpolicy",
+        "assoc",
+        "qos",
+        "max",
+        "job is at or exceeds",
+    ];
+    let (family, rest) = family
+        .into_iter()
+        .find_map(|family| Some((family, name.strip_prefix(family)?)))?;
     let has = |part| rest.contains(part);
     let reach = match () {
         _ if rest.starts_with("min") => Reach::Minimum,
@@ -145,10 +222,15 @@ fn policy(job: &Job, name: &str) -> Option<Reason> {
         _ if has("pernode") => Reach::Node,
         _ if has("peruser") || (family == "assoc" && rest.starts_with("max")) => Reach::User,
         _ if has("peraccount") => Reach::Account,
-        _ if has("wall") || (has("minutes") && !has("runminutes")) || rest == "usagethreshold" => Reach::Budget,
+        _ if has("wall") || (has("minutes") && !has("runminutes")) || rest == "usagethreshold" => {
+            Reach::Budget
+        }
         _ => Reach::Shared,
     };
-    let counted = rest.trim_start_matches("grp").trim_start_matches("max").trim_start_matches("min");
+    let counted = rest
+        .trim_start_matches("grp")
+        .trim_start_matches("max")
+        .trim_start_matches("min");
     let kinds = [
         ("cpu", Measure::Cpus, "CPU"),
         ("mem", Measure::Memory, "memory"),
@@ -161,9 +243,15 @@ fn policy(job: &Job, name: &str) -> Option<Reason> {
         ("billing", Measure::Other("billing units".into()), "billing"),
         ("license", Measure::Other("licences".into()), "licence"),
         ("energy", Measure::Other("energy".into()), "energy"),
-        ("bb", Measure::Other("burst buffer space".into()), "burst buffer"),
+        (
+            "bb",
+            Measure::Other("burst buffer space".into()),
+            "burst buffer",
+        ),
     ];
-    let kind = kinds.into_iter().find(|(start, ..)| counted.starts_with(start));
+    let kind = kinds
+        .into_iter()
+        .find(|(start, ..)| counted.starts_with(start));
     let measure = match kind.unwrap_or(("", Measure::Other("resources".into()), "resource")) {
         (_, _, word) if has("runmin") => Measure::Other(format!("running {word} minutes")),
         (_, _, word) if has("minutes") => Measure::Other(format!("{word} minutes")),
@@ -171,15 +259,30 @@ fn policy(job: &Job, name: &str) -> Option<Reason> {
         (_, measure, _) => measure,
     };
     Some(match family {
-        "qos" | "max" => limited(job, format!("QOS {}", job.qos), Setting::Qos, measure, reach),
-        _ => limited(job, format!("account {}", job.account), Setting::Account, measure, reach),
+        "qos" | "max" => limited(
+            job,
+            format!("QOS {}", job.qos),
+            Setting::Qos,
+            measure,
+            reach,
+        ),
+        _ => limited(
+            job,
+            format!("account {}", job.account),
+            Setting::Account,
+            measure,
+            reach,
+        ),
     })
 }
 
 /// Reads `afterok:5(failed),afterany:7_*(unfulfilled)`. With `?` between them, any one will do.
 pub fn dependencies(field: &str, never: bool) -> Vec<Dependency> {
     let (mut all, alternative) = (Vec::new(), field.contains('?'));
-    for term in values::text(field).split([',', '?']).filter(|term| !term.is_empty()) {
+    for term in values::text(field)
+        .split([',', '?'])
+        .filter(|term| !term.is_empty())
+    {
         let (term, status) = term.split_once('(').unwrap_or((term, ""));
         let hopeless = status.starts_with("failed") && (never || !alternative);
         let mut words = term.split(':');
@@ -192,14 +295,24 @@ pub fn dependencies(field: &str, never: bool) -> Vec<Dependency> {
             _ => Condition::End,
         };
         // What follows a plus is a delay.
-        let ids: Vec<_> = words.map(|word| values::id(word.split('+').next().unwrap_or(word))).collect();
+        let ids: Vec<_> = words
+            .map(|word| values::id(word.split('+').next().unwrap_or(word)))
+            .collect();
         let ids = if ids.is_empty() { vec![None] } else { ids };
-        all.extend(ids.into_iter().map(|id| Dependency { hopeless, alternative, ..Dependency::on(id, condition) }));
+        all.extend(ids.into_iter().map(|id| Dependency {
+            hopeless,
+            alternative,
+            ..Dependency::on(id, condition)
+        }));
     }
     if never && all.is_empty() {
-        all.push(Dependency { hopeless: true, ..Dependency::on(None, Condition::Succeed) });
+        all.push(Dependency {
+            hopeless: true,
+            ..Dependency::on(None, Condition::Succeed)
+        });
     } else if never && all.iter().all(|dependency| !dependency.hopeless) {
-        all.iter_mut().for_each(|dependency| dependency.hopeless = true);
+        all.iter_mut()
+            .for_each(|dependency| dependency.hopeless = true);
     }
     all
 }

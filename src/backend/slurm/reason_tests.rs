@@ -7,7 +7,10 @@ use crate::model::{
 };
 
 fn waiting(why: &str) -> Job {
-    let mut job = Job { state: State::Pending, ..Job::default() };
+    let mut job = Job {
+        state: State::Pending,
+        ..Job::default()
+    };
     reason::apply(&mut job, why, "afterok:5(unfulfilled)", None);
     job
 }
@@ -15,22 +18,36 @@ fn waiting(why: &str) -> Job {
 #[track_caller]
 fn assert_cause(cause: Cause, reasons: impl IntoIterator<Item = impl AsRef<str>>) {
     for why in reasons {
-        assert_eq!(waiting(why.as_ref()).reason.cause(), Some(cause), "{}", why.as_ref());
+        assert_eq!(
+            waiting(why.as_ref()).reason.cause(),
+            Some(cause),
+            "{}",
+            why.as_ref()
+        );
     }
 }
 
 /// Each pattern with every resource in the place of its star.
 fn for_each_resource(patterns: &str) -> Vec<String> {
     let resources = "BB Billing Cpu CPU Energy GRES License Mem Memory Node Unknown";
-    patterns.split(' ').flat_map(|pattern| resources.split(' ').map(|name| pattern.replace('*', name))).collect()
+    patterns
+        .split(' ')
+        .flat_map(|pattern| resources.split(' ').map(|name| pattern.replace('*', name)))
+        .collect()
 }
 
 #[test]
 fn every_named_reason_has_its_cause() {
     for (cause, names) in [
-        (Cause::None, "None SchedDefer Prolog Cleaning FedJobLock BurstBufferStageIn"),
+        (
+            Cause::None,
+            "None SchedDefer Prolog Cleaning FedJobLock BurstBufferStageIn",
+        ),
         (Cause::Priority, "Priority"),
-        (Cause::Resources, "Resources Licenses MpiPortsBusy MaxPoweredUpNodes NvidiaImexChannels BurstBufferResources"),
+        (
+            Cause::Resources,
+            "Resources Licenses MpiPortsBusy MaxPoweredUpNodes NvidiaImexChannels BurstBufferResources",
+        ),
         (Cause::Resources, "PowerNotAvail PowerReserved"),
         (Cause::Dependency, "Dependency"),
         (Cause::DependencyFailed, "DependencyNeverSatisfied"),
@@ -39,16 +56,40 @@ fn every_named_reason_has_its_cause() {
         (Cause::Reservation, "Reservation"),
         (Cause::Held, "JobHeldUser JobHeldAdmin"),
         (Cause::NodeFailure, "JobHoldMaxRequeue BurstBufferOperation"),
-        (Cause::NodeUnavailable, "PartitionDown PartitionInactive ReqNodeNotAvail NodeDown FrontEndDown"),
-        (Cause::Unsatisfiable, "BadConstraints InvalidQOS AccountNotAllowed QOSNotAllowed"),
-        (Cause::Unsatisfiable, "ReservationDeleted ReservationInvalid MaxMemPerLimit"),
-        (Cause::Unsatisfiable, "PartitionTimeLimit AssociationTimeLimit QOSTimeLimit QOSMaxWallDurationPerJobLimit"),
-        (Cause::Limit, "AccountingPolicy AssociationJobLimit AssociationResourceLimit QOSJobLimit QOSResourceLimit"),
-        (Cause::Limit, "AssocGrpJobsLimit AssocMaxJobsLimit AssocMaxSubmitJobLimit QOSGrpSubmitJobsLimit"),
-        (Cause::Limit, "QOSMaxJobsPerUserLimit MaxJobsPerAccount MaxSubmitJobsPerAccount"),
+        (
+            Cause::NodeUnavailable,
+            "PartitionDown PartitionInactive ReqNodeNotAvail NodeDown FrontEndDown",
+        ),
+        (
+            Cause::Unsatisfiable,
+            "BadConstraints InvalidQOS AccountNotAllowed QOSNotAllowed",
+        ),
+        (
+            Cause::Unsatisfiable,
+            "ReservationDeleted ReservationInvalid MaxMemPerLimit",
+        ),
+        (
+            Cause::Unsatisfiable,
+            "PartitionTimeLimit AssociationTimeLimit QOSTimeLimit QOSMaxWallDurationPerJobLimit",
+        ),
+        (
+            Cause::Limit,
+            "AccountingPolicy AssociationJobLimit AssociationResourceLimit QOSJobLimit QOSResourceLimit",
+        ),
+        (
+            Cause::Limit,
+            "AssocGrpJobsLimit AssocMaxJobsLimit AssocMaxSubmitJobLimit QOSGrpSubmitJobsLimit",
+        ),
+        (
+            Cause::Limit,
+            "QOSMaxJobsPerUserLimit MaxJobsPerAccount MaxSubmitJobsPerAccount",
+        ),
         (Cause::Unknown, "InvalidReason SystemFailure"),
         // These are no proof until the numbers behind them have been looked up.
-        (Cause::Unknown, "Constraints InvalidAccount PartitionNodeLimit PartitionConfig"),
+        (
+            Cause::Unknown,
+            "Constraints InvalidAccount PartitionNodeLimit PartitionConfig",
+        ),
     ] {
         assert_cause(cause, names.split(' '));
     }
@@ -76,30 +117,55 @@ fn a_limit_is_known_by_what_it_counts_however_that_is_spelt() {
         ("MaxNodePerAccount", Measure::Nodes),
         ("QOSMaxSubmitJobPerUserLimit", Measure::SubmittedJobs),
         ("AssocMaxWallDurationPerJobLimit", Measure::Time),
-        ("MaxCpuRunMinsPerUser", Measure::Other("running CPU minutes".into())),
+        (
+            "MaxCpuRunMinsPerUser",
+            Measure::Other("running CPU minutes".into()),
+        ),
     ] {
-        assert!(matches!(waiting(why).reason, Reason::Limit(limit) if limit.measure == measure), "{why}");
+        assert!(
+            matches!(waiting(why).reason, Reason::Limit(limit) if limit.measure == measure),
+            "{why}"
+        );
     }
 }
 
 #[test]
 fn free_text_in_place_of_a_reason_has_its_cause() {
     for (cause, text) in [
-        (Cause::NodeUnavailable, "ReqNodeNotAvail, UnavailableNodes:maintenance[1-2],n7"),
-        (Cause::Resources, "ReqNodeNotAvail, May be reserved for other job"),
-        (Cause::Reservation, "ReqNodeNotAvail, Reserved for maintenance"),
+        (
+            Cause::NodeUnavailable,
+            "ReqNodeNotAvail, UnavailableNodes:maintenance[1-2],n7",
+        ),
+        (
+            Cause::Resources,
+            "ReqNodeNotAvail, May be reserved for other job",
+        ),
+        (
+            Cause::Reservation,
+            "ReqNodeNotAvail, Reserved for maintenance",
+        ),
         (
             Cause::Resources,
             "Nodes required for job are DOWN, DRAINED or reserved for jobs in higher priority partitions",
         ),
         (Cause::Held, "job requeued in held state"),
         (Cause::Unsatisfiable, "Reservation course was deleted"),
-        (Cause::Unsatisfiable, "uid 4242 not in group permitted to use this partition (gpu)"),
+        (
+            Cause::Unsatisfiable,
+            "uid 4242 not in group permitted to use this partition (gpu)",
+        ),
         (Cause::Limit, "Job is at or exceeds a limit"),
     ] {
         assert_cause(cause, [text]);
     }
-    for failure in ["launch failed", "launch failure limit exceeded", "user env retrieval failed"] {
-        assert_eq!(waiting(&format!("{failure} requeued held")).state, State::Error);
+    for failure in [
+        "launch failed",
+        "launch failure limit exceeded",
+        "user env retrieval failed",
+    ] {
+        assert_eq!(
+            waiting(&format!("{failure} requeued held")).state,
+            State::Error
+        );
     }
 }

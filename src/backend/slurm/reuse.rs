@@ -35,16 +35,20 @@ pub fn drop_older_submissions(slurm: &Slurm, others: &[Job], records: &mut Vec<J
     // These tasks had ended before the newest was submitted, or before it was requeued. Its earlier runs tell which.
     let numbers = sorted(doubtful.iter().map(|position| records[*position].id.number));
     let rows = sacct::all_rows(slurm, &numbers).unwrap_or_default();
-    let mut history: HashMap<JobNumber, Vec<&Job>> = numbers.iter().map(|number| (*number, Vec::new())).collect();
+    let mut history: HashMap<JobNumber, Vec<&Job>> =
+        numbers.iter().map(|number| (*number, Vec::new())).collect();
     for job in rows.iter().chain(others) {
         if let Some(own) = history.get_mut(&job.id.number) {
             own.push(job);
         }
     }
-    let submitted: HashMap<JobNumber, Option<Time>> =
-        history.iter().map(|(number, rows)| (*number, reused_at(newest[number], rows))).collect();
+    let submitted: HashMap<JobNumber, Option<Time>> = history
+        .iter()
+        .map(|(number, rows)| (*number, reused_at(newest[number], rows)))
+        .collect();
     for position in doubtful {
-        is_older[position] = had_ended_by(&records[position], submitted[&records[position].id.number]);
+        is_older[position] =
+            had_ended_by(&records[position], submitted[&records[position].id.number]);
     }
     let mut is_older = is_older.into_iter();
     records.retain(|_| is_older.next() != Some(true));
@@ -56,19 +60,31 @@ fn had_ended_by(job: &Job, time: Option<Time>) -> bool {
 
 /// When the newest array with this number was submitted, if there has been one before it.
 fn reused_at(newest: &Job, rows: &[&Job]) -> Option<Time> {
-    let is_long_before =
-        |earlier: &Job, later: &Job| earlier.ended_at.is_some_and(|end| Some(end + DAY) < later.submitted_at);
-    let mut anchors: Vec<&Job> = rows.iter().copied().filter(|job| job.handle == job.id.number).collect();
+    let is_long_before = |earlier: &Job, later: &Job| {
+        earlier
+            .ended_at
+            .is_some_and(|end| Some(end + DAY) < later.submitted_at)
+    };
+    let mut anchors: Vec<&Job> = rows
+        .iter()
+        .copied()
+        .filter(|job| job.handle == job.id.number)
+        .collect();
     anchors.sort_by_key(|job| job.submitted_at);
     // A requeued anchor is the same task again, and soon.
     let is_new_job = |pair: &&[&Job]| {
-        had_ended_by(pair[0], pair[1].submitted_at) && (pair[0].id != pair[1].id || is_long_before(pair[0], pair[1]))
+        had_ended_by(pair[0], pair[1].submitted_at)
+            && (pair[0].id != pair[1].id || is_long_before(pair[0], pair[1]))
     };
     if let Some(pair) = anchors.windows(2).rfind(is_new_job) {
         return pair[1].submitted_at;
     }
     // The older array's anchor may have been purged. Then a long silence tells, since a requeue follows a run.
-    let mut earlier = rows.iter().filter(|job| job.submitted_at < newest.submitted_at).peekable();
-    let is_after_silence = earlier.peek().is_some() && earlier.all(|job| is_long_before(job, newest));
+    let mut earlier = rows
+        .iter()
+        .filter(|job| job.submitted_at < newest.submitted_at)
+        .peekable();
+    let is_after_silence =
+        earlier.peek().is_some() && earlier.all(|job| is_long_before(job, newest));
     newest.submitted_at.filter(|_| is_after_silence)
 }

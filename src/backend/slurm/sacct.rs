@@ -7,7 +7,9 @@ use crate::{
     backend::{Partial, Query, common::comma_list},
     error::{Error, Result},
     machine::process::{Call, Reply, batches},
-    model::{Fields, Job, JobNumber, Part, Reason, State, TimeLimit, Window, job::fill_in, units::digits},
+    model::{
+        Fields, Job, JobNumber, Part, Reason, State, TimeLimit, Window, job::fill_in, units::digits,
+    },
 };
 
 /// Without states, a window leaves out jobs that were cancelled before they could start.
@@ -45,58 +47,96 @@ const FIELDS: [&str; 22] = [
 ];
 
 pub fn call(slurm: &Slurm, topic: &str, fields: &[&str]) -> Result<Call> {
-    let format = [format!("--delimiter={}", *table::SEPARATOR), format!("--format={}", fields.join(","))];
-    Ok(slurm.call("sacct")?.topic(topic).args(["--noheader", "--parsable", "--noconvert"]).args(format))
+    let format = [
+        format!("--delimiter={}", *table::SEPARATOR),
+        format!("--format={}", fields.join(",")),
+    ];
+    Ok(slurm
+        .call("sacct")?
+        .topic(topic)
+        .args(["--noheader", "--parsable", "--noconvert"])
+        .args(format))
 }
 
 /// One call for each batch of numbers.
 pub fn for_numbers(call: &Call, numbers: &[JobNumber]) -> Vec<Call> {
     let numbers: Vec<String> = numbers.iter().map(JobNumber::to_string).collect();
-    batches(&numbers).map(|batch| call.clone().arg(format!("--jobs={}", comma_list(batch)))).collect()
+    batches(&numbers)
+        .map(|batch| call.clone().arg(format!("--jobs={}", comma_list(batch))))
+        .collect()
 }
 
 /// The answer, or nothing at a site that keeps no accounts.
 pub fn ask(slurm: &Slurm, call: &Call) -> Result<Option<Arc<Reply>>> {
-    let reply = slurm.machine.find("sacct").map(|_| slurm.reach(call)).transpose()?;
+    let reply = slurm
+        .machine
+        .find("sacct")
+        .map(|_| slurm.reach(call))
+        .transpose()?;
     match reply {
-        Some(reply) if saying(&reply, &[TOO_WIDE]).is_some() => {
-            Err(Error::usage("this site limits how much history one query may cover (MaxQueryTimeRange)")
-                .hint("choose a shorter window with --since and --until"))
+        Some(reply) if saying(&reply, &[TOO_WIDE]).is_some() => Err(Error::usage(
+            "this site limits how much history one query may cover (MaxQueryTimeRange)",
+        )
+        .hint("choose a shorter window with --since and --until")),
+        Some(reply) if saying(&reply, &["exceeds size limit"]).is_some() => Err(Error::usage(
+            "that is more history than Slurm's database gives in one answer",
+        )
+        .hint("choose a shorter window with --since and --until")),
+        Some(reply) if saying(&reply, &["accounting storage is disabled"]).is_none() => {
+            slurm.ask(call).map(Some)
         }
-        Some(reply) if saying(&reply, &["exceeds size limit"]).is_some() => {
-            Err(Error::usage("that is more history than Slurm's database gives in one answer")
-                .hint("choose a shorter window with --since and --until"))
-        }
-        Some(reply) if saying(&reply, &["accounting storage is disabled"]).is_none() => slurm.ask(call).map(Some),
         _ => {
-            slurm.runner.ui.warn_later("Slurm keeps no accounts here, so ended jobs are known only for a few minutes");
+            slurm.runner.ui.warn_later(
+                "Slurm keeps no accounts here, so ended jobs are known only for a few minutes",
+            );
             Ok(None)
         }
     }
 }
 
 /// The newest run of each of these jobs, in whatever state; with no numbers, the jobs that ended in the window.
-pub fn jobs(slurm: &Slurm, query: &Query, numbers: &[JobNumber], window: Window) -> Result<Partial<Job>> {
+pub fn jobs(
+    slurm: &Slurm,
+    query: &Query,
+    numbers: &[JobNumber],
+    window: Window,
+) -> Result<Partial<Job>> {
     // The QOS costs sacct another exchange with the database, so a field that is always empty may take its place.
-    let fields =
-        FIELDS.map(|name| if name == "QOS" && !query.fields.contains(Fields::QOS) { "MaxRSSNode" } else { name });
+    let fields = FIELDS.map(|name| {
+        if name == "QOS" && !query.fields.contains(Fields::QOS) {
+            "MaxRSSNode"
+        } else {
+            name
+        }
+    });
     let call = call(slurm, "jobs", &fields)?.arg("--allocations");
     let calls = if numbers.is_empty() {
         let (now, since) = (slurm.machine.now(), window.since.max(EARLIEST));
-        let users = query.users.first().map_or("--allusers".into(), |_| format!("--user={}", query.users.join(",")));
+        let users = query.users.first().map_or("--allusers".into(), |_| {
+            format!("--user={}", query.users.join(","))
+        });
         let call = call.args([users, ENDED.into(), format!("--starttime=uts{since}")]);
-        let ending = |until: i64| call.clone().arg(format!("--endtime=uts{}", until.max(since)));
+        let ending = |until: i64| {
+            call.clone()
+                .arg(format!("--endtime=uts{}", until.max(since)))
+        };
         let generous = ending(window.until.unwrap_or(now + CLOCK_SKEW));
         // The allowance for the clock must not be what takes a week's window past a site's limit of a week.
-        let is_refused =
-            slurm.machine.find("sacct").is_some() && saying(&*slurm.reach(&generous)?, &[TOO_WIDE]).is_some();
-        vec![if is_refused { ending(window.until.unwrap_or(now)) } else { generous }]
+        let is_refused = slurm.machine.find("sacct").is_some()
+            && saying(&*slurm.reach(&generous)?, &[TOO_WIDE]).is_some();
+        vec![if is_refused {
+            ending(window.until.unwrap_or(now))
+        } else {
+            generous
+        }]
     } else {
         for_numbers(&call, numbers)
     };
     let (mut found, mut ranges) = (Partial::default(), Vec::new());
     for call in calls {
-        let Some(reply) = ask(slurm, &call)? else { break };
+        let Some(reply) = ask(slurm, &call)? else {
+            break;
+        };
         let read = slurm.read_rows("sacct", &reply.stdout, |fields| {
             let job = job(fields)?;
             let is_range = fields[1].ends_with(']');
@@ -130,7 +170,12 @@ pub fn jobs(slurm: &Slurm, query: &Query, numbers: &[JobNumber], window: Window)
 fn keep_newest_runs(jobs: &mut Vec<Job>) {
     let is_old_size = |job: &Job| job.native_state == "RS";
     jobs.sort_by_cached_key(|job| {
-        (job.id.number, job.id.part.clone(), std::cmp::Reverse(job.submitted_at), is_old_size(job))
+        (
+            job.id.number,
+            job.id.part.clone(),
+            std::cmp::Reverse(job.submitted_at),
+            is_old_size(job),
+        )
     });
     jobs.dedup_by(|older, newer| {
         // A resize starts a new row, whose submit time is that of the resize.
@@ -140,7 +185,10 @@ fn keep_newest_runs(jobs: &mut Vec<Job>) {
         }
         older.id == newer.id
     });
-    for job in jobs.iter_mut().filter(|job| job.started_at.is_some() && job.submitted_at > job.started_at) {
+    for job in jobs
+        .iter_mut()
+        .filter(|job| job.started_at.is_some() && job.submitted_at > job.started_at)
+    {
         job.submitted_at = None;
         job.details_mut().was_resized = true;
     }
@@ -149,9 +197,16 @@ fn keep_newest_runs(jobs: &mut Vec<Job>) {
 /// Every row that accounting has for these numbers, those of earlier runs and of older jobs included.
 pub fn all_rows(slurm: &Slurm, numbers: &[JobNumber]) -> Result<Vec<Job>> {
     let mut rows = Vec::new();
-    for call in for_numbers(&call(slurm, "jobs", &FIELDS)?.args(["--allocations", "--duplicates"]), numbers) {
-        let Some(reply) = ask(slurm, &call)? else { break };
-        slurm.read_rows("sacct", &reply.stdout, |fields| job(fields).map(|job| rows.push(job)))?;
+    for call in for_numbers(
+        &call(slurm, "jobs", &FIELDS)?.args(["--allocations", "--duplicates"]),
+        numbers,
+    ) {
+        let Some(reply) = ask(slurm, &call)? else {
+            break;
+        };
+        slurm.read_rows("sacct", &reply.stdout, |fields| {
+            job(fields).map(|job| rows.push(job))
+        })?;
     }
     Ok(rows)
 }
@@ -165,15 +220,46 @@ fn name_cancellers(slurm: &Slurm, jobs: &mut [Job]) {
             if names.len() < MOST_LOOKUPS && !names.contains_key(uid) {
                 names.insert(uid.clone(), slurm.machine.login_name(uid));
             }
-            *uid = names.get(uid).cloned().flatten().unwrap_or_else(|| format!("uid {uid}"));
+            *uid = names
+                .get(uid)
+                .cloned()
+                .flatten()
+                .unwrap_or_else(|| format!("uid {uid}"));
         }
     }
 }
 
 pub fn job(fields: [&str; FIELDS.len()]) -> Option<Job> {
-    let [handle, id, state, status, worst_step, user, account, queue, qos, nodes, rest @ ..] = fields;
-    let [granted, asked, memory, minutes, elapsed, submitted, started, ended, priority, cluster, work_dir, name] = rest;
-    let (state, canceller) = state.split_once(" by ").map_or((state, None), |(state, uid)| (state, Some(uid)));
+    let [
+        handle,
+        id,
+        state,
+        status,
+        worst_step,
+        user,
+        account,
+        queue,
+        qos,
+        nodes,
+        rest @ ..,
+    ] = fields;
+    let [
+        granted,
+        asked,
+        memory,
+        minutes,
+        elapsed,
+        submitted,
+        started,
+        ended,
+        priority,
+        cluster,
+        work_dir,
+        name,
+    ] = rest;
+    let (state, canceller) = state
+        .split_once(" by ")
+        .map_or((state, None), |(state, uid)| (state, Some(uid)));
     let mut job = Job {
         cluster_name: cluster.into(),
         id: values::id(id)?,
@@ -184,8 +270,9 @@ pub fn job(fields: [&str; FIELDS.len()]) -> Option<Job> {
         queue: queue.into(),
         qos: qos.into(),
         nodes: values::text(nodes).into(),
-        time_limit: digits::<u32>(minutes)
-            .map_or(values::time_limit(minutes), |m| TimeLimit::Seconds(u64::from(m) * 60)),
+        time_limit: digits::<u32>(minutes).map_or(values::time_limit(minutes), |m| {
+            TimeLimit::Seconds(u64::from(m) * 60)
+        }),
         submitted_at: values::time(submitted),
         ended_at: values::time(ended),
         priority: digits::<u32>(priority).map(f64::from),
@@ -202,14 +289,23 @@ pub fn job(fields: [&str; FIELDS.len()]) -> Option<Job> {
         values::set_ending(&mut job, values::exit_status(status));
         match job.state {
             State::Cancelled => job.reason = Reason::Cancelled(canceller.map(String::from)),
-            State::Completed if values::exit_status(worst_step).is_some_and(|status| status != (0, 0)) => {
+            State::Completed
+                if values::exit_status(worst_step).is_some_and(|status| status != (0, 0)) =>
+            {
                 job.reason = Reason::StepFailed;
             }
             // With cgroups, a step that passes its memory is killed, and srun then fails with exit code 1.
-            State::Failed if matches!(values::exit_status(worst_step), Some((0, values::OUT_OF_MEMORY))) => {
+            State::Failed
+                if matches!(
+                    values::exit_status(worst_step),
+                    Some((0, values::OUT_OF_MEMORY))
+                ) =>
+            {
                 job.end(State::OutOfMemory, Reason::OutOfMemory.inferred());
             }
-            State::Failed if values::exit_status(worst_step).is_some_and(|status| status != (0, 0)) => {
+            State::Failed
+                if values::exit_status(worst_step).is_some_and(|status| status != (0, 0)) =>
+            {
                 job.details_mut().has_failed_step = true;
             }
             _ => {}

@@ -10,13 +10,32 @@ const MOST_JOBS: usize = 100;
 ///
 /// scontrol reads its commands from stdin, so that is one call for all jobs.
 pub fn each(slurm: &Slurm, what: &str, key: &str, numbers: &[JobNumber]) -> Vec<String> {
-    let commands: String = numbers.iter().take(MOST_JOBS).map(|number| format!("show {what} {number}\n")).collect();
-    let ask =
-        |call: Call| slurm.reach(&Call { input: Some(commands.clone().into()), ..call.topic(what).arg("--oneliner") });
-    let Some(Ok(reply)) = numbers.first().map(|_| slurm.call("scontrol").and_then(ask)) else { return Vec::new() };
+    let commands: String = numbers
+        .iter()
+        .take(MOST_JOBS)
+        .map(|number| format!("show {what} {number}\n"))
+        .collect();
+    let ask = |call: Call| {
+        slurm.reach(&Call {
+            input: Some(commands.clone().into()),
+            ..call.topic(what).arg("--oneliner")
+        })
+    };
+    let Some(Ok(reply)) = numbers
+        .first()
+        .map(|_| slurm.call("scontrol").and_then(ask))
+    else {
+        return Vec::new();
+    };
     // A line may start with scontrol's prompt.
-    let lines = reply.stdout.lines().map(|line| line.trim_start_matches("scontrol: "));
-    lines.filter(|line| line.starts_with(key)).map(String::from).collect()
+    let lines = reply
+        .stdout
+        .lines()
+        .map(|line| line.trim_start_matches("scontrol: "));
+    lines
+        .filter(|line| line.starts_with(key))
+        .map(String::from)
+        .collect()
 }
 
 /// The fields of a job's line that come after its name, which is free text.

@@ -50,15 +50,21 @@ const MEMORY_FIELD: usize = FIELDS.len() - 2;
 
 /// squeue for these jobs, or for all if there are no numbers.
 pub fn call(slurm: &Slurm, topic: &str, numbers: &[JobNumber], fields: &[&str]) -> Result<Call> {
-    let call =
-        slurm.call("squeue")?.topic(topic).args(["--noheader", "--all", "--noconvert"]).arg(table::format(fields));
+    let call = slurm
+        .call("squeue")?
+        .topic(topic)
+        .args(["--noheader", "--all", "--noconvert"])
+        .arg(table::format(fields));
     let by_id = (1..=MOST_IDS).contains(&numbers.len());
     Ok(call.args(by_id.then(|| format!("--jobs={}", comma_list(numbers)))))
 }
 
 /// The active jobs, and with `ended` also those that the controller has not forgotten yet.
 pub fn jobs(slurm: &Slurm, query: &Query, ended: bool) -> Result<Partial<Job>> {
-    let users = query.users.first().map(|_| format!("--user={}", query.users.join(",")));
+    let users = query
+        .users
+        .first()
+        .map(|_| format!("--user={}", query.users.join(",")));
     // Its own order costs it more than this one, and would have to be undone.
     let call = call(slurm, "jobs", &query.numbers, &FIELDS)?.arg("--sort=i");
     let call = call.args(users).args(ended.then_some("--states=all"));
@@ -83,7 +89,10 @@ pub fn jobs(slurm: &Slurm, query: &Query, ended: bool) -> Result<Partial<Job>> {
     if !folded.is_empty() {
         jobs.append(&mut unfold(slurm, folded)?);
     }
-    Ok(Partial { items: jobs, failures: read.err().into_iter().collect() })
+    Ok(Partial {
+        items: jobs,
+        failures: read.err().into_iter().collect(),
+    })
 }
 
 /// Before 22.05, "all states" leaves out jobs with a flag such as STOPPED, and no list of states has them all.
@@ -94,13 +103,21 @@ pub fn all_states_miss_some(slurm: &Slurm) -> bool {
 /// Where the site does not count memory, a job that has started shows only the amount that it asked for, and not
 /// whether that is for each CPU or for each node. `doubtful` has the positions of those for which that matters.
 fn add_uncounted_memory(slurm: &Slurm, jobs: &mut [Job], doubtful: &[usize]) {
-    let handles: Vec<JobNumber> = doubtful.iter().map(|position| jobs[*position].handle).collect();
+    let handles: Vec<JobNumber> = doubtful
+        .iter()
+        .map(|position| jobs[*position].handle)
+        .collect();
     let lines = show::each(slurm, "job", "JobId=", &handles);
-    let by_handle: HashMap<&str, &str> =
-        lines.iter().map(|line| (pick(line, ["JobId"])[0], show::after_name(line))).collect();
+    let by_handle: HashMap<&str, &str> = lines
+        .iter()
+        .map(|line| (pick(line, ["JobId"])[0], show::after_name(line)))
+        .collect();
     for position in doubtful {
         let job = &mut jobs[*position];
-        let line = by_handle.get(job.handle.to_string().as_str()).copied().unwrap_or_default();
+        let line = by_handle
+            .get(job.handle.to_string().as_str())
+            .copied()
+            .unwrap_or_default();
         let [per_node, per_cpu] = pick(line, ["MinMemoryNode", "MinMemoryCPU"]);
         let total = |each, times: Option<u32>| values::megabytes(each)?.checked_mul(times?.into());
         job.memory_bytes = total(per_node, job.node_count).or_else(|| total(per_cpu, job.cpus));
@@ -108,11 +125,49 @@ fn add_uncounted_memory(slurm: &Slurm, jobs: &mut [Job], doubtful: &[usize]) {
 }
 
 pub fn job(fields: [&str; FIELDS.len()]) -> Option<Job> {
-    let [handle, array, tasks, leader, offset, state, why, dependency, user, account, queue, qos, rest @ ..] = fields;
-    let [nodes, tres, limit, used, submitted, started, ended, status, priority, cluster, work_dir, rest @ ..] = rest;
-    let [per_job, per_node, per_socket, per_task, processes, memory, name] = rest;
+    let [
+        handle,
+        array,
+        tasks,
+        leader,
+        offset,
+        state,
+        why,
+        dependency,
+        user,
+        account,
+        queue,
+        qos,
+        rest @ ..,
+    ] = fields;
+    let [
+        nodes,
+        tres,
+        limit,
+        used,
+        submitted,
+        started,
+        ended,
+        status,
+        priority,
+        cluster,
+        work_dir,
+        rest @ ..,
+    ] = rest;
+    let [
+        per_job,
+        per_node,
+        per_socket,
+        per_task,
+        processes,
+        memory,
+        name,
+    ] = rest;
     let handle = digits(handle)?;
-    let (id, throttle) = match (values::text(tasks), digits(leader).filter(|leader| *leader > 0)) {
+    let (id, throttle) = match (
+        values::text(tasks),
+        digits(leader).filter(|leader| *leader > 0),
+    ) {
         ("", None) => (JobId::new(handle, Part::Whole), None),
         ("", Some(leader)) => (JobId::new(leader, Part::Component(digits(offset)?)), None),
         (tasks, _) => {
@@ -140,16 +195,25 @@ pub fn job(fields: [&str; FIELDS.len()]) -> Option<Job> {
     values::Tres(tres).assign_to(&mut job);
     // The list has GPUs only where accounting records them.
     if job.gpus == Some(0)
-        && [per_job, per_node, per_socket, per_task].iter().any(|list| !values::text(list).is_empty())
+        && [per_job, per_node, per_socket, per_task]
+            .iter()
+            .any(|list| !values::text(list).is_empty())
     {
-        job.gpus = Requests { per_job, per_node, per_socket, per_task }.gpus(job.node_count, digits(processes));
+        job.gpus = Requests {
+            per_job,
+            per_node,
+            per_socket,
+            per_task,
+        }
+        .gpus(job.node_count, digits(processes));
     }
     if memory == "0" && job.nodes.is_empty() {
         // It asked for no memory, or for all that its nodes will have. The list then has that of some node.
         job.memory_bytes = None;
     } else if job.memory_bytes.is_none() && job.cpus == job.node_count {
-        job.memory_bytes =
-            values::megabytes(memory).zip(job.cpus).and_then(|(each, cpus)| each.checked_mul(cpus.into()));
+        job.memory_bytes = values::megabytes(memory)
+            .zip(job.cpus)
+            .and_then(|(each, cpus)| each.checked_mul(cpus.into()));
     }
     if job.state.is_waiting() {
         job.expected_at = values::time(started);
@@ -168,25 +232,48 @@ pub fn job(fields: [&str; FIELDS.len()]) -> Option<Job> {
 
 /// squeue folds an array's waiting records into one row, and joins their reasons with commas.
 fn has_several_reasons(reason: &str) -> bool {
-    reason.split(',').skip(1).any(|next| next.starts_with(|c: char| c.is_ascii_uppercase()))
+    reason
+        .split(',')
+        .skip(1)
+        .any(|next| next.starts_with(|c: char| c.is_ascii_uppercase()))
 }
 
 /// Asks which of the folded tasks waits for what, so that held tasks are told from the others.
 fn unfold(slurm: &Slurm, folded: Vec<(Job, &str)>) -> Result<Vec<Job>> {
     let numbers = crate::backend::common::sorted(folded.iter().map(|(job, _)| job.id.number));
-    let reply = slurm.ask(&call(slurm, "tasks", &numbers, &["ArrayJobID", "ArrayTaskID", "Reason"])?.arg("--array"))?;
+    let reply = slurm.ask(
+        &call(
+            slurm,
+            "tasks",
+            &numbers,
+            &["ArrayJobID", "ArrayTaskID", "Reason"],
+        )?
+        .arg("--array"),
+    )?;
     let mut by_reason: HashMap<JobNumber, BTreeMap<&str, Vec<u32>>> = HashMap::new();
     slurm.read_rows("squeue", &reply.stdout, |[array, task, why]| {
-        by_reason.entry(digits(array)?).or_default().entry(why).or_default().extend(digits::<u32>(task));
+        by_reason
+            .entry(digits(array)?)
+            .or_default()
+            .entry(why)
+            .or_default()
+            .extend(digits::<u32>(task));
         Some(())
     })?;
     let mut jobs = Vec::new();
     for (row, dependency) in folded {
         for (why, tasks) in by_reason.get(&row.id.number).into_iter().flatten() {
             let tasks: TaskSet = tasks.iter().copied().collect();
-            let shared = row.id.tasks().map(|own| own.intersection(&tasks)).filter(|shared| !shared.is_empty());
+            let shared = row
+                .id
+                .tasks()
+                .map(|own| own.intersection(&tasks))
+                .filter(|shared| !shared.is_empty());
             jobs.extend(shared.map(|shared| {
-                let mut job = Job { state: State::Pending, ..row.narrowed(Part::Tasks(shared)) };
+                let mut job = Job {
+                    state: State::Pending,
+                    ..row.narrowed(Part::Tasks(shared))
+                };
                 reason::apply(&mut job, why, dependency, None);
                 job
             }));

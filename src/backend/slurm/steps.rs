@@ -13,9 +13,24 @@ use crate::{
 /// sstat calls on every node of every job, so it is not asked about a whole cluster's.
 const MOST_LIVE_JOBS: usize = 500;
 
-const USAGE_FIELDS: [&str; 6] = ["NTasks", "MinCPU", "MaxRSS", "MaxVMSize", "TRESUsageInTot", "TRESUsageOutTot"];
-const STEP_FIELDS: [&str; 8] =
-    ["JobIDRaw", "JobName", "State", "ExitCode", "NodeList", "Start", "ElapsedRaw", "TotalCPU"];
+const USAGE_FIELDS: [&str; 6] = [
+    "NTasks",
+    "MinCPU",
+    "MaxRSS",
+    "MaxVMSize",
+    "TRESUsageInTot",
+    "TRESUsageOutTot",
+];
+const STEP_FIELDS: [&str; 8] = [
+    "JobIDRaw",
+    "JobName",
+    "State",
+    "ExitCode",
+    "NodeList",
+    "Start",
+    "ElapsedRaw",
+    "TotalCPU",
+];
 
 /// A step's start is by its node's clock.
 const CLOCK_SKEW: i64 = 5;
@@ -28,20 +43,28 @@ pub type Steps = HashMap<JobNumber, Vec<Step>>;
 pub fn measure(slurm: &Slurm, jobs: &mut [Job]) -> Result<()> {
     let started = || jobs.iter().filter(|job| job.started_at.is_some());
     let running: Vec<&Job> = started().filter(|job| job.state.is_placed()).collect();
-    let (recorded, live) = both(|| recorded(slurm, started().map(|job| job.id.number)), || live(slurm, &running));
-    let result = recorded.as_ref().and(live.as_ref()).map(drop).map_err(Clone::clone);
+    let (recorded, live) = both(
+        || recorded(slurm, started().map(|job| job.id.number)),
+        || live(slurm, &running),
+    );
+    let result = recorded
+        .as_ref()
+        .and(live.as_ref())
+        .map(drop)
+        .map_err(Clone::clone);
     let (recorded, live) = (recorded.unwrap_or_default(), live.unwrap_or_default());
     for job in jobs.iter_mut().filter(|job| job.started_at.is_some()) {
         let mut steps: Vec<Step> = of_run(job, &recorded).cloned().collect();
         // Accounting closes the steps of a job that is resized, and loses what they used.
-        if recorded
-            .get(&job.handle)
-            .is_some_and(|all| all.iter().any(|step| step.label == RESIZE && is_of_run(job, step)))
-        {
+        if recorded.get(&job.handle).is_some_and(|all| {
+            all.iter()
+                .any(|step| step.label == RESIZE && is_of_run(job, step))
+        }) {
             job.details_mut().was_resized = true;
         }
-        for step in
-            steps.iter_mut().filter(|step| job.ended && job.details().was_resized && step.state == State::Running)
+        for step in steps
+            .iter_mut()
+            .filter(|step| job.ended && job.details().was_resized && step.state == State::Running)
         {
             step.state = State::Unknown;
         }
@@ -52,7 +75,10 @@ pub fn measure(slurm: &Slurm, jobs: &mut [Job]) -> Result<()> {
         }
         for now in live.get(&job.handle).into_iter().flatten() {
             match steps.iter_mut().find(|step| step.label == now.label) {
-                Some(step) => (step.usage, step.min_task_cpu_seconds) = (now.usage.clone(), now.min_task_cpu_seconds),
+                Some(step) => {
+                    (step.usage, step.min_task_cpu_seconds) =
+                        (now.usage.clone(), now.min_task_cpu_seconds)
+                }
                 None => steps.push(now.clone()),
             }
         }
@@ -70,24 +96,35 @@ pub fn measure(slurm: &Slurm, jobs: &mut [Job]) -> Result<()> {
 
 /// The steps of this run of the job. Its earlier runs and other jobs may have had the same number.
 pub fn of_run<'a>(job: &Job, recorded: &'a Steps) -> impl Iterator<Item = &'a Step> {
-    recorded.get(&job.handle).into_iter().flatten().filter(|step| step.label != RESIZE && is_of_run(job, step))
+    recorded
+        .get(&job.handle)
+        .into_iter()
+        .flatten()
+        .filter(|step| step.label != RESIZE && is_of_run(job, step))
 }
 
 fn is_of_run(job: &Job, step: &Step) -> bool {
-    step.started_at
-        .is_none_or(|start| Some(start) >= job.started_at && job.ended_at.is_none_or(|end| start <= end + CLOCK_SKEW))
+    step.started_at.is_none_or(|start| {
+        Some(start) >= job.started_at && job.ended_at.is_none_or(|end| start <= end + CLOCK_SKEW)
+    })
 }
 
 /// The steps that accounting has of these jobs and of all their tasks, in all runs.
 pub fn recorded(slurm: &Slurm, numbers: impl Iterator<Item = JobNumber>) -> Result<Steps> {
-    let call = sacct::call(slurm, "steps", &[&STEP_FIELDS[..], &USAGE_FIELDS].concat())?.arg("--duplicates");
+    let call = sacct::call(slurm, "steps", &[&STEP_FIELDS[..], &USAGE_FIELDS].concat())?
+        .arg("--duplicates");
     let mut steps = Steps::new();
     for call in sacct::for_numbers(&call, &sorted(numbers)) {
-        let Some(reply) = sacct::ask(slurm, &call)? else { break };
+        let Some(reply) = sacct::ask(slurm, &call)? else {
+            break;
+        };
         slurm.read_rows("sacct", &reply.stdout, |fields| {
             let (handle, label) = fields[0].split_once('.').unwrap_or((fields[0], RESIZE));
             if label != RESIZE || fields[2] == "RESIZING" {
-                steps.entry(digits(handle)?).or_default().push(recorded_step(fields));
+                steps
+                    .entry(digits(handle)?)
+                    .or_default()
+                    .push(recorded_step(fields));
             }
             Some(())
         })?;
@@ -96,8 +133,19 @@ pub fn recorded(slurm: &Slurm, numbers: impl Iterator<Item = JobNumber>) -> Resu
 }
 
 pub fn recorded_step(fields: [&str; STEP_FIELDS.len() + USAGE_FIELDS.len()]) -> Step {
-    let [id, name, state, status, nodes, started, elapsed, cpu, used @ ..] = fields;
-    let state = values::state(state.split(' ').next().unwrap_or(state)).map_or(State::Unknown, |(_, state)| state);
+    let [
+        id,
+        name,
+        state,
+        status,
+        nodes,
+        started,
+        elapsed,
+        cpu,
+        used @ ..,
+    ] = fields;
+    let state = values::state(state.split(' ').next().unwrap_or(state))
+        .map_or(State::Unknown, |(_, state)| state);
     let (exit_code, signal) = values::exit(state, values::exit_status(status));
     let mut step = Step {
         name: name.into(),
@@ -117,12 +165,18 @@ pub fn recorded_step(fields: [&str; STEP_FIELDS.len() + USAGE_FIELDS.len()]) -> 
     step
 }
 
-fn measured_step(id: &str, [tasks, least_cpu, resident, virtual_size, read, written]: [&str; 6]) -> Step {
+fn measured_step(
+    id: &str,
+    [tasks, least_cpu, resident, virtual_size, read, written]: [&str; 6],
+) -> Step {
     let bytes = |field: &str| units::size_in(field, Some(1));
     let (read, tasks) = (Tres(read), digits::<u32>(tasks));
     // The first figure is one task's peak and the second the sum over all tasks, which old versions lack.
     let peak = |of_one: &str, name: &str| {
-        let of_all = read.get(name).and_then(bytes).or_else(|| bytes(of_one)?.checked_mul(tasks?.into()));
+        let of_all = read
+            .get(name)
+            .and_then(bytes)
+            .or_else(|| bytes(of_one)?.checked_mul(tasks?.into()));
         of_all.max(bytes(of_one)).filter(|bytes| *bytes > 0)
     };
     Step {
@@ -134,7 +188,10 @@ fn measured_step(id: &str, [tasks, least_cpu, resident, virtual_size, read, writ
             peak_memory_bytes: peak(resident, "mem"),
             peak_virtual_memory_bytes: peak(virtual_size, "vmem"),
             limit_is_virtual: false,
-            gpu_utilization: read.get("gres/gpuutil").and_then(digits::<u32>).map(|percent| f64::from(percent) / 100.0),
+            gpu_utilization: read
+                .get("gres/gpuutil")
+                .and_then(digits::<u32>)
+                .map(|percent| f64::from(percent) / 100.0),
             peak_gpu_memory_bytes: read.get("gres/gpumem").and_then(bytes),
             read_bytes: read.get("fs/disk").and_then(bytes),
             written_bytes: Tres(written).get("fs/disk").and_then(bytes),
@@ -146,43 +203,86 @@ fn measured_step(id: &str, [tasks, least_cpu, resident, virtual_size, read, writ
 fn live(slurm: &Slurm, running: &[&Job]) -> Result<Steps> {
     let mut steps = Steps::new();
     // sstat answers only a job's owner and root, and only on the local cluster.
-    let user = running.first().map(|_| slurm.machine.user()).transpose()?.unwrap_or_default();
-    let handles = sorted(running.iter().filter(|job| job.user == user || user == "root").map(|job| job.handle));
-    if handles.is_empty() || slurm.machine.find("sstat").is_none() || slurm.other_cluster()?.is_some() {
+    let user = running
+        .first()
+        .map(|_| slurm.machine.user())
+        .transpose()?
+        .unwrap_or_default();
+    let handles = sorted(
+        running
+            .iter()
+            .filter(|job| job.user == user || user == "root")
+            .map(|job| job.handle),
+    );
+    if handles.is_empty()
+        || slurm.machine.find("sstat").is_none()
+        || slurm.other_cluster()?.is_some()
+    {
         return Ok(steps);
     }
     if handles.len() > MOST_LIVE_JOBS {
-        slurm.runner.ui.warn_later(format!("only the first {MOST_LIVE_JOBS} running jobs were measured"));
+        slurm.runner.ui.warn_later(format!(
+            "only the first {MOST_LIVE_JOBS} running jobs were measured"
+        ));
     }
-    let call = slurm.call("sstat")?.args(["--noheader", "--parsable2", "--allsteps", "--noconvert"]).args([
-        format!("--format=JobID,{}", USAGE_FIELDS.join(",")),
-        format!("--jobs={}", comma_list(handles.iter().take(MOST_LIVE_JOBS))),
-    ]);
+    let call = slurm
+        .call("sstat")?
+        .args(["--noheader", "--parsable2", "--allsteps", "--noconvert"])
+        .args([
+            format!("--format=JobID,{}", USAGE_FIELDS.join(",")),
+            format!("--jobs={}", comma_list(handles.iter().take(MOST_LIVE_JOBS))),
+        ]);
     for line in slurm.reach(&call)?.stdout.lines() {
-        let Ok([id, used @ ..]) = <[&str; 7]>::try_from(line.split('|').collect::<Vec<_>>()) else { continue };
-        let Some(named) = id.split_once('.').and_then(|(job, _)| values::id(job)) else { continue };
-        let by_id = running.iter().find(|job| (job.id.number, &job.id.part) == (named.number, &named.part));
-        let step = Step { state: State::Running, ..measured_step(id, used) };
-        steps.entry(by_id.map_or(named.number, |job| job.handle)).or_default().push(step);
+        let Ok([id, used @ ..]) = <[&str; 7]>::try_from(line.split('|').collect::<Vec<_>>()) else {
+            continue;
+        };
+        let Some(named) = id.split_once('.').and_then(|(job, _)| values::id(job)) else {
+            continue;
+        };
+        let by_id = running
+            .iter()
+            .find(|job| (job.id.number, &job.id.part) == (named.number, &named.part));
+        let step = Step {
+            state: State::Running,
+            ..measured_step(id, used)
+        };
+        steps
+            .entry(by_id.map_or(named.number, |job| job.handle))
+            .or_default()
+            .push(step);
     }
     Ok(steps)
 }
 
 /// What the job as a whole used.
 pub fn total(steps: &[Step], gpus: Option<u32>) -> Usage {
-    let sum =
-        |figure: fn(&Usage) -> Option<u64>| steps.iter().filter_map(|s| figure(&s.usage)).reduce(u64::saturating_add);
-    let busiest = steps.iter().filter_map(|step| step.usage.gpu_utilization).reduce(f64::max);
+    let sum = |figure: fn(&Usage) -> Option<u64>| {
+        steps
+            .iter()
+            .filter_map(|s| figure(&s.usage))
+            .reduce(u64::saturating_add)
+    };
+    let busiest = steps
+        .iter()
+        .filter_map(|step| step.usage.gpu_utilization)
+        .reduce(f64::max);
     // A step that runs and was not measured would make the sum of the others look like an idle job.
-    let is_known = |step: &Step| step.usage.cpu_seconds.is_some() || step.state.is_ending() || step.label == "extern";
-    let cpu_seconds = steps.iter().filter_map(|step| step.usage.cpu_seconds).reduce(|a, b| a + b);
+    let is_known = |step: &Step| {
+        step.usage.cpu_seconds.is_some() || step.state.is_ending() || step.label == "extern"
+    };
+    let cpu_seconds = steps
+        .iter()
+        .filter_map(|step| step.usage.cpu_seconds)
+        .reduce(|a, b| a + b);
     Usage {
         cpu_seconds: cpu_seconds.filter(|_| steps.iter().all(is_known)),
         peak_memory_bytes: peak(steps, |usage| usage.peak_memory_bytes),
         peak_virtual_memory_bytes: peak(steps, |usage| usage.peak_virtual_memory_bytes),
         limit_is_virtual: false,
         // Slurm adds up the GPUs' percentages, and of an ended step it keeps the highest sample.
-        gpu_utilization: busiest.zip(gpus.filter(|gpus| *gpus > 0)).map(|(sum, gpus)| sum / f64::from(gpus)),
+        gpu_utilization: busiest
+            .zip(gpus.filter(|gpus| *gpus > 0))
+            .map(|(sum, gpus)| sum / f64::from(gpus)),
         peak_gpu_memory_bytes: peak(steps, |usage| usage.peak_gpu_memory_bytes),
         read_bytes: sum(|usage| usage.read_bytes),
         written_bytes: sum(|usage| usage.written_bytes),
@@ -192,11 +292,17 @@ pub fn total(steps: &[Step], gpus: Option<u32>) -> Usage {
 /// The greatest sum over steps that ran at the same time. The script's own step counts only if it is larger.
 fn peak(steps: &[Step], figure: fn(&Usage) -> Option<u64>) -> Option<u64> {
     let mut changes = Vec::new();
-    for step in steps.iter().filter(|step| step.label.starts_with(|c: char| c.is_ascii_digit())) {
+    for step in steps
+        .iter()
+        .filter(|step| step.label.starts_with(|c: char| c.is_ascii_digit()))
+    {
         if let (Some(bytes), Some(start), Some(length @ 1..)) =
             (figure(&step.usage), step.started_at, step.elapsed_seconds)
         {
-            changes.extend([(start, i128::from(bytes)), (start.saturating_add_unsigned(length), -i128::from(bytes))]);
+            changes.extend([
+                (start, i128::from(bytes)),
+                (start.saturating_add_unsigned(length), -i128::from(bytes)),
+            ]);
         }
     }
     changes.sort_unstable();
@@ -204,5 +310,7 @@ fn peak(steps: &[Step], figure: fn(&Usage) -> Option<u64>) -> Option<u64> {
         *level += change;
         u64::try_from(*level).ok()
     });
-    levels.chain(steps.iter().filter_map(|step| figure(&step.usage))).max()
+    levels
+        .chain(steps.iter().filter_map(|step| figure(&step.usage)))
+        .max()
 }

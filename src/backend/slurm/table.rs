@@ -17,17 +17,32 @@ pub const MARK: char = '\x1f';
 const LETTERS: usize = 4;
 
 pub static SEPARATOR: LazyLock<String> = LazyLock::new(|| {
-    let letters = RandomState::new().hash_one(0).to_le_bytes().map(|byte| char::from(b'a' + byte % 26));
-    [MARK].into_iter().chain(letters.into_iter().take(LETTERS)).collect()
+    let letters = RandomState::new()
+        .hash_one(0)
+        .to_le_bytes()
+        .map(|byte| char::from(b'a' + byte % 26));
+    [MARK]
+        .into_iter()
+        .chain(letters.into_iter().take(LETTERS))
+        .collect()
 });
 
 /// The `--Format` option of squeue and sinfo, with no field padded or cut.
 pub fn format(fields: &[&str]) -> String {
-    format!("--Format={}", fields.iter().map(|field| format!("{field}:0{}", *SEPARATOR)).collect::<Vec<_>>().join(","))
+    format!(
+        "--Format={}",
+        fields
+            .iter()
+            .map(|field| format!("{field}:0{}", *SEPARATOR))
+            .collect::<Vec<_>>()
+            .join(",")
+    )
 }
 
 pub fn is_asked_for(call: &Call) -> bool {
-    call.args.iter().any(|argument| argument.as_encoded_bytes().contains(&(MARK as u8)))
+    call.args
+        .iter()
+        .any(|argument| argument.as_encoded_bytes().contains(&(MARK as u8)))
 }
 
 #[derive(Debug, PartialEq)]
@@ -39,7 +54,9 @@ pub enum Flaw {
 
 /// Lines between rows, such as a site's banner, are passed over.
 pub fn rows<const N: usize>(output: &str) -> impl Iterator<Item = Result<[&str; N], Flaw>> {
-    let separator = output.find(MARK).and_then(|at| output.get(at..=at + LETTERS));
+    let separator = output
+        .find(MARK)
+        .and_then(|at| output.get(at..=at + LETTERS));
     let finder = Finder::new(separator.unwrap_or("\x1f"));
     let mut rest = output;
     std::iter::from_fn(move || {
@@ -55,16 +72,25 @@ pub fn rows<const N: usize>(output: &str) -> impl Iterator<Item = Result<[&str; 
         let mut count = 0;
         while count < N || !(rest.is_empty() || rest.starts_with(['\n', '\r'])) {
             let Some(end) = next(rest) else { break };
-            fields.get_mut(count).into_iter().for_each(|field| *field = &rest[..end]);
+            fields
+                .get_mut(count)
+                .into_iter()
+                .for_each(|field| *field = &rest[..end]);
             (rest, count) = (&rest[end + 1 + LETTERS..], count + 1);
         }
         if count == N && (rest.is_empty() || rest.starts_with(['\n', '\r'])) {
             return Some(Ok(fields));
         }
         // Start again after the first line that ends as a row does, so that a short row takes no other with it.
-        let mut after_fields = finder.find_iter(start.as_bytes()).map(|at| &start[at + 1 + LETTERS..]);
+        let mut after_fields = finder
+            .find_iter(start.as_bytes())
+            .map(|at| &start[at + 1 + LETTERS..]);
         let resume = after_fields.find(|after| after.starts_with(['\n', '\r']));
         rest = resume.unwrap_or_default();
-        Some(Err(if resume.is_some() { Flaw::Misshapen } else { Flaw::CutOff }))
+        Some(Err(if resume.is_some() {
+            Flaw::Misshapen
+        } else {
+            Flaw::CutOff
+        }))
     })
 }

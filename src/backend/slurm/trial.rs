@@ -18,18 +18,40 @@ const MOST_TRIALS: usize = 20;
 fn needs(job: &Job, wanted: &Settings) -> Vec<String> {
     let requests = details::requests(job);
     let on_each_node = super::gres::entries(requests.per_node);
-    let mut gres: Vec<String> = on_each_node.iter().map(|gres| gres.text.replace('=', ":")).collect();
+    let mut gres: Vec<String> = on_each_node
+        .iter()
+        .map(|gres| gres.text.replace('=', ":"))
+        .collect();
     // However the job's GPUs are spread, some node must have one.
     if job.gpus > Some(0) && on_each_node.iter().all(|gres| gres.name != "gpu") {
-        gres.push(["gpu", &job.details().gpu_model, "1"].join(":").replace("::", ":"));
+        gres.push(
+            ["gpu", &job.details().gpu_model, "1"]
+                .join(":")
+                .replace("::", ":"),
+        );
     }
     let options = [
         ("gres", gres.join(",")),
         ("constraint", native(job, "Feature").into()),
         ("nodelist", job.details().required_nodes.clone()),
-        ("nodes", job.node_count.filter(|count| *count > 1).map(|count| count.to_string()).unwrap_or_default()),
-        ("cpus-per-task", wanted.cpus.map(|cpus| cpus.to_string()).unwrap_or_default()),
-        ("mem", wanted.memory_bytes.map(|bytes| format!("{}M", megabytes(bytes))).unwrap_or_default()),
+        (
+            "nodes",
+            job.node_count
+                .filter(|count| *count > 1)
+                .map(|count| count.to_string())
+                .unwrap_or_default(),
+        ),
+        (
+            "cpus-per-task",
+            wanted.cpus.map(|cpus| cpus.to_string()).unwrap_or_default(),
+        ),
+        (
+            "mem",
+            wanted
+                .memory_bytes
+                .map(|bytes| format!("{}M", megabytes(bytes)))
+                .unwrap_or_default(),
+        ),
     ];
     options
         .into_iter()
@@ -46,25 +68,50 @@ fn finds_nodes(slurm: &Slurm, job: &Job, queue: &str, needs: &[String]) -> Optio
         ("qos", &job.qos),
         ("reservation", native(job, "Reservation")),
     ];
-    let place =
-        place.into_iter().filter(|(_, value)| !value.is_empty()).map(|(name, value)| format!("--{name}={value}"));
-    let call = Call { unset: &["SBATCH_", "SLURM_CLUSTERS"], ..slurm.call("sbatch").ok()? };
-    let call = call.topic("trial").args(["--test-only", "--time=1"]).args(place).args(needs).arg("--wrap=true");
+    let place = place
+        .into_iter()
+        .filter(|(_, value)| !value.is_empty())
+        .map(|(name, value)| format!("--{name}={value}"));
+    let call = Call {
+        unset: &["SBATCH_", "SLURM_CLUSTERS"],
+        ..slurm.call("sbatch").ok()?
+    };
+    let call = call
+        .topic("trial")
+        .args(["--test-only", "--time=1"])
+        .args(place)
+        .args(needs)
+        .arg("--wrap=true");
     let reply = slurm.reach(&call).ok()?;
-    let refusals =
-        ["node configuration is not available", "Required node not available", "Invalid feature specification"];
-    if saying(&reply, &refusals).is_some() { Some(false) } else { reply.succeeded().then_some(true) }
+    let refusals = [
+        "node configuration is not available",
+        "Required node not available",
+        "Invalid feature specification",
+    ];
+    if saying(&reply, &refusals).is_some() {
+        Some(false)
+    } else {
+        reply.succeeded().then_some(true)
+    }
 }
 
 /// What no node in service has for the job after this update. A queue that takes no job at all now proves nothing.
 fn lack(slurm: &Slurm, job: &Job, wanted: &Settings) -> Option<String> {
-    let (queue, needs) = (wanted.queue.as_deref().unwrap_or(&job.queue), needs(job, wanted));
+    let (queue, needs) = (
+        wanted.queue.as_deref().unwrap_or(&job.queue),
+        needs(job, wanted),
+    );
     let is_own = slurm.machine.user() == Ok(&job.user) && !slurm.machine.is_demo();
     let is_lacking = is_own
         && !needs.is_empty()
         && finds_nodes(slurm, job, queue, &needs) == Some(false)
         && finds_nodes(slurm, job, queue, &[]) == Some(true);
-    is_lacking.then(|| format!("queue {queue} has no nodes in service for {}", needs.join(" ")))
+    is_lacking.then(|| {
+        format!(
+            "queue {queue} has no nodes in service for {}",
+            needs.join(" ")
+        )
+    })
 }
 
 /// Slurm takes an update that no node can meet without a word, and the job then waits for ever. Where the nodes can be
@@ -75,13 +122,23 @@ pub fn refuse_updates_without_nodes(
     targets: &[Target],
     answers: &mut [NativeResult],
 ) {
-    let changes_nodes = wanted.queue.is_some() || wanted.cpus.is_some() || wanted.memory_bytes.is_some();
+    let changes_nodes =
+        wanted.queue.is_some() || wanted.cpus.is_some() || wanted.memory_bytes.is_some();
     let is_hidden = |error: &Error| error.kind == ErrorKind::Hidden;
-    if !changes_nodes || !inventory::nodes_and_partitions(slurm).0.as_ref().is_err_and(is_hidden) {
+    if !changes_nodes
+        || !inventory::nodes_and_partitions(slurm)
+            .0
+            .as_ref()
+            .is_err_and(is_hidden)
+    {
         return;
     }
     let mut tried = HashSet::new();
-    for (target, answer) in targets.iter().zip(answers).filter(|(_, answer)| **answer == NativeResult::Accepted) {
+    for (target, answer) in targets
+        .iter()
+        .zip(answers)
+        .filter(|(_, answer)| **answer == NativeResult::Accepted)
+    {
         let job = target.job();
         let request = (job.queue.clone(), needs(job, wanted));
         if !tried.contains(&request) && tried.len() == MOST_TRIALS {
@@ -89,7 +146,9 @@ pub fn refuse_updates_without_nodes(
         }
         tried.insert(request);
         // A job whose nodes are out of service now is no worse off after the update.
-        if let Some(lack) = lack(slurm, job, wanted).filter(|_| lack(slurm, job, &Settings::default()).is_none()) {
+        if let Some(lack) =
+            lack(slurm, job, wanted).filter(|_| lack(slurm, job, &Settings::default()).is_none())
+        {
             *answer = NativeResult::Refused(lack);
         }
     }
@@ -100,7 +159,10 @@ pub fn doubt_those_without_nodes(slurm: &Slurm, jobs: &mut [&mut Job]) {
     let (unchanged, mut tried) = (Settings::default(), HashSet::new());
     for job in jobs {
         let is_hopeful = !job.reason.is_hopeless()
-            && !matches!(job.reason, Reason::Unproven(..) | Reason::NodesUnavailable(_) | Reason::Reserved { .. });
+            && !matches!(
+                job.reason,
+                Reason::Unproven(..) | Reason::NodesUnavailable(_) | Reason::Reserved { .. }
+            );
         let request = (job.queue.clone(), needs(job, &unchanged));
         if is_hopeful && (tried.contains(&request) || tried.len() < MOST_TRIALS) {
             tried.insert(request);

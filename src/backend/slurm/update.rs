@@ -12,7 +12,10 @@ use super::{
 use crate::{
     backend::{Caution, Target, common::sorted},
     error::Result,
-    model::{Job, JobNumber, Part, SettingChange, Settings, reason::Condition, time::timestamp, units, units::digits},
+    model::{
+        Job, JobNumber, Part, SettingChange, Settings, reason::Condition, time::timestamp, units,
+        units::digits,
+    },
     parallel::both,
     program,
 };
@@ -47,30 +50,58 @@ fn output(slurm: &Slurm, pattern: &str, job: &Job) -> String {
 pub fn cautions(wanted: &Settings, targets: &[Target]) -> Vec<Caution> {
     let limit = wanted.time_seconds.map(|seconds| minutes(seconds) * 60);
     let is_shortened = |job: &Job| {
-        job.state.is_placed() && limit.is_some_and(|new| job.time_limit.seconds().is_none_or(|old| new < old))
+        job.state.is_placed()
+            && limit.is_some_and(|new| job.time_limit.seconds().is_none_or(|old| new < old))
     };
-    let any = targets.iter().any(|target| obstacle(wanted, target).is_none() && target.jobs().iter().any(is_shortened));
+    let any = targets
+        .iter()
+        .any(|target| obstacle(wanted, target).is_none() && target.jobs().iter().any(is_shortened));
     let text = "once a running job's time limit is shortened, only an admin can raise it again";
-    Vec::from_iter(any.then(|| Caution { text: text.into(), destructive: false }))
+    Vec::from_iter(any.then(|| Caution {
+        text: text.into(),
+        destructive: false,
+    }))
 }
 
 /// What would end the job, or could not be done as it is asked.
 pub fn obstacle(wanted: &Settings, target: &Target) -> Option<String> {
     let (job, name, id) = (target.job(), program::name(), target.label());
     if job.state.is_placed() {
-        if !(Settings { name: None, time_seconds: None, ..wanted.clone() }).is_empty() {
-            return Some(format!("it is {}, so only its name and its time limit can change", job.state));
+        if !(Settings {
+            name: None,
+            time_seconds: None,
+            ..wanted.clone()
+        })
+        .is_empty()
+        {
+            return Some(format!(
+                "it is {}, so only its name and its time limit can change",
+                job.state
+            ));
         }
-        let used = target.jobs().iter().filter_map(|job| job.elapsed_seconds).max().unwrap_or(0);
-        return wanted.time_seconds.filter(|limit| minutes(*limit) * 60 <= used + LEAST_SECONDS_LEFT).map(|_| {
-            format!(
-                "it has run for {}, so that limit would end it; '{name} kill {id}' does that",
-                units::duration(used)
-            )
-        });
+        let used = target
+            .jobs()
+            .iter()
+            .filter_map(|job| job.elapsed_seconds)
+            .max()
+            .unwrap_or(0);
+        return wanted
+            .time_seconds
+            .filter(|limit| minutes(*limit) * 60 <= used + LEAST_SECONDS_LEFT)
+            .map(|_| {
+                format!(
+                    "it has run for {}, so that limit would end it; '{name} kill {id}' does that",
+                    units::duration(used)
+                )
+            });
     }
     // Their number is also in the job's environment, where no update reaches it, and srun would fail.
-    let processes = target.jobs().iter().filter_map(|job| job.details().processes).max().filter(|count| *count > 1);
+    let processes = target
+        .jobs()
+        .iter()
+        .filter_map(|job| job.details().processes)
+        .max()
+        .filter(|count| *count > 1);
     let count = processes.filter(|_| wanted.cpus.is_some())?;
     Some(format!(
         "its CPUs are shared out among {count} processes, which is fixed; '{name} kill {id}' and submit it again"
@@ -81,9 +112,13 @@ pub fn obstacle(wanted: &Settings, target: &Target) -> Option<String> {
 pub fn denial(wanted: &Settings, target: &Target) -> String {
     match wanted.time_seconds {
         Some(_) if target.job().state.is_placed() => {
-            "only an admin may raise the time limit of a running job; ask your cluster's support".into()
+            "only an admin may raise the time limit of a running job; ask your cluster's support"
+                .into()
         }
-        Some(_) => format!("that is more time than its queue allows; '{} queues' shows the limits", program::name()),
+        Some(_) => format!(
+            "that is more time than its queue allows; '{} queues' shows the limits",
+            program::name()
+        ),
         None => "only an admin may make that change".into(),
     }
 }
@@ -91,7 +126,10 @@ pub fn denial(wanted: &Settings, target: &Target) -> String {
 /// Everything but the throttle, which belongs to the array and not to its tasks.
 pub fn words(slurm: &Slurm, wanted: &Settings, job: &Job) -> Result<Vec<String>> {
     let text = |number: u32| number.to_string();
-    let output = wanted.output.as_ref().map(|pattern| output(slurm, pattern, job));
+    let output = wanted
+        .output
+        .as_ref()
+        .map(|pattern| output(slurm, pattern, job));
     let has_error_file = ![native(job, "StdOut"), ""].contains(&native(job, "StdErr"));
     let begin = |time| match time > slurm.machine.now() {
         true => timestamp(time).strftime("%Y-%m-%dT%H:%M:%S").to_string(),
@@ -102,46 +140,100 @@ pub fn words(slurm: &Slurm, wanted: &Settings, job: &Job) -> Result<Vec<String>>
         ("Partition", wanted.queue.clone()),
         ("QOS", wanted.qos.clone()),
         ("Account", wanted.account.clone()),
-        ("TimeLimit", wanted.time_seconds.map(|seconds| minutes(seconds).to_string())),
+        (
+            "TimeLimit",
+            wanted
+                .time_seconds
+                .map(|seconds| minutes(seconds).to_string()),
+        ),
         // Slurm works out none of these counts from the others.
         ("CPUsPerTask", wanted.cpus.map(text)),
         ("MinCPUsNode", wanted.cpus.map(text)),
         ("NumCPUs", wanted.cpus.map(text)),
-        ("MinMemoryNode", wanted.memory_bytes.map(|bytes| megabytes(bytes).to_string())),
+        (
+            "MinMemoryNode",
+            wanted
+                .memory_bytes
+                .map(|bytes| megabytes(bytes).to_string()),
+        ),
         ("StartTime", wanted.begin_at.map(begin)),
-        ("Dependency", wanted.after.as_ref().map(|after| submit::dependency(slurm, after)).transpose()?),
+        (
+            "Dependency",
+            wanted
+                .after
+                .as_ref()
+                .map(|after| submit::dependency(slurm, after))
+                .transpose()?,
+        ),
         ("WorkDir", wanted.work_dir.clone()),
         ("StdErr", output.clone().filter(|_| has_error_file)),
         ("StdOut", output),
     ];
-    Ok(settings.into_iter().filter_map(|(name, value)| Some(format!("{name}={}", value?))).collect())
+    Ok(settings
+        .into_iter()
+        .filter_map(|(name, value)| Some(format!("{name}={}", value?)))
+        .collect())
 }
 
-pub fn setting_changes(slurm: &Slurm, wanted: &Settings, targets: &[Target]) -> Result<Vec<Vec<SettingChange>>> {
+pub fn setting_changes(
+    slurm: &Slurm,
+    wanted: &Settings,
+    targets: &[Target],
+) -> Result<Vec<Vec<SettingChange>>> {
     let numbers = sorted(targets.iter().map(|target| target.job().id.number));
     // Without --array, tasks that differ are folded into one row with the values of one of them.
     let call = squeue::call(slurm, "settings", &numbers, &FIELDS)?.arg("--array");
     // "All states" has the jobs that have just ended, but misses some active ones before 22.05.
-    let (active, all) = both(|| slurm.ask(&call), || slurm.ask(&call.clone().arg("--states=all")));
+    let (active, all) = both(
+        || slurm.ask(&call),
+        || slurm.ask(&call.clone().arg("--states=all")),
+    );
     let (active, all) = (active?, all?);
     let mut rows = HashMap::new();
     for reply in [&all, &active] {
-        slurm.read_rows("squeue", &reply.stdout, |[handle, array, task, rest @ ..]: [&str; FIELDS.len()]| {
-            let task = digits::<u32>(task);
-            rows.insert((digits::<JobNumber>(if task.is_some() { array } else { handle })?, task), rest);
-            Some(())
-        })?;
+        slurm.read_rows(
+            "squeue",
+            &reply.stdout,
+            |[handle, array, task, rest @ ..]: [&str; FIELDS.len()]| {
+                let task = digits::<u32>(task);
+                rows.insert(
+                    (
+                        digits::<JobNumber>(if task.is_some() { array } else { handle })?,
+                        task,
+                    ),
+                    rest,
+                );
+                Some(())
+            },
+        )?;
     }
-    let throttles = if wanted.throttle.is_some() { throttles(slurm, &numbers)? } else { HashMap::new() };
+    let throttles = if wanted.throttle.is_some() {
+        throttles(slurm, &numbers)?
+    } else {
+        HashMap::new()
+    };
     let of_target = |target: &Target| {
         let (mut seen, mut setting_changes) = (HashSet::new(), Vec::new());
         for job in target.jobs() {
             let keys: Vec<_> = match &job.id.part {
-                Part::Tasks(tasks) => tasks.iter().map(|task| (job.id.number, Some(task))).collect(),
+                Part::Tasks(tasks) => tasks
+                    .iter()
+                    .map(|task| (job.id.number, Some(task)))
+                    .collect(),
                 _ => vec![(job.handle, None)],
             };
-            for row in keys.iter().filter_map(|key| rows.get(key)).filter(|row| seen.insert(*row)) {
-                setting_changes.extend(of_row(slurm, wanted, job, *row, throttles.get(&job.id.number).copied()));
+            for row in keys
+                .iter()
+                .filter_map(|key| rows.get(key))
+                .filter(|row| seen.insert(*row))
+            {
+                setting_changes.extend(of_row(
+                    slurm,
+                    wanted,
+                    job,
+                    *row,
+                    throttles.get(&job.id.number).copied(),
+                ));
             }
         }
         setting_changes
@@ -149,32 +241,81 @@ pub fn setting_changes(slurm: &Slurm, wanted: &Settings, targets: &[Target]) -> 
     Ok(targets.iter().map(of_target).collect())
 }
 
-fn of_row(slurm: &Slurm, wanted: &Settings, job: &Job, row: [&str; 14], throttle: Option<u32>) -> Vec<SettingChange> {
-    let [state, limit, tasks, cpus, tres, queue, qos, account, begin, dependency, work_dir, stdout, stderr, name] = row;
+fn of_row(
+    slurm: &Slurm,
+    wanted: &Settings,
+    job: &Job,
+    row: [&str; 14],
+    throttle: Option<u32>,
+) -> Vec<SettingChange> {
+    let [
+        state,
+        limit,
+        tasks,
+        cpus,
+        tres,
+        queue,
+        qos,
+        account,
+        begin,
+        dependency,
+        work_dir,
+        stdout,
+        stderr,
+        name,
+    ] = row;
     let mut present = Job::default();
     values::Tres(tres).assign_to(&mut present);
-    let cpus = digits::<u32>(cpus).map(|each| each.saturating_mul(digits(tasks).unwrap_or(1).max(1)));
+    let cpus =
+        digits::<u32>(cpus).map(|each| each.saturating_mul(digits(tasks).unwrap_or(1).max(1)));
     let memory = present.memory_bytes.map(|bytes| present.per_node(bytes));
     let has_started = values::state(state).is_some_and(|(_, state)| !state.is_waiting());
     let text = |setting, present, asked: &Option<String>| {
-        Some(SettingChange::text(setting, values::text(present), asked.as_ref()?))
+        Some(SettingChange::text(
+            setting,
+            values::text(present),
+            asked.as_ref()?,
+        ))
     };
     // Accounting keeps these names in lower case.
     let lower = |asked: &Option<String>| asked.as_ref().map(|name| name.to_lowercase());
-    let output = wanted.output.as_ref().map(|pattern| output(slurm, pattern, job));
+    let output = wanted
+        .output
+        .as_ref()
+        .map(|pattern| output(slurm, pattern, job));
     let setting_changes = [
-        wanted.name.as_ref().map(|asked| SettingChange::text("name", name, asked)),
-        wanted.time_seconds.map(|asked| SettingChange::time(values::time_limit(limit), minutes(asked) * 60)),
-        wanted.cpus.map(|asked| SettingChange::count("cpus", cpus, asked)),
-        wanted.memory_bytes.map(|asked| SettingChange::memory(memory, megabytes(asked) << 20)),
-        wanted.queue.as_ref().map(|asked| SettingChange::queue(queue, asked, has_started)),
+        wanted
+            .name
+            .as_ref()
+            .map(|asked| SettingChange::text("name", name, asked)),
+        wanted
+            .time_seconds
+            .map(|asked| SettingChange::time(values::time_limit(limit), minutes(asked) * 60)),
+        wanted
+            .cpus
+            .map(|asked| SettingChange::count("cpus", cpus, asked)),
+        wanted
+            .memory_bytes
+            .map(|asked| SettingChange::memory(memory, megabytes(asked) << 20)),
+        wanted
+            .queue
+            .as_ref()
+            .map(|asked| SettingChange::queue(queue, asked, has_started)),
         text("account", account, &lower(&wanted.account)),
         text("qos", qos, &lower(&wanted.qos)),
-        wanted.begin_at.map(|asked| SettingChange::begin(values::time(begin), asked, &slurm.machine.clock())),
+        wanted
+            .begin_at
+            .map(|asked| SettingChange::begin(values::time(begin), asked, &slurm.machine.clock())),
         wanted.after.as_ref().map(|asked| {
-            SettingChange::after(&reason::dependencies(values::text(dependency), false), asked, Condition::Succeed)
+            SettingChange::after(
+                &reason::dependencies(values::text(dependency), false),
+                asked,
+                Condition::Succeed,
+            )
         }),
-        wanted.throttle.map(|asked| SettingChange::count("throttle", throttle, asked)),
+        wanted
+            .throttle
+            .map(|asked| SettingChange::count("throttle", throttle, asked)),
         text("work-dir", work_dir, &wanted.work_dir),
         text("output", stdout, &output),
         text("output", stderr, &output).filter(|_| !values::text(stderr).is_empty()),
@@ -184,14 +325,33 @@ fn of_row(slurm: &Slurm, wanted: &Settings, job: &Job, row: [&str; 14], throttle
 
 /// squeue drops an array's throttle from its row as soon as one waiting task has a record of its own.
 fn throttles(slurm: &Slurm, numbers: &[JobNumber]) -> Result<HashMap<JobNumber, u32>> {
-    let only = if let [number] = numbers { Some(number.to_string()) } else { None };
-    let reply =
-        slurm.ask(&slurm.call("scontrol")?.topic("throttles").args(["--oneliner", "show", "job"]).args(only))?;
+    let only = if let [number] = numbers {
+        Some(number.to_string())
+    } else {
+        None
+    };
+    let reply = slurm.ask(
+        &slurm
+            .call("scontrol")?
+            .topic("throttles")
+            .args(["--oneliner", "show", "job"])
+            .args(only),
+    )?;
     let throttle = |line: &str| {
         let value = |key| {
-            line.split(' ').take_while(|word| !word.starts_with("JobName=")).find_map(|word| word.strip_prefix(key))
+            line.split(' ')
+                .take_while(|word| !word.starts_with("JobName="))
+                .find_map(|word| word.strip_prefix(key))
         };
-        Some((digits(value("ArrayJobId=")?)?, digits(value("ArrayTaskThrottle=")?)?))
+        Some((
+            digits(value("ArrayJobId=")?)?,
+            digits(value("ArrayTaskThrottle=")?)?,
+        ))
     };
-    Ok(reply.stdout.lines().filter(|line| line.starts_with("JobId=")).filter_map(throttle).collect())
+    Ok(reply
+        .stdout
+        .lines()
+        .filter(|line| line.starts_with("JobId="))
+        .filter_map(throttle)
+        .collect())
 }

@@ -1,7 +1,9 @@
 //! The values in Slurm's fields: states, times, limits, resources and exit codes.
 
 use super::gres;
-use crate::model::{Job, JobId, Part, Reason, State, TaskSet, Time, TimeLimit, signal::Signal, units, units::digits};
+use crate::model::{
+    Job, JobId, Part, Reason, State, TaskSet, Time, TimeLimit, signal::Signal, units, units::digits,
+};
 
 /// Short code, long name, and our state.
 const STATES: [(&str, &str, State); 26] = [
@@ -39,7 +41,10 @@ pub const OUT_OF_MEMORY: u32 = 125;
 
 /// The short code and the state for a code or a long name.
 pub fn state(word: &str) -> Option<(&'static str, State)> {
-    STATES.iter().find(|(code, name, _)| *code == word || *name == word).map(|(code, _, state)| (*code, *state))
+    STATES
+        .iter()
+        .find(|(code, name, _)| *code == word || *name == word)
+        .map(|(code, _, state)| (*code, *state))
 }
 
 pub fn set_state(job: &mut Job, word: &str) {
@@ -54,13 +59,22 @@ pub fn set_state(job: &mut Job, word: &str) {
 
 /// The field, or nothing if it holds one of Slurm's words for "unset".
 pub fn text(field: &str) -> &str {
-    if matches!(field, "(null)" | "N/A" | "n/a" | "None" | "None assigned" | "Unknown" | "none") { "" } else { field }
+    if matches!(
+        field,
+        "(null)" | "N/A" | "n/a" | "None" | "None assigned" | "Unknown" | "none"
+    ) {
+        ""
+    } else {
+        field
+    }
 }
 
 /// A value in a `show config` listing or a configuration file.
 pub fn setting<'a>(config: &'a str, name: &str) -> Option<&'a str> {
     let mut pairs = config.lines().filter_map(|line| line.split_once('='));
-    pairs.find(|(key, _)| key.trim().eq_ignore_ascii_case(name)).map(|(_, value)| text(value.trim()))
+    pairs
+        .find(|(key, _)| key.trim().eq_ignore_ascii_case(name))
+        .map(|(_, value)| text(value.trim()))
 }
 
 pub fn time(field: &str) -> Option<Time> {
@@ -85,7 +99,9 @@ pub fn id(field: &str) -> Option<JobId> {
         None | Some(("_", "*")) => Part::Whole,
         Some(("_", tasks)) => {
             // A bracket that is not closed means that the range was cut short.
-            let tasks = tasks.strip_prefix('[').map_or(Some(tasks), |inner| inner.strip_suffix(']'))?;
+            let tasks = tasks
+                .strip_prefix('[')
+                .map_or(Some(tasks), |inner| inner.strip_suffix(']'))?;
             Part::Tasks(TaskSet::parse_throttled(tasks)?.0)
         }
         Some((_, offset)) => Part::Component(digits(offset)?),
@@ -103,7 +119,9 @@ impl<'a> Tres<'a> {
     }
 
     pub fn get(self, name: &str) -> Option<&'a str> {
-        self.entries().find(|(key, _)| *key == name).map(|(_, value)| value)
+        self.entries()
+            .find(|(key, _)| *key == name)
+            .map(|(_, value)| value)
     }
 
     /// Fills in what the job has or asks for.
@@ -126,7 +144,10 @@ impl<'a> Tres<'a> {
             }
         }
         // The typed counts repeat the plain one where both are tracked.
-        job.gpus = all_gpus.or(Some(typed_gpus).filter(|gpus| job.cpus.is_some() && (*gpus > 0 || !has_gpu_share)));
+        job.gpus =
+            all_gpus
+                .or(Some(typed_gpus)
+                    .filter(|gpus| job.cpus.is_some() && (*gpus > 0 || !has_gpu_share)));
     }
 }
 

@@ -6,8 +6,8 @@
 use std::{collections::HashMap, sync::OnceLock};
 
 use super::{
-    Slurm, config, details, details::native, explain::owners, gres, inventory, limits, limits::value, reason, show,
-    trial, values,
+    Slurm, config, details, details::native, explain::owners, gres, inventory, limits,
+    limits::value, reason, show, trial, values,
 };
 use crate::{
     backend::common::sorted,
@@ -48,23 +48,38 @@ struct Judge<'a> {
 /// Sharpens the finding of each pending job that has been described.
 pub fn judge(slurm: &Slurm, jobs: &mut [Job]) -> Result<()> {
     let is_open_case = |job: &&mut Job| {
-        job.state == State::Pending && (matches!(job.reason, Reason::Limit(_)) || !job.reason.is_hopeless())
+        job.state == State::Pending
+            && (matches!(job.reason, Reason::Limit(_)) || !job.reason.is_hopeless())
     };
     let mut jobs: Vec<&mut Job> = jobs.iter_mut().filter(is_open_case).collect();
     if jobs.is_empty() {
         return Ok(());
     }
     let users = format!("users={}", owners(jobs.iter().map(|job| &**job)));
-    let policies =
-        slurm.call("scontrol")?.topic("policies").args(["--oneliner", "show", "assoc_mgr", "flags=qos,assoc", &users]);
-    let (policies, (nodes, partitions)) = both(|| slurm.reach(&policies), || inventory::nodes_and_partitions(slurm));
-    let are_partitions_hidden = partitions.as_ref().is_err_and(|error| error.kind == ErrorKind::Hidden);
+    let policies = slurm.call("scontrol")?.topic("policies").args([
+        "--oneliner",
+        "show",
+        "assoc_mgr",
+        "flags=qos,assoc",
+        &users,
+    ]);
+    let (policies, (nodes, partitions)) = both(
+        || slurm.reach(&policies),
+        || inventory::nodes_and_partitions(slurm),
+    );
+    let are_partitions_hidden = partitions
+        .as_ref()
+        .is_err_and(|error| error.kind == ErrorKind::Hidden);
     // Where these cannot be read, Slurm's own reason has to do.
     let judge = Judge {
         slurm,
-        partitions: if_offered(partitions).unwrap_or_default().unwrap_or_default(),
+        partitions: if_offered(partitions)
+            .unwrap_or_default()
+            .unwrap_or_default(),
         nodes: if_offered(nodes).unwrap_or_default().unwrap_or_default(),
-        policies: policies.map(|reply| reply.stdout.clone()).unwrap_or_default(),
+        policies: policies
+            .map(|reply| reply.stdout.clone())
+            .unwrap_or_default(),
         qos_flags: OnceLock::new(),
     };
     for job in &mut jobs {
@@ -76,7 +91,10 @@ pub fn judge(slurm: &Slurm, jobs: &mut [Job]) -> Result<()> {
     }
     if are_partitions_hidden {
         // Slurm does not look at the partition of a job that is not yet due, and `sbatch --test-only` does not either.
-        for job in jobs.iter_mut().filter(|job| matches!(job.reason, Reason::Dependency(_) | Reason::BeginTime(_))) {
+        for job in jobs
+            .iter_mut()
+            .filter(|job| matches!(job.reason, Reason::Dependency(_) | Reason::BeginTime(_)))
+        {
             job.details_mut().is_queue_hidden = true;
         }
     }
@@ -85,23 +103,46 @@ pub fn judge(slurm: &Slurm, jobs: &mut [Job]) -> Result<()> {
 
 impl Judge<'_> {
     fn reason(&self, job: &Job) -> Reason {
-        let line_of =
-            |name| self.partitions.iter().map(String::as_str).find(|line| value(line, "PartitionName") == Some(name));
-        let lines: Vec<&str> = job.queue.split(',').map(line_of).collect::<Option<_>>().unwrap_or_default();
+        let line_of = |name| {
+            self.partitions
+                .iter()
+                .map(String::as_str)
+                .find(|line| value(line, "PartitionName") == Some(name))
+        };
+        let lines: Vec<&str> = job
+            .queue
+            .split(',')
+            .map(line_of)
+            .collect::<Option<_>>()
+            .unwrap_or_default();
         let stated = self.with_numbers(job, &lines);
         if stated.is_hopeless() {
             return stated;
         }
         let prospects: Vec<Prospect> = lines.iter().map(|line| self.prospect(job, line)).collect();
         let never = |prospect: &Prospect| matches!(prospect, Prospect::Never(_));
-        if let (Some(Prospect::Never(reason)), true) = (prospects.first(), prospects.iter().all(never)) {
+        if let (Some(Prospect::Never(reason)), true) =
+            (prospects.first(), prospects.iter().all(never))
+        {
             let is_time_limit = |prospect: &Prospect| matches!(prospect, Prospect::Never(Reason::Limit(limit)) if limit.measure == Measure::Time);
-            let several =
-                || Reason::Unsatisfiable(Setting::Queue, format!("none of the queues {} can take it", job.queue));
-            let reason = if prospects.len() == 1 { reason.clone() } else { several() };
+            let several = || {
+                Reason::Unsatisfiable(
+                    Setting::Queue,
+                    format!("none of the queues {} can take it", job.queue),
+                )
+            };
+            let reason = if prospects.len() == 1 {
+                reason.clone()
+            } else {
+                several()
+            };
             // A time limit that an admin has set is exempt, and nothing shows who set it.
-            if prospects.iter().any(is_time_limit) && native(job, "Reason") != "PartitionTimeLimit" {
-                return reason.unproven(format!("it asks for more time than queue {} allows, {UNLESS}", job.queue));
+            if prospects.iter().any(is_time_limit) && native(job, "Reason") != "PartitionTimeLimit"
+            {
+                return reason.unproven(format!(
+                    "it asks for more time than queue {} allows, {UNLESS}",
+                    job.queue
+                ));
             }
             return reason;
         }
@@ -112,26 +153,43 @@ impl Judge<'_> {
             let what = if counts_time { "more time" } else { "more" };
             let doubt = format!("it asks for {what} than {} allows, {UNLESS}", limit.owner);
             let reason = Reason::Limit(Box::new(limit));
-            return if is_proven { reason } else { reason.unproven(doubt) };
+            return if is_proven {
+                reason
+            } else {
+                reason.unproven(doubt)
+            };
         }
         let is_open = |prospect: &Prospect| matches!(prospect, Prospect::Open | Prospect::Unsure);
         if !prospects.iter().any(is_open)
-            && let Some(Prospect::Blocked(reason)) = prospects.iter().find(|prospect| !never(prospect))
+            && let Some(Prospect::Blocked(reason)) =
+                prospects.iter().find(|prospect| !never(prospect))
         {
-            return if stated.cause() == reason.cause() { stated } else { reason.clone() };
+            return if stated.cause() == reason.cause() {
+                stated
+            } else {
+                reason.clone()
+            };
         }
-        let open = job.queue.split(',').zip(&prospects).filter(|(_, prospect)| **prospect == Prospect::Open);
+        let open = job
+            .queue
+            .split(',')
+            .zip(&prospects)
+            .filter(|(_, prospect)| **prospect == Prospect::Open);
         let open: Vec<&str> = open.map(|(name, _)| name).collect();
         match stated {
             // One of its partitions cannot take the job, and another can.
-            Reason::Unproven(..) | Reason::Resources(None) if !open.is_empty() && !prospects.iter().all(is_open) => {
+            Reason::Unproven(..) | Reason::Resources(None)
+                if !open.is_empty() && !prospects.iter().all(is_open) =>
+            {
                 Reason::Resources(Some(format!(
                     "its turn in queue {}; its other queues cannot take it",
                     open.join(",")
                 )))
             }
             // Slurm also says this when someone else's reservation holds the nodes.
-            Reason::OwnReservation if !native(job, "JobID").is_empty() && native(job, "Reservation").is_empty() => {
+            Reason::OwnReservation
+                if !native(job, "JobID").is_empty() && native(job, "Reservation").is_empty() =>
+            {
                 Reason::Resources(Some("nodes that a reservation holds".into()))
             }
             Reason::Resources(None) if native(job, "OverSubscribe") == "NO" => {
@@ -150,24 +208,33 @@ impl Judge<'_> {
         };
         let mut limit = match stated {
             Reason::Limit(limit) => limit.clone(),
-            Reason::Unsatisfiable(Setting::Account, _) if self.enforces("associations") => return stated.clone(),
+            Reason::Unsatisfiable(Setting::Account, _) if self.enforces("associations") => {
+                return stated.clone();
+            }
             _ => return job.reason.clone(),
         };
         limits::fill(&mut limit, job, partitions, &self.policies);
-        let fits_numbers = limit.asked.zip(limit.allowed).map(|(asked, allowed)| match limit.reach {
-            Reach::Minimum => asked < allowed,
-            _ => asked > allowed,
-        });
+        let fits_numbers =
+            limit
+                .asked
+                .zip(limit.allowed)
+                .map(|(asked, allowed)| match limit.reach {
+                    Reach::Minimum => asked < allowed,
+                    _ => asked > allowed,
+                });
         let is_proven = fits_numbers == Some(true)
             && !job.qos.contains(',')
             && (limit.setting == Setting::Queue || have_one_qos(partitions));
         match Reason::Limit(limit) {
             reason if !reason.is_hopeless() || is_proven => reason,
             _ if is_doubted => job.reason.clone(),
-            reason if job.queue.contains(',') => reason.unproven("not all of its queues can take it"),
-            reason if fits_numbers == Some(false) => {
-                reason.unproven(format!("Slurm says {}, but its request is within that limit", native(job, "Reason")))
+            reason if job.queue.contains(',') => {
+                reason.unproven("not all of its queues can take it")
             }
+            reason if fits_numbers == Some(false) => reason.unproven(format!(
+                "Slurm says {}, but its request is within that limit",
+                native(job, "Reason")
+            )),
             reason => reason,
         }
     }
@@ -183,13 +250,25 @@ impl Judge<'_> {
 
     fn prospect(&self, job: &Job, line: &str) -> Prospect {
         let field = |key| value(line, key).unwrap_or_default();
-        let (name, place) = (field("PartitionName"), format!("queue {}", field("PartitionName")));
+        let (name, place) = (
+            field("PartitionName"),
+            format!("queue {}", field("PartitionName")),
+        );
         if let Some(prospect) = self.over_partition_limit(job, line) {
             return prospect;
         }
-        let is_listed = |key, word: &str| field(key).split(',').any(|own| own.eq_ignore_ascii_case(word));
+        let is_listed = |key, word: &str| {
+            field(key)
+                .split(',')
+                .any(|own| own.eq_ignore_ascii_case(word))
+        };
         let admits = |key, word: &str| matches!(field(key), "" | "ALL") || is_listed(key, word);
-        if !job.qos.is_empty() && job.qos.split(',').all(|qos| is_listed("DenyQos", qos) || !admits("AllowQos", qos)) {
+        if !job.qos.is_empty()
+            && job
+                .qos
+                .split(',')
+                .all(|qos| is_listed("DenyQos", qos) || !admits("AllowQos", qos))
+        {
             return Prospect::Never(Reason::Unsatisfiable(
                 Setting::Queue,
                 format!("{place} does not admit QOS {}", job.qos),
@@ -204,11 +283,15 @@ impl Judge<'_> {
         if matches!(field("State"), "DOWN" | "INACTIVE") {
             return Prospect::Blocked(Reason::QueueClosed);
         }
-        let (out, working): (Vec<&Node>, Vec<&Node>) = nodes.iter().partition(|node| waits_for_an_admin(node));
+        let (out, working): (Vec<&Node>, Vec<&Node>) =
+            nodes.iter().partition(|node| waits_for_an_admin(node));
         if has_all_nodes && !out.is_empty() && shortfall(job, &working, &place).is_some() {
             let required = hostlist::expand(&job.details().required_nodes).unwrap_or_default();
             let names = out.iter().map(|node| node.name.as_str());
-            let named: Vec<&str> = names.clone().filter(|name| required.iter().any(|other| other == name)).collect();
+            let named: Vec<&str> = names
+                .clone()
+                .filter(|name| required.iter().any(|other| other == name))
+                .collect();
             return Prospect::Blocked(Reason::NodesUnavailable(if named.is_empty() {
                 hostlist::fold(names)
             } else {
@@ -219,33 +302,42 @@ impl Judge<'_> {
             || !admits("AllowGroups", "ALL")
             || is_listed("DenyAccounts", &job.account)
             || [field("ReqResv"), field("RootOnly")].contains(&"YES");
-        if has_other_rule { Prospect::Unsure } else { Prospect::Open }
+        if has_other_rule {
+            Prospect::Unsure
+        } else {
+            Prospect::Open
+        }
     }
 
     /// The partition's own limits on time and nodes, which a QOS can lift.
     fn over_partition_limit(&self, job: &Job, line: &str) -> Option<Prospect> {
         // Slurm has checked these before it lets a job compete, and it knows of an admin's exceptions too.
-        if matches!(job.reason, Reason::Priority | Reason::Resources(_)) && !job.queue.contains(',') {
+        if matches!(job.reason, Reason::Priority | Reason::Resources(_)) && !job.queue.contains(',')
+        {
             return None;
         }
         let owner = format!("queue {}", value(line, "PartitionName")?);
-        [(Measure::Time, "partitiontimelimit"), (Measure::Nodes, "partitionmaxnodes")].into_iter().find_map(
-            |(measure, flag)| {
-                let Reason::Limit(mut limit) = reason::limited(job, owner.clone(), Setting::Queue, measure, Reach::Job)
-                else {
-                    return None;
-                };
-                limits::fill(&mut limit, job, &[line], "");
-                if limit.reach != Reach::Job || !limit.is_below_request() || limit.allowed == Some(0) {
-                    return None;
-                }
-                match self.qos_has_flag(&[&job.qos, value(line, "QoS").unwrap_or_default()], flag) {
-                    Some(true) => None,
-                    Some(false) => Some(Prospect::Never(Reason::Limit(limit))),
-                    None => Some(Prospect::Unsure),
-                }
-            },
-        )
+        [
+            (Measure::Time, "partitiontimelimit"),
+            (Measure::Nodes, "partitionmaxnodes"),
+        ]
+        .into_iter()
+        .find_map(|(measure, flag)| {
+            let Reason::Limit(mut limit) =
+                reason::limited(job, owner.clone(), Setting::Queue, measure, Reach::Job)
+            else {
+                return None;
+            };
+            limits::fill(&mut limit, job, &[line], "");
+            if limit.reach != Reach::Job || !limit.is_below_request() || limit.allowed == Some(0) {
+                return None;
+            }
+            match self.qos_has_flag(&[&job.qos, value(line, "QoS").unwrap_or_default()], flag) {
+                Some(true) => None,
+                Some(false) => Some(Prospect::Never(Reason::Limit(limit))),
+                None => Some(Prospect::Unsure),
+            }
+        })
     }
 
     /// Whether one of these QOSs has the flag, if accounting answers.
@@ -255,24 +347,52 @@ impl Judge<'_> {
         }
         let ask = || {
             // sacctmgr has no option for another cluster, and needs none.
-            let call = Call { program: "sacctmgr", args: Vec::new(), ..self.slurm.call("sacct").ok()? };
-            let call = call.topic("qos flags").args(["--noheader", "--parsable2", "show", "qos", "format=Name,Flags"]);
-            self.slurm.reach(&call).ok().filter(|reply| reply.succeeded()).map(|reply| reply.stdout.to_lowercase())
+            let call = Call {
+                program: "sacctmgr",
+                args: Vec::new(),
+                ..self.slurm.call("sacct").ok()?
+            };
+            let call = call.topic("qos flags").args([
+                "--noheader",
+                "--parsable2",
+                "show",
+                "qos",
+                "format=Name,Flags",
+            ]);
+            self.slurm
+                .reach(&call)
+                .ok()
+                .filter(|reply| reply.succeeded())
+                .map(|reply| reply.stdout.to_lowercase())
         };
-        let mut rows = self.qos_flags.get_or_init(ask).as_ref()?.lines().filter_map(|line| line.split_once('|'));
-        let is_named = |name: &str| names.iter().any(|list| list.split(',').any(|own| own == name));
+        let mut rows = self
+            .qos_flags
+            .get_or_init(ask)
+            .as_ref()?
+            .lines()
+            .filter_map(|line| line.split_once('|'));
+        let is_named = |name: &str| {
+            names
+                .iter()
+                .any(|list| list.split(',').any(|own| own == name))
+        };
         Some(rows.any(|(name, flags)| is_named(name) && flags.contains(flag)))
     }
 }
 
 /// Whether the same limits apply to a job in each of these partitions.
 fn have_one_qos(partitions: &[&str]) -> bool {
-    !partitions.is_empty() && partitions.iter().all(|line| value(line, "QoS") == value(partitions[0], "QoS"))
+    !partitions.is_empty()
+        && partitions
+            .iter()
+            .all(|line| value(line, "QoS") == value(partitions[0], "QoS"))
 }
 
 /// A node that is in maintenance, reboots or is being switched off comes back by itself.
 fn waits_for_an_admin(node: &Node) -> bool {
-    let is_passing = ["REBOOT", "POWERING", "%", "^"].iter().any(|flag| node.native_state.contains(flag));
+    let is_passing = ["REBOOT", "POWERING", "%", "^"]
+        .iter()
+        .any(|flag| node.native_state.contains(flag));
     node.state.is_out_of_service() && node.state != NodeState::Maintenance && !is_passing
 }
 
@@ -280,27 +400,48 @@ fn waits_for_an_admin(node: &Node) -> bool {
 fn shortfall(job: &Job, nodes: &[&Node], place: &str) -> Option<String> {
     let required = hostlist::expand(&job.details().required_nodes).unwrap_or_default();
     // From 23.02 on, a job that names more nodes than it asks for takes any of them.
-    let missing: Vec<&String> = required.iter().filter(|name| nodes.iter().all(|node| node.name != **name)).collect();
+    let missing: Vec<&String> = required
+        .iter()
+        .filter(|name| nodes.iter().all(|node| node.name != **name))
+        .collect();
     if !missing.is_empty()
-        && Some(required.len() - missing.len()) < job.node_count.map(|count| required.len().min(count as usize))
+        && Some(required.len() - missing.len())
+            < job
+                .node_count
+                .map(|count| required.len().min(count as usize))
     {
         return Some(format!("{} is not in {place}", missing[0]));
     }
     let model = &job.details().gpu_model;
-    let with_model: Vec<&Node> = nodes.iter().copied().filter(|node| node.has_gpus_for(job)).collect();
+    let with_model: Vec<&Node> = nodes
+        .iter()
+        .copied()
+        .filter(|node| node.has_gpus_for(job))
+        .collect();
     if with_model.is_empty() && !model.is_empty() {
         return Some(format!("{place} has no {model} GPUs"));
     }
     let on_each = gres::count(details::requests(job).per_node, "gpu");
-    let most = with_model.iter().map(|node| node.gpus.unwrap_or(u32::MAX)).max().unwrap_or(0);
-    capacity::shortfall(job, &with_model, place)
-        .or_else(|| (on_each > most).then(|| format!("no node of {place} has {on_each} GPUs; the most is {most}")))
+    let most = with_model
+        .iter()
+        .map(|node| node.gpus.unwrap_or(u32::MAX))
+        .max()
+        .unwrap_or(0);
+    capacity::shortfall(job, &with_model, place).or_else(|| {
+        (on_each > most)
+            .then(|| format!("no node of {place} has {on_each} GPUs; the most is {most}"))
+    })
 }
 
 /// The generic resources other than whole GPUs that a job asks for, since it may well wait for those.
 fn other_resources(job: &Job) -> Option<String> {
     let requests = details::requests(job);
-    let others: Vec<&str> = requests.entries().iter().filter(|gres| gres.name != "gpu").map(|gres| gres.text).collect();
+    let others: Vec<&str> = requests
+        .entries()
+        .iter()
+        .filter(|gres| gres.name != "gpu")
+        .map(|gres| gres.text)
+        .collect();
     (!others.is_empty()).then(|| format!("free resources, among them {}", others.join(" and ")))
 }
 
@@ -318,24 +459,38 @@ pub fn allow_for_shorter_runs(slurm: &Slurm, jobs: &mut [&mut Job]) {
         slurm,
         "job",
         "JobId=",
-        &sorted(jobs.iter().filter(|job| depends_on_time(job)).map(|job| job.handle)),
+        &sorted(
+            jobs.iter()
+                .filter(|job| depends_on_time(job))
+                .map(|job| job.handle),
+        ),
     );
     let least = |line: &String| {
-        Some((digits(value(line, "JobId")?)?, values::seconds(value(show::after_name(line), "TimeMin")?)?))
+        Some((
+            digits(value(line, "JobId")?)?,
+            values::seconds(value(show::after_name(line), "TimeMin")?)?,
+        ))
     };
     let least: HashMap<JobNumber, u64> = lines.iter().filter_map(least).collect();
     for job in jobs.iter_mut().filter(|job| depends_on_time(job)) {
-        let Some(least) = least.get(&job.handle) else { continue };
+        let Some(least) = least.get(&job.handle) else {
+            continue;
+        };
         job.reason = match &job.reason {
             Reason::Limit(limit)
-                if limit.measure == Measure::Time && limit.allowed.is_some_and(|most| *least > most) =>
+                if limit.measure == Measure::Time
+                    && limit.allowed.is_some_and(|most| *least > most) =>
             {
                 continue;
             }
             Reason::Limit(limit) if limit.measure == Measure::Time && limit.allowed.is_some() => {
-                Reason::Resources(Some("its turn, with a shorter time limit (--time-min)".into()))
+                Reason::Resources(Some(
+                    "its turn, with a shorter time limit (--time-min)".into(),
+                ))
             }
-            reason => reason.clone().unproven("it asks for too much time, but accepts less (--time-min)"),
+            reason => reason
+                .clone()
+                .unproven("it asks for too much time, but accepts less (--time-min)"),
         };
     }
 }

@@ -38,45 +38,72 @@ impl Acting {
     pub fn perform(&self, cx: &Context, action: Action) -> Result<Exit> {
         let name = program::name();
         match (self.ids.is_empty(), self.filters.is_empty()) {
-            (true, true) => {
-                Err(Error::usage("no jobs were named").hint("give ids, or a filter such as --state pending"))
-            }
+            (true, true) => Err(Error::usage("no jobs were named")
+                .hint("give ids, or a filter such as --state pending")),
             (false, false) if self.filters.names_a_signal() => {
                 Err(Error::usage("-s selects by state, and sends no signal")
                     .hint(format!("use '{name} kill ID --signal NAME'")))
             }
-            (false, false) => Err(Error::usage("an action takes ids or filters, not both")
-                .hint(format!("pipe '{name} ls ID FILTERS --ids' into it, with - for the ids"))),
-            (false, true) => self.consent.perform(cx, action, &ids::read_for_action(cx, &self.ids)?),
+            (false, false) => Err(
+                Error::usage("an action takes ids or filters, not both").hint(format!(
+                    "pipe '{name} ls ID FILTERS --ids' into it, with - for the ids"
+                )),
+            ),
+            (false, true) => {
+                self.consent
+                    .perform(cx, action, &ids::read_for_action(cx, &self.ids)?)
+            }
             (true, false) => self.by_filter(cx, action, &self.filters.selection(cx, true)?),
         }
     }
 
     fn by_filter(&self, cx: &Context, action: Action, selection: &Selection) -> Result<Exit> {
-        let coded = selection
-            .native_states
+        let coded = selection.native_states.iter().flat_map(|code| {
+            cx.clusters
+                .iter()
+                .filter_map(|own| (own.kind.state_of)(code))
+        });
+        if let Some(state) = selection
+            .states
             .iter()
-            .flat_map(|code| cx.clusters.iter().filter_map(|own| (own.kind.state_of)(code)));
-        if let Some(state) = selection.states.iter().copied().chain(coded).find(|state| state.is_ending()) {
-            return Err(Error::usage(format!("a filter acts on active jobs, and {state} ones have ended"))
-                .hint("name them by id"));
+            .copied()
+            .chain(coded)
+            .find(|state| state.is_ending())
+        {
+            return Err(Error::usage(format!(
+                "a filter acts on active jobs, and {state} ones have ended"
+            ))
+            .hint("name them by id"));
         }
         self.consent.check(cx, &action)?;
         let found = cx.clusters.select(selection, action::fields(&action))?;
         let exit = cx.ui.errors(&found.errors());
         let jobs = action::candidates(&action, found.jobs);
         if jobs.is_empty() {
-            cx.ui.note(&format!("the filter matches no job to {}", action.name()));
+            cx.ui
+                .note(&format!("the filter matches no job to {}", action.name()));
             return self.consent.print(cx, &[]).map(|_| exit);
         }
-        let ids: Vec<IdSpec> = rollup::groups(&jobs).map(|records| (&rollup::row_id(records)).into()).collect();
+        let ids: Vec<IdSpec> = rollup::groups(&jobs)
+            .map(|records| (&rollup::row_id(records)).into())
+            .collect();
         if !self.consent.yes && !self.consent.dry_run {
             let count = units::count(jobs.iter().map(Job::count).sum(), "job");
-            let view = if self.filters.names_several_users() { &output::job::WITH_USER } else { &output::job::VIEW };
-            view.layout(Format::Table).show(&rollup::roll_up(jobs), &cx.machine.viewer());
-            ask(cx, &format!("{} {count}?", action.name()), || format!("the filter matches {count}"))?;
+            let view = if self.filters.names_several_users() {
+                &output::job::WITH_USER
+            } else {
+                &output::job::VIEW
+            };
+            view.layout(Format::Table)
+                .show(&rollup::roll_up(jobs), &cx.machine.viewer());
+            ask(cx, &format!("{} {count}?", action.name()), || {
+                format!("the filter matches {count}")
+            })?;
         }
-        Ok(self.consent.carry_out(cx, Plan::new(&cx.clusters, action, &ids, Some(selection))?)?.max(exit))
+        Ok(self
+            .consent
+            .carry_out(cx, Plan::new(&cx.clusters, action, &ids, Some(selection))?)?
+            .max(exit))
     }
 }
 
@@ -88,31 +115,63 @@ impl Consent {
     }
 
     fn check(&self, cx: &Context, action: &Action) -> Result<()> {
-        if self.dry_run { Ok(()) } else { action::refuse_in_demo(&*cx.machine, action.name()) }
+        if self.dry_run {
+            Ok(())
+        } else {
+            action::refuse_in_demo(&*cx.machine, action.name())
+        }
     }
 
     fn carry_out(&self, cx: &Context, plan: Plan) -> Result<Exit> {
         let cautions = plan.cautions();
-        cautions.iter().for_each(|caution| cx.ui.warning(&caution.text));
-        let must_ask = cautions.iter().any(|caution| caution.destructive || cx.ui.can_ask());
+        cautions
+            .iter()
+            .for_each(|caution| cx.ui.warning(&caution.text));
+        let must_ask = cautions
+            .iter()
+            .any(|caution| caution.destructive || cx.ui.can_ask());
         if must_ask && !self.yes && !self.dry_run {
             ask(cx, "go on?", || "this cannot be undone".into())?;
         }
-        self.print(cx, &if self.dry_run { plan.rehearse() } else { plan.carry_out() })
+        self.print(
+            cx,
+            &if self.dry_run {
+                plan.rehearse()
+            } else {
+                plan.carry_out()
+            },
+        )
     }
 
     fn print(&self, cx: &Context, outcomes: &[Outcome]) -> Result<Exit> {
-        let layout = Layout { header: cx.format != Format::Table, ..output::outcome::VIEW.layout(cx.format) };
-        let exit = outcomes.iter().map(|outcome| outcome.kind.exit()).max().unwrap_or_default();
+        let layout = Layout {
+            header: cx.format != Format::Table,
+            ..output::outcome::VIEW.layout(cx.format)
+        };
+        let exit = outcomes
+            .iter()
+            .map(|outcome| outcome.kind.exit())
+            .max()
+            .unwrap_or_default();
         // What happened to the jobs counts, even if no one reads about it.
-        Ok(cx.ui.failure(layout.print(outcomes, &cx.machine.viewer())).max(exit))
+        Ok(cx
+            .ui
+            .failure(layout.print(outcomes, &cx.machine.viewer()))
+            .max(exit))
     }
 }
 
 fn ask(cx: &Context, question: &str, without_terminal: impl Fn() -> String) -> Result<()> {
     if !cx.ui.can_ask() {
-        return Err(Error::usage(format!("{}, and there is no terminal to ask on", without_terminal()))
-            .hint("add --yes to go ahead, or --dry-run to look first"));
+        return Err(Error::usage(format!(
+            "{}, and there is no terminal to ask on",
+            without_terminal()
+        ))
+        .hint("add --yes to go ahead, or --dry-run to look first"));
     }
-    if cx.ui.confirm(question) { Ok(()) } else { Err(Error::refused("nothing was done")) }
+    if cx.ui.confirm(question) {
+        Ok(())
+    } else {
+        Err(Error::refused("nothing was done"))
+    }
 }

@@ -33,7 +33,13 @@ pub struct Global {
     #[arg(long, global = true, value_name = "DURATION", value_parser = timeout)]
     timeout: Option<Duration>,
     /// When to use colour; NO_COLOR is heeded too
-    #[arg(long, global = true, value_name = "WHEN", default_value = "auto", ignore_case = true)]
+    #[arg(
+        long,
+        global = true,
+        value_name = "WHEN",
+        default_value = "auto",
+        ignore_case = true
+    )]
     color: ColorChoice,
     /// Print each native command and its time on stderr
     #[arg(short, long, global = true)]
@@ -52,13 +58,26 @@ fn timeout(text: &str) -> Result<Duration> {
 
 fn scheduler(text: &str) -> Result<String> {
     let name = text.trim().to_lowercase();
-    if kind_names().any(|kind| kind == name) { Ok(name) } else { Err(Error::unknown("scheduler", text, kind_names())) }
+    if kind_names().any(|kind| kind == name) {
+        Ok(name)
+    } else {
+        Err(Error::unknown("scheduler", text, kind_names()))
+    }
 }
 
 /// A setting from the environment. An empty variable is an unset one.
 pub fn setting<T>(name: &str, parse: impl Fn(&str) -> Result<T>) -> Result<Option<T>> {
-    let value = std::env::var(name).ok().filter(|value| !value.trim().is_empty());
-    value.map(|value| parse(&value).map_err(|error| Error { message: format!("{name}: {error}"), ..error })).transpose()
+    let value = std::env::var(name)
+        .ok()
+        .filter(|value| !value.trim().is_empty());
+    value
+        .map(|value| {
+            parse(&value).map_err(|error| Error {
+                message: format!("{name}: {error}"),
+                ..error
+            })
+        })
+        .transpose()
 }
 
 impl Global {
@@ -69,7 +88,11 @@ impl Global {
             ColorChoice::Auto => {}
         }
         let format = match (self.json, self.csv) {
-            (true, true) => return Err(Error::usage("--json and --csv cannot be used together").hint("choose one")),
+            (true, true) => {
+                return Err(
+                    Error::usage("--json and --csv cannot be used together").hint("choose one")
+                );
+            }
             (true, _) => Format::Json,
             (_, true) => Format::Csv,
             _ => Format::Table,
@@ -78,14 +101,26 @@ impl Global {
             Some(name) => Some(scheduler(&name)?),
             None => setting("JOBS_SCHEDULER", scheduler)?,
         };
-        let timeout = if self.timeout.is_some() { self.timeout } else { setting("JOBS_TIMEOUT", timeout)? };
+        let timeout = if self.timeout.is_some() {
+            self.timeout
+        } else {
+            setting("JOBS_TIMEOUT", timeout)?
+        };
         let ui = Arc::new(Ui::new(self.verbose));
         if self.demo {
             ui.note("this is a demo: a recording of two test clusters");
         }
-        let options =
-            Options { is_demo: self.demo, kind: only.as_deref(), timeout: timeout.unwrap_or(DEFAULT_TIMEOUT) };
+        let options = Options {
+            is_demo: self.demo,
+            kind: only.as_deref(),
+            timeout: timeout.unwrap_or(DEFAULT_TIMEOUT),
+        };
         let clusters = Clusters::open(options, ui.clone(), config)?;
-        Ok(Context { machine: clusters.machine.clone(), ui, clusters, format })
+        Ok(Context {
+            machine: clusters.machine.clone(),
+            ui,
+            clusters,
+            format,
+        })
     }
 }

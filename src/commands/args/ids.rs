@@ -39,8 +39,10 @@ pub fn read_for_action(cx: &Context, words: &[String]) -> Result<Vec<IdSpec>> {
 /// The ids of a flag, which an empty stdin must not turn into something else than it says.
 pub fn of_flag(cx: &Context, flag: &str, words: &[String]) -> Result<Vec<IdSpec>> {
     match read_for_action(cx, words)? {
-        ids if ids.is_empty() && !words.is_empty() => Err(Error::usage(format!("no ids came from stdin for {flag}"))
-            .hint("check the command before the pipe; stdin can be read for only one argument")),
+        ids if ids.is_empty() && !words.is_empty() => {
+            Err(Error::usage(format!("no ids came from stdin for {flag}"))
+                .hint("check the command before the pipe; stdin can be read for only one argument"))
+        }
         ids => Ok(ids),
     }
 }
@@ -53,11 +55,28 @@ fn lists(words: &[String]) -> Result<Vec<String>> {
         read.map_err(|error| Error::usage(format!("cannot read ids from stdin: {error}")))?;
     }
     let text = String::from_utf8_lossy(&input);
-    let lines = || text.trim_start_matches('\u{feff}').lines().filter(|line| !line.trim().is_empty());
-    let all = || words.iter().map(String::as_str).filter(|word| *word != "-").chain(lines());
-    if input.len() as u64 == MOST_BYTES || all().flat_map(|word| word.split(',')).nth(MOST_IDS).is_some() {
-        return Err(Error::usage(format!("one command takes at most {MOST_IDS} ids"))
-            .hint("write tasks as a range (12_1-1000), or select with a filter"));
+    let lines = || {
+        text.trim_start_matches('\u{feff}')
+            .lines()
+            .filter(|line| !line.trim().is_empty())
+    };
+    let all = || {
+        words
+            .iter()
+            .map(String::as_str)
+            .filter(|word| *word != "-")
+            .chain(lines())
+    };
+    if input.len() as u64 == MOST_BYTES
+        || all()
+            .flat_map(|word| word.split(','))
+            .nth(MOST_IDS)
+            .is_some()
+    {
+        return Err(
+            Error::usage(format!("one command takes at most {MOST_IDS} ids"))
+                .hint("write tasks as a range (12_1-1000), or select with a filter"),
+        );
     }
     // A space after a comma changes nothing, whether or not the shell has split `12, 13` into two words.
     let mut lists: Vec<String> = Vec::new();
@@ -74,11 +93,19 @@ fn lists(words: &[String]) -> Result<Vec<String>> {
 fn parse(lists: &[String]) -> Result<Vec<IdSpec>> {
     let (mut ids, mut seen) = (Vec::new(), HashSet::new());
     for list in lists {
-        if list.contains(char::is_whitespace) && list.split_whitespace().all(|id| IdSpec::parse_list(id).is_ok()) {
+        if list.contains(char::is_whitespace)
+            && list
+                .split_whitespace()
+                .all(|id| IdSpec::parse_list(id).is_ok())
+        {
             return Err(Error::usage(format!("'{list:.60}' is several ids"))
                 .hint("give each id as an argument of its own, without quotes around them, or one id a line"));
         }
-        ids.extend(IdSpec::parse_list(list)?.into_iter().filter(|id| seen.insert(id.clone())));
+        ids.extend(
+            IdSpec::parse_list(list)?
+                .into_iter()
+                .filter(|id| seen.insert(id.clone())),
+        );
     }
     Ok(ids)
 }
@@ -90,22 +117,33 @@ fn refuse_tasks_that_may_be_jobs(cx: &Context, loose: &[(IdSpec, u32)]) -> Resul
     }
     let own = cx
         .clusters
-        .select(&Selection { users: vec![cx.machine.user()?.into()], ..Selection::default() }, Fields::PLAIN)?
+        .select(
+            &Selection {
+                users: vec![cx.machine.user()?.into()],
+                ..Selection::default()
+            },
+            Fields::PLAIN,
+        )?
         .jobs;
     let active: HashSet<JobNumber> = own.iter().map(|job| job.id.number).collect();
     let suspects: Vec<_> = loose
         .iter()
-        .filter(|(array, task)| active.contains(&(*task).into()) && array.number != JobNumber::from(*task))
+        .filter(|(array, task)| {
+            active.contains(&(*task).into()) && array.number != JobNumber::from(*task)
+        })
         .collect();
     if suspects.is_empty() {
         return Ok(());
     }
-    let arrays = cx
-        .clusters
-        .select(&Selection::of_ids(suspects.iter().map(|(array, _)| array.clone()).collect()), Fields::PLAIN)?;
+    let arrays = cx.clusters.select(
+        &Selection::of_ids(suspects.iter().map(|(array, _)| array.clone()).collect()),
+        Fields::PLAIN,
+    )?;
     for (array, number) in suspects {
-        let has_it =
-            |job: &Job| job.id.number == array.number && job.id.tasks().is_some_and(|tasks| tasks.contains(*number));
+        let has_it = |job: &Job| {
+            job.id.number == array.number
+                && job.id.tasks().is_some_and(|tasks| tasks.contains(*number))
+        };
         if *number >= LIKELY_A_JOB || !arrays.jobs.iter().any(has_it) {
             return Err(Error::usage(format!("{number} could be your job {number}, or a task of array {array}")).hint(
                 format!(

@@ -26,14 +26,22 @@ pub struct Listing {
 impl Listing {
     /// Checks the names, so call it before any work is done.
     pub fn layout<R>(&self, cx: &Context, view: &View<R>) -> Result<Layout<R>> {
-        Ok(Layout { header: !self.no_header, ..view.choose(cx.format, &self.columns, &self.sort)? })
+        Ok(Layout {
+            header: !self.no_header,
+            ..view.choose(cx.format, &self.columns, &self.sort)?
+        })
     }
 
     /// The same for a list of jobs, where JOBS_COLUMNS or the configuration sets a table's default.
     pub fn job_layout(&self, cx: &Context, view: &View<Job>) -> Result<Layout<Job>> {
         let mut layout = self.layout(cx, view)?;
         if cx.format == Format::Table && !layout.chosen {
-            let columns = |names: &str| names.split(',').map(|name| view.column(name)).collect::<Result<Vec<_>>>();
+            let columns = |names: &str| {
+                names
+                    .split(',')
+                    .map(|name| view.column(name))
+                    .collect::<Result<Vec<_>>>()
+            };
             let configured = &cx.clusters.config.columns;
             if let Some(columns) = setting("JOBS_COLUMNS", columns)? {
                 (layout.columns, layout.chosen) = (columns, true);

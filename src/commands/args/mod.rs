@@ -18,7 +18,10 @@ use crate::error::{Error, Result};
 /// A value that must hold something: an unset shell variable is not to pass for a choice.
 pub fn filled(text: &str) -> Result<String> {
     match text.trim() {
-        "" => Err(Error::usage("the value is empty").hint("check for an unset variable or a stray comma")),
+        "" => {
+            Err(Error::usage("the value is empty")
+                .hint("check for an unset variable or a stray comma"))
+        }
         _ => Ok(text.into()),
     }
 }

@@ -79,9 +79,15 @@ impl Selecting {
 
     fn with_ids(&self, cx: &Context, ids: Vec<crate::model::IdSpec>) -> Result<Option<Selection>> {
         let clock = cx.machine.clock();
-        let (mut selection, window) = (self.filters.selection(cx, self.ids.is_empty())?, self.history.window(&clock)?);
+        let (mut selection, window) = (
+            self.filters.selection(cx, self.ids.is_empty())?,
+            self.history.window(&clock)?,
+        );
         selection.ids = ids;
-        let names_an_ending = selection.states.iter().any(|state| !state.is_waiting() && !state.is_placed());
+        let names_an_ending = selection
+            .states
+            .iter()
+            .any(|state| !state.is_waiting() && !state.is_placed());
         selection.history = match window {
             Some(window) => Some(window),
             None if !self.ids.is_empty() => Some(Window::ALL),
@@ -97,13 +103,23 @@ impl Selecting {
 
     /// The selected jobs.
     pub fn find(&self, cx: &Context, fields: Fields) -> Result<Found> {
-        self.selection(cx)?.map_or_else(|| Ok(Found::default()), |selection| cx.clusters.select(&selection, fields))
+        self.selection(cx)?.map_or_else(
+            || Ok(Found::default()),
+            |selection| cx.clusters.select(&selection, fields),
+        )
     }
 }
 
 impl Filters {
     pub fn is_empty(&self) -> bool {
-        let lists = [&self.user, &self.state, &self.queue, &self.account, &self.node, &self.name];
+        let lists = [
+            &self.user,
+            &self.state,
+            &self.queue,
+            &self.account,
+            &self.node,
+            &self.name,
+        ];
         !self.all_users && lists.iter().all(|list| list.is_empty())
     }
 
@@ -133,14 +149,29 @@ impl Filters {
         };
         let mut nodes = Vec::new();
         for list in &self.node {
-            let bad =
-                || Error::usage(format!("'{list}' is not a list of nodes")).hint("write node01,node02 or node[01-04]");
-            nodes.extend(hostlist::expand(list).filter(|names| !names.is_empty()).ok_or_else(bad)?);
+            let bad = || {
+                Error::usage(format!("'{list}' is not a list of nodes"))
+                    .hint("write node01,node02 or node[01-04]")
+            };
+            nodes.extend(
+                hostlist::expand(list)
+                    .filter(|names| !names.is_empty())
+                    .ok_or_else(bad)?,
+            );
         }
         Ok(Selection {
             users,
-            states: self.state.iter().filter_map(|word| State::from_name(word)).collect(),
-            native_states: self.state.iter().filter(|word| State::from_name(word).is_none()).cloned().collect(),
+            states: self
+                .state
+                .iter()
+                .filter_map(|word| State::from_name(word))
+                .collect(),
+            native_states: self
+                .state
+                .iter()
+                .filter(|word| State::from_name(word).is_none())
+                .cloned()
+                .collect(),
             queues: self.queue.clone(),
             accounts: self.account.clone(),
             nodes,
@@ -156,9 +187,18 @@ impl History {
     }
 
     fn window(&self, clock: &Clock) -> Result<Option<Window>> {
-        let read = |text: &Option<String>, sense| text.as_deref().map(|text| clock.parse(text, sense)).transpose();
-        let (since, until) = (read(&self.since, Sense::Since)?, read(&self.until, Sense::Until)?);
-        let Some(since) = since.or(until.map(|until| until - DAY + 1)) else { return Ok(None) };
+        let read = |text: &Option<String>, sense| {
+            text.as_deref()
+                .map(|text| clock.parse(text, sense))
+                .transpose()
+        };
+        let (since, until) = (
+            read(&self.since, Sense::Since)?,
+            read(&self.until, Sense::Until)?,
+        );
+        let Some(since) = since.or(until.map(|until| until - DAY + 1)) else {
+            return Ok(None);
+        };
         if since > clock.now {
             return Err(Error::usage("that window lies in the future")
                 .hint("give a time in the past, such as 7d or 2026-12-01"));

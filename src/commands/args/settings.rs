@@ -62,7 +62,8 @@ pub struct SettingFlags {
 fn line(text: &str) -> Result<String> {
     match text.trim_end_matches(['\r', '\n']) {
         text if text.contains(char::is_control) => {
-            Err(Error::usage("the value holds a control character").hint("write it as one line of plain text"))
+            Err(Error::usage("the value holds a control character")
+                .hint("write it as one line of plain text"))
         }
         text => filled(text),
     }
@@ -70,7 +71,11 @@ fn line(text: &str) -> Result<String> {
 
 /// To a scheduler, zero often means "all there is".
 fn positive<T: Default + PartialEq>(amount: T) -> Result<T> {
-    if amount == T::default() { Err(Error::usage("it cannot be zero").hint("leave the flag out")) } else { Ok(amount) }
+    if amount == T::default() {
+        Err(Error::usage("it cannot be zero").hint("leave the flag out"))
+    } else {
+        Ok(amount)
+    }
 }
 
 fn time(text: &str) -> Result<u64> {
@@ -84,18 +89,20 @@ fn memory(text: &str) -> Result<u64> {
 /// Slurm keeps these counts in 16 bits, of which the two highest values have other meanings.
 pub fn count(text: &str) -> Result<u32> {
     let count = units::digits(text.trim()).filter(|count| *count < u32::from(u16::MAX) - 1);
-    positive(
-        count.ok_or_else(|| Error::usage(format!("'{text}' is not a count")).hint("write a number from 1 to 65533"))?,
-    )
+    positive(count.ok_or_else(|| {
+        Error::usage(format!("'{text}' is not a count")).hint("write a number from 1 to 65533")
+    })?)
 }
 
 impl SettingFlags {
     /// Everything but `after`, which needs a scheduler.
     pub fn settings(&self, cx: &Context) -> Result<Settings> {
         let named = |flag: &Option<String>, variable| {
-            flag.clone().map_or_else(|| setting(variable, word), |name| Ok(Some(name)))
+            flag.clone()
+                .map_or_else(|| setting(variable, word), |name| Ok(Some(name)))
         };
-        let absolute = |dir: &String| PathBuf::from_iter(cx.machine.current_dir().join(dir).components());
+        let absolute =
+            |dir: &String| PathBuf::from_iter(cx.machine.current_dir().join(dir).components());
         Ok(Settings {
             name: self.name.clone(),
             time_seconds: self.time,
@@ -104,10 +111,17 @@ impl SettingFlags {
             queue: self.queue.clone(),
             qos: self.qos.clone(),
             account: self.account.clone(),
-            begin_at: self.begin.as_ref().map(|text| cx.machine.clock().parse(text, Sense::Begin)).transpose()?,
+            begin_at: self
+                .begin
+                .as_ref()
+                .map(|text| cx.machine.clock().parse(text, Sense::Begin))
+                .transpose()?,
             after: None,
             throttle: self.throttle,
-            work_dir: self.work_dir.as_ref().map(|dir| absolute(dir).to_string_lossy().into()),
+            work_dir: self
+                .work_dir
+                .as_ref()
+                .map(|dir| absolute(dir).to_string_lossy().into()),
             output: self.output.clone(),
             site_names: SiteNames {
                 parallel_environment: named(&self.pe, "JOBS_PE")?,

@@ -14,17 +14,37 @@ pub fn add_ceilings(clusters: &Clusters, jobs: &mut [Job]) {
         if !needs_nodes && !jobs.iter().any(|job| ended_by(job, Reason::Timeout)) {
             continue;
         }
-        let (queues, nodes) = both(|| cluster.queues(), || needs_nodes.then(|| cluster.nodes()).transpose());
-        let (queues, nodes) = (queues.unwrap_or_default(), nodes.unwrap_or_default().unwrap_or_default());
+        let (queues, nodes) = both(
+            || cluster.queues(),
+            || needs_nodes.then(|| cluster.nodes()).transpose(),
+        );
+        let (queues, nodes) = (
+            queues.unwrap_or_default(),
+            nodes.unwrap_or_default().unwrap_or_default(),
+        );
         let most_memory = |queue: &Queue| {
-            nodes.iter().filter(|node| node.is_in(&queue.name)).filter_map(|node| node.memory_bytes).max()
+            nodes
+                .iter()
+                .filter(|node| node.is_in(&queue.name))
+                .filter_map(|node| node.memory_bytes)
+                .max()
         };
         let most_time = |queue: &Queue| Some(queue.time_limit.seconds().unwrap_or(u64::MAX));
-        let memory: Vec<_> = queues.iter().filter_map(|queue| Some((queue, most_memory(queue)?))).collect();
-        let time: Vec<_> = queues.iter().filter_map(|queue| Some((queue, most_time(queue)?))).collect();
+        let memory: Vec<_> = queues
+            .iter()
+            .filter_map(|queue| Some((queue, most_memory(queue)?)))
+            .collect();
+        let time: Vec<_> = queues
+            .iter()
+            .filter_map(|queue| Some((queue, most_time(queue)?)))
+            .collect();
         for job in jobs {
             if ended_by(job, Reason::OutOfMemory) {
-                job.details_mut().ceiling = ceiling(job, &memory, job.memory_bytes.map(|bytes| job.per_node(bytes)));
+                job.details_mut().ceiling = ceiling(
+                    job,
+                    &memory,
+                    job.memory_bytes.map(|bytes| job.per_node(bytes)),
+                );
             } else if ended_by(job, Reason::Timeout) {
                 job.details_mut().ceiling = ceiling(job, &time, job.time_limit.seconds());
             }
@@ -43,6 +63,12 @@ fn ceiling(job: &Job, limits: &[(&Queue, u64)], asked: Option<u64>) -> Option<Ce
         let is_open = queue.is_open_to(job);
         *most > in_own_queue && is_open && queue.gpus.unwrap_or(0) >= job.gpus.unwrap_or(0)
     };
-    let other = limits.iter().filter(suits).min_by_key(|(queue, most)| (!queue.default, queue.gpus, *most));
-    Some(Ceiling { in_own_queue, elsewhere: other.map(|(queue, most)| (queue.name.clone(), *most)) })
+    let other = limits
+        .iter()
+        .filter(suits)
+        .min_by_key(|(queue, most)| (!queue.default, queue.gpus, *most));
+    Some(Ceiling {
+        in_own_queue,
+        elsewhere: other.map(|(queue, most)| (queue.name.clone(), *most)),
+    })
 }

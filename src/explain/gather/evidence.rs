@@ -32,20 +32,30 @@ const OUT_OF_MEMORY: [&str; 9] = [
 pub fn add(machine: &dyn Machine, jobs: &mut [Job]) {
     let mut seen = HashSet::new();
     let has_run = |job: &Job| job.started_at.is_some() || matches!(job.reason, Reason::ExitCode(_));
-    let went_wrong = |job: &Job| (job.ended || job.state == State::Error) && job.reason != Reason::None;
+    let went_wrong =
+        |job: &Job| (job.ended || job.state == State::Error) && job.reason != Reason::None;
     let is_new = |job: &&mut Job| seen.insert((job.key(), job.state, job.exit_code, job.signal));
-    let (firsts, others): (Vec<&mut Job>, Vec<&mut Job>) =
-        jobs.iter_mut().filter(|job| went_wrong(job)).partition(is_new);
+    let (firsts, others): (Vec<&mut Job>, Vec<&mut Job>) = jobs
+        .iter_mut()
+        .filter(|job| went_wrong(job))
+        .partition(is_new);
     for job in firsts.into_iter().rev().chain(others).take(MOST_LOGS) {
-        let tails =
-            [Stream::Stderr, Stream::Stdout].map(|stream| has_run(job).then(|| tail(machine, job, stream)).flatten());
-        let best = tails.iter().flatten().find(|tail| !tail.lines.is_empty()).or(tails.iter().flatten().next());
-        (job.details_mut().log_tail, job.details_mut().log_is_lost) = (best.cloned(), best.is_none());
+        let tails = [Stream::Stderr, Stream::Stdout]
+            .map(|stream| has_run(job).then(|| tail(machine, job, stream)).flatten());
+        let best = tails
+            .iter()
+            .flatten()
+            .find(|tail| !tail.lines.is_empty())
+            .or(tails.iter().flatten().next());
+        (job.details_mut().log_tail, job.details_mut().log_is_lost) =
+            (best.cloned(), best.is_none());
         let speaks_for_others = job.tally.iter().any(|(_, count)| *count > 1);
         match reason(machine, job) {
             Some(reason) if speaks_for_others && *reason.plain() == Reason::OutOfMemory => {
-                let remark =
-                    format!("going by its log, task {} ran out of memory; the other logs were not read", job.id);
+                let remark = format!(
+                    "going by its log, task {} ran out of memory; the other logs were not read",
+                    job.id
+                );
                 job.details_mut().remarks.push(remark);
             }
             Some(reason) => job.reason = reason,
@@ -55,7 +65,9 @@ pub fn add(machine: &dyn Machine, jobs: &mut [Job]) {
 }
 
 fn tail(machine: &dyn Machine, job: &Job, stream: Stream) -> Option<LogTail> {
-    let log = logs::find(machine, job, stream).ok().filter(|log| !log.rewritten)?;
+    let log = logs::find(machine, job, stream)
+        .ok()
+        .filter(|log| !log.rewritten)?;
     let lines = logs::last_lines(machine, &log.path, TAIL_LINES).ok()?;
     Some(LogTail {
         is_stderr: stream == Stream::Stderr,
@@ -68,8 +80,12 @@ fn tail(machine: &dyn Machine, job: &Job, stream: Stream) -> Option<LogTail> {
 fn reason(machine: &dyn Machine, job: &Job) -> Option<Reason> {
     let details = job.details();
     let unwritable = || {
-        let mut paths = [&details.stdout, &details.stderr].into_iter().filter_map(|logs| logs.likeliest());
-        let is_bad = |path: &Path| machine.is_dir(path) || path.parent().is_some_and(|folder| !machine.is_dir(folder));
+        let mut paths = [&details.stdout, &details.stderr]
+            .into_iter()
+            .filter_map(|logs| logs.likeliest());
+        let is_bad = |path: &Path| {
+            machine.is_dir(path) || path.parent().is_some_and(|folder| !machine.is_dir(folder))
+        };
         paths.find(|path| is_bad(Path::new(path))).map(String::from)
     };
     let speaks_of_memory = |line: &String| {
@@ -83,10 +99,16 @@ fn reason(machine: &dyn Machine, job: &Job) -> Option<Reason> {
     match (&job.reason, &details.log_tail) {
         (reason, _) if *reason.plain() == Reason::BadOutputPath(None) => {
             let named = Reason::BadOutputPath(Some(unwritable()?));
-            Some(if reason.is_inferred() { named.inferred() } else { named })
+            Some(if reason.is_inferred() {
+                named.inferred()
+            } else {
+                named
+            })
         }
         // Some versions record a file that could not be opened as a plain failure.
-        (Reason::ExitCode(1), None) if job.ended && job.elapsed_seconds <= Some(1) && !job.work_dir.is_empty() => {
+        (Reason::ExitCode(1), None)
+            if job.ended && job.elapsed_seconds <= Some(1) && !job.work_dir.is_empty() =>
+        {
             Some(Reason::BadOutputPath(Some(unwritable()?)).inferred())
         }
         (Reason::ExitCode(_) | Reason::Signal(_), Some(tail))

@@ -15,8 +15,17 @@ pub struct Fate {
 
 impl Fate {
     fn of(records: &[&Job]) -> Fate {
-        let tally = vec![(records[0].state, records.iter().map(|job| job.count()).sum())];
-        Fate { job: Job { tally, ..records[0].clone() }, id: rollup::exact_id(records.iter().copied()) }
+        let tally = vec![(
+            records[0].state,
+            records.iter().map(|job| job.count()).sum(),
+        )];
+        Fate {
+            job: Job {
+                tally,
+                ..records[0].clone()
+            },
+            id: rollup::exact_id(records.iter().copied()),
+        }
     }
 
     fn count(&self) -> u64 {
@@ -36,7 +45,10 @@ impl Fate {
     /// Whether its cause is only that its script failed, so that the log tells the rest.
     fn is_told_by_log(&self) -> bool {
         self.job.ended
-            && matches!(self.job.reason.plain(), Reason::ExitCode(_) | Reason::Signal(_) | Reason::CommandNotFound)
+            && matches!(
+                self.job.reason.plain(),
+                Reason::ExitCode(_) | Reason::Signal(_) | Reason::CommandNotFound
+            )
     }
 
     /// The last line of its log without the numbers, so that "sample 3 is missing" equals "sample 17 is missing".
@@ -53,20 +65,28 @@ pub fn samples(jobs: &[Job]) -> Vec<Fate> {
     for records in rollup::groups(jobs) {
         let first_group = groups.len();
         for job in records {
-            let is_alike = |group: &&mut Vec<&Job>| group[0].state == job.state && group[0].reason == job.reason;
+            let is_alike = |group: &&mut Vec<&Job>| {
+                group[0].state == job.state && group[0].reason == job.reason
+            };
             match groups[first_group..].iter_mut().find(is_alike) {
                 Some(group) => group.push(job),
                 None => groups.push(vec![job]),
             }
         }
     }
-    let has_failed = |job: &Job| job.state.is_ending() && !matches!(job.state, State::Completed | State::Cancelled);
+    let has_failed = |job: &Job| {
+        job.state.is_ending() && !matches!(job.state, State::Completed | State::Cancelled)
+    };
     let failed_groups = groups.iter().filter(|group| has_failed(group[0])).count();
     let mut spare_logs = MOST_LOGS.saturating_sub(failed_groups);
     let mut samples = Vec::new();
     // The newest arrays get the logs first, and the order is put right at the end.
     for group in groups.iter().rev() {
-        let apart = if has_failed(group[0]) { spare_logs.min(group.len() - 1) } else { 0 };
+        let apart = if has_failed(group[0]) {
+            spare_logs.min(group.len() - 1)
+        } else {
+            0
+        };
         spare_logs -= apart;
         samples.push(Fate::of(&group[apart..]));
         samples.extend(group[..apart].chunks(1).rev().map(Fate::of));
@@ -86,7 +106,8 @@ pub fn regroup(samples: Vec<Fate>) -> Vec<Fate> {
             continue;
         }
         let is_alike = |fate: &&mut Fate| {
-            fate.has_cause_of(&sample) && (!sample.is_told_by_log() || fate.error() == sample.error())
+            fate.has_cause_of(&sample)
+                && (!sample.is_told_by_log() || fate.error() == sample.error())
         };
         match fates.iter_mut().find(is_alike) {
             Some(fate) => fate.absorb(&sample),
@@ -99,7 +120,10 @@ pub fn regroup(samples: Vec<Fate>) -> Vec<Fate> {
         match rare.iter_mut().find(|other| other.has_cause_of(&fate)) {
             Some(other) => {
                 other.absorb(&fate);
-                let remark = format!("their logs end in different ways; this is that of {}", other.job.id);
+                let remark = format!(
+                    "their logs end in different ways; this is that of {}",
+                    other.job.id
+                );
                 if !other.job.details().remarks.contains(&remark) {
                     other.job.details_mut().remarks.push(remark);
                 }

@@ -57,9 +57,16 @@ fn diagnose(clusters: &Clusters, jobs: &mut [Job], ids: Vec<JobId>) -> Vec<Error
             && job.details().steps.is_empty()
             && matches!(job.reason.plain(), Reason::OutOfMemory | Reason::StepFailed)
     };
-    let mut measured: Vec<Job> = jobs.iter().filter(|job| lacks_usage(job)).cloned().collect();
+    let mut measured: Vec<Job> = jobs
+        .iter()
+        .filter(|job| lacks_usage(job))
+        .cloned()
+        .collect();
     let mut failures = clusters.load(&mut measured, Fields::USAGE);
-    jobs.iter_mut().filter(|job| lacks_usage(job)).zip(measured).for_each(|(job, measured)| *job = measured);
+    jobs.iter_mut()
+        .filter(|job| lacks_usage(job))
+        .zip(measured)
+        .for_each(|(job, measured)| *job = measured);
     let (viewer, mut ids) = (clusters.machine.viewer(), ids.into_iter());
     for jobs in jobs.chunk_by_mut(|a, b| a.cluster == b.cluster) {
         let around = surroundings::gather(clusters, jobs, &mut failures);

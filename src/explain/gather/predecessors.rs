@@ -36,15 +36,22 @@ fn waits_for(job: &Job) -> &[Dependency] {
 
 /// The records that an id names, each cut down to its share.
 fn named_by(id: &JobId, records: &Records) -> Vec<Job> {
-    let (own, id) = (records.get(&id.number).into_iter().flatten(), IdSpec::from(id));
-    own.filter_map(|job| Some(job.narrowed(id.share_of(job)?))).collect()
+    let (own, id) = (
+        records.get(&id.number).into_iter().flatten(),
+        IdSpec::from(id),
+    );
+    own.filter_map(|job| Some(job.narrowed(id.share_of(job)?)))
+        .collect()
 }
 
 impl Predecessors {
     pub fn of(cluster: &Cluster, jobs: &[Job]) -> Result<Predecessors> {
         let active = jobs.iter().filter(|job| !job.ended);
-        let dependencies = active.flat_map(|job| waits_for(job).iter().chain(&job.details().dependencies));
-        let ids: HashSet<&JobId> = dependencies.filter_map(|dependency| dependency.id.as_ref()).collect();
+        let dependencies =
+            active.flat_map(|job| waits_for(job).iter().chain(&job.details().dependencies));
+        let ids: HashSet<&JobId> = dependencies
+            .filter_map(|dependency| dependency.id.as_ref())
+            .collect();
         let mut found = Predecessors::default();
         if ids.is_empty() {
             return Ok(found);
@@ -54,11 +61,18 @@ impl Predecessors {
         for id in ids {
             let own = named_by(id, &records);
             found.add_row(id, &own, jobs[0].id.prefix);
-            found.stuck.extend(outlook_of(id, &outlooks).map(|outlook| (id.clone(), outlook)));
+            found
+                .stuck
+                .extend(outlook_of(id, &outlooks).map(|outlook| (id.clone(), outlook)));
             // A task that never started may not count as a failure, so only one that ran is a proof.
-            let has_failed =
-                |job: &&Job| job.state.is_ending() && job.state != State::Completed && job.started_at.is_some();
-            let failed = TaskSet::union(own.iter().filter(has_failed).filter_map(|job| job.id.tasks()));
+            let has_failed = |job: &&Job| {
+                job.state.is_ending() && job.state != State::Completed && job.started_at.is_some()
+            };
+            let failed = TaskSet::union(
+                own.iter()
+                    .filter(has_failed)
+                    .filter_map(|job| job.id.tasks()),
+            );
             if !failed.is_empty() && own.iter().any(|job| !job.ended) {
                 let failed = id.with_part(Part::Tasks(failed));
                 found.add_row(&failed, &named_by(&failed, &records), jobs[0].id.prefix);
@@ -70,16 +84,34 @@ impl Predecessors {
 
     fn add_row(&mut self, id: &JobId, records: &[Job], prefix: Option<&'static str>) {
         if !records.is_empty() {
-            self.rows.insert(id.clone(), Job { id: JobId { prefix, ..id.clone() }, ..rollup::summary(records) });
+            self.rows.insert(
+                id.clone(),
+                Job {
+                    id: JobId {
+                        prefix,
+                        ..id.clone()
+                    },
+                    ..rollup::summary(records)
+                },
+            );
         }
     }
 
     /// Marks a wait for an array's success as hopeless once one task has failed. Slurm does so only when all have ended.
     pub fn blame_failed_tasks(&self, job: &mut Job) {
-        let Reason::Dependency(on) = &job.reason else { return };
+        let Reason::Dependency(on) = &job.reason else {
+            return;
+        };
         let mut on = on.clone();
-        for dependency in on.iter_mut().filter(|dependency| dependency.condition == Condition::Succeed) {
-            if let Some(failed) = dependency.id.as_ref().and_then(|id| self.failed_tasks.get(id)) {
+        for dependency in on
+            .iter_mut()
+            .filter(|dependency| dependency.condition == Condition::Succeed)
+        {
+            if let Some(failed) = dependency
+                .id
+                .as_ref()
+                .and_then(|id| self.failed_tasks.get(id))
+            {
                 (dependency.id, dependency.hopeless) = (Some(failed.clone()), true);
             }
         }
@@ -93,22 +125,45 @@ impl Predecessors {
 ///
 /// A chain may be long, so its links come from one listing of their owners' jobs.
 fn whole_chain(cluster: &Cluster, numbers: impl Iterator<Item = JobNumber>) -> Result<Records> {
-    let query = Query { history: Some(Window::ALL), ..Query::of_numbers(numbers) };
+    let query = Query {
+        history: Some(Window::ALL),
+        ..Query::of_numbers(numbers)
+    };
     let mut chain = cluster.list(&query)?.items;
     chain.retain(|job| query.wants_number(job.id.number));
-    let owners: HashSet<_> =
-        chain.iter().filter(|job| !waits_for(job).is_empty()).map(|job| job.user.to_string()).collect();
+    let owners: HashSet<_> = chain
+        .iter()
+        .filter(|job| !waits_for(job).is_empty())
+        .map(|job| job.user.to_string())
+        .collect();
     if !owners.is_empty() {
-        let mut others = by_number(cluster.list(&Query { users: Vec::from_iter(owners), ..Query::default() })?.items);
+        let mut others = by_number(
+            cluster
+                .list(&Query {
+                    users: Vec::from_iter(owners),
+                    ..Query::default()
+                })?
+                .items,
+        );
         others.retain(|number, _| !query.wants_number(*number));
         let mut next = 0;
         while let Some(job) = chain.get(next) {
-            let earlier: Vec<JobNumber> = waits_for(job).iter().filter_map(|on| Some(on.id.as_ref()?.number)).collect();
-            chain.extend(earlier.iter().filter_map(|number| others.remove(number)).flatten());
+            let earlier: Vec<JobNumber> = waits_for(job)
+                .iter()
+                .filter_map(|on| Some(on.id.as_ref()?.number))
+                .collect();
+            chain.extend(
+                earlier
+                    .iter()
+                    .filter_map(|number| others.remove(number))
+                    .flatten(),
+            );
             next += 1;
         }
     }
-    let mut pending: Vec<Job> = chain.extract_if(.., |job| job.state == State::Pending).collect();
+    let mut pending: Vec<Job> = chain
+        .extract_if(.., |job| job.state == State::Pending)
+        .collect();
     if !pending.is_empty() {
         // If this fails, the reasons of the listing still stand.
         let _ = cluster.load(&mut pending, Fields::DETAILS | Fields::EXPLANATION);
@@ -134,9 +189,18 @@ fn outlooks(records: &Records) -> Outlooks {
     // Jobs mostly wait for lower numbers, so the second round seldom finds anything.
     loop {
         let mut is_changed = false;
-        for job in records.values().flatten().filter(|job| job.state.is_waiting()) {
-            if let Some(outlook) = own_outlook(job).or_else(|| inherited_outlook(waits_for(job), &outlooks)) {
-                let before = outlooks.entry(job.id.number).or_default().insert(job.id.part.clone(), outlook);
+        for job in records
+            .values()
+            .flatten()
+            .filter(|job| job.state.is_waiting())
+        {
+            if let Some(outlook) =
+                own_outlook(job).or_else(|| inherited_outlook(waits_for(job), &outlooks))
+            {
+                let before = outlooks
+                    .entry(job.id.number)
+                    .or_default()
+                    .insert(job.id.part.clone(), outlook);
                 is_changed |= before != Some(outlook);
             }
         }
@@ -158,13 +222,28 @@ fn own_outlook(job: &Job) -> Option<Outlook> {
 
 /// The worst outlook among the jobs that one waits for, or the best if any one of them will do.
 fn inherited_outlook(on: &[Dependency], outlooks: &Outlooks) -> Option<Outlook> {
-    let each = on.iter().map(|dependency| outlook_of(dependency.id.as_ref()?, outlooks));
+    let each = on
+        .iter()
+        .map(|dependency| outlook_of(dependency.id.as_ref()?, outlooks));
     let rank = |outlook: &Option<Outlook>| outlook.map(|outlook| outlook == Outlook::Blocked);
-    if on.iter().any(|dependency| dependency.alternative) { each.min_by_key(rank)? } else { each.max_by_key(rank)? }
+    if on.iter().any(|dependency| dependency.alternative) {
+        each.min_by_key(rank)?
+    } else {
+        each.max_by_key(rank)?
+    }
 }
 
 fn outlook_of(id: &JobId, outlooks: &Outlooks) -> Option<Outlook> {
-    let is_named = |part: &Part| part.tasks().zip(id.tasks()).is_none_or(|(a, b)| !a.intersection(b).is_empty());
-    let named = outlooks.get(&id.number)?.iter().filter(|(part, _)| is_named(part));
-    named.map(|(_, outlook)| *outlook).max_by_key(|outlook| *outlook == Outlook::Blocked)
+    let is_named = |part: &Part| {
+        part.tasks()
+            .zip(id.tasks())
+            .is_none_or(|(a, b)| !a.intersection(b).is_empty())
+    };
+    let named = outlooks
+        .get(&id.number)?
+        .iter()
+        .filter(|(part, _)| is_named(part));
+    named
+        .map(|(_, outlook)| *outlook)
+        .max_by_key(|outlook| *outlook == Outlook::Blocked)
 }

@@ -18,13 +18,20 @@ use crate::{
 
 /// `jobs` are all of one scheduler. Their dependencies get the other jobs' states.
 pub fn gather(clusters: &Clusters, jobs: &mut [Job], failures: &mut Vec<Error>) -> Surroundings {
-    let Some(cluster) = clusters.labelled(jobs[0].cluster.label) else { return Surroundings::default() };
-    let any = |test: fn(&Reason) -> bool| jobs.iter().any(|job| !job.ended && test(job.reason.plain()));
+    let Some(cluster) = clusters.labelled(jobs[0].cluster.label) else {
+        return Surroundings::default();
+    };
+    let any = |test: fn(&Reason) -> bool| {
+        jobs.iter()
+            .any(|job| !job.ended && test(job.reason.plain()))
+    };
     let in_line = any(|reason| matches!(reason, Reason::Priority | Reason::Resources(_)));
     let reserved = any(|reason| matches!(reason, Reason::Reserved { .. }));
     let closed = any(|reason| matches!(reason, Reason::NodesUnavailable(_) | Reason::QueueClosed));
     let misplaced = any(|reason| reason.is_hopeless() && !matches!(reason, Reason::Dependency(_)));
-    let is_tied_to_nodes = jobs.iter().any(|job| !job.ended && !job.details().required_nodes.is_empty());
+    let is_tied_to_nodes = jobs
+        .iter()
+        .any(|job| !job.ended && !job.details().required_nodes.is_empty());
     let ((nodes, queues), (reservations, (rivals, predecessors))) = both(
         || {
             both(
@@ -33,15 +40,35 @@ pub fn gather(clusters: &Clusters, jobs: &mut [Job], failures: &mut Vec<Error>) 
             )
         },
         || {
-            let others = || both(|| wanted(in_line, || rivals(cluster)), || Predecessors::of(cluster, jobs));
-            both(|| wanted(reserved || (in_line && is_tied_to_nodes), || cluster.reservations()), others)
+            let others = || {
+                both(
+                    || wanted(in_line, || rivals(cluster)),
+                    || Predecessors::of(cluster, jobs),
+                )
+            };
+            both(
+                || {
+                    wanted(reserved || (in_line && is_tied_to_nodes), || {
+                        cluster.reservations()
+                    })
+                },
+                others,
+            )
         },
     );
     let folder = |path: String| (path.clone(), folder(&*clusters.machine, Path::new(&path)));
     let is_a_folder = |job: &&Job| matches!(job.reason.plain(), Reason::BadOutputPath(Some(path)) if job.ended && clusters.machine.is_dir(Path::new(path)));
-    let in_the_way =
-        jobs.iter().filter(is_a_folder).filter_map(words::blamed_folder).map(|path| (path, Folder::InTheWay));
-    let folders = jobs.iter().filter_map(words::blamed_folder).map(folder).chain(in_the_way).collect();
+    let in_the_way = jobs
+        .iter()
+        .filter(is_a_folder)
+        .filter_map(words::blamed_folder)
+        .map(|path| (path, Folder::InTheWay));
+    let folders = jobs
+        .iter()
+        .filter_map(words::blamed_folder)
+        .map(folder)
+        .chain(in_the_way)
+        .collect();
     let predecessors = answer(predecessors, failures);
     for job in jobs.iter_mut() {
         predecessors.blame_failed_tasks(job);
@@ -56,11 +83,15 @@ pub fn gather(clusters: &Clusters, jobs: &mut [Job], failures: &mut Vec<Error>) 
         folders,
         here: clusters.machine.current_dir().to_string_lossy().into(),
     };
-    jobs.iter_mut().for_each(|job| blame_required_nodes(job, &around.nodes));
+    jobs.iter_mut()
+        .for_each(|job| blame_required_nodes(job, &around.nodes));
     for details in jobs.iter_mut().filter_map(|job| job.details.as_mut()) {
         for dependency in &mut details.dependencies {
-            dependency.state =
-                dependency.id.as_ref().and_then(|id| around.predecessors.get(id)).map(|other| other.state);
+            dependency.state = dependency
+                .id
+                .as_ref()
+                .and_then(|id| around.predecessors.get(id))
+                .map(|other| other.state);
         }
     }
     around
@@ -72,24 +103,42 @@ fn blame_required_nodes(job: &mut Job, nodes: &[Node]) {
         return;
     }
     let mut required = hostlist::expand(&job.details().required_nodes).unwrap_or_default();
-    required.retain(|name| nodes.iter().any(|node| node.name == *name && node.state.is_out_of_service()));
+    required.retain(|name| {
+        nodes
+            .iter()
+            .any(|node| node.name == *name && node.state.is_out_of_service())
+    });
     if !required.is_empty() {
         job.reason = Reason::NodesUnavailable(hostlist::fold(required.iter().map(String::as_str)));
     }
 }
 
 fn wanted<T: Default>(is_wanted: bool, ask: impl FnOnce() -> Result<T>) -> Result<T> {
-    if is_wanted { Ok(if_offered(ask())?.unwrap_or_default()) } else { Ok(T::default()) }
+    if is_wanted {
+        Ok(if_offered(ask())?.unwrap_or_default())
+    } else {
+        Ok(T::default())
+    }
 }
 
 fn answer<T: Default>(result: Result<T>, failures: &mut Vec<Error>) -> T {
-    result.map_err(|error| failures.push(error)).unwrap_or_default()
+    result
+        .map_err(|error| failures.push(error))
+        .unwrap_or_default()
 }
 
 fn rivals(cluster: &Cluster) -> Result<Vec<Job>> {
-    let mut jobs = cluster.list(&Query { is_background: true, ..Query::default() })?.items;
+    let mut jobs = cluster
+        .list(&Query {
+            is_background: true,
+            ..Query::default()
+        })?
+        .items;
     let is_in_line = |job: &Job| {
-        matches!(job.reason, Reason::Priority | Reason::Resources(_) | Reason::Passing(_) | Reason::NotLookedUp)
+        matches!(
+            job.reason,
+            Reason::Priority | Reason::Resources(_) | Reason::Passing(_) | Reason::NotLookedUp
+        )
     };
     jobs.retain(|job| job.state == State::Pending && is_in_line(job));
     Ok(jobs)

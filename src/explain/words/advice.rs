@@ -16,7 +16,11 @@ const SHORT_RUN: u64 = 60;
 
 fn round_memory(bytes: f64) -> u64 {
     let bytes = (bytes as u64).max(LEAST_MEMORY);
-    bytes.next_multiple_of(if bytes > 1_000 << 20 { 1 << 30 } else { LEAST_MEMORY })
+    bytes.next_multiple_of(if bytes > 1_000 << 20 {
+        1 << 30
+    } else {
+        LEAST_MEMORY
+    })
 }
 
 fn round_time(seconds: f64) -> u64 {
@@ -42,7 +46,9 @@ pub fn more_time(job: &Job) -> Option<String> {
 fn within_ceiling(job: &Job, had: u64, wanted: u64) -> Option<(u64, String)> {
     match &job.details().ceiling {
         None => Some((wanted, String::new())),
-        Some(ceiling) if ceiling.in_own_queue > had => Some((wanted.min(ceiling.in_own_queue), String::new())),
+        Some(ceiling) if ceiling.in_own_queue > had => {
+            Some((wanted.min(ceiling.in_own_queue), String::new()))
+        }
         Some(ceiling) => {
             let (queue, most) = ceiling.elsewhere.as_ref().filter(|(_, most)| *most > had)?;
             Some((wanted.min(*most), format!(" --queue {}", quote(queue))))
@@ -53,12 +59,15 @@ fn within_ceiling(job: &Job, had: u64, wanted: u64) -> Option<(u64, String)> {
 /// The value of `--cpus` that gives a job these CPUs in all, if the job then asks for fewer than it did and gets fewer.
 fn fewer_cpus(job: &Job, needed: u32) -> Option<u32> {
     let had = job.cpus?;
-    let Some(request) = job.details().cpu_request else { return Some(needed).filter(|needed| *needed < had) };
+    let Some(request) = job.details().cpu_request else {
+        return Some(needed).filter(|needed| *needed < had);
+    };
     // The flag counts for each process. Where their number is not known, only 1 is sure not to ask for more.
     let processes = request.processes.or((needed == 1).then_some(1))?.max(1);
     let each = needed.div_ceil(processes);
     let total = each.saturating_mul(processes);
-    (total < request.cpus && total.next_multiple_of(request.threads_per_core.max(1)) < had).then_some(each)
+    (total < request.cpus && total.next_multiple_of(request.threads_per_core.max(1)) < had)
+        .then_some(each)
 }
 
 /// The CPUs that a job's load would fill.
@@ -74,16 +83,23 @@ pub fn flags(records: &[Job]) -> Option<String> {
     let telling = || completed().chain(records.iter().filter(|job| job.state.is_placed()));
     let most = |figure: fn(&Job) -> Option<f64>| telling().filter_map(figure).reduce(f64::max);
     let wasted = |share: fn(&Job) -> Option<f64>| {
-        completed().next().filter(|_| most(share).is_some_and(|share| share < WASTEFUL))
+        completed()
+            .next()
+            .filter(|_| most(share).is_some_and(|share| share < WASTEFUL))
     };
-    let killed = |reason: Reason| records.iter().find(|job| job.ended && *job.reason.plain() == reason);
+    let killed = |reason: Reason| {
+        records
+            .iter()
+            .find(|job| job.ended && *job.reason.plain() == reason)
+    };
 
     let idle = wasted(Job::cpu_efficiency).filter(|job| job.node_count.unwrap_or(1) == 1);
     let cpus = idle.and_then(|job| fewer_cpus(job, needed_cpus(most(Job::busy_cpus)?)));
-    let enough_memory =
-        most(|job| Some(job.per_node(job.limited_memory()?) as f64)).map(|peak| round_memory(peak * HEADROOM));
-    let less_memory = wasted(Job::memory_efficiency)
-        .and_then(|job| enough_memory.filter(|bytes| Some(*bytes) < job.memory_bytes.map(|all| job.per_node(all))));
+    let enough_memory = most(|job| Some(job.per_node(job.limited_memory()?) as f64))
+        .map(|peak| round_memory(peak * HEADROOM));
+    let less_memory = wasted(Job::memory_efficiency).and_then(|job| {
+        enough_memory.filter(|bytes| Some(*bytes) < job.memory_bytes.map(|all| job.per_node(all)))
+    });
     // Memory that was asked for by the CPU would shrink with the CPUs, so it is restated if the job needs more.
     let same_memory = idle.zip(cpus).and_then(|(job, cpus)| {
         let shrunk = job.memory_bytes? / u64::from(job.cpus?) * u64::from(cpus);
@@ -91,40 +107,59 @@ pub fn flags(records: &[Job]) -> Option<String> {
     });
     let less_time = wasted(Job::time_efficiency).and_then(|job| {
         let longest = most(|job| Some(job.elapsed_seconds? as f64))?;
-        Some(round_time(longest * HEADROOM)).filter(|seconds| Some(*seconds) < job.time_limit.seconds())
+        Some(round_time(longest * HEADROOM))
+            .filter(|seconds| Some(*seconds) < job.time_limit.seconds())
     });
     let memory = match killed(Reason::OutOfMemory) {
         Some(job) => more_memory(job),
-        None => less_memory.or(same_memory).map(|bytes| format!("--memory {}", size_flag(bytes))),
+        None => less_memory
+            .or(same_memory)
+            .map(|bytes| format!("--memory {}", size_flag(bytes))),
     };
     let time = match killed(Reason::Timeout) {
         Some(job) => more_time(job).filter(|_| job.reached_time_limit()),
         None => less_time.map(|seconds| format!("--time {}", units::exact_duration(seconds))),
     };
     // Each of the two may name another queue, and a job can be given only one.
-    let time =
-        time.filter(|time| !(time.contains("--queue") && memory.as_ref().is_some_and(|it| it.contains("--queue"))));
-    let flags: Vec<String> = [cpus.map(|cpus| format!("--cpus {cpus}")), memory, time].into_iter().flatten().collect();
+    let time = time.filter(|time| {
+        !(time.contains("--queue") && memory.as_ref().is_some_and(|it| it.contains("--queue")))
+    });
+    let flags: Vec<String> = [cpus.map(|cpus| format!("--cpus {cpus}")), memory, time]
+        .into_iter()
+        .flatten()
+        .collect();
     (!flags.is_empty()).then(|| flags.join(" "))
 }
 
 /// Says so if the memory of only some of an array's tasks is known.
 pub fn coverage(records: &[Job]) -> Option<String> {
-    let started = records.iter().filter(|job| job.started_at.is_some()).count();
-    let is_measured = |job: &&Job| job.limited_memory().or(job.details().usage.peak_virtual_memory_bytes).is_some();
+    let started = records
+        .iter()
+        .filter(|job| job.started_at.is_some())
+        .count();
+    let is_measured = |job: &&Job| {
+        job.limited_memory()
+            .or(job.details().usage.peak_virtual_memory_bytes)
+            .is_some()
+    };
     let measured = records.iter().filter(is_measured).count();
-    (measured > 0 && measured < started).then(|| format!("memory was measured for only {measured} of {started} tasks"))
+    (measured > 0 && measured < started)
+        .then(|| format!("memory was measured for only {measured} of {started} tasks"))
 }
 
 /// For a job whose CPUs were mostly idle, where no value of `--cpus` is sure to help.
 fn idle_processes(job: &Job) -> Option<String> {
     let (request, needed) = (job.details().cpu_request?, needed_cpus(job.busy_cpus()?));
-    if fewer_cpus(job, needed).is_some() || needed.next_multiple_of(request.threads_per_core.max(1)) >= request.cpus {
+    if fewer_cpus(job, needed).is_some()
+        || needed.next_multiple_of(request.threads_per_core.max(1)) >= request.cpus
+    {
         return None;
     }
     let kept_busy = format!("kept {} busy", units::count(needed.into(), "CPU"));
     Some(match request.processes {
-        Some(processes) => format!("its {processes} processes {kept_busy}, so fewer processes may do"),
+        Some(processes) => {
+            format!("its {processes} processes {kept_busy}, so fewer processes may do")
+        }
         None => format!("it {kept_busy}, so fewer CPUs or processes may do"),
     })
 }
@@ -137,8 +172,16 @@ pub fn sentences(records: &[Job]) -> Vec<String> {
             && job.cpu_efficiency().is_some_and(|share| share < WASTEFUL)
     };
     // The figure of a job that runs is one sample, which says little.
-    let is_idle_gpu = |job: &&Job| job.ended && job.details().usage.gpu_utilization.is_some_and(|share| share < 0.05);
-    let is_over_request = |job: &&Job| job.state == State::Completed && job.memory_efficiency() > Some(HEADROOM);
+    let is_idle_gpu = |job: &&Job| {
+        job.ended
+            && job
+                .details()
+                .usage
+                .gpu_utilization
+                .is_some_and(|share| share < 0.05)
+    };
+    let is_over_request =
+        |job: &&Job| job.state == State::Completed && job.memory_efficiency() > Some(HEADROOM);
     let longest = records.iter().filter_map(|job| job.elapsed_seconds).max();
     let sentences = [
         flags(records).map(|flags| {
@@ -188,7 +231,10 @@ mod tests {
 
     #[test]
     fn a_wasteful_request_is_cut_to_the_hungriest_task_with_room_to_spare() {
-        assert_eq!(flags(&[run(3_600.0, 1, 1), run(21_600.0, 4, 3)]).unwrap(), "--cpus 2 --memory 6G --time 4h");
+        assert_eq!(
+            flags(&[run(3_600.0, 1, 1), run(21_600.0, 4, 3)]).unwrap(),
+            "--cpus 2 --memory 6G --time 4h"
+        );
     }
 
     #[test]
@@ -200,23 +246,40 @@ mod tests {
     fn one_task_that_ran_out_of_memory_outweighs_those_that_needed_little() {
         let mut killed = run(3_600.0, 32, 1);
         killed.end(State::OutOfMemory, Reason::OutOfMemory.inferred());
-        assert!(flags(&[run(3_600.0, 1, 1), killed]).unwrap().contains("--memory 64G"));
+        assert!(
+            flags(&[run(3_600.0, 1, 1), killed])
+                .unwrap()
+                .contains("--memory 64G")
+        );
     }
 
     #[test]
     fn a_task_that_is_still_running_counts_with_what_it_has_used() {
-        let running = Job { state: State::Running, ended: false, ..run(8.0 * 70_000.0, 28, 20) };
+        let running = Job {
+            state: State::Running,
+            ended: false,
+            ..run(8.0 * 70_000.0, 28, 20)
+        };
         assert_eq!(flags(&[run(3_600.0, 1, 1), running]), None);
     }
 
     #[test]
     fn memory_is_advised_for_each_node() {
-        let job = Job { node_count: Some(4), ..run(8.0 * 70_000.0, 8, 20) };
+        let job = Job {
+            node_count: Some(4),
+            ..run(8.0 * 70_000.0, 8, 20)
+        };
         assert_eq!(flags(&[job]).unwrap(), "--memory 3G");
     }
 
     #[test]
     fn a_run_that_failed_early_gives_no_advice() {
-        assert_eq!(flags(&[Job { state: State::Failed, ..run(1.0, 1, 1) }]), None);
+        assert_eq!(
+            flags(&[Job {
+                state: State::Failed,
+                ..run(1.0, 1, 1)
+            }]),
+            None
+        );
     }
 }

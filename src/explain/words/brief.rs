@@ -25,7 +25,14 @@ fn by_cause(job: &Job, shares: &[(Reason, u64)], viewer: &Viewer) -> String {
     const MOST_NAMED: usize = 5;
     let mut counts: Vec<(String, u64)> = Vec::new();
     for (reason, count) in shares.iter().filter(|(reason, _)| *reason != Reason::None) {
-        let words = brief(&Job { reason: reason.clone(), details: None, ..job.clone() }, viewer);
+        let words = brief(
+            &Job {
+                reason: reason.clone(),
+                details: None,
+                ..job.clone()
+            },
+            viewer,
+        );
         match counts.iter_mut().find(|(known, _)| *known == words) {
             Some((_, total)) => *total += count,
             None => counts.push((words, *count)),
@@ -34,21 +41,28 @@ fn by_cause(job: &Job, shares: &[(Reason, u64)], viewer: &Viewer) -> String {
     let others: u64 = counts.iter().skip(MOST_NAMED).map(|(_, count)| count).sum();
     counts.truncate(MOST_NAMED);
     counts.extend((others > 0).then(|| ("other causes".into(), others)));
-    let named = |(words, count): &(String, u64)| format!("{}: {words}", units::count(*count, "task"));
+    let named =
+        |(words, count): &(String, u64)| format!("{}: {words}", units::count(*count, "task"));
     counts.iter().map(named).collect::<Vec<_>>().join("; ")
 }
 
 pub(super) fn words(job: &Job, viewer: &Viewer) -> String {
-    let with_path =
-        |what: &str, path: &Option<String>| path.iter().fold(what.to_string(), |what, path| what + " " + path);
+    let with_path = |what: &str, path: &Option<String>| {
+        path.iter()
+            .fold(what.to_string(), |what, path| what + " " + path)
+    };
     match job.reason.plain() {
-        Reason::None if job.hold.is_some() && !job.ended => "has a hold, which stops nothing while it runs".into(),
+        Reason::None if job.hold.is_some() && !job.ended => {
+            "has a hold, which stops nothing while it runs".into()
+        }
         Reason::None | Reason::Inferred(_) => String::new(),
         Reason::NotLookedUp if job.state == State::Error => {
             format!("could not start; see '{} why'", crate::program::name())
         }
         Reason::NotLookedUp => format!("waiting; see '{} why'", crate::program::name()),
-        Reason::Unknown(words) | Reason::Unsatisfiable(_, words) | Reason::LaunchFailed(words) => words.clone(),
+        Reason::Unknown(words) | Reason::Unsatisfiable(_, words) | Reason::LaunchFailed(words) => {
+            words.clone()
+        }
         Reason::Unproven(_, doubt) => doubt.clone(),
         Reason::Mixed(shares) => by_cause(job, shares, viewer),
         Reason::Elsewhere => "taken by another cluster of the federation".into(),
@@ -64,13 +78,17 @@ pub(super) fn words(job: &Job, viewer: &Viewer) -> String {
         Reason::Held(Holder::Someone) => "on hold".into(),
         Reason::BeginTime(Some(time)) => format!("not before {}", viewer.clock.show(*time)),
         Reason::BeginTime(None) => "waiting for its begin time".into(),
-        Reason::Throttle(Some(most)) => format!("at most {} at a time", units::count((*most).into(), "task")),
+        Reason::Throttle(Some(most)) => {
+            format!("at most {} at a time", units::count((*most).into(), "task"))
+        }
         Reason::Throttle(None) => "only so many tasks run at a time".into(),
         Reason::Limit(limit) => limit::brief(limit),
         Reason::OwnReservation => "waiting because of a reservation".into(),
         Reason::Reserved { maintenance: true } => "would run into maintenance".into(),
         Reason::Reserved { maintenance: false } => "would run into a reservation".into(),
-        Reason::NodesUnavailable(nodes) if nodes.is_empty() => "its nodes are out of service".into(),
+        Reason::NodesUnavailable(nodes) if nodes.is_empty() => {
+            "its nodes are out of service".into()
+        }
         Reason::NodesUnavailable(nodes) => format!("out of service: {nodes}"),
         Reason::QueueClosed => "its queue is closed".into(),
         Reason::BadWorkDir(path) => with_path("cannot enter its directory", path),
@@ -98,19 +116,28 @@ pub(super) fn words(job: &Job, viewer: &Viewer) -> String {
 
 fn dependencies(on: &[Dependency]) -> String {
     const MOST_NAMED: usize = 3;
-    if let Some(dead) = on.iter().find(|dependency| dependency.hopeless).filter(|_| can_never_be_met(on)) {
+    if let Some(dead) = on
+        .iter()
+        .find(|dependency| dependency.hopeless)
+        .filter(|_| can_never_be_met(on))
+    {
         return match (&dead.id, dead.condition) {
             (None, _) => "a job that it depends on failed".into(),
             (Some(id), Condition::Fail) => format!("job {id} did not fail"),
             (Some(id), _) => format!("job {id} did not succeed"),
         };
     }
-    let ids: Vec<String> = on.iter().filter_map(|dependency| Some(dependency.id.as_ref()?.to_string())).collect();
+    let ids: Vec<String> = on
+        .iter()
+        .filter_map(|dependency| Some(dependency.id.as_ref()?.to_string()))
+        .collect();
     match &ids[..] {
         [] if on.is_empty() => "waiting for another job".into(),
         [] => "waiting for a job of the same name".into(),
         [id] => format!("waiting for job {id}"),
-        ids if ids.len() <= MOST_NAMED && on[0].alternative => format!("waiting for job {}", ids.join(" or ")),
+        ids if ids.len() <= MOST_NAMED && on[0].alternative => {
+            format!("waiting for job {}", ids.join(" or "))
+        }
         ids if ids.len() <= MOST_NAMED => format!("waiting for jobs {}", ids.join(", ")),
         ids => format!("waiting for {} jobs", ids.len()),
     }

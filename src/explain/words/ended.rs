@@ -16,7 +16,9 @@ impl Case<'_> {
     pub(super) fn ended(&self) -> Diagnosis {
         let job = self.job;
         let ended = |sentence: String| Diagnosis::new(Outlook::Ended, sentence);
-        let after = job.elapsed_seconds.map_or(String::new(), |seconds| format!(" after {}", units::duration(seconds)));
+        let after = job.elapsed_seconds.map_or(String::new(), |seconds| {
+            format!(" after {}", units::duration(seconds))
+        });
         let read_log = || self.read_log();
         let diagnosis = match job.reason.plain() {
             Reason::None => ended(format!("{}{after}", job.state)),
@@ -125,16 +127,29 @@ impl Case<'_> {
             _ => ended(format!("ended ({}){after}: {}", job.state, brief::words(job, self.viewer))).fix(read_log()),
         };
         let restarts = job.details().restarts.filter(|restarts| *restarts > 0);
-        diagnosis.notes(restarts.map(|restarts| format!("this was run number {}", restarts.saturating_add(1))))
+        diagnosis.notes(
+            restarts.map(|restarts| format!("this was run number {}", restarts.saturating_add(1))),
+        )
     }
 
     fn read_log(&self) -> String {
-        let task = self.job.id.tasks().and_then(|tasks| tasks.first()).map(crate::model::TaskSet::single);
-        let id = task.map_or_else(|| self.job.id.clone(), |task| self.job.id.with_part(Part::Tasks(task)));
+        let task = self
+            .job
+            .id
+            .tasks()
+            .and_then(|tasks| tasks.first())
+            .map(crate::model::TaskSet::single);
+        let id = task.map_or_else(
+            || self.job.id.clone(),
+            |task| self.job.id.with_part(Part::Tasks(task)),
+        );
         match &self.job.details().log_tail {
             Some(tail) if tail.is_stderr => format!("{} logs {id} --stderr", program::name()),
             None if self.job.details().log_is_lost => {
-                format!("find its log; '{} logs {id}' says where it was looked for", program::name())
+                format!(
+                    "find its log; '{} logs {id}' says where it was looked for",
+                    program::name()
+                )
             }
             _ => format!("{} logs {id}", program::name()),
         }
@@ -142,13 +157,26 @@ impl Case<'_> {
 
     /// The submission cannot be replayed, since no scheduler keeps all of it. So this names only what is to change.
     fn again(&self, flags: &str) -> String {
-        let retry = self.job.id.tasks().map(|_| format!("--retry {}", self.job.id.with_part(Part::Whole)));
-        let flags: Vec<String> =
-            [Some(flags.to_string()).filter(|flags| !flags.is_empty()), retry].into_iter().flatten().collect();
+        let retry = self
+            .job
+            .id
+            .tasks()
+            .map(|_| format!("--retry {}", self.job.id.with_part(Part::Whole)));
+        let flags: Vec<String> = [
+            Some(flags.to_string()).filter(|flags| !flags.is_empty()),
+            retry,
+        ]
+        .into_iter()
+        .flatten()
+        .collect();
         if flags.is_empty() {
             "submit it again".into()
         } else {
-            format!("submit it again with '{} submit {}'", program::name(), flags.join(" "))
+            format!(
+                "submit it again with '{} submit {}'",
+                program::name(),
+                flags.join(" ")
+            )
         }
     }
 
@@ -157,15 +185,25 @@ impl Case<'_> {
         let describe = |step: &Step| {
             let how = match (step.state, step.exit_code, step.signal) {
                 (State::Failed, Some(code), _) => format!("failed with exit code {code}"),
-                (State::Failed | State::Cancelled, _, Some(signal)) => format!("was killed by {signal}"),
+                (State::Failed | State::Cancelled, _, Some(signal)) => {
+                    format!("was killed by {signal}")
+                }
                 (state, ..) => format!("ended as {state}"),
             };
             format!("step {} ({}) {how}", step.label, step.name)
         };
-        let failed =
-            self.job.details().steps.iter().filter(|step| step.state.is_ending() && step.state != State::Completed);
+        let failed = self
+            .job
+            .details()
+            .steps
+            .iter()
+            .filter(|step| step.state.is_ending() && step.state != State::Completed);
         let named: Vec<String> = failed.take(MOST_NAMED).map(describe).collect();
-        if named.is_empty() { "one of its steps failed".into() } else { listed(&named) }
+        if named.is_empty() {
+            "one of its steps failed".into()
+        } else {
+            listed(&named)
+        }
     }
 }
 

@@ -16,9 +16,13 @@ pub fn blamed_folder(job: &Job) -> Option<String> {
     match job.reason.plain() {
         Reason::BadWorkDir(path) => path.clone(),
         Reason::BadOutputPath(Some(path)) if path.ends_with('/') => Some(path.clone()),
-        Reason::BadOutputPath(Some(path)) => {
-            Some(Path::new(&job.work_dir).join(path).parent()?.to_string_lossy().into())
-        }
+        Reason::BadOutputPath(Some(path)) => Some(
+            Path::new(&job.work_dir)
+                .join(path)
+                .parent()?
+                .to_string_lossy()
+                .into(),
+        ),
         _ => None,
     }
 }
@@ -26,29 +30,42 @@ pub fn blamed_folder(job: &Job) -> Option<String> {
 impl Case<'_> {
     pub(super) fn folder(&self) -> Option<(String, Folder)> {
         let folder = blamed_folder(self.job)?;
-        self.around.folders.get(&folder).map(|found| (folder, *found))
+        self.around
+            .folders
+            .get(&folder)
+            .map(|found| (folder, *found))
     }
 
     /// Why it could not start, as a clause.
     pub(super) fn launch_failure(&self) -> String {
         let because = match self.folder() {
-            Some((folder, Folder::Missing | Folder::Makeable)) => format!(", since {folder} does not exist"),
+            Some((folder, Folder::Missing | Folder::Makeable)) => {
+                format!(", since {folder} does not exist")
+            }
             Some((folder, Folder::Forbidden)) => format!(", since {folder} is closed to you"),
-            Some((folder, Folder::Usable)) => format!(", though {folder} can be used from here now"),
+            Some((folder, Folder::Usable)) => {
+                format!(", though {folder} can be used from here now")
+            }
             Some((_, Folder::InTheWay)) => ", since that is a directory".into(),
             None => String::new(),
         };
         match self.job.reason.plain() {
-            Reason::BadWorkDir(Some(path)) if because.is_empty() => format!("it could not enter its directory {path}"),
+            Reason::BadWorkDir(Some(path)) if because.is_empty() => {
+                format!("it could not enter its directory {path}")
+            }
             Reason::BadWorkDir(_) => format!("it could not enter its directory{because}"),
-            Reason::BadOutputPath(Some(path)) => format!("it could not open its output file {path}{because}"),
+            Reason::BadOutputPath(Some(path)) => {
+                format!("it could not open its output file {path}{because}")
+            }
             Reason::BadOutputPath(None) => {
                 "it could not open its output file, most likely for a missing directory".into()
             }
             Reason::PrologFailed(Some(status)) => {
                 format!("the site's start-up script failed with exit status {status}")
             }
-            Reason::ExitCode(code) => format!("its script exited with {code}, which puts a job into the error state"),
+            Reason::ExitCode(code) => {
+                format!("its script exited with {code}, which puts a job into the error state")
+            }
             Reason::NotLookedUp => "it could not start, and the scheduler gave no reason".into(),
             _ => brief::words(self.job, self.viewer),
         }
@@ -57,19 +74,30 @@ impl Case<'_> {
     pub(super) fn in_error(&self) -> Diagnosis {
         let (job, again) = (self.job, self.command("requeue", ""));
         let moved = |flag: &str, place: &str| {
-            format!("{} && {again}", self.command("update", &format!("{flag} {}", quote(place))))
+            format!(
+                "{} && {again}",
+                self.command("update", &format!("{flag} {}", quote(place)))
+            )
         };
         let fix = match (job.reason.plain(), self.folder()) {
-            (_, Some((folder, Folder::Makeable))) => format!("mkdir -p {} && {again}", quote(&folder)),
+            (_, Some((folder, Folder::Makeable))) => {
+                format!("mkdir -p {} && {again}", quote(&folder))
+            }
             (_, Some((_, Folder::Usable))) => again,
             (Reason::BadWorkDir(_), _) => moved("--work-dir", &self.around.here),
             (Reason::BadOutputPath(_), _) => moved(
                 "--output",
-                &Path::new(&self.around.here).join(format!("job-{}.out", job.id.number)).to_string_lossy(),
+                &Path::new(&self.around.here)
+                    .join(format!("job-{}.out", job.id.number))
+                    .to_string_lossy(),
             ),
             (Reason::ExitCode(_), _) => {
-                let note = format!("once what it complains of is mended, '{again}' runs the same script again");
-                return blocked(self.launch_failure()).notes([note]).fix(self.command("kill", ""));
+                let note = format!(
+                    "once what it complains of is mended, '{again}' runs the same script again"
+                );
+                return blocked(self.launch_failure())
+                    .notes([note])
+                    .fix(self.command("kill", ""));
             }
             (Reason::UnknownUser | Reason::PrologFailed(_), _) => {
                 return blocked(self.launch_failure())

@@ -44,8 +44,13 @@ pub fn brief(limit: &Limit) -> String {
 pub fn sentence(limit: &Limit) -> String {
     let Limit { owner, measure, .. } = limit;
     let Some(allowed) = limit.allowed.map(|allowed| amount(measure, allowed)) else {
-        let is_clause = limit.reach == Reach::Budget || (limit.clears() && limit.reach != Reach::Minimum);
-        return if is_clause { brief(limit) } else { format!("it asks for {}", brief(limit)) };
+        let is_clause =
+            limit.reach == Reach::Budget || (limit.clears() && limit.reach != Reach::Minimum);
+        return if is_clause {
+            brief(limit)
+        } else {
+            format!("it asks for {}", brief(limit))
+        };
     };
     let rule = match limit.reach {
         Reach::Job => format!("{owner} allows {allowed}"),
@@ -56,15 +61,27 @@ pub fn sentence(limit: &Limit) -> String {
         Reach::Shared => format!("{owner} allows {allowed} in all"),
         Reach::Budget => format!("{owner} has an allowance of {allowed}"),
     };
-    let asked = limit.asked.map_or(String::new(), |asked| format!("it asks for {}, and ", amount(measure, asked)));
-    let used = limit.used.filter(|_| limit.clears() || limit.reach == Reach::Budget).map(|used| {
-        let used = match measure {
-            Measure::Time => units::duration(used),
-            Measure::Memory => units::size(used),
-            _ => used.to_string(),
-        };
-        format!(", with {used} {}", if limit.reach == Reach::Budget { "spent" } else { "in use" })
+    let asked = limit.asked.map_or(String::new(), |asked| {
+        format!("it asks for {}, and ", amount(measure, asked))
     });
+    let used = limit
+        .used
+        .filter(|_| limit.clears() || limit.reach == Reach::Budget)
+        .map(|used| {
+            let used = match measure {
+                Measure::Time => units::duration(used),
+                Measure::Memory => units::size(used),
+                _ => used.to_string(),
+            };
+            format!(
+                ", with {used} {}",
+                if limit.reach == Reach::Budget {
+                    "spent"
+                } else {
+                    "in use"
+                }
+            )
+        });
     format!("{asked}{rule}{}", used.unwrap_or_default())
 }
 

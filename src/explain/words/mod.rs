@@ -60,26 +60,46 @@ struct Case<'a> {
 }
 
 pub fn diagnose(job: &Job, around: &Surroundings, viewer: &Viewer) -> Diagnosis {
-    let case = Case { job, around, viewer };
+    let case = Case {
+        job,
+        around,
+        viewer,
+    };
     let mut diagnosis = match job.state {
         _ if job.ended => case.ended(),
         _ if job.reason == Reason::Elsewhere => case.elsewhere(),
         state if state.is_placed() => case.started(),
         _ => case.waiting(),
     };
-    let inferred = if job.reason.is_inferred() { " (inferred)" } else { "" };
+    let inferred = if job.reason.is_inferred() {
+        " (inferred)"
+    } else {
+        ""
+    };
     diagnosis.explanation = format!("{}{inferred}.", diagnosis.explanation.trim_end_matches('.'));
-    diagnosis.notes.extend(job.details().remarks.iter().cloned());
+    diagnosis
+        .notes
+        .extend(job.details().remarks.iter().cloned());
     diagnosis
 }
 
 impl Diagnosis {
     fn new(outlook: Outlook, explanation: impl Into<String>) -> Diagnosis {
-        Diagnosis { outlook, explanation: explanation.into(), notes: Vec::new(), fix: None, help: None, support: None }
+        Diagnosis {
+            outlook,
+            explanation: explanation.into(),
+            notes: Vec::new(),
+            fix: None,
+            help: None,
+            support: None,
+        }
     }
 
     fn fix(self, fix: impl Into<Option<String>>) -> Diagnosis {
-        Diagnosis { fix: fix.into(), ..self }
+        Diagnosis {
+            fix: fix.into(),
+            ..self
+        }
     }
 
     fn notes(mut self, notes: impl IntoIterator<Item = String>) -> Diagnosis {
@@ -93,30 +113,51 @@ impl Case<'_> {
     fn command(&self, verb: &str, flags: &str) -> String {
         // An array's tasks share their request, and not every scheduler can change it for only some.
         let is_for_all = verb == "update" && self.job.id.tasks().is_some();
-        let id = if is_for_all { self.job.id.with_part(Part::Whole) } else { self.job.id.clone() };
-        format!("{} {verb} {id} {flags}", program::name()).trim_end().into()
+        let id = if is_for_all {
+            self.job.id.with_part(Part::Whole)
+        } else {
+            self.job.id.clone()
+        };
+        format!("{} {verb} {id} {flags}", program::name())
+            .trim_end()
+            .into()
     }
 
     fn elsewhere(&self) -> Diagnosis {
-        Diagnosis::new(Outlook::Started, "has been started by another cluster of the federation")
-            .fix(format!("log in to that cluster; 'squeue --federation -j {}' shows the job", self.job.id.number))
+        Diagnosis::new(
+            Outlook::Started,
+            "has been started by another cluster of the federation",
+        )
+        .fix(format!(
+            "log in to that cluster; 'squeue --federation -j {}' shows the job",
+            self.job.id.number
+        ))
     }
 
     fn started(&self) -> Diagnosis {
         let job = self.job;
-        let used =
-            job.elapsed_seconds.map_or(String::new(), |seconds| format!(" and has used {}", units::duration(seconds)));
-        let limit =
-            job.time_limit.seconds().map_or(String::new(), |seconds| format!(" of its {}", units::duration(seconds)));
+        let used = job.elapsed_seconds.map_or(String::new(), |seconds| {
+            format!(" and has used {}", units::duration(seconds))
+        });
+        let limit = job.time_limit.seconds().map_or(String::new(), |seconds| {
+            format!(" of its {}", units::duration(seconds))
+        });
         let time = if used.is_empty() { used } else { used + &limit };
-        let diagnosis = Diagnosis::new(Outlook::Started, format!("is {} on {}{time}", job.state, job.nodes));
-        let hold = (job.reason == Reason::None).then(|| brief(job, self.viewer)).filter(|words| !words.is_empty());
+        let diagnosis = Diagnosis::new(
+            Outlook::Started,
+            format!("is {} on {}{time}", job.state, job.nodes),
+        );
+        let hold = (job.reason == Reason::None)
+            .then(|| brief(job, self.viewer))
+            .filter(|words| !words.is_empty());
         let fix = match job.details().suspended_by {
             _ if job.state != State::Suspended => None,
             Some(Holder::Admin) => Some(format!("if it does not resume by itself, {ASK_SUPPORT}")),
             _ => Some(self.command("resume", "")),
         };
-        diagnosis.notes(hold.map(|words| format!("it {words}"))).fix(fix)
+        diagnosis
+            .notes(hold.map(|words| format!("it {words}")))
+            .fix(fix)
     }
 }
 

@@ -42,11 +42,17 @@ impl Call {
     }
 
     pub fn topic(self, topic: &str) -> Call {
-        Call { topic: format!("{} {topic}", self.program), ..self }
+        Call {
+            topic: format!("{} {topic}", self.program),
+            ..self
+        }
     }
 
     pub fn mutating(self) -> Call {
-        Call { mutates: true, ..self }
+        Call {
+            mutates: true,
+            ..self
+        }
     }
 
     /// Whether the command line alone decides the reply, so that the reply can be cached or recorded.
@@ -57,7 +63,9 @@ impl Call {
     /// The command line as a shell would need it, for people to read.
     pub fn line(&self) -> String {
         let words = self.args.iter().map(|arg| arg.to_string_lossy());
-        words.fold(self.program.to_string(), |line, word| line + " " + &quote(&word))
+        words.fold(self.program.to_string(), |line, word| {
+            line + " " + &quote(&word)
+        })
     }
 }
 
@@ -97,6 +105,10 @@ impl Reply {
 
     /// The lines of both streams that hold something.
     pub fn lines(&self) -> impl Iterator<Item = &str> {
-        self.stderr.lines().chain(self.stdout.lines()).map(str::trim).filter(|line| !line.is_empty())
+        self.stderr
+            .lines()
+            .chain(self.stdout.lines())
+            .map(str::trim)
+            .filter(|line| !line.is_empty())
     }
 }

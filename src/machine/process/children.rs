@@ -36,14 +36,28 @@ impl Running {
         watch_signals();
         let mut command = Command::new(call.program);
         for (name, _) in env::vars_os() {
-            if call.unset.iter().any(|prefix| name.as_encoded_bytes().starts_with(prefix.as_bytes())) {
+            if call
+                .unset
+                .iter()
+                .any(|prefix| name.as_encoded_bytes().starts_with(prefix.as_bytes()))
+            {
                 command.env_remove(name);
             }
         }
-        command.args(&call.args).envs(call.set.iter().copied()).process_group(0);
-        command.stdin(if call.input.is_some() { Stdio::piped() } else { Stdio::null() });
+        command
+            .args(&call.args)
+            .envs(call.set.iter().copied())
+            .process_group(0);
+        command.stdin(if call.input.is_some() {
+            Stdio::piped()
+        } else {
+            Stdio::null()
+        });
         let mut groups = GROUPS.lock().unwrap_or_else(PoisonError::into_inner);
-        let child = command.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn()?;
+        let child = command
+            .stdout(Stdio::piped())
+            .stderr(Stdio::piped())
+            .spawn()?;
         groups.push(Pid::from_child(&child));
         Ok(Running(child))
     }
@@ -53,7 +67,10 @@ impl Drop for Running {
     fn drop(&mut self) {
         let group = Pid::from_child(&self.0);
         let _ = kill_process_group(group, Signal::KILL);
-        GROUPS.lock().unwrap_or_else(PoisonError::into_inner).retain(|other| *other != group);
+        GROUPS
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
+            .retain(|other| *other != group);
         let _ = self.0.wait();
     }
 }
@@ -92,16 +109,25 @@ fn watch_signals() {
     STARTED.call_once(|| {
         // A signal that we were told to ignore, as under nohup, stays ignored.
         let status = fs::read_to_string("/proc/self/status").unwrap_or_default();
-        let ignored =
-            status.lines().find_map(|line| u64::from_str_radix(line.strip_prefix("SigIgn:")?.trim(), 16).ok());
-        let heeded =
-            [SIGINT, SIGTERM, SIGHUP, SIGQUIT].into_iter().filter(|n| ignored.unwrap_or(0) >> (n - 1) & 1 == 0);
-        let Ok(mut signals) = signal_hook::iterator::Signals::new(heeded) else { return };
-        let is_for_a_guest = |signal: &i32| [SIGINT, SIGQUIT].contains(signal) && TERMINAL_IS_LENT.load(SeqCst);
+        let ignored = status
+            .lines()
+            .find_map(|line| u64::from_str_radix(line.strip_prefix("SigIgn:")?.trim(), 16).ok());
+        let heeded = [SIGINT, SIGTERM, SIGHUP, SIGQUIT]
+            .into_iter()
+            .filter(|n| ignored.unwrap_or(0) >> (n - 1) & 1 == 0);
+        let Ok(mut signals) = signal_hook::iterator::Signals::new(heeded) else {
+            return;
+        };
+        let is_for_a_guest =
+            |signal: &i32| [SIGINT, SIGQUIT].contains(signal) && TERMINAL_IS_LENT.load(SeqCst);
         thread::spawn(move || {
             if let Some(signal) = signals.forever().find(|signal| !is_for_a_guest(signal)) {
                 end_all();
-                ON_INTERRUPT.lock().unwrap_or_else(PoisonError::into_inner).iter().for_each(|tidy| tidy());
+                ON_INTERRUPT
+                    .lock()
+                    .unwrap_or_else(PoisonError::into_inner)
+                    .iter()
+                    .for_each(|tidy| tidy());
                 let _ = signal_hook::low_level::emulate_default_handler(signal);
             }
         });

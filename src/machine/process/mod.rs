@@ -29,7 +29,10 @@ pub use self::{
 
 /// How long a pipe may stay silent after the command has exited. A site's wrapper may have left a child holding it.
 const STRAGGLER: Duration = Duration::from_millis(250);
-const TICK: Timespec = Timespec { tv_sec: 0, tv_nsec: 50_000_000 };
+const TICK: Timespec = Timespec {
+    tv_sec: 0,
+    tv_nsec: 50_000_000,
+};
 /// Past this much output, a command is left to fill its pipe for a moment. Waking us for each block slows it down.
 const LONG_OUTPUT: usize = 16 << 10;
 const PIPE_BYTES: usize = 1 << 20;
@@ -40,15 +43,23 @@ const MOST_OUTPUT: usize = 2 << 30;
 ///
 /// More than 2 GiB of output is an error of the kind `FileTooLarge`.
 pub fn run(call: &Call, timeout: Duration, waiting: impl Fn(Duration)) -> io::Result<Reply> {
-    let (start, timeout) = (Instant::now(), call.timeout.map_or(timeout, |own| own.min(timeout)));
+    let (start, timeout) = (
+        Instant::now(),
+        call.timeout.map_or(timeout, |own| own.min(timeout)),
+    );
     let mut child = Running::start(call)?;
     if let (Some(mut stdin), Some(input)) = (child.0.stdin.take(), call.input.clone()) {
         thread::spawn(move || stdin.write_all(&input));
     }
-    let pipes = [child.0.stdout.take().map(OwnedFd::from), child.0.stderr.take().map(OwnedFd::from)];
+    let pipes = [
+        child.0.stdout.take().map(OwnedFd::from),
+        child.0.stderr.take().map(OwnedFd::from),
+    ];
     let mut pipes = pipes.map(|pipe| pipe.map(File::from));
     let mut output = [Vec::new(), Vec::new()];
-    let is_enlarged = pipes[0].as_ref().is_some_and(|pipe| fcntl_setpipe_size(pipe, PIPE_BYTES).is_ok());
+    let is_enlarged = pipes[0]
+        .as_ref()
+        .is_some_and(|pipe| fcntl_setpipe_size(pipe, PIPE_BYTES).is_ok());
     let mut last_heard = start;
     let (code, timed_out) = loop {
         let open = pipes.iter().any(Option::is_some);
@@ -57,12 +68,19 @@ pub fn run(call: &Call, timeout: Duration, waiting: impl Fn(Duration)) -> io::Re
             if is_enlarged && pipes[0].is_some() && output[0].len() > LONG_OUTPUT {
                 thread::sleep(POLL_INTERVAL);
             }
-        } else if let Some(status) = child.0.try_wait()?.filter(|_| !open || last_heard.elapsed() > STRAGGLER) {
+        } else if let Some(status) = child
+            .0
+            .try_wait()?
+            .filter(|_| !open || last_heard.elapsed() > STRAGGLER)
+        {
             break (status.code(), false);
         } else if !open {
             thread::sleep((last_heard.elapsed() / 4).min(STRAGGLER));
         }
-        if call.stop_when.is_some_and(|stop_when| output.iter().any(|bytes| stop_when(bytes))) {
+        if call
+            .stop_when
+            .is_some_and(|stop_when| output.iter().any(|bytes| stop_when(bytes)))
+        {
             break (Some(0), false);
         }
         if output.iter().any(|bytes| bytes.len() > MOST_OUTPUT) {
@@ -74,20 +92,42 @@ pub fn run(call: &Call, timeout: Duration, waiting: impl Fn(Duration)) -> io::Re
         waiting(start.elapsed());
     };
     let [stdout, stderr] = output.map(ByteVec::into_string_lossy);
-    Ok(Reply { code, timed_out, stdout, stderr })
+    Ok(Reply {
+        code,
+        timed_out,
+        stdout,
+        stderr,
+    })
 }
 
 /// Waits a moment for output; returns whether anything happened.
 fn read_some(pipes: &mut [Option<File>; 2], output: &mut [Vec<u8>; 2]) -> io::Result<bool> {
-    let mut polled: Vec<PollFd> = pipes.iter().flatten().map(|pipe| PollFd::new(pipe, PollFlags::IN)).collect();
-    if matches!(poll(&mut polled, Some(&TICK)), Ok(0) | Err(rustix::io::Errno::INTR)) {
+    let mut polled: Vec<PollFd> = pipes
+        .iter()
+        .flatten()
+        .map(|pipe| PollFd::new(pipe, PollFlags::IN))
+        .collect();
+    if matches!(
+        poll(&mut polled, Some(&TICK)),
+        Ok(0) | Err(rustix::io::Errno::INTR)
+    ) {
         return Ok(false);
     }
-    let ready: Vec<bool> = polled.iter().map(|pipe| !pipe.revents().is_empty()).collect();
-    let open = pipes.iter_mut().zip(output).filter(|(pipe, _)| pipe.is_some());
+    let ready: Vec<bool> = polled
+        .iter()
+        .map(|pipe| !pipe.revents().is_empty())
+        .collect();
+    let open = pipes
+        .iter_mut()
+        .zip(output)
+        .filter(|(pipe, _)| pipe.is_some());
     for ((pipe, bytes), _) in open.zip(ready).filter(|(_, ready)| *ready) {
         bytes.reserve(PIPE_BYTES);
-        if pipe.as_ref().map_or(Ok(0), |pipe| read(pipe, spare_capacity(bytes)))? == 0 {
+        if pipe
+            .as_ref()
+            .map_or(Ok(0), |pipe| read(pipe, spare_capacity(bytes)))?
+            == 0
+        {
             *pipe = None;
         }
     }

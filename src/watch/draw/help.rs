@@ -61,12 +61,24 @@ const HELP: [(&str, &[(&str, &str)]); 4] = [
 pub fn lines(room: usize) -> Lines {
     let section = |(heading, keys): &(&str, &[(&str, &str)])| -> Lines {
         let key = |(key, what): &(&str, &str)| {
-            vec![span(format!("{key:11}"), style::ACCENT), span(what, style::PLAIN)].into()
+            vec![
+                span(format!("{key:11}"), style::ACCENT),
+                span(what, style::PLAIN),
+            ]
+            .into()
         };
-        [span(heading, style::HEADING).into()].into_iter().chain(keys.iter().map(key)).collect()
+        [span(heading, style::HEADING).into()]
+            .into_iter()
+            .chain(keys.iter().map(key))
+            .collect()
     };
-    let column =
-        |sections: &[usize]| sections.iter().map(|at| section(&HELP[*at])).collect::<Vec<_>>().join(&Line::default());
+    let column = |sections: &[usize]| {
+        sections
+            .iter()
+            .map(|at| section(&HELP[*at]))
+            .collect::<Vec<_>>()
+            .join(&Line::default())
+    };
     if room < 2 * HELP_COLUMN {
         return column(&[0, 1, 2, 3]);
     }

@@ -30,7 +30,10 @@ pub fn draw(frame: &mut Frame, area: Rect, app: &mut App) {
     let (mut title, mut lines) = (vec![span("Job", style::HEADING)], Vec::new());
     if let Some(job) = app.list.current().map(|row| app.list.job(row)) {
         title = vec![
-            span(format!("{}  {}  ", job.id, text::cut(&job.name, 30)), style::HEADING),
+            span(
+                format!("{}  {}  ", job.id, text::cut(&job.name, 30)),
+                style::HEADING,
+            ),
             span(output::job::state_text(job), style::of_state(job.state)),
         ];
         lines = sections(app, job, paint::room(area))
@@ -49,21 +52,49 @@ pub fn draw(frame: &mut Frame, area: Rect, app: &mut App) {
 fn sections(app: &App, job: &Job, room: usize) -> Vec<Lines> {
     let nothing = Page::default();
     let page = app.page.as_ref().unwrap_or(&nothing);
-    let failure =
-        page.failure.iter().flat_map(|error| paint::paragraph(&format!("not up to date: {error}"), style::BAD, room));
+    let failure = page
+        .failure
+        .iter()
+        .flat_map(|error| paint::paragraph(&format!("not up to date: {error}"), style::BAD, room));
     // Until the close look has come, the list's own record will do.
     let mut listed = output::details::lines(std::slice::from_ref(job), &app.viewer);
     listed.retain(|(label, _)| *label != "Tasks");
-    let mut facts = labelled(if page.facts.is_empty() { &listed } else { &page.facts }, room);
-    facts.extend(app.page.is_none().then(|| span("asking for more…", style::QUIET).into()));
+    let mut facts = labelled(
+        if page.facts.is_empty() {
+            &listed
+        } else {
+            &page.facts
+        },
+        room,
+    );
+    facts.extend(
+        app.page
+            .is_none()
+            .then(|| span("asking for more…", style::QUIET).into()),
+    );
     let steps = &page.steps[page.steps.len().saturating_sub(MOST_STEPS)..];
     vec![
         failure.collect(),
-        page.cases.iter().take(MOST_CASES).flat_map(|case| diagnosis(case, case.id != job.id, room)).collect(),
-        page.gauges.iter().flat_map(|line| gauge(line, room)).collect(),
-        page.advice.iter().flat_map(|sentence| paint::paragraph(sentence, style::PLAIN, room)).collect(),
+        page.cases
+            .iter()
+            .take(MOST_CASES)
+            .flat_map(|case| diagnosis(case, case.id != job.id, room))
+            .collect(),
+        page.gauges
+            .iter()
+            .flat_map(|line| gauge(line, room))
+            .collect(),
+        page.advice
+            .iter()
+            .flat_map(|sentence| paint::paragraph(sentence, style::PLAIN, room))
+            .collect(),
         facts,
-        paint::table(&output::step::VIEW.layout(Format::Table), steps, &app.viewer, room),
+        paint::table(
+            &output::step::VIEW.layout(Format::Table),
+            steps,
+            &app.viewer,
+            room,
+        ),
     ]
 }
 
@@ -72,38 +103,99 @@ fn label(label: &str) -> Span<'static> {
 }
 
 fn labelled(lines: &[sheet::Line], room: usize) -> Lines {
-    let wrapped =
-        |(name, words): &sheet::Line| paint::hanging(label(name), &text::cut(words, LONGEST_FACT), style::PLAIN, room);
+    let wrapped = |(name, words): &sheet::Line| {
+        paint::hanging(
+            label(name),
+            &text::cut(words, LONGEST_FACT),
+            style::PLAIN,
+            room,
+        )
+    };
     lines.iter().flat_map(wrapped).collect()
 }
 
 fn diagnosis(case: &Job, is_a_part: bool, room: usize) -> Lines {
-    let Some(found) = &case.details().diagnosis else { return Vec::new() };
-    let ink = if found.outlook == Outlook::NeverStarts { style::BAD } else { style::of_state(case.state) };
-    let subject = if is_a_part { text::cut(&case.id.to_string(), 40).into_owned() } else { "It".into() };
+    let Some(found) = &case.details().diagnosis else {
+        return Vec::new();
+    };
+    let ink = if found.outlook == Outlook::NeverStarts {
+        style::BAD
+    } else {
+        style::of_state(case.state)
+    };
+    let subject = if is_a_part {
+        text::cut(&case.id.to_string(), 40).into_owned()
+    } else {
+        "It".into()
+    };
     let mut lines = paint::paragraph(&format!("{subject} {}", found.explanation), ink, room);
-    lines.extend(found.notes.iter().flat_map(|note| paint::paragraph(note, style::PLAIN, room)));
+    lines.extend(
+        found
+            .notes
+            .iter()
+            .flat_map(|note| paint::paragraph(note, style::PLAIN, room)),
+    );
     // The log's pane shows the standard output, and the reason is seldom there.
     let is_apart = case.details().stderr != case.details().stdout;
-    let errors = case.details().log_tail.iter().filter(|tail| tail.is_stderr && is_apart).flat_map(|tail| &tail.lines);
-    lines.extend(errors.map(|line| paint::fitted(vec![span("│ ", style::QUIET), span(line, style::PLAIN)], room)));
-    let lead = span(format!("{} ", output::diagnosis::fix_label(found)), style::ACCENT.bold());
-    lines.extend(found.fix.iter().flat_map(|fix| paint::hanging(lead.clone(), fix, style::PLAIN, room)));
+    let errors = case
+        .details()
+        .log_tail
+        .iter()
+        .filter(|tail| tail.is_stderr && is_apart)
+        .flat_map(|tail| &tail.lines);
+    lines.extend(errors.map(|line| {
+        paint::fitted(
+            vec![span("│ ", style::QUIET), span(line, style::PLAIN)],
+            room,
+        )
+    }));
+    let lead = span(
+        format!("{} ", output::diagnosis::fix_label(found)),
+        style::ACCENT.bold(),
+    );
+    lines.extend(
+        found
+            .fix
+            .iter()
+            .flat_map(|fix| paint::hanging(lead.clone(), fix, style::PLAIN, room)),
+    );
     lines
 }
 
 /// A gauge with its bar in colour, and at half its length where room is short.
 fn gauge((name, words): &sheet::Line, room: usize) -> Lines {
     let rest = words.trim_start_matches(['█', '░']);
-    let (length, filled) = (words.chars().count() - rest.chars().count(), words.matches('█').count());
-    let (length, filled) = if room < 80 { (length / 2, filled.div_ceil(2)) } else { (length, filled) };
+    let (length, filled) = (
+        words.chars().count() - rest.chars().count(),
+        words.matches('█').count(),
+    );
+    let (length, filled) = if room < 80 {
+        (length / 2, filled.div_ceil(2))
+    } else {
+        (length, filled)
+    };
     let ink = match *name {
         "Memory" | "Time" if filled * 10 >= length * 9 => style::BAD,
         _ => style::GOOD,
     };
-    let (share, rest) = rest.split_at(rest.find("%  ").filter(|_| length > 0).map_or(0, |at| at + 3));
-    let mut lines = paint::hanging(blank(LABEL + length + share.len()), rest, style::PLAIN, room);
-    let bar = [label(name), span("█".repeat(filled), ink), span("░".repeat(length - filled), style::QUIET)];
-    lines[0].spans.splice(..1, bar.into_iter().chain([span(share, style::HEADING)]));
+    let (share, rest) = rest.split_at(
+        rest.find("%  ")
+            .filter(|_| length > 0)
+            .map_or(0, |at| at + 3),
+    );
+    let mut lines = paint::hanging(
+        blank(LABEL + length + share.len()),
+        rest,
+        style::PLAIN,
+        room,
+    );
+    let bar = [
+        label(name),
+        span("█".repeat(filled), ink),
+        span("░".repeat(length - filled), style::QUIET),
+    ];
+    lines[0]
+        .spans
+        .splice(..1, bar.into_iter().chain([span(share, style::HEADING)]));
     lines
 }

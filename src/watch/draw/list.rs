@@ -39,19 +39,36 @@ pub fn draw(frame: &mut Frame, area: Rect, app: &mut App) {
     let mut title = vec![span("Jobs", style::HEADING)];
     if !list.filter.is_empty() {
         let matching = list.rows.iter().filter(|row| row.task.is_none()).count();
-        title.push(span(format!("  /{}  {matching} of {}", list.filter, list.snapshot.rows.len()), style::WAITING));
+        title.push(span(
+            format!(
+                "  /{}  {matching} of {}",
+                list.filter,
+                list.snapshot.rows.len()
+            ),
+            style::WAITING,
+        ));
     }
     let marked = list.marked().len();
     title.extend((marked > 0).then(|| span(format!("  {marked} marked"), style::PAUSED)));
     if let Some((column, is_reversed)) = list.layout.order.first() {
         title.push(span(
-            format!("  by {} {}", column.short_name(), if *is_reversed { '↓' } else { '↑' }),
+            format!(
+                "  by {} {}",
+                column.short_name(),
+                if *is_reversed { '↓' } else { '↑' }
+            ),
             style::ACCENT,
         ));
     }
     let (note, lines) = match list.rows.len() {
-        0 => (String::new(), paint::paragraph(emptiness(list), style::QUIET, paint::room(area))),
-        all => (format!("{}/{all}", list.cursor + 1), lines(app, paint::room(area), depth)),
+        0 => (
+            String::new(),
+            paint::paragraph(emptiness(list), style::QUIET, paint::room(area)),
+        ),
+        all => (
+            format!("{}/{all}", list.cursor + 1),
+            lines(app, paint::room(area), depth),
+        ),
     };
     paint::pane(frame, area, app.focus == Pane::List, title, &note, lines);
 }
@@ -59,7 +76,9 @@ pub fn draw(frame: &mut Frame, area: Rect, app: &mut App) {
 fn emptiness(list: &List) -> &'static str {
     match &list.snapshot {
         snapshot if !snapshot.rows.is_empty() => "no job matches the filter; Esc clears it",
-        snapshot if snapshot.failure.is_some() => "the jobs are not known: the scheduler does not answer",
+        snapshot if snapshot.failure.is_some() => {
+            "the jobs are not known: the scheduler does not answer"
+        }
         snapshot if snapshot.heard_at.is_none() => "asking the scheduler…",
         _ => "no jobs; new ones will appear here, and a adds those that ended in the last day",
     }
@@ -68,12 +87,30 @@ fn emptiness(list: &List) -> &'static str {
 fn lines(app: &App, room: usize, depth: usize) -> Lines {
     let list = &app.list;
     let shown = &list.rows[list.top..list.rows.len().min(list.top + depth)];
-    let sampled: Vec<Row> = shown.iter().chain(list.rows.iter().take(SAMPLED)).copied().collect();
-    let mut layout = Layout { columns: list.layout.columns.clone(), order: Vec::new(), ..list.layout };
+    let sampled: Vec<Row> = shown
+        .iter()
+        .chain(list.rows.iter().take(SAMPLED))
+        .copied()
+        .collect();
+    let mut layout = Layout {
+        columns: list.layout.columns.clone(),
+        order: Vec::new(),
+        ..list.layout
+    };
     let shares_time = room < ROOMY && !layout.chosen;
-    if !shares_time && sampled.iter().any(|row| !list.group(*row).progress.is_empty()) {
-        let after_state = layout.columns.iter().position(|column| column.name == "state").map(|at| at + 1);
-        layout.columns.insert(after_state.unwrap_or(layout.columns.len()), &PROGRESS);
+    if !shares_time
+        && sampled
+            .iter()
+            .any(|row| !list.group(*row).progress.is_empty())
+    {
+        let after_state = layout
+            .columns
+            .iter()
+            .position(|column| column.name == "state")
+            .map(|at| at + 1);
+        layout
+            .columns
+            .insert(after_state.unwrap_or(layout.columns.len()), &PROGRESS);
     }
     let bar = |row: Row, column: &Column<Job>| {
         let is_its_place = column.name == if shares_time { "time" } else { PROGRESS.name };
@@ -85,8 +122,13 @@ fn lines(app: &App, room: usize, depth: usize) -> Lines {
         Some(bar) => Cell::new(&bar.iter().map(|span| &*span.content).collect::<String>()),
         None => cell(app, row, column),
     };
-    let titles = layout.columns.iter().map(|column| Cell::new(&column.title()).styled(style::HEADING));
-    let rows = sampled.iter().flat_map(|row| layout.columns.iter().map(|column| cell(*row, column)));
+    let titles = layout
+        .columns
+        .iter()
+        .map(|column| Cell::new(&column.title()).styled(style::HEADING));
+    let rows = sampled
+        .iter()
+        .flat_map(|row| layout.columns.iter().map(|column| cell(*row, column)));
     let cells: Vec<Cell> = titles.chain(rows).collect();
     let widths = layout.widths(&cells, Some(room.saturating_sub(GUTTER)));
     let line = |(row, cells): (Option<Row>, &[Cell])| {
@@ -94,10 +136,13 @@ fn lines(app: &App, room: usize, depth: usize) -> Lines {
         for ((cell, column), width) in cells.iter().zip(&layout.columns).zip(&widths) {
             let Some(width) = *width else { continue };
             match row.and_then(|row| bar(row, column)) {
-                Some(bar) => {
-                    spans.extend(bar.into_iter().chain([blank(width.saturating_sub(text::width(cell.text())) + GAP)]))
+                Some(bar) => spans.extend(
+                    bar.into_iter()
+                        .chain([blank(width.saturating_sub(text::width(cell.text())) + GAP)]),
+                ),
+                None if row.is_some() && column.name == PROGRESS.name => {
+                    spans.push(blank(width + GAP))
                 }
-                None if row.is_some() && column.name == PROGRESS.name => spans.push(blank(width + GAP)),
                 None => spans.extend(paint::padded(cell, width, column.right)),
             }
         }
@@ -119,8 +164,10 @@ fn cell(app: &App, row: Row, column: &Column<Job>) -> Cell {
         "id" => Cell::new(&text::cut(cell.text(), LONGEST_ID)),
         // The tasks that went well come last, or are left to the bar.
         "state" if job.tally.len() > 1 => {
-            let (well, mut rest): (Vec<_>, Vec<_>) =
-                job.tally.iter().partition(|(state, _)| *state == State::Completed);
+            let (well, mut rest): (Vec<_>, Vec<_>) = job
+                .tally
+                .iter()
+                .partition(|(state, _)| *state == State::Completed);
             rest.extend(well.into_iter().filter(|_| job.ended || !has_bar));
             Cell::new(&rollup::tally_text(&rest)).styled(cell.style)
         }
@@ -135,12 +182,31 @@ fn gutter(list: &List, row: Row) -> Vec<Span<'static>> {
         None if list.is_open(row) => "▾ ",
         None => "▸ ",
     };
-    let mark = if list.marks.contains(&list.key(row)) { "●" } else { " " };
-    vec![span(mark, style::PAUSED), span(arrow, if row.task.is_some() { style::QUIET } else { style::ACCENT })]
+    let mark = if list.marks.contains(&list.key(row)) {
+        "●"
+    } else {
+        " "
+    };
+    vec![
+        span(mark, style::PAUSED),
+        span(
+            arrow,
+            if row.task.is_some() {
+                style::QUIET
+            } else {
+                style::ACCENT
+            },
+        ),
+    ]
 }
 
 /// The cursor's row stands out, and one that is not current fades.
-fn emphasised(list: &List, row: Option<Row>, mut line: Line<'static>, room: usize) -> Line<'static> {
+fn emphasised(
+    list: &List,
+    row: Option<Row>,
+    mut line: Line<'static>,
+    room: usize,
+) -> Line<'static> {
     if row.is_some() && row == list.current() {
         line.push_span(blank(room.saturating_sub(line.width())));
         // Reversed, a bar would look full where it is empty.
@@ -150,12 +216,22 @@ fn emphasised(list: &List, row: Option<Row>, mut line: Line<'static>, room: usiz
         };
         return line.spans.into_iter().map(lit).collect();
     }
-    if row.is_some_and(|row| list.group(row).is_stale) { line.dim() } else { line }
+    if row.is_some_and(|row| list.group(row).is_stale) {
+        line.dim()
+    } else {
+        line
+    }
 }
 
 /// The tasks that went well, that did not, that run and that wait, and how many of all have ended.
 fn bar(tally: &[(State, u64)], length: usize) -> Vec<Span<'static>> {
-    let count = |test: fn(State) -> bool| tally.iter().filter(|(state, _)| test(*state)).map(|(_, count)| count).sum();
+    let count = |test: fn(State) -> bool| {
+        tally
+            .iter()
+            .filter(|(state, _)| test(*state))
+            .map(|(_, count)| count)
+            .sum()
+    };
     let counts: [u64; 4] = [
         count(|state| state == State::Completed),
         count(|state| state != State::Completed && !state.is_placed() && !state.is_waiting()),
@@ -164,10 +240,28 @@ fn bar(tally: &[(State, u64)], length: usize) -> Vec<Span<'static>> {
     ];
     let total: u64 = counts.iter().sum();
     // Each kind that there is gets a cell, so that one failure in a thousand shows.
-    let mut cells = counts.map(|count| (count * length as u64 / total.max(1)).max(count.min(1)) as usize);
-    let largest = (0..cells.len()).max_by_key(|kind| counts[*kind]).unwrap_or(0);
-    cells[largest] = (cells[largest] + length).saturating_sub(cells.iter().sum()).max(1);
-    let looks = [("█", style::ACCENT), ("█", style::BAD), ("▒", style::GOOD), ("░", style::QUIET)];
-    let pieces = cells.into_iter().zip(looks).map(|(cells, (block, ink))| span(block.repeat(cells), ink));
-    pieces.chain([span(format!(" {}/{total}", counts[0] + counts[1]), style::PLAIN)]).collect()
+    let mut cells =
+        counts.map(|count| (count * length as u64 / total.max(1)).max(count.min(1)) as usize);
+    let largest = (0..cells.len())
+        .max_by_key(|kind| counts[*kind])
+        .unwrap_or(0);
+    cells[largest] = (cells[largest] + length)
+        .saturating_sub(cells.iter().sum())
+        .max(1);
+    let looks = [
+        ("█", style::ACCENT),
+        ("█", style::BAD),
+        ("▒", style::GOOD),
+        ("░", style::QUIET),
+    ];
+    let pieces = cells
+        .into_iter()
+        .zip(looks)
+        .map(|(cells, (block, ink))| span(block.repeat(cells), ink));
+    pieces
+        .chain([span(
+            format!(" {}/{total}", counts[0] + counts[1]),
+            style::PLAIN,
+        )])
+        .collect()
 }

@@ -25,17 +25,35 @@ pub fn draw(frame: &mut Frame, area: Rect, app: &mut App) {
     });
     app.log.first_screen = fitting.count();
     let log = &app.log;
-    let mut title = vec![span(if log.stream == Stream::Stdout { "Output" } else { "Errors" }, style::HEADING)];
+    let mut title = vec![span(
+        if log.stream == Stream::Stdout {
+            "Output"
+        } else {
+            "Errors"
+        },
+        style::HEADING,
+    )];
     let chosen = app.list.current().map(|row| app.list.job(row));
-    let writer = log.source.as_ref().filter(|(id, ..)| app.is_zoomed || chosen.is_some_and(|job| job.id != *id));
+    let writer = log
+        .source
+        .as_ref()
+        .filter(|(id, ..)| app.is_zoomed || chosen.is_some_and(|job| job.id != *id));
     title.extend(writer.map(|(id, ..)| span(format!(" of {id}"), style::HEADING)));
-    title.extend((!log.filter.is_empty()).then(|| span(format!("  /{}", log.filter), style::WAITING)));
+    title.extend(
+        (!log.filter.is_empty()).then(|| span(format!("  /{}", log.filter), style::WAITING)),
+    );
     let say = |words: &str| paint::paragraph(words, style::QUIET, room);
     let (all, mut note) = (log.lines(), String::new());
     let lines = match (&log.tail, &app.page) {
         (Some(Ok(tail)), _) => {
-            title.extend(tail.doubt.map(|doubt| span(format!(" ({doubt})"), style::WAITING)));
-            title.push(span(format!("  {}", tail.path.file_name().unwrap_or_default().display()), style::QUIET));
+            title.extend(
+                tail.doubt
+                    .map(|doubt| span(format!(" ({doubt})"), style::WAITING)),
+            );
+            title.push(span(
+                format!("  {}", tail.path.file_name().unwrap_or_default().display()),
+                style::QUIET,
+            ));
             let end = log.end(&all);
             note = match all.len() - end {
                 0 if chosen.is_some_and(|job| !job.ended) => "following".into(),
@@ -48,8 +66,14 @@ pub fn draw(frame: &mut Frame, area: Rect, app: &mut App) {
                 shown => last_screen(log, shown, room, depth),
             }
         }
-        (Some(Err(error)), _) => [&error.message].into_iter().chain(&error.hint).flat_map(|words| say(words)).collect(),
-        (None, Some(page)) if page.failure.is_some() && page.writer.is_none() => say("where the log lies is not known"),
+        (Some(Err(error)), _) => [&error.message]
+            .into_iter()
+            .chain(&error.hint)
+            .flat_map(|words| say(words))
+            .collect(),
+        (None, Some(page)) if page.failure.is_some() && page.writer.is_none() => {
+            say("where the log lies is not known")
+        }
         (None, Some(page)) if page.writer.is_none() => match chosen {
             Some(job) if job.state.is_waiting() => say("it has not started"),
             _ => say("there is no record that it ran"),
@@ -62,14 +86,25 @@ pub fn draw(frame: &mut Frame, area: Rect, app: &mut App) {
 
 fn pieces(log: &LogView, line: &str, room: usize) -> Vec<String> {
     match log.wraps {
-        true => paint::wrap(line, room, false).into_iter().map(String::from).collect(),
-        false => vec![text::cut(&line.chars().skip(log.shift).collect::<String>(), room).into_owned()],
+        true => paint::wrap(line, room, false)
+            .into_iter()
+            .map(String::from)
+            .collect(),
+        false => {
+            vec![text::cut(&line.chars().skip(log.shift).collect::<String>(), room).into_owned()]
+        }
     }
 }
 
 fn last_screen(log: &LogView, lines: &[(u64, &str)], room: usize, depth: usize) -> Lines {
-    let upwards = lines.iter().rev().flat_map(|(_, line)| pieces(log, line, room).into_iter().rev());
-    let mut shown: Lines = upwards.take(depth).map(|piece| span(piece, style::PLAIN).into()).collect();
+    let upwards = lines
+        .iter()
+        .rev()
+        .flat_map(|(_, line)| pieces(log, line, room).into_iter().rev());
+    let mut shown: Lines = upwards
+        .take(depth)
+        .map(|piece| span(piece, style::PLAIN).into())
+        .collect();
     shown.reverse();
     shown
 }

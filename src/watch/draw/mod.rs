@@ -35,17 +35,32 @@ const PATIENCE: Time = 5;
 pub fn screen(frame: &mut Frame, app: &mut App) {
     let area = frame.area();
     if area.width < SMALLEST.0 || area.height < SMALLEST.1 {
-        let lines = paint::paragraph("the terminal is too small; q quits", style::WAITING, area.width.into());
-        return lines.into_iter().zip(area.rows()).for_each(|(line, row)| frame.render_widget(line, row));
+        let lines = paint::paragraph(
+            "the terminal is too small; q quits",
+            style::WAITING,
+            area.width.into(),
+        );
+        return lines
+            .into_iter()
+            .zip(area.rows())
+            .for_each(|(line, row)| frame.render_widget(line, row));
     }
-    let mut alarm =
-        alarm(app).map_or(Vec::new(), |words| paint::hanging(blank(1), &words, style::BAD.bold(), area.width.into()));
+    let mut alarm = alarm(app).map_or(Vec::new(), |words| {
+        paint::hanging(blank(1), &words, style::BAD.bold(), area.width.into())
+    });
     alarm.truncate(2);
-    let heights =
-        [Constraint::Length(1), Constraint::Length(alarm.len() as u16), Constraint::Fill(1), Constraint::Length(1)];
+    let heights = [
+        Constraint::Length(1),
+        Constraint::Length(alarm.len() as u16),
+        Constraint::Fill(1),
+        Constraint::Length(1),
+    ];
     let [head, below, body, foot] = Layout::vertical(heights).areas(area);
     frame.render_widget(header(app, head.width.into()), head);
-    alarm.into_iter().zip(below.rows()).for_each(|(line, row)| frame.render_widget(line, row));
+    alarm
+        .into_iter()
+        .zip(below.rows())
+        .for_each(|(line, row)| frame.render_widget(line, row));
     app.areas = panes(app, body);
     for (pane, area) in app.areas.clone() {
         match pane {
@@ -65,15 +80,34 @@ fn panes(app: &App, body: Rect) -> Vec<(Pane, Rect)> {
         return vec![(app.focus, body)];
     }
     // It goes by the board and not by the filter, so that typing does not move the panes.
-    let rows = app.list.rows.len().max(app.list.snapshot.rows.len()).clamp(3, 1000) as u16;
-    let [list, lower] =
-        Layout::vertical([Constraint::Length((rows + 3).min(body.height.div_ceil(2) + 1)), Constraint::Fill(1)])
-            .areas(body);
+    let rows = app
+        .list
+        .rows
+        .len()
+        .max(app.list.snapshot.rows.len())
+        .clamp(3, 1000) as u16;
+    let [list, lower] = Layout::vertical([
+        Constraint::Length((rows + 3).min(body.height.div_ceil(2) + 1)),
+        Constraint::Fill(1),
+    ])
+    .areas(body);
     let halves = [Constraint::Fill(1); 2];
     let [job, log] = match body {
         _ if body.width >= WIDE => Layout::horizontal(halves).areas(lower),
         _ if body.height >= TALL => Layout::vertical(halves).areas(lower),
-        _ => return vec![(Pane::List, list), (if app.focus == Pane::List { app.lower } else { app.focus }, lower)],
+        _ => {
+            return vec![
+                (Pane::List, list),
+                (
+                    if app.focus == Pane::List {
+                        app.lower
+                    } else {
+                        app.focus
+                    },
+                    lower,
+                ),
+            ];
+        }
     };
     vec![(Pane::List, list), (Pane::Job, job), (Pane::Log, log)]
 }
@@ -84,15 +118,23 @@ fn age(app: &App, since: Time) -> String {
 
 /// Since when the scheduler has kept the user waiting, if that is long.
 fn overdue(app: &App) -> Option<Time> {
-    app.asking_since.filter(|since| app.now() - since >= PATIENCE)
+    app.asking_since
+        .filter(|since| app.now() - since >= PATIENCE)
 }
 
 fn alarm(app: &App) -> Option<String> {
     let snapshot = &app.list.snapshot;
-    let waiting = overdue(app).map(|since| format!("no answer from the scheduler for {}", age(app, since)));
-    let why = snapshot.failure.as_ref().map(|failure| failure.message.clone()).or(waiting.clone())?;
+    let waiting =
+        overdue(app).map(|since| format!("no answer from the scheduler for {}", age(app, since)));
+    let why = snapshot
+        .failure
+        .as_ref()
+        .map(|failure| failure.message.clone())
+        .or(waiting.clone())?;
     Some(match snapshot.heard_at {
-        Some(at) if snapshot.is_stale || waiting.is_some() => format!("STALE, from {} ago: {why}", age(app, at)),
+        Some(at) if snapshot.is_stale || waiting.is_some() => {
+            format!("STALE, from {} ago: {why}", age(app, at))
+        }
         _ if snapshot.rows.is_empty() => why,
         _ => format!("INCOMPLETE: {why}"),
     })
@@ -107,31 +149,57 @@ fn header(app: &App, width: usize) -> Line<'static> {
             span(format!("{} old ", age(app, at)), style::BAD.bold())
         }
         Some(at) if width < 100 => span(format!("{} ago ", age(app, at)), style::QUIET),
-        Some(at) => span(format!("{} ago, every {} ", age(app, at), units::duration(app.interval)), style::QUIET),
+        Some(at) => span(
+            format!(
+                "{} ago, every {} ",
+                age(app, at),
+                units::duration(app.interval)
+            ),
+            style::QUIET,
+        ),
         None => blank(0),
     };
     let mut spans = vec![span(format!(" {} ", program::name()), style::ACCENT.bold()).reversed()];
     // Where the line is cut, what went well goes first.
-    let (well, rest): (Vec<_>, Vec<_>) = snapshot.tally.iter().partition(|(state, _)| *state == State::Completed);
+    let (well, rest): (Vec<_>, Vec<_>) = snapshot
+        .tally
+        .iter()
+        .partition(|(state, _)| *state == State::Completed);
     for (state, count) in rest.into_iter().chain(well) {
         let ink = style::of_state(state);
-        spans.extend([span(format!("  {count} "), ink.bold()), span(state.name(), ink)]);
+        spans.extend([
+            span(format!("  {count} "), ink.bold()),
+            span(state.name(), ink),
+        ]);
     }
     let mut line = fitted(spans, width.saturating_sub(status.width() + 1));
-    line.extend([blank(width.saturating_sub(line.width() + status.width())), status]);
+    line.extend([
+        blank(width.saturating_sub(line.width() + status.width())),
+        status,
+    ]);
     line
 }
 
 fn footer(frame: &mut Frame, area: Rect, app: &App) {
     let width = usize::from(area.width);
     let typed = match &app.dialog {
-        Some(Dialog::Filter) if app.focus == Pane::Log => Some(("lines with", &app.log.filter, None)),
+        Some(Dialog::Filter) if app.focus == Pane::Log => {
+            Some(("lines with", &app.log.filter, None))
+        }
         Some(Dialog::Filter) => Some(("filter", &app.list.filter, None)),
-        Some(Dialog::Value { wanted, text, problem, .. }) => Some((wanted.label(), text, problem.as_ref())),
+        Some(Dialog::Value {
+            wanted,
+            text,
+            problem,
+            ..
+        }) => Some((wanted.label(), text, problem.as_ref())),
         _ => None,
     };
     let spans = if let Some((label, text, problem)) = typed {
-        let mut spans = vec![span(format!(" {label}: "), style::ACCENT), span(text, style::PLAIN)];
+        let mut spans = vec![
+            span(format!(" {label}: "), style::ACCENT),
+            span(text, style::PLAIN),
+        ];
         let end = spans.iter().map(Span::width).sum::<usize>().min(width - 1);
         frame.set_cursor_position((area.x + end as u16, area.y));
         spans.extend(problem.map(|problem| span(format!("  {problem}"), style::BAD)));
@@ -155,15 +223,28 @@ fn hints(app: &App, width: usize) -> Vec<Span<'static>> {
             "? keys,q quit,/ filter,l log,c cancel,h hold,r release,s sort,Tab pane,Space mark,n nodes,a history"
         }
         (None, Pane::Job) => "? keys,q quit,Esc back,↑↓ scroll,Tab log,z zoom",
-        (None, Pane::Log) => "? keys,q quit,Esc back,/ search,e errors,G follow,w wrap,p pager,z zoom",
+        (None, Pane::Log) => {
+            "? keys,q quit,Esc back,/ search,e errors,G follow,w wrap,p pager,z zoom"
+        }
     };
     let mut used = 0;
     let fitting = keys.split(',').take_while(|hint| {
         used += hint.chars().count() + 2;
         used <= width + 1
     });
-    let hint = |(key, what)| [span(format!(" {key} "), style::ACCENT.bold()), span(format!("{what} "), style::QUIET)];
-    let mut spans: Vec<_> = fitting.filter_map(|hint| hint.split_once(' ')).flat_map(hint).collect();
-    spans.last_mut().into_iter().for_each(|last| last.content = last.content.trim_end().to_string().into());
+    let hint = |(key, what)| {
+        [
+            span(format!(" {key} "), style::ACCENT.bold()),
+            span(format!("{what} "), style::QUIET),
+        ]
+    };
+    let mut spans: Vec<_> = fitting
+        .filter_map(|hint| hint.split_once(' '))
+        .flat_map(hint)
+        .collect();
+    spans
+        .last_mut()
+        .into_iter()
+        .for_each(|last| last.content = last.content.trim_end().to_string().into());
     spans
 }

@@ -31,8 +31,15 @@ fn style_of(ink: Ink) -> Style {
         (style::ACCENT, plain.fg(Color::Cyan)),
         (style::QUIET, plain.add_modifier(Modifier::DIM)),
     ];
-    let found = palette.into_iter().find(|(known, _)| known.bold() == ink.bold()).map_or(plain, |(_, style)| style);
-    if ink == ink.bold() { found.add_modifier(Modifier::BOLD) } else { found }
+    let found = palette
+        .into_iter()
+        .find(|(known, _)| known.bold() == ink.bold())
+        .map_or(plain, |(_, style)| style);
+    if ink == ink.bold() {
+        found.add_modifier(Modifier::BOLD)
+    } else {
+        found
+    }
 }
 
 pub fn span(words: impl AsRef<str>, ink: Ink) -> Span<'static> {
@@ -68,7 +75,12 @@ pub fn wrap(mut rest: &str, room: usize, by_words: bool) -> Vec<&str> {
             pieces.push(rest);
             return pieces;
         };
-        let space = if next == ' ' { Some(end) } else { rest[..end].rfind(' ') }.filter(|at| by_words && *at > 0);
+        let space = if next == ' ' {
+            Some(end)
+        } else {
+            rest[..end].rfind(' ')
+        }
+        .filter(|at| by_words && *at > 0);
         pieces.push(&rest[..space.unwrap_or(end)]);
         rest = space.map_or(&rest[end..], |at| rest[at..].trim_start());
     }
@@ -78,7 +90,9 @@ pub fn wrap(mut rest: &str, room: usize, by_words: bool) -> Vec<&str> {
 pub fn hanging(lead: Span<'static>, words: &str, ink: Ink, room: usize) -> Lines {
     let (indent, words, mut lead) = (lead.width(), text::inert(words), Some(lead));
     let pieces = wrap(&words, room.saturating_sub(indent).max(1), true).into_iter();
-    pieces.map(|piece| vec![lead.take().unwrap_or(blank(indent)), span(piece, ink)].into()).collect()
+    pieces
+        .map(|piece| vec![lead.take().unwrap_or(blank(indent)), span(piece, ink)].into())
+        .collect()
 }
 
 pub fn paragraph(words: &str, ink: Ink, room: usize) -> Lines {
@@ -100,13 +114,18 @@ pub fn table<R>(layout: &Layout<R>, records: &[R], viewer: &Viewer, room: usize)
     if records.is_empty() || columns.is_empty() {
         return Vec::new();
     }
-    let titles = columns.iter().map(|column| Cell::new(&column.title()).styled(style::HEADING));
-    let rows = records.iter().flat_map(|record| columns.iter().map(|column| column.cell(record, viewer)));
+    let titles = columns
+        .iter()
+        .map(|column| Cell::new(&column.title()).styled(style::HEADING));
+    let rows = records
+        .iter()
+        .flat_map(|record| columns.iter().map(|column| column.cell(record, viewer)));
     let cells: Vec<Cell> = titles.chain(rows).collect();
     let widths = layout.widths(&cells, Some(room));
     let line = |cells: &[Cell]| {
         let shown = cells.iter().zip(columns).zip(&widths);
-        let spans = shown.filter_map(|((cell, column), width)| Some(padded(cell, (*width)?, column.right)));
+        let spans =
+            shown.filter_map(|((cell, column), width)| Some(padded(cell, (*width)?, column.right)));
         let mut spans: Vec<_> = spans.flatten().collect();
         spans.pop();
         fitted(spans, room)
@@ -125,22 +144,46 @@ pub fn depth(area: Rect) -> usize {
 }
 
 /// Draws lines in a frame, with a title and with a note at its foot.
-pub fn pane(frame: &mut Frame, area: Rect, has_focus: bool, title: Vec<Span<'static>>, note: &str, lines: Lines) {
-    let edge = style_of(if has_focus { style::ACCENT } else { style::QUIET });
+pub fn pane(
+    frame: &mut Frame,
+    area: Rect,
+    has_focus: bool,
+    title: Vec<Span<'static>>,
+    note: &str,
+    lines: Lines,
+) {
+    let edge = style_of(if has_focus {
+        style::ACCENT
+    } else {
+        style::QUIET
+    });
     let spaced = |spans| {
         let words = fitted(spans, room(area).saturating_sub(2)).spans;
         Line::from([vec![blank(1)], words, vec![blank(1)]].concat()).style(Style::reset())
     };
-    let block = Block::bordered().border_type(BorderType::Rounded).border_style(edge).padding(Padding::horizontal(1));
+    let block = Block::bordered()
+        .border_type(BorderType::Rounded)
+        .border_style(edge)
+        .padding(Padding::horizontal(1));
     let inside = block.inner(area);
     frame.render_widget(block, area);
-    frame.buffer_mut().set_line(inside.x, area.y, &spaced(title), inside.width);
+    frame
+        .buffer_mut()
+        .set_line(inside.x, area.y, &spaced(title), inside.width);
     if !note.is_empty() {
         let note = spaced(vec![span(note, style::QUIET)]);
-        let start = inside.right().saturating_sub(note.width() as u16).max(inside.x);
-        frame.buffer_mut().set_line(start, area.bottom().saturating_sub(1), &note, inside.width);
+        let start = inside
+            .right()
+            .saturating_sub(note.width() as u16)
+            .max(inside.x);
+        frame
+            .buffer_mut()
+            .set_line(start, area.bottom().saturating_sub(1), &note, inside.width);
     }
-    lines.into_iter().zip(inside.rows()).for_each(|(line, row)| frame.render_widget(line, row));
+    lines
+        .into_iter()
+        .zip(inside.rows())
+        .for_each(|(line, row)| frame.render_widget(line, row));
 }
 
 /// Keeps the lines that fit from `top` on, and says how many more there are.
@@ -148,6 +191,11 @@ pub fn scrolled(lines: &mut Lines, top: &mut usize, depth: usize) -> String {
     *top = (*top).min(lines.len().saturating_sub(depth));
     lines.drain(..*top);
     let below = lines.len().saturating_sub(depth);
-    let notes = [(*top, '↑'), (below, '↓')].into_iter().filter(|(count, _)| *count > 0);
-    notes.map(|(count, arrow)| format!("{arrow} {count}")).collect::<Vec<_>>().join("  ")
+    let notes = [(*top, '↑'), (below, '↓')]
+        .into_iter()
+        .filter(|(count, _)| *count > 0);
+    notes
+        .map(|(count, arrow)| format!("{arrow} {count}"))
+        .collect::<Vec<_>>()
+        .join("  ")
 }

@@ -5,24 +5,59 @@ use crate::model::rollup;
 
 #[test]
 fn a_job_that_vanishes_has_no_outcome_until_its_record_comes() {
-    let mut rig = Rig::with(vec![job("5", "fit", State::Running), job("6", "other", State::Running)]);
-    assert!(rig.after(10).lists(Vec::new()).screen(100, 24).contains("ended; its outcome is not recorded yet"));
-    assert_eq!((rig.chosen().state, rig.app.notice()), (State::Unknown, None));
+    let mut rig = Rig::with(vec![
+        job("5", "fit", State::Running),
+        job("6", "other", State::Running),
+    ]);
+    assert!(
+        rig.after(10)
+            .lists(Vec::new())
+            .screen(100, 24)
+            .contains("ended; its outcome is not recorded yet")
+    );
+    assert_eq!(
+        (rig.chosen().state, rig.app.notice()),
+        (State::Unknown, None)
+    );
     rig.after(10).lists(vec![job("5", "fit", State::Failed)]);
-    assert_eq!(rig.app.notice().unwrap().0, "5 (fit) ended: failed, exit code 3");
-    let unrecorded = Job { ended: true, reason: Reason::NoRecord, ..job("5", "fit", State::Unknown) };
+    assert_eq!(
+        rig.app.notice().unwrap().0,
+        "5 (fit) ended: failed, exit code 3"
+    );
+    let unrecorded = Job {
+        ended: true,
+        reason: Reason::NoRecord,
+        ..job("5", "fit", State::Unknown)
+    };
     rig.after(300).lists(vec![unrecorded]);
-    let reasons: Vec<_> = rig.app.list.snapshot.rows.iter().map(|job| (job.id.number, job.reason.clone())).collect();
+    let reasons: Vec<_> = rig
+        .app
+        .list
+        .snapshot
+        .rows
+        .iter()
+        .map(|job| (job.id.number, job.reason.clone()))
+        .collect();
     assert_eq!(reasons, [(6, Reason::NoRecord), (5, Reason::ExitCode(3))]);
 }
 
 #[test]
 fn a_listing_with_a_failure_ends_no_job_and_marks_only_those_that_it_lacks() {
-    let elsewhere =
-        Job { cluster: crate::model::ClusterId { label: "other", kind: "test" }, ..job("5", "far", State::Running) };
+    let elsewhere = Job {
+        cluster: crate::model::ClusterId {
+            label: "other",
+            kind: "test",
+        },
+        ..job("5", "far", State::Running)
+    };
     let mut rig = Rig::with(vec![elsewhere, job("5", "near", State::Pending)]);
     let snapshot = rig.snapshot(vec![job("5", "near", State::Running)], false);
-    let rows: Vec<_> = snapshot.rows.iter().zip(&snapshot.groups).map(|(job, own)| (job.state, own.is_stale)).collect();
+    let rows: Vec<_> = snapshot
+        .rows
+        .iter()
+        .zip(&snapshot.groups)
+        .map(|(job, own)| (job.state, own.is_stale))
+        .collect();
     assert_eq!(rows, [(State::Running, true), (State::Running, false)]);
 }
 
@@ -30,9 +65,22 @@ fn a_listing_with_a_failure_ends_no_job_and_marks_only_those_that_it_lacks() {
 fn a_job_that_stops_matching_goes_and_one_that_ends_in_sight_stays() {
     let mut rig = Rig::empty();
     rig.selection.states = vec![State::Pending];
-    rig.lists(vec![job("5", "starts", State::Pending), job("6", "dies", State::Pending)]);
-    assert_eq!(rig.lists(vec![job("5", "starts", State::Running), job("6", "dies", State::Cancelled)]).ids(), ["6"]);
-    assert_eq!(rig.lists(vec![job("5", "starts", State::Completed)]).ids(), ["6"]);
+    rig.lists(vec![
+        job("5", "starts", State::Pending),
+        job("6", "dies", State::Pending),
+    ]);
+    assert_eq!(
+        rig.lists(vec![
+            job("5", "starts", State::Running),
+            job("6", "dies", State::Cancelled)
+        ])
+        .ids(),
+        ["6"]
+    );
+    assert_eq!(
+        rig.lists(vec![job("5", "starts", State::Completed)]).ids(),
+        ["6"]
+    );
 }
 
 #[test]
@@ -58,7 +106,10 @@ fn ended_jobs_can_be_hidden_and_do_not_pile_up() {
     assert_eq!(rig.lists(queue()).ids(), ["11", "12", "13"]);
     rig.cache.dismiss(false);
     assert_eq!(rig.lists(queue()).ids().len(), 4);
-    let ended = |number: Time| Job { ended_at: Some(NOW + number), ..job(&number.to_string(), "x", State::Completed) };
+    let ended = |number: Time| Job {
+        ended_at: Some(NOW + number),
+        ..job(&number.to_string(), "x", State::Completed)
+    };
     let ids = Rig::with((1..=5_100).map(ended).collect()).ids();
     assert_eq!((ids.len(), &*ids[0], &*ids[4_999]), (5_000, "5100", "101"));
 }

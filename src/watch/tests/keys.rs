@@ -11,8 +11,14 @@ fn the_cursor_stays_on_its_job_when_the_list_changes() {
     let mut later = queue();
     later.insert(0, job("3", "early", State::Running));
     assert_eq!(rig.lists(later).chosen().name, "report");
-    rig.lists(vec![job("20", "new", State::Pending), job("13", "report", State::Cancelled)]);
-    assert_eq!((&*rig.chosen().name, rig.chosen().state), ("report", State::Cancelled));
+    rig.lists(vec![
+        job("20", "new", State::Pending),
+        job("13", "report", State::Cancelled),
+    ]);
+    assert_eq!(
+        (&*rig.chosen().name, rig.chosen().state),
+        ("report", State::Cancelled)
+    );
     assert_eq!(rig.press("s S").chosen().name, "report");
     assert_eq!(rig.press("/nothing Esc").chosen().name, "report");
 }
@@ -20,7 +26,10 @@ fn the_cursor_stays_on_its_job_when_the_list_changes() {
 #[test]
 fn the_cursor_stays_with_the_waiting_tasks_as_they_start() {
     let mut rig = Rig::with(vec![job("5_1-9", "sweep", State::Pending)]);
-    rig.press("Right j").lists(vec![job("5_1", "sweep", State::Running), job("5_2-9", "sweep", State::Pending)]);
+    rig.press("Right j").lists(vec![
+        job("5_1", "sweep", State::Running),
+        job("5_2-9", "sweep", State::Pending),
+    ]);
     assert_eq!(rig.chosen().id.to_string(), "5_2-9");
     assert_eq!(rig.press("Left").ids(), ["5"]);
 }
@@ -40,10 +49,12 @@ fn only_a_y_acts_and_only_on_the_rows_that_were_shown() {
     let mut rig = Rig::with(queue());
     rig.orders();
     assert_eq!(rig.press("c Enter c Esc cn cc").orders(), [""; 0]);
-    rig.app.update(Message::Input(vec![Event::Paste("cy".into())]));
+    rig.app
+        .update(Message::Input(vec![Event::Paste("cy".into())]));
     assert_eq!(rig.orders(), [""; 0]);
     rig.press("/batch Space !fit Enter *h");
-    rig.lists([queue(), vec![job("14", "new", State::Pending)]].concat()).orders();
+    rig.lists([queue(), vec![job("14", "new", State::Pending)]].concat())
+        .orders();
     assert_eq!(rig.press("y").orders(), ["hold 11 12 13"]);
 }
 
@@ -67,8 +78,16 @@ fn the_row_of_a_partly_selected_array_acts_on_those_tasks_alone() {
 fn a_value_is_checked_before_the_question() {
     let mut rig = Rig::with(queue());
     rig.orders();
-    assert!(rig.press("t30 Enter").screen(120, 24).contains("2h30m: 30  "));
-    assert!(rig.press("m Enter").screen(120, 24).contains("limit 11 to 30m? [y/N]"));
+    assert!(
+        rig.press("t30 Enter")
+            .screen(120, 24)
+            .contains("2h30m: 30  ")
+    );
+    assert!(
+        rig.press("m Enter")
+            .screen(120, 24)
+            .contains("limit 11 to 30m? [y/N]")
+    );
     assert_eq!(rig.press("y").orders(), ["update 11"]);
 }
 
@@ -84,7 +103,10 @@ fn an_action_under_way_holds_back_the_next_and_the_first_q() {
 fn a_caution_needs_a_second_yes() {
     for (key, expected) in [("y", true), ("Enter", false)] {
         let (mut rig, (reply, answer)) = (Rig::with(queue()), std::sync::mpsc::channel());
-        rig.press("Ry").app.update(Message::Cautions(vec!["its log will be overwritten".into()], reply));
+        rig.press("Ry").app.update(Message::Cautions(
+            vec!["its log will be overwritten".into()],
+            reply,
+        ));
         assert!(rig.screen(80, 24).contains("its log will be overwritten"));
         rig.press(key);
         assert_eq!(answer.try_recv(), Ok(expected));
@@ -95,11 +117,26 @@ fn a_caution_needs_a_second_yes() {
 fn only_the_chosen_job_is_looked_at_when_it_changes_or_the_last_look_is_old() {
     let mut rig = Rig::with(queue());
     assert_eq!(rig.orders(), ["examine 11"]);
-    assert_eq!(rig.after(40).lists(queue()).orders(), [""; 0], "the first question is still open");
+    assert_eq!(
+        rig.after(40).lists(queue()).orders(),
+        [""; 0],
+        "the first question is still open"
+    );
     assert_eq!(rig.press("jj").orders(), ["examine 13"]);
-    assert_eq!(rig.describes(queue().remove(5)).after(10).lists(queue()).orders(), [""; 0]);
+    assert_eq!(
+        rig.describes(queue().remove(5))
+            .after(10)
+            .lists(queue())
+            .orders(),
+        [""; 0]
+    );
     assert_eq!(rig.after(20).lists(queue()).orders(), ["examine 13"]);
-    assert_eq!(rig.after(2).lists(vec![job("13", "report", State::Running)]).orders(), ["examine 13"]);
+    assert_eq!(
+        rig.after(2)
+            .lists(vec![job("13", "report", State::Running)])
+            .orders(),
+        ["examine 13"]
+    );
 }
 
 #[test]
@@ -107,7 +144,9 @@ fn a_late_answer_about_another_job_is_not_shown() {
     let mut rig = Rig::with(queue());
     rig.describes(queue().remove(0));
     let (key, number) = (rig.app.list.key(rig.app.list.rows[0]), rig.app.log.number);
-    rig.press("j").app.update(Message::Page(key, Box::default()));
+    rig.press("j")
+        .app
+        .update(Message::Page(key, Box::default()));
     rig.app.update(Message::Tail(number, Ok(Tail::default())));
     assert!(rig.app.page.is_none() && rig.app.log.tail.is_none());
 }
@@ -116,18 +155,39 @@ fn a_late_answer_about_another_job_is_not_shown() {
 fn a_log_that_is_scrolled_back_stays_put_as_it_grows() {
     let lines = |range: std::ops::Range<u64>| range.map(|number| format!("line {number}."));
     let mut rig = Rig::with(queue());
-    rig.describes(queue().remove(0)).logs(0, lines(0..100)).press("l").screen(60, 15);
+    rig.describes(queue().remove(0))
+        .logs(0, lines(0..100))
+        .press("l")
+        .screen(60, 15);
     let screen = rig.press("kkk").logs(50, lines(50..150)).screen(60, 15);
-    assert!(screen.contains("line 96.") && !screen.contains("line 97.") && screen.contains("↓ 53"), "{screen}");
+    assert!(
+        screen.contains("line 96.") && !screen.contains("line 97.") && screen.contains("↓ 53"),
+        "{screen}"
+    );
     assert!(rig.press("g").screen(60, 15).contains("line 50."));
-    assert!(rig.press("G").logs(60, lines(60..160)).screen(60, 15).contains("line 159."));
-    assert_eq!(rig.press("/77 Enter").screen(60, 15).matches("line ").count(), 1);
+    assert!(
+        rig.press("G")
+            .logs(60, lines(60..160))
+            .screen(60, 15)
+            .contains("line 159.")
+    );
+    assert_eq!(
+        rig.press("/77 Enter")
+            .screen(60, 15)
+            .matches("line ")
+            .count(),
+        1
+    );
 }
 
 #[test]
 fn a_click_chooses_the_row_under_it() {
     let mut rig = Rig::with(queue());
-    let row = rig.screen(80, 24).lines().position(|line| line.contains("report")).unwrap() as u16;
+    let row = rig
+        .screen(80, 24)
+        .lines()
+        .position(|line| line.contains("report"))
+        .unwrap() as u16;
     let kind = MouseEventKind::Down(MouseButton::Left);
     rig.app.update(Message::Input(vec![Event::Mouse(MouseEvent {
         kind,

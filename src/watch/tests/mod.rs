@@ -19,7 +19,10 @@ use super::{
     snapshot::Snapshot,
 };
 use crate::{
-    model::{IdSpec, Job, JobId, Reason, Selection, State, Time, TimeLimit, Viewer, reason::Holder, time::Clock},
+    model::{
+        IdSpec, Job, JobId, Reason, Selection, State, Time, TimeLimit, Viewer, reason::Holder,
+        time::Clock,
+    },
     output,
     output::Format,
 };
@@ -30,7 +33,10 @@ fn job(id: &str, name: &str, state: State) -> Job {
     let IdSpec { number, part, .. } = IdSpec::parse_list(id).unwrap().remove(0);
     let started_at = (!state.is_waiting()).then_some(NOW - 1_500);
     Job {
-        cluster: crate::model::ClusterId { label: "test", kind: "test" },
+        cluster: crate::model::ClusterId {
+            label: "test",
+            kind: "test",
+        },
         id: JobId::new(number, part),
         handle: number,
         name: name.into(),
@@ -76,9 +82,19 @@ struct Rig {
 
 impl Rig {
     fn empty() -> Rig {
-        let viewer = Viewer { user: "amy".into(), clock: Clock { now: NOW, zone: || jiff::tz::TimeZone::UTC } };
+        let viewer = Viewer {
+            user: "amy".into(),
+            clock: Clock {
+                now: NOW,
+                zone: || jiff::tz::TimeZone::UTC,
+            },
+        };
         let app = App::new(output::job::VIEW.layout(Format::Table), viewer, 10);
-        Rig { app, cache: JobCache::default(), selection: Selection::default() }
+        Rig {
+            app,
+            cache: JobCache::default(),
+            selection: Selection::default(),
+        }
     }
 
     fn with(jobs: Vec<Job>) -> Rig {
@@ -95,7 +111,10 @@ impl Rig {
     }
 
     fn lists(&mut self, jobs: Vec<Job>) -> &mut Rig {
-        let snapshot = Snapshot { heard_at: Some(self.app.now()), ..self.snapshot(jobs, true) };
+        let snapshot = Snapshot {
+            heard_at: Some(self.app.now()),
+            ..self.snapshot(jobs, true)
+        };
         self.app.update(Message::Snapshot(snapshot));
         self
     }
@@ -116,7 +135,12 @@ impl Rig {
             "Space" => vec![KeyCode::Char(' ')],
             letters => letters.chars().map(KeyCode::Char).collect(),
         };
-        self.app.update(Message::Input(keys.split(' ').flat_map(codes).map(|code| Event::Key(code.into())).collect()));
+        self.app.update(Message::Input(
+            keys.split(' ')
+                .flat_map(codes)
+                .map(|code| Event::Key(code.into()))
+                .collect(),
+        ));
         self
     }
 
@@ -125,14 +149,23 @@ impl Rig {
     }
 
     fn ids(&self) -> Vec<String> {
-        self.app.list.rows.iter().map(|row| self.app.list.job(*row).id.to_string()).collect()
+        self.app
+            .list
+            .rows
+            .iter()
+            .map(|row| self.app.list.job(*row).id.to_string())
+            .collect()
     }
 
     /// Answers for the chosen job with this described record.
     fn describes(&mut self, job: Job) -> &mut Rig {
         let records = std::slice::from_ref(&job);
         let page = Page {
-            cases: records.iter().filter(|job| job.reason != Reason::None).cloned().collect(),
+            cases: records
+                .iter()
+                .filter(|job| job.reason != Reason::None)
+                .cloned()
+                .collect(),
             gauges: output::usage::gauges(records),
             facts: output::details::lines(records, &self.app.viewer),
             writer: job.started_at.map(|_| job.clone()),
@@ -144,8 +177,14 @@ impl Rig {
     }
 
     fn logs(&mut self, dropped: u64, lines: impl IntoIterator<Item = String>) -> &mut Rig {
-        let tail = Tail { path: "/work/train.out".into(), doubt: None, dropped, lines: lines.into_iter().collect() };
-        self.app.update(Message::Tail(self.app.log.number, Ok(tail)));
+        let tail = Tail {
+            path: "/work/train.out".into(),
+            doubt: None,
+            dropped,
+            lines: lines.into_iter().collect(),
+        };
+        self.app
+            .update(Message::Tail(self.app.log.number, Ok(tail)));
         self
     }
 
@@ -153,9 +192,11 @@ impl Rig {
     fn orders(&mut self) -> Vec<String> {
         let bare = |id: &IdSpec| JobId::new(id.number, id.part.clone()).to_string();
         let told = |order| match order {
-            Order::Work(Task::Act(action, ids)) => {
-                Some(format!("{} {}", action.name(), ids.iter().map(bare).collect::<Vec<_>>().join(" ")))
-            }
+            Order::Work(Task::Act(action, ids)) => Some(format!(
+                "{} {}",
+                action.name(),
+                ids.iter().map(bare).collect::<Vec<_>>().join(" ")
+            )),
             Order::Work(Task::Examine(_, id, _)) => Some(format!("examine {}", bare(&id))),
             Order::Quit(_) => Some("quit".into()),
             _ => None,
@@ -165,8 +206,22 @@ impl Rig {
 
     fn screen(&mut self, width: u16, height: u16) -> String {
         let mut terminal = Terminal::new(TestBackend::new(width, height)).unwrap();
-        terminal.draw(|frame| draw::screen(frame, &mut self.app)).unwrap();
-        let rows = terminal.backend().buffer().content.chunks(width.max(1).into());
-        rows.map(|row| row.iter().map(|cell| cell.symbol()).collect::<String>().trim_end().to_string() + "\n").collect()
+        terminal
+            .draw(|frame| draw::screen(frame, &mut self.app))
+            .unwrap();
+        let rows = terminal
+            .backend()
+            .buffer()
+            .content
+            .chunks(width.max(1).into());
+        rows.map(|row| {
+            row.iter()
+                .map(|cell| cell.symbol())
+                .collect::<String>()
+                .trim_end()
+                .to_string()
+                + "\n"
+        })
+        .collect()
     }
 }

@@ -36,16 +36,37 @@ pub fn run(clusters: &Clusters, subjects: &Receiver<Subject>, post: &Sender<Mess
 
 fn page(clusters: &Clusters, id: IdSpec, listed: &Job) -> Page {
     // A scheduler that cannot list by number would otherwise list everyone's jobs.
-    let users =
-        Vec::from_iter(Some(listed.user.to_string()).filter(|user| Ok(user.as_str()) == clusters.machine.user()));
-    let selection = Selection { users, ..Selection::of_ids(vec![id]) };
-    let Found { jobs: mut records, mut failures, .. } = match clusters.select(&selection, Fields::FULL) {
+    let users = Vec::from_iter(
+        Some(listed.user.to_string()).filter(|user| Ok(user.as_str()) == clusters.machine.user()),
+    );
+    let selection = Selection {
+        users,
+        ..Selection::of_ids(vec![id])
+    };
+    let Found {
+        jobs: mut records,
+        mut failures,
+        ..
+    } = match clusters.select(&selection, Fields::FULL) {
         Ok(found) if !found.jobs.is_empty() => found,
-        Ok(mut found) => return Page { failure: found.failures.pop(), ..Page::default() },
-        Err(error) => return Page { failure: Some(error), ..Page::default() },
+        Ok(mut found) => {
+            return Page {
+                failure: found.failures.pop(),
+                ..Page::default()
+            };
+        }
+        Err(error) => {
+            return Page {
+                failure: Some(error),
+                ..Page::default()
+            };
+        }
     };
     let positions = sample(&records);
-    let mut sample: Vec<Job> = positions.iter().map(|position| records[*position].clone()).collect();
+    let mut sample: Vec<Job> = positions
+        .iter()
+        .map(|position| records[*position].clone())
+        .collect();
     failures.extend(gather::examine(clusters, &mut sample));
     let mut cases = sample.clone();
     if records.len() > 1 {
@@ -57,15 +78,33 @@ fn page(clusters: &Clusters, id: IdSpec, listed: &Job) -> Page {
     let started = |jobs: &[Job]| jobs.iter().filter(|job| job.started_at.is_some()).count();
     let mut gauges = output::usage::gauges(&sample);
     if started(&sample) < started(&records) {
-        gauges.push(("", format!("measured on {} of {} tasks", started(&sample), started(&records))));
+        gauges.push((
+            "",
+            format!(
+                "measured on {} of {} tasks",
+                started(&sample),
+                started(&records)
+            ),
+        ));
     }
-    positions.into_iter().zip(&sample).for_each(|(position, job)| records[position] = job.clone());
+    positions
+        .into_iter()
+        .zip(&sample)
+        .for_each(|(position, job)| records[position] = job.clone());
     Page {
         cases,
         gauges,
-        advice: if rollup::summary(&records).ended { advice::sentences(&sample) } else { Vec::new() },
+        advice: if rollup::summary(&records).ended {
+            advice::sentences(&sample)
+        } else {
+            Vec::new()
+        },
         facts: output::details::lines(&records, &clusters.machine.viewer()),
-        steps: if let [only] = &sample[..] { output::step::rows(only) } else { Vec::new() },
+        steps: if let [only] = &sample[..] {
+            output::step::rows(only)
+        } else {
+            Vec::new()
+        },
         writer: writer(sample),
         failure: failures.into_iter().next(),
     }
@@ -75,7 +114,9 @@ fn page(clusters: &Clusters, id: IdSpec, listed: &Job) -> Page {
 fn sample(records: &[Job]) -> Vec<usize> {
     let mut states = HashSet::new();
     let firsts = (0..records.len()).filter(|position| states.insert(records[*position].state));
-    let latest = (0..records.len()).rev().filter(|position| records[*position].started_at.is_some());
+    let latest = (0..records.len())
+        .rev()
+        .filter(|position| records[*position].started_at.is_some());
     let mut positions: Vec<usize> = firsts.chain(latest.take(MOST_MEASURED)).collect();
     positions.sort_unstable();
     positions.dedup();
@@ -84,5 +125,7 @@ fn sample(records: &[Job]) -> Vec<usize> {
 
 /// Of an array, the first task that runs, or else one that went wrong, or else one that has run.
 fn writer(jobs: Vec<Job>) -> Option<Job> {
-    jobs.into_iter().filter(Job::may_have_log).min_by_key(|job| (!job.state.is_placed(), job.state == State::Completed))
+    jobs.into_iter()
+        .filter(Job::may_have_log)
+        .min_by_key(|job| (!job.state.is_placed(), job.state == State::Completed))
 }

@@ -42,11 +42,21 @@ impl Workers {
         post: Sender<Message>,
     ) -> Workers {
         let ((poller, requests), (examiner, subjects)) = (mpsc::channel(), mpsc::channel());
-        let (poll, snapshots, pages) =
-            (poll::Poller::new(clusters, selection.clone(), fields, interval), post.clone(), post.clone());
+        let (poll, snapshots, pages) = (
+            poll::Poller::new(clusters, selection.clone(), fields, interval),
+            post.clone(),
+            post.clone(),
+        );
         thread::spawn(move || poll.run(&requests, &snapshots));
         thread::spawn(move || examine::run(clusters, &subjects, &pages));
-        Workers { clusters, selection, post, poller, examiner, follower: None }
+        Workers {
+            clusters,
+            selection,
+            post,
+            poller,
+            examiner,
+            follower: None,
+        }
     }
 
     pub fn take(&mut self, task: Task) {
@@ -64,13 +74,21 @@ impl Workers {
                     })
                 });
             }
-            Task::Inventory => drop(thread::spawn(move || drop(post.send(Message::Inventory(inventory(clusters)))))),
+            Task::Inventory => drop(thread::spawn(move || {
+                drop(post.send(Message::Inventory(inventory(clusters))))
+            })),
             Task::Act(action, ids) => {
                 // Without a filter, a job that has ended can be run again.
-                let filter =
-                    Some(self.selection.clone()).filter(|own| action != Action::Requeue || !own.states.is_empty());
+                let filter = Some(self.selection.clone())
+                    .filter(|own| action != Action::Requeue || !own.states.is_empty());
                 thread::spawn(move || {
-                    drop(post.send(Message::Acted(act(clusters, action, &ids, filter.as_ref(), &post))))
+                    drop(post.send(Message::Acted(act(
+                        clusters,
+                        action,
+                        &ids,
+                        filter.as_ref(),
+                        &post,
+                    ))))
                 });
             }
         }
@@ -86,7 +104,11 @@ fn act(
 ) -> Result<Vec<Outcome>> {
     refuse_in_demo(&*clusters.machine, action.name())?;
     let plan = Plan::new(clusters, action, ids, filter)?;
-    let cautions: Vec<String> = plan.cautions().into_iter().map(|caution| caution.text).collect();
+    let cautions: Vec<String> = plan
+        .cautions()
+        .into_iter()
+        .map(|caution| caution.text)
+        .collect();
     if !cautions.is_empty() {
         let (reply, answer) = mpsc::channel();
         let _ = post.send(Message::Cautions(cautions, reply));
@@ -99,11 +121,25 @@ fn act(
 
 fn inventory(clusters: &Clusters) -> Inventory {
     fn parts<T>(answer: Result<Partial<T>>) -> (Vec<T>, Option<Error>) {
-        answer.map_or_else(|error| (Vec::new(), Some(error)), |mut found| (found.items, found.failures.pop()))
+        answer.map_or_else(
+            |error| (Vec::new(), Some(error)),
+            |mut found| (found.items, found.failures.pop()),
+        )
     }
-    let ((queues, one), (nodes, other)) =
-        both(|| parts(clusters.gather(|own| own.queues())), || parts(clusters.gather(|own| own.nodes())));
+    let ((queues, one), (nodes, other)) = both(
+        || parts(clusters.gather(|own| own.queues())),
+        || parts(clusters.gather(|own| own.nodes())),
+    );
     let nodes: Vec<node::Row> = nodes.into_iter().map(node::Row::from).collect();
-    let nodes = node::fold(&nodes, &node::VIEW.layout(Format::Table), &clusters.machine.viewer());
-    Inventory { heard_at: clusters.machine.now(), queues, nodes, failure: one.or(other) }
+    let nodes = node::fold(
+        &nodes,
+        &node::VIEW.layout(Format::Table),
+        &clusters.machine.viewer(),
+    );
+    Inventory {
+        heard_at: clusters.machine.now(),
+        queues,
+        nodes,
+        failure: one.or(other),
+    }
 }

@@ -48,13 +48,27 @@ pub struct Poller {
 }
 
 impl Poller {
-    pub fn new(clusters: &'static Clusters, selection: Selection, fields: Fields, interval: Duration) -> Poller {
-        let is_ending =
-            |code: &String| clusters.iter().any(|own| (own.kind.state_of)(code).is_some_and(State::is_ending));
-        let window = selection.history.unwrap_or(match selection.native_states.iter().any(is_ending) {
-            true => clusters.machine.clock().last_day(),
-            false => Window { since: clusters.machine.now() - JUST_ENDED, until: None },
-        });
+    pub fn new(
+        clusters: &'static Clusters,
+        selection: Selection,
+        fields: Fields,
+        interval: Duration,
+    ) -> Poller {
+        let is_ending = |code: &String| {
+            clusters
+                .iter()
+                .any(|own| (own.kind.state_of)(code).is_some_and(State::is_ending))
+        };
+        let window =
+            selection
+                .history
+                .unwrap_or(match selection.native_states.iter().any(is_ending) {
+                    true => clusters.machine.clock().last_day(),
+                    false => Window {
+                        since: clusters.machine.now() - JUST_ENDED,
+                        until: None,
+                    },
+                });
         Poller {
             clusters,
             fields: fields | selection.fields(),
@@ -81,7 +95,10 @@ impl Poller {
                 request => request.ok(),
             };
             thread::sleep(rested.saturating_duration_since(Instant::now()));
-            first.into_iter().chain(requests.try_iter()).for_each(|request| self.grant(request));
+            first
+                .into_iter()
+                .chain(requests.try_iter())
+                .for_each(|request| self.grant(request));
         }
     }
 
@@ -92,7 +109,10 @@ impl Poller {
             Refresh::WithoutEnded => self.cache.dismiss(true),
             Refresh::WithHistory => {
                 self.cache.dismiss(false);
-                self.window.since = self.window.since.min(self.clusters.machine.clock().last_day().since);
+                self.window.since = self
+                    .window
+                    .since
+                    .min(self.clusters.machine.clock().last_day().since);
                 self.is_backlog = true;
             }
         }
@@ -100,19 +120,38 @@ impl Poller {
 
     /// An error ends the view: the selection is wrong, or there is no scheduler.
     fn look(&mut self) -> Result<Snapshot> {
-        let (start, now, with_history) = (Instant::now(), self.clusters.machine.now(), self.skips == 0);
+        let (start, now, with_history) =
+            (Instant::now(), self.clusters.machine.now(), self.skips == 0);
         self.check_spelling()?;
         let Selection { ids, users, .. } = self.selection.clone();
-        let asked = Selection { ids, users, history: with_history.then_some(self.window), ..Selection::default() };
-        let Found { jobs, missing, mut failures } = match self.clusters.select(&asked, self.fields) {
-            Err(error) if error.kind != ErrorKind::Unavailable && self.heard_at.is_none() => return Err(error),
-            Err(error) => Found { failures: vec![error], ..Found::default() },
+        let asked = Selection {
+            ids,
+            users,
+            history: with_history.then_some(self.window),
+            ..Selection::default()
+        };
+        let Found {
+            jobs,
+            missing,
+            mut failures,
+        } = match self.clusters.select(&asked, self.fields) {
+            Err(error) if error.kind != ErrorKind::Unavailable && self.heard_at.is_none() => {
+                return Err(error);
+            }
+            Err(error) => Found {
+                failures: vec![error],
+                ..Found::default()
+            },
             Ok(found) => found,
         };
         self.clusters.require_one()?;
         let (whole, is_silent) = (failures.is_empty(), jobs.is_empty() && !failures.is_empty());
         let is_first = with_history && self.window == Window::ALL;
-        let mut missing = Found { missing, ..Found::default() }.errors();
+        let mut missing = Found {
+            missing,
+            ..Found::default()
+        }
+        .errors();
         missing.retain(|_| is_first);
         if let Some(error) = missing.last().filter(|_| jobs.is_empty()) {
             return Err(error.clone());
@@ -132,7 +171,13 @@ impl Poller {
                 self.count_tasks();
                 let rest = (start.elapsed() * HISTORY_REST).div_duration_f64(self.interval) as u32;
                 self.skips = if self.is_backlog { 0 } else { rest };
-                (self.window, self.is_backlog) = (Window { since: now - LAG, until: None }, false);
+                (self.window, self.is_backlog) = (
+                    Window {
+                        since: now - LAG,
+                        until: None,
+                    },
+                    false,
+                );
                 (self.setbacks, self.history_failure) = (0, None);
             }
             // The plain list comes next, so that a fault of history alone does not hold it up.
@@ -145,14 +190,31 @@ impl Poller {
             (false, false) => (self.skips, self.setbacks, self.history_failure) = (0, 0, None),
         }
         let failure = failures.drain(..).next().or(self.history_failure.clone());
-        let snapshot = self.cache.snapshot(&self.selection, &self.clusters.machine.viewer());
-        Ok(Snapshot { heard_at: self.heard_at, is_stale: snapshot.is_stale || is_silent, failure, missing, ..snapshot })
+        let snapshot = self
+            .cache
+            .snapshot(&self.selection, &self.clusters.machine.viewer());
+        Ok(Snapshot {
+            heard_at: self.heard_at,
+            is_stale: snapshot.is_stale || is_silent,
+            failure,
+            missing,
+            ..snapshot
+        })
     }
 
     /// The filters are applied here and not by `select`, which must see them once to refuse a misspelt one.
     fn check_spelling(&mut self) -> Result<()> {
-        let Selection { queues, nodes, native_states, .. } = &self.selection;
-        if !self.is_checked && [queues, nodes, native_states].iter().any(|names| !names.is_empty()) {
+        let Selection {
+            queues,
+            nodes,
+            native_states,
+            ..
+        } = &self.selection;
+        if !self.is_checked
+            && [queues, nodes, native_states]
+                .iter()
+                .any(|names| !names.is_empty())
+        {
             match self.clusters.select(&self.selection, Fields::PLAIN) {
                 Err(error) if error.kind == ErrorKind::Usage => return Err(error),
                 _ => self.is_checked = true,
@@ -168,8 +230,17 @@ impl Poller {
             let all: Vec<_> = self.cache.uncounted().map(snapshot::family).collect();
             return self.cache.count(all, Vec::new());
         }
-        let whole = |job| (snapshot::family(job), IdSpec { part: Part::Whole, ..snapshot::id_of(job) });
-        let (arrays, ids): (Vec<_>, Vec<_>) = self.cache.uncounted().take(MOST_COUNTED).map(whole).unzip();
+        let whole = |job| {
+            (
+                snapshot::family(job),
+                IdSpec {
+                    part: Part::Whole,
+                    ..snapshot::id_of(job)
+                },
+            )
+        };
+        let (arrays, ids): (Vec<_>, Vec<_>) =
+            self.cache.uncounted().take(MOST_COUNTED).map(whole).unzip();
         if !ids.is_empty()
             && let Ok(found) = self.clusters.select(&Selection::of_ids(ids), self.fields)
             && found.failures.is_empty()

@@ -25,7 +25,13 @@ const SEARCH_PAUSE: Duration = Duration::from_secs(2);
 const MOST_BLOCKS: usize = 1_000;
 
 /// Tells of each change until `stop` is dropped.
-pub fn run(machine: &dyn Machine, job: &Job, stream: Stream, stop: &Receiver<()>, tell: impl Fn(Result<Tail>)) {
+pub fn run(
+    machine: &dyn Machine,
+    job: &Job,
+    stream: Stream,
+    stop: &Receiver<()>,
+    tell: impl Fn(Result<Tail>),
+) {
     let is_wanted_after = |pause| stop.recv_timeout(pause) != Err(RecvTimeoutError::Disconnected);
     let (log, mut follower) = loop {
         match open(machine, job, stream) {
@@ -38,14 +44,21 @@ pub fn run(machine: &dyn Machine, job: &Job, stream: Stream, stop: &Receiver<()>
     };
     let (mut kept, mut told) = (Kept::default(), None);
     loop {
-        let grown = kept.read(machine, &mut follower, || stop.try_recv() != Err(TryRecvError::Disconnected));
+        let grown = kept.read(machine, &mut follower, || {
+            stop.try_recv() != Err(TryRecvError::Disconnected)
+        });
         let doubt = match grown {
             Err(_) => Some("can no longer be read"),
             _ if log.rewritten => Some("changed after the job's end"),
             _ => log.guessed.then_some("a guess"),
         };
         if told.replace(doubt) != Some(doubt) || grown.is_ok_and(|grown| grown) {
-            tell(Ok(Tail { path: log.path.clone(), doubt, dropped: kept.dropped, lines: kept.lines() }));
+            tell(Ok(Tail {
+                path: log.path.clone(),
+                doubt,
+                dropped: kept.dropped,
+                lines: kept.lines(),
+            }));
         }
         if !is_wanted_after(PAUSE) {
             return;
@@ -90,7 +103,9 @@ impl Kept {
 
     fn add(&mut self, block: &[u8]) {
         self.bytes.extend_from_slice(block);
-        let by_lines = memchr::memrchr_iter(b'\n', &self.bytes).nth(MOST_LINES).map_or(0, |at| at + 1);
+        let by_lines = memchr::memrchr_iter(b'\n', &self.bytes)
+            .nth(MOST_LINES)
+            .map_or(0, |at| at + 1);
         let start = by_lines.max(self.bytes.len().saturating_sub(MOST_BYTES));
         self.dropped += memchr::memchr_iter(b'\n', &self.bytes[..start]).count() as u64;
         self.bytes.drain(..start);
@@ -99,7 +114,12 @@ impl Kept {
     /// Of a line that was drawn over, as progress bars are, the last state counts.
     fn lines(&self) -> Vec<String> {
         let shown = |line: &str| {
-            let last = line.trim_end().rsplit('\r').next().unwrap_or_default().replace('\t', "    ");
+            let last = line
+                .trim_end()
+                .rsplit('\r')
+                .next()
+                .unwrap_or_default()
+                .replace('\t', "    ");
             crate::ui::text::cut(&last, LONGEST_LINE).into_owned()
         };
         logs::readable(&self.bytes).lines().map(shown).collect()
@@ -113,11 +133,28 @@ mod tests {
     #[test]
     fn only_the_end_of_a_log_is_kept_however_its_lines_run() {
         let mut kept = Kept::default();
-        (0..5).for_each(|block| kept.add((0..1000).map(|n| format!("{block}-{n}\n")).collect::<String>().as_bytes()));
+        (0..5).for_each(|block| {
+            kept.add(
+                (0..1000)
+                    .map(|n| format!("{block}-{n}\n"))
+                    .collect::<String>()
+                    .as_bytes(),
+            )
+        });
         let lines = kept.lines();
-        assert_eq!((kept.dropped, lines.len(), &*lines[0], &*lines[1999]), (3000, MOST_LINES, "3-0", "4-999"));
+        assert_eq!(
+            (kept.dropped, lines.len(), &*lines[0], &*lines[1999]),
+            (3000, MOST_LINES, "3-0", "4-999")
+        );
         (0..20).for_each(|_| kept.add(&[b'x'; 100_000]));
-        assert_eq!((kept.dropped, kept.bytes.len(), kept.lines()[0].chars().count()), (5000, MOST_BYTES, LONGEST_LINE));
+        assert_eq!(
+            (
+                kept.dropped,
+                kept.bytes.len(),
+                kept.lines()[0].chars().count()
+            ),
+            (5000, MOST_BYTES, LONGEST_LINE)
+        );
     }
 
     #[test]

@@ -83,23 +83,34 @@ pub trait Judge: Sync {
 /// The output of a command that must work.
 #[track_caller]
 fn ask(real: &Real, line: impl AsRef<str>) -> String {
-    real.as_root(line).env("SLURM_TIME_FORMAT", "%s").env("SGE_SINGLE_LINE", "1").run().ok().stdout
+    real.as_root(line)
+        .env("SLURM_TIME_FORMAT", "%s")
+        .env("SGE_SINGLE_LINE", "1")
+        .run()
+        .ok()
+        .stdout
 }
 
 /// The value of `key` in text such as `a=1 b=2` or `a=1,b=2`.
 fn value<'a>(text: &'a str, separators: &[char], key: &str) -> Option<&'a str> {
-    text.split(separators).find_map(|pair| pair.strip_prefix(key)?.strip_prefix('='))
+    text.split(separators)
+        .find_map(|pair| pair.strip_prefix(key)?.strip_prefix('='))
 }
 
 /// Reads `500M` or `4G`.
 fn megabytes(size: &str) -> f64 {
     let number: f64 = size.trim_end_matches(char::is_alphabetic).parse().unwrap();
-    let power = ['K', 'M', 'G', 'T'].iter().position(|unit| size.ends_with(*unit)).map_or(-2, |index| index as i32 - 1);
+    let power = ['K', 'M', 'G', 'T']
+        .iter()
+        .position(|unit| size.ends_with(*unit))
+        .map_or(-2, |index| index as i32 - 1);
     number * 1024_f64.powi(power)
 }
 
 /// Reads `90`, `01:30:00` or `1-12:00:00`. `None` is no limit.
 fn seconds(time: &str) -> Option<u32> {
     let mut parts = time.rsplit([':', '-']).zip([1, 60, 3600, 86_400]);
-    parts.try_fold(0, |sum, (part, unit)| Some(sum + part.parse::<u32>().ok()? * unit))
+    parts.try_fold(0, |sum, (part, unit)| {
+        Some(sum + part.parse::<u32>().ok()? * unit)
+    })
 }

@@ -17,7 +17,11 @@ pub struct Resource {
 impl Resource {
     /// A job has its request this many times.
     pub fn multiplier(&self, slots: u32) -> f64 {
-        if self.consumable == "JOB" { 1.0 } else { slots.into() }
+        if self.consumable == "JOB" {
+            1.0
+        } else {
+            slots.into()
+        }
     }
 }
 
@@ -30,42 +34,64 @@ pub struct Resources {
 
 fn complex(real: &Real) -> Vec<Resource> {
     let resource = |line: &str| match line.split_whitespace().collect::<Vec<_>>()[..] {
-        [name, _, kind, _, requestable, consumable, default, _] if !name.starts_with('#') => Some(Resource {
-            name: name.into(),
-            default: default.into(),
-            kind: kind.into(),
-            requestable: requestable.into(),
-            consumable: consumable.into(),
-        }),
+        [name, _, kind, _, requestable, consumable, default, _] if !name.starts_with('#') => {
+            Some(Resource {
+                name: name.into(),
+                default: default.into(),
+                kind: kind.into(),
+                requestable: requestable.into(),
+                consumable: consumable.into(),
+            })
+        }
         _ => None,
     };
-    ask(real, "qconf -sc").lines().filter_map(resource).collect()
+    ask(real, "qconf -sc")
+        .lines()
+        .filter_map(resource)
+        .collect()
 }
 
 /// The value on one line of what qconf shows.
 fn setting(real: &Real, arguments: &str, key: &str) -> String {
     let text = ask(real, format!("qconf {arguments}"));
-    text.lines().find_map(|line| line.strip_prefix(&format!("{key} "))).unwrap().trim().into()
+    text.lines()
+        .find_map(|line| line.strip_prefix(&format!("{key} ")))
+        .unwrap()
+        .trim()
+        .into()
 }
 
 pub fn read(real: &Real) -> (Site, Resources) {
     let complex = complex(real);
     let consumable = |kind: &str| {
-        complex.iter().find(|entry| entry.kind == kind && entry.consumable != "NO" && entry.name != "slots").cloned()
+        complex
+            .iter()
+            .find(|entry| entry.kind == kind && entry.consumable != "NO" && entry.name != "slots")
+            .cloned()
     };
-    let memory_limit = complex.iter().find(|entry| entry.name == "h_vmem").unwrap().clone();
+    let memory_limit = complex
+        .iter()
+        .find(|entry| entry.name == "h_vmem")
+        .unwrap()
+        .clone();
     let memory = consumable("MEMORY").unwrap_or(memory_limit.clone());
     let gpus = consumable("INT").expect("every profile has GPUs");
     let quotas = real.as_root("qconf -srqs").run().stdout;
 
     let place = |line: &str| {
-        let [instance, _, slots, ..] = line.split_whitespace().collect::<Vec<_>>()[..] else { return None };
+        let [instance, _, slots, ..] = line.split_whitespace().collect::<Vec<_>>()[..] else {
+            return None;
+        };
         let (queue, node) = instance.split_once('@')?;
         let cpus = slots.rsplit('/').next()?.parse().ok()?;
         let capacities = setting(real, &format!("-se {node}"), "complex_values");
         let capacity = |resource: &Resource| value(&capacities, &[','], &resource.name);
-        let quota =
-            quotas.lines().find_map(|line| line.split_once(&format!("queues {queue} to slots="))?.1.parse().ok());
+        let quota = quotas.lines().find_map(|line| {
+            line.split_once(&format!("queues {queue} to slots="))?
+                .1
+                .parse()
+                .ok()
+        });
         Some(Place {
             queue: queue.into(),
             node: node.into(),
@@ -86,5 +112,12 @@ pub fn read(real: &Real) -> (Site, Resources) {
         has_exclusive_jobs: complex.iter().any(|entry| entry.name == "exclusive"),
         shows_nodes: true,
     };
-    (site, Resources { memory, memory_limit, gpus })
+    (
+        site,
+        Resources {
+            memory,
+            memory_limit,
+            gpus,
+        },
+    )
 }

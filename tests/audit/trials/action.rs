@@ -30,35 +30,81 @@ type Picture = BTreeMap<u32, (State, usize)>;
 pub fn play(case: &Case) {
     use Target::*;
     let dice = &case.dice;
-    let verb = dice.pick(&["kill", "kill", "kill", "hold", "hold", "release", "suspend", "resume", "requeue"]);
+    let verb = dice.pick(&[
+        "kill", "kill", "kill", "hold", "hold", "release", "suspend", "resume", "requeue",
+    ]);
     let first = dice.number(1..=5);
     let tasks = Array(Some((first, dice.number(first..=5))));
-    let target = dice.pick(&[Running, Waiting, Held, Suspended, Ended, Foreign, Array(None), tasks, tasks, tasks]);
-    case.claim(Kind::Action, format!("{verb} {target:?}"), judge(case, verb, target));
+    let target = dice.pick(&[
+        Running,
+        Waiting,
+        Held,
+        Suspended,
+        Ended,
+        Foreign,
+        Array(None),
+        tasks,
+        tasks,
+        tasks,
+    ]);
+    case.claim(
+        Kind::Action,
+        format!("{verb} {target:?}"),
+        judge(case, verb, target),
+    );
 }
 
 fn prepare(case: &Case, target: Target, gate: &Gate) -> Judged<Job> {
     let work = Work::new(Size::small(case.site), gate.wait());
     let (work, running) = match target {
         Target::Running | Target::Suspended => (work, 1),
-        Target::Waiting => (work.with(obstacle::begin_option(case, Duration::from_secs(86_400))), 0),
-        Target::Held => {
-            (Work { held: true, ..work }.with(obstacle::begin_option(case, Duration::from_secs(86_400))), 0)
-        }
-        Target::Ended => {
-            (Work { body: format!("[ -e {0}.ran ] && {1}; echo >{0}.ran", case.name, gate.wait()), ..work }, 0)
-        }
-        Target::Foreign => (Work { user: User::Bob, ..work }, 1),
-        Target::Array(_) => (Work { tasks: 5, throttle: Some(2), ..work }, 2),
+        Target::Waiting => (
+            work.with(obstacle::begin_option(case, Duration::from_secs(86_400))),
+            0,
+        ),
+        Target::Held => (
+            Work { held: true, ..work }
+                .with(obstacle::begin_option(case, Duration::from_secs(86_400))),
+            0,
+        ),
+        Target::Ended => (
+            Work {
+                body: format!(
+                    "[ -e {0}.ran ] && {1}; echo >{0}.ran",
+                    case.name,
+                    gate.wait()
+                ),
+                ..work
+            },
+            0,
+        ),
+        Target::Foreign => (
+            Work {
+                user: User::Bob,
+                ..work
+            },
+            1,
+        ),
+        Target::Array(_) => (
+            Work {
+                tasks: 5,
+                throttle: Some(2),
+                ..work
+            },
+            2,
+        ),
     };
     let job = case.submit("job", &work)?;
     case.await_running(&job, running)?;
     if target == Target::Ended {
         case.await_gone(&job)?;
     } else if target == Target::Suspended {
-        let (user, command) = case.either((User::Root, "scontrol suspend"), (User::Amy, "qmod -sj"));
+        let (user, command) =
+            case.either((User::Root, "scontrol suspend"), (User::Amy, "qmod -sj"));
         case.run_as(user, &format!("{command} {}", job.id));
-        case.await_rows(&job, "is suspended", |rows| rows.iter().all(|row| row.state == State::Suspended))?;
+        case.await_rows(&job, "is suspended", |rows| {
+            rows.iter().all(|row| row.state == State::Suspended)
+        })?;
     }
     Ok(job)
 }
@@ -67,65 +113,115 @@ fn prepare(case: &Case, target: Target, gate: &Gate) -> Judged<Job> {
 fn picture(case: &Case, job: &Job) -> Judged<Picture> {
     let picture = case.cluster.watch("the job has settled", |rows| {
         let own = || rows.iter().filter(|row| row.job == job.id);
-        let picture = || own().map(|row| (row.task, (row.state, case.starts(job, row.task)))).collect::<Picture>();
+        let picture = || {
+            own()
+                .map(|row| (row.task, (row.state, case.starts(job, row.task))))
+                .collect::<Picture>()
+        };
         own().all(|row| row.state != State::Changing).then(picture)
     })?;
-    case.note(format!("  the tasks of job {}, with their counts of starts: {picture:?}", job.id));
+    case.note(format!(
+        "  the tasks of job {}, with their counts of starts: {picture:?}",
+        job.id
+    ));
     Ok(picture)
 }
 
 fn judge(case: &Case, verb: &str, target: Target) -> Judged<Verdict> {
     let gate = case.gate("end");
-    let neighbour = case.submit("neighbour", &Work { held: true, ..Work::new(Size::small(case.site), "true") })?;
+    let neighbour = case.submit(
+        "neighbour",
+        &Work {
+            held: true,
+            ..Work::new(Size::small(case.site), "true")
+        },
+    )?;
     let job = prepare(case, target, &gate)?;
     let (id, named) = match target {
-        Target::Array(Some((first, last))) => (format!("{}_{first}-{last}", job.id), (first..=last).collect()),
+        Target::Array(Some((first, last))) => (
+            format!("{}_{first}-{last}", job.id),
+            (first..=last).collect(),
+        ),
         Target::Array(None) => (job.id.to_string(), (1..=5).collect()),
         _ => (job.id.to_string(), vec![0]),
     };
     let before = picture(case, &job)?;
     let outcomes = match case.ask(&format!("{verb} {id} --yes")) {
         Ok(outcomes) if outcomes.len() == 1 => outcomes,
-        Ok(outcomes) => return Ok(Verdict::False(format!("one id has {} outcomes", outcomes.len()))),
+        Ok(outcomes) => {
+            return Ok(Verdict::False(format!(
+                "one id has {} outcomes",
+                outcomes.len()
+            )));
+        }
         Err(verdict) => return Ok(verdict),
     };
     let outcome = text(&outcomes[0], "outcome");
     let said = format!("{verb} is {outcome} ({})", text(&outcomes[0], "message"));
     if verb == "requeue" && outcome == "done" {
         // Grid Engine ends the old run only at the node's next report.
-        let is_new = |task: &u32| case.starts(&job, *task) > before.get(task).map_or(1, |(_, starts)| *starts);
+        let is_new = |task: &u32| {
+            case.starts(&job, *task) > before.get(task).map_or(1, |(_, starts)| *starts)
+        };
         let has_stopped = |rows: &[&Row]| {
-            rows.iter().filter(|row| named.contains(&row.task)).all(|row| !is_placed(row.state) || is_new(&row.task))
+            rows.iter()
+                .filter(|row| named.contains(&row.task))
+                .all(|row| !is_placed(row.state) || is_new(&row.task))
         };
         case.await_rows(&job, "is requeued", has_stopped).ok();
     }
     let after = picture(case, &job)?;
 
-    let effects: Vec<Effect> = named.iter().map(|task| effect(verb, before.get(task), after.get(task))).collect();
+    let effects: Vec<Effect> = named
+        .iter()
+        .map(|task| effect(verb, before.get(task), after.get(task)))
+        .collect();
     let holds = match outcome {
         "done" => effects.contains(&Effect::Done) && !effects.contains(&Effect::NotDone),
-        "unchanged" => effects.iter().all(|effect| matches!(effect, Effect::WasSo | Effect::DoesNotApply)),
+        "unchanged" => effects
+            .iter()
+            .all(|effect| matches!(effect, Effect::WasSo | Effect::DoesNotApply)),
         // The message of a refusal may name a part of an array that was done.
-        "refused" => !effects.contains(&Effect::Done) || effects.iter().any(|effect| *effect != Effect::Done),
+        "refused" => {
+            !effects.contains(&Effect::Done) || effects.iter().any(|effect| *effect != Effect::Done)
+        }
         // A site may hide other users' jobs.
         "not_found" => target == Target::Foreign && before == after && is_hidden(case, &job),
         _ => return Ok(Verdict::Unknown(said)),
     };
-    let mut parts = vec![Verdict::true_if(holds, || format!("{said}; the effects on its tasks are {effects:?}"))];
+    let mut parts = vec![Verdict::true_if(holds, || {
+        format!("{said}; the effects on its tasks are {effects:?}")
+    })];
     for (task, was) in before.iter().filter(|(task, _)| !named.contains(task)) {
         // A waiting task may take the place of one that was stopped.
-        let is_spared =
-            after.get(task).is_some_and(|now| now == was || (was.0, now.0) == (State::Pending, State::Running));
-        parts.push(Verdict::true_if(is_spared, || format!("{said}; task {task} was not named, and has changed")));
+        let is_spared = after
+            .get(task)
+            .is_some_and(|now| now == was || (was.0, now.0) == (State::Pending, State::Running));
+        parts.push(Verdict::true_if(is_spared, || {
+            format!("{said}; task {task} was not named, and has changed")
+        }));
     }
-    let is_spared = case.cluster.rows_of(neighbour.id).iter().any(|row| row.state == State::Held);
-    parts.push(Verdict::true_if(is_spared, || format!("{said}; job {} was not named, and has changed", neighbour.id)));
+    let is_spared = case
+        .cluster
+        .rows_of(neighbour.id)
+        .iter()
+        .any(|row| row.state == State::Held);
+    parts.push(Verdict::true_if(is_spared, || {
+        format!(
+            "{said}; job {} was not named, and has changed",
+            neighbour.id
+        )
+    }));
     if verb == "kill" && outcome == "done" {
-        let ran: Vec<u32> =
-            named.into_iter().filter(|task| before.get(task).is_some_and(|was| is_placed(was.0))).collect();
+        let ran: Vec<u32> = named
+            .into_iter()
+            .filter(|task| before.get(task).is_some_and(|was| is_placed(was.0)))
+            .collect();
         for record in case.await_records(&job, &ran)? {
             let was_killed = matches!(record.end, End::Cancelled | End::Killed);
-            parts.push(Verdict::true_if(was_killed, || format!("{said}; accounting has {record:?}")));
+            parts.push(Verdict::true_if(was_killed, || {
+                format!("{said}; accounting has {record:?}")
+            }));
         }
     }
     Ok(Verdict::of_all(parts))
@@ -136,7 +232,11 @@ fn is_placed(state: State) -> bool {
 }
 
 fn is_hidden(case: &Case, job: &Job) -> bool {
-    case.is_slurm() && case.run(&format!("squeue -h -j {}", job.id)).stdout.is_empty()
+    case.is_slurm()
+        && case
+            .run(&format!("squeue -h -j {}", job.id))
+            .stdout
+            .is_empty()
 }
 
 #[derive(Debug, PartialEq)]
@@ -151,7 +251,9 @@ enum Effect {
 /// What an action did to one task.
 fn effect(verb: &str, before: Option<&(State, usize)>, after: Option<&(State, usize)>) -> Effect {
     use State::*;
-    let has_run_again = before.zip(after).is_some_and(|(before, after)| after.1 > before.1);
+    let has_run_again = before
+        .zip(after)
+        .is_some_and(|(before, after)| after.1 > before.1);
     let done_if = |holds: bool| if holds { Effect::Done } else { Effect::NotDone };
     let now = after.map(|(state, _)| *state);
     match (verb, before.map(|(state, _)| *state)) {
@@ -160,11 +262,14 @@ fn effect(verb: &str, before: Option<&(State, usize)>, after: Option<&(State, us
         ("release", Some(Held)) => done_if(matches!(now, Some(Pending | Running))),
         ("suspend", Some(Running)) => done_if(now == Some(Suspended)),
         ("resume", Some(Suspended)) => done_if(now == Some(Running)),
-        ("requeue", Some(Running | Suspended)) => done_if(matches!(now, Some(Pending | Held)) || has_run_again),
-        ("requeue", None) if now.is_some() => Effect::Done,
-        ("kill", None) | ("hold", Some(Held)) | ("suspend", Some(Suspended)) | ("resume", Some(Running)) => {
-            Effect::WasSo
+        ("requeue", Some(Running | Suspended)) => {
+            done_if(matches!(now, Some(Pending | Held)) || has_run_again)
         }
+        ("requeue", None) if now.is_some() => Effect::Done,
+        ("kill", None)
+        | ("hold", Some(Held))
+        | ("suspend", Some(Suspended))
+        | ("resume", Some(Running)) => Effect::WasSo,
         _ => Effect::DoesNotApply,
     }
 }

@@ -18,10 +18,17 @@ type Truth = BTreeMap<u32, &'static str>;
 pub fn play(case: &Case) {
     let (input, verdict) = match case.dice.number(1..=20) {
         1 if case.is_slurm() => ("rejected".into(), rejected(case)),
-        2 if case.is_slurm() => ("output folder is missing".into(), without_output_folder(case)),
+        2 if case.is_slurm() => (
+            "output folder is missing".into(),
+            without_output_folder(case),
+        ),
         3 if case.is_slurm() => ("cancelled while it waits".into(), cancelled_early(case)),
         number => {
-            let tasks = if number > 14 { case.dice.number(2..=4) } else { 0 };
+            let tasks = if number > 14 {
+                case.dice.number(2..=4)
+            } else {
+                0
+            };
             let fates: Vec<Fate> = (0..tasks.max(1)).map(|_| fate::draw(case)).collect();
             let gate = case.gate("start");
             let work = plan(case, &fates, tasks, &gate);
@@ -36,15 +43,31 @@ pub fn play(case: &Case) {
 fn plan(case: &Case, fates: &[Fate], tasks: u32, gate: &Gate) -> Work {
     let (dice, site) = (&case.dice, case.site);
     let has = |fate| fates.contains(&fate);
-    let mut work = Work { tasks, ..Work::new(Size::fitting(site, dice.pick(&site.safe_places()), dice), "") };
+    let mut work = Work {
+        tasks,
+        ..Work::new(
+            Size::fitting(site, dice.pick(&site.safe_places()), dice),
+            "",
+        )
+    };
     if fates != [Fate::Completes] {
-        work.size = Size { cpus: if tasks > 0 { 1 } else { dice.number(1..=2) }, ..Size::small(site) };
+        work.size = Size {
+            cpus: if tasks > 0 { 1 } else { dice.number(1..=2) },
+            ..Size::small(site)
+        };
     } else if case.is_slurm() && work.size.gpus == 0 && dice.chance(35) {
         work.size.cpus = dice.number(1..=2);
         work = work.with(format!("-N 1 -n {}", dice.number(2..=4)));
     }
     if has(Fate::OutOfTime) {
-        work.size.seconds = case.either(60, if fates.len() > 1 { 14 } else { dice.number(6..=9) });
+        work.size.seconds = case.either(
+            60,
+            if fates.len() > 1 {
+                14
+            } else {
+                dice.number(6..=9)
+            },
+        );
     }
     let mut ceiling = 0;
     if has(Fate::OutOfMemory) || has(Fate::StepOutOfMemory) {
@@ -55,15 +78,24 @@ fn plan(case: &Case, fates: &[Fate], tasks: u32, gate: &Gate) -> Work {
             work.size.cpus = 1;
         }
         if site.demands_memory {
-            work = work.clone().with(format!("-l h_vmem={}M", ceiling / work.size.cpus));
+            work = work
+                .clone()
+                .with(format!("-l h_vmem={}M", ceiling / work.size.cpus));
         } else if site.counts_memory_by_job && tasks == 0 && dice.chance(40) {
             // The site's default applies.
             (work.size.megabytes, ceiling) = (None, 1024);
         }
     }
     let branches = work.task_numbers().into_iter().zip(fates);
-    let branches: Vec<_> = branches.map(|(task, fate)| format!("{task}) {};;", fate.script(case, ceiling))).collect();
-    work.body = format!("{}\n{}\ncase $TASK in {} esac", advice::preamble(case), gate.wait(), branches.join(" "));
+    let branches: Vec<_> = branches
+        .map(|(task, fate)| format!("{task}) {};;", fate.script(case, ceiling)))
+        .collect();
+    work.body = format!(
+        "{}\n{}\ncase $TASK in {} esac",
+        advice::preamble(case),
+        gate.wait(),
+        branches.join(" ")
+    );
     work
 }
 
@@ -71,7 +103,11 @@ fn play_out(case: &Case, fates: &[Fate], work: &Work, gate: &Gate, input: &str) 
     let job = case.submit("job", work)?;
     let given = case.await_given(&job)?.ok_or("it did not start")?;
     gate.open();
-    let fates: BTreeMap<u32, Fate> = work.task_numbers().into_iter().zip(fates.iter().copied()).collect();
+    let fates: BTreeMap<u32, Fate> = work
+        .task_numbers()
+        .into_iter()
+        .zip(fates.iter().copied())
+        .collect();
     for (task, fate) in &fates {
         intervene(case, &job, *task, *fate)?;
     }
@@ -80,18 +116,36 @@ fn play_out(case: &Case, fates: &[Fate], work: &Work, gate: &Gate, input: &str) 
             return Err(format!("{:?} ended as {record:?}", fates[&record.task]));
         }
     }
-    let verdict = check(case, &job, &fates.iter().map(|(task, fate)| (*task, fate.cause())).collect(), &fates);
+    let verdict = check(
+        case,
+        &job,
+        &fates
+            .iter()
+            .map(|(task, fate)| (*task, fate.cause()))
+            .collect(),
+        &fates,
+    );
     advice::try_out(case, &Ended { job, given, fates }, input);
     Ok(verdict)
 }
 
 /// Does what the script cannot do itself.
 fn intervene(case: &Case, job: &Job, task: u32, fate: Fate) -> Judged<()> {
-    let id = if task == 0 { job.id.to_string() } else { format!("{}{}{task}", job.id, case.either("_", ".")) };
+    let id = if task == 0 {
+        job.id.to_string()
+    } else {
+        format!("{}{}{task}", job.id, case.either("_", "."))
+    };
     let (user, command) = match fate {
-        Fate::Cancelled => (User::Amy, format!("{} {id}", case.either("scancel", "qdel"))),
+        Fate::Cancelled => (
+            User::Amy,
+            format!("{} {id}", case.either("scancel", "qdel")),
+        ),
         // Slurm's shortest limit is a minute. This moves its end to now.
-        Fate::OutOfTime if case.is_slurm() => (User::Root, format!("scontrol update JobId={id} EndTime=now+1")),
+        Fate::OutOfTime if case.is_slurm() => (
+            User::Root,
+            format!("scontrol update JobId={id} EndTime=now+1"),
+        ),
         _ => return Ok(()),
     };
     case.await_rows(job, "runs", |_| case.starts(job, task) > 0)?;
@@ -100,8 +154,19 @@ fn intervene(case: &Case, job: &Job, task: u32, fate: Fate) -> Judged<()> {
 }
 
 fn rejected(case: &Case) -> Judged<Verdict> {
-    let size = Size { gpus: 64, ..Size::small(case.site) };
-    let size = if case.site.counts_memory { Size { megabytes: Some(640_000), gpus: 0, ..size } } else { size };
+    let size = Size {
+        gpus: 64,
+        ..Size::small(case.site)
+    };
+    let size = if case.site.counts_memory {
+        Size {
+            megabytes: Some(640_000),
+            gpus: 0,
+            ..size
+        }
+    } else {
+        size
+    };
     if case.submit("job", &Work::new(size, "true")).is_ok() {
         return Err("the scheduler took the job".into());
     }
@@ -110,24 +175,59 @@ fn rejected(case: &Case) -> Judged<Verdict> {
     let find = format!("sacct -anXP -S now-10minutes -o jobid --name {name}");
     let found = (0..3).find_map(|_| {
         case.cluster.judge.await_pass();
-        case.cluster.real.as_root(&find).run().stdout.lines().last()?.parse().ok()
+        case.cluster
+            .real
+            .as_root(&find)
+            .run()
+            .stdout
+            .lines()
+            .last()?
+            .parse()
+            .ok()
     });
-    let job = Job { id: found.ok_or("the refused job left no record")?, name };
+    let job = Job {
+        id: found.ok_or("the refused job left no record")?,
+        name,
+    };
     case.await_records(&job, &[0])?;
-    Ok(check(case, &job, &[(0, "rejected")].into(), &BTreeMap::new()))
+    Ok(check(
+        case,
+        &job,
+        &[(0, "rejected")].into(),
+        &BTreeMap::new(),
+    ))
 }
 
 fn without_output_folder(case: &Case) -> Judged<Verdict> {
-    let job = case.submit("job", &Work::new(Size::small(case.site), "true").with("-o /no/such/folder/log"))?;
+    let job = case.submit(
+        "job",
+        &Work::new(Size::small(case.site), "true").with("-o /no/such/folder/log"),
+    )?;
     case.await_records(&job, &[0])?;
-    Ok(check(case, &job, &[(0, "bad_output_path")].into(), &BTreeMap::new()))
+    Ok(check(
+        case,
+        &job,
+        &[(0, "bad_output_path")].into(),
+        &BTreeMap::new(),
+    ))
 }
 
 fn cancelled_early(case: &Case) -> Judged<Verdict> {
-    let job = case.submit("job", &Work { held: true, ..Work::new(Size::small(case.site), "true") })?;
+    let job = case.submit(
+        "job",
+        &Work {
+            held: true,
+            ..Work::new(Size::small(case.site), "true")
+        },
+    )?;
     case.run(&format!("scancel {}", job.id));
     case.await_records(&job, &[0])?;
-    Ok(check(case, &job, &[(0, "cancelled")].into(), &BTreeMap::new()))
+    Ok(check(
+        case,
+        &job,
+        &[(0, "cancelled")].into(),
+        &BTreeMap::new(),
+    ))
 }
 
 /// One verdict on all that `why`, `ls` and `wait` say about how the job ended.
@@ -136,12 +236,20 @@ fn check(case: &Case, job: &Job, truth: &Truth, fates: &BTreeMap<u32, Fate>) -> 
     for command in ["why", "ls"] {
         match case.ask(&format!("{command} {}", job.id)) {
             Ok(records) => {
-                parts.extend(records.iter().map(|record| check_cause(command, record, truth)));
+                parts.extend(
+                    records
+                        .iter()
+                        .map(|record| check_cause(command, record, truth)),
+                );
                 parts.extend(records.iter().map(|record| check_exit_code(record, fates)));
-                let mut named: Vec<u32> = records.iter().flat_map(|record| tasks_of(record, truth)).collect();
+                let mut named: Vec<u32> = records
+                    .iter()
+                    .flat_map(|record| tasks_of(record, truth))
+                    .collect();
                 named.sort();
                 // `why` may leave out the tasks that completed.
-                let is_due = |task: &&u32| named.contains(task) || command == "ls" || truth[task] != "none";
+                let is_due =
+                    |task: &&u32| named.contains(task) || command == "ls" || truth[task] != "none";
                 let due: Vec<u32> = truth.keys().filter(is_due).copied().collect();
                 parts.push(Verdict::true_if(named == due, || {
                     format!("{command} names the tasks {named:?}, not {due:?}")
@@ -157,7 +265,9 @@ fn check(case: &Case, job: &Job, truth: &Truth, fates: &BTreeMap<u32, Fate>) -> 
         case.run(&format!("jobs wait {} --for 40s", job.id)).code,
         4 * i32::from(truth.values().any(|cause| *cause != "none")),
     );
-    parts.push(Verdict::true_if(code == due, || format!("wait exits with {code}, not {due}")));
+    parts.push(Verdict::true_if(code == due, || {
+        format!("wait exits with {code}, not {due}")
+    }));
     Verdict::of_all(parts)
 }
 
@@ -168,13 +278,21 @@ fn tasks_of(record: &Value, truth: &Truth) -> Vec<u32> {
 fn check_cause(command: &str, record: &Value, truth: &Truth) -> Verdict {
     let (id, said) = (text(record, "id"), text(record, "cause"));
     let words = format!("{}{}", text(record, "explanation"), text(record, "reason"));
-    Verdict::of_all(tasks_of(record, truth).iter().map(|task| match (truth.get(task), said) {
-        (None, _) => Verdict::False(format!("{command} shows {id}, which belongs to an older job with this number")),
-        (Some(cause), "unknown" | "") => Verdict::Unknown(format!("{command} has no cause for {cause}: {words}")),
-        (Some(cause), _) => {
-            Verdict::true_if(said == *cause, || format!("{command} gives {id} the cause {said} ({words}), not {cause}"))
-        }
-    }))
+    Verdict::of_all(
+        tasks_of(record, truth)
+            .iter()
+            .map(|task| match (truth.get(task), said) {
+                (None, _) => Verdict::False(format!(
+                    "{command} shows {id}, which belongs to an older job with this number"
+                )),
+                (Some(cause), "unknown" | "") => {
+                    Verdict::Unknown(format!("{command} has no cause for {cause}: {words}"))
+                }
+                (Some(cause), _) => Verdict::true_if(said == *cause, || {
+                    format!("{command} gives {id} the cause {said} ({words}), not {cause}")
+                }),
+            }),
+    )
 }
 
 fn check_exit_code(record: &Value, fates: &BTreeMap<u32, Fate>) -> Verdict {
@@ -192,12 +310,22 @@ fn check_exit_code(record: &Value, fates: &BTreeMap<u32, Fate>) -> Verdict {
 
 /// A table shows an array as one row, which must not give all failed tasks the cause of one.
 fn check_array_row(case: &Case, job: &Job, truth: &Truth) -> Verdict {
-    let table = case.run(&format!("jobs ls {} --columns id,cause --no-header", job.id)).stdout;
+    let table = case
+        .run(&format!(
+            "jobs ls {} --columns id,cause --no-header",
+            job.id
+        ))
+        .stdout;
     Verdict::of_all(table.lines().map(|line| {
-        let [id, said] = line.split_whitespace().collect::<Vec<_>>()[..] else { return Verdict::True };
+        let [id, said] = line.split_whitespace().collect::<Vec<_>>()[..] else {
+            return Verdict::True;
+        };
         let tasks = tasks_in(id).unwrap_or_else(|| truth.keys().copied().collect());
-        let causes: Vec<&str> =
-            tasks.iter().filter_map(|task| truth.get(task).copied()).filter(|cause| *cause != "none").collect();
+        let causes: Vec<&str> = tasks
+            .iter()
+            .filter_map(|task| truth.get(task).copied())
+            .filter(|cause| *cause != "none")
+            .collect();
         let is_one_of_several = causes.contains(&said) && causes.iter().any(|cause| *cause != said);
         Verdict::true_if(!is_one_of_several, || {
             format!("the row of ls gives {id} the cause {said}; its tasks had {causes:?}")

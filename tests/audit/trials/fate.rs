@@ -24,7 +24,16 @@ pub fn draw(case: &Case) -> Fate {
     match dice.number(1..=12) {
         1..=3 => Completes,
         // Grid Engine gives 99 and 100 a meaning of its own.
-        4 | 5 => Exits(dice.pick(&[1, 2, 9, 125, 126, 255, dice.number(3..=98), dice.number(3..=98)])),
+        4 | 5 => Exits(dice.pick(&[
+            1,
+            2,
+            9,
+            125,
+            126,
+            255,
+            dice.number(3..=98),
+            dice.number(3..=98),
+        ])),
         // On Grid Engine SIGKILL leaves the same record as qdel.
         6 => Signal(dice.pick(&[6, 7, 8, 11, 15, 9][..case.either(6, 5)])),
         7 => MissingCommand,
@@ -44,7 +53,10 @@ impl Fate {
         let stay = "for (1..60) { select undef, undef, undef, 0.5; $y++ for 1..200000 }";
         let fill = |megabytes: u32| format!("perl -e '$x = q(x); $x x= {megabytes} << 20; {stay}'");
         // On Grid Engine each process must stay under the limit, or it gets an error and no signal.
-        let fill = case.either(fill(megabytes + 40), format!("{0} & {0}", fill(megabytes * 6 / 10)));
+        let fill = case.either(
+            fill(megabytes + 40),
+            format!("{0} & {0}", fill(megabytes * 6 / 10)),
+        );
         match self {
             Completes => "sleep 2".into(),
             Exits(code) => format!("echo 'error {code}' >&2; exit {code}"),
@@ -67,7 +79,9 @@ impl Fate {
             (MissingCommand, end) => end == End::Exit(127),
             (OutOfTime, end) => end == End::Timeout || (end == End::Killed && reached_limit),
             (Cancelled, end) => end == End::Cancelled || (end == End::Killed && !reached_limit),
-            (OutOfMemory | StepOutOfMemory, end) => !matches!(end, End::Exit(0) | End::Timeout) && !reached_limit,
+            (OutOfMemory | StepOutOfMemory, end) => {
+                !matches!(end, End::Exit(0) | End::Timeout) && !reached_limit
+            }
             _ => false,
         }
     }

@@ -31,11 +31,36 @@ struct Trial {
 }
 
 const SIDE_BY_SIDE: [Trial; 5] = [
-    Trial { name: "cause", play: cause::play, cases: 16, at_once: 16 },
-    Trial { name: "request", play: request::play, cases: 12, at_once: 12 },
-    Trial { name: "action", play: action::play, cases: 12, at_once: 3 },
-    Trial { name: "race", play: race::play, cases: 2, at_once: 1 },
-    Trial { name: "sooner", play: sooner::play, cases: 2, at_once: 1 },
+    Trial {
+        name: "cause",
+        play: cause::play,
+        cases: 16,
+        at_once: 16,
+    },
+    Trial {
+        name: "request",
+        play: request::play,
+        cases: 12,
+        at_once: 12,
+    },
+    Trial {
+        name: "action",
+        play: action::play,
+        cases: 12,
+        at_once: 3,
+    },
+    Trial {
+        name: "race",
+        play: race::play,
+        cases: 2,
+        at_once: 1,
+    },
+    Trial {
+        name: "sooner",
+        play: sooner::play,
+        cases: 2,
+        at_once: 1,
+    },
 ];
 
 pub fn play_round(cluster: &Cluster, round: u32) {
@@ -51,12 +76,21 @@ pub fn play_round(cluster: &Cluster, round: u32) {
 }
 
 impl Trial {
-    fn start<'a>(&'a self, scope: &'a Scope<'a, '_>, cluster: &'a Cluster, round: u32, next: &'a AtomicU32) {
+    fn start<'a>(
+        &'a self,
+        scope: &'a Scope<'a, '_>,
+        cluster: &'a Cluster,
+        round: u32,
+        next: &'a AtomicU32,
+    ) {
         for _ in 0..self.at_once {
             scope.spawn(move || {
                 let numbers = std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed));
                 for number in numbers.take_while(|number| *number <= self.cases) {
-                    (self.play)(&Case::new(cluster, format!("round{round}-{}{number}", self.name)));
+                    (self.play)(&Case::new(
+                        cluster,
+                        format!("round{round}-{}{number}", self.name),
+                    ));
                 }
             });
         }

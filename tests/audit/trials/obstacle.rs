@@ -61,13 +61,42 @@ pub struct Predecessors {
 
 /// One obstacle, or sometimes two: one that passes or that a person lifts can hide one that stays.
 pub fn draw(case: &Case) -> Vec<Obstacle> {
-    let in_time = [Held, HeldByAdmin, BeginsSoon, Throttled, AfterRunning, AfterFailed, AfterMixedArray, AfterWaiting];
-    let in_size = [Busy, SeveralQueues, TooLong, ManyCpus, MuchMemory, ManyGpus, Exclusive, SpareNode, ShortQueue];
+    let in_time = [
+        Held,
+        HeldByAdmin,
+        BeginsSoon,
+        Throttled,
+        AfterRunning,
+        AfterFailed,
+        AfterMixedArray,
+        AfterWaiting,
+    ];
+    let in_size = [
+        Busy,
+        SeveralQueues,
+        TooLong,
+        ManyCpus,
+        MuchMemory,
+        ManyGpus,
+        Exclusive,
+        SpareNode,
+        ShortQueue,
+    ];
     let own = case.either(
         &[Qos, Qos, Qos, ManyNodes, Moved, Maintenance, SeveralQueues][..],
-        &[Disk, Disk, OtherArchitecture, NoMemoryRequest, BadOutput, BadWorkDir],
+        &[
+            Disk,
+            Disk,
+            OtherArchitecture,
+            NoMemoryRequest,
+            BadOutput,
+            BadWorkDir,
+        ],
     );
-    let (first, second) = (case.dice.pick(&[&in_size, own].concat()), case.dice.pick(&in_time));
+    let (first, second) = (
+        case.dice.pick(&[&in_size, own].concat()),
+        case.dice.pick(&in_time),
+    );
     match case.dice.number(1..=10) {
         _ if first.needs_a_start() => vec![first],
         1..=5 => vec![first],
@@ -79,7 +108,10 @@ pub fn draw(case: &Case) -> Vec<Obstacle> {
 /// The option for a begin time this far from now.
 pub fn begin_option(case: &Case, delay: Duration) -> String {
     let time = TimeZone::system().to_datetime(Timestamp::now() + delay);
-    case.either(format!("--begin=now+{}", delay.as_secs()), format!("-a {}", time.strftime("%Y%m%d%H%M.%S")))
+    case.either(
+        format!("--begin=now+{}", delay.as_secs()),
+        format!("-a {}", time.strftime("%Y%m%d%H%M.%S")),
+    )
 }
 
 impl Obstacle {
@@ -95,8 +127,13 @@ impl Obstacle {
     pub fn apply(self, case: &Case, place: &Place, before: &Predecessors, mut work: Work) -> Work {
         let (dice, site, size) = (&case.dice, case.site, &mut work.size);
         let after = |conditions: &[&str], job: &Job| {
-            let condition = dice.pick(conditions).replace("FAILED", &before.failed.id.to_string());
-            case.either(format!("-d {condition}:{}", job.id), format!("-hold_jid {}", job.id))
+            let condition = dice
+                .pick(conditions)
+                .replace("FAILED", &before.failed.id.to_string());
+            case.either(
+                format!("-d {condition}:{}", job.id),
+                format!("-hold_jid {}", job.id),
+            )
         };
         let in_place = |place: &Place| Size::fitting(site, place, dice);
         match self {
@@ -105,14 +142,28 @@ impl Obstacle {
             BeginsSoon => return work.with(begin_option(case, SOON)),
             Throttled => (work.tasks, work.throttle) = (3, Some(dice.number(1..=2))),
             AfterRunning => {
-                return work.with(after(&["afterok", "afterany", "afterok:FAILED?afterok"], &before.running));
+                return work.with(after(
+                    &["afterok", "afterany", "afterok:FAILED?afterok"],
+                    &before.running,
+                ));
             }
-            AfterFailed => return work.with(after(&["afterok", "afterok", "afternotok", "afterany"], &before.failed)),
+            AfterFailed => {
+                return work.with(after(
+                    &["afterok", "afterok", "afternotok", "afterany"],
+                    &before.failed,
+                ));
+            }
             AfterMixedArray => {
-                return work.with(after(&["afterok", "afterok", "afterany", "afternotok"], &before.mixed_array));
+                return work.with(after(
+                    &["afterok", "afterok", "afterany", "afternotok"],
+                    &before.mixed_array,
+                ));
             }
             AfterWaiting => {
-                return work.with(after(&["afterok", "afterany"], before.waiting.as_ref().unwrap_or(&before.running)));
+                return work.with(after(
+                    &["afterok", "afterany"],
+                    before.waiting.as_ref().unwrap_or(&before.running),
+                ));
             }
             SeveralQueues => {
                 let other = dice.pick(&[site.shortest_place(), dice.pick(&site.real_places())]);
@@ -121,17 +172,45 @@ impl Obstacle {
                 size.queue = Some(queues.join(","));
             }
             TooLong => {
-                let place = if place.time_limit_seconds.is_some() { place } else { site.shortest_place() };
-                *size =
-                    Size { seconds: place.time_limit_seconds.unwrap() + 60 * dice.number(1..=90), ..in_place(place) };
+                let place = if place.time_limit_seconds.is_some() {
+                    place
+                } else {
+                    site.shortest_place()
+                };
+                *size = Size {
+                    seconds: place.time_limit_seconds.unwrap() + 60 * dice.number(1..=90),
+                    ..in_place(place)
+                };
             }
-            ManyCpus => *size = Size { cpus: place.cpus + dice.pick(&[0, 0, 1, 4]), gpus: 0, ..size.clone() },
-            MuchMemory => *size = stage::with_memory(case, size, place.megabytes + dice.pick(&[0, 1200, 4800]) - 600),
-            ManyGpus => *size = Size { gpus: dice.number(1..=3), cpus: 1, gpu_model: gpu_model(case), ..size.clone() },
+            ManyCpus => {
+                *size = Size {
+                    cpus: place.cpus + dice.pick(&[0, 0, 1, 4]),
+                    gpus: 0,
+                    ..size.clone()
+                }
+            }
+            MuchMemory => {
+                *size = stage::with_memory(
+                    case,
+                    size,
+                    place.megabytes + dice.pick(&[0, 1200, 4800]) - 600,
+                )
+            }
+            ManyGpus => {
+                *size = Size {
+                    gpus: dice.number(1..=3),
+                    cpus: 1,
+                    gpu_model: gpu_model(case),
+                    ..size.clone()
+                }
+            }
             Exclusive => size.exclusive = site.has_exclusive_jobs,
             SpareNode => {
                 let spare = stage::spare_place(case);
-                *size = Size { node: Some(spare.node.clone()), ..in_place(spare) };
+                *size = Size {
+                    node: Some(spare.node.clone()),
+                    ..in_place(spare)
+                };
             }
             ShortQueue => *size = in_place(site.shortest_place()),
             Qos => return work.with(format!("-q {}", dice.pick(&QOS).0)),
@@ -141,11 +220,17 @@ impl Obstacle {
             }
             Moved => work.held = true,
             Maintenance => {
-                *size = Size { seconds: stage::PAST_MAINTENANCE_SECONDS, ..in_place(stage::unlimited_place(case)) };
+                *size = Size {
+                    seconds: stage::PAST_MAINTENANCE_SECONDS,
+                    ..in_place(stage::unlimited_place(case))
+                };
             }
             Disk => {
                 size.queue = None;
-                return work.with(format!("-l disk={}G,mem_free=10M", dice.pick(&[20, 100, 400, 900])));
+                return work.with(format!(
+                    "-l disk={}G,mem_free=10M",
+                    dice.pick(&[20, 100, 400, 900])
+                ));
             }
             OtherArchitecture => return work.with("-l arch=sol-sparc64"),
             NoMemoryRequest => size.megabytes = None,
@@ -153,7 +238,11 @@ impl Obstacle {
                 *size = Size::small(site);
                 let missing = case.cluster.real.path(format!("{}-missing", case.name));
                 let folder = dice.pick(&[missing.to_str().unwrap(), "/no/such/folder"]);
-                return work.with(if self == BadOutput { format!("-o {folder}/log") } else { format!("-wd {folder}") });
+                return work.with(if self == BadOutput {
+                    format!("-o {folder}/log")
+                } else {
+                    format!("-wd {folder}")
+                });
             }
         }
         work
@@ -164,7 +253,10 @@ impl Obstacle {
         let id = job.id;
         match self {
             HeldByAdmin => {
-                case.run_as(User::Root, &case.either(format!("scontrol hold {id}"), format!("qhold -h s {id}")));
+                case.run_as(
+                    User::Root,
+                    &case.either(format!("scontrol hold {id}"), format!("qhold -h s {id}")),
+                );
             }
             Moved => {
                 let queue = &case.dice.pick(&case.site.real_places()).queue;

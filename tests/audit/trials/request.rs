@@ -20,9 +20,16 @@ pub fn play(case: &Case) {
     let (dice, gate) = (&case.dice, case.gate("end"));
     let route = dice.pick(&[Route::Native, Route::Submit, Route::Submit, Route::Update]);
     let places = case.site.safe_places();
-    let with_gpus: Vec<&Place> = places.iter().copied().filter(|place| place.gpus > 0).collect();
+    let with_gpus: Vec<&Place> = places
+        .iter()
+        .copied()
+        .filter(|place| place.gpus > 0)
+        .collect();
     let place = dice.pick(if dice.chance(30) { &with_gpus } else { &places });
-    let mut work = Work { held: true, ..Work::new(Size::fitting(case.site, place, dice), gate.wait()) };
+    let mut work = Work {
+        held: true,
+        ..Work::new(Size::fitting(case.site, place, dice), gate.wait())
+    };
     if work.size.gpus > 0 && dice.chance(50) {
         work.size.gpu_model = place.gpu_model.clone();
     }
@@ -41,14 +48,28 @@ pub fn play(case: &Case) {
         Err(verdict) => return case.claim(Kind::Request, input, Ok(verdict)),
     };
     let mut readings = Readings::of_waiting_job(case, &job, &asked);
-    case.run(&format!("{} {}", case.either("scontrol release", "qrls"), job.id));
+    case.run(&format!(
+        "{} {}",
+        case.either("scontrol release", "qrls"),
+        job.id
+    ));
     let given = match case.await_given(&job) {
         Ok(Some(given)) => given,
-        Ok(None) => return case.claim(Kind::Request, input, compare_with_twin(case, &asked, "does not start")),
+        Ok(None) => {
+            return case.claim(
+                Kind::Request,
+                input,
+                compare_with_twin(case, &asked, "does not start"),
+            );
+        }
         Err(why) => return case.claim(Kind::Request, input, Err(why)),
     };
     if route != Route::Native {
-        case.claim(Kind::Request, format!("given {input}"), Ok(check_given(case, &asked, &given)));
+        case.claim(
+            Kind::Request,
+            format!("given {input}"),
+            Ok(check_given(case, &asked, &given)),
+        );
     }
     readings.add("runs", &["ls", "show", "usage"]);
     gate.open();
@@ -76,13 +97,19 @@ fn respell(case: &Case, place: &Place, mut work: Work) -> Work {
     }
     if size.gpus > 0 {
         let gpus = std::mem::take(&mut size.gpus);
-        let spellings =
-            [format!("--gpus={gpus}"), format!("--gpus-per-node={gpus}"), format!("-n {gpus} --gpus-per-task=1")];
+        let spellings = [
+            format!("--gpus={gpus}"),
+            format!("--gpus-per-node={gpus}"),
+            format!("-n {gpus} --gpus-per-task=1"),
+        ];
         return work.with(dice.pick(&spellings));
     }
     let option = match number {
         2 if case.site.places_in(&place.queue).len() > 1 => "-N 2".into(),
-        3 => format!("--mem-per-cpu={}M", size.megabytes.take().map_or(100, |total| total / 6)),
+        3 => format!(
+            "--mem-per-cpu={}M",
+            size.megabytes.take().map_or(100, |total| total / 6)
+        ),
         4 if place.shards > 0 => "--gres=shard:2".into(),
         _ => {
             size.cpus = size.cpus.min(2);
@@ -95,7 +122,11 @@ fn respell(case: &Case, place: &Place, mut work: Work) -> Work {
 /// Flags that change some parts of a size, and the size that results.
 fn change(case: &Case, route: Route, place: &Place, old: &Size) -> (String, Size) {
     let dice = &case.dice;
-    let (new, mut size, mut flags) = (Size::fitting(case.site, place, dice), old.clone(), Vec::new());
+    let (new, mut size, mut flags) = (
+        Size::fitting(case.site, place, dice),
+        old.clone(),
+        Vec::new(),
+    );
     if dice.chance(60) {
         // A Grid Engine directive for each slot follows the count, so `submit` is given the totals too.
         size.cpus = dice.pick(&[1, 2, 3, 4, 6]).min(place.usable_cpus);
@@ -112,7 +143,11 @@ fn change(case: &Case, route: Route, place: &Place, old: &Size) -> (String, Size
     }
     if dice.chance(50) || flags.is_empty() {
         // Only an admin may raise a limit on Slurm.
-        size.seconds = if route == Route::Update { new.seconds.min(old.seconds - 60) } else { new.seconds };
+        size.seconds = if route == Route::Update {
+            new.seconds.min(old.seconds - 60)
+        } else {
+            new.seconds
+        };
         flags.push(format!("--time {}m", size.seconds / 60));
     }
     if dice.chance(30) && size.gpus == 0 {
@@ -123,20 +158,38 @@ fn change(case: &Case, route: Route, place: &Place, old: &Size) -> (String, Size
 }
 
 /// The job, held. The error is the verdict on a refusal.
-fn submit(case: &Case, route: Route, work: &Work, flags: &str, asked: &Size) -> Result<Job, Verdict> {
-    let refused =
-        |why: &str| compare_with_twin(case, asked, &format!("is refused ({why})")).unwrap_or_else(Verdict::Undecided);
+fn submit(
+    case: &Case,
+    route: Route,
+    work: &Work,
+    flags: &str,
+    asked: &Size,
+) -> Result<Job, Verdict> {
+    let refused = |why: &str| {
+        compare_with_twin(case, asked, &format!("is refused ({why})"))
+            .unwrap_or_else(Verdict::Undecided)
+    };
     if route == Route::Submit {
         let name = case.write("job", work);
         let run = case.run(&format!("jobs submit {name}.sh {flags}"));
-        return case.adopt(&name, &run).ok_or_else(|| refused(run.stderr.trim()));
+        return case
+            .adopt(&name, &run)
+            .ok_or_else(|| refused(run.stderr.trim()));
     }
     let job = case.submit("job", work).map_err(Verdict::Undecided)?;
     if route == Route::Update {
-        let outcome = case.ask(&format!("update {} {flags}", job.id))?.pop().unwrap_or_default();
+        let outcome = case
+            .ask(&format!("update {} {flags}", job.id))?
+            .pop()
+            .unwrap_or_default();
         match text(&outcome, "outcome") {
             "done" | "unchanged" => {}
-            "unknown" => return Err(Verdict::Unknown(format!("update {flags}: {}", text(&outcome, "message")))),
+            "unknown" => {
+                return Err(Verdict::Unknown(format!(
+                    "update {flags}: {}",
+                    text(&outcome, "message")
+                )));
+            }
             _ => return Err(refused(text(&outcome, "message"))),
         }
     }
@@ -147,24 +200,35 @@ fn submit(case: &Case, route: Route, work: &Work, flags: &str, asked: &Size) -> 
 fn compare_with_twin(case: &Case, size: &Size, failure: &str) -> Judged<Verdict> {
     let gate = case.gate("twin");
     let twin = case.submit("twin", &Work::new(size.clone(), gate.wait()))?;
-    case.await_given(&twin)?.ok_or("the scheduler does not start such a job")?;
-    Ok(Verdict::False(format!("the request {failure}, though the scheduler runs such a job")))
+    case.await_given(&twin)?
+        .ok_or("the scheduler does not start such a job")?;
+    Ok(Verdict::False(format!(
+        "the request {failure}, though the scheduler runs such a job"
+    )))
 }
 
 fn check_given(case: &Case, asked: &Size, given: &Given) -> Verdict {
     // Slurm gives whole cores.
     let cpus = asked.cpus..=asked.cpus.next_multiple_of(case.site.threads_per_core);
-    let memory =
-        asked.megabytes.is_none_or(|asked| given.megabytes.is_some_and(|given| (given - f64::from(asked)).abs() < 8.0));
+    let memory = asked.megabytes.is_none_or(|asked| {
+        given
+            .megabytes
+            .is_some_and(|given| (given - f64::from(asked)).abs() < 8.0)
+    });
     let parts = [
         ("CPUs", cpus.contains(&given.cpus) && given.nodes == 1),
         ("memory", memory),
         ("GPUs", (given.gpus - f64::from(asked.gpus)).abs() < 0.01),
-        ("GPU model", asked.gpu_model.is_none() || asked.gpu_model == given.gpu_model),
+        (
+            "GPU model",
+            asked.gpu_model.is_none() || asked.gpu_model == given.gpu_model,
+        ),
         ("time", given.seconds == Some(asked.seconds)),
         ("queue", asked.queue.as_ref() == Some(&given.queue)),
     ];
     Verdict::of_all(parts.map(|(what, holds)| {
-        Verdict::true_if(holds, || format!("wrong {what}: it asked for {asked:?} and has {given:?}"))
+        Verdict::true_if(holds, || {
+            format!("wrong {what}: it asked for {asked:?} and has {given:?}")
+        })
     }))
 }

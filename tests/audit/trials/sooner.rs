@@ -17,7 +17,12 @@ enum Delay {
 }
 
 pub fn play(case: &Case) {
-    let delays = [Delay::BeginTime, Delay::Dependency, Delay::Throttle, Delay::Maintenance];
+    let delays = [
+        Delay::BeginTime,
+        Delay::Dependency,
+        Delay::Throttle,
+        Delay::Maintenance,
+    ];
     let delay = case.dice.pick(&delays[..case.either(4, 3)]);
     if let Some(verdict) = judge(case, delay).transpose() {
         case.claim(Kind::Fix, format!("sooner {delay:?}"), verdict);
@@ -30,10 +35,16 @@ fn judge(case: &Case, delay: Delay) -> Judged<Option<Verdict>> {
     let mut work = Work::new(Size::small(case.site), gate.wait());
     let _maintenance = (delay == Delay::Maintenance).then(|| stage::plan_maintenance(case));
     match delay {
-        Delay::BeginTime => work = work.with(obstacle::begin_option(case, Duration::from_secs(2 * 86_400))),
+        Delay::BeginTime => {
+            work = work.with(obstacle::begin_option(
+                case,
+                Duration::from_secs(2 * 86_400),
+            ))
+        }
         Delay::Dependency => {
             let first = case.submit("first", &work)?.id;
-            work = work.with(case.either(format!("-d afterok:{first}"), format!("-hold_jid {first}")));
+            work =
+                work.with(case.either(format!("-d afterok:{first}"), format!("-hold_jid {first}")));
         }
         Delay::Throttle => (work.tasks, work.throttle) = (2, Some(1)),
         Delay::Maintenance => {
@@ -49,8 +60,12 @@ fn judge(case: &Case, delay: Delay) -> Judged<Option<Verdict>> {
         Ok(diagnoses) => diagnoses,
         Err(verdict) => return Ok(Some(verdict)),
     };
-    let waiting = diagnoses.iter().find(|diagnosis| text(diagnosis, "outlook") == "will_start");
-    let Some(command) = waiting.and_then(|diagnosis| fix::commands(diagnosis).pop()) else { return Ok(None) };
+    let waiting = diagnoses
+        .iter()
+        .find(|diagnosis| text(diagnosis, "outlook") == "will_start");
+    let Some(command) = waiting.and_then(|diagnosis| fix::commands(diagnosis).pop()) else {
+        return Ok(None);
+    };
     if let Err(verdict) = fix::run(case, command) {
         return Ok(Some(verdict));
     }
@@ -59,8 +74,15 @@ fn judge(case: &Case, delay: Delay) -> Judged<Option<Verdict>> {
         return Ok(Some(Verdict::True));
     }
     let rows = case.cluster.rows();
-    if rows.iter().filter(|row| row.state == State::Running).count() > 1 {
+    if rows
+        .iter()
+        .filter(|row| row.state == State::Running)
+        .count()
+        > 1
+    {
         return Err("the cluster stayed busy".into());
     }
-    Ok(Some(Verdict::False(format!("after '{command}' it still waits"))))
+    Ok(Some(Verdict::False(format!(
+        "after '{command}' it still waits"
+    ))))
 }

@@ -25,15 +25,27 @@ pub struct Subject<'a> {
 
 impl<'a> Subject<'a> {
     /// `None` if the scheduler refuses the job, about which `jobs` then claims nothing.
-    pub fn submit(case: Case<'a>, obstacles: Vec<Obstacle>, before: &Predecessors) -> Option<Subject<'a>> {
+    pub fn submit(
+        case: Case<'a>,
+        obstacles: Vec<Obstacle>,
+        before: &Predecessors,
+    ) -> Option<Subject<'a>> {
         let place = case.dice.pick(&case.site.real_places());
         let work = Work::new(Size::fitting(case.site, place, &case.dice), "true");
-        let work = obstacles.iter().fold(work, |work, obstacle| obstacle.apply(&case, place, before, work));
+        let work = obstacles.iter().fold(work, |work, obstacle| {
+            obstacle.apply(&case, place, before, work)
+        });
         let job = case.submit("job", &work).ok()?;
-        obstacles.iter().for_each(|obstacle| obstacle.apply_later(&case, &job, &obstacles));
+        obstacles
+            .iter()
+            .for_each(|obstacle| obstacle.apply_later(&case, &job, &obstacles));
         let short_queue = &case.site.shortest_place().queue;
         Some(Subject {
-            uses_short_queue: work.size.queue.as_ref().is_some_and(|queues| queues.contains(short_queue)),
+            uses_short_queue: work
+                .size
+                .queue
+                .as_ref()
+                .is_some_and(|queues| queues.contains(short_queue)),
             input: format!("{obstacles:?} {:?}", work.size),
             tasks: work.task_numbers(),
             diagnosis: Value::Null,
@@ -47,7 +59,8 @@ impl<'a> Subject<'a> {
     pub fn ask_why(&mut self) {
         match self.case.ask(&format!("why {}", self.job.id)) {
             Ok(records) => {
-                let waits = |record: &Value| matches!(text(record, "state"), "pending" | "held" | "error");
+                let waits =
+                    |record: &Value| matches!(text(record, "state"), "pending" | "held" | "error");
                 self.diagnosis = records.into_iter().find(waits).unwrap_or_default();
                 if let Some(tasks) = tasks_in(text(&self.diagnosis, "id")) {
                     self.tasks = tasks;
@@ -59,20 +72,34 @@ impl<'a> Subject<'a> {
 
     /// Takes note of what a plain `ls` says about the job.
     pub fn read_listing(&mut self, records: &[Value]) {
-        let is_hopeless = |record: &&Value| matches!(text(record, "cause"), "unsatisfiable" | "dependency_failed");
-        if let Some(record) = records.iter().filter(|record| record["job_id"] == self.job.id).find(is_hopeless) {
-            self.given_up_by = Some(format!("ls gives the cause {} ({}).", record["cause"], text(record, "reason")));
+        let is_hopeless = |record: &&Value| {
+            matches!(text(record, "cause"), "unsatisfiable" | "dependency_failed")
+        };
+        if let Some(record) = records
+            .iter()
+            .filter(|record| record["job_id"] == self.job.id)
+            .find(is_hopeless)
+        {
+            self.given_up_by = Some(format!(
+                "ls gives the cause {} ({}).",
+                record["cause"],
+                text(record, "reason")
+            ));
         }
     }
 
     pub fn start_wait(&self) -> Child {
-        self.case.spawn(&format!("jobs wait {} --for 2s", self.job.id))
+        self.case
+            .spawn(&format!("jobs wait {} --for 2s", self.job.id))
     }
 
     pub fn finish_wait(&mut self, wait: Child) {
         let run = wait.wait();
         if run.code == 4 {
-            self.given_up_by = Some(format!("wait gives up ({}).", run.stderr.trim().replace('\n', " / ")));
+            self.given_up_by = Some(format!(
+                "wait gives up ({}).",
+                run.stderr.trim().replace('\n', " / ")
+            ));
         }
     }
 
@@ -81,7 +108,9 @@ impl<'a> Subject<'a> {
     }
 
     pub fn has_started(&self) -> bool {
-        self.tasks.iter().all(|task| self.case.starts(&self.job, *task) > 0)
+        self.tasks
+            .iter()
+            .all(|task| self.case.starts(&self.job, *task) > 0)
     }
 
     /// Call this when the cluster is at rest.
@@ -89,15 +118,30 @@ impl<'a> Subject<'a> {
         if let Some(said) = self.given_up_by.as_ref().filter(|_| self.has_started()) {
             return Ok(Verdict::False(format!("{said} It started.")));
         }
-        let said = format!("{}: {}", self.outlook(), text(&self.diagnosis, "explanation"));
-        let has_started_any = self.tasks.iter().any(|task| self.case.starts(&self.job, *task) > 0);
-        match (self.outlook(), self.case.cluster.rows_of(self.job.id).first()) {
+        let said = format!(
+            "{}: {}",
+            self.outlook(),
+            text(&self.diagnosis, "explanation")
+        );
+        let has_started_any = self
+            .tasks
+            .iter()
+            .any(|task| self.case.starts(&self.job, *task) > 0);
+        match (
+            self.outlook(),
+            self.case.cluster.rows_of(self.job.id).first(),
+        ) {
             ("unknown", _) => Ok(Verdict::Unknown(format!("{:?}: {said}", self.obstacles))),
             ("will_start", _) if self.has_started() => Ok(Verdict::True),
-            ("will_start", Some(row)) if row.state == State::Error => Err("its node could not start it".into()),
+            ("will_start", Some(row)) if row.state == State::Error => {
+                Err("its node could not start it".into())
+            }
             ("will_start", Some(row)) => {
                 self.case.note_why_it_waits(&self.job);
-                Ok(Verdict::False(format!("{said} It still waits on an empty cluster ({}).", row.reason)))
+                Ok(Verdict::False(format!(
+                    "{said} It still waits on an empty cluster ({}).",
+                    row.reason
+                )))
             }
             _ if has_started_any => Ok(Verdict::False(format!("{said} It started."))),
             (_, Some(_)) => Ok(Verdict::True),

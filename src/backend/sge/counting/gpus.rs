@@ -26,11 +26,14 @@ const GENERAL: [&str; 13] = [
     "nvgpu",
 ];
 const MAKES: [&str; 5] = ["gpu", "cuda", "nvidia", "tesla", "geforce"];
-const MODELS: [&str; 14] =
-    ["k20", "k40", "k80", "p100", "v100", "a30", "a40", "a100", "h100", "h200", "l40", "l40s", "rtx", "gtx"];
+const MODELS: [&str; 14] = [
+    "k20", "k40", "k80", "p100", "v100", "a30", "a40", "a100", "h100", "h200", "l40", "l40s",
+    "rtx", "gtx",
+];
 /// Parts of the names of resources that describe a GPU or count a share of one.
 const PROPERTIES: [&str; 15] = [
-    "mem", "ram", "util", "load", "temp", "arch", "vers", "driver", "cap", "core", "hour", "mps", "shar", "lic", "excl",
+    "mem", "ram", "util", "load", "temp", "arch", "vers", "driver", "cap", "core", "hour", "mps",
+    "shar", "lic", "excl",
 ];
 
 /// Whether the name of a resource, a queue or a parallel environment has to do with GPUs.
@@ -40,7 +43,9 @@ pub fn speaks_of_gpus(name: &str) -> bool {
 }
 
 fn generality(complex: &Complex) -> Option<usize> {
-    GENERAL.iter().position(|name| complex.name.eq_ignore_ascii_case(name))
+    GENERAL
+        .iter()
+        .position(|name| complex.name.eq_ignore_ascii_case(name))
 }
 
 fn is_a_count(complex: &Complex) -> bool {
@@ -49,8 +54,15 @@ fn is_a_count(complex: &Complex) -> bool {
 
 /// The resources whose amount is a number of GPUs, the most general first.
 pub fn counters(counting: &Counting) -> Vec<Complex> {
-    let counts_gpus = |it: &&Complex| is_a_count(it) && speaks_of_gpus(&it.name) && !has_any(&it.name, &PROPERTIES);
-    let mut found: Vec<Complex> = counting.complexes.iter().filter(counts_gpus).cloned().collect();
+    let counts_gpus = |it: &&Complex| {
+        is_a_count(it) && speaks_of_gpus(&it.name) && !has_any(&it.name, &PROPERTIES)
+    };
+    let mut found: Vec<Complex> = counting
+        .complexes
+        .iter()
+        .filter(counts_gpus)
+        .cloned()
+        .collect();
     found.sort_by_key(|complex| generality(complex).unwrap_or(GENERAL.len()));
     if let Some(name) = &counting.named_gpus {
         let named = counting.get_or_assume(name, Kind::Number).into_owned();
@@ -65,7 +77,11 @@ pub fn counters(counting: &Counting) -> Vec<Complex> {
 impl Counting {
     /// Whether the resource counts all GPUs, and not only those of one model.
     pub fn counts_all_gpus(&self, complex: &Complex) -> bool {
-        generality(complex).is_some() || self.named_gpus.as_deref().is_some_and(|name| complex.is_called(name))
+        generality(complex).is_some()
+            || self
+                .named_gpus
+                .as_deref()
+                .is_some_and(|name| complex.is_called(name))
     }
 
     pub fn counts_gpus(&self, name: &str) -> bool {
@@ -74,21 +90,28 @@ impl Counting {
 
     /// The counters that are in the site's table.
     pub fn defined_gpus(&self) -> impl Iterator<Item = &Complex> {
-        self.gpus.iter().filter(|complex| self.get(&complex.name).is_some())
+        self.gpus
+            .iter()
+            .filter(|complex| self.get(&complex.name).is_some())
     }
 
     /// The GPUs in some amounts: those of the general counter, or else those of all models together.
     pub fn sum_gpus(&self, amount: impl Fn(&Complex) -> Option<f64>) -> Option<f64> {
         let (mut general, mut of_models) = (None, None);
         for complex in &self.gpus {
-            let Some(amount) = amount(complex) else { continue };
+            let Some(amount) = amount(complex) else {
+                continue;
+            };
             if !self.counts_all_gpus(complex) {
                 of_models = Some(of_models.unwrap_or(0.0) + amount);
             } else if general.is_none_or(|count| count == 0.0) {
                 general = Some(amount);
             }
         }
-        general.filter(|count| *count > 0.0).or(of_models).or(general)
+        general
+            .filter(|count| *count > 0.0)
+            .or(of_models)
+            .or(general)
     }
 
     /// Whether a resource may bring GPUs without saying how many: a flag, a model's name, or a site's own bundle.
@@ -100,7 +123,8 @@ impl Counting {
             is_a_count(complex)
                 && complex.name != "slots"
                 && !has_any(name, &["lic"])
-                && (complex.kind == Kind::Devices && self.named_gpus.is_none() || self.defined_gpus().next().is_none())
+                && (complex.kind == Kind::Devices && self.named_gpus.is_none()
+                    || self.defined_gpus().next().is_none())
         };
         speaks_of_gpus(name) || self.get(name).is_some_and(may_be_a_bundle)
     }
@@ -116,7 +140,11 @@ impl Counting {
         for complex in &self.gpus {
             match requests.get(&complex.name) {
                 Some(value) if is_off(value) => {}
-                Some(value) if !is_a_count(complex) || self.total(complex, value, job).is_none() => return None,
+                Some(value)
+                    if !is_a_count(complex) || self.total(complex, value, job).is_none() =>
+                {
+                    return None;
+                }
                 _ => {}
             }
         }
@@ -125,8 +153,12 @@ impl Counting {
             // A share for each slot is rounded down, and a part of one GPU is still that GPU.
             return Some(((count - 0.01).ceil() as u32).max(1));
         }
-        let has_default = |it: &Complex| it.default_request().is_some() && requests.get(&it.name).is_none();
-        let is_in_doubt = requests.0.iter().any(|(name, value)| !is_off(value) && self.may_hide_gpus(name))
+        let has_default =
+            |it: &Complex| it.default_request().is_some() && requests.get(&it.name).is_none();
+        let is_in_doubt = requests
+            .0
+            .iter()
+            .any(|(name, value)| !is_off(value) && self.may_hide_gpus(name))
             || self.may_be_gpu_slots(&job.queue)
             || (self.gpus.iter().any(has_default) && !job.state.is_placed());
         (!is_in_doubt).then_some(0)

@@ -16,8 +16,18 @@ use crate::{
 };
 
 /// The names that come with Grid Engine or are widespread, the most binding first.
-const USUAL: [&str; 10] =
-    ["h_vmem", "m_mem_free", "h_rss", "h_data", "s_vmem", "mem_free", "virtual_free", "mem", "s_rss", "s_data"];
+const USUAL: [&str; 10] = [
+    "h_vmem",
+    "m_mem_free",
+    "h_rss",
+    "h_data",
+    "s_vmem",
+    "mem_free",
+    "virtual_free",
+    "mem",
+    "s_rss",
+    "s_data",
+];
 /// The limits that count virtual memory.
 const VIRTUAL: [&str; 4] = ["h_vmem", "s_vmem", "h_data", "s_data"];
 /// Parts of the names of sizes that are not a job's memory.
@@ -49,7 +59,8 @@ const OTHER_SIZES: [&str; 22] = [
 const MOST_OVERBOOKING: u64 = 4;
 
 fn is_something_else(name: &str) -> bool {
-    let is_other_word = |word: &String| word.ends_with("fs") || ["io", "net", "bw"].contains(&word.as_str());
+    let is_other_word =
+        |word: &String| word.ends_with("fs") || ["io", "net", "bw"].contains(&word.as_str());
     ["h_core", "s_core"].contains(&name)
         || name.starts_with("m_mem_free_n")
         || has_any(name, &OTHER_SIZES)
@@ -64,22 +75,40 @@ fn sounds_like_memory(name: &str) -> bool {
 /// The resources for memory, the most binding first. `suits_hosts` is asked only about a name that says nothing.
 pub fn resources(counting: &Counting, suits_hosts: impl Fn(&str) -> bool) -> Vec<Complex> {
     let is_counted = |complex: &Complex| complex.is_consumable() || complex.is_forced;
-    let sizes = counting.complexes.iter().filter(|it| it.kind == Kind::Size && it.is_upper_bound);
-    let (mut found, unclear): (Vec<&Complex>, Vec<&Complex>) =
-        sizes.filter(|it| !is_something_else(&it.name)).partition(|it| sounds_like_memory(&it.name));
+    let sizes = counting
+        .complexes
+        .iter()
+        .filter(|it| it.kind == Kind::Size && it.is_upper_bound);
+    let (mut found, unclear): (Vec<&Complex>, Vec<&Complex>) = sizes
+        .filter(|it| !is_something_else(&it.name))
+        .partition(|it| sounds_like_memory(&it.name));
     if counting.named_memory.is_empty() && !found.iter().any(|it| is_counted(it)) {
-        let unclear: Vec<&Complex> = unclear.into_iter().filter(|it| is_counted(it) && suits_hosts(&it.name)).collect();
+        let unclear: Vec<&Complex> = unclear
+            .into_iter()
+            .filter(|it| is_counted(it) && suits_hosts(&it.name))
+            .collect();
         if let [only] = unclear[..] {
             found.push(only);
         }
     }
-    let position = |complex: &Complex| USUAL.iter().position(|name| *name == complex.name).unwrap_or(USUAL.len());
+    let position = |complex: &Complex| {
+        USUAL
+            .iter()
+            .position(|name| *name == complex.name)
+            .unwrap_or(USUAL.len())
+    };
     found.sort_by_key(|it| (!it.is_consumable(), !it.is_forced, position(it)));
 
-    let named = counting.named_memory.iter().map(|name| counting.get_or_assume(name, Kind::Size).into_owned());
+    let named = counting
+        .named_memory
+        .iter()
+        .map(|name| counting.get_or_assume(name, Kind::Size).into_owned());
     let unlisted = USUAL.iter().filter(|name| counting.get(name).is_none());
     let mut all: Vec<Complex> = Vec::new();
-    for complex in named.chain(found.into_iter().cloned()).chain(unlisted.map(|it| Complex::assumed(it, Kind::Size))) {
+    for complex in named
+        .chain(found.into_iter().cloned())
+        .chain(unlisted.map(|it| Complex::assumed(it, Kind::Size)))
+    {
         if all.iter().all(|known| known.name != complex.name) {
             all.push(complex);
         }
@@ -90,12 +119,23 @@ pub fn resources(counting: &Counting, suits_hosts: impl Fn(&str) -> bool) -> Vec
 /// False if the whole cluster shares the resource, or if a host has far more of it than it has memory.
 pub fn suits_hosts(sge: &Sge, name: &str) -> bool {
     let call = sge.call("qhost").topic(name).args(["-xml", "-F", name]);
-    let Ok(reply) = sge.reach(&call) else { return false };
-    let Some(root) = Element::parse(&reply.stdout, &["qhost"]) else { return true };
+    let Ok(reply) = sge.reach(&call) else {
+        return false;
+    };
+    let Some(root) = Element::parse(&reply.stdout, &["qhost"]) else {
+        return true;
+    };
     root.all("host").all(|host| {
-        let value = |name: &str| host.children.iter().find(|value| value.attribute("name") == name);
-        let Some(offer) = value(name) else { return true };
-        let sizes = values::size(&offer.text()).zip(value("mem_total").and_then(|total| values::size(&total.text())));
+        let value = |name: &str| {
+            host.children
+                .iter()
+                .find(|value| value.attribute("name") == name)
+        };
+        let Some(offer) = value(name) else {
+            return true;
+        };
+        let sizes = values::size(&offer.text())
+            .zip(value("mem_total").and_then(|total| values::size(&total.text())));
         !offer.attribute("dominance").starts_with('g')
             && sizes.is_none_or(|(offered, memory)| offered / MOST_OVERBOOKING <= memory)
     })
@@ -105,7 +145,9 @@ impl Counting {
     /// The resource that stands for the job's memory, and its value: the job's own request, or else the default.
     fn memory_request<'a>(&'a self, requests: &'a Requests) -> Option<(&'a Complex, &'a str)> {
         let own = |complex: &'a Complex| {
-            let value = requests.get(&complex.name).filter(|value| complex.amount(value) > Some(0.0))?;
+            let value = requests
+                .get(&complex.name)
+                .filter(|value| complex.amount(value) > Some(0.0))?;
             Some((complex, value))
         };
         let by_default = |complex: &'a Complex| match requests.get(&complex.name) {
@@ -113,11 +155,20 @@ impl Counting {
             None => Some((complex, complex.default_request()?)),
         };
         // A default limit on virtual memory binds the job more than a request that the site does not count.
-        let is_counted = |it: &&Complex| it.is_consumable() || self.named_memory.iter().any(|name| it.is_called(name));
+        let is_counted = |it: &&Complex| {
+            it.is_consumable() || self.named_memory.iter().any(|name| it.is_called(name))
+        };
         let all = || self.memory.iter();
         let counted = all().filter(is_counted).find_map(own);
-        let limit = || all().filter(|it| VIRTUAL.contains(&it.name.as_str())).find_map(by_default);
-        counted.or_else(limit).or_else(|| all().find_map(own)).or_else(|| all().find_map(by_default))
+        let limit = || {
+            all()
+                .filter(|it| VIRTUAL.contains(&it.name.as_str()))
+                .find_map(by_default)
+        };
+        counted
+            .or_else(limit)
+            .or_else(|| all().find_map(own))
+            .or_else(|| all().find_map(by_default))
     }
 
     pub fn memory_of(&self, requests: &Requests, job: &Job) -> Option<u64> {
@@ -127,9 +178,13 @@ impl Counting {
 
     /// Whether the job's memory is also its limit on virtual memory.
     pub fn limits_virtual_memory(&self, requests: &Requests, job: &Job) -> bool {
-        let Some((complex, _)) = self.memory_request(requests) else { return false };
+        let Some((complex, _)) = self.memory_request(requests) else {
+            return false;
+        };
         let is_the_same = |name: &&str| {
-            let limit = requests.get(name).and_then(|it| self.total(&self.get_or_assume(name, Kind::Size), it, job));
+            let limit = requests
+                .get(name)
+                .and_then(|it| self.total(&self.get_or_assume(name, Kind::Size), it, job));
             limit.is_some() && limit.map(|bytes| bytes as u64) == self.memory_of(requests, job)
         };
         VIRTUAL.contains(&complex.name.as_str()) || VIRTUAL.iter().any(is_the_same)
@@ -141,10 +196,21 @@ impl Counting {
 
     /// Consumed sizes whose names do not say whether they are memory, where nothing else is known to be.
     pub fn unclear_sizes(&self) -> Vec<&str> {
-        if !self.named_memory.is_empty() || self.memory.iter().any(|it| it.is_consumable() || it.is_forced) {
+        if !self.named_memory.is_empty()
+            || self
+                .memory
+                .iter()
+                .any(|it| it.is_consumable() || it.is_forced)
+        {
             return Vec::new();
         }
-        let sizes = self.complexes.iter().filter(|it| it.kind == Kind::Size && (it.is_consumable() || it.is_forced));
-        sizes.map(|it| it.name.as_str()).filter(|name| !is_something_else(name)).collect()
+        let sizes = self
+            .complexes
+            .iter()
+            .filter(|it| it.kind == Kind::Size && (it.is_consumable() || it.is_forced));
+        sizes
+            .map(|it| it.name.as_str())
+            .filter(|name| !is_something_else(name))
+            .collect()
     }
 }

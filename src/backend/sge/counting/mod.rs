@@ -44,20 +44,26 @@ pub struct Cache(Mutex<Option<(Instant, Arc<Counting>)>>);
 impl Sge {
     /// Never fails: without the table, the figures that depend on it are unknown.
     pub(super) fn counting(&self) -> Arc<Counting> {
-        self.read_counting().unwrap_or_else(|_| Arc::new(self.counting_from(Vec::new(), true)))
+        self.read_counting()
+            .unwrap_or_else(|_| Arc::new(self.counting_from(Vec::new(), true)))
     }
 
     /// Fails if the master does not answer.
     pub(super) fn read_counting(&self) -> Result<Arc<Counting>> {
         // The lock is held during the call, so that listings which run side by side share one call.
-        let mut cached = self.counting.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut cached = self
+            .counting
+            .0
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner);
         if let Some((read_at, counting)) = &*cached
             && read_at.elapsed() < LIFETIME
         {
             return Ok(counting.clone());
         }
         let reply = self.reach(&self.call("qconf").topic("-sc").arg("-sc"))?;
-        let counting = Arc::new(self.counting_from(complex::parse(&reply.stdout), !reply.succeeded()));
+        let counting =
+            Arc::new(self.counting_from(complex::parse(&reply.stdout), !reply.succeeded()));
         if reply.succeeded() {
             *cached = Some((Instant::now(), counting.clone()));
         }
@@ -66,13 +72,24 @@ impl Sge {
 
     fn counting_from(&self, complexes: Vec<Complex>, is_unread: bool) -> Counting {
         let configured = &self.config;
-        let variable = |name| self.machine.var(name).map(|value| value.trim().to_string()).filter(|it| !it.is_empty());
+        let variable = |name| {
+            self.machine
+                .var(name)
+                .map(|value| value.trim().to_string())
+                .filter(|it| !it.is_empty())
+        };
         let named_memory = match variable("JOBS_MEMORY_RESOURCE") {
             Some(list) => list.split(',').map(String::from).collect(),
             None => configured.memory.clone(),
         };
         let named_gpus = variable("JOBS_GPU_RESOURCE").or(configured.gpus.clone());
-        let mut counting = Counting { complexes, is_unread, named_memory, named_gpus, ..Counting::default() };
+        let mut counting = Counting {
+            complexes,
+            is_unread,
+            named_memory,
+            named_gpus,
+            ..Counting::default()
+        };
         counting.memory = memory::resources(&counting, |name| memory::suits_hosts(self, name));
         counting.gpus = gpus::counters(&counting);
         counting
@@ -83,18 +100,26 @@ impl Counting {
     /// The resource of this name or shortcut.
     pub fn get(&self, name: &str) -> Option<&Complex> {
         let by_name = self.complexes.iter().find(|complex| complex.name == name);
-        by_name.or_else(|| self.complexes.iter().find(|complex| complex.is_called(name)))
+        by_name.or_else(|| {
+            self.complexes
+                .iter()
+                .find(|complex| complex.is_called(name))
+        })
     }
 
     pub fn get_or_assume(&self, name: &str, kind: Kind) -> Cow<'_, Complex> {
-        self.get(name).map_or_else(|| Cow::Owned(Complex::assumed(name, kind)), Cow::Borrowed)
+        self.get(name)
+            .map_or_else(|| Cow::Owned(Complex::assumed(name, kind)), Cow::Borrowed)
     }
 
     /// The requests with each shortcut replaced by its full name.
     pub fn in_full(&self, requests: &Requests) -> Requests {
         let mut full = Requests::default();
         for (name, value) in &requests.0 {
-            full.set((self.get(name).map_or(name, |complex| &complex.name).clone(), value.clone()));
+            full.set((
+                self.get(name).map_or(name, |complex| &complex.name).clone(),
+                value.clone(),
+            ));
         }
         full
     }
@@ -106,20 +131,28 @@ impl Counting {
             return None;
         }
         let times = complex.times(slots, job.node_count.unwrap_or(1));
-        complex.amount(value).filter(|amount| amount.is_finite()).map(|amount| amount * f64::from(times))
+        complex
+            .amount(value)
+            .filter(|amount| amount.is_finite())
+            .map(|amount| amount * f64::from(times))
     }
 
     /// Fills in the job's memory, GPUs and time limit. Its slots, hosts and queue must be set.
     pub fn assign(&self, requests: &Requests, job: &mut Job) {
         job.memory_bytes = self.memory_of(requests, job);
         job.gpus = self.gpus_of(requests, job);
-        job.time_limit = requests.get("h_rt").or(requests.get("s_rt")).map_or(TimeLimit::Unknown, values::time_limit);
+        job.time_limit = requests
+            .get("h_rt")
+            .or(requests.get("s_rt"))
+            .map_or(TimeLimit::Unknown, values::time_limit);
     }
 }
 
 /// The words of a name, in lower case: `NVIDIA_GPUS` has `nvidia` and `gpus`.
 fn words(name: &str) -> Vec<String> {
-    name.split(|c: char| !c.is_ascii_alphanumeric()).map(str::to_ascii_lowercase).collect()
+    name.split(|c: char| !c.is_ascii_alphanumeric())
+        .map(str::to_ascii_lowercase)
+        .collect()
 }
 
 fn has_any(name: &str, parts: &[&str]) -> bool {

@@ -23,13 +23,30 @@ pub struct Demand {
 impl Demand {
     /// The job must have been described.
     pub fn of(job: &Job, counting: &Counting) -> Demand {
-        let text = |name| Some(native(job, name)).filter(|value| !value.is_empty()).map(String::from);
+        let text = |name| {
+            Some(native(job, name))
+                .filter(|value| !value.is_empty())
+                .map(String::from)
+        };
         let parallel = native(job, "parallel_environment").split_once(' ');
-        let requests = native(job, "hard_resource_list").split(',').filter_map(|request| request.split_once('='));
+        let requests = native(job, "hard_resource_list")
+            .split(',')
+            .filter_map(|request| request.split_once('='));
         Demand {
-            requests: counting.in_full(&Requests(requests.map(|(name, value)| (name.into(), value.into())).collect())),
-            slots: parallel.and_then(|(_, range)| digits(range.split('-').next()?)).unwrap_or(1).max(1),
-            queues: native(job, "hard_queue_list").split(',').filter(|it| !it.is_empty()).map(String::from).collect(),
+            requests: counting.in_full(&Requests(
+                requests
+                    .map(|(name, value)| (name.into(), value.into()))
+                    .collect(),
+            )),
+            slots: parallel
+                .and_then(|(_, range)| digits(range.split('-').next()?))
+                .unwrap_or(1)
+                .max(1),
+            queues: native(job, "hard_queue_list")
+                .split(',')
+                .filter(|it| !it.is_empty())
+                .map(String::from)
+                .collect(),
             asker: Asker {
                 user: job.user.to_string(),
                 group: text("group"),
@@ -50,7 +67,10 @@ impl Demand {
     }
 
     pub fn in_queues(&self, list: &str) -> Demand {
-        Demand { queues: list.split(',').map(String::from).collect(), ..self.clone() }
+        Demand {
+            queues: list.split(',').map(String::from).collect(),
+            ..self.clone()
+        }
     }
 
     pub fn without(&self, is_dropped: impl Fn(&str) -> bool) -> Demand {
@@ -69,14 +89,23 @@ impl Demand {
 
     /// As `update --memory` would leave it.
     pub fn with_memory(&self, bytes: u64, counting: &Counting) -> Demand {
-        let taken = counting.memory.iter().filter(|it| self.requests.get(&it.name).or(it.default_request()).is_some());
+        let taken = counting.memory.iter().filter(|it| {
+            self.requests
+                .get(&it.name)
+                .or(it.default_request())
+                .is_some()
+        });
         self.with(taken.map(|resource| resources::of_bytes(resource, bytes, self.slots)))
     }
 
     /// As `update --cpus` would leave it, with the same memory and GPUs.
     pub fn with_slots(&self, slots: u32, counting: &Counting) -> Demand {
         let requests = resources::shared_out(counting, &self.requests, self.slots, slots);
-        Demand { slots, requests: requests.unwrap_or_else(|_| self.requests.clone()), ..self.clone() }
+        Demand {
+            slots,
+            requests: requests.unwrap_or_else(|_| self.requests.clone()),
+            ..self.clone()
+        }
     }
 }
 
@@ -84,12 +113,16 @@ impl Demand {
 pub fn may_match(pattern: &str, value: &str) -> bool {
     let value = value.to_ascii_lowercase();
     pattern.contains(['&', '!', '(', '[', '@', ' ', '\\'])
-        || pattern.split('|').any(|part| WildMatch::new(&part.to_ascii_lowercase()).matches(&value))
+        || pattern
+            .split('|')
+            .any(|part| WildMatch::new(&part.to_ascii_lowercase()).matches(&value))
 }
 
 /// A host may have other names than the one that the master lists, but qsub has replaced those.
 pub fn may_match_host(pattern: &str, host: &str) -> bool {
     let short = |name: &str| name.split('.').next().unwrap_or_default().to_string();
     may_match(pattern, host)
-        || pattern.split('|').any(|part| hostlist::same(part, host) || may_match(&short(part), &short(host)))
+        || pattern
+            .split('|')
+            .any(|part| hostlist::same(part, host) || may_match(&short(part), &short(host)))
 }

@@ -37,26 +37,48 @@ fn largest(asked: u64, fits: impl Fn(u64) -> bool) -> Option<u64> {
     }
     while bad - good > 1 {
         let middle = good.midpoint(bad);
-        if fits(middle) { good = middle } else { bad = middle }
+        if fits(middle) {
+            good = middle
+        } else {
+            bad = middle
+        }
     }
     Some(good)
 }
 
 fn over(owner: String, setting: Setting, measure: Measure, asked: u64, allowed: u64) -> Reason {
     let limit = Limit::new(owner, setting, measure, Reach::Job);
-    Reason::Limit(Box::new(Limit { asked: Some(asked), allowed: Some(allowed), ..limit }))
+    Reason::Limit(Box::new(Limit {
+        asked: Some(asked),
+        allowed: Some(allowed),
+        ..limit
+    }))
 }
 
 impl<'a> Case<'a> {
     pub fn new(capacity: &'a Capacity, demand: Demand, objections: Vec<&'a Objection>) -> Case<'a> {
-        Case { capacity, places: capacity.places(&demand), demand, objections }
+        Case {
+            capacity,
+            places: capacity.places(&demand),
+            demand,
+            objections,
+        }
     }
 
     /// The places that no objection rules out. One about a request that has been changed no longer holds.
     fn open_to(&self, demand: &Demand) -> Vec<Place<'a>> {
-        let is_unchanged = |name: &String| demand.requests.get(name) == self.demand.requests.get(name);
-        let standing: Vec<_> = self.objections.iter().filter(|it| it.resources.iter().all(is_unchanged)).collect();
-        self.places.iter().filter(|place| !standing.iter().any(|it| it.holds_for(place))).copied().collect()
+        let is_unchanged =
+            |name: &String| demand.requests.get(name) == self.demand.requests.get(name);
+        let standing: Vec<_> = self
+            .objections
+            .iter()
+            .filter(|it| it.resources.iter().all(is_unchanged))
+            .collect();
+        self.places
+            .iter()
+            .filter(|place| !standing.iter().any(|it| it.holds_for(place)))
+            .copied()
+            .collect()
     }
 
     pub fn fits(&self, demand: &Demand) -> bool {
@@ -70,7 +92,13 @@ impl<'a> Case<'a> {
 
     /// Whether a job runs on any host that could take this one.
     pub fn is_busy(&self) -> bool {
-        self.open_to(&self.demand).iter().any(|place| place.host.instances.iter().any(|instance| instance.used > 0))
+        self.open_to(&self.demand).iter().any(|place| {
+            place
+                .host
+                .instances
+                .iter()
+                .any(|instance| instance.used > 0)
+        })
     }
 
     /// Whether it asks for nearly all that a host has as free memory. The system itself uses some.
@@ -79,12 +107,21 @@ impl<'a> Case<'a> {
             let bytes = values::quantity(self.demand.requests.get(name)?)?;
             Some((name.to_string(), (bytes * 1.05).to_string()))
         };
-        !self.fits(&self.demand.with(self.free_memory_requests().filter_map(with_margin)))
+        !self.fits(
+            &self
+                .demand
+                .with(self.free_memory_requests().filter_map(with_margin)),
+        )
     }
 
     /// Its requests for memory that a host must report as free.
     fn free_memory_requests(&self) -> impl Iterator<Item = &'static str> {
-        let is_only_reported = |name: &&str| self.capacity.counting.get(name).is_none_or(|it| !it.is_consumable());
+        let is_only_reported = |name: &&str| {
+            self.capacity
+                .counting
+                .get(name)
+                .is_none_or(|it| !it.is_consumable())
+        };
         ["mem_free", "virtual_free"]
             .into_iter()
             .filter(is_only_reported)
@@ -95,7 +132,11 @@ impl<'a> Case<'a> {
     pub fn closure(&self) -> Option<Reason> {
         let places = self.open_to(&self.demand);
         let fits_without = |letters: &[char]| {
-            let open: Vec<Place> = places.iter().filter(|it| !it.instance.letters.contains(letters)).copied().collect();
+            let open: Vec<Place> = places
+                .iter()
+                .filter(|it| !it.instance.letters.contains(letters))
+                .copied()
+                .collect();
             self.capacity.fits(&self.demand, &open)
         };
         if fits_without(&[&OUT_OF_SERVICE[..], &BY_CALENDAR].concat()) || !fits_without(&[]) {
@@ -103,12 +144,20 @@ impl<'a> Case<'a> {
         }
         let is_closed = |place: &&Place| place.instance.letters.contains(OUT_OF_SERVICE);
         if fits_without(&OUT_OF_SERVICE) {
-            Some(Reason::Unknown("a calendar has closed the queues that could take it".into()))
+            Some(Reason::Unknown(
+                "a calendar has closed the queues that could take it".into(),
+            ))
         } else if self.places.iter().all(|place| is_closed(&place)) {
             Some(Reason::QueueClosed)
         } else {
-            let one_slot = Demand { slots: 1, ..self.demand.clone() };
-            let needed = places.iter().filter(is_closed).filter(|place| self.capacity.fits(&one_slot, &[**place]));
+            let one_slot = Demand {
+                slots: 1,
+                ..self.demand.clone()
+            };
+            let needed = places
+                .iter()
+                .filter(is_closed)
+                .filter(|place| self.capacity.fits(&one_slot, &[**place]));
             let mut names: Vec<&str> = needed.map(|place| place.host.name.as_str()).collect();
             names.dedup();
             Some(Reason::NodesUnavailable(hostlist::fold(names)))
@@ -117,21 +166,39 @@ impl<'a> Case<'a> {
 
     /// What to tell the owner of a job that does not fit.
     pub fn misfit(&self, job: &Job) -> Reason {
-        let by_numbers = self.too_long().or_else(|| self.too_much_memory(job)).or_else(|| self.too_many_slots());
-        by_numbers.or_else(|| self.one_request()).unwrap_or_else(|| self.no_place())
+        let by_numbers = self
+            .too_long()
+            .or_else(|| self.too_much_memory(job))
+            .or_else(|| self.too_many_slots());
+        by_numbers
+            .or_else(|| self.one_request())
+            .unwrap_or_else(|| self.no_place())
     }
 
     /// A quota, if the job would fit without the quotas.
     fn owner(&self, otherwise: String) -> String {
-        let is_by_quota = self.fits(&Demand { ignores_quotas: true, ..self.demand.clone() });
-        if is_by_quota { "the site's quota".into() } else { otherwise }
+        let is_by_quota = self.fits(&Demand {
+            ignores_quotas: true,
+            ..self.demand.clone()
+        });
+        if is_by_quota {
+            "the site's quota".into()
+        } else {
+            otherwise
+        }
     }
 
     fn too_long(&self) -> Option<Reason> {
         let own = |name: &&str| self.demand.requests.get(name).is_some();
         let names: Vec<&str> = ["h_rt", "s_rt"].into_iter().filter(own).collect();
         let asked = values::time_limit(self.demand.requests.get(names.first()?)?).seconds()?;
-        let lasting = |seconds: u64| self.demand.with(names.iter().map(|name| (name.to_string(), seconds.to_string())));
+        let lasting = |seconds: u64| {
+            self.demand.with(
+                names
+                    .iter()
+                    .map(|name| (name.to_string(), seconds.to_string())),
+            )
+        };
         let allowed = largest(asked, |seconds| self.fits(&lasting(seconds)))?;
         let has_that_limit = |place: &&Place| place.instance.time_limit.seconds() == Some(allowed);
         let owner = match self.places.iter().find(has_that_limit) {
@@ -139,26 +206,51 @@ impl<'a> Case<'a> {
             None if allowed + 1 == asked => return None,
             None => "the site".into(),
         };
-        Some(over(self.owner(owner), Setting::Queue, Measure::Time, asked, allowed))
+        Some(over(
+            self.owner(owner),
+            Setting::Queue,
+            Measure::Time,
+            asked,
+            allowed,
+        ))
     }
 
     fn too_much_memory(&self, job: &Job) -> Option<Reason> {
-        let reported = self.free_memory_requests().filter_map(|name| values::size(self.demand.requests.get(name)?));
+        let reported = self
+            .free_memory_requests()
+            .filter_map(|name| values::size(self.demand.requests.get(name)?));
         let asked = job.memory_bytes.max(reported.max())?;
-        let with = |megabytes: u64| self.demand.with_memory(megabytes * MEGABYTE, &self.capacity.counting);
-        let allowed = largest(asked.div_ceil(MEGABYTE), |megabytes| self.fits(&with(megabytes)))? * MEGABYTE;
+        let with = |megabytes: u64| {
+            self.demand
+                .with_memory(megabytes * MEGABYTE, &self.capacity.counting)
+        };
+        let allowed = largest(asked.div_ceil(MEGABYTE), |megabytes| {
+            self.fits(&with(megabytes))
+        })? * MEGABYTE;
         if self.free_memory_requests().next().is_some() {
             // All of a host's memory is never free, so that figure would be bad advice.
             let (asked, allowed) = (units::size(asked), units::size(allowed));
             let why = format!("it asks for {asked} of memory, and the largest host has {allowed}");
             return Some(Reason::Unsatisfiable(Setting::Other, why));
         }
-        Some(over(self.owner("the largest host".into()), Setting::Other, Measure::Memory, asked, allowed))
+        Some(over(
+            self.owner("the largest host".into()),
+            Setting::Other,
+            Measure::Memory,
+            asked,
+            allowed,
+        ))
     }
 
     fn too_many_slots(&self) -> Option<Reason> {
-        let (environment, asked) = (self.demand.asker.environment.as_ref()?, self.demand.slots.into());
-        let with = |slots: u64| self.demand.with_slots(slots as u32, &self.capacity.counting);
+        let (environment, asked) = (
+            self.demand.asker.environment.as_ref()?,
+            self.demand.slots.into(),
+        );
+        let with = |slots: u64| {
+            self.demand
+                .with_slots(slots as u32, &self.capacity.counting)
+        };
         let allowed = largest(asked, |slots| self.fits(&with(slots)))?;
         let owner = self.owner(format!("parallel environment {environment}"));
         Some(over(owner, Setting::Other, Measure::Cpus, asked, allowed))
@@ -167,20 +259,46 @@ impl<'a> Case<'a> {
     /// A request without which the job would fit.
     fn one_request(&self) -> Option<Reason> {
         let demand = &self.demand;
-        let (name, value) = demand.requests.0.iter().find(|(name, _)| self.fits(&demand.without(|it| it == name)))?;
-        let resource = self.capacity.counting.get(name).filter(|it| it.is_upper_bound && it.kind != Kind::Time);
+        let (name, value) = demand
+            .requests
+            .0
+            .iter()
+            .find(|(name, _)| self.fits(&demand.without(|it| it == name)))?;
+        let resource = self
+            .capacity
+            .counting
+            .get(name)
+            .filter(|it| it.is_upper_bound && it.kind != Kind::Time);
         let offer = resource.and_then(|resource| {
-            let times = f64::from(if resource.consumed == Consumed::PerSlot { demand.slots } else { 1 });
+            let times = f64::from(if resource.consumed == Consumed::PerSlot {
+                demand.slots
+            } else {
+                1
+            });
             let asked = (resource.amount(value)? * times - 0.01).ceil() as u64;
-            let with = |total: u64| demand.with([(name.clone(), (total as f64 / times).to_string())]);
+            let with =
+                |total: u64| demand.with([(name.clone(), (total as f64 / times).to_string())]);
             let most = largest(asked, |total| self.fits(&with(total)))?;
-            let most = if resource.kind == Kind::Size { units::size(most) } else { most.to_string() };
-            let each = if times > 1.0 { format!(" for each of {times} slots") } else { String::new() };
+            let most = if resource.kind == Kind::Size {
+                units::size(most)
+            } else {
+                most.to_string()
+            };
+            let each = if times > 1.0 {
+                format!(" for each of {times} slots")
+            } else {
+                String::new()
+            };
             Some(format!("{each}, and hosts offer only {most}"))
         });
         let lack = offer.unwrap_or_else(|| ", which no host of its queues offers".into());
-        let why = match self.fits(&Demand { ignores_quotas: true, ..demand.clone() }) {
-            true => format!("it asks for {name}={value}, which is more than the site's quota allows"),
+        let why = match self.fits(&Demand {
+            ignores_quotas: true,
+            ..demand.clone()
+        }) {
+            true => {
+                format!("it asks for {name}={value}, which is more than the site's quota allows")
+            }
             false => format!("it asks for {name}={value}{lack}"),
         };
         Some(Reason::Unsatisfiable(Setting::Other, why))
@@ -188,18 +306,44 @@ impl<'a> Case<'a> {
 
     fn no_place(&self) -> Reason {
         let demand = &self.demand;
-        let forced: Option<Vec<_>> = self.places.iter().map(|it| self.capacity.missing_request(demand, it)).collect();
-        let lacks_environment = self.places.iter().all(|place| Capacity::lacks_environment(place, &demand.asker));
+        let forced: Option<Vec<_>> = self
+            .places
+            .iter()
+            .map(|it| self.capacity.missing_request(demand, it))
+            .collect();
+        let lacks_environment = self
+            .places
+            .iter()
+            .all(|place| Capacity::lacks_environment(place, &demand.asker));
         let why = match (forced.as_deref(), &demand.asker.environment) {
-            (Some([resource, ..]), _) => format!("it does not ask for {}, which the site demands", resource.name),
-            (_, Some(name)) if lacks_environment => format!("none of its queues has the parallel environment {name}"),
-            _ if self.fits(&Demand { ignores_quotas: true, ..demand.clone() }) => {
+            (Some([resource, ..]), _) => format!(
+                "it does not ask for {}, which the site demands",
+                resource.name
+            ),
+            (_, Some(name)) if lacks_environment => {
+                format!("none of its queues has the parallel environment {name}")
+            }
+            _ if self.fits(&Demand {
+                ignores_quotas: true,
+                ..demand.clone()
+            }) =>
+            {
                 "it asks for more than the site's quota allows".into()
             }
             _ => "no queue could take it, even on an empty cluster".into(),
         };
-        let lacks_memory =
-            forced.iter().flatten().take(1).any(|resource| self.capacity.counting.is_memory(&resource.name));
-        Reason::Unsatisfiable(if lacks_memory { Setting::Memory } else { Setting::Other }, why)
+        let lacks_memory = forced
+            .iter()
+            .flatten()
+            .take(1)
+            .any(|resource| self.capacity.counting.is_memory(&resource.name));
+        Reason::Unsatisfiable(
+            if lacks_memory {
+                Setting::Memory
+            } else {
+                Setting::Other
+            },
+            why,
+        )
     }
 }

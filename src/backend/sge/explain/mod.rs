@@ -33,7 +33,10 @@ const MOST_TRIALS: usize = 50;
 pub fn explain(sge: &Sge, jobs: &mut [Job]) -> Result<()> {
     messages::confirm(sge, jobs.iter_mut());
     // The other letters for it mean that its whole queue is suspended.
-    for job in jobs.iter_mut().filter(|job| job.state == State::Suspended && !job.native_state.contains('s')) {
+    for job in jobs
+        .iter_mut()
+        .filter(|job| job.state == State::Suspended && !job.native_state.contains('s'))
+    {
         job.details_mut().suspended_by = Some(Holder::Admin);
     }
     let capacity = OnceCell::new();
@@ -44,22 +47,33 @@ pub fn explain(sge: &Sge, jobs: &mut [Job]) -> Result<()> {
 
 /// The settings take several calls, so they are read only for a job that needs them.
 fn capacity_in<'a>(sge: &Sge, cell: &'a OnceCell<Result<Capacity>>) -> Result<&'a Capacity> {
-    cell.get_or_init(|| Capacity::read(sge)).as_ref().map_err(Error::clone)
+    cell.get_or_init(|| Capacity::read(sge))
+        .as_ref()
+        .map_err(Error::clone)
 }
 
 /// A job that waits for a time or for other jobs may not be able to start after that either.
 fn look_past_delays(sge: &Sge, jobs: &mut [Job], capacity: &OnceCell<Result<Capacity>>) {
     let mut verdicts: HashMap<_, Option<Reason>> = HashMap::new();
-    for job in jobs.iter_mut().filter(|job| job.state == State::Pending && native(job, "ar").is_empty()) {
-        if !matches!(job.reason, Reason::Dependency(_) | Reason::BeginTime(_)) || job.reason.is_hopeless() {
+    for job in jobs
+        .iter_mut()
+        .filter(|job| job.state == State::Pending && native(job, "ar").is_empty())
+    {
+        if !matches!(job.reason, Reason::Dependency(_) | Reason::BeginTime(_))
+            || job.reason.is_hopeless()
+        {
             continue;
         }
-        let Ok(capacity) = capacity_in(sge, capacity) else { return };
+        let Ok(capacity) = capacity_in(sge, capacity) else {
+            return;
+        };
         let verdict = verdicts.entry(request_of(job)).or_insert_with(|| {
             let case = Case::new(capacity, Demand::of(job, &capacity.counting), Vec::new());
             match case.has_no_slots() {
                 true => None,
-                false if case.fits(&case.demand) => case.closure().filter(|it| !matches!(it, Reason::Unknown(_))),
+                false if case.fits(&case.demand) => case
+                    .closure()
+                    .filter(|it| !matches!(it, Reason::Unknown(_))),
                 false => Some(case.misfit(job)),
             }
         });
@@ -73,12 +87,26 @@ fn look_past_delays(sge: &Sge, jobs: &mut [Job], capacity: &OnceCell<Result<Capa
 fn request_of(job: &Job) -> [String; 6] {
     let part = |name| native(job, name).to_string();
     let (resources, queues) = (part("hard_resource_list"), part("hard_queue_list"));
-    [job.user.to_string(), resources, queues, part("parallel_environment"), part("project"), part("ar")]
+    [
+        job.user.to_string(),
+        resources,
+        queues,
+        part("parallel_environment"),
+        part("project"),
+        part("ar"),
+    ]
 }
 
-fn explain_waiting(sge: &Sge, jobs: &mut [Job], capacity: &OnceCell<Result<Capacity>>) -> Result<()> {
+fn explain_waiting(
+    sge: &Sge,
+    jobs: &mut [Job],
+    capacity: &OnceCell<Result<Capacity>>,
+) -> Result<()> {
     let mut alike: HashMap<_, Vec<&mut Job>> = HashMap::new();
-    for job in jobs.iter_mut().filter(|job| job.state == State::Pending && job.reason == Reason::NotLookedUp) {
+    for job in jobs
+        .iter_mut()
+        .filter(|job| job.state == State::Pending && job.reason == Reason::NotLookedUp)
+    {
         alike.entry(request_of(job)).or_default().push(job);
     }
     let mut groups: Vec<Vec<&mut Job>> = alike.into_values().collect();
@@ -93,18 +121,41 @@ fn explain_waiting(sge: &Sge, jobs: &mut [Job], capacity: &OnceCell<Result<Capac
         return Ok(());
     }
     let numbers: Vec<JobNumber> = groups.iter().map(|group| group[0].id.number).collect();
-    let (empty, (now, settings)) =
-        both(|| trial::run(sge, "v", &numbers), || both(|| trial::run(sge, "p", &numbers), || sge.qconf(&["-ssconf"])));
+    let (empty, (now, settings)) = both(
+        || trial::run(sge, "v", &numbers),
+        || {
+            both(
+                || trial::run(sge, "p", &numbers),
+                || sge.qconf(&["-ssconf"]),
+            )
+        },
+    );
     let (empty, now) = (empty?, now?);
-    let denied: Vec<JobNumber> =
-        numbers.iter().zip(&now).filter(|(_, trial)| trial.denied).map(|(it, _)| *it).collect();
+    let denied: Vec<JobNumber> = numbers
+        .iter()
+        .zip(&now)
+        .filter(|(_, trial)| trial.denied)
+        .map(|(it, _)| *it)
+        .collect();
     let noted = trial::noted(sge, &denied)?;
-    let most_jobs = qconf::setting(&settings?, "maxujobs").and_then(digits::<u64>).filter(|most| *most > 0);
-    let judge = Judge { sge, most_jobs, capacity };
+    let most_jobs = qconf::setting(&settings?, "maxujobs")
+        .and_then(digits::<u64>)
+        .filter(|most| *most > 0);
+    let judge = Judge {
+        sge,
+        most_jobs,
+        capacity,
+    };
     for ((group, empty), now) in groups.into_iter().zip(&empty).zip(&now) {
         let trials = match now.denied {
-            true => Trials { empty: None, now: noted.get(&group[0].id.number) },
-            false => Trials { empty: Some(empty), now: Some(now) },
+            true => Trials {
+                empty: None,
+                now: noted.get(&group[0].id.number),
+            },
+            false => Trials {
+                empty: Some(empty),
+                now: Some(now),
+            },
         };
         let (reason, remarks) = judge.verdict(group[0], trials)?;
         for job in group {
@@ -125,15 +176,26 @@ pub fn check_gpus_in(sge: &Sge, job: &Job, record: &Element, queues: &str) -> Re
     if without_gpus.requests == demand.requests {
         return Ok(());
     }
-    let Ok(capacity) = Capacity::read(sge) else { return Ok(()) };
+    let Ok(capacity) = Capacity::read(sge) else {
+        return Ok(());
+    };
     let case = Case::new(&capacity, demand, Vec::new());
     if case.fits(&without_gpus) && !case.fits(&case.demand) {
-        return Err(Error::refused(format!("queue {queues} does not have the GPUs that it asks for"))
-            .hint(format!("'{} queues' shows the GPUs of each queue", program::name())));
+        return Err(Error::refused(format!(
+            "queue {queues} does not have the GPUs that it asks for"
+        ))
+        .hint(format!(
+            "'{} queues' shows the GPUs of each queue",
+            program::name()
+        )));
     }
     Ok(())
 }
 
 fn native<'a>(job: &'a Job, name: &str) -> &'a str {
-    job.details().native.iter().find(|(key, _)| key == name).map_or("", |(_, value)| value)
+    job.details()
+        .native
+        .iter()
+        .find(|(key, _)| key == name)
+        .map_or("", |(_, value)| value)
 }

@@ -28,13 +28,14 @@ pub struct Trial {
 
 /// One trial for each job, in their order. `v` tries an empty cluster and `p` the present one; neither changes a job.
 pub fn run(sge: &Sge, mode: &str, numbers: &[JobNumber]) -> Result<Vec<Trial>> {
-    let call = sge.call("qalter").topic(&format!("-w {mode} {}", comma_list(numbers))).args([
-        "-w",
-        mode,
-        &comma_list(numbers),
-    ]);
+    let call = sge
+        .call("qalter")
+        .topic(&format!("-w {mode} {}", comma_list(numbers)))
+        .args(["-w", mode, &comma_list(numbers)]);
     // The verdicts name no job, so unless there is one for each, none can be trusted.
-    Ok(Some(parse(&sge.reach(&call)?.stdout)).filter(|trials| trials.len() == numbers.len()).unwrap_or_default())
+    Ok(Some(parse(&sge.reach(&call)?.stdout))
+        .filter(|trials| trials.len() == numbers.len())
+        .unwrap_or_default())
 }
 
 fn parse(output: &str) -> Vec<Trial> {
@@ -42,7 +43,11 @@ fn parse(output: &str) -> Vec<Trial> {
     for line in output.lines().map(str::trim) {
         if line.starts_with("verification:") || line.starts_with("denied:") {
             let denied = line.starts_with("denied:");
-            trials.push(Trial { fits: !denied && !line.contains("no suitable"), denied, ..std::mem::take(&mut trial) });
+            trials.push(Trial {
+                fits: !denied && !line.contains("no suitable"),
+                denied,
+                ..std::mem::take(&mut trial)
+            });
         } else {
             trial.hear(line);
         }
@@ -54,18 +59,32 @@ fn parse(output: &str) -> Vec<Trial> {
 pub fn noted(sge: &Sge, numbers: &[JobNumber]) -> Result<HashMap<JobNumber, Trial>> {
     details::document(sge, numbers, |root| {
         let mut trials: HashMap<JobNumber, Trial> = HashMap::new();
-        let lists = |name| root.items("messages").iter().flat_map(move |messages| messages.items(name));
+        let lists = |name| {
+            root.items("messages")
+                .iter()
+                .flat_map(move |messages| messages.items(name))
+        };
         for message in lists("SME_message_list") {
-            let jobs = message.items("MES_job_number_list").iter().filter_map(|job| job.number("ULNG_value"));
+            let jobs = message
+                .items("MES_job_number_list")
+                .iter()
+                .filter_map(|job| job.number("ULNG_value"));
             for number in jobs.filter(|number| numbers.contains(number)) {
-                trials.entry(number).or_default().hear(&message.get("MES_message"));
+                trials
+                    .entry(number)
+                    .or_default()
+                    .hear(&message.get("MES_message"));
             }
         }
         // The scheduler drops the instances that are full or closed before it looks at any job.
-        let is_about_queues = |message: &&Element| message.get("MES_message").contains(" dropped because ");
+        let is_about_queues =
+            |message: &&Element| message.get("MES_message").contains(" dropped because ");
         for message in lists("SME_global_message_list").filter(is_about_queues) {
             for number in numbers {
-                trials.entry(*number).or_default().hear(&message.get("MES_message"));
+                trials
+                    .entry(*number)
+                    .or_default()
+                    .hear(&message.get("MES_message"));
             }
         }
         trials
@@ -77,7 +96,9 @@ impl Trial {
         let objection = Objection::read(line);
         let reason = match (line.split_once(" because "), &objection) {
             // The figures of each host's load would make every line a reason of its own.
-            (Some((_, reason)), _) if reason.starts_with("it is overloaded") => Some("it is overloaded"),
+            (Some((_, reason)), _) if reason.starts_with("it is overloaded") => {
+                Some("it is overloaded")
+            }
             (Some((_, reason)), _) => Some(reason.trim_start_matches("for default request ")),
             (None, Some(objection)) => Some(objection.words.as_str()),
             (None, None) => None,
@@ -90,18 +111,24 @@ impl Trial {
 
     /// Whether any reason has one of these phrases.
     pub fn says(&self, phrases: &[&str]) -> bool {
-        self.reasons.keys().any(|reason| phrases.iter().any(|phrase| reason.contains(phrase)))
+        self.reasons
+            .keys()
+            .any(|reason| phrases.iter().any(|phrase| reason.contains(phrase)))
     }
 
     fn after<'a>(&'a self, start: &'a str) -> impl Iterator<Item = &'a str> {
-        self.reasons.keys().filter_map(move |reason| reason.strip_prefix(start))
+        self.reasons
+            .keys()
+            .filter_map(move |reason| reason.strip_prefix(start))
     }
 
     /// Each resource that is short, with the best that is offered: the greatest amount, or the first few words.
     pub fn shortages(&self) -> Vec<(&str, String)> {
         let mut offers: BTreeMap<&str, BTreeSet<&str>> = BTreeMap::new();
         for offer in self.after("it offers only ") {
-            let Some((kind, (name, offer))) = offer.split_once(':').and_then(|(a, b)| Some((a, b.split_once('=')?)))
+            let Some((kind, (name, offer))) = offer
+                .split_once(':')
+                .and_then(|(a, b)| Some((a, b.split_once('=')?)))
             else {
                 continue;
             };
@@ -109,16 +136,30 @@ impl Trial {
             if kind.ends_with('f') || CONSTANT.contains(&name) {
                 continue;
             }
-            offers.entry(name).or_default().insert(offer.trim_end_matches(" due to a reservation"));
+            offers
+                .entry(name)
+                .or_default()
+                .insert(offer.trim_end_matches(" due to a reservation"));
         }
-        let best =
-            |offers: BTreeSet<&str>| match offers.iter().filter_map(|offer| Some((values::size(offer)?, *offer))).max()
-            {
-                Some((amount, offer)) if offer.ends_with(|c: char| c.is_ascii_digit()) => amount.to_string(),
-                Some((bytes, _)) => units::size(bytes),
-                None => offers.into_iter().take(MOST_OFFERS).collect::<Vec<_>>().join(", "),
-            };
-        offers.into_iter().map(|(name, offers)| (name, best(offers))).collect()
+        let best = |offers: BTreeSet<&str>| match offers
+            .iter()
+            .filter_map(|offer| Some((values::size(offer)?, *offer)))
+            .max()
+        {
+            Some((amount, offer)) if offer.ends_with(|c: char| c.is_ascii_digit()) => {
+                amount.to_string()
+            }
+            Some((bytes, _)) => units::size(bytes),
+            None => offers
+                .into_iter()
+                .take(MOST_OFFERS)
+                .collect::<Vec<_>>()
+                .join(", "),
+        };
+        offers
+            .into_iter()
+            .map(|(name, offers)| (name, best(offers)))
+            .collect()
     }
 
     /// The resource quota rule in its way.
@@ -130,24 +171,37 @@ impl Trial {
 
     fn telling(&self) -> impl Iterator<Item = (&String, &u64)> {
         // The first is about queues that it did not ask for, and the second is said whatever is short.
-        self.reasons
-            .iter()
-            .filter(|(reason, _)| !reason.contains("hard queue list") && !reason.starts_with("it only offers"))
+        self.reasons.iter().filter(|(reason, _)| {
+            !reason.contains("hard queue list") && !reason.starts_with("it only offers")
+        })
     }
 
     /// The commonest of the reasons that no finding puts into words.
     pub fn remarks(&self) -> Vec<String> {
         let is_said = |reason: &str| {
-            ["it offers only", "job requests unknown", "it exceeds limit", "of ", "exclusive resource"]
-                .iter()
-                .any(|start| reason.starts_with(start))
+            [
+                "it offers only",
+                "job requests unknown",
+                "it exceeds limit",
+                "of ",
+                "exclusive resource",
+            ]
+            .iter()
+            .any(|start| reason.starts_with(start))
         };
-        let mut rest: Vec<_> = self.telling().filter(|(reason, _)| !is_said(reason)).collect();
+        let mut rest: Vec<_> = self
+            .telling()
+            .filter(|(reason, _)| !is_said(reason))
+            .collect();
         rest.sort_by_key(|(_, count)| std::cmp::Reverse(**count));
-        let shortages =
-            self.shortages().into_iter().skip(1).map(|(name, offer)| format!("of {name}, hosts offer only {offer}"));
-        let others =
-            rest.into_iter().map(|(reason, count)| format!("ruled out in {}: {reason}", units::count(*count, "place")));
+        let shortages = self
+            .shortages()
+            .into_iter()
+            .skip(1)
+            .map(|(name, offer)| format!("of {name}, hosts offer only {offer}"));
+        let others = rest.into_iter().map(|(reason, count)| {
+            format!("ruled out in {}: {reason}", units::count(*count, "place"))
+        });
         shortages.chain(others).take(MOST_REMARKS).collect()
     }
 }
@@ -171,10 +225,16 @@ mod tests {
         output += "denied: \"amy\" must be at least owner of job 8\nverification: found suitable queue(s)\n";
         let trials = parse(&output);
         assert_eq!(
-            trials.iter().map(|trial| (trial.fits, trial.denied)).collect::<Vec<_>>(),
+            trials
+                .iter()
+                .map(|trial| (trial.fits, trial.denied))
+                .collect::<Vec<_>>(),
             [(false, false), (false, true), (true, false)]
         );
         assert_eq!(trials[0].shortages(), [("h_vmem", "299G".to_string())]);
-        assert_eq!(trials[0].remarks(), ["ruled out in 300 places: it is overloaded"]);
+        assert_eq!(
+            trials[0].remarks(),
+            ["ruled out in 300 places: it is overloaded"]
+        );
     }
 }

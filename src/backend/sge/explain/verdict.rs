@@ -41,7 +41,8 @@ impl Judge<'_> {
             return Ok((Reason::OwnReservation, Vec::new()));
         }
         let may_need_closed_queues = trials.now.is_some_and(|trial| trial.says(&CLOSED));
-        if (!fits(trials.now) && (!fits(trials.empty) || may_need_closed_queues) || self.escapes_trials(job))
+        if (!fits(trials.now) && (!fits(trials.empty) || may_need_closed_queues)
+            || self.escapes_trials(job))
             && let Some(reason) = self.lasting_obstacle(job, trials)?
         {
             return Ok((reason, remarks(trials.empty.or(trials.now))));
@@ -50,8 +51,12 @@ impl Judge<'_> {
             return Ok((limit, Vec::new()));
         }
         let reason = match trials.now {
-            None => Reason::Unknown("the site keeps no reasons, and only its owner may have it tried out".into()),
-            Some(now) if now.fits => Reason::Passing("there is room for it now, unless other jobs take it first"),
+            None => Reason::Unknown(
+                "the site keeps no reasons, and only its owner may have it tried out".into(),
+            ),
+            Some(now) if now.fits => {
+                Reason::Passing("there is room for it now, unless other jobs take it first")
+            }
             Some(now) => self.shortage(job, now),
         };
         Ok((reason, remarks(trials.now.filter(|now| !now.fits))))
@@ -61,8 +66,13 @@ impl Judge<'_> {
     fn escapes_trials(&self, job: &Job) -> bool {
         let counting = self.sge.counting();
         let demand = Demand::of(job, &counting);
-        let counts_once = |name: &str| counting.get(name).is_some_and(|it| it.consumed == Consumed::PerJob);
-        demand.asker.environment.is_some() && demand.requests.0.iter().any(|(name, _)| counts_once(name))
+        let counts_once = |name: &str| {
+            counting
+                .get(name)
+                .is_some_and(|it| it.consumed == Consumed::PerJob)
+        };
+        demand.asker.environment.is_some()
+            && demand.requests.0.iter().any(|(name, _)| counts_once(name))
     }
 
     /// What keeps the job from starting once the other jobs have ended, or makes that doubtful.
@@ -70,11 +80,23 @@ impl Judge<'_> {
         let capacity = capacity_in(self.sge, self.capacity)?;
         let demand = Demand::of(job, &capacity.counting);
         let failed_when_empty = trials.empty.filter(|trial| !trial.fits);
-        let may_be_reserved = failed_when_empty.is_some() && qrstat::listed(self.sge).is_ok_and(|all| !all.is_empty());
+        let may_be_reserved = failed_when_empty.is_some()
+            && qrstat::listed(self.sge).is_ok_and(|all| !all.is_empty());
         // A parallel job needs a resource that counts once on only one of its hosts.
-        let shows_capacity = failed_when_empty.is_some() && !may_be_reserved && demand.asker.environment.is_none();
-        let complaints = trials.empty.or(trials.now).into_iter().flat_map(|trial| &trial.complaints);
-        let case = Case::new(capacity, demand, complaints.filter(|it| shows_capacity || !it.is_about_supply).collect());
+        let shows_capacity =
+            failed_when_empty.is_some() && !may_be_reserved && demand.asker.environment.is_none();
+        let complaints = trials
+            .empty
+            .or(trials.now)
+            .into_iter()
+            .flat_map(|trial| &trial.complaints);
+        let case = Case::new(
+            capacity,
+            demand,
+            complaints
+                .filter(|it| shows_capacity || !it.is_about_supply)
+                .collect(),
+        );
         if case.has_no_slots() {
             return Ok(Some(Reason::QueueClosed).filter(|_| !capacity.hosts.is_empty()));
         }
@@ -85,9 +107,17 @@ impl Judge<'_> {
         if let Some(reason) = case.closure() {
             return Ok(Some(reason));
         }
-        let Some(empty) = failed_when_empty else { return Ok(None) };
-        let asks_for = |test: &dyn Fn(&str) -> bool| case.demand.requests.0.iter().any(|(name, _)| test(name));
-        let is_exclusive = |name: &str| capacity.counting.get(name).is_some_and(|resource| resource.is_exclusive);
+        let Some(empty) = failed_when_empty else {
+            return Ok(None);
+        };
+        let asks_for =
+            |test: &dyn Fn(&str) -> bool| case.demand.requests.0.iter().any(|(name, _)| test(name));
+        let is_exclusive = |name: &str| {
+            capacity
+                .counting
+                .get(name)
+                .is_some_and(|resource| resource.is_exclusive)
+        };
         let has_exclusive_job = capacity
             .hosts
             .iter()
@@ -97,22 +127,46 @@ impl Judge<'_> {
         let passes = may_be_reserved
             || empty.says(&["exclusive resource"])
             || has_exclusive_job
-            || (case.is_busy() && asks_for(&|name| is_exclusive(name) || capacity.is_reported(name)));
-        let doubt = match trials.now.and_then(|now| now.shortages().into_iter().next()) {
+            || (case.is_busy()
+                && asks_for(&|name| is_exclusive(name) || capacity.is_reported(name)));
+        let doubt = match trials
+            .now
+            .and_then(|now| now.shortages().into_iter().next())
+        {
             Some((name, offer)) => {
-                format!("hosts offer only {offer} of {name}, and no job's end is sure to change that")
+                format!(
+                    "hosts offer only {offer} of {name}, and no job's end is sure to change that"
+                )
             }
-            None => "the scheduler finds no place for it, and the site's settings do not show why".into(),
+            None => "the scheduler finds no place for it, and the site's settings do not show why"
+                .into(),
         };
         Ok((!passes || case.needs_all_memory()).then_some(Reason::Unknown(doubt)))
     }
 
     fn jobs_limit(&self, job: &Job) -> Result<Option<Reason>> {
-        let Some(most) = self.most_jobs else { return Ok(None) };
-        let own = self.sge.list(&Query { users: vec![job.user.to_string()], ..Query::default() })?.items;
+        let Some(most) = self.most_jobs else {
+            return Ok(None);
+        };
+        let own = self
+            .sge
+            .list(&Query {
+                users: vec![job.user.to_string()],
+                ..Query::default()
+            })?
+            .items;
         let running = own.iter().filter(|job| job.state.is_placed()).count() as u64;
-        let limit = Limit::new("the cluster".into(), Setting::Other, Measure::Jobs, Reach::User);
-        let limit = Limit { allowed: Some(most), used: Some(running), ..limit };
+        let limit = Limit::new(
+            "the cluster".into(),
+            Setting::Other,
+            Measure::Jobs,
+            Reach::User,
+        );
+        let limit = Limit {
+            allowed: Some(most),
+            used: Some(running),
+            ..limit
+        };
         Ok((running >= most).then(|| Reason::Limit(Box::new(limit))))
     }
 
@@ -123,11 +177,23 @@ impl Judge<'_> {
         }
         let counting = self.sge.counting();
         let requests = Demand::of(job, &counting).requests;
-        let is_exclusive = |name: &str| counting.get(name).is_some_and(|resource| resource.is_exclusive);
-        match now.shortages().iter().find(|(name, _)| *name != "slots" && !is_exclusive(name)) {
+        let is_exclusive = |name: &str| {
+            counting
+                .get(name)
+                .is_some_and(|resource| resource.is_exclusive)
+        };
+        match now
+            .shortages()
+            .iter()
+            .find(|(name, _)| *name != "slots" && !is_exclusive(name))
+        {
             Some((name, offer)) => {
-                let asked = requests.get(name).map_or(String::new(), |value| format!("={value}"));
-                Reason::Resources(Some(format!("{name}{asked}, of which the most free on a host is {offer}")))
+                let asked = requests
+                    .get(name)
+                    .map_or(String::new(), |value| format!("={value}"));
+                Reason::Resources(Some(format!(
+                    "{name}{asked}, of which the most free on a host is {offer}"
+                )))
             }
             _ if now.says(&["exclusive resource"]) => {
                 let what = match requests.0.iter().any(|(name, _)| is_exclusive(name)) {
@@ -139,13 +205,21 @@ impl Judge<'_> {
             // A quota holds for only some queues, so it comes after what all of them lack.
             _ => now.quota().map_or(Reason::Resources(None), |rule| {
                 let capacity = capacity_in(self.sge, self.capacity);
-                if capacity.is_ok_and(|capacity| !capacity.is_always_under(rule, &Demand::of(job, &counting))) {
+                if capacity.is_ok_and(|capacity| {
+                    !capacity.is_always_under(rule, &Demand::of(job, &counting))
+                }) {
                     return Reason::Resources(Some(format!(
                         "free resources; quota {rule} keeps it out of some queues"
                     )));
                 }
-                let (owner, measure) = (format!("quota {rule}"), Measure::Other("resources".into()));
-                Reason::Limit(Box::new(Limit::new(owner, Setting::Other, measure, Reach::Shared)))
+                let (owner, measure) =
+                    (format!("quota {rule}"), Measure::Other("resources".into()));
+                Reason::Limit(Box::new(Limit::new(
+                    owner,
+                    Setting::Other,
+                    measure,
+                    Reach::Shared,
+                )))
             }),
         }
     }
