@@ -7,6 +7,8 @@ mod commands;
 mod config;
 mod error;
 mod explain;
+#[cfg(test)]
+mod logic_tests;
 mod logs;
 mod machine;
 mod model;

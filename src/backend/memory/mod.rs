@@ -2,13 +2,10 @@
 //!
 //! A build with the feature `memory-backend` reads the list from the JSON file that `JOBS_MEMORY_FILE` names.
 
-use std::sync::Mutex;
-
 use super::{Backend, Kind, Partial, Query};
 use crate::{
     error::Result,
     model::{Job, JobId, JobNumber, Part, Reason, State, Time},
-    parallel::lock,
 };
 
 pub const KIND: Kind = Kind {
@@ -36,14 +33,12 @@ pub const KIND: Kind = Kind {
 };
 
 pub struct Memory {
-    pub jobs: Mutex<Vec<Job>>,
+    jobs: Vec<Job>,
 }
 
 impl Memory {
     pub fn new(jobs: Vec<Job>) -> Memory {
-        Memory {
-            jobs: Mutex::new(jobs),
-        }
+        Memory { jobs }
     }
 }
 
@@ -52,7 +47,8 @@ impl Backend for Memory {
         let is_wanted = |job: &&Job| {
             query.wants_number(job.id.number) && (!job.ended || query.history.is_some())
         };
-        Ok(lock(&self.jobs)
+        Ok(self
+            .jobs
             .iter()
             .filter(is_wanted)
             .cloned()
