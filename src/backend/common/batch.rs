@@ -1,4 +1,4 @@
-//! Collecting the ids for each native command, so that every job is named once and in few words.
+//! Groups job ids by native command, so that each job is named once and command lines stay short.
 
 use std::collections::{BTreeMap, HashSet};
 
@@ -27,7 +27,8 @@ impl<C: PartialEq> Batch<C> {
         &mut self.0[position].1
     }
 
-    /// `write` gives the native ids for tasks of an array. An array's bare number stands for all of them.
+    /// Returns each command with its ids. `write` formats the tasks of one array as native ids.
+    /// Tasks are left out if the same command already has the number of the whole array.
     pub fn written(
         self,
         write: fn(JobNumber, &TaskSet) -> Vec<String>,

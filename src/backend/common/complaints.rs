@@ -1,4 +1,4 @@
-//! What a scheduler said against a batch of requests, and which targets it concerns.
+//! Matches the error lines of a native command to the targets that they are about.
 
 use std::collections::HashMap;
 
@@ -7,7 +7,7 @@ use crate::{
     model::{Job, JobNumber, TaskSet},
 };
 
-/// What a complaint names. Where it gives no tasks or no step, it concerns them all.
+/// The job that an error line names. `None` means all tasks, or all steps.
 #[derive(Debug, Default, PartialEq)]
 pub struct NamedJob {
     pub number: JobNumber,
@@ -20,15 +20,16 @@ pub struct Complaints(HashMap<JobNumber, Vec<(NamedJob, NativeResult)>>);
 
 impl Complaints {
     pub fn extend(&mut self, found: impl IntoIterator<Item = (NamedJob, NativeResult)>) {
-        found.into_iter().for_each(|objection| {
+        for (named, result) in found {
             self.0
-                .entry(objection.0.number)
+                .entry(named.number)
                 .or_default()
-                .push(objection)
-        });
+                .push((named, result));
+        }
     }
 
-    /// The last that was said of any part of the target.
+    /// The result for a target: the last error about one of its jobs, or `Accepted` if there is
+    /// none.
     pub fn answer(&self, target: &Target) -> NativeResult {
         let about = |job: &Job, number| {
             self.0.get(&number)?.iter().rfind(|(subject, _)| {
@@ -52,7 +53,8 @@ impl Complaints {
     }
 }
 
-/// Quick for single tasks, of which a batch may have thousands.
+/// Whether two sets share a task. A single task needs no allocation, which matters because a batch
+/// can have thousands.
 fn overlap(a: &TaskSet, b: &TaskSet) -> bool {
     a.only()
         .map_or_else(|| !a.intersection(b).is_empty(), |task| b.contains(task))

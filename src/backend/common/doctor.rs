@@ -18,16 +18,15 @@ pub fn commands(machine: &dyn Machine, version: Option<&str>, needed: &[(&str, &
     let missing = needed
         .iter()
         .filter(|(program, _)| machine.find(program).is_none());
-    match missing
+    let missing: Vec<String> = missing
         .map(|(program, purpose)| format!("{program} (for {purpose})"))
-        .collect::<Vec<_>>()
-        .join(", ")
-    {
-        missing if missing.is_empty() => Check::fine("commands", found),
-        missing => Check::limited(
-            "commands",
-            format!("{found}, without {missing}"),
-            "load the site's module, or use a login node that has them",
-        ),
+        .collect();
+    if missing.is_empty() {
+        return Check::fine("commands", found);
     }
+    Check::limited(
+        "commands",
+        format!("{found}, without {}", missing.join(", ")),
+        "load the site's module, or use a login node that has them",
+    )
 }

@@ -27,7 +27,8 @@ pub fn combine<T>(
     past: Result<Partial<T>>,
     is_final: fn(&T) -> bool,
 ) -> Result<Sources<T>> {
-    let (has_live, has_past) = (live.is_ok(), past.is_ok());
+    let has_live = live.is_ok();
+    let has_past = past.is_ok();
     let (live, mut past) = match (live, past) {
         (Err(error), _) | (_, Err(error)) if error.kind != ErrorKind::Unavailable => {
             return Err(error);

@@ -30,7 +30,8 @@ pub fn comma_list(items: impl IntoIterator<Item = impl ToString>) -> String {
         .join(",")
 }
 
-/// A command line up to the option that sets variables. Its quotes are lost, so where their values end is unknown.
+/// Cuts a recorded command line at the option that sets environment variables, which may hold
+/// secrets. The record has no quotes, so we cannot tell where the values end.
 pub fn without_environment(line: &str, option: &str) -> String {
     line.split_once(&format!(" {option}"))
         .map_or(line.into(), |(head, _)| {
@@ -38,7 +39,8 @@ pub fn without_environment(line: &str, option: &str) -> String {
         })
 }
 
-/// The error for a call that `part` of a scheduler did not answer, with the command's own last words.
+/// The error for a call that `part` of a scheduler did not answer. `said` is the command's own
+/// error line.
 pub fn outage(
     runner: &Runner,
     part: &'static str,

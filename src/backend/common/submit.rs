@@ -14,7 +14,7 @@ use crate::{
     program::quote,
 };
 
-/// The submitting command. The job inherits its environment, so nothing is set in it for our own reading.
+/// The call of sbatch or qsub. It sets no variables, because the job inherits its environment.
 pub fn call(program: &'static str, daemon: &'static str) -> Call {
     Call {
         program,
@@ -26,7 +26,7 @@ pub fn call(program: &'static str, daemon: &'static str) -> Call {
     .mutating()
 }
 
-/// One submission, which is sent once whatever comes of it.
+/// One submission. It is never retried, because that could create a second job.
 pub struct Attempt<'a> {
     backend: &'a dyn Backend,
     kind: &'a Kind,
@@ -65,7 +65,8 @@ impl<'a> Attempt<'a> {
             .filter_map(|line| id_in(line.trim()))
             .collect();
         if ids.len() > 1 || (ids.len() == 1 && !reply.succeeded()) {
-            // A site's banner can hold a bare number too, so the queue has the last word.
+            // A site's banner can contain a bare number too, so keep only the ids of jobs that the
+            // scheduler lists.
             let recent = self.recent();
             ids.retain(|id| recent.contains(&id.number));
             ids.sort_by_key(|id| id.number);
@@ -74,16 +75,13 @@ impl<'a> Attempt<'a> {
             .lines()
             .filter(|line| id_in(line).is_none() && !noise.contains(line))
             .collect();
-        let (title, said) = (
-            self.kind.title,
-            remarks[remarks.len().saturating_sub(5)..].join("; "),
-        );
+        let title = self.kind.title;
+        let said = remarks[remarks.len().saturating_sub(5)..].join("; ");
         match ids.pop() {
             Some(id) => {
-                remarks
-                    .iter()
-                    .take(10)
-                    .for_each(|line| self.runner.ui.warn_later(*line));
+                for line in remarks.iter().take(10) {
+                    self.runner.ui.warn_later(*line);
+                }
                 Ok(id)
             }
             None if reply.succeeded() => Err(self.in_doubt(Error::unavailable(format!(
@@ -98,7 +96,8 @@ impl<'a> Attempt<'a> {
         }
     }
 
-    /// Another program may have submitted a job of the same name, so one that is found proves nothing.
+    /// Turns an outage into an error that says that the job may or may not exist. A new job with
+    /// the same name is only a hint, because another program may have submitted it.
     fn in_doubt(&self, error: Error) -> Error {
         if error.kind != ErrorKind::Unavailable {
             return error;
@@ -116,7 +115,7 @@ impl<'a> Attempt<'a> {
         .hint(hint)
     }
 
-    /// The user's jobs of this name that are about as young as this attempt.
+    /// The user's jobs with this name that were submitted since this attempt began.
     fn recent(&self) -> Vec<JobNumber> {
         const CLOCK_SKEW: Time = 5;
         self.runner.refresh();

@@ -18,43 +18,57 @@ use crate::{
     program,
 };
 
-/// The ranges between one pair of brackets.
+/// The most ranges in one id such as `12_[1-3,7]`.
 const MOST_RANGES: usize = 1_000;
-/// The tasks between one pair of brackets. scancel reads them as a host list, which ends at 65,536.
+/// The most tasks in one id. scancel reads them as a host list, which is limited to 65,536 entries.
 const MOST_TASKS: u32 = 50_000;
 
+/// A native command without its job ids.
+#[derive(PartialEq)]
+enum Command {
+    /// `scancel OPTIONS... IDS...`
+    Scancel(Vec<String>),
+    /// `scontrol VERB IDS`
+    Scontrol(&'static str),
+    /// `scontrol update JobId=IDS SETTINGS...`
+    Update(Vec<String>),
+}
+
 pub fn cautions(action: &Action, targets: &[Target]) -> Vec<Caution> {
-    if let Action::Update(wanted) = action {
-        return update::cautions(wanted, targets);
+    match action {
+        Action::Update(wanted) => update::cautions(wanted, targets),
+        Action::Requeue => requeue_cautions(targets),
+        _ => Vec::new(),
     }
-    let jobs = || {
-        targets
-            .iter()
-            .flat_map(Target::jobs)
-            .filter(|_| *action == Action::Requeue)
+}
+
+fn requeue_cautions(targets: &[Target]) -> Vec<Caution> {
+    let count = |test: fn(&Job) -> bool| -> u64 {
+        let jobs = targets.iter().flat_map(Target::jobs);
+        jobs.filter(|job| test(job)).map(Job::count).sum()
     };
-    let count = |test: fn(&Job) -> bool| {
-        Some(jobs().filter(|job| test(job)).map(Job::count).sum()).filter(|n| *n > 0)
-    };
-    let logs = count(|job| job.started_at.is_some()).map(|n| {
-        format!(
-            "a requeued job overwrites its log unless it was submitted to append ({})",
-            units::count(n, "log")
-        )
-    });
-    let reruns = count(|job| job.state == State::Completed).map(|n| {
-        format!(
-            "this runs again what has already succeeded ({})",
-            units::count(n, "job")
-        )
-    });
-    logs.into_iter()
-        .chain(reruns)
-        .map(|text| Caution {
-            text,
+    let mut cautions = Vec::new();
+    let started = count(|job| job.started_at.is_some());
+    if started > 0 {
+        cautions.push(Caution {
+            text: format!(
+                "a requeued job overwrites its log unless it was submitted to append ({})",
+                units::count(started, "log")
+            ),
             destructive: true,
-        })
-        .collect()
+        });
+    }
+    let completed = count(|job| job.state == State::Completed);
+    if completed > 0 {
+        cautions.push(Caution {
+            text: format!(
+                "this runs again what has already succeeded ({})",
+                units::count(completed, "job")
+            ),
+            destructive: true,
+        });
+    }
+    cautions
 }
 
 pub fn act(slurm: &Slurm, action: &Action, targets: &[Target]) -> Vec<NativeResult> {
@@ -67,44 +81,48 @@ pub fn act(slurm: &Slurm, action: &Action, targets: &[Target]) -> Vec<NativeResu
     if let Action::Update(wanted) = action {
         trial::refuse_updates_without_nodes(slurm, wanted, targets, &mut answers);
     }
-    let (mut plan, mut singly) = (Batch::new(), Batch::new());
-    for (target, answer) in targets
-        .iter()
-        .zip(&mut answers)
-        .filter(|(_, answer)| **answer == NativeResult::Accepted)
-    {
+    let mut plan = Batch::new();
+    let mut one_by_one = Batch::new();
+    for (target, answer) in targets.iter().zip(&mut answers) {
+        if *answer != NativeResult::Accepted {
+            continue;
+        }
         match action {
             Action::Update(wanted) => {
-                add_changes(slurm, &mut plan, wanted, target)
-                    .unwrap_or_else(|error| *answer = NativeResult::not_sent(error));
+                if let Err(error) = add_changes(slurm, &mut plan, wanted, target) {
+                    *answer = NativeResult::not_sent(error);
+                }
             }
             _ if target.is_beside_waiting_tasks()
                 && target.jobs().iter().any(|job| takes_a_signal(action, job)) =>
             {
-                add_requests(&mut singly, action, target)
+                add_requests(&mut one_by_one, action, target)
             }
             _ => add_requests(&mut plan, action, target),
         }
     }
     let mut complaints = Complaints::default();
     for (command, ids) in plan.written(task_ids) {
-        batches(&ids).for_each(|batch| complaints.extend(send(slurm, &command, batch, false)));
+        for batch in batches(&ids) {
+            complaints.extend(send(slurm, &command, batch, false));
+        }
     }
-    // Stopping scancel before it repeats one task's signal would keep it from the tasks that it has yet to reach.
-    for (command, ids) in singly.written(|number, tasks| {
+    // We stop scancel when it is about to repeat a signal (see `is_about_to_repeat`). The later ids
+    // of that call would then get no signal, so each task has its own call.
+    for (command, ids) in one_by_one.written(|number, tasks| {
         tasks
             .iter()
             .map(|task| format!("{number}_{task}"))
             .collect()
     }) {
-        ids.chunks(1)
-            .for_each(|id| complaints.extend(send(slurm, &command, id, true)));
+        for id in ids.chunks(1) {
+            complaints.extend(send(slurm, &command, id, true));
+        }
     }
-    for (target, answer) in targets
-        .iter()
-        .zip(&mut answers)
-        .filter(|(_, answer)| **answer == NativeResult::Accepted)
-    {
+    for (target, answer) in targets.iter().zip(&mut answers) {
+        if *answer != NativeResult::Accepted {
+            continue;
+        }
         *answer = match complaints.answer(target) {
             NativeResult::Forbidden if slurm.machine.user().ok() == Some(&target.job().user) => {
                 for_admins(action, target)
@@ -115,10 +133,10 @@ pub fn act(slurm: &Slurm, action: &Action, targets: &[Target]) -> Vec<NativeResu
     answers
 }
 
-/// Makes one call, and gives what was said against it.
+/// Runs one command, and returns a result for each id that was not accepted.
 fn send(
     slurm: &Slurm,
-    command: &[String],
+    command: &Command,
     ids: &[String],
     is_beside_waiting_tasks: bool,
 ) -> Vec<(NamedJob, NativeResult)> {
@@ -131,40 +149,45 @@ fn send(
         Ok(reply) => reply,
         Err(error) => return all(NativeResult::Silent(error)),
     };
-    match complaints(&reply) {
-        _ if signals_tasks(command, ids) && is_about_to_repeat(reply.stderr.as_bytes()) => {
-            let doubt = "Slurm did not confirm the signal, and scancel was stopped so that it does not arrive twice";
-            if is_beside_waiting_tasks {
-                Vec::new()
-            } else {
-                all(NativeResult::Silent(Error::unavailable(doubt)))
-            }
+    if signals_tasks(command, ids) && is_about_to_repeat(reply.stderr.as_bytes()) {
+        if is_beside_waiting_tasks {
+            // Slurm is known to report this failure after it has delivered the signal.
+            return Vec::new();
         }
-        found if found.is_empty() && !reply.succeeded() => {
-            all(NativeResult::Refused(general_objection(&reply)))
-        }
-        found => found,
+        return all(NativeResult::Silent(Error::unavailable(
+            "Slurm did not confirm the signal, and scancel was stopped \
+             so that it does not arrive twice",
+        )));
     }
+    let found = complaints(&reply);
+    if found.is_empty() && !reply.succeeded() {
+        return all(NativeResult::Refused(general_objection(&reply)));
+    }
+    found
 }
 
-/// A job that was stopped by a signal is resumed by one.
+/// Whether the action sends a signal. A job that SIGSTOP stopped is resumed with SIGCONT.
 fn takes_a_signal(action: &Action, job: &Job) -> bool {
     matches!(action, Action::Signal { .. })
         || (*action == Action::Resume && job.native_state == "ST")
 }
 
-fn signals_tasks(command: &[String], ids: &[String]) -> bool {
-    command.iter().any(|word| word.starts_with("--signal")) && ids.iter().any(|id| id.contains('_'))
+fn signals_tasks(command: &Command, ids: &[String]) -> bool {
+    let Command::Scancel(options) = command else {
+        return false;
+    };
+    options.iter().any(|option| option.starts_with("--signal"))
+        && ids.iter().any(|id| id.contains('_'))
 }
 
-fn call(slurm: &Slurm, command: &[String], ids: &[String]) -> Result<Call> {
-    let call = match command[0].as_str() {
-        option if option.starts_with('-') => slurm.call("scancel")?.args(command).args(ids),
-        "update" => slurm
+fn call(slurm: &Slurm, command: &Command, ids: &[String]) -> Result<Call> {
+    let call = match command {
+        Command::Scancel(options) => slurm.call("scancel")?.args(options).args(ids),
+        Command::Scontrol(verb) => slurm.call("scontrol")?.arg(*verb).arg(ids.join(",")),
+        Command::Update(settings) => slurm
             .call("scontrol")?
             .args(["update", &format!("JobId={}", ids.join(","))])
-            .args(&command[1..]),
-        _ => slurm.call("scontrol")?.args(command).arg(ids.join(",")),
+            .args(settings),
     };
     Ok(Call {
         stop_when: signals_tasks(command, ids).then_some(is_about_to_repeat),
@@ -172,15 +195,18 @@ fn call(slurm: &Slurm, command: &[String], ids: &[String]) -> Result<Call> {
     })
 }
 
-/// While an array has waiting tasks, Slurm delivers a signal to a running one, reports a failure, and sends it again.
+/// Whether scancel is about to send a signal twice. While an array has pending tasks, Slurm
+/// delivers a signal to a running task but reports a failure, and scancel then retries.
 fn is_about_to_repeat(output: &[u8]) -> bool {
     output.ends_with(b"transitional state, retrying\n")
 }
 
-/// A complaint that names no job.
+/// The reason for a failure whose error lines name no job.
 fn general_objection(reply: &Reply) -> String {
     if reply.stderr.contains("not supported: StdErr") {
-        return "it has an error file of its own, which this version of Slurm cannot move; submit it again".into();
+        return "it has an error file of its own, which this version of Slurm cannot move; \
+                submit it again"
+            .into();
     }
     reply
         .stderr
@@ -190,7 +216,8 @@ fn general_objection(reply: &Reply) -> String {
         .into()
 }
 
-/// What Slurm would do to more than was named, or would silently not do.
+/// Why the action must not be sent: Slurm would apply it to more than the target, or would ignore
+/// it silently.
 fn obstacle(slurm: &Slurm, action: &Action, target: &Target) -> Option<String> {
     if let Action::Update(wanted) = action {
         return update::obstacle(wanted, target);
@@ -199,7 +226,7 @@ fn obstacle(slurm: &Slurm, action: &Action, target: &Target) -> Option<String> {
     if job.id.part == Part::Component(0) && !target.is_whole() && target.step().is_none() {
         let whole = job.id.with_part(Part::Whole);
         return Some(format!(
-            "Slurm would {} every part of the job; name {whole} to do that",
+            "Slurm would {} every component of the job; name {whole} to do that",
             action.name()
         ));
     }
@@ -211,13 +238,15 @@ fn obstacle(slurm: &Slurm, action: &Action, target: &Target) -> Option<String> {
                 ..
             }
     );
-    if let Some(step) = target
-        .step()
-        .filter(|_| is_fatal && job.id.part == Part::Component(0) && target.shares_its_step())
+    if let Some(step) = target.step()
+        && is_fatal
+        && job.id.part == Part::Component(0)
+        && target.shares_its_step()
     {
         let whole = job.id.with_part(Part::Whole);
         return Some(format!(
-            "Slurm would end that step in every part of the job; name {whole}.{step} to do that"
+            "Slurm would end that step in every component of the job; \
+             name {whole}.{step} to do that"
         ));
     }
     // slurmctld drops the step's number when it passes the request on to the components.
@@ -231,7 +260,8 @@ fn obstacle(slurm: &Slurm, action: &Action, target: &Target) -> Option<String> {
         && config::is_at_least(slurm, (25, 11))
     {
         return Some(format!(
-            "this version of Slurm would cancel the whole heterogeneous job; '{} kill {} --signal TERM' asks only the step to end",
+            "this version of Slurm would cancel the whole heterogeneous job; \
+             '{} kill {} --signal TERM' asks only the step to end",
             program::name(),
             target.label()
         ));
@@ -243,11 +273,13 @@ fn obstacle(slurm: &Slurm, action: &Action, target: &Target) -> Option<String> {
             .iter()
             .any(|step| is_started_step(&step.label))
     };
-    let (name, id) = (program::name(), target.id());
+    let name = program::name();
+    let id = target.id();
     match action {
         // scancel gives up on all its ids when it cannot read one.
         _ if target.step().is_some_and(|label| !is_started_step(label)) => Some(format!(
-            "that step is part of the job itself; '{name} kill {id}' ends the job, and --signal with --batch signals its script"
+            "that step is part of the job itself; '{name} kill {id}' ends the job, \
+             and --signal with --batch signals its script"
         )),
         Action::Signal { batch: true, .. } if target.step().is_some() => Some(format!(
             "a step has no script; leave out --batch, or name {id}"
@@ -263,6 +295,7 @@ fn obstacle(slurm: &Slurm, action: &Action, target: &Target) -> Option<String> {
     }
 }
 
+/// The refusal for an owner whom Slurm denied an action on their own job.
 fn for_admins(action: &Action, target: &Target) -> NativeResult {
     let instead = |signal| {
         format!(
@@ -274,7 +307,8 @@ fn for_admins(action: &Action, target: &Target) -> NativeResult {
     NativeResult::Refused(match action {
         Action::Suspend => {
             format!(
-                "only an admin may suspend a job on this Slurm; '{}' stops it, but its time runs on",
+                "only an admin may suspend a job on this Slurm; '{}' stops it, \
+                 but that time still counts against its time limit",
                 instead("STOP")
             )
         }
@@ -287,18 +321,15 @@ fn for_admins(action: &Action, target: &Target) -> NativeResult {
     })
 }
 
-/// The ids go with the options or the verb before them. Options are scancel's and verbs are scontrol's.
-fn add_requests(plan: &mut Batch<Vec<String>>, action: &Action, target: &Target) {
-    let words = |words: &[&str]| {
-        words
-            .iter()
-            .map(|word| word.to_string())
-            .collect::<Vec<_>>()
+/// Adds the target's ids to the command that performs the action on them.
+fn add_requests(plan: &mut Batch<Command>, action: &Action, target: &Target) {
+    let scancel = |options: &[&str]| {
+        Command::Scancel(options.iter().map(|option| option.to_string()).collect())
     };
     // Without --verbose scancel says nothing about a job that is gone.
     let signalling = |signal: Signal, batch: bool| {
-        // A script cannot pass these two on to its children.
-        let reach = if [Signal::STOP, Signal::CONT].contains(&signal) {
+        // A script cannot catch STOP, so STOP and CONT must go to its children too.
+        let scope = if [Signal::STOP, Signal::CONT].contains(&signal) {
             "--full"
         } else {
             "--batch"
@@ -309,62 +340,74 @@ fn add_requests(plan: &mut Batch<Vec<String>>, action: &Action, target: &Target)
                 .name()
                 .map_or_else(|| signal.0.to_string(), String::from)
         );
-        words(&["--verbose", &signal, reach][..if batch { 3 } else { 2 }])
+        if batch {
+            scancel(&["--verbose", &signal, scope])
+        } else {
+            scancel(&["--verbose", &signal])
+        }
     };
     let command = |job: &Job| match action {
-        Action::Cancel { force } => words(&["--verbose", "--hurry"][..if *force { 2 } else { 1 }]),
+        Action::Cancel { force: true } => scancel(&["--verbose", "--hurry"]),
+        Action::Cancel { force: false } => scancel(&["--verbose"]),
         Action::Signal { signal, batch } => signalling(*signal, *batch),
         Action::Resume if takes_a_signal(action, job) => signalling(Signal::CONT, true),
-        Action::Requeue if job.state == State::Error => words(&["release"]),
-        _ => words(&[action.name()]),
+        Action::Requeue if job.state == State::Error => Command::Scontrol("release"),
+        _ => Command::Scontrol(action.name()),
     };
-    // A bare number would also reach the tasks that have ended, which only cancelling leaves alone.
+    // An array's number includes its ended tasks. That is harmless only for a cancel.
     let is_array = target.job().id.tasks().is_some();
     if target.is_whole() && (!is_array || matches!(action, Action::Cancel { .. })) {
-        return plan.of(command(target.job())).add(target.job().id.number);
+        plan.of(command(target.job())).add(target.job().id.number);
+        return;
     }
     for job in target.jobs() {
-        let (ids, number) = (plan.of(command(job)), job.id.number);
+        let ids = plan.of(command(job));
+        let number = job.id.number;
         // Slurm drops a component's `+1` when it signals, so its own number is used.
         match (job.id.tasks(), target.step()) {
             (Some(tasks), None) => ids.add_tasks(number, tasks),
-            (Some(tasks), Some(step)) => tasks
-                .iter()
-                .for_each(|task| ids.add(format!("{number}_{task}.{step}"))),
+            (Some(tasks), Some(step)) => {
+                for task in tasks.iter() {
+                    ids.add(format!("{number}_{task}.{step}"));
+                }
+            }
             (None, Some(step)) => ids.add(format!("{}.{step}", job.handle)),
             (None, None) => ids.add(job.handle),
         }
     }
 }
 
-/// A bare number would also reach an array's running tasks, and every part of a heterogeneous job.
+/// Adds the `scontrol update` commands for a target. Tasks and components are named one by one,
+/// because the job's number would include running tasks and all components.
 fn add_changes(
     slurm: &Slurm,
-    plan: &mut Batch<Vec<String>>,
+    plan: &mut Batch<Command>,
     wanted: &Settings,
     target: &Target,
 ) -> Result<()> {
-    let command = |words: Vec<String>| [vec!["update".into()], words].concat();
     for job in target.jobs() {
         let words = update::words(slurm, wanted, job)?;
+        if words.is_empty() {
+            continue;
+        }
+        let ids = plan.of(Command::Update(words));
         match &job.id.part {
-            _ if words.is_empty() => {}
-            Part::Tasks(tasks) => plan.of(command(words)).add_tasks(job.id.number, tasks),
-            Part::Component(offset) => plan
-                .of(command(words))
-                .add(format!("{}+{offset}", job.id.number)),
-            Part::Whole => plan.of(command(words)).add(job.handle),
+            Part::Tasks(tasks) => ids.add_tasks(job.id.number, tasks),
+            Part::Component(offset) => ids.add(format!("{}+{offset}", job.id.number)),
+            Part::Whole => ids.add(job.handle),
         }
     }
-    // It comes last, so that the tasks which it lets start have their new settings.
+    // The throttle comes last, so that tasks which start because of it already have the new
+    // settings.
     if let Some(most) = wanted.throttle {
-        plan.of(command(vec![format!("ArrayTaskThrottle={most}")]))
+        plan.of(Command::Update(vec![format!("ArrayTaskThrottle={most}")]))
             .add(target.job().id.number);
     }
     Ok(())
 }
 
-/// Ids that reach exactly these tasks. Slurm takes no strides.
+/// The native ids for exactly these tasks. Slurm accepts no step here, so tasks `1-5:2` of job 12
+/// become `12_[1,3,5]`. A long list is split over several ids.
 pub fn task_ids(number: JobNumber, tasks: &TaskSet) -> Vec<String> {
     if let Some(task) = tasks.only() {
         return vec![format!("{number}_{task}")];
@@ -379,27 +422,26 @@ pub fn task_ids(number: JobNumber, tasks: &TaskSet) -> Vec<String> {
             _ => run.iter().map(|task| (task, task)).collect(),
         }
     });
-    let (mut lists, mut room): (Vec<Vec<String>>, u32) = (Vec::new(), 0);
+    let mut lists: Vec<Vec<String>> = Vec::new();
+    let mut tasks_left = 0;
     for (first, last) in ranges {
-        let (count, text) = (
-            last - first + 1,
-            if first == last {
-                first.to_string()
-            } else {
-                format!("{first}-{last}")
-            },
-        );
+        let count = last - first + 1;
+        let text = if first == last {
+            first.to_string()
+        } else {
+            format!("{first}-{last}")
+        };
         match lists
             .last_mut()
-            .filter(|list| count <= room && list.len() < MOST_RANGES)
+            .filter(|list| count <= tasks_left && list.len() < MOST_RANGES)
         {
             Some(list) => list.push(text),
             None => {
                 lists.push(vec![text]);
-                room = MOST_TASKS;
+                tasks_left = MOST_TASKS;
             }
         }
-        room -= count;
+        tasks_left -= count;
     }
     lists
         .iter()
@@ -422,7 +464,7 @@ fn subject(id: &str) -> Option<NamedJob> {
     })
 }
 
-/// The complaints of scancel and scontrol.
+/// Parses the error lines of scancel and scontrol that name a job.
 pub fn complaints(reply: &Reply) -> Vec<(NamedJob, NativeResult)> {
     let objection = |line: &str| {
         let (id, text) = match line.split_once("Kill job error on job ") {
@@ -433,17 +475,16 @@ pub fn complaints(reply: &Reply) -> Vec<(NamedJob, NativeResult)> {
                 .or_else(|| line.split_once(": "))?,
         };
         let says = |phrases: &[&str]| phrases.iter().any(|phrase| text.contains(phrase));
-        let answer = match () {
-            _ if says(&["permission denied", "Invalid user id"]) => NativeResult::Forbidden,
-            _ if says(&[
-                "Invalid job id",
-                "already completing or completed",
-                "already finished",
-            ]) =>
-            {
-                NativeResult::Gone
-            }
-            _ => NativeResult::Refused(format!("Slurm says: {text}")),
+        let answer = if says(&["permission denied", "Invalid user id"]) {
+            NativeResult::Forbidden
+        } else if says(&[
+            "Invalid job id",
+            "already completing or completed",
+            "already finished",
+        ]) {
+            NativeResult::Gone
+        } else {
+            NativeResult::Refused(format!("Slurm says: {text}"))
         };
         Some((subject(id)?, answer))
     };

@@ -16,7 +16,8 @@ pub const AUTHENTICATION: &str = "Slurm's authentication service";
 pub const MUNGE: &str = "Slurm's authentication service (munged)";
 const SACK: &str = "Slurm's authentication service (sackd)";
 
-/// Defaults for formats and filters, which would change what is listed and even what is cancelled.
+/// Prefixes of the variables that we remove. They set default formats and filters, which would
+/// change what is listed and even what is cancelled.
 const UNSET: &[&str] = &[
     "SQUEUE_",
     "SACCT_",
@@ -29,7 +30,8 @@ const UNSET: &[&str] = &[
     "SLURM_JSON",
     "SLURM_YAML",
 ];
-/// Task ranges come whole and times as numbers. With `TZ` set, no file is looked at for each time stamp.
+/// These variables make Slurm print full task ranges, and times as Unix seconds. Setting `TZ` saves
+/// a check of the zone file for each time stamp.
 const SET: &[(&str, &str)] = &[
     ("SLURM_TIME_FORMAT", "%s"),
     ("SLURM_BITSTR_LEN", "0"),
@@ -42,7 +44,8 @@ const NO_CLUSTER: [&str; 3] = [
     "Unable to process configuration file",
     "s_p_parse_file",
 ];
-/// What is said when credentials fail, the most exact first, and the part to blame.
+/// The messages for failed authentication, the most specific first, each with the service that
+/// failed.
 const NO_CREDENTIAL: [(&str, &str); 4] = [
     ("any sack sockets", SACK),
     ("Munge encode failed", MUNGE),
@@ -63,14 +66,15 @@ const UNREACHABLE: [&str; 7] = [
 ];
 
 const LOAD_FAILED: [&str; 3] = ["slurm_load_", "slurm_get_job_steps", "fatal: "];
-/// With no name after it, "Invalid user id" is a refusal.
+/// The messages for an unknown job or user. "Invalid user id" without a name after it means
+/// "permission denied", so the colon matters.
 const NOTHING_THERE: [&str; 3] = [
     "Invalid job id specified",
     "Invalid user: ",
     "Invalid user id: ",
 ];
 
-/// Whether the output holds no answer. Where a table was asked for, a site's banner is none.
+/// Whether stdout has no data. If we requested a table, a site's banner does not count as data.
 fn is_blank(call: &Call, reply: &Reply) -> bool {
     if table::is_asked_for(call) {
         !reply.stdout.contains(table::MARK)
@@ -79,7 +83,7 @@ fn is_blank(call: &Call, reply: &Reply) -> bool {
     }
 }
 
-/// Whether this is a row in some layout of a wrapper's own.
+/// Whether the line looks like a job that a site's wrapper printed in its own format.
 fn looks_like_a_job(line: &str) -> bool {
     let mut words = line.split([' ', '\t', '|']).filter(|word| !word.is_empty());
     words.next().and_then(values::id).is_some() && words.any(|word| values::state(word).is_some())
@@ -91,7 +95,7 @@ fn is_about_hidden_part(line: &str) -> bool {
         && (line.contains("slurm_load_partitions") || line.contains("slurm_load_node"))
 }
 
-/// The first line of stderr that holds one of these phrases.
+/// The first line of stderr that contains one of these phrases. Earlier phrases are tried first.
 pub fn saying<'a>(reply: &'a Reply, phrases: &[&str]) -> Option<&'a str> {
     phrases
         .iter()
@@ -147,21 +151,24 @@ impl Slurm {
         }
     }
 
-    /// Runs a command whose exit code the caller will judge. It is an error only if Slurm was not reached.
+    /// Runs a command, and fails only if Slurm could not be reached. The caller checks the exit
+    /// code.
     pub(super) fn reach(&self, call: &Call) -> Result<Arc<Reply>> {
         let (reply, munge_is_silent) = munge::run_and_watch(self, call)?;
         let is_configless = saying(&reply, &[NO_CONFIGURATION_SENT]).is_some()
             || (self.machine.var("SLURM_CONF_SERVER").is_some()
                 && saying(&reply, &["failed to fetch config"]).is_some());
-        if let Some(line) =
-            saying(&reply, &NO_CLUSTER).filter(|_| !reply.succeeded() && !is_configless)
+        if let Some(line) = saying(&reply, &NO_CLUSTER)
+            && !reply.succeeded()
+            && !is_configless
         {
             return Err(Error::new(
                 ErrorKind::Absent,
                 format!("Slurm is installed but has no cluster ({line})"),
             ));
         }
-        // A wrapper can lose the exit code, and a retry that succeeded leaves its complaint behind.
+        // A wrapper can lose the exit code, so empty output also counts as a failure. stderr alone
+        // does not, because a successful retry leaves an error line there.
         let failed = !reply.succeeded() || is_blank(call, &reply);
         let credential = NO_CREDENTIAL
             .iter()
@@ -182,7 +189,7 @@ impl Slurm {
     /// Runs a query that must succeed.
     pub(super) fn ask(&self, call: &Call) -> Result<Arc<Reply>> {
         let reply = self.reach(call)?;
-        // One unknown job or user is an empty list. Whether that is a slip of the user's is settled elsewhere.
+        // An unknown job or user gives an empty list. The caller decides whether that is an error.
         let is_noise = |line: &str| {
             NOTHING_THERE.iter().any(|phrase| line.contains(phrase)) || is_about_hidden_part(line)
         };
@@ -231,14 +238,16 @@ impl Slurm {
         Ok(reply)
     }
 
-    /// Hands each row to `read`, which says whether it made sense. Output that was cut off is an error at the end.
+    /// Calls `read` for each row, and warns of the rows for which it returns `None`. If the output
+    /// was cut off, returns an error after the complete rows are read.
     pub(super) fn read_rows<'a, const N: usize>(
         &self,
         program: &str,
         output: &'a str,
         mut read: impl FnMut([&'a str; N]) -> Option<()>,
     ) -> Result<()> {
-        let (mut unreadable, mut result) = (0, Ok(()));
+        let mut unreadable = 0;
+        let mut result = Ok(());
         for row in table::rows(output) {
             match row {
                 Ok(fields) => unreadable += usize::from(read(fields).is_none()),

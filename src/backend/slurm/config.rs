@@ -1,9 +1,9 @@
-//! What the site has: its release of Slurm, and its settings.
+//! The cluster's Slurm version and configuration.
 
 use super::{Slurm, values};
 use crate::{machine::process::Call, model::units::digits};
 
-/// Such as `slurm 24.11.5`. No daemon is asked.
+/// The version of the commands, such as `slurm 24.11.5`. This needs no daemon.
 pub fn version(slurm: &Slurm) -> Option<String> {
     let call = Call {
         args: Vec::new(),

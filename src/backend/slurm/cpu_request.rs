@@ -1,4 +1,4 @@
-//! How an ended job asked for its CPUs, which advice on them depends on.
+//! Finds how an ended job requested its CPUs. The advice on `--cpus-per-task` depends on this.
 //!
 //! `--cpus-per-task` counts for each process, and Slurm gives out whole cores. Accounting records neither the number
 //! of processes nor the size of a core.
@@ -12,12 +12,14 @@ use crate::{
     parallel::both,
 };
 
-/// Scripts lie on shared file systems, where thousands of look-ups are slow.
+/// The most scripts to read. They are on shared file systems, where thousands of reads are slow.
 const MOST_SCRIPTS: usize = 500;
-/// With more CPUs than this, half of them are more than any core has threads.
+/// The core size is loaded only for jobs with at most this many CPUs. A larger job can be halved
+/// and still fill a core.
 const MOST_THREADS: u32 = 8;
 
-/// Sets the request of each measured job that left most of its CPUs idle. What cannot be asked stays unknown.
+/// Sets the CPU request of each job that left most of its CPUs idle. If a query fails, its values
+/// stay unknown.
 pub fn fill(slurm: &Slurm, jobs: &mut [Job]) {
     let is_wasteful = |job: &&mut Job| {
         let is_idle = job.cpu_efficiency().is_some_and(|share| share < 0.5);
@@ -55,7 +57,7 @@ pub fn fill(slurm: &Slurm, jobs: &mut [Job]) {
             threads_per_core,
         });
     }
-    // For a few minutes the controller still knows.
+    // The controller has the number of processes for a few minutes after a job ends.
     jobs.retain(|job| {
         job.details()
             .cpu_request
@@ -89,7 +91,7 @@ fn processes(options: &Options, cpus: u32) -> Option<u32> {
     (cpus == 1 || (counts_processes && options.is_complete)).then_some(cpus)
 }
 
-/// By the name of the node, for those of small jobs.
+/// The threads per core of each node on which a small job ran, by node name.
 fn threads_per_core(slurm: &Slurm, jobs: &[&mut Job]) -> HashMap<String, u32> {
     const MOST_NODES: usize = 1_000;
     let mut names: Vec<&str> = jobs
@@ -108,7 +110,10 @@ fn threads_per_core(slurm: &Slurm, jobs: &[&mut Job]) -> HashMap<String, u32> {
             &comma_list(&names),
         ]))
     };
-    let Some(Ok(reply)) = names.first().map(|_| ask()) else {
+    if names.is_empty() {
+        return HashMap::new();
+    }
+    let Ok(reply) = ask() else {
         return HashMap::new();
     };
     let threads = |line| {

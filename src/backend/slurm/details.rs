@@ -1,6 +1,6 @@
-//! A closer look at jobs: more fields from squeue for those that the controller has, and from sacct for the rest.
+//! Loads the details of jobs: from squeue while the controller has them, and from sacct afterwards.
 
-use std::collections::HashMap;
+use std::{collections::HashMap, thread};
 
 use super::{
     Slurm, config, gres, inventory::pick, paths, reason, sacct, script, show, squeue, values,
@@ -9,7 +9,7 @@ use crate::{
     backend::common::{sorted, without_environment},
     error::Result,
     model::{Job, JobId, JobNumber, Reason, State, Step, TaskSet, units::digits},
-    parallel::both,
+    parallel::{both, join},
 };
 
 const LIVE_FIELDS: [&str; 30] = [
@@ -45,7 +45,8 @@ const LIVE_FIELDS: [&str; 30] = [
     "Comment",
 ];
 
-/// The first eight are in every version. Where one of the others is not, `Cluster` keeps its place.
+/// The first eight fields exist in every version. If another one is missing, we request `Cluster`
+/// in its position.
 const PAST_FIELDS: [&str; 14] = [
     "JobIDRaw",
     "State",
@@ -67,24 +68,26 @@ pub fn describe(slurm: &Slurm, jobs: &mut [Job]) -> Result<()> {
     let numbers = |test: fn(&Job) -> bool| {
         sorted(jobs.iter().filter(|job| test(job)).map(|job| job.id.number))
     };
-    let (all, placed) = (numbers(|_| true), numbers(|job| job.state.is_placed()));
+    let all = numbers(|_| true);
+    let placed = numbers(|job| job.state.is_placed());
     // Only the command line in accounting says which tasks an array was submitted with.
     let recorded = numbers(|job| job.ended || job.id.tasks().is_some());
-    let (past, (live, steps)) = both(
-        || past_rows(slurm, &recorded),
-        || both(|| live_rows(slurm, &all), || running_steps(slurm, &placed)),
-    );
+    let (past, live, steps) = thread::scope(|scope| {
+        let past = scope.spawn(|| past_rows(slurm, &recorded));
+        let live = scope.spawn(|| live_rows(slurm, &all));
+        let steps = running_steps(slurm, &placed);
+        (join(past), join(live), steps)
+    });
+    // Use the sources that answered, and return the first error at the end.
     let result = live
         .as_ref()
         .and(past.as_ref())
         .and(steps.as_ref())
         .map(drop)
         .map_err(Clone::clone);
-    let (live, past, steps) = (
-        live.unwrap_or_default(),
-        past.unwrap_or_default(),
-        steps.unwrap_or_default(),
-    );
+    let live = live.unwrap_or_default();
+    let past = past.unwrap_or_default();
+    let steps = steps.unwrap_or_default();
     let mut options = HashMap::new();
     for job in jobs.iter_mut() {
         let live = live_row(job, &live);
@@ -133,12 +136,12 @@ pub fn past_row<'a>(job: &Job, rows: &'a HashMap<JobNumber, Vec<Row>>) -> Option
     own.max_by_key(|row| time(row, "Submit"))
 }
 
-/// One of Slurm's fields of a job that has been described.
+/// One of Slurm's own fields. The job's details must be loaded.
 pub fn native<'a>(job: &'a Job, name: &str) -> &'a str {
     field(&job.details().native, name)
 }
 
-/// What a described job asks for in generic resources.
+/// The job's requests for generic resources. Its details must be loaded.
 pub fn requests(job: &Job) -> gres::Requests<'_> {
     let [per_job, per_node, per_socket, per_task] = [
         "tres-per-job",
@@ -213,8 +216,9 @@ fn from_controller(job: &mut Job, row: &Row) {
         field(row, "Dependency"),
         field(row, "Reason") == "DependencyNeverSatisfied",
     );
-    (details.throttle, details.begin_at, details.restarts) =
-        (throttle, begin_at, digits(field(row, "RestartCnt")));
+    details.throttle = throttle;
+    details.begin_at = begin_at;
+    details.restarts = digits(field(row, "RestartCnt"));
     details.processes = digits(field(row, "NumTasks"));
     details.required_nodes = field(row, "ReqNodes").into();
     details
@@ -285,7 +289,8 @@ fn from_accounting(slurm: &Slurm, job: &mut Job, row: &Row, options: &paths::Opt
     }
 }
 
-/// Before 25.11, accounting keeps only seven bits of an exit code. That matters where the code with the eighth is a common one.
+/// Before 25.11, accounting keeps only seven bits of an exit code, so 137 becomes 9. Returns a
+/// remark for the codes where the larger value is common.
 fn doubt_about_exit_code(job: &Job) -> Option<String> {
     let code = job
         .exit_code
@@ -310,7 +315,7 @@ fn running_steps(slurm: &Slurm, numbers: &[JobNumber]) -> Result<HashMap<JobNumb
         "TimeUsed",
         "StepName",
     ];
-    // Asked by number, squeue leaves out the steps of an array's tasks and of later components.
+    // With `--jobs`, squeue leaves out the steps of array tasks and of later components.
     let reply = slurm.ask(&squeue::call(slurm, "steps", &[], &fields)?.arg("--steps"))?;
     slurm.read_rows(
         "squeue",

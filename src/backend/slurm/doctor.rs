@@ -1,4 +1,6 @@
-//! Whether each of Slurm's daemons answers, and what the site's settings rule out.
+//! Checks that each of Slurm's daemons answers, and which features the site's settings limit.
+
+use std::thread;
 
 use super::{
     Slurm,
@@ -11,7 +13,7 @@ use crate::{
     error::{Error, ErrorKind, Result},
     machine::process::Call,
     model::{doctor::Check, units},
-    parallel::both,
+    parallel::join,
 };
 
 const COMMANDS: [(&str, &str); 7] = [
@@ -54,17 +56,25 @@ pub fn checks(slurm: &Slurm) -> Result<Vec<Check>> {
         daemon: DATABASE,
         ..scontrol.clone()
     };
-    // One job by its number is the cheapest question, and it goes the way that every listing goes.
+    // A query for one job is the cheapest, and it uses the same path as every listing.
     let controller = || slurm.ask(&squeue::call(slurm, "ping", &[1], &["JobID"])?);
-    let (((controller, settings), (database, limits)), (munge, version)) = both(
-        || {
-            both(
-                || both(controller, || config(scontrol)),
-                || both(|| keeps_accounts(slurm), || config(sacctmgr)),
+    let (controller, settings, database, database_settings, munge, version) =
+        thread::scope(|scope| {
+            let controller = scope.spawn(controller);
+            let settings = scope.spawn(|| config(scontrol));
+            let database = scope.spawn(|| keeps_accounts(slurm));
+            let database_settings = scope.spawn(|| config(sacctmgr));
+            let munge = scope.spawn(|| munge::ping(slurm, None));
+            let version = config::version(slurm);
+            (
+                join(controller),
+                join(settings),
+                join(database),
+                join(database_settings),
+                join(munge),
+                version,
             )
-        },
-        || both(|| munge::ping(slurm, None), || config::version(slurm)),
-    );
+        });
     let mut checks = vec![commands(&*slurm.machine, version.as_deref(), &COMMANDS)];
     let has_answered = controller.is_ok() || database == Ok(true);
     let munge = munge.or_else(|| {
@@ -89,7 +99,7 @@ pub fn checks(slurm: &Slurm) -> Result<Vec<Check>> {
         Some(Err(error)) => Some(Check::silent(
             "authentication",
             error,
-            if error.message.starts_with(MUNGE) {
+            if error.part == Some(MUNGE) {
                 "munge -n"
             } else {
                 "squeue"
@@ -120,30 +130,47 @@ pub fn checks(slurm: &Slurm) -> Result<Vec<Check>> {
     });
     checks.push(match database {
         Err(error) => silent("accounting", &error, "sacct"),
-        Ok(true) => Check::fine("accounting", format!("slurmdbd{} answers", about(&limits, "SLURMDBD_VERSION", " "))),
+        Ok(true) => Check::fine(
+            "accounting",
+            format!(
+                "slurmdbd{} answers",
+                about(&database_settings, "SLURMDBD_VERSION", " ")
+            ),
+        ),
         Ok(false) => {
-            let age =
-                settings.as_deref().and_then(|config| setting(config, "MinJobAge")?.split(' ').next()?.parse().ok());
+            let age = settings.as_deref().and_then(|config| {
+                setting(config, "MinJobAge")?
+                    .split(' ')
+                    .next()?
+                    .parse()
+                    .ok()
+            });
             let age = age.map_or("a few minutes".into(), units::duration);
             Check::limited(
                 "accounting",
-                format!("none here, so an ended job is forgotten after {age}, and its usage at once"),
-                "keep outcomes with 'wait'; an administrator can set up slurmdbd (AccountingStorageType) and sacct",
+                format!(
+                    "none here, so an ended job is forgotten after {age}, \
+                     and its usage at once"
+                ),
+                "keep outcomes with 'wait'; an administrator can set up slurmdbd \
+                 (AccountingStorageType) and sacct",
             )
         }
     });
-    checks.extend(
-        settings
-            .iter()
-            .flat_map(|settings| ruled_out(settings, limits.as_deref().unwrap_or_default())),
-    );
-    checks.extend(settings.and_then(|_| config::records_gpus(slurm)).filter(|is_recorded| !is_recorded).map(|_| {
-        Check::limited(
-            "gpus",
-            "accounting does not record GPUs, so those of an ended job are unknown once the controller forgets it",
-            "an administrator can add gres/gpu to AccountingStorageTRES",
-        )
-    }));
+    if let Some(settings) = &settings {
+        checks.extend(ruled_out(
+            settings,
+            database_settings.as_deref().unwrap_or_default(),
+        ));
+        if config::records_gpus(slurm) == Some(false) {
+            checks.push(Check::limited(
+                "gpus",
+                "accounting does not record GPUs, so those of an ended job are unknown \
+                 once the controller forgets it",
+                "an administrator can add gres/gpu to AccountingStorageTRES",
+            ));
+        }
+    }
     Ok(checks)
 }
 
@@ -157,6 +184,8 @@ fn keeps_accounts(slurm: &Slurm) -> Result<bool> {
     slurm.ask(&call).map(|_| true)
 }
 
+/// The checks for settings that limit what users can see. The arguments are the output of
+/// `scontrol show config` and `sacctmgr show config`.
 fn ruled_out(controller: &str, database: &str) -> Vec<Check> {
     let database = database
         .split_once("SlurmDBD configuration")
@@ -169,19 +198,22 @@ fn ruled_out(controller: &str, database: &str) -> Vec<Check> {
         .filter(|(word, _)| private.contains(word))
         .map(|(_, what)| *what)
         .collect();
-    let mut checks = vec![match hidden.join("; ") {
-        hidden if hidden.is_empty() => Check::fine(
+    let visibility = if hidden.is_empty() {
+        Check::fine(
             "visibility",
             "everyone's jobs, nodes and reservations can be seen",
-        ),
-        hidden => Check::limited(
+        )
+    } else {
+        Check::limited(
             "visibility",
-            format!("PrivateData hides {hidden}"),
-            "your own jobs are not affected; an administrator can make you an operator or change PrivateData",
-        ),
-    }];
-    checks.extend(
-        setting(controller, "JobAcctGatherType").map(|kind| match kind {
+            format!("PrivateData hides {}", hidden.join("; ")),
+            "your own jobs are not affected; an administrator can make you an operator \
+             or change PrivateData",
+        )
+    };
+    let mut checks = vec![visibility];
+    if let Some(kind) = setting(controller, "JobAcctGatherType") {
+        checks.push(match kind {
             "" | "jobacct_gather/none" => Check::limited(
                 "usage",
                 "jobs' CPU and memory are not measured, so 'usage' has only times",
@@ -191,10 +223,10 @@ fn ruled_out(controller: &str, database: &str) -> Vec<Check> {
                 "usage",
                 format!("jobs' CPU and memory are measured by {kind}"),
             ),
-        }),
-    );
-    checks.extend(setting(database, "MaxQueryTimeRange").map(|range| {
-        match values::seconds(range) {
+        });
+    }
+    if let Some(range) = setting(database, "MaxQueryTimeRange") {
+        checks.push(match values::seconds(range) {
             Some(seconds) => Check::limited(
                 "history",
                 format!(
@@ -204,7 +236,7 @@ fn ruled_out(controller: &str, database: &str) -> Vec<Check> {
                 "keep --since and --until that close together, or name jobs by id",
             ),
             None => Check::fine("history", "a query may cover any length of time"),
-        }
-    }));
+        });
+    }
     checks
 }

@@ -1,4 +1,4 @@
-//! A closer look at why jobs wait: the proof of each reason, and priority factors from sprio.
+//! Loads why jobs are pending: checks Slurm's reasons, and adds the priority factors from sprio.
 
 use std::collections::HashMap;
 
@@ -36,7 +36,7 @@ pub fn explain(slurm: &Slurm, jobs: &mut [Job]) -> Result<()> {
         format!("--format=%i{format}"),
         format!("--user={in_line}"),
     ];
-    // A site may lack the plugin, and then the finding goes without these numbers.
+    // A site may lack the priority plugin. The reason is then shown without the factors.
     let is_wanted = !in_line.is_empty() && slurm.machine.find("sprio").is_some();
     let ask = || slurm.reach(&slurm.call("sprio")?.topic("factors").args(&arguments));
     let (priorities, judged) = both(
@@ -80,21 +80,15 @@ fn factors(line: &str) -> Option<(JobNumber, Vec<(&'static str, i64)>)> {
         .iter()
         .zip(fields)
         .filter_map(|((name, _), points)| Some((*name, points.parse::<i64>().ok()?)));
-    let signed = |(name, points): (&'static str, i64)| {
-        (
-            name,
-            if name == "nice" {
-                points.saturating_neg()
-            } else {
-                points
-            },
-        )
-    };
-    Some((
-        handle,
-        points
-            .filter(|(_, points)| *points != 0)
-            .map(signed)
-            .collect(),
-    ))
+    let mut factors = Vec::new();
+    for (name, points) in points.filter(|(_, points)| *points != 0) {
+        // A positive nice value lowers the priority.
+        let points = if name == "nice" {
+            points.saturating_neg()
+        } else {
+            points
+        };
+        factors.push((name, points));
+    }
+    Some((handle, factors))
 }

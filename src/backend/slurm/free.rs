@@ -1,6 +1,7 @@
-//! What a new job could have on a node, where that is not simply what no job has.
+//! The resources that a new job could get on a node. These can differ from the idle resources.
 //!
-//! A reservation of cores and `--exclusive=user` take idle CPUs away. Oversubscription and preemption lend busy ones.
+//! A reservation of cores and `--exclusive=user` make idle CPUs unavailable. Oversubscription and
+//! preemption make busy CPUs available.
 
 use std::collections::{HashMap, HashSet};
 
@@ -46,7 +47,7 @@ impl<'a> Rules<'a> {
             most_cpus_on_node: digits(field("MaxCPUsPerNode")),
             most_memory_on_node: values::megabytes(field("MaxMemPerNode")),
             tier: digits(field("PriorityTier")).unwrap_or(1),
-            // A job that is given time to end does not make way now.
+            // With a grace time, a preempted job does not free its resources at once.
             preempt_mode: if matches!(field("GraceTime"), "" | "0") {
                 field("PreemptMode")
             } else {
@@ -115,7 +116,7 @@ pub fn correct(slurm: &Slurm, nodes: &mut [Node], partitions: &[String], reserva
                 .saturating_sub(in_use);
             node.cpus_free = node.cpus_free.map(|free| free.saturating_sub(idle));
         }
-        // A node that is closed has a reason, and nothing to lend.
+        // A node with a reason is closed, so the partition rules cannot free anything on it.
         if node.reason.is_empty() {
             let own: Vec<&Rules> = rules
                 .iter()
@@ -127,21 +128,20 @@ pub fn correct(slurm: &Slurm, nodes: &mut [Node], partitions: &[String], reserva
 }
 
 fn apply_rules(node: &mut Node, detail: &Detail, rules: &[&Rules], shares: &[Share]) {
-    let (idle, Some(all_cpus)) = (node.free(), node.cpus) else {
+    let idle = node.free();
+    let Some(all_cpus) = node.cpus else {
         return;
     };
     let mut without_preemption: Vec<Free> = Vec::new();
     for own in rules {
-        let (mut free, own_shares) = (
-            idle,
-            shares.iter().filter(|share| share.partition == own.name),
-        );
-        let (jobs, cpus_in_use) = (
-            own_shares.clone().count() as u32,
-            own_shares.map(|share| share.cpus).sum::<u32>(),
-        );
+        let mut free = idle;
+        let own_shares = shares.iter().filter(|share| share.partition == own.name);
+        let jobs = own_shares.clone().count() as u32;
+        let cpus_in_use: u32 = own_shares.map(|share| share.cpus).sum();
         if own.jobs_per_core > 1 && cpus_in_use >= detail.cpus_in_use {
-            // Slurm keeps each core once in each of so many rows, and a job must fit into one row.
+            // With `OverSubscribe=FORCE:N`, Slurm keeps N copies ("rows") of the cores, and a job
+            // must fit into one row. Example: with 8 CPUs, N = 2 and three jobs that use 10 CPUs,
+            // the emptier row has at most 5 in use, so 3 are free.
             let in_emptiest_row = if jobs < own.jobs_per_core {
                 0
             } else {
@@ -190,7 +190,8 @@ fn apply_rules(node: &mut Node, detail: &Detail, rules: &[&Rules], shares: &[Sha
         }
         node.free_in.push((own.name.into(), cap(free)));
     }
-    // The node's own figures are those of its best queue. What takes preemption shows only for the queue that may preempt.
+    // The node shows the figures of its best partition. Resources that need preemption are shown
+    // only for the partition that may preempt.
     if let Some(best) = without_preemption
         .into_iter()
         .max_by_key(|free| (free.cpus, free.memory_bytes))
@@ -262,7 +263,7 @@ struct Detail {
     owner: String,
 }
 
-/// The host remembers scontrol's answer, so this makes no second call.
+/// The runner caches scontrol's output, so this makes no second call.
 fn node_details(slurm: &Slurm) -> HashMap<String, Detail> {
     let read = |line: &str| {
         let [name, threads, used, owner] =
@@ -280,7 +281,7 @@ fn node_details(slurm: &Slurm) -> HashMap<String, Detail> {
         .collect()
 }
 
-/// What the jobs that can be seen have on each node. Without an answer, nothing is lent.
+/// The resources of the visible jobs on each node. Empty if squeue fails.
 fn shares(slurm: &Slurm) -> HashMap<String, Vec<Share>> {
     let mut shares: HashMap<String, Vec<Share>> = HashMap::new();
     let fields = [
@@ -298,7 +299,8 @@ fn shares(slurm: &Slurm) -> HashMap<String, Vec<Share>> {
         "squeue",
         &reply.stdout,
         |[_, nodes, partition, reservation, tres]| {
-            let (names, mut job) = (hostlist::expand(values::text(nodes))?, Job::default());
+            let names = hostlist::expand(values::text(nodes))?;
+            let mut job = Job::default();
             Tres(tres).assign_to(&mut job);
             let count = u32::try_from(names.len()).ok()?.max(1);
             for name in names {

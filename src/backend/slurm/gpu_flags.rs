@@ -18,10 +18,8 @@ pub fn options(given: &[String], resource: Option<&str>, count: u32) -> Result<V
         .into_iter()
         .partition(|gres| gres.name == name);
     let option = |short, long| script::option(given, short, long).filter(|_| name == "gpu");
-    let (in_all, per_node) = (
-        option("-G", "--gpus"),
-        option("--gpus-per-node", "--gpus-per-node"),
-    );
+    let in_all = option("-G", "--gpus");
+    let per_node = option("--gpus-per-node", "--gpus-per-node");
     let per_task = option("--gpus-per-task", "--gpus-per-task");
     let counts = || {
         [in_all, per_node, per_task]
@@ -42,8 +40,14 @@ pub fn options(given: &[String], resource: Option<&str>, count: u32) -> Result<V
         ("", []) => String::new(),
         ("", [model]) => format!("{model}:"),
         ("", _) => {
-            return Err(Error::usage(format!("the script asks for GPUs of the models {}", models.join(" and ")))
-                .hint("change their numbers in the script, or choose one model with --gpu-resource gpu:MODEL"));
+            let message = format!(
+                "the script asks for GPUs of the models {}",
+                models.join(" and ")
+            );
+            return Err(Error::usage(message).hint(
+                "change their numbers in the script, or choose one model with \
+                 --gpu-resource gpu:MODEL",
+            ));
         }
         (model, _) => format!("{model}:"),
     };
@@ -51,21 +55,24 @@ pub fn options(given: &[String], resource: Option<&str>, count: u32) -> Result<V
     let number = |short, long| {
         script::option(given, short, long).and_then(|text| digits::<u32>(text.split('-').next()?))
     };
-    let (nodes, tasks) = (number("-N", "--nodes"), number("-n", "--ntasks"));
+    let nodes = number("-N", "--nodes");
+    let tasks = number("-n", "--ntasks");
     let mut options = Vec::new();
-    options.extend(
-        in_all.map(|_| format!("--gpus={model}{}", count.saturating_mul(nodes.unwrap_or(1)))),
-    );
-    options.extend(per_node.map(|_| format!("--gpus-per-node={model}{count}")));
+    if in_all.is_some() {
+        let total = count.saturating_mul(nodes.unwrap_or(1));
+        options.push(format!("--gpus={model}{total}"));
+    }
+    if per_node.is_some() {
+        options.push(format!("--gpus-per-node={model}{count}"));
+    }
     let tasks_per_node = number("--ntasks-per-node", "--ntasks-per-node")
         .unwrap_or(tasks.unwrap_or(1) / nodes.unwrap_or(1).max(1))
         .max(1);
-    options.extend(
-        per_task
-            .filter(|_| count.is_multiple_of(tasks_per_node))
-            .map(|_| format!("--gpus-per-task={model}{}", count / tasks_per_node)),
-    );
-    // A job of many tasks may need more nodes than a count for each node would leave it.
+    if per_task.is_some() && count.is_multiple_of(tasks_per_node) {
+        options.push(format!("--gpus-per-task={model}{}", count / tasks_per_node));
+    }
+    // `--gres` counts per node. With `--gpus` and many tasks, it could limit the job to too few
+    // nodes, so it is left out.
     let is_said = per_node.is_some() || (in_all.is_some() && nodes.is_none() && tasks > Some(1));
     if !is_said || !gpus.is_empty() {
         let kept: String = others

@@ -9,7 +9,7 @@ pub struct Gres<'a> {
     /// Empty if it names none.
     pub model: &'a str,
     pub count: u32,
-    /// What stands in brackets after it.
+    /// The text in brackets after the count.
     pub detail: &'a str,
     /// The entry as `--gres` takes it.
     pub text: &'a str,

@@ -1,7 +1,7 @@
 //! scontrol's records of nodes, partitions and reservations.
 //!
-//! sinfo would give cleaner fields, but a row for each node costs it time in the square of their number, and before
-//! 21.08 it shows only one of a node's flags.
+//! We do not use sinfo: its time for one row per node grows with the square of the number of nodes,
+//! and before 21.08 it shows only one of a node's flags.
 
 use std::collections::HashMap;
 
@@ -21,7 +21,8 @@ use crate::{
     parallel::both,
 };
 
-/// The values of these keys in a line of `Key=value` words. Free text comes last, so the first of a name counts.
+/// The values of these keys in a line of `Key=value` words. If a key appears twice, the first is
+/// used, because the second may be inside free text.
 pub fn pick<'a, const N: usize>(line: &'a str, keys: [&str; N]) -> [&'a str; N] {
     let mut found = [None; N];
     for (key, value) in line.split(' ').filter_map(|word| word.split_once('=')) {
@@ -98,8 +99,8 @@ fn nodes_and_queues(slurm: &Slurm) -> (Result<Vec<Node>>, Result<Vec<Queue>>) {
             Some(line.to_string())
         })
     };
-    let (reservations, (mut nodes, partitions)) =
-        both(reservations, || nodes_and_partitions(slurm));
+    let (reservations, nodes_and_partitions) = both(reservations, || nodes_and_partitions(slurm));
+    let (mut nodes, partitions) = nodes_and_partitions;
     if let Ok(nodes) = &mut nodes {
         free::correct(
             slurm,
@@ -149,14 +150,15 @@ pub fn queues(slurm: &Slurm) -> Result<Vec<Queue>> {
     };
     let mut members: HashMap<&str, Vec<&Node>> = HashMap::new();
     for node in &nodes {
-        node.queues
-            .iter()
-            .for_each(|queue| members.entry(queue).or_default().push(node));
+        for queue in &node.queues {
+            members.entry(queue).or_default().push(node);
+        }
     }
     for queue in &mut queues {
         let members = members.remove(&*queue.name).unwrap_or_default();
         let sum = |amount: fn(&Node) -> Option<u32>| total(members.iter().map(|node| amount(node)));
-        (queue.cpus, queue.gpus) = (sum(|node| node.cpus), sum(|node| node.gpus));
+        queue.cpus = sum(|node| node.cpus);
+        queue.gpus = sum(|node| node.gpus);
         let free = |amount: fn(Free) -> Option<u32>| {
             total(
                 members

@@ -18,10 +18,12 @@ fn name_of<'a>(line: &'a str, key: &str) -> Option<&'a str> {
     value(line, key)?.split('(').next()
 }
 
-/// Gives a limit that Slurm has named its owner and its numbers. `partitions` has the lines of the job's own.
+/// Fills in the owner and the numbers of a limit that Slurm has named. `partitions` has scontrol's
+/// lines for the job's partitions, and `policies` is the output of `scontrol show assoc_mgr`.
 pub fn fill(limit: &mut Limit, job: &Job, partitions: &[&str], policies: &str) {
     if !matches!(limit.setting, Setting::Qos | Setting::Account) {
-        return of_partitions(limit, job, partitions.iter().copied());
+        of_partitions(limit, job, partitions.iter().copied());
+        return;
     }
     let found = limits_by_place(limit, job, partitions, policies);
     let is_hit = |found: &&Limit| {
@@ -65,7 +67,7 @@ pub fn below_request(job: &Job, partitions: &[&str], policies: &str) -> Option<L
                 found.extend(limits_by_place(&limit, job, partitions, policies));
             }
         }
-        // One place may override another, so only their agreement is a proof.
+        // One QOS or association may override another, so the request must exceed all of them.
         found
             .first()
             .filter(|_| found.iter().all(Limit::is_below_request))
@@ -73,7 +75,7 @@ pub fn below_request(job: &Job, partitions: &[&str], policies: &str) -> Option<L
     })
 }
 
-/// The limit as it is set in each place that applies to the job, the most binding first.
+/// The limit as each QOS or association of the job sets it, in Slurm's order of precedence.
 fn limits_by_place(limit: &Limit, job: &Job, partitions: &[&str], policies: &str) -> Vec<Limit> {
     let Some((key, resource)) = key(limit) else {
         return Vec::new();
@@ -134,7 +136,8 @@ fn amounts<'a>(
         .collect()
 }
 
-/// Each place where the limit may be set, with its owner.
+/// The QOSs or associations that may set the limit. Each has a label such as "QOS short", and its
+/// text from `policies`.
 fn places<'a>(
     limit: &Limit,
     job: &Job,
@@ -220,7 +223,7 @@ fn of_partitions<'a>(
     job: &Job,
     partitions: impl Iterator<Item = &'a str> + Clone,
 ) {
-    // A partition with no such limit lifts it for the job.
+    // If one of the job's partitions has no such limit, the job is not limited.
     let figures = |key: &str, read: fn(&str) -> Option<u64>| {
         partitions
             .clone()

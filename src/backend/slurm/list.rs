@@ -1,4 +1,4 @@
-//! One list from the controller and from accounting, which lags behind it.
+//! Merges the jobs of the controller with those of accounting, which lags behind it.
 
 use std::collections::{HashMap, HashSet};
 
@@ -6,9 +6,7 @@ use super::{Slurm, call::is_about_authentication, config, reuse, sacct, squeue, 
 use crate::{
     backend::{
         Partial, Query,
-        common::history::{
-            Sources, {self},
-        },
+        common::history::{self, Sources},
     },
     error::{Error, ErrorKind, Result},
     model::{Fields, Job, JobNumber, Reason, State, Step, hostlist, job::fill_in, signal::Signal},
@@ -16,23 +14,23 @@ use crate::{
 };
 
 pub fn list(slurm: &Slurm, query: &Query) -> Result<Partial<Job>> {
-    // The host remembers the answer for `measure`, which then need not wait for the database a second time.
-    let ask_ahead = || {
-        drop(steps::recorded(
-            slurm,
-            query
-                .numbers
-                .iter()
-                .copied()
-                .filter(|_| query.fields.contains(Fields::USAGE)),
-        ))
+    // Query the steps in parallel. The runner caches the output, so `load_usage` does not wait
+    // for the database again.
+    let prefetch_steps = || {
+        let numbers = query
+            .numbers
+            .iter()
+            .copied()
+            .filter(|_| query.fields.contains(Fields::USAGE));
+        let _ = steps::recorded(slurm, numbers);
     };
-    let mut all = both(ask_ahead, || from_both(slurm, query)).1?;
+    let ((), all) = both(prefetch_steps, || from_both(slurm, query));
+    let mut all = all?;
     if query.fields.contains(Fields::MINIMUM_TIME) {
         let hopeless = all
             .items
             .iter_mut()
-            .filter(|job| job.state == State::Pending && job.reason.is_hopeless());
+            .filter(|job| job.state == State::Pending && job.is_hopeless());
         verdict::allow_for_shorter_runs(slurm, &mut hopeless.collect::<Vec<_>>());
     }
     if all.failures.is_empty()
@@ -47,7 +45,7 @@ pub fn list(slurm: &Slurm, query: &Query) -> Result<Partial<Job>> {
     Ok(all)
 }
 
-/// Whether other users' jobs were asked for and none came.
+/// Whether the query could match other users' jobs, and returned none of them.
 fn may_lack_others_jobs(slurm: &Slurm, query: &Query, jobs: &[Job]) -> bool {
     if !query.numbers.is_empty() {
         return query.history.is_some() && jobs.is_empty();
@@ -59,7 +57,7 @@ fn may_lack_others_jobs(slurm: &Slurm, query: &Query, jobs: &[Job]) -> bool {
             .is_ok_and(|user| query.users != [user] && jobs.iter().all(|job| job.user == user))
 }
 
-/// Slurm leaves hidden jobs out without a word, so only its settings tell.
+/// Slurm omits hidden jobs silently, so we must check its configuration.
 fn hides_jobs(slurm: &Slurm) -> bool {
     slurm.machine.user() != Ok("root") && config::has(slurm, "PrivateData", "jobs") == Some(true)
 }
@@ -103,11 +101,10 @@ fn from_both(slurm: &Slurm, query: &Query) -> Result<Partial<Job>> {
     if has_past {
         failures.extend(find_memory_kills(slurm, &mut live).err());
     }
-    let all = Partial {
+    Ok(Partial {
         items: live,
         failures,
-    };
-    Ok(all)
+    })
 }
 
 fn in_any_state(slurm: &Slurm, query: &Query) -> Result<Partial<Job>> {
@@ -120,7 +117,8 @@ fn in_any_state(slurm: &Slurm, query: &Query) -> Result<Partial<Job>> {
     Ok(all)
 }
 
-/// The controller's record wins, since it is newer and its exit code is whole.
+/// Adds the jobs from accounting to `live`. For a job in both, the controller's record is used,
+/// because it is newer and has the full exit code.
 fn merge(slurm: &Slurm, query: &Query, live: &mut Vec<Job>, mut past: Vec<Job>) -> Result<()> {
     reuse::drop_older_submissions(slurm, live, &mut past);
     let remembered: HashSet<JobNumber> = live
@@ -178,13 +176,13 @@ fn add_from_accounting(job: &mut Job, row: &Job) {
     }
     if row.details().has_failed_step || row.details().was_resized {
         let details = job.details_mut();
-        (details.has_failed_step, details.was_resized) =
-            (row.details().has_failed_step, row.details().was_resized);
+        details.has_failed_step = row.details().has_failed_step;
+        details.was_resized = row.details().was_resized;
     }
 }
 
-/// A job that passes its memory may only be "failed": by signal 9 without cgroups, or by srun's exit code with them.
-/// Its steps tell the rest.
+/// Finds out-of-memory kills in the steps of failed jobs. Slurm may record such a job only as
+/// FAILED: with signal 9 without cgroups, or with srun's exit code with cgroups.
 fn find_memory_kills(slurm: &Slurm, jobs: &mut [Job]) -> Result<()> {
     const MOST_CHECKED: usize = 2_000;
     // A script whose step was killed exits with 137, which accounting may keep as 9.

@@ -131,7 +131,8 @@ impl Backend for Slurm {
     }
 
     fn lag(&self) -> Lag {
-        // The controller knows the ending, but only accounting has the command line, which it is sent every 5 s.
+        // The controller knows at once how a job ended. An array's task list is only in accounting,
+        // which the controller updates every 5 s.
         Lag {
             ending: Duration::ZERO,
             tasks: Duration::from_secs(7),

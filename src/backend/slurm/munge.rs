@@ -1,12 +1,10 @@
-//! Asking munged itself, since to Slurm's commands one that hangs looks like a controller that hangs.
+//! Probes munged directly. Slurm's commands behave the same whether munged or the controller hangs.
 
 use std::{
     path::Path,
     sync::{
         Arc,
-        mpsc::{
-            RecvTimeoutError, {self},
-        },
+        mpsc::{self, RecvTimeoutError},
     },
     time::Duration,
 };
@@ -26,12 +24,15 @@ const CONFIGURATIONS: [&str; 3] = [
     "/run/slurm/conf/slurm.conf",
 ];
 
-/// munged is local, and answers in milliseconds.
+/// The time-out of a probe. It is short because munged is local and answers in milliseconds.
 fn patience(slurm: &Slurm) -> Duration {
     Duration::from_secs(2).min(slurm.runner.timeout / 2)
 }
 
-/// The reply, and whether munged is to blame for a time-out. It is asked just before one, so that takes no longer.
+/// Runs the call, and also returns whether munged caused its time-out.
+///
+/// The probe starts shortly before the call would time out, so the user does not wait a second
+/// time.
 pub fn run_and_watch(slurm: &Slurm, call: &Call) -> Result<(Arc<Reply>, bool)> {
     let is_silent = || matches!(ping(slurm, Some(patience(slurm))), Some(Err(_)));
     let (running, ended) = mpsc::channel::<()>();
@@ -41,20 +42,19 @@ pub fn run_and_watch(slurm: &Slurm, call: &Call) -> Result<(Arc<Reply>, bool)> {
         is_slow.then(is_silent)
     };
     let run = move || {
+        // Dropping the sender tells the other thread that the call has ended.
         let _running = running;
         slurm.runner.run(call)
     };
     let (was_silent, reply) = both(watch, run);
-    reply.map(|reply| {
-        (
-            reply.clone(),
-            reply.timed_out && was_silent.unwrap_or_else(is_silent),
-        )
-    })
+    let reply = reply?;
+    let is_munge_silent = reply.timed_out && was_silent.unwrap_or_else(is_silent);
+    Ok((reply, is_munge_silent))
 }
 
-/// Nothing if this machine does not show that it uses munge, and where.
-pub fn ping(slurm: &Slurm, patience: Option<Duration>) -> Option<Result<()>> {
+/// Checks that munged answers. Returns `None` if the local configuration does not show that Slurm
+/// uses munge, or which socket it uses.
+pub fn ping(slurm: &Slurm, timeout: Option<Duration>) -> Option<Result<()>> {
     let machine = &slurm.machine;
     machine.find("munge")?;
     let mut paths = machine
@@ -85,7 +85,7 @@ pub fn ping(slurm: &Slurm, patience: Option<Duration>) -> Option<Result<()>> {
     let call = Call {
         program: "munge",
         daemon: MUNGE,
-        timeout: patience,
+        timeout,
         ..Call::default()
     }
     .topic("ping");

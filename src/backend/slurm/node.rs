@@ -23,7 +23,8 @@ const SUFFIXES: [(char, &str); 9] = [
     ('-', "PLANNED"),
 ];
 
-/// What keeps jobs off a node, the weightiest first. Other flags, such as being powered down until needed, do not.
+/// The flags that keep jobs off a node, the most important first. Other flags, such as
+/// POWERED_DOWN, do not.
 const CLOSED: [(&[&str], NodeState, &str); 10] = [
     (&["DOWN", "ERROR"], NodeState::Down, "down"),
     (
@@ -172,7 +173,8 @@ fn set_reason(node: &mut Node, text: &str) {
         .unwrap_or(rest.len());
     node.reason = [first, rest[..end].trim()].join(" ").trim().into();
     if let Some((_, user, time, _)) = stamp {
-        (node.reason_by, node.reason_at) = (user.into(), Some(time));
+        node.reason_by = user.into();
+        node.reason_at = Some(time);
     }
 }
 
@@ -216,7 +218,8 @@ fn set_state(node: &mut Node, native: &str, used: u32, ignored: &[&str]) {
                 .cpus_free
                 .filter(|_| words[0] != "ALLOCATED" || has(&["COMPLETING"]))
                 .unwrap_or(0);
-            (node.state, node.cpus_free) = (NodeState::in_service(used, free), Some(free));
+            node.state = NodeState::in_service(used, free);
+            node.cpus_free = Some(free);
         }
         None => node.doubt(),
     }

@@ -24,7 +24,8 @@ pub fn substitute(pattern: &str, mut value: impl FnMut(&str, Option<char>) -> St
     if pattern.contains('\\') {
         return pattern.replace('\\', "");
     }
-    let (mut path, mut rest) = (String::new(), pattern);
+    let mut path = String::new();
+    let mut rest = pattern;
     while let Some((before, after)) = rest.split_once('%') {
         let (width, after) = after.split_at(
             after
@@ -39,7 +40,7 @@ pub fn substitute(pattern: &str, mut value: impl FnMut(&str, Option<char>) -> St
     path + rest
 }
 
-/// The path for a pattern. What is not settled until a task starts is left as it is.
+/// Expands a pattern to a path. A specifier whose value is unknown until the task starts is kept.
 pub fn expand(pattern: &str, job: &Job, restarts: Option<u32>) -> String {
     let path = substitute(pattern, |width, letter| {
         let padded = |number: JobNumber| {
@@ -131,20 +132,14 @@ pub fn assign(job: &mut Job, output: Option<&str>, error: Option<&str>, guessed:
         }
     };
     let output = output.unwrap_or(default_pattern(job));
-    let (stdout, stderr) = (paths(output), paths(error.unwrap_or(output)));
-    (job.details_mut().stdout, job.details_mut().stderr) = (stdout, stderr);
+    let stdout = paths(output);
+    let stderr = paths(error.unwrap_or(output));
+    job.details_mut().stdout = stdout;
+    job.details_mut().stderr = stderr;
 }
 
 /// Sets both paths from the options that the job was submitted with.
-pub fn guess(
-    slurm: &Slurm,
-    job: &mut Job,
-    Options {
-        words: options,
-        certain,
-        ..
-    }: &Options,
-) {
+pub fn guess(slurm: &Slurm, job: &mut Job, options: &Options) {
     let patterns = |words| {
         (
             script::option(words, "-o", "--output"),
@@ -156,10 +151,8 @@ pub fn guess(
         assign(&mut copy, output, error, true);
         [copy.details().stdout.clone(), copy.details().stderr.clone()]
     };
-    let ([mut stdout, mut stderr], fallbacks) = (
-        with(patterns(options)),
-        with(patterns(&options[..*certain])),
-    );
+    let [mut stdout, mut stderr] = with(patterns(&options.words));
+    let fallbacks = with(patterns(options.certain_words()));
     for (logs, fallback) in [&mut stdout, &mut stderr].into_iter().zip(fallbacks) {
         if *logs != fallback && logs.paths[0].is_doubtful(|path| slurm.machine.exists(path)) {
             logs.doubtful = logs.paths.drain(..).next().and_then(LogPath::exact);
@@ -167,10 +160,12 @@ pub fn guess(
         logs.paths.extend(fallback.paths);
         logs.paths.dedup();
     }
-    (job.details_mut().stdout, job.details_mut().stderr) = (stdout, stderr);
+    job.details_mut().stdout = stdout;
+    job.details_mut().stderr = stderr;
 }
 
-/// Up to 23.11 squeue makes up this path for a job that named none, and for an array it is wrong.
+/// Whether this is the placeholder that squeue prints, up to 23.11, for a job without `--output`.
+/// For an array it is wrong.
 pub fn is_made_up(pattern: &str, job: &Job) -> bool {
     pattern
         .strip_prefix(job.work_dir.as_str())
@@ -184,7 +179,8 @@ pub fn is_made_up(pattern: &str, job: &Job) -> bool {
 /// What a job was submitted with, as far as its command line and its script still tell.
 pub struct Options {
     pub words: Vec<String>,
-    /// Quotes are lost, so the words after these may belong to the job's own command.
+    /// How many words at the start are certainly sbatch's. The record has no quotes, so later words
+    /// may belong to the job's own command.
     certain: usize,
     /// Whether they include both the command line and the script's directives.
     pub is_complete: bool,

@@ -51,7 +51,7 @@ proptest! {
 
     #[test]
     fn no_output_causes_a_panic(texts in vec(damaged(samples()), 4)) {
-        texts.iter().for_each(|text| read_as_anything(text));
+        for text in &texts { read_as_anything(text); }
     }
 
     #[test]

@@ -1,4 +1,4 @@
-//! Slurm's reasons for waiting, and its dependency lists, as findings.
+//! Translates Slurm's pending reasons and dependency lists to `Reason`.
 
 use super::values;
 use crate::model::{
@@ -6,7 +6,7 @@ use crate::model::{
     reason::{Condition, Dependency, Holder, Limit, Measure, Reach, Setting},
 };
 
-/// Sets the finding of a waiting job, and its state where the reason says more than `PD`.
+/// Sets the reason of a pending job. Some reasons also change its state to held or error.
 pub fn apply(job: &mut Job, native_reason: &str, dependency: &str, throttle: Option<u32>) {
     let reason = reason(job, native_reason, dependency, throttle);
     (job.state, job.reason, job.hold) = match (job.state, reason) {
@@ -29,8 +29,9 @@ pub fn apply(job: &mut Job, native_reason: &str, dependency: &str, throttle: Opt
     };
 }
 
-/// Slurm tries each of a job's partitions in turn, and keeps the reason of the last. So where there are several,
-/// no reason that depends on the partition is a proof. One that made Slurm hold the job is.
+/// Marks a reason as unproven if it may hold for only one of the job's partitions. Slurm tries each
+/// partition and reports the reason of the last. A reason for which Slurm held the job (priority 0)
+/// stays proven.
 fn doubted(job: &Job, reason: Reason) -> Reason {
     let depends_on_partition = match &reason {
         Reason::Dependency(_) => false,
@@ -202,7 +203,9 @@ pub fn limited(
     }))
 }
 
-/// The limits of accounts and QOSs. Their two hundred names are spelt irregularly, so they are read by their parts.
+/// Parses the name of an account or QOS limit. There are about 200 names with irregular spelling,
+/// so we read their parts. For example, `QOSMaxCpuPerUserLimit` has the family "qos", the resource
+/// "cpu" and the scope "peruser".
 fn policy(job: &Job, name: &str) -> Option<Reason> {
     let family = [
         "association",
@@ -216,16 +219,20 @@ fn policy(job: &Job, name: &str) -> Option<Reason> {
         .into_iter()
         .find_map(|family| Some((family, name.strip_prefix(family)?)))?;
     let has = |part| rest.contains(part);
-    let reach = match () {
-        _ if rest.starts_with("min") => Reach::Minimum,
-        _ if has("perjob") || rest == "timelimit" => Reach::Job,
-        _ if has("pernode") => Reach::Node,
-        _ if has("peruser") || (family == "assoc" && rest.starts_with("max")) => Reach::User,
-        _ if has("peraccount") => Reach::Account,
-        _ if has("wall") || (has("minutes") && !has("runminutes")) || rest == "usagethreshold" => {
-            Reach::Budget
-        }
-        _ => Reach::Shared,
+    let reach = if rest.starts_with("min") {
+        Reach::Minimum
+    } else if has("perjob") || rest == "timelimit" {
+        Reach::Job
+    } else if has("pernode") {
+        Reach::Node
+    } else if has("peruser") || (family == "assoc" && rest.starts_with("max")) {
+        Reach::User
+    } else if has("peraccount") {
+        Reach::Account
+    } else if has("wall") || (has("minutes") && !has("runminutes")) || rest == "usagethreshold" {
+        Reach::Budget
+    } else {
+        Reach::Shared
     };
     let counted = rest
         .trim_start_matches("grp")
@@ -278,7 +285,8 @@ fn policy(job: &Job, name: &str) -> Option<Reason> {
 
 /// Reads `afterok:5(failed),afterany:7_*(unfulfilled)`. With `?` between them, any one will do.
 pub fn dependencies(field: &str, never: bool) -> Vec<Dependency> {
-    let (mut all, alternative) = (Vec::new(), field.contains('?'));
+    let mut all = Vec::new();
+    let alternative = field.contains('?');
     for term in values::text(field)
         .split([',', '?'])
         .filter(|term| !term.is_empty())
@@ -311,8 +319,9 @@ pub fn dependencies(field: &str, never: bool) -> Vec<Dependency> {
             ..Dependency::on(None, Condition::Succeed)
         });
     } else if never && all.iter().all(|dependency| !dependency.hopeless) {
-        all.iter_mut()
-            .for_each(|dependency| dependency.hopeless = true);
+        for dependency in &mut all {
+            dependency.hopeless = true;
+        }
     }
     all
 }

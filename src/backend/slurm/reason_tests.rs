@@ -1,4 +1,4 @@
-//! Every reason that Slurm gives a waiting job, up to 25.11, with the cause that it stands for.
+//! Tests the cause for every pending reason of Slurm up to 25.11.
 
 use super::reason;
 use crate::model::{

@@ -1,7 +1,11 @@
-//! Job numbers come round again, and accounting then answers for one number with the records of several jobs.
+//! Slurm reuses job numbers, so accounting can return the records of several jobs for one number.
 //!
-//! Slurm has no key for one submission of an array. Each task has its own submit time, which a requeue sets anew.
-//! What helps is that one record of every array keeps the array's number as its own: its anchor.
+//! Slurm has no key for one submission of an array. Each task has its own submit time, which a
+//! requeue resets. But one task of every array has the array's number as its own job number. We
+//! call that record the anchor.
+//!
+//! Example: array 12 has an anchor that ended in March and another that was submitted in June.
+//! Tasks that ended before June belong to the older array, and are dropped.
 
 use std::{collections::HashMap, mem::discriminant};
 
@@ -20,7 +24,8 @@ pub fn drop_older_submissions(slurm: &Slurm, others: &[Job], records: &mut Vec<J
             *known = job;
         }
     }
-    let (mut is_older, mut doubtful) = (vec![false; records.len()], Vec::new());
+    let mut is_older = vec![false; records.len()];
+    let mut doubtful = Vec::new();
     for (position, job) in records.iter().enumerate() {
         let newest = newest[&job.id.number];
         if job.submitted_at.is_none() || job.submitted_at >= newest.submitted_at {
@@ -32,7 +37,8 @@ pub fn drop_older_submissions(slurm: &Slurm, others: &[Job], records: &mut Vec<J
             doubtful.push(position);
         }
     }
-    // These tasks had ended before the newest was submitted, or before it was requeued. Its earlier runs tell which.
+    // The doubtful tasks ended before the newest record's submit time. That time is either a new
+    // array or a requeue in the same array. The earlier runs in accounting show which.
     let numbers = sorted(doubtful.iter().map(|position| records[*position].id.number));
     let rows = sacct::all_rows(slurm, &numbers).unwrap_or_default();
     let mut history: HashMap<JobNumber, Vec<&Job>> =
@@ -71,7 +77,7 @@ fn reused_at(newest: &Job, rows: &[&Job]) -> Option<Time> {
         .filter(|job| job.handle == job.id.number)
         .collect();
     anchors.sort_by_key(|job| job.submitted_at);
-    // A requeued anchor is the same task again, and soon.
+    // Two anchors are one requeued job if they are the same task and at most a day apart.
     let is_new_job = |pair: &&[&Job]| {
         had_ended_by(pair[0], pair[1].submitted_at)
             && (pair[0].id != pair[1].id || is_long_before(pair[0], pair[1]))
@@ -79,7 +85,8 @@ fn reused_at(newest: &Job, rows: &[&Job]) -> Option<Time> {
     if let Some(pair) = anchors.windows(2).rfind(is_new_job) {
         return pair[1].submitted_at;
     }
-    // The older array's anchor may have been purged. Then a long silence tells, since a requeue follows a run.
+    // The older array's anchor may have been purged. A gap of over a day then shows a new array,
+    // because a requeue comes soon after a run.
     let mut earlier = rows
         .iter()
         .filter(|job| job.submitted_at < newest.submitted_at)

@@ -66,7 +66,7 @@ pub fn for_numbers(call: &Call, numbers: &[JobNumber]) -> Vec<Call> {
         .collect()
 }
 
-/// The answer, or nothing at a site that keeps no accounts.
+/// Runs sacct. Returns `None`, with a warning, if the site has no accounting.
 pub fn ask(slurm: &Slurm, call: &Call) -> Result<Option<Arc<Reply>>> {
     let reply = slurm
         .machine
@@ -87,7 +87,7 @@ pub fn ask(slurm: &Slurm, call: &Call) -> Result<Option<Arc<Reply>>> {
         }
         _ => {
             slurm.runner.ui.warn_later(
-                "Slurm keeps no accounts here, so ended jobs are known only for a few minutes",
+                "Slurm has no job accounting here, so ended jobs are known only for a few minutes",
             );
             Ok(None)
         }
@@ -111,17 +111,21 @@ pub fn jobs(
     });
     let call = call(slurm, "jobs", &fields)?.arg("--allocations");
     let calls = if numbers.is_empty() {
-        let (now, since) = (slurm.machine.now(), window.since.max(EARLIEST));
-        let users = query.users.first().map_or("--allusers".into(), |_| {
+        let now = slurm.machine.now();
+        let since = window.since.max(EARLIEST);
+        let users = if query.users.is_empty() {
+            "--allusers".into()
+        } else {
             format!("--user={}", query.users.join(","))
-        });
+        };
         let call = call.args([users, ENDED.into(), format!("--starttime=uts{since}")]);
         let ending = |until: i64| {
             call.clone()
                 .arg(format!("--endtime=uts{}", until.max(since)))
         };
         let generous = ending(window.until.unwrap_or(now + CLOCK_SKEW));
-        // The allowance for the clock must not be what takes a week's window past a site's limit of a week.
+        // `CLOCK_SKEW` can take a window of one week over a site's limit of one week. In that case,
+        // query again without it.
         let is_refused = slurm.machine.find("sacct").is_some()
             && saying(&*slurm.reach(&generous)?, &[TOO_WIDE]).is_some();
         vec![if is_refused {
@@ -132,7 +136,8 @@ pub fn jobs(
     } else {
         for_numbers(&call, numbers)
     };
-    let (mut found, mut ranges) = (Partial::default(), Vec::new());
+    let mut found = Partial::default();
+    let mut ranges = Vec::new();
     for call in calls {
         let Some(reply) = ask(slurm, &call)? else {
             break;
@@ -141,10 +146,10 @@ pub fn jobs(
             let job = job(fields)?;
             let is_range = fields[1].ends_with(']');
             if is_range {
-                ranges.push(job)
+                ranges.push(job);
             } else {
-                found.items.push(job)
-            };
+                found.items.push(job);
+            }
             Some(())
         });
         found.failures.extend(read.err());
@@ -166,7 +171,7 @@ pub fn jobs(
     Ok(found)
 }
 
-/// A job has a row for each run, and for each size that it has had. The newest stands for it.
+/// Keeps only the newest row of each job. Accounting has a row for each run and for each resize.
 fn keep_newest_runs(jobs: &mut Vec<Job>) {
     let is_old_size = |job: &Job| job.native_state == "RS";
     jobs.sort_by_cached_key(|job| {
@@ -205,13 +210,14 @@ pub fn all_rows(slurm: &Slurm, numbers: &[JobNumber]) -> Result<Vec<Job>> {
             break;
         };
         slurm.read_rows("sacct", &reply.stdout, |fields| {
-            job(fields).map(|job| rows.push(job))
+            rows.push(job(fields)?);
+            Some(())
         })?;
     }
     Ok(rows)
 }
 
-/// Turns the uid in "cancelled by 1001" into a name, for the first few people.
+/// Turns the uid in "cancelled by 1001" into a user name. Only the first few uids are looked up.
 fn name_cancellers(slurm: &Slurm, jobs: &mut [Job]) {
     const MOST_LOOKUPS: usize = 8;
     let mut names = std::collections::HashMap::new();
@@ -280,7 +286,8 @@ pub fn job(fields: [&str; FIELDS.len()]) -> Option<Job> {
         ..Job::default()
     };
     if !job.nodes.is_empty() {
-        (job.started_at, job.elapsed_seconds) = (values::time(started), digits(elapsed));
+        job.started_at = values::time(started);
+        job.elapsed_seconds = digits(elapsed);
     }
     values::set_state(&mut job, state);
     values::Tres(if granted.is_empty() { asked } else { granted }).assign_to(&mut job);
@@ -294,7 +301,8 @@ pub fn job(fields: [&str; FIELDS.len()]) -> Option<Job> {
             {
                 job.reason = Reason::StepFailed;
             }
-            // With cgroups, a step that passes its memory is killed, and srun then fails with exit code 1.
+            // With cgroups, a step that exceeds its memory is killed, and srun then exits with code
+            // 1.
             State::Failed
                 if matches!(
                     values::exit_status(worst_step),

@@ -2,7 +2,7 @@
 
 pub const DIRECTIVE: &str = "#SBATCH";
 
-/// The words of the directives that sbatch heeds: those before the first command.
+/// The words of the directives before the first command. sbatch ignores later directives.
 pub fn directives(script: &str) -> Vec<String> {
     let head = script
         .lines()
@@ -15,7 +15,7 @@ pub fn directives(script: &str) -> Vec<String> {
 
 /// The last value given for an option, written as `-o x`, `-ox`, `--output x` or `--output=x`.
 ///
-/// An option that has no short form is given twice.
+/// For an option without a short form, pass the long form as `short` too.
 pub fn option<'a>(words: &'a [String], short: &str, long: &str) -> Option<&'a str> {
     words.iter().enumerate().rev().find_map(|(index, word)| {
         if word == short || word == long {

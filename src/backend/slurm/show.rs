@@ -15,16 +15,16 @@ pub fn each(slurm: &Slurm, what: &str, key: &str, numbers: &[JobNumber]) -> Vec<
         .take(MOST_JOBS)
         .map(|number| format!("show {what} {number}\n"))
         .collect();
-    let ask = |call: Call| {
+    if numbers.is_empty() {
+        return Vec::new();
+    }
+    let run = |call: Call| {
         slurm.reach(&Call {
-            input: Some(commands.clone().into()),
+            input: Some(commands.into()),
             ..call.topic(what).arg("--oneliner")
         })
     };
-    let Some(Ok(reply)) = numbers
-        .first()
-        .map(|_| slurm.call("scontrol").and_then(ask))
-    else {
+    let Ok(reply) = slurm.call("scontrol").and_then(run) else {
         return Vec::new();
     };
     // A line may start with scontrol's prompt.

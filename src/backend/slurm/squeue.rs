@@ -61,15 +61,14 @@ pub fn call(slurm: &Slurm, topic: &str, numbers: &[JobNumber], fields: &[&str]) 
 
 /// The active jobs, and with `ended` also those that the controller has not forgotten yet.
 pub fn jobs(slurm: &Slurm, query: &Query, ended: bool) -> Result<Partial<Job>> {
-    let users = query
-        .users
-        .first()
-        .map(|_| format!("--user={}", query.users.join(",")));
-    // Its own order costs it more than this one, and would have to be undone.
+    let users = (!query.users.is_empty()).then(|| format!("--user={}", query.users.join(",")));
+    // Sorting by id is faster for squeue than its default order, which we do not need.
     let call = call(slurm, "jobs", &query.numbers, &FIELDS)?.arg("--sort=i");
     let call = call.args(users).args(ended.then_some("--states=all"));
     let reply = slurm.ask(&call)?;
-    let (mut jobs, mut folded, mut without_memory) = (Vec::new(), Vec::new(), Vec::new());
+    let mut jobs = Vec::new();
+    let mut folded = Vec::new();
+    let mut without_memory = Vec::new();
     let read = slurm.read_rows("squeue", &reply.stdout, |fields| {
         let job = job(fields)?;
         if job.count() > 1 && has_several_reasons(fields[6]) {
@@ -100,8 +99,9 @@ pub fn all_states_miss_some(slurm: &Slurm) -> bool {
     config::release(slurm).is_some_and(|release| release < (22, 5))
 }
 
-/// Where the site does not count memory, a job that has started shows only the amount that it asked for, and not
-/// whether that is for each CPU or for each node. `doubtful` has the positions of those for which that matters.
+/// Fills in the memory of the jobs at the positions in `doubtful`. If the site does not track
+/// memory, squeue shows the requested amount but not whether it is per CPU or per node. scontrol
+/// shows that.
 fn add_uncounted_memory(slurm: &Slurm, jobs: &mut [Job], doubtful: &[usize]) {
     let handles: Vec<JobNumber> = doubtful
         .iter()
@@ -208,7 +208,8 @@ pub fn job(fields: [&str; FIELDS.len()]) -> Option<Job> {
         .gpus(job.node_count, digits(processes));
     }
     if memory == "0" && job.nodes.is_empty() {
-        // It asked for no memory, or for all that its nodes will have. The list then has that of some node.
+        // The job requested no memory, or all memory of its nodes. The TRES list then shows the
+        // memory of an arbitrary node.
         job.memory_bytes = None;
     } else if job.memory_bytes.is_none() && job.cpus == job.node_count {
         job.memory_bytes = values::megabytes(memory)
@@ -220,7 +221,8 @@ pub fn job(fields: [&str; FIELDS.len()]) -> Option<Job> {
         reason::apply(&mut job, why, dependency, throttle);
     } else if !job.ended || !job.nodes.is_empty() {
         // A job that was cancelled while it waited has the time of that as its start.
-        (job.started_at, job.elapsed_seconds) = (values::time(started), values::seconds(used));
+        job.started_at = values::time(started);
+        job.elapsed_seconds = values::seconds(used);
         job.hold = reason::holder(why).filter(|_| !job.ended && job.state != State::Completing);
     }
     if job.ended {
@@ -238,7 +240,8 @@ fn has_several_reasons(reason: &str) -> bool {
         .any(|next| next.starts_with(|c: char| c.is_ascii_uppercase()))
 }
 
-/// Asks which of the folded tasks waits for what, so that held tasks are told from the others.
+/// Splits each folded row into one job per reason, so that held tasks are shown apart from other
+/// pending tasks.
 fn unfold(slurm: &Slurm, folded: Vec<(Job, &str)>) -> Result<Vec<Job>> {
     let numbers = crate::backend::common::sorted(folded.iter().map(|(job, _)| job.id.number));
     let reply = slurm.ask(

@@ -10,7 +10,7 @@ use crate::{
     parallel::both,
 };
 
-/// sstat calls on every node of every job, so it is not asked about a whole cluster's.
+/// The most jobs for one sstat call, which contacts every node of every job.
 const MOST_LIVE_JOBS: usize = 500;
 
 const USAGE_FIELDS: [&str; 6] = [
@@ -32,7 +32,7 @@ const STEP_FIELDS: [&str; 8] = [
     "TotalCPU",
 ];
 
-/// A step's start is by its node's clock.
+/// A step's start time comes from its node's clock, which may differ from the controller's.
 const CLOCK_SKEW: i64 = 5;
 /// The row of a job's earlier size is kept among its steps, with no label.
 const RESIZE: &str = "";
@@ -52,7 +52,8 @@ pub fn measure(slurm: &Slurm, jobs: &mut [Job]) -> Result<()> {
         .and(live.as_ref())
         .map(drop)
         .map_err(Clone::clone);
-    let (recorded, live) = (recorded.unwrap_or_default(), live.unwrap_or_default());
+    let recorded = recorded.unwrap_or_default();
+    let live = live.unwrap_or_default();
     for job in jobs.iter_mut().filter(|job| job.started_at.is_some()) {
         let mut steps: Vec<Step> = of_run(job, &recorded).cloned().collect();
         // Accounting closes the steps of a job that is resized, and loses what they used.
@@ -76,8 +77,8 @@ pub fn measure(slurm: &Slurm, jobs: &mut [Job]) -> Result<()> {
         for now in live.get(&job.handle).into_iter().flatten() {
             match steps.iter_mut().find(|step| step.label == now.label) {
                 Some(step) => {
-                    (step.usage, step.min_task_cpu_seconds) =
-                        (now.usage.clone(), now.min_task_cpu_seconds)
+                    step.usage = now.usage.clone();
+                    step.min_task_cpu_seconds = now.min_task_cpu_seconds;
                 }
                 None => steps.push(now.clone()),
             }
@@ -158,7 +159,8 @@ pub fn recorded_step(fields: [&str; STEP_FIELDS.len() + USAGE_FIELDS.len()]) -> 
         ..measured_step(id, used)
     };
     if state.is_ending() {
-        // Each figure can miss something: the first the children of a killed step, the second the last sample.
+        // Use the larger figure. TotalCPU can miss the children of a killed step, and the TRES
+        // figure can miss the time after the last sample.
         let figures = [units::clock_seconds(cpu), step.usage.cpu_seconds];
         step.usage.cpu_seconds = figures.into_iter().flatten().reduce(f64::max);
     }
@@ -170,7 +172,8 @@ fn measured_step(
     [tasks, least_cpu, resident, virtual_size, read, written]: [&str; 6],
 ) -> Step {
     let bytes = |field: &str| units::size_in(field, Some(1));
-    let (read, tasks) = (Tres(read), digits::<u32>(tasks));
+    let read = Tres(read);
+    let tasks = digits::<u32>(tasks);
     // The first figure is one task's peak and the second the sum over all tasks, which old versions lack.
     let peak = |of_one: &str, name: &str| {
         let of_all = read
@@ -289,7 +292,10 @@ pub fn total(steps: &[Step], gpus: Option<u32>) -> Usage {
     }
 }
 
-/// The greatest sum over steps that ran at the same time. The script's own step counts only if it is larger.
+/// The largest sum over steps that ran at the same time. The batch step counts only if it alone is
+/// larger.
+///
+/// Example: steps of 2G and 3G overlap, and a step of 4G runs later. The peak is 5G.
 fn peak(steps: &[Step], figure: fn(&Usage) -> Option<u64>) -> Option<u64> {
     let mut changes = Vec::new();
     for step in steps

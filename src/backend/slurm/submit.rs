@@ -16,7 +16,8 @@ use crate::{
     },
 };
 
-/// The variables that stand for options which are checked. They beat directives and yield to the command line.
+/// The environment variables for the options that we check. They override directives, and the
+/// command line overrides them.
 const VARIABLES: [(&str, &str); 10] = [
     ("SBATCH_GRES", "--gres"),
     ("SBATCH_GPUS", "--gpus"),
@@ -30,7 +31,7 @@ const VARIABLES: [(&str, &str); 10] = [
     ("SBATCH_CLUSTERS", "--clusters"),
 ];
 
-/// Every option that sbatch will heed, the weakest first.
+/// Every option that sbatch will use. A later option overrides an earlier one.
 fn all_options(slurm: &Slurm, submission: &Submission, flags: &[String]) -> Vec<String> {
     let variables = VARIABLES
         .iter()
@@ -62,7 +63,7 @@ pub fn read_directives(slurm: &Slurm, submission: &Submission) -> Result<Effecti
     ] {
         if words.iter().any(|word| word == short || word == long) {
             return Err(Error::usage(format!(
-                "with its option {long}, sbatch would not hand back a job id"
+                "with its option {long}, sbatch would not print a job id"
             ))
             .hint(hint));
         }
@@ -133,7 +134,7 @@ pub fn read_directives(slurm: &Slurm, submission: &Submission) -> Result<Effecti
     })
 }
 
-/// A pattern with the name and the user filled in, and a mark for all that is settled later.
+/// A pattern with the job name and the user filled in. Other specifiers become a wildcard.
 pub fn known_part(pattern: &str, name: &str, user: &str) -> String {
     paths::substitute(pattern, |_, letter| match letter {
         Some('%') | None => "%".into(),
@@ -145,14 +146,11 @@ pub fn known_part(pattern: &str, name: &str, user: &str) -> String {
 
 /// Slurm cannot write to a directory, so the usual name is put in it.
 pub fn output_pattern(slurm: &Slurm, output: &str, base: &Path, is_array: bool) -> String {
-    match output.ends_with('/') || slurm.machine.is_dir(&base.join(output)) {
-        true => format!(
-            "{}/slurm-{}.out",
-            output.trim_end_matches('/'),
-            if is_array { "%A_%a" } else { "%j" }
-        ),
-        false => output.into(),
+    if !output.ends_with('/') && !slurm.machine.is_dir(&base.join(output)) {
+        return output.into();
     }
+    let id = if is_array { "%A_%a" } else { "%j" };
+    format!("{}/slurm-{id}.out", output.trim_end_matches('/'))
 }
 
 pub fn minutes(seconds: u64) -> u64 {
@@ -184,7 +182,8 @@ fn flags(slurm: &Slurm, submission: &Submission) -> Vec<String> {
         .filter(|most| *most > 0)
         .map(|most| format!("%{most}"))
         .unwrap_or_default();
-    // What comes through stdin would be named after that, and accounting could not lead back to its directives.
+    // A script on stdin would get the name "stdin", and we could not read its directives later. So
+    // its name and log paths go on the command line, which accounting records.
     let is_piped = matches!(submission.script.origin, Origin::Mended(_) | Origin::Stream);
     let restated = |short, long| given(short, long).filter(|_| is_piped).map(String::from);
     let name = restated("-J", "--job-name").or_else(|| is_piped.then(|| submission.script.name()));
@@ -236,12 +235,15 @@ fn flags(slurm: &Slurm, submission: &Submission) -> Vec<String> {
     let options = options
         .into_iter()
         .filter_map(|(name, value)| Some(format!("--{name}={}", value?)));
-    options
-        .chain(submission.hold.then(|| "--hold".into()))
-        .collect()
+    let mut flags: Vec<String> = options.collect();
+    if submission.hold {
+        flags.push("--hold".into());
+    }
+    flags
 }
 
-/// The value of a dependency on these jobs. Slurm takes a job that it has forgotten for one that succeeded.
+/// The value of `--dependency` for these jobs. We check failed jobs ourselves, because Slurm treats
+/// a job that it has forgotten as completed.
 pub fn dependency(slurm: &Slurm, after: &[Predecessor]) -> Result<String> {
     let failed = || {
         after
@@ -262,11 +264,11 @@ pub fn dependency(slurm: &Slurm, after: &[Predecessor]) -> Result<String> {
             ))
             .hint("run it again, and give --after the new id"));
         }
-        failed().for_each(|id| {
+        for id in failed() {
             slurm.runner.ui.warn_later(format!(
                 "job {id} did not complete, so what waits for it will never start"
-            ))
-        });
+            ));
+        }
     }
     let ids = after
         .iter()
@@ -277,16 +279,15 @@ pub fn dependency(slurm: &Slurm, after: &[Predecessor]) -> Result<String> {
                 .collect(),
             _ => vec![id.number.to_string()],
         });
-    Ok(ids.fold(String::new(), |list, id| {
-        if list.is_empty() {
-            format!("afterok:{id}")
-        } else {
-            list + ":" + &id
-        }
-    }))
+    let ids: Vec<String> = ids.collect();
+    if ids.is_empty() {
+        return Ok(String::new());
+    }
+    Ok(format!("afterok:{}", ids.join(":")))
 }
 
-/// sbatch lets `--mem` replace itself, but refuses it beside a directive for memory by the CPU or the GPU.
+/// Rewrites `--mem-per-cpu` and `--mem-per-gpu` directives to `--mem` if the user gave `--mem`.
+/// sbatch refuses to combine them, but lets one `--mem` override another.
 fn with_memory_by_node(submission: &Submission) -> Submission {
     let mended = |line: &[u8]| match str::from_utf8(line) {
         Ok(line)
@@ -305,7 +306,9 @@ fn with_memory_by_node(submission: &Submission) -> Submission {
         .split_inclusive(|byte| *byte == b'\n')
         .flat_map(mended)
         .collect();
-    if let (Origin::File(path), true) = (&script.origin, script.bytes != submission.script.bytes) {
+    if let Origin::File(path) = &script.origin
+        && script.bytes != submission.script.bytes
+    {
         script.origin = Origin::Mended(path.clone());
     }
     Submission {
@@ -335,16 +338,14 @@ pub fn submit(
             .as_ref()
             .map(|_| format!("--dependency={after}")),
     );
-    let (given, resource) = (
-        all_options(slurm, submission, &[]),
-        submission.settings.site_names.gpus.as_deref(),
-    );
+    let given = all_options(slurm, submission, &[]);
+    let resource = submission.settings.site_names.gpus.as_deref();
     let gpus = submission
         .gpus
         .map(|count| gpu_flags::options(&given, resource, count))
         .transpose()?
         .unwrap_or_default();
-    // They restate what the native arguments say of GPUs, so they must come after those.
+    // If the native arguments request GPUs, our GPU options must come later to override them.
     let restates_native = submission.native.iter().any(|word| {
         ["--gres", "--gpus", "-G"]
             .iter()

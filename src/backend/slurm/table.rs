@@ -68,20 +68,22 @@ pub fn rows<const N: usize>(output: &str) -> impl Iterator<Item = Result<[&str; 
             return is_cut.then_some(Err(Flaw::CutOff));
         };
         rest = &rest[rest[..first_end].rfind('\n').map_or(0, |at| at + 1)..];
-        let (start, mut fields) = (rest, [""; N]);
+        let start = rest;
+        let mut fields = [""; N];
         let mut count = 0;
         while count < N || !(rest.is_empty() || rest.starts_with(['\n', '\r'])) {
             let Some(end) = next(rest) else { break };
-            fields
-                .get_mut(count)
-                .into_iter()
-                .for_each(|field| *field = &rest[..end]);
-            (rest, count) = (&rest[end + 1 + LETTERS..], count + 1);
+            if let Some(field) = fields.get_mut(count) {
+                *field = &rest[..end];
+            }
+            rest = &rest[end + 1 + LETTERS..];
+            count += 1;
         }
         if count == N && (rest.is_empty() || rest.starts_with(['\n', '\r'])) {
             return Some(Ok(fields));
         }
-        // Start again after the first line that ends as a row does, so that a short row takes no other with it.
+        // The row is malformed. Continue after the first separator that ends a line, so that the
+        // next row is not lost too.
         let mut after_fields = finder
             .find_iter(start.as_bytes())
             .map(|at| &start[at + 1 + LETTERS..]);

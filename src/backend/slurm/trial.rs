@@ -14,7 +14,8 @@ use crate::{
 /// Each trial costs the controller about as much as a submission.
 const MOST_TRIALS: usize = 20;
 
-/// What a described job needs of a node, after an update to `wanted`, as sbatch's options.
+/// The sbatch options for what the job needs on a node after an update to `wanted`. Its details
+/// must be loaded.
 fn needs(job: &Job, wanted: &Settings) -> Vec<String> {
     let requests = details::requests(job);
     let on_each_node = super::gres::entries(requests.per_node);
@@ -95,12 +96,11 @@ fn finds_nodes(slurm: &Slurm, job: &Job, queue: &str, needs: &[String]) -> Optio
     }
 }
 
-/// What no node in service has for the job after this update. A queue that takes no job at all now proves nothing.
+/// A message if no node in service can run the job after this update. There is none if the
+/// partition also refuses a job with no needs, since the test then proves nothing.
 fn lack(slurm: &Slurm, job: &Job, wanted: &Settings) -> Option<String> {
-    let (queue, needs) = (
-        wanted.queue.as_deref().unwrap_or(&job.queue),
-        needs(job, wanted),
-    );
+    let queue = wanted.queue.as_deref().unwrap_or(&job.queue);
+    let needs = needs(job, wanted);
     let is_own = slurm.machine.user() == Ok(&job.user) && !slurm.machine.is_demo();
     let is_lacking = is_own
         && !needs.is_empty()
@@ -114,8 +114,9 @@ fn lack(slurm: &Slurm, job: &Job, wanted: &Settings) -> Option<String> {
     })
 }
 
-/// Slurm takes an update that no node can meet without a word, and the job then waits for ever. Where the nodes can be
-/// seen, the update has already been compared with them.
+/// Refuses updates that no node can satisfy. Slurm accepts them silently, and the job then never
+/// starts. This is needed only if the nodes are hidden, because otherwise the caller has checked
+/// the update.
 pub fn refuse_updates_without_nodes(
     slurm: &Slurm,
     wanted: &Settings,
@@ -154,9 +155,11 @@ pub fn refuse_updates_without_nodes(
     }
 }
 
-/// Where the nodes are hidden, a job that seems only to wait its turn may be waiting for nodes that are not there.
+/// Marks a job's reason as unproven if no node can run the job. This is for sites that hide their
+/// nodes.
 pub fn doubt_those_without_nodes(slurm: &Slurm, jobs: &mut [&mut Job]) {
-    let (unchanged, mut tried) = (Settings::default(), HashSet::new());
+    let unchanged = Settings::default();
+    let mut tried = HashSet::new();
     for job in jobs {
         let is_hopeful = !job.reason.is_hopeless()
             && !matches!(

@@ -1,4 +1,5 @@
-//! scontrol update: the words for a change, what Slurm cannot change, and reading the settings back.
+//! `scontrol update`: its arguments, the changes that Slurm cannot make, and reading the settings
+//! back.
 
 use std::collections::{HashMap, HashSet};
 
@@ -20,7 +21,8 @@ use crate::{
     program,
 };
 
-/// Slurm looks at time limits every 30 s, and a limit this close to the time used leaves a job no room to finish.
+/// A new time limit must leave a running job more than this. Slurm checks limits every 30 s, so
+/// less would end the job almost at once.
 const LEAST_SECONDS_LEFT: u64 = 60;
 
 const FIELDS: [&str; 17] = [
@@ -57,15 +59,20 @@ pub fn cautions(wanted: &Settings, targets: &[Target]) -> Vec<Caution> {
         .iter()
         .any(|target| obstacle(wanted, target).is_none() && target.jobs().iter().any(is_shortened));
     let text = "once a running job's time limit is shortened, only an admin can raise it again";
-    Vec::from_iter(any.then(|| Caution {
+    if !any {
+        return Vec::new();
+    }
+    vec![Caution {
         text: text.into(),
         destructive: false,
-    }))
+    }]
 }
 
-/// What would end the job, or could not be done as it is asked.
+/// Why the update must not be sent: it would end the job, or Slurm cannot apply it.
 pub fn obstacle(wanted: &Settings, target: &Target) -> Option<String> {
-    let (job, name, id) = (target.job(), program::name(), target.label());
+    let job = target.job();
+    let name = program::name();
+    let id = target.label();
     if job.state.is_placed() {
         if !(Settings {
             name: None,
@@ -95,7 +102,8 @@ pub fn obstacle(wanted: &Settings, target: &Target) -> Option<String> {
                 )
             });
     }
-    // Their number is also in the job's environment, where no update reaches it, and srun would fail.
+    // The CPU count per process is also in the job's environment. An update cannot change it there,
+    // and srun would fail.
     let processes = target
         .jobs()
         .iter()
@@ -104,11 +112,12 @@ pub fn obstacle(wanted: &Settings, target: &Target) -> Option<String> {
         .filter(|count| *count > 1);
     let count = processes.filter(|_| wanted.cpus.is_some())?;
     Some(format!(
-        "its CPUs are shared out among {count} processes, which is fixed; '{name} kill {id}' and submit it again"
+        "its CPUs are divided among {count} processes, and that cannot change; \
+         '{name} kill {id}' and submit it again"
     ))
 }
 
-/// Why an owner is told that they lack the right.
+/// The message for an owner whom Slurm denied this update.
 pub fn denial(wanted: &Settings, target: &Target) -> String {
     match wanted.time_seconds {
         Some(_) if target.job().state.is_placed() => {
@@ -123,7 +132,8 @@ pub fn denial(wanted: &Settings, target: &Target) -> String {
     }
 }
 
-/// Everything but the throttle, which belongs to the array and not to its tasks.
+/// The `Key=value` arguments of `scontrol update`. The throttle is left out, because it belongs to
+/// the array and not to its tasks.
 pub fn words(slurm: &Slurm, wanted: &Settings, job: &Job) -> Result<Vec<String>> {
     let text = |number: u32| number.to_string();
     let output = wanted
@@ -131,9 +141,12 @@ pub fn words(slurm: &Slurm, wanted: &Settings, job: &Job) -> Result<Vec<String>>
         .as_ref()
         .map(|pattern| output(slurm, pattern, job));
     let has_error_file = ![native(job, "StdOut"), ""].contains(&native(job, "StdErr"));
-    let begin = |time| match time > slurm.machine.now() {
-        true => timestamp(time).strftime("%Y-%m-%dT%H:%M:%S").to_string(),
-        false => "now".into(),
+    let begin = |time| {
+        if time > slurm.machine.now() {
+            timestamp(time).strftime("%Y-%m-%dT%H:%M:%S").to_string()
+        } else {
+            "now".into()
+        }
     };
     let settings = [
         ("JobName", wanted.name.clone()),
@@ -188,7 +201,8 @@ pub fn setting_changes(
         || slurm.ask(&call),
         || slurm.ask(&call.clone().arg("--states=all")),
     );
-    let (active, all) = (active?, all?);
+    let active = active?;
+    let all = all?;
     let mut rows = HashMap::new();
     for reply in [&all, &active] {
         slurm.read_rows(
@@ -213,7 +227,8 @@ pub fn setting_changes(
         HashMap::new()
     };
     let of_target = |target: &Target| {
-        let (mut seen, mut setting_changes) = (HashSet::new(), Vec::new());
+        let mut seen = HashSet::new();
+        let mut setting_changes = Vec::new();
         for job in target.jobs() {
             let keys: Vec<_> = match &job.id.part {
                 Part::Tasks(tasks) => tasks

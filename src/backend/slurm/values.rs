@@ -49,7 +49,9 @@ pub fn state(word: &str) -> Option<(&'static str, State)> {
 
 pub fn set_state(job: &mut Job, word: &str) {
     let (code, state) = state(word).unwrap_or((word, State::Unknown));
-    (job.native_state, job.state, job.ended) = (code.into(), state, state.is_ending());
+    job.native_state = code.into();
+    job.state = state;
+    job.ended = state.is_ending();
     if code == "RV" {
         job.reason = Reason::Elsewhere;
     } else if state == State::Unknown {
@@ -126,7 +128,9 @@ impl<'a> Tres<'a> {
 
     /// Fills in what the job has or asks for.
     pub fn assign_to(self, job: &mut Job) {
-        let (mut all_gpus, mut typed_gpus, mut has_gpu_share) = (None, 0u32, false);
+        let mut all_gpus = None;
+        let mut typed_gpus = 0u32;
+        let mut has_gpu_share = false;
         for (name, value) in self.entries() {
             match name {
                 "cpu" => job.cpus = digits(value),
@@ -167,7 +171,8 @@ pub fn exit_status(field: &str) -> Option<(u32, u32)> {
     }
 }
 
-/// The exit code and the signal that a state and a status amount to. A job that was stopped has no code of 0.
+/// The exit code and the signal for a state and a status. Slurm records `0:0` for some jobs that it
+/// ended, so code 0 is reported only for a completed job.
 pub fn exit(state: State, status: Option<(u32, u32)>) -> (Option<u32>, Option<Signal>) {
     match status {
         Some((0, 0)) if state == State::Completed => (Some(0), None),

@@ -1,4 +1,5 @@
-//! Whether a pending job can ever start: Slurm's reason, held against its partitions, nodes and limits.
+//! Checks whether a pending job can ever start, by comparing its request with its partitions, nodes
+//! and limits.
 //!
 //! Slurm gives one reason, for one partition, and stops at the first obstacle that it meets. So a job that "waits for
 //! a dependency" may fit no node, and one that "exceeds the time limit" may start in another partition.
@@ -25,13 +26,13 @@ use crate::{
 
 const UNLESS: &str = "and starts only if the site has made an exception for it";
 
-/// What one partition can do for a job.
+/// Whether one partition can run a job.
 #[derive(Clone, PartialEq)]
 enum Prospect {
     Open,
-    /// It has a rule that cannot be checked from here.
+    /// The partition has a rule that we cannot check, such as `AllowGroups`.
     Unsure,
-    /// Someone must open it, or return its nodes to service.
+    /// An admin must open the partition, or return its nodes to service.
     Blocked(Reason),
     Never(Reason),
 }
@@ -45,11 +46,11 @@ struct Judge<'a> {
     qos_flags: OnceLock<Option<String>>,
 }
 
-/// Sharpens the finding of each pending job that has been described.
+/// Replaces Slurm's reason with a more exact one for each pending job. The details must be loaded.
 pub fn judge(slurm: &Slurm, jobs: &mut [Job]) -> Result<()> {
     let is_open_case = |job: &&mut Job| {
         job.state == State::Pending
-            && (matches!(job.reason, Reason::Limit(_)) || !job.reason.is_hopeless())
+            && (matches!(job.reason, Reason::Limit(_)) || !job.is_hopeless())
     };
     let mut jobs: Vec<&mut Job> = jobs.iter_mut().filter(is_open_case).collect();
     if jobs.is_empty() {
@@ -63,14 +64,15 @@ pub fn judge(slurm: &Slurm, jobs: &mut [Job]) -> Result<()> {
         "flags=qos,assoc",
         &users,
     ]);
-    let (policies, (nodes, partitions)) = both(
+    let (policies, inventory) = both(
         || slurm.reach(&policies),
         || inventory::nodes_and_partitions(slurm),
     );
+    let (nodes, partitions) = inventory;
     let are_partitions_hidden = partitions
         .as_ref()
         .is_err_and(|error| error.kind == ErrorKind::Hidden);
-    // Where these cannot be read, Slurm's own reason has to do.
+    // If these cannot be read, Slurm's own reason is kept.
     let judge = Judge {
         slurm,
         partitions: if_offered(partitions)
@@ -121,20 +123,20 @@ impl Judge<'_> {
         }
         let prospects: Vec<Prospect> = lines.iter().map(|line| self.prospect(job, line)).collect();
         let never = |prospect: &Prospect| matches!(prospect, Prospect::Never(_));
-        if let (Some(Prospect::Never(reason)), true) =
-            (prospects.first(), prospects.iter().all(never))
+        if let Some(Prospect::Never(reason)) = prospects.first()
+            && prospects.iter().all(never)
         {
-            let is_time_limit = |prospect: &Prospect| matches!(prospect, Prospect::Never(Reason::Limit(limit)) if limit.measure == Measure::Time);
-            let several = || {
-                Reason::Unsatisfiable(
-                    Setting::Queue,
-                    format!("none of the queues {} can take it", job.queue),
-                )
+            let is_time_limit = |prospect: &Prospect| match prospect {
+                Prospect::Never(Reason::Limit(limit)) => limit.measure == Measure::Time,
+                _ => false,
             };
             let reason = if prospects.len() == 1 {
                 reason.clone()
             } else {
-                several()
+                Reason::Unsatisfiable(
+                    Setting::Queue,
+                    format!("none of the queues {} can take it", job.queue),
+                )
             };
             // A time limit that an admin has set is exempt, and nothing shows who set it.
             if prospects.iter().any(is_time_limit) && native(job, "Reason") != "PartitionTimeLimit"
@@ -200,7 +202,8 @@ impl Judge<'_> {
         }
     }
 
-    /// Slurm's own reason, as far as the numbers behind it bear it out.
+    /// Slurm's own reason, with the numbers of its limit. It is marked unproven if the numbers do
+    /// not confirm it.
     fn with_numbers(&self, job: &Job, partitions: &[&str]) -> Reason {
         let (stated, is_doubted) = match &job.reason {
             Reason::Unproven(stated, _) => (&**stated, true),
@@ -250,10 +253,8 @@ impl Judge<'_> {
 
     fn prospect(&self, job: &Job, line: &str) -> Prospect {
         let field = |key| value(line, key).unwrap_or_default();
-        let (name, place) = (
-            field("PartitionName"),
-            format!("queue {}", field("PartitionName")),
-        );
+        let name = field("PartitionName");
+        let place = format!("queue {name}");
         if let Some(prospect) = self.over_partition_limit(job, line) {
             return prospect;
         }
@@ -388,7 +389,8 @@ fn have_one_qos(partitions: &[&str]) -> bool {
             .all(|line| value(line, "QoS") == value(partitions[0], "QoS"))
 }
 
-/// A node that is in maintenance, reboots or is being switched off comes back by itself.
+/// Whether the node stays out of service until an admin acts. A node in maintenance, rebooting or
+/// powering down returns by itself.
 fn waits_for_an_admin(node: &Node) -> bool {
     let is_passing = ["REBOOT", "POWERING", "%", "^"]
         .iter()
@@ -445,7 +447,8 @@ fn other_resources(job: &Job) -> Option<String> {
     (!others.is_empty()).then(|| format!("free resources, among them {}", others.join(" and ")))
 }
 
-/// With `--time-min`, the backfill scheduler shortens a job until it fits, whatever the reason says.
+/// Corrects the reason of jobs that seem to request too much time but have `--time-min`. The
+/// backfill scheduler shortens such a job until it fits.
 pub fn allow_for_shorter_runs(slurm: &Slurm, jobs: &mut [&mut Job]) {
     let depends_on_time = |job: &Job| match &job.reason {
         Reason::Limit(limit) if limit.never_clears() => {
