@@ -32,13 +32,13 @@ impl Complaints {
     /// none.
     pub fn answer(&self, target: &Target) -> NativeResult {
         let about = |job: &Job, number| {
-            self.0.get(&number)?.iter().rfind(|(subject, _)| {
-                let is_of_step = subject
+            self.0.get(&number)?.iter().rfind(|(named, _)| {
+                let is_of_step = named
                     .step
                     .as_deref()
                     .is_none_or(|step| target.step() == Some(step));
                 is_of_step
-                    && subject
+                    && named
                         .tasks
                         .as_ref()
                         .zip(job.id.tasks())

@@ -58,7 +58,7 @@ impl<'a> Attempt<'a> {
         id_in: fn(&str) -> Option<IdSpec>,
         noise: &[&str],
     ) -> Result<IdSpec> {
-        let reply = reply.map_err(|error| self.in_doubt(error))?;
+        let reply = reply.map_err(|error| self.outcome_unknown(error))?;
         let mut ids: Vec<IdSpec> = reply
             .stdout
             .lines()
@@ -76,7 +76,7 @@ impl<'a> Attempt<'a> {
             .filter(|line| id_in(line).is_none() && !noise.contains(line))
             .collect();
         let title = self.kind.title;
-        let said = remarks[remarks.len().saturating_sub(5)..].join("; ");
+        let last_lines = remarks[remarks.len().saturating_sub(5)..].join("; ");
         match ids.pop() {
             Some(id) => {
                 for line in remarks.iter().take(10) {
@@ -84,21 +84,23 @@ impl<'a> Attempt<'a> {
                 }
                 Ok(id)
             }
-            None if reply.succeeded() => Err(self.in_doubt(Error::unavailable(format!(
-                "{title} gave no clear job id (it said '{said:.300}')"
+            None if reply.succeeded() => Err(self.outcome_unknown(Error::unavailable(format!(
+                "{title} gave no clear job id (it said '{last_lines:.300}')"
             )))),
             None => Err(
-                Error::refused(format!("{title} refused the job: {said:.600}")).hint(format!(
-                    "'{} queues' shows the limits; -v shows the command that was run",
-                    program::name()
-                )),
+                Error::refused(format!("{title} refused the job: {last_lines:.600}")).hint(
+                    format!(
+                        "'{} queues' shows the limits; -v shows the command that was run",
+                        program::name()
+                    ),
+                ),
             ),
         }
     }
 
     /// Turns an outage into an error that says that the job may or may not exist. A new job with
     /// the same name is only a hint, because another program may have submitted it.
-    fn in_doubt(&self, error: Error) -> Error {
+    fn outcome_unknown(&self, error: Error) -> Error {
         if error.kind != ErrorKind::Unavailable {
             return error;
         }

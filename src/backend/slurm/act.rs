@@ -1,6 +1,6 @@
 //! scancel and scontrol: acting on jobs, and reading which of them were refused.
 
-use super::{Slurm, config, trial, update};
+use super::{Slurm, config, test_only, update};
 use crate::{
     backend::{
         Caution, NativeResult, Target,
@@ -19,9 +19,9 @@ use crate::{
 };
 
 /// The most ranges in one id such as `12_[1-3,7]`.
-const MOST_RANGES: usize = 1_000;
+const MAX_RANGES: usize = 1_000;
 /// The most tasks in one id. scancel reads them as a host list, which is limited to 65,536 entries.
-const MOST_TASKS: u32 = 50_000;
+const MAX_TASKS: u32 = 50_000;
 
 /// A native command without its job ids.
 #[derive(PartialEq)]
@@ -72,29 +72,29 @@ fn requeue_cautions(targets: &[Target]) -> Vec<Caution> {
 }
 
 pub fn act(slurm: &Slurm, action: &Action, targets: &[Target]) -> Vec<NativeResult> {
-    let mut answers: Vec<NativeResult> = targets
+    let mut results: Vec<NativeResult> = targets
         .iter()
         .map(|target| {
-            obstacle(slurm, action, target).map_or(NativeResult::Accepted, NativeResult::Refused)
+            refusal(slurm, action, target).map_or(NativeResult::Accepted, NativeResult::Refused)
         })
         .collect();
     if let Action::Update(wanted) = action {
-        trial::refuse_updates_without_nodes(slurm, wanted, targets, &mut answers);
+        test_only::refuse_updates_without_nodes(slurm, wanted, targets, &mut results);
     }
     let mut plan = Batch::new();
     let mut one_by_one = Batch::new();
-    for (target, answer) in targets.iter().zip(&mut answers) {
-        if *answer != NativeResult::Accepted {
+    for (target, result) in targets.iter().zip(&mut results) {
+        if *result != NativeResult::Accepted {
             continue;
         }
         match action {
             Action::Update(wanted) => {
                 if let Err(error) = add_changes(slurm, &mut plan, wanted, target) {
-                    *answer = NativeResult::not_sent(error);
+                    *result = NativeResult::not_sent(error);
                 }
             }
             _ if target.is_beside_waiting_tasks()
-                && target.jobs().iter().any(|job| takes_a_signal(action, job)) =>
+                && target.jobs().iter().any(|job| sends_a_signal(action, job)) =>
             {
                 add_requests(&mut one_by_one, action, target)
             }
@@ -119,18 +119,18 @@ pub fn act(slurm: &Slurm, action: &Action, targets: &[Target]) -> Vec<NativeResu
             complaints.extend(send(slurm, &command, id, true));
         }
     }
-    for (target, answer) in targets.iter().zip(&mut answers) {
-        if *answer != NativeResult::Accepted {
+    for (target, result) in targets.iter().zip(&mut results) {
+        if *result != NativeResult::Accepted {
             continue;
         }
-        *answer = match complaints.answer(target) {
+        *result = match complaints.answer(target) {
             NativeResult::Forbidden if slurm.machine.user().ok() == Some(&target.job().user) => {
-                for_admins(action, target)
+                admin_only_refusal(action, target)
             }
-            answer => answer,
+            result => result,
         };
     }
-    answers
+    results
 }
 
 /// Runs one command, and returns a result for each id that was not accepted.
@@ -140,12 +140,12 @@ fn send(
     ids: &[String],
     is_beside_waiting_tasks: bool,
 ) -> Vec<(NamedJob, NativeResult)> {
-    let all = |answer: NativeResult| {
+    let all = |result: NativeResult| {
         ids.iter()
-            .filter_map(|id| Some((subject(id)?, answer.clone())))
+            .filter_map(|id| Some((named_job(id)?, result.clone())))
             .collect()
     };
-    let reply = match call(slurm, command, ids).and_then(|call| slurm.reach(&call)) {
+    let reply = match call(slurm, command, ids).and_then(|call| slurm.run(&call)) {
         Ok(reply) => reply,
         Err(error) => return all(NativeResult::Silent(error)),
     };
@@ -161,13 +161,13 @@ fn send(
     }
     let found = complaints(&reply);
     if found.is_empty() && !reply.succeeded() {
-        return all(NativeResult::Refused(general_objection(&reply)));
+        return all(NativeResult::Refused(general_error(&reply)));
     }
     found
 }
 
 /// Whether the action sends a signal. A job that SIGSTOP stopped is resumed with SIGCONT.
-fn takes_a_signal(action: &Action, job: &Job) -> bool {
+fn sends_a_signal(action: &Action, job: &Job) -> bool {
     matches!(action, Action::Signal { .. })
         || (*action == Action::Resume && job.native_state == "ST")
 }
@@ -202,7 +202,7 @@ fn is_about_to_repeat(output: &[u8]) -> bool {
 }
 
 /// The reason for a failure whose error lines name no job.
-fn general_objection(reply: &Reply) -> String {
+fn general_error(reply: &Reply) -> String {
     if reply.stderr.contains("not supported: StdErr") {
         return "it has an error file of its own, which this version of Slurm cannot move; \
                 submit it again"
@@ -218,9 +218,9 @@ fn general_objection(reply: &Reply) -> String {
 
 /// Why the action must not be sent: Slurm would apply it to more than the target, or would ignore
 /// it silently.
-fn obstacle(slurm: &Slurm, action: &Action, target: &Target) -> Option<String> {
+fn refusal(slurm: &Slurm, action: &Action, target: &Target) -> Option<String> {
     if let Action::Update(wanted) = action {
-        return update::obstacle(wanted, target);
+        return update::refusal(wanted, target);
     }
     let job = target.job();
     if job.id.part == Part::Component(0) && !target.is_whole() && target.step().is_none() {
@@ -296,7 +296,7 @@ fn obstacle(slurm: &Slurm, action: &Action, target: &Target) -> Option<String> {
 }
 
 /// The refusal for an owner whom Slurm denied an action on their own job.
-fn for_admins(action: &Action, target: &Target) -> NativeResult {
+fn admin_only_refusal(action: &Action, target: &Target) -> NativeResult {
     let instead = |signal| {
         format!(
             "{} kill --signal {signal} --batch {}",
@@ -350,7 +350,7 @@ fn add_requests(plan: &mut Batch<Command>, action: &Action, target: &Target) {
         Action::Cancel { force: true } => scancel(&["--verbose", "--hurry"]),
         Action::Cancel { force: false } => scancel(&["--verbose"]),
         Action::Signal { signal, batch } => signalling(*signal, *batch),
-        Action::Resume if takes_a_signal(action, job) => signalling(Signal::CONT, true),
+        Action::Resume if sends_a_signal(action, job) => signalling(Signal::CONT, true),
         Action::Requeue if job.state == State::Error => Command::Scontrol("release"),
         _ => Command::Scontrol(action.name()),
     };
@@ -413,10 +413,10 @@ pub fn task_ids(number: JobNumber, tasks: &TaskSet) -> Vec<String> {
         return vec![format!("{number}_{task}")];
     }
     let ranges = tasks.runs().iter().flat_map(|run| -> Vec<(u32, u32)> {
-        let last = |first: u32| first.saturating_add(MOST_TASKS - 1).min(run.last);
+        let last = |first: u32| first.saturating_add(MAX_TASKS - 1).min(run.last);
         match run.step {
             1 => (run.first..=run.last)
-                .step_by(MOST_TASKS as usize)
+                .step_by(MAX_TASKS as usize)
                 .map(|first| (first, last(first)))
                 .collect(),
             _ => run.iter().map(|task| (task, task)).collect(),
@@ -433,12 +433,12 @@ pub fn task_ids(number: JobNumber, tasks: &TaskSet) -> Vec<String> {
         };
         match lists
             .last_mut()
-            .filter(|list| count <= tasks_left && list.len() < MOST_RANGES)
+            .filter(|list| count <= tasks_left && list.len() < MAX_RANGES)
         {
             Some(list) => list.push(text),
             None => {
                 lists.push(vec![text]);
-                tasks_left = MOST_TASKS;
+                tasks_left = MAX_TASKS;
             }
         }
         tasks_left -= count;
@@ -450,7 +450,7 @@ pub fn task_ids(number: JobNumber, tasks: &TaskSet) -> Vec<String> {
 }
 
 /// Reads `12`, `12_4.0`, `12_[1-3,7]` and `12_1-3,7`. A list that was cut short stands for every task.
-fn subject(id: &str) -> Option<NamedJob> {
+fn named_job(id: &str) -> Option<NamedJob> {
     let step = id
         .rsplit_once('.')
         .filter(|(_, step)| digits::<u32>(step).is_some());
@@ -466,7 +466,7 @@ fn subject(id: &str) -> Option<NamedJob> {
 
 /// Parses the error lines of scancel and scontrol that name a job.
 pub fn complaints(reply: &Reply) -> Vec<(NamedJob, NativeResult)> {
-    let objection = |line: &str| {
+    let parse_line = |line: &str| {
         let (id, text) = match line.split_once("Kill job error on job ") {
             Some((_, rest)) => rest.split_once("id ")?.1.split_once(": ")?,
             None => line
@@ -475,7 +475,7 @@ pub fn complaints(reply: &Reply) -> Vec<(NamedJob, NativeResult)> {
                 .or_else(|| line.split_once(": "))?,
         };
         let says = |phrases: &[&str]| phrases.iter().any(|phrase| text.contains(phrase));
-        let answer = if says(&["permission denied", "Invalid user id"]) {
+        let result = if says(&["permission denied", "Invalid user id"]) {
             NativeResult::Forbidden
         } else if says(&[
             "Invalid job id",
@@ -486,7 +486,7 @@ pub fn complaints(reply: &Reply) -> Vec<(NamedJob, NativeResult)> {
         } else {
             NativeResult::Refused(format!("Slurm says: {text}"))
         };
-        Some((subject(id)?, answer))
+        Some((named_job(id)?, result))
     };
-    reply.lines().filter_map(objection).collect()
+    reply.lines().filter_map(parse_line).collect()
 }

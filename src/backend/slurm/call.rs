@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{Slurm, munge, table, table::Flaw, values};
+use super::{Slurm, munge, table, table::RowError, values};
 use crate::{
     backend::common::{cut_off, outage, pass_on_warnings, warn_unreadable},
     error::{Error, ErrorKind, Result},
@@ -68,7 +68,7 @@ const UNREACHABLE: [&str; 7] = [
 const LOAD_FAILED: [&str; 3] = ["slurm_load_", "slurm_get_job_steps", "fatal: "];
 /// The messages for an unknown job or user. "Invalid user id" without a name after it means
 /// "permission denied", so the colon matters.
-const NOTHING_THERE: [&str; 3] = [
+const NOT_FOUND: [&str; 3] = [
     "Invalid job id specified",
     "Invalid user: ",
     "Invalid user id: ",
@@ -76,7 +76,7 @@ const NOTHING_THERE: [&str; 3] = [
 
 /// Whether stdout has no data. If we requested a table, a site's banner does not count as data.
 fn is_blank(call: &Call, reply: &Reply) -> bool {
-    if table::is_asked_for(call) {
+    if table::is_requested_by(call) {
         !reply.stdout.contains(table::MARK)
     } else {
         reply.stdout.trim().is_empty()
@@ -96,7 +96,7 @@ fn is_about_hidden_part(line: &str) -> bool {
 }
 
 /// The first line of stderr that contains one of these phrases. Earlier phrases are tried first.
-pub fn saying<'a>(reply: &'a Reply, phrases: &[&str]) -> Option<&'a str> {
+pub fn stderr_line_with<'a>(reply: &'a Reply, phrases: &[&str]) -> Option<&'a str> {
     phrases
         .iter()
         .find_map(|phrase| reply.stderr.lines().find(|line| line.contains(phrase)))
@@ -153,12 +153,12 @@ impl Slurm {
 
     /// Runs a command, and fails only if Slurm could not be reached. The caller checks the exit
     /// code.
-    pub(super) fn reach(&self, call: &Call) -> Result<Arc<Reply>> {
-        let (reply, munge_is_silent) = munge::run_and_watch(self, call)?;
-        let is_configless = saying(&reply, &[NO_CONFIGURATION_SENT]).is_some()
+    pub(super) fn run(&self, call: &Call) -> Result<Arc<Reply>> {
+        let (reply, munge_is_silent) = munge::run_and_probe(self, call)?;
+        let is_configless = stderr_line_with(&reply, &[NO_CONFIGURATION_SENT]).is_some()
             || (self.machine.var("SLURM_CONF_SERVER").is_some()
-                && saying(&reply, &["failed to fetch config"]).is_some());
-        if let Some(line) = saying(&reply, &NO_CLUSTER)
+                && stderr_line_with(&reply, &["failed to fetch config"]).is_some());
+        if let Some(line) = stderr_line_with(&reply, &NO_CLUSTER)
             && !reply.succeeded()
             && !is_configless
         {
@@ -172,8 +172,8 @@ impl Slurm {
         let failed = !reply.succeeded() || is_blank(call, &reply);
         let credential = NO_CREDENTIAL
             .iter()
-            .find_map(|(phrase, part)| Some((*part, saying(&reply, &[phrase])?)));
-        let (part, said) = match (credential, saying(&reply, &UNREACHABLE)) {
+            .find_map(|(phrase, part)| Some((*part, stderr_line_with(&reply, &[phrase])?)));
+        let (part, error_line) = match (credential, stderr_line_with(&reply, &UNREACHABLE)) {
             (Some((part, line)), _) if failed => (part, Some(line)),
             (_, line) if failed && is_configless => {
                 (CONTROLLER, line.or(reply.stderr.lines().next()))
@@ -183,15 +183,15 @@ impl Slurm {
             _ if reply.code.is_none() => (call.daemon, reply.stderr.lines().last()),
             _ => return Ok(reply),
         };
-        Err(outage(&self.runner, part, call, &reply, said))
+        Err(outage(&self.runner, part, call, &reply, error_line))
     }
 
     /// Runs a query that must succeed.
-    pub(super) fn ask(&self, call: &Call) -> Result<Arc<Reply>> {
-        let reply = self.reach(call)?;
+    pub(super) fn query(&self, call: &Call) -> Result<Arc<Reply>> {
+        let reply = self.run(call)?;
         // An unknown job or user gives an empty list. The caller decides whether that is an error.
         let is_noise = |line: &str| {
-            NOTHING_THERE.iter().any(|phrase| line.contains(phrase)) || is_about_hidden_part(line)
+            NOT_FOUND.iter().any(|phrase| line.contains(phrase)) || is_about_hidden_part(line)
         };
         if call.program == "sinfo"
             && is_blank(call, &reply)
@@ -212,7 +212,9 @@ impl Slurm {
             .lines()
             .find(is_complaint)
             .filter(|_| is_blank(call, &reply));
-        if (!reply.succeeded() || complaint.is_some()) && saying(&reply, &NOTHING_THERE).is_none() {
+        if (!reply.succeeded() || complaint.is_some())
+            && stderr_line_with(&reply, &NOT_FOUND).is_none()
+        {
             return Err(outage(
                 &self.runner,
                 call.daemon,
@@ -222,7 +224,7 @@ impl Slurm {
             ));
         }
         if is_blank(call, &reply)
-            && table::is_asked_for(call)
+            && table::is_requested_by(call)
             && reply.stdout.lines().any(looks_like_a_job)
         {
             return Err(Error::unavailable(format!(
@@ -251,8 +253,8 @@ impl Slurm {
         for row in table::rows(output) {
             match row {
                 Ok(fields) => unreadable += usize::from(read(fields).is_none()),
-                Err(Flaw::Misshapen) => unreadable += 1,
-                Err(Flaw::CutOff) => result = Err(cut_off(program)),
+                Err(RowError::WrongFieldCount) => unreadable += 1,
+                Err(RowError::CutOff) => result = Err(cut_off(program)),
             }
         }
         warn_unreadable(&self.runner, program, unreadable);

@@ -35,7 +35,7 @@ pub fn is_at_least(slurm: &Slurm, oldest: (u32, u32)) -> bool {
 /// One of the controller's settings, in lower case, if the controller answers.
 pub fn setting(slurm: &Slurm, name: &str) -> Option<String> {
     let reply = slurm
-        .reach(
+        .run(
             &slurm
                 .call("scontrol")
                 .ok()?

@@ -13,10 +13,10 @@ use crate::{
 };
 
 /// The most scripts to read. They are on shared file systems, where thousands of reads are slow.
-const MOST_SCRIPTS: usize = 500;
+const MAX_SCRIPTS: usize = 500;
 /// The core size is loaded only for jobs with at most this many CPUs. A larger job can be halved
 /// and still fill a core.
-const MOST_THREADS: u32 = 8;
+const MAX_THREADS: u32 = 8;
 
 /// Sets the CPU request of each job that left most of its CPUs idle. If a query fails, its values
 /// stay unknown.
@@ -44,7 +44,7 @@ pub fn fill(slurm: &Slurm, jobs: &mut [Job]) {
             .unwrap_or(1);
         let line = row.map_or("", |row| field(row, "SubmitLine"));
         let key = format!("{}\n{}\n{line}", job.work_dir, job.name);
-        if scripts.len() < MOST_SCRIPTS && !scripts.contains_key(&key) {
+        if scripts.len() < MAX_SCRIPTS && !scripts.contains_key(&key) {
             scripts.insert(key.clone(), paths::submitted_options(slurm, job, line));
         }
         let processes = scripts
@@ -93,17 +93,17 @@ fn processes(options: &Options, cpus: u32) -> Option<u32> {
 
 /// The threads per core of each node on which a small job ran, by node name.
 fn threads_per_core(slurm: &Slurm, jobs: &[&mut Job]) -> HashMap<String, u32> {
-    const MOST_NODES: usize = 1_000;
+    const MAX_NODES: usize = 1_000;
     let mut names: Vec<&str> = jobs
         .iter()
-        .filter(|job| job.cpus <= Some(MOST_THREADS))
+        .filter(|job| job.cpus <= Some(MAX_THREADS))
         .map(|job| job.nodes.as_str())
         .collect();
     names.sort_unstable();
     names.dedup();
-    names.truncate(MOST_NODES);
-    let ask = || {
-        slurm.reach(&slurm.call("scontrol")?.topic("nodes").args([
+    names.truncate(MAX_NODES);
+    let run = || {
+        slurm.run(&slurm.call("scontrol")?.topic("nodes").args([
             "--oneliner",
             "show",
             "node",
@@ -113,7 +113,7 @@ fn threads_per_core(slurm: &Slurm, jobs: &[&mut Job]) -> HashMap<String, u32> {
     if names.is_empty() {
         return HashMap::new();
     }
-    let Ok(reply) = ask() else {
+    let Ok(reply) = run() else {
         return HashMap::new();
     };
     let threads = |line| {

@@ -64,7 +64,7 @@ const PAST_FIELDS: [&str; 14] = [
     "FailedNode",
 ];
 
-pub fn describe(slurm: &Slurm, jobs: &mut [Job]) -> Result<()> {
+pub fn load_details(slurm: &Slurm, jobs: &mut [Job]) -> Result<()> {
     let numbers = |test: fn(&Job) -> bool| {
         sorted(jobs.iter().filter(|job| test(job)).map(|job| job.id.number))
     };
@@ -175,8 +175,8 @@ pub fn live_rows(slurm: &Slurm, numbers: &[JobNumber]) -> Result<HashMap<JobNumb
     let call = squeue::call(slurm, "details", numbers, &LIVE_FIELDS)?;
     // "All states" misses some active jobs before 22.05, so those are asked for again.
     let (active, all) = both(
-        || slurm.ask(&call),
-        || slurm.ask(&call.clone().arg("--states=all")),
+        || slurm.query(&call),
+        || slurm.query(&call.clone().arg("--states=all")),
     );
     let mut rows = HashMap::new();
     for reply in [all?, active?] {
@@ -195,7 +195,7 @@ pub fn live_rows(slurm: &Slurm, numbers: &[JobNumber]) -> Result<HashMap<JobNumb
 fn from_controller(job: &mut Job, row: &Row) {
     let pattern = |name| {
         Some(field(row, name))
-            .filter(|pattern| !pattern.is_empty() && !paths::is_made_up(pattern, job))
+            .filter(|pattern| !pattern.is_empty() && !paths::is_placeholder(pattern, job))
     };
     let (output, error) = (pattern("StdOut"), pattern("StdErr"));
     let throttle =
@@ -245,7 +245,7 @@ pub fn past_rows(slurm: &Slurm, numbers: &[JobNumber]) -> Result<HashMap<JobNumb
         return Ok(rows);
     }
     // One field that this version lacks would fail the whole query.
-    let known = slurm.reach(&slurm.call("sacct")?.topic("fields").arg("--helpformat"))?;
+    let known = slurm.run(&slurm.call("sacct")?.topic("fields").arg("--helpformat"))?;
     let is_known = |name: &str| {
         PAST_FIELDS[..8].contains(&name) || known.stdout.split_whitespace().any(|word| word == name)
     };
@@ -254,7 +254,7 @@ pub fn past_rows(slurm: &Slurm, numbers: &[JobNumber]) -> Result<HashMap<JobNumb
         &sacct::call(slurm, "details", &fields)?.args(["--allocations", "--duplicates"]),
         numbers,
     ) {
-        let Some(reply) = sacct::ask(slurm, &call)? else {
+        let Some(reply) = sacct::fetch(slurm, &call)? else {
             break;
         };
         slurm.read_rows(
@@ -316,7 +316,7 @@ fn running_steps(slurm: &Slurm, numbers: &[JobNumber]) -> Result<HashMap<JobNumb
         "StepName",
     ];
     // With `--jobs`, squeue leaves out the steps of array tasks and of later components.
-    let reply = slurm.ask(&squeue::call(slurm, "steps", &[], &fields)?.arg("--steps"))?;
+    let reply = slurm.query(&squeue::call(slurm, "steps", &[], &fields)?.arg("--steps"))?;
     slurm.read_rows(
         "squeue",
         &reply.stdout,

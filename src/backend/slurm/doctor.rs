@@ -4,7 +4,7 @@ use std::thread;
 
 use super::{
     Slurm,
-    call::{DATABASE, MUNGE, is_about_authentication, saying},
+    call::{DATABASE, MUNGE, is_about_authentication, stderr_line_with},
     config, munge, sacct, squeue, values,
     values::setting,
 };
@@ -44,7 +44,7 @@ const PRIVATE: [(&str, &str); 5] = [
 pub fn checks(slurm: &Slurm) -> Result<Vec<Check>> {
     let config = |call: Call| {
         let reply = slurm
-            .reach(&call.topic("config").args(["show", "config"]))
+            .run(&call.topic("config").args(["show", "config"]))
             .ok()?;
         reply.succeeded().then(|| reply.stdout.clone())
     };
@@ -57,12 +57,12 @@ pub fn checks(slurm: &Slurm) -> Result<Vec<Check>> {
         ..scontrol.clone()
     };
     // A query for one job is the cheapest, and it uses the same path as every listing.
-    let controller = || slurm.ask(&squeue::call(slurm, "ping", &[1], &["JobID"])?);
+    let controller = || slurm.query(&squeue::call(slurm, "ping", &[1], &["JobID"])?);
     let (controller, settings, database, database_settings, munge, version) =
         thread::scope(|scope| {
             let controller = scope.spawn(controller);
             let settings = scope.spawn(|| config(scontrol));
-            let database = scope.spawn(|| keeps_accounts(slurm));
+            let database = scope.spawn(|| has_accounting(slurm));
             let database_settings = scope.spawn(|| config(sacctmgr));
             let munge = scope.spawn(|| munge::ping(slurm, None));
             let version = config::version(slurm);
@@ -158,7 +158,7 @@ pub fn checks(slurm: &Slurm) -> Result<Vec<Check>> {
         }
     });
     if let Some(settings) = &settings {
-        checks.extend(ruled_out(
+        checks.extend(setting_checks(
             settings,
             database_settings.as_deref().unwrap_or_default(),
         ));
@@ -174,19 +174,19 @@ pub fn checks(slurm: &Slurm) -> Result<Vec<Check>> {
     Ok(checks)
 }
 
-fn keeps_accounts(slurm: &Slurm) -> Result<bool> {
+fn has_accounting(slurm: &Slurm) -> Result<bool> {
     let call = sacct::call(slurm, "ping", &["JobIDRaw"])?.args(["--allocations", "--jobs=1"]);
     if slurm.machine.find("sacct").is_none()
-        || saying(&*slurm.reach(&call)?, &["accounting storage is disabled"]).is_some()
+        || stderr_line_with(&*slurm.run(&call)?, &["accounting storage is disabled"]).is_some()
     {
         return Ok(false);
     }
-    slurm.ask(&call).map(|_| true)
+    slurm.query(&call).map(|_| true)
 }
 
 /// The checks for settings that limit what users can see. The arguments are the output of
 /// `scontrol show config` and `sacctmgr show config`.
-fn ruled_out(controller: &str, database: &str) -> Vec<Check> {
+fn setting_checks(controller: &str, database: &str) -> Vec<Check> {
     let database = database
         .split_once("SlurmDBD configuration")
         .map_or("", |(_, own)| own);

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use super::{Slurm, config, verdict};
+use super::{Slurm, config, pending};
 use crate::{
     backend::common::comma_list,
     error::Result,
@@ -22,8 +22,8 @@ const FACTORS: [(&str, char); 8] = [
     ("nice", 'N'),
 ];
 
-pub fn explain(slurm: &Slurm, jobs: &mut [Job]) -> Result<()> {
-    let in_line = owners(
+pub fn load_reasons(slurm: &Slurm, jobs: &mut [Job]) -> Result<()> {
+    let users = owners(
         jobs.iter()
             .filter(|job| matches!(job.reason, Reason::Priority | Reason::Resources(_))),
     );
@@ -34,16 +34,16 @@ pub fn explain(slurm: &Slurm, jobs: &mut [Job]) -> Result<()> {
     let arguments = [
         "--noheader".into(),
         format!("--format=%i{format}"),
-        format!("--user={in_line}"),
+        format!("--user={users}"),
     ];
     // A site may lack the priority plugin. The reason is then shown without the factors.
-    let is_wanted = !in_line.is_empty() && slurm.machine.find("sprio").is_some();
-    let ask = || slurm.reach(&slurm.call("sprio")?.topic("factors").args(&arguments));
-    let (priorities, judged) = both(
-        || is_wanted.then(ask).transpose(),
-        || verdict::judge(slurm, jobs),
+    let is_wanted = !users.is_empty() && slurm.machine.find("sprio").is_some();
+    let run = || slurm.run(&slurm.call("sprio")?.topic("factors").args(&arguments));
+    let (priorities, refined) = both(
+        || is_wanted.then(run).transpose(),
+        || pending::refine_reasons(slurm, jobs),
     );
-    judged?;
+    refined?;
     let priorities = priorities?;
     let factors: HashMap<JobNumber, _> = priorities
         .iter()

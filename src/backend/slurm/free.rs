@@ -165,14 +165,14 @@ fn apply_rules(node: &mut Node, detail: &Detail, rules: &[&Rules], shares: &[Sha
             gpus: free.gpus,
         };
         without_preemption.push(cap(free));
-        let makes_way = |share: &&Share| {
+        let is_preemptible = |share: &&Share| {
             rules
                 .iter()
                 .any(|low| low.name == share.partition && own.can_preempt(low))
         };
         for share in shares
             .iter()
-            .filter(makes_way)
+            .filter(is_preemptible)
             .filter(|share| !share.is_in_reservation)
         {
             free.cpus = free
@@ -291,10 +291,12 @@ fn shares(slurm: &Slurm) -> HashMap<String, Vec<Share>> {
         "Reservation",
         "tres-alloc",
     ];
-    let ask = || {
-        slurm.ask(&squeue::call(slurm, "shares", &[], &fields)?.arg("--states=RUNNING,CONFIGURING"))
+    let run = || {
+        slurm.query(
+            &squeue::call(slurm, "shares", &[], &fields)?.arg("--states=RUNNING,CONFIGURING"),
+        )
     };
-    let Ok(reply) = ask() else { return shares };
+    let Ok(reply) = run() else { return shares };
     let _ = slurm.read_rows(
         "squeue",
         &reply.stdout,

@@ -73,8 +73,9 @@ pub fn options(given: &[String], resource: Option<&str>, count: u32) -> Result<V
     }
     // `--gres` counts per node. With `--gpus` and many tasks, it could limit the job to too few
     // nodes, so it is left out.
-    let is_said = per_node.is_some() || (in_all.is_some() && nodes.is_none() && tasks > Some(1));
-    if !is_said || !gpus.is_empty() {
+    let is_gres_needless =
+        per_node.is_some() || (in_all.is_some() && nodes.is_none() && tasks > Some(1));
+    if !is_gres_needless || !gpus.is_empty() {
         let kept: String = others
             .iter()
             .map(|gres| format!(",{}", gres.text))

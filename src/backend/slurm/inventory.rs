@@ -7,7 +7,7 @@ use std::collections::HashMap;
 
 use super::{
     Slurm,
-    call::{hidden, saying},
+    call::{hidden, stderr_line_with},
     free, node, values,
 };
 use crate::{
@@ -55,22 +55,24 @@ pub fn show<T>(
         "show",
         what,
     ]);
-    if saying(&*slurm.reach(&call)?, &["Access/permission denied"]).is_some() {
+    if stderr_line_with(&*slurm.run(&call)?, &["Access/permission denied"]).is_some() {
         return Err(hidden(what));
     }
-    let output = &slurm.ask(&call)?.stdout;
+    let output = &slurm.query(&call)?.stdout;
     let records: Vec<Option<T>> = output
         .lines()
         .filter(|line| line.starts_with(key))
         .map(read)
         .collect();
     if records.is_empty() && !output.contains(" in the system") {
-        let said = output.lines().next().unwrap_or("it printed nothing");
-        return Err(
-            Error::unavailable(format!("scontrol did not list the {what}: {said:.200}")).hint(
-                format!("'{} doctor' checks the set-up", crate::program::name()),
-            ),
-        );
+        let first_line = output.lines().next().unwrap_or("it printed nothing");
+        return Err(Error::unavailable(format!(
+            "scontrol did not list the {what}: {first_line:.200}"
+        ))
+        .hint(format!(
+            "'{} doctor' checks the set-up",
+            crate::program::name()
+        )));
     }
     if !output.ends_with('\n') {
         return Err(cut_off("scontrol"));

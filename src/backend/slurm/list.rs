@@ -2,7 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 
-use super::{Slurm, call::is_about_authentication, config, reuse, sacct, squeue, steps, verdict};
+use super::{Slurm, call::is_about_authentication, config, pending, reuse, sacct, squeue, steps};
 use crate::{
     backend::{
         Partial, Query,
@@ -31,7 +31,7 @@ pub fn list(slurm: &Slurm, query: &Query) -> Result<Partial<Job>> {
             .items
             .iter_mut()
             .filter(|job| job.state == State::Pending && job.is_hopeless());
-        verdict::allow_for_shorter_runs(slurm, &mut hopeless.collect::<Vec<_>>());
+        pending::allow_for_shorter_runs(slurm, &mut hopeless.collect::<Vec<_>>());
     }
     if all.failures.is_empty()
         && may_lack_others_jobs(slurm, query, &all.items)
@@ -184,7 +184,7 @@ fn add_from_accounting(job: &mut Job, row: &Job) {
 /// Finds out-of-memory kills in the steps of failed jobs. Slurm may record such a job only as
 /// FAILED: with signal 9 without cgroups, or with srun's exit code with cgroups.
 fn find_memory_kills(slurm: &Slurm, jobs: &mut [Job]) -> Result<()> {
-    const MOST_CHECKED: usize = 2_000;
+    const MAX_CHECKED: usize = 2_000;
     // A script whose step was killed exits with 137, which accounting may keep as 9.
     let killed =
         |job: &Job| job.signal == Some(Signal::KILL) || matches!(job.exit_code, Some(9 | 137));
@@ -195,7 +195,7 @@ fn find_memory_kills(slurm: &Slurm, jobs: &mut [Job]) -> Result<()> {
         .iter_mut()
         .rev()
         .filter(is_suspect)
-        .take(MOST_CHECKED)
+        .take(MAX_CHECKED)
         .collect();
     let recorded = steps::recorded(slurm, suspects.iter().map(|job| job.id.number))?;
     for job in &mut suspects {

@@ -16,6 +16,7 @@ mod list;
 mod munge;
 mod node;
 mod paths;
+mod pending;
 #[cfg(test)]
 mod proptests;
 mod reason;
@@ -29,10 +30,9 @@ mod squeue;
 mod steps;
 mod submit;
 mod table;
-mod trial;
+mod test_only;
 mod update;
 mod values;
-mod verdict;
 
 use std::{path::Path, sync::Arc, time::Duration};
 
@@ -102,7 +102,7 @@ impl Slurm {
             .args(["--noheader", "--all"])
             .arg(table::format(&[field]))
             .args(options);
-        let reply = self.ask(&call)?;
+        let reply = self.query(&call)?;
         Ok(table::rows(&reply.stdout)
             .filter_map(|row| row.ok())
             .map(|[name]| name.to_string())
@@ -117,15 +117,15 @@ impl Backend for Slurm {
 
     fn load(&self, jobs: &mut [Job], fields: Fields) -> Result<()> {
         if fields.contains(Fields::DETAILS) {
-            details::describe(self, jobs)?;
+            details::load_details(self, jobs)?;
         }
         if fields.contains(Fields::USAGE) {
-            let measured = steps::measure(self, jobs);
+            let measured = steps::load_usage(self, jobs);
             cpu_request::fill(self, jobs);
             measured?;
         }
         if fields.contains(Fields::EXPLANATION) {
-            explain::explain(self, jobs)?;
+            explain::load_reasons(self, jobs)?;
         }
         Ok(())
     }

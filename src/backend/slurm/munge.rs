@@ -25,7 +25,7 @@ const CONFIGURATIONS: [&str; 3] = [
 ];
 
 /// The time-out of a probe. It is short because munged is local and answers in milliseconds.
-fn patience(slurm: &Slurm) -> Duration {
+fn probe_timeout(slurm: &Slurm) -> Duration {
     Duration::from_secs(2).min(slurm.runner.timeout / 2)
 }
 
@@ -33,11 +33,11 @@ fn patience(slurm: &Slurm) -> Duration {
 ///
 /// The probe starts shortly before the call would time out, so the user does not wait a second
 /// time.
-pub fn run_and_watch(slurm: &Slurm, call: &Call) -> Result<(Arc<Reply>, bool)> {
-    let is_silent = || matches!(ping(slurm, Some(patience(slurm))), Some(Err(_)));
+pub fn run_and_probe(slurm: &Slurm, call: &Call) -> Result<(Arc<Reply>, bool)> {
+    let is_silent = || matches!(ping(slurm, Some(probe_timeout(slurm))), Some(Err(_)));
     let (running, ended) = mpsc::channel::<()>();
-    let watch = move || {
-        let is_slow = ended.recv_timeout(slurm.runner.timeout - patience(slurm))
+    let probe = move || {
+        let is_slow = ended.recv_timeout(slurm.runner.timeout - probe_timeout(slurm))
             == Err(RecvTimeoutError::Timeout);
         is_slow.then(is_silent)
     };
@@ -46,7 +46,7 @@ pub fn run_and_watch(slurm: &Slurm, call: &Call) -> Result<(Arc<Reply>, bool)> {
         let _running = running;
         slurm.runner.run(call)
     };
-    let (was_silent, reply) = both(watch, run);
+    let (was_silent, reply) = both(probe, run);
     let reply = reply?;
     let is_munge_silent = reply.timed_out && was_silent.unwrap_or_else(is_silent);
     Ok((reply, is_munge_silent))
@@ -68,11 +68,11 @@ pub fn ping(slurm: &Slurm, timeout: Option<Duration>) -> Option<Result<()>> {
         .or_else(configless)?;
     let value =
         |name| setting(&text, name).map(|value| value.split('#').next().unwrap_or_default().trim());
-    let is_elsewhere = || {
+    let has_includes = || {
         text.lines()
             .any(|line| line.trim_start().to_lowercase().starts_with("include"))
     };
-    if value("AuthType").map_or_else(is_elsewhere, |kind| !kind.ends_with("munge")) {
+    if value("AuthType").map_or_else(has_includes, |kind| !kind.ends_with("munge")) {
         return None;
     }
     let mut options = value("AuthInfo").unwrap_or_default().split(',');

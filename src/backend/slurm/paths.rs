@@ -103,7 +103,7 @@ fn sets_id_apart(pattern: &str) -> bool {
 /// Sets both paths from the patterns that the job was given.
 pub fn assign(job: &mut Job, output: Option<&str>, error: Option<&str>, guessed: bool) {
     // Only the first component of a heterogeneous job runs the script.
-    let runner = if let Part::Component(_) = job.id.part {
+    let script_job = if let Part::Component(_) = job.id.part {
         Job {
             handle: job.id.number,
             ..job.clone()
@@ -114,7 +114,7 @@ pub fn assign(job: &mut Job, output: Option<&str>, error: Option<&str>, guessed:
     let paths = |pattern: &str| {
         let carries_id = has_id(pattern);
         let path = |pattern: &str| {
-            let text = expand(pattern, &runner, job.details().restarts);
+            let text = expand(pattern, &script_job, job.details().restarts);
             LogPath {
                 carries_id: carries_id && (!text.contains(LogPaths::ANY) || sets_id_apart(pattern)),
                 text,
@@ -166,7 +166,7 @@ pub fn guess(slurm: &Slurm, job: &mut Job, options: &Options) {
 
 /// Whether this is the placeholder that squeue prints, up to 23.11, for a job without `--output`.
 /// For an array it is wrong.
-pub fn is_made_up(pattern: &str, job: &Job) -> bool {
+pub fn is_placeholder(pattern: &str, job: &Job) -> bool {
     pattern
         .strip_prefix(job.work_dir.as_str())
         .is_some_and(|name| {

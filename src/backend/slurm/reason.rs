@@ -25,14 +25,14 @@ pub fn apply(job: &mut Job, native_reason: &str, dependency: &str, throttle: Opt
             Reason::Held(Holder::Someone),
             Some(Holder::Someone),
         ),
-        (state, reason) => (state, doubted(job, reason), None),
+        (state, reason) => (state, mark_if_unproven(job, reason), None),
     };
 }
 
 /// Marks a reason as unproven if it may hold for only one of the job's partitions. Slurm tries each
 /// partition and reports the reason of the last. A reason for which Slurm held the job (priority 0)
 /// stays proven.
-fn doubted(job: &Job, reason: Reason) -> Reason {
+fn mark_if_unproven(job: &Job, reason: Reason) -> Reason {
     let depends_on_partition = match &reason {
         Reason::Dependency(_) => false,
         Reason::QueueClosed | Reason::NodesUnavailable(_) => true,
@@ -65,7 +65,7 @@ fn reason(job: &Job, native_reason: &str, dependency: &str, throttle: Option<u32
     if let Some(holder) = holder(native_reason) {
         return Reason::Held(holder);
     }
-    let misfit = |setting, why: &str| Reason::Unsatisfiable(setting, why.into());
+    let unsatisfiable = |setting, why: &str| Reason::Unsatisfiable(setting, why.into());
     let resource = |what: &str| Reason::Resources(Some(what.into()));
     let of_queue = |measure, reach| {
         limited(
@@ -102,32 +102,32 @@ fn reason(job: &Job, native_reason: &str, dependency: &str, throttle: Option<u32
         "reservation" => Reason::OwnReservation,
         "jobholdmaxrequeue" => Reason::LaunchFailed("it was requeued too often".into()),
         "burstbufferoperation" => Reason::LaunchFailed("a burst buffer operation failed".into()),
-        "badconstraints" => misfit(
+        "badconstraints" => unsatisfiable(
             Setting::Other,
             "no node has the features and sizes it asks for",
         ),
         // These are matched against values that nodes may change at any time.
         "constraints" => Reason::Unknown("no node meets its --extra constraints now".into()),
         // A site without accounting says this of any job for a while.
-        "invalidaccount" => misfit(
+        "invalidaccount" => unsatisfiable(
             Setting::Account,
             &format!("account {} is not valid for it", job.account),
         )
         .unproven("Slurm has not found its account"),
-        "accountnotallowed" => misfit(
+        "accountnotallowed" => unsatisfiable(
             Setting::Queue,
             &format!("queue {} does not admit account {}", job.queue, job.account),
         ),
-        "invalidqos" => misfit(
+        "invalidqos" => unsatisfiable(
             Setting::Qos,
             &format!("QOS {} is not valid for it", job.qos),
         ),
-        "qosnotallowed" => misfit(
+        "qosnotallowed" => unsatisfiable(
             Setting::Qos,
             &format!("queue {} does not admit QOS {}", job.queue, job.qos),
         ),
         "reservationdeleted" | "reservationinvalid" => {
-            misfit(Setting::Other, "its reservation is gone or not valid")
+            unsatisfiable(Setting::Other, "its reservation is gone or not valid")
         }
         // Slurm says this of a new job for many reasons, some of which pass.
         "partitionconfig" => Reason::Unknown(native_reason.into())
@@ -160,16 +160,18 @@ fn reason(job: &Job, native_reason: &str, dependency: &str, throttle: Option<u32
         _ if name.ends_with("requeued held") => {
             Reason::LaunchFailed(native_reason.replace(" requeued held", ""))
         }
-        _ if name.starts_with("uid ") => misfit(
+        _ if name.starts_with("uid ") => unsatisfiable(
             Setting::Queue,
             &format!("its owner may not use queue {}", job.queue),
         ),
-        _ if name.starts_with("job's qos not permitted") => misfit(Setting::Qos, native_reason),
+        _ if name.starts_with("job's qos not permitted") => {
+            unsatisfiable(Setting::Qos, native_reason)
+        }
         _ if name.starts_with("job's account not permitted") => {
-            misfit(Setting::Queue, native_reason)
+            unsatisfiable(Setting::Queue, native_reason)
         }
         _ if name.starts_with("reservation ") && name.contains("deleted") => {
-            misfit(Setting::Other, native_reason)
+            unsatisfiable(Setting::Other, native_reason)
         }
         _ => policy(job, &name).unwrap_or_else(|| Reason::Unknown(native_reason.into())),
     }

@@ -91,7 +91,6 @@ fn reused_at(newest: &Job, rows: &[&Job]) -> Option<Time> {
         .iter()
         .filter(|job| job.submitted_at < newest.submitted_at)
         .peekable();
-    let is_after_silence =
-        earlier.peek().is_some() && earlier.all(|job| is_long_before(job, newest));
-    newest.submitted_at.filter(|_| is_after_silence)
+    let is_after_gap = earlier.peek().is_some() && earlier.all(|job| is_long_before(job, newest));
+    newest.submitted_at.filter(|_| is_after_gap)
 }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{Slurm, call::saying, config, reuse, table, values};
+use super::{Slurm, call::stderr_line_with, config, reuse, table, values};
 use crate::{
     backend::{Partial, Query, common::comma_list},
     error::{Error, Result},
@@ -67,23 +67,23 @@ pub fn for_numbers(call: &Call, numbers: &[JobNumber]) -> Vec<Call> {
 }
 
 /// Runs sacct. Returns `None`, with a warning, if the site has no accounting.
-pub fn ask(slurm: &Slurm, call: &Call) -> Result<Option<Arc<Reply>>> {
+pub fn fetch(slurm: &Slurm, call: &Call) -> Result<Option<Arc<Reply>>> {
     let reply = slurm
         .machine
         .find("sacct")
-        .map(|_| slurm.reach(call))
+        .map(|_| slurm.run(call))
         .transpose()?;
     match reply {
-        Some(reply) if saying(&reply, &[TOO_WIDE]).is_some() => Err(Error::usage(
+        Some(reply) if stderr_line_with(&reply, &[TOO_WIDE]).is_some() => Err(Error::usage(
             "this site limits how much history one query may cover (MaxQueryTimeRange)",
         )
         .hint("choose a shorter window with --since and --until")),
-        Some(reply) if saying(&reply, &["exceeds size limit"]).is_some() => Err(Error::usage(
-            "that is more history than Slurm's database gives in one answer",
-        )
-        .hint("choose a shorter window with --since and --until")),
-        Some(reply) if saying(&reply, &["accounting storage is disabled"]).is_none() => {
-            slurm.ask(call).map(Some)
+        Some(reply) if stderr_line_with(&reply, &["exceeds size limit"]).is_some() => Err(
+            Error::usage("that is more history than Slurm's database gives in one answer")
+                .hint("choose a shorter window with --since and --until"),
+        ),
+        Some(reply) if stderr_line_with(&reply, &["accounting storage is disabled"]).is_none() => {
+            slurm.query(call).map(Some)
         }
         _ => {
             slurm.runner.ui.warn_later(
@@ -123,15 +123,15 @@ pub fn jobs(
             call.clone()
                 .arg(format!("--endtime=uts{}", until.max(since)))
         };
-        let generous = ending(window.until.unwrap_or(now + CLOCK_SKEW));
+        let with_skew = ending(window.until.unwrap_or(now + CLOCK_SKEW));
         // `CLOCK_SKEW` can take a window of one week over a site's limit of one week. In that case,
         // query again without it.
         let is_refused = slurm.machine.find("sacct").is_some()
-            && saying(&*slurm.reach(&generous)?, &[TOO_WIDE]).is_some();
+            && stderr_line_with(&*slurm.run(&with_skew)?, &[TOO_WIDE]).is_some();
         vec![if is_refused {
             ending(window.until.unwrap_or(now))
         } else {
-            generous
+            with_skew
         }]
     } else {
         for_numbers(&call, numbers)
@@ -139,7 +139,7 @@ pub fn jobs(
     let mut found = Partial::default();
     let mut ranges = Vec::new();
     for call in calls {
-        let Some(reply) = ask(slurm, &call)? else {
+        let Some(reply) = fetch(slurm, &call)? else {
             break;
         };
         let read = slurm.read_rows("sacct", &reply.stdout, |fields| {
@@ -206,7 +206,7 @@ pub fn all_rows(slurm: &Slurm, numbers: &[JobNumber]) -> Result<Vec<Job>> {
         &call(slurm, "jobs", &FIELDS)?.args(["--allocations", "--duplicates"]),
         numbers,
     ) {
-        let Some(reply) = ask(slurm, &call)? else {
+        let Some(reply) = fetch(slurm, &call)? else {
             break;
         };
         slurm.read_rows("sacct", &reply.stdout, |fields| {
@@ -219,11 +219,11 @@ pub fn all_rows(slurm: &Slurm, numbers: &[JobNumber]) -> Result<Vec<Job>> {
 
 /// Turns the uid in "cancelled by 1001" into a user name. Only the first few uids are looked up.
 fn name_cancellers(slurm: &Slurm, jobs: &mut [Job]) {
-    const MOST_LOOKUPS: usize = 8;
+    const MAX_LOOKUPS: usize = 8;
     let mut names = std::collections::HashMap::new();
     for job in jobs {
         if let Reason::Cancelled(Some(uid)) = &mut job.reason {
-            if names.len() < MOST_LOOKUPS && !names.contains_key(uid) {
+            if names.len() < MAX_LOOKUPS && !names.contains_key(uid) {
                 names.insert(uid.clone(), slurm.machine.login_name(uid));
             }
             *uid = names
@@ -250,8 +250,8 @@ pub fn job(fields: [&str; FIELDS.len()]) -> Option<Job> {
         rest @ ..,
     ] = fields;
     let [
-        granted,
-        asked,
+        allocated,
+        requested,
         memory,
         minutes,
         elapsed,
@@ -290,7 +290,12 @@ pub fn job(fields: [&str; FIELDS.len()]) -> Option<Job> {
         job.elapsed_seconds = digits(elapsed);
     }
     values::set_state(&mut job, state);
-    values::Tres(if granted.is_empty() { asked } else { granted }).assign_to(&mut job);
+    values::Tres(if allocated.is_empty() {
+        requested
+    } else {
+        allocated
+    })
+    .assign_to(&mut job);
     job.memory_bytes = job.memory_bytes.or_else(|| requested_memory(memory, &job));
     if job.ended {
         values::set_ending(&mut job, values::exit_status(status));

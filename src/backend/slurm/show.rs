@@ -4,7 +4,7 @@ use super::Slurm;
 use crate::{machine::process::Call, model::JobNumber};
 
 /// Each job costs the controller a request of its own.
-const MOST_JOBS: usize = 100;
+const MAX_JOBS: usize = 100;
 
 /// The lines of `scontrol show WHAT NUMBER` for the first of these jobs, each from `key` on. A failure gives none.
 ///
@@ -12,14 +12,14 @@ const MOST_JOBS: usize = 100;
 pub fn each(slurm: &Slurm, what: &str, key: &str, numbers: &[JobNumber]) -> Vec<String> {
     let commands: String = numbers
         .iter()
-        .take(MOST_JOBS)
+        .take(MAX_JOBS)
         .map(|number| format!("show {what} {number}\n"))
         .collect();
     if numbers.is_empty() {
         return Vec::new();
     }
     let run = |call: Call| {
-        slurm.reach(&Call {
+        slurm.run(&Call {
             input: Some(commands.into()),
             ..call.topic(what).arg("--oneliner")
         })

@@ -11,7 +11,7 @@ use crate::{
 };
 
 /// With more ids than this all jobs are listed; squeue fetches them all for two ids already.
-const MOST_IDS: usize = 2_000;
+const MAX_IDS: usize = 2_000;
 
 const FIELDS: [&str; 30] = [
     "JobID",
@@ -55,7 +55,7 @@ pub fn call(slurm: &Slurm, topic: &str, numbers: &[JobNumber], fields: &[&str]) 
         .topic(topic)
         .args(["--noheader", "--all", "--noconvert"])
         .arg(table::format(fields));
-    let by_id = (1..=MOST_IDS).contains(&numbers.len());
+    let by_id = (1..=MAX_IDS).contains(&numbers.len());
     Ok(call.args(by_id.then(|| format!("--jobs={}", comma_list(numbers)))))
 }
 
@@ -65,7 +65,7 @@ pub fn jobs(slurm: &Slurm, query: &Query, ended: bool) -> Result<Partial<Job>> {
     // Sorting by id is faster for squeue than its default order, which we do not need.
     let call = call(slurm, "jobs", &query.numbers, &FIELDS)?.arg("--sort=i");
     let call = call.args(users).args(ended.then_some("--states=all"));
-    let reply = slurm.ask(&call)?;
+    let reply = slurm.query(&call)?;
     let mut jobs = Vec::new();
     let mut folded = Vec::new();
     let mut without_memory = Vec::new();
@@ -244,7 +244,7 @@ fn has_several_reasons(reason: &str) -> bool {
 /// pending tasks.
 fn unfold(slurm: &Slurm, folded: Vec<(Job, &str)>) -> Result<Vec<Job>> {
     let numbers = crate::backend::common::sorted(folded.iter().map(|(job, _)| job.id.number));
-    let reply = slurm.ask(
+    let reply = slurm.query(
         &call(
             slurm,
             "tasks",

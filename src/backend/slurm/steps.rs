@@ -11,7 +11,7 @@ use crate::{
 };
 
 /// The most jobs for one sstat call, which contacts every node of every job.
-const MOST_LIVE_JOBS: usize = 500;
+const MAX_LIVE_JOBS: usize = 500;
 
 const USAGE_FIELDS: [&str; 6] = [
     "NTasks",
@@ -40,7 +40,7 @@ const RESIZE: &str = "";
 /// Steps by the scheduler's own number for their job.
 pub type Steps = HashMap<JobNumber, Vec<Step>>;
 
-pub fn measure(slurm: &Slurm, jobs: &mut [Job]) -> Result<()> {
+pub fn load_usage(slurm: &Slurm, jobs: &mut [Job]) -> Result<()> {
     let started = || jobs.iter().filter(|job| job.started_at.is_some());
     let running: Vec<&Job> = started().filter(|job| job.state.is_placed()).collect();
     let (recorded, live) = both(
@@ -116,7 +116,7 @@ pub fn recorded(slurm: &Slurm, numbers: impl Iterator<Item = JobNumber>) -> Resu
         .arg("--duplicates");
     let mut steps = Steps::new();
     for call in sacct::for_numbers(&call, &sorted(numbers)) {
-        let Some(reply) = sacct::ask(slurm, &call)? else {
+        let Some(reply) = sacct::fetch(slurm, &call)? else {
             break;
         };
         slurm.read_rows("sacct", &reply.stdout, |fields| {
@@ -223,9 +223,9 @@ fn live(slurm: &Slurm, running: &[&Job]) -> Result<Steps> {
     {
         return Ok(steps);
     }
-    if handles.len() > MOST_LIVE_JOBS {
+    if handles.len() > MAX_LIVE_JOBS {
         slurm.runner.ui.warn_later(format!(
-            "only the first {MOST_LIVE_JOBS} running jobs were measured"
+            "only the first {MAX_LIVE_JOBS} running jobs were measured"
         ));
     }
     let call = slurm
@@ -233,9 +233,9 @@ fn live(slurm: &Slurm, running: &[&Job]) -> Result<Steps> {
         .args(["--noheader", "--parsable2", "--allsteps", "--noconvert"])
         .args([
             format!("--format=JobID,{}", USAGE_FIELDS.join(",")),
-            format!("--jobs={}", comma_list(handles.iter().take(MOST_LIVE_JOBS))),
+            format!("--jobs={}", comma_list(handles.iter().take(MAX_LIVE_JOBS))),
         ]);
-    for line in slurm.reach(&call)?.stdout.lines() {
+    for line in slurm.run(&call)?.stdout.lines() {
         let Ok([id, used @ ..]) = <[&str; 7]>::try_from(line.split('|').collect::<Vec<_>>()) else {
             continue;
         };

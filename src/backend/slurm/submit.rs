@@ -289,7 +289,7 @@ pub fn dependency(slurm: &Slurm, after: &[Predecessor]) -> Result<String> {
 /// Rewrites `--mem-per-cpu` and `--mem-per-gpu` directives to `--mem` if the user gave `--mem`.
 /// sbatch refuses to combine them, but lets one `--mem` override another.
 fn with_memory_by_node(submission: &Submission) -> Submission {
-    let mended = |line: &[u8]| match str::from_utf8(line) {
+    let rewrite = |line: &[u8]| match str::from_utf8(line) {
         Ok(line)
             if line.starts_with(script::DIRECTIVE)
                 && submission.settings.memory_bytes.is_some() =>
@@ -304,7 +304,7 @@ fn with_memory_by_node(submission: &Submission) -> Submission {
     script.bytes = script
         .bytes
         .split_inclusive(|byte| *byte == b'\n')
-        .flat_map(mended)
+        .flat_map(rewrite)
         .collect();
     if let Origin::File(path) = &script.origin
         && script.bytes != submission.script.bytes
@@ -367,7 +367,7 @@ pub fn submit(
     };
     let call = call.args(&submission.arguments);
     let attempt = Attempt::new(slurm, &super::KIND, &slurm.runner, &asked.name);
-    let reply = slurm.reach(&call);
+    let reply = slurm.run(&call);
     if submission.dry_run {
         return Ok(None);
     }

@@ -39,21 +39,21 @@ pub fn format(fields: &[&str]) -> String {
     )
 }
 
-pub fn is_asked_for(call: &Call) -> bool {
+pub fn is_requested_by(call: &Call) -> bool {
     call.args
         .iter()
         .any(|argument| argument.as_encoded_bytes().contains(&(MARK as u8)))
 }
 
 #[derive(Debug, PartialEq)]
-pub enum Flaw {
+pub enum RowError {
     /// A row with too few or too many fields.
-    Misshapen,
+    WrongFieldCount,
     CutOff,
 }
 
 /// Lines between rows, such as a site's banner, are passed over.
-pub fn rows<const N: usize>(output: &str) -> impl Iterator<Item = Result<[&str; N], Flaw>> {
+pub fn rows<const N: usize>(output: &str) -> impl Iterator<Item = Result<[&str; N], RowError>> {
     let separator = output
         .find(MARK)
         .and_then(|at| output.get(at..=at + LETTERS));
@@ -65,7 +65,7 @@ pub fn rows<const N: usize>(output: &str) -> impl Iterator<Item = Result<[&str; 
             // The last line of a whole output has its newline.
             let is_cut = rest.contains(MARK) || !(rest.is_empty() || rest.ends_with('\n'));
             rest = "";
-            return is_cut.then_some(Err(Flaw::CutOff));
+            return is_cut.then_some(Err(RowError::CutOff));
         };
         rest = &rest[rest[..first_end].rfind('\n').map_or(0, |at| at + 1)..];
         let start = rest;
@@ -90,9 +90,9 @@ pub fn rows<const N: usize>(output: &str) -> impl Iterator<Item = Result<[&str; 
         let resume = after_fields.find(|after| after.starts_with(['\n', '\r']));
         rest = resume.unwrap_or_default();
         Some(Err(if resume.is_some() {
-            Flaw::Misshapen
+            RowError::WrongFieldCount
         } else {
-            Flaw::CutOff
+            RowError::CutOff
         }))
     })
 }

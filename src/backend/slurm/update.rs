@@ -57,7 +57,7 @@ pub fn cautions(wanted: &Settings, targets: &[Target]) -> Vec<Caution> {
     };
     let any = targets
         .iter()
-        .any(|target| obstacle(wanted, target).is_none() && target.jobs().iter().any(is_shortened));
+        .any(|target| refusal(wanted, target).is_none() && target.jobs().iter().any(is_shortened));
     let text = "once a running job's time limit is shortened, only an admin can raise it again";
     if !any {
         return Vec::new();
@@ -69,7 +69,7 @@ pub fn cautions(wanted: &Settings, targets: &[Target]) -> Vec<Caution> {
 }
 
 /// Why the update must not be sent: it would end the job, or Slurm cannot apply it.
-pub fn obstacle(wanted: &Settings, target: &Target) -> Option<String> {
+pub fn refusal(wanted: &Settings, target: &Target) -> Option<String> {
     let job = target.job();
     let name = program::name();
     let id = target.label();
@@ -198,8 +198,8 @@ pub fn setting_changes(
     let call = squeue::call(slurm, "settings", &numbers, &FIELDS)?.arg("--array");
     // "All states" has the jobs that have just ended, but misses some active ones before 22.05.
     let (active, all) = both(
-        || slurm.ask(&call),
-        || slurm.ask(&call.clone().arg("--states=all")),
+        || slurm.query(&call),
+        || slurm.query(&call.clone().arg("--states=all")),
     );
     let active = active?;
     let all = all?;
@@ -345,7 +345,7 @@ fn throttles(slurm: &Slurm, numbers: &[JobNumber]) -> Result<HashMap<JobNumber, 
     } else {
         None
     };
-    let reply = slurm.ask(
+    let reply = slurm.query(
         &slurm
             .call("scontrol")?
             .topic("throttles")

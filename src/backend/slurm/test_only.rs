@@ -3,7 +3,9 @@
 
 use std::collections::HashSet;
 
-use super::{Slurm, call::saying, details, details::native, inventory, submit::megabytes};
+use super::{
+    Slurm, call::stderr_line_with, details, details::native, inventory, submit::megabytes,
+};
 use crate::{
     backend::{NativeResult, Target},
     error::{Error, ErrorKind},
@@ -12,7 +14,7 @@ use crate::{
 };
 
 /// Each trial costs the controller about as much as a submission.
-const MOST_TRIALS: usize = 20;
+const MAX_TRIALS: usize = 20;
 
 /// The sbatch options for what the job needs on a node after an update to `wanted`. Its details
 /// must be loaded.
@@ -83,13 +85,13 @@ fn finds_nodes(slurm: &Slurm, job: &Job, queue: &str, needs: &[String]) -> Optio
         .args(place)
         .args(needs)
         .arg("--wrap=true");
-    let reply = slurm.reach(&call).ok()?;
+    let reply = slurm.run(&call).ok()?;
     let refusals = [
         "node configuration is not available",
         "Required node not available",
         "Invalid feature specification",
     ];
-    if saying(&reply, &refusals).is_some() {
+    if stderr_line_with(&reply, &refusals).is_some() {
         Some(false)
     } else {
         reply.succeeded().then_some(true)
@@ -98,7 +100,7 @@ fn finds_nodes(slurm: &Slurm, job: &Job, queue: &str, needs: &[String]) -> Optio
 
 /// A message if no node in service can run the job after this update. There is none if the
 /// partition also refuses a job with no needs, since the test then proves nothing.
-fn lack(slurm: &Slurm, job: &Job, wanted: &Settings) -> Option<String> {
+fn missing_nodes(slurm: &Slurm, job: &Job, wanted: &Settings) -> Option<String> {
     let queue = wanted.queue.as_deref().unwrap_or(&job.queue);
     let needs = needs(job, wanted);
     let is_own = slurm.machine.user() == Ok(&job.user) && !slurm.machine.is_demo();
@@ -121,7 +123,7 @@ pub fn refuse_updates_without_nodes(
     slurm: &Slurm,
     wanted: &Settings,
     targets: &[Target],
-    answers: &mut [NativeResult],
+    results: &mut [NativeResult],
 ) {
     let changes_nodes =
         wanted.queue.is_some() || wanted.cpus.is_some() || wanted.memory_bytes.is_some();
@@ -135,42 +137,42 @@ pub fn refuse_updates_without_nodes(
         return;
     }
     let mut tried = HashSet::new();
-    for (target, answer) in targets
+    for (target, result) in targets
         .iter()
-        .zip(answers)
-        .filter(|(_, answer)| **answer == NativeResult::Accepted)
+        .zip(results)
+        .filter(|(_, result)| **result == NativeResult::Accepted)
     {
         let job = target.job();
         let request = (job.queue.clone(), needs(job, wanted));
-        if !tried.contains(&request) && tried.len() == MOST_TRIALS {
+        if !tried.contains(&request) && tried.len() == MAX_TRIALS {
             continue;
         }
         tried.insert(request);
         // A job whose nodes are out of service now is no worse off after the update.
-        if let Some(lack) =
-            lack(slurm, job, wanted).filter(|_| lack(slurm, job, &Settings::default()).is_none())
+        if let Some(missing_nodes) = missing_nodes(slurm, job, wanted)
+            .filter(|_| missing_nodes(slurm, job, &Settings::default()).is_none())
         {
-            *answer = NativeResult::Refused(lack);
+            *result = NativeResult::Refused(missing_nodes);
         }
     }
 }
 
 /// Marks a job's reason as unproven if no node can run the job. This is for sites that hide their
 /// nodes.
-pub fn doubt_those_without_nodes(slurm: &Slurm, jobs: &mut [&mut Job]) {
+pub fn mark_jobs_without_nodes(slurm: &Slurm, jobs: &mut [&mut Job]) {
     let unchanged = Settings::default();
     let mut tried = HashSet::new();
     for job in jobs {
-        let is_hopeful = !job.reason.is_hopeless()
+        let seems_able_to_start = !job.reason.is_hopeless()
             && !matches!(
                 job.reason,
                 Reason::Unproven(..) | Reason::NodesUnavailable(_) | Reason::Reserved { .. }
             );
         let request = (job.queue.clone(), needs(job, &unchanged));
-        if is_hopeful && (tried.contains(&request) || tried.len() < MOST_TRIALS) {
+        if seems_able_to_start && (tried.contains(&request) || tried.len() < MAX_TRIALS) {
             tried.insert(request);
-            if let Some(lack) = lack(slurm, job, &unchanged) {
-                job.reason = job.reason.clone().unproven(lack);
+            if let Some(missing_nodes) = missing_nodes(slurm, job, &unchanged) {
+                job.reason = job.reason.clone().unproven(missing_nodes);
             }
         }
     }

@@ -8,7 +8,7 @@ use std::{collections::HashMap, sync::OnceLock};
 
 use super::{
     Slurm, config, details, details::native, explain::owners, gres, inventory, limits,
-    limits::value, reason, show, trial, values,
+    limits::value, reason, show, test_only, values,
 };
 use crate::{
     backend::common::sorted,
@@ -28,7 +28,7 @@ const UNLESS: &str = "and starts only if the site has made an exception for it";
 
 /// Whether one partition can run a job.
 #[derive(Clone, PartialEq)]
-enum Prospect {
+enum Eligibility {
     Open,
     /// The partition has a rule that we cannot check, such as `AllowGroups`.
     Unsure,
@@ -37,7 +37,7 @@ enum Prospect {
     Never(Reason),
 }
 
-struct Judge<'a> {
+struct ClusterState<'a> {
     slurm: &'a Slurm,
     /// scontrol's lines. Each of these is empty where the site hides it.
     partitions: Vec<String>,
@@ -47,12 +47,12 @@ struct Judge<'a> {
 }
 
 /// Replaces Slurm's reason with a more exact one for each pending job. The details must be loaded.
-pub fn judge(slurm: &Slurm, jobs: &mut [Job]) -> Result<()> {
-    let is_open_case = |job: &&mut Job| {
+pub fn refine_reasons(slurm: &Slurm, jobs: &mut [Job]) -> Result<()> {
+    let needs_check = |job: &&mut Job| {
         job.state == State::Pending
             && (matches!(job.reason, Reason::Limit(_)) || !job.is_hopeless())
     };
-    let mut jobs: Vec<&mut Job> = jobs.iter_mut().filter(is_open_case).collect();
+    let mut jobs: Vec<&mut Job> = jobs.iter_mut().filter(needs_check).collect();
     if jobs.is_empty() {
         return Ok(());
     }
@@ -65,7 +65,7 @@ pub fn judge(slurm: &Slurm, jobs: &mut [Job]) -> Result<()> {
         &users,
     ]);
     let (policies, inventory) = both(
-        || slurm.reach(&policies),
+        || slurm.run(&policies),
         || inventory::nodes_and_partitions(slurm),
     );
     let (nodes, partitions) = inventory;
@@ -73,7 +73,7 @@ pub fn judge(slurm: &Slurm, jobs: &mut [Job]) -> Result<()> {
         .as_ref()
         .is_err_and(|error| error.kind == ErrorKind::Hidden);
     // If these cannot be read, Slurm's own reason is kept.
-    let judge = Judge {
+    let cluster = ClusterState {
         slurm,
         partitions: if_offered(partitions)
             .unwrap_or_default()
@@ -85,11 +85,11 @@ pub fn judge(slurm: &Slurm, jobs: &mut [Job]) -> Result<()> {
         qos_flags: OnceLock::new(),
     };
     for job in &mut jobs {
-        job.reason = judge.reason(job);
+        job.reason = cluster.reason(job);
     }
     allow_for_shorter_runs(slurm, &mut jobs);
-    if judge.nodes.is_empty() {
-        trial::doubt_those_without_nodes(slurm, &mut jobs);
+    if cluster.nodes.is_empty() {
+        test_only::mark_jobs_without_nodes(slurm, &mut jobs);
     }
     if are_partitions_hidden {
         // Slurm does not look at the partition of a job that is not yet due, and `sbatch --test-only` does not either.
@@ -103,7 +103,7 @@ pub fn judge(slurm: &Slurm, jobs: &mut [Job]) -> Result<()> {
     Ok(())
 }
 
-impl Judge<'_> {
+impl ClusterState<'_> {
     fn reason(&self, job: &Job) -> Reason {
         let line_of = |name| {
             self.partitions
@@ -121,16 +121,19 @@ impl Judge<'_> {
         if stated.is_hopeless() {
             return stated;
         }
-        let prospects: Vec<Prospect> = lines.iter().map(|line| self.prospect(job, line)).collect();
-        let never = |prospect: &Prospect| matches!(prospect, Prospect::Never(_));
-        if let Some(Prospect::Never(reason)) = prospects.first()
-            && prospects.iter().all(never)
+        let eligibilities: Vec<Eligibility> = lines
+            .iter()
+            .map(|line| self.eligibility(job, line))
+            .collect();
+        let never = |eligibility: &Eligibility| matches!(eligibility, Eligibility::Never(_));
+        if let Some(Eligibility::Never(reason)) = eligibilities.first()
+            && eligibilities.iter().all(never)
         {
-            let is_time_limit = |prospect: &Prospect| match prospect {
-                Prospect::Never(Reason::Limit(limit)) => limit.measure == Measure::Time,
+            let is_time_limit = |eligibility: &Eligibility| match eligibility {
+                Eligibility::Never(Reason::Limit(limit)) => limit.measure == Measure::Time,
                 _ => false,
             };
-            let reason = if prospects.len() == 1 {
+            let reason = if eligibilities.len() == 1 {
                 reason.clone()
             } else {
                 Reason::Unsatisfiable(
@@ -139,7 +142,8 @@ impl Judge<'_> {
                 )
             };
             // A time limit that an admin has set is exempt, and nothing shows who set it.
-            if prospects.iter().any(is_time_limit) && native(job, "Reason") != "PartitionTimeLimit"
+            if eligibilities.iter().any(is_time_limit)
+                && native(job, "Reason") != "PartitionTimeLimit"
             {
                 return reason.unproven(format!(
                     "it asks for more time than queue {} allows, {UNLESS}",
@@ -161,10 +165,12 @@ impl Judge<'_> {
                 reason.unproven(doubt)
             };
         }
-        let is_open = |prospect: &Prospect| matches!(prospect, Prospect::Open | Prospect::Unsure);
-        if !prospects.iter().any(is_open)
-            && let Some(Prospect::Blocked(reason)) =
-                prospects.iter().find(|prospect| !never(prospect))
+        let is_open = |eligibility: &Eligibility| {
+            matches!(eligibility, Eligibility::Open | Eligibility::Unsure)
+        };
+        if !eligibilities.iter().any(is_open)
+            && let Some(Eligibility::Blocked(reason)) =
+                eligibilities.iter().find(|eligibility| !never(eligibility))
         {
             return if stated.cause() == reason.cause() {
                 stated
@@ -175,13 +181,13 @@ impl Judge<'_> {
         let open = job
             .queue
             .split(',')
-            .zip(&prospects)
-            .filter(|(_, prospect)| **prospect == Prospect::Open);
+            .zip(&eligibilities)
+            .filter(|(_, eligibility)| **eligibility == Eligibility::Open);
         let open: Vec<&str> = open.map(|(name, _)| name).collect();
         match stated {
             // One of its partitions cannot take the job, and another can.
             Reason::Unproven(..) | Reason::Resources(None)
-                if !open.is_empty() && !prospects.iter().all(is_open) =>
+                if !open.is_empty() && !eligibilities.iter().all(is_open) =>
             {
                 Reason::Resources(Some(format!(
                     "its turn in queue {}; its other queues cannot take it",
@@ -217,7 +223,7 @@ impl Judge<'_> {
             _ => return job.reason.clone(),
         };
         limits::fill(&mut limit, job, partitions, &self.policies);
-        let fits_numbers =
+        let violates_limit =
             limit
                 .asked
                 .zip(limit.allowed)
@@ -225,7 +231,7 @@ impl Judge<'_> {
                     Reach::Minimum => asked < allowed,
                     _ => asked > allowed,
                 });
-        let is_proven = fits_numbers == Some(true)
+        let is_proven = violates_limit == Some(true)
             && !job.qos.contains(',')
             && (limit.setting == Setting::Queue || have_one_qos(partitions));
         match Reason::Limit(limit) {
@@ -234,7 +240,7 @@ impl Judge<'_> {
             reason if job.queue.contains(',') => {
                 reason.unproven("not all of its queues can take it")
             }
-            reason if fits_numbers == Some(false) => reason.unproven(format!(
+            reason if violates_limit == Some(false) => reason.unproven(format!(
                 "Slurm says {}, but its request is within that limit",
                 native(job, "Reason")
             )),
@@ -247,16 +253,16 @@ impl Judge<'_> {
     }
 
     fn limit_below_request(&self, job: &Job, partitions: &[&str]) -> Option<Limit> {
-        limits::below_request(job, partitions, &self.policies)
+        limits::exceeded_by_request(job, partitions, &self.policies)
             .filter(|_| !job.qos.contains(',') && self.enforces("limits"))
     }
 
-    fn prospect(&self, job: &Job, line: &str) -> Prospect {
+    fn eligibility(&self, job: &Job, line: &str) -> Eligibility {
         let field = |key| value(line, key).unwrap_or_default();
         let name = field("PartitionName");
         let place = format!("queue {name}");
-        if let Some(prospect) = self.over_partition_limit(job, line) {
-            return prospect;
+        if let Some(eligibility) = self.over_partition_limit(job, line) {
+            return eligibility;
         }
         let is_listed = |key, word: &str| {
             field(key)
@@ -270,7 +276,7 @@ impl Judge<'_> {
                 .split(',')
                 .all(|qos| is_listed("DenyQos", qos) || !admits("AllowQos", qos))
         {
-            return Prospect::Never(Reason::Unsatisfiable(
+            return Eligibility::Never(Reason::Unsatisfiable(
                 Setting::Queue,
                 format!("{place} does not admit QOS {}", job.qos),
             ));
@@ -278,11 +284,11 @@ impl Judge<'_> {
         // Slurm may leave out nodes that are switched off, and a partition of dynamic nodes may have none yet.
         let nodes: Vec<&Node> = self.nodes.iter().filter(|node| node.is_in(name)).collect();
         let has_all_nodes = !nodes.is_empty() && digits(field("TotalNodes")) == Some(nodes.len());
-        if has_all_nodes && let Some(lack) = shortfall(job, &nodes, &place) {
-            return Prospect::Never(Reason::Unsatisfiable(Setting::Queue, lack));
+        if has_all_nodes && let Some(missing_resources) = shortfall(job, &nodes, &place) {
+            return Eligibility::Never(Reason::Unsatisfiable(Setting::Queue, missing_resources));
         }
         if matches!(field("State"), "DOWN" | "INACTIVE") {
-            return Prospect::Blocked(Reason::QueueClosed);
+            return Eligibility::Blocked(Reason::QueueClosed);
         }
         let (out, working): (Vec<&Node>, Vec<&Node>) =
             nodes.iter().partition(|node| waits_for_an_admin(node));
@@ -293,7 +299,7 @@ impl Judge<'_> {
                 .clone()
                 .filter(|name| required.iter().any(|other| other == name))
                 .collect();
-            return Prospect::Blocked(Reason::NodesUnavailable(if named.is_empty() {
+            return Eligibility::Blocked(Reason::NodesUnavailable(if named.is_empty() {
                 hostlist::fold(names)
             } else {
                 hostlist::fold(named)
@@ -304,14 +310,14 @@ impl Judge<'_> {
             || is_listed("DenyAccounts", &job.account)
             || [field("ReqResv"), field("RootOnly")].contains(&"YES");
         if has_other_rule {
-            Prospect::Unsure
+            Eligibility::Unsure
         } else {
-            Prospect::Open
+            Eligibility::Open
         }
     }
 
     /// The partition's own limits on time and nodes, which a QOS can lift.
-    fn over_partition_limit(&self, job: &Job, line: &str) -> Option<Prospect> {
+    fn over_partition_limit(&self, job: &Job, line: &str) -> Option<Eligibility> {
         // Slurm has checked these before it lets a job compete, and it knows of an admin's exceptions too.
         if matches!(job.reason, Reason::Priority | Reason::Resources(_)) && !job.queue.contains(',')
         {
@@ -335,8 +341,8 @@ impl Judge<'_> {
             }
             match self.qos_has_flag(&[&job.qos, value(line, "QoS").unwrap_or_default()], flag) {
                 Some(true) => None,
-                Some(false) => Some(Prospect::Never(Reason::Limit(limit))),
-                None => Some(Prospect::Unsure),
+                Some(false) => Some(Eligibility::Never(Reason::Limit(limit))),
+                None => Some(Eligibility::Unsure),
             }
         })
     }
@@ -346,7 +352,7 @@ impl Judge<'_> {
         if names.iter().all(|name| values::text(name).is_empty()) {
             return Some(false);
         }
-        let ask = || {
+        let run = || {
             // sacctmgr has no option for another cluster, and needs none.
             let call = Call {
                 program: "sacctmgr",
@@ -361,14 +367,14 @@ impl Judge<'_> {
                 "format=Name,Flags",
             ]);
             self.slurm
-                .reach(&call)
+                .run(&call)
                 .ok()
                 .filter(|reply| reply.succeeded())
                 .map(|reply| reply.stdout.to_lowercase())
         };
         let mut rows = self
             .qos_flags
-            .get_or_init(ask)
+            .get_or_init(run)
             .as_ref()?
             .lines()
             .filter_map(|line| line.split_once('|'));
@@ -392,10 +398,10 @@ fn have_one_qos(partitions: &[&str]) -> bool {
 /// Whether the node stays out of service until an admin acts. A node in maintenance, rebooting or
 /// powering down returns by itself.
 fn waits_for_an_admin(node: &Node) -> bool {
-    let is_passing = ["REBOOT", "POWERING", "%", "^"]
+    let is_temporary = ["REBOOT", "POWERING", "%", "^"]
         .iter()
         .any(|flag| node.native_state.contains(flag));
-    node.state.is_out_of_service() && node.state != NodeState::Maintenance && !is_passing
+    node.state.is_out_of_service() && node.state != NodeState::Maintenance && !is_temporary
 }
 
 /// What these nodes lack for the job, with the nodes and the model of GPU that it names.
