@@ -2,7 +2,8 @@
 
 use crate::{machine::Machine, model::doctor::Check};
 
-/// `needed` pairs each command with what depends on it; the first is the one that the scheduler was detected by.
+/// `needed` pairs each command with what depends on it; the first is the one that the scheduler was
+/// detected by.
 pub fn commands(machine: &dyn Machine, version: Option<&str>, needed: &[(&str, &str)]) -> Check {
     let place = needed.first().and_then(|(program, _)| {
         machine

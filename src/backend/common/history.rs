@@ -18,10 +18,11 @@ pub struct Sources<T> {
     pub is_live_complete: bool,
 }
 
-/// An outage of one source leaves the other's jobs. An outage of both, or any other error, fails the listing.
+/// An outage of one source leaves the other's jobs. An outage of both, or any other error, fails
+/// the listing.
 ///
-/// `is_final` says whether a record proves that its job has ended. Other records are dropped unless the list of active
-/// jobs is complete, because their jobs may well be active.
+/// `is_final` says whether a record proves that its job has ended. Other records are dropped unless
+/// the list of active jobs is complete, because their jobs may well be active.
 pub fn combine<T>(
     live: Result<Partial<Job>>,
     past: Result<Partial<T>>,

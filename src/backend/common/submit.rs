@@ -51,7 +51,8 @@ impl<'a> Attempt<'a> {
         }
     }
 
-    /// The new job's id from the command's reply, or why there is none. Lines of `noise` are not passed on.
+    /// The new job's id from the command's reply, or why there is none. Lines of `noise` are not
+    /// passed on.
     pub fn id(
         &self,
         reply: Result<Arc<Reply>>,

@@ -449,7 +449,8 @@ pub fn task_ids(number: JobNumber, tasks: &TaskSet) -> Vec<String> {
         .collect()
 }
 
-/// Reads `12`, `12_4.0`, `12_[1-3,7]` and `12_1-3,7`. A list that was cut short stands for every task.
+/// Reads `12`, `12_4.0`, `12_[1-3,7]` and `12_1-3,7`. A list that was cut short stands for every
+/// task.
 fn named_job(id: &str) -> Option<NamedJob> {
     let step = id
         .rsplit_once('.')

@@ -52,7 +52,8 @@ const NO_CREDENTIAL: [(&str, &str); 4] = [
     ("munged", MUNGE),
     ("Protocol authentication error", AUTHENTICATION),
 ];
-/// A configless client gets its configuration from the controller. It says this when it knows of one and fails.
+/// A configless client gets its configuration from the controller. It says this when it knows of
+/// one and fails.
 const NO_CONFIGURATION_SENT: &str = "failed to fetch remote configs";
 const DENIED: &str = "Access/permission denied";
 const UNREACHABLE: [&str; 7] = [
@@ -89,7 +90,8 @@ fn looks_like_a_job(line: &str) -> bool {
     words.next().and_then(values::id).is_some() && words.any(|word| values::state(word).is_some())
 }
 
-/// Whether the line says that the site hides its nodes or partitions (PrivateData). squeue lists jobs all the same.
+/// Whether the line says that the site hides its nodes or partitions (PrivateData). squeue lists
+/// jobs all the same.
 fn is_about_hidden_part(line: &str) -> bool {
     line.contains(DENIED)
         && (line.contains("slurm_load_partitions") || line.contains("slurm_load_node"))

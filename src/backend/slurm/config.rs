@@ -55,7 +55,8 @@ pub fn has(slurm: &Slurm, name: &str, word: &str) -> Option<bool> {
     )
 }
 
-/// Whether accounting shows a job's GPUs. By default it does not, which matters only where there are GPUs.
+/// Whether accounting shows a job's GPUs. By default it does not, which matters only where there
+/// are GPUs.
 pub fn records_gpus(slurm: &Slurm) -> Option<bool> {
     Some(
         has(slurm, "AccountingStorageTRES", "gres/gpu")?

@@ -1,7 +1,7 @@
 //! Finds how an ended job requested its CPUs. The advice on `--cpus-per-task` depends on this.
 //!
-//! `--cpus-per-task` counts for each process, and Slurm gives out whole cores. Accounting records neither the number
-//! of processes nor the size of a core.
+//! `--cpus-per-task` counts for each process, and Slurm gives out whole cores. Accounting records
+//! neither the number of processes nor the size of a core.
 
 use std::collections::HashMap;
 

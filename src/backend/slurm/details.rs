@@ -336,7 +336,8 @@ fn running_steps(slurm: &Slurm, numbers: &[JobNumber]) -> Result<HashMap<JobNumb
     Ok(steps)
 }
 
-/// From 24.05 on a job's own node may manage its steps (stepmgr). squeue then lists none of those that srun started.
+/// From 24.05 on a job's own node may manage its steps (stepmgr). squeue then lists none of those
+/// that srun started.
 fn add_steps_from_nodes(slurm: &Slurm, jobs: &mut [Job]) {
     let is_numbered = |label: &str| label.starts_with(|c: char| c.is_ascii_digit());
     let may_have_more = |job: &&mut Job| {

@@ -61,7 +61,8 @@ impl<'a> Rules<'a> {
     }
 }
 
-/// Corrects the free figures of nodes that are in service. `partitions` and `reservations` are scontrol's lines.
+/// Corrects the free figures of nodes that are in service. `partitions` and `reservations` are
+/// scontrol's lines.
 pub fn correct(slurm: &Slurm, nodes: &mut [Node], partitions: &[String], reservations: &[String]) {
     let mut rules: Vec<Rules> = partitions.iter().map(|line| Rules::read(line)).collect();
     let has_preemption = rules

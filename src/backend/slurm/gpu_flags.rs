@@ -1,4 +1,5 @@
-//! sbatch's options for `--gpus N`. Only the count changes: a model and other resources in the script are kept.
+//! sbatch's options for `--gpus N`. Only the count changes: a model and other resources in the
+//! script are kept.
 
 use super::{gres, script};
 use crate::{
@@ -6,8 +7,8 @@ use crate::{
     model::units::digits,
 };
 
-/// The options for `count` GPUs on each node. `given` has the script's directives and the like, and `resource` is
-/// the site's name for GPUs, which may carry a model, as in `gpu:a100`.
+/// The options for `count` GPUs on each node. `given` has the script's directives and the like, and
+/// `resource` is the site's name for GPUs, which may carry a model, as in `gpu:a100`.
 pub fn options(given: &[String], resource: Option<&str>, count: u32) -> Result<Vec<String>> {
     let (name, own_model) = resource.map_or(("gpu", ""), |resource| {
         resource.split_once(':').unwrap_or((resource, ""))

@@ -15,7 +15,8 @@ pub struct Gres<'a> {
     pub text: &'a str,
 }
 
-/// Reads a node's list or a job's request. Releases write a request as `gpu:2`, `gres:gpu:2`, `gres/gpu:2` or `gres/gpu=2`.
+/// Reads a node's list or a job's request. Releases write a request as `gpu:2`, `gres:gpu:2`,
+/// `gres/gpu:2` or `gres/gpu=2`.
 pub fn entries(list: &str) -> Vec<Gres<'_>> {
     let mut depth = 0usize;
     let at_top_level_comma = |c: char| {
@@ -90,7 +91,8 @@ impl<'a> Requests<'a> {
             .collect()
     }
 
-    /// The GPUs of the whole job. That is unknown for a request by the socket, and for shares of a GPU.
+    /// The GPUs of the whole job. That is unknown for a request by the socket, and for shares of a
+    /// GPU.
     pub fn gpus(&self, nodes: Option<u32>, tasks: Option<u32>) -> Option<u32> {
         let [per_job, per_node, per_socket, per_task] =
             [self.per_job, self.per_node, self.per_socket, self.per_task]
@@ -109,9 +111,11 @@ impl<'a> Requests<'a> {
     }
 }
 
-/// How many of a node's GPUs are shared out as shards or through MPS, and so are closed to a job that wants a whole one.
+/// How many of a node's GPUs are shared out as shards or through MPS, and so are closed to a job
+/// that wants a whole one.
 ///
-/// Old releases name those GPUs, as in `shard:3(IDX:0-1)`. Newer ones give the use of each, as in `shard:3(2/4,1/4,0/4)`.
+/// Old releases name those GPUs, as in `shard:3(IDX:0-1)`. Newer ones give the use of each, as in
+/// `shard:3(2/4,1/4,0/4)`.
 pub fn gpus_in_shares(used: &str) -> u32 {
     let gpus = |gres: &Gres| match gres.detail.strip_prefix("IDX:") {
         Some(indices) => crate::model::TaskSet::parse(indices)

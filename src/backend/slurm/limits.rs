@@ -39,7 +39,8 @@ pub fn fill(limit: &mut Limit, job: &Job, partitions: &[&str], policies: &str) {
     }
 }
 
-/// A limit that is below the job's own request. Slurm names it only once nothing else holds the job back.
+/// A limit that is below the job's own request. Slurm names it only once nothing else holds the job
+/// back.
 pub fn exceeded_by_request(job: &Job, partitions: &[&str], policies: &str) -> Option<Limit> {
     let minutes = |words: &str| Measure::Other(format!("{words} minutes"));
     let mut kinds = vec![

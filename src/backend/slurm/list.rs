@@ -150,7 +150,8 @@ fn merge(slurm: &Slurm, query: &Query, live: &mut Vec<Job>, mut past: Vec<Job>) 
             .collect(),
     );
     if live.len() > known {
-        // Accounting has it as active and the controller did not list it. Before 22.05 "all states" missed some.
+        // Accounting has it as active and the controller did not list it. Before 22.05 "all states"
+        // missed some.
         let mut lost = live.split_off(known);
         fill_in(live, squeue::jobs(slurm, query, false)?.items);
         let is_hidden = |job: &Job| slurm.machine.user() != Ok(&job.user) && hides_jobs(slurm);

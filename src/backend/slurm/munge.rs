@@ -61,7 +61,8 @@ pub fn ping(slurm: &Slurm, timeout: Option<Duration>) -> Option<Result<()>> {
         .var("SLURM_CONF")
         .into_iter()
         .chain(CONFIGURATIONS.map(String::from));
-    // A configless client has no file, and fetches its configuration through munged's default socket.
+    // A configless client has no file, and fetches its configuration through munged's default
+    // socket.
     let configless = || machine.var("SLURM_CONF_SERVER").map(|_| String::new());
     let text = paths
         .find_map(|path| machine.read_text(Path::new(&path)))

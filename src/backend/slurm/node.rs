@@ -1,4 +1,5 @@
-//! One node's line from scontrol: its state, its resources and the reason that it is out of service.
+//! One node's line from scontrol: its state, its resources and the reason that it is out of
+//! service.
 
 use super::{
     gres,

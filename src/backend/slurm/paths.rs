@@ -1,4 +1,5 @@
-//! Where a job's output goes: Slurm's `%` patterns, and what can be rebuilt once it has forgotten them.
+//! Where a job's output goes: Slurm's `%` patterns, and what can be rebuilt once it has forgotten
+//! them.
 
 use std::path::Path;
 
@@ -19,7 +20,8 @@ fn default_pattern(job: &Job) -> &'static str {
     }
 }
 
-/// The pattern with each `%` specifier replaced by the value for its width and letter. A backslash turns them all off.
+/// The pattern with each `%` specifier replaced by the value for its width and letter. A backslash
+/// turns them all off.
 pub fn substitute(pattern: &str, mut value: impl FnMut(&str, Option<char>) -> String) -> String {
     if pattern.contains('\\') {
         return pattern.replace('\\', "");
@@ -122,7 +124,8 @@ pub fn assign(job: &mut Job, output: Option<&str>, error: Option<&str>, guessed:
         };
         let mut paths = vec![path(pattern)];
         if pattern.contains("%x") && carries_id {
-            // The file keeps the name that the job had at its start, and accounting alters some characters.
+            // The file keeps the name that the job had at its start, and accounting alters some
+            // characters.
             paths.push(path(&pattern.replace("%x", &LogPaths::ANY.to_string())));
         }
         LogPaths {

@@ -1,8 +1,9 @@
 //! Checks whether a pending job can ever start, by comparing its request with its partitions, nodes
 //! and limits.
 //!
-//! Slurm gives one reason, for one partition, and stops at the first obstacle that it meets. So a job that "waits for
-//! a dependency" may fit no node, and one that "exceeds the time limit" may start in another partition.
+//! Slurm gives one reason, for one partition, and stops at the first obstacle that it meets. So a
+//! job that "waits for a dependency" may fit no node, and one that "exceeds the time limit" may
+//! start in another partition.
 
 use std::{collections::HashMap, sync::OnceLock};
 
@@ -92,7 +93,8 @@ pub fn refine_reasons(slurm: &Slurm, jobs: &mut [Job]) -> Result<()> {
         test_only::mark_jobs_without_nodes(slurm, &mut jobs);
     }
     if are_partitions_hidden {
-        // Slurm does not look at the partition of a job that is not yet due, and `sbatch --test-only` does not either.
+        // Slurm does not check the partition of a job that is not yet due, and `sbatch --test-only`
+        // does not either.
         for job in jobs
             .iter_mut()
             .filter(|job| matches!(job.reason, Reason::Dependency(_) | Reason::BeginTime(_)))
@@ -153,7 +155,8 @@ impl ClusterState<'_> {
             return reason;
         }
         if let Some(limit) = self.limit_below_request(job, &lines) {
-            // An admin can exempt a job's time. A QOS can scale an account's limits, and a partition's QOS can lift any.
+            // An admin can exempt a job's time. A QOS can scale an account's limits, and a
+            // partition's QOS can lift any.
             let counts_time = matches!(limit.measure, Measure::Time | Measure::Other(_));
             let is_proven = !counts_time && limit.setting == Setting::Qos && have_one_qos(&lines);
             let what = if counts_time { "more time" } else { "more" };
@@ -281,7 +284,8 @@ impl ClusterState<'_> {
                 format!("{place} does not admit QOS {}", job.qos),
             ));
         }
-        // Slurm may leave out nodes that are switched off, and a partition of dynamic nodes may have none yet.
+        // Slurm may leave out nodes that are switched off, and a partition of dynamic nodes may
+        // have none yet.
         let nodes: Vec<&Node> = self.nodes.iter().filter(|node| node.is_in(name)).collect();
         let has_all_nodes = !nodes.is_empty() && digits(field("TotalNodes")) == Some(nodes.len());
         if has_all_nodes && let Some(missing_resources) = shortfall(job, &nodes, &place) {
@@ -318,7 +322,8 @@ impl ClusterState<'_> {
 
     /// The partition's own limits on time and nodes, which a QOS can lift.
     fn over_partition_limit(&self, job: &Job, line: &str) -> Option<Eligibility> {
-        // Slurm has checked these before it lets a job compete, and it knows of an admin's exceptions too.
+        // Slurm has checked these before it lets a job compete, and it knows of an admin's
+        // exceptions too.
         if matches!(job.reason, Reason::Priority | Reason::Resources(_)) && !job.queue.contains(',')
         {
             return None;
@@ -441,7 +446,8 @@ fn shortfall(job: &Job, nodes: &[&Node], place: &str) -> Option<String> {
     })
 }
 
-/// The generic resources other than whole GPUs that a job asks for, since it may well wait for those.
+/// The generic resources other than whole GPUs that a job asks for, since it may well wait for
+/// those.
 fn other_resources(job: &Job) -> Option<String> {
     let requests = details::requests(job);
     let others: Vec<&str> = requests

@@ -15,7 +15,8 @@ use crate::{
     model::{Job, JobNumber, Time, time::DAY},
 };
 
-/// Drops those of `records` that belong to an older job than the newest one with their number, here or in `others`.
+/// Drops those of `records` that belong to an older job than the newest one with their number, here
+/// or in `others`.
 pub fn drop_older_submissions(slurm: &Slurm, others: &[Job], records: &mut Vec<Job>) {
     let mut newest: HashMap<JobNumber, &Job> = HashMap::new();
     for job in others.iter().chain(records.iter()) {

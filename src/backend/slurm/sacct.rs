@@ -94,14 +94,16 @@ pub fn fetch(slurm: &Slurm, call: &Call) -> Result<Option<Arc<Reply>>> {
     }
 }
 
-/// The newest run of each of these jobs, in whatever state; with no numbers, the jobs that ended in the window.
+/// The newest run of each of these jobs, in whatever state; with no numbers, the jobs that ended in
+/// the window.
 pub fn jobs(
     slurm: &Slurm,
     query: &Query,
     numbers: &[JobNumber],
     window: Window,
 ) -> Result<Partial<Job>> {
-    // The QOS costs sacct another exchange with the database, so a field that is always empty may take its place.
+    // The QOS costs sacct another exchange with the database, so a field that is always empty may
+    // take its place.
     let fields = FIELDS.map(|name| {
         if name == "QOS" && !query.fields.contains(Fields::QOS) {
             "MaxRSSNode"
@@ -199,7 +201,8 @@ fn keep_newest_runs(jobs: &mut Vec<Job>) {
     }
 }
 
-/// Every row that accounting has for these numbers, those of earlier runs and of older jobs included.
+/// Every row that accounting has for these numbers, those of earlier runs and of older jobs
+/// included.
 pub fn all_rows(slurm: &Slurm, numbers: &[JobNumber]) -> Result<Vec<Job>> {
     let mut rows = Vec::new();
     for call in for_numbers(

@@ -30,7 +30,8 @@ pub fn option<'a>(words: &'a [String], short: &str, long: &str) -> Option<&'a st
     })
 }
 
-/// How many words at the start are surely sbatch's options and their values, and not yet a script or its arguments.
+/// How many words at the start are surely sbatch's options and their values, and not yet a script
+/// or its arguments.
 pub fn leading_options(words: &[String]) -> usize {
     let takes_value = |word: &str| match word.strip_prefix("--") {
         Some(long) => [

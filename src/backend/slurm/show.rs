@@ -6,7 +6,8 @@ use crate::{machine::process::Call, model::JobNumber};
 /// Each job costs the controller a request of its own.
 const MAX_JOBS: usize = 100;
 
-/// The lines of `scontrol show WHAT NUMBER` for the first of these jobs, each from `key` on. A failure gives none.
+/// The lines of `scontrol show WHAT NUMBER` for the first of these jobs, each from `key` on. A
+/// failure gives none.
 ///
 /// scontrol reads its commands from stdin, so that is one call for all jobs.
 pub fn each(slurm: &Slurm, what: &str, key: &str, numbers: &[JobNumber]) -> Vec<String> {

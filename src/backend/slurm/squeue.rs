@@ -94,7 +94,8 @@ pub fn jobs(slurm: &Slurm, query: &Query, ended: bool) -> Result<Partial<Job>> {
     })
 }
 
-/// Before 22.05, "all states" leaves out jobs with a flag such as STOPPED, and no list of states has them all.
+/// Before 22.05, "all states" leaves out jobs with a flag such as STOPPED, and no list of states
+/// has them all.
 pub fn all_states_miss_some(slurm: &Slurm) -> bool {
     config::release(slurm).is_some_and(|release| release < (22, 5))
 }

@@ -174,7 +174,8 @@ fn measured_step(
     let bytes = |field: &str| units::size_in(field, Some(1));
     let read = Tres(read);
     let tasks = digits::<u32>(tasks);
-    // The first figure is one task's peak and the second the sum over all tasks, which old versions lack.
+    // The first figure is one task's peak and the second the sum over all tasks, which old versions
+    // lack.
     let peak = |of_one: &str, name: &str| {
         let of_all = read
             .get(name)

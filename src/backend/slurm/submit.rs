@@ -372,7 +372,8 @@ pub fn submit(
         return Ok(None);
     }
     let mut id = attempt.id(reply, id_in, &[])?;
-    // The cluster's name matters only if the job was sent elsewhere, where the bare number is another job's.
+    // The cluster's name matters only if the job was sent elsewhere, where the bare number is
+    // another job's.
     let is_sent =
         script::option(&all_options(slurm, submission, &[]), "-M", "--clusters").is_some();
     let is_here = |cluster: &String| {

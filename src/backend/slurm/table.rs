@@ -1,8 +1,9 @@
 //! Slurm's text output as rows of fields.
 //!
-//! Slurm escapes nothing, and names and paths can hold any byte. So every field, the last one too, is followed by
-//! a separator that is drawn anew for each run: byte 0x1F and four random letters. The reader takes it from the
-//! first row, whose first field is never a user's text, and so reads recorded output as well.
+//! Slurm escapes nothing, and names and paths can hold any byte. So every field, the last one too,
+//! is followed by a separator that is drawn anew for each run: byte 0x1F and four random letters.
+//! The reader takes it from the first row, whose first field is never a user's text, and so reads
+//! recorded output as well.
 
 use std::{
     hash::{BuildHasher, RandomState},

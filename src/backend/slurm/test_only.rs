@@ -1,5 +1,5 @@
-//! `sbatch --test-only`: asking Slurm whether any node could take a request. It submits nothing, and it works where
-//! the nodes are hidden.
+//! `sbatch --test-only`: asking Slurm whether any node could take a request. It submits nothing,
+//! and it works where the nodes are hidden.
 
 use std::collections::HashSet;
 

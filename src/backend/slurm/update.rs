@@ -338,7 +338,8 @@ fn of_row(
     setting_changes.into_iter().flatten().collect()
 }
 
-/// squeue drops an array's throttle from its row as soon as one waiting task has a record of its own.
+/// squeue drops an array's throttle from its row as soon as one waiting task has a record of its
+/// own.
 fn throttles(slurm: &Slurm, numbers: &[JobNumber]) -> Result<HashMap<JobNumber, u32>> {
     let only = if let [number] = numbers {
         Some(number.to_string())

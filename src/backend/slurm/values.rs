@@ -155,7 +155,8 @@ impl<'a> Tres<'a> {
     }
 }
 
-/// A request for memory, whose unit defaults to M. Zero asks for all that a node has, an amount not known here.
+/// A request for memory, whose unit defaults to M. Zero asks for all that a node has, an amount not
+/// known here.
 pub fn megabytes(field: &str) -> Option<u64> {
     units::size_in(field, Some(1 << 20)).filter(|bytes| *bytes > 0)
 }
@@ -185,7 +186,8 @@ pub fn exit(state: State, status: Option<(u32, u32)>) -> (Option<u32>, Option<Si
 
 /// Fills in how an ended job ended.
 pub fn set_ending(job: &mut Job, status: Option<(u32, u32)>) {
-    // sbatch's refusal of a request that no node can meet is recorded as a failure, with a status that means nothing.
+    // sbatch's refusal of a request that no node can meet is recorded as a failure, with a status
+    // that means nothing.
     if job.native_state == "F" && job.nodes.is_empty() && matches!(status, Some((1, 0) | (0, 1))) {
         job.reason = Reason::Rejected;
         return;
