@@ -14,7 +14,7 @@ use crate::{
     program::quote,
 };
 
-/// The submitting command. The job inherits its environment, so nothing is set in it for our own reading.
+/// The call of sbatch or qsub. It sets no variables, because the job inherits its environment.
 pub fn call(program: &'static str, daemon: &'static str) -> Call {
     Call {
         program,
@@ -26,7 +26,7 @@ pub fn call(program: &'static str, daemon: &'static str) -> Call {
     .mutating()
 }
 
-/// One submission, which is sent once whatever comes of it.
+/// One submission. It is never retried, because that could create a second job.
 pub struct Attempt<'a> {
     backend: &'a dyn Backend,
     kind: &'a Kind,
@@ -51,21 +51,23 @@ impl<'a> Attempt<'a> {
         }
     }
 
-    /// The new job's id from the command's reply, or why there is none. Lines of `noise` are not passed on.
+    /// The new job's id from the command's reply, or why there is none. Lines of `noise` are not
+    /// passed on.
     pub fn id(
         &self,
         reply: Result<Arc<Reply>>,
         id_in: fn(&str) -> Option<IdSpec>,
         noise: &[&str],
     ) -> Result<IdSpec> {
-        let reply = reply.map_err(|error| self.in_doubt(error))?;
+        let reply = reply.map_err(|error| self.outcome_unknown(error))?;
         let mut ids: Vec<IdSpec> = reply
             .stdout
             .lines()
             .filter_map(|line| id_in(line.trim()))
             .collect();
         if ids.len() > 1 || (ids.len() == 1 && !reply.succeeded()) {
-            // A site's banner can hold a bare number too, so the queue has the last word.
+            // A site's banner can contain a bare number too, so keep only the ids of jobs that the
+            // scheduler lists.
             let recent = self.recent();
             ids.retain(|id| recent.contains(&id.number));
             ids.sort_by_key(|id| id.number);
@@ -74,32 +76,32 @@ impl<'a> Attempt<'a> {
             .lines()
             .filter(|line| id_in(line).is_none() && !noise.contains(line))
             .collect();
-        let (title, said) = (
-            self.kind.title,
-            remarks[remarks.len().saturating_sub(5)..].join("; "),
-        );
+        let title = self.kind.title;
+        let last_lines = remarks[remarks.len().saturating_sub(5)..].join("; ");
         match ids.pop() {
             Some(id) => {
-                remarks
-                    .iter()
-                    .take(10)
-                    .for_each(|line| self.runner.ui.warn_later(*line));
+                for line in remarks.iter().take(10) {
+                    self.runner.ui.warn_later(*line);
+                }
                 Ok(id)
             }
-            None if reply.succeeded() => Err(self.in_doubt(Error::unavailable(format!(
-                "{title} gave no clear job id (it said '{said:.300}')"
+            None if reply.succeeded() => Err(self.outcome_unknown(Error::unavailable(format!(
+                "{title} gave no clear job id (it said '{last_lines:.300}')"
             )))),
             None => Err(
-                Error::refused(format!("{title} refused the job: {said:.600}")).hint(format!(
-                    "'{} queues' shows the limits; -v shows the command that was run",
-                    program::name()
-                )),
+                Error::refused(format!("{title} refused the job: {last_lines:.600}")).hint(
+                    format!(
+                        "'{} queues' shows the limits; -v shows the command that was run",
+                        program::name()
+                    ),
+                ),
             ),
         }
     }
 
-    /// Another program may have submitted a job of the same name, so one that is found proves nothing.
-    fn in_doubt(&self, error: Error) -> Error {
+    /// Turns an outage into an error that says that the job may or may not exist. A new job with
+    /// the same name is only a hint, because another program may have submitted it.
+    fn outcome_unknown(&self, error: Error) -> Error {
         if error.kind != ErrorKind::Unavailable {
             return error;
         }
@@ -116,7 +118,7 @@ impl<'a> Attempt<'a> {
         .hint(hint)
     }
 
-    /// The user's jobs of this name that are about as young as this attempt.
+    /// The user's jobs with this name that were submitted since this attempt began.
     fn recent(&self) -> Vec<JobNumber> {
         const CLOCK_SKEW: Time = 5;
         self.runner.refresh();

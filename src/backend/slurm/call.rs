@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{Slurm, munge, table, table::Flaw, values};
+use super::{Slurm, munge, table, table::RowError, values};
 use crate::{
     backend::common::{cut_off, outage, pass_on_warnings, warn_unreadable},
     error::{Error, ErrorKind, Result},
@@ -16,7 +16,8 @@ pub const AUTHENTICATION: &str = "Slurm's authentication service";
 pub const MUNGE: &str = "Slurm's authentication service (munged)";
 const SACK: &str = "Slurm's authentication service (sackd)";
 
-/// Defaults for formats and filters, which would change what is listed and even what is cancelled.
+/// Prefixes of the variables that we remove. They set default formats and filters, which would
+/// change what is listed and even what is cancelled.
 const UNSET: &[&str] = &[
     "SQUEUE_",
     "SACCT_",
@@ -29,7 +30,8 @@ const UNSET: &[&str] = &[
     "SLURM_JSON",
     "SLURM_YAML",
 ];
-/// Task ranges come whole and times as numbers. With `TZ` set, no file is looked at for each time stamp.
+/// These variables make Slurm print full task ranges, and times as Unix seconds. Setting `TZ` saves
+/// a check of the zone file for each time stamp.
 const SET: &[(&str, &str)] = &[
     ("SLURM_TIME_FORMAT", "%s"),
     ("SLURM_BITSTR_LEN", "0"),
@@ -42,14 +44,16 @@ const NO_CLUSTER: [&str; 3] = [
     "Unable to process configuration file",
     "s_p_parse_file",
 ];
-/// What is said when credentials fail, the most exact first, and the part to blame.
+/// The messages for failed authentication, the most specific first, each with the service that
+/// failed.
 const NO_CREDENTIAL: [(&str, &str); 4] = [
     ("any sack sockets", SACK),
     ("Munge encode failed", MUNGE),
     ("munged", MUNGE),
     ("Protocol authentication error", AUTHENTICATION),
 ];
-/// A configless client gets its configuration from the controller. It says this when it knows of one and fails.
+/// A configless client gets its configuration from the controller. It says this when it knows of
+/// one and fails.
 const NO_CONFIGURATION_SENT: &str = "failed to fetch remote configs";
 const DENIED: &str = "Access/permission denied";
 const UNREACHABLE: [&str; 7] = [
@@ -63,36 +67,38 @@ const UNREACHABLE: [&str; 7] = [
 ];
 
 const LOAD_FAILED: [&str; 3] = ["slurm_load_", "slurm_get_job_steps", "fatal: "];
-/// With no name after it, "Invalid user id" is a refusal.
-const NOTHING_THERE: [&str; 3] = [
+/// The messages for an unknown job or user. "Invalid user id" without a name after it means
+/// "permission denied", so the colon matters.
+const NOT_FOUND: [&str; 3] = [
     "Invalid job id specified",
     "Invalid user: ",
     "Invalid user id: ",
 ];
 
-/// Whether the output holds no answer. Where a table was asked for, a site's banner is none.
+/// Whether stdout has no data. If we requested a table, a site's banner does not count as data.
 fn is_blank(call: &Call, reply: &Reply) -> bool {
-    if table::is_asked_for(call) {
+    if table::is_requested_by(call) {
         !reply.stdout.contains(table::MARK)
     } else {
         reply.stdout.trim().is_empty()
     }
 }
 
-/// Whether this is a row in some layout of a wrapper's own.
+/// Whether the line looks like a job that a site's wrapper printed in its own format.
 fn looks_like_a_job(line: &str) -> bool {
     let mut words = line.split([' ', '\t', '|']).filter(|word| !word.is_empty());
     words.next().and_then(values::id).is_some() && words.any(|word| values::state(word).is_some())
 }
 
-/// Whether the line says that the site hides its nodes or partitions (PrivateData). squeue lists jobs all the same.
+/// Whether the line says that the site hides its nodes or partitions (PrivateData). squeue lists
+/// jobs all the same.
 fn is_about_hidden_part(line: &str) -> bool {
     line.contains(DENIED)
         && (line.contains("slurm_load_partitions") || line.contains("slurm_load_node"))
 }
 
-/// The first line of stderr that holds one of these phrases.
-pub fn saying<'a>(reply: &'a Reply, phrases: &[&str]) -> Option<&'a str> {
+/// The first line of stderr that contains one of these phrases. Earlier phrases are tried first.
+pub fn stderr_line_with<'a>(reply: &'a Reply, phrases: &[&str]) -> Option<&'a str> {
     phrases
         .iter()
         .find_map(|phrase| reply.stderr.lines().find(|line| line.contains(phrase)))
@@ -147,26 +153,29 @@ impl Slurm {
         }
     }
 
-    /// Runs a command whose exit code the caller will judge. It is an error only if Slurm was not reached.
-    pub(super) fn reach(&self, call: &Call) -> Result<Arc<Reply>> {
-        let (reply, munge_is_silent) = munge::run_and_watch(self, call)?;
-        let is_configless = saying(&reply, &[NO_CONFIGURATION_SENT]).is_some()
+    /// Runs a command, and fails only if Slurm could not be reached. The caller checks the exit
+    /// code.
+    pub(super) fn run(&self, call: &Call) -> Result<Arc<Reply>> {
+        let (reply, munge_is_silent) = munge::run_and_probe(self, call)?;
+        let is_configless = stderr_line_with(&reply, &[NO_CONFIGURATION_SENT]).is_some()
             || (self.machine.var("SLURM_CONF_SERVER").is_some()
-                && saying(&reply, &["failed to fetch config"]).is_some());
-        if let Some(line) =
-            saying(&reply, &NO_CLUSTER).filter(|_| !reply.succeeded() && !is_configless)
+                && stderr_line_with(&reply, &["failed to fetch config"]).is_some());
+        if let Some(line) = stderr_line_with(&reply, &NO_CLUSTER)
+            && !reply.succeeded()
+            && !is_configless
         {
             return Err(Error::new(
                 ErrorKind::Absent,
                 format!("Slurm is installed but has no cluster ({line})"),
             ));
         }
-        // A wrapper can lose the exit code, and a retry that succeeded leaves its complaint behind.
+        // A wrapper can lose the exit code, so empty output also counts as a failure. stderr alone
+        // does not, because a successful retry leaves an error line there.
         let failed = !reply.succeeded() || is_blank(call, &reply);
         let credential = NO_CREDENTIAL
             .iter()
-            .find_map(|(phrase, part)| Some((*part, saying(&reply, &[phrase])?)));
-        let (part, said) = match (credential, saying(&reply, &UNREACHABLE)) {
+            .find_map(|(phrase, part)| Some((*part, stderr_line_with(&reply, &[phrase])?)));
+        let (part, error_line) = match (credential, stderr_line_with(&reply, &UNREACHABLE)) {
             (Some((part, line)), _) if failed => (part, Some(line)),
             (_, line) if failed && is_configless => {
                 (CONTROLLER, line.or(reply.stderr.lines().next()))
@@ -176,15 +185,15 @@ impl Slurm {
             _ if reply.code.is_none() => (call.daemon, reply.stderr.lines().last()),
             _ => return Ok(reply),
         };
-        Err(outage(&self.runner, part, call, &reply, said))
+        Err(outage(&self.runner, part, call, &reply, error_line))
     }
 
     /// Runs a query that must succeed.
-    pub(super) fn ask(&self, call: &Call) -> Result<Arc<Reply>> {
-        let reply = self.reach(call)?;
-        // One unknown job or user is an empty list. Whether that is a slip of the user's is settled elsewhere.
+    pub(super) fn query(&self, call: &Call) -> Result<Arc<Reply>> {
+        let reply = self.run(call)?;
+        // An unknown job or user gives an empty list. The caller decides whether that is an error.
         let is_noise = |line: &str| {
-            NOTHING_THERE.iter().any(|phrase| line.contains(phrase)) || is_about_hidden_part(line)
+            NOT_FOUND.iter().any(|phrase| line.contains(phrase)) || is_about_hidden_part(line)
         };
         if call.program == "sinfo"
             && is_blank(call, &reply)
@@ -205,7 +214,9 @@ impl Slurm {
             .lines()
             .find(is_complaint)
             .filter(|_| is_blank(call, &reply));
-        if (!reply.succeeded() || complaint.is_some()) && saying(&reply, &NOTHING_THERE).is_none() {
+        if (!reply.succeeded() || complaint.is_some())
+            && stderr_line_with(&reply, &NOT_FOUND).is_none()
+        {
             return Err(outage(
                 &self.runner,
                 call.daemon,
@@ -215,7 +226,7 @@ impl Slurm {
             ));
         }
         if is_blank(call, &reply)
-            && table::is_asked_for(call)
+            && table::is_requested_by(call)
             && reply.stdout.lines().any(looks_like_a_job)
         {
             return Err(Error::unavailable(format!(
@@ -231,19 +242,21 @@ impl Slurm {
         Ok(reply)
     }
 
-    /// Hands each row to `read`, which says whether it made sense. Output that was cut off is an error at the end.
+    /// Calls `read` for each row, and warns of the rows for which it returns `None`. If the output
+    /// was cut off, returns an error after the complete rows are read.
     pub(super) fn read_rows<'a, const N: usize>(
         &self,
         program: &str,
         output: &'a str,
         mut read: impl FnMut([&'a str; N]) -> Option<()>,
     ) -> Result<()> {
-        let (mut unreadable, mut result) = (0, Ok(()));
+        let mut unreadable = 0;
+        let mut result = Ok(());
         for row in table::rows(output) {
             match row {
                 Ok(fields) => unreadable += usize::from(read(fields).is_none()),
-                Err(Flaw::Misshapen) => unreadable += 1,
-                Err(Flaw::CutOff) => result = Err(cut_off(program)),
+                Err(RowError::WrongFieldCount) => unreadable += 1,
+                Err(RowError::CutOff) => result = Err(cut_off(program)),
             }
         }
         warn_unreadable(&self.runner, program, unreadable);

@@ -1,9 +1,9 @@
-//! What the site has: its release of Slurm, and its settings.
+//! The cluster's Slurm version and configuration.
 
 use super::{Slurm, values};
 use crate::{machine::process::Call, model::units::digits};
 
-/// Such as `slurm 24.11.5`. No daemon is asked.
+/// The version of the commands, such as `slurm 24.11.5`. This needs no daemon.
 pub fn version(slurm: &Slurm) -> Option<String> {
     let call = Call {
         args: Vec::new(),
@@ -35,7 +35,7 @@ pub fn is_at_least(slurm: &Slurm, oldest: (u32, u32)) -> bool {
 /// One of the controller's settings, in lower case, if the controller answers.
 pub fn setting(slurm: &Slurm, name: &str) -> Option<String> {
     let reply = slurm
-        .reach(
+        .run(
             &slurm
                 .call("scontrol")
                 .ok()?
@@ -55,7 +55,8 @@ pub fn has(slurm: &Slurm, name: &str, word: &str) -> Option<bool> {
     )
 }
 
-/// Whether accounting shows a job's GPUs. By default it does not, which matters only where there are GPUs.
+/// Whether accounting shows a job's GPUs. By default it does not, which matters only where there
+/// are GPUs.
 pub fn records_gpus(slurm: &Slurm) -> Option<bool> {
     Some(
         has(slurm, "AccountingStorageTRES", "gres/gpu")?

@@ -1,4 +1,5 @@
-//! sbatch's options for `--gpus N`. Only the count changes: a model and other resources in the script are kept.
+//! sbatch's options for `--gpus N`. Only the count changes: a model and other resources in the
+//! script are kept.
 
 use super::{gres, script};
 use crate::{
@@ -6,8 +7,8 @@ use crate::{
     model::units::digits,
 };
 
-/// The options for `count` GPUs on each node. `given` has the script's directives and the like, and `resource` is
-/// the site's name for GPUs, which may carry a model, as in `gpu:a100`.
+/// The options for `count` GPUs on each node. `given` has the script's directives and the like, and
+/// `resource` is the site's name for GPUs, which may carry a model, as in `gpu:a100`.
 pub fn options(given: &[String], resource: Option<&str>, count: u32) -> Result<Vec<String>> {
     let (name, own_model) = resource.map_or(("gpu", ""), |resource| {
         resource.split_once(':').unwrap_or((resource, ""))
@@ -18,10 +19,8 @@ pub fn options(given: &[String], resource: Option<&str>, count: u32) -> Result<V
         .into_iter()
         .partition(|gres| gres.name == name);
     let option = |short, long| script::option(given, short, long).filter(|_| name == "gpu");
-    let (in_all, per_node) = (
-        option("-G", "--gpus"),
-        option("--gpus-per-node", "--gpus-per-node"),
-    );
+    let in_all = option("-G", "--gpus");
+    let per_node = option("--gpus-per-node", "--gpus-per-node");
     let per_task = option("--gpus-per-task", "--gpus-per-task");
     let counts = || {
         [in_all, per_node, per_task]
@@ -42,8 +41,14 @@ pub fn options(given: &[String], resource: Option<&str>, count: u32) -> Result<V
         ("", []) => String::new(),
         ("", [model]) => format!("{model}:"),
         ("", _) => {
-            return Err(Error::usage(format!("the script asks for GPUs of the models {}", models.join(" and ")))
-                .hint("change their numbers in the script, or choose one model with --gpu-resource gpu:MODEL"));
+            let message = format!(
+                "the script asks for GPUs of the models {}",
+                models.join(" and ")
+            );
+            return Err(Error::usage(message).hint(
+                "change their numbers in the script, or choose one model with \
+                 --gpu-resource gpu:MODEL",
+            ));
         }
         (model, _) => format!("{model}:"),
     };
@@ -51,23 +56,27 @@ pub fn options(given: &[String], resource: Option<&str>, count: u32) -> Result<V
     let number = |short, long| {
         script::option(given, short, long).and_then(|text| digits::<u32>(text.split('-').next()?))
     };
-    let (nodes, tasks) = (number("-N", "--nodes"), number("-n", "--ntasks"));
+    let nodes = number("-N", "--nodes");
+    let tasks = number("-n", "--ntasks");
     let mut options = Vec::new();
-    options.extend(
-        in_all.map(|_| format!("--gpus={model}{}", count.saturating_mul(nodes.unwrap_or(1)))),
-    );
-    options.extend(per_node.map(|_| format!("--gpus-per-node={model}{count}")));
+    if in_all.is_some() {
+        let total = count.saturating_mul(nodes.unwrap_or(1));
+        options.push(format!("--gpus={model}{total}"));
+    }
+    if per_node.is_some() {
+        options.push(format!("--gpus-per-node={model}{count}"));
+    }
     let tasks_per_node = number("--ntasks-per-node", "--ntasks-per-node")
         .unwrap_or(tasks.unwrap_or(1) / nodes.unwrap_or(1).max(1))
         .max(1);
-    options.extend(
-        per_task
-            .filter(|_| count.is_multiple_of(tasks_per_node))
-            .map(|_| format!("--gpus-per-task={model}{}", count / tasks_per_node)),
-    );
-    // A job of many tasks may need more nodes than a count for each node would leave it.
-    let is_said = per_node.is_some() || (in_all.is_some() && nodes.is_none() && tasks > Some(1));
-    if !is_said || !gpus.is_empty() {
+    if per_task.is_some() && count.is_multiple_of(tasks_per_node) {
+        options.push(format!("--gpus-per-task={model}{}", count / tasks_per_node));
+    }
+    // `--gres` counts per node. With `--gpus` and many tasks, it could limit the job to too few
+    // nodes, so it is left out.
+    let is_gres_needless =
+        per_node.is_some() || (in_all.is_some() && nodes.is_none() && tasks > Some(1));
+    if !is_gres_needless || !gpus.is_empty() {
         let kept: String = others
             .iter()
             .map(|gres| format!(",{}", gres.text))

@@ -1,13 +1,13 @@
 //! scontrol's records of nodes, partitions and reservations.
 //!
-//! sinfo would give cleaner fields, but a row for each node costs it time in the square of their number, and before
-//! 21.08 it shows only one of a node's flags.
+//! We do not use sinfo: its time for one row per node grows with the square of the number of nodes,
+//! and before 21.08 it shows only one of a node's flags.
 
 use std::collections::HashMap;
 
 use super::{
     Slurm,
-    call::{hidden, saying},
+    call::{hidden, stderr_line_with},
     free, node, values,
 };
 use crate::{
@@ -21,7 +21,8 @@ use crate::{
     parallel::both,
 };
 
-/// The values of these keys in a line of `Key=value` words. Free text comes last, so the first of a name counts.
+/// The values of these keys in a line of `Key=value` words. If a key appears twice, the first is
+/// used, because the second may be inside free text.
 pub fn pick<'a, const N: usize>(line: &'a str, keys: [&str; N]) -> [&'a str; N] {
     let mut found = [None; N];
     for (key, value) in line.split(' ').filter_map(|word| word.split_once('=')) {
@@ -54,22 +55,24 @@ pub fn show<T>(
         "show",
         what,
     ]);
-    if saying(&*slurm.reach(&call)?, &["Access/permission denied"]).is_some() {
+    if stderr_line_with(&*slurm.run(&call)?, &["Access/permission denied"]).is_some() {
         return Err(hidden(what));
     }
-    let output = &slurm.ask(&call)?.stdout;
+    let output = &slurm.query(&call)?.stdout;
     let records: Vec<Option<T>> = output
         .lines()
         .filter(|line| line.starts_with(key))
         .map(read)
         .collect();
     if records.is_empty() && !output.contains(" in the system") {
-        let said = output.lines().next().unwrap_or("it printed nothing");
-        return Err(
-            Error::unavailable(format!("scontrol did not list the {what}: {said:.200}")).hint(
-                format!("'{} doctor' checks the set-up", crate::program::name()),
-            ),
-        );
+        let first_line = output.lines().next().unwrap_or("it printed nothing");
+        return Err(Error::unavailable(format!(
+            "scontrol did not list the {what}: {first_line:.200}"
+        ))
+        .hint(format!(
+            "'{} doctor' checks the set-up",
+            crate::program::name()
+        )));
     }
     if !output.ends_with('\n') {
         return Err(cut_off("scontrol"));
@@ -98,8 +101,8 @@ fn nodes_and_queues(slurm: &Slurm) -> (Result<Vec<Node>>, Result<Vec<Queue>>) {
             Some(line.to_string())
         })
     };
-    let (reservations, (mut nodes, partitions)) =
-        both(reservations, || nodes_and_partitions(slurm));
+    let (reservations, nodes_and_partitions) = both(reservations, || nodes_and_partitions(slurm));
+    let (mut nodes, partitions) = nodes_and_partitions;
     if let Ok(nodes) = &mut nodes {
         free::correct(
             slurm,
@@ -149,14 +152,15 @@ pub fn queues(slurm: &Slurm) -> Result<Vec<Queue>> {
     };
     let mut members: HashMap<&str, Vec<&Node>> = HashMap::new();
     for node in &nodes {
-        node.queues
-            .iter()
-            .for_each(|queue| members.entry(queue).or_default().push(node));
+        for queue in &node.queues {
+            members.entry(queue).or_default().push(node);
+        }
     }
     for queue in &mut queues {
         let members = members.remove(&*queue.name).unwrap_or_default();
         let sum = |amount: fn(&Node) -> Option<u32>| total(members.iter().map(|node| amount(node)));
-        (queue.cpus, queue.gpus) = (sum(|node| node.cpus), sum(|node| node.gpus));
+        queue.cpus = sum(|node| node.cpus);
+        queue.gpus = sum(|node| node.gpus);
         let free = |amount: fn(Free) -> Option<u32>| {
             total(
                 members

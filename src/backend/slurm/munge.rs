@@ -1,12 +1,10 @@
-//! Asking munged itself, since to Slurm's commands one that hangs looks like a controller that hangs.
+//! Probes munged directly. Slurm's commands behave the same whether munged or the controller hangs.
 
 use std::{
     path::Path,
     sync::{
         Arc,
-        mpsc::{
-            RecvTimeoutError, {self},
-        },
+        mpsc::{self, RecvTimeoutError},
     },
     time::Duration,
 };
@@ -26,53 +24,56 @@ const CONFIGURATIONS: [&str; 3] = [
     "/run/slurm/conf/slurm.conf",
 ];
 
-/// munged is local, and answers in milliseconds.
-fn patience(slurm: &Slurm) -> Duration {
+/// The time-out of a probe. It is short because munged is local and answers in milliseconds.
+fn probe_timeout(slurm: &Slurm) -> Duration {
     Duration::from_secs(2).min(slurm.runner.timeout / 2)
 }
 
-/// The reply, and whether munged is to blame for a time-out. It is asked just before one, so that takes no longer.
-pub fn run_and_watch(slurm: &Slurm, call: &Call) -> Result<(Arc<Reply>, bool)> {
-    let is_silent = || matches!(ping(slurm, Some(patience(slurm))), Some(Err(_)));
+/// Runs the call, and also returns whether munged caused its time-out.
+///
+/// The probe starts shortly before the call would time out, so the user does not wait a second
+/// time.
+pub fn run_and_probe(slurm: &Slurm, call: &Call) -> Result<(Arc<Reply>, bool)> {
+    let is_silent = || matches!(ping(slurm, Some(probe_timeout(slurm))), Some(Err(_)));
     let (running, ended) = mpsc::channel::<()>();
-    let watch = move || {
-        let is_slow = ended.recv_timeout(slurm.runner.timeout - patience(slurm))
+    let probe = move || {
+        let is_slow = ended.recv_timeout(slurm.runner.timeout - probe_timeout(slurm))
             == Err(RecvTimeoutError::Timeout);
         is_slow.then(is_silent)
     };
     let run = move || {
+        // Dropping the sender tells the other thread that the call has ended.
         let _running = running;
         slurm.runner.run(call)
     };
-    let (was_silent, reply) = both(watch, run);
-    reply.map(|reply| {
-        (
-            reply.clone(),
-            reply.timed_out && was_silent.unwrap_or_else(is_silent),
-        )
-    })
+    let (was_silent, reply) = both(probe, run);
+    let reply = reply?;
+    let is_munge_silent = reply.timed_out && was_silent.unwrap_or_else(is_silent);
+    Ok((reply, is_munge_silent))
 }
 
-/// Nothing if this machine does not show that it uses munge, and where.
-pub fn ping(slurm: &Slurm, patience: Option<Duration>) -> Option<Result<()>> {
+/// Checks that munged answers. Returns `None` if the local configuration does not show that Slurm
+/// uses munge, or which socket it uses.
+pub fn ping(slurm: &Slurm, timeout: Option<Duration>) -> Option<Result<()>> {
     let machine = &slurm.machine;
     machine.find("munge")?;
     let mut paths = machine
         .var("SLURM_CONF")
         .into_iter()
         .chain(CONFIGURATIONS.map(String::from));
-    // A configless client has no file, and fetches its configuration through munged's default socket.
+    // A configless client has no file, and fetches its configuration through munged's default
+    // socket.
     let configless = || machine.var("SLURM_CONF_SERVER").map(|_| String::new());
     let text = paths
         .find_map(|path| machine.read_text(Path::new(&path)))
         .or_else(configless)?;
     let value =
         |name| setting(&text, name).map(|value| value.split('#').next().unwrap_or_default().trim());
-    let is_elsewhere = || {
+    let has_includes = || {
         text.lines()
             .any(|line| line.trim_start().to_lowercase().starts_with("include"))
     };
-    if value("AuthType").map_or_else(is_elsewhere, |kind| !kind.ends_with("munge")) {
+    if value("AuthType").map_or_else(has_includes, |kind| !kind.ends_with("munge")) {
         return None;
     }
     let mut options = value("AuthInfo").unwrap_or_default().split(',');
@@ -85,7 +86,7 @@ pub fn ping(slurm: &Slurm, patience: Option<Duration>) -> Option<Result<()>> {
     let call = Call {
         program: "munge",
         daemon: MUNGE,
-        timeout: patience,
+        timeout,
         ..Call::default()
     }
     .topic("ping");

@@ -1,4 +1,4 @@
-//! Slurm's reasons for waiting, and its dependency lists, as findings.
+//! Translates Slurm's pending reasons and dependency lists to `Reason`.
 
 use super::values;
 use crate::model::{
@@ -6,7 +6,7 @@ use crate::model::{
     reason::{Condition, Dependency, Holder, Limit, Measure, Reach, Setting},
 };
 
-/// Sets the finding of a waiting job, and its state where the reason says more than `PD`.
+/// Sets the reason of a pending job. Some reasons also change its state to held or error.
 pub fn apply(job: &mut Job, native_reason: &str, dependency: &str, throttle: Option<u32>) {
     let reason = reason(job, native_reason, dependency, throttle);
     (job.state, job.reason, job.hold) = match (job.state, reason) {
@@ -25,13 +25,14 @@ pub fn apply(job: &mut Job, native_reason: &str, dependency: &str, throttle: Opt
             Reason::Held(Holder::Someone),
             Some(Holder::Someone),
         ),
-        (state, reason) => (state, doubted(job, reason), None),
+        (state, reason) => (state, mark_if_unproven(job, reason), None),
     };
 }
 
-/// Slurm tries each of a job's partitions in turn, and keeps the reason of the last. So where there are several,
-/// no reason that depends on the partition is a proof. One that made Slurm hold the job is.
-fn doubted(job: &Job, reason: Reason) -> Reason {
+/// Marks a reason as unproven if it may hold for only one of the job's partitions. Slurm tries each
+/// partition and reports the reason of the last. A reason for which Slurm held the job (priority 0)
+/// stays proven.
+fn mark_if_unproven(job: &Job, reason: Reason) -> Reason {
     let depends_on_partition = match &reason {
         Reason::Dependency(_) => false,
         Reason::QueueClosed | Reason::NodesUnavailable(_) => true,
@@ -64,7 +65,7 @@ fn reason(job: &Job, native_reason: &str, dependency: &str, throttle: Option<u32
     if let Some(holder) = holder(native_reason) {
         return Reason::Held(holder);
     }
-    let misfit = |setting, why: &str| Reason::Unsatisfiable(setting, why.into());
+    let unsatisfiable = |setting, why: &str| Reason::Unsatisfiable(setting, why.into());
     let resource = |what: &str| Reason::Resources(Some(what.into()));
     let of_queue = |measure, reach| {
         limited(
@@ -101,32 +102,32 @@ fn reason(job: &Job, native_reason: &str, dependency: &str, throttle: Option<u32
         "reservation" => Reason::OwnReservation,
         "jobholdmaxrequeue" => Reason::LaunchFailed("it was requeued too often".into()),
         "burstbufferoperation" => Reason::LaunchFailed("a burst buffer operation failed".into()),
-        "badconstraints" => misfit(
+        "badconstraints" => unsatisfiable(
             Setting::Other,
             "no node has the features and sizes it asks for",
         ),
         // These are matched against values that nodes may change at any time.
         "constraints" => Reason::Unknown("no node meets its --extra constraints now".into()),
         // A site without accounting says this of any job for a while.
-        "invalidaccount" => misfit(
+        "invalidaccount" => unsatisfiable(
             Setting::Account,
             &format!("account {} is not valid for it", job.account),
         )
         .unproven("Slurm has not found its account"),
-        "accountnotallowed" => misfit(
+        "accountnotallowed" => unsatisfiable(
             Setting::Queue,
             &format!("queue {} does not admit account {}", job.queue, job.account),
         ),
-        "invalidqos" => misfit(
+        "invalidqos" => unsatisfiable(
             Setting::Qos,
             &format!("QOS {} is not valid for it", job.qos),
         ),
-        "qosnotallowed" => misfit(
+        "qosnotallowed" => unsatisfiable(
             Setting::Qos,
             &format!("queue {} does not admit QOS {}", job.queue, job.qos),
         ),
         "reservationdeleted" | "reservationinvalid" => {
-            misfit(Setting::Other, "its reservation is gone or not valid")
+            unsatisfiable(Setting::Other, "its reservation is gone or not valid")
         }
         // Slurm says this of a new job for many reasons, some of which pass.
         "partitionconfig" => Reason::Unknown(native_reason.into())
@@ -159,16 +160,18 @@ fn reason(job: &Job, native_reason: &str, dependency: &str, throttle: Option<u32
         _ if name.ends_with("requeued held") => {
             Reason::LaunchFailed(native_reason.replace(" requeued held", ""))
         }
-        _ if name.starts_with("uid ") => misfit(
+        _ if name.starts_with("uid ") => unsatisfiable(
             Setting::Queue,
             &format!("its owner may not use queue {}", job.queue),
         ),
-        _ if name.starts_with("job's qos not permitted") => misfit(Setting::Qos, native_reason),
+        _ if name.starts_with("job's qos not permitted") => {
+            unsatisfiable(Setting::Qos, native_reason)
+        }
         _ if name.starts_with("job's account not permitted") => {
-            misfit(Setting::Queue, native_reason)
+            unsatisfiable(Setting::Queue, native_reason)
         }
         _ if name.starts_with("reservation ") && name.contains("deleted") => {
-            misfit(Setting::Other, native_reason)
+            unsatisfiable(Setting::Other, native_reason)
         }
         _ => policy(job, &name).unwrap_or_else(|| Reason::Unknown(native_reason.into())),
     }
@@ -202,7 +205,9 @@ pub fn limited(
     }))
 }
 
-/// The limits of accounts and QOSs. Their two hundred names are spelt irregularly, so they are read by their parts.
+/// Parses the name of an account or QOS limit. There are about 200 names with irregular spelling,
+/// so we read their parts. For example, `QOSMaxCpuPerUserLimit` has the family "qos", the resource
+/// "cpu" and the scope "peruser".
 fn policy(job: &Job, name: &str) -> Option<Reason> {
     let family = [
         "association",
@@ -216,16 +221,20 @@ fn policy(job: &Job, name: &str) -> Option<Reason> {
         .into_iter()
         .find_map(|family| Some((family, name.strip_prefix(family)?)))?;
     let has = |part| rest.contains(part);
-    let reach = match () {
-        _ if rest.starts_with("min") => Reach::Minimum,
-        _ if has("perjob") || rest == "timelimit" => Reach::Job,
-        _ if has("pernode") => Reach::Node,
-        _ if has("peruser") || (family == "assoc" && rest.starts_with("max")) => Reach::User,
-        _ if has("peraccount") => Reach::Account,
-        _ if has("wall") || (has("minutes") && !has("runminutes")) || rest == "usagethreshold" => {
-            Reach::Budget
-        }
-        _ => Reach::Shared,
+    let reach = if rest.starts_with("min") {
+        Reach::Minimum
+    } else if has("perjob") || rest == "timelimit" {
+        Reach::Job
+    } else if has("pernode") {
+        Reach::Node
+    } else if has("peruser") || (family == "assoc" && rest.starts_with("max")) {
+        Reach::User
+    } else if has("peraccount") {
+        Reach::Account
+    } else if has("wall") || (has("minutes") && !has("runminutes")) || rest == "usagethreshold" {
+        Reach::Budget
+    } else {
+        Reach::Shared
     };
     let counted = rest
         .trim_start_matches("grp")
@@ -278,7 +287,8 @@ fn policy(job: &Job, name: &str) -> Option<Reason> {
 
 /// Reads `afterok:5(failed),afterany:7_*(unfulfilled)`. With `?` between them, any one will do.
 pub fn dependencies(field: &str, never: bool) -> Vec<Dependency> {
-    let (mut all, alternative) = (Vec::new(), field.contains('?'));
+    let mut all = Vec::new();
+    let alternative = field.contains('?');
     for term in values::text(field)
         .split([',', '?'])
         .filter(|term| !term.is_empty())
@@ -311,8 +321,9 @@ pub fn dependencies(field: &str, never: bool) -> Vec<Dependency> {
             ..Dependency::on(None, Condition::Succeed)
         });
     } else if never && all.iter().all(|dependency| !dependency.hopeless) {
-        all.iter_mut()
-            .for_each(|dependency| dependency.hopeless = true);
+        for dependency in &mut all {
+            dependency.hopeless = true;
+        }
     }
     all
 }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{Slurm, call::saying, config, reuse, table, values};
+use super::{Slurm, call::stderr_line_with, config, reuse, table, values};
 use crate::{
     backend::{Partial, Query, common::comma_list},
     error::{Error, Result},
@@ -66,42 +66,44 @@ pub fn for_numbers(call: &Call, numbers: &[JobNumber]) -> Vec<Call> {
         .collect()
 }
 
-/// The answer, or nothing at a site that keeps no accounts.
-pub fn ask(slurm: &Slurm, call: &Call) -> Result<Option<Arc<Reply>>> {
+/// Runs sacct. Returns `None`, with a warning, if the site has no accounting.
+pub fn fetch(slurm: &Slurm, call: &Call) -> Result<Option<Arc<Reply>>> {
     let reply = slurm
         .machine
         .find("sacct")
-        .map(|_| slurm.reach(call))
+        .map(|_| slurm.run(call))
         .transpose()?;
     match reply {
-        Some(reply) if saying(&reply, &[TOO_WIDE]).is_some() => Err(Error::usage(
+        Some(reply) if stderr_line_with(&reply, &[TOO_WIDE]).is_some() => Err(Error::usage(
             "this site limits how much history one query may cover (MaxQueryTimeRange)",
         )
         .hint("choose a shorter window with --since and --until")),
-        Some(reply) if saying(&reply, &["exceeds size limit"]).is_some() => Err(Error::usage(
-            "that is more history than Slurm's database gives in one answer",
-        )
-        .hint("choose a shorter window with --since and --until")),
-        Some(reply) if saying(&reply, &["accounting storage is disabled"]).is_none() => {
-            slurm.ask(call).map(Some)
+        Some(reply) if stderr_line_with(&reply, &["exceeds size limit"]).is_some() => Err(
+            Error::usage("that is more history than Slurm's database gives in one answer")
+                .hint("choose a shorter window with --since and --until"),
+        ),
+        Some(reply) if stderr_line_with(&reply, &["accounting storage is disabled"]).is_none() => {
+            slurm.query(call).map(Some)
         }
         _ => {
             slurm.runner.ui.warn_later(
-                "Slurm keeps no accounts here, so ended jobs are known only for a few minutes",
+                "Slurm has no job accounting here, so ended jobs are known only for a few minutes",
             );
             Ok(None)
         }
     }
 }
 
-/// The newest run of each of these jobs, in whatever state; with no numbers, the jobs that ended in the window.
+/// The newest run of each of these jobs, in whatever state; with no numbers, the jobs that ended in
+/// the window.
 pub fn jobs(
     slurm: &Slurm,
     query: &Query,
     numbers: &[JobNumber],
     window: Window,
 ) -> Result<Partial<Job>> {
-    // The QOS costs sacct another exchange with the database, so a field that is always empty may take its place.
+    // The QOS costs sacct another exchange with the database, so a field that is always empty may
+    // take its place.
     let fields = FIELDS.map(|name| {
         if name == "QOS" && !query.fields.contains(Fields::QOS) {
             "MaxRSSNode"
@@ -111,40 +113,45 @@ pub fn jobs(
     });
     let call = call(slurm, "jobs", &fields)?.arg("--allocations");
     let calls = if numbers.is_empty() {
-        let (now, since) = (slurm.machine.now(), window.since.max(EARLIEST));
-        let users = query.users.first().map_or("--allusers".into(), |_| {
+        let now = slurm.machine.now();
+        let since = window.since.max(EARLIEST);
+        let users = if query.users.is_empty() {
+            "--allusers".into()
+        } else {
             format!("--user={}", query.users.join(","))
-        });
+        };
         let call = call.args([users, ENDED.into(), format!("--starttime=uts{since}")]);
         let ending = |until: i64| {
             call.clone()
                 .arg(format!("--endtime=uts{}", until.max(since)))
         };
-        let generous = ending(window.until.unwrap_or(now + CLOCK_SKEW));
-        // The allowance for the clock must not be what takes a week's window past a site's limit of a week.
+        let with_skew = ending(window.until.unwrap_or(now + CLOCK_SKEW));
+        // `CLOCK_SKEW` can take a window of one week over a site's limit of one week. In that case,
+        // query again without it.
         let is_refused = slurm.machine.find("sacct").is_some()
-            && saying(&*slurm.reach(&generous)?, &[TOO_WIDE]).is_some();
+            && stderr_line_with(&*slurm.run(&with_skew)?, &[TOO_WIDE]).is_some();
         vec![if is_refused {
             ending(window.until.unwrap_or(now))
         } else {
-            generous
+            with_skew
         }]
     } else {
         for_numbers(&call, numbers)
     };
-    let (mut found, mut ranges) = (Partial::default(), Vec::new());
+    let mut found = Partial::default();
+    let mut ranges = Vec::new();
     for call in calls {
-        let Some(reply) = ask(slurm, &call)? else {
+        let Some(reply) = fetch(slurm, &call)? else {
             break;
         };
         let read = slurm.read_rows("sacct", &reply.stdout, |fields| {
             let job = job(fields)?;
             let is_range = fields[1].ends_with(']');
             if is_range {
-                ranges.push(job)
+                ranges.push(job);
             } else {
-                found.items.push(job)
-            };
+                found.items.push(job);
+            }
             Some(())
         });
         found.failures.extend(read.err());
@@ -166,7 +173,7 @@ pub fn jobs(
     Ok(found)
 }
 
-/// A job has a row for each run, and for each size that it has had. The newest stands for it.
+/// Keeps only the newest row of each job. Accounting has a row for each run and for each resize.
 fn keep_newest_runs(jobs: &mut Vec<Job>) {
     let is_old_size = |job: &Job| job.native_state == "RS";
     jobs.sort_by_cached_key(|job| {
@@ -194,30 +201,32 @@ fn keep_newest_runs(jobs: &mut Vec<Job>) {
     }
 }
 
-/// Every row that accounting has for these numbers, those of earlier runs and of older jobs included.
+/// Every row that accounting has for these numbers, those of earlier runs and of older jobs
+/// included.
 pub fn all_rows(slurm: &Slurm, numbers: &[JobNumber]) -> Result<Vec<Job>> {
     let mut rows = Vec::new();
     for call in for_numbers(
         &call(slurm, "jobs", &FIELDS)?.args(["--allocations", "--duplicates"]),
         numbers,
     ) {
-        let Some(reply) = ask(slurm, &call)? else {
+        let Some(reply) = fetch(slurm, &call)? else {
             break;
         };
         slurm.read_rows("sacct", &reply.stdout, |fields| {
-            job(fields).map(|job| rows.push(job))
+            rows.push(job(fields)?);
+            Some(())
         })?;
     }
     Ok(rows)
 }
 
-/// Turns the uid in "cancelled by 1001" into a name, for the first few people.
+/// Turns the uid in "cancelled by 1001" into a user name. Only the first few uids are looked up.
 fn name_cancellers(slurm: &Slurm, jobs: &mut [Job]) {
-    const MOST_LOOKUPS: usize = 8;
+    const MAX_LOOKUPS: usize = 8;
     let mut names = std::collections::HashMap::new();
     for job in jobs {
         if let Reason::Cancelled(Some(uid)) = &mut job.reason {
-            if names.len() < MOST_LOOKUPS && !names.contains_key(uid) {
+            if names.len() < MAX_LOOKUPS && !names.contains_key(uid) {
                 names.insert(uid.clone(), slurm.machine.login_name(uid));
             }
             *uid = names
@@ -244,8 +253,8 @@ pub fn job(fields: [&str; FIELDS.len()]) -> Option<Job> {
         rest @ ..,
     ] = fields;
     let [
-        granted,
-        asked,
+        allocated,
+        requested,
         memory,
         minutes,
         elapsed,
@@ -280,10 +289,16 @@ pub fn job(fields: [&str; FIELDS.len()]) -> Option<Job> {
         ..Job::default()
     };
     if !job.nodes.is_empty() {
-        (job.started_at, job.elapsed_seconds) = (values::time(started), digits(elapsed));
+        job.started_at = values::time(started);
+        job.elapsed_seconds = digits(elapsed);
     }
     values::set_state(&mut job, state);
-    values::Tres(if granted.is_empty() { asked } else { granted }).assign_to(&mut job);
+    values::Tres(if allocated.is_empty() {
+        requested
+    } else {
+        allocated
+    })
+    .assign_to(&mut job);
     job.memory_bytes = job.memory_bytes.or_else(|| requested_memory(memory, &job));
     if job.ended {
         values::set_ending(&mut job, values::exit_status(status));
@@ -294,7 +309,8 @@ pub fn job(fields: [&str; FIELDS.len()]) -> Option<Job> {
             {
                 job.reason = Reason::StepFailed;
             }
-            // With cgroups, a step that passes its memory is killed, and srun then fails with exit code 1.
+            // With cgroups, a step that exceeds its memory is killed, and srun then exits with code
+            // 1.
             State::Failed
                 if matches!(
                     values::exit_status(worst_step),

@@ -4,27 +4,28 @@ use super::Slurm;
 use crate::{machine::process::Call, model::JobNumber};
 
 /// Each job costs the controller a request of its own.
-const MOST_JOBS: usize = 100;
+const MAX_JOBS: usize = 100;
 
-/// The lines of `scontrol show WHAT NUMBER` for the first of these jobs, each from `key` on. A failure gives none.
+/// The lines of `scontrol show WHAT NUMBER` for the first of these jobs, each from `key` on. A
+/// failure gives none.
 ///
 /// scontrol reads its commands from stdin, so that is one call for all jobs.
 pub fn each(slurm: &Slurm, what: &str, key: &str, numbers: &[JobNumber]) -> Vec<String> {
     let commands: String = numbers
         .iter()
-        .take(MOST_JOBS)
+        .take(MAX_JOBS)
         .map(|number| format!("show {what} {number}\n"))
         .collect();
-    let ask = |call: Call| {
-        slurm.reach(&Call {
-            input: Some(commands.clone().into()),
+    if numbers.is_empty() {
+        return Vec::new();
+    }
+    let run = |call: Call| {
+        slurm.run(&Call {
+            input: Some(commands.into()),
             ..call.topic(what).arg("--oneliner")
         })
     };
-    let Some(Ok(reply)) = numbers
-        .first()
-        .map(|_| slurm.call("scontrol").and_then(ask))
-    else {
+    let Ok(reply) = slurm.call("scontrol").and_then(run) else {
         return Vec::new();
     };
     // A line may start with scontrol's prompt.

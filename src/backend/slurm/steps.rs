@@ -10,8 +10,8 @@ use crate::{
     parallel::both,
 };
 
-/// sstat calls on every node of every job, so it is not asked about a whole cluster's.
-const MOST_LIVE_JOBS: usize = 500;
+/// The most jobs for one sstat call, which contacts every node of every job.
+const MAX_LIVE_JOBS: usize = 500;
 
 const USAGE_FIELDS: [&str; 6] = [
     "NTasks",
@@ -32,7 +32,7 @@ const STEP_FIELDS: [&str; 8] = [
     "TotalCPU",
 ];
 
-/// A step's start is by its node's clock.
+/// A step's start time comes from its node's clock, which may differ from the controller's.
 const CLOCK_SKEW: i64 = 5;
 /// The row of a job's earlier size is kept among its steps, with no label.
 const RESIZE: &str = "";
@@ -40,7 +40,7 @@ const RESIZE: &str = "";
 /// Steps by the scheduler's own number for their job.
 pub type Steps = HashMap<JobNumber, Vec<Step>>;
 
-pub fn measure(slurm: &Slurm, jobs: &mut [Job]) -> Result<()> {
+pub fn load_usage(slurm: &Slurm, jobs: &mut [Job]) -> Result<()> {
     let started = || jobs.iter().filter(|job| job.started_at.is_some());
     let running: Vec<&Job> = started().filter(|job| job.state.is_placed()).collect();
     let (recorded, live) = both(
@@ -52,7 +52,8 @@ pub fn measure(slurm: &Slurm, jobs: &mut [Job]) -> Result<()> {
         .and(live.as_ref())
         .map(drop)
         .map_err(Clone::clone);
-    let (recorded, live) = (recorded.unwrap_or_default(), live.unwrap_or_default());
+    let recorded = recorded.unwrap_or_default();
+    let live = live.unwrap_or_default();
     for job in jobs.iter_mut().filter(|job| job.started_at.is_some()) {
         let mut steps: Vec<Step> = of_run(job, &recorded).cloned().collect();
         // Accounting closes the steps of a job that is resized, and loses what they used.
@@ -76,8 +77,8 @@ pub fn measure(slurm: &Slurm, jobs: &mut [Job]) -> Result<()> {
         for now in live.get(&job.handle).into_iter().flatten() {
             match steps.iter_mut().find(|step| step.label == now.label) {
                 Some(step) => {
-                    (step.usage, step.min_task_cpu_seconds) =
-                        (now.usage.clone(), now.min_task_cpu_seconds)
+                    step.usage = now.usage.clone();
+                    step.min_task_cpu_seconds = now.min_task_cpu_seconds;
                 }
                 None => steps.push(now.clone()),
             }
@@ -115,7 +116,7 @@ pub fn recorded(slurm: &Slurm, numbers: impl Iterator<Item = JobNumber>) -> Resu
         .arg("--duplicates");
     let mut steps = Steps::new();
     for call in sacct::for_numbers(&call, &sorted(numbers)) {
-        let Some(reply) = sacct::ask(slurm, &call)? else {
+        let Some(reply) = sacct::fetch(slurm, &call)? else {
             break;
         };
         slurm.read_rows("sacct", &reply.stdout, |fields| {
@@ -158,7 +159,8 @@ pub fn recorded_step(fields: [&str; STEP_FIELDS.len() + USAGE_FIELDS.len()]) -> 
         ..measured_step(id, used)
     };
     if state.is_ending() {
-        // Each figure can miss something: the first the children of a killed step, the second the last sample.
+        // Use the larger figure. TotalCPU can miss the children of a killed step, and the TRES
+        // figure can miss the time after the last sample.
         let figures = [units::clock_seconds(cpu), step.usage.cpu_seconds];
         step.usage.cpu_seconds = figures.into_iter().flatten().reduce(f64::max);
     }
@@ -170,8 +172,10 @@ fn measured_step(
     [tasks, least_cpu, resident, virtual_size, read, written]: [&str; 6],
 ) -> Step {
     let bytes = |field: &str| units::size_in(field, Some(1));
-    let (read, tasks) = (Tres(read), digits::<u32>(tasks));
-    // The first figure is one task's peak and the second the sum over all tasks, which old versions lack.
+    let read = Tres(read);
+    let tasks = digits::<u32>(tasks);
+    // The first figure is one task's peak and the second the sum over all tasks, which old versions
+    // lack.
     let peak = |of_one: &str, name: &str| {
         let of_all = read
             .get(name)
@@ -220,9 +224,9 @@ fn live(slurm: &Slurm, running: &[&Job]) -> Result<Steps> {
     {
         return Ok(steps);
     }
-    if handles.len() > MOST_LIVE_JOBS {
+    if handles.len() > MAX_LIVE_JOBS {
         slurm.runner.ui.warn_later(format!(
-            "only the first {MOST_LIVE_JOBS} running jobs were measured"
+            "only the first {MAX_LIVE_JOBS} running jobs were measured"
         ));
     }
     let call = slurm
@@ -230,9 +234,9 @@ fn live(slurm: &Slurm, running: &[&Job]) -> Result<Steps> {
         .args(["--noheader", "--parsable2", "--allsteps", "--noconvert"])
         .args([
             format!("--format=JobID,{}", USAGE_FIELDS.join(",")),
-            format!("--jobs={}", comma_list(handles.iter().take(MOST_LIVE_JOBS))),
+            format!("--jobs={}", comma_list(handles.iter().take(MAX_LIVE_JOBS))),
         ]);
-    for line in slurm.reach(&call)?.stdout.lines() {
+    for line in slurm.run(&call)?.stdout.lines() {
         let Ok([id, used @ ..]) = <[&str; 7]>::try_from(line.split('|').collect::<Vec<_>>()) else {
             continue;
         };
@@ -289,7 +293,10 @@ pub fn total(steps: &[Step], gpus: Option<u32>) -> Usage {
     }
 }
 
-/// The greatest sum over steps that ran at the same time. The script's own step counts only if it is larger.
+/// The largest sum over steps that ran at the same time. The batch step counts only if it alone is
+/// larger.
+///
+/// Example: steps of 2G and 3G overlap, and a step of 4G runs later. The peak is 5G.
 fn peak(steps: &[Step], figure: fn(&Usage) -> Option<u64>) -> Option<u64> {
     let mut changes = Vec::new();
     for step in steps

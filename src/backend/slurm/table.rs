@@ -1,8 +1,9 @@
 //! Slurm's text output as rows of fields.
 //!
-//! Slurm escapes nothing, and names and paths can hold any byte. So every field, the last one too, is followed by
-//! a separator that is drawn anew for each run: byte 0x1F and four random letters. The reader takes it from the
-//! first row, whose first field is never a user's text, and so reads recorded output as well.
+//! Slurm escapes nothing, and names and paths can hold any byte. So every field, the last one too,
+//! is followed by a separator that is drawn anew for each run: byte 0x1F and four random letters.
+//! The reader takes it from the first row, whose first field is never a user's text, and so reads
+//! recorded output as well.
 
 use std::{
     hash::{BuildHasher, RandomState},
@@ -39,21 +40,21 @@ pub fn format(fields: &[&str]) -> String {
     )
 }
 
-pub fn is_asked_for(call: &Call) -> bool {
+pub fn is_requested_by(call: &Call) -> bool {
     call.args
         .iter()
         .any(|argument| argument.as_encoded_bytes().contains(&(MARK as u8)))
 }
 
 #[derive(Debug, PartialEq)]
-pub enum Flaw {
+pub enum RowError {
     /// A row with too few or too many fields.
-    Misshapen,
+    WrongFieldCount,
     CutOff,
 }
 
 /// Lines between rows, such as a site's banner, are passed over.
-pub fn rows<const N: usize>(output: &str) -> impl Iterator<Item = Result<[&str; N], Flaw>> {
+pub fn rows<const N: usize>(output: &str) -> impl Iterator<Item = Result<[&str; N], RowError>> {
     let separator = output
         .find(MARK)
         .and_then(|at| output.get(at..=at + LETTERS));
@@ -65,32 +66,34 @@ pub fn rows<const N: usize>(output: &str) -> impl Iterator<Item = Result<[&str; 
             // The last line of a whole output has its newline.
             let is_cut = rest.contains(MARK) || !(rest.is_empty() || rest.ends_with('\n'));
             rest = "";
-            return is_cut.then_some(Err(Flaw::CutOff));
+            return is_cut.then_some(Err(RowError::CutOff));
         };
         rest = &rest[rest[..first_end].rfind('\n').map_or(0, |at| at + 1)..];
-        let (start, mut fields) = (rest, [""; N]);
+        let start = rest;
+        let mut fields = [""; N];
         let mut count = 0;
         while count < N || !(rest.is_empty() || rest.starts_with(['\n', '\r'])) {
             let Some(end) = next(rest) else { break };
-            fields
-                .get_mut(count)
-                .into_iter()
-                .for_each(|field| *field = &rest[..end]);
-            (rest, count) = (&rest[end + 1 + LETTERS..], count + 1);
+            if let Some(field) = fields.get_mut(count) {
+                *field = &rest[..end];
+            }
+            rest = &rest[end + 1 + LETTERS..];
+            count += 1;
         }
         if count == N && (rest.is_empty() || rest.starts_with(['\n', '\r'])) {
             return Some(Ok(fields));
         }
-        // Start again after the first line that ends as a row does, so that a short row takes no other with it.
+        // The row is malformed. Continue after the first separator that ends a line, so that the
+        // next row is not lost too.
         let mut after_fields = finder
             .find_iter(start.as_bytes())
             .map(|at| &start[at + 1 + LETTERS..]);
         let resume = after_fields.find(|after| after.starts_with(['\n', '\r']));
         rest = resume.unwrap_or_default();
         Some(Err(if resume.is_some() {
-            Flaw::Misshapen
+            RowError::WrongFieldCount
         } else {
-            Flaw::CutOff
+            RowError::CutOff
         }))
     })
 }

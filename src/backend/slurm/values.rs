@@ -49,7 +49,9 @@ pub fn state(word: &str) -> Option<(&'static str, State)> {
 
 pub fn set_state(job: &mut Job, word: &str) {
     let (code, state) = state(word).unwrap_or((word, State::Unknown));
-    (job.native_state, job.state, job.ended) = (code.into(), state, state.is_ending());
+    job.native_state = code.into();
+    job.state = state;
+    job.ended = state.is_ending();
     if code == "RV" {
         job.reason = Reason::Elsewhere;
     } else if state == State::Unknown {
@@ -126,7 +128,9 @@ impl<'a> Tres<'a> {
 
     /// Fills in what the job has or asks for.
     pub fn assign_to(self, job: &mut Job) {
-        let (mut all_gpus, mut typed_gpus, mut has_gpu_share) = (None, 0u32, false);
+        let mut all_gpus = None;
+        let mut typed_gpus = 0u32;
+        let mut has_gpu_share = false;
         for (name, value) in self.entries() {
             match name {
                 "cpu" => job.cpus = digits(value),
@@ -151,7 +155,8 @@ impl<'a> Tres<'a> {
     }
 }
 
-/// A request for memory, whose unit defaults to M. Zero asks for all that a node has, an amount not known here.
+/// A request for memory, whose unit defaults to M. Zero asks for all that a node has, an amount not
+/// known here.
 pub fn megabytes(field: &str) -> Option<u64> {
     units::size_in(field, Some(1 << 20)).filter(|bytes| *bytes > 0)
 }
@@ -167,7 +172,8 @@ pub fn exit_status(field: &str) -> Option<(u32, u32)> {
     }
 }
 
-/// The exit code and the signal that a state and a status amount to. A job that was stopped has no code of 0.
+/// The exit code and the signal for a state and a status. Slurm records `0:0` for some jobs that it
+/// ended, so code 0 is reported only for a completed job.
 pub fn exit(state: State, status: Option<(u32, u32)>) -> (Option<u32>, Option<Signal>) {
     match status {
         Some((0, 0)) if state == State::Completed => (Some(0), None),
@@ -180,7 +186,8 @@ pub fn exit(state: State, status: Option<(u32, u32)>) -> (Option<u32>, Option<Si
 
 /// Fills in how an ended job ended.
 pub fn set_ending(job: &mut Job, status: Option<(u32, u32)>) {
-    // sbatch's refusal of a request that no node can meet is recorded as a failure, with a status that means nothing.
+    // sbatch's refusal of a request that no node can meet is recorded as a failure, with a status
+    // that means nothing.
     if job.native_state == "F" && job.nodes.is_empty() && matches!(status, Some((1, 0) | (0, 1))) {
         job.reason = Reason::Rejected;
         return;

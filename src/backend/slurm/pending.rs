@@ -1,13 +1,15 @@
-//! Whether a pending job can ever start: Slurm's reason, held against its partitions, nodes and limits.
+//! Checks whether a pending job can ever start, by comparing its request with its partitions, nodes
+//! and limits.
 //!
-//! Slurm gives one reason, for one partition, and stops at the first obstacle that it meets. So a job that "waits for
-//! a dependency" may fit no node, and one that "exceeds the time limit" may start in another partition.
+//! Slurm gives one reason, for one partition, and stops at the first obstacle that it meets. So a
+//! job that "waits for a dependency" may fit no node, and one that "exceeds the time limit" may
+//! start in another partition.
 
 use std::{collections::HashMap, sync::OnceLock};
 
 use super::{
     Slurm, config, details, details::native, explain::owners, gres, inventory, limits,
-    limits::value, reason, show, trial, values,
+    limits::value, reason, show, test_only, values,
 };
 use crate::{
     backend::common::sorted,
@@ -25,18 +27,18 @@ use crate::{
 
 const UNLESS: &str = "and starts only if the site has made an exception for it";
 
-/// What one partition can do for a job.
+/// Whether one partition can run a job.
 #[derive(Clone, PartialEq)]
-enum Prospect {
+enum Eligibility {
     Open,
-    /// It has a rule that cannot be checked from here.
+    /// The partition has a rule that we cannot check, such as `AllowGroups`.
     Unsure,
-    /// Someone must open it, or return its nodes to service.
+    /// An admin must open the partition, or return its nodes to service.
     Blocked(Reason),
     Never(Reason),
 }
 
-struct Judge<'a> {
+struct ClusterState<'a> {
     slurm: &'a Slurm,
     /// scontrol's lines. Each of these is empty where the site hides it.
     partitions: Vec<String>,
@@ -45,13 +47,13 @@ struct Judge<'a> {
     qos_flags: OnceLock<Option<String>>,
 }
 
-/// Sharpens the finding of each pending job that has been described.
-pub fn judge(slurm: &Slurm, jobs: &mut [Job]) -> Result<()> {
-    let is_open_case = |job: &&mut Job| {
+/// Replaces Slurm's reason with a more exact one for each pending job. The details must be loaded.
+pub fn refine_reasons(slurm: &Slurm, jobs: &mut [Job]) -> Result<()> {
+    let needs_check = |job: &&mut Job| {
         job.state == State::Pending
-            && (matches!(job.reason, Reason::Limit(_)) || !job.reason.is_hopeless())
+            && (matches!(job.reason, Reason::Limit(_)) || !job.is_hopeless())
     };
-    let mut jobs: Vec<&mut Job> = jobs.iter_mut().filter(is_open_case).collect();
+    let mut jobs: Vec<&mut Job> = jobs.iter_mut().filter(needs_check).collect();
     if jobs.is_empty() {
         return Ok(());
     }
@@ -63,15 +65,16 @@ pub fn judge(slurm: &Slurm, jobs: &mut [Job]) -> Result<()> {
         "flags=qos,assoc",
         &users,
     ]);
-    let (policies, (nodes, partitions)) = both(
-        || slurm.reach(&policies),
+    let (policies, inventory) = both(
+        || slurm.run(&policies),
         || inventory::nodes_and_partitions(slurm),
     );
+    let (nodes, partitions) = inventory;
     let are_partitions_hidden = partitions
         .as_ref()
         .is_err_and(|error| error.kind == ErrorKind::Hidden);
-    // Where these cannot be read, Slurm's own reason has to do.
-    let judge = Judge {
+    // If these cannot be read, Slurm's own reason is kept.
+    let cluster = ClusterState {
         slurm,
         partitions: if_offered(partitions)
             .unwrap_or_default()
@@ -83,14 +86,15 @@ pub fn judge(slurm: &Slurm, jobs: &mut [Job]) -> Result<()> {
         qos_flags: OnceLock::new(),
     };
     for job in &mut jobs {
-        job.reason = judge.reason(job);
+        job.reason = cluster.reason(job);
     }
     allow_for_shorter_runs(slurm, &mut jobs);
-    if judge.nodes.is_empty() {
-        trial::doubt_those_without_nodes(slurm, &mut jobs);
+    if cluster.nodes.is_empty() {
+        test_only::mark_jobs_without_nodes(slurm, &mut jobs);
     }
     if are_partitions_hidden {
-        // Slurm does not look at the partition of a job that is not yet due, and `sbatch --test-only` does not either.
+        // Slurm does not check the partition of a job that is not yet due, and `sbatch --test-only`
+        // does not either.
         for job in jobs
             .iter_mut()
             .filter(|job| matches!(job.reason, Reason::Dependency(_) | Reason::BeginTime(_)))
@@ -101,7 +105,7 @@ pub fn judge(slurm: &Slurm, jobs: &mut [Job]) -> Result<()> {
     Ok(())
 }
 
-impl Judge<'_> {
+impl ClusterState<'_> {
     fn reason(&self, job: &Job) -> Reason {
         let line_of = |name| {
             self.partitions
@@ -119,25 +123,29 @@ impl Judge<'_> {
         if stated.is_hopeless() {
             return stated;
         }
-        let prospects: Vec<Prospect> = lines.iter().map(|line| self.prospect(job, line)).collect();
-        let never = |prospect: &Prospect| matches!(prospect, Prospect::Never(_));
-        if let (Some(Prospect::Never(reason)), true) =
-            (prospects.first(), prospects.iter().all(never))
+        let eligibilities: Vec<Eligibility> = lines
+            .iter()
+            .map(|line| self.eligibility(job, line))
+            .collect();
+        let never = |eligibility: &Eligibility| matches!(eligibility, Eligibility::Never(_));
+        if let Some(Eligibility::Never(reason)) = eligibilities.first()
+            && eligibilities.iter().all(never)
         {
-            let is_time_limit = |prospect: &Prospect| matches!(prospect, Prospect::Never(Reason::Limit(limit)) if limit.measure == Measure::Time);
-            let several = || {
+            let is_time_limit = |eligibility: &Eligibility| match eligibility {
+                Eligibility::Never(Reason::Limit(limit)) => limit.measure == Measure::Time,
+                _ => false,
+            };
+            let reason = if eligibilities.len() == 1 {
+                reason.clone()
+            } else {
                 Reason::Unsatisfiable(
                     Setting::Queue,
                     format!("none of the queues {} can take it", job.queue),
                 )
             };
-            let reason = if prospects.len() == 1 {
-                reason.clone()
-            } else {
-                several()
-            };
             // A time limit that an admin has set is exempt, and nothing shows who set it.
-            if prospects.iter().any(is_time_limit) && native(job, "Reason") != "PartitionTimeLimit"
+            if eligibilities.iter().any(is_time_limit)
+                && native(job, "Reason") != "PartitionTimeLimit"
             {
                 return reason.unproven(format!(
                     "it asks for more time than queue {} allows, {UNLESS}",
@@ -147,7 +155,8 @@ impl Judge<'_> {
             return reason;
         }
         if let Some(limit) = self.limit_below_request(job, &lines) {
-            // An admin can exempt a job's time. A QOS can scale an account's limits, and a partition's QOS can lift any.
+            // An admin can exempt a job's time. A QOS can scale an account's limits, and a
+            // partition's QOS can lift any.
             let counts_time = matches!(limit.measure, Measure::Time | Measure::Other(_));
             let is_proven = !counts_time && limit.setting == Setting::Qos && have_one_qos(&lines);
             let what = if counts_time { "more time" } else { "more" };
@@ -159,10 +168,12 @@ impl Judge<'_> {
                 reason.unproven(doubt)
             };
         }
-        let is_open = |prospect: &Prospect| matches!(prospect, Prospect::Open | Prospect::Unsure);
-        if !prospects.iter().any(is_open)
-            && let Some(Prospect::Blocked(reason)) =
-                prospects.iter().find(|prospect| !never(prospect))
+        let is_open = |eligibility: &Eligibility| {
+            matches!(eligibility, Eligibility::Open | Eligibility::Unsure)
+        };
+        if !eligibilities.iter().any(is_open)
+            && let Some(Eligibility::Blocked(reason)) =
+                eligibilities.iter().find(|eligibility| !never(eligibility))
         {
             return if stated.cause() == reason.cause() {
                 stated
@@ -173,13 +184,13 @@ impl Judge<'_> {
         let open = job
             .queue
             .split(',')
-            .zip(&prospects)
-            .filter(|(_, prospect)| **prospect == Prospect::Open);
+            .zip(&eligibilities)
+            .filter(|(_, eligibility)| **eligibility == Eligibility::Open);
         let open: Vec<&str> = open.map(|(name, _)| name).collect();
         match stated {
             // One of its partitions cannot take the job, and another can.
             Reason::Unproven(..) | Reason::Resources(None)
-                if !open.is_empty() && !prospects.iter().all(is_open) =>
+                if !open.is_empty() && !eligibilities.iter().all(is_open) =>
             {
                 Reason::Resources(Some(format!(
                     "its turn in queue {}; its other queues cannot take it",
@@ -200,7 +211,8 @@ impl Judge<'_> {
         }
     }
 
-    /// Slurm's own reason, as far as the numbers behind it bear it out.
+    /// Slurm's own reason, with the numbers of its limit. It is marked unproven if the numbers do
+    /// not confirm it.
     fn with_numbers(&self, job: &Job, partitions: &[&str]) -> Reason {
         let (stated, is_doubted) = match &job.reason {
             Reason::Unproven(stated, _) => (&**stated, true),
@@ -214,7 +226,7 @@ impl Judge<'_> {
             _ => return job.reason.clone(),
         };
         limits::fill(&mut limit, job, partitions, &self.policies);
-        let fits_numbers =
+        let violates_limit =
             limit
                 .asked
                 .zip(limit.allowed)
@@ -222,7 +234,7 @@ impl Judge<'_> {
                     Reach::Minimum => asked < allowed,
                     _ => asked > allowed,
                 });
-        let is_proven = fits_numbers == Some(true)
+        let is_proven = violates_limit == Some(true)
             && !job.qos.contains(',')
             && (limit.setting == Setting::Queue || have_one_qos(partitions));
         match Reason::Limit(limit) {
@@ -231,7 +243,7 @@ impl Judge<'_> {
             reason if job.queue.contains(',') => {
                 reason.unproven("not all of its queues can take it")
             }
-            reason if fits_numbers == Some(false) => reason.unproven(format!(
+            reason if violates_limit == Some(false) => reason.unproven(format!(
                 "Slurm says {}, but its request is within that limit",
                 native(job, "Reason")
             )),
@@ -244,18 +256,16 @@ impl Judge<'_> {
     }
 
     fn limit_below_request(&self, job: &Job, partitions: &[&str]) -> Option<Limit> {
-        limits::below_request(job, partitions, &self.policies)
+        limits::exceeded_by_request(job, partitions, &self.policies)
             .filter(|_| !job.qos.contains(',') && self.enforces("limits"))
     }
 
-    fn prospect(&self, job: &Job, line: &str) -> Prospect {
+    fn eligibility(&self, job: &Job, line: &str) -> Eligibility {
         let field = |key| value(line, key).unwrap_or_default();
-        let (name, place) = (
-            field("PartitionName"),
-            format!("queue {}", field("PartitionName")),
-        );
-        if let Some(prospect) = self.over_partition_limit(job, line) {
-            return prospect;
+        let name = field("PartitionName");
+        let place = format!("queue {name}");
+        if let Some(eligibility) = self.over_partition_limit(job, line) {
+            return eligibility;
         }
         let is_listed = |key, word: &str| {
             field(key)
@@ -269,19 +279,20 @@ impl Judge<'_> {
                 .split(',')
                 .all(|qos| is_listed("DenyQos", qos) || !admits("AllowQos", qos))
         {
-            return Prospect::Never(Reason::Unsatisfiable(
+            return Eligibility::Never(Reason::Unsatisfiable(
                 Setting::Queue,
                 format!("{place} does not admit QOS {}", job.qos),
             ));
         }
-        // Slurm may leave out nodes that are switched off, and a partition of dynamic nodes may have none yet.
+        // Slurm may leave out nodes that are switched off, and a partition of dynamic nodes may
+        // have none yet.
         let nodes: Vec<&Node> = self.nodes.iter().filter(|node| node.is_in(name)).collect();
         let has_all_nodes = !nodes.is_empty() && digits(field("TotalNodes")) == Some(nodes.len());
-        if has_all_nodes && let Some(lack) = shortfall(job, &nodes, &place) {
-            return Prospect::Never(Reason::Unsatisfiable(Setting::Queue, lack));
+        if has_all_nodes && let Some(missing_resources) = shortfall(job, &nodes, &place) {
+            return Eligibility::Never(Reason::Unsatisfiable(Setting::Queue, missing_resources));
         }
         if matches!(field("State"), "DOWN" | "INACTIVE") {
-            return Prospect::Blocked(Reason::QueueClosed);
+            return Eligibility::Blocked(Reason::QueueClosed);
         }
         let (out, working): (Vec<&Node>, Vec<&Node>) =
             nodes.iter().partition(|node| waits_for_an_admin(node));
@@ -292,7 +303,7 @@ impl Judge<'_> {
                 .clone()
                 .filter(|name| required.iter().any(|other| other == name))
                 .collect();
-            return Prospect::Blocked(Reason::NodesUnavailable(if named.is_empty() {
+            return Eligibility::Blocked(Reason::NodesUnavailable(if named.is_empty() {
                 hostlist::fold(names)
             } else {
                 hostlist::fold(named)
@@ -303,15 +314,16 @@ impl Judge<'_> {
             || is_listed("DenyAccounts", &job.account)
             || [field("ReqResv"), field("RootOnly")].contains(&"YES");
         if has_other_rule {
-            Prospect::Unsure
+            Eligibility::Unsure
         } else {
-            Prospect::Open
+            Eligibility::Open
         }
     }
 
     /// The partition's own limits on time and nodes, which a QOS can lift.
-    fn over_partition_limit(&self, job: &Job, line: &str) -> Option<Prospect> {
-        // Slurm has checked these before it lets a job compete, and it knows of an admin's exceptions too.
+    fn over_partition_limit(&self, job: &Job, line: &str) -> Option<Eligibility> {
+        // Slurm has checked these before it lets a job compete, and it knows of an admin's
+        // exceptions too.
         if matches!(job.reason, Reason::Priority | Reason::Resources(_)) && !job.queue.contains(',')
         {
             return None;
@@ -334,8 +346,8 @@ impl Judge<'_> {
             }
             match self.qos_has_flag(&[&job.qos, value(line, "QoS").unwrap_or_default()], flag) {
                 Some(true) => None,
-                Some(false) => Some(Prospect::Never(Reason::Limit(limit))),
-                None => Some(Prospect::Unsure),
+                Some(false) => Some(Eligibility::Never(Reason::Limit(limit))),
+                None => Some(Eligibility::Unsure),
             }
         })
     }
@@ -345,7 +357,7 @@ impl Judge<'_> {
         if names.iter().all(|name| values::text(name).is_empty()) {
             return Some(false);
         }
-        let ask = || {
+        let run = || {
             // sacctmgr has no option for another cluster, and needs none.
             let call = Call {
                 program: "sacctmgr",
@@ -360,14 +372,14 @@ impl Judge<'_> {
                 "format=Name,Flags",
             ]);
             self.slurm
-                .reach(&call)
+                .run(&call)
                 .ok()
                 .filter(|reply| reply.succeeded())
                 .map(|reply| reply.stdout.to_lowercase())
         };
         let mut rows = self
             .qos_flags
-            .get_or_init(ask)
+            .get_or_init(run)
             .as_ref()?
             .lines()
             .filter_map(|line| line.split_once('|'));
@@ -388,12 +400,13 @@ fn have_one_qos(partitions: &[&str]) -> bool {
             .all(|line| value(line, "QoS") == value(partitions[0], "QoS"))
 }
 
-/// A node that is in maintenance, reboots or is being switched off comes back by itself.
+/// Whether the node stays out of service until an admin acts. A node in maintenance, rebooting or
+/// powering down returns by itself.
 fn waits_for_an_admin(node: &Node) -> bool {
-    let is_passing = ["REBOOT", "POWERING", "%", "^"]
+    let is_temporary = ["REBOOT", "POWERING", "%", "^"]
         .iter()
         .any(|flag| node.native_state.contains(flag));
-    node.state.is_out_of_service() && node.state != NodeState::Maintenance && !is_passing
+    node.state.is_out_of_service() && node.state != NodeState::Maintenance && !is_temporary
 }
 
 /// What these nodes lack for the job, with the nodes and the model of GPU that it names.
@@ -433,7 +446,8 @@ fn shortfall(job: &Job, nodes: &[&Node], place: &str) -> Option<String> {
     })
 }
 
-/// The generic resources other than whole GPUs that a job asks for, since it may well wait for those.
+/// The generic resources other than whole GPUs that a job asks for, since it may well wait for
+/// those.
 fn other_resources(job: &Job) -> Option<String> {
     let requests = details::requests(job);
     let others: Vec<&str> = requests
@@ -445,7 +459,8 @@ fn other_resources(job: &Job) -> Option<String> {
     (!others.is_empty()).then(|| format!("free resources, among them {}", others.join(" and ")))
 }
 
-/// With `--time-min`, the backfill scheduler shortens a job until it fits, whatever the reason says.
+/// Corrects the reason of jobs that seem to request too much time but have `--time-min`. The
+/// backfill scheduler shortens such a job until it fits.
 pub fn allow_for_shorter_runs(slurm: &Slurm, jobs: &mut [&mut Job]) {
     let depends_on_time = |job: &Job| match &job.reason {
         Reason::Limit(limit) if limit.never_clears() => {
