@@ -6,7 +6,7 @@ use super::{
     Sge,
     counting::Counting,
     paths,
-    stuck::{error_finding, error_of},
+    error_state::{error_finding, error_of},
     values,
     values::Requests,
     xml::Element,

@@ -15,8 +15,8 @@ use super::{
     qrstat::Booking,
     quota,
     quota::{Asker, Quotas},
-    room,
-    room::Share,
+    slots,
+    slots::Share,
     values::Requests,
 };
 use crate::model::hostlist;
@@ -244,7 +244,7 @@ impl<'a> Survey<'a> {
             let slots = match resource.is_exclusive {
                 true if *left <= 0.0 && rule.is_none() => 0,
                 true => continue,
-                false => room::slots_from(resource, self.plain_request(resource), *left),
+                false => slots::slots_from(resource, self.plain_request(resource), *left),
             };
             free.is_taken |= resource.is_exclusive;
             if slots < free.share.slots() {

@@ -11,7 +11,7 @@ use super::{
     instance::{Instance, Offer},
     qconf::Table,
     qhost::ExecHost,
-    room,
+    slots,
     xml::Element,
 };
 use crate::{
@@ -248,7 +248,7 @@ fn fill(queue: &mut Queue, members: &[(&ExecHost, &Instance)]) {
         total(members.iter().map(|(host, it)| amount(host, it)))
     };
     queue.node_count = u32::try_from(members.len()).ok();
-    queue.cpus_free = Some(room::in_all(
+    queue.cpus_free = Some(slots::in_all(
         &instances()
             .map(|instance| &instance.free.share)
             .collect::<Vec<_>>(),

@@ -3,8 +3,8 @@
 use std::collections::{BTreeSet, HashMap};
 
 use super::{
-    Sge, accounting, accounting::Search, attempts, details, ending, ending::Context, messages,
-    qacct, qconf::InstanceSettings, qstat, record::Record, stuck,
+    Sge, accounting, accounting::Search, attempts, details, ending, ending::Context, execd_log,
+    qacct, qconf::InstanceSettings, qstat, record::Record, error_state,
 };
 use crate::{
     backend::{
@@ -38,7 +38,7 @@ fn from_master(sge: &Sge, query: &Query) -> Result<Partial<Job>> {
         live.failures
             .extend(details::add_to(sge, &mut live.items).err());
         live.failures
-            .extend(stuck::split_by_error(sge, &mut live.items).err());
+            .extend(error_state::split_by_error(sge, &mut live.items).err());
     }
     Ok(live)
 }
@@ -233,7 +233,7 @@ fn ended_jobs(
             jobs.push(ended.job)
         }
     }
-    messages::confirm(sge, still_unclear.iter_mut());
+    execd_log::confirm(sge, still_unclear.iter_mut());
     jobs.append(&mut still_unclear);
     let cluster = sge.cluster();
     for job in &mut jobs {

@@ -2,7 +2,7 @@
 
 mod accounting;
 mod act;
-mod asking;
+mod resource_options;
 mod attempts;
 mod call;
 mod cancelled;
@@ -15,12 +15,12 @@ mod ending;
 mod explain;
 mod flush;
 mod free;
-mod guess;
+mod log_search;
 mod instance;
 mod inventory;
 mod killed;
 mod list;
-mod messages;
+mod execd_log;
 mod options;
 mod paths;
 #[cfg(test)]
@@ -34,8 +34,8 @@ mod qstat;
 mod quota;
 mod record;
 mod resources;
-mod room;
-mod stuck;
+mod slots;
+mod error_state;
 mod submit;
 mod update;
 mod values;
@@ -117,7 +117,7 @@ impl Backend for Sge {
             Ok(())
         };
         if fields.contains(Fields::DETAILS) {
-            guess::assign(self, jobs);
+            log_search::assign(self, jobs);
         }
         loaded?;
         if fields.contains(Fields::EXPLANATION) {

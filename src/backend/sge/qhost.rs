@@ -6,8 +6,8 @@ use super::{
     counting::Counting,
     instance,
     instance::{Instance, Offer},
-    room,
-    room::Share,
+    slots,
+    slots::Share,
     values,
     xml::Element,
 };
@@ -179,7 +179,7 @@ impl ExecHost {
             .iter()
             .map(|instance| &instance.free.share)
             .collect();
-        let free = room::in_all(&shares).min(unused);
+        let free = slots::in_all(&shares).min(unused);
         let open = || {
             self.instances
                 .iter()

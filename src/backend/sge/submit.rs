@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use super::{
-    Sge, asking,
+    Sge, resource_options,
     call::MASTER,
     options,
     options::{check_name, output_template},
@@ -129,7 +129,7 @@ fn flags(sge: &Sge, submission: &Submission, given: &[String]) -> Result<Vec<Str
     ]
     .map(String::from)
     .into();
-    words.extend(asking::options(sge, submission, given)?);
+    words.extend(resource_options::options(sge, submission, given)?);
     // qsub reads the time in the user's own zone.
     words.extend(options::common(settings, &(sge.machine.clock().zone)())?);
     if let Some(output) = &settings.output {

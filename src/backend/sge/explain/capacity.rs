@@ -7,7 +7,7 @@ use std::{
     sync::Arc,
 };
 
-use super::demand::{Demand, may_match, may_match_host};
+use super::request::{Demand, may_match, may_match_host};
 use crate::{
     backend::sge::{
         Sge,
@@ -19,8 +19,8 @@ use crate::{
         qhost::ExecHost,
         quota,
         quota::{Asker, Quotas},
-        room,
-        room::Share,
+        slots,
+        slots::Share,
     },
     error::Result,
     model::units::digits,
@@ -248,7 +248,7 @@ impl Capacity {
             .map(|part| &part.share)
             .filter(|it| !is_on_one_host || leaders.contains(&*it.host));
         let shares: Vec<&Share> = usable.collect();
-        let on_hosts = room::on_each_host(&shares).into_iter();
+        let on_hosts = slots::on_each_host(&shares).into_iter();
         let most = match setting("allocation_rule")
             .and_then(digits::<u32>)
             .filter(|each| *each > 0)
@@ -261,7 +261,7 @@ impl Capacity {
             None => u32::MAX,
         };
         let most = most
-            .min(room::in_all(&shares))
+            .min(slots::in_all(&shares))
             .min(setting("slots").and_then(digits).unwrap_or(u32::MAX));
         !leaders.is_empty() && most >= demand.slots
     }
@@ -347,7 +347,7 @@ impl Capacity {
             }
             for (pool, supply) in supplies {
                 let slots = supply.map_or(u32::MAX, |supply| {
-                    room::slots_from(resource, amount, supply)
+                    slots::slots_from(resource, amount, supply)
                 });
                 match resource.consumed {
                     Consumed::PerJob => part.can_lead &= slots > 0,

@@ -5,21 +5,21 @@
 //! and its exclusive jobs. The proof that a job never starts comes from the site's settings, in `capacity`.
 
 mod capacity;
-mod demand;
-mod misfit;
-mod objection;
+mod request;
+mod feasibility;
+mod rejection;
 mod trial;
-mod verdict;
+mod reason;
 
 use std::{cell::OnceCell, collections::HashMap};
 
 use self::{
     capacity::Capacity,
-    demand::Demand,
-    misfit::Case,
-    verdict::{Judge, Trials},
+    request::Demand,
+    feasibility::Case,
+    reason::{Judge, Trials},
 };
-use super::{Sge, details, messages, qconf, xml::Element};
+use super::{Sge, details, execd_log, qconf, xml::Element};
 use crate::{
     error::{Error, Result},
     model::{Job, JobNumber, Reason, State, reason::Holder, units::digits},
@@ -31,7 +31,7 @@ use crate::{
 const MOST_TRIALS: usize = 50;
 
 pub fn explain(sge: &Sge, jobs: &mut [Job]) -> Result<()> {
-    messages::confirm(sge, jobs.iter_mut());
+    execd_log::confirm(sge, jobs.iter_mut());
     // The other letters for it mean that its whole queue is suspended.
     for job in jobs
         .iter_mut()

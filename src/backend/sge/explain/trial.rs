@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
-use super::{capacity::CONSTANT, objection::Objection};
+use super::{capacity::CONSTANT, rejection::Objection};
 use crate::{
     backend::{
         common::comma_list,

@@ -2,8 +2,8 @@
 
 use super::{
     capacity::{Capacity, Place},
-    demand::Demand,
-    objection::Objection,
+    request::Demand,
+    rejection::Objection,
 };
 use crate::{
     backend::sge::{

@@ -2,7 +2,7 @@
 
 use std::cell::OnceCell;
 
-use super::{capacity::Capacity, capacity_in, demand::Demand, misfit::Case, native, trial::Trial};
+use super::{capacity::Capacity, capacity_in, request::Demand, feasibility::Case, native, trial::Trial};
 use crate::{
     backend::{
         Backend, Query,
