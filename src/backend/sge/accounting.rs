@@ -23,7 +23,7 @@ const BLOCK: usize = 256 * 1024;
 /// Records are only roughly in the order of their end times, so reading goes on this far past the time needed.
 const MARGIN: Time = 6 * 3_600;
 /// With more ids or users than this, every line is read.
-const MOST_NEEDLES: usize = 8;
+const MAX_NEEDLES: usize = 8;
 /// How many of the lines after a record with no times are looked at to date it.
 const NEIGHBOURS: usize = 8;
 
@@ -163,10 +163,10 @@ impl Scan<'_> {
         if needles.is_empty() {
             needles = self.search.users.to_vec();
         }
-        needles.truncate(if needles.len() > MOST_NEEDLES {
+        needles.truncate(if needles.len() > MAX_NEEDLES {
             0
         } else {
-            MOST_NEEDLES
+            MAX_NEEDLES
         });
         self.needles = needles
             .iter()

@@ -29,12 +29,12 @@ pub fn cautions(sge: &Sge, action: &Action, targets: &[Target]) -> Vec<Caution> 
     let partial = targets.iter().filter(|target| {
         !target.is_whole() && matches!(action, Action::Cancel { .. } | Action::Hold)
     });
-    let taken: Vec<&Job> = partial
+    let affected: Vec<&Job> = partial
         .flat_map(Target::jobs)
         .filter(waiting)
         .filter(|job| job.id.tasks().is_some())
         .collect();
-    let numbers = sorted(taken.iter().map(|job| job.id.number));
+    let numbers = sorted(affected.iter().map(|job| job.id.number));
     let throttles = details::records(sge, &numbers, |records| {
         numbers
             .iter()
@@ -50,8 +50,8 @@ pub fn cautions(sge: &Sge, action: &Action, targets: &[Target]) -> Vec<Caution> 
         .items;
     let caution = |(number, most): (JobNumber, u32)| {
         let is_own = |job: &&Job| job.id.number == number;
-        let taken = TaskSet::union(
-            taken
+        let affected = TaskSet::union(
+            affected
                 .iter()
                 .copied()
                 .filter(is_own)
@@ -63,8 +63,8 @@ pub fn cautions(sge: &Sge, action: &Action, targets: &[Target]) -> Vec<Caution> 
                 .filter(waiting)
                 .filter_map(|job| job.id.tasks()),
         )
-        .without(&taken);
-        let leaves_gap = taken
+        .without(&affected);
+        let leaves_gap = affected
             .runs()
             .iter()
             .any(|run| left.first() < Some(run.last) && left.last() > Some(run.first));
@@ -115,17 +115,17 @@ pub fn send(sge: &Sge, plan: Batch<Command>, targets: &[Target]) -> Vec<NativeRe
     for ((program, options), ids) in plan.written(task_ids) {
         for batch in batches(&ids) {
             // Forced deletion by an ordinary user is done at once, and then prints dots for a minute.
-            let lingers = |output: &[u8]| output.ends_with(b"\n.") || output.ends_with(b"\n..");
+            let prints_dots = |output: &[u8]| output.ends_with(b"\n.") || output.ends_with(b"\n..");
             let call = sge.call(program).args(&options).args(batch).mutating();
             let all = |answer: NativeResult| {
                 batch
                     .iter()
-                    .filter_map(|id| subject(id))
+                    .filter_map(|id| named_job(id))
                     .map(move |id| (id, answer.clone()))
             };
             match sge
-                .reach(&Call {
-                    stop_when: Some(lingers),
+                .run_unchecked(&Call {
+                    stop_when: Some(prints_dots),
                     ..call
                 })
                 .map(|reply| (self::complaints(&reply), reply))
@@ -182,7 +182,7 @@ pub fn task_ids(number: JobNumber, tasks: &TaskSet) -> Vec<String> {
 }
 
 /// Reads the `41`, `41.3` or `41.1-8:1` with which the text begins.
-fn subject(text: &str) -> Option<NamedJob> {
+fn named_job(text: &str) -> Option<NamedJob> {
     let (number, rest) = text.split_at(
         text.find(|c: char| !c.is_ascii_digit())
             .unwrap_or(text.len()),
@@ -200,7 +200,7 @@ fn subject(text: &str) -> Option<NamedJob> {
 
 /// The complaints in a reply.
 pub fn complaints(reply: &Reply) -> Vec<(NamedJob, NativeResult)> {
-    let objection = |line: &str| {
+    let complaint = |line: &str| {
         let says = |phrases: &[&str]| phrases.iter().any(|phrase| line.contains(phrase));
         let answer = match () {
             _ if says(&[
@@ -244,7 +244,7 @@ pub fn complaints(reply: &Reply) -> Vec<(NamedJob, NativeResult)> {
             let mut rests = line
                 .match_indices(word)
                 .map(|(at, _)| line[at + word.len()..].trim_start_matches('"'));
-            rests.find_map(subject)
+            rests.find_map(named_job)
         };
         Some((
             after("job ")
@@ -253,5 +253,5 @@ pub fn complaints(reply: &Reply) -> Vec<(NamedJob, NativeResult)> {
             answer,
         ))
     };
-    reply.lines().filter_map(objection).collect()
+    reply.lines().filter_map(complaint).collect()
 }

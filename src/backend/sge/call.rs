@@ -66,7 +66,7 @@ impl Sge {
     }
 
     /// Runs a command whose exit code the caller will judge. It is an error only if the master was not reached.
-    pub(super) fn reach(&self, call: &Call) -> Result<Arc<Reply>> {
+    pub(super) fn run_unchecked(&self, call: &Call) -> Result<Arc<Reply>> {
         let reply = self.runner.run(call)?;
         // Users' text in a listing could hold any phrase, so only a failure's words are read.
         let is_error_document = reply
@@ -110,8 +110,8 @@ impl Sge {
     }
 
     /// Runs a query that must succeed.
-    pub(super) fn ask(&self, call: &Call) -> Result<Arc<Reply>> {
-        let reply = self.reach(call)?;
+    pub(super) fn query(&self, call: &Call) -> Result<Arc<Reply>> {
+        let reply = self.run_unchecked(call)?;
         if !reply.succeeded() {
             return Err(outage(
                 &self.runner,

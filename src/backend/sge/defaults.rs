@@ -26,11 +26,11 @@ pub fn options(sge: &Sge) -> Vec<String> {
             );
         }
     }
-    in_force(words)
+    after_last_clear(words)
 }
 
 /// `-clear` drops all options before it.
-pub fn in_force(mut words: Vec<String>) -> Vec<String> {
+pub fn after_last_clear(mut words: Vec<String>) -> Vec<String> {
     match words.iter().rposition(|word| word == "-clear") {
         Some(at) => words.split_off(at + 1),
         None => words,

@@ -6,7 +6,7 @@ use super::{
     Sge,
     counting::Counting,
     paths,
-    error_state::{error_finding, error_of},
+    error_state::{error_reason, error_of},
     values,
     values::Requests,
     xml::Element,
@@ -21,7 +21,7 @@ use crate::{
 };
 
 /// With more jobs than this, all are asked for.
-const MOST_IDS: usize = 5_000;
+const MAX_IDS: usize = 5_000;
 
 /// Hands the master's record of each of these jobs to `read`. Jobs that it no longer has are left out.
 pub fn records<T>(
@@ -48,7 +48,7 @@ pub fn document<T>(
     if numbers.is_empty() {
         return Ok(read(&Element::default()));
     }
-    let ids = if numbers.len() > MOST_IDS {
+    let ids = if numbers.len() > MAX_IDS {
         "*".into()
     } else {
         comma_list(numbers)
@@ -57,7 +57,7 @@ pub fn document<T>(
         .call("qstat")
         .topic("details")
         .args(["-xml", "-j", &ids]);
-    let reply = sge.ask(&call)?;
+    let reply = sge.query(&call)?;
     let root = sge.document(&call, &reply, &["detailed_job_info", "unknown_jobs"])?;
     if !root.closed {
         return Err(cut_off("qstat"));
@@ -66,7 +66,7 @@ pub fn document<T>(
 }
 
 /// Fills in what the listing lacks, for every job that is active.
-pub fn add_to(sge: &Sge, jobs: &mut [Job]) -> Result<()> {
+pub fn load(sge: &Sge, jobs: &mut [Job]) -> Result<()> {
     let numbers = sorted(
         jobs.iter()
             .filter(|job| !job.ended)
@@ -136,7 +136,7 @@ fn hard_list<'a, 'x>(record: &'a Element<'x>, kind: &str) -> &'a [Element<'x>] {
 }
 
 /// A variable that Grid Engine itself noted at submission. No other part of the environment is ever read.
-pub fn noted(record: &Element, name: &str) -> Option<String> {
+pub fn submit_variable(record: &Element, name: &str) -> Option<String> {
     let variable = format!("__SGE_PREFIX__O_{name}");
     record
         .items("JB_env_list")
@@ -192,7 +192,7 @@ pub fn fill(job: &mut Job, record: &Element, counting: &Counting, now: Time) {
     job.work_dir = record
         .child("JB_cwd")
         .map(|cwd| cwd.text().into())
-        .or_else(|| noted(record, "HOME"))
+        .or_else(|| submit_variable(record, "HOME"))
         .unwrap_or_default()
         .into();
     job.submitted_at = job
@@ -205,7 +205,7 @@ pub fn fill(job: &mut Job, record: &Element, counting: &Counting, now: Time) {
     };
     if job.reason == Reason::NotLookedUp {
         job.reason = match (job.state, &error) {
-            (State::Error, Some(error)) => error_finding(error),
+            (State::Error, Some(error)) => error_reason(error),
             (State::Error, None) => {
                 Reason::Unknown("in the error state, with no reason given".into())
             }
@@ -330,7 +330,7 @@ fn native(record: &Element, requests: &Requests, error: Option<&str>) -> Vec<(St
             "jid_successor_list",
             list("JB_jid_successor_list", "JRE_job_number"),
         ),
-        ("submit_host", noted(record, "HOST").unwrap_or_default()),
+        ("submit_host", submit_variable(record, "HOST").unwrap_or_default()),
     ];
     let plain = [
         "project",

@@ -37,7 +37,7 @@ pub fn checks(sge: &Sge) -> Result<Vec<Check>> {
     };
     let call = call.args(["-s", "r", "-u", "nobody"]);
     let ping = || {
-        sge.document(&call, &*sge.ask(&call)?, &["job_info"])
+        sge.document(&call, &*sge.query(&call)?, &["job_info"])
             .map(drop)
     };
     let qconf = |option| sge.qconf(&[option]).unwrap_or_default();
@@ -64,7 +64,7 @@ pub fn checks(sge: &Sge) -> Result<Vec<Check>> {
             .map(|error| Check::broken("defaults", error.message, error.hint.unwrap_or_default())),
     );
     let reporting = setting(&global, "reporting_params");
-    checks.push(accounts(sge, reporting.unwrap_or_default()));
+    checks.push(accounting_check(sge, reporting.unwrap_or_default()));
     let Some(reporting) = reporting else {
         let fix = "run this on a submit host, where 'qconf -sconf' works";
         checks.extend(
@@ -155,26 +155,26 @@ fn gpus(sge: &Sge, counting: &Counting) -> Check {
             Err(error) => Check::limited("gpus", error.message, fix),
         };
     }
-    let mut signs: Vec<String> = counting
+    let mut gpu_names: Vec<String> = counting
         .complexes
         .iter()
         .map(|complex| complex.name.clone())
         .collect();
-    signs.retain(|name| counting.may_hide_gpus(name));
-    signs.extend(
+    gpu_names.retain(|name| counting.may_hide_gpus(name));
+    gpu_names.extend(
         sge.names("-sql")
             .unwrap_or_default()
             .into_iter()
             .filter(|name| counting.may_be_gpu_slots(name)),
     );
-    if signs.is_empty() {
+    if gpu_names.is_empty() {
         return Check::fine("gpus", "no resource stands for GPUs");
     }
     Check::limited(
         "gpus",
         format!(
             "the GPUs of jobs and hosts with these are not known: {:.300}",
-            signs.join(", ")
+            gpu_names.join(", ")
         ),
         fix,
     )
@@ -209,7 +209,7 @@ fn parameter<'a>(list: &'a str, name: &str) -> Option<&'a str> {
         .map(|(_, value)| value)
 }
 
-fn accounts(sge: &Sge, reporting: &str) -> Check {
+fn accounting_check(sge: &Sge, reporting: &str) -> Check {
     if parameter(reporting, "accounting")
         .is_some_and(|value| value.eq_ignore_ascii_case("false") || value == "0")
     {

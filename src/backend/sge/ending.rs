@@ -23,7 +23,7 @@ pub struct Context<'a> {
 pub struct Ended {
     pub job: Job,
     /// The queue instance whose limits could tell why it was killed.
-    pub instance_to_ask: Option<String>,
+    pub instance_to_read: Option<String>,
 }
 
 /// The job as its last run left it. There is none while only tasks of a parallel job have ended.
@@ -74,7 +74,7 @@ pub fn job(attempts: &Attempts, context: Context) -> Option<Ended> {
     } else {
         &record.category
     });
-    let requests = context.counting.in_full(&requests);
+    let requests = context.counting.with_full_names(&requests);
     context.counting.assign(&requests, &mut job);
     if context
         .counting
@@ -109,7 +109,7 @@ pub fn job(attempts: &Attempts, context: Context) -> Option<Ended> {
         counting: context.counting,
         queue,
     };
-    let instance_to_ask =
+    let instance_to_read =
         set_ending(&mut job, &kill).then(|| format!("{}@{}", record.queue, record.host));
     if context.full {
         let native = [
@@ -132,7 +132,7 @@ pub fn job(attempts: &Attempts, context: Context) -> Option<Ended> {
     }
     Some(Ended {
         job,
-        instance_to_ask,
+        instance_to_read,
     })
 }
 
@@ -167,7 +167,7 @@ fn set_ending(job: &mut Job, kill: &Kill) -> bool {
         44 => (State::Timeout, Reason::Timeout),
         45 => (State::Timeout, Reason::Timeout.inferred()),
         46 | 47 | 52 => (State::OutOfMemory, Reason::OutOfMemory),
-        17 | 37 | 100 => return kill.judge(job),
+        17 | 37 | 100 => return kill.set_ending(job),
         _ if record.started_at.is_none() => launch("its host could not start it"),
         code => (
             State::Failed,

@@ -63,7 +63,7 @@ pub fn error_of<'x>(task: &Element<'x>) -> Option<Cow<'x, str>> {
 }
 
 /// The finding for the reason of a job in the error state.
-pub fn error_finding(message: &str) -> Reason {
+pub fn error_reason(message: &str) -> Reason {
     // The reason follows a time stamp and a pair of process numbers in brackets.
     let native_reason = message
         .split_once("]: ")

@@ -5,7 +5,7 @@ use std::{collections::HashMap, path::Path};
 use super::{Sge, killed, qconf, values};
 use crate::model::{Job, JobNumber, Reason, State, Time};
 
-const MOST_HOSTS: usize = 20;
+const MAX_HOSTS: usize = 20;
 /// Every time zone is a whole number of quarter hours from UTC, and at most 14 hours.
 const ZONE_STEP: Time = 900;
 const FURTHEST_ZONE: Time = 14 * 3_600;
@@ -73,7 +73,7 @@ fn is_about(line: &Excess, job: &Job) -> bool {
 /// Replaces the inference about a killed job with what its host noted, where the spool is shared and readable.
 pub fn confirm<'a>(sge: &Sge, jobs: impl Iterator<Item = &'a mut Job>) {
     let mut doubtful = jobs
-        .filter(|job| job.ended && killed::is_in_doubt(job))
+        .filter(|job| job.ended && killed::is_uncertain(job))
         .peekable();
     let Some(Ok(settings)) = doubtful.peek().map(|_| sge.qconf(&["-sconf"])) else {
         return;
@@ -84,7 +84,7 @@ pub fn confirm<'a>(sge: &Sge, jobs: impl Iterator<Item = &'a mut Job>) {
     let mut logs: HashMap<String, HashMap<JobNumber, Vec<Excess>>> = HashMap::new();
     for job in doubtful {
         let host = job.nodes.split('.').next().unwrap_or_default().to_string();
-        if logs.len() < MOST_HOSTS && !logs.contains_key(&host) {
+        if logs.len() < MAX_HOSTS && !logs.contains_key(&host) {
             let path = Path::new(spool).join(&host).join("messages");
             logs.insert(
                 host.clone(),

@@ -10,24 +10,24 @@ use super::{
     defaults,
     instance::{Instance, Offer},
     qhost::ExecHost,
-    qquota::Use,
+    qquota::QuotaUsage,
     qrstat,
     qrstat::Booking,
     quota,
-    quota::{Asker, Quotas},
+    quota::{Requester, Quotas},
     slots,
-    slots::Share,
+    slots::SlotShare,
     values::Requests,
 };
 use crate::model::hostlist;
 
 #[derive(Debug, Default)]
 pub struct Free {
-    pub share: Share,
+    pub share: SlotShare,
     pub memory_bytes: Option<u64>,
     pub gpus: Option<u32>,
     /// Another job has it exclusively.
-    pub is_taken: bool,
+    pub is_exclusively_used: bool,
     /// Why a job gets fewer slots than are unused.
     pub reason: Option<String>,
 }
@@ -43,51 +43,51 @@ struct Supply<'a> {
 
 /// The user's quotas, and how much of them is in use.
 #[derive(Default)]
-pub struct Allowance {
+pub struct UserQuotas {
     quotas: Quotas,
-    used: Use,
-    asker: Asker,
+    used: QuotaUsage,
+    requester: Requester,
 }
 
-impl Allowance {
+impl UserQuotas {
     /// Where it cannot be read, the figures leave quotas out.
-    pub fn read(sge: &Sge) -> Allowance {
+    pub fn read(sge: &Sge) -> UserQuotas {
         let quotas = Quotas::read(sge).unwrap_or_default();
         let Some(user) = (!quotas.is_empty())
             .then(|| sge.machine.user().ok())
             .flatten()
         else {
-            return Allowance::default();
+            return UserQuotas::default();
         };
-        let used = Use::read(sge, user).unwrap_or_else(|error| {
+        let used = QuotaUsage::read(sge, user).unwrap_or_else(|error| {
             sge.runner.ui.warn_later(format!(
                 "what is free leaves out how much of your quotas is in use: {error}"
             ));
-            Use::default()
+            QuotaUsage::default()
         });
-        let mut asker = quotas.asker(sge, user);
-        asker.project = super::paths::option(&defaults::options(sge), "-P")
+        let mut requester = quotas.requester(sge, user);
+        requester.project = super::paths::option(&defaults::options(sge), "-P")
             .map(String::from)
-            .or(asker.project);
+            .or(requester.project);
         if quotas.depends_on("pes") {
             // A job of several CPUs needs a parallel environment, so its quotas count too.
             let named = sge
                 .machine
                 .var("JOBS_PE")
                 .or_else(|| sge.named_environment(&Default::default(), None));
-            asker.environment = named.or_else(|| sge.parallel_environment(None).ok());
+            requester.environment = named.or_else(|| sge.parallel_environment(None).ok());
         }
-        Allowance {
+        UserQuotas {
             quotas,
             used,
-            asker,
+            requester,
         }
     }
 }
 
-struct Survey<'a> {
+struct FreeCalculator<'a> {
     counting: &'a Counting,
-    allowance: &'a Allowance,
+    user_quotas: &'a UserQuotas,
     bookings: Vec<Booking>,
     /// What sge_request makes every job ask for.
     requests: Requests,
@@ -95,27 +95,27 @@ struct Survey<'a> {
 }
 
 /// Sets what is free in each instance.
-pub fn assess(sge: &Sge, counting: &Counting, allowance: &Allowance, hosts: &mut [ExecHost]) {
+pub fn assign(sge: &Sge, counting: &Counting, user_quotas: &UserQuotas, hosts: &mut [ExecHost]) {
     let is_reserved = hosts
         .iter()
         .flat_map(|host| &host.instances)
         .any(|instance| instance.reserved > 0);
-    let survey = Survey {
+    let calculator = FreeCalculator {
         counting,
-        allowance,
+        user_quotas,
         bookings: if is_reserved {
             qrstat::bookings(sge).unwrap_or_default()
         } else {
             Vec::new()
         },
-        requests: counting.in_full(&Requests::in_options(&defaults::options(sge).join(" "))),
+        requests: counting.with_full_names(&Requests::in_options(&defaults::options(sge).join(" "))),
         slots: Complex::assumed("slots", Kind::Number),
     };
     for host in hosts {
         let all: Vec<Free> = host
             .instances
             .iter()
-            .map(|instance| survey.free(host, instance))
+            .map(|instance| calculator.free(host, instance))
             .collect();
         for (instance, free) in host.instances.iter_mut().zip(all) {
             instance.free = free;
@@ -123,7 +123,7 @@ pub fn assess(sge: &Sge, counting: &Counting, allowance: &Allowance, hosts: &mut
     }
 }
 
-impl<'a> Survey<'a> {
+impl<'a> FreeCalculator<'a> {
     fn resource(&self, name: &str) -> Option<&Complex> {
         let assumed = || {
             self.counting
@@ -151,7 +151,7 @@ impl<'a> Survey<'a> {
                 .iter()
                 .filter(|grant| shares_offer(&grant.queue, &grant.host));
             let slots = grants.map(|grant| grant.slots).fold(0, u32::saturating_add);
-            let requests = self.counting.in_full(&booking.requests);
+            let requests = self.counting.with_full_names(&booking.requests);
             let value = requests.get(&resource.name).or(resource.default_request());
             let amount = if resource.name == "slots" {
                 Some(1.0)
@@ -189,12 +189,12 @@ impl<'a> Survey<'a> {
                 rule: None,
             });
         }
-        let Allowance {
+        let UserQuotas {
             quotas,
             used,
-            asker,
-        } = self.allowance;
-        for quota in quotas.of(asker, &instance.queue, &host.name) {
+            requester,
+        } = self.user_quotas;
+        for quota in quotas.of(requester, &instance.queue, &host.name) {
             for (name, limit) in &quota.rule.limits {
                 let Some(resource) = self.resource(name).filter(|it| it.is_consumable()) else {
                     continue;
@@ -231,7 +231,7 @@ impl<'a> Survey<'a> {
     fn free(&self, host: &ExecHost, instance: &Instance) -> Free {
         let supplies = self.supplies(host, instance);
         let mut free = Free {
-            share: Share::new(&host.name, instance.unused()),
+            share: SlotShare::new(&host.name, instance.unused()),
             ..Free::default()
         };
         for Supply {
@@ -246,7 +246,7 @@ impl<'a> Survey<'a> {
                 true => continue,
                 false => slots::slots_from(resource, self.plain_request(resource), *left),
             };
-            free.is_taken |= resource.is_exclusive;
+            free.is_exclusively_used |= resource.is_exclusive;
             if slots < free.share.slots() {
                 free.reason = match rule {
                     Some(rule) => Some(format!("quota {rule} leaves you {slots}")),
@@ -275,7 +275,7 @@ impl<'a> Survey<'a> {
             least(&|it| it.resource.name == counter.name)
         });
         free.gpus = gpus.map(|count| (count + 1e-3) as u32);
-        if free.is_taken {
+        if free.is_exclusively_used {
             (free.memory_bytes, free.gpus) = (Some(0), free.gpus.map(|_| 0));
         }
         free

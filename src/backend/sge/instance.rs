@@ -126,7 +126,7 @@ impl Instance {
     }
 
     /// Why it takes no jobs, if it takes none.
-    pub fn closure(&self) -> Option<(NodeState, String)> {
+    pub fn closed_state(&self) -> Option<(NodeState, String)> {
         let known = LETTERS
             .iter()
             .find(|(letter, ..)| self.letters.contains(*letter));

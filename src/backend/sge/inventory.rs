@@ -4,9 +4,9 @@ use std::collections::{BTreeMap, HashMap};
 
 use super::{
     Sge,
-    counting::{Counting, speaks_of_gpus},
+    counting::{Counting, is_gpu_name},
     defaults, free,
-    free::Allowance,
+    free::UserQuotas,
     instance,
     instance::{Instance, Offer},
     qconf::Table,
@@ -32,7 +32,7 @@ fn fetch<T>(
     root: &str,
     read: fn(&Element) -> Vec<Option<T>>,
 ) -> Result<Vec<T>> {
-    let reply = sge.ask(call)?;
+    let reply = sge.query(call)?;
     let root = sge.document(call, &reply, &[root])?;
     let records = Some(read(&root))
         .filter(|_| root.closed)
@@ -70,7 +70,7 @@ fn instances(sge: &Sge) -> Result<Vec<Instance>> {
     let wanted = counting
         .complexes
         .iter()
-        .filter(|it| it.is_consumable() || speaks_of_gpus(&it.name));
+        .filter(|it| it.is_consumable() || is_gpu_name(&it.name));
     let names: Vec<&str> = ["h_rt", "s_rt"]
         .into_iter()
         .chain(wanted.map(|complex| &*complex.name))
@@ -122,14 +122,14 @@ pub fn hosts(sge: &Sge) -> Result<Vec<ExecHost>> {
 }
 
 /// Every host, with how much it has and how much of that is free.
-fn measured_hosts(sge: &Sge) -> Result<Vec<ExecHost>> {
+fn hosts_with_free_resources(sge: &Sge) -> Result<Vec<ExecHost>> {
     let with_totals = || {
         let mut hosts = hosts(sge)?;
         add_totals(sge, &sge.counting(), &mut hosts).map(|()| hosts)
     };
-    let (hosts, allowance) = both(with_totals, || Allowance::read(sge));
+    let (hosts, user_quotas) = both(with_totals, || UserQuotas::read(sge));
     let mut hosts = hosts?;
-    free::assess(sge, &sge.counting(), &allowance, &mut hosts);
+    free::assign(sge, &sge.counting(), &user_quotas, &mut hosts);
     Ok(hosts)
 }
 
@@ -190,7 +190,7 @@ fn add_totals(sge: &Sge, counting: &Counting, hosts: &mut [ExecHost]) -> Result<
 }
 
 pub fn nodes(sge: &Sge) -> Result<Vec<Node>> {
-    let hosts = measured_hosts(sge)?;
+    let hosts = hosts_with_free_resources(sge)?;
     let counting = sge.counting();
     Ok(hosts.iter().map(|host| host.node(&counting)).collect())
 }
@@ -200,7 +200,7 @@ pub fn queues(sge: &Sge) -> Result<Vec<Queue>> {
     let call = sge.qstat("queues")?.args(["-g", "c"]);
     let (queues, hosts) = both(
         || fetch(sge, &call, "job_info", read_summaries),
-        || measured_hosts(sge),
+        || hosts_with_free_resources(sge),
     );
     let (mut queues, hosts) = (queues?, hosts?);
     let mut members: HashMap<&str, Vec<(&ExecHost, &Instance)>> = HashMap::new();
@@ -248,7 +248,7 @@ fn fill(queue: &mut Queue, members: &[(&ExecHost, &Instance)]) {
         total(members.iter().map(|(host, it)| amount(host, it)))
     };
     queue.node_count = u32::try_from(members.len()).ok();
-    queue.cpus_free = Some(slots::in_all(
+    queue.cpus_free = Some(slots::total(
         &instances()
             .map(|instance| &instance.free.share)
             .collect::<Vec<_>>(),
@@ -263,7 +263,7 @@ fn fill(queue: &mut Queue, members: &[(&ExecHost, &Instance)]) {
             }
         })
     });
-    queue.gpus_free = sum(|host, instance| match instance.closure() {
+    queue.gpus_free = sum(|host, instance| match instance.closed_state() {
         Some(_) => Some(0),
         None => host.gpus_free_in(instance),
     });
@@ -285,7 +285,7 @@ fn fill(queue: &mut Queue, members: &[(&ExecHost, &Instance)]) {
     // A host that is merely overloaded is still in service.
     let closures = instances().map(|instance| {
         instance
-            .closure()
+            .closed_state()
             .filter(|(state, _)| *state != NodeState::Allocated)
     });
     (queue.state, queue.reason) = match closures

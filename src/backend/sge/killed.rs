@@ -103,7 +103,7 @@ impl Kill<'_> {
     }
 
     /// Sets the job's state and finding. Returns whether the queue's own limits could tell more.
-    pub fn judge(&self, job: &mut Job) -> bool {
+    pub fn set_ending(&self, job: &mut Job) -> bool {
         let (record, by) = (self.record, deleter(self.record));
         let for_a_limit = is_for_a_limit(record);
         if !matches!(by, "" | "execd" | "qmaster") {
@@ -112,7 +112,7 @@ impl Kill<'_> {
         }
         let signal = job.signal.and_then(Signal::name);
         let may_be_a_limit = for_a_limit || matches!(signal, Some("KILL" | "XCPU" | "USR1"));
-        if may_be_a_limit && self.blame_a_limit(job, signal) {
+        if may_be_a_limit && self.end_if_limit_reached(job, signal) {
             return false;
         }
         let (state, reason) = match job.signal {
@@ -139,7 +139,7 @@ impl Kill<'_> {
     }
 
     /// Ends the job for the limit that its numbers reach, if they reach one.
-    fn blame_a_limit(&self, job: &mut Job, signal: Option<&str>) -> bool {
+    fn end_if_limit_reached(&self, job: &mut Job, signal: Option<&str>) -> bool {
         if let Some(most) = self.time_reached(signal) {
             if job.time_limit.seconds().is_none() {
                 job.time_limit = TimeLimit::Seconds(most as u64);
@@ -168,13 +168,13 @@ impl Kill<'_> {
 
     /// The scheduler killed it, and no number reaches a limit. Time is exact, while memory is only sampled.
     fn by_elimination(&self, job: &Job) -> (State, Reason) {
-        let has_time_left = self.requests.get("h_rt").is_some() || self.queue.is_some();
+        let knows_time_limit = self.requests.get("h_rt").is_some() || self.queue.is_some();
         let has_memory_limit = self.virtual_limit().is_some() || job.memory_bytes.is_some();
         let peak = self.usage.peak_virtual_memory_bytes.unwrap_or(0) as f64;
         let came_close = self.virtual_limit().is_some_and(|most| peak >= most / 2.0);
-        if came_close || (has_time_left && has_memory_limit) {
+        if came_close || (knows_time_limit && has_memory_limit) {
             (State::OutOfMemory, Reason::OutOfMemory.inferred())
-        } else if !has_time_left
+        } else if !knows_time_limit
             && self.record.wallclock >= 60.0
             && self.record.wallclock % 60.0 <= DELAY
         {
@@ -186,7 +186,7 @@ impl Kill<'_> {
 }
 
 /// Whether the job's ending is a guess that its host's log could replace.
-pub fn is_in_doubt(job: &Job) -> bool {
+pub fn is_uncertain(job: &Job) -> bool {
     match &job.reason {
         Reason::Unknown(words) => words == FOR_SOME_LIMIT,
         Reason::Inferred(_) => matches!(

@@ -36,7 +36,7 @@ fn from_master(sge: &Sge, query: &Query) -> Result<Partial<Job>> {
             .any(|job| job.submitted_at.is_none() && job.id.tasks().is_some());
     if query.fields.contains(Fields::RECORD) || needs_time {
         live.failures
-            .extend(details::add_to(sge, &mut live.items).err());
+            .extend(details::load(sge, &mut live.items).err());
         live.failures
             .extend(error_state::split_by_error(sge, &mut live.items).err());
     }
@@ -98,7 +98,7 @@ fn with_history(sge: &Sge, query: &Query, window: Window) -> Result<Partial<Job>
     }
     // A later job with the same number must not hide the one that was asked about.
     records.retain(|record| window.until.is_none() || record.submitted_at <= window.until);
-    let dated = date_arrays(sge, &mut live, &records);
+    let dated = load_array_submit_times(sge, &mut live, &records);
     let mut without_record = of_newest_submissions(just_ended, &live);
     let known: Vec<Job> = live.iter().chain(&without_record).map(identity).collect();
     let ended = ended_jobs(
@@ -158,7 +158,7 @@ fn of_newest_submissions(mut just_ended: Vec<Job>, active: &[Job]) -> Vec<Job> {
 }
 
 /// Asks for the submit time of each running array whose newest record may be of an older job of the same number.
-fn date_arrays(sge: &Sge, active: &mut [Job], records: &[Record]) -> Result<()> {
+fn load_array_submit_times(sge: &Sge, active: &mut [Job], records: &[Record]) -> Result<()> {
     // The earliest time at which each array is known to have had its number.
     let mut since: HashMap<JobNumber, Option<Time>> = HashMap::new();
     for job in active.iter().filter(|job| job.id.tasks().is_some()) {
@@ -169,15 +169,15 @@ fn date_arrays(sge: &Sge, active: &mut [Job], records: &[Record]) -> Result<()> 
             (*known).min(job.started_at)
         };
     }
-    let mut in_doubt = BTreeSet::new();
+    let mut uncertain = BTreeSet::new();
     for record in records {
         if let Some(Some(since)) = since.remove(&record.number)
             && record.ended_at < Some(since)
         {
-            in_doubt.insert(record.number);
+            uncertain.insert(record.number);
         }
     }
-    let times = details::submit_times(sge, &Vec::from_iter(in_doubt))?;
+    let times = details::submit_times(sge, &Vec::from_iter(uncertain))?;
     for job in active {
         job.submitted_at = job.submitted_at.or(times.get(&job.id.number).copied());
     }
@@ -203,7 +203,7 @@ fn ended_jobs(
         let Some(ended) = ending::job(attempts, context) else {
             continue;
         };
-        match ended.instance_to_ask.filter(|_| master_answers) {
+        match ended.instance_to_read.filter(|_| master_answers) {
             Some(instance) => {
                 instances.insert(instance);
                 unclear.push(attempts);
@@ -227,7 +227,7 @@ fn ended_jobs(
             },
         )
     }) {
-        if ended.instance_to_ask.is_some() {
+        if ended.instance_to_read.is_some() {
             still_unclear.push(ended.job)
         } else {
             jobs.push(ended.job)

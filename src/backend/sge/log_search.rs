@@ -15,11 +15,11 @@ use crate::model::{
     details::{LogPath, LogPaths},
 };
 
-const MOST_SCRIPTS: usize = 50;
-const MOST_FOLDERS: usize = 50;
+const MAX_SCRIPTS: usize = 50;
+const MAX_FOLDERS: usize = 50;
 
 /// A directory that a job may have been submitted from.
-struct Base {
+struct SubmitDir {
     directory: PathBuf,
     scripts: Vec<PathBuf>,
     folders: Vec<PathBuf>,
@@ -28,7 +28,7 @@ struct Base {
 }
 
 /// What one base says about a job and all of its tasks.
-struct Lead {
+struct Hints {
     start: PathBuf,
     options: Vec<String>,
     /// Where files of the default names may lie.
@@ -41,13 +41,13 @@ struct Lead {
 
 /// Sets the paths of the ended jobs that have none. Each directory is listed once.
 pub fn assign(sge: &Sge, jobs: &mut [Job]) {
-    let (mut bases, mut leads) = (HashMap::new(), HashMap::new());
+    let (mut bases, mut all_hints) = (HashMap::new(), HashMap::new());
     for job in jobs
         .iter_mut()
         .filter(|job| job.ended && job.details().stdout.paths.is_empty())
     {
         let home = sge.machine.home_of(&job.user).unwrap_or_default();
-        let leads: &Vec<Lead> = leads.entry(job.id.number).or_insert_with(|| {
+        let all_hints: &Vec<Hints> = all_hints.entry(job.id.number).or_insert_with(|| {
             let mut directories = vec![
                 PathBuf::from(&*job.work_dir),
                 sge.machine.current_dir(),
@@ -55,19 +55,19 @@ pub fn assign(sge: &Sge, jobs: &mut [Job]) {
             ];
             directories.retain(|directory| directory.is_absolute());
             directories.dedup();
-            let lead = |at: &PathBuf| {
-                lead(
+            let hints = |at: &PathBuf| {
+                hints(
                     sge,
                     job,
                     bases.entry(at.clone()).or_insert_with(|| base(sge, at)),
                     &home,
                 )
             };
-            directories.iter().map(lead).collect()
+            directories.iter().map(hints).collect()
         });
         let (stdout, stderr) = (
-            candidates(sge, job, leads, &home, 'o'),
-            candidates(sge, job, leads, &home, 'e'),
+            candidates(sge, job, all_hints, &home, 'o'),
+            candidates(sge, job, all_hints, &home, 'e'),
         );
         // With no file of its own, the error output was most likely merged.
         let stderr = logs(sge, stderr.into_iter().chain(stdout.clone()));
@@ -76,7 +76,7 @@ pub fn assign(sge: &Sge, jobs: &mut [Job]) {
     }
 }
 
-fn base(sge: &Sge, directory: &Path) -> Base {
+fn base(sge: &Sge, directory: &Path) -> SubmitDir {
     let mut entries = sge.machine.entries(directory);
     entries.sort();
     let is_script = |path: &&PathBuf| {
@@ -91,7 +91,7 @@ fn base(sge: &Sge, directory: &Path) -> Base {
     let folders: Vec<PathBuf> = entries
         .iter()
         .filter(is_plain)
-        .take(MOST_FOLDERS)
+        .take(MAX_FOLDERS)
         .filter(|path| sge.machine.is_dir(path))
         .cloned()
         .collect();
@@ -113,12 +113,12 @@ fn base(sge: &Sge, directory: &Path) -> Base {
             .into_iter()
             .for_each(|number| logs.entry(number).or_default().push(log.clone()));
     }
-    Base {
+    SubmitDir {
         directory: directory.into(),
         scripts: entries
             .iter()
             .filter(is_script)
-            .take(MOST_SCRIPTS)
+            .take(MAX_SCRIPTS)
             .cloned()
             .collect(),
         folders,
@@ -134,7 +134,7 @@ fn numbers_in(path: &Path) -> Vec<JobNumber> {
 }
 
 /// The script is one that the job's command line names, that the job is named after, or that names the job.
-fn lead(sge: &Sge, job: &Job, base: &Base, home: &str) -> Lead {
+fn hints(sge: &Sge, job: &Job, base: &SubmitDir, home: &str) -> Hints {
     let command: Vec<String> = job
         .details()
         .command
@@ -181,7 +181,7 @@ fn lead(sge: &Sge, job: &Job, base: &Base, home: &str) -> Lead {
             .or_default()
             .push(log.clone());
     }
-    Lead {
+    Hints {
         numbered,
         start: option(&options, "-wd")
             .map_or(base.directory.clone(), |dir| base.directory.join(dir)),
@@ -198,35 +198,35 @@ fn lead(sge: &Sge, job: &Job, base: &Base, home: &str) -> Lead {
 fn candidates(
     sge: &Sge,
     job: &Job,
-    leads: &[Lead],
+    all_hints: &[Hints],
     home: &str,
     stream: char,
 ) -> Vec<(LogPath, bool)> {
-    let by_script = |lead: &Lead| {
+    let by_script = |hints: &Hints| {
         let is_merged =
-            option(&lead.options, "-j").is_some_and(|answer| answer.starts_with(['y', 'Y']));
+            option(&hints.options, "-j").is_some_and(|answer| answer.starts_with(['y', 'Y']));
         let stream = if is_merged { 'o' } else { stream };
         // A template may start with a host and a colon.
         let template =
-            option(&lead.options, &format!("-{stream}")).and_then(|text| text.rsplit(':').next());
+            option(&hints.options, &format!("-{stream}")).and_then(|text| text.rsplit(':').next());
         (
             path(
                 sge,
                 job,
                 template.unwrap_or_default(),
-                &lead.start,
+                &hints.start,
                 home,
                 stream,
             ),
-            lead.is_own,
+            hints.is_own,
         )
     };
-    let by_options: Vec<_> = leads.iter().map(by_script).collect();
-    let folders = leads.iter().flat_map(|lead| &lead.folders);
+    let by_options: Vec<_> = all_hints.iter().map(by_script).collect();
+    let folders = all_hints.iter().flat_map(|hints| &hints.folders);
     let by_default = folders.map(|folder| (path(sge, job, "", folder, home, stream), false));
     // The number alone could be a sample's, so the file must also have been last written while the job ran, and the
     // script must not name another that is there.
-    let has_rival = || {
+    let script_names_other_log = || {
         by_options
             .iter()
             .any(|(path, _)| !path.carries_id && sge.machine.exists(Path::new(&path.text)))
@@ -238,14 +238,14 @@ fn candidates(
             .zip(job.started_at.zip(job.ended_at));
         times.is_some_and(|(written, (start, end))| (start - 1..=end + 1).contains(&written))
     };
-    let numbered = leads
+    let numbered = all_hints
         .iter()
-        .filter_map(|lead| lead.numbered.get(&job.task().unwrap_or(0).into()))
+        .filter_map(|hints| hints.numbered.get(&job.task().unwrap_or(0).into()))
         .flatten();
     let by_number = numbered
         .filter(|_| stream == 'o')
         .filter(is_of_its_time)
-        .filter(|_| !has_rival())
+        .filter(|_| !script_names_other_log())
         .map(|log| {
             (
                 LogPath {

@@ -112,7 +112,7 @@ impl Backend for Sge {
         // `qstat -j` has an active job's details and usage. An ended job's usage came with its accounting record.
         let is_needed = fields.intersects(Fields::DETAILS | Fields::USAGE);
         let loaded = if is_needed {
-            details::add_to(self, jobs)
+            details::load(self, jobs)
         } else {
             Ok(())
         };

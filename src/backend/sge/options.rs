@@ -76,12 +76,12 @@ pub fn predecessors(sge: &Sge, after: &[Predecessor]) -> Result<Vec<String>> {
         .collect())
 }
 
-fn fits_in_name(letter: char) -> bool {
+fn is_valid_in_name(letter: char) -> bool {
     letter.is_ascii_graphic() && !"/:@\\*?".contains(letter)
 }
 
 /// The nearest name that every family takes.
-pub fn fit_name(name: &str) -> String {
+pub fn valid_name(name: &str) -> String {
     let is_keyword = ["none", "all", "template"]
         .iter()
         .any(|word| name.eq_ignore_ascii_case(word));
@@ -92,16 +92,16 @@ pub fn fit_name(name: &str) -> String {
     };
     start
         .chars()
-        .chain(name.chars().map(|c| if fits_in_name(c) { c } else { '_' }))
+        .chain(name.chars().map(|c| if is_valid_in_name(c) { c } else { '_' }))
         .take(LONGEST_NAME)
         .collect()
 }
 
 /// The master's own complaint about a name is only that it could not read its answer.
 pub fn check_name(name: &str) -> Result<()> {
-    match fit_name(name) {
-        fit if fit == name => Ok(()),
-        fit => Err(Error::usage(format!("Grid Engine does not take '{name:.80}' as a job's name"))
+    match valid_name(name) {
+        valid if valid == name => Ok(()),
+        valid => Err(Error::usage(format!("Grid Engine does not take '{name:.80}' as a job's name"))
             .hint(format!("use ASCII with no space, no leading digit and none of / : @ \\ * ?, such as '{fit:.80}'"))),
     }
 }

@@ -13,7 +13,7 @@ pub const DIRECTIVE: &str = "#$";
 
 /// Sets both paths from the master's record.
 pub fn assign(sge: &Sge, job: &mut Job, record: &Element) {
-    let home = details::noted(record, "HOME").unwrap_or_default();
+    let home = details::submit_variable(record, "HOME").unwrap_or_default();
     let base = record
         .child("JB_cwd")
         .map_or(home.clone(), |cwd| cwd.text().into());

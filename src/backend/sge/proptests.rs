@@ -80,7 +80,7 @@ pub fn read_as_anything(text: &str) {
     for attempts in attempts::group(&records, &[]) {
         assert!(ending::job(&attempts, context).is_none_or(|ended| ended.job.ended));
     }
-    super::error_state::error_finding(text);
+    super::error_state::error_reason(text);
 }
 
 proptest! {

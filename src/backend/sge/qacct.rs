@@ -18,7 +18,7 @@ use crate::{
 };
 
 /// qacct reads the whole file for each id, so for more than these it is asked for all jobs at once.
-const MOST_IDS: usize = 2;
+const MAX_IDS: usize = 2;
 /// qacct's window is on the start time, so it opens this much earlier to catch long jobs.
 const LONGEST_JOB_DAYS: i64 = 30;
 
@@ -43,18 +43,18 @@ pub fn records(
     let (mut records, mut missing) = (Vec::new(), numbers.to_vec());
     if numbers.is_empty() {
         let days = (sge.machine.now() - window.since).max(0) / DAY + 1 + LONGEST_JOB_DAYS;
-        records = ask(sge, &call.clone().args(["-d", &days.to_string(), "-j"]))?;
-    } else if numbers.len() > MOST_IDS && query.users.is_empty() {
+        records = run(sge, &call.clone().args(["-d", &days.to_string(), "-j"]))?;
+    } else if numbers.len() > MAX_IDS && query.users.is_empty() {
         // Everyone's history can run to gigabytes, and the jobs are most likely the user's own.
-        records = ask(sge, &of_user(Some(sge.machine.user()?)).arg("-j"))?;
+        records = run(sge, &of_user(Some(sge.machine.user()?)).arg("-j"))?;
         let found = sorted(records.iter().map(|record| record.number));
         missing.retain(|number| found.binary_search(number).is_err());
     }
-    if missing.len() > MOST_IDS {
-        records = ask(sge, &call.arg("-j"))?;
+    if missing.len() > MAX_IDS {
+        records = run(sge, &call.arg("-j"))?;
     } else {
         for number in missing {
-            records.append(&mut ask(
+            records.append(&mut run(
                 sge,
                 &call.clone().args(["-j", &number.to_string()]),
             )?);
@@ -65,11 +65,11 @@ pub fn records(
     Ok(records)
 }
 
-fn ask(sge: &Sge, call: &Call) -> Result<Vec<Record>> {
+fn run(sge: &Sge, call: &Call) -> Result<Vec<Record>> {
     let reply = sge
         .machine
         .find("qacct")
-        .map(|_| sge.reach(call))
+        .map(|_| sge.run_unchecked(call))
         .transpose()?;
     let lines = || reply.iter().flat_map(|reply| reply.lines());
     let says =

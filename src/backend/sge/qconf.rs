@@ -50,7 +50,7 @@ impl Sge {
     /// What qconf prints, with continued lines joined. Asking for something that does not exist gives nothing.
     pub(super) fn qconf(&self, args: &[&str]) -> Result<String> {
         Ok(self
-            .reach(&self.call("qconf").topic(&args.join(" ")).args(args))?
+            .run_unchecked(&self.call("qconf").topic(&args.join(" ")).args(args))?
             .stdout
             .replace("\\\n", " "))
     }
@@ -82,7 +82,7 @@ impl Sge {
                 .topic(topic)
                 .args(batch.iter().flat_map(|name| [option, name]));
             all.extend(tables(
-                &self.reach(&call)?.stdout.replace("\\\n", " "),
+                &self.run_unchecked(&call)?.stdout.replace("\\\n", " "),
                 first,
             ));
         }

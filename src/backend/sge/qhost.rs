@@ -7,7 +7,7 @@ use super::{
     instance,
     instance::{Instance, Offer},
     slots,
-    slots::Share,
+    slots::SlotShare,
     values,
     xml::Element,
 };
@@ -167,23 +167,23 @@ impl ExecHost {
     pub fn node(&self, counting: &Counting) -> Node {
         let (cpus, used) = (self.cpus(), self.sum(|instance| instance.used));
         let untaken = self.sum(|instance| {
-            if instance.free.is_taken {
+            if instance.free.is_exclusively_used {
                 0
             } else {
                 instance.unused()
             }
         });
         let unused = untaken.min(cpus.unwrap_or(0).saturating_sub(used));
-        let shares: Vec<&Share> = self
+        let shares: Vec<&SlotShare> = self
             .instances
             .iter()
             .map(|instance| &instance.free.share)
             .collect();
-        let free = slots::in_all(&shares).min(unused);
+        let free = slots::total(&shares).min(unused);
         let open = || {
             self.instances
                 .iter()
-                .filter(|instance| instance.closure().is_none())
+                .filter(|instance| instance.closed_state().is_none())
         };
         let fixed = self
             .offers
@@ -226,7 +226,7 @@ impl ExecHost {
         let closed: Vec<_> = self
             .instances
             .iter()
-            .filter_map(|instance| Some((instance, instance.closure()?)))
+            .filter_map(|instance| Some((instance, instance.closed_state()?)))
             .collect();
         let is_all = closed.len() == self.instances.len();
         node.reason = match &closed[..] {

@@ -14,13 +14,13 @@ struct Row {
 
 /// What one user's counters stand at, by rule.
 #[derive(Default)]
-pub struct Use(HashMap<String, Vec<Row>>);
+pub struct QuotaUsage(HashMap<String, Vec<Row>>);
 
-impl Use {
-    pub fn read(sge: &Sge, user: &str) -> Result<Use> {
+impl QuotaUsage {
+    pub fn read(sge: &Sge, user: &str) -> Result<QuotaUsage> {
         let call = sge.call("qquota").args(["-xml", "-u", user]);
-        let reply = sge.ask(&call)?;
-        let mut all = Use::default();
+        let reply = sge.query(&call)?;
+        let mut all = QuotaUsage::default();
         // With nothing in use, some families print no document.
         let Some(root) = Element::parse(&reply.stdout, &["qquota_result"]) else {
             return Ok(all);

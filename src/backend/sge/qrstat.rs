@@ -15,7 +15,7 @@ use crate::{
 /// Grid Engine has no mark for maintenance, so it is told by the reservation's name.
 const MAINTENANCE_WORDS: [&str; 4] = ["maint", "downtime", "outage", "shutdown"];
 /// The ids that fit in one argument.
-const MOST_IDS: usize = 10_000;
+const MAX_IDS: usize = 10_000;
 
 /// What a reservation that has begun takes from the cluster.
 pub struct Booking {
@@ -48,7 +48,7 @@ fn details_of(sge: &Sge, reservations: &[Reservation]) -> Call {
 
 pub fn reservations(sge: &Sge) -> Result<Vec<Reservation>> {
     let mut all = listed(sge)?;
-    for batch in all.chunks_mut(MOST_IDS) {
+    for batch in all.chunks_mut(MAX_IDS) {
         for detailed in fetch(sge, &details_of(sge, batch), reservation)? {
             if let Some(listed) = batch.iter_mut().find(|listed| listed.id == detailed.id) {
                 *listed = detailed;
@@ -62,7 +62,7 @@ pub fn bookings(sge: &Sge) -> Result<Vec<Booking>> {
     let mut begun = listed(sge)?;
     begun.retain(|reservation| reservation.starts_at <= sge.machine.now());
     let mut all = Vec::new();
-    for batch in begun.chunks(MOST_IDS) {
+    for batch in begun.chunks(MAX_IDS) {
         all.extend(fetch(sge, &details_of(sge, batch), |element| {
             Some(booking(element))
         })?);
@@ -97,12 +97,12 @@ fn booking(element: &Element) -> Booking {
 }
 
 fn fetch<T>(sge: &Sge, call: &Call, read: fn(&Element) -> Option<T>) -> Result<Vec<T>> {
-    let reply = sge.reach(call)?;
+    let reply = sge.run_unchecked(call)?;
     // They have all ended since they were listed.
     if reply.stdout.contains("<ar_unknown") && !reply.stdout.contains("<ar_summary") {
         return Ok(Vec::new());
     }
-    let reply = sge.ask(call)?;
+    let reply = sge.query(call)?;
     let reply = Reply {
         stdout: escaped(&reply.stdout),
         ..Reply::clone(&reply)
@@ -121,7 +121,7 @@ fn fetch<T>(sge: &Sge, call: &Call, read: fn(&Element) -> Option<T>) -> Result<V
 
 /// qrstat escapes nothing, but writes each value on a line of its own.
 fn escaped(output: &str) -> String {
-    let mend = |line| {
+    let escape_line = |line| {
         let free_text = ["name", "account", "message"].iter().find_map(|tag| {
             let text = str::trim(line)
                 .strip_prefix(&format!("<{tag}>"))?
@@ -130,7 +130,7 @@ fn escaped(output: &str) -> String {
         });
         free_text.map_or(Cow::Borrowed(line), Cow::Owned)
     };
-    output.lines().map(mend).collect::<Vec<_>>().join("\n")
+    output.lines().map(escape_line).collect::<Vec<_>>().join("\n")
 }
 
 fn reservation(element: &Element) -> Option<Reservation> {

@@ -25,7 +25,7 @@ pub fn active(sge: &Sge, query: &Query) -> Result<Partial<Job>> {
     all.items
         .retain(|job| !job.ended && query.wants_number(job.id.number));
     all.failures
-        .extend(tell_holds_apart(sge, query, &mut all.items).err());
+        .extend(load_hold_kinds(sge, query, &mut all.items).err());
     Ok(all)
 }
 
@@ -48,7 +48,7 @@ fn rows(sge: &Sge, states: &str, users: &[String], options: &[&str]) -> Result<P
         .qstat(states)?
         .args(["-u", &users, "-s", states])
         .args(options);
-    let (counting, reply) = both(|| sge.counting(), || sge.ask(&call));
+    let (counting, reply) = both(|| sge.counting(), || sge.query(&call));
     let reply = reply?;
     let root = sge.document(&call, &reply, &["job_info"])?;
     let (mut jobs, unreadable) = read(&root, &counting, sge.machine.now());
@@ -225,14 +225,14 @@ fn requested_queues(requests: impl Iterator<Item = impl AsRef<str>>) -> String {
 }
 
 /// The letter `h` is a hold or a dependency or both, and only a listing of each kind of hold tells which.
-fn tell_holds_apart(sge: &Sge, query: &Query, jobs: &mut Vec<Job>) -> Result<()> {
-    let in_doubt = |job: &Job| {
+fn load_hold_kinds(sge: &Sge, query: &Query, jobs: &mut Vec<Job>) -> Result<()> {
+    let uncertain = |job: &Job| {
         job.native_state.contains('h')
             && (query.fields.contains(Fields::RECORD) || job.hold.is_none())
     };
     let mut owners: Vec<String> = jobs
         .iter()
-        .filter(|job| in_doubt(job))
+        .filter(|job| uncertain(job))
         .map(|job| job.user.to_string())
         .collect();
     owners.sort_unstable();

@@ -27,7 +27,7 @@ pub struct Rule {
 
 /// Whose job a rule is looked up for.
 #[derive(Clone, Debug, Default)]
-pub struct Asker {
+pub struct Requester {
     pub user: String,
     pub group: Option<String>,
     pub project: Option<String>,
@@ -167,10 +167,10 @@ impl Quotas {
     }
 
     /// The user as a plain job of theirs would be seen: in their login group and their default project.
-    pub fn asker(&self, sge: &Sge, user: &str) -> Asker {
-        let mut asker = Asker {
+    pub fn requester(&self, sge: &Sge, user: &str) -> Requester {
+        let mut requester = Requester {
             user: user.into(),
-            ..Asker::default()
+            ..Requester::default()
         };
         if self
             .user_lists
@@ -185,7 +185,7 @@ impl Quotas {
             }
             .topic("group")
             .args(["-gn", "--", user]);
-            asker.group = sge
+            requester.group = sge
                 .runner
                 .run(&call)
                 .ok()
@@ -194,33 +194,33 @@ impl Quotas {
         }
         if self.depends_on("projects") {
             let settings = sge.qconf(&["-suser", user]).unwrap_or_default();
-            asker.project = setting(&settings, "default_project")
+            requester.project = setting(&settings, "default_project")
                 .filter(|name| *name != "NONE")
                 .map(String::from);
         }
-        asker
+        requester
     }
 
     /// The first rule of each set that holds for a job in this queue instance. A set that cannot be judged is left out.
-    pub fn of<'a>(&'a self, asker: &'a Asker, queue: &'a str, host: &'a str) -> Vec<Quota<'a>> {
+    pub fn of<'a>(&'a self, requester: &'a Requester, queue: &'a str, host: &'a str) -> Vec<Quota<'a>> {
         let values = [
-            ("users", Some(asker.user.as_str())),
-            ("projects", asker.project.as_deref()),
-            ("pes", asker.environment.as_deref()),
+            ("users", Some(requester.user.as_str())),
+            ("projects", requester.project.as_deref()),
+            ("pes", requester.environment.as_deref()),
             ("queues", Some(queue)),
             ("hosts", Some(host)),
         ];
         let mut found = Vec::new();
         for set in &self.sets {
             for rule in set {
-                let verdicts = values.map(|(kind, value)| match rule.filters.get(kind) {
-                    Some(filter) => self.admits(filter, kind, value, asker),
+                let filter_results = values.map(|(kind, value)| match rule.filters.get(kind) {
+                    Some(filter) => self.admits(filter, kind, value, requester),
                     None => Some(true),
                 });
-                if verdicts.contains(&Some(false)) {
+                if filter_results.contains(&Some(false)) {
                     continue;
                 }
-                if !verdicts.contains(&None) {
+                if !filter_results.contains(&None) {
                     let is_for_each = |kind: &str| {
                         rule.filters
                             .get(kind)
@@ -246,7 +246,7 @@ impl Quotas {
         filter: &Filter,
         kind: &str,
         value: Option<&str>,
-        asker: &Asker,
+        requester: &Requester,
     ) -> Option<bool> {
         let (mut is_listed, mut has_list) = (false, false);
         for pattern in &filter.patterns {
@@ -254,7 +254,7 @@ impl Quotas {
             let matches = match value {
                 None => false,
                 Some(_) if name.starts_with('@') && kind == "users" => {
-                    self.lists_user(name, asker)?
+                    self.lists_user(name, requester)?
                 }
                 Some(host) if kind == "hosts" => self.covers_host(name, host, 0)?,
                 Some(value) => WildMatch::new(name).matches(value),
@@ -268,16 +268,16 @@ impl Quotas {
         Some(is_listed || !has_list)
     }
 
-    fn lists_user(&self, list: &str, asker: &Asker) -> Option<bool> {
+    fn lists_user(&self, list: &str, requester: &Requester) -> Option<bool> {
         let entries = self.user_lists.get(list)?;
         let mut groups = entries
             .iter()
             .filter_map(|entry| entry.strip_prefix('@'))
             .peekable();
-        if entries.contains(&asker.user) || groups.peek().is_none() {
-            return Some(entries.contains(&asker.user));
+        if entries.contains(&requester.user) || groups.peek().is_none() {
+            return Some(entries.contains(&requester.user));
         }
-        let own = asker.group.as_deref()?;
+        let own = requester.group.as_deref()?;
         Some(groups.any(|group| group == own))
     }
 
@@ -330,9 +330,9 @@ fn the_first_rule_that_matches_holds_and_a_set_in_doubt_is_left_out() {
             sets,
             ..Quotas::default()
         },
-        Asker {
+        Requester {
             user: "amy".into(),
-            ..Asker::default()
+            ..Requester::default()
         },
     );
     let names = |host| {

@@ -10,7 +10,7 @@ use crate::{
 pub fn options(sge: &Sge, submission: &Submission, given: &[String]) -> Result<Vec<String>> {
     let (settings, mut words) = (&submission.settings, Vec::new());
     let in_script = Requests::in_options(&given.join(" "));
-    let given = &defaults::in_force([&defaults::options(sge), given].concat());
+    let given = &defaults::after_last_clear([&defaults::options(sge), given].concat());
     let own = given
         .windows(3)
         .rev()
@@ -83,12 +83,12 @@ fn totals_kept(
     slots: u32,
 ) -> Result<Vec<(String, String)>> {
     let counting = sge.counting();
-    let mut old = counting.in_full(in_script);
+    let mut old = counting.with_full_names(in_script);
     old.0.retain(|(name, _)| match counting.is_memory(name) {
         true => slots < own_slots && submission.settings.memory_bytes.is_none(),
         false => submission.gpus.is_none(),
     });
-    let mut new = resources::shared_out(&counting, &old, own_slots, slots)?.0;
+    let mut new = resources::for_slot_count(&counting, &old, own_slots, slots)?.0;
     new.retain(|request| !old.0.contains(request));
     Ok(new)
 }
@@ -96,14 +96,14 @@ fn totals_kept(
 /// qsub takes a job that lacks a forced resource, and the job then waits for ever.
 fn warn_of_forced_memory(sge: &Sge, already: &Requests, queue: Option<&str>) {
     let counting = sge.counting();
-    let already = counting.in_full(already);
+    let already = counting.with_full_names(already);
     let mut lacking: Vec<_> = counting
         .memory
         .iter()
         .filter(|it| it.is_forced && already.get(&it.name).is_none())
         .collect();
     if !lacking.is_empty() {
-        sge.keep_widespread(&mut lacking, queue);
+        sge.keep_common(&mut lacking, queue);
     }
     if let Some(resource) = lacking.first() {
         sge.runner.ui.warn_later(format!(

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use super::{
     Sge,
     complex::{Complex, Kind},
-    counting::{Counting, speaks_of_gpus},
+    counting::{Counting, is_gpu_name},
     qconf::setting,
     values::Requests,
 };
@@ -72,7 +72,7 @@ pub fn of_gpus(resource: &Complex, gpus: u32, slots: u32) -> Result<(String, Str
 }
 
 /// The requests for another number of slots, with the same totals of memory and GPUs.
-pub fn shared_out(
+pub fn for_slot_count(
     counting: &Counting,
     old: &Requests,
     old_slots: u32,
@@ -130,7 +130,7 @@ impl Sge {
         queue: Option<&str>,
     ) -> Result<Vec<Complex>> {
         let counting = self.read_counting()?;
-        let already = counting.in_full(already);
+        let already = counting.with_full_names(already);
         let named: Vec<&str> = match &names.memory {
             Some(list) => list.split(',').collect(),
             None => counting.named_memory.iter().map(String::as_str).collect(),
@@ -155,7 +155,7 @@ impl Sge {
             .iter()
             .any(|it| !chosen.contains(it) && !is_asked(it))
         {
-            self.keep_widespread(&mut counted, queue);
+            self.keep_common(&mut counted, queue);
         }
         counted.retain(|it| !chosen.contains(it) && !is_asked(it));
         chosen.append(&mut counted);
@@ -173,7 +173,7 @@ impl Sge {
     }
 
     /// Drops the resources that only a few of the job's hosts have, since a request for one rules the others out.
-    pub(super) fn keep_widespread(&self, resources: &mut Vec<&Complex>, queue: Option<&str>) {
+    pub(super) fn keep_common(&self, resources: &mut Vec<&Complex>, queue: Option<&str>) {
         let names: Vec<&str> = resources
             .iter()
             .map(|complex| complex.name.as_str())
@@ -198,7 +198,7 @@ impl Sge {
             .ok()?
             .args(["-f", "-F", &list, "-s", "r", "-u", "nobody"]);
         let call = call.args(queue.into_iter().flat_map(|queue| ["-q", queue]));
-        let reply = self.reach(&call).ok()?;
+        let reply = self.run_unchecked(&call).ok()?;
         let root = self.document(&call, &reply, &["job_info"]).ok()?;
         let mut offers: HashMap<String, usize> = HashMap::new();
         for instance in root
@@ -219,7 +219,7 @@ impl Sge {
         if let Some(name) = names.gpus.as_ref().or(counting.named_gpus.as_ref()) {
             return requestable(&counting, name).cloned();
         }
-        let already = counting.in_full(already);
+        let already = counting.with_full_names(already);
         let counters: Vec<&Complex> = counting
             .defined_gpus()
             .filter(|complex| complex.is_requestable)
@@ -280,7 +280,7 @@ impl Sge {
                 .position(|usual| *usual == name)
                 .unwrap_or(usize::MAX)
         };
-        names.sort_by_key(|name| (position(name), speaks_of_gpus(name)));
+        names.sort_by_key(|name| (position(name), is_gpu_name(name)));
         for name in &names {
             if setting(&self.qconf(&["-sp", name])?, "allocation_rule") == Some("$pe_slots") {
                 let call = self.call("qselect").topic(name).args([
@@ -290,7 +290,7 @@ impl Sge {
                     self.machine.user()?,
                 ]);
                 let offers =
-                    self.reach(&call.args(queue.into_iter().flat_map(|queue| ["-q", queue])))?;
+                    self.run_unchecked(&call.args(queue.into_iter().flat_map(|queue| ["-q", queue])))?;
                 if offers.succeeded() && offers.stdout.contains('@') {
                     return Ok(name.clone());
                 }

@@ -6,16 +6,16 @@ use super::complex::{Complex, Consumed};
 
 /// The slots that one queue instance can give.
 #[derive(Clone, Debug, Default)]
-pub struct Share {
+pub struct SlotShare {
     pub host: String,
     slots: u32,
     /// The limits that it shares with other instances: a name for each, and the slots that it allows them together.
     pools: Vec<(String, u32)>,
 }
 
-impl Share {
-    pub fn new(host: &str, slots: u32) -> Share {
-        Share {
+impl SlotShare {
+    pub fn new(host: &str, slots: u32) -> SlotShare {
+        SlotShare {
             host: host.into(),
             slots,
             pools: Vec::new(),
@@ -44,8 +44,8 @@ pub fn slots_from(resource: &Complex, amount: f64, supply: f64) -> u32 {
 }
 
 /// The sum, cut to each limit that all of these shares are under.
-fn within_common_pools(sum: u32, shares: &[&Share]) -> u32 {
-    let open: Vec<&&Share> = shares.iter().filter(|share| share.slots > 0).collect();
+fn within_common_pools(sum: u32, shares: &[&SlotShare]) -> u32 {
+    let open: Vec<&&SlotShare> = shares.iter().filter(|share| share.slots > 0).collect();
     let Some(first) = open.first() else { return 0 };
     let is_common = |name: &String| {
         open.iter()
@@ -59,12 +59,12 @@ fn within_common_pools(sum: u32, shares: &[&Share]) -> u32 {
 }
 
 /// The slots on each host. A job may take them from several of its queues.
-pub fn on_each_host(shares: &[&Share]) -> Vec<u32> {
-    let mut by_host: BTreeMap<&str, Vec<&Share>> = BTreeMap::new();
+pub fn per_host(shares: &[&SlotShare]) -> Vec<u32> {
+    let mut by_host: BTreeMap<&str, Vec<&SlotShare>> = BTreeMap::new();
     for share in shares {
         by_host.entry(&share.host).or_default().push(share);
     }
-    let sum = |shares: &[&Share]| {
+    let sum = |shares: &[&SlotShare]| {
         shares
             .iter()
             .map(|share| share.slots)
@@ -76,9 +76,9 @@ pub fn on_each_host(shares: &[&Share]) -> Vec<u32> {
         .collect()
 }
 
-pub fn in_all(shares: &[&Share]) -> u32 {
+pub fn total(shares: &[&SlotShare]) -> u32 {
     within_common_pools(
-        on_each_host(shares)
+        per_host(shares)
             .into_iter()
             .fold(0, u32::saturating_add),
         shares,
@@ -88,12 +88,12 @@ pub fn in_all(shares: &[&Share]) -> u32 {
 #[test]
 fn a_limit_that_instances_share_counts_once() {
     let share = |host: &str, slots| {
-        let mut share = Share::new(host, slots);
+        let mut share = SlotShare::new(host, slots);
         share.limit(format!("slots of {host}"), 10);
         share.limit("quota".into(), 15);
         share
     };
     let shares = [share("a", 8), share("a", 8), share("b", 8)];
-    assert_eq!(on_each_host(&shares.each_ref()), [10, 8]);
-    assert_eq!(in_all(&shares.each_ref()), 15);
+    assert_eq!(per_host(&shares.each_ref()), [10, 8]);
+    assert_eq!(total(&shares.each_ref()), 15);
 }

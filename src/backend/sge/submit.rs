@@ -24,7 +24,7 @@ use crate::{
 };
 
 /// An array is one range of tasks, so any other set takes a job for each range.
-const MOST_RANGES: usize = 200;
+const MAX_RANGES: usize = 200;
 /// Parts of the names of variables that most likely hold a secret.
 const SECRETS: [&str; 5] = ["TOKEN", "SECRET", "PASSWORD", "PASSWD", "API_KEY"];
 
@@ -45,7 +45,7 @@ fn name(submission: &Submission, given: &[String]) -> Result<String> {
         .or(paths::option(given, "-N"))
     {
         Some(name) => check_name(name).map(|()| name.into()),
-        None => Ok(options::fit_name(&submission.script.name())),
+        None => Ok(options::valid_name(&submission.script.name())),
     }
 }
 
@@ -234,7 +234,7 @@ fn ranges(submission: &Submission) -> Result<Vec<Option<Run>>> {
     };
     if tasks.contains(0) {
         return Err(Error::usage("Grid Engine has no task 0").hint("number the tasks from 1"));
-    } else if tasks.runs().len() > MOST_RANGES {
+    } else if tasks.runs().len() > MAX_RANGES {
         let count = tasks.runs().len();
         return Err(Error::usage(format!(
             "Grid Engine needs a job for each range of tasks, and these are {count} ranges"
@@ -302,7 +302,7 @@ fn submit_each_range(
         );
         let call = with_script(sge, submission, &given, call)?;
         let attempt = Attempt::new(sge, &super::KIND, &sge.runner, &asked.name);
-        let reply = sge.reach(&call);
+        let reply = sge.run_unchecked(&call);
         if !submission.dry_run {
             ids.push(attempt.id(reply, id_in, &["Exiting."])?);
         }

@@ -177,7 +177,7 @@ fn requests(sge: &Sge, wanted: &Settings, record: &Element) -> Result<Requests> 
     let (old, old_slots) = (details::requests(record), slots(record));
     let (mut new, new_slots) = (old.clone(), wanted.cpus.unwrap_or(old_slots));
     if new_slots != old_slots {
-        new = resources::shared_out(&*sge.read_counting()?, &old, old_slots, new_slots)?;
+        new = resources::for_slot_count(&*sge.read_counting()?, &old, old_slots, new_slots)?;
     }
     if let Some(bytes) = wanted.memory_bytes {
         for resource in memory_resources(sge, wanted, record)? {

@@ -37,7 +37,7 @@ const PROPERTIES: [&str; 15] = [
 ];
 
 /// Whether the name of a resource, a queue or a parallel environment has to do with GPUs.
-pub fn speaks_of_gpus(name: &str) -> bool {
+pub fn is_gpu_name(name: &str) -> bool {
     let is_model = |word: &String| MODELS.contains(&word.as_str()) || word.starts_with("rtx");
     has_any(name, &MAKES) || words(name).iter().any(is_model)
 }
@@ -55,7 +55,7 @@ fn is_a_count(complex: &Complex) -> bool {
 /// The resources whose amount is a number of GPUs, the most general first.
 pub fn counters(counting: &Counting) -> Vec<Complex> {
     let counts_gpus = |it: &&Complex| {
-        is_a_count(it) && speaks_of_gpus(&it.name) && !has_any(&it.name, &PROPERTIES)
+        is_a_count(it) && is_gpu_name(&it.name) && !has_any(&it.name, &PROPERTIES)
     };
     let mut found: Vec<Complex> = counting
         .complexes
@@ -126,12 +126,12 @@ impl Counting {
                 && (complex.kind == Kind::Devices && self.named_gpus.is_none()
                     || self.defined_gpus().next().is_none())
         };
-        speaks_of_gpus(name) || self.get(name).is_some_and(may_be_a_bundle)
+        is_gpu_name(name) || self.get(name).is_some_and(may_be_a_bundle)
     }
 
     /// Where no resource counts GPUs, a slot of a queue or a parallel environment such as `gpu.q` may stand for one.
     pub fn may_be_gpu_slots(&self, name: &str) -> bool {
-        speaks_of_gpus(name) && self.defined_gpus().next().is_none()
+        is_gpu_name(name) && self.defined_gpus().next().is_none()
     }
 
     /// Unknown if the job may have GPUs that no request counts.
@@ -155,12 +155,12 @@ impl Counting {
         }
         let has_default =
             |it: &Complex| it.default_request().is_some() && requests.get(&it.name).is_none();
-        let is_in_doubt = requests
+        let is_uncertain = requests
             .0
             .iter()
             .any(|(name, value)| !is_off(value) && self.may_hide_gpus(name))
             || self.may_be_gpu_slots(&job.queue)
             || (self.gpus.iter().any(has_default) && !job.state.is_placed());
-        (!is_in_doubt).then_some(0)
+        (!is_uncertain).then_some(0)
     }
 }

@@ -3,7 +3,7 @@
 //! Grid Engine gives memory, disk space and a GPU's memory one type. So a resource of that type is memory if the site
 //! consumes or forces it, unless its name or its size says that it is something else.
 
-use super::{Counting, has_any, speaks_of_gpus, words};
+use super::{Counting, has_any, is_gpu_name, words};
 use crate::{
     backend::sge::{
         Sge,
@@ -56,7 +56,7 @@ const OTHER_SIZES: [&str; 22] = [
     "bandwidth",
 ];
 /// Sites let jobs reserve more than a host has, but not this many times as much.
-const MOST_OVERBOOKING: u64 = 4;
+const MAX_OVERBOOKING: u64 = 4;
 
 fn is_something_else(name: &str) -> bool {
     let is_other_word =
@@ -64,7 +64,7 @@ fn is_something_else(name: &str) -> bool {
     ["h_core", "s_core"].contains(&name)
         || name.starts_with("m_mem_free_n")
         || has_any(name, &OTHER_SIZES)
-        || speaks_of_gpus(name)
+        || is_gpu_name(name)
         || words(name).iter().any(is_other_word)
 }
 
@@ -119,7 +119,7 @@ pub fn resources(counting: &Counting, suits_hosts: impl Fn(&str) -> bool) -> Vec
 /// False if the whole cluster shares the resource, or if a host has far more of it than it has memory.
 pub fn suits_hosts(sge: &Sge, name: &str) -> bool {
     let call = sge.call("qhost").topic(name).args(["-xml", "-F", name]);
-    let Ok(reply) = sge.reach(&call) else {
+    let Ok(reply) = sge.run_unchecked(&call) else {
         return false;
     };
     let Some(root) = Element::parse(&reply.stdout, &["qhost"]) else {
@@ -137,7 +137,7 @@ pub fn suits_hosts(sge: &Sge, name: &str) -> bool {
         let sizes = values::size(&offer.text())
             .zip(value("mem_total").and_then(|total| values::size(&total.text())));
         !offer.attribute("dominance").starts_with('g')
-            && sizes.is_none_or(|(offered, memory)| offered / MOST_OVERBOOKING <= memory)
+            && sizes.is_none_or(|(offered, memory)| offered / MAX_OVERBOOKING <= memory)
     })
 }
 

@@ -9,7 +9,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-pub use self::gpus::speaks_of_gpus;
+pub use self::gpus::is_gpu_name;
 use super::{
     Sge, complex,
     complex::{Complex, Kind},
@@ -61,7 +61,7 @@ impl Sge {
         {
             return Ok(counting.clone());
         }
-        let reply = self.reach(&self.call("qconf").topic("-sc").arg("-sc"))?;
+        let reply = self.run_unchecked(&self.call("qconf").topic("-sc").arg("-sc"))?;
         let counting =
             Arc::new(self.counting_from(complex::parse(&reply.stdout), !reply.succeeded()));
         if reply.succeeded() {
@@ -113,7 +113,7 @@ impl Counting {
     }
 
     /// The requests with each shortcut replaced by its full name.
-    pub fn in_full(&self, requests: &Requests) -> Requests {
+    pub fn with_full_names(&self, requests: &Requests) -> Requests {
         let mut full = Requests::default();
         for (name, value) in &requests.0 {
             full.set((

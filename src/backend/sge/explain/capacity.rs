@@ -7,7 +7,7 @@ use std::{
     sync::Arc,
 };
 
-use super::request::{Demand, may_match, may_match_host};
+use super::request::{JobRequest, may_match, may_match_host};
 use crate::{
     backend::sge::{
         Sge,
@@ -18,9 +18,9 @@ use crate::{
         qconf::{InstanceSettings, Table},
         qhost::ExecHost,
         quota,
-        quota::{Asker, Quotas},
+        quota::{Requester, Quotas},
         slots,
-        slots::Share,
+        slots::SlotShare,
     },
     error::Result,
     model::units::digits,
@@ -130,9 +130,9 @@ impl<'a> Place<'a> {
 
 /// A queue instance's part in a job.
 struct Part {
-    share: Share,
+    share: SlotShare,
     /// It has the resources that count once for a job, which are taken where the job's script runs.
-    can_lead: bool,
+    can_be_master: bool,
 }
 
 impl Capacity {
@@ -179,13 +179,13 @@ impl Capacity {
     }
 
     /// The instances that the job's `-q` allows.
-    pub fn places(&self, demand: &Demand) -> Vec<Place<'_>> {
+    pub fn places(&self, request: &JobRequest) -> Vec<Place<'_>> {
         let mut places = Vec::new();
         for host in &self.hosts {
             for instance in host
                 .instances
                 .iter()
-                .filter(|instance| demand.may_use(&instance.queue, &host.name))
+                .filter(|instance| request.may_use(&instance.queue, &host.name))
             {
                 places.push(Place {
                     host,
@@ -200,11 +200,11 @@ impl Capacity {
     }
 
     /// Whether a quota rule holds in every queue instance that the job may use.
-    pub fn is_always_under(&self, rule: &str, demand: &Demand) -> bool {
-        self.places(demand).iter().all(|place| {
+    pub fn is_always_under(&self, rule: &str, request: &JobRequest) -> bool {
+        self.places(request).iter().all(|place| {
             let quotas = self
                 .quotas
-                .of(&demand.asker, &place.instance.queue, &place.host.name);
+                .of(&request.requester, &place.instance.queue, &place.host.name);
             self.quotas.is_empty() || quotas.iter().any(|quota| quota.rule.name == rule)
         })
     }
@@ -216,39 +216,39 @@ impl Capacity {
     }
 
     /// False only if these places could not start the job even if they were empty.
-    pub fn fits(&self, demand: &Demand, places: &[Place]) -> bool {
-        let Some(pattern) = &demand.asker.environment else {
-            return self.fits_in(demand, places, None);
+    pub fn fits(&self, request: &JobRequest, places: &[Place]) -> bool {
+        let Some(pattern) = &request.requester.environment else {
+            return self.fits_in(request, places, None);
         };
         let is_meant =
             |table: &&Table| may_match(pattern, table.get("pe_name").unwrap_or_default());
         let mut meant = self.environments.iter().filter(is_meant).peekable();
         if meant.peek().is_none() {
-            return self.fits_in(demand, places, None);
+            return self.fits_in(request, places, None);
         }
-        meant.any(|environment| self.fits_in(demand, places, Some(environment)))
+        meant.any(|environment| self.fits_in(request, places, Some(environment)))
     }
 
-    fn fits_in(&self, demand: &Demand, places: &[Place], environment: Option<&Table>) -> bool {
+    fn fits_in(&self, request: &JobRequest, places: &[Place], environment: Option<&Table>) -> bool {
         let setting = |name| environment.and_then(|table| table.get(name));
-        let mut asker = demand.asker.clone();
-        asker.environment = setting("pe_name").map(String::from).or(asker.environment);
+        let mut requester = request.requester.clone();
+        requester.environment = setting("pe_name").map(String::from).or(requester.environment);
         let parts: Vec<Part> = places
             .iter()
-            .filter_map(|place| self.part(demand, &asker, place))
+            .filter_map(|place| self.part(request, &requester, place))
             .collect();
-        let leaders: HashSet<&str> = parts
+        let master_hosts: HashSet<&str> = parts
             .iter()
-            .filter(|part| part.can_lead && part.share.slots() > 0)
+            .filter(|part| part.can_be_master && part.share.slots() > 0)
             .map(|it| &*it.share.host)
             .collect();
         let is_on_one_host = setting("allocation_rule") == Some("$pe_slots");
         let usable = parts
             .iter()
             .map(|part| &part.share)
-            .filter(|it| !is_on_one_host || leaders.contains(&*it.host));
-        let shares: Vec<&Share> = usable.collect();
-        let on_hosts = slots::on_each_host(&shares).into_iter();
+            .filter(|it| !is_on_one_host || master_hosts.contains(&*it.host));
+        let shares: Vec<&SlotShare> = usable.collect();
+        let on_hosts = slots::per_host(&shares).into_iter();
         let most = match setting("allocation_rule")
             .and_then(digits::<u32>)
             .filter(|each| *each > 0)
@@ -261,42 +261,42 @@ impl Capacity {
             None => u32::MAX,
         };
         let most = most
-            .min(slots::in_all(&shares))
+            .min(slots::total(&shares))
             .min(setting("slots").and_then(digits).unwrap_or(u32::MAX));
-        !leaders.is_empty() && most >= demand.slots
+        !master_hosts.is_empty() && most >= request.slots
     }
 
     /// A forced resource of the place that the job does not ask for.
-    pub fn missing_request(&self, demand: &Demand, place: &Place) -> Option<&Complex> {
+    pub fn missing_request(&self, request: &JobRequest, place: &Place) -> Option<&Complex> {
         let is_missing = |it: &&Complex| {
-            it.is_forced && demand.requests.get(&it.name).is_none() && place.has(&it.name)
+            it.is_forced && request.requests.get(&it.name).is_none() && place.has(&it.name)
         };
         self.counting.complexes.iter().find(is_missing)
     }
 
-    pub fn lacks_environment(place: &Place, asker: &Asker) -> bool {
-        let Some((table, pattern)) = place.of_instance.zip(asker.environment.as_ref()) else {
+    pub fn lacks_environment(place: &Place, requester: &Requester) -> bool {
+        let Some((table, pattern)) = place.of_instance.zip(requester.environment.as_ref()) else {
             return false;
         };
         table.get("pe_list").is_some()
             && !table.list("pe_list").any(|name| may_match(pattern, name))
     }
 
-    fn part(&self, demand: &Demand, asker: &Asker, place: &Place) -> Option<Part> {
-        if Self::lacks_environment(place, asker) || self.missing_request(demand, place).is_some() {
+    fn part(&self, request: &JobRequest, requester: &Requester, place: &Place) -> Option<Part> {
+        if Self::lacks_environment(place, requester) || self.missing_request(request, place).is_some() {
             return None;
         }
         let mut part = Part {
-            share: Share::new(&place.host.name, place.instance.slots),
-            can_lead: true,
+            share: SlotShare::new(&place.host.name, place.instance.slots),
+            can_be_master: true,
         };
-        let quotas = match demand.ignores_quotas {
+        let quotas = match request.ignores_quotas {
             true => Vec::new(),
             false => self
                 .quotas
-                .of(asker, &place.instance.queue, &place.host.name),
+                .of(requester, &place.instance.queue, &place.host.name),
         };
-        for (name, value) in &demand.requests.0 {
+        for (name, value) in &request.requests.0 {
             if self.rules_out(place, name, value) {
                 if self
                     .counting
@@ -305,7 +305,7 @@ impl Capacity {
                 {
                     return None;
                 }
-                part.can_lead = false;
+                part.can_be_master = false;
             }
         }
         for resource in self
@@ -317,7 +317,7 @@ impl Capacity {
             let own = if resource.name == "slots" {
                 Some("1")
             } else {
-                demand.requests.get(&resource.name)
+                request.requests.get(&resource.name)
             };
             let Some(amount) = own
                 .or(resource.default_request())
@@ -350,7 +350,7 @@ impl Capacity {
                     slots::slots_from(resource, amount, supply)
                 });
                 match resource.consumed {
-                    Consumed::PerJob => part.can_lead &= slots > 0,
+                    Consumed::PerJob => part.can_be_master &= slots > 0,
                     _ => part.share.limit(pool, slots),
                 }
             }

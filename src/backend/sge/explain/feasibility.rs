@@ -2,8 +2,8 @@
 
 use super::{
     capacity::{Capacity, Place},
-    request::Demand,
-    rejection::Objection,
+    request::JobRequest,
+    rejection::Rejection,
 };
 use crate::{
     backend::sge::{
@@ -22,11 +22,11 @@ const MEGABYTE: u64 = 1 << 20;
 const OUT_OF_SERVICE: [char; 6] = ['u', 'E', 'c', 'o', 'd', 's'];
 const BY_CALENDAR: [char; 2] = ['C', 'D'];
 
-pub struct Case<'a> {
+pub struct Feasibility<'a> {
     capacity: &'a Capacity,
-    pub demand: Demand,
+    pub request: JobRequest,
     places: Vec<Place<'a>>,
-    objections: Vec<&'a Objection>,
+    rejections: Vec<&'a Rejection>,
 }
 
 /// The greatest number below `asked` that fits, if 1 does.
@@ -55,34 +55,34 @@ fn over(owner: String, setting: Setting, measure: Measure, asked: u64, allowed: 
     }))
 }
 
-impl<'a> Case<'a> {
-    pub fn new(capacity: &'a Capacity, demand: Demand, objections: Vec<&'a Objection>) -> Case<'a> {
-        Case {
+impl<'a> Feasibility<'a> {
+    pub fn new(capacity: &'a Capacity, request: JobRequest, rejections: Vec<&'a Rejection>) -> Feasibility<'a> {
+        Feasibility {
             capacity,
-            places: capacity.places(&demand),
-            demand,
-            objections,
+            places: capacity.places(&request),
+            request,
+            rejections,
         }
     }
 
     /// The places that no objection rules out. One about a request that has been changed no longer holds.
-    fn open_to(&self, demand: &Demand) -> Vec<Place<'a>> {
+    fn open_to(&self, request: &JobRequest) -> Vec<Place<'a>> {
         let is_unchanged =
-            |name: &String| demand.requests.get(name) == self.demand.requests.get(name);
-        let standing: Vec<_> = self
-            .objections
+            |name: &String| request.requests.get(name) == self.request.requests.get(name);
+        let still_valid: Vec<_> = self
+            .rejections
             .iter()
             .filter(|it| it.resources.iter().all(is_unchanged))
             .collect();
         self.places
             .iter()
-            .filter(|place| !standing.iter().any(|it| it.holds_for(place)))
+            .filter(|place| !still_valid.iter().any(|it| it.holds_for(place)))
             .copied()
             .collect()
     }
 
-    pub fn fits(&self, demand: &Demand) -> bool {
-        self.capacity.fits(demand, &self.open_to(demand))
+    pub fn fits(&self, request: &JobRequest) -> bool {
+        self.capacity.fits(request, &self.open_to(request))
     }
 
     /// A site may add hosts as jobs ask for them, or open a queue by giving it slots.
@@ -92,7 +92,7 @@ impl<'a> Case<'a> {
 
     /// Whether a job runs on any host that could take this one.
     pub fn is_busy(&self) -> bool {
-        self.open_to(&self.demand).iter().any(|place| {
+        self.open_to(&self.request).iter().any(|place| {
             place
                 .host
                 .instances
@@ -104,12 +104,12 @@ impl<'a> Case<'a> {
     /// Whether it asks for nearly all that a host has as free memory. The system itself uses some.
     pub fn needs_all_memory(&self) -> bool {
         let with_margin = |name: &str| {
-            let bytes = values::quantity(self.demand.requests.get(name)?)?;
+            let bytes = values::quantity(self.request.requests.get(name)?)?;
             Some((name.to_string(), (bytes * 1.05).to_string()))
         };
         !self.fits(
             &self
-                .demand
+                .request
                 .with(self.free_memory_requests().filter_map(with_margin)),
         )
     }
@@ -125,19 +125,19 @@ impl<'a> Case<'a> {
         ["mem_free", "virtual_free"]
             .into_iter()
             .filter(is_only_reported)
-            .filter(|it| self.demand.requests.get(it).is_some())
+            .filter(|it| self.request.requests.get(it).is_some())
     }
 
     /// The finding, if the job fits only where the queues are closed.
-    pub fn closure(&self) -> Option<Reason> {
-        let places = self.open_to(&self.demand);
+    pub fn closed_reason(&self) -> Option<Reason> {
+        let places = self.open_to(&self.request);
         let fits_without = |letters: &[char]| {
             let open: Vec<Place> = places
                 .iter()
                 .filter(|it| !it.instance.letters.contains(letters))
                 .copied()
                 .collect();
-            self.capacity.fits(&self.demand, &open)
+            self.capacity.fits(&self.request, &open)
         };
         if fits_without(&[&OUT_OF_SERVICE[..], &BY_CALENDAR].concat()) || !fits_without(&[]) {
             return None;
@@ -150,9 +150,9 @@ impl<'a> Case<'a> {
         } else if self.places.iter().all(|place| is_closed(&place)) {
             Some(Reason::QueueClosed)
         } else {
-            let one_slot = Demand {
+            let one_slot = JobRequest {
                 slots: 1,
-                ..self.demand.clone()
+                ..self.request.clone()
             };
             let needed = places
                 .iter()
@@ -165,7 +165,7 @@ impl<'a> Case<'a> {
     }
 
     /// What to tell the owner of a job that does not fit.
-    pub fn misfit(&self, job: &Job) -> Reason {
+    pub fn unsatisfiable_reason(&self, job: &Job) -> Reason {
         let by_numbers = self
             .too_long()
             .or_else(|| self.too_much_memory(job))
@@ -177,9 +177,9 @@ impl<'a> Case<'a> {
 
     /// A quota, if the job would fit without the quotas.
     fn owner(&self, otherwise: String) -> String {
-        let is_by_quota = self.fits(&Demand {
+        let is_by_quota = self.fits(&JobRequest {
             ignores_quotas: true,
-            ..self.demand.clone()
+            ..self.request.clone()
         });
         if is_by_quota {
             "the site's quota".into()
@@ -189,17 +189,17 @@ impl<'a> Case<'a> {
     }
 
     fn too_long(&self) -> Option<Reason> {
-        let own = |name: &&str| self.demand.requests.get(name).is_some();
+        let own = |name: &&str| self.request.requests.get(name).is_some();
         let names: Vec<&str> = ["h_rt", "s_rt"].into_iter().filter(own).collect();
-        let asked = values::time_limit(self.demand.requests.get(names.first()?)?).seconds()?;
-        let lasting = |seconds: u64| {
-            self.demand.with(
+        let asked = values::time_limit(self.request.requests.get(names.first()?)?).seconds()?;
+        let with_time_limit = |seconds: u64| {
+            self.request.with(
                 names
                     .iter()
                     .map(|name| (name.to_string(), seconds.to_string())),
             )
         };
-        let allowed = largest(asked, |seconds| self.fits(&lasting(seconds)))?;
+        let allowed = largest(asked, |seconds| self.fits(&with_time_limit(seconds)))?;
         let has_that_limit = |place: &&Place| place.instance.time_limit.seconds() == Some(allowed);
         let owner = match self.places.iter().find(has_that_limit) {
             Some(place) => format!("queue {}", place.instance.queue),
@@ -218,10 +218,10 @@ impl<'a> Case<'a> {
     fn too_much_memory(&self, job: &Job) -> Option<Reason> {
         let reported = self
             .free_memory_requests()
-            .filter_map(|name| values::size(self.demand.requests.get(name)?));
+            .filter_map(|name| values::size(self.request.requests.get(name)?));
         let asked = job.memory_bytes.max(reported.max())?;
         let with = |megabytes: u64| {
-            self.demand
+            self.request
                 .with_memory(megabytes * MEGABYTE, &self.capacity.counting)
         };
         let allowed = largest(asked.div_ceil(MEGABYTE), |megabytes| {
@@ -244,11 +244,11 @@ impl<'a> Case<'a> {
 
     fn too_many_slots(&self) -> Option<Reason> {
         let (environment, asked) = (
-            self.demand.asker.environment.as_ref()?,
-            self.demand.slots.into(),
+            self.request.requester.environment.as_ref()?,
+            self.request.slots.into(),
         );
         let with = |slots: u64| {
-            self.demand
+            self.request
                 .with_slots(slots as u32, &self.capacity.counting)
         };
         let allowed = largest(asked, |slots| self.fits(&with(slots)))?;
@@ -258,12 +258,12 @@ impl<'a> Case<'a> {
 
     /// A request without which the job would fit.
     fn one_request(&self) -> Option<Reason> {
-        let demand = &self.demand;
-        let (name, value) = demand
+        let request = &self.request;
+        let (name, value) = request
             .requests
             .0
             .iter()
-            .find(|(name, _)| self.fits(&demand.without(|it| it == name)))?;
+            .find(|(name, _)| self.fits(&request.without(|it| it == name)))?;
         let resource = self
             .capacity
             .counting
@@ -271,13 +271,13 @@ impl<'a> Case<'a> {
             .filter(|it| it.is_upper_bound && it.kind != Kind::Time);
         let offer = resource.and_then(|resource| {
             let times = f64::from(if resource.consumed == Consumed::PerSlot {
-                demand.slots
+                request.slots
             } else {
                 1
             });
             let asked = (resource.amount(value)? * times - 0.01).ceil() as u64;
             let with =
-                |total: u64| demand.with([(name.clone(), (total as f64 / times).to_string())]);
+                |total: u64| request.with([(name.clone(), (total as f64 / times).to_string())]);
             let most = largest(asked, |total| self.fits(&with(total)))?;
             let most = if resource.kind == Kind::Size {
                 units::size(most)
@@ -292,9 +292,9 @@ impl<'a> Case<'a> {
             Some(format!("{each}, and hosts offer only {most}"))
         });
         let lack = offer.unwrap_or_else(|| ", which no host of its queues offers".into());
-        let why = match self.fits(&Demand {
+        let why = match self.fits(&JobRequest {
             ignores_quotas: true,
-            ..demand.clone()
+            ..request.clone()
         }) {
             true => {
                 format!("it asks for {name}={value}, which is more than the site's quota allows")
@@ -305,17 +305,17 @@ impl<'a> Case<'a> {
     }
 
     fn no_place(&self) -> Reason {
-        let demand = &self.demand;
+        let request = &self.request;
         let forced: Option<Vec<_>> = self
             .places
             .iter()
-            .map(|it| self.capacity.missing_request(demand, it))
+            .map(|it| self.capacity.missing_request(request, it))
             .collect();
         let lacks_environment = self
             .places
             .iter()
-            .all(|place| Capacity::lacks_environment(place, &demand.asker));
-        let why = match (forced.as_deref(), &demand.asker.environment) {
+            .all(|place| Capacity::lacks_environment(place, &request.requester));
+        let why = match (forced.as_deref(), &request.requester.environment) {
             (Some([resource, ..]), _) => format!(
                 "it does not ask for {}, which the site demands",
                 resource.name
@@ -323,9 +323,9 @@ impl<'a> Case<'a> {
             (_, Some(name)) if lacks_environment => {
                 format!("none of its queues has the parallel environment {name}")
             }
-            _ if self.fits(&Demand {
+            _ if self.fits(&JobRequest {
                 ignores_quotas: true,
-                ..demand.clone()
+                ..request.clone()
             }) =>
             {
                 "it asks for more than the site's quota allows".into()

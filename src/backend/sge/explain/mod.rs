@@ -15,9 +15,9 @@ use std::{cell::OnceCell, collections::HashMap};
 
 use self::{
     capacity::Capacity,
-    request::Demand,
-    feasibility::Case,
-    reason::{Judge, Trials},
+    request::JobRequest,
+    feasibility::Feasibility,
+    reason::{Explainer, Trials},
 };
 use super::{Sge, details, execd_log, qconf, xml::Element};
 use crate::{
@@ -28,7 +28,7 @@ use crate::{
 };
 
 /// A trial costs the master a scheduling run, so only this many different requests are tried.
-const MOST_TRIALS: usize = 50;
+const MAX_TRIALS: usize = 50;
 
 pub fn explain(sge: &Sge, jobs: &mut [Job]) -> Result<()> {
     execd_log::confirm(sge, jobs.iter_mut());
@@ -40,8 +40,8 @@ pub fn explain(sge: &Sge, jobs: &mut [Job]) -> Result<()> {
         job.details_mut().suspended_by = Some(Holder::Admin);
     }
     let capacity = OnceCell::new();
-    explain_waiting(sge, jobs, &capacity)?;
-    look_past_delays(sge, jobs, &capacity);
+    explain_pending(sge, jobs, &capacity)?;
+    check_delayed_jobs(sge, jobs, &capacity);
     Ok(())
 }
 
@@ -53,8 +53,8 @@ fn capacity_in<'a>(sge: &Sge, cell: &'a OnceCell<Result<Capacity>>) -> Result<&'
 }
 
 /// A job that waits for a time or for other jobs may not be able to start after that either.
-fn look_past_delays(sge: &Sge, jobs: &mut [Job], capacity: &OnceCell<Result<Capacity>>) {
-    let mut verdicts: HashMap<_, Option<Reason>> = HashMap::new();
+fn check_delayed_jobs(sge: &Sge, jobs: &mut [Job], capacity: &OnceCell<Result<Capacity>>) {
+    let mut reasons: HashMap<_, Option<Reason>> = HashMap::new();
     for job in jobs
         .iter_mut()
         .filter(|job| job.state == State::Pending && native(job, "ar").is_empty())
@@ -67,17 +67,17 @@ fn look_past_delays(sge: &Sge, jobs: &mut [Job], capacity: &OnceCell<Result<Capa
         let Ok(capacity) = capacity_in(sge, capacity) else {
             return;
         };
-        let verdict = verdicts.entry(request_of(job)).or_insert_with(|| {
-            let case = Case::new(capacity, Demand::of(job, &capacity.counting), Vec::new());
-            match case.has_no_slots() {
+        let reason = reasons.entry(request_of(job)).or_insert_with(|| {
+            let feasibility = Feasibility::new(capacity, JobRequest::of(job, &capacity.counting), Vec::new());
+            match feasibility.has_no_slots() {
                 true => None,
-                false if case.fits(&case.demand) => case
-                    .closure()
+                false if feasibility.fits(&feasibility.request) => feasibility
+                    .closed_reason()
                     .filter(|it| !matches!(it, Reason::Unknown(_))),
-                false => Some(case.misfit(job)),
+                false => Some(feasibility.unsatisfiable_reason(job)),
             }
         });
-        if let Some(reason) = verdict {
+        if let Some(reason) = reason {
             job.reason = reason.clone();
         }
     }
@@ -97,7 +97,7 @@ fn request_of(job: &Job) -> [String; 6] {
     ]
 }
 
-fn explain_waiting(
+fn explain_pending(
     sge: &Sge,
     jobs: &mut [Job],
     capacity: &OnceCell<Result<Capacity>>,
@@ -111,11 +111,11 @@ fn explain_waiting(
     }
     let mut groups: Vec<Vec<&mut Job>> = alike.into_values().collect();
     groups.sort_by_key(|group| group[0].id.number);
-    if groups.len() > MOST_TRIALS {
+    if groups.len() > MAX_TRIALS {
         sge.runner.ui.warn_later(format!(
             "only the first {MOST_TRIALS} different requests were tried out; name the other jobs by id"
         ));
-        groups.truncate(MOST_TRIALS);
+        groups.truncate(MAX_TRIALS);
     }
     if groups.is_empty() || sge.machine.find("qalter").is_none() {
         return Ok(());
@@ -137,27 +137,27 @@ fn explain_waiting(
         .filter(|(_, trial)| trial.denied)
         .map(|(it, _)| *it)
         .collect();
-    let noted = trial::noted(sge, &denied)?;
-    let most_jobs = qconf::setting(&settings?, "maxujobs")
+    let from_scheduler_messages = trial::from_scheduler_messages(sge, &denied)?;
+    let max_jobs = qconf::setting(&settings?, "maxujobs")
         .and_then(digits::<u64>)
         .filter(|most| *most > 0);
-    let judge = Judge {
+    let explainer = Explainer {
         sge,
-        most_jobs,
+        max_jobs,
         capacity,
     };
     for ((group, empty), now) in groups.into_iter().zip(&empty).zip(&now) {
         let trials = match now.denied {
             true => Trials {
                 empty: None,
-                now: noted.get(&group[0].id.number),
+                now: from_scheduler_messages.get(&group[0].id.number),
             },
             false => Trials {
                 empty: Some(empty),
                 now: Some(now),
             },
         };
-        let (reason, remarks) = judge.verdict(group[0], trials)?;
+        let (reason, remarks) = explainer.reason(group[0], trials)?;
         for job in group {
             job.reason = reason.clone();
             job.details_mut().remarks.clone_from(&remarks);
@@ -171,16 +171,16 @@ pub fn check_gpus_in(sge: &Sge, job: &Job, record: &Element, queues: &str) -> Re
     let counting = sge.counting();
     let mut job = job.clone();
     details::fill(&mut job, record, &counting, sge.machine.now());
-    let demand = Demand::of(&job, &counting).in_queues(queues);
-    let without_gpus = demand.without(|name| counting.counts_gpus(name));
-    if without_gpus.requests == demand.requests {
+    let request = JobRequest::of(&job, &counting).in_queues(queues);
+    let without_gpus = request.without(|name| counting.counts_gpus(name));
+    if without_gpus.requests == request.requests {
         return Ok(());
     }
     let Ok(capacity) = Capacity::read(sge) else {
         return Ok(());
     };
-    let case = Case::new(&capacity, demand, Vec::new());
-    if case.fits(&without_gpus) && !case.fits(&case.demand) {
+    let feasibility = Feasibility::new(&capacity, request, Vec::new());
+    if feasibility.fits(&without_gpus) && !feasibility.fits(&feasibility.request) {
         return Err(Error::refused(format!(
             "queue {queues} does not have the GPUs that it asks for"
         ))

@@ -2,7 +2,7 @@
 
 use std::cell::OnceCell;
 
-use super::{capacity::Capacity, capacity_in, request::Demand, feasibility::Case, native, trial::Trial};
+use super::{capacity::Capacity, capacity_in, request::JobRequest, feasibility::Feasibility, native, trial::Trial};
 use crate::{
     backend::{
         Backend, Query,
@@ -25,16 +25,16 @@ pub struct Trials<'a> {
     pub now: Option<&'a Trial>,
 }
 
-pub struct Judge<'a> {
+pub struct Explainer<'a> {
     pub sge: &'a Sge,
     /// How many jobs one user may run at a time.
-    pub most_jobs: Option<u64>,
+    pub max_jobs: Option<u64>,
     pub capacity: &'a OnceCell<Result<Capacity>>,
 }
 
-impl Judge<'_> {
+impl Explainer<'_> {
     /// The finding, and the remarks that go with it.
-    pub fn verdict(&self, job: &Job, trials: Trials) -> Result<(Reason, Vec<String>)> {
+    pub fn reason(&self, job: &Job, trials: Trials) -> Result<(Reason, Vec<String>)> {
         let fits = |trial: Option<&Trial>| trial.is_some_and(|trial| trial.fits);
         let remarks = |trial: Option<&Trial>| trial.map(Trial::remarks).unwrap_or_default();
         if !native(job, "ar").is_empty() && !fits(trials.now) {
@@ -42,8 +42,8 @@ impl Judge<'_> {
         }
         let may_need_closed_queues = trials.now.is_some_and(|trial| trial.says(&CLOSED));
         if (!fits(trials.now) && (!fits(trials.empty) || may_need_closed_queues)
-            || self.escapes_trials(job))
-            && let Some(reason) = self.lasting_obstacle(job, trials)?
+            || self.is_unchecked_by_trials(job))
+            && let Some(reason) = self.permanent_reason(job, trials)?
         {
             return Ok((reason, remarks(trials.empty.or(trials.now))));
         }
@@ -63,55 +63,55 @@ impl Judge<'_> {
     }
 
     /// The scheduler does not check a parallel job's resources that count once. The master then refuses each start.
-    fn escapes_trials(&self, job: &Job) -> bool {
+    fn is_unchecked_by_trials(&self, job: &Job) -> bool {
         let counting = self.sge.counting();
-        let demand = Demand::of(job, &counting);
+        let request = JobRequest::of(job, &counting);
         let counts_once = |name: &str| {
             counting
                 .get(name)
                 .is_some_and(|it| it.consumed == Consumed::PerJob)
         };
-        demand.asker.environment.is_some()
-            && demand.requests.0.iter().any(|(name, _)| counts_once(name))
+        request.requester.environment.is_some()
+            && request.requests.0.iter().any(|(name, _)| counts_once(name))
     }
 
     /// What keeps the job from starting once the other jobs have ended, or makes that doubtful.
-    fn lasting_obstacle(&self, job: &Job, trials: Trials) -> Result<Option<Reason>> {
+    fn permanent_reason(&self, job: &Job, trials: Trials) -> Result<Option<Reason>> {
         let capacity = capacity_in(self.sge, self.capacity)?;
-        let demand = Demand::of(job, &capacity.counting);
+        let request = JobRequest::of(job, &capacity.counting);
         let failed_when_empty = trials.empty.filter(|trial| !trial.fits);
         let may_be_reserved = failed_when_empty.is_some()
             && qrstat::listed(self.sge).is_ok_and(|all| !all.is_empty());
         // A parallel job needs a resource that counts once on only one of its hosts.
         let shows_capacity =
-            failed_when_empty.is_some() && !may_be_reserved && demand.asker.environment.is_none();
-        let complaints = trials
+            failed_when_empty.is_some() && !may_be_reserved && request.requester.environment.is_none();
+        let rejections = trials
             .empty
             .or(trials.now)
             .into_iter()
-            .flat_map(|trial| &trial.complaints);
-        let case = Case::new(
+            .flat_map(|trial| &trial.rejections);
+        let feasibility = Feasibility::new(
             capacity,
-            demand,
-            complaints
+            request,
+            rejections
                 .filter(|it| shows_capacity || !it.is_about_supply)
                 .collect(),
         );
-        if case.has_no_slots() {
+        if feasibility.has_no_slots() {
             return Ok(Some(Reason::QueueClosed).filter(|_| !capacity.hosts.is_empty()));
         }
-        let is_in_doubt = trials.empty.is_none_or(|trial| !trial.fits) || self.escapes_trials(job);
-        if is_in_doubt && !case.fits(&case.demand) {
-            return Ok(Some(case.misfit(job)));
+        let is_uncertain = trials.empty.is_none_or(|trial| !trial.fits) || self.is_unchecked_by_trials(job);
+        if is_uncertain && !feasibility.fits(&feasibility.request) {
+            return Ok(Some(feasibility.unsatisfiable_reason(job)));
         }
-        if let Some(reason) = case.closure() {
+        if let Some(reason) = feasibility.closed_reason() {
             return Ok(Some(reason));
         }
         let Some(empty) = failed_when_empty else {
             return Ok(None);
         };
         let asks_for =
-            |test: &dyn Fn(&str) -> bool| case.demand.requests.0.iter().any(|(name, _)| test(name));
+            |test: &dyn Fn(&str) -> bool| feasibility.request.requests.0.iter().any(|(name, _)| test(name));
         let is_exclusive = |name: &str| {
             capacity
                 .counting
@@ -124,10 +124,10 @@ impl Judge<'_> {
             .flat_map(|host| host.own_offers())
             .any(|offer| is_exclusive(&offer.name) && offer.value.parse() == Ok(0.0));
         // Only the end of other jobs is sure to change a load value.
-        let passes = may_be_reserved
+        let is_temporary = may_be_reserved
             || empty.says(&["exclusive resource"])
             || has_exclusive_job
-            || (case.is_busy()
+            || (feasibility.is_busy()
                 && asks_for(&|name| is_exclusive(name) || capacity.is_reported(name)));
         let doubt = match trials
             .now
@@ -141,11 +141,11 @@ impl Judge<'_> {
             None => "the scheduler finds no place for it, and the site's settings do not show why"
                 .into(),
         };
-        Ok((!passes || case.needs_all_memory()).then_some(Reason::Unknown(doubt)))
+        Ok((!is_temporary || feasibility.needs_all_memory()).then_some(Reason::Unknown(doubt)))
     }
 
     fn jobs_limit(&self, job: &Job) -> Result<Option<Reason>> {
-        let Some(most) = self.most_jobs else {
+        let Some(most) = self.max_jobs else {
             return Ok(None);
         };
         let own = self
@@ -176,7 +176,7 @@ impl Judge<'_> {
             return Reason::Reserved { maintenance: false };
         }
         let counting = self.sge.counting();
-        let requests = Demand::of(job, &counting).requests;
+        let requests = JobRequest::of(job, &counting).requests;
         let is_exclusive = |name: &str| {
             counting
                 .get(name)
@@ -206,7 +206,7 @@ impl Judge<'_> {
             _ => now.quota().map_or(Reason::Resources(None), |rule| {
                 let capacity = capacity_in(self.sge, self.capacity);
                 if capacity.is_ok_and(|capacity| {
-                    !capacity.is_always_under(rule, &Demand::of(job, &counting))
+                    !capacity.is_always_under(rule, &JobRequest::of(job, &counting))
                 }) {
                     return Reason::Resources(Some(format!(
                         "free resources; quota {rule} keeps it out of some queues"

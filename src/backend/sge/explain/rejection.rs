@@ -4,7 +4,7 @@ use super::capacity::{CONSTANT, Place};
 use crate::model::hostlist;
 
 /// Reasons that come from the site's settings alone.
-const LASTING: [&str; 13] = [
+const PERMANENT: [&str; 13] = [
     "of cluster queue",
     "hard queue list",
     "has no permission",
@@ -21,7 +21,7 @@ const LASTING: [&str; 13] = [
 ];
 
 #[derive(Debug, PartialEq)]
-pub struct Objection {
+pub struct Rejection {
     /// Without a queue and a host, it holds for the whole cluster.
     queue: Option<String>,
     host: Option<String>,
@@ -33,21 +33,21 @@ pub struct Objection {
     pub words: String,
 }
 
-impl Objection {
-    pub fn read(line: &str) -> Option<Objection> {
+impl Rejection {
+    pub fn read(line: &str) -> Option<Rejection> {
         let (subject, reason) = line.split_once(" because ").unwrap_or((line, line));
         let offer = reason
             .split_once("it offers only ")
             .and_then(|(_, offer)| offer.split_once(':'));
         let offer = offer.and_then(|(kind, rest)| Some((kind, rest.split_once('=')?.0)));
         let is_about_supply = offer.is_some_and(|(kind, _)| kind.ends_with('c'));
-        let is_lasting = match offer {
+        let is_permanent = match offer {
             Some((kind, name)) => {
                 is_about_supply || kind.ends_with('f') || CONSTANT.contains(&name)
             }
-            None => LASTING.iter().any(|phrase| reason.contains(phrase)),
+            None => PERMANENT.iter().any(|phrase| reason.contains(phrase)),
         };
-        if !is_lasting {
+        if !is_permanent {
             return None;
         }
         let named = |kinds: &[&str]| {
@@ -88,7 +88,7 @@ impl Objection {
         } else {
             reason.into()
         };
-        Some(Objection {
+        Some(Rejection {
             queue: queue.map(String::from),
             host: host.map(String::from),
             resources,
@@ -124,9 +124,9 @@ fn words_before_place(start: &str) -> String {
 }
 
 #[test]
-fn only_a_lasting_reason_with_a_place_is_an_objection() {
+fn only_a_permanent_reason_with_a_place_is_a_rejection() {
     let place = |line: &str| {
-        Objection::read(line).map(|it| [it.queue, it.host].map(Option::unwrap_or_default).join("@"))
+        Rejection::read(line).map(|it| [it.queue, it.host].map(Option::unwrap_or_default).join("@"))
     };
     for (line, expected) in [
         (

@@ -4,25 +4,25 @@ use wildmatch::WildMatch;
 
 use super::native;
 use crate::{
-    backend::sge::{counting::Counting, quota::Asker, resources, values::Requests},
+    backend::sge::{counting::Counting, quota::Requester, resources, values::Requests},
     model::{Job, hostlist, units::digits},
 };
 
 #[derive(Clone, Debug)]
-pub struct Demand {
+pub struct JobRequest {
     pub requests: Requests,
     /// The fewest that it would take.
     pub slots: u32,
     /// The patterns of `-q`.
     pub queues: Vec<String>,
     /// Its environment may be a pattern.
-    pub asker: Asker,
+    pub requester: Requester,
     pub ignores_quotas: bool,
 }
 
-impl Demand {
+impl JobRequest {
     /// The job must have been described.
-    pub fn of(job: &Job, counting: &Counting) -> Demand {
+    pub fn of(job: &Job, counting: &Counting) -> JobRequest {
         let text = |name| {
             Some(native(job, name))
                 .filter(|value| !value.is_empty())
@@ -32,8 +32,8 @@ impl Demand {
         let requests = native(job, "hard_resource_list")
             .split(',')
             .filter_map(|request| request.split_once('='));
-        Demand {
-            requests: counting.in_full(&Requests(
+        JobRequest {
+            requests: counting.with_full_names(&Requests(
                 requests
                     .map(|(name, value)| (name.into(), value.into()))
                     .collect(),
@@ -47,7 +47,7 @@ impl Demand {
                 .filter(|it| !it.is_empty())
                 .map(String::from)
                 .collect(),
-            asker: Asker {
+            requester: Requester {
                 user: job.user.to_string(),
                 group: text("group"),
                 project: text("project"),
@@ -66,20 +66,20 @@ impl Demand {
         self.queues.is_empty() || self.queues.iter().any(admits)
     }
 
-    pub fn in_queues(&self, list: &str) -> Demand {
-        Demand {
+    pub fn in_queues(&self, list: &str) -> JobRequest {
+        JobRequest {
             queues: list.split(',').map(String::from).collect(),
             ..self.clone()
         }
     }
 
-    pub fn without(&self, is_dropped: impl Fn(&str) -> bool) -> Demand {
+    pub fn without(&self, is_dropped: impl Fn(&str) -> bool) -> JobRequest {
         let mut changed = self.clone();
         changed.requests.0.retain(|(name, _)| !is_dropped(name));
         changed
     }
 
-    pub fn with(&self, requests: impl IntoIterator<Item = (String, String)>) -> Demand {
+    pub fn with(&self, requests: impl IntoIterator<Item = (String, String)>) -> JobRequest {
         let mut changed = self.clone();
         for request in requests {
             changed.requests.set(request);
@@ -88,7 +88,7 @@ impl Demand {
     }
 
     /// As `update --memory` would leave it.
-    pub fn with_memory(&self, bytes: u64, counting: &Counting) -> Demand {
+    pub fn with_memory(&self, bytes: u64, counting: &Counting) -> JobRequest {
         let taken = counting.memory.iter().filter(|it| {
             self.requests
                 .get(&it.name)
@@ -99,9 +99,9 @@ impl Demand {
     }
 
     /// As `update --cpus` would leave it, with the same memory and GPUs.
-    pub fn with_slots(&self, slots: u32, counting: &Counting) -> Demand {
-        let requests = resources::shared_out(counting, &self.requests, self.slots, slots);
-        Demand {
+    pub fn with_slots(&self, slots: u32, counting: &Counting) -> JobRequest {
+        let requests = resources::for_slot_count(counting, &self.requests, self.slots, slots);
+        JobRequest {
             slots,
             requests: requests.unwrap_or_else(|_| self.requests.clone()),
             ..self.clone()

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
-use super::{capacity::CONSTANT, rejection::Objection};
+use super::{capacity::CONSTANT, rejection::Rejection};
 use crate::{
     backend::{
         common::comma_list,
@@ -12,8 +12,8 @@ use crate::{
     model::{JobNumber, units},
 };
 
-const MOST_REMARKS: usize = 4;
-const MOST_OFFERS: usize = 3;
+const MAX_REMARKS: usize = 4;
+const MAX_OFFERS: usize = 3;
 
 #[derive(Debug, Default)]
 pub struct Trial {
@@ -23,7 +23,7 @@ pub struct Trial {
     /// What follows "because" in each line, with the number of such lines.
     reasons: BTreeMap<String, u64>,
     /// The lines that rule a place out for longer than its jobs run.
-    pub complaints: Vec<Objection>,
+    pub rejections: Vec<Rejection>,
 }
 
 /// One trial for each job, in their order. `v` tries an empty cluster and `p` the present one; neither changes a job.
@@ -33,7 +33,7 @@ pub fn run(sge: &Sge, mode: &str, numbers: &[JobNumber]) -> Result<Vec<Trial>> {
         .topic(&format!("-w {mode} {}", comma_list(numbers)))
         .args(["-w", mode, &comma_list(numbers)]);
     // The verdicts name no job, so unless there is one for each, none can be trusted.
-    Ok(Some(parse(&sge.reach(&call)?.stdout))
+    Ok(Some(parse(&sge.run_unchecked(&call)?.stdout))
         .filter(|trials| trials.len() == numbers.len())
         .unwrap_or_default())
 }
@@ -49,14 +49,14 @@ fn parse(output: &str) -> Vec<Trial> {
                 ..std::mem::take(&mut trial)
             });
         } else {
-            trial.hear(line);
+            trial.add_line(line);
         }
     }
     trials
 }
 
 /// What the scheduler itself noted about each job in its last run. Anyone may read that, if `schedd_job_info` is on.
-pub fn noted(sge: &Sge, numbers: &[JobNumber]) -> Result<HashMap<JobNumber, Trial>> {
+pub fn from_scheduler_messages(sge: &Sge, numbers: &[JobNumber]) -> Result<HashMap<JobNumber, Trial>> {
     details::document(sge, numbers, |root| {
         let mut trials: HashMap<JobNumber, Trial> = HashMap::new();
         let lists = |name| {
@@ -73,7 +73,7 @@ pub fn noted(sge: &Sge, numbers: &[JobNumber]) -> Result<HashMap<JobNumber, Tria
                 trials
                     .entry(number)
                     .or_default()
-                    .hear(&message.get("MES_message"));
+                    .add_line(&message.get("MES_message"));
             }
         }
         // The scheduler drops the instances that are full or closed before it looks at any job.
@@ -84,7 +84,7 @@ pub fn noted(sge: &Sge, numbers: &[JobNumber]) -> Result<HashMap<JobNumber, Tria
                 trials
                     .entry(*number)
                     .or_default()
-                    .hear(&message.get("MES_message"));
+                    .add_line(&message.get("MES_message"));
             }
         }
         trials
@@ -92,21 +92,21 @@ pub fn noted(sge: &Sge, numbers: &[JobNumber]) -> Result<HashMap<JobNumber, Tria
 }
 
 impl Trial {
-    fn hear(&mut self, line: &str) {
-        let objection = Objection::read(line);
-        let reason = match (line.split_once(" because "), &objection) {
+    fn add_line(&mut self, line: &str) {
+        let rejection = Rejection::read(line);
+        let reason = match (line.split_once(" because "), &rejection) {
             // The figures of each host's load would make every line a reason of its own.
             (Some((_, reason)), _) if reason.starts_with("it is overloaded") => {
                 Some("it is overloaded")
             }
             (Some((_, reason)), _) => Some(reason.trim_start_matches("for default request ")),
-            (None, Some(objection)) => Some(objection.words.as_str()),
+            (None, Some(rejection)) => Some(rejection.words.as_str()),
             (None, None) => None,
         };
         if let Some(reason) = reason {
             *self.reasons.entry(reason.into()).or_default() += 1;
         }
-        self.complaints.extend(objection);
+        self.rejections.extend(rejection);
     }
 
     /// Whether any reason has one of these phrases.
@@ -152,7 +152,7 @@ impl Trial {
             Some((bytes, _)) => units::size(bytes),
             None => offers
                 .into_iter()
-                .take(MOST_OFFERS)
+                .take(MAX_OFFERS)
                 .collect::<Vec<_>>()
                 .join(", "),
         };
@@ -169,7 +169,7 @@ impl Trial {
             .map(|rule| rule.trim_matches('"'))
     }
 
-    fn telling(&self) -> impl Iterator<Item = (&String, &u64)> {
+    fn useful_reasons(&self) -> impl Iterator<Item = (&String, &u64)> {
         // The first is about queues that it did not ask for, and the second is said whatever is short.
         self.reasons.iter().filter(|(reason, _)| {
             !reason.contains("hard queue list") && !reason.starts_with("it only offers")
@@ -190,7 +190,7 @@ impl Trial {
             .any(|start| reason.starts_with(start))
         };
         let mut rest: Vec<_> = self
-            .telling()
+            .useful_reasons()
             .filter(|(reason, _)| !is_said(reason))
             .collect();
         rest.sort_by_key(|(_, count)| std::cmp::Reverse(**count));
@@ -202,7 +202,7 @@ impl Trial {
         let others = rest.into_iter().map(|(reason, count)| {
             format!("ruled out in {}: {reason}", units::count(*count, "place"))
         });
-        shortages.chain(others).take(MOST_REMARKS).collect()
+        shortages.chain(others).take(MAX_REMARKS).collect()
     }
 }
 
@@ -211,7 +211,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn hundreds_of_lines_about_hosts_boil_down_to_a_few() {
+    fn hundreds_of_lines_about_hosts_become_a_few_remarks() {
         let mut output = String::new();
         for host in 0..300 {
             output += &format!(
