@@ -1,4 +1,5 @@
-//! The accounting file, read from its end so that recent jobs cost the same however long the history is.
+//! The accounting file, read from its end so that recent jobs cost the same however long the
+//! history is.
 
 use std::{
     collections::HashMap,
@@ -20,28 +21,31 @@ use crate::{
 };
 
 const BLOCK: usize = 256 * 1024;
-/// Records are only roughly in the order of their end times, so reading goes on this far past the time needed.
+/// Records are only roughly in the order of their end times, so reading goes on this far past the
+/// time needed.
 const MARGIN: Time = 6 * 3_600;
-/// With more ids or users than this, every line is read.
+/// With more ids or users than this, every line is parsed, with no search for bytes first.
 const MAX_NEEDLES: usize = 8;
-/// How many of the lines after a record with no times are looked at to date it.
+/// A record with no times gets its date from one of this many lines after it.
 const NEIGHBOURS: usize = 8;
 
-/// What is looked for, and how far back.
+/// Which records to find, and how far back to read.
 pub struct Search<'a> {
     pub users: &'a [String],
-    /// Each job with its submission time, if that is known; none means any job.
+    /// The job numbers, each with its submit time if that is known. An empty map matches every job.
     pub numbers: HashMap<JobNumber, Option<Time>>,
     pub window: Window,
 }
 
 struct Scan<'a> {
     search: Search<'a>,
-    /// One of these is in every line that matters; none means that any line may.
+    /// Each matching line contains one of these byte strings. If the list is empty, any line may
+    /// match.
     needles: Vec<Finder<'static>>,
     records: Vec<Record>,
     damaged: usize,
-    /// A mistyped id is looked for through all history, which can be tens of gigabytes.
+    /// The search stops at this time. A mistyped id makes it read all history, which can be tens of
+    /// gigabytes.
     deadline: Option<Instant>,
 }
 
@@ -55,7 +59,8 @@ pub fn search(sge: &Sge, search: Search) -> Result<Option<Partial<Record>>> {
         damaged: 0,
         deadline,
     };
-    let (mut opened, mut failures) = (false, Vec::new());
+    let mut opened = false;
+    let mut failures = Vec::new();
     for path in files(sge) {
         if opened
             && sge
@@ -65,6 +70,7 @@ pub fn search(sge: &Sge, search: Search) -> Result<Option<Partial<Record>>> {
         {
             continue;
         }
+        // Of the compressed formats, only gzip can be read.
         if path
             .extension()
             .is_some_and(|end| ["xz", "bz2", "zst"].iter().any(|packed| end == *packed))
@@ -163,11 +169,9 @@ impl Scan<'_> {
         if needles.is_empty() {
             needles = self.search.users.to_vec();
         }
-        needles.truncate(if needles.len() > MAX_NEEDLES {
-            0
-        } else {
-            MAX_NEEDLES
-        });
+        if needles.len() > MAX_NEEDLES {
+            needles.clear();
+        }
         self.needles = needles
             .iter()
             .map(|needle| Finder::new(needle).into_owned())
@@ -183,7 +187,8 @@ impl Scan<'_> {
             let block = &mut block[..(end - start) as usize];
             file.seek(SeekFrom::Start(start))?;
             file.read_exact(block)?;
-            // The first line may have begun in the block before, with which it is read again.
+            // The first line may start in the previous block. It is skipped here and read with that
+            // block.
             let first_whole = memchr::memchr(b'\n', &block[..block.len() - 1])
                 .filter(|_| start > 0)
                 .map_or(0, |at| at + 1);
@@ -197,10 +202,12 @@ impl Scan<'_> {
         Ok(())
     }
 
-    /// A compressed file can only be read from its start.
+    /// Reads a compressed file, which can only be read from its start.
     fn forwards(&mut self, mut reader: impl BufRead) -> io::Result<()> {
-        let (before, mut block) = (self.records.len(), Vec::new());
-        // What one record says of its job's age holds only when reading backwards.
+        let before = self.records.len();
+        let mut block = Vec::new();
+        // `keep` lowers the search depth for each job that it finds. That is valid only when
+        // reading backwards, so the depths are restored after each block.
         let numbers = self.search.numbers.clone();
         let result = (|| {
             while reader.by_ref().take(BLOCK as u64).read_to_end(&mut block)? > 0 {
@@ -218,7 +225,9 @@ impl Scan<'_> {
         })();
         self.records[before..].reverse();
         let found = self.records.split_off(before);
-        found.into_iter().for_each(|record| self.keep(record));
+        for record in found {
+            self.keep(record);
+        }
         result
     }
 
@@ -250,7 +259,8 @@ impl Scan<'_> {
                     .is_none_or(|(_, after_remains)| *after_remains),
             );
             let Some((record, _)) = parsed else { continue };
-            // A record with no times at all is taken to be as old as the one that was written after it.
+            // A record with no times at all is taken to be as old as the one that was written after
+            // it.
             let is_undated =
                 record.ended_at.or(record.submitted_at).is_none() && self.search.numbers.is_empty();
             let next_end = || {
@@ -274,7 +284,9 @@ impl Scan<'_> {
             let Some(bound) = self.search.numbers.get_mut(&record.number) else {
                 return;
             };
-            // A plain job's last record is all that is needed. Other jobs have records back to their submission.
+            // A job that is neither an array nor parallel needs only its last record, so
+            // `Time::MAX` ends the search for it. Other jobs have records back to their submit
+            // time.
             let is_all = record.task == 0
                 && record.parallel_environment.is_empty()
                 && record.submitted_at.is_some();
@@ -292,7 +304,8 @@ impl Scan<'_> {
         self.records.push(record);
     }
 
-    /// One old record proves nothing, since a host that was cut off reports late. A whole block of them does.
+    /// Whether all records in the block ended before the horizon. One old record is not enough,
+    /// because a host that lost its connection reports its jobs late.
     fn is_past_horizon(&self, block: &[u8]) -> bool {
         let horizon = self.horizon();
         if horizon <= 0 {
@@ -304,6 +317,7 @@ impl Scan<'_> {
     }
 }
 
+/// Parses a line. The flag is true if damaged data stood before the record.
 fn parse(line: &[u8]) -> Option<(Record, bool)> {
     // A crash of a file server can leave a run of zero bytes.
     let start = memchr::memrchr(0, line).map_or(0, |at| at + 1);

@@ -1,6 +1,7 @@
 //! qdel, qhold, qrls and qmod: acting on jobs, and reading which of them were refused.
 //!
-//! Their exit codes mean nothing and their complaints go to stdout, so only the lines are read.
+//! These commands print their errors on stdout, and their exit codes are not reliable. So the
+//! result comes from the printed lines.
 
 use super::{Sge, details, update};
 use crate::{
@@ -18,9 +19,14 @@ use crate::{
 };
 
 /// A program and its options.
-pub type Command = (&'static str, Vec<String>);
+#[derive(Clone, PartialEq)]
+pub struct Command {
+    pub program: &'static str,
+    pub options: Vec<String>,
+}
 
-/// With a gap among its waiting tasks, an array starts every task after the gap at once.
+/// Warns if the action leaves a gap among the pending tasks of a throttled array. Grid Engine then
+/// ignores the throttle, and starts all tasks after the gap at once.
 pub fn cautions(sge: &Sge, action: &Action, targets: &[Target]) -> Vec<Caution> {
     if let Action::Update(wanted) = action {
         return update::cautions(sge, wanted, targets);
@@ -69,8 +75,8 @@ pub fn cautions(sge: &Sge, action: &Action, targets: &[Target]) -> Vec<Caution> 
             .iter()
             .any(|run| left.first() < Some(run.last) && left.last() > Some(run.first));
         let text = format!(
-            "a gap among the waiting tasks of job {number} makes Grid Engine ignore its limit of {most} at a time, \
-             and start all tasks after the gap at once"
+            "a gap among the waiting tasks of job {number} makes Grid Engine ignore its limit of \
+             {most} at a time, and start all tasks after the gap at once"
         );
         (!left.is_empty() && leaves_gap).then_some(Caution {
             text,
@@ -84,7 +90,8 @@ pub fn act(sge: &Sge, action: &Action, targets: &[Target]) -> Vec<NativeResult> 
     if let Action::Signal { .. } = action {
         let name = program::name();
         let text = format!(
-            "Grid Engine cannot send signals; '{name} suspend' stops a job and '{name} kill' ends it"
+            "Grid Engine cannot send signals; '{name} suspend' stops a job \
+             and '{name} kill' ends it"
         );
         return vec![NativeResult::Refused(text); targets.len()];
     } else if let Action::Update(wanted) = action {
@@ -95,10 +102,10 @@ pub fn act(sge: &Sge, action: &Action, targets: &[Target]) -> Vec<NativeResult> 
         let is_all = target.is_whole() && matches!(action, Action::Cancel { .. });
         for job in target.jobs() {
             for words in commands(action, job) {
-                let ids = plan.of((
-                    words[0],
-                    words[1..].iter().map(|word| word.to_string()).collect(),
-                ));
+                let ids = plan.of(Command {
+                    program: words[0],
+                    options: words[1..].iter().map(|word| word.to_string()).collect(),
+                });
                 match job.id.tasks().filter(|_| !is_all) {
                     Some(tasks) => ids.add_tasks(job.id.number, tasks),
                     None => ids.add(job.id.number),
@@ -109,12 +116,13 @@ pub fn act(sge: &Sge, action: &Action, targets: &[Target]) -> Vec<NativeResult> 
     send(sge, plan, targets)
 }
 
-/// Runs the plan in batches, and gives what was said of each target.
+/// Runs the commands in batches, and returns the result for each target.
 pub fn send(sge: &Sge, plan: Batch<Command>, targets: &[Target]) -> Vec<NativeResult> {
     let mut complaints = Complaints::default();
-    for ((program, options), ids) in plan.written(task_ids) {
+    for (Command { program, options }, ids) in plan.written(task_ids) {
         for batch in batches(&ids) {
-            // Forced deletion by an ordinary user is done at once, and then prints dots for a minute.
+            // For an ordinary user, `qdel -f` deletes the job at once and then prints dots for a
+            // minute.
             let prints_dots = |output: &[u8]| output.ends_with(b"\n.") || output.ends_with(b"\n..");
             let call = sge.call(program).args(&options).args(batch).mutating();
             let all = |answer: NativeResult| {
@@ -130,7 +138,7 @@ pub fn send(sge: &Sge, plan: Batch<Command>, targets: &[Target]) -> Vec<NativeRe
                 })
                 .map(|reply| (self::complaints(&reply), reply))
             {
-                // Some of its complaints name no job.
+                // Some errors of qalter name no job, so they count for the whole batch.
                 Ok((found, reply))
                     if program == "qalter" && found.is_empty() && !reply.succeeded() =>
                 {
@@ -159,7 +167,8 @@ fn commands(action: &Action, job: &Job) -> &'static [&'static [&'static str]] {
             unreachable!("these are dealt with before a command is chosen")
         }
         Action::Hold => &[&["qhold"]],
-        // Each kind of hold takes a right of its own, and a request for several fails as a whole.
+        // Each kind of hold needs its own permission, and a call for several kinds fails as a
+        // whole.
         Action::Release if job.hold == Some(Holder::Admin) => {
             &[&["qrls"], &["qrls", "-h", "o"], &["qrls", "-h", "s"]]
         }
@@ -167,12 +176,13 @@ fn commands(action: &Action, job: &Job) -> &'static [&'static [&'static str]] {
         Action::Suspend => &[&["qmod", "-sj"]],
         Action::Resume => &[&["qmod", "-usj"]],
         Action::Requeue if job.state == State::Error => &[&["qmod", "-cj"]],
-        // Most queues do not mark their jobs as fit to be run again.
+        // `-f` is needed because most queues do not mark their jobs as rerunnable.
         Action::Requeue => &[&["qmod", "-f", "-rj"]],
     }
 }
 
-/// Ids that reach exactly these tasks: one for each range, since after a comma another job would begin.
+/// The native ids of these tasks, such as `41.1-8:1`. Each range needs its own id, because a comma
+/// starts another job.
 pub fn task_ids(number: JobNumber, tasks: &TaskSet) -> Vec<String> {
     let id = |run: &crate::model::tasks::Run| match run.count() {
         1 => format!("{number}.{}", run.first),
@@ -198,47 +208,41 @@ fn named_job(text: &str) -> Option<NamedJob> {
     })
 }
 
-/// The complaints in a reply.
+/// The errors in a reply, each with the job that it names.
 pub fn complaints(reply: &Reply) -> Vec<(NamedJob, NativeResult)> {
     let complaint = |line: &str| {
         let says = |phrases: &[&str]| phrases.iter().any(|phrase| line.contains(phrase));
-        let answer = match () {
-            _ if says(&[
-                "necessary privileges",
-                "no permission",
-                "at least owner",
-                "must be operator",
-                "must be manager",
-            ]) =>
-            {
-                NativeResult::Forbidden
-            }
-            _ if says(&[
-                "does not exist",
-                "invalid queue or job",
-                "comprises no tasks",
-            ]) =>
-            {
-                NativeResult::Gone
-            }
-            _ if says(&[
-                "denied",
-                "can not",
-                "cannot",
-                "can't",
-                "not rerunable",
-                "is not ",
-                "rejected",
-                "error:",
-                "cycle",
-            ]) =>
-            {
-                NativeResult::Refused(format!(
-                    "Grid Engine says: {}",
-                    line.trim_start_matches("denied: ")
-                ))
-            }
-            _ => return None,
+        let answer = if says(&[
+            "necessary privileges",
+            "no permission",
+            "at least owner",
+            "must be operator",
+            "must be manager",
+        ]) {
+            NativeResult::Forbidden
+        } else if says(&[
+            "does not exist",
+            "invalid queue or job",
+            "comprises no tasks",
+        ]) {
+            NativeResult::Gone
+        } else if says(&[
+            "denied",
+            "can not",
+            "cannot",
+            "can't",
+            "not rerunable",
+            "is not ",
+            "rejected",
+            "error:",
+            "cycle",
+        ]) {
+            NativeResult::Refused(format!(
+                "Grid Engine says: {}",
+                line.trim_start_matches("denied: ")
+            ))
+        } else {
+            return None;
         };
         let after = |word: &str| {
             let mut rests = line

@@ -1,16 +1,17 @@
-//! Which accounting records belong to a job. Numbers are reused, so a job is a number, an owner and a submit time.
+//! Which accounting records belong to a job. Numbers are reused, so a job is a number, an owner and
+//! a submit time.
 
 use std::collections::{HashMap, HashSet};
 
 use super::record::Record;
 use crate::model::{Job, JobNumber, Time};
 
-/// The code of a run after which the job went back into the queue.
+/// The `failed` code of a run after which the job was requeued.
 pub const REQUEUED: u32 = 25;
-/// The master may hear of a run's end this many seconds late.
+/// The master may learn of the end of a run this many seconds late.
 const LONGEST_REPORT: Time = 600;
 
-/// The newest job of a number: the master's, or else that of the newest record.
+/// The newest job with a given number: the active one, or else that of the newest record.
 struct Submission<'a> {
     owner: &'a str,
     /// A script that exits with 99 gives its job a new submit time, so one job can have several.
@@ -18,7 +19,8 @@ struct Submission<'a> {
 }
 
 impl Submission<'_> {
-    /// Whether the record is of this job. Records must come newest first.
+    /// Whether the record belongs to this job. If so, its submit time is remembered. Records must
+    /// come newest first.
     fn claims(&mut self, record: &Record) -> bool {
         if self.owner != record.owner {
             return false;
@@ -54,7 +56,8 @@ pub struct Attempts<'a> {
     pub records: Vec<&'a Record>,
 }
 
-/// Groups `records`, which are newest first. `live` are the jobs that the master has.
+/// Groups `records`, which are newest first, by job and task. `live` are the jobs that the master
+/// knows.
 pub fn group<'a>(records: &'a [Record], live: &'a [Job]) -> Vec<Attempts<'a>> {
     let mut chosen: HashMap<JobNumber, Submission> = HashMap::new();
     for job in live {
@@ -77,8 +80,9 @@ pub fn group<'a>(records: &'a [Record], live: &'a [Job]) -> Vec<Attempts<'a>> {
         });
         newest.claims(record)
     };
-    // The first pass learns all submit times. A task that ends after another was requeued still has the old time,
-    // and its record is newer than the one that links the two times.
+    // The first pass collects all submit times. For example, task 1 is requeued, which gives the
+    // array a new submit time. Task 2 ends later, with the old time. Its record is read before the
+    // record of task 1 that links the two times.
     for record in &dated {
         claims(record);
     }

@@ -22,7 +22,7 @@ const UNSET: &[&str] = &[
     "MORE_INFO",
     "LANGUAGE",
 ];
-/// Times are printed with no zone, and messages may be translated.
+/// Grid Engine prints times without a zone and may translate messages, so both are fixed.
 const SET: &[(&str, &str)] = &[("TZ", "UTC0"), ("LC_ALL", "C"), ("LANG", "C")];
 
 const NO_CLUSTER: [&str; 5] = [
@@ -65,10 +65,12 @@ impl Sge {
         }
     }
 
-    /// Runs a command whose exit code the caller will judge. It is an error only if the master was not reached.
+    /// Runs a command and leaves its exit code to the caller. It fails only if the master was not
+    /// reached.
     pub(super) fn run_unchecked(&self, call: &Call) -> Result<Arc<Reply>> {
         let reply = self.runner.run(call)?;
-        // Users' text in a listing could hold any phrase, so only a failure's words are read.
+        // A job's name could contain any of the error phrases, so they are not searched for in a
+        // successful reply.
         let is_error_document = reply
             .stdout
             .lines()
@@ -82,7 +84,8 @@ impl Sge {
                 .iter()
                 .find_map(|phrase| reply.lines().find(|line| line.contains(phrase)))
         };
-        // With SGE_ROOT set, the file that names the master is empty only while another master takes over.
+        // With SGE_ROOT set, the file that names the master is empty only while another master
+        // takes over.
         let has_no_master =
             || saying(&[NO_MASTER]).filter(|_| self.machine.var("SGE_ROOT").is_none());
         if let Some(line) = saying(&NO_CLUSTER).or_else(has_no_master) {
@@ -148,7 +151,8 @@ impl Sge {
         })
     }
 
-    /// `$SGE_ROOT/$SGE_CELL/common`. Debian's commands set both variables themselves, to these values.
+    /// `$SGE_ROOT/$SGE_CELL/common`. Debian's commands set both variables themselves, to these
+    /// values.
     pub(super) fn common_dir(&self) -> PathBuf {
         let root = self
             .machine
@@ -174,7 +178,8 @@ impl Sge {
             .unwrap_or_else(|| self.cell())
     }
 
-    /// qstat with XML output, freed of the defaults that the site or the user has given it.
+    /// A call of `qstat -xml` that cancels the default options in the `sge_qstat` files of the site
+    /// and the user.
     pub(super) fn qstat(&self, topic: &str) -> Result<Call> {
         let own = self
             .machine
@@ -192,7 +197,7 @@ impl Sge {
                 call = match word {
                     // An option replaces its default, and a lone comma is an empty list.
                     "-q" | "-l" | "-pe" | "-U" | "-g" => call.args([word, ","]),
-                    // This brings back the times that -ext takes away.
+                    // `-ext` removes the times from the output, and `-pri` adds them again.
                     "-ext" => call.arg("-pri"),
                     "-qs" | "-j" => {
                         return Err(Error::unavailable(format!(

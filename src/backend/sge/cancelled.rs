@@ -1,7 +1,8 @@
-//! How jobs ended that have just been deleted.
+//! How a job ended that has just been deleted.
 //!
-//! A host reports a job's end about a second late, and until then qdel succeeds. Accounting would tell, but at most
-//! sites only after 15 s. The master's log notes each killed job at once, so only the others need to be waited for.
+//! A host reports the end of a job about a second late, and until then qdel succeeds. So a deleted
+//! job may in fact have ended by itself. Accounting shows this, but at most sites only after 15 s.
+//! The master's log has each killed job at once, so only the other jobs must wait for accounting.
 
 use std::{collections::HashSet, path::Path, time::Duration};
 
@@ -12,7 +13,7 @@ use crate::{
     model::{Job, JobNumber, Reason, State, Window, job::fill_in},
 };
 
-/// Accounting that is written this often is simply waited for.
+/// If accounting is written at least this often, the master's log is not read.
 const SHORT_DELAY: Duration = Duration::from_secs(2);
 const CLOCK_SKEW: i64 = 600;
 
@@ -50,8 +51,9 @@ pub fn endings(sge: &Sge, cancelled: &[&Job]) -> Result<Vec<Job>> {
     Ok(jobs)
 }
 
-/// The job and task of each recent line such as `job 12.3 failed on host node01 assumedly after job because: ...`.
-/// A job that is no array is task 1. A site that logs only errors has no such lines.
+/// The job and task of each recent line such as
+/// `job 12.3 failed on host node01 assumedly after job because: ...`. A job that is not an array is
+/// task 1. The result is `None` if the log cannot be read or has only errors.
 fn killed_tasks(sge: &Sge) -> Option<HashSet<(JobNumber, u32)>> {
     let bootstrap = sge.machine.read_text(&sge.common_dir().join("bootstrap"))?;
     let log = sge

@@ -4,7 +4,7 @@ use super::values;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Kind {
-    /// An amount of bytes, which may as well be disk space.
+    /// An amount of bytes: memory or disk space.
     Size,
     Number,
     /// Named devices (RSMAP), of which a job gets a whole number.
@@ -14,7 +14,7 @@ pub enum Kind {
     Text,
 }
 
-/// How often the scheduler takes a request from the capacity.
+/// How often the scheduler subtracts a job's request from the capacity.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Consumed {
     Never,
@@ -127,7 +127,8 @@ impl Complex {
         }
     }
 
-    /// What the scheduler takes for a job that does not ask for it. Only a consumable has such a default.
+    /// The request that the scheduler uses for a job that has none. Only a consumable has a
+    /// default.
     pub fn default_request(&self) -> Option<&str> {
         let applies =
             self.is_consumable() && self.name != "slots" && self.amount(&self.default)? > 0.0;

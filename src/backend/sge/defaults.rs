@@ -1,10 +1,10 @@
-//! sge_request: the options that the site, the user and the present directory give every qsub.
+//! sge_request: the default qsub options of the site, the user and the current directory.
 
 use std::path::Path;
 
 use super::Sge;
 
-/// The options that are in force, the weakest first.
+/// The default options. A later one overrides an earlier one.
 pub fn options(sge: &Sge) -> Vec<String> {
     let mut paths = vec![sge.common_dir().join("sge_request")];
     paths.extend(
@@ -37,7 +37,7 @@ pub fn after_last_clear(mut words: Vec<String>) -> Vec<String> {
     }
 }
 
-/// Grid Engine has no default queue, unless these options name one.
+/// The queues in the default options. Grid Engine has no other kind of default queue.
 pub fn queues(sge: &Sge) -> Vec<String> {
     let words = options(sge);
     let lists = words

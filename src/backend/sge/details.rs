@@ -5,9 +5,8 @@ use std::collections::HashMap;
 use super::{
     Sge,
     counting::Counting,
-    paths,
-    error_state::{error_reason, error_of},
-    values,
+    error_state::{error_of, error_reason},
+    paths, values,
     values::Requests,
     xml::Element,
 };
@@ -20,10 +19,11 @@ use crate::{
     },
 };
 
-/// With more jobs than this, all are asked for.
+/// With more jobs than this, the call asks for all jobs.
 const MAX_IDS: usize = 5_000;
 
-/// Hands the master's record of each of these jobs to `read`. Jobs that it no longer has are left out.
+/// Calls `read` with the master's record of each of these jobs. Jobs that the master no longer has
+/// are left out.
 pub fn records<T>(
     sge: &Sge,
     numbers: &[JobNumber],
@@ -39,7 +39,7 @@ pub fn records<T>(
     })
 }
 
-/// Hands all that `qstat -j` says of these jobs to `read`.
+/// Calls `read` with the whole output of `qstat -j` for these jobs.
 pub fn document<T>(
     sge: &Sge,
     numbers: &[JobNumber],
@@ -94,7 +94,8 @@ pub fn load(sge: &Sge, jobs: &mut [Job]) -> Result<()> {
     })
 }
 
-/// Whether an ended job is a task of the array in this record, and not an older job of the same number.
+/// Whether an ended job is a task of the array in this record, and not an older job of the same
+/// number.
 fn is_about(record: &Element, job: &Job) -> bool {
     let owner = record.get("JB_owner");
     job.id.tasks().is_some() && (owner.is_empty() || *owner == *job.user)
@@ -114,7 +115,7 @@ pub fn requests(record: &Element) -> Requests {
     Requests(hard_list(record, "resource").iter().map(request).collect())
 }
 
-/// The queues that it asks for, as a comma list.
+/// The queues that the job requests, as a comma list.
 pub fn queues(record: &Element) -> String {
     comma_list(
         hard_list(record, "queue")
@@ -135,7 +136,8 @@ fn hard_list<'a, 'x>(record: &'a Element<'x>, kind: &str) -> &'a [Element<'x>] {
     }
 }
 
-/// A variable that Grid Engine itself noted at submission. No other part of the environment is ever read.
+/// A variable that Grid Engine saved at submission, such as `SGE_O_HOME`. The rest of the job's
+/// environment is never read.
 pub fn submit_variable(record: &Element, name: &str) -> Option<String> {
     let variable = format!("__SGE_PREFIX__O_{name}");
     record
@@ -168,11 +170,13 @@ fn array(record: &Element) -> Option<TaskSet> {
     ))
 }
 
-/// The entry of the job's first task that has started or failed to; the others have none.
+/// The entry of the job's first task that has one. A task gets an entry when it starts or fails to
+/// start.
 fn task<'a, 'x>(record: &'a Element<'x>, job: &Job) -> Option<&'a Element<'x>> {
     let entries = record.items("JB_ja_tasks");
     let number = |entry: &Element| entry.number::<u32>("JAT_task_number");
-    // Entries are nearly always in order, which spares each of thousands of running tasks a search through all.
+    // The entries are nearly always sorted. A binary search keeps arrays with thousands of running
+    // tasks fast.
     let at_once = job
         .task()
         .and_then(|own| entries.binary_search_by_key(&Some(own), number).ok());
@@ -219,7 +223,7 @@ pub fn fill(job: &mut Job, record: &Element, counting: &Counting, now: Time) {
         };
     }
     let used = |name: &str| {
-        // What a parallel job starts on other hosts is counted apart.
+        // The tasks of a parallel job on other hosts have their own usage lists.
         let helpers = task?
             .items("JAT_task_list")
             .iter()
@@ -254,25 +258,20 @@ pub fn fill(job: &mut Job, record: &Element, counting: &Counting, now: Time) {
             .iter()
             .map(move |item| Dependency::on(id(item), condition))
     };
-    let arguments = record
-        .items("JB_job_args")
-        .iter()
-        .map(|word| word.get("ST_name"));
-    let command = arguments.fold(
-        record.get("JB_script_file").into_owned(),
-        |command, word| command + " " + &word,
-    );
+    let mut command = record.get("JB_script_file").into_owned();
+    for argument in record.items("JB_job_args") {
+        command.push(' ');
+        command.push_str(&argument.get("ST_name"));
+    }
     let details = job.details_mut();
     details.command = Some(command).filter(|command| !command.is_empty() && command != "STDIN");
     details.dependencies = waits_for("JB_jid_predecessor_list", Condition::End)
         .chain(waits_for("JB_ja_ad_predecessor_list", Condition::SameTask))
         .collect();
-    (
-        details.begin_at,
-        details.array,
-        details.throttle,
-        details.usage,
-    ) = (begin_at, array(record), throttle(record), usage);
+    details.begin_at = begin_at;
+    details.array = array(record);
+    details.throttle = throttle(record);
+    details.usage = usage;
     details.native = native(record, &requests, error.as_deref());
 }
 
@@ -289,7 +288,8 @@ fn running_tasks(record: &Element) -> usize {
         .count()
 }
 
-/// A fixed list, since the record also holds the job's environment and, in some families, its whole command line.
+/// The native fields to show. The list is fixed, because the record also holds the job's
+/// environment and, in some families, its whole command line. Both may contain secrets.
 fn native(record: &Element, requests: &Requests, error: Option<&str>) -> Vec<(String, String)> {
     let list =
         |name: &str, key: &str| comma_list(record.items(name).iter().map(|item| item.get(key)));
@@ -330,7 +330,10 @@ fn native(record: &Element, requests: &Requests, error: Option<&str>) -> Vec<(St
             "jid_successor_list",
             list("JB_jid_successor_list", "JRE_job_number"),
         ),
-        ("submit_host", submit_variable(record, "HOST").unwrap_or_default()),
+        (
+            "submit_host",
+            submit_variable(record, "HOST").unwrap_or_default(),
+        ),
     ];
     let plain = [
         "project",

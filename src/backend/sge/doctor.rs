@@ -1,11 +1,15 @@
-//! Whether Grid Engine's master and accounting answer, and what the site's settings rule out.
+//! The checks of `doctor`: whether the master and accounting work, and which features the site's
+//! settings limit.
+
+use std::thread;
 
 use super::{
     Sge, accounting,
     complex::{Complex, Consumed},
     counting::Counting,
+    flush,
+    qconf::parameter,
     qconf::setting,
-    values,
     values::Requests,
 };
 use crate::{
@@ -13,7 +17,7 @@ use crate::{
     error::{ErrorKind, Result},
     machine::process::Call,
     model::{doctor::Check, units},
-    parallel::both,
+    parallel::join,
 };
 
 const COMMANDS: [(&str, &str); 10] = [
@@ -30,7 +34,8 @@ const COMMANDS: [(&str, &str); 10] = [
 ];
 
 pub fn checks(sge: &Sge) -> Result<Vec<Check>> {
-    // Default options in a file could spoil the question, which is a finding of its own.
+    // Bad default options for qstat get a check of their own, and the ping then runs without
+    // cancelling them.
     let (call, defaults) = match sge.qstat("ping") {
         Ok(call) => (call, None),
         Err(error) => (sge.call("qstat").topic("ping").arg("-xml"), Some(error)),
@@ -41,15 +46,22 @@ pub fn checks(sge: &Sge) -> Result<Vec<Check>> {
             .map(drop)
     };
     let qconf = |option| sge.qconf(&[option]).unwrap_or_default();
-    let (((master, version), (global, scheduler)), (environments, counting)) = both(
-        || {
-            both(
-                || both(ping, || version(sge)),
-                || both(|| qconf("-sconf"), || qconf("-ssconf")),
-            )
-        },
-        || both(|| sge.names("-spl"), || sge.read_counting()),
-    );
+    let (master, version, global, scheduler, environments, counting) = thread::scope(|scope| {
+        let master = scope.spawn(ping);
+        let version = scope.spawn(|| version(sge));
+        let global = scope.spawn(|| qconf("-sconf"));
+        let scheduler = scope.spawn(|| qconf("-ssconf"));
+        let environments = scope.spawn(|| sge.names("-spl"));
+        let counting = sge.read_counting();
+        (
+            join(master),
+            join(version),
+            join(global),
+            join(scheduler),
+            join(environments),
+            counting,
+        )
+    });
     let mut checks = vec![commands(&*sge.machine, version.as_deref(), &COMMANDS)];
     checks.push(match &master {
         Err(error) if error.kind != ErrorKind::Unavailable => return Err(error.clone()),
@@ -59,51 +71,66 @@ pub fn checks(sge: &Sge) -> Result<Vec<Check>> {
             format!("sge_qmaster answers for the cluster {}", sge.cluster()),
         ),
     });
-    checks.extend(
-        defaults
-            .map(|error| Check::broken("defaults", error.message, error.hint.unwrap_or_default())),
-    );
+    if let Some(error) = defaults {
+        checks.push(Check::broken(
+            "defaults",
+            error.message,
+            error.hint.unwrap_or_default(),
+        ));
+    }
     let reporting = setting(&global, "reporting_params");
     checks.push(accounting_check(sge, reporting.unwrap_or_default()));
     let Some(reporting) = reporting else {
         let fix = "run this on a submit host, where 'qconf -sconf' works";
-        checks.extend(
-            master
-                .ok()
-                .map(|()| Check::limited("settings", "the site's settings cannot be read", fix)),
-        );
+        if master.is_ok() {
+            checks.push(Check::limited(
+                "settings",
+                "the site's settings cannot be read",
+                fix,
+            ));
+        }
         return Ok(checks);
     };
     checks.push(delay(reporting));
-    checks.extend(setting(&scheduler, "schedd_job_info").map(|value| {
-        match value.eq_ignore_ascii_case("true") {
-            true => Check::fine("reasons", "the scheduler records why jobs wait"),
-            false => Check::limited(
-                "reasons",
-                "the scheduler does not record why jobs wait, so 'why' has to work it out",
-                "an administrator can set schedd_job_info to true with 'qconf -msconf'",
-            ),
-        }
-    }));
-    checks.extend(environments.ok().map(|names| match names.is_empty() {
-        false => Check::fine(
-            "parallel",
-            format!(
-                "environments for jobs of several CPUs: {}",
-                names.join(", ")
-            ),
-        ),
-        true => Check::limited(
-            "parallel",
-            "there is no parallel environment, so a job cannot ask for several CPUs",
-            "an administrator can add one with 'qconf -ap smp', and name it in a queue's pe_list",
-        ),
-    }));
+    if let Some(value) = setting(&scheduler, "schedd_job_info") {
+        checks.push(pending_reasons(value));
+    }
+    if let Ok(names) = environments {
+        checks.push(parallel_environments(&names));
+    }
     if let Some(counting) = counting.ok().filter(|counting| !counting.is_unread) {
         checks.push(memory(sge, &counting));
         checks.push(gpus(sge, &counting));
     }
     Ok(checks)
+}
+
+fn pending_reasons(schedd_job_info: &str) -> Check {
+    if schedd_job_info.eq_ignore_ascii_case("true") {
+        return Check::fine("reasons", "the scheduler records why jobs wait");
+    }
+    Check::limited(
+        "reasons",
+        "the scheduler does not record why jobs wait, so 'why' has to work it out",
+        "an administrator can set schedd_job_info to true with 'qconf -msconf'",
+    )
+}
+
+fn parallel_environments(names: &[String]) -> Check {
+    if names.is_empty() {
+        return Check::limited(
+            "parallel",
+            "there is no parallel environment, so a job cannot ask for several CPUs",
+            "an administrator can add one with 'qconf -ap smp', and name it in a queue's pe_list",
+        );
+    }
+    Check::fine(
+        "parallel",
+        format!(
+            "environments for jobs of several CPUs: {}",
+            names.join(", ")
+        ),
+    )
 }
 
 fn described(resource: &Complex) -> String {
@@ -121,7 +148,8 @@ fn described(resource: &Complex) -> String {
 }
 
 fn memory(sge: &Sge, counting: &Counting) -> Check {
-    let fix = "set memory = [\"NAME\"] under [sge] in the configuration; 'qconf -sc' lists the site's resources";
+    let fix = "set memory = [\"NAME\"] under [sge] in the configuration; \
+               'qconf -sc' lists the site's resources";
     let unclear = counting.unclear_sizes();
     match sge.memory_resources(&Default::default(), &Requests::default(), None) {
         _ if !unclear.is_empty() => Check::limited(
@@ -180,7 +208,7 @@ fn gpus(sge: &Sge, counting: &Counting) -> Check {
     )
 }
 
-/// The line above the usage, such as `SGE 8.1.9`.
+/// The version, such as `SGE 8.1.9`. `qstat -help` prints it on the line before the usage.
 fn version(sge: &Sge) -> Option<String> {
     let reply = sge
         .runner
@@ -198,15 +226,6 @@ fn version(sge: &Sge) -> Option<String> {
         .windows(2)
         .find(|pair| pair[1].starts_with("usage:"))
         .map(|pair| pair[0].into())
-}
-
-fn parameter<'a>(list: &'a str, name: &str) -> Option<&'a str> {
-    let mut pairs = list
-        .split([' ', ','])
-        .filter_map(|pair| pair.split_once('='));
-    pairs
-        .find(|(key, _)| key.eq_ignore_ascii_case(name))
-        .map(|(_, value)| value)
 }
 
 fn accounting_check(sge: &Sge, reporting: &str) -> Check {
@@ -242,22 +261,23 @@ fn accounting_check(sge: &Sge, reporting: &str) -> Check {
                 "cannot read {}: {why}; unless qacct can, how jobs ended is not known",
                 path.display()
             ),
-            "it appears when the first job ends; otherwise use a machine that shares the master's files, or ask for access",
+            "it appears when the first job ends; otherwise use a machine that shares the \
+             master's files, or ask for access",
         ),
     }
 }
 
 fn delay(reporting: &str) -> Check {
-    let time = parameter(reporting, "accounting_flush_time").or(parameter(reporting, "flush_time"));
-    match values::time_limit(time.unwrap_or("15")).seconds() {
-        None => Check::fine("flush", "a job's outcome is recorded as it ends"),
-        Some(seconds) => Check::limited(
+    match flush::seconds(reporting) {
+        0 => Check::fine("flush", "a job's outcome is recorded as it ends"),
+        seconds => Check::limited(
             "flush",
             format!(
                 "a job's outcome is unknown for up to {} after it ends",
                 units::duration(seconds)
             ),
-            "ask again after that; an administrator can set accounting_flush_time=00:00:00 in reporting_params",
+            "ask again after that; an administrator can set accounting_flush_time=00:00:00 in \
+             reporting_params",
         ),
     }
 }

@@ -1,4 +1,5 @@
-//! From accounting records to jobs: what a record's two codes say of how the job ended.
+//! From accounting records to jobs. The `failed` and `exit_status` codes of a record give the job's
+//! final state.
 
 use std::collections::HashSet;
 
@@ -11,7 +12,7 @@ use crate::{
     model::{Job, JobId, Part, Reason, State, TaskSet, Usage, hostlist, signal::Signal},
 };
 
-/// What is known of the site, beside the records.
+/// The site's settings that are needed to interpret a record.
 #[derive(Clone, Copy)]
 pub struct Context<'a> {
     pub counting: &'a Counting,
@@ -22,13 +23,15 @@ pub struct Context<'a> {
 
 pub struct Ended {
     pub job: Job,
-    /// The queue instance whose limits could tell why it was killed.
+    /// The queue instance, if its limits could show why the job was killed.
     pub instance_to_read: Option<String>,
 }
 
-/// The job as its last run left it. There is none while only tasks of a parallel job have ended.
+/// Builds the job from its last run. The result is `None` if only tasks of a parallel job have
+/// records so far.
 pub fn job(attempts: &Attempts, context: Context) -> Option<Ended> {
-    let (task, records) = (attempts.task, &attempts.records);
+    let task = attempts.task;
+    let records = &attempts.records;
     let record = *records.iter().find(|record| !record.is_parallel_task)?;
     let helpers: Vec<&Record> = records
         .iter()
@@ -89,7 +92,7 @@ pub fn job(attempts: &Attempts, context: Context) -> Option<Ended> {
             .iter()
             .any(|(name, _)| context.counting.is_memory(name))
     {
-        // The job may have asked for memory in its script, so the site's default says nothing.
+        // The job may have requested memory in its script, so the site's default may not apply.
         job.memory_bytes = None;
     }
     let sum = |figure: fn(&Record) -> f64| all().map(figure).sum::<f64>();
@@ -128,7 +131,8 @@ pub fn job(attempts: &Attempts, context: Context) -> Option<Ended> {
             .collect();
         details.command =
             Some(without_environment(&record.command, "-v ")).filter(|command| !command.is_empty());
-        (details.usage, details.restarts) = (usage, u32::try_from(restarts).ok());
+        details.usage = usage;
+        details.restarts = u32::try_from(restarts).ok();
     }
     Some(Ended {
         job,
@@ -136,12 +140,14 @@ pub fn job(attempts: &Attempts, context: Context) -> Option<Ended> {
     })
 }
 
-/// Returns whether the queue's own limits could tell more.
+/// Sets the job's state, reason and exit code. Returns true if the queue's limits could give a
+/// better reason.
 fn set_ending(job: &mut Job, kill: &Kill) -> bool {
     let record = kill.record;
     let signal = Signal::from_exit_code(record.exit_status).filter(|_| record.failed != 0);
     let ran_to_its_end = matches!(record.failed, 0 | 12..=16 | 30) && record.started_at.is_some();
-    (job.exit_code, job.signal) = (Some(record.exit_status).filter(|_| ran_to_its_end), signal);
+    job.exit_code = Some(record.exit_status).filter(|_| ran_to_its_end);
+    job.signal = signal;
     let launch = |why: &str| {
         (
             State::Failed,
@@ -156,7 +162,7 @@ fn set_ending(job: &mut Job, kill: &Kill) -> bool {
         1 | 3 | 4 | 6 | 7 | 9 | 11 | 29 | 31..=36 | 38 => launch("its host could not start it"),
         8 | 10 => (State::Failed, Reason::PrologFailed(None)),
         18..=22 => (State::NodeFailure, Reason::NodeFailure),
-        // It was put back into the queue, and has left it without another record.
+        // The job was requeued, and then left the queue without another record.
         24 | 25 => {
             job.ended_at = None;
             (State::Unknown, Reason::NoRecord)

@@ -9,13 +9,14 @@ use crate::{
     model::{Job, Part, Reason, State, TaskSet, units::digits},
 };
 
-/// qstat lists an array's tasks in the error state as one row, though each has a reason of its own.
+/// Splits each row of tasks in the error state by reason. qstat lists them as one row, even if
+/// their reasons differ.
 pub fn split_by_error(sge: &Sge, jobs: &mut Vec<Job>) -> Result<()> {
     let is_mixed = |job: &Job| job.state == State::Error && job.count() > 1;
     if !jobs.iter().any(is_mixed) {
         return Ok(());
     }
-    // The same question as in `details::add_to`, so its answer is at hand.
+    // This is the same call as in `details::load`, so the reply is cached.
     let numbers = sorted(jobs.iter().map(|job| job.id.number));
     let counting = sge.counting();
     details::records(sge, &numbers, |records| {
@@ -31,7 +32,8 @@ pub fn split_by_error(sge: &Sge, jobs: &mut Vec<Job>) -> Result<()> {
                     .filter(|task| own.contains(*task))
                     && let Some(error) = error_of(entry)
                 {
-                    // A path may hold the task's number, and the message starts with a time.
+                    // The time stamp and the task number in a path are removed, so that equal
+                    // reasons have equal text.
                     let native_reason = error
                         .split_once("]: ")
                         .map_or(&*error, |(_, native_reason)| native_reason);
@@ -62,7 +64,7 @@ pub fn error_of<'x>(task: &Element<'x>) -> Option<Cow<'x, str>> {
         .map(|message| message.get("QIM_message"))
 }
 
-/// The finding for the reason of a job in the error state.
+/// Converts the master's message about a job in the error state to a `Reason`.
 pub fn error_reason(message: &str) -> Reason {
     // The reason follows a time stamp and a pair of process numbers in brackets.
     let native_reason = message

@@ -1,4 +1,5 @@
-//! The execution daemon's log: the only place that says which limit a job was killed for.
+//! The log of the execution daemon (sge_execd). It is the only source that names the limit for
+//! which a job was killed.
 
 use std::{collections::HashMap, path::Path};
 
@@ -50,7 +51,11 @@ fn read(text: &str) -> HashMap<JobNumber, Vec<Excess>> {
     all
 }
 
-/// Numbers are reused and jobs are run again, so a line counts only if it was written as this run ended.
+/// Whether the line was written when this run of the job ended. Job numbers are reused, and jobs
+/// can run again.
+///
+/// The log uses the host's time zone, which is unknown. So any whole number of quarter hours is
+/// allowed as a difference: a line at 14:00:10 matches an end at 12:00:12 UTC.
 fn is_about(line: &Excess, job: &Job) -> bool {
     let Some((written, ended)) = line.written_at.zip(job.ended_at) else {
         return false;
@@ -70,12 +75,16 @@ fn is_about(line: &Excess, job: &Job) -> bool {
         && before_end.rem_euclid(ZONE_STEP) <= NOTICE
 }
 
-/// Replaces the inference about a killed job with what its host noted, where the spool is shared and readable.
+/// Replaces the guessed reason of each killed job with the one in its host's log, if the spool
+/// directory can be read.
 pub fn confirm<'a>(sge: &Sge, jobs: impl Iterator<Item = &'a mut Job>) {
     let mut doubtful = jobs
         .filter(|job| job.ended && killed::is_uncertain(job))
         .peekable();
-    let Some(Ok(settings)) = doubtful.peek().map(|_| sge.qconf(&["-sconf"])) else {
+    if doubtful.peek().is_none() {
+        return;
+    }
+    let Ok(settings) = sge.qconf(&["-sconf"]) else {
         return;
     };
     let Some(spool) = qconf::setting(&settings, "execd_spool_dir") else {
@@ -101,11 +110,13 @@ pub fn confirm<'a>(sge: &Sge, jobs: impl Iterator<Item = &'a mut Job>) {
         else {
             continue;
         };
-        let (state, reason) = match line.is_memory {
-            true => (State::OutOfMemory, Reason::OutOfMemory),
-            false => (State::Timeout, Reason::Timeout),
+        let (state, reason) = if line.is_memory {
+            (State::OutOfMemory, Reason::OutOfMemory)
+        } else {
+            (State::Timeout, Reason::Timeout)
         };
-        // One task's line must not change the cause of the other tasks that this record stands for.
+        // A row may stand for several tasks. The line of one task must not change the state of the
+        // others.
         if state == job.state || job.tally.iter().all(|(_, count)| *count <= 1) {
             job.end(state, reason);
         }

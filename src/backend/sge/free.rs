@@ -1,7 +1,8 @@
 //! What a new job of this user could have now in each queue instance.
 //!
-//! Free slots are not enough: a job also needs the site's default requests, room in its quotas, and a host that no
-//! other job has to itself. qstat and qhost count none of these, nor what a reservation has taken.
+//! Free slots are not enough. A job also needs the resources of the site's default requests, unused
+//! quota, and a host without an exclusive job. qstat and qhost consider none of these, nor the
+//! resources that reservations hold.
 
 use super::{
     Sge,
@@ -14,7 +15,7 @@ use super::{
     qrstat,
     qrstat::Booking,
     quota,
-    quota::{Requester, Quotas},
+    quota::{Quotas, Requester},
     slots,
     slots::SlotShare,
     values::Requests,
@@ -26,7 +27,7 @@ pub struct Free {
     pub share: SlotShare,
     pub memory_bytes: Option<u64>,
     pub gpus: Option<u32>,
-    /// Another job has it exclusively.
+    /// Whether another job has exclusive use of the host or the queue.
     pub is_exclusively_used: bool,
     /// Why a job gets fewer slots than are unused.
     pub reason: Option<String>,
@@ -50,7 +51,7 @@ pub struct UserQuotas {
 }
 
 impl UserQuotas {
-    /// Where it cannot be read, the figures leave quotas out.
+    /// If the quotas cannot be read, the result has none.
     pub fn read(sge: &Sge) -> UserQuotas {
         let quotas = Quotas::read(sge).unwrap_or_default();
         let Some(user) = (!quotas.is_empty())
@@ -89,7 +90,7 @@ struct FreeCalculator<'a> {
     counting: &'a Counting,
     user_quotas: &'a UserQuotas,
     bookings: Vec<Booking>,
-    /// What sge_request makes every job ask for.
+    /// The default requests from sge_request.
     requests: Requests,
     slots: Complex,
 }
@@ -108,7 +109,8 @@ pub fn assign(sge: &Sge, counting: &Counting, user_quotas: &UserQuotas, hosts: &
         } else {
             Vec::new()
         },
-        requests: counting.with_full_names(&Requests::in_options(&defaults::options(sge).join(" "))),
+        requests: counting
+            .with_full_names(&Requests::in_options(&defaults::options(sge).join(" "))),
         slots: Complex::assumed("slots", Kind::Number),
     };
     for host in hosts {
@@ -137,7 +139,7 @@ impl<'a> FreeCalculator<'a> {
             .or_else(|| assumed().find(|complex| complex.name == name))
     }
 
-    /// What running reservations hold of an offer.
+    /// The amount of a resource that active reservations hold.
     fn booked(&self, resource: &Complex, offer: &Offer, instance: &Instance) -> f64 {
         let shares_offer = |queue: &str, host: &str| match offer.layer {
             'g' => true,
@@ -171,7 +173,7 @@ impl<'a> FreeCalculator<'a> {
             let Some(resource) = self.resource(&offer.name) else {
                 continue;
             };
-            // A host's own report stands in for a consumable while it is the lower figure.
+            // qhost prints the load value in place of a consumable if the load value is lower.
             let is_counted =
                 offer.source == 'c' || (offer.source == 'l' && resource.is_consumable());
             let Some(left) = resource.amount(&offer.value).filter(|_| is_counted) else {
@@ -202,7 +204,8 @@ impl<'a> FreeCalculator<'a> {
                 let Some(limit) = quota::amount(resource, limit, host.cores) else {
                     continue;
                 };
-                let (pool, left) = (quota.pool(name), limit - used.of(&quota, resource));
+                let pool = quota.pool(name);
+                let left = limit - used.of(&quota, resource);
                 supplies.push(Supply {
                     resource,
                     pool,
@@ -214,7 +217,7 @@ impl<'a> FreeCalculator<'a> {
         supplies
     }
 
-    /// What a job takes of a resource if its owner asks for nothing.
+    /// The amount of a resource that a job with no requests of its own takes.
     fn plain_request(&self, resource: &Complex) -> f64 {
         match self
             .requests
@@ -241,10 +244,12 @@ impl<'a> FreeCalculator<'a> {
             rule,
         } in &supplies
         {
-            let slots = match resource.is_exclusive {
-                true if *left <= 0.0 && rule.is_none() => 0,
-                true => continue,
-                false => slots::slots_from(resource, self.plain_request(resource), *left),
+            let slots = if !resource.is_exclusive {
+                slots::slots_from(resource, self.plain_request(resource), *left)
+            } else if *left <= 0.0 && rule.is_none() {
+                0
+            } else {
+                continue;
             };
             free.is_exclusively_used |= resource.is_exclusive;
             if slots < free.share.slots() {
@@ -264,7 +269,7 @@ impl<'a> FreeCalculator<'a> {
                 .map(|supply| supply.left.max(0.0))
                 .reduce(f64::min)
         };
-        // What has been promised to jobs is not free, used or not.
+        // Memory that is allocated to jobs is not free, even if they do not use it.
         let is_memory = |supply: &Supply| self.counting.is_memory(&supply.resource.name);
         let on_host = least(&|it| is_memory(it) && it.rule.is_none())
             .or(host.memory_unused.map(|bytes| bytes as f64));
@@ -276,7 +281,8 @@ impl<'a> FreeCalculator<'a> {
         });
         free.gpus = gpus.map(|count| (count + 1e-3) as u32);
         if free.is_exclusively_used {
-            (free.memory_bytes, free.gpus) = (Some(0), free.gpus.map(|_| 0));
+            free.memory_bytes = Some(0);
+            free.gpus = free.gpus.map(|_| 0);
         }
         free
     }

@@ -3,7 +3,7 @@
 use super::{free::Free, values, xml::Element};
 use crate::model::{TimeLimit, cluster::NodeState};
 
-/// What each letter makes of a host whose every instance has it, the weightiest first.
+/// The node state and the reason for each state letter of a queue instance, the most serious first.
 const LETTERS: [(char, NodeState, &str); 12] = [
     ('u', NodeState::Down, "not responding"),
     ('E', NodeState::Down, "in an error state"),
@@ -31,9 +31,10 @@ const LETTERS: [(char, NodeState, &str); 12] = [
 #[derive(Debug)]
 pub struct Offer {
     pub name: String,
-    /// Whose value it is: the cluster's (g), the host's (h) or the queue's (q).
+    /// The owner of the value: the cluster (`g`), the host (`h`) or the queue (`q`).
     pub layer: char,
-    /// Whether it is what is left of a consumable (c), is fixed (f), or is reported as a load value (l).
+    /// The kind of value: the rest of a consumable (`c`), a fixed value (`f`) or a load value
+    /// (`l`).
     pub source: char,
     pub value: String,
 }
@@ -63,7 +64,7 @@ pub struct Instance {
     pub used: u32,
     pub reserved: u32,
     pub letters: String,
-    /// The master's own account of an error.
+    /// The master's message about an error state.
     message: String,
     pub time_limit: TimeLimit,
     pub offers: Vec<Offer>,
@@ -83,7 +84,8 @@ impl Instance {
                 values::time_limit(&resource.text())
             })
         };
-        let (hard, soft) = (limit("h_rt"), limit("s_rt"));
+        let hard = limit("h_rt");
+        let soft = limit("s_rt");
         Some(Instance {
             queue: queue.into(),
             host: host.into(),
@@ -106,7 +108,8 @@ impl Instance {
         })
     }
 
-    /// Reads a `queue` element. Its reserved slots are left out: qhost can give it those of another queue.
+    /// Reads a `queue` element. The reserved slots are ignored, because qhost may print those of
+    /// another queue.
     pub fn from_qhost(element: &Element, host: &str) -> Option<Instance> {
         let value = |name| {
             element
@@ -125,7 +128,7 @@ impl Instance {
         })
     }
 
-    /// Why it takes no jobs, if it takes none.
+    /// The state and the reason, if the instance accepts no jobs.
     pub fn closed_state(&self) -> Option<(NodeState, String)> {
         let known = LETTERS
             .iter()
@@ -142,7 +145,8 @@ impl Instance {
         }
     }
 
-    /// A job in a reservation counts as both used and reserved, so this errs on the low side.
+    /// The unused slots. A job in a reservation counts as both used and reserved, so the result may
+    /// be too low.
     pub fn unused(&self) -> u32 {
         if self.letters.is_empty() {
             self.slots

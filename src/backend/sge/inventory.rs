@@ -25,7 +25,8 @@ use crate::{
     parallel::both,
 };
 
-/// The records that `read` finds in a whole document; `None` stands for one that made no sense.
+/// Runs the call and returns the records that `read` finds. `read` gives `None` for a record that
+/// it cannot parse.
 fn fetch<T>(
     sge: &Sge,
     call: &Call,
@@ -34,9 +35,10 @@ fn fetch<T>(
 ) -> Result<Vec<T>> {
     let reply = sge.query(call)?;
     let root = sge.document(call, &reply, &[root])?;
-    let records = Some(read(&root))
-        .filter(|_| root.closed)
-        .ok_or_else(|| cut_off(call.program))?;
+    if !root.closed {
+        return Err(cut_off(call.program));
+    }
+    let records = read(&root);
     warn_unreadable(
         &sge.runner,
         call.program,
@@ -65,7 +67,7 @@ fn read_summaries(root: &Element) -> Vec<Option<Queue>> {
 }
 
 fn instances(sge: &Sge) -> Result<Vec<Instance>> {
-    // All resources of all instances would be dozens of times as much output.
+    // Only the needed resources are listed. All of them would give dozens of times as much output.
     let counting = sge.counting();
     let wanted = counting
         .complexes
@@ -75,7 +77,7 @@ fn instances(sge: &Sge) -> Result<Vec<Instance>> {
         .into_iter()
         .chain(wanted.map(|complex| &*complex.name))
         .collect();
-    // No option leaves the jobs out, so those of a user who has none are asked for.
+    // qstat has no option to leave jobs out, so the call selects a user who has none.
     let options = [
         "-f",
         "-F",
@@ -115,9 +117,9 @@ pub fn hosts(sge: &Sge) -> Result<Vec<ExecHost>> {
         host.instances.push(instance);
     }
     let mut hosts: Vec<ExecHost> = hosts.into_values().collect();
-    hosts
-        .iter_mut()
-        .for_each(|host| host.instances.sort_by(|a, b| a.queue.cmp(&b.queue)));
+    for host in &mut hosts {
+        host.instances.sort_by(|a, b| a.queue.cmp(&b.queue));
+    }
     Ok(hosts)
 }
 
@@ -133,7 +135,8 @@ fn hosts_with_free_resources(sge: &Sge) -> Result<Vec<ExecHost>> {
     Ok(hosts)
 }
 
-/// qhost tells only what is left of a resource. How much there is stands in the settings of each host and queue.
+/// Sets the total GPUs and memory of each host. qhost prints only what is left, so the totals come
+/// from the settings of the hosts and queues.
 fn add_totals(sge: &Sge, counting: &Counting, hosts: &mut [ExecHost]) -> Result<()> {
     let is_gpus = |offer: &Offer| offer.source != 'f' && counting.counts_gpus(&offer.name);
     let is_counted =
@@ -157,7 +160,8 @@ fn add_totals(sge: &Sge, counting: &Counting, hosts: &mut [ExecHost]) -> Result<
         || sge.host_settings(&names),
         || sge.instance_settings(&with_own_gpus),
     );
-    let (of_hosts, of_queues) = (of_hosts?, of_queues?);
+    let of_hosts = of_hosts?;
+    let of_queues = of_queues?;
     let gpus_in =
         |table: &Table| counting.sum_gpus(|it| it.amount(table.value("complex_values", &it.name)?));
     for host in hosts {
@@ -174,7 +178,7 @@ fn add_totals(sge: &Sge, counting: &Counting, hosts: &mut [ExecHost]) -> Result<
             let has_shared_gpus = host.offers.iter().any(is_gpus);
             (!host.may_hide_gpus(counting) && !has_shared_gpus).then_some(0)
         };
-        // A site may hand out more memory than a host has.
+        // A site may allocate more memory than a host has.
         let counted = counting
             .memory
             .iter()
@@ -202,15 +206,16 @@ pub fn queues(sge: &Sge) -> Result<Vec<Queue>> {
         || fetch(sge, &call, "job_info", read_summaries),
         || hosts_with_free_resources(sge),
     );
-    let (mut queues, hosts) = (queues?, hosts?);
+    let mut queues = queues?;
+    let hosts = hosts?;
     let mut members: HashMap<&str, Vec<(&ExecHost, &Instance)>> = HashMap::new();
     for host in &hosts {
-        host.instances.iter().for_each(|instance| {
+        for instance in &host.instances {
             members
                 .entry(&instance.queue)
                 .or_default()
-                .push((host, instance))
-        });
+                .push((host, instance));
+        }
     }
     let default = defaults::queues(sge);
     for queue in &mut queues {
@@ -236,7 +241,7 @@ fn summary(element: &Element) -> Option<Queue> {
         reason: if is_up { "" } else { "no slots in service" }.into(),
         node_count: (slots == 0).then_some(0),
         cpus: Some(slots),
-        // What it calls available includes reserved slots.
+        // qstat counts reserved slots as available.
         cpus_free: Some(available.saturating_sub(element.number("resv").unwrap_or(0))),
         ..Queue::default()
     })
@@ -273,7 +278,7 @@ fn fill(queue: &mut Queue, members: &[(&ExecHost, &Instance)]) {
             .gpus_free
             .filter(|gpus| *gpus > 0 || queue.gpus.is_some());
     }
-    // A job goes to whichever host allows it enough time.
+    // The queue's time limit is the longest of its instances, since a job can go to any of them.
     let longest = instances()
         .map(|instance| instance.time_limit)
         .max_by_key(|limit| match limit {

@@ -1,11 +1,13 @@
-//! Why a job was killed. Most families record every kill alike, so the numbers have to tell a limit from a deletion.
+//! Why a job was killed. Most families write the same record for every kill. So this module
+//! compares the job's usage with its limits, to tell a limit from a deletion.
 
 use super::{complex::Kind, counting::Counting, qconf::Table, record::Record, values::Requests};
 use crate::model::{Job, Reason, State, TimeLimit, Usage, signal::Signal, units};
 
 /// The last sample before a kill can be a little under the limit.
 const NEARLY: f64 = 0.98;
-/// A control group keeps a job at its limit, so a job that went well past its request had no such limit.
+/// A cgroup keeps a job at its memory limit. A job that used this much more than its request had no
+/// such limit.
 const WELL_PAST: f64 = 1.1;
 /// A host kills a job within this many seconds of its time limit.
 const DELAY: f64 = 3.0;
@@ -17,7 +19,7 @@ pub struct Kill<'a> {
     pub requests: &'a Requests,
     pub usage: &'a Usage,
     pub counting: &'a Counting,
-    /// The settings of the queue instance that it ran in, if they have been read.
+    /// The settings of the queue instance that the job ran in, if they have been read.
     pub queue: Option<&'a Table>,
 }
 
@@ -35,10 +37,12 @@ fn deleter(record: &Record) -> &str {
 }
 
 impl Kill<'_> {
-    /// The job's own request, or else the site's default, or else the queue's limit. For each slot, as Grid Engine has it.
+    /// A limit for each slot: the job's own request, or else the site's default, or else the
+    /// queue's limit.
     fn limit(&self, name: &str, kind: Kind) -> Option<f64> {
         let complex = self.counting.get_or_assume(name, kind);
-        // Where the record leaves the requests out, the job may have asked for more than the default.
+        // Where the record leaves the requests out, the job may have asked for more than the
+        // default.
         let default = complex
             .default_request()
             .filter(|_| !self.record.lacks_category);
@@ -56,7 +60,8 @@ impl Kill<'_> {
         f64::from(self.record.slots.unwrap_or(1).max(1))
     }
 
-    /// The limit on run time that it reached. A job that caught the signal for the soft limit may have run on.
+    /// The run time limit that the job reached. A job may catch the signal of the soft limit and
+    /// continue, so that limit counts only if the job ended by it or soon after it.
     fn time_reached(&self, signal: Option<&str>) -> Option<f64> {
         let reached = |name| {
             self.limit(name, Kind::Time)
@@ -74,7 +79,8 @@ impl Kill<'_> {
         })
     }
 
-    /// The host multiplies these limits by the slots, even where the site counts them once for a job.
+    /// The limit on virtual memory for the whole job. The host multiplies it by the slots, even if
+    /// the complex is per job.
     fn virtual_limit(&self) -> Option<f64> {
         let each = ["h_vmem", "s_vmem"]
             .into_iter()
@@ -102,9 +108,11 @@ impl Kill<'_> {
             || (may_be_enforced && (NEARLY..WELL_PAST).contains(&resident))
     }
 
-    /// Sets the job's state and finding. Returns whether the queue's own limits could tell more.
+    /// Sets the job's state and reason. Returns true if the queue's limits could give a better
+    /// reason.
     pub fn set_ending(&self, job: &mut Job) -> bool {
-        let (record, by) = (self.record, deleter(self.record));
+        let record = self.record;
+        let by = deleter(self.record);
         let for_a_limit = is_for_a_limit(record);
         if !matches!(by, "" | "execd" | "qmaster") {
             job.end(State::Cancelled, Reason::Cancelled(Some(by.into())));
@@ -117,7 +125,8 @@ impl Kill<'_> {
         }
         let (state, reason) = match job.signal {
             _ if for_a_limit => self.by_elimination(job),
-            // A deletion is what is left once the limits are ruled out, unless the record would have named one.
+            // No limit was reached, so the job was probably deleted. That does not follow if the
+            // record lacks the requests, or if it would name the user who deleted the job.
             Some(Signal::KILL) if !record.lacks_category && !record.names_deleter => {
                 (State::Cancelled, Reason::Cancelled(None).inferred())
             }
@@ -131,14 +140,19 @@ impl Kill<'_> {
             ),
         };
         job.end(state, reason);
-        // Queues have limits of whole minutes, so other kills are not worth a call.
-        let is_at_a_whole_minute = record.wallclock >= 60.0 && record.wallclock % 60.0 <= DELAY;
+        // Queue limits are usually whole minutes, so they are not read for a job that ended at
+        // another time.
         for_a_limit
             || matches!(signal, Some("XCPU" | "USR1"))
-            || (may_be_a_limit && is_at_a_whole_minute)
+            || (may_be_a_limit && self.ended_at_whole_minute())
     }
 
-    /// Ends the job for the limit that its numbers reach, if they reach one.
+    fn ended_at_whole_minute(&self) -> bool {
+        self.record.wallclock >= 60.0 && self.record.wallclock % 60.0 <= DELAY
+    }
+
+    /// Sets the final state if the job's usage reached one of its limits, and returns whether it
+    /// did.
     fn end_if_limit_reached(&self, job: &mut Job, signal: Option<&str>) -> bool {
         if let Some(most) = self.time_reached(signal) {
             if job.time_limit.seconds().is_none() {
@@ -166,7 +180,8 @@ impl Kill<'_> {
         job.ended
     }
 
-    /// The scheduler killed it, and no number reaches a limit. Time is exact, while memory is only sampled.
+    /// The likely cause if the scheduler killed the job but its usage reached no limit. Run time is
+    /// exact and memory is only sampled, so memory is the more likely cause.
     fn by_elimination(&self, job: &Job) -> (State, Reason) {
         let knows_time_limit = self.requests.get("h_rt").is_some() || self.queue.is_some();
         let has_memory_limit = self.virtual_limit().is_some() || job.memory_bytes.is_some();
@@ -174,10 +189,7 @@ impl Kill<'_> {
         let came_close = self.virtual_limit().is_some_and(|most| peak >= most / 2.0);
         if came_close || (knows_time_limit && has_memory_limit) {
             (State::OutOfMemory, Reason::OutOfMemory.inferred())
-        } else if !knows_time_limit
-            && self.record.wallclock >= 60.0
-            && self.record.wallclock % 60.0 <= DELAY
-        {
+        } else if !knows_time_limit && self.ended_at_whole_minute() {
             (State::Timeout, Reason::Timeout.inferred())
         } else {
             (State::Failed, Reason::Unknown(FOR_SOME_LIMIT.into()))
@@ -185,7 +197,7 @@ impl Kill<'_> {
     }
 }
 
-/// Whether the job's ending is a guess that its host's log could replace.
+/// Whether the job's reason is a guess that the log of its execution host could replace.
 pub fn is_uncertain(job: &Job) -> bool {
     match &job.reason {
         Reason::Unknown(words) => words == FOR_SOME_LIMIT,

@@ -1,10 +1,11 @@
-//! One list from the master and from accounting, between which an ended job can vanish for some seconds.
+//! Merges the master's jobs with those in accounting. A job that has just ended may be in neither
+//! for some seconds.
 
 use std::collections::{BTreeSet, HashMap};
 
 use super::{
-    Sge, accounting, accounting::Search, attempts, details, ending, ending::Context, execd_log,
-    qacct, qconf::InstanceSettings, qstat, record::Record, error_state,
+    Sge, accounting, accounting::Search, attempts, details, ending, ending::Context, error_state,
+    execd_log, qacct, qconf::InstanceSettings, qstat, record::Record,
 };
 use crate::{
     backend::{
@@ -27,7 +28,8 @@ pub fn list(sge: &Sge, query: &Query) -> Result<Partial<Job>> {
 
 fn from_master(sge: &Sge, query: &Query) -> Result<Partial<Job>> {
     let mut live = qstat::active(sge, query)?;
-    // A running task's row lacks the submission time, which says how far back its array's records can lie.
+    // The row of a running task lacks the submit time, which limits how far back accounting must be
+    // read.
     let needs_time = query.history.is_some()
         && !query.numbers.is_empty()
         && live
@@ -35,16 +37,19 @@ fn from_master(sge: &Sge, query: &Query) -> Result<Partial<Job>> {
             .iter()
             .any(|job| job.submitted_at.is_none() && job.id.tasks().is_some());
     if query.fields.contains(Fields::RECORD) || needs_time {
-        live.failures
-            .extend(details::load(sge, &mut live.items).err());
-        live.failures
-            .extend(error_state::split_by_error(sge, &mut live.items).err());
+        if let Err(error) = details::load(sge, &mut live.items) {
+            live.failures.push(error);
+        }
+        if let Err(error) = error_state::split_by_error(sge, &mut live.items) {
+            live.failures.push(error);
+        }
     }
     Ok(live)
 }
 
 fn with_history(sge: &Sge, query: &Query, window: Window) -> Result<Partial<Job>> {
-    // The active jobs are read first. In any other order, a job that ends meanwhile would be in no list.
+    // The active jobs are read first. In any other order, a job that ends meanwhile would be in no
+    // list.
     let live = from_master(sge, query);
     let active = live.as_ref().map_or(&[][..], |live| &live.items);
     let unsettled = query.unsettled_by(active);
@@ -89,11 +94,10 @@ fn with_history(sge: &Sge, query: &Query, window: Window) -> Result<Partial<Job>
         ..
     } = history::combine(live, records, is_final)?;
     if !has_live && !query.numbers.is_empty() {
-        // Only the master could say whether a new job has the number of another user's old one.
-        let (user, recent) = (
-            sge.machine.user().unwrap_or_default(),
-            sge.machine.clock().last_day().since,
-        );
+        // Without the master, an old record of another user may have the same number as an active
+        // job. Such records are dropped.
+        let user = sge.machine.user().unwrap_or_default();
+        let recent = sge.machine.clock().last_day().since;
         records.retain(|record| record.owner == user || record.ended_at >= Some(recent));
     }
     // A later job with the same number must not hide the one that was asked about.
@@ -123,7 +127,7 @@ fn with_history(sge: &Sge, query: &Query, window: Window) -> Result<Partial<Job>
     }
     fill_in(&mut live, ended);
     if query.numbers.is_empty() {
-        // One that was submitted before the window may have a record that lies before it too.
+        // A job that was submitted before the window may also have ended before it.
         without_record.retain(|job| job.submitted_at >= Some(window.since));
     }
     fill_in(&mut live, without_record);
@@ -133,7 +137,7 @@ fn with_history(sge: &Sge, query: &Query, window: Window) -> Result<Partial<Job>
     })
 }
 
-/// What tells a job from another of the same number.
+/// A copy with only the fields that distinguish jobs of the same number.
 fn identity(job: &Job) -> Job {
     Job {
         id: job.id.clone(),
@@ -157,7 +161,8 @@ fn of_newest_submissions(mut just_ended: Vec<Job>, active: &[Job]) -> Vec<Job> {
     just_ended
 }
 
-/// Asks for the submit time of each running array whose newest record may be of an older job of the same number.
+/// Loads the submit time of each running array whose newest record may belong to an older job of
+/// the same number.
 fn load_array_submit_times(sge: &Sge, active: &mut [Job], records: &[Record]) -> Result<()> {
     // The earliest time at which each array is known to have had its number.
     let mut since: HashMap<JobNumber, Option<Time>> = HashMap::new();
@@ -184,7 +189,8 @@ fn load_array_submit_times(sge: &Sge, active: &mut [Job], records: &[Record]) ->
     Ok(())
 }
 
-/// One job for each job or task in the records. Kills that the records do not explain cost further calls.
+/// Builds one job for each job or task in the records. If a record does not show why a job was
+/// killed, the queue's limits and the host's log are read too.
 fn ended_jobs(
     sge: &Sge,
     records: &[Record],
@@ -192,13 +198,16 @@ fn ended_jobs(
     full: bool,
     master_answers: bool,
 ) -> Vec<Job> {
-    let (groups, counting) = (attempts::group(records, known), sge.counting());
+    let groups = attempts::group(records, known);
+    let counting = sge.counting();
     let context = Context {
         counting: &counting,
         queues: &InstanceSettings::default(),
         full,
     };
-    let (mut jobs, mut unclear, mut instances) = (Vec::new(), Vec::new(), BTreeSet::new());
+    let mut jobs = Vec::new();
+    let mut unclear = Vec::new();
+    let mut instances = BTreeSet::new();
     for attempts in &groups {
         let Some(ended) = ending::job(attempts, context) else {
             continue;

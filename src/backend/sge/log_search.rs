@@ -1,5 +1,5 @@
-//! Where an ended job's output may be. Accounting has no paths, so this tries the places and the script that the job
-//! most likely had.
+//! Finds the log files of an ended job. Accounting has no paths, so this module searches the likely
+//! directories, and reads the script that the job probably ran.
 
 use std::{
     collections::{HashMap, HashSet},
@@ -27,21 +27,32 @@ struct SubmitDir {
     logs: HashMap<JobNumber, Vec<PathBuf>>,
 }
 
-/// What one base says about a job and all of its tasks.
+/// What one submit directory suggests about the logs of a job and its tasks.
 struct Hints {
+    /// The job's working directory.
     start: PathBuf,
     options: Vec<String>,
-    /// Where files of the default names may lie.
+    /// The folders that may hold logs with the default names.
     folders: Vec<PathBuf>,
-    /// Logs of any other name with its number in it, by the number that follows it: the task, or else 0.
+    /// Other logs with the job's number in their name, by the next number in the name (the task),
+    /// or else by 0. For job 12, `run_12_3.log` is under 3.
     numbered: HashMap<JobNumber, Vec<PathBuf>>,
     /// Whether the options are surely this job's, and not those of a script of the same name.
     is_own: bool,
 }
 
+/// A path where a log may be.
+#[derive(Clone)]
+struct Candidate {
+    path: LogPath,
+    /// Whether the path comes from options that are surely this job's.
+    is_own: bool,
+}
+
 /// Sets the paths of the ended jobs that have none. Each directory is listed once.
 pub fn assign(sge: &Sge, jobs: &mut [Job]) {
-    let (mut bases, mut all_hints) = (HashMap::new(), HashMap::new());
+    let mut bases = HashMap::new();
+    let mut all_hints = HashMap::new();
     for job in jobs
         .iter_mut()
         .filter(|job| job.ended && job.details().stdout.paths.is_empty())
@@ -65,14 +76,12 @@ pub fn assign(sge: &Sge, jobs: &mut [Job]) {
             };
             directories.iter().map(hints).collect()
         });
-        let (stdout, stderr) = (
-            candidates(sge, job, all_hints, &home, 'o'),
-            candidates(sge, job, all_hints, &home, 'e'),
-        );
+        let stdout = candidates(sge, job, all_hints, &home, 'o');
+        let stderr = candidates(sge, job, all_hints, &home, 'e');
         // With no file of its own, the error output was most likely merged.
         let stderr = logs(sge, stderr.into_iter().chain(stdout.clone()));
-        (job.details_mut().stdout, job.details_mut().stderr) =
-            (logs(sge, stdout.into_iter()), stderr);
+        job.details_mut().stdout = logs(sge, stdout.into_iter());
+        job.details_mut().stderr = stderr;
     }
 }
 
@@ -83,7 +92,8 @@ fn base(sge: &Sge, directory: &Path) -> SubmitDir {
         path.extension()
             .is_some_and(|end| ["sh", "sge", "qsub", "job"].iter().any(|e| end == *e))
     };
-    // Going by the name spares a look at each of thousands of logs.
+    // Only names without a dot are tested as folders. That avoids a `stat` call for each of
+    // thousands of logs.
     let is_plain = |path: &&PathBuf| {
         path.file_name()
             .is_some_and(|name| !name.as_encoded_bytes().contains(&b'.'))
@@ -109,9 +119,9 @@ fn base(sge: &Sge, directory: &Path) -> SubmitDir {
         path.extension()
             .is_some_and(|end| end == "log" || end == "out")
     }) {
-        numbers_in(&log)
-            .into_iter()
-            .for_each(|number| logs.entry(number).or_default().push(log.clone()));
+        for number in numbers_in(&log) {
+            logs.entry(number).or_default().push(log.clone());
+        }
     }
     SubmitDir {
         directory: directory.into(),
@@ -133,7 +143,8 @@ fn numbers_in(path: &Path) -> Vec<JobNumber> {
         .collect()
 }
 
-/// The script is one that the job's command line names, that the job is named after, or that names the job.
+/// Collects the hints in one directory. The job's script is a file on its command line, a file with
+/// the job's name, or a script whose `-N` is that name.
 fn hints(sge: &Sge, job: &Job, base: &SubmitDir, home: &str) -> Hints {
     let command: Vec<String> = job
         .details()
@@ -194,14 +205,14 @@ fn hints(sge: &Sge, job: &Job, base: &SubmitDir, home: &str) -> Hints {
     }
 }
 
-/// The paths of a stream, likeliest first, each with whether it comes from what is surely the job's own.
+/// The possible paths of a stream (`o` or `e`), the most likely first.
 fn candidates(
     sge: &Sge,
     job: &Job,
     all_hints: &[Hints],
     home: &str,
     stream: char,
-) -> Vec<(LogPath, bool)> {
+) -> Vec<Candidate> {
     let by_script = |hints: &Hints| {
         let is_merged =
             option(&hints.options, "-j").is_some_and(|answer| answer.starts_with(['y', 'Y']));
@@ -209,8 +220,8 @@ fn candidates(
         // A template may start with a host and a colon.
         let template =
             option(&hints.options, &format!("-{stream}")).and_then(|text| text.rsplit(':').next());
-        (
-            path(
+        Candidate {
+            path: path(
                 sge,
                 job,
                 template.unwrap_or_default(),
@@ -218,18 +229,21 @@ fn candidates(
                 home,
                 stream,
             ),
-            hints.is_own,
-        )
+            is_own: hints.is_own,
+        }
     };
     let by_options: Vec<_> = all_hints.iter().map(by_script).collect();
     let folders = all_hints.iter().flat_map(|hints| &hints.folders);
-    let by_default = folders.map(|folder| (path(sge, job, "", folder, home, stream), false));
-    // The number alone could be a sample's, so the file must also have been last written while the job ran, and the
-    // script must not name another that is there.
+    let by_default = folders.map(|folder| Candidate {
+        path: path(sge, job, "", folder, home, stream),
+        is_own: false,
+    });
+    // A number in a file name may be something else, such as a sample number. So the file must have
+    // been last written while the job ran, and the script must not name another file that exists.
     let script_names_other_log = || {
-        by_options
-            .iter()
-            .any(|(path, _)| !path.carries_id && sge.machine.exists(Path::new(&path.text)))
+        by_options.iter().any(|Candidate { path, .. }| {
+            !path.carries_id && sge.machine.exists(Path::new(&path.text))
+        })
     };
     let is_of_its_time = |log: &&PathBuf| {
         let times = sge
@@ -246,14 +260,12 @@ fn candidates(
         .filter(|_| stream == 'o')
         .filter(is_of_its_time)
         .filter(|_| !script_names_other_log())
-        .map(|log| {
-            (
-                LogPath {
-                    text: log.to_string_lossy().into(),
-                    carries_id: true,
-                },
-                false,
-            )
+        .map(|log| Candidate {
+            path: LogPath {
+                text: log.to_string_lossy().into(),
+                carries_id: true,
+            },
+            is_own: false,
         });
     by_options
         .iter()
@@ -263,15 +275,13 @@ fn candidates(
         .collect()
 }
 
-fn logs(sge: &Sge, candidates: impl Iterator<Item = (LogPath, bool)>) -> LogPaths {
-    let (mut logs, mut seen) = (
-        LogPaths {
-            guessed: true,
-            ..LogPaths::default()
-        },
-        HashSet::new(),
-    );
-    for (path, is_own) in candidates {
+fn logs(sge: &Sge, candidates: impl Iterator<Item = Candidate>) -> LogPaths {
+    let mut logs = LogPaths {
+        guessed: true,
+        ..LogPaths::default()
+    };
+    let mut seen = HashSet::new();
+    for Candidate { path, is_own } in candidates {
         if !is_own && path.is_doubtful(|path| sge.machine.exists(path)) {
             logs.doubtful = logs.doubtful.or(path.exact());
         } else if seen.insert(path.text.clone()) {

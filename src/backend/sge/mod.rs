@@ -2,7 +2,6 @@
 
 mod accounting;
 mod act;
-mod resource_options;
 mod attempts;
 mod call;
 mod cancelled;
@@ -12,15 +11,16 @@ mod defaults;
 mod details;
 mod doctor;
 mod ending;
+mod error_state;
+mod execd_log;
 mod explain;
 mod flush;
 mod free;
-mod log_search;
 mod instance;
 mod inventory;
 mod killed;
 mod list;
-mod execd_log;
+mod log_search;
 mod options;
 mod paths;
 #[cfg(test)]
@@ -33,9 +33,9 @@ mod qrstat;
 mod qstat;
 mod quota;
 mod record;
+mod resource_options;
 mod resources;
 mod slots;
-mod error_state;
 mod submit;
 mod update;
 mod values;
@@ -109,7 +109,8 @@ impl Backend for Sge {
     }
 
     fn load(&self, jobs: &mut [Job], fields: Fields) -> Result<()> {
-        // `qstat -j` has an active job's details and usage. An ended job's usage came with its accounting record.
+        // `qstat -j` has an active job's details and usage. An ended job's usage came with its
+        // accounting record.
         let is_needed = fields.intersects(Fields::DETAILS | Fields::USAGE);
         let loaded = if is_needed {
             details::load(self, jobs)

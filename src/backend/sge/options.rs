@@ -12,7 +12,8 @@ use crate::{
 
 const LONGEST_NAME: usize = 511;
 
-/// The options that need no knowledge of the job or the site. `zone` is the one that the command runs in.
+/// The options that do not depend on the job or the site. `zone` is the time zone that the command
+/// runs in.
 pub fn common(settings: &Settings, zone: &TimeZone) -> Result<Vec<String>> {
     if settings.qos.is_some() {
         return Err(Error::usage("Grid Engine has no QOS")
@@ -41,7 +42,9 @@ pub fn common(settings: &Settings, zone: &TimeZone) -> Result<Vec<String>> {
 
 /// The requests that give a job this time limit in place of the one in `old`.
 ///
-/// A soft limit ends a job that does not catch its signal, so it moves along and keeps its notice.
+/// A soft limit (`s_rt`) ends a job that does not catch its signal, so it must change too. It keeps
+/// its distance from the hard limit, up to half of the new limit. For example, `h_rt=600,s_rt=540`
+/// with a new limit of 1200 gives `h_rt=1200,s_rt=1140`.
 pub fn time_limits(limit: u64, old: &Requests) -> Vec<(String, String)> {
     let seconds = |name| values::time_limit(old.get(name)?).seconds();
     let notice = |soft| {
@@ -80,7 +83,7 @@ fn is_valid_in_name(letter: char) -> bool {
     letter.is_ascii_graphic() && !"/:@\\*?".contains(letter)
 }
 
-/// The nearest name that every family takes.
+/// The closest name that every family of Grid Engine accepts.
 pub fn valid_name(name: &str) -> String {
     let is_keyword = ["none", "all", "template"]
         .iter()
@@ -92,21 +95,29 @@ pub fn valid_name(name: &str) -> String {
     };
     start
         .chars()
-        .chain(name.chars().map(|c| if is_valid_in_name(c) { c } else { '_' }))
+        .chain(
+            name.chars()
+                .map(|c| if is_valid_in_name(c) { c } else { '_' }),
+        )
         .take(LONGEST_NAME)
         .collect()
 }
 
-/// The master's own complaint about a name is only that it could not read its answer.
+/// Checks a job name here, because the master's error for a bad name does not mention the name.
 pub fn check_name(name: &str) -> Result<()> {
-    match valid_name(name) {
-        valid if valid == name => Ok(()),
-        valid => Err(Error::usage(format!("Grid Engine does not take '{name:.80}' as a job's name"))
-            .hint(format!("use ASCII with no space, no leading digit and none of / : @ \\ * ?, such as '{fit:.80}'"))),
+    let valid = valid_name(name);
+    if valid == name {
+        return Ok(());
     }
+    let message = format!("Grid Engine does not take '{name:.80}' as a job's name");
+    Err(Error::usage(message).hint(format!(
+        "use ASCII with no space, no leading digit and none of / : @ \\ * ?, \
+         such as '{valid:.80}'"
+    )))
 }
 
-/// The value of `-o` for a pattern. The empty host before it lets the path hold a colon.
+/// Converts an `--output` pattern to the value of `-o`. The value starts with `:` (an empty host),
+/// so that the path may contain a colon.
 pub fn output_template(pattern: &str, is_array: bool) -> Result<String> {
     if pattern.contains(',') {
         return Err(
@@ -114,12 +125,13 @@ pub fn output_template(pattern: &str, is_array: bool) -> Result<String> {
                 .hint("choose another --output"),
         );
     }
-    let (mut template, mut rest) = (String::from(":"), pattern);
+    let mut template = String::from(":");
+    let mut rest = pattern;
     while let Some((before, after)) = rest.split_once('%') {
         let mut letters = after.chars();
         template += before;
         template += match letters.next() {
-            // Each task has a file of its own, as it does where tasks have numbers of their own.
+            // In Slurm, `%j` differs for each task. The task number gives the same effect here.
             Some('j') if is_array => "$JOB_ID.$TASK_ID",
             Some('j' | 'A') => "$JOB_ID",
             Some('a') => "$TASK_ID",
@@ -128,8 +140,11 @@ pub fn output_template(pattern: &str, is_array: bool) -> Result<String> {
             Some('N') => "$HOSTNAME",
             Some('%') | None => "%",
             Some(other) => {
-                return Err(Error::usage(format!("Grid Engine has nothing for %{other} in an output path"))
-                    .hint("use %j or %A (job), %a (task), %x (name), %u (user), %N (node), or %% for a percent sign"));
+                let message = format!("Grid Engine has nothing for %{other} in an output path");
+                return Err(Error::usage(message).hint(
+                    "use %j or %A (job), %a (task), %x (name), %u (user), %N (node), \
+                     or %% for a percent sign",
+                ));
             }
         };
         rest = letters.as_str();
@@ -137,7 +152,8 @@ pub fn output_template(pattern: &str, is_array: bool) -> Result<String> {
     Ok(template + rest)
 }
 
-/// The file for one `[host:]path` entry, with a mark for all that is settled later.
+/// The file for one `[host:]path` entry. `LogPaths::ANY` stands for the parts that are not known
+/// before submission.
 pub fn log_path(sge: &Sge, entry: &str, name: &str, work_dir: &Path) -> Result<PathBuf> {
     let template = entry.split_once(':').map_or(entry, |(_, path)| path);
     let later = LogPaths::ANY.to_string();

@@ -18,7 +18,7 @@ pub fn assign(sge: &Sge, job: &mut Job, record: &Element) {
         .child("JB_cwd")
         .map_or(home.clone(), |cwd| cwd.text().into());
     let paths = |list, stream| {
-        // An entry for one host goes before the entry for all.
+        // An entry for the job's host overrides the entry for all hosts.
         let entries = record.items(list);
         let for_host = entries.iter().find(|entry| {
             !job.nodes.is_empty() && hostlist::same(&entry.get("PN_host"), &job.nodes)
@@ -38,10 +38,12 @@ pub fn assign(sge: &Sge, job: &mut Job, record: &Element) {
         paths("JB_stderr_path_list", 'e')
     };
     job.work_dir = base.into();
-    (job.details_mut().stdout, job.details_mut().stderr) = (stdout, stderr);
+    job.details_mut().stdout = stdout;
+    job.details_mut().stderr = stderr;
 }
 
-/// No template, or one that names a directory, gives the default name there.
+/// The log path for a template. If the template is empty or names a directory, the file has the
+/// default name, such as `NAME.o12`.
 pub fn path(
     sge: &Sge,
     job: &Job,
@@ -85,7 +87,7 @@ pub fn path(
     }
 }
 
-/// Until there is one task, the variable is left as it is.
+/// The value of `$TASK_ID`. For a row of several tasks, the variable stays unexpanded.
 fn task_text(job: &Job) -> String {
     job.id
         .tasks()
@@ -93,31 +95,32 @@ fn task_text(job: &Job) -> String {
         .map_or("$TASK_ID".into(), |task| task.to_string())
 }
 
-/// Variables are matched by their start, as Grid Engine does; `${JOB_ID}` is none.
+/// Expands `~` and the variables in a template. As in Grid Engine, `$JOB_IDx` is expanded and
+/// `${JOB_ID}` is not.
 pub fn expand(
     template: &str,
     job: &Job,
     home: &str,
     home_of: impl Fn(&str) -> Option<String>,
 ) -> String {
-    let (mut path, mut rest) = (String::new(), template);
+    let mut path = String::new();
+    let mut rest = template;
     if let Some(tilde) = template.strip_prefix('~') {
         let (user, below) = tilde.split_at(tilde.find('/').unwrap_or(tilde.len()));
-        (path, rest) = (
-            if user.is_empty() {
-                home.into()
-            } else {
-                home_of(user).unwrap_or_default()
-            },
-            below,
-        );
+        path = if user.is_empty() {
+            home.into()
+        } else {
+            home_of(user).unwrap_or_default()
+        };
+        rest = below;
     }
     let host = if job.node_count == Some(1) {
         job.nodes.to_string()
     } else {
         LogPaths::ANY.into()
     };
-    let (number, task) = (job.id.number.to_string(), task_text(job));
+    let number = job.id.number.to_string();
+    let task = task_text(job);
     let variables: [(&str, &str); 7] = [
         ("HOME", home),
         ("USER", &job.user),
@@ -131,8 +134,8 @@ pub fn expand(
         let known = variables
             .iter()
             .find_map(|(name, value)| Some((*value, after.strip_prefix(name)?)));
-        let value;
-        (value, rest) = known.unwrap_or(("$", after));
+        let (value, remainder) = known.unwrap_or(("$", after));
+        rest = remainder;
         path.extend([before, value]);
     }
     path + rest

@@ -63,9 +63,9 @@ pub fn read_as_anything(text: &str) {
             assert!(job.count() > 0);
             paths::expand(&job.name, &job, "/h", |_| None);
         }
-        root.items("djob_info")
-            .iter()
-            .for_each(|record| details::fill(&mut Job::default(), record, &counting, 0));
+        for record in root.items("djob_info") {
+            details::fill(&mut Job::default(), record, &counting, 0);
+        }
     }
     let records = text
         .lines()
@@ -88,7 +88,9 @@ proptest! {
 
     #[test]
     fn no_output_causes_a_panic(texts in vec(damaged(samples()), 4)) {
-        texts.iter().for_each(|text| read_as_anything(text));
+        for text in &texts {
+            read_as_anything(text);
+        }
     }
 
     #[test]
@@ -116,7 +118,8 @@ proptest! {
         more in select(vec!["", ":NONE", ":NONE:NONE:0:0:login:/w:qsub x:60"]),
         cut: usize,
     ) {
-        let (whole, other) = (line(number, 1_614_849_300, &category, more), line(5, 1_614_849_000, "NONE", more));
+        let whole = line(number, 1_614_849_300, &category, more);
+        let other = line(5, 1_614_849_000, "NONE", more);
         for text in [whole.clone(), format!("{}{whole}", &other[..cut % other.len()])] {
             let (record, _) = record::parse(&text).unwrap();
             prop_assert_eq!((record.number, record.task, record.virtual_size), (number, 3, 4096.0));

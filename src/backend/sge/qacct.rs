@@ -17,9 +17,9 @@ use crate::{
     model::{JobNumber, Window, time::DAY},
 };
 
-/// qacct reads the whole file for each id, so for more than these it is asked for all jobs at once.
+/// qacct reads the whole file for each id. With more ids than this, one call lists all jobs.
 const MAX_IDS: usize = 2;
-/// qacct's window is on the start time, so it opens this much earlier to catch long jobs.
+/// `qacct -d` selects by start time, so the window is this much longer to include long jobs.
 const LONGEST_JOB_DAYS: i64 = 30;
 
 /// The records, newest first.
@@ -40,7 +40,8 @@ pub fn records(
             .filter(|_| query.users.len() == 1)
             .map(String::as_str),
     );
-    let (mut records, mut missing) = (Vec::new(), numbers.to_vec());
+    let mut records = Vec::new();
+    let mut missing = numbers.to_vec();
     if numbers.is_empty() {
         let days = (sge.machine.now() - window.since).max(0) / DAY + 1 + LONGEST_JOB_DAYS;
         records = run(sge, &call.clone().args(["-d", &days.to_string(), "-j"]))?;
@@ -81,19 +82,26 @@ fn run(sge: &Sge, call: &Call) -> Result<Vec<Record>> {
             return Ok(found);
         }
         Some(_) if says(&["no jobs running since startup"]) => {}
-        Some(_) if lines().any(|line| line.starts_with("error: ") && line.ends_with(" not found")) => {}
+        Some(_)
+            if lines().any(|line| line.starts_with("error: ") && line.ends_with(" not found")) => {}
         Some(reply) if !says(&["No such file", "Permission denied"]) => {
-            return Err(outage(&sge.runner, call.daemon, call, reply, reply.lines().next()));
+            return Err(outage(
+                &sge.runner,
+                call.daemon,
+                call,
+                reply,
+                reply.lines().next(),
+            ));
         }
-        _ => sge
-            .runner
-            .ui
-            .warn_later("Grid Engine's accounting cannot be read on this machine, so how jobs ended is not known"),
+        _ => sge.runner.ui.warn_later(
+            "Grid Engine's accounting cannot be read on this machine, \
+             so how jobs ended is not known",
+        ),
     }
     Ok(Vec::new())
 }
 
-/// The records in qacct's text, and the number of blocks that made no sense.
+/// The records in qacct's output, and the number of blocks that could not be parsed.
 pub fn parse(output: &str) -> (Vec<Record>, usize) {
     let lines: Vec<&str> = output
         .lines()

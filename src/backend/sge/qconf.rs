@@ -14,7 +14,7 @@ impl Table {
         self.0.get(name).map(String::as_str)
     }
 
-    /// The items of a list, which qconf parts with commas or spaces.
+    /// The items of a list, which qconf separates with commas or spaces.
     pub fn list(&self, name: &str) -> impl Iterator<Item = &str> {
         self.get(name)
             .unwrap_or_default()
@@ -47,7 +47,8 @@ fn tables(output: &str, first: &str) -> Vec<Table> {
 }
 
 impl Sge {
-    /// What qconf prints, with continued lines joined. Asking for something that does not exist gives nothing.
+    /// The output of qconf, with continued lines joined. It is empty for an object that does not
+    /// exist.
     pub(super) fn qconf(&self, args: &[&str]) -> Result<String> {
         Ok(self
             .run_unchecked(&self.call("qconf").topic(&args.join(" ")).args(args))?
@@ -67,7 +68,8 @@ impl Sge {
             .collect())
     }
 
-    /// The tables of many objects, from as few calls as the command line allows. Without qconf there are none.
+    /// The tables of many objects, from as few calls as the command line allows. Without qconf
+    /// there are none.
     pub(super) fn tables(
         &self,
         topic: &str,
@@ -130,6 +132,15 @@ impl InstanceSettings {
     pub fn get(&self, queue: &str, host: &str) -> Option<&Table> {
         self.0.get(&Self::key(queue, host))
     }
+}
+
+/// The value for `name` in a list such as `accounting=true flush_time=00:00:15`. The case of the
+/// name is ignored.
+pub fn parameter<'a>(list: &'a str, name: &str) -> Option<&'a str> {
+    list.split([' ', ','])
+        .filter_map(|pair| pair.split_once('='))
+        .find(|(key, _)| key.eq_ignore_ascii_case(name))
+        .map(|(_, value)| value)
 }
 
 /// The value of a setting in one of qconf's tables.

@@ -60,10 +60,8 @@ impl ExecHost {
                 .map(|text| text.trim())
                 .filter(|text| *text != "-")
         };
-        let (cores, memory) = (
-            value("num_proc").and_then(amount),
-            value("mem_total").and_then(values::size),
-        );
+        let cores = value("num_proc").and_then(amount);
+        let memory = value("mem_total").and_then(values::size);
         let used = value("mem_used").and_then(values::size);
         let number = |name| value(name)?.parse::<f64>().ok();
         let load = number("load_avg")
@@ -93,7 +91,7 @@ impl ExecHost {
             .fold(0, u32::saturating_add)
     }
 
-    /// What is left of a limit on all of its queues together.
+    /// The unused part of the host's limit on slots, which all its queues share.
     fn slots_left(&self) -> Option<u32> {
         let offer = self
             .offers
@@ -111,7 +109,7 @@ impl ExecHost {
             .filter(|offer| offer.layer != 'g')
     }
 
-    /// Whether it may have GPUs that no resource counts.
+    /// Whether the host may have GPUs that no resource counts.
     pub fn may_hide_gpus(&self, counting: &Counting) -> bool {
         let is_set = |offer: &&Offer| {
             offer.source == 'c'
@@ -134,7 +132,8 @@ impl ExecHost {
         instance.free.gpus.filter(|_| self.gpus != Some(0)).or(none)
     }
 
-    /// Unless the host has a limit on slots, the scheduler fills each queue without regard to the others.
+    /// What is free in one queue. Unless the host limits its slots, the scheduler fills each queue
+    /// independently.
     fn free_in(&self, instance: &Instance) -> Free {
         let cpus = Some(instance.free.share.slots());
         Free {
@@ -144,7 +143,9 @@ impl ExecHost {
         }
     }
 
-    /// Queues share the host's cores, so their slots add up only as far as there are cores or one queue has slots.
+    /// The CPUs of the node: the sum of its queues' slots, up to the host's limit on slots. Without
+    /// that limit, the sum is cut to the cores or to the largest queue, whichever is more. For
+    /// example, two queues of 8 slots on 8 cores give 8.
     fn cpus(&self) -> Option<u32> {
         let largest = self
             .instances
@@ -165,7 +166,8 @@ impl ExecHost {
     }
 
     pub fn node(&self, counting: &Counting) -> Node {
-        let (cpus, used) = (self.cpus(), self.sum(|instance| instance.used));
+        let cpus = self.cpus();
+        let used = self.sum(|instance| instance.used);
         let untaken = self.sum(|instance| {
             if instance.free.is_exclusively_used {
                 0
@@ -250,7 +252,7 @@ impl ExecHost {
                 .unwrap_or_default()
                 .into();
         }
-        // The queue that is nearest to taking jobs again speaks for the host.
+        // If all queues are closed, the node gets the least serious of their states.
         match closed
             .iter()
             .map(|(_, (state, _))| *state)

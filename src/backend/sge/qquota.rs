@@ -12,7 +12,7 @@ struct Row {
     used: String,
 }
 
-/// What one user's counters stand at, by rule.
+/// One user's usage of each quota, by rule name.
 #[derive(Default)]
 pub struct QuotaUsage(HashMap<String, Vec<Row>>);
 

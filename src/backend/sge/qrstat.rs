@@ -12,12 +12,12 @@ use crate::{
     model::{Text, cluster::Reservation, hostlist},
 };
 
-/// Grid Engine has no mark for maintenance, so it is told by the reservation's name.
+/// Grid Engine has no flag for maintenance, so these words in a reservation's name identify it.
 const MAINTENANCE_WORDS: [&str; 4] = ["maint", "downtime", "outage", "shutdown"];
 /// The ids that fit in one argument.
 const MAX_IDS: usize = 10_000;
 
-/// What a reservation that has begun takes from the cluster.
+/// The resources that an active reservation holds.
 pub struct Booking {
     pub requests: Requests,
     pub grants: Vec<Grant>,
@@ -29,7 +29,7 @@ pub struct Grant {
     pub slots: u32,
 }
 
-/// Everyone's, with neither hosts nor users.
+/// The reservations of all users. This short listing has no hosts and no access lists.
 pub fn listed(sge: &Sge) -> Result<Vec<Reservation>> {
     fetch(
         sge,
@@ -71,7 +71,7 @@ pub fn bookings(sge: &Sge) -> Result<Vec<Booking>> {
 }
 
 fn booking(element: &Element) -> Booking {
-    // qrstat calls a request's value its type.
+    // qrstat prints a request's value in the attribute `type`.
     let request = |item: &Element| {
         (
             item.attribute("name").to_string(),
@@ -98,7 +98,7 @@ fn booking(element: &Element) -> Booking {
 
 fn fetch<T>(sge: &Sge, call: &Call, read: fn(&Element) -> Option<T>) -> Result<Vec<T>> {
     let reply = sge.run_unchecked(call)?;
-    // They have all ended since they were listed.
+    // All of these reservations have ended since they were listed.
     if reply.stdout.contains("<ar_unknown") && !reply.stdout.contains("<ar_summary") {
         return Ok(Vec::new());
     }
@@ -114,12 +114,13 @@ fn fetch<T>(sge: &Sge, call: &Call, read: fn(&Element) -> Option<T>) -> Result<V
         "qrstat",
         records.iter().filter(|record| record.is_none()).count(),
     );
-    root.closed
-        .then(|| records.into_iter().flatten().collect())
-        .ok_or_else(|| cut_off("qrstat"))
+    if !root.closed {
+        return Err(cut_off("qrstat"));
+    }
+    Ok(records.into_iter().flatten().collect())
 }
 
-/// qrstat escapes nothing, but writes each value on a line of its own.
+/// Escapes the free text in qrstat's XML, which qrstat does not do. Each value is on its own line.
 fn escaped(output: &str) -> String {
     let escape_line = |line| {
         let free_text = ["name", "account", "message"].iter().find_map(|tag| {
@@ -130,7 +131,11 @@ fn escaped(output: &str) -> String {
         });
         free_text.map_or(Cow::Borrowed(line), Cow::Owned)
     };
-    output.lines().map(escape_line).collect::<Vec<_>>().join("\n")
+    output
+        .lines()
+        .map(escape_line)
+        .collect::<Vec<_>>()
+        .join("\n")
 }
 
 fn reservation(element: &Element) -> Option<Reservation> {

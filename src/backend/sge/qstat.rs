@@ -1,6 +1,6 @@
 //! qstat's listing: the active jobs, and the last few that have ended.
 
-use std::collections::HashMap;
+use std::{collections::HashMap, thread};
 
 use super::{Sge, counting::Counting, values, values::Requests, xml::Element};
 use crate::{
@@ -14,7 +14,7 @@ use crate::{
         reason::{Condition, Dependency, Holder},
         units::digits,
     },
-    parallel::both,
+    parallel::{both, join},
 };
 
 /// Only the full layout names every host of a parallel job without a row for each slot.
@@ -24,12 +24,14 @@ pub fn active(sge: &Sge, query: &Query) -> Result<Partial<Job>> {
     let mut all = rows(sge, "prs", &query.users, &LAYOUT)?;
     all.items
         .retain(|job| !job.ended && query.wants_number(job.id.number));
-    all.failures
-        .extend(load_hold_kinds(sge, query, &mut all.items).err());
+    if let Err(error) = load_hold_kinds(sge, query, &mut all.items) {
+        all.failures.push(error);
+    }
     Ok(all)
 }
 
-/// The jobs that have just left the queue, with no outcome. Newer families have dropped this list, so it may fail.
+/// The jobs that have just left the queue (`qstat -s z`), without their outcome. Newer families do
+/// not have this list, so a failure gives an empty one.
 pub fn just_ended(sge: &Sge, query: &Query) -> Vec<Job> {
     let mut jobs = rows(sge, "z", &query.users, &LAYOUT)
         .unwrap_or_default()
@@ -57,20 +59,23 @@ fn rows(sge: &Sge, states: &str, users: &[String], options: &[&str]) -> Result<P
         return Err(cut_off("qstat"));
     }
     let cluster = sge.cluster();
-    jobs.iter_mut()
-        .for_each(|job| job.cluster_name = cluster.as_str().into());
+    for job in &mut jobs {
+        job.cluster_name = cluster.as_str().into();
+    }
+    let mut failures = Vec::new();
+    if !root.closed {
+        failures.push(cut_off("qstat"));
+    }
     Ok(Partial {
         items: jobs,
-        failures: (!root.closed)
-            .then(|| cut_off("qstat"))
-            .into_iter()
-            .collect(),
+        failures,
     })
 }
 
-/// The jobs in a listing of any layout, and the number of rows that made no sense.
+/// The jobs in a listing of any layout, and the number of rows that could not be parsed.
 pub fn read(root: &Element, counting: &Counting, now: Time) -> (Vec<Job>, usize) {
-    let (mut jobs, mut unreadable) = (Vec::<Job>::new(), 0);
+    let mut jobs = Vec::<Job>::new();
+    let mut unreadable = 0;
     // A parallel job has a row for each queue instance, or for each slot.
     let mut placed: HashMap<JobId, (usize, &Element, Vec<String>)> = HashMap::new();
     for section in &root.children {
@@ -106,7 +111,7 @@ pub fn read(root: &Element, counting: &Counting, now: Time) -> (Vec<Job>, usize)
             }
             match jobs.get_mut(*index) {
                 None => jobs.push(job),
-                // Without the size of the grant, the rows add up.
+                // `granted_pe` has the total slots. Without it, the slots of the rows are added.
                 Some(first) if row.child("granted_pe").is_none() => {
                     first.cpus = first.cpus.zip(job.cpus).map(|(a, b)| a.saturating_add(b));
                 }
@@ -132,7 +137,8 @@ fn assign_requests(job: &mut Job, row: &Element, counting: &Counting) {
             .map(|request| (request.attribute("name").to_string(), request.text().into()))
     };
     let mut requests = Requests(listed("hard_request").collect());
-    // The site's table has the defaults for memory too, and they rank below the job's own requests.
+    // Default memory requests are skipped here. `Counting` has them too, and ranks them below the
+    // job's own requests.
     let is_in_table = |name: &str| counting.is_memory(name) && counting.get(name).is_some();
     for (name, value) in listed("def_hard_request").filter(|(name, _)| !is_in_table(name)) {
         requests.set((name, value));
@@ -200,10 +206,13 @@ fn job(row: &Element, instance: &str, now: Time) -> Option<Job> {
         .collect();
     if row.attribute("state") == "zombie" || job.native_state == "z" {
         job.end(State::Unknown, Reason::NoRecord);
-        (job.native_state, job.hold, job.priority) = ("z".into(), None, None);
+        job.native_state = "z".into();
+        job.hold = None;
+        job.priority = None;
     } else if job.state == State::Held && !dependencies.is_empty() {
-        (job.state, job.reason, job.hold) =
-            (State::Pending, Reason::Dependency(dependencies), None);
+        job.state = State::Pending;
+        job.reason = Reason::Dependency(dependencies);
+        job.hold = None;
     } else if job.state == State::Held {
         job.reason = Reason::Held(Holder::Someone);
     } else if job.state.is_waiting() {
@@ -224,7 +233,8 @@ fn requested_queues(requests: impl Iterator<Item = impl AsRef<str>>) -> String {
     queues.join(",")
 }
 
-/// The letter `h` is a hold or a dependency or both, and only a listing of each kind of hold tells which.
+/// Finds out who holds each job. The letter `h` means a hold, a dependency or both, so each kind of
+/// hold needs its own listing. An array is split if only some of its tasks are held.
 fn load_hold_kinds(sge: &Sge, query: &Query, jobs: &mut Vec<Job>) -> Result<()> {
     let uncertain = |job: &Job| {
         job.native_state.contains('h')
@@ -240,7 +250,7 @@ fn load_hold_kinds(sge: &Sge, query: &Query, jobs: &mut Vec<Job>) -> Result<()> 
     if owners.is_empty() {
         return Ok(());
     }
-    // Several kinds in one call give the wrong jobs.
+    // qstat lists the wrong jobs if one call has several kinds of hold.
     let held = |kind, wanted: bool| {
         let mut held = if wanted {
             rows(sge, kind, &owners, &[])?
@@ -250,27 +260,30 @@ fn load_hold_kinds(sge: &Sge, query: &Query, jobs: &mut Vec<Job>) -> Result<()> 
         held.failures.pop().map_or(Ok(held.items), Err)
     };
     let all_kinds = query.fields.contains(Fields::HOLDER);
-    let ((operator, system), user) = both(
-        || both(|| held("ho", all_kinds), || held("hs", all_kinds)),
-        || held("hu", true),
-    );
+    let (operator, system, user) = thread::scope(|scope| {
+        let operator = scope.spawn(|| held("ho", all_kinds));
+        let system = scope.spawn(|| held("hs", all_kinds));
+        let user = held("hu", true);
+        (join(operator), join(system), user)
+    });
     let mut holds: HashMap<JobNumber, Vec<(Holder, Part)>> = HashMap::new();
     for (holder, rows) in [
         (Holder::Admin, operator?),
         (Holder::Admin, system?),
         (Holder::Owner, user?),
     ] {
-        rows.into_iter().for_each(|row| {
+        for row in rows {
             holds
                 .entry(row.id.number)
                 .or_default()
-                .push((holder, row.id.part))
-        });
+                .push((holder, row.id.part));
+        }
     }
     let hold = |job: &mut Job, holder| {
         job.hold = Some(holder);
         if matches!(job.state, State::Pending | State::Held) {
-            (job.state, job.reason) = (State::Held, Reason::Held(holder));
+            job.state = State::Held;
+            job.reason = Reason::Held(holder);
         }
     };
     let mut split_off = Vec::new();

@@ -1,4 +1,4 @@
-//! Resource quota sets: which of their rules hold for a job.
+//! Resource quota sets: which of their rules apply to a job.
 
 use std::collections::HashMap;
 
@@ -13,19 +13,20 @@ const DEEPEST_GROUP: usize = 8;
 #[derive(Debug, Default)]
 struct Filter {
     patterns: Vec<String>,
-    /// In braces, the limit holds for each user, host or queue alone.
+    /// Whether the filter is in braces. The limit then applies to each user, host or queue
+    /// separately.
     is_for_each: bool,
 }
 
 #[derive(Debug, Default)]
 pub struct Rule {
-    /// As the scheduler's messages have it: `set/2`, or `set/name`.
+    /// The name as in the scheduler's messages: `set/2` or `set/name`.
     pub name: String,
     filters: HashMap<String, Filter>,
     pub limits: Vec<(String, String)>,
 }
 
-/// Whose job a rule is looked up for.
+/// The properties of a job that quota rules filter on.
 #[derive(Clone, Debug, Default)]
 pub struct Requester {
     pub user: String,
@@ -44,7 +45,7 @@ pub struct Quota<'a> {
 #[derive(Debug, Default)]
 pub struct Quotas {
     sets: Vec<Vec<Rule>>,
-    /// By the name in a rule, with its `@`.
+    /// The members of each user list, by its name with the `@`.
     user_lists: HashMap<String, Vec<String>>,
     host_groups: HashMap<String, Vec<String>>,
 }
@@ -166,7 +167,8 @@ impl Quotas {
         names
     }
 
-    /// The user as a plain job of theirs would be seen: in their login group and their default project.
+    /// The requester of a job with no options: the user, with their primary group and default
+    /// project.
     pub fn requester(&self, sge: &Sge, user: &str) -> Requester {
         let mut requester = Requester {
             user: user.into(),
@@ -201,8 +203,14 @@ impl Quotas {
         requester
     }
 
-    /// The first rule of each set that holds for a job in this queue instance. A set that cannot be judged is left out.
-    pub fn of<'a>(&'a self, requester: &'a Requester, queue: &'a str, host: &'a str) -> Vec<Quota<'a>> {
+    /// The first rule of each set that applies to a job in this queue instance. A set is left out
+    /// if it is unknown which of its rules applies.
+    pub fn of<'a>(
+        &'a self,
+        requester: &'a Requester,
+        queue: &'a str,
+        host: &'a str,
+    ) -> Vec<Quota<'a>> {
         let values = [
             ("users", Some(requester.user.as_str())),
             ("projects", requester.project.as_deref()),
@@ -240,7 +248,8 @@ impl Quotas {
         found
     }
 
-    /// `None` if a group's members are not known.
+    /// Whether the value passes the filter. The result is `None` if a group's members are not
+    /// known.
     fn admits(
         &self,
         filter: &Filter,
@@ -248,7 +257,8 @@ impl Quotas {
         value: Option<&str>,
         requester: &Requester,
     ) -> Option<bool> {
-        let (mut is_listed, mut has_list) = (false, false);
+        let mut is_listed = false;
+        let mut has_list = false;
         for pattern in &filter.patterns {
             let name = pattern.trim_start_matches('!');
             let matches = match value {
@@ -260,7 +270,8 @@ impl Quotas {
                 Some(value) => WildMatch::new(name).matches(value),
             };
             if !pattern.starts_with('!') {
-                (is_listed, has_list) = (is_listed || matches, true);
+                is_listed |= matches;
+                has_list = true;
             } else if matches {
                 return Some(false);
             }
@@ -302,13 +313,14 @@ impl Quotas {
 }
 
 impl Quota<'_> {
-    /// The same for all queue instances that share this counter.
+    /// A name for this counter. It is the same in all queue instances that share the counter.
     pub fn pool(&self, resource: &str) -> String {
         format!("{resource} of {} {:?}", self.rule.name, self.scope)
     }
 }
 
-/// A rule's limit as a number. Of the limits that depend on the host, only `$num_proc` and its multiples are known.
+/// A rule's limit as a number. Of the limits that depend on the host, only `$num_proc` and its
+/// multiples are known.
 pub fn amount(resource: &Complex, limit: &str, cores: Option<u32>) -> Option<f64> {
     let Some(formula) = limit.strip_prefix('$') else {
         return resource.amount(limit);
@@ -325,16 +337,14 @@ fn the_first_rule_that_matches_holds_and_a_set_in_doubt_is_left_out() {
          {\n name off\n enabled FALSE\n limit to slots=5\n}\n\
          {\n name doubt\n enabled TRUE\n limit users @staff to slots=6\n limit to slots=7\n}\n",
     );
-    let (quotas, amy) = (
-        Quotas {
-            sets,
-            ..Quotas::default()
-        },
-        Requester {
-            user: "amy".into(),
-            ..Requester::default()
-        },
-    );
+    let quotas = Quotas {
+        sets,
+        ..Quotas::default()
+    };
+    let amy = Requester {
+        user: "amy".into(),
+        ..Requester::default()
+    };
     let names = |host| {
         quotas
             .of(&amy, "q", host)

@@ -5,7 +5,7 @@ use serde_json::Value;
 use super::values;
 use crate::model::{JobNumber, Time};
 
-/// The fields of the open families. Univa adds more at the end.
+/// The number of fields in the open-source families. Univa adds more at the end.
 pub const FIELDS: usize = 45;
 const JOB_NUMBER: usize = 5;
 const JSON_START: &str = "{\"job_number\"";
@@ -22,7 +22,8 @@ pub struct Record {
     pub number: JobNumber,
     /// 0 outside an array.
     pub task: u32,
-    /// Open Cluster Scheduler's JSON calls a plain job task 1.
+    /// True if task 1 may be no array task: Open Cluster Scheduler's JSON gives that number to
+    /// plain jobs too.
     pub task_is_doubtful: bool,
     pub is_parallel_task: bool,
     pub parallel_environment: String,
@@ -34,12 +35,14 @@ pub struct Record {
     pub exit_status: u32,
     pub wallclock: f64,
     pub cpu_seconds: f64,
-    /// In bytes: the whole job's where that is recorded, and else its largest process's.
+    /// The peak resident memory in bytes: of the whole job if that is recorded, or else of its
+    /// largest process.
     pub resident: f64,
     pub virtual_size: f64,
     /// The job's requests, as qsub's options.
     pub category: String,
-    /// Most families' qacct leaves the category out, so a request that is not seen may still have been made.
+    /// Most families' qacct leaves the category out, so a request that is not seen may still have
+    /// been made.
     pub lacks_category: bool,
     pub deleted_by: String,
     /// Whether `deleted_by` would be set for a job that was deleted.
@@ -48,7 +51,8 @@ pub struct Record {
     pub command: String,
 }
 
-/// The field, or nothing if it is unset. Univa writes a colon as byte 0xFF, which reaches us as U+FFFD.
+/// The text of a field, which is empty if the field is unset. Univa writes a colon as byte 0xFF,
+/// which is decoded as U+FFFD.
 pub fn text(field: &str) -> String {
     if matches!(field, "NONE" | "undefined") {
         String::new()
@@ -57,7 +61,7 @@ pub fn text(field: &str) -> String {
     }
 }
 
-/// Any number may be written with or without a fraction.
+/// Parses a number. Any numeric field may be written with or without a fraction.
 pub fn number(field: &str) -> Option<f64> {
     field
         .parse()
@@ -65,7 +69,7 @@ pub fn number(field: &str) -> Option<f64> {
         .filter(|number: &f64| number.is_finite() && *number >= 0.0)
 }
 
-/// The record in a line, and whether the remains of a half-written one stand before it.
+/// The record in a line. The flag is true if a half-written record stands before it.
 pub fn parse(line: &str) -> Option<(Record, bool)> {
     let json_at = |start: usize| {
         Some((
@@ -89,7 +93,9 @@ pub fn parse(line: &str) -> Option<(Record, bool)> {
             && fields[*at].parse::<u32>().is_ok_and(|n| n > 0)
             && fields[at + 3..at + 6].iter().all(|field| is_time(field))
     };
-    // Fields can stand before their place: a colon in a name, or a line that a crash left unfinished.
+    // The job number is normally field 5. It comes later if a name contains a colon, or if a crash
+    // left an unfinished record at the start of the line. So it is found by its shape: a number
+    // with three times at the right distance after it.
     let at = (JOB_NUMBER..=fields.len().checked_sub(FIELDS - JOB_NUMBER)?)
         .rev()
         .find(is_job_number)?;
@@ -97,10 +103,10 @@ pub fn parse(line: &str) -> Option<(Record, bool)> {
     let is_glued = at > JOB_NUMBER
         && (at > 13 || shifted[0].ends_with(".q") || shifted[0].ends_with(fields[0]));
     let head = if is_glued { shifted } else { &fields };
-    let queue = match is_glued {
-        true if shifted[0].ends_with(fields[0]) => fields[0],
-        true => shifted[0].trim_start_matches(|c: char| c.is_ascii_digit() || c == '.'),
-        false => fields[0],
+    let queue = if !is_glued || shifted[0].ends_with(fields[0]) {
+        fields[0]
+    } else {
+        shifted[0].trim_start_matches(|c: char| c.is_ascii_digit() || c == '.')
     };
     let record = Record {
         queue: queue.into(),
@@ -112,7 +118,8 @@ pub fn parse(line: &str) -> Option<(Record, bool)> {
 }
 
 fn from_fields(fields: &[&str]) -> Option<Record> {
-    // The category may hold colons and Univa adds fields at the end, so the five between are found by their shape.
+    // The category may contain colons, and Univa adds fields at the end. So the five fields after
+    // the category are found by their shape: a number, a word and three numbers.
     let is_after_category = |five: &[&str]| {
         five[1].contains(char::is_alphabetic)
             && [0, 2, 3, 4]
@@ -170,7 +177,8 @@ fn from_json(json: &Value) -> Option<Record> {
             .find_map(|group| json["usage"][group][key].as_f64())
             .unwrap_or(0.0)
     };
-    let (task, command) = (count("task_number").unwrap_or(0), words("submit_cmd_line"));
+    let task = count("task_number").unwrap_or(0);
+    let command = words("submit_cmd_line");
     Some(Record {
         queue: words("qname"),
         host: words("hostname"),

@@ -6,9 +6,11 @@ use crate::{
     model::{Submission, hostlist, units::digits},
 };
 
-/// `given` has the options of the script and those that are passed on as they are.
+/// Builds the options. `given` has the script's directives and the native options from the command
+/// line.
 pub fn options(sge: &Sge, submission: &Submission, given: &[String]) -> Result<Vec<String>> {
-    let (settings, mut words) = (&submission.settings, Vec::new());
+    let settings = &submission.settings;
+    let mut words = Vec::new();
     let in_script = Requests::in_options(&given.join(" "));
     let given = &defaults::after_last_clear([&defaults::options(sge), given].concat());
     let own = given
@@ -34,12 +36,9 @@ pub fn options(sge: &Sge, submission: &Submission, given: &[String]) -> Result<V
     if slots != own_slots && !in_script.0.is_empty() {
         requests = totals_kept(sge, submission, &in_script, own_slots, slots)?;
     }
-    requests.extend(
-        settings
-            .time_seconds
-            .into_iter()
-            .flat_map(|limit| options::time_limits(limit, &already)),
-    );
+    if let Some(limit) = settings.time_seconds {
+        requests.extend(options::time_limits(limit, &already));
+    }
     if let Some(bytes) = settings.memory_bytes {
         let all = sge.memory_resources(&settings.site_names, &already, queue)?;
         requests.extend(
@@ -56,25 +55,21 @@ pub fn options(sge: &Sge, submission: &Submission, given: &[String]) -> Result<V
             slots,
         )?);
     }
-    // To qsub, the brackets of a host list would be a class of characters.
+    // qsub would read the brackets in `node[1-3]` as a character class, so the list is expanded.
     let any_of = |list: &String| {
         hostlist::expand(list).map_or_else(|| list.replace(',', "|"), |names| names.join("|"))
     };
-    requests.extend(
-        submission
-            .node
-            .as_ref()
-            .map(|list| ("hostname".into(), any_of(list))),
-    );
-    words.extend(
-        requests
-            .iter()
-            .flat_map(|(name, value)| ["-l".into(), format!("{name}={value}")]),
-    );
+    if let Some(list) = &submission.node {
+        requests.push(("hostname".into(), any_of(list)));
+    }
+    for (name, value) in &requests {
+        words.extend(["-l".into(), format!("{name}={value}")]);
+    }
     Ok(words)
 }
 
-/// The script's requests for each slot, restated so that `--cpus` changes no GPUs and takes no memory away.
+/// Recomputes the script's per-slot requests, so that `--cpus` keeps the number of GPUs and does
+/// not reduce the total memory. For example, 2G for each of 4 slots becomes 4G for each of 2.
 fn totals_kept(
     sge: &Sge,
     submission: &Submission,
@@ -84,16 +79,19 @@ fn totals_kept(
 ) -> Result<Vec<(String, String)>> {
     let counting = sge.counting();
     let mut old = counting.with_full_names(in_script);
-    old.0.retain(|(name, _)| match counting.is_memory(name) {
-        true => slots < own_slots && submission.settings.memory_bytes.is_none(),
-        false => submission.gpus.is_none(),
+    old.0.retain(|(name, _)| {
+        if counting.is_memory(name) {
+            slots < own_slots && submission.settings.memory_bytes.is_none()
+        } else {
+            submission.gpus.is_none()
+        }
     });
     let mut new = resources::for_slot_count(&counting, &old, own_slots, slots)?.0;
     new.retain(|request| !old.0.contains(request));
     Ok(new)
 }
 
-/// qsub takes a job that lacks a forced resource, and the job then waits for ever.
+/// Warns if the job lacks a forced memory resource. qsub accepts such a job, but it never starts.
 fn warn_of_forced_memory(sge: &Sge, already: &Requests, queue: Option<&str>) {
     let counting = sge.counting();
     let already = counting.with_full_names(already);

@@ -1,4 +1,5 @@
-//! CPUs, memory and GPUs in a site's own terms: a parallel environment, and the requests that `-l` takes.
+//! CPUs, memory and GPUs in a site's own terms: a parallel environment, and the requests that `-l`
+//! takes.
 
 use std::collections::HashMap;
 
@@ -14,7 +15,7 @@ use crate::{
     model::request::SiteNames,
 };
 
-/// What sites usually call the environment for threads on one node. These are looked at first.
+/// The usual names of the parallel environment for threads on one node. These are tried first.
 const USUAL_ENVIRONMENTS: [&str; 8] = [
     "smp",
     "sharedmem",
@@ -26,7 +27,7 @@ const USUAL_ENVIRONMENTS: [&str; 8] = [
     "serial",
 ];
 
-/// The request that gives a job of so many slots on one host at least these bytes.
+/// The request that gives at least `bytes` to a job with `slots` slots on one host.
 pub fn of_bytes(resource: &Complex, bytes: u64, slots: u32) -> (String, String) {
     let kilobytes = bytes.div_ceil(1024 * u64::from(resource.times(slots, 1)));
     let (count, unit) = [(1 << 20, 'G'), (1 << 10, 'M')]
@@ -40,10 +41,11 @@ pub fn of_bytes(resource: &Complex, bytes: u64, slots: u32) -> (String, String) 
     (resource.name.clone(), format!("{count}{unit}"))
 }
 
-/// The request that gives a job of so many slots on one host this many GPUs.
+/// The request that gives `gpus` GPUs to a job with `slots` slots on one host.
 pub fn of_gpus(resource: &Complex, gpus: u32, slots: u32) -> Result<(String, String)> {
     let name = &resource.name;
-    let (count, times) = (f64::from(gpus), f64::from(resource.times(slots, 1)));
+    let count = f64::from(gpus);
+    let times = f64::from(resource.times(slots, 1));
     let share = count / times;
     let value = match resource.kind {
         Kind::Flag if gpus > 1 => {
@@ -55,7 +57,8 @@ pub fn of_gpus(resource: &Complex, gpus: u32, slots: u32) -> Result<(String, Str
             ));
         }
         Kind::Flag => (gpus == 1).to_string(),
-        // The scheduler cuts the product to whole devices, so a share that is a little too small gives one too few.
+        // The scheduler rounds slots times share down to whole devices. A share that is slightly
+        // too small would give one GPU too few.
         Kind::Devices if share * times != count || (gpus > 0 && count / share < times) => {
             return Err(Error::usage(format!(
                 "this site counts {name} for each CPU, and {gpus} cannot be shared out"
@@ -65,7 +68,7 @@ pub fn of_gpus(resource: &Complex, gpus: u32, slots: u32) -> Result<(String, Str
             )));
         }
         Kind::Devices => share.to_string(),
-        // A share that is rounded up would take one more from the host.
+        // The share is rounded down, because a larger one would take one more GPU from the host.
         _ => ((share * 1e6).floor() / 1e6).to_string(),
     };
     Ok((name.clone(), value))
@@ -82,7 +85,8 @@ pub fn for_slot_count(
         let each = resource
             .amount(old.get(&resource.name)?)
             .filter(|each| each.is_finite())?;
-        let (before, after) = (resource.times(old_slots, 1), resource.times(new_slots, 1));
+        let before = resource.times(old_slots, 1);
+        let after = resource.times(new_slots, 1);
         (before != after).then_some(each * f64::from(before))
     };
     let mut new = old.clone();
@@ -122,7 +126,7 @@ fn none_for(what: &str, flag: &str, key: &str) -> Error {
 }
 
 impl Sge {
-    /// The resources that a request for memory is sent in. `already` is what the job asks for without it.
+    /// The resources to set for a memory request. `already` has the job's other requests.
     pub(super) fn memory_resources(
         &self,
         names: &SiteNames,
@@ -172,26 +176,27 @@ impl Sge {
         Ok(chosen.into_iter().cloned().collect())
     }
 
-    /// Drops the resources that only a few of the job's hosts have, since a request for one rules the others out.
+    /// Drops the resources that fewer than half of the job's queue instances have. A request for
+    /// one would rule out all the other instances.
     pub(super) fn keep_common(&self, resources: &mut Vec<&Complex>, queue: Option<&str>) {
         let names: Vec<&str> = resources
             .iter()
             .map(|complex| complex.name.as_str())
             .collect();
-        let Some((instances, offers)) = self.count_offers(&names, queue) else {
+        let Some(offers) = self.count_offers(&names, queue) else {
+            return;
+        };
+        // Every instance has `qname`. If that is missing, the listing has no resources at all.
+        let Some(&instances) = offers.get("qname") else {
             return;
         };
         let offering = |complex: &Complex| offers.get(&complex.name).copied().unwrap_or(0);
         resources.retain(|complex| offering(complex) * 2 >= instances);
     }
 
-    /// The number of queue instances that answer, and how many of them offer each resource.
-    fn count_offers(
-        &self,
-        names: &[&str],
-        queue: Option<&str>,
-    ) -> Option<(usize, HashMap<String, usize>)> {
-        // Every instance has qname, which tells a listing without resources from one that has none of these.
+    /// For `qname` and each of these resources, the number of responding queue instances that offer
+    /// it.
+    fn count_offers(&self, names: &[&str], queue: Option<&str>) -> Option<HashMap<String, usize>> {
         let list = format!("qname,{}", names.join(","));
         let call = self
             .qstat("offers")
@@ -210,10 +215,11 @@ impl Sge {
                 *offers.entry(resource.attribute("name").into()).or_default() += 1;
             }
         }
-        Some((offers.get("qname").copied()?, offers))
+        Some(offers)
     }
 
-    /// The one that the user named, or that the job already asks for, or that counts GPUs of any model.
+    /// The resource to set for a GPU request: the one that the user named, or that the job already
+    /// requests, or that counts GPUs of any model.
     pub(super) fn gpu_resource(&self, names: &SiteNames, already: &Requests) -> Result<Complex> {
         let counting = self.read_counting()?;
         if let Some(name) = names.gpus.as_ref().or(counting.named_gpus.as_ref()) {
@@ -260,7 +266,8 @@ impl Sge {
         }
     }
 
-    /// The environment that a flag, a variable or the configuration names.
+    /// The parallel environment from the command line, or else the job's `own`, or else the
+    /// configured one.
     pub(super) fn named_environment(&self, names: &SiteNames, own: Option<&str>) -> Option<String> {
         let configured = self.config.parallel_environment.as_deref();
         names
@@ -289,17 +296,18 @@ impl Sge {
                     "-U",
                     self.machine.user()?,
                 ]);
-                let offers =
-                    self.run_unchecked(&call.args(queue.into_iter().flat_map(|queue| ["-q", queue])))?;
+                let offers = self
+                    .run_unchecked(&call.args(queue.into_iter().flat_map(|queue| ["-q", queue])))?;
                 if offers.succeeded() && offers.stdout.contains('@') {
                     return Ok(name.clone());
                 }
             }
         }
         let place = queue.map_or("this site".into(), |queue| format!("queue {queue}"));
-        let hint = match names.is_empty() {
-            true => "ask for one CPU, or ask your cluster's support".into(),
-            false => format!("name one with --pe: {}", names.join(", ")),
+        let hint = if names.is_empty() {
+            "ask for one CPU, or ask your cluster's support".into()
+        } else {
+            format!("name one with --pe: {}", names.join(", "))
         };
         Err(Error::usage(format!(
             "{place} has no parallel environment for several CPUs on one node"

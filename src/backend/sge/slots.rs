@@ -9,7 +9,8 @@ use super::complex::{Complex, Consumed};
 pub struct SlotShare {
     pub host: String,
     slots: u32,
-    /// The limits that it shares with other instances: a name for each, and the slots that it allows them together.
+    /// The limits that this instance shares with others. Each has a name, and the slots that it
+    /// allows in total.
     pools: Vec<(String, u32)>,
 }
 
@@ -43,7 +44,7 @@ pub fn slots_from(resource: &Complex, amount: f64, supply: f64) -> u32 {
     }
 }
 
-/// The sum, cut to each limit that all of these shares are under.
+/// Reduces `sum` to the lowest limit that all of these shares have in common.
 fn within_common_pools(sum: u32, shares: &[&SlotShare]) -> u32 {
     let open: Vec<&&SlotShare> = shares.iter().filter(|share| share.slots > 0).collect();
     let Some(first) = open.first() else { return 0 };
@@ -76,11 +77,11 @@ pub fn per_host(shares: &[&SlotShare]) -> Vec<u32> {
         .collect()
 }
 
+/// The slots on all hosts together. For example, host a has two queues of 8 slots and a limit of
+/// 10, and host b has one queue of 8. That gives 18, or 15 under a common quota of 15.
 pub fn total(shares: &[&SlotShare]) -> u32 {
     within_common_pools(
-        per_host(shares)
-            .into_iter()
-            .fold(0, u32::saturating_add),
+        per_host(shares).into_iter().fold(0, u32::saturating_add),
         shares,
     )
 }

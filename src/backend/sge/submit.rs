@@ -1,13 +1,14 @@
-//! qsub: the options for a submission, the launcher that honours a script's `#!` line, and the id in the answer.
+//! qsub: the options of a submission, the launcher that follows a script's `#!` line, and the id in
+//! the reply.
 
 use std::path::Path;
 
 use super::{
-    Sge, resource_options,
+    Sge,
     call::MASTER,
     options,
     options::{check_name, output_template},
-    paths,
+    paths, resource_options,
 };
 use crate::{
     backend::{
@@ -28,7 +29,7 @@ const MAX_RANGES: usize = 200;
 /// Parts of the names of variables that most likely hold a secret.
 const SECRETS: [&str; 5] = ["TOKEN", "SECRET", "PASSWORD", "PASSWD", "API_KEY"];
 
-/// The options in the script and those that are passed on as they are.
+/// The script's directives, followed by the native options from the command line.
 fn given(submission: &Submission) -> Vec<String> {
     [
         paths::directives(&submission.script.text()),
@@ -50,7 +51,8 @@ fn name(submission: &Submission, given: &[String]) -> Result<String> {
 }
 
 pub fn read_directives(sge: &Sge, submission: &Submission) -> Result<EffectiveRequest> {
-    let (settings, given) = (&submission.settings, given(submission));
+    let settings = &submission.settings;
+    let given = given(submission);
     let option = |name| paths::option(&given, name);
     if option("-S").is_none() {
         submission.script.interpreter()?;
@@ -138,29 +140,26 @@ fn flags(sge: &Sge, submission: &Submission, given: &[String]) -> Result<Vec<Str
             output_template(output, submission.tasks.is_some() || has("-t"))?,
         ]);
     }
-    let wanted: [(bool, &[&str]); 4] = [
-        (settings.work_dir.is_none() && !has("-wd"), &["-cwd"]),
-        (
-            settings.output.is_some() || !(has("-e") || has("-j")),
-            &["-j", "y"],
-        ),
-        (submission.hold, &["-h"]),
-        (!submission.fresh_environment, &["-V"]),
-    ];
-    words.extend(
-        wanted
-            .iter()
-            .filter(|(is_wanted, _)| *is_wanted)
-            .flat_map(|(_, words)| *words)
-            .map(|word| word.to_string()),
-    );
+    if settings.work_dir.is_none() && !has("-wd") {
+        words.push("-cwd".into());
+    }
+    if settings.output.is_some() || !(has("-e") || has("-j")) {
+        words.extend(["-j".into(), "y".into()]);
+    }
+    if submission.hold {
+        words.push("-h".into());
+    }
+    if !submission.fresh_environment {
+        words.push("-V".into());
+    }
     Ok(words)
 }
 
-/// The script behind two lines that start it under its own interpreter.
+/// The script, with two lines in front that run it with its own interpreter.
 ///
-/// qsub ignores `#!`, and `-S` cannot stand in for it: it takes no argument, replaces `SHELL`, and makes a login
-/// shell that resets `PATH`. The script's directives are still read, since they may stand anywhere.
+/// qsub ignores `#!`, and `-S` cannot stand in for it: it takes no argument, replaces `SHELL`, and
+/// makes a login shell that resets `PATH`. The script's directives are still read, since they may
+/// stand anywhere.
 fn launcher(script: &Script, shell: Option<&str>) -> Result<Vec<u8>> {
     let interpreter: Vec<String> = script
         .interpreter()?
@@ -182,42 +181,43 @@ fn launcher(script: &Script, shell: Option<&str>) -> Result<Vec<u8>> {
     Ok([head.as_bytes(), &script.bytes].concat())
 }
 
-/// The call with the script at its end.
+/// Adds the script and its arguments to the call.
 fn with_script(sge: &Sge, submission: &Submission, given: &[String], call: Call) -> Result<Call> {
     let script = &submission.script;
     let names_its_shell = paths::option(given, "-S").is_some();
-    if let (Origin::File(path), true) = (&script.origin, names_its_shell) {
+    if names_its_shell && let Origin::File(path) = &script.origin {
         return Ok(call
             .args(&submission.native)
             .arg(submit::script_argument(path))
             .args(&submission.arguments));
     }
-    let (call, input) = match names_its_shell {
-        true => (call, script.bytes.clone()),
-        false => {
-            // A fresh environment is a login shell's to set up.
-            let start = if submission.fresh_environment {
-                "/bin/sh"
-            } else {
-                "/usr/bin/env"
-            };
-            (
-                call.args(["-b", "n", "-S", start]),
-                launcher(script, sge.machine.var("SHELL").as_deref())?,
-            )
-        }
+    let (call, input) = if names_its_shell {
+        (call, script.bytes.clone())
+    } else {
+        // With a fresh environment, a login shell must set up the variables. `env` is not a
+        // login shell.
+        let start = if submission.fresh_environment {
+            "/bin/sh"
+        } else {
+            "/usr/bin/env"
+        };
+        (
+            call.args(["-b", "n", "-S", start]),
+            launcher(script, sge.machine.var("SHELL").as_deref())?,
+        )
     };
-    // The master would know the script only as STDIN.
+    // The master knows a script from stdin only as `STDIN`, so its path is saved in the job's
+    // context.
     let is_plain = |path: &&str| !path.contains([',', '=', '"', '\'', ' ']) && path.is_ascii();
     let path = script
         .path()
         .map(Path::new)
         .and_then(Path::to_str)
         .filter(is_plain);
-    let call = call.args(
-        path.into_iter()
-            .flat_map(|path| ["-ac".into(), format!("script={path}")]),
-    );
+    let call = match path {
+        Some(path) => call.args(["-ac", &format!("script={path}")]),
+        None => call,
+    };
     let call = call
         .args(&submission.native)
         .args(submission.arguments.first().map(|_| "--"))
@@ -236,10 +236,13 @@ fn ranges(submission: &Submission) -> Result<Vec<Option<Run>>> {
         return Err(Error::usage("Grid Engine has no task 0").hint("number the tasks from 1"));
     } else if tasks.runs().len() > MAX_RANGES {
         let count = tasks.runs().len();
-        return Err(Error::usage(format!(
+        let message = format!(
             "Grid Engine needs a job for each range of tasks, and these are {count} ranges"
-        ))
-        .hint(format!("submit at most {MOST_RANGES} at a time; --retry takes a part of an array, as in 12_1-500")));
+        );
+        return Err(Error::usage(message).hint(format!(
+            "submit at most {MAX_RANGES} at a time; --retry takes a part of an array, \
+             as in 12_1-500"
+        )));
     }
     Ok(tasks.runs().iter().copied().map(Some).collect())
 }
@@ -259,7 +262,8 @@ fn submit_each_range(
     asked: &EffectiveRequest,
     ids: &mut Vec<IdSpec>,
 ) -> Result<()> {
-    let (given, ranges) = (given(submission), ranges(submission)?);
+    let given = given(submission);
+    let ranges = ranges(submission)?;
     let flags = flags(sge, submission, &given)?;
     let after = options::predecessors(
         sge,
@@ -270,7 +274,8 @@ fn submit_each_range(
         .filter(|name| SECRETS.iter().any(|part| name.contains(part)));
     if let Some(name) = secrets.min().filter(|_| !submission.fresh_environment) {
         sge.runner.ui.warn_later(format!(
-            "Grid Engine shows a job's environment, {name} included, to other users; --no-env leaves it out"
+            "Grid Engine shows a job's environment, {name} included, to other users; \
+             --no-env leaves it out"
         ));
     }
     if let Some(most) = submission
@@ -280,7 +285,8 @@ fn submit_each_range(
     {
         let count = ranges.len();
         sge.runner.ui.warn_later(format!(
-            "these tasks take {count} jobs; each waits for the one before it, so that at most {most} run at a time"
+            "these tasks take {count} jobs; each waits for the one before it, \
+             so that at most {most} run at a time"
         ));
     }
     for range in ranges {
@@ -288,18 +294,16 @@ fn submit_each_range(
         if let Some(Run { first, step, last }) = range {
             call = call.args(["-t", &format!("{first}-{last}:{step}")]);
         }
-        // Each job has a throttle of its own, so they keep to the one that was asked for only if they take turns.
+        // Each job has its own throttle. The total stays within it only if the jobs run one after
+        // another.
         let previous = ids
             .last()
             .filter(|_| submission.settings.throttle > Some(0))
             .map(|id| id.number.to_string());
         let after: Vec<String> = after.iter().cloned().chain(previous).collect();
-        call = call.args(
-            after
-                .first()
-                .into_iter()
-                .flat_map(|_| ["-hold_jid".into(), after.join(",")]),
-        );
+        if !after.is_empty() {
+            call = call.args(["-hold_jid", &after.join(",")]);
+        }
         let call = with_script(sge, submission, &given, call)?;
         let attempt = Attempt::new(sge, &super::KIND, &sge.runner, &asked.name);
         let reply = sge.run_unchecked(&call);

@@ -1,4 +1,5 @@
-//! qalter: the options for a change, what it would only pretend to change, and reading the settings back.
+//! qalter: the options for a change, the changes that it accepts but does not apply, and reading
+//! the settings back.
 
 use jiff::tz::TimeZone;
 
@@ -12,11 +13,12 @@ use crate::{
         common::{batch::Batch, comma_list, sorted},
     },
     error::{Error, Result},
-    model::{Job, JobNumber, SettingChange, Settings, TimeLimit, reason::Condition},
+    model::{Job, JobNumber, SettingChange, Settings, reason::Condition},
     program,
 };
 
-/// For `-hold_jid`: no job has this number, and `NONE` would change nothing.
+/// The value of `-hold_jid` that clears the dependencies. No job has this number, and `NONE` has no
+/// effect.
 const NO_JOB: &str = "0";
 
 fn numbers(targets: &[Target]) -> Vec<JobNumber> {
@@ -44,15 +46,22 @@ pub fn cautions(sge: &Sge, wanted: &Settings, targets: &[Target]) -> Vec<Caution
     let any = all
         .iter()
         .any(|job| job.state.is_placed() && arrays.wants_number(job.id.number));
-    let text = "tasks that already run keep their old settings, though Grid Engine will list the new ones for them";
-    Vec::from_iter(any.then(|| Caution {
+    if !any {
+        return Vec::new();
+    }
+    let text = "tasks that already run keep their old settings, \
+                though Grid Engine will list the new ones for them";
+    vec![Caution {
         text: text.into(),
         destructive: false,
-    }))
+    }]
 }
 
+/// Why the target cannot be updated, if there is a reason.
 fn obstacle(target: &Target) -> Option<String> {
-    let (job, name, id) = (target.job(), program::name(), target.label());
+    let job = target.job();
+    let name = program::name();
+    let id = target.label();
     if job.state.is_placed() {
         return Some(format!(
             "it is {}, and Grid Engine would list the change but not apply it; \
@@ -120,12 +129,9 @@ fn command(sge: &Sge, wanted: &Settings, job: &Job, record: &Element) -> Result<
     if let Some(queue) = &wanted.queue {
         explain::check_gpus_in(sge, job, record, queue)?;
     }
-    words.extend(
-        wanted
-            .name
-            .iter()
-            .flat_map(|name| ["-N".into(), name.clone()]),
-    );
+    if let Some(name) = &wanted.name {
+        words.extend(["-N".into(), name.clone()]);
+    }
     if let Some(output) = &wanted.output {
         words.extend([
             "-o".into(),
@@ -156,9 +162,10 @@ fn command(sge: &Sge, wanted: &Settings, job: &Job, record: &Element) -> Result<
         };
         words.extend(["-pe".into(), environment, cpus.to_string()]);
     }
-    let (old, new) = (details::requests(record), requests(sge, wanted, record)?);
+    let old = details::requests(record);
+    let new = requests(sge, wanted, record)?;
     if new != old {
-        // The list replaces all that the job asked for.
+        // `qalter -l` replaces all requests, so the unchanged ones must be sent again.
         if let Some((name, _)) = new.0.iter().find(|(_, value)| value.contains([',', ' '])) {
             return Err(Error::refused(format!(
                 "its request for {name} cannot be restated, and would be lost"
@@ -169,13 +176,18 @@ fn command(sge: &Sge, wanted: &Settings, job: &Job, record: &Element) -> Result<
             comma_list(new.0.iter().map(|(name, value)| format!("{name}={value}"))),
         ]);
     }
-    Ok(("qalter", words))
+    Ok(act::Command {
+        program: "qalter",
+        options: words,
+    })
 }
 
-/// All that the job is to ask for.
+/// All requests of the job after the change.
 fn requests(sge: &Sge, wanted: &Settings, record: &Element) -> Result<Requests> {
-    let (old, old_slots) = (details::requests(record), slots(record));
-    let (mut new, new_slots) = (old.clone(), wanted.cpus.unwrap_or(old_slots));
+    let old = details::requests(record);
+    let old_slots = slots(record);
+    let mut new = old.clone();
+    let new_slots = wanted.cpus.unwrap_or(old_slots);
     if new_slots != old_slots {
         new = resources::for_slot_count(&*sge.read_counting()?, &old, old_slots, new_slots)?;
     }
@@ -184,12 +196,10 @@ fn requests(sge: &Sge, wanted: &Settings, record: &Element) -> Result<Requests> 
             new.set(resources::of_bytes(&resource, bytes, new_slots));
         }
     }
-    for limit in wanted
-        .time_seconds
-        .into_iter()
-        .flat_map(|limit| options::time_limits(limit, &old))
-    {
-        new.set(limit);
+    if let Some(limit) = wanted.time_seconds {
+        for request in options::time_limits(limit, &old) {
+            new.set(request);
+        }
     }
     Ok(new)
 }
@@ -200,11 +210,9 @@ pub fn setting_changes(
     targets: &[Target],
 ) -> Result<Vec<Vec<SettingChange>>> {
     options::common(wanted, &TimeZone::UTC)?;
-    wanted
-        .name
-        .as_deref()
-        .map(options::check_name)
-        .transpose()?;
+    if let Some(name) = &wanted.name {
+        options::check_name(name)?;
+    }
     options::predecessors(sge, wanted.after.as_deref().unwrap_or_default())?;
     details::records(sge, &numbers(targets), |records| {
         let of_target = |target: &Target| match records.get(&target.job().id.number) {
@@ -223,11 +231,10 @@ fn of_record(
 ) -> Result<Vec<SettingChange>> {
     let mut present = job.clone();
     details::fill(&mut present, record, &sge.counting(), sge.machine.now());
-    let (details, requests, slots) = (present.details(), details::requests(record), slots(record));
-    let limit = requests
-        .get("h_rt")
-        .or(requests.get("s_rt"))
-        .map_or(TimeLimit::Unknown, values::time_limit);
+    let details = present.details();
+    let requests = details::requests(record);
+    let slots = slots(record);
+    let limit = requests.time_limit();
     let memory = |asked| {
         let new_slots = wanted.cpus.unwrap_or(slots);
         let mut each = Vec::new();
@@ -247,7 +254,7 @@ fn of_record(
                 kept,
             ));
         }
-        // The change is made only once every resource has it.
+        // The change counts as done only if every memory resource has the new value.
         Ok::<_, Error>(each.into_iter().min_by_key(|change| change.is_met))
     };
     let output = |pattern: &String| {

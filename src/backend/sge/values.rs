@@ -6,23 +6,33 @@ use crate::model::{State, Time, TimeLimit};
 
 pub const LETTERS: &str = "dESThRqrstwxzNP";
 
-/// A state is a set of flags, so it is read letter by letter, the weightiest first.
+/// Converts state letters such as `hqw` to a state. Each letter is a flag, and the most important
+/// one decides.
 pub fn state(letters: &str) -> State {
     let has = |any: &[char]| letters.contains(any);
-    match () {
-        _ if has(&['z']) => State::Unknown,
-        _ if has(&['d', 'x']) => State::Completing,
-        _ if has(&['E']) => State::Error,
-        _ if has(&['s', 'S', 'T', 'N', 'P']) => State::Suspended,
-        _ if has(&['t']) => State::Starting,
-        _ if has(&['r']) => State::Running,
-        _ if has(&['h']) => State::Held,
-        _ if has(&['q', 'w']) => State::Pending,
-        _ => State::Unknown,
+    if has(&['z']) {
+        State::Unknown
+    } else if has(&['d', 'x']) {
+        State::Completing
+    } else if has(&['E']) {
+        State::Error
+    } else if has(&['s', 'S', 'T', 'N', 'P']) {
+        State::Suspended
+    } else if has(&['t']) {
+        State::Starting
+    } else if has(&['r']) {
+        State::Running
+    } else if has(&['h']) {
+        State::Held
+    } else if has(&['q', 'w']) {
+        State::Pending
+    } else {
+        State::Unknown
     }
 }
 
-/// Reads a time stamp of any family: seconds, milliseconds or microseconds, or text in UTC. Zero is unset.
+/// Reads a time stamp of any family: seconds, milliseconds or microseconds, or text in UTC. Zero is
+/// unset.
 pub fn time(text: &str) -> Option<Time> {
     let text = text.trim();
     let time = match text.parse::<f64>() {
@@ -43,7 +53,8 @@ pub fn time(text: &str) -> Option<Time> {
     (1..100_000_000_000).contains(&time).then_some(time)
 }
 
-/// Reads `1.5G`, `5.867MB` or `2(gpu0 gpu1)`. Capital letters are powers of 1024 and small ones of 1000.
+/// Reads `1.5G`, `5.867MB` or `2(gpu0 gpu1)`. Capital letters are powers of 1024 and small ones of
+/// 1000.
 pub fn quantity(text: &str) -> Option<f64> {
     // Univa and Open Cluster Scheduler may name devices in brackets after their count.
     let text = text.split(['(', '[']).next()?.trim().trim_end_matches('B');
@@ -96,7 +107,9 @@ pub struct Requests(pub Vec<(String, String)>);
 impl Requests {
     /// Reads the `-l` lists in a command line, such as an accounting record's category.
     pub fn in_options(options: &str) -> Requests {
-        let (mut requests, mut is_hard, mut is_global) = (Vec::new(), true, true);
+        let mut requests = Vec::new();
+        let mut is_hard = true;
+        let mut is_global = true;
         let mut words = options.split_whitespace();
         while let Some(word) = words.next() {
             match word {
@@ -127,6 +140,13 @@ impl Requests {
             .iter()
             .find(|(key, _)| key == name)
             .map(|(_, value)| value.as_str())
+    }
+
+    /// The hard limit on run time, or else the soft one.
+    pub fn time_limit(&self) -> TimeLimit {
+        self.get("h_rt")
+            .or(self.get("s_rt"))
+            .map_or(TimeLimit::Unknown, time_limit)
     }
 
     pub fn set(&mut self, (name, value): (String, String)) {

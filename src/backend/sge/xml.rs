@@ -1,4 +1,5 @@
-//! A forgiving reader for Grid Engine's XML, which may hold nameless tags, raw control bytes and `%lt;`.
+//! A tolerant reader for Grid Engine's XML, which may contain nameless tags, raw control bytes and
+//! `%lt;`.
 
 use std::borrow::Cow;
 
@@ -18,7 +19,8 @@ pub struct Element<'a> {
 }
 
 impl<'a> Element<'a> {
-    /// The first element with one of these names. What stands before it, such as a site's banner, is passed over.
+    /// Parses the first element with one of these names. Text before it, such as a site's banner,
+    /// is skipped.
     pub fn parse(output: &'a str, roots: &[&str]) -> Option<Element<'a>> {
         let start = roots
             .iter()
@@ -27,11 +29,9 @@ impl<'a> Element<'a> {
         let text = &output[start..];
         let mut reader = Reader::from_str(text);
         let config = reader.config_mut();
-        (
-            config.check_end_names,
-            config.allow_unmatched_ends,
-            config.allow_dangling_amp,
-        ) = (false, true, true);
+        config.check_end_names = false;
+        config.allow_unmatched_ends = true;
+        config.allow_dangling_amp = true;
         // Each open element, with the place where its content starts.
         let mut open: Vec<(Element, usize)> = Vec::new();
         loop {
@@ -100,7 +100,7 @@ impl<'a> Element<'a> {
     }
 
     pub fn text(&self) -> Cow<'a, str> {
-        // One stray ampersand must not keep the escapes around it from being read.
+        // If a stray `&` makes `unescape` fail, the standard escapes are replaced one by one.
         let one_by_one = |_| {
             let escapes = [
                 ("&lt;", "<"),

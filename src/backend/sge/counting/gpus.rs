@@ -1,4 +1,5 @@
-//! Which resources count GPUs. Grid Engine has no type for them, so the name has to say it, or the configuration.
+//! Which resources count GPUs. Grid Engine has no GPU type, so they are found by name or from the
+//! configuration.
 
 use super::{Counting, has_any, words};
 use crate::{
@@ -36,12 +37,13 @@ const PROPERTIES: [&str; 15] = [
     "shar", "lic", "excl",
 ];
 
-/// Whether the name of a resource, a queue or a parallel environment has to do with GPUs.
+/// Whether the name of a resource, a queue or a parallel environment suggests GPUs.
 pub fn is_gpu_name(name: &str) -> bool {
     let is_model = |word: &String| MODELS.contains(&word.as_str()) || word.starts_with("rtx");
     has_any(name, &MAKES) || words(name).iter().any(is_model)
 }
 
+/// The position of the resource in `GENERAL`.
 fn generality(complex: &Complex) -> Option<usize> {
     GENERAL
         .iter()
@@ -54,9 +56,8 @@ fn is_a_count(complex: &Complex) -> bool {
 
 /// The resources whose amount is a number of GPUs, the most general first.
 pub fn counters(counting: &Counting) -> Vec<Complex> {
-    let counts_gpus = |it: &&Complex| {
-        is_a_count(it) && is_gpu_name(&it.name) && !has_any(&it.name, &PROPERTIES)
-    };
+    let counts_gpus =
+        |it: &&Complex| is_a_count(it) && is_gpu_name(&it.name) && !has_any(&it.name, &PROPERTIES);
     let mut found: Vec<Complex> = counting
         .complexes
         .iter()
@@ -95,9 +96,11 @@ impl Counting {
             .filter(|complex| self.get(&complex.name).is_some())
     }
 
-    /// The GPUs in some amounts: those of the general counter, or else those of all models together.
+    /// Adds up GPUs, given the amount of each resource. A general counter such as `gpu=2` is used
+    /// alone. Without one, the models are added: `a100=1,v100=1` gives 2.
     pub fn sum_gpus(&self, amount: impl Fn(&Complex) -> Option<f64>) -> Option<f64> {
-        let (mut general, mut of_models) = (None, None);
+        let mut general = None;
+        let mut of_models = None;
         for complex in &self.gpus {
             let Some(amount) = amount(complex) else {
                 continue;
@@ -114,7 +117,8 @@ impl Counting {
             .or(general)
     }
 
-    /// Whether a resource may bring GPUs without saying how many: a flag, a model's name, or a site's own bundle.
+    /// Whether a request for this resource may give a job an unknown number of GPUs. Examples are a
+    /// flag, a model name, and a site's own unit for a part of a node.
     pub fn may_hide_gpus(&self, name: &str) -> bool {
         if self.counts_gpus(name) {
             return false;
@@ -129,12 +133,13 @@ impl Counting {
         is_gpu_name(name) || self.get(name).is_some_and(may_be_a_bundle)
     }
 
-    /// Where no resource counts GPUs, a slot of a queue or a parallel environment such as `gpu.q` may stand for one.
+    /// Where no resource counts GPUs, a slot of a queue or a parallel environment such as `gpu.q`
+    /// may stand for one.
     pub fn may_be_gpu_slots(&self, name: &str) -> bool {
         is_gpu_name(name) && self.defined_gpus().next().is_none()
     }
 
-    /// Unknown if the job may have GPUs that no request counts.
+    /// The job's number of GPUs, or `None` if it may have GPUs that no request counts.
     pub fn gpus_of(&self, requests: &Requests, job: &Job) -> Option<u32> {
         let is_off = |value: &str| value.eq_ignore_ascii_case("false") || value.parse() == Ok(0.0);
         for complex in &self.gpus {
@@ -150,7 +155,7 @@ impl Counting {
         }
         let count = self.sum_gpus(|complex| self.total(complex, requests.get(&complex.name)?, job));
         if let Some(count) = count.filter(|count| *count > 0.0) {
-            // A share for each slot is rounded down, and a part of one GPU is still that GPU.
+            // Round up: 3 slots with 0.333333 each are one GPU, and so is half a GPU.
             return Some(((count - 0.01).ceil() as u32).max(1));
         }
         let has_default =

@@ -1,7 +1,8 @@
 //! Which resources stand for a job's memory.
 //!
-//! Grid Engine gives memory, disk space and a GPU's memory one type. So a resource of that type is memory if the site
-//! consumes or forces it, unless its name or its size says that it is something else.
+//! Grid Engine has one type for memory, disk space and GPU memory. A resource of that type counts
+//! as memory if it is consumable or forced, unless its name or its size shows that it is something
+//! else.
 
 use super::{Counting, has_any, is_gpu_name, words};
 use crate::{
@@ -15,7 +16,7 @@ use crate::{
     model::Job,
 };
 
-/// The names that come with Grid Engine or are widespread, the most binding first.
+/// The built-in and common names, in order of preference.
 const USUAL: [&str; 10] = [
     "h_vmem",
     "m_mem_free",
@@ -72,7 +73,8 @@ fn sounds_like_memory(name: &str) -> bool {
     USUAL.contains(&name) || has_any(name, &["mem", "ram", "rss", "mres", "mfree"])
 }
 
-/// The resources for memory, the most binding first. `suits_hosts` is asked only about a name that says nothing.
+/// The resources for memory, in order of preference. `suits_hosts` costs a call, so it is used only
+/// for a name that does not show what the resource is.
 pub fn resources(counting: &Counting, suits_hosts: impl Fn(&str) -> bool) -> Vec<Complex> {
     let is_counted = |complex: &Complex| complex.is_consumable() || complex.is_forced;
     let sizes = counting
@@ -116,7 +118,8 @@ pub fn resources(counting: &Counting, suits_hosts: impl Fn(&str) -> bool) -> Vec
     all
 }
 
-/// False if the whole cluster shares the resource, or if a host has far more of it than it has memory.
+/// Whether the resource could be host memory. It is not if the whole cluster shares it, or if a
+/// host has far more of it than it has memory.
 pub fn suits_hosts(sge: &Sge, name: &str) -> bool {
     let call = sge.call("qhost").topic(name).args(["-xml", "-F", name]);
     let Ok(reply) = sge.run_unchecked(&call) else {
@@ -142,7 +145,8 @@ pub fn suits_hosts(sge: &Sge, name: &str) -> bool {
 }
 
 impl Counting {
-    /// The resource that stands for the job's memory, and its value: the job's own request, or else the default.
+    /// The resource that stands for the job's memory, and its value: the job's own request, or else
+    /// the default.
     fn memory_request<'a>(&'a self, requests: &'a Requests) -> Option<(&'a Complex, &'a str)> {
         let own = |complex: &'a Complex| {
             let value = requests
@@ -154,7 +158,8 @@ impl Counting {
             Some(_) => None,
             None => Some((complex, complex.default_request()?)),
         };
-        // A default limit on virtual memory binds the job more than a request that the site does not count.
+        // A default limit on virtual memory is enforced, so it comes before a request that is not
+        // consumable.
         let is_counted = |it: &&Complex| {
             it.is_consumable() || self.named_memory.iter().any(|name| it.is_called(name))
         };
@@ -194,7 +199,8 @@ impl Counting {
         self.memory.iter().any(|complex| complex.name == name)
     }
 
-    /// Consumed sizes whose names do not say whether they are memory, where nothing else is known to be.
+    /// The consumable or forced sizes that might be memory. The list is empty if the memory
+    /// resource is known.
     pub fn unclear_sizes(&self) -> Vec<&str> {
         if !self.named_memory.is_empty()
             || self

@@ -1,4 +1,4 @@
-//! How this site counts memory and GPUs, learnt from its table of resources and from the user's settings.
+//! How this site counts memory and GPUs, from its complexes (`qconf -sc`) and the user's settings.
 
 mod gpus;
 mod memory;
@@ -13,13 +13,9 @@ pub use self::gpus::is_gpu_name;
 use super::{
     Sge, complex,
     complex::{Complex, Kind},
-    values,
     values::Requests,
 };
-use crate::{
-    error::Result,
-    model::{Job, TimeLimit},
-};
+use crate::{error::Result, model::Job};
 
 /// `wait` and `watch` read the table again after this time.
 const LIFETIME: Duration = Duration::from_secs(300);
@@ -27,13 +23,13 @@ const LIFETIME: Duration = Duration::from_secs(300);
 #[derive(Debug, Default)]
 pub struct Counting {
     pub complexes: Vec<Complex>,
-    /// qconf gave no table, so nothing says whether a request counts for each slot.
+    /// True if qconf gave no table. It is then unknown whether a request counts for each slot.
     pub is_unread: bool,
-    /// The resources that stand for memory, the most binding first.
+    /// The resources that stand for memory, in order of preference.
     pub memory: Vec<Complex>,
     /// The resources whose amount is a number of GPUs, the most general first.
     pub gpus: Vec<Complex>,
-    /// The names that a variable or the configuration gives.
+    /// The names from an environment variable or the configuration.
     pub named_memory: Vec<String>,
     pub named_gpus: Option<String>,
 }
@@ -42,13 +38,14 @@ pub struct Counting {
 pub struct Cache(Mutex<Option<(Instant, Arc<Counting>)>>);
 
 impl Sge {
-    /// Never fails: without the table, the figures that depend on it are unknown.
+    /// Like `read_counting`, but returns an empty table on failure. Values that depend on the table
+    /// are then unknown.
     pub(super) fn counting(&self) -> Arc<Counting> {
         self.read_counting()
             .unwrap_or_else(|_| Arc::new(self.counting_from(Vec::new(), true)))
     }
 
-    /// Fails if the master does not answer.
+    /// Reads the table, or takes it from the cache. It fails if the master does not answer.
     pub(super) fn read_counting(&self) -> Result<Arc<Counting>> {
         // The lock is held during the call, so that listings which run side by side share one call.
         let mut cached = self
@@ -124,7 +121,7 @@ impl Counting {
         full
     }
 
-    /// What a request comes to for the whole job.
+    /// The amount of a request for the whole job, over all its slots or hosts.
     fn total(&self, complex: &Complex, value: &str, job: &Job) -> Option<f64> {
         let slots = job.cpus.unwrap_or(1);
         if self.is_unread && slots > 1 {
@@ -141,10 +138,7 @@ impl Counting {
     pub fn assign(&self, requests: &Requests, job: &mut Job) {
         job.memory_bytes = self.memory_of(requests, job);
         job.gpus = self.gpus_of(requests, job);
-        job.time_limit = requests
-            .get("h_rt")
-            .or(requests.get("s_rt"))
-            .map_or(TimeLimit::Unknown, values::time_limit);
+        job.time_limit = requests.time_limit();
     }
 }
 

@@ -1,10 +1,12 @@
-//! What the cluster could give a job if no other job ran, going by the site's settings.
+//! What the cluster could give a job if no other job ran, according to the site's settings.
 //!
-//! This is the proof behind "will never start". So whatever is not known counts in the job's favour.
+//! A job is reported as "will never start" only if it fails this test. So an unknown value never
+//! counts against the job.
 
 use std::{
     collections::{HashMap, HashSet},
     sync::Arc,
+    thread,
 };
 
 use super::request::{JobRequest, may_match, may_match_host};
@@ -18,13 +20,13 @@ use crate::{
         qconf::{InstanceSettings, Table},
         qhost::ExecHost,
         quota,
-        quota::{Requester, Quotas},
+        quota::{Quotas, Requester},
         slots,
         slots::SlotShare,
     },
     error::Result,
     model::units::digits,
-    parallel::both,
+    parallel::join,
 };
 
 /// Values that a host reports and that do not change.
@@ -38,7 +40,7 @@ pub const CONSTANT: [&str; 8] = [
     "swap_total",
     "virtual_total",
 ];
-/// Values that a host reports, each with the one that it cannot exceed.
+/// Load values, each with the total that it cannot exceed.
 const BOUNDED: [(&str, &str); 3] = [
     ("mem_free", "mem_total"),
     ("virtual_free", "virtual_total"),
@@ -48,7 +50,7 @@ const BOUNDED: [(&str, &str); 3] = [
 pub struct Capacity {
     pub counting: Arc<Counting>,
     pub hosts: Vec<ExecHost>,
-    /// With those of the host `global`.
+    /// The settings by host name, including the pseudo-host `global`.
     host_settings: HashMap<String, Table>,
     instance_settings: InstanceSettings,
     environments: Vec<Table>,
@@ -57,7 +59,7 @@ pub struct Capacity {
     reported: HashSet<String>,
 }
 
-/// One queue instance, with its settings where they could be read.
+/// A queue instance where a job could run, with its settings if they could be read.
 #[derive(Clone, Copy)]
 pub struct Place<'a> {
     pub host: &'a ExecHost,
@@ -68,7 +70,8 @@ pub struct Place<'a> {
 }
 
 impl<'a> Place<'a> {
-    /// The values that the site has set for a resource, each with a name for its owner. The queue's comes first.
+    /// The `complex_values` of a resource in the queue instance, the host and the cluster, in that
+    /// order. Each comes with the name of its owner.
     fn values(&self, name: &str) -> Vec<(String, &'a str)> {
         let layers = [
             (
@@ -110,7 +113,7 @@ impl<'a> Place<'a> {
             || self.own_limit(name).is_some()
     }
 
-    /// The most that it could offer of a resource that it reports.
+    /// The highest load value that the host could report for this resource.
     fn highest_load(&self, resource: &Complex) -> Option<f64> {
         let bound = BOUNDED
             .iter()
@@ -128,15 +131,16 @@ impl<'a> Place<'a> {
     }
 }
 
-/// A queue instance's part in a job.
+/// What one queue instance can give to a job.
 struct Part {
     share: SlotShare,
-    /// It has the resources that count once for a job, which are taken where the job's script runs.
+    /// Whether the job's script can run here. Per-job consumables are taken only from that
+    /// instance.
     can_be_master: bool,
 }
 
 impl Capacity {
-    /// Only the list of hosts is needed. Settings that cannot be read put no limit.
+    /// Fails only if the hosts cannot be listed. A setting that cannot be read counts as no limit.
     pub fn read(sge: &Sge) -> Result<Capacity> {
         let of_hosts = || {
             let hosts = inventory::hosts(sge)?;
@@ -156,8 +160,11 @@ impl Capacity {
                 environments.unwrap_or_default(),
             )
         };
-        let (hosts, ((instance_settings, environments), quotas)) = both(of_hosts, || {
-            both(of_queues, || Quotas::read(sge).unwrap_or_default())
+        let (hosts, (instance_settings, environments), quotas) = thread::scope(|scope| {
+            let hosts = scope.spawn(of_hosts);
+            let queues = scope.spawn(of_queues);
+            let quotas = Quotas::read(sge).unwrap_or_default();
+            (join(hosts), join(queues), quotas)
         });
         let (hosts, host_settings) = hosts?;
         let loads = host_settings
@@ -199,12 +206,12 @@ impl Capacity {
         places
     }
 
-    /// Whether a quota rule holds in every queue instance that the job may use.
+    /// Whether a quota rule applies in every queue instance that the job may use.
     pub fn is_always_under(&self, rule: &str, request: &JobRequest) -> bool {
         self.places(request).iter().all(|place| {
-            let quotas = self
-                .quotas
-                .of(&request.requester, &place.instance.queue, &place.host.name);
+            let quotas =
+                self.quotas
+                    .of(&request.requester, &place.instance.queue, &place.host.name);
             self.quotas.is_empty() || quotas.iter().any(|quota| quota.rule.name == rule)
         })
     }
@@ -215,7 +222,7 @@ impl Capacity {
             || CONSTANT.contains(&name)
     }
 
-    /// False only if these places could not start the job even if they were empty.
+    /// Whether these places could start the job if they were empty. In doubt, the result is true.
     pub fn fits(&self, request: &JobRequest, places: &[Place]) -> bool {
         let Some(pattern) = &request.requester.environment else {
             return self.fits_in(request, places, None);
@@ -229,10 +236,15 @@ impl Capacity {
         meant.any(|environment| self.fits_in(request, places, Some(environment)))
     }
 
+    /// Like `fits`, for one parallel environment. Its allocation rule decides how the hosts add up.
+    /// For example, hosts with 6 and 3 slots give 6 under `$pe_slots`, 4 under the fixed rule `4`,
+    /// and 9 under `$fill_up`.
     fn fits_in(&self, request: &JobRequest, places: &[Place], environment: Option<&Table>) -> bool {
         let setting = |name| environment.and_then(|table| table.get(name));
         let mut requester = request.requester.clone();
-        requester.environment = setting("pe_name").map(String::from).or(requester.environment);
+        requester.environment = setting("pe_name")
+            .map(String::from)
+            .or(requester.environment);
         let parts: Vec<Part> = places
             .iter()
             .filter_map(|place| self.part(request, &requester, place))
@@ -266,7 +278,7 @@ impl Capacity {
         !master_hosts.is_empty() && most >= request.slots
     }
 
-    /// A forced resource of the place that the job does not ask for.
+    /// A forced resource of the place that the job does not request.
     pub fn missing_request(&self, request: &JobRequest, place: &Place) -> Option<&Complex> {
         let is_missing = |it: &&Complex| {
             it.is_forced && request.requests.get(&it.name).is_none() && place.has(&it.name)
@@ -283,18 +295,20 @@ impl Capacity {
     }
 
     fn part(&self, request: &JobRequest, requester: &Requester, place: &Place) -> Option<Part> {
-        if Self::lacks_environment(place, requester) || self.missing_request(request, place).is_some() {
+        if Self::lacks_environment(place, requester)
+            || self.missing_request(request, place).is_some()
+        {
             return None;
         }
         let mut part = Part {
             share: SlotShare::new(&place.host.name, place.instance.slots),
             can_be_master: true,
         };
-        let quotas = match request.ignores_quotas {
-            true => Vec::new(),
-            false => self
-                .quotas
-                .of(requester, &place.instance.queue, &place.host.name),
+        let quotas = if request.ignores_quotas {
+            Vec::new()
+        } else {
+            self.quotas
+                .of(requester, &place.instance.queue, &place.host.name)
         };
         for (name, value) in &request.requests.0 {
             if self.rules_out(place, name, value) {
@@ -358,7 +372,7 @@ impl Capacity {
         Some(part)
     }
 
-    /// Whether one request is against something that the place has or lacks, whatever the number of slots.
+    /// Whether this one request rules the place out, for any number of slots.
     fn rules_out(&self, place: &Place, name: &str, value: &str) -> bool {
         let assumed = Complex::assumed(name, Kind::Time);
         let Some(resource) = self

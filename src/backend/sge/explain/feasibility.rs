@@ -2,8 +2,8 @@
 
 use super::{
     capacity::{Capacity, Place},
-    request::JobRequest,
     rejection::Rejection,
+    request::JobRequest,
 };
 use crate::{
     backend::sge::{
@@ -18,10 +18,11 @@ use crate::{
 };
 
 const MEGABYTE: u64 = 1 << 20;
-/// The letters of an instance that takes no jobs until someone acts.
+/// The state letters of a queue instance that takes no jobs until an administrator acts.
 const OUT_OF_SERVICE: [char; 6] = ['u', 'E', 'c', 'o', 'd', 's'];
 const BY_CALENDAR: [char; 2] = ['C', 'D'];
 
+/// One job's request, with the queue instances that it may use.
 pub struct Feasibility<'a> {
     capacity: &'a Capacity,
     pub request: JobRequest,
@@ -29,9 +30,11 @@ pub struct Feasibility<'a> {
     rejections: Vec<&'a Rejection>,
 }
 
-/// The greatest number below `asked` that fits, if 1 does.
+/// The greatest number below `asked` that fits, by binary search. It is `None` if `asked` fits or
+/// if 1 does not.
 fn largest(asked: u64, fits: impl Fn(u64) -> bool) -> Option<u64> {
-    let (mut good, mut bad) = (1, asked);
+    let mut good = 1;
+    let mut bad = asked;
     if asked <= 1 || !fits(good) || fits(asked) {
         return None;
     }
@@ -56,7 +59,11 @@ fn over(owner: String, setting: Setting, measure: Measure, asked: u64, allowed: 
 }
 
 impl<'a> Feasibility<'a> {
-    pub fn new(capacity: &'a Capacity, request: JobRequest, rejections: Vec<&'a Rejection>) -> Feasibility<'a> {
+    pub fn new(
+        capacity: &'a Capacity,
+        request: JobRequest,
+        rejections: Vec<&'a Rejection>,
+    ) -> Feasibility<'a> {
         Feasibility {
             capacity,
             places: capacity.places(&request),
@@ -65,7 +72,8 @@ impl<'a> Feasibility<'a> {
         }
     }
 
-    /// The places that no objection rules out. One about a request that has been changed no longer holds.
+    /// The places that the scheduler has not rejected. A rejection is ignored if `request` changes
+    /// a resource that it is about.
     fn open_to(&self, request: &JobRequest) -> Vec<Place<'a>> {
         let is_unchanged =
             |name: &String| request.requests.get(name) == self.request.requests.get(name);
@@ -85,7 +93,8 @@ impl<'a> Feasibility<'a> {
         self.capacity.fits(request, &self.open_to(request))
     }
 
-    /// A site may add hosts as jobs ask for them, or open a queue by giving it slots.
+    /// Whether its queues have no slots at all. That may be temporary: a site may add hosts on
+    /// demand, or open a queue by giving it slots.
     pub fn has_no_slots(&self) -> bool {
         self.places.iter().all(|place| place.instance.slots == 0)
     }
@@ -101,7 +110,8 @@ impl<'a> Feasibility<'a> {
         })
     }
 
-    /// Whether it asks for nearly all that a host has as free memory. The system itself uses some.
+    /// Whether the job needs more than about 95% of a host's memory to be free. The operating
+    /// system always uses some, so the job may never start.
     pub fn needs_all_memory(&self) -> bool {
         let with_margin = |name: &str| {
             let bytes = values::quantity(self.request.requests.get(name)?)?;
@@ -114,7 +124,7 @@ impl<'a> Feasibility<'a> {
         )
     }
 
-    /// Its requests for memory that a host must report as free.
+    /// The names of the job's memory requests that are compared with a load value.
     fn free_memory_requests(&self) -> impl Iterator<Item = &'static str> {
         let is_only_reported = |name: &&str| {
             self.capacity
@@ -128,7 +138,7 @@ impl<'a> Feasibility<'a> {
             .filter(|it| self.request.requests.get(it).is_some())
     }
 
-    /// The finding, if the job fits only where the queues are closed.
+    /// The pending reason, if the job fits only in queue instances that are closed.
     pub fn closed_reason(&self) -> Option<Reason> {
         let places = self.open_to(&self.request);
         let fits_without = |letters: &[char]| {
@@ -164,7 +174,8 @@ impl<'a> Feasibility<'a> {
         }
     }
 
-    /// What to tell the owner of a job that does not fit.
+    /// The pending reason for a job that does not fit. It names the one request to change, if there
+    /// is one.
     pub fn unsatisfiable_reason(&self, job: &Job) -> Reason {
         let by_numbers = self
             .too_long()
@@ -175,13 +186,16 @@ impl<'a> Feasibility<'a> {
             .unwrap_or_else(|| self.no_place())
     }
 
-    /// A quota, if the job would fit without the quotas.
-    fn owner(&self, otherwise: String) -> String {
-        let is_by_quota = self.fits(&JobRequest {
+    fn fits_without_quotas(&self) -> bool {
+        self.fits(&JobRequest {
             ignores_quotas: true,
             ..self.request.clone()
-        });
-        if is_by_quota {
+        })
+    }
+
+    /// The owner of the limit: the quota if the job fits without quotas, and else `otherwise`.
+    fn owner(&self, otherwise: String) -> String {
+        if self.fits_without_quotas() {
             "the site's quota".into()
         } else {
             otherwise
@@ -229,7 +243,8 @@ impl<'a> Feasibility<'a> {
         })? * MEGABYTE;
         if self.free_memory_requests().next().is_some() {
             // All of a host's memory is never free, so that figure would be bad advice.
-            let (asked, allowed) = (units::size(asked), units::size(allowed));
+            let asked = units::size(asked);
+            let allowed = units::size(allowed);
             let why = format!("it asks for {asked} of memory, and the largest host has {allowed}");
             return Some(Reason::Unsatisfiable(Setting::Other, why));
         }
@@ -243,10 +258,8 @@ impl<'a> Feasibility<'a> {
     }
 
     fn too_many_slots(&self) -> Option<Reason> {
-        let (environment, asked) = (
-            self.request.requester.environment.as_ref()?,
-            self.request.slots.into(),
-        );
+        let environment = self.request.requester.environment.as_ref()?;
+        let asked = self.request.slots.into();
         let with = |slots: u64| {
             self.request
                 .with_slots(slots as u32, &self.capacity.counting)
@@ -256,7 +269,7 @@ impl<'a> Feasibility<'a> {
         Some(over(owner, Setting::Other, Measure::Cpus, asked, allowed))
     }
 
-    /// A request without which the job would fit.
+    /// The pending reason, if the job would fit without one of its `-l` requests.
     fn one_request(&self) -> Option<Reason> {
         let request = &self.request;
         let (name, value) = request
@@ -292,14 +305,10 @@ impl<'a> Feasibility<'a> {
             Some(format!("{each}, and hosts offer only {most}"))
         });
         let lack = offer.unwrap_or_else(|| ", which no host of its queues offers".into());
-        let why = match self.fits(&JobRequest {
-            ignores_quotas: true,
-            ..request.clone()
-        }) {
-            true => {
-                format!("it asks for {name}={value}, which is more than the site's quota allows")
-            }
-            false => format!("it asks for {name}={value}{lack}"),
+        let why = if self.fits_without_quotas() {
+            format!("it asks for {name}={value}, which is more than the site's quota allows")
+        } else {
+            format!("it asks for {name}={value}{lack}")
         };
         Some(Reason::Unsatisfiable(Setting::Other, why))
     }
@@ -323,11 +332,7 @@ impl<'a> Feasibility<'a> {
             (_, Some(name)) if lacks_environment => {
                 format!("none of its queues has the parallel environment {name}")
             }
-            _ if self.fits(&JobRequest {
-                ignores_quotas: true,
-                ..request.clone()
-            }) =>
-            {
+            _ if self.fits_without_quotas() => {
                 "it asks for more than the site's quota allows".into()
             }
             _ => "no queue could take it, even on an empty cluster".into(),

@@ -1,29 +1,32 @@
-//! Why a job waits. Most sites keep the scheduler's own remarks off, so the master is asked to try the job out, first
-//! on an empty cluster and then on the cluster as it is.
+//! Why a job is pending.
 //!
-//! A failed trial on an empty cluster proves nothing: that cluster has no load values, and it keeps its reservations
-//! and its exclusive jobs. The proof that a job never starts comes from the site's settings, in `capacity`.
+//! Most sites turn the scheduler's messages off (`schedd_job_info`). So the master is asked for two
+//! trials (`qalter -w`): one on an empty cluster, and one on the cluster as it is now.
+//!
+//! A failed trial on the empty cluster does not prove that the job can never start. That cluster
+//! has no load values, and it keeps its reservations and exclusive jobs. The proof comes from the
+//! site's settings, in `capacity`.
 
 mod capacity;
-mod request;
 mod feasibility;
-mod rejection;
-mod trial;
 mod reason;
+mod rejection;
+mod request;
+mod trial;
 
-use std::{cell::OnceCell, collections::HashMap};
+use std::{cell::OnceCell, collections::HashMap, thread};
 
 use self::{
     capacity::Capacity,
-    request::JobRequest,
     feasibility::Feasibility,
-    reason::{Explainer, Trials},
+    reason::{Explainer, Explanation, Trials},
+    request::JobRequest,
 };
 use super::{Sge, details, execd_log, qconf, xml::Element};
 use crate::{
     error::{Error, Result},
     model::{Job, JobNumber, Reason, State, reason::Holder, units::digits},
-    parallel::both,
+    parallel::join,
     program,
 };
 
@@ -32,7 +35,8 @@ const MAX_TRIALS: usize = 50;
 
 pub fn explain(sge: &Sge, jobs: &mut [Job]) -> Result<()> {
     execd_log::confirm(sge, jobs.iter_mut());
-    // The other letters for it mean that its whole queue is suspended.
+    // The letter `s` means that the job itself was suspended. The other letters mean that its queue
+    // was.
     for job in jobs
         .iter_mut()
         .filter(|job| job.state == State::Suspended && !job.native_state.contains('s'))
@@ -52,7 +56,8 @@ fn capacity_in<'a>(sge: &Sge, cell: &'a OnceCell<Result<Capacity>>) -> Result<&'
         .map_err(Error::clone)
 }
 
-/// A job that waits for a time or for other jobs may not be able to start after that either.
+/// Checks the jobs that wait for a begin time or a dependency. If such a job could not start after
+/// that either, it gets that reason instead.
 fn check_delayed_jobs(sge: &Sge, jobs: &mut [Job], capacity: &OnceCell<Result<Capacity>>) {
     let mut reasons: HashMap<_, Option<Reason>> = HashMap::new();
     for job in jobs
@@ -68,13 +73,19 @@ fn check_delayed_jobs(sge: &Sge, jobs: &mut [Job], capacity: &OnceCell<Result<Ca
             return;
         };
         let reason = reasons.entry(request_of(job)).or_insert_with(|| {
-            let feasibility = Feasibility::new(capacity, JobRequest::of(job, &capacity.counting), Vec::new());
-            match feasibility.has_no_slots() {
-                true => None,
-                false if feasibility.fits(&feasibility.request) => feasibility
+            let feasibility = Feasibility::new(
+                capacity,
+                JobRequest::of(job, &capacity.counting),
+                Vec::new(),
+            );
+            if feasibility.has_no_slots() {
+                None
+            } else if feasibility.fits(&feasibility.request) {
+                feasibility
                     .closed_reason()
-                    .filter(|it| !matches!(it, Reason::Unknown(_))),
-                false => Some(feasibility.unsatisfiable_reason(job)),
+                    .filter(|it| !matches!(it, Reason::Unknown(_)))
+            } else {
+                Some(feasibility.unsatisfiable_reason(job))
             }
         });
         if let Some(reason) = reason {
@@ -83,10 +94,11 @@ fn check_delayed_jobs(sge: &Sge, jobs: &mut [Job], capacity: &OnceCell<Result<Ca
     }
 }
 
-/// The same for jobs that the scheduler treats alike.
+/// A key that is equal for jobs that the scheduler treats in the same way.
 fn request_of(job: &Job) -> [String; 6] {
     let part = |name| native(job, name).to_string();
-    let (resources, queues) = (part("hard_resource_list"), part("hard_queue_list"));
+    let resources = part("hard_resource_list");
+    let queues = part("hard_queue_list");
     [
         job.user.to_string(),
         resources,
@@ -113,7 +125,7 @@ fn explain_pending(
     groups.sort_by_key(|group| group[0].id.number);
     if groups.len() > MAX_TRIALS {
         sge.runner.ui.warn_later(format!(
-            "only the first {MOST_TRIALS} different requests were tried out; name the other jobs by id"
+            "only the first {MAX_TRIALS} different requests were tried out; name the other jobs by id"
         ));
         groups.truncate(MAX_TRIALS);
     }
@@ -121,23 +133,21 @@ fn explain_pending(
         return Ok(());
     }
     let numbers: Vec<JobNumber> = groups.iter().map(|group| group[0].id.number).collect();
-    let (empty, (now, settings)) = both(
-        || trial::run(sge, "v", &numbers),
-        || {
-            both(
-                || trial::run(sge, "p", &numbers),
-                || sge.qconf(&["-ssconf"]),
-            )
-        },
-    );
-    let (empty, now) = (empty?, now?);
+    let (empty, now, settings) = thread::scope(|scope| {
+        let empty = scope.spawn(|| trial::run(sge, "v", &numbers));
+        let now = scope.spawn(|| trial::run(sge, "p", &numbers));
+        let settings = sge.qconf(&["-ssconf"]);
+        (join(empty), join(now), settings)
+    });
+    let empty = empty?;
+    let now = now?;
     let denied: Vec<JobNumber> = numbers
         .iter()
         .zip(&now)
         .filter(|(_, trial)| trial.denied)
         .map(|(it, _)| *it)
         .collect();
-    let from_scheduler_messages = trial::from_scheduler_messages(sge, &denied)?;
+    let messages = trial::from_scheduler_messages(sge, &denied)?;
     let max_jobs = qconf::setting(&settings?, "maxujobs")
         .and_then(digits::<u64>)
         .filter(|most| *most > 0);
@@ -147,17 +157,18 @@ fn explain_pending(
         capacity,
     };
     for ((group, empty), now) in groups.into_iter().zip(&empty).zip(&now) {
-        let trials = match now.denied {
-            true => Trials {
+        let trials = if now.denied {
+            Trials {
                 empty: None,
-                now: from_scheduler_messages.get(&group[0].id.number),
-            },
-            false => Trials {
+                now: messages.get(&group[0].id.number),
+            }
+        } else {
+            Trials {
                 empty: Some(empty),
                 now: Some(now),
-            },
+            }
         };
-        let (reason, remarks) = explainer.reason(group[0], trials)?;
+        let Explanation { reason, remarks } = explainer.reason(group[0], trials)?;
         for job in group {
             job.reason = reason.clone();
             job.details_mut().remarks.clone_from(&remarks);

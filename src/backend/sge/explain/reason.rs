@@ -1,8 +1,11 @@
-//! From the trials of one job and the site's settings to its finding.
+//! Chooses the pending reason of one job, from its trials and the site's settings.
 
 use std::cell::OnceCell;
 
-use super::{capacity::Capacity, capacity_in, request::JobRequest, feasibility::Feasibility, native, trial::Trial};
+use super::{
+    capacity::Capacity, capacity_in, feasibility::Feasibility, native, request::JobRequest,
+    trial::Trial,
+};
 use crate::{
     backend::{
         Backend, Query,
@@ -18,11 +21,17 @@ use crate::{
 /// What a trial says of a queue instance that takes no jobs.
 const CLOSED: [&str; 3] = ["disabled", "not available", "suspended"];
 
-/// Another user's job cannot be tried out. For `now` it has the scheduler's own remarks, if the site keeps them.
+/// The trials of one job. Another user's job has none: `empty` is then `None`, and `now` has the
+/// scheduler's messages if the site keeps them.
 #[derive(Clone, Copy)]
 pub struct Trials<'a> {
     pub empty: Option<&'a Trial>,
     pub now: Option<&'a Trial>,
+}
+
+pub struct Explanation {
+    pub reason: Reason,
+    pub remarks: Vec<String>,
 }
 
 pub struct Explainer<'a> {
@@ -33,22 +42,30 @@ pub struct Explainer<'a> {
 }
 
 impl Explainer<'_> {
-    /// The finding, and the remarks that go with it.
-    pub fn reason(&self, job: &Job, trials: Trials) -> Result<(Reason, Vec<String>)> {
+    pub fn reason(&self, job: &Job, trials: Trials) -> Result<Explanation> {
         let fits = |trial: Option<&Trial>| trial.is_some_and(|trial| trial.fits);
         let remarks = |trial: Option<&Trial>| trial.map(Trial::remarks).unwrap_or_default();
         if !native(job, "ar").is_empty() && !fits(trials.now) {
-            return Ok((Reason::OwnReservation, Vec::new()));
+            return Ok(Explanation {
+                reason: Reason::OwnReservation,
+                remarks: Vec::new(),
+            });
         }
         let may_need_closed_queues = trials.now.is_some_and(|trial| trial.says(&CLOSED));
         if (!fits(trials.now) && (!fits(trials.empty) || may_need_closed_queues)
             || self.is_unchecked_by_trials(job))
             && let Some(reason) = self.permanent_reason(job, trials)?
         {
-            return Ok((reason, remarks(trials.empty.or(trials.now))));
+            return Ok(Explanation {
+                reason,
+                remarks: remarks(trials.empty.or(trials.now)),
+            });
         }
-        if let Some(limit) = self.jobs_limit(job)? {
-            return Ok((limit, Vec::new()));
+        if let Some(reason) = self.jobs_limit(job)? {
+            return Ok(Explanation {
+                reason,
+                remarks: Vec::new(),
+            });
         }
         let reason = match trials.now {
             None => Reason::Unknown(
@@ -59,10 +76,14 @@ impl Explainer<'_> {
             }
             Some(now) => self.shortage(job, now),
         };
-        Ok((reason, remarks(trials.now.filter(|now| !now.fits))))
+        Ok(Explanation {
+            reason,
+            remarks: remarks(trials.now.filter(|now| !now.fits)),
+        })
     }
 
-    /// The scheduler does not check a parallel job's resources that count once. The master then refuses each start.
+    /// Whether this is a parallel job with a per-job consumable. A trial does not check that
+    /// resource, so it can pass although the master refuses every start.
     fn is_unchecked_by_trials(&self, job: &Job) -> bool {
         let counting = self.sge.counting();
         let request = JobRequest::of(job, &counting);
@@ -75,16 +96,18 @@ impl Explainer<'_> {
             && request.requests.0.iter().any(|(name, _)| counts_once(name))
     }
 
-    /// What keeps the job from starting once the other jobs have ended, or makes that doubtful.
+    /// The reason why the job cannot start, or may not start, even after the other jobs have ended.
     fn permanent_reason(&self, job: &Job, trials: Trials) -> Result<Option<Reason>> {
         let capacity = capacity_in(self.sge, self.capacity)?;
         let request = JobRequest::of(job, &capacity.counting);
         let failed_when_empty = trials.empty.filter(|trial| !trial.fits);
         let may_be_reserved = failed_when_empty.is_some()
             && qrstat::listed(self.sge).is_ok_and(|all| !all.is_empty());
-        // A parallel job needs a resource that counts once on only one of its hosts.
-        let shows_capacity =
-            failed_when_empty.is_some() && !may_be_reserved && request.requester.environment.is_none();
+        // A parallel job needs a per-job consumable on only one host, so a host that lacks it may
+        // still be usable.
+        let shows_capacity = failed_when_empty.is_some()
+            && !may_be_reserved
+            && request.requester.environment.is_none();
         let rejections = trials
             .empty
             .or(trials.now)
@@ -100,7 +123,8 @@ impl Explainer<'_> {
         if feasibility.has_no_slots() {
             return Ok(Some(Reason::QueueClosed).filter(|_| !capacity.hosts.is_empty()));
         }
-        let is_uncertain = trials.empty.is_none_or(|trial| !trial.fits) || self.is_unchecked_by_trials(job);
+        let is_uncertain =
+            trials.empty.is_none_or(|trial| !trial.fits) || self.is_unchecked_by_trials(job);
         if is_uncertain && !feasibility.fits(&feasibility.request) {
             return Ok(Some(feasibility.unsatisfiable_reason(job)));
         }
@@ -110,8 +134,14 @@ impl Explainer<'_> {
         let Some(empty) = failed_when_empty else {
             return Ok(None);
         };
-        let asks_for =
-            |test: &dyn Fn(&str) -> bool| feasibility.request.requests.0.iter().any(|(name, _)| test(name));
+        let asks_for = |test: &dyn Fn(&str) -> bool| {
+            feasibility
+                .request
+                .requests
+                .0
+                .iter()
+                .any(|(name, _)| test(name))
+        };
         let is_exclusive = |name: &str| {
             capacity
                 .counting
@@ -123,7 +153,8 @@ impl Explainer<'_> {
             .iter()
             .flat_map(|host| host.own_offers())
             .any(|offer| is_exclusive(&offer.name) && offer.value.parse() == Ok(0.0));
-        // Only the end of other jobs is sure to change a load value.
+        // The failed trial may be due to other jobs. A load value counts as such only if jobs run
+        // on the hosts.
         let is_temporary = may_be_reserved
             || empty.says(&["exclusive resource"])
             || has_exclusive_job
@@ -170,7 +201,7 @@ impl Explainer<'_> {
         Ok((running >= most).then(|| Reason::Limit(Box::new(limit))))
     }
 
-    /// What other jobs have now that this one waits for.
+    /// The reason for a job that waits for resources that other jobs are using.
     fn shortage(&self, job: &Job, now: &Trial) -> Reason {
         if now.says(&["due to a reservation"]) {
             return Reason::Reserved { maintenance: false };
@@ -196,13 +227,14 @@ impl Explainer<'_> {
                 )))
             }
             _ if now.says(&["exclusive resource"]) => {
-                let what = match requests.0.iter().any(|(name, _)| is_exclusive(name)) {
-                    true => "a host that no other job uses",
-                    false => "a host that no other job has exclusively",
+                let what = if requests.0.iter().any(|(name, _)| is_exclusive(name)) {
+                    "a host that no other job uses"
+                } else {
+                    "a host that no other job has exclusively"
                 };
                 Reason::Resources(Some(what.into()))
             }
-            // A quota holds for only some queues, so it comes after what all of them lack.
+            // A quota applies to only some queues, so a shortage in all queues is reported first.
             _ => now.quota().map_or(Reason::Resources(None), |rule| {
                 let capacity = capacity_in(self.sge, self.capacity);
                 if capacity.is_ok_and(|capacity| {
@@ -212,8 +244,8 @@ impl Explainer<'_> {
                         "free resources; quota {rule} keeps it out of some queues"
                     )));
                 }
-                let (owner, measure) =
-                    (format!("quota {rule}"), Measure::Other("resources".into()));
+                let owner = format!("quota {rule}");
+                let measure = Measure::Other("resources".into());
                 Reason::Limit(Box::new(Limit::new(
                     owner,
                     Setting::Other,

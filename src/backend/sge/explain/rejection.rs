@@ -1,4 +1,5 @@
-//! The scheduler's lines that rule a host or a queue out for a reason that no other job's end can change.
+//! The scheduler's messages that reject a host or a queue for a reason that stays when other jobs
+//! end.
 
 use super::capacity::{CONSTANT, Place};
 use crate::model::hostlist;
@@ -25,9 +26,10 @@ pub struct Rejection {
     /// Without a queue and a host, it holds for the whole cluster.
     queue: Option<String>,
     host: Option<String>,
-    /// The requests that it is about.
+    /// The names of the requested resources that caused the rejection.
     pub resources: Vec<String>,
-    /// It is about what is left of a consumable, which is its capacity only on an empty cluster.
+    /// Whether it is about the remaining amount of a consumable. That amount is the capacity only
+    /// on an empty cluster.
     pub is_about_supply: bool,
     /// The reason, without the place.
     pub words: String,

@@ -1,4 +1,4 @@
-//! What a waiting job asks for, in a form that can be changed to see what would fit.
+//! The request of a pending job, in a form that can be changed to test which request would fit.
 
 use wildmatch::WildMatch;
 
@@ -11,17 +11,17 @@ use crate::{
 #[derive(Clone, Debug)]
 pub struct JobRequest {
     pub requests: Requests,
-    /// The fewest that it would take.
+    /// The lower end of the job's slot range.
     pub slots: u32,
     /// The patterns of `-q`.
     pub queues: Vec<String>,
-    /// Its environment may be a pattern.
+    /// The parallel environment in here may be a pattern.
     pub requester: Requester,
     pub ignores_quotas: bool,
 }
 
 impl JobRequest {
-    /// The job must have been described.
+    /// The job's details must have been loaded.
     pub fn of(job: &Job, counting: &Counting) -> JobRequest {
         let text = |name| {
             Some(native(job, name))
@@ -57,7 +57,7 @@ impl JobRequest {
         }
     }
 
-    /// False only if `-q` surely rules the instance out.
+    /// Whether `-q` allows this queue instance. In doubt, the result is true.
     pub fn may_use(&self, queue: &str, host: &str) -> bool {
         let admits = |pattern: &String| {
             let (queues, hosts) = pattern.split_once('@').unwrap_or((pattern, "*"));
@@ -87,7 +87,7 @@ impl JobRequest {
         changed
     }
 
-    /// As `update --memory` would leave it.
+    /// The request after `update --memory`.
     pub fn with_memory(&self, bytes: u64, counting: &Counting) -> JobRequest {
         let taken = counting.memory.iter().filter(|it| {
             self.requests
@@ -98,7 +98,7 @@ impl JobRequest {
         self.with(taken.map(|resource| resources::of_bytes(resource, bytes, self.slots)))
     }
 
-    /// As `update --cpus` would leave it, with the same memory and GPUs.
+    /// The request after `update --cpus`, which keeps the total memory and GPUs.
     pub fn with_slots(&self, slots: u32, counting: &Counting) -> JobRequest {
         let requests = resources::for_slot_count(counting, &self.requests, self.slots, slots);
         JobRequest {
@@ -109,7 +109,8 @@ impl JobRequest {
     }
 }
 
-/// Whether a pattern may match. Only `*`, `?` and `|` are read, so one with other signs may match anything.
+/// Whether a pattern may match. Only `*`, `?` and `|` are supported, so a pattern with other
+/// operators counts as a match.
 pub fn may_match(pattern: &str, value: &str) -> bool {
     let value = value.to_ascii_lowercase();
     pattern.contains(['&', '!', '(', '[', '@', ' ', '\\'])
@@ -118,7 +119,8 @@ pub fn may_match(pattern: &str, value: &str) -> bool {
             .any(|part| WildMatch::new(&part.to_ascii_lowercase()).matches(&value))
 }
 
-/// A host may have other names than the one that the master lists, but qsub has replaced those.
+/// Like `may_match`, with or without the domain. Aliases need no check, because qsub has resolved
+/// them.
 pub fn may_match_host(pattern: &str, host: &str) -> bool {
     let short = |name: &str| name.split('.').next().unwrap_or_default().to_string();
     may_match(pattern, host)

@@ -1,4 +1,5 @@
-//! qalter -w: a dry run of scheduling. It gives a line for each host, which are boiled down here.
+//! qalter -w: a trial, in which the master tests whether it could schedule a job. The output has a
+//! line for each host, and this module summarises them.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
@@ -18,28 +19,30 @@ const MAX_OFFERS: usize = 3;
 #[derive(Debug, Default)]
 pub struct Trial {
     pub fits: bool,
-    /// Only a job's owner and operators may try it.
+    /// Whether the trial was refused. Only the job's owner and operators may run one.
     pub denied: bool,
     /// What follows "because" in each line, with the number of such lines.
     reasons: BTreeMap<String, u64>,
-    /// The lines that rule a place out for longer than its jobs run.
+    /// The lines that reject a host or a queue permanently.
     pub rejections: Vec<Rejection>,
 }
 
-/// One trial for each job, in their order. `v` tries an empty cluster and `p` the present one; neither changes a job.
+/// One trial for each job, in their order. `v` tries an empty cluster and `p` the present one;
+/// neither changes a job.
 pub fn run(sge: &Sge, mode: &str, numbers: &[JobNumber]) -> Result<Vec<Trial>> {
     let call = sge
         .call("qalter")
         .topic(&format!("-w {mode} {}", comma_list(numbers)))
         .args(["-w", mode, &comma_list(numbers)]);
-    // The verdicts name no job, so unless there is one for each, none can be trusted.
+    // The results name no job, so they can be matched to the jobs only if there is one for each.
     Ok(Some(parse(&sge.run_unchecked(&call)?.stdout))
         .filter(|trials| trials.len() == numbers.len())
         .unwrap_or_default())
 }
 
 fn parse(output: &str) -> Vec<Trial> {
-    let (mut trials, mut trial) = (Vec::new(), Trial::default());
+    let mut trials = Vec::new();
+    let mut trial = Trial::default();
     for line in output.lines().map(str::trim) {
         if line.starts_with("verification:") || line.starts_with("denied:") {
             let denied = line.starts_with("denied:");
@@ -55,8 +58,12 @@ fn parse(output: &str) -> Vec<Trial> {
     trials
 }
 
-/// What the scheduler itself noted about each job in its last run. Anyone may read that, if `schedd_job_info` is on.
-pub fn from_scheduler_messages(sge: &Sge, numbers: &[JobNumber]) -> Result<HashMap<JobNumber, Trial>> {
+/// The scheduler's messages about each job from its last run. Every user may read them, if
+/// `schedd_job_info` is on.
+pub fn from_scheduler_messages(
+    sge: &Sge,
+    numbers: &[JobNumber],
+) -> Result<HashMap<JobNumber, Trial>> {
     details::document(sge, numbers, |root| {
         let mut trials: HashMap<JobNumber, Trial> = HashMap::new();
         let lists = |name| {
@@ -76,7 +83,8 @@ pub fn from_scheduler_messages(sge: &Sge, numbers: &[JobNumber]) -> Result<HashM
                     .add_line(&message.get("MES_message"));
             }
         }
-        // The scheduler drops the instances that are full or closed before it looks at any job.
+        // The scheduler drops full and closed queue instances before it considers any job, so these
+        // messages apply to all jobs.
         let is_about_queues =
             |message: &&Element| message.get("MES_message").contains(" dropped because ");
         for message in lists("SME_global_message_list").filter(is_about_queues) {
@@ -122,7 +130,8 @@ impl Trial {
             .filter_map(move |reason| reason.strip_prefix(start))
     }
 
-    /// Each resource that is short, with the best that is offered: the greatest amount, or the first few words.
+    /// Each resource of which hosts have too little, with the best offer: the greatest amount, or
+    /// the first few text values.
     pub fn shortages(&self) -> Vec<(&str, String)> {
         let mut offers: BTreeMap<&str, BTreeSet<&str>> = BTreeMap::new();
         for offer in self.after("it offers only ") {
@@ -132,7 +141,7 @@ impl Trial {
             else {
                 continue;
             };
-            // A fixed value is not short: the host is of another kind.
+            // A fixed value is not a shortage. It means that the host is of another kind.
             if kind.ends_with('f') || CONSTANT.contains(&name) {
                 continue;
             }
@@ -162,7 +171,7 @@ impl Trial {
             .collect()
     }
 
-    /// The resource quota rule in its way.
+    /// The resource quota rule that blocks the job.
     pub fn quota(&self) -> Option<&str> {
         self.after("it exceeds limit ")
             .find_map(|rest| rest.split("in rule ").nth(1))
@@ -170,13 +179,14 @@ impl Trial {
     }
 
     fn useful_reasons(&self) -> impl Iterator<Item = (&String, &u64)> {
-        // The first is about queues that it did not ask for, and the second is said whatever is short.
+        // "hard queue list" is about queues that the job did not request. "it only offers" appears
+        // for every kind of shortage.
         self.reasons.iter().filter(|(reason, _)| {
             !reason.contains("hard queue list") && !reason.starts_with("it only offers")
         })
     }
 
-    /// The commonest of the reasons that no finding puts into words.
+    /// The most frequent messages that the job's pending reason does not already cover.
     pub fn remarks(&self) -> Vec<String> {
         let is_said = |reason: &str| {
             [
