@@ -32,6 +32,7 @@ mod qquota;
 mod qrstat;
 mod qstat;
 mod quota;
+mod read_back;
 mod record;
 mod resource_options;
 mod resources;
@@ -178,7 +179,7 @@ impl Control for Sge {
         wanted: &Settings,
         targets: &[Target],
     ) -> Result<Vec<Vec<SettingChange>>> {
-        update::setting_changes(self, wanted, targets)
+        read_back::setting_changes(self, wanted, targets)
     }
 
     fn endings(&self, cancelled: &[&Job]) -> Result<Vec<Job>> {
