@@ -111,7 +111,7 @@ fn pending_reasons(schedd_job_info: &str) -> Check {
     }
     Check::limited(
         "reasons",
-        "the scheduler does not record why jobs wait, so 'why' has to work it out",
+        "the scheduler does not record why jobs wait, so 'why' must infer the reason",
         "an administrator can set schedd_job_info to true with 'qconf -msconf'",
     )
 }

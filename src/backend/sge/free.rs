@@ -62,7 +62,7 @@ impl UserQuotas {
         };
         let used = QuotaUsage::read(sge, user).unwrap_or_else(|error| {
             sge.runner.ui.warn_later(format!(
-                "what is free leaves out how much of your quotas is in use: {error}"
+                "the free amounts ignore how much of your quotas is in use: {error}"
             ));
             QuotaUsage::default()
         });

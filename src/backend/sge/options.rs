@@ -70,7 +70,7 @@ pub fn predecessors(sge: &Sge, after: &[Predecessor]) -> Result<Vec<String>> {
     }
     for Predecessor { id, .. } in after.iter().filter(|other| other.has_failed) {
         sge.runner.ui.warn_later(format!(
-            "job {id} did not complete, and Grid Engine starts what waits for it all the same"
+            "job {id} did not complete, and Grid Engine still starts the jobs that wait for it"
         ));
     }
     Ok(after
@@ -140,7 +140,7 @@ pub fn output_template(pattern: &str, is_array: bool) -> Result<String> {
             Some('N') => "$HOSTNAME",
             Some('%') | None => "%",
             Some(other) => {
-                let message = format!("Grid Engine has nothing for %{other} in an output path");
+                let message = format!("Grid Engine does not support %{other} in an output path");
                 return Err(Error::usage(message).hint(
                     "use %j or %A (job), %a (task), %x (name), %u (user), %N (node), \
                      or %% for a percent sign",

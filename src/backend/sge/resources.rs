@@ -61,7 +61,7 @@ pub fn of_gpus(resource: &Complex, gpus: u32, slots: u32) -> Result<(String, Str
         // too small would give one GPU too few.
         Kind::Devices if share * times != count || (gpus > 0 && count / share < times) => {
             return Err(Error::usage(format!(
-                "this site counts {name} for each CPU, and {gpus} cannot be shared out"
+                "this site counts {name} for each CPU, and {gpus} cannot be divided equally"
             ))
             .hint(format!(
                 "ask for a number of CPUs that divides {gpus}, or for a power of two"

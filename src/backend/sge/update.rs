@@ -167,7 +167,7 @@ fn command(sge: &Sge, wanted: &Settings, job: &Job, record: &Element) -> Result<
         // `qalter -l` replaces all requests, so the unchanged ones must be sent again.
         if let Some((name, _)) = new.0.iter().find(|(_, value)| value.contains([',', ' '])) {
             return Err(Error::refused(format!(
-                "its request for {name} cannot be restated, and would be lost"
+                "its request for {name} cannot be passed to qalter, and would be lost"
             )));
         }
         words.extend([

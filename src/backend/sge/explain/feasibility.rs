@@ -326,7 +326,7 @@ impl<'a> Feasibility<'a> {
             .all(|place| Capacity::lacks_environment(place, &request.requester));
         let why = match (forced.as_deref(), &request.requester.environment) {
             (Some([resource, ..]), _) => format!(
-                "it does not ask for {}, which the site demands",
+                "it does not ask for {}, which the site requires",
                 resource.name
             ),
             (_, Some(name)) if lacks_environment => {

@@ -125,7 +125,8 @@ fn explain_pending(
     groups.sort_by_key(|group| group[0].id.number);
     if groups.len() > MAX_TRIALS {
         sge.runner.ui.warn_later(format!(
-            "only the first {MAX_TRIALS} different requests were tried out; name the other jobs by id"
+            "only the first {MAX_TRIALS} different requests were tested; \
+             name the other jobs by id"
         ));
         groups.truncate(MAX_TRIALS);
     }

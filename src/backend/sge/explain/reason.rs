@@ -69,10 +69,10 @@ impl Explainer<'_> {
         }
         let reason = match trials.now {
             None => Reason::Unknown(
-                "the site keeps no reasons, and only its owner may have it tried out".into(),
+                "the site records no reasons, and only the job's owner may test it".into(),
             ),
             Some(now) if now.fits => {
-                Reason::Passing("there is room for it now, unless other jobs take it first")
+                Reason::Passing("it can start now, unless other jobs take the resources first")
             }
             Some(now) => self.shortage(job, now),
         };
@@ -165,9 +165,7 @@ impl Explainer<'_> {
             .and_then(|now| now.shortages().into_iter().next())
         {
             Some((name, offer)) => {
-                format!(
-                    "hosts offer only {offer} of {name}, and no job's end is sure to change that"
-                )
+                format!("hosts offer only {offer} of {name}, and that may not change when jobs end")
             }
             None => "the scheduler finds no place for it, and the site's settings do not show why"
                 .into(),
