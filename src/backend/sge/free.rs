@@ -1,7 +1,8 @@
 //! What a new job of this user could have now in each queue instance.
 //!
-//! Free slots are not enough: a job also needs the site's default requests, room in its quotas, and a host that no
-//! other job has to itself. qstat and qhost count none of these, nor what a reservation has taken.
+//! Free slots are not enough. A job also needs the resources of the site's default requests, unused
+//! quota, and a host without an exclusive job. qstat and qhost consider none of these, nor the
+//! resources that reservations hold.
 
 use super::{
     Sge,
@@ -10,24 +11,24 @@ use super::{
     defaults,
     instance::{Instance, Offer},
     qhost::ExecHost,
-    qquota::Use,
+    qquota::QuotaUsage,
     qrstat,
     qrstat::Booking,
     quota,
-    quota::{Asker, Quotas},
-    room,
-    room::Share,
+    quota::{Quotas, Requester},
+    slots,
+    slots::SlotShare,
     values::Requests,
 };
 use crate::model::hostlist;
 
 #[derive(Debug, Default)]
 pub struct Free {
-    pub share: Share,
+    pub share: SlotShare,
     pub memory_bytes: Option<u64>,
     pub gpus: Option<u32>,
-    /// Another job has it exclusively.
-    pub is_taken: bool,
+    /// Whether another job has exclusive use of the host or the queue.
+    pub is_exclusively_used: bool,
     /// Why a job gets fewer slots than are unused.
     pub reason: Option<String>,
 }
@@ -43,79 +44,80 @@ struct Supply<'a> {
 
 /// The user's quotas, and how much of them is in use.
 #[derive(Default)]
-pub struct Allowance {
+pub struct UserQuotas {
     quotas: Quotas,
-    used: Use,
-    asker: Asker,
+    used: QuotaUsage,
+    requester: Requester,
 }
 
-impl Allowance {
-    /// Where it cannot be read, the figures leave quotas out.
-    pub fn read(sge: &Sge) -> Allowance {
+impl UserQuotas {
+    /// If the quotas cannot be read, the result has none.
+    pub fn read(sge: &Sge) -> UserQuotas {
         let quotas = Quotas::read(sge).unwrap_or_default();
         let Some(user) = (!quotas.is_empty())
             .then(|| sge.machine.user().ok())
             .flatten()
         else {
-            return Allowance::default();
+            return UserQuotas::default();
         };
-        let used = Use::read(sge, user).unwrap_or_else(|error| {
+        let used = QuotaUsage::read(sge, user).unwrap_or_else(|error| {
             sge.runner.ui.warn_later(format!(
-                "what is free leaves out how much of your quotas is in use: {error}"
+                "the free amounts ignore how much of your quotas is in use: {error}"
             ));
-            Use::default()
+            QuotaUsage::default()
         });
-        let mut asker = quotas.asker(sge, user);
-        asker.project = super::paths::option(&defaults::options(sge), "-P")
+        let mut requester = quotas.requester(sge, user);
+        requester.project = super::paths::option(&defaults::options(sge), "-P")
             .map(String::from)
-            .or(asker.project);
+            .or(requester.project);
         if quotas.depends_on("pes") {
             // A job of several CPUs needs a parallel environment, so its quotas count too.
             let named = sge
                 .machine
                 .var("JOBS_PE")
                 .or_else(|| sge.named_environment(&Default::default(), None));
-            asker.environment = named.or_else(|| sge.parallel_environment(None).ok());
+            requester.environment = named.or_else(|| sge.parallel_environment(None).ok());
         }
-        Allowance {
+        UserQuotas {
             quotas,
             used,
-            asker,
+            requester,
         }
     }
 }
 
-struct Survey<'a> {
+struct FreeCalculator<'a> {
     counting: &'a Counting,
-    allowance: &'a Allowance,
+    user_quotas: &'a UserQuotas,
     bookings: Vec<Booking>,
-    /// What sge_request makes every job ask for.
+    /// The default requests from sge_request.
     requests: Requests,
     slots: Complex,
 }
 
 /// Sets what is free in each instance.
-pub fn assess(sge: &Sge, counting: &Counting, allowance: &Allowance, hosts: &mut [ExecHost]) {
+pub fn assign(sge: &Sge, counting: &Counting, user_quotas: &UserQuotas, hosts: &mut [ExecHost]) {
     let is_reserved = hosts
         .iter()
         .flat_map(|host| &host.instances)
         .any(|instance| instance.reserved > 0);
-    let survey = Survey {
+    let calculator = FreeCalculator {
         counting,
-        allowance,
+        user_quotas,
         bookings: if is_reserved {
             qrstat::bookings(sge).unwrap_or_default()
         } else {
             Vec::new()
         },
-        requests: counting.in_full(&Requests::in_options(&defaults::options(sge).join(" "))),
+        requests: counting
+            .with_full_names(&Requests::in_options(&defaults::options(sge).join(" "))),
         slots: Complex::assumed("slots", Kind::Number),
     };
     for host in hosts {
         let all: Vec<Free> = host
             .instances
             .iter()
-            .map(|instance| survey.free(host, instance))
+            .map(|instance| calculator.free(host, instance))
             .collect();
         for (instance, free) in host.instances.iter_mut().zip(all) {
             instance.free = free;
@@ -123,7 +125,7 @@ pub fn assess(sge: &Sge, counting: &Counting, allowance: &Allowance, hosts: &mut
     }
 }
 
-impl<'a> Survey<'a> {
+impl<'a> FreeCalculator<'a> {
     fn resource(&self, name: &str) -> Option<&Complex> {
         let assumed = || {
             self.counting
@@ -137,7 +139,7 @@ impl<'a> Survey<'a> {
             .or_else(|| assumed().find(|complex| complex.name == name))
     }
 
-    /// What running reservations hold of an offer.
+    /// The amount of a resource that active reservations hold.
     fn booked(&self, resource: &Complex, offer: &Offer, instance: &Instance) -> f64 {
         let shares_offer = |queue: &str, host: &str| match offer.layer {
             'g' => true,
@@ -151,7 +153,7 @@ impl<'a> Survey<'a> {
                 .iter()
                 .filter(|grant| shares_offer(&grant.queue, &grant.host));
             let slots = grants.map(|grant| grant.slots).fold(0, u32::saturating_add);
-            let requests = self.counting.in_full(&booking.requests);
+            let requests = self.counting.with_full_names(&booking.requests);
             let value = requests.get(&resource.name).or(resource.default_request());
             let amount = if resource.name == "slots" {
                 Some(1.0)
@@ -171,7 +173,7 @@ impl<'a> Survey<'a> {
             let Some(resource) = self.resource(&offer.name) else {
                 continue;
             };
-            // A host's own report stands in for a consumable while it is the lower figure.
+            // qhost prints the load value in place of a consumable if the load value is lower.
             let is_counted =
                 offer.source == 'c' || (offer.source == 'l' && resource.is_consumable());
             let Some(left) = resource.amount(&offer.value).filter(|_| is_counted) else {
@@ -189,12 +191,12 @@ impl<'a> Survey<'a> {
                 rule: None,
             });
         }
-        let Allowance {
+        let UserQuotas {
             quotas,
             used,
-            asker,
-        } = self.allowance;
-        for quota in quotas.of(asker, &instance.queue, &host.name) {
+            requester,
+        } = self.user_quotas;
+        for quota in quotas.of(requester, &instance.queue, &host.name) {
             for (name, limit) in &quota.rule.limits {
                 let Some(resource) = self.resource(name).filter(|it| it.is_consumable()) else {
                     continue;
@@ -202,7 +204,8 @@ impl<'a> Survey<'a> {
                 let Some(limit) = quota::amount(resource, limit, host.cores) else {
                     continue;
                 };
-                let (pool, left) = (quota.pool(name), limit - used.of(&quota, resource));
+                let pool = quota.pool(name);
+                let left = limit - used.of(&quota, resource);
                 supplies.push(Supply {
                     resource,
                     pool,
@@ -214,7 +217,7 @@ impl<'a> Survey<'a> {
         supplies
     }
 
-    /// What a job takes of a resource if its owner asks for nothing.
+    /// The amount of a resource that a job with no requests of its own takes.
     fn plain_request(&self, resource: &Complex) -> f64 {
         match self
             .requests
@@ -231,7 +234,7 @@ impl<'a> Survey<'a> {
     fn free(&self, host: &ExecHost, instance: &Instance) -> Free {
         let supplies = self.supplies(host, instance);
         let mut free = Free {
-            share: Share::new(&host.name, instance.unused()),
+            share: SlotShare::new(&host.name, instance.unused()),
             ..Free::default()
         };
         for Supply {
@@ -241,12 +244,14 @@ impl<'a> Survey<'a> {
             rule,
         } in &supplies
         {
-            let slots = match resource.is_exclusive {
-                true if *left <= 0.0 && rule.is_none() => 0,
-                true => continue,
-                false => room::slots_from(resource, self.plain_request(resource), *left),
+            let slots = if !resource.is_exclusive {
+                slots::slots_from(resource, self.plain_request(resource), *left)
+            } else if *left <= 0.0 && rule.is_none() {
+                0
+            } else {
+                continue;
             };
-            free.is_taken |= resource.is_exclusive;
+            free.is_exclusively_used |= resource.is_exclusive;
             if slots < free.share.slots() {
                 free.reason = match rule {
                     Some(rule) => Some(format!("quota {rule} leaves you {slots}")),
@@ -264,7 +269,7 @@ impl<'a> Survey<'a> {
                 .map(|supply| supply.left.max(0.0))
                 .reduce(f64::min)
         };
-        // What has been promised to jobs is not free, used or not.
+        // Memory that is allocated to jobs is not free, even if they do not use it.
         let is_memory = |supply: &Supply| self.counting.is_memory(&supply.resource.name);
         let on_host = least(&|it| is_memory(it) && it.rule.is_none())
             .or(host.memory_unused.map(|bytes| bytes as f64));
@@ -275,8 +280,9 @@ impl<'a> Survey<'a> {
             least(&|it| it.resource.name == counter.name)
         });
         free.gpus = gpus.map(|count| (count + 1e-3) as u32);
-        if free.is_taken {
-            (free.memory_bytes, free.gpus) = (Some(0), free.gpus.map(|_| 0));
+        if free.is_exclusively_used {
+            free.memory_bytes = Some(0);
+            free.gpus = free.gpus.map(|_| 0);
         }
         free
     }

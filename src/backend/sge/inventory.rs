@@ -4,14 +4,14 @@ use std::collections::{BTreeMap, HashMap};
 
 use super::{
     Sge,
-    counting::{Counting, speaks_of_gpus},
+    counting::{Counting, is_gpu_name},
     defaults, free,
-    free::Allowance,
+    free::UserQuotas,
     instance,
     instance::{Instance, Offer},
     qconf::Table,
     qhost::ExecHost,
-    room,
+    slots,
     xml::Element,
 };
 use crate::{
@@ -25,18 +25,20 @@ use crate::{
     parallel::both,
 };
 
-/// The records that `read` finds in a whole document; `None` stands for one that made no sense.
+/// Runs the call and returns the records that `read` finds. `read` gives `None` for a record that
+/// it cannot parse.
 fn fetch<T>(
     sge: &Sge,
     call: &Call,
     root: &str,
     read: fn(&Element) -> Vec<Option<T>>,
 ) -> Result<Vec<T>> {
-    let reply = sge.ask(call)?;
+    let reply = sge.query(call)?;
     let root = sge.document(call, &reply, &[root])?;
-    let records = Some(read(&root))
-        .filter(|_| root.closed)
-        .ok_or_else(|| cut_off(call.program))?;
+    if !root.closed {
+        return Err(cut_off(call.program));
+    }
+    let records = read(&root);
     warn_unreadable(
         &sge.runner,
         call.program,
@@ -65,17 +67,17 @@ fn read_summaries(root: &Element) -> Vec<Option<Queue>> {
 }
 
 fn instances(sge: &Sge) -> Result<Vec<Instance>> {
-    // All resources of all instances would be dozens of times as much output.
+    // Only the needed resources are listed. All of them would give dozens of times as much output.
     let counting = sge.counting();
     let wanted = counting
         .complexes
         .iter()
-        .filter(|it| it.is_consumable() || speaks_of_gpus(&it.name));
+        .filter(|it| it.is_consumable() || is_gpu_name(&it.name));
     let names: Vec<&str> = ["h_rt", "s_rt"]
         .into_iter()
         .chain(wanted.map(|complex| &*complex.name))
         .collect();
-    // No option leaves the jobs out, so those of a user who has none are asked for.
+    // qstat has no option to leave jobs out, so the call selects a user who has none.
     let options = [
         "-f",
         "-F",
@@ -115,25 +117,26 @@ pub fn hosts(sge: &Sge) -> Result<Vec<ExecHost>> {
         host.instances.push(instance);
     }
     let mut hosts: Vec<ExecHost> = hosts.into_values().collect();
-    hosts
-        .iter_mut()
-        .for_each(|host| host.instances.sort_by(|a, b| a.queue.cmp(&b.queue)));
+    for host in &mut hosts {
+        host.instances.sort_by(|a, b| a.queue.cmp(&b.queue));
+    }
     Ok(hosts)
 }
 
 /// Every host, with how much it has and how much of that is free.
-fn measured_hosts(sge: &Sge) -> Result<Vec<ExecHost>> {
+fn hosts_with_free_resources(sge: &Sge) -> Result<Vec<ExecHost>> {
     let with_totals = || {
         let mut hosts = hosts(sge)?;
         add_totals(sge, &sge.counting(), &mut hosts).map(|()| hosts)
     };
-    let (hosts, allowance) = both(with_totals, || Allowance::read(sge));
+    let (hosts, user_quotas) = both(with_totals, || UserQuotas::read(sge));
     let mut hosts = hosts?;
-    free::assess(sge, &sge.counting(), &allowance, &mut hosts);
+    free::assign(sge, &sge.counting(), &user_quotas, &mut hosts);
     Ok(hosts)
 }
 
-/// qhost tells only what is left of a resource. How much there is stands in the settings of each host and queue.
+/// Sets the total GPUs and memory of each host. qhost prints only what is left, so the totals come
+/// from the settings of the hosts and queues.
 fn add_totals(sge: &Sge, counting: &Counting, hosts: &mut [ExecHost]) -> Result<()> {
     let is_gpus = |offer: &Offer| offer.source != 'f' && counting.counts_gpus(&offer.name);
     let is_counted =
@@ -157,7 +160,8 @@ fn add_totals(sge: &Sge, counting: &Counting, hosts: &mut [ExecHost]) -> Result<
         || sge.host_settings(&names),
         || sge.instance_settings(&with_own_gpus),
     );
-    let (of_hosts, of_queues) = (of_hosts?, of_queues?);
+    let of_hosts = of_hosts?;
+    let of_queues = of_queues?;
     let gpus_in =
         |table: &Table| counting.sum_gpus(|it| it.amount(table.value("complex_values", &it.name)?));
     for host in hosts {
@@ -174,7 +178,7 @@ fn add_totals(sge: &Sge, counting: &Counting, hosts: &mut [ExecHost]) -> Result<
             let has_shared_gpus = host.offers.iter().any(is_gpus);
             (!host.may_hide_gpus(counting) && !has_shared_gpus).then_some(0)
         };
-        // A site may hand out more memory than a host has.
+        // A site may allocate more memory than a host has.
         let counted = counting
             .memory
             .iter()
@@ -190,7 +194,7 @@ fn add_totals(sge: &Sge, counting: &Counting, hosts: &mut [ExecHost]) -> Result<
 }
 
 pub fn nodes(sge: &Sge) -> Result<Vec<Node>> {
-    let hosts = measured_hosts(sge)?;
+    let hosts = hosts_with_free_resources(sge)?;
     let counting = sge.counting();
     Ok(hosts.iter().map(|host| host.node(&counting)).collect())
 }
@@ -200,17 +204,18 @@ pub fn queues(sge: &Sge) -> Result<Vec<Queue>> {
     let call = sge.qstat("queues")?.args(["-g", "c"]);
     let (queues, hosts) = both(
         || fetch(sge, &call, "job_info", read_summaries),
-        || measured_hosts(sge),
+        || hosts_with_free_resources(sge),
     );
-    let (mut queues, hosts) = (queues?, hosts?);
+    let mut queues = queues?;
+    let hosts = hosts?;
     let mut members: HashMap<&str, Vec<(&ExecHost, &Instance)>> = HashMap::new();
     for host in &hosts {
-        host.instances.iter().for_each(|instance| {
+        for instance in &host.instances {
             members
                 .entry(&instance.queue)
                 .or_default()
-                .push((host, instance))
-        });
+                .push((host, instance));
+        }
     }
     let default = defaults::queues(sge);
     for queue in &mut queues {
@@ -236,7 +241,7 @@ fn summary(element: &Element) -> Option<Queue> {
         reason: if is_up { "" } else { "no slots in service" }.into(),
         node_count: (slots == 0).then_some(0),
         cpus: Some(slots),
-        // What it calls available includes reserved slots.
+        // qstat counts reserved slots as available.
         cpus_free: Some(available.saturating_sub(element.number("resv").unwrap_or(0))),
         ..Queue::default()
     })
@@ -248,7 +253,7 @@ fn fill(queue: &mut Queue, members: &[(&ExecHost, &Instance)]) {
         total(members.iter().map(|(host, it)| amount(host, it)))
     };
     queue.node_count = u32::try_from(members.len()).ok();
-    queue.cpus_free = Some(room::in_all(
+    queue.cpus_free = Some(slots::total(
         &instances()
             .map(|instance| &instance.free.share)
             .collect::<Vec<_>>(),
@@ -263,7 +268,7 @@ fn fill(queue: &mut Queue, members: &[(&ExecHost, &Instance)]) {
             }
         })
     });
-    queue.gpus_free = sum(|host, instance| match instance.closure() {
+    queue.gpus_free = sum(|host, instance| match instance.closed_state() {
         Some(_) => Some(0),
         None => host.gpus_free_in(instance),
     });
@@ -273,7 +278,7 @@ fn fill(queue: &mut Queue, members: &[(&ExecHost, &Instance)]) {
             .gpus_free
             .filter(|gpus| *gpus > 0 || queue.gpus.is_some());
     }
-    // A job goes to whichever host allows it enough time.
+    // The queue's time limit is the longest of its instances, since a job can go to any of them.
     let longest = instances()
         .map(|instance| instance.time_limit)
         .max_by_key(|limit| match limit {
@@ -285,7 +290,7 @@ fn fill(queue: &mut Queue, members: &[(&ExecHost, &Instance)]) {
     // A host that is merely overloaded is still in service.
     let closures = instances().map(|instance| {
         instance
-            .closure()
+            .closed_state()
             .filter(|(state, _)| *state != NodeState::Allocated)
     });
     (queue.state, queue.reason) = match closures

@@ -2,7 +2,6 @@
 
 mod accounting;
 mod act;
-mod asking;
 mod attempts;
 mod call;
 mod cancelled;
@@ -12,15 +11,16 @@ mod defaults;
 mod details;
 mod doctor;
 mod ending;
+mod error_state;
+mod execd_log;
 mod explain;
 mod flush;
 mod free;
-mod guess;
 mod instance;
 mod inventory;
 mod killed;
 mod list;
-mod messages;
+mod log_search;
 mod options;
 mod paths;
 #[cfg(test)]
@@ -32,10 +32,11 @@ mod qquota;
 mod qrstat;
 mod qstat;
 mod quota;
+mod read_back;
 mod record;
+mod resource_options;
 mod resources;
-mod room;
-mod stuck;
+mod slots;
 mod submit;
 mod update;
 mod values;
@@ -109,15 +110,16 @@ impl Backend for Sge {
     }
 
     fn load(&self, jobs: &mut [Job], fields: Fields) -> Result<()> {
-        // `qstat -j` has an active job's details and usage. An ended job's usage came with its accounting record.
+        // `qstat -j` has an active job's details and usage. An ended job's usage came with its
+        // accounting record.
         let is_needed = fields.intersects(Fields::DETAILS | Fields::USAGE);
         let loaded = if is_needed {
-            details::add_to(self, jobs)
+            details::load(self, jobs)
         } else {
             Ok(())
         };
         if fields.contains(Fields::DETAILS) {
-            guess::assign(self, jobs);
+            log_search::assign(self, jobs);
         }
         loaded?;
         if fields.contains(Fields::EXPLANATION) {
@@ -177,7 +179,7 @@ impl Control for Sge {
         wanted: &Settings,
         targets: &[Target],
     ) -> Result<Vec<Vec<SettingChange>>> {
-        update::setting_changes(self, wanted, targets)
+        read_back::setting_changes(self, wanted, targets)
     }
 
     fn endings(&self, cancelled: &[&Job]) -> Result<Vec<Job>> {

@@ -1,11 +1,12 @@
-//! CPUs, memory and GPUs in a site's own terms: a parallel environment, and the requests that `-l` takes.
+//! CPUs, memory and GPUs in a site's own terms: a parallel environment, and the requests that `-l`
+//! takes.
 
 use std::collections::HashMap;
 
 use super::{
     Sge,
     complex::{Complex, Kind},
-    counting::{Counting, speaks_of_gpus},
+    counting::{Counting, is_gpu_name},
     qconf::setting,
     values::Requests,
 };
@@ -14,7 +15,7 @@ use crate::{
     model::request::SiteNames,
 };
 
-/// What sites usually call the environment for threads on one node. These are looked at first.
+/// The usual names of the parallel environment for threads on one node. These are tried first.
 const USUAL_ENVIRONMENTS: [&str; 8] = [
     "smp",
     "sharedmem",
@@ -26,7 +27,7 @@ const USUAL_ENVIRONMENTS: [&str; 8] = [
     "serial",
 ];
 
-/// The request that gives a job of so many slots on one host at least these bytes.
+/// The request that gives at least `bytes` to a job with `slots` slots on one host.
 pub fn of_bytes(resource: &Complex, bytes: u64, slots: u32) -> (String, String) {
     let kilobytes = bytes.div_ceil(1024 * u64::from(resource.times(slots, 1)));
     let (count, unit) = [(1 << 20, 'G'), (1 << 10, 'M')]
@@ -40,10 +41,11 @@ pub fn of_bytes(resource: &Complex, bytes: u64, slots: u32) -> (String, String) 
     (resource.name.clone(), format!("{count}{unit}"))
 }
 
-/// The request that gives a job of so many slots on one host this many GPUs.
+/// The request that gives `gpus` GPUs to a job with `slots` slots on one host.
 pub fn of_gpus(resource: &Complex, gpus: u32, slots: u32) -> Result<(String, String)> {
     let name = &resource.name;
-    let (count, times) = (f64::from(gpus), f64::from(resource.times(slots, 1)));
+    let count = f64::from(gpus);
+    let times = f64::from(resource.times(slots, 1));
     let share = count / times;
     let value = match resource.kind {
         Kind::Flag if gpus > 1 => {
@@ -55,24 +57,25 @@ pub fn of_gpus(resource: &Complex, gpus: u32, slots: u32) -> Result<(String, Str
             ));
         }
         Kind::Flag => (gpus == 1).to_string(),
-        // The scheduler cuts the product to whole devices, so a share that is a little too small gives one too few.
+        // The scheduler rounds slots times share down to whole devices. A share that is slightly
+        // too small would give one GPU too few.
         Kind::Devices if share * times != count || (gpus > 0 && count / share < times) => {
             return Err(Error::usage(format!(
-                "this site counts {name} for each CPU, and {gpus} cannot be shared out"
+                "this site counts {name} for each CPU, and {gpus} cannot be divided equally"
             ))
             .hint(format!(
                 "ask for a number of CPUs that divides {gpus}, or for a power of two"
             )));
         }
         Kind::Devices => share.to_string(),
-        // A share that is rounded up would take one more from the host.
+        // The share is rounded down, because a larger one would take one more GPU from the host.
         _ => ((share * 1e6).floor() / 1e6).to_string(),
     };
     Ok((name.clone(), value))
 }
 
 /// The requests for another number of slots, with the same totals of memory and GPUs.
-pub fn shared_out(
+pub fn for_slot_count(
     counting: &Counting,
     old: &Requests,
     old_slots: u32,
@@ -82,7 +85,8 @@ pub fn shared_out(
         let each = resource
             .amount(old.get(&resource.name)?)
             .filter(|each| each.is_finite())?;
-        let (before, after) = (resource.times(old_slots, 1), resource.times(new_slots, 1));
+        let before = resource.times(old_slots, 1);
+        let after = resource.times(new_slots, 1);
         (before != after).then_some(each * f64::from(before))
     };
     let mut new = old.clone();
@@ -122,7 +126,7 @@ fn none_for(what: &str, flag: &str, key: &str) -> Error {
 }
 
 impl Sge {
-    /// The resources that a request for memory is sent in. `already` is what the job asks for without it.
+    /// The resources to set for a memory request. `already` has the job's other requests.
     pub(super) fn memory_resources(
         &self,
         names: &SiteNames,
@@ -130,7 +134,7 @@ impl Sge {
         queue: Option<&str>,
     ) -> Result<Vec<Complex>> {
         let counting = self.read_counting()?;
-        let already = counting.in_full(already);
+        let already = counting.with_full_names(already);
         let named: Vec<&str> = match &names.memory {
             Some(list) => list.split(',').collect(),
             None => counting.named_memory.iter().map(String::as_str).collect(),
@@ -155,7 +159,7 @@ impl Sge {
             .iter()
             .any(|it| !chosen.contains(it) && !is_asked(it))
         {
-            self.keep_widespread(&mut counted, queue);
+            self.keep_common(&mut counted, queue);
         }
         counted.retain(|it| !chosen.contains(it) && !is_asked(it));
         chosen.append(&mut counted);
@@ -172,33 +176,34 @@ impl Sge {
         Ok(chosen.into_iter().cloned().collect())
     }
 
-    /// Drops the resources that only a few of the job's hosts have, since a request for one rules the others out.
-    pub(super) fn keep_widespread(&self, resources: &mut Vec<&Complex>, queue: Option<&str>) {
+    /// Drops the resources that fewer than half of the job's queue instances have. A request for
+    /// one would rule out all the other instances.
+    pub(super) fn keep_common(&self, resources: &mut Vec<&Complex>, queue: Option<&str>) {
         let names: Vec<&str> = resources
             .iter()
             .map(|complex| complex.name.as_str())
             .collect();
-        let Some((instances, offers)) = self.count_offers(&names, queue) else {
+        let Some(offers) = self.count_offers(&names, queue) else {
+            return;
+        };
+        // Every instance has `qname`. If that is missing, the listing has no resources at all.
+        let Some(&instances) = offers.get("qname") else {
             return;
         };
         let offering = |complex: &Complex| offers.get(&complex.name).copied().unwrap_or(0);
         resources.retain(|complex| offering(complex) * 2 >= instances);
     }
 
-    /// The number of queue instances that answer, and how many of them offer each resource.
-    fn count_offers(
-        &self,
-        names: &[&str],
-        queue: Option<&str>,
-    ) -> Option<(usize, HashMap<String, usize>)> {
-        // Every instance has qname, which tells a listing without resources from one that has none of these.
+    /// For `qname` and each of these resources, the number of responding queue instances that offer
+    /// it.
+    fn count_offers(&self, names: &[&str], queue: Option<&str>) -> Option<HashMap<String, usize>> {
         let list = format!("qname,{}", names.join(","));
         let call = self
             .qstat("offers")
             .ok()?
             .args(["-f", "-F", &list, "-s", "r", "-u", "nobody"]);
         let call = call.args(queue.into_iter().flat_map(|queue| ["-q", queue]));
-        let reply = self.reach(&call).ok()?;
+        let reply = self.run_unchecked(&call).ok()?;
         let root = self.document(&call, &reply, &["job_info"]).ok()?;
         let mut offers: HashMap<String, usize> = HashMap::new();
         for instance in root
@@ -210,16 +215,17 @@ impl Sge {
                 *offers.entry(resource.attribute("name").into()).or_default() += 1;
             }
         }
-        Some((offers.get("qname").copied()?, offers))
+        Some(offers)
     }
 
-    /// The one that the user named, or that the job already asks for, or that counts GPUs of any model.
+    /// The resource to set for a GPU request: the one that the user named, or that the job already
+    /// requests, or that counts GPUs of any model.
     pub(super) fn gpu_resource(&self, names: &SiteNames, already: &Requests) -> Result<Complex> {
         let counting = self.read_counting()?;
         if let Some(name) = names.gpus.as_ref().or(counting.named_gpus.as_ref()) {
             return requestable(&counting, name).cloned();
         }
-        let already = counting.in_full(already);
+        let already = counting.with_full_names(already);
         let counters: Vec<&Complex> = counting
             .defined_gpus()
             .filter(|complex| complex.is_requestable)
@@ -260,7 +266,8 @@ impl Sge {
         }
     }
 
-    /// The environment that a flag, a variable or the configuration names.
+    /// The parallel environment from the command line, or else the job's `own`, or else the
+    /// configured one.
     pub(super) fn named_environment(&self, names: &SiteNames, own: Option<&str>) -> Option<String> {
         let configured = self.config.parallel_environment.as_deref();
         names
@@ -280,7 +287,7 @@ impl Sge {
                 .position(|usual| *usual == name)
                 .unwrap_or(usize::MAX)
         };
-        names.sort_by_key(|name| (position(name), speaks_of_gpus(name)));
+        names.sort_by_key(|name| (position(name), is_gpu_name(name)));
         for name in &names {
             if setting(&self.qconf(&["-sp", name])?, "allocation_rule") == Some("$pe_slots") {
                 let call = self.call("qselect").topic(name).args([
@@ -289,17 +296,18 @@ impl Sge {
                     "-U",
                     self.machine.user()?,
                 ]);
-                let offers =
-                    self.reach(&call.args(queue.into_iter().flat_map(|queue| ["-q", queue])))?;
+                let offers = self
+                    .run_unchecked(&call.args(queue.into_iter().flat_map(|queue| ["-q", queue])))?;
                 if offers.succeeded() && offers.stdout.contains('@') {
                     return Ok(name.clone());
                 }
             }
         }
         let place = queue.map_or("this site".into(), |queue| format!("queue {queue}"));
-        let hint = match names.is_empty() {
-            true => "ask for one CPU, or ask your cluster's support".into(),
-            false => format!("name one with --pe: {}", names.join(", ")),
+        let hint = if names.is_empty() {
+            "ask for one CPU, or ask your cluster's support".into()
+        } else {
+            format!("name one with --pe: {}", names.join(", "))
         };
         Err(Error::usage(format!(
             "{place} has no parallel environment for several CPUs on one node"

@@ -1,9 +1,9 @@
-//! qalter: the options for a change, what it would only pretend to change, and reading the settings back.
+//! qalter: the options for a change, and the changes that it accepts but does not apply.
 
 use jiff::tz::TimeZone;
 
 use super::{
-    Sge, act, complex::Complex, details, explain, options, resources, values, values::Requests,
+    Sge, act, complex::Complex, details, explain, options, resources, values::Requests,
     xml::Element,
 };
 use crate::{
@@ -12,14 +12,15 @@ use crate::{
         common::{batch::Batch, comma_list, sorted},
     },
     error::{Error, Result},
-    model::{Job, JobNumber, SettingChange, Settings, TimeLimit, reason::Condition},
+    model::{Job, JobNumber, Settings},
     program,
 };
 
-/// For `-hold_jid`: no job has this number, and `NONE` would change nothing.
+/// The value of `-hold_jid` that clears the dependencies. No job has this number, and `NONE` has no
+/// effect.
 const NO_JOB: &str = "0";
 
-fn numbers(targets: &[Target]) -> Vec<JobNumber> {
+pub fn numbers(targets: &[Target]) -> Vec<JobNumber> {
     sorted(targets.iter().map(|target| target.job().id.number))
 }
 
@@ -44,15 +45,22 @@ pub fn cautions(sge: &Sge, wanted: &Settings, targets: &[Target]) -> Vec<Caution
     let any = all
         .iter()
         .any(|job| job.state.is_placed() && arrays.wants_number(job.id.number));
-    let text = "tasks that already run keep their old settings, though Grid Engine will list the new ones for them";
-    Vec::from_iter(any.then(|| Caution {
+    if !any {
+        return Vec::new();
+    }
+    let text = "tasks that already run keep their old settings, \
+                though Grid Engine will list the new ones for them";
+    vec![Caution {
         text: text.into(),
         destructive: false,
-    }))
+    }]
 }
 
+/// Why the target cannot be updated, if there is a reason.
 fn obstacle(target: &Target) -> Option<String> {
-    let (job, name, id) = (target.job(), program::name(), target.label());
+    let job = target.job();
+    let name = program::name();
+    let id = target.label();
     if job.state.is_placed() {
         return Some(format!(
             "it is {}, and Grid Engine would list the change but not apply it; \
@@ -91,7 +99,7 @@ pub fn act(sge: &Sge, wanted: &Settings, targets: &[Target]) -> Vec<NativeResult
         .collect()
 }
 
-fn slots(record: &Element) -> u32 {
+pub fn slots(record: &Element) -> u32 {
     record
         .items("JB_pe_range")
         .first()
@@ -107,7 +115,7 @@ fn queues(wanted: &Settings, record: &Element) -> Option<String> {
         .or(Some(details::queues(record)).filter(|list| !list.is_empty()))
 }
 
-fn memory_resources(sge: &Sge, wanted: &Settings, record: &Element) -> Result<Vec<Complex>> {
+pub fn memory_resources(sge: &Sge, wanted: &Settings, record: &Element) -> Result<Vec<Complex>> {
     sge.memory_resources(
         &wanted.site_names,
         &details::requests(record),
@@ -120,12 +128,9 @@ fn command(sge: &Sge, wanted: &Settings, job: &Job, record: &Element) -> Result<
     if let Some(queue) = &wanted.queue {
         explain::check_gpus_in(sge, job, record, queue)?;
     }
-    words.extend(
-        wanted
-            .name
-            .iter()
-            .flat_map(|name| ["-N".into(), name.clone()]),
-    );
+    if let Some(name) = &wanted.name {
+        words.extend(["-N".into(), name.clone()]);
+    }
     if let Some(output) = &wanted.output {
         words.extend([
             "-o".into(),
@@ -156,12 +161,13 @@ fn command(sge: &Sge, wanted: &Settings, job: &Job, record: &Element) -> Result<
         };
         words.extend(["-pe".into(), environment, cpus.to_string()]);
     }
-    let (old, new) = (details::requests(record), requests(sge, wanted, record)?);
+    let old = details::requests(record);
+    let new = requests(sge, wanted, record)?;
     if new != old {
-        // The list replaces all that the job asked for.
+        // `qalter -l` replaces all requests, so the unchanged ones must be sent again.
         if let Some((name, _)) = new.0.iter().find(|(_, value)| value.contains([',', ' '])) {
             return Err(Error::refused(format!(
-                "its request for {name} cannot be restated, and would be lost"
+                "its request for {name} cannot be passed to qalter, and would be lost"
             )));
         }
         words.extend([
@@ -169,130 +175,30 @@ fn command(sge: &Sge, wanted: &Settings, job: &Job, record: &Element) -> Result<
             comma_list(new.0.iter().map(|(name, value)| format!("{name}={value}"))),
         ]);
     }
-    Ok(("qalter", words))
+    Ok(act::Command {
+        program: "qalter",
+        options: words,
+    })
 }
 
-/// All that the job is to ask for.
+/// All requests of the job after the change.
 fn requests(sge: &Sge, wanted: &Settings, record: &Element) -> Result<Requests> {
-    let (old, old_slots) = (details::requests(record), slots(record));
-    let (mut new, new_slots) = (old.clone(), wanted.cpus.unwrap_or(old_slots));
+    let old = details::requests(record);
+    let old_slots = slots(record);
+    let mut new = old.clone();
+    let new_slots = wanted.cpus.unwrap_or(old_slots);
     if new_slots != old_slots {
-        new = resources::shared_out(&*sge.read_counting()?, &old, old_slots, new_slots)?;
+        new = resources::for_slot_count(&*sge.read_counting()?, &old, old_slots, new_slots)?;
     }
     if let Some(bytes) = wanted.memory_bytes {
         for resource in memory_resources(sge, wanted, record)? {
             new.set(resources::of_bytes(&resource, bytes, new_slots));
         }
     }
-    for limit in wanted
-        .time_seconds
-        .into_iter()
-        .flat_map(|limit| options::time_limits(limit, &old))
-    {
-        new.set(limit);
+    if let Some(limit) = wanted.time_seconds {
+        for request in options::time_limits(limit, &old) {
+            new.set(request);
+        }
     }
     Ok(new)
-}
-
-pub fn setting_changes(
-    sge: &Sge,
-    wanted: &Settings,
-    targets: &[Target],
-) -> Result<Vec<Vec<SettingChange>>> {
-    options::common(wanted, &TimeZone::UTC)?;
-    wanted
-        .name
-        .as_deref()
-        .map(options::check_name)
-        .transpose()?;
-    options::predecessors(sge, wanted.after.as_deref().unwrap_or_default())?;
-    details::records(sge, &numbers(targets), |records| {
-        let of_target = |target: &Target| match records.get(&target.job().id.number) {
-            Some(record) => of_record(sge, wanted, target.job(), record),
-            None => Ok(Vec::new()),
-        };
-        targets.iter().map(of_target).collect()
-    })?
-}
-
-fn of_record(
-    sge: &Sge,
-    wanted: &Settings,
-    job: &Job,
-    record: &Element,
-) -> Result<Vec<SettingChange>> {
-    let mut present = job.clone();
-    details::fill(&mut present, record, &sge.counting(), sge.machine.now());
-    let (details, requests, slots) = (present.details(), details::requests(record), slots(record));
-    let limit = requests
-        .get("h_rt")
-        .or(requests.get("s_rt"))
-        .map_or(TimeLimit::Unknown, values::time_limit);
-    let memory = |asked| {
-        let new_slots = wanted.cpus.unwrap_or(slots);
-        let mut each = Vec::new();
-        for resource in memory_resources(sge, wanted, record)? {
-            let total = |value: &str, slots| {
-                Some(values::size(value)?.saturating_mul(resource.times(slots, 1).into()))
-            };
-            let kept = total(
-                &resources::of_bytes(&resource, asked, new_slots).1,
-                new_slots,
-            )
-            .unwrap_or(asked);
-            each.push(SettingChange::memory(
-                requests
-                    .get(&resource.name)
-                    .and_then(|value| total(value, slots)),
-                kept,
-            ));
-        }
-        // The change is made only once every resource has it.
-        Ok::<_, Error>(each.into_iter().min_by_key(|change| change.is_met))
-    };
-    let output = |pattern: &String| {
-        let asked = options::output_template(pattern, job.id.tasks().is_some())?;
-        let paths = comma_list(
-            record
-                .items("JB_stdout_path_list")
-                .iter()
-                .map(|entry| entry.get("PN_path")),
-        );
-        let change = SettingChange::text("output", &paths, &asked[1..]);
-        Ok::<_, Error>(SettingChange {
-            is_met: change.is_met && record.get("JB_merge_stderr") == "true",
-            ..change
-        })
-    };
-    let text = |setting, present: &str, asked: &Option<String>| {
-        Some(SettingChange::text(setting, present, asked.as_ref()?))
-    };
-    let setting_changes = [
-        text("name", &record.get("JB_job_name"), &wanted.name),
-        wanted
-            .time_seconds
-            .map(|asked| SettingChange::time(limit, asked)),
-        wanted
-            .cpus
-            .map(|asked| SettingChange::count("cpus", Some(slots), asked)),
-        wanted.memory_bytes.map(memory).transpose()?.flatten(),
-        wanted
-            .queue
-            .as_ref()
-            .map(|asked| SettingChange::queue(&details::queues(record), asked, false)),
-        text("account", &present.account, &wanted.account),
-        wanted
-            .begin_at
-            .map(|asked| SettingChange::begin(details.begin_at, asked, &sge.machine.clock())),
-        wanted
-            .after
-            .as_ref()
-            .map(|asked| SettingChange::after(&details.dependencies, asked, Condition::End)),
-        wanted
-            .throttle
-            .map(|asked| SettingChange::count("throttle", details.throttle, asked)),
-        text("work-dir", &present.work_dir, &wanted.work_dir),
-        wanted.output.as_ref().map(output).transpose()?,
-    ];
-    Ok(setting_changes.into_iter().flatten().collect())
 }

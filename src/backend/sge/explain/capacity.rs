@@ -1,13 +1,15 @@
-//! What the cluster could give a job if no other job ran, going by the site's settings.
+//! What the cluster could give a job if no other job ran, according to the site's settings.
 //!
-//! This is the proof behind "will never start". So whatever is not known counts in the job's favour.
+//! A job is reported as "will never start" only if it fails this test. So an unknown value never
+//! counts against the job.
 
 use std::{
     collections::{HashMap, HashSet},
     sync::Arc,
+    thread,
 };
 
-use super::demand::{Demand, may_match, may_match_host};
+use super::request::{JobRequest, may_match, may_match_host};
 use crate::{
     backend::sge::{
         Sge,
@@ -18,13 +20,13 @@ use crate::{
         qconf::{InstanceSettings, Table},
         qhost::ExecHost,
         quota,
-        quota::{Asker, Quotas},
-        room,
-        room::Share,
+        quota::{Quotas, Requester},
+        slots,
+        slots::SlotShare,
     },
     error::Result,
     model::units::digits,
-    parallel::both,
+    parallel::join,
 };
 
 /// Values that a host reports and that do not change.
@@ -38,7 +40,7 @@ pub const CONSTANT: [&str; 8] = [
     "swap_total",
     "virtual_total",
 ];
-/// Values that a host reports, each with the one that it cannot exceed.
+/// Load values, each with the total that it cannot exceed.
 const BOUNDED: [(&str, &str); 3] = [
     ("mem_free", "mem_total"),
     ("virtual_free", "virtual_total"),
@@ -48,7 +50,7 @@ const BOUNDED: [(&str, &str); 3] = [
 pub struct Capacity {
     pub counting: Arc<Counting>,
     pub hosts: Vec<ExecHost>,
-    /// With those of the host `global`.
+    /// The settings by host name, including the pseudo-host `global`.
     host_settings: HashMap<String, Table>,
     instance_settings: InstanceSettings,
     environments: Vec<Table>,
@@ -57,7 +59,7 @@ pub struct Capacity {
     reported: HashSet<String>,
 }
 
-/// One queue instance, with its settings where they could be read.
+/// A queue instance where a job could run, with its settings if they could be read.
 #[derive(Clone, Copy)]
 pub struct Place<'a> {
     pub host: &'a ExecHost,
@@ -68,7 +70,8 @@ pub struct Place<'a> {
 }
 
 impl<'a> Place<'a> {
-    /// The values that the site has set for a resource, each with a name for its owner. The queue's comes first.
+    /// The `complex_values` of a resource in the queue instance, the host and the cluster, in that
+    /// order. Each comes with the name of its owner.
     fn values(&self, name: &str) -> Vec<(String, &'a str)> {
         let layers = [
             (
@@ -110,7 +113,7 @@ impl<'a> Place<'a> {
             || self.own_limit(name).is_some()
     }
 
-    /// The most that it could offer of a resource that it reports.
+    /// The highest load value that the host could report for this resource.
     fn highest_load(&self, resource: &Complex) -> Option<f64> {
         let bound = BOUNDED
             .iter()
@@ -128,15 +131,16 @@ impl<'a> Place<'a> {
     }
 }
 
-/// A queue instance's part in a job.
+/// What one queue instance can give to a job.
 struct Part {
-    share: Share,
-    /// It has the resources that count once for a job, which are taken where the job's script runs.
-    can_lead: bool,
+    share: SlotShare,
+    /// Whether the job's script can run here. Per-job consumables are taken only from that
+    /// instance.
+    can_be_master: bool,
 }
 
 impl Capacity {
-    /// Only the list of hosts is needed. Settings that cannot be read put no limit.
+    /// Fails only if the hosts cannot be listed. A setting that cannot be read counts as no limit.
     pub fn read(sge: &Sge) -> Result<Capacity> {
         let of_hosts = || {
             let hosts = inventory::hosts(sge)?;
@@ -156,8 +160,11 @@ impl Capacity {
                 environments.unwrap_or_default(),
             )
         };
-        let (hosts, ((instance_settings, environments), quotas)) = both(of_hosts, || {
-            both(of_queues, || Quotas::read(sge).unwrap_or_default())
+        let (hosts, (instance_settings, environments), quotas) = thread::scope(|scope| {
+            let hosts = scope.spawn(of_hosts);
+            let queues = scope.spawn(of_queues);
+            let quotas = Quotas::read(sge).unwrap_or_default();
+            (join(hosts), join(queues), quotas)
         });
         let (hosts, host_settings) = hosts?;
         let loads = host_settings
@@ -179,13 +186,13 @@ impl Capacity {
     }
 
     /// The instances that the job's `-q` allows.
-    pub fn places(&self, demand: &Demand) -> Vec<Place<'_>> {
+    pub fn places(&self, request: &JobRequest) -> Vec<Place<'_>> {
         let mut places = Vec::new();
         for host in &self.hosts {
             for instance in host
                 .instances
                 .iter()
-                .filter(|instance| demand.may_use(&instance.queue, &host.name))
+                .filter(|instance| request.may_use(&instance.queue, &host.name))
             {
                 places.push(Place {
                     host,
@@ -199,12 +206,12 @@ impl Capacity {
         places
     }
 
-    /// Whether a quota rule holds in every queue instance that the job may use.
-    pub fn is_always_under(&self, rule: &str, demand: &Demand) -> bool {
-        self.places(demand).iter().all(|place| {
-            let quotas = self
-                .quotas
-                .of(&demand.asker, &place.instance.queue, &place.host.name);
+    /// Whether a quota rule applies in every queue instance that the job may use.
+    pub fn is_always_under(&self, rule: &str, request: &JobRequest) -> bool {
+        self.places(request).iter().all(|place| {
+            let quotas =
+                self.quotas
+                    .of(&request.requester, &place.instance.queue, &place.host.name);
             self.quotas.is_empty() || quotas.iter().any(|quota| quota.rule.name == rule)
         })
     }
@@ -215,40 +222,45 @@ impl Capacity {
             || CONSTANT.contains(&name)
     }
 
-    /// False only if these places could not start the job even if they were empty.
-    pub fn fits(&self, demand: &Demand, places: &[Place]) -> bool {
-        let Some(pattern) = &demand.asker.environment else {
-            return self.fits_in(demand, places, None);
+    /// Whether these places could start the job if they were empty. In doubt, the result is true.
+    pub fn fits(&self, request: &JobRequest, places: &[Place]) -> bool {
+        let Some(pattern) = &request.requester.environment else {
+            return self.fits_in(request, places, None);
         };
         let is_meant =
             |table: &&Table| may_match(pattern, table.get("pe_name").unwrap_or_default());
         let mut meant = self.environments.iter().filter(is_meant).peekable();
         if meant.peek().is_none() {
-            return self.fits_in(demand, places, None);
+            return self.fits_in(request, places, None);
         }
-        meant.any(|environment| self.fits_in(demand, places, Some(environment)))
+        meant.any(|environment| self.fits_in(request, places, Some(environment)))
     }
 
-    fn fits_in(&self, demand: &Demand, places: &[Place], environment: Option<&Table>) -> bool {
+    /// Like `fits`, for one parallel environment. Its allocation rule decides how the hosts add up.
+    /// For example, hosts with 6 and 3 slots give 6 under `$pe_slots`, 4 under the fixed rule `4`,
+    /// and 9 under `$fill_up`.
+    fn fits_in(&self, request: &JobRequest, places: &[Place], environment: Option<&Table>) -> bool {
         let setting = |name| environment.and_then(|table| table.get(name));
-        let mut asker = demand.asker.clone();
-        asker.environment = setting("pe_name").map(String::from).or(asker.environment);
+        let mut requester = request.requester.clone();
+        requester.environment = setting("pe_name")
+            .map(String::from)
+            .or(requester.environment);
         let parts: Vec<Part> = places
             .iter()
-            .filter_map(|place| self.part(demand, &asker, place))
+            .filter_map(|place| self.part(request, &requester, place))
             .collect();
-        let leaders: HashSet<&str> = parts
+        let master_hosts: HashSet<&str> = parts
             .iter()
-            .filter(|part| part.can_lead && part.share.slots() > 0)
+            .filter(|part| part.can_be_master && part.share.slots() > 0)
             .map(|it| &*it.share.host)
             .collect();
         let is_on_one_host = setting("allocation_rule") == Some("$pe_slots");
         let usable = parts
             .iter()
             .map(|part| &part.share)
-            .filter(|it| !is_on_one_host || leaders.contains(&*it.host));
-        let shares: Vec<&Share> = usable.collect();
-        let on_hosts = room::on_each_host(&shares).into_iter();
+            .filter(|it| !is_on_one_host || master_hosts.contains(&*it.host));
+        let shares: Vec<&SlotShare> = usable.collect();
+        let on_hosts = slots::per_host(&shares).into_iter();
         let most = match setting("allocation_rule")
             .and_then(digits::<u32>)
             .filter(|each| *each > 0)
@@ -261,42 +273,44 @@ impl Capacity {
             None => u32::MAX,
         };
         let most = most
-            .min(room::in_all(&shares))
+            .min(slots::total(&shares))
             .min(setting("slots").and_then(digits).unwrap_or(u32::MAX));
-        !leaders.is_empty() && most >= demand.slots
+        !master_hosts.is_empty() && most >= request.slots
     }
 
-    /// A forced resource of the place that the job does not ask for.
-    pub fn missing_request(&self, demand: &Demand, place: &Place) -> Option<&Complex> {
+    /// A forced resource of the place that the job does not request.
+    pub fn missing_request(&self, request: &JobRequest, place: &Place) -> Option<&Complex> {
         let is_missing = |it: &&Complex| {
-            it.is_forced && demand.requests.get(&it.name).is_none() && place.has(&it.name)
+            it.is_forced && request.requests.get(&it.name).is_none() && place.has(&it.name)
         };
         self.counting.complexes.iter().find(is_missing)
     }
 
-    pub fn lacks_environment(place: &Place, asker: &Asker) -> bool {
-        let Some((table, pattern)) = place.of_instance.zip(asker.environment.as_ref()) else {
+    pub fn lacks_environment(place: &Place, requester: &Requester) -> bool {
+        let Some((table, pattern)) = place.of_instance.zip(requester.environment.as_ref()) else {
             return false;
         };
         table.get("pe_list").is_some()
             && !table.list("pe_list").any(|name| may_match(pattern, name))
     }
 
-    fn part(&self, demand: &Demand, asker: &Asker, place: &Place) -> Option<Part> {
-        if Self::lacks_environment(place, asker) || self.missing_request(demand, place).is_some() {
+    fn part(&self, request: &JobRequest, requester: &Requester, place: &Place) -> Option<Part> {
+        if Self::lacks_environment(place, requester)
+            || self.missing_request(request, place).is_some()
+        {
             return None;
         }
         let mut part = Part {
-            share: Share::new(&place.host.name, place.instance.slots),
-            can_lead: true,
+            share: SlotShare::new(&place.host.name, place.instance.slots),
+            can_be_master: true,
         };
-        let quotas = match demand.ignores_quotas {
-            true => Vec::new(),
-            false => self
-                .quotas
-                .of(asker, &place.instance.queue, &place.host.name),
+        let quotas = if request.ignores_quotas {
+            Vec::new()
+        } else {
+            self.quotas
+                .of(requester, &place.instance.queue, &place.host.name)
         };
-        for (name, value) in &demand.requests.0 {
+        for (name, value) in &request.requests.0 {
             if self.rules_out(place, name, value) {
                 if self
                     .counting
@@ -305,7 +319,7 @@ impl Capacity {
                 {
                     return None;
                 }
-                part.can_lead = false;
+                part.can_be_master = false;
             }
         }
         for resource in self
@@ -317,7 +331,7 @@ impl Capacity {
             let own = if resource.name == "slots" {
                 Some("1")
             } else {
-                demand.requests.get(&resource.name)
+                request.requests.get(&resource.name)
             };
             let Some(amount) = own
                 .or(resource.default_request())
@@ -347,10 +361,10 @@ impl Capacity {
             }
             for (pool, supply) in supplies {
                 let slots = supply.map_or(u32::MAX, |supply| {
-                    room::slots_from(resource, amount, supply)
+                    slots::slots_from(resource, amount, supply)
                 });
                 match resource.consumed {
-                    Consumed::PerJob => part.can_lead &= slots > 0,
+                    Consumed::PerJob => part.can_be_master &= slots > 0,
                     _ => part.share.limit(pool, slots),
                 }
             }
@@ -358,7 +372,7 @@ impl Capacity {
         Some(part)
     }
 
-    /// Whether one request is against something that the place has or lacks, whatever the number of slots.
+    /// Whether this one request rules the place out, for any number of slots.
     fn rules_out(&self, place: &Place, name: &str, value: &str) -> bool {
         let assumed = Complex::assumed(name, Kind::Time);
         let Some(resource) = self

@@ -1,38 +1,42 @@
-//! Why a job waits. Most sites keep the scheduler's own remarks off, so the master is asked to try the job out, first
-//! on an empty cluster and then on the cluster as it is.
+//! Why a job is pending.
 //!
-//! A failed trial on an empty cluster proves nothing: that cluster has no load values, and it keeps its reservations
-//! and its exclusive jobs. The proof that a job never starts comes from the site's settings, in `capacity`.
+//! Most sites turn the scheduler's messages off (`schedd_job_info`). So the master is asked for two
+//! trials (`qalter -w`): one on an empty cluster, and one on the cluster as it is now.
+//!
+//! A failed trial on the empty cluster does not prove that the job can never start. That cluster
+//! has no load values, and it keeps its reservations and exclusive jobs. The proof comes from the
+//! site's settings, in `capacity`.
 
 mod capacity;
-mod demand;
-mod misfit;
-mod objection;
+mod feasibility;
+mod reason;
+mod rejection;
+mod request;
 mod trial;
-mod verdict;
 
-use std::{cell::OnceCell, collections::HashMap};
+use std::{cell::OnceCell, collections::HashMap, thread};
 
 use self::{
     capacity::Capacity,
-    demand::Demand,
-    misfit::Case,
-    verdict::{Judge, Trials},
+    feasibility::Feasibility,
+    reason::{Explainer, Explanation, Trials},
+    request::JobRequest,
 };
-use super::{Sge, details, messages, qconf, xml::Element};
+use super::{Sge, details, execd_log, qconf, xml::Element};
 use crate::{
     error::{Error, Result},
     model::{Job, JobNumber, Reason, State, reason::Holder, units::digits},
-    parallel::both,
+    parallel::join,
     program,
 };
 
 /// A trial costs the master a scheduling run, so only this many different requests are tried.
-const MOST_TRIALS: usize = 50;
+const MAX_TRIALS: usize = 50;
 
 pub fn explain(sge: &Sge, jobs: &mut [Job]) -> Result<()> {
-    messages::confirm(sge, jobs.iter_mut());
-    // The other letters for it mean that its whole queue is suspended.
+    execd_log::confirm(sge, jobs.iter_mut());
+    // The letter `s` means that the job itself was suspended. The other letters mean that its queue
+    // was.
     for job in jobs
         .iter_mut()
         .filter(|job| job.state == State::Suspended && !job.native_state.contains('s'))
@@ -40,8 +44,8 @@ pub fn explain(sge: &Sge, jobs: &mut [Job]) -> Result<()> {
         job.details_mut().suspended_by = Some(Holder::Admin);
     }
     let capacity = OnceCell::new();
-    explain_waiting(sge, jobs, &capacity)?;
-    look_past_delays(sge, jobs, &capacity);
+    explain_pending(sge, jobs, &capacity)?;
+    check_delayed_jobs(sge, jobs, &capacity);
     Ok(())
 }
 
@@ -52,9 +56,10 @@ fn capacity_in<'a>(sge: &Sge, cell: &'a OnceCell<Result<Capacity>>) -> Result<&'
         .map_err(Error::clone)
 }
 
-/// A job that waits for a time or for other jobs may not be able to start after that either.
-fn look_past_delays(sge: &Sge, jobs: &mut [Job], capacity: &OnceCell<Result<Capacity>>) {
-    let mut verdicts: HashMap<_, Option<Reason>> = HashMap::new();
+/// Checks the jobs that wait for a begin time or a dependency. If such a job could not start after
+/// that either, it gets that reason instead.
+fn check_delayed_jobs(sge: &Sge, jobs: &mut [Job], capacity: &OnceCell<Result<Capacity>>) {
+    let mut reasons: HashMap<_, Option<Reason>> = HashMap::new();
     for job in jobs
         .iter_mut()
         .filter(|job| job.state == State::Pending && native(job, "ar").is_empty())
@@ -67,26 +72,33 @@ fn look_past_delays(sge: &Sge, jobs: &mut [Job], capacity: &OnceCell<Result<Capa
         let Ok(capacity) = capacity_in(sge, capacity) else {
             return;
         };
-        let verdict = verdicts.entry(request_of(job)).or_insert_with(|| {
-            let case = Case::new(capacity, Demand::of(job, &capacity.counting), Vec::new());
-            match case.has_no_slots() {
-                true => None,
-                false if case.fits(&case.demand) => case
-                    .closure()
-                    .filter(|it| !matches!(it, Reason::Unknown(_))),
-                false => Some(case.misfit(job)),
+        let reason = reasons.entry(request_of(job)).or_insert_with(|| {
+            let feasibility = Feasibility::new(
+                capacity,
+                JobRequest::of(job, &capacity.counting),
+                Vec::new(),
+            );
+            if feasibility.has_no_slots() {
+                None
+            } else if feasibility.fits(&feasibility.request) {
+                feasibility
+                    .closed_reason()
+                    .filter(|it| !matches!(it, Reason::Unknown(_)))
+            } else {
+                Some(feasibility.unsatisfiable_reason(job))
             }
         });
-        if let Some(reason) = verdict {
+        if let Some(reason) = reason {
             job.reason = reason.clone();
         }
     }
 }
 
-/// The same for jobs that the scheduler treats alike.
+/// A key that is equal for jobs that the scheduler treats in the same way.
 fn request_of(job: &Job) -> [String; 6] {
     let part = |name| native(job, name).to_string();
-    let (resources, queues) = (part("hard_resource_list"), part("hard_queue_list"));
+    let resources = part("hard_resource_list");
+    let queues = part("hard_queue_list");
     [
         job.user.to_string(),
         resources,
@@ -97,7 +109,7 @@ fn request_of(job: &Job) -> [String; 6] {
     ]
 }
 
-fn explain_waiting(
+fn explain_pending(
     sge: &Sge,
     jobs: &mut [Job],
     capacity: &OnceCell<Result<Capacity>>,
@@ -111,53 +123,53 @@ fn explain_waiting(
     }
     let mut groups: Vec<Vec<&mut Job>> = alike.into_values().collect();
     groups.sort_by_key(|group| group[0].id.number);
-    if groups.len() > MOST_TRIALS {
+    if groups.len() > MAX_TRIALS {
         sge.runner.ui.warn_later(format!(
-            "only the first {MOST_TRIALS} different requests were tried out; name the other jobs by id"
+            "only the first {MAX_TRIALS} different requests were tested; \
+             name the other jobs by id"
         ));
-        groups.truncate(MOST_TRIALS);
+        groups.truncate(MAX_TRIALS);
     }
     if groups.is_empty() || sge.machine.find("qalter").is_none() {
         return Ok(());
     }
     let numbers: Vec<JobNumber> = groups.iter().map(|group| group[0].id.number).collect();
-    let (empty, (now, settings)) = both(
-        || trial::run(sge, "v", &numbers),
-        || {
-            both(
-                || trial::run(sge, "p", &numbers),
-                || sge.qconf(&["-ssconf"]),
-            )
-        },
-    );
-    let (empty, now) = (empty?, now?);
+    let (empty, now, settings) = thread::scope(|scope| {
+        let empty = scope.spawn(|| trial::run(sge, "v", &numbers));
+        let now = scope.spawn(|| trial::run(sge, "p", &numbers));
+        let settings = sge.qconf(&["-ssconf"]);
+        (join(empty), join(now), settings)
+    });
+    let empty = empty?;
+    let now = now?;
     let denied: Vec<JobNumber> = numbers
         .iter()
         .zip(&now)
         .filter(|(_, trial)| trial.denied)
         .map(|(it, _)| *it)
         .collect();
-    let noted = trial::noted(sge, &denied)?;
-    let most_jobs = qconf::setting(&settings?, "maxujobs")
+    let messages = trial::from_scheduler_messages(sge, &denied)?;
+    let max_jobs = qconf::setting(&settings?, "maxujobs")
         .and_then(digits::<u64>)
         .filter(|most| *most > 0);
-    let judge = Judge {
+    let explainer = Explainer {
         sge,
-        most_jobs,
+        max_jobs,
         capacity,
     };
     for ((group, empty), now) in groups.into_iter().zip(&empty).zip(&now) {
-        let trials = match now.denied {
-            true => Trials {
+        let trials = if now.denied {
+            Trials {
                 empty: None,
-                now: noted.get(&group[0].id.number),
-            },
-            false => Trials {
+                now: messages.get(&group[0].id.number),
+            }
+        } else {
+            Trials {
                 empty: Some(empty),
                 now: Some(now),
-            },
+            }
         };
-        let (reason, remarks) = judge.verdict(group[0], trials)?;
+        let Explanation { reason, remarks } = explainer.reason(group[0], trials)?;
         for job in group {
             job.reason = reason.clone();
             job.details_mut().remarks.clone_from(&remarks);
@@ -171,16 +183,16 @@ pub fn check_gpus_in(sge: &Sge, job: &Job, record: &Element, queues: &str) -> Re
     let counting = sge.counting();
     let mut job = job.clone();
     details::fill(&mut job, record, &counting, sge.machine.now());
-    let demand = Demand::of(&job, &counting).in_queues(queues);
-    let without_gpus = demand.without(|name| counting.counts_gpus(name));
-    if without_gpus.requests == demand.requests {
+    let request = JobRequest::of(&job, &counting).in_queues(queues);
+    let without_gpus = request.without(|name| counting.counts_gpus(name));
+    if without_gpus.requests == request.requests {
         return Ok(());
     }
     let Ok(capacity) = Capacity::read(sge) else {
         return Ok(());
     };
-    let case = Case::new(&capacity, demand, Vec::new());
-    if case.fits(&without_gpus) && !case.fits(&case.demand) {
+    let feasibility = Feasibility::new(&capacity, request, Vec::new());
+    if feasibility.fits(&without_gpus) && !feasibility.fits(&feasibility.request) {
         return Err(Error::refused(format!(
             "queue {queues} does not have the GPUs that it asks for"
         ))

@@ -1,8 +1,9 @@
-//! qalter -w: a dry run of scheduling. It gives a line for each host, which are boiled down here.
+//! qalter -w: a trial, in which the master tests whether it could schedule a job. The output has a
+//! line for each host, and this module summarises them.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
-use super::{capacity::CONSTANT, objection::Objection};
+use super::{capacity::CONSTANT, rejection::Rejection};
 use crate::{
     backend::{
         common::comma_list,
@@ -12,34 +13,36 @@ use crate::{
     model::{JobNumber, units},
 };
 
-const MOST_REMARKS: usize = 4;
-const MOST_OFFERS: usize = 3;
+const MAX_REMARKS: usize = 4;
+const MAX_OFFERS: usize = 3;
 
 #[derive(Debug, Default)]
 pub struct Trial {
     pub fits: bool,
-    /// Only a job's owner and operators may try it.
+    /// Whether the trial was refused. Only the job's owner and operators may run one.
     pub denied: bool,
     /// What follows "because" in each line, with the number of such lines.
     reasons: BTreeMap<String, u64>,
-    /// The lines that rule a place out for longer than its jobs run.
-    pub complaints: Vec<Objection>,
+    /// The lines that reject a host or a queue permanently.
+    pub rejections: Vec<Rejection>,
 }
 
-/// One trial for each job, in their order. `v` tries an empty cluster and `p` the present one; neither changes a job.
+/// One trial for each job, in their order. `v` tries an empty cluster and `p` the present one;
+/// neither changes a job.
 pub fn run(sge: &Sge, mode: &str, numbers: &[JobNumber]) -> Result<Vec<Trial>> {
     let call = sge
         .call("qalter")
         .topic(&format!("-w {mode} {}", comma_list(numbers)))
         .args(["-w", mode, &comma_list(numbers)]);
-    // The verdicts name no job, so unless there is one for each, none can be trusted.
-    Ok(Some(parse(&sge.reach(&call)?.stdout))
+    // The results name no job, so they can be matched to the jobs only if there is one for each.
+    Ok(Some(parse(&sge.run_unchecked(&call)?.stdout))
         .filter(|trials| trials.len() == numbers.len())
         .unwrap_or_default())
 }
 
 fn parse(output: &str) -> Vec<Trial> {
-    let (mut trials, mut trial) = (Vec::new(), Trial::default());
+    let mut trials = Vec::new();
+    let mut trial = Trial::default();
     for line in output.lines().map(str::trim) {
         if line.starts_with("verification:") || line.starts_with("denied:") {
             let denied = line.starts_with("denied:");
@@ -49,14 +52,18 @@ fn parse(output: &str) -> Vec<Trial> {
                 ..std::mem::take(&mut trial)
             });
         } else {
-            trial.hear(line);
+            trial.add_line(line);
         }
     }
     trials
 }
 
-/// What the scheduler itself noted about each job in its last run. Anyone may read that, if `schedd_job_info` is on.
-pub fn noted(sge: &Sge, numbers: &[JobNumber]) -> Result<HashMap<JobNumber, Trial>> {
+/// The scheduler's messages about each job from its last run. Every user may read them, if
+/// `schedd_job_info` is on.
+pub fn from_scheduler_messages(
+    sge: &Sge,
+    numbers: &[JobNumber],
+) -> Result<HashMap<JobNumber, Trial>> {
     details::document(sge, numbers, |root| {
         let mut trials: HashMap<JobNumber, Trial> = HashMap::new();
         let lists = |name| {
@@ -73,10 +80,11 @@ pub fn noted(sge: &Sge, numbers: &[JobNumber]) -> Result<HashMap<JobNumber, Tria
                 trials
                     .entry(number)
                     .or_default()
-                    .hear(&message.get("MES_message"));
+                    .add_line(&message.get("MES_message"));
             }
         }
-        // The scheduler drops the instances that are full or closed before it looks at any job.
+        // The scheduler drops full and closed queue instances before it considers any job, so these
+        // messages apply to all jobs.
         let is_about_queues =
             |message: &&Element| message.get("MES_message").contains(" dropped because ");
         for message in lists("SME_global_message_list").filter(is_about_queues) {
@@ -84,7 +92,7 @@ pub fn noted(sge: &Sge, numbers: &[JobNumber]) -> Result<HashMap<JobNumber, Tria
                 trials
                     .entry(*number)
                     .or_default()
-                    .hear(&message.get("MES_message"));
+                    .add_line(&message.get("MES_message"));
             }
         }
         trials
@@ -92,21 +100,21 @@ pub fn noted(sge: &Sge, numbers: &[JobNumber]) -> Result<HashMap<JobNumber, Tria
 }
 
 impl Trial {
-    fn hear(&mut self, line: &str) {
-        let objection = Objection::read(line);
-        let reason = match (line.split_once(" because "), &objection) {
+    fn add_line(&mut self, line: &str) {
+        let rejection = Rejection::read(line);
+        let reason = match (line.split_once(" because "), &rejection) {
             // The figures of each host's load would make every line a reason of its own.
             (Some((_, reason)), _) if reason.starts_with("it is overloaded") => {
                 Some("it is overloaded")
             }
             (Some((_, reason)), _) => Some(reason.trim_start_matches("for default request ")),
-            (None, Some(objection)) => Some(objection.words.as_str()),
+            (None, Some(rejection)) => Some(rejection.words.as_str()),
             (None, None) => None,
         };
         if let Some(reason) = reason {
             *self.reasons.entry(reason.into()).or_default() += 1;
         }
-        self.complaints.extend(objection);
+        self.rejections.extend(rejection);
     }
 
     /// Whether any reason has one of these phrases.
@@ -122,7 +130,8 @@ impl Trial {
             .filter_map(move |reason| reason.strip_prefix(start))
     }
 
-    /// Each resource that is short, with the best that is offered: the greatest amount, or the first few words.
+    /// Each resource of which hosts have too little, with the best offer: the greatest amount, or
+    /// the first few text values.
     pub fn shortages(&self) -> Vec<(&str, String)> {
         let mut offers: BTreeMap<&str, BTreeSet<&str>> = BTreeMap::new();
         for offer in self.after("it offers only ") {
@@ -132,7 +141,7 @@ impl Trial {
             else {
                 continue;
             };
-            // A fixed value is not short: the host is of another kind.
+            // A fixed value is not a shortage. It means that the host is of another kind.
             if kind.ends_with('f') || CONSTANT.contains(&name) {
                 continue;
             }
@@ -152,7 +161,7 @@ impl Trial {
             Some((bytes, _)) => units::size(bytes),
             None => offers
                 .into_iter()
-                .take(MOST_OFFERS)
+                .take(MAX_OFFERS)
                 .collect::<Vec<_>>()
                 .join(", "),
         };
@@ -162,21 +171,22 @@ impl Trial {
             .collect()
     }
 
-    /// The resource quota rule in its way.
+    /// The resource quota rule that blocks the job.
     pub fn quota(&self) -> Option<&str> {
         self.after("it exceeds limit ")
             .find_map(|rest| rest.split("in rule ").nth(1))
             .map(|rule| rule.trim_matches('"'))
     }
 
-    fn telling(&self) -> impl Iterator<Item = (&String, &u64)> {
-        // The first is about queues that it did not ask for, and the second is said whatever is short.
+    fn useful_reasons(&self) -> impl Iterator<Item = (&String, &u64)> {
+        // "hard queue list" is about queues that the job did not request. "it only offers" appears
+        // for every kind of shortage.
         self.reasons.iter().filter(|(reason, _)| {
             !reason.contains("hard queue list") && !reason.starts_with("it only offers")
         })
     }
 
-    /// The commonest of the reasons that no finding puts into words.
+    /// The most frequent messages that the job's pending reason does not already cover.
     pub fn remarks(&self) -> Vec<String> {
         let is_said = |reason: &str| {
             [
@@ -190,7 +200,7 @@ impl Trial {
             .any(|start| reason.starts_with(start))
         };
         let mut rest: Vec<_> = self
-            .telling()
+            .useful_reasons()
             .filter(|(reason, _)| !is_said(reason))
             .collect();
         rest.sort_by_key(|(_, count)| std::cmp::Reverse(**count));
@@ -202,7 +212,7 @@ impl Trial {
         let others = rest.into_iter().map(|(reason, count)| {
             format!("ruled out in {}: {reason}", units::count(*count, "place"))
         });
-        shortages.chain(others).take(MOST_REMARKS).collect()
+        shortages.chain(others).take(MAX_REMARKS).collect()
     }
 }
 
@@ -211,7 +221,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn hundreds_of_lines_about_hosts_boil_down_to_a_few() {
+    fn hundreds_of_lines_about_hosts_become_a_few_remarks() {
         let mut output = String::new();
         for host in 0..300 {
             output += &format!(

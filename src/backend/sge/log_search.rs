@@ -1,5 +1,5 @@
-//! Where an ended job's output may be. Accounting has no paths, so this tries the places and the script that the job
-//! most likely had.
+//! Finds the log files of an ended job. Accounting has no paths, so this module searches the likely
+//! directories, and reads the script that the job probably ran.
 
 use std::{
     collections::{HashMap, HashSet},
@@ -15,11 +15,11 @@ use crate::model::{
     details::{LogPath, LogPaths},
 };
 
-const MOST_SCRIPTS: usize = 50;
-const MOST_FOLDERS: usize = 50;
+const MAX_SCRIPTS: usize = 50;
+const MAX_FOLDERS: usize = 50;
 
 /// A directory that a job may have been submitted from.
-struct Base {
+struct SubmitDir {
     directory: PathBuf,
     scripts: Vec<PathBuf>,
     folders: Vec<PathBuf>,
@@ -27,27 +27,38 @@ struct Base {
     logs: HashMap<JobNumber, Vec<PathBuf>>,
 }
 
-/// What one base says about a job and all of its tasks.
-struct Lead {
+/// What one submit directory suggests about the logs of a job and its tasks.
+struct Hints {
+    /// The job's working directory.
     start: PathBuf,
     options: Vec<String>,
-    /// Where files of the default names may lie.
+    /// The folders that may hold logs with the default names.
     folders: Vec<PathBuf>,
-    /// Logs of any other name with its number in it, by the number that follows it: the task, or else 0.
+    /// Other logs with the job's number in their name, by the next number in the name (the task),
+    /// or else by 0. For job 12, `run_12_3.log` is under 3.
     numbered: HashMap<JobNumber, Vec<PathBuf>>,
     /// Whether the options are surely this job's, and not those of a script of the same name.
     is_own: bool,
 }
 
+/// A path where a log may be.
+#[derive(Clone)]
+struct Candidate {
+    path: LogPath,
+    /// Whether the path comes from options that are surely this job's.
+    is_own: bool,
+}
+
 /// Sets the paths of the ended jobs that have none. Each directory is listed once.
 pub fn assign(sge: &Sge, jobs: &mut [Job]) {
-    let (mut bases, mut leads) = (HashMap::new(), HashMap::new());
+    let mut bases = HashMap::new();
+    let mut all_hints = HashMap::new();
     for job in jobs
         .iter_mut()
         .filter(|job| job.ended && job.details().stdout.paths.is_empty())
     {
         let home = sge.machine.home_of(&job.user).unwrap_or_default();
-        let leads: &Vec<Lead> = leads.entry(job.id.number).or_insert_with(|| {
+        let all_hints: &Vec<Hints> = all_hints.entry(job.id.number).or_insert_with(|| {
             let mut directories = vec![
                 PathBuf::from(&*job.work_dir),
                 sge.machine.current_dir(),
@@ -55,35 +66,34 @@ pub fn assign(sge: &Sge, jobs: &mut [Job]) {
             ];
             directories.retain(|directory| directory.is_absolute());
             directories.dedup();
-            let lead = |at: &PathBuf| {
-                lead(
+            let hints = |at: &PathBuf| {
+                hints(
                     sge,
                     job,
                     bases.entry(at.clone()).or_insert_with(|| base(sge, at)),
                     &home,
                 )
             };
-            directories.iter().map(lead).collect()
+            directories.iter().map(hints).collect()
         });
-        let (stdout, stderr) = (
-            candidates(sge, job, leads, &home, 'o'),
-            candidates(sge, job, leads, &home, 'e'),
-        );
+        let stdout = candidates(sge, job, all_hints, &home, 'o');
+        let stderr = candidates(sge, job, all_hints, &home, 'e');
         // With no file of its own, the error output was most likely merged.
         let stderr = logs(sge, stderr.into_iter().chain(stdout.clone()));
-        (job.details_mut().stdout, job.details_mut().stderr) =
-            (logs(sge, stdout.into_iter()), stderr);
+        job.details_mut().stdout = logs(sge, stdout.into_iter());
+        job.details_mut().stderr = stderr;
     }
 }
 
-fn base(sge: &Sge, directory: &Path) -> Base {
+fn base(sge: &Sge, directory: &Path) -> SubmitDir {
     let mut entries = sge.machine.entries(directory);
     entries.sort();
     let is_script = |path: &&PathBuf| {
         path.extension()
             .is_some_and(|end| ["sh", "sge", "qsub", "job"].iter().any(|e| end == *e))
     };
-    // Going by the name spares a look at each of thousands of logs.
+    // Only names without a dot are tested as folders. That avoids a `stat` call for each of
+    // thousands of logs.
     let is_plain = |path: &&PathBuf| {
         path.file_name()
             .is_some_and(|name| !name.as_encoded_bytes().contains(&b'.'))
@@ -91,7 +101,7 @@ fn base(sge: &Sge, directory: &Path) -> Base {
     let folders: Vec<PathBuf> = entries
         .iter()
         .filter(is_plain)
-        .take(MOST_FOLDERS)
+        .take(MAX_FOLDERS)
         .filter(|path| sge.machine.is_dir(path))
         .cloned()
         .collect();
@@ -109,16 +119,16 @@ fn base(sge: &Sge, directory: &Path) -> Base {
         path.extension()
             .is_some_and(|end| end == "log" || end == "out")
     }) {
-        numbers_in(&log)
-            .into_iter()
-            .for_each(|number| logs.entry(number).or_default().push(log.clone()));
+        for number in numbers_in(&log) {
+            logs.entry(number).or_default().push(log.clone());
+        }
     }
-    Base {
+    SubmitDir {
         directory: directory.into(),
         scripts: entries
             .iter()
             .filter(is_script)
-            .take(MOST_SCRIPTS)
+            .take(MAX_SCRIPTS)
             .cloned()
             .collect(),
         folders,
@@ -133,8 +143,9 @@ fn numbers_in(path: &Path) -> Vec<JobNumber> {
         .collect()
 }
 
-/// The script is one that the job's command line names, that the job is named after, or that names the job.
-fn lead(sge: &Sge, job: &Job, base: &Base, home: &str) -> Lead {
+/// Collects the hints in one directory. The job's script is a file on its command line, a file with
+/// the job's name, or a script whose `-N` is that name.
+fn hints(sge: &Sge, job: &Job, base: &SubmitDir, home: &str) -> Hints {
     let command: Vec<String> = job
         .details()
         .command
@@ -181,7 +192,7 @@ fn lead(sge: &Sge, job: &Job, base: &Base, home: &str) -> Lead {
             .or_default()
             .push(log.clone());
     }
-    Lead {
+    Hints {
         numbered,
         start: option(&options, "-wd")
             .map_or(base.directory.clone(), |dir| base.directory.join(dir)),
@@ -194,42 +205,45 @@ fn lead(sge: &Sge, job: &Job, base: &Base, home: &str) -> Lead {
     }
 }
 
-/// The paths of a stream, likeliest first, each with whether it comes from what is surely the job's own.
+/// The possible paths of a stream (`o` or `e`), the most likely first.
 fn candidates(
     sge: &Sge,
     job: &Job,
-    leads: &[Lead],
+    all_hints: &[Hints],
     home: &str,
     stream: char,
-) -> Vec<(LogPath, bool)> {
-    let by_script = |lead: &Lead| {
+) -> Vec<Candidate> {
+    let by_script = |hints: &Hints| {
         let is_merged =
-            option(&lead.options, "-j").is_some_and(|answer| answer.starts_with(['y', 'Y']));
+            option(&hints.options, "-j").is_some_and(|answer| answer.starts_with(['y', 'Y']));
         let stream = if is_merged { 'o' } else { stream };
         // A template may start with a host and a colon.
         let template =
-            option(&lead.options, &format!("-{stream}")).and_then(|text| text.rsplit(':').next());
-        (
-            path(
+            option(&hints.options, &format!("-{stream}")).and_then(|text| text.rsplit(':').next());
+        Candidate {
+            path: path(
                 sge,
                 job,
                 template.unwrap_or_default(),
-                &lead.start,
+                &hints.start,
                 home,
                 stream,
             ),
-            lead.is_own,
-        )
+            is_own: hints.is_own,
+        }
     };
-    let by_options: Vec<_> = leads.iter().map(by_script).collect();
-    let folders = leads.iter().flat_map(|lead| &lead.folders);
-    let by_default = folders.map(|folder| (path(sge, job, "", folder, home, stream), false));
-    // The number alone could be a sample's, so the file must also have been last written while the job ran, and the
-    // script must not name another that is there.
-    let has_rival = || {
-        by_options
-            .iter()
-            .any(|(path, _)| !path.carries_id && sge.machine.exists(Path::new(&path.text)))
+    let by_options: Vec<_> = all_hints.iter().map(by_script).collect();
+    let folders = all_hints.iter().flat_map(|hints| &hints.folders);
+    let by_default = folders.map(|folder| Candidate {
+        path: path(sge, job, "", folder, home, stream),
+        is_own: false,
+    });
+    // A number in a file name may be something else, such as a sample number. So the file must have
+    // been last written while the job ran, and the script must not name another file that exists.
+    let script_names_other_log = || {
+        by_options.iter().any(|Candidate { path, .. }| {
+            !path.carries_id && sge.machine.exists(Path::new(&path.text))
+        })
     };
     let is_of_its_time = |log: &&PathBuf| {
         let times = sge
@@ -238,22 +252,20 @@ fn candidates(
             .zip(job.started_at.zip(job.ended_at));
         times.is_some_and(|(written, (start, end))| (start - 1..=end + 1).contains(&written))
     };
-    let numbered = leads
+    let numbered = all_hints
         .iter()
-        .filter_map(|lead| lead.numbered.get(&job.task().unwrap_or(0).into()))
+        .filter_map(|hints| hints.numbered.get(&job.task().unwrap_or(0).into()))
         .flatten();
     let by_number = numbered
         .filter(|_| stream == 'o')
         .filter(is_of_its_time)
-        .filter(|_| !has_rival())
-        .map(|log| {
-            (
-                LogPath {
-                    text: log.to_string_lossy().into(),
-                    carries_id: true,
-                },
-                false,
-            )
+        .filter(|_| !script_names_other_log())
+        .map(|log| Candidate {
+            path: LogPath {
+                text: log.to_string_lossy().into(),
+                carries_id: true,
+            },
+            is_own: false,
         });
     by_options
         .iter()
@@ -263,15 +275,13 @@ fn candidates(
         .collect()
 }
 
-fn logs(sge: &Sge, candidates: impl Iterator<Item = (LogPath, bool)>) -> LogPaths {
-    let (mut logs, mut seen) = (
-        LogPaths {
-            guessed: true,
-            ..LogPaths::default()
-        },
-        HashSet::new(),
-    );
-    for (path, is_own) in candidates {
+fn logs(sge: &Sge, candidates: impl Iterator<Item = Candidate>) -> LogPaths {
+    let mut logs = LogPaths {
+        guessed: true,
+        ..LogPaths::default()
+    };
+    let mut seen = HashSet::new();
+    for Candidate { path, is_own } in candidates {
         if !is_own && path.is_doubtful(|path| sge.machine.exists(path)) {
             logs.doubtful = logs.doubtful.or(path.exact());
         } else if seen.insert(path.text.clone()) {

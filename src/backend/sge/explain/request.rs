@@ -1,28 +1,28 @@
-//! What a waiting job asks for, in a form that can be changed to see what would fit.
+//! The request of a pending job, in a form that can be changed to test which request would fit.
 
 use wildmatch::WildMatch;
 
 use super::native;
 use crate::{
-    backend::sge::{counting::Counting, quota::Asker, resources, values::Requests},
+    backend::sge::{counting::Counting, quota::Requester, resources, values::Requests},
     model::{Job, hostlist, units::digits},
 };
 
 #[derive(Clone, Debug)]
-pub struct Demand {
+pub struct JobRequest {
     pub requests: Requests,
-    /// The fewest that it would take.
+    /// The lower end of the job's slot range.
     pub slots: u32,
     /// The patterns of `-q`.
     pub queues: Vec<String>,
-    /// Its environment may be a pattern.
-    pub asker: Asker,
+    /// The parallel environment in here may be a pattern.
+    pub requester: Requester,
     pub ignores_quotas: bool,
 }
 
-impl Demand {
-    /// The job must have been described.
-    pub fn of(job: &Job, counting: &Counting) -> Demand {
+impl JobRequest {
+    /// The job's details must have been loaded.
+    pub fn of(job: &Job, counting: &Counting) -> JobRequest {
         let text = |name| {
             Some(native(job, name))
                 .filter(|value| !value.is_empty())
@@ -32,8 +32,8 @@ impl Demand {
         let requests = native(job, "hard_resource_list")
             .split(',')
             .filter_map(|request| request.split_once('='));
-        Demand {
-            requests: counting.in_full(&Requests(
+        JobRequest {
+            requests: counting.with_full_names(&Requests(
                 requests
                     .map(|(name, value)| (name.into(), value.into()))
                     .collect(),
@@ -47,7 +47,7 @@ impl Demand {
                 .filter(|it| !it.is_empty())
                 .map(String::from)
                 .collect(),
-            asker: Asker {
+            requester: Requester {
                 user: job.user.to_string(),
                 group: text("group"),
                 project: text("project"),
@@ -57,7 +57,7 @@ impl Demand {
         }
     }
 
-    /// False only if `-q` surely rules the instance out.
+    /// Whether `-q` allows this queue instance. In doubt, the result is true.
     pub fn may_use(&self, queue: &str, host: &str) -> bool {
         let admits = |pattern: &String| {
             let (queues, hosts) = pattern.split_once('@').unwrap_or((pattern, "*"));
@@ -66,20 +66,20 @@ impl Demand {
         self.queues.is_empty() || self.queues.iter().any(admits)
     }
 
-    pub fn in_queues(&self, list: &str) -> Demand {
-        Demand {
+    pub fn in_queues(&self, list: &str) -> JobRequest {
+        JobRequest {
             queues: list.split(',').map(String::from).collect(),
             ..self.clone()
         }
     }
 
-    pub fn without(&self, is_dropped: impl Fn(&str) -> bool) -> Demand {
+    pub fn without(&self, is_dropped: impl Fn(&str) -> bool) -> JobRequest {
         let mut changed = self.clone();
         changed.requests.0.retain(|(name, _)| !is_dropped(name));
         changed
     }
 
-    pub fn with(&self, requests: impl IntoIterator<Item = (String, String)>) -> Demand {
+    pub fn with(&self, requests: impl IntoIterator<Item = (String, String)>) -> JobRequest {
         let mut changed = self.clone();
         for request in requests {
             changed.requests.set(request);
@@ -87,8 +87,8 @@ impl Demand {
         changed
     }
 
-    /// As `update --memory` would leave it.
-    pub fn with_memory(&self, bytes: u64, counting: &Counting) -> Demand {
+    /// The request after `update --memory`.
+    pub fn with_memory(&self, bytes: u64, counting: &Counting) -> JobRequest {
         let taken = counting.memory.iter().filter(|it| {
             self.requests
                 .get(&it.name)
@@ -98,10 +98,10 @@ impl Demand {
         self.with(taken.map(|resource| resources::of_bytes(resource, bytes, self.slots)))
     }
 
-    /// As `update --cpus` would leave it, with the same memory and GPUs.
-    pub fn with_slots(&self, slots: u32, counting: &Counting) -> Demand {
-        let requests = resources::shared_out(counting, &self.requests, self.slots, slots);
-        Demand {
+    /// The request after `update --cpus`, which keeps the total memory and GPUs.
+    pub fn with_slots(&self, slots: u32, counting: &Counting) -> JobRequest {
+        let requests = resources::for_slot_count(counting, &self.requests, self.slots, slots);
+        JobRequest {
             slots,
             requests: requests.unwrap_or_else(|_| self.requests.clone()),
             ..self.clone()
@@ -109,7 +109,8 @@ impl Demand {
     }
 }
 
-/// Whether a pattern may match. Only `*`, `?` and `|` are read, so one with other signs may match anything.
+/// Whether a pattern may match. Only `*`, `?` and `|` are supported, so a pattern with other
+/// operators counts as a match.
 pub fn may_match(pattern: &str, value: &str) -> bool {
     let value = value.to_ascii_lowercase();
     pattern.contains(['&', '!', '(', '[', '@', ' ', '\\'])
@@ -118,7 +119,8 @@ pub fn may_match(pattern: &str, value: &str) -> bool {
             .any(|part| WildMatch::new(&part.to_ascii_lowercase()).matches(&value))
 }
 
-/// A host may have other names than the one that the master lists, but qsub has replaced those.
+/// Like `may_match`, with or without the domain. Aliases need no check, because qsub has resolved
+/// them.
 pub fn may_match_host(pattern: &str, host: &str) -> bool {
     let short = |name: &str| name.split('.').next().unwrap_or_default().to_string();
     may_match(pattern, host)
