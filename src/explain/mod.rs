@@ -1,4 +1,5 @@
-//! Why a job waits or how it ended: `gather` collects the facts, and `words` turns them into sentences and fixes.
+//! Explains why a job is pending or how it ended. `gather` collects the facts, and `words` turns
+//! them into sentences and fixes.
 
 pub mod gather;
 pub mod words;

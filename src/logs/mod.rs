@@ -1,4 +1,4 @@
-//! A job's output files: which of the likely paths is the one, and reading it.
+//! Finds a job's output file among its possible paths, and reads it.
 
 mod read;
 
@@ -22,10 +22,10 @@ use crate::{
 
 /// How far a file server's clock may be from the scheduler's.
 const CLOCK_SKEW: Time = 120;
-/// Less is allowed for a path that any job could have been given.
+/// The smaller allowance for a path without the job's id, which other jobs may also write to.
 const SHARED_PATH_SKEW: Time = 5;
 
-/// The file of a job that has been described. The error names every path that was tried.
+/// Finds the log of a job whose details are loaded. The error names every path that was tried.
 pub fn find(machine: &dyn Machine, job: &Job, stream: Stream) -> Result<Log> {
     locate(machine, job, stream).map(|(log, _)| log)
 }
@@ -42,7 +42,7 @@ fn locate<'a>(machine: &dyn Machine, job: &'a Job, stream: Stream) -> Result<(Lo
                 .zip(job.submitted_at)
                 .is_some_and(|(modified, submitted)| modified + CLOCK_SKEW < submitted);
             match machine.open(&path) {
-                // Job numbers come round again.
+                // Job numbers are reused, so this may be the log of an earlier job.
                 Ok(_) if is_older && *guessed => problem = Some("older than the job".into()),
                 Ok(_) => {
                     let skew = if pattern.carries_id {
@@ -69,35 +69,32 @@ fn locate<'a>(machine: &dyn Machine, job: &'a Job, stream: Stream) -> Result<(Lo
                 Err(error) => problem = Some(error.to_string()),
             }
         }
-        tried.push(
-            problem
-                .into_iter()
-                .fold(shown(&pattern.text), |path, problem| {
-                    format!("{path} ({problem})")
-                }),
-        );
+        let path = shown(&pattern.text);
+        tried.push(match problem {
+            Some(problem) => format!("{path} ({problem})"),
+            None => path,
+        });
     }
     Err(not_found(job, &tried, stream.paths(job)))
 }
 
-/// The file if it is there, and else where it is expected. A guess that proved wrong is no path.
+/// The path of the log if it exists, and otherwise where it is expected. A guessed path is
+/// returned only if the file exists.
 pub fn path(machine: &dyn Machine, job: &Job, stream: Stream) -> Option<LogPath> {
     let LogPaths { paths, guessed, .. } = stream.paths(job);
-    let found = (job.started_at.is_some())
-        .then(|| locate(machine, job, stream).ok())
-        .flatten();
-    let expected = || {
-        paths.first().filter(|_| !guessed).map(|path| LogPath {
-            text: shown(&path.text),
-            ..*path
-        })
-    };
-    found
-        .map(|(log, by)| LogPath {
+    if job.started_at.is_some()
+        && let Ok((log, pattern)) = locate(machine, job, stream)
+    {
+        return Some(LogPath {
             text: log.path.to_string_lossy().into_owned(),
-            ..*by
-        })
-        .or_else(expected)
+            ..*pattern
+        });
+    }
+    let expected = paths.first().filter(|_| !guessed)?;
+    Some(LogPath {
+        text: shown(&expected.text),
+        ..*expected
+    })
 }
 
 fn shown(pattern: &str) -> String {
@@ -105,7 +102,8 @@ fn shown(pattern: &str) -> String {
 }
 
 fn not_found(job: &Job, tried: &[String], logs: &LogPaths) -> Error {
-    let (id, name) = (&job.id, program::name());
+    let id = &job.id;
+    let name = program::name();
     if tried.is_empty() {
         return Error::refused(format!("job {id} has no log"))
             .hint("an interactive job writes to its terminal");
@@ -118,16 +116,22 @@ fn not_found(job: &Job, tried: &[String], logs: &LogPaths) -> Error {
         "found no log of job {id}; tried {}",
         tried.join(", ")
     ));
-    match &logs.doubtful {
-        _ if job.started_at.is_none() && !job.left_no_record() => error.hint(format!("it never started; '{name} why {id}' says why")),
-        Some(path) => {
-            error.hint(format!("{path} may be its log, but nothing shows that this job wrote it"))
-        }
-        None if logs.guessed && job.work_dir.is_empty() => {
-            error.hint("the path was not recorded, so only a file with its id in the name, in or just below this directory, can be found")
-        }
-        _ => error
-            .hint(format!("the file may have been moved, or be on the node's own disk; see also '{name} why {id}'")),
+    if job.started_at.is_none() && !job.left_no_record() {
+        error.hint(format!("it never started; '{name} why {id}' says why"))
+    } else if let Some(path) = &logs.doubtful {
+        error.hint(format!(
+            "{path} may be its log, but nothing shows that this job wrote it"
+        ))
+    } else if logs.guessed && job.work_dir.is_empty() {
+        error.hint(
+            "the path was not recorded, so only a file with its id in the name, \
+             in or just below this directory, can be found",
+        )
+    } else {
+        error.hint(format!(
+            "the file may have been moved, or be on the node's own disk; \
+             see also '{name} why {id}'"
+        ))
     }
 }
 
@@ -144,14 +148,17 @@ fn matches(machine: &dyn Machine, job: &Job, pattern: &LogPath) -> Vec<PathBuf> 
                 .filter(|entry| is_match(entry))
                 .collect();
         } else {
-            found.iter_mut().for_each(|parent| parent.push(component));
+            for parent in &mut found {
+                parent.push(component);
+            }
         }
     }
     found.sort_by_cached_key(|path| std::cmp::Reverse(machine.modified(path)));
     found
 }
 
-/// The unknown part may be anything only where the path carries the job's id. Otherwise it could be anyone's log.
+/// A test for directory entries. The unknown part matches any text only if the path has the job's
+/// id, because the file could otherwise be another job's log. It always matches the first node.
 fn matcher(job: &Job, wanted: &str, pattern: &LogPath) -> impl Fn(&Path) -> bool {
     let node = hostlist::expand(&job.nodes)
         .unwrap_or_default()

@@ -1,9 +1,7 @@
 //! Reading a log from its end, and following it. Only a block of it is ever in memory.
 
 use std::{
-    io::{
-        Read, SeekFrom, {self},
-    },
+    io::{self, Read, SeekFrom},
     path::{Path, PathBuf},
 };
 
@@ -13,18 +11,21 @@ use crate::{
 };
 
 const BLOCK: u64 = 64 * 1024;
-/// This much of what was last read is compared again, to notice a file that was emptied and has grown since.
+/// How many bytes are read a second time, to detect a file that was truncated and has grown again.
 const WITNESS: usize = 64;
 
 /// A search for the start of a line gives up after this many bytes, since a file may have no line ends at all.
 pub const LONGEST_LINE: u64 = 16 << 20;
 
-/// Where the last `count` lines start, looking back over at most `most_bytes`. A longer line than the longest is cut.
+/// The offset at which the last `count` lines start. The search goes back at most `most_bytes`,
+/// and stops inside a line that is longer than `LONGEST_LINE`.
 fn start_of_tail(file: &mut dyn Source, count: usize, most_bytes: u64) -> io::Result<u64> {
     let size = file.seek(SeekFrom::End(0))?;
     let floor = size.saturating_sub(most_bytes);
     // The last byte ends the last line, whatever it is.
-    let (mut end, mut wanted, mut block) = (size.saturating_sub(1), count, Vec::new());
+    let mut end = size.saturating_sub(1);
+    let mut wanted = count;
+    let mut block = Vec::new();
     let mut line_end = size;
     while end > floor && wanted > 0 {
         if line_end - end > LONGEST_LINE {
@@ -35,7 +36,8 @@ fn start_of_tail(file: &mut dyn Source, count: usize, most_bytes: u64) -> io::Re
         file.seek(SeekFrom::Start(start))?;
         file.read_exact(&mut block)?;
         for at in memchr::memrchr_iter(b'\n', &block) {
-            (wanted, line_end) = (wanted - 1, start + at as u64);
+            wanted -= 1;
+            line_end = start + at as u64;
             if wanted == 0 {
                 return Ok(start + at as u64 + 1);
             }
@@ -45,7 +47,8 @@ fn start_of_tail(file: &mut dyn Source, count: usize, most_bytes: u64) -> io::Re
     Ok(if count == 0 { size } else { floor })
 }
 
-/// The last lines that hold something, fit for a terminal. Of a line that was drawn over, the last state counts.
+/// The last lines that are not empty, made safe for a terminal. If a line was redrawn with carriage
+/// returns, as a progress bar is, only its last version is kept.
 pub fn last_lines(machine: &dyn Machine, path: &Path, count: usize) -> io::Result<Vec<String>> {
     let mut file = machine.open(path)?;
     let start = start_of_tail(&mut *file, 2 * count, BLOCK)?;
@@ -66,10 +69,10 @@ pub fn last_lines(machine: &dyn Machine, path: &Path, count: usize) -> io::Resul
     Ok(lines)
 }
 
-/// Log text without its colours, and with nothing left that a terminal would obey but line ends and tabs.
+/// Removes colours from log text, and escapes control characters other than line ends and tabs.
 pub fn readable(bytes: &[u8]) -> String {
     let text = String::from_utf8_lossy(bytes);
-    // Line by line, so that an unfinished sequence swallows no more than that.
+    // Strip each line separately, so that an unfinished escape sequence hides only that line.
     let plain: String = text
         .split_inclusive('\n')
         .flat_map(anstream::adapter::strip_str)
@@ -77,15 +80,17 @@ pub fn readable(bytes: &[u8]) -> String {
     text::inert_except(&plain, &['\n', '\t', '\r']).into_owned()
 }
 
-/// A position in a file that is still being written. It polls, since change notices miss writes over NFS.
+/// A position in a file that is still being written. The file is polled, because inotify misses
+/// writes over NFS.
 pub struct Follower {
     path: PathBuf,
     offset: u64,
+    /// The last bytes before `offset`, as they were when they were read.
     witness: Vec<u8>,
 }
 
 impl Follower {
-    /// Starts at the beginning, or so many lines before the end.
+    /// Starts at the beginning of the file, or `tail` lines before its end.
     pub fn new(machine: &dyn Machine, path: &Path, tail: Option<usize>) -> io::Result<Follower> {
         let offset = tail
             .map(|count| start_of_tail(&mut *machine.open(path)?, count, u64::MAX))
@@ -99,33 +104,34 @@ impl Follower {
 
     /// Whether it is about to start in the middle of a line, because that line was too long.
     pub fn starts_within_line(&self, machine: &dyn Machine) -> io::Result<bool> {
-        let (mut file, mut around) = (machine.open(&self.path)?, Vec::new());
+        let mut file = machine.open(&self.path)?;
+        let mut around = Vec::new();
         file.seek(SeekFrom::Start(self.offset.saturating_sub(1)))?;
         file.take(2).read_to_end(&mut around)?;
         Ok(self.offset > 0 && around.len() == 2 && around[0] != b'\n')
     }
 
-    /// The next block, which is empty at the end, and whether the file was started afresh before it.
+    /// Returns the next block, which is empty at the end of the file. The flag is true if the file
+    /// was truncated or replaced, and the block is from its new beginning.
     pub fn next_block(&mut self, machine: &dyn Machine) -> io::Result<(Vec<u8>, bool)> {
-        // Opening it anew finds a file that was replaced, and makes NFS look at the server.
+        // Opening the file again finds a replacement, and makes NFS check with the server.
         let mut file = machine.open(&self.path)?;
         let size = file.seek(SeekFrom::End(0))?;
         file.seek(SeekFrom::Start(self.offset - self.witness.len() as u64))?;
         let mut bytes = Vec::new();
         file.take(BLOCK).read_to_end(&mut bytes)?;
         if size < self.offset || !bytes.starts_with(&self.witness) {
-            (self.offset, self.witness) = (0, Vec::new());
+            self.offset = 0;
+            self.witness.clear();
             return Ok((self.next_block(machine)?.0, true));
         }
-        // A full block ends with a line if it can, so that no character or sequence is split.
+        // Cut a full block at its last line end, so that no character or escape sequence is split.
         let last_line_end = memchr::memrchr(b'\n', &bytes[self.witness.len()..])
             .filter(|_| bytes.len() as u64 == BLOCK);
         bytes.truncate(last_line_end.map_or(bytes.len(), |at| self.witness.len() + at + 1));
         let new = bytes[self.witness.len()..].to_vec();
-        (self.offset, self.witness) = (
-            self.offset + new.len() as u64,
-            bytes.split_off(bytes.len().saturating_sub(WITNESS)),
-        );
+        self.offset += new.len() as u64;
+        self.witness = bytes.split_off(bytes.len().saturating_sub(WITNESS));
         Ok((new, false))
     }
 }
@@ -157,10 +163,8 @@ mod tests {
 
     #[test]
     fn a_follower_notices_a_file_that_was_emptied_and_has_grown_past_its_old_size() {
-        let (machine, file) = (
-            crate::machine::Local::new(std::time::Duration::ZERO),
-            tempfile::NamedTempFile::new().unwrap(),
-        );
+        let machine = crate::machine::Local::new(std::time::Duration::ZERO);
+        let file = tempfile::NamedTempFile::new().unwrap();
         std::fs::write(&file, "one\n").unwrap();
         let mut follower = Follower::new(&machine, file.path(), None).unwrap();
         assert_eq!(

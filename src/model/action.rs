@@ -1,4 +1,4 @@
-//! What can be done to a job, and what came of it.
+//! Actions on jobs, and their outcomes.
 
 use super::{ClusterId, Job, Settings, State, signal::Signal};
 use crate::error::Exit;
@@ -8,7 +8,7 @@ pub enum Action {
     Cancel {
         force: bool,
     },
-    /// To the job's steps, or with `batch` to its script.
+    /// Sends a signal to the job's steps, or with `batch` to its script.
     Signal {
         signal: Signal,
         batch: bool,
@@ -36,7 +36,7 @@ impl Action {
         }
     }
 
-    /// Whether there is anything to do to an active job.
+    /// Whether the action applies to an active job in its current state.
     pub fn applies_to(&self, job: &Job) -> bool {
         match self {
             Action::Cancel { .. } => true,
@@ -75,7 +75,7 @@ impl OutcomeKind {
     }
 }
 
-/// What really happened to one id.
+/// The verified result of an action on one id.
 #[derive(Clone, Debug)]
 pub struct Outcome {
     pub cluster: Option<ClusterId>,

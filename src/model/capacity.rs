@@ -1,10 +1,11 @@
-//! Whether some nodes could ever hold a job, however idle they were.
+//! Checks whether a job is too large for a set of nodes, even when they are idle.
 
 use super::{Job, cluster::Node, units};
 
 /// What the nodes lack for this job, as a clause about `place`, such as "queue batch has no GPUs".
 ///
-/// It is a proof, so it allows for the job to spread: 40 processes of one CPU need only one CPU on each node.
+/// The result must be certain, so the job is assumed to spread as far as it can. For example, 40
+/// processes with one CPU each need only one CPU on each node.
 pub fn shortfall(job: &Job, nodes: &[&Node], place: &str) -> Option<String> {
     let total = |amount: fn(&Node) -> Option<u32>| {
         nodes

@@ -40,7 +40,7 @@ impl NodeState {
     }
 }
 
-/// One machine, however many queues share it. What is free is what a new job could have.
+/// One node, which may be in several queues. The free amounts are what a new job could get.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Node {
     pub cluster: ClusterId,
@@ -52,7 +52,7 @@ pub struct Node {
     pub reason_by: Text,
     pub reason_at: Option<Time>,
     pub queues: Vec<Text>,
-    /// The most CPUs that a new job could have here, for those of its queues that have a say in it.
+    /// The free slots in each queue that has its own limit on this node.
     pub slots_free_in: Vec<(Text, u32)>,
     /// What is free for the jobs of a queue, where that differs from the node's own figures.
     pub free_in: Vec<(Text, Free)>,
@@ -97,8 +97,9 @@ impl Node {
     }
 
     pub fn set_free(&mut self, free: Free) {
-        (self.cpus_free, self.memory_free_bytes, self.gpus_free) =
-            (free.cpus, free.memory_bytes, free.gpus);
+        self.cpus_free = free.cpus;
+        self.memory_free_bytes = free.memory_bytes;
+        self.gpus_free = free.gpus;
     }
 
     /// What a new job of this queue could have here.
@@ -109,19 +110,23 @@ impl Node {
             .map_or_else(|| self.free(), |(_, free)| *free)
     }
 
-    /// Records that it takes no jobs. A reason that someone gave is kept.
+    /// Marks the node as taking no jobs. If it already has a reason, that one is kept.
     pub fn close(&mut self, reason: &str) {
-        (self.cpus_free, self.memory_free_bytes, self.gpus_free) = (Some(0), Some(0), Some(0));
+        self.set_free(Free {
+            cpus: Some(0),
+            memory_bytes: Some(0),
+            gpus: Some(0),
+        });
         self.free_in.clear();
         if self.reason.is_empty() {
             self.reason = reason.into();
         }
     }
 
-    /// Records that nobody can tell whether it takes jobs.
+    /// Marks the node's state and free resources as unknown.
     pub fn doubt(&mut self) {
         self.state = NodeState::Unknown;
-        (self.cpus_free, self.memory_free_bytes, self.gpus_free) = (None, None, None);
+        self.set_free(Free::default());
     }
 
     /// Whether it has GPUs of the model that a job names, if it names one.
@@ -138,13 +143,13 @@ impl Node {
         self.queues.iter().any(|own| own == queue)
     }
 
-    /// Whether this queue would give a new job that many CPUs here, if the node has them.
+    /// Whether the queue has this many free slots on the node. The node's own CPUs are not checked.
     pub fn offers(&self, queue: &str, cpus: u32) -> bool {
         self.is_in(queue)
             && self
                 .slots_free_in
                 .iter()
-                .all(|(own, room)| own != queue || *room >= cpus.max(1))
+                .all(|(own, slots)| own != queue || *slots >= cpus.max(1))
     }
 }
 
@@ -181,20 +186,21 @@ pub struct Queue {
     pub cpus_free: Option<u32>,
     pub gpus: Option<u32>,
     pub gpus_free: Option<u32>,
-    /// Jobs and array tasks; unknown until `count_jobs` has seen them.
+    /// The number of jobs and array tasks. `count_jobs` sets this and `pending`.
     pub running: Option<u64>,
     pub pending: Option<u64>,
 }
 
 impl Queue {
-    /// Whether advice may send this job here. Sites keep a queue that is named for GPUs for the jobs that use them.
+    /// Whether advice may recommend this queue for the job. A queue with "gpu" in its name is
+    /// recommended only for GPU jobs, unless it is the default.
     pub fn is_open_to(&self, job: &Job) -> bool {
         let is_for_gpus = self.name.to_lowercase().contains("gpu") && !self.default;
         self.state == QueueState::Up && !self.is_restricted && (!is_for_gpus || job.gpus > Some(0))
     }
 }
 
-/// The sum of the amounts that are known; unknown if there are some and none is.
+/// The sum of the known amounts. It is 0 for no amounts, and `None` if all are unknown.
 pub fn total(amounts: impl IntoIterator<Item = Option<u32>>) -> Option<u32> {
     let mut amounts = amounts.into_iter().peekable();
     if amounts.peek().is_none() {
@@ -204,7 +210,8 @@ pub fn total(amounts: impl IntoIterator<Item = Option<u32>>) -> Option<u32> {
     }
 }
 
-/// Counts one scheduler's jobs into its queues. A waiting job counts in each queue that it may go to.
+/// Counts the jobs of one cluster in each of its queues. A pending job counts in every queue that
+/// it may use. If it names no queue, that is every queue whose time limit is long enough.
 pub fn count_jobs(queues: &mut [Queue], jobs: &[Job]) {
     let mut demand: HashMap<(State, &str, Option<u64>), u64> = HashMap::new();
     for job in jobs
@@ -214,9 +221,10 @@ pub fn count_jobs(queues: &mut [Queue], jobs: &[Job]) {
         let seconds = job.time_limit.seconds().filter(|_| job.queue.is_empty());
         *demand.entry((job.state, &job.queue, seconds)).or_default() += job.count();
     }
-    queues
-        .iter_mut()
-        .for_each(|queue| (queue.running, queue.pending) = (Some(0), Some(0)));
+    for queue in queues.iter_mut() {
+        queue.running = Some(0);
+        queue.pending = Some(0);
+    }
     for ((state, named, seconds), count) in demand {
         let patterns: Vec<WildMatch> = named.split(',').map(WildMatch::new).collect();
         for queue in queues.iter_mut() {
@@ -235,7 +243,9 @@ pub fn count_jobs(queues: &mut [Queue], jobs: &[Job]) {
             } else {
                 &mut queue.pending
             };
-            *tally = tally.map(|tally| if may_go { tally + count } else { tally });
+            if may_go && let Some(tally) = tally {
+                *tally += count;
+            }
         }
     }
 }
@@ -250,7 +260,7 @@ pub struct Reservation {
     pub ends_at: Option<Time>,
     /// A host list.
     pub nodes: Text,
-    /// Who may use it. `@name` is a group, and `-name` is shut out.
+    /// The users who may use it. `@name` is a group, and `-name` excludes a user.
     pub users: Vec<Text>,
     pub accounts: Vec<Text>,
     pub maintenance: bool,
@@ -261,8 +271,9 @@ impl Reservation {
         self.ends_at.is_some_and(|end| end <= now)
     }
 
-    /// The longest time limit, in seconds, of a job that starts now and ends before this does. It is cut to whole
-    /// hours, or minutes when little is left, so that it still holds by the time it has been typed.
+    /// The longest time limit, in seconds, of a job that starts now and ends before the reservation
+    /// begins. It leaves a minute for the user to type it, and is rounded down to whole hours, or
+    /// to minutes if less than a day is left.
     pub fn longest_job_before(&self, now: Time) -> Option<u64> {
         let left = u64::try_from(self.starts_at.saturating_sub(now))
             .ok()?
@@ -272,7 +283,7 @@ impl Reservation {
     }
 }
 
-/// The maintenance that is under way or comes first.
+/// The current maintenance, or else the next one.
 pub fn next_maintenance<'a>(
     among: impl IntoIterator<Item = &'a Reservation>,
     now: Time,
@@ -283,7 +294,7 @@ pub fn next_maintenance<'a>(
         .min_by_key(|window| window.starts_at)
 }
 
-/// Keeps the maintenance that touches one of these nodes.
+/// Keeps only the maintenance reservations that include one of these nodes.
 pub fn keep_maintenance_of(reservations: &mut Vec<Reservation>, nodes: &[Node]) {
     reservations.retain(|reservation| reservation.maintenance);
     if !reservations.is_empty() {

@@ -1,4 +1,4 @@
-//! What a closer look at a job adds to its listing: paths, dependencies, steps and usage.
+//! The facts about a job that a listing does not have: paths, dependencies, steps and usage.
 
 use std::path::Path;
 
@@ -18,14 +18,15 @@ pub struct Details {
     pub begin_at: Option<Time>,
     /// The nodes that it must have, as a host list.
     pub required_nodes: String,
-    /// Neither the scheduler nor we have checked that its queue can take it, because the site hides the queues.
+    /// The site hides its queues, so nobody has checked that the job's queue can run it.
     pub is_queue_hidden: bool,
     /// The model that its GPUs must be of.
     pub gpu_model: Text,
     /// All tasks that the array was submitted with.
     pub array: Option<TaskSet>,
     pub throttle: Option<u32>,
-    /// How many processes share its CPUs, where the scheduler starts them. Their number is fixed at submission.
+    /// The number of processes that share the job's CPUs, if the scheduler starts them. It cannot
+    /// change after submission.
     pub processes: Option<u32>,
     /// Absent where the job's CPUs are simply the number that it asked for.
     pub cpu_request: Option<CpuRequest>,
@@ -44,23 +45,23 @@ pub struct Details {
     pub steps: Vec<Step>,
     pub usage: Usage,
     pub priority_factors: Vec<(&'static str, i64)>,
-    /// Facts that bear on the finding, as sentences.
+    /// Sentences that add to the job's reason.
     pub remarks: Vec<String>,
     /// The scheduler's own fields. Never the job's environment.
     pub native: Vec<(String, String)>,
-    /// The end of its error output, if it ended badly.
+    /// The last lines of the log, if the job failed.
     pub log_tail: Option<LogTail>,
     /// Its log was looked for, and not found.
     pub log_is_lost: bool,
     pub diagnosis: Option<Diagnosis>,
-    /// In a row that stands for an array: what to ask for next time, going by all of its tasks.
+    /// In the row for an array: the flags to use next time, based on all of its tasks.
     pub advice: Option<String>,
 }
 
 /// How a job asked for its CPUs, on a scheduler that counts them for each process and gives out whole cores.
 #[derive(Clone, Copy, Debug)]
 pub struct CpuRequest {
-    /// In all. The job may have been given more.
+    /// The total that was requested. The job may have been given more.
     pub cpus: u32,
     pub processes: Option<u32>,
     pub threads_per_core: u32,
@@ -76,7 +77,7 @@ pub struct Ceiling {
 
 #[derive(Clone, Debug)]
 pub struct LogTail {
-    /// Otherwise the error output was empty or missing, and this is the standard output.
+    /// False if the error output was empty or missing, and this is the standard output.
     pub is_stderr: bool,
     pub path: String,
     pub guessed: bool,
@@ -96,14 +97,14 @@ super::named_enum! {
     }
 }
 
-/// A finding in words.
+/// A job's reason as sentences, with a fix.
 #[derive(Clone, Debug)]
 pub struct Diagnosis {
     pub outlook: Outlook,
     /// A sentence whose subject is the job.
     pub explanation: String,
     pub notes: Vec<String>,
-    /// A command where one can do it, and else words.
+    /// A command if there is one that helps, and otherwise an instruction.
     pub fix: Option<String>,
     /// The site's page about this cause.
     pub help: Option<String>,
@@ -111,13 +112,13 @@ pub struct Diagnosis {
     pub support: Option<String>,
 }
 
-/// Where a job's output may be, likeliest first.
+/// The paths where a job's output may be, most likely first.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct LogPaths {
     pub paths: Vec<LogPath>,
-    /// The scheduler no longer knows, and the paths were rebuilt.
+    /// The scheduler no longer has the paths, so we guessed them.
     pub guessed: bool,
-    /// A file that may as well be the job's own data, and so is named but never shown.
+    /// A file that may be the log or may be the job's data. We name it but never print it.
     pub doubtful: Option<String>,
 }
 
@@ -125,8 +126,8 @@ pub struct LogPaths {
 pub struct LogPath {
     /// In a file name, `LogPaths::ANY` stands for text that is not known.
     pub text: String,
-    /// The job's id was put into it. A number that was typed, as in `run9/`, is no id. In a path with unknown parts,
-    /// known text must also set the id apart: see `LogPath::sets_id_apart`.
+    /// The scheduler put the job's id into the path. A number that the user typed, as in `run9/`,
+    /// does not count. If the path has unknown parts, `LogPath::sets_id_apart` must also hold.
     pub carries_id: bool,
 }
 
@@ -134,14 +135,15 @@ impl LogPath {
     /// Stands for the job's id in the argument of `sets_id_apart`.
     pub const ID: char = '\0';
 
-    /// Whether no other job's file can match a path. `*-ID.out` is safe, but `*ID.out` also fits job 19 for job 9.
+    /// Whether the id has known text on both sides, so that no other job's file can match.
+    /// `*-ID.out` is safe, but for job 9 `*ID.out` also matches the file of job 19.
     pub fn sets_id_apart(path: &str) -> bool {
         let mut numbers =
             path.split(|c: char| !c.is_ascii_digit() && c != LogPaths::ANY && c != LogPath::ID);
         numbers.any(|number| number.chars().eq([LogPath::ID]))
     }
 
-    /// Whether a file may be there that nothing in the path ties to the job.
+    /// Whether the path may match a file without showing that the file belongs to this job.
     pub fn is_doubtful(&self, exists: impl FnOnce(&Path) -> bool) -> bool {
         !self.carries_id && (self.text.contains(LogPaths::ANY) || exists(Path::new(&self.text)))
     }
@@ -157,11 +159,12 @@ impl LogPaths {
         self.paths.first().map(|path| path.text.as_str())
     }
 
-    /// Bytes that are not UTF-8 are read as this character too, so such names are still found.
+    /// Stands for unknown text in a path. Bytes that are not UTF-8 are decoded as this character
+    /// too, so files with such names are still found.
     pub const ANY: char = char::REPLACEMENT_CHARACTER;
 }
 
-/// What was measured. `None` is not measured, which is never shown as zero.
+/// The measured usage. `None` means not measured, and is never shown as zero.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Usage {
     pub cpu_seconds: Option<f64>,
@@ -169,7 +172,7 @@ pub struct Usage {
     pub peak_virtual_memory_bytes: Option<u64>,
     /// The job's memory limit counts virtual memory, not resident.
     pub limit_is_virtual: bool,
-    /// The load of its GPUs in the highest sample, as a fraction. While it runs, that is the latest sample.
+    /// The highest sampled load of the GPUs, as a fraction. For a running job it is the latest one.
     pub gpu_utilization: Option<f64>,
     pub peak_gpu_memory_bytes: Option<u64>,
     pub read_bytes: Option<u64>,

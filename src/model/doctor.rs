@@ -1,4 +1,4 @@
-//! One finding of `doctor`.
+//! The result of one check that `doctor` makes.
 
 use super::ClusterId;
 use crate::error::Error;
@@ -6,7 +6,7 @@ use crate::error::Error;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Health {
     Fine,
-    /// Some feature is ruled out, and the rest works.
+    /// One feature is unavailable, and the rest works.
     Limited,
     /// There is no scheduler, or a part of one does not answer.
     Broken,
@@ -49,10 +49,11 @@ impl Check {
         }
     }
 
-    /// A daemon that did not answer, with the native command that shows the same to an administrator.
+    /// The check for a daemon that did not answer. `native` is a command that shows the same fault.
     pub fn silent(name: &'static str, error: &Error, native: &str) -> Check {
         let fix = format!(
-            "try again, with a longer --timeout if the site is slow; if '{native}' fails too, tell its administrators"
+            "try again, with a longer --timeout if the site is slow; \
+             if '{native}' fails too, tell its administrators"
         );
         Check::broken(name, &error.message, fix)
     }

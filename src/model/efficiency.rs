@@ -1,6 +1,7 @@
-//! What a job used, as a share of what it asked for. A share that cannot be worked out is unknown, never zero.
+//! What a job used as a fraction of its request, and statistics over the tasks of an array.
+//! A figure that cannot be computed is `None`, never zero.
 
-use super::Job;
+use super::{Job, Usage, rollup};
 
 fn share(used: Option<f64>, asked: Option<f64>) -> Option<f64> {
     Some(used? / asked.filter(|asked| *asked > 0.0)?)
@@ -49,7 +50,7 @@ impl Job {
         )
     }
 
-    /// Whether its time, as far as that is known, fits an end at its time limit.
+    /// Whether the job ran long enough for its time limit to be what ended it. True if unknown.
     pub fn reached_time_limit(&self) -> bool {
         /// A warning signal can end a job a little early.
         const NEARLY: f64 = 0.8;
@@ -59,22 +60,59 @@ impl Job {
         used + 60 >= limit || used as f64 >= limit as f64 * NEARLY
     }
 
-    /// A total for the job as `--memory` takes it.
+    /// Divides a total for the job by its number of nodes, which is how `--memory` counts.
     pub fn per_node(&self, total: u64) -> u64 {
         total.div_ceil(self.node_count.unwrap_or(1).max(1).into())
     }
 }
 
-/// The least, the median and the most of the figures that are known.
-pub fn spread(figures: impl IntoIterator<Item = Option<f64>>) -> Option<[f64; 3]> {
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Spread {
+    pub least: f64,
+    pub median: f64,
+    pub most: f64,
+}
+
+/// The spread of the figures that are known, or `None` if none is.
+pub fn spread(figures: impl IntoIterator<Item = Option<f64>>) -> Option<Spread> {
     let mut known: Vec<f64> = figures.into_iter().flatten().collect();
     known.sort_by(f64::total_cmp);
-    let (least, most) = (*known.first()?, *known.last()?);
-    Some([
+    let least = *known.first()?;
+    let most = *known.last()?;
+    let median = known[(known.len() - 1) / 2].midpoint(known[known.len() / 2]);
+    Some(Spread {
         least,
-        known[(known.len() - 1) / 2].midpoint(known[known.len() / 2]),
+        median,
         most,
-    ])
+    })
+}
+
+/// One row for the tasks of an array, with their median time and usage.
+///
+/// Each median is taken separately, so the row need not match any real task. The CPU time is the
+/// median load times the median time, so that `Job::busy_cpus` gives the median load.
+pub fn median_task(records: &[Job]) -> Job {
+    let mut row = rollup::summary(records);
+    let median = |figure: &dyn Fn(&Job) -> Option<f64>| {
+        spread(records.iter().map(figure)).map(|spread| spread.median)
+    };
+    let bytes = |figure: fn(&Usage) -> Option<u64>| {
+        median(&|job| Some(figure(&job.details().usage)? as f64)).map(|bytes| bytes as u64)
+    };
+    row.elapsed_seconds =
+        median(&|job| Some(job.elapsed_seconds? as f64)).map(|seconds| seconds.round() as u64);
+    row.details_mut().usage = Usage {
+        cpu_seconds: median(&Job::busy_cpus)
+            .zip(row.elapsed_seconds)
+            .map(|(busy, seconds)| busy * seconds as f64),
+        peak_memory_bytes: bytes(|usage| usage.peak_memory_bytes),
+        peak_virtual_memory_bytes: bytes(|usage| usage.peak_virtual_memory_bytes),
+        limit_is_virtual: records
+            .iter()
+            .any(|job| job.details().usage.limit_is_virtual),
+        ..Usage::default()
+    };
+    row
 }
 
 #[cfg(test)]
@@ -85,9 +123,20 @@ mod tests {
     fn a_spread_passes_over_what_was_not_measured() {
         assert_eq!(
             spread([Some(9.0), None, Some(1.0), Some(2.0)]),
-            Some([1.0, 2.0, 9.0])
+            Some(Spread {
+                least: 1.0,
+                median: 2.0,
+                most: 9.0
+            })
         );
-        assert_eq!(spread([Some(4.0), Some(1.0)]), Some([1.0, 2.5, 4.0]));
+        assert_eq!(
+            spread([Some(4.0), Some(1.0)]),
+            Some(Spread {
+                least: 1.0,
+                median: 2.5,
+                most: 4.0
+            })
+        );
         assert_eq!(spread([None]), None);
     }
 

@@ -18,7 +18,7 @@ bitflags::bitflags! {
         /// The numbers behind the job's reason. They need the details.
         const EXPLANATION = 1 << 6;
 
-        /// All that a query can fill, for a command that looks at each job closely.
+/// Everything that a query can fill, for commands that report on single jobs.
         const FULL = Self::QOS.bits() | Self::RECORD.bits() | Self::HOLDER.bits();
     }
 }

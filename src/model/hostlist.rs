@@ -26,13 +26,19 @@ pub fn expand(list: &str) -> Option<Vec<String>> {
     Some(names)
 }
 
+/// Appends every expansion of `rest` to `names`, each with the prefix `done`. It expands the first
+/// pair of brackets, and calls itself for the text after them.
 fn expand_into(names: &mut Vec<String>, done: &str, rest: &str) -> Option<()> {
     if names.len() >= MOST_HOSTS || done.len() + rest.find('[').unwrap_or(rest.len()) > LONGEST_NAME
     {
         return None;
     }
     let Some((head, rest)) = rest.split_once('[') else {
-        return (!rest.contains(']')).then(|| names.push([done, rest].concat()));
+        if rest.contains(']') {
+            return None;
+        }
+        names.push([done, rest].concat());
+        return Some(());
     };
     let (ranges, tail) = rest.split_once(']').filter(|_| !head.contains(']'))?;
     for range in ranges.split(',') {
@@ -47,9 +53,11 @@ fn expand_into(names: &mut Vec<String>, done: &str, rest: &str) -> Option<()> {
     Some(())
 }
 
-/// The host list for these names, folded on the last number before the domain.
+/// The host list for these names. Only the last number before the domain becomes a range, so
+/// `r1n01` and `r1n02` give `r1n[01-02]`.
 pub fn fold<'a>(names: impl IntoIterator<Item = &'a str>) -> String {
-    // By the text before and after the number, and whether there is one: each number with its width.
+    // The key is the text before the number, the text after it, and whether there is a number.
+    // The value has the width and the value of each number.
     let mut families: BTreeMap<_, Vec<(usize, u64)>> = BTreeMap::new();
     for name in names {
         let short = &name[..name.find('.').unwrap_or(name.len())];
@@ -75,7 +83,8 @@ pub fn fold<'a>(names: impl IntoIterator<Item = &'a str>) -> String {
         };
         let mut ranges = String::new();
         for run in numbers.chunk_by(follows) {
-            let ((width, first), (_, last)) = (run[0], run[run.len() - 1]);
+            let (width, first) = run[0];
+            let (_, last) = run[run.len() - 1];
             let _ = write!(ranges, ",{first:0width$}");
             if last > first {
                 let _ = write!(ranges, "-{last:0width$}");

@@ -7,8 +7,9 @@ use crate::error::{Error, Result};
 
 /// The most ids that one command takes.
 pub const MOST_IDS: usize = 200_000;
-/// More than Slurm's largest array has.
+/// The most tasks in the ranges with a step in one id. Slurm's largest array has fewer.
 const MOST_STRIDED: u64 = 5_000_000;
+/// The same limit if the ranges overlap, which makes merging them slow.
 const MOST_INTERLEAVED: u64 = 200;
 
 /// Wide enough for any scheduler. `Kind::largest_number` has each scheduler's own limit.
@@ -17,7 +18,7 @@ pub type JobNumber = u64;
 /// One of the clusters in use.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct ClusterId {
-    /// What tells it from the others, and what an id's prefix names. By default it is the name of the kind.
+    /// The cluster's unique name, which is also the prefix of its ids. By default it is the kind.
     pub label: &'static str,
     /// The name of its kind of scheduler, such as `slurm`.
     pub kind: &'static str,
@@ -128,7 +129,9 @@ impl IdSpec {
     pub fn parse_list(word: &str) -> Result<Vec<IdSpec>> {
         let word = word.trim();
         let mut specs = Vec::new();
-        let (mut start, mut end) = (0, 0);
+        // The current id starts at `start`, and the current piece at `end`.
+        let mut start = 0;
+        let mut end = 0;
         let mut in_tasks = false;
         for piece in word.split(',') {
             // After `12_3` a bare number or range is one more task, never another job.
@@ -146,7 +149,8 @@ impl IdSpec {
                         "write {job}_{task},{job}_{piece} for tasks, or '{id} {piece}' for two ids"
                     )));
                 }
-                (start, in_tasks) = (end, false);
+                start = end;
+                in_tasks = false;
             }
             in_tasks = (in_tasks || piece.contains('_'))
                 && !piece.replace("...", "").contains([']', '.', ';']);
@@ -156,12 +160,14 @@ impl IdSpec {
         Ok(specs)
     }
 
-    /// The tasks in such a list that look like jobs, each with its array. In `12_1,13` that is task 13 of array 12.
+    /// The tasks in a comma list that the user may have meant as jobs, each with its array.
+    /// In `12_1,13` that is task 13 of array 12.
     pub fn loose_tasks(list: &str) -> Vec<(IdSpec, u32)> {
-        let (mut array, mut loose) = (None::<IdSpec>, Vec::new());
+        let mut array: Option<IdSpec> = None;
+        let mut loose = Vec::new();
         for piece in list.split(',') {
             if let Some((number, tasks)) = piece.split_once('_') {
-                // Brackets leave no doubt.
+                // In `12_[1,13]` the brackets show that 13 is a task.
                 array = IdSpec::read(number).filter(|_| !tasks.contains(['[', '.', ';']));
             } else if let Some((array, task)) = array.as_ref().zip(digits(piece)) {
                 loose.push((array.clone(), task));
@@ -243,10 +249,11 @@ impl IdSpec {
         })
     }
 
-    /// The share of `job` that this id names.
+    /// The part of `job` that this id names. For the id `12_1-5` and the record `12_4-9`, that is
+    /// the tasks 4 and 5.
     pub fn share_of(&self, job: &Job) -> Option<Part> {
         if self.number != job.id.number {
-            // A task or a component also answers to the scheduler's own number for it.
+            // A task or a component can also be named by the scheduler's own number for it.
             return (self.number == job.handle && self.part == Part::Whole)
                 .then(|| job.id.part.clone());
         }
@@ -259,7 +266,8 @@ impl IdSpec {
     }
 }
 
-/// Ranges cost nothing, but a stride that meets another range is worked out task by task.
+/// Refuses an id whose ranges would be slow to process. A plain range takes constant time, but
+/// one with a step is processed task by task where it meets another range.
 fn check_strides(text: &str) -> Result<()> {
     let pieces = text
         .split(['_', '.', '[', ']', ',', '%', ';'])
@@ -314,6 +322,9 @@ impl fmt::Display for IdSpec {
             write!(f, "{prefix}:")?;
         }
         JobId::new(self.number, self.part.clone()).fmt(f)?;
-        self.dot.iter().try_for_each(|dot| write!(f, ".{dot}"))
+        if let Some(dot) = &self.dot {
+            write!(f, ".{dot}")?;
+        }
+        Ok(())
     }
 }

@@ -1,4 +1,4 @@
-//! The one job record that both schedulers map onto.
+//! The job record that every back end produces.
 
 use std::collections::HashMap;
 
@@ -25,7 +25,8 @@ impl TimeLimit {
     }
 }
 
-/// One job, one task that has started, or one range of tasks that share a fate. Empty text means unknown.
+/// One job, one task that has started, or a range of tasks in the same state.
+/// An empty string means that the value is unknown.
 #[derive(Clone, Debug, Default)]
 pub struct Job {
     /// A back end leaves this empty, and its `Cluster` sets it.
@@ -51,7 +52,7 @@ pub struct Job {
     /// A host list.
     pub nodes: Text,
     pub node_count: Option<u32>,
-    /// For all of the job, or for one task of an array; so are `gpus` and `memory_bytes`.
+    /// The total for the job, or for one task of an array. So are `gpus` and `memory_bytes`.
     pub cpus: Option<u32>,
     pub gpus: Option<u32>,
     pub memory_bytes: Option<u64>,
@@ -125,6 +126,12 @@ impl Job {
         self.started_at.is_some() || self.state == State::Error || self.details().restarts > Some(0)
     }
 
+    /// Whether the job's script is known to have started. An exit code shows this even where the
+    /// record has no start time.
+    pub fn script_has_run(&self) -> bool {
+        self.started_at.is_some() || matches!(self.reason, Reason::ExitCode(_))
+    }
+
     /// A record for a part of this job that has ended and left no record. It keeps only what all parts share.
     pub fn without_record(&self, part: Part) -> Job {
         Job {
@@ -145,8 +152,8 @@ impl Job {
         }
     }
 
-    /// Whether another record with its number can be of the same job. A number is given out again only after its job
-    /// has ended, so the two must have existed at the same time.
+    /// Whether a record with the same number and these times can belong to this job. A scheduler
+    /// reuses a number only after its job has ended, so the two must have existed at the same time.
     pub fn overlaps(&self, submitted_at: Option<Time>, ended_at: Option<Time>) -> bool {
         let is_before = |end: Option<Time>, start: Option<Time>| {
             end.zip(start).is_some_and(|(end, start)| end < start)
@@ -177,11 +184,13 @@ impl Job {
 
     /// Records how it ended.
     pub fn end(&mut self, state: State, reason: Reason) {
-        (self.ended, self.state, self.reason) = (true, state, reason);
+        self.ended = true;
+        self.state = state;
+        self.reason = reason;
     }
 }
 
-/// Orders records by scheduler, job and task.
+/// Sorts records by cluster, job and task.
 pub fn sort(jobs: &mut [Job]) {
     let order = |a: &Job, b: &Job| (a.key(), &a.id.part).cmp(&(b.key(), &b.id.part));
     if !jobs.is_sorted_by(|a, b| order(a, b).is_le()) {
@@ -190,7 +199,10 @@ pub fn sort(jobs: &mut [Job]) {
     }
 }
 
-/// Adds to `jobs` what `older` knows of jobs and tasks that `jobs` lacks. Another user's job is never the same job.
+/// Adds the jobs, tasks and components of `older` that `jobs` lacks.
+///
+/// For example, if `jobs` has `12_4-9` and `older` has `12_1-5`, then `12_1-3` is added. A record
+/// with the same number but another owner is of an earlier job, and is dropped.
 pub fn fill_in(jobs: &mut Vec<Job>, mut older: Vec<Job>) {
     let owners: HashMap<JobNumber, &Text> = jobs
         .iter()
@@ -204,8 +216,9 @@ pub fn fill_in(jobs: &mut Vec<Job>, mut older: Vec<Job>) {
                 .is_none_or(|owner| **owner == job.user)
     });
     let mut known: HashMap<JobNumber, Vec<&Part>> = HashMap::new();
-    jobs.iter()
-        .for_each(|job| known.entry(job.id.number).or_default().push(&job.id.part));
+    for job in jobs.iter() {
+        known.entry(job.id.number).or_default().push(&job.id.part);
+    }
     let mut taken: HashMap<JobNumber, TaskSet> = HashMap::new();
     older.retain_mut(|job| match (known.get(&job.id.number), &mut job.id.part) {
         (None, _) => true,

@@ -1,4 +1,4 @@
-//! What `jobs` knows about jobs and clusters, in its own words. Nothing here does I/O or names a scheduler.
+//! The data model of jobs and clusters. Nothing here does I/O or depends on one scheduler.
 
 pub mod action;
 pub mod capacity;
@@ -40,10 +40,10 @@ pub use state::State;
 pub use tasks::TaskSet;
 pub use time::{Time, Window};
 
-/// Short text, kept inline: a listing holds hundreds of thousands of them.
+/// A string that is stored inline when it is short. A listing holds hundreds of thousands.
 pub type Text = compact_str::CompactString;
 
-/// Who is looking, and when: what "you" and "2h ago" refer to.
+/// The current user and time, which "you" and "2h ago" in the output refer to.
 #[derive(Clone, Debug)]
 pub struct Viewer {
     pub user: String,

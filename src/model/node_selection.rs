@@ -10,16 +10,16 @@ use super::{
 };
 use crate::error::{Error, Result, if_offered};
 
-/// An empty list puts no condition.
+/// Filters for nodes. An empty list matches every node.
 pub struct NodeSelection {
     pub names: Names,
-    /// The model's or native ones.
+    /// Names of a `NodeState`, or native states.
     pub states: Vec<String>,
     pub queues: Vec<String>,
     pub free: Option<FreeResources>,
 }
 
-/// What must be free.
+/// The resources that must be free on a node.
 #[derive(Clone, Copy)]
 pub struct FreeResources {
     pub cpus: u32,
@@ -48,7 +48,8 @@ impl NodeSelection {
             }
     }
 
-    /// A slip must not look like an empty list. `all_queues` is asked only about a queue that no node is in.
+    /// Refuses an unknown state, queue or node, so that a typing error does not give an empty list.
+    /// `all_queues` is called only for a queue that has no nodes.
     pub fn check_spelling(
         &self,
         nodes: &[Node],
@@ -88,7 +89,7 @@ impl NodeSelection {
     }
 }
 
-/// The start of a state's name will do, so `drain` is both draining and drained.
+/// The states whose name starts with `word`. For example, `drain` matches draining and drained.
 fn states_named(word: &str) -> impl Iterator<Item = NodeState> {
     let word = word.to_lowercase();
     NodeState::ALL
@@ -107,7 +108,7 @@ fn is_in_state(node: &Node, word: &str) -> bool {
     }
 }
 
-/// The nodes that were named. As with all host names, letter case and the domain do not matter.
+/// The node names and patterns that the user gave. Letter case and the domain do not matter.
 #[derive(Default)]
 pub struct Names {
     typed: Vec<String>,
@@ -141,7 +142,8 @@ impl Names {
                 }
             }
         }
-        // A typed domain counts only against a node that has one.
+        // A name with a domain also matches a node that has none. For `n1.site` this adds the key
+        // `n1.`, which `matches` finds for the node `n1` but not for `n1.other`.
         names.exact.extend(
             names
                 .typed
@@ -165,7 +167,9 @@ impl Names {
     }
 
     fn first_unknown(&self, nodes: &[Node]) -> Option<&str> {
-        self.typed.first()?;
+        if self.typed.is_empty() {
+            return None;
+        }
         let known: HashSet<String> = nodes
             .iter()
             .map(|node| without_domain(&node.name).to_lowercase())

@@ -1,4 +1,5 @@
-//! Seeded property tests of what users type: no text causes a panic, and what is printed reads back the same.
+//! Property tests of the parsers of user input: no text causes a panic, and a printed value parses
+//! back to the same value.
 
 use std::collections::BTreeSet;
 
@@ -12,7 +13,7 @@ use super::{
     units,
 };
 
-/// Every run tries the same cases, so a failure is never chance.
+/// A configuration with a fixed seed, so that every run tries the same cases.
 pub fn seeded() -> ProptestConfig {
     ProptestConfig {
         rng_seed: RngSeed::Fixed(1),
@@ -21,7 +22,7 @@ pub fn seeded() -> ProptestConfig {
     }
 }
 
-/// Any bytes, or more often a sample with a few edits, which gets past a reader's first checks.
+/// Random bytes, or more often a sample with a few edits, which passes a parser's first checks.
 pub fn damaged(samples: Vec<String>) -> impl Strategy<Value = String> {
     let awkward = "0 -1 4294967295 4294967296 18446744073709551615 1e308 inf nan é \u{fffd} \n \x1f : , - _ + . % $ [ ] < > </ & ~";
     let inserted = prop_oneof![
@@ -52,7 +53,7 @@ fn clock() -> Clock {
     }
 }
 
-/// Gives the text to every reader, and checks whatever one of them accepts.
+/// Gives the text to every parser, and checks each value that is accepted.
 pub fn read_as_anything(text: &str) {
     for id in IdSpec::parse_list(text).unwrap_or_default() {
         assert_eq!(
@@ -95,7 +96,7 @@ fn a_bracket_that_closes_nothing_is_no_part_of_a_host_name() {
     assert_eq!(hostlist::expand("2,7]x[2]x-11-[2].a,b"), None);
 }
 
-/// A set as it could be typed, and its tasks worked out one by one.
+/// A parsed task set, and the same tasks as a plain set to compare it with.
 fn small_set() -> impl Strategy<Value = (TaskSet, BTreeSet<u32>)> {
     (
         select(vec![0, u32::MAX - 120]),
@@ -129,7 +130,9 @@ proptest! {
 
     #[test]
     fn no_text_causes_a_panic_and_what_is_accepted_reads_back(texts in vec(damaged(typed()), 8)) {
-        texts.iter().for_each(|text| read_as_anything(text));
+for text in &texts {
+            read_as_anything(text);
+        }
     }
 
     #[test]

@@ -1,9 +1,10 @@
-//! Why a job waits or how it ended, as typed facts. Back ends fill them in; `diagnosis` words them.
+//! Why a job is pending or how it ended. Back ends fill in these types, and `explain::words` turns
+//! them into sentences.
 
 use super::{JobId, State, Time, signal::Signal};
 
 super::named_enum! {
-    /// The kind of a finding, for scripts.
+/// The category of a `Reason`, as JSON and CSV print it.
     Cause {
         Priority = "priority",
         Resources = "resources",
@@ -39,17 +40,17 @@ pub enum Reason {
     /// There is nothing to explain.
     #[default]
     None,
-    /// The listing does not say; a closer look will.
+    /// The listing has no reason. Loading `Fields::EXPLANATION` finds it.
     NotLookedUp,
-    /// The scheduler's own words, which we do not know.
+    /// A native reason that we do not recognise, in the scheduler's words.
     Unknown(String),
-    /// A reason that the scheduler gave and that is no proof, with the doubt about it in words.
+    /// A reason from the scheduler that may be wrong, and a sentence that says why it is in doubt.
     Unproven(Box<Reason>, String),
-    /// The tasks of an array differ. Each finding comes with its number of tasks, the commonest first.
+    /// The tasks of an array have different reasons. Each has its number of tasks, most common first.
     Mixed(Vec<(Reason, u64)>),
     /// Another cluster of a federation has taken the job.
     Elsewhere,
-    /// A passing stage on the way to the start, in words.
+    /// A description of a short stage that comes before the job starts.
     Passing(&'static str),
     Priority,
     /// What it waits for, if that is not simply CPUs and memory.
@@ -64,7 +65,7 @@ pub enum Reason {
     Unsatisfiable(Setting, String),
     /// It waits for a reservation of its own to begin.
     OwnReservation,
-    /// It would run into someone else's reservation.
+    /// The job would still be running when someone else's reservation begins.
     Reserved {
         maintenance: bool,
     },
@@ -73,21 +74,21 @@ pub enum Reason {
     QueueClosed,
     BadWorkDir(Option<String>),
     BadOutputPath(Option<String>),
-    /// The site's start-up script failed, with this exit status.
+    /// The prolog failed, with this exit status.
     PrologFailed(Option<u32>),
     UnknownUser,
-    /// The node could not start the job, in words.
+    /// The node could not start the job. The text says why.
     LaunchFailed(String),
     ExitCode(u32),
     CommandNotFound,
     Signal(Signal),
     OutOfMemory,
     Timeout,
-    /// By whom.
+    /// The user who cancelled the job, if that is known.
     Cancelled(Option<String>),
     NodeFailure,
     Preempted,
-    /// The scheduler refused the submission, and recorded it all the same.
+    /// The scheduler refused the submission, but still wrote an accounting record.
     Rejected,
     /// It has just left the queue, and its accounting record may still come.
     AwaitingRecord,
@@ -95,7 +96,7 @@ pub enum Reason {
     NoRecord,
     /// The job completed, but one of its steps did not.
     StepFailed,
-    /// One of the others, worked out from signs and not stated by the scheduler.
+    /// A reason that we inferred from other evidence. The scheduler did not state it.
     Inferred(Box<Reason>),
 }
 
@@ -108,7 +109,7 @@ impl Reason {
         Reason::Unproven(Box::new(self), doubt.into())
     }
 
-    /// The finding itself, whether it was stated or inferred.
+    /// The reason without its `Inferred` wrapper.
     pub fn plain(&self) -> &Reason {
         match self {
             Reason::Inferred(reason) => reason.plain(),
@@ -120,7 +121,7 @@ impl Reason {
         matches!(self, Reason::Inferred(_))
     }
 
-    /// What a script's own exit code says.
+    /// The reason for a job whose script exited with this code.
     pub fn of_exit_code(code: u32) -> Reason {
         match code {
             0 => Reason::None,
@@ -168,7 +169,7 @@ impl Reason {
         })
     }
 
-    /// Whether a job that waits for this reason will never start as it is.
+    /// Whether a job that is pending for this reason will never start unless it is changed.
     pub fn is_hopeless(&self) -> bool {
         matches!(
             self.cause(),
@@ -204,7 +205,7 @@ pub struct Dependency {
     /// Absent for `Singleton`.
     pub id: Option<JobId>,
     pub condition: Condition,
-    /// Meeting this one or any other of the job's will do.
+    /// The job can start as soon as any one of its dependencies is met.
     pub alternative: bool,
     /// It can no longer be met.
     pub hopeless: bool,
@@ -232,7 +233,7 @@ pub fn can_never_be_met(on: &[Dependency]) -> bool {
     on.iter().any(|dependency| dependency.hopeless) && !has_live_alternative
 }
 
-/// The part of a job's request that stands in its way.
+/// The part of a job's request that keeps it from starting.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Setting {
     Queue,
@@ -256,7 +257,7 @@ pub enum Measure {
     Other(String),
 }
 
-/// Over what a limit is counted.
+/// The scope of a limit.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Reach {
     /// The most that one job may ask for.
@@ -267,7 +268,7 @@ pub enum Reach {
     Minimum,
     User,
     Account,
-    /// All jobs under the limit's owner together.
+    /// The total for all jobs in the queue or QOS that has the limit.
     Shared,
     /// An allowance that jobs use up. It may come back as old usage decays, or at the start of a period.
     Budget,
@@ -275,7 +276,7 @@ pub enum Reach {
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Limit {
-    /// Whose limit it is, as a sentence names it: `queue debug`, `QOS short`.
+    /// What has the limit, as a sentence names it: `queue debug`, `QOS short`.
     pub owner: String,
     pub setting: Setting,
     pub measure: Measure,
@@ -298,20 +299,21 @@ impl Limit {
         }
     }
 
-    /// Whether the job's own request is known to be above it.
+    /// Whether the job alone is known to request more than the limit allows.
     pub fn is_below_request(&self) -> bool {
         self.asked
             .zip(self.allowed)
             .is_some_and(|(asked, allowed)| asked > allowed)
     }
 
-    /// Whether the job gets past it once other jobs end.
+    /// Whether the limit stops blocking the job when other jobs end.
     pub fn clears(&self) -> bool {
         matches!(self.reach, Reach::User | Reach::Account | Reach::Shared)
             && !self.is_below_request()
     }
 
-    /// Whether no later event lets the job past it.
+    /// Whether the limit blocks the job for ever. For a used-up budget that is unknown, so both this
+    /// and `clears` are false.
     pub fn never_clears(&self) -> bool {
         matches!(self.reach, Reach::Job | Reach::Node | Reach::Minimum) || self.is_below_request()
     }

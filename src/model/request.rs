@@ -1,10 +1,10 @@
-//! What a user asks of a new job, or changes about one that waits.
+//! The settings of a new job, and changes to those of an active job.
 
 use std::ffi::OsString;
 
 use super::{JobId, Script, TaskSet, Time};
 
-/// The settings that can be both given and changed. `None` leaves one alone.
+/// The settings that both `submit` and `update` take. `None` leaves a setting unchanged.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Settings {
     pub name: Option<String>,
@@ -16,11 +16,11 @@ pub struct Settings {
     pub qos: Option<String>,
     pub account: Option<String>,
     pub begin_at: Option<Time>,
-    /// An empty list waits for nothing.
+    /// The dependencies. An empty list removes them.
     pub after: Option<Vec<Predecessor>>,
-    /// Zero lifts it.
+    /// The most tasks that run at a time. Zero removes the limit.
     pub throttle: Option<u32>,
-    /// Absolute.
+    /// An absolute path.
     pub work_dir: Option<String>,
     /// For both streams. `%A` and `%j` stand for the job, `%a` the task, `%x` the name, `%u` the user, `%N` the node.
     pub output: Option<String>,
@@ -42,11 +42,11 @@ impl Settings {
 #[derive(Clone, Debug, PartialEq)]
 pub struct Predecessor {
     pub id: JobId,
-    /// All of it has ended, and not well.
+    /// The whole job has ended, and it did not succeed.
     pub has_failed: bool,
 }
 
-/// What a site calls things, where its configuration does not settle that.
+/// The site's names for resources, for when the scheduler's configuration does not show them.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct SiteNames {
     pub parallel_environment: Option<String>,
@@ -65,22 +65,22 @@ pub struct Submission {
     pub hold: bool,
     /// Start from a login's environment, not from the present one.
     pub fresh_environment: bool,
-    /// For the scheduler's own command, after all else.
+    /// Arguments for the scheduler's submit command. They come after ours.
     pub native: Vec<String>,
     pub dry_run: bool,
 }
 
-/// What a submission comes to once flags, native arguments and the script's directives are put together.
+/// The request that results from our flags, the native arguments and the script's directives.
 #[derive(Clone, Debug, Default)]
 pub struct EffectiveRequest {
     pub name: String,
-    /// Those that can be checked against the list of queues.
+    /// The requested queues that can be checked against the list of queues.
     pub queues: Vec<String>,
     pub work_dir: std::path::PathBuf,
-    /// The files that it will write its output to, with `LogPaths::ANY` for what is settled only at the start.
+    /// The job's output files. `LogPaths::ANY` stands for text that is unknown until it starts.
     pub logs: Vec<std::path::PathBuf>,
     pub tasks: Option<TaskSet>,
     pub throttle: Option<u32>,
-    /// The variables in which its tasks are told of the array as a whole.
+    /// The environment variables that tell a task about its whole array.
     pub shape_variables: &'static [&'static str],
 }

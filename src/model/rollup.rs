@@ -1,4 +1,4 @@
-//! Arrays as one row, and as one row a task.
+//! Joins the records of an array into one row, or splits them into one row for each task.
 
 use std::collections::BTreeMap;
 
@@ -30,7 +30,7 @@ pub fn exact_id<'a>(records: impl IntoIterator<Item = &'a Job>) -> JobId {
     }
 }
 
-/// The bare id if the records are all that their array has, and the exact one otherwise.
+/// The id for a row: `12` if the records are the whole array, and otherwise one like `12_3-9`.
 pub fn row_id(records: &[Job]) -> JobId {
     match records.first() {
         Some(first) if first.id.tasks().is_some() && !first.excerpt => {
@@ -40,11 +40,12 @@ pub fn row_id(records: &[Job]) -> JobId {
     }
 }
 
+/// The number of jobs or tasks in each state.
 pub fn tally(records: &[Job]) -> Vec<(State, u64)> {
     let mut counts = BTreeMap::new();
-    records
-        .iter()
-        .for_each(|job| *counts.entry(job.state).or_default() += job.count());
+    for job in records {
+        *counts.entry(job.state).or_default() += job.count();
+    }
     counts.into_iter().collect()
 }
 
@@ -59,7 +60,7 @@ pub fn tally_text(tally: &[(State, u64)]) -> String {
 
 /// One row for the records of one array.
 pub fn summary(records: &[Job]) -> Job {
-    // The row speaks for what most needs attention: a stuck task, a waiting one, a running one, a failed one.
+    // The row is based on the record that most needs attention, which has the lowest number here.
     let urgency = |job: &&Job| match job.state {
         State::Error => 0,
         State::Pending | State::Held => 1,
@@ -128,7 +129,7 @@ pub fn summary(records: &[Job]) -> Job {
     }
 }
 
-/// The finding that these records share, or else all of their findings with the number of tasks that have each.
+/// The reason that these records share, or `Reason::Mixed` if they differ.
 fn common_finding<'a>(records: impl Iterator<Item = &'a Job>) -> Reason {
     let mut shares: Vec<(Reason, u64)> = Vec::new();
     for job in records {
@@ -137,7 +138,7 @@ fn common_finding<'a>(records: impl Iterator<Item = &'a Job>) -> Reason {
             None => shares.push((job.reason.clone(), job.count())),
         }
     }
-    // A task that is only on its way to the start adds nothing to a count by cause.
+    // Tasks that are about to start are left out if other tasks have a real cause.
     if shares
         .iter()
         .any(|(reason, _)| reason.cause() != Some(Cause::None))
@@ -159,10 +160,10 @@ pub fn roll_up(mut jobs: Vec<Job>) -> Vec<Job> {
         .map(summary)
         .collect();
     jobs.dedup_by(|a, b| same_array(a, b));
-    jobs.iter_mut()
-        .filter(|job| job.id.tasks().is_some())
-        .zip(rows)
-        .for_each(|(first, row)| *first = row);
+    let arrays = jobs.iter_mut().filter(|job| job.id.tasks().is_some());
+    for (first, row) in arrays.zip(rows) {
+        *first = row;
+    }
     jobs
 }
 

@@ -1,4 +1,4 @@
-//! A job script, made fit to run whichever editor saved it.
+//! A job script. Text that an editor added and that would stop it from running is removed.
 
 use std::path::PathBuf;
 
@@ -9,9 +9,9 @@ pub const MOST_BYTES: u64 = 4 << 20;
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub enum Origin {
-    /// A file that can be handed over as it is.
+    /// A file that can be submitted unchanged.
     File(PathBuf),
-    /// A file whose text had to be mended.
+    /// A file whose text `Script::of_bytes` had to correct.
     Mended(PathBuf),
     #[default]
     Stream,
@@ -38,42 +38,40 @@ impl Script {
         let called = path
             .as_ref()
             .map_or("the script".into(), |path| path.display().to_string());
-        let unfit =
+        let refuse =
             |what: &str, hint: &str| Err(Error::usage(format!("{called} {what}")).hint(hint));
         if saved.starts_with(b"\xff\xfe") || saved.starts_with(b"\xfe\xff") {
-            return unfit(
+            return refuse(
                 "is saved as UTF-16, which no interpreter reads",
                 "save it as UTF-8",
             );
         } else if saved.contains(&0) {
-            return unfit("is not a text file", "run a program with --wrap COMMAND");
+            return refuse("is not a text file", "run a program with --wrap COMMAND");
         } else if saved.len() as u64 > MOST_BYTES {
-            return unfit("is larger than 4M", "keep its data in a file of its own");
+            return refuse("is larger than 4M", "keep its data in a file of its own");
         }
         let text = saved
             .strip_prefix(b"\xef\xbb\xbf")
             .unwrap_or(saved)
             .trim_ascii_start();
         if text.is_empty() {
-            return unfit(
+            return refuse(
                 "is empty",
                 "a script starts with a line such as #!/bin/bash",
             );
         }
-        let bytes: Vec<u8> = match text.contains(&b'\n') {
-            true => {
-                let ends_line = |at: usize| {
-                    text[at] == b'\r' && text.get(at + 1).is_none_or(|next| *next == b'\n')
-                };
-                (0..text.len())
-                    .filter(|at| !ends_line(*at))
-                    .map(|at| text[at])
-                    .collect()
-            }
-            false => text
-                .iter()
+        let bytes: Vec<u8> = if text.contains(&b'\n') {
+            let ends_line =
+                |at: usize| text[at] == b'\r' && text.get(at + 1).is_none_or(|next| *next == b'\n');
+            (0..text.len())
+                .filter(|at| !ends_line(*at))
+                .map(|at| text[at])
+                .collect()
+        } else {
+            // With no line feed at all, the carriage returns are the line ends.
+            text.iter()
                 .map(|byte| if *byte == b'\r' { b'\n' } else { *byte })
-                .collect(),
+                .collect()
         };
         let origin = path.map_or(
             Origin::Stream,
@@ -102,7 +100,7 @@ impl Script {
         }
     }
 
-    /// What its job is called unless it is given a name.
+    /// The default name of the job.
     pub fn name(&self) -> String {
         let otherwise = if let Origin::Command(_) = self.origin {
             "wrap"

@@ -4,7 +4,7 @@ use wildmatch::WildMatch;
 
 use super::{Fields, IdSpec, Job, State, Window, hostlist};
 
-/// An empty list puts no condition.
+/// Filters for jobs. An empty list matches every job.
 #[derive(Clone, Debug, Default)]
 pub struct Selection {
     pub ids: Vec<IdSpec>,
@@ -15,7 +15,7 @@ pub struct Selection {
     pub accounts: Vec<String>,
     pub nodes: Vec<String>,
     pub names: Vec<WildMatch>,
-    /// Adds the jobs that ended in this window. One with an end leaves active jobs out.
+    /// Adds the jobs that ended in this window. If the window has an end, active jobs are left out.
     pub history: Option<Window>,
 }
 
@@ -38,7 +38,7 @@ impl Selection {
         }
     }
 
-    /// Whether the job belongs to the time asked about.
+    /// Whether the job is in the selected period of time.
     pub fn is_in_time(&self, job: &Job) -> bool {
         match self.history {
             None => !job.ended,
@@ -51,7 +51,7 @@ impl Selection {
         }
     }
 
-    /// Whether the job passes every filter; ids and time are checked apart.
+    /// Whether the job passes every filter. The ids and the time are checked separately.
     pub fn admits(&self, job: &Job) -> bool {
         fn any<T>(wanted: &[T], test: impl Fn(&T) -> bool) -> bool {
             wanted.is_empty() || wanted.iter().any(test)

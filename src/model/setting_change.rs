@@ -1,4 +1,4 @@
-//! One setting of an active job, as it stands and as an update asks for it.
+//! One setting of an active job: its current value, and the value that an update requests.
 
 use super::{
     JobId, Time, TimeLimit,
@@ -15,8 +15,9 @@ pub struct SettingChange {
     /// The flag's name.
     pub setting: &'static str,
     pub present: String,
-    /// As the scheduler would keep it.
+    /// The requested value, as the scheduler would store it.
     pub asked: String,
+    /// Whether the job already has the requested value.
     pub is_met: bool,
 }
 
@@ -63,7 +64,7 @@ impl SettingChange {
         }
     }
 
-    /// A job that has started names only the queue that it got.
+    /// A job that has started lists only the queue that it runs in, so any requested one matches.
     pub fn queue(present: &str, asked: &str, has_started: bool) -> SettingChange {
         let within = |some: &str, all: &str| {
             some.split(',')
@@ -76,7 +77,7 @@ impl SettingChange {
         }
     }
 
-    /// All times that have passed mean the same.
+    /// All times in the past count as "now".
     pub fn begin(present: Option<Time>, asked: Time, clock: &Clock) -> SettingChange {
         const CLOCK_SKEW: Time = 5;
         let ahead = |time: Option<Time>| time.filter(|time| *time > clock.now + CLOCK_SKEW);
@@ -88,7 +89,8 @@ impl SettingChange {
         }
     }
 
-    /// `usual` is the condition that `--after` stands for. A job that ends drops out of the list.
+    /// `usual` is the condition that `--after` stands for. The scheduler removes a dependency when
+    /// its job ends, so the request is met if every remaining dependency was requested.
     pub fn after(present: &[Dependency], asked: &[Predecessor], usual: Condition) -> SettingChange {
         let is_asked = |on: &Dependency| {
             on.condition == usual

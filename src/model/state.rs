@@ -48,7 +48,7 @@ impl State {
         )
     }
 
-    /// Whether this is a way to end. `unknown` says nothing either way: ask `Job::ended`.
+    /// Whether this is a final state. For `Unknown` it is false, and only `Job::ended` can tell.
     pub fn is_ending(self) -> bool {
         !self.is_waiting() && !self.is_placed() && self != State::Unknown
     }

@@ -1,4 +1,4 @@
-//! Moments and windows of time: as users type them and as they are shown.
+//! Parsing and formatting of times, and windows of time.
 
 use jiff::{Timestamp, civil, tz::TimeZone};
 
@@ -10,7 +10,7 @@ pub type Time = i64;
 
 pub const DAY: Time = 86_400;
 
-/// The jobs that ended from `since` to `until`, both included.
+/// The period from `since` to `until`, both included.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Window {
     pub since: Time,
@@ -28,14 +28,14 @@ impl Window {
     }
 }
 
-/// What a typed moment is for, which settles what `2h` and a bare date mean.
+/// What a typed time is for. This decides what a duration (`2h`) and a date without a time mean.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Sense {
-    /// That long ago; the start of the day.
+    /// A duration is in the past. A date means the start of that day.
     Since,
-    /// That long ago; the end of the day.
+    /// A duration is in the past. A date means the end of that day.
     Until,
-    /// That long from now; the start of the day.
+    /// A duration is in the future. A date means the start of that day.
     Begin,
 }
 
@@ -43,7 +43,8 @@ pub enum Sense {
 #[derive(Clone, Debug)]
 pub struct Clock {
     pub now: Time,
-    /// Finding the system's zone lists a whole directory tree, so it is put off until a time is read or shown.
+    /// A function, because finding the system's zone reads a whole directory tree. It is called
+    /// only when a time is parsed or shown.
     pub zone: fn() -> TimeZone,
 }
 

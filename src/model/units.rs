@@ -1,4 +1,4 @@
-//! Durations, sizes and counts: as users type them and as tables show them.
+//! Parsing and formatting of durations, sizes and counts.
 
 use std::{fmt::Write, str::FromStr};
 
@@ -6,10 +6,10 @@ use crate::error::{Error, Result};
 
 const TIME_UNITS: [(&str, u64); 4] = [("d", 86_400), ("h", 3_600), ("m", 60), ("s", 1)];
 const SIZE_UNITS: [&str; 6] = ["B", "K", "M", "G", "T", "P"];
-/// A century: past any real limit, and far from overflowing a time stamp.
+/// A century, which is longer than any real limit and cannot overflow a time stamp.
 const LONGEST_DURATION: u64 = 100 * 365 * 86_400;
 
-/// A number written with digits alone, so no sign or space.
+/// Parses a number that has only digits, with no sign or space.
 pub fn digits<T: FromStr>(text: &str) -> Option<T> {
     text.bytes()
         .all(|byte| byte.is_ascii_digit())
@@ -25,9 +25,11 @@ pub fn clock_seconds(text: &str) -> Option<f64> {
     } else {
         fraction.parse().ok().filter(|part| *part < 1.0)?
     };
-    let (mut seconds, mut parts) = (0.0, 0);
+    let mut seconds = 0.0;
+    let mut parts = 0;
     for part in clock.split(':') {
-        (seconds, parts) = (seconds * 60.0 + f64::from(digits::<u32>(part)?), parts + 1);
+        seconds = seconds * 60.0 + f64::from(digits::<u32>(part)?);
+        parts += 1;
     }
     (2..=3)
         .contains(&parts)
@@ -52,7 +54,8 @@ pub fn parse_duration(text: &str) -> Result<u64> {
             .ok()?;
         u64::try_from(duration.as_secs()).ok()
     };
-    // After a number of days, Slurm counts from the hours: `1-12` and `1-12:30`. A lone `12:30` could be either.
+    // After a number of days, Slurm starts with the hours: `1-12` and `1-12:30`. Without days,
+    // `12:30` could be hours or minutes, so it becomes an empty string, which does not parse.
     let clock = match (text.matches(':').count(), text.contains('-')) {
         (0, false) => None,
         (0, true) => Some(format!("{text}:00:00")),
@@ -92,13 +95,13 @@ fn duration_parts(seconds: u64) -> impl Iterator<Item = (u64, &'static str)> {
 }
 
 fn join_duration(parts: impl Iterator<Item = (u64, &'static str)>) -> String {
-    let shown = parts
-        .enumerate()
-        .filter(|&(index, (count, _))| index == 0 || count > 0);
-    shown.fold(String::with_capacity(16), |mut text, (_, (count, unit))| {
-        let _ = write!(text, "{count}{unit}");
-        text
-    })
+    let mut text = String::with_capacity(16);
+    for (index, (count, unit)) in parts.enumerate() {
+        if index == 0 || count > 0 {
+            let _ = write!(text, "{count}{unit}");
+        }
+    }
+    text
 }
 
 /// The two largest units, such as `3h12m`.

@@ -1,4 +1,5 @@
-//! Columns, the views that list them, and the layout that a user chooses from a view.
+//! A `Column` reads one value from a record. A `View` has all the columns of one kind of record,
+//! and a `Layout` has the columns, order and format that the user chose from a view.
 
 use std::cmp::Ordering;
 
@@ -15,12 +16,13 @@ pub struct Column<R> {
     pub name: &'static str,
     pub value: Getter<R>,
     role: Role,
-    /// What a query must fill for it, beyond a plain listing.
+    /// The fields that this column needs in addition to those of a plain listing.
     needs: Fields,
     header: Option<&'static str>,
     cell: Option<fn(&R, &Viewer) -> Cell>,
+    /// Whether a table aligns it to the right.
     pub right: bool,
-    /// On a narrow terminal it is cut down to this width.
+    /// The least width that a narrow terminal may cut it to. `None` if it is never cut.
     pub(super) floor: Option<usize>,
     pub(super) optional: bool,
 }
@@ -64,7 +66,7 @@ impl<R> Column<R> {
         }
     }
 
-    /// A table's header, if the name will not do.
+    /// Sets the header for tables. The default is the short name in capitals.
     pub const fn header(self, header: &'static str) -> Column<R> {
         Column {
             header: Some(header),
@@ -91,7 +93,7 @@ impl<R> Column<R> {
         }
     }
 
-    /// It may be cut down to this width.
+    /// Allows a narrow terminal to cut the column, to no less than this width.
     pub const fn cut(self, floor: usize) -> Column<R> {
         Column {
             floor: Some(floor),
@@ -130,9 +132,9 @@ impl<R> Column<R> {
 
 /// The columns of one kind of record.
 pub struct View<R: 'static> {
-    /// In groups, so that views can share them.
+    /// The columns come in groups, so that views can share a group.
     pub columns: &'static [&'static [Column<R>]],
-    /// The names of those in the default table.
+    /// The names of the columns in the default table.
     pub table: &'static [&'static str],
 }
 
@@ -195,17 +197,18 @@ impl<R> View<R> {
         }
     }
 
-    /// The layout for the words of `--columns` and `--sort`.
+    /// The layout for the values of `--columns` and `--sort`.
     pub fn choose(&self, format: Format, columns: &[String], sort: &[String]) -> Result<Layout<R>> {
         let mut layout = self.layout(format);
         if !columns.is_empty() {
-            (layout.columns, layout.chosen) = (Vec::new(), true);
+            layout.columns.clear();
+            layout.chosen = true;
         }
         for word in columns {
             let column = self.column(word)?;
-            layout
-                .columns
-                .extend(Some(column).filter(|_| !layout.has(column.name)));
+            if !layout.has(column.name) {
+                layout.columns.push(column);
+            }
         }
         for word in sort {
             let (name, reversed) = word
@@ -227,7 +230,7 @@ pub struct Layout<R: 'static> {
     pub columns: Vec<&'static Column<R>>,
     /// Whether the user named the columns.
     pub chosen: bool,
-    /// Each with whether it is reversed.
+    /// The columns to sort by, each with whether its order is reversed.
     pub order: Vec<(&'static Column<R>, bool)>,
     pub header: bool,
 }
@@ -237,7 +240,8 @@ impl<R> Layout<R> {
         self.columns.iter().any(|column| column.name == name)
     }
 
-    /// Takes out the columns that would say nothing of these records. `is_mixed`: several schedulers are in use.
+    /// Removes the columns that are empty for all these records. The scheduler column is kept only
+    /// if `is_mixed`, which means that several schedulers are in use.
     pub fn trim(&mut self, records: &[R], is_mixed: bool, viewer: &Viewer) {
         self.columns.retain(|column| match column.name {
             "scheduler" => is_mixed,
@@ -252,7 +256,8 @@ impl<R> Layout<R> {
         (self.chosen && self.has(name)) || self.order.iter().any(|(column, _)| column.name == name)
     }
 
-    /// The fields to ask for. Those that cost extra calls are asked for only if the user named a column that needs them.
+    /// The fields to load. Those that cost extra calls are included only if the user named a column
+    /// that needs them.
     pub fn fields(&self) -> Fields {
         let chosen = self.columns.iter().filter(|_| self.chosen);
         let named = chosen.chain(self.order.iter().map(|(column, _)| column));
@@ -261,9 +266,10 @@ impl<R> Layout<R> {
         })
     }
 
-    /// The records in the chosen order. Unknown values come last, whichever way it runs.
+    /// The records in the chosen order. Unknown values come last, also in reversed order.
     pub fn ordered<'a>(&self, records: &'a [R], viewer: &Viewer) -> Vec<&'a R> {
         let mut rows: Vec<&R> = records.iter().collect();
+        // The sort is stable, so the keys are applied from the least important to the most.
         for (column, reversed) in self.order.iter().rev() {
             let mut keyed: Vec<(Value, &R)> = rows
                 .into_iter()

@@ -2,9 +2,7 @@
 
 use std::{
     fmt::Write as _,
-    io::{
-        Write, {self},
-    },
+    io::{self, Write},
 };
 
 use super::{Layout, Value, json::rounded};
@@ -55,7 +53,7 @@ fn fill(field: &mut String, value: Value, viewer: &Viewer) -> std::fmt::Result {
         Value::State(state) => field.write_str(state.name()),
         Value::List(items) => fill(field, Value::Text(items.join(",").into()), viewer),
         Value::Text(text) | Value::Hosts(text) => {
-            // A spreadsheet would run it as a formula.
+            // The quote keeps a spreadsheet from running the text as a formula.
             if text.starts_with('\t') || text.trim_start().starts_with(['=', '+', '-', '@']) {
                 field.push('\'');
             }

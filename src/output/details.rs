@@ -1,4 +1,4 @@
-//! Everything about a job: its columns, and its lines on a page.
+//! The details of a job, as columns and as lines for a page.
 
 use serde_json::json;
 
@@ -115,28 +115,18 @@ pub fn lines(records: &[Job], viewer: &Viewer) -> Vec<Line> {
         job.signal.map(|signal| signal.to_string()),
     ];
     let is_array = job.id.tasks().is_some() || !job.tally.is_empty();
-    let tasks = rollup::tally(records)
-        .into_iter()
-        .filter(|_| is_array && job.task().is_none())
-        .map(|(state, _)| {
-            let tasks = TaskSet::union(
-                records
-                    .iter()
-                    .filter(|job| job.state == state)
-                    .filter_map(|job| job.id.tasks()),
-            );
-            let is_lost = records
-                .iter()
-                .all(|job| job.state != state || job.reason == Reason::NoRecord);
-            (
-                "Tasks",
-                Some(format!(
-                    "{}: {tasks}",
-                    if is_lost { "no record" } else { state.name() }
-                )),
-            )
-        });
-    let lines = [
+    let mut lines: Vec<Line> = Vec::new();
+    if is_array && job.task().is_none() {
+        for (state, _) in rollup::tally(records) {
+            let in_state = || records.iter().filter(|job| job.state == state);
+            let tasks = TaskSet::union(in_state().filter_map(|job| job.id.tasks()));
+            let is_lost = in_state().all(|job| job.reason == Reason::NoRecord);
+            let name = if is_lost { "no record" } else { state.name() };
+            let label = if lines.is_empty() { "Tasks" } else { "" };
+            lines.push((label, format!("{name}: {tasks}")));
+        }
+    }
+    let facts = [
         (
             "Owner",
             joined(&[text(&job.user), named("account", &job.account)]),
@@ -200,14 +190,10 @@ pub fn lines(records: &[Job], viewer: &Viewer) -> Vec<Line> {
             log(&details.stderr).filter(|_| details.stderr != details.stdout),
         ),
     ];
-    let mut lines: Vec<Line> = tasks
-        .chain(lines)
-        .filter_map(|(label, text)| Some((label, text?)))
-        .collect();
-    lines
-        .iter_mut()
-        .filter(|(label, _)| *label == "Tasks")
-        .skip(1)
-        .for_each(|(label, _)| *label = "");
+    for (label, text) in facts {
+        if let Some(text) = text {
+            lines.push((label, text));
+        }
+    }
     lines
 }

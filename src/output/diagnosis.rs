@@ -1,4 +1,4 @@
-//! A diagnosis: its columns, and how it reads.
+//! A diagnosis, as columns and as text for a page.
 
 use super::{Column, Value, View, job, sheet::Sheet, style};
 use crate::model::{
@@ -95,10 +95,9 @@ pub fn write(sheet: &mut Sheet, subject: &str, job: &Job) {
         (subject, colour.bold()),
         &format!(" {}", diagnosis.explanation),
     );
-    diagnosis
-        .notes
-        .iter()
-        .for_each(|note| sheet.sentence(2, ("", style::PLAIN), note));
+    for note in &diagnosis.notes {
+        sheet.sentence(2, ("", style::PLAIN), note);
+    }
     if let Some(tail) = job
         .details()
         .log_tail
@@ -106,17 +105,17 @@ pub fn write(sheet: &mut Sheet, subject: &str, job: &Job) {
         .filter(|tail| !tail.lines.is_empty())
     {
         let guess = if tail.guessed {
-            ", going by its name"
+            ", found by its name"
         } else {
             ""
         };
         sheet.line(&[(&format!("  the end of {}{guess}:", tail.path), style::QUIET)]);
-        tail.lines.iter().for_each(|line| {
+        for line in &tail.lines {
             sheet.line(&[
                 ("  | ", style::QUIET),
                 (&crate::ui::text::cut(line, 300), style::PLAIN),
-            ])
-        });
+            ]);
+        }
     }
     if let Some(fix) = &diagnosis.fix {
         labelled_line(sheet, fix_label(diagnosis), fix);

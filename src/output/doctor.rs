@@ -1,4 +1,4 @@
-//! The columns of a check, and the report that lists the checks with nothing cut.
+//! The checks of `doctor`, as columns and as a report that never cuts a line.
 
 use std::io;
 
@@ -26,14 +26,9 @@ pub static VIEW: View<Check> = View {
 
 pub fn report(checks: &[&Check]) -> Result<()> {
     let screen = Screen::of(&io::stdout());
-    let label = |check: &Check| {
-        check
-            .cluster
-            .map(|cluster| cluster.label)
-            .into_iter()
-            .chain([check.name])
-            .collect::<Vec<_>>()
-            .join(" ")
+    let label = |check: &Check| match check.cluster {
+        Some(cluster) => format!("{} {}", cluster.label, check.name),
+        None => check.name.to_string(),
     };
     let width = checks
         .iter()

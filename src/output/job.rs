@@ -138,7 +138,7 @@ pub fn state_text(job: &Job) -> String {
     }
 }
 
-/// The first line of a page about it.
+/// Writes the first line of a page about the job.
 pub fn headline(sheet: &mut Sheet, job: &Job) {
     sheet.line(&[
         (&format!("{}  {}  ", job.id, job.name), style::HEADING),
@@ -161,23 +161,22 @@ fn limit(job: &Job) -> String {
 /// `3h12m/2d`: the time used, and the limit if there is one.
 fn time(job: &Job) -> String {
     let used = job.elapsed_seconds.map_or("-".into(), units::duration);
-    job.time_limit
-        .seconds()
-        .into_iter()
-        .fold(used, |used, limit| used + "/" + &units::duration(limit))
+    match job.time_limit.seconds() {
+        Some(limit) => used + "/" + &units::duration(limit),
+        None => used,
+    }
 }
 
-/// Why it waits or how it ended, and else where it runs.
+/// The job's reason if it has one, and otherwise its nodes.
 fn place_or_reason(job: &Job, viewer: &Viewer) -> String {
     let words = words::brief(job, viewer);
-    if !words.is_empty() || !job.nodes.contains('.') {
-        return if words.is_empty() {
-            job.nodes.to_string()
-        } else {
-            words
-        };
+    if !words.is_empty() {
+        return words;
     }
-    // The domain is the same on every row.
+    if !job.nodes.contains('.') {
+        return job.nodes.to_string();
+    }
+    // Leave out the domain, which is the same on every row.
     let names = hostlist::expand(&job.nodes).unwrap_or_default();
     hostlist::fold(names.iter().filter_map(|name| name.split('.').next()))
 }

@@ -1,8 +1,6 @@
 //! JSON: one array, with one record a line.
 
-use std::io::{
-    Write, {self},
-};
+use std::io::{self, Write};
 
 use serde::{Serialize, Serializer};
 use serde_json::ser::Formatter;
@@ -26,6 +24,7 @@ pub fn write<R>(
     for (index, row) in rows.iter().enumerate() {
         out.write_all(if index == 0 { b"[\n{" } else { b",\n{" })?;
         for (index, (column, key)) in columns.iter().zip(&keys).enumerate() {
+            // Each key starts with a comma, which the first one skips.
             out.write_all(&key.as_bytes()[usize::from(index == 0)..])?;
             Json((column.value)(row, viewer), viewer).serialize(
                 &mut serde_json::Serializer::with_formatter(&mut *out, Inert),
@@ -46,7 +45,7 @@ pub fn object<R>(columns: &[&Column<R>], record: &R, viewer: &Viewer) -> serde_j
         .collect()
 }
 
-/// The number without the noise of binary fractions.
+/// Rounds to six decimals, so that 0.1 + 0.2 prints as 0.3.
 pub fn rounded(number: f64) -> f64 {
     (number * 1e6).round() / 1e6
 }
@@ -78,7 +77,7 @@ impl Serialize for Json<'_> {
     }
 }
 
-/// JSON allows some control characters unescaped, and a terminal would obey them.
+/// A formatter that also escapes the control characters which JSON allows but a terminal acts on.
 struct Inert;
 
 impl Formatter for Inert {
@@ -90,9 +89,13 @@ impl Formatter for Inert {
         if fragment.bytes().all(|byte| byte < 0x7f) {
             return out.write_all(fragment.as_bytes());
         }
-        fragment.chars().try_for_each(|c| match text::is_active(c) {
-            true => write!(out, "\\u{:04x}", u32::from(c)),
-            false => write!(out, "{c}"),
-        })
+        for c in fragment.chars() {
+            if text::is_active(c) {
+                write!(out, "\\u{:04x}", u32::from(c))?;
+            } else {
+                write!(out, "{c}")?;
+            }
+        }
+        Ok(())
     }
 }

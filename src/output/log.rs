@@ -1,4 +1,4 @@
-//! The columns of a log's whereabouts.
+//! The columns for the path of a log.
 
 use super::{Column, Value, View};
 use crate::model::{

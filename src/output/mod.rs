@@ -20,9 +20,7 @@ mod table;
 pub mod usage;
 mod value;
 
-use std::io::{
-    BufWriter, Write, {self},
-};
+use std::io::{self, BufWriter, Write};
 
 pub use self::{
     column::{Column, Layout, View},
@@ -45,16 +43,17 @@ pub fn stdout() -> impl Write {
 /// Prints lines that are ready, such as ids.
 pub fn lines(lines: impl IntoIterator<Item = impl std::fmt::Display>) -> Result<()> {
     let mut out = stdout();
-    lines
-        .into_iter()
-        .try_for_each(|line| writeln!(out, "{line}"))?;
+    for line in lines {
+        writeln!(out, "{line}")?;
+    }
     Ok(out.flush()?)
 }
 
 impl<R> Layout<R> {
-    /// Prints the records in the chosen order. A table of nothing has no header.
+    /// Prints the records in the chosen order. A table without rows prints nothing.
     pub fn print(&self, records: &[R], viewer: &Viewer) -> Result<()> {
-        let (rows, mut out) = (self.ordered(records, viewer), stdout());
+        let rows = self.ordered(records, viewer);
+        let mut out = stdout();
         match self.format {
             Format::Table => {
                 table::write(&mut out, self, &rows, viewer, Screen::of(&io::stdout()))?
@@ -67,10 +66,8 @@ impl<R> Layout<R> {
 
     /// Shows a table on stderr, as part of a question.
     pub fn show(&self, records: &[R], viewer: &Viewer) {
-        let (rows, mut out) = (
-            self.ordered(records, viewer),
-            BufWriter::new(io::stderr().lock()),
-        );
+        let rows = self.ordered(records, viewer);
+        let mut out = BufWriter::new(io::stderr().lock());
         let _ = table::write(&mut out, self, &rows, viewer, Screen::of(&io::stderr()));
     }
 }

@@ -1,4 +1,4 @@
-//! The columns of a node, and the folding of like nodes into one row.
+//! The columns of a node. Nodes with the same state and resources can share one row.
 
 use std::collections::HashMap;
 
@@ -9,7 +9,8 @@ use crate::model::{
     hostlist, units,
 };
 
-/// One node, or several like ones under a host list. Then `node` has the most of each amount in which they differ.
+/// One node, or several similar nodes with a host list as their name. Where they differ in a free
+/// amount or in load, `node` has the highest value and `least` has the lowest.
 pub struct Row {
     pub node: Node,
     count: u32,
@@ -123,7 +124,8 @@ pub static REASONS: View<Row> = View {
     table: &["scheduler", "name", "reason_at", "reason_by", "reason"],
 };
 
-/// The columns in which like nodes may differ, each with the total in which they may not.
+/// The columns that show a range when the nodes of a row differ. Each is paired with the column
+/// that must be equal in its place. For the load that is `count`, which is 1 for every node.
 const RANGES: [(&str, &str); 4] = [
     ("cpus_free", "cpus"),
     ("memory_free_bytes", "memory_bytes"),
@@ -185,7 +187,8 @@ fn widen<T: PartialOrd + Copy>(least: &mut Option<T>, most: &mut Option<T>, amou
     }
 }
 
-/// One row for all the nodes that look alike in this layout, and that it would sort alike.
+/// Joins nodes into one row if they are equal in every column that the layout shows or sorts by,
+/// apart from the name and the shown columns in `RANGES`.
 pub fn fold(rows: &[Row], layout: &Layout<Row>, viewer: &Viewer) -> Vec<Row> {
     let shown = layout
         .columns
@@ -203,18 +206,19 @@ pub fn fold(rows: &[Row], layout: &Layout<Row>, viewer: &Viewer) -> Vec<Row> {
         .iter()
         .map(|(column, _)| column.name)
         .filter(|name| *name != "name");
-    let telling: Vec<_> = shown
+    let compared: Vec<_> = shown
         .chain(sorted)
         .filter_map(|name| VIEW.column(name).ok())
         .collect();
-    let (mut places, mut folded) = (HashMap::new(), Vec::<(Row, Vec<&str>)>::new());
+    let mut places = HashMap::new();
+    let mut folded: Vec<(Row, Vec<&str>)> = Vec::new();
     for row in rows {
-        let looks: Vec<Text> = telling
+        let cells: Vec<Text> = compared
             .iter()
             .map(|column| column.cell(row, viewer).text().into())
             .collect();
         let place = *places
-            .entry((row.node.cluster, looks))
+            .entry((row.node.cluster, cells))
             .or_insert(folded.len());
         if place == folded.len() {
             folded.push((row.node.clone().into(), Vec::new()));
@@ -231,7 +235,8 @@ pub fn fold(rows: &[Row], layout: &Layout<Row>, viewer: &Viewer) -> Vec<Row> {
         names.push(&row.node.name);
     }
     let named = |(mut row, names): (Row, Vec<&str>)| {
-        (row.count, row.node.name) = (names.len() as u32, hostlist::fold(names).into());
+        row.count = names.len() as u32;
+        row.node.name = hostlist::fold(names).into();
         row
     };
     folded.into_iter().map(named).collect()

@@ -82,7 +82,7 @@ fn marked_name(queue: &Queue) -> Cell {
     }
 }
 
-/// The bar is filled as far as the queue is free.
+/// `free/all`, and a bar whose filled part is the free fraction.
 fn with_bar(free: Option<u32>, all: Option<u32>) -> Cell {
     let numbers = share(free, free, all, |count| count.to_string());
     match free.zip(all).filter(|(_, all)| *all > 0) {

@@ -25,9 +25,10 @@ pub static VIEW: View<Reservation> = View {
             .cut(8)
             .optional(),
         C::key("maintenance", |it, _| Value::Bool(it.maintenance)).shown(|it, _| {
-            match it.maintenance {
-                true => Cell::new("yes").styled(style::PAUSED),
-                false => Cell::new("no"),
+            if it.maintenance {
+                Cell::new("yes").styled(style::PAUSED)
+            } else {
+                Cell::new("no")
             }
         }),
     ]],

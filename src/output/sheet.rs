@@ -1,8 +1,6 @@
-//! Pages about one job: labelled lines whose text wraps under itself on a narrow terminal.
+//! Pages about one job: labelled lines whose text wraps with an indent on a narrow terminal.
 
-use std::io::{
-    Write, {self},
-};
+use std::io::{self, Write};
 
 use comfy_table::{ColumnConstraint, ContentArrangement, Table, presets};
 use owo_colors::Style;
@@ -44,17 +42,18 @@ impl Sheet {
         }
     }
 
-    /// A sentence whose first `lead` bytes stand out.
-    pub fn sentence(&mut self, indent: usize, lead: (&str, Style), rest: &str) {
-        let whole = format!("{}{rest}", lead.0);
+    /// A wrapped sentence that starts with `subject`, in the given style, and goes on with `rest`.
+    pub fn sentence(&mut self, indent: usize, subject: (&str, Style), rest: &str) {
+        let (subject, subject_style) = subject;
+        let whole = format!("{subject}{rest}");
         for (index, line) in self.wrapped(&[vec![&whole]], indent).iter().enumerate() {
             let (first, rest) = line
-                .strip_prefix(&*text::inert(lead.0))
+                .strip_prefix(&*text::inert(subject))
                 .filter(|_| index == 0)
-                .map_or(("", &**line), |rest| (lead.0, rest));
+                .map_or(("", &**line), |rest| (subject, rest));
             self.line(&[
                 (&" ".repeat(indent), style::PLAIN),
-                (first, lead.1),
+                (first, subject_style),
                 (rest, style::PLAIN),
             ]);
         }
@@ -76,7 +75,7 @@ impl Sheet {
         }
     }
 
-    /// Of each row's cells the last is wrapped.
+    /// Lays out the rows as columns. Only the last cell of each row is wrapped.
     fn wrapped(&self, rows: &[Vec<&str>], indent: usize) -> Vec<String> {
         let mut table = Table::new();
         table.load_style(presets::NOTHING).force_no_tty();

@@ -3,7 +3,7 @@
 use super::{Column, Value, View};
 use crate::model::{Job, Step};
 
-/// A step with its whole id.
+/// A step with its full id, such as `12.batch`.
 pub struct Row {
     id: String,
     step: Step,

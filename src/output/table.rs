@@ -1,9 +1,8 @@
-//! Tables of many rows. They are padded here, since comfy-table needs four times as long and five times the memory.
+//! Tables of many rows. The cells are padded here, because comfy-table needs four times the time
+//! and five times the memory.
 
 use std::{
-    io::{
-        Write, {self},
-    },
+    io::{self, Write},
     os::fd::AsFd,
 };
 
@@ -14,16 +13,17 @@ use super::{Cell, Column, Layout, style};
 use crate::{model::Viewer, ui::text};
 
 const GAP: usize = 2;
-/// A longer cell that may not be cut pushes its own row aside, so that one long id does not widen them all.
+/// A longer cell that may not be cut does not widen its column. It shifts the rest of its own row,
+/// so that one long id does not make every row wide.
 const WIDEST_FIXED: usize = 32;
 const WIDEST_IN_A_PIPE: usize = 64;
-/// Optional columns are dropped until the others have this much, or all they need.
+/// Optional columns are dropped until each column that may be cut can be this wide.
 const COMFORTABLE: usize = 15;
 
-/// Where output goes.
+/// What the terminal or pipe that gets the output can show.
 #[derive(Clone, Copy, Default)]
 pub struct Screen {
-    /// A pipe has none.
+    /// The width of the terminal, or `None` for a pipe.
     pub width: Option<usize>,
     pub colour: bool,
 }
@@ -72,8 +72,10 @@ pub fn write<R>(
     let widths = layout.widths(&cells, screen.width);
     let last = widths.iter().rposition(Option::is_some).unwrap_or(0);
     for row in cells.chunks(columns.len()) {
-        // Where the next cell should start, and how far the line has come.
-        let (mut start, mut used) = (0, 0);
+        // `start` is where the next column starts, and `used` is the width written so far. After a
+        // cell that was too wide, `used` is past `start`, and later cells are cut to catch up.
+        let mut start = 0;
+        let mut used = 0;
         for (index, ((cell, column), width)) in row.iter().zip(columns).zip(&widths).enumerate() {
             let Some(width) = *width else { continue };
             let at = if used == 0 {
@@ -95,11 +97,13 @@ pub fn write<R>(
                 at
             };
             pad(out, at - used)?;
-            match screen.colour && !cell.style.is_plain() {
-                true => write!(out, "{}", shown.style(cell.style))?,
-                false => out.write_all(shown.as_bytes())?,
+            if screen.colour && !cell.style.is_plain() {
+                write!(out, "{}", shown.style(cell.style))?;
+            } else {
+                out.write_all(shown.as_bytes())?;
             }
-            (start, used) = (start + width + GAP, at + length);
+            start += width + GAP;
+            used = at + length;
             if index == last {
                 out.write_all(b"\n")?;
             }
@@ -110,17 +114,23 @@ pub fn write<R>(
 
 fn pad(out: &mut impl Write, length: usize) -> io::Result<()> {
     const SPACES: [u8; 64] = [b' '; 64];
-    (0..length)
-        .step_by(SPACES.len())
-        .try_for_each(|done| out.write_all(&SPACES[..SPACES.len().min(length - done)]))
+    for done in (0..length).step_by(SPACES.len()) {
+        out.write_all(&SPACES[..SPACES.len().min(length - done)])?;
+    }
+    Ok(())
 }
 
 impl<R> Layout<R> {
-    /// The width of each column for these rows of cells; none for a column that has to go.
-    pub fn widths(&self, cells: &[Cell], room: Option<usize>) -> Vec<Option<usize>> {
+    /// The width of each column for these rows of cells, or `None` for a column that is dropped.
+    ///
+    /// Each column starts as wide as its widest cell. If that is too wide for the screen, optional
+    /// columns are dropped from the right. Then the columns that may be cut get a common limit, the
+    /// highest at which the table fits. For example, three such columns of 30, 12 and 50 with 64
+    /// characters to share get the limit 17, and become 17, 12 and 34 wide.
+    pub fn widths(&self, cells: &[Cell], screen_width: Option<usize>) -> Vec<Option<usize>> {
         let columns = &self.columns;
         let natural = |(index, column): (usize, &&Column<R>)| {
-            let widest = match room {
+            let widest = match screen_width {
                 None => WIDEST_IN_A_PIPE,
                 Some(_) if column.floor.is_some() => usize::MAX,
                 Some(_) => WIDEST_FIXED,
@@ -133,9 +143,11 @@ impl<R> Layout<R> {
             Some(widths.filter(|width| *width <= widest).max().unwrap_or(0))
         };
         let mut widths: Vec<Option<usize>> = columns.iter().enumerate().map(natural).collect();
-        let Some(room) = room else { return widths };
-        // The widths if no column that may be cut were wider than `level`, or than its floor. The last column holds
-        // sentences, and gets twice as much.
+        let Some(screen_width) = screen_width else {
+            return widths;
+        };
+        // The widths when each column that may be cut is limited to `level`, but not below its
+        // floor. The last column holds sentences, so its limit is twice as high.
         let levelled = |widths: &[Option<usize>], level: usize| -> Vec<Option<usize>> {
             let share = |index: usize| {
                 if index + 1 == columns.len() {
@@ -161,7 +173,7 @@ impl<R> Layout<R> {
                 .flatten()
                 .map(|width| width + GAP)
                 .sum::<usize>()
-                <= room + GAP
+                <= screen_width + GAP
         };
         for index in (0..columns.len())
             .rev()
@@ -171,7 +183,7 @@ impl<R> Layout<R> {
                 widths[index] = None;
             }
         }
-        (1..=room)
+        (1..=screen_width)
             .rev()
             .map(|level| levelled(&widths, level))
             .find(|widths| fits(widths))

@@ -1,9 +1,13 @@
-//! Usage: its columns, and its gauges.
+//! The usage of a job, as columns and as gauges for a page.
 
 use super::{Cell, Column, Value, View, job, sheet::Line, step, style};
 use crate::{
     explain::words::advice,
-    model::{Job, Usage, efficiency::spread, rollup, units},
+    model::{
+        Job,
+        efficiency::{Spread, median_task, spread},
+        units,
+    },
     ui::text,
 };
 
@@ -106,33 +110,15 @@ fn advice_for(job: &Job) -> String {
         .unwrap_or_default()
 }
 
-/// One row for the started tasks of an array, which shows its median task.
+/// One row for the started tasks of an array: the median task, with advice that suits all of them.
 pub fn summary(records: &[Job]) -> Job {
-    let mut row = rollup::summary(records);
-    let median = |figure: &dyn Fn(&Job) -> Option<f64>| {
-        spread(records.iter().map(figure)).map(|[_, median, _]| median)
-    };
-    let bytes = |figure: fn(&Usage) -> Option<u64>| {
-        median(&|job| Some(figure(&job.details().usage)? as f64)).map(|bytes| bytes as u64)
-    };
-    row.elapsed_seconds =
-        median(&|job| Some(job.elapsed_seconds? as f64)).map(|seconds| seconds.round() as u64);
-    row.details_mut().usage = Usage {
-        cpu_seconds: median(&Job::busy_cpus)
-            .zip(row.elapsed_seconds)
-            .map(|(busy, seconds)| busy * seconds as f64),
-        peak_memory_bytes: bytes(|usage| usage.peak_memory_bytes),
-        peak_virtual_memory_bytes: bytes(|usage| usage.peak_virtual_memory_bytes),
-        limit_is_virtual: records
-            .iter()
-            .any(|job| job.details().usage.limit_is_virtual),
-        ..Usage::default()
-    };
+    let mut row = median_task(records);
     row.details_mut().advice = Some(advice::flags(records).unwrap_or_default());
     row
 }
 
-/// A line for each resource: a bar, the share, and the figures behind it. Of several tasks it shows the spread.
+/// One line for each resource, with a bar, the percentage used and the amounts. For several tasks
+/// it shows the least, the median and the most.
 pub fn gauges(records: &[Job]) -> Vec<Line> {
     let Some(job) = records.iter().find(|job| job.started_at.is_some()) else {
         return Vec::new();
@@ -141,10 +127,15 @@ pub fn gauges(records: &[Job]) -> Vec<Line> {
                  used: &dyn Fn(&Job) -> Option<f64>,
                  show: fn(f64) -> String,
                  rest: String| {
-        let Some([least, median, most]) = spread(records.iter().map(used)) else {
+        let Some(Spread {
+            least,
+            median,
+            most,
+        }) = spread(records.iter().map(used))
+        else {
             return "not measured".to_string();
         };
-        let share = spread(records.iter().map(share)).map(|[_, median, _]| median);
+        let share = spread(records.iter().map(share)).map(|spread| spread.median);
         let bar = share.map_or(String::new(), |share| {
             format!("{} {:>3.0}%  ", text::bar(share, LONG_BAR), share * 100.0)
         });
@@ -170,7 +161,7 @@ pub fn gauges(records: &[Job]) -> Vec<Line> {
     };
     let of = |asked: Option<String>| asked.map_or(String::new(), |asked| format!(" of {asked}"));
     let size = |bytes: f64| units::size(bytes as u64);
-    // With no request to compare with, either kind of memory is better than none.
+    // Show virtual memory if the limit counts it, or if resident memory was not measured.
     let is_virtual = job.details().usage.limit_is_virtual
         || records
             .iter()
@@ -227,7 +218,9 @@ pub fn gauges(records: &[Job]) -> Vec<Line> {
             .iter()
             .filter_map(|job| job.details().usage.peak_gpu_memory_bytes)
             .max();
-        lines.extend(most.map(|bytes| ("GPU memory", units::size(bytes))));
+        if let Some(bytes) = most {
+            lines.push(("GPU memory", units::size(bytes)));
+        }
     }
     lines
 }

@@ -25,7 +25,7 @@ pub enum Value<'a> {
     Text(Cow<'a, str>),
     Id(&'a JobId),
     State(State),
-    /// A host list, which JSON spells out as an array.
+    /// A host list, which JSON expands to an array of names.
     Hosts(Cow<'a, str>),
     /// An array in JSON, and a comma list elsewhere.
     List(Vec<Cow<'a, str>>),
@@ -34,11 +34,14 @@ pub enum Value<'a> {
 }
 
 impl<'a> Value<'a> {
-    /// Empty text is unknown.
+    /// The text, or `Null` if it is empty.
     pub fn text(text: impl Into<Cow<'a, str>>) -> Value<'a> {
-        Some(text.into())
-            .filter(|text| !text.is_empty())
-            .map_or(Value::Null, Value::Text)
+        let text = text.into();
+        if text.is_empty() {
+            Value::Null
+        } else {
+            Value::Text(text)
+        }
     }
 
     pub fn count(count: Option<impl Into<u64>>) -> Value<'a> {
@@ -104,7 +107,7 @@ impl<'a> Value<'a> {
     }
 }
 
-/// What a table shows: one line of inert text.
+/// One cell of a table: a line of text with its control characters escaped.
 #[derive(Clone, Debug)]
 pub struct Cell {
     text: Text,
@@ -127,7 +130,7 @@ impl Cell {
         self.text.is_empty()
     }
 
-    /// The text, or a dash in place of none.
+    /// The text, or a dash if the cell is empty.
     pub fn text(&self) -> &str {
         if self.is_empty() { "-" } else { &self.text }
     }

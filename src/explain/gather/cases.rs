@@ -1,4 +1,6 @@
-//! What `why` reports on: one case for each job, and for each fate among the tasks of an array.
+//! Chooses what `why` reports on: each job, and each group of an array's tasks with one cause.
+
+use std::collections::HashSet;
 
 use super::{fates, fates::Fate};
 use crate::{
@@ -7,7 +9,7 @@ use crate::{
     model::{Fields, Job, JobId, Part, Reason, State, TaskSet, job, rollup},
 };
 
-/// Whether a user would want to hear about it without having named it.
+/// Whether the job has a problem that `why` reports even if the user did not name the job.
 pub fn needs_attention(job: &Job) -> bool {
     match job.state {
         State::Completed => job.reason == Reason::StepFailed,
@@ -17,8 +19,10 @@ pub fn needs_attention(job: &Job) -> bool {
     }
 }
 
-/// One diagnosed record for each job, and for each group of an array's tasks that share a fate. Tasks that are
-/// doing well are left out where others are not. With `complete`, `jobs` holds all that is known of each array.
+/// One diagnosed record for each job, and for each group of an array's tasks with the same cause.
+///
+/// An array's healthy tasks are left out if others have a problem. `complete` says that `jobs` has
+/// every record of each array, so that a task which is not there has left no record.
 pub fn cases(clusters: &Clusters, jobs: &[Job], complete: bool) -> Partial<Job> {
     let (mut samples, ids): (Vec<Job>, Vec<JobId>) = fates::samples(jobs)
         .into_iter()
@@ -33,20 +37,22 @@ pub fn cases(clusters: &Clusters, jobs: &[Job], complete: bool) -> Partial<Job> 
         .peekable();
     let mut cases: Vec<Fate> = Vec::new();
     for records in rollup::groups(jobs) {
+        // The samples are in the order of `jobs`, so the next ones belong to these records.
         let is_own = |fate: &Fate| fate.job.key() == records[0].key() && fate.id.tasks().is_some();
         let mut own = Vec::from_iter(samples.next());
         own.extend(std::iter::from_fn(|| samples.next_if(is_own)));
         let submitted = own.iter().find_map(|fate| fate.job.details().array.clone());
         let mut own = fates::regroup(own);
-        if let ([only], true) = (&mut own[..], complete) {
+        if complete && let [only] = &mut own[..] {
             only.id = rollup::row_id(records);
         }
         cases.append(&mut own);
-        let lost = without_record(records, submitted.as_ref()).filter(|_| complete);
-        cases.extend(lost.map(|job| Fate {
-            id: job.id.clone(),
-            job,
-        }));
+        if complete && let Some(job) = without_record(records, submitted.as_ref()) {
+            cases.push(Fate {
+                id: job.id.clone(),
+                job,
+            });
+        }
     }
     let (mut leaders, ids): (Vec<Job>, _) =
         cases.into_iter().map(|fate| (fate.job, fate.id)).unzip();
@@ -55,7 +61,7 @@ pub fn cases(clusters: &Clusters, jobs: &[Job], complete: bool) -> Partial<Job> 
     let is_well = |job: &Job| {
         job.reason == Reason::None && !matches!(job.state, State::Suspended | State::Completing)
     };
-    let troubled: std::collections::HashSet<_> = leaders
+    let troubled: HashSet<_> = leaders
         .iter()
         .filter(|job| !is_well(job))
         .map(Job::key)
@@ -69,7 +75,8 @@ pub fn cases(clusters: &Clusters, jobs: &[Job], complete: bool) -> Partial<Job> 
     }
 }
 
-/// The tasks of an array that no record mentions. Where what was submitted is not known, only gaps can be seen.
+/// A record for the tasks of an array that have none. If the submitted tasks are unknown, they are
+/// inferred from gaps: with records for 1, 3 and 7, task 5 is taken to be missing.
 pub fn without_record(records: &[Job], submitted: Option<&TaskSet>) -> Option<Job> {
     let first = records.first().filter(|first| !first.excerpt)?;
     let seen = TaskSet::union(records.iter().filter_map(|job| job.id.tasks()));
@@ -89,7 +96,8 @@ pub fn without_record(records: &[Job], submitted: Option<&TaskSet>) -> Option<Jo
     })
 }
 
-/// The smallest range with one step that holds all these tasks.
+/// The smallest range with a single step that has all these tasks. For `1,3,7` that is `1-7:2`.
+/// Its step is the greatest common divisor of the distances between the tasks.
 fn evenly_spaced(tasks: &TaskSet) -> Option<TaskSet> {
     fn divisor(a: u32, b: u32) -> u32 {
         if b == 0 { a } else { divisor(b, a % b) }

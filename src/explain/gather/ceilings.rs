@@ -1,4 +1,4 @@
-//! How much more a job that ran out of time or memory could ask for, so that the advice can be followed.
+//! Finds the most time or memory that a job could request, so that advice stays within the limits.
 
 use crate::{
     clusters::Clusters,
@@ -6,7 +6,8 @@ use crate::{
     parallel::both,
 };
 
-/// Sets the ceiling of each job that hit a limit. The jobs must be sorted. Without an answer, advice has no ceiling.
+/// Sets the ceiling of each job that ran out of time or memory. The jobs must be sorted. If the
+/// scheduler does not answer, the jobs get no ceiling.
 pub fn add_ceilings(clusters: &Clusters, jobs: &mut [Job]) {
     let ended_by = |job: &Job, reason: Reason| job.ended && *job.reason.plain() == reason;
     for (cluster, jobs) in clusters.split(jobs) {
@@ -18,10 +19,8 @@ pub fn add_ceilings(clusters: &Clusters, jobs: &mut [Job]) {
             || cluster.queues(),
             || needs_nodes.then(|| cluster.nodes()).transpose(),
         );
-        let (queues, nodes) = (
-            queues.unwrap_or_default(),
-            nodes.unwrap_or_default().unwrap_or_default(),
-        );
+        let queues = queues.unwrap_or_default();
+        let nodes = nodes.unwrap_or_default().unwrap_or_default();
         let most_memory = |queue: &Queue| {
             nodes
                 .iter()
@@ -29,14 +28,14 @@ pub fn add_ceilings(clusters: &Clusters, jobs: &mut [Job]) {
                 .filter_map(|node| node.memory_bytes)
                 .max()
         };
-        let most_time = |queue: &Queue| Some(queue.time_limit.seconds().unwrap_or(u64::MAX));
+        let most_time = |queue: &Queue| queue.time_limit.seconds().unwrap_or(u64::MAX);
         let memory: Vec<_> = queues
             .iter()
             .filter_map(|queue| Some((queue, most_memory(queue)?)))
             .collect();
         let time: Vec<_> = queues
             .iter()
-            .filter_map(|queue| Some((queue, most_time(queue)?)))
+            .map(|queue| (queue, most_time(queue)))
             .collect();
         for job in jobs {
             if ended_by(job, Reason::OutOfMemory) {

@@ -1,4 +1,4 @@
-//! What a job's own files say about how it ended.
+//! Uses a job's log and output paths to find out more about how it ended.
 
 use std::{collections::HashSet, path::Path};
 
@@ -10,7 +10,7 @@ use crate::{
 };
 
 const TAIL_LINES: usize = 5;
-/// Logs lie on shared file systems, which do not take kindly to thousands of lookups.
+/// The most logs to read. They are on shared file systems, where thousands of lookups are slow.
 pub const MOST_LOGS: usize = 200;
 
 /// What kernels, schedulers and common run-times print when memory runs out, in lower case.
@@ -26,12 +26,12 @@ const OUT_OF_MEMORY: [&str; 9] = [
     "memory allocation of",
 ];
 
-/// Adds the end of the log to each job that ended badly, and heeds what it shows.
+/// Adds the last lines of the log to each job that failed, and updates its reason from them.
 ///
-/// The first task of each fate of an array goes before its other tasks, and newer jobs before older ones.
+/// At most `MOST_LOGS` jobs are read. First comes one task for each way in which an array's tasks
+/// ended, newest job first. The other tasks follow.
 pub fn add(machine: &dyn Machine, jobs: &mut [Job]) {
     let mut seen = HashSet::new();
-    let has_run = |job: &Job| job.started_at.is_some() || matches!(job.reason, Reason::ExitCode(_));
     let went_wrong =
         |job: &Job| (job.ended || job.state == State::Error) && job.reason != Reason::None;
     let is_new = |job: &&mut Job| seen.insert((job.key(), job.state, job.exit_code, job.signal));
@@ -40,20 +40,24 @@ pub fn add(machine: &dyn Machine, jobs: &mut [Job]) {
         .filter(|job| went_wrong(job))
         .partition(is_new);
     for job in firsts.into_iter().rev().chain(others).take(MOST_LOGS) {
-        let tails = [Stream::Stderr, Stream::Stdout]
-            .map(|stream| has_run(job).then(|| tail(machine, job, stream)).flatten());
+        let tails = [Stream::Stderr, Stream::Stdout].map(|stream| {
+            job.script_has_run()
+                .then(|| tail(machine, job, stream))
+                .flatten()
+        });
         let best = tails
             .iter()
             .flatten()
             .find(|tail| !tail.lines.is_empty())
             .or(tails.iter().flatten().next());
-        (job.details_mut().log_tail, job.details_mut().log_is_lost) =
-            (best.cloned(), best.is_none());
-        let speaks_for_others = job.tally.iter().any(|(_, count)| *count > 1);
-        match reason(machine, job) {
-            Some(reason) if speaks_for_others && *reason.plain() == Reason::OutOfMemory => {
+        job.details_mut().log_tail = best.cloned();
+        job.details_mut().log_is_lost = best.is_none();
+        // One task's log does not show that the other tasks of its group ran out of memory too.
+        let is_group = job.tally.iter().any(|(_, count)| *count > 1);
+        match reason_from_files(machine, job) {
+            Some(reason) if is_group && *reason.plain() == Reason::OutOfMemory => {
                 let remark = format!(
-                    "going by its log, task {} ran out of memory; the other logs were not read",
+                    "according to its log, task {} ran out of memory; the other logs were not read",
                     job.id
                 );
                 job.details_mut().remarks.push(remark);
@@ -77,7 +81,8 @@ fn tail(machine: &dyn Machine, job: &Job, stream: Stream) -> Option<LogTail> {
     })
 }
 
-fn reason(machine: &dyn Machine, job: &Job) -> Option<Reason> {
+/// A more exact reason than the job has, if its files show one.
+fn reason_from_files(machine: &dyn Machine, job: &Job) -> Option<Reason> {
     let details = job.details();
     let unwritable = || {
         let mut paths = [&details.stdout, &details.stderr]
@@ -88,9 +93,9 @@ fn reason(machine: &dyn Machine, job: &Job) -> Option<Reason> {
         };
         paths.find(|path| is_bad(Path::new(path))).map(String::from)
     };
-    let speaks_of_memory = |line: &String| {
+    let reports_out_of_memory = |line: &String| {
         let line = line.to_lowercase();
-        // A GPU's memory is not what --memory asks for.
+        // Ignore errors about GPU memory, because a larger --memory would not help.
         OUT_OF_MEMORY.iter().any(|sign| line.contains(sign))
             && !line
                 .split(|c: char| !c.is_alphanumeric())
@@ -112,7 +117,7 @@ fn reason(machine: &dyn Machine, job: &Job) -> Option<Reason> {
             Some(Reason::BadOutputPath(Some(unwritable()?)).inferred())
         }
         (Reason::ExitCode(_) | Reason::Signal(_), Some(tail))
-            if job.ended && tail.lines.iter().any(speaks_of_memory) =>
+            if job.ended && tail.lines.iter().any(reports_out_of_memory) =>
         {
             Some(Reason::OutOfMemory.inferred())
         }

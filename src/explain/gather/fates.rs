@@ -1,15 +1,20 @@
-//! Grouping the tasks of an array by fate: their state, their cause and the last line of their log.
+//! Groups the tasks of an array by their state, their reason and the last line of their log.
+//!
+//! This takes two passes, because logs are slow to read. `samples` chooses the tasks whose details
+//! and logs are loaded. `regroup` then joins those that turned out to be alike.
 
 use super::evidence::MOST_LOGS;
 use crate::model::{Job, JobId, Part, Reason, State, TaskSet, rollup};
 
-/// The most errors of one array that get an entry each, so that a log's last line need not be an error message.
+/// The most groups of one array that are reported separately. The rest are joined by cause. Without
+/// this limit, logs that each end with a different line would give one entry for each task.
 const MOST_ERRORS: usize = 8;
 
-/// Some tasks that share a fate, or one job.
+/// Tasks of one array that are reported together, or a single job.
 pub struct Fate {
-    /// The first of them. Its tally counts them all.
+    /// The record of the first task. Its tally counts all the tasks.
     pub job: Job,
+    /// The id that names all the tasks.
     pub id: JobId,
 }
 
@@ -42,7 +47,7 @@ impl Fate {
         self.job.state == other.job.state && self.job.reason == other.job.reason
     }
 
-    /// Whether its cause is only that its script failed, so that the log tells the rest.
+    /// Whether the reason says only that the script failed, so that the log is needed to say why.
     fn is_told_by_log(&self) -> bool {
         self.job.ended
             && matches!(
@@ -51,15 +56,19 @@ impl Fate {
             )
     }
 
-    /// The last line of its log without the numbers, so that "sample 3 is missing" equals "sample 17 is missing".
+    /// The last line of the log without its digits, so that "sample 3 is missing" and "sample 17 is
+    /// missing" count as the same error.
     fn error(&self) -> Option<String> {
         let line = self.job.details().log_tail.as_ref()?.lines.last()?;
         Some(line.replace(|c: char| c.is_ascii_digit(), ""))
     }
 }
 
-/// The records to look at closely, in the order of `jobs`. Tasks that failed stay apart as far as logs may be read,
-/// since each may have failed in its own way. Other tasks are grouped by state and finding.
+/// Chooses the records to load details for, in the order of `jobs`.
+///
+/// Tasks are grouped by state and reason. Failed tasks may each have a different error, so they
+/// stay separate until `MOST_LOGS` is reached. For example, 500 failed tasks give 199 groups of one
+/// task and one group of 301.
 pub fn samples(jobs: &[Job]) -> Vec<Fate> {
     let mut groups: Vec<Vec<&Job>> = Vec::new();
     for records in rollup::groups(jobs) {
@@ -80,7 +89,7 @@ pub fn samples(jobs: &[Job]) -> Vec<Fate> {
     let failed_groups = groups.iter().filter(|group| has_failed(group[0])).count();
     let mut spare_logs = MOST_LOGS.saturating_sub(failed_groups);
     let mut samples = Vec::new();
-    // The newest arrays get the logs first, and the order is put right at the end.
+    // Go backwards so that the newest arrays get the spare logs. The order is restored below.
     for group in groups.iter().rev() {
         let apart = if has_failed(group[0]) {
             spare_logs.min(group.len() - 1)
@@ -95,9 +104,11 @@ pub fn samples(jobs: &[Job]) -> Vec<Fate> {
     samples
 }
 
-/// Joins the samples of one array that turned out to share a fate.
+/// Joins the samples of one array that have the same cause and error, most common first. A group
+/// whose logs were not all read stays separate, and comes last.
 pub fn regroup(samples: Vec<Fate>) -> Vec<Fate> {
-    let (mut fates, mut unread): (Vec<Fate>, Vec<Fate>) = (Vec::new(), Vec::new());
+    let mut fates: Vec<Fate> = Vec::new();
+    let mut unread: Vec<Fate> = Vec::new();
     for mut sample in samples {
         if sample.is_told_by_log() && sample.count() > 1 {
             let remark = format!("of these tasks, only the log of {} was read", sample.job.id);
@@ -121,7 +132,7 @@ pub fn regroup(samples: Vec<Fate>) -> Vec<Fate> {
             Some(other) => {
                 other.absorb(&fate);
                 let remark = format!(
-                    "their logs end in different ways; this is that of {}",
+                    "their logs end in different ways; this is the log of {}",
                     other.job.id
                 );
                 if !other.job.details().remarks.contains(&remark) {

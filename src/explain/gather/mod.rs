@@ -1,4 +1,4 @@
-//! A close look at jobs: asks the schedulers and reads the files that a diagnosis needs.
+//! Collects the facts for a diagnosis from the schedulers and from the jobs' files.
 
 mod cases;
 mod ceilings;
@@ -20,8 +20,8 @@ use crate::{
     model::{Fields, Job, JobId, Reason, details::LogPaths},
 };
 
-/// Fills in everything about these jobs, which must be sorted: the diagnosis too, and the one path of each log.
-/// Returns what could not be asked.
+/// Loads everything about these jobs, including the diagnosis and the path of each log. The jobs
+/// must be sorted. Returns the errors of the calls that failed.
 pub fn examine(clusters: &Clusters, jobs: &mut [Job]) -> Vec<Error> {
     let ids = jobs.iter().map(|job| job.id.clone()).collect();
     let mut failures = clusters.load(jobs, Fields::DETAILS);
@@ -37,19 +37,21 @@ pub fn examine(clusters: &Clusters, jobs: &mut [Job]) -> Vec<Error> {
                 doubtful: None,
             }
         });
-        (job.details_mut().stdout, job.details_mut().stderr) = (stdout, stderr);
+        job.details_mut().stdout = stdout;
+        job.details_mut().stderr = stderr;
     }
     failures
 }
 
-/// Sharpens the finding of each described job with what its scheduler and its log can add.
+/// Makes each job's reason more exact, using the scheduler and the log. The details must be loaded.
 fn find_causes(clusters: &Clusters, jobs: &mut [Job]) -> Vec<Error> {
     let failures = clusters.load(jobs, Fields::EXPLANATION);
     evidence::add(&*clusters.machine, jobs);
     failures
 }
 
-/// Gives each job its diagnosis, once its cause is known. A job then takes the id of all the tasks that it speaks for.
+/// Gives each job its diagnosis, after `find_causes`. Each job's id is replaced by its entry in
+/// `ids`, which names all the tasks that the record stands for.
 fn diagnose(clusters: &Clusters, jobs: &mut [Job], ids: Vec<JobId>) -> Vec<Error> {
     add_ceilings(clusters, jobs);
     let lacks_usage = |job: &Job| {
@@ -63,17 +65,18 @@ fn diagnose(clusters: &Clusters, jobs: &mut [Job], ids: Vec<JobId>) -> Vec<Error
         .cloned()
         .collect();
     let mut failures = clusters.load(&mut measured, Fields::USAGE);
-    jobs.iter_mut()
-        .filter(|job| lacks_usage(job))
-        .zip(measured)
-        .for_each(|(job, measured)| *job = measured);
-    let (viewer, mut ids) = (clusters.machine.viewer(), ids.into_iter());
+    for (job, with_usage) in jobs.iter_mut().filter(|job| lacks_usage(job)).zip(measured) {
+        *job = with_usage;
+    }
+    let viewer = clusters.machine.viewer();
+    let mut ids = ids.into_iter();
     for jobs in jobs.chunk_by_mut(|a, b| a.cluster == b.cluster) {
         let around = surroundings::gather(clusters, jobs, &mut failures);
         for (job, id) in jobs.iter_mut().zip(&mut ids) {
             job.id = id;
             let mut diagnosis = words::diagnose(job, &around, &viewer);
-            let (config, cause) = (&clusters.config, job.reason.cause());
+            let config = &clusters.config;
+            let cause = job.reason.cause();
             diagnosis.help = cause.and_then(|cause| config.help.get(&cause)).cloned();
             diagnosis.support = config.support.clone().filter(|_| needs_attention(job));
             job.details_mut().diagnosis = Some(diagnosis);

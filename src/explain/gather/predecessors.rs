@@ -1,4 +1,4 @@
-//! The jobs that others wait for, and whether those will ever end.
+//! Looks up the jobs that others depend on, and works out whether those can ever start.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 
@@ -34,12 +34,10 @@ fn waits_for(job: &Job) -> &[Dependency] {
     }
 }
 
-/// The records that an id names, each cut down to its share.
+/// The records that an id names, each narrowed to the tasks in the id.
 fn named_by(id: &JobId, records: &Records) -> Vec<Job> {
-    let (own, id) = (
-        records.get(&id.number).into_iter().flatten(),
-        IdSpec::from(id),
-    );
+    let own = records.get(&id.number).into_iter().flatten();
+    let id = IdSpec::from(id);
     own.filter_map(|job| Some(job.narrowed(id.share_of(job)?)))
         .collect()
 }
@@ -61,10 +59,10 @@ impl Predecessors {
         for id in ids {
             let own = named_by(id, &records);
             found.add_row(id, &own, jobs[0].id.prefix);
-            found
-                .stuck
-                .extend(outlook_of(id, &outlooks).map(|outlook| (id.clone(), outlook)));
-            // A task that never started may not count as a failure, so only one that ran is a proof.
+            if let Some(outlook) = outlook_of(id, &outlooks) {
+                found.stuck.insert(id.clone(), outlook);
+            }
+            // The scheduler may not count a task that never started as failed, so ignore those.
             let has_failed = |job: &&Job| {
                 job.state.is_ending() && job.state != State::Completed && job.started_at.is_some()
             };
@@ -97,7 +95,8 @@ impl Predecessors {
         }
     }
 
-    /// Marks a wait for an array's success as hopeless once one task has failed. Slurm does so only when all have ended.
+    /// Marks a dependency on an array's success as hopeless as soon as one task has failed. Slurm
+    /// does so only after all tasks have ended.
     pub fn blame_failed_tasks(&self, job: &mut Job) {
         let Reason::Dependency(on) = &job.reason else {
             return;
@@ -112,7 +111,8 @@ impl Predecessors {
                 .as_ref()
                 .and_then(|id| self.failed_tasks.get(id))
             {
-                (dependency.id, dependency.hopeless) = (Some(failed.clone()), true);
+                dependency.id = Some(failed.clone());
+                dependency.hopeless = true;
             }
         }
         if can_never_be_met(&on) {
@@ -121,9 +121,10 @@ impl Predecessors {
     }
 }
 
-/// These jobs and all that they wait for in turn, with the reason of each one that waits.
+/// These jobs and all their direct and indirect dependencies, with the reason of each pending one.
 ///
-/// A chain may be long, so its links come from one listing of their owners' jobs.
+/// A chain may be long. To avoid one call for each link, it is followed through a single listing of
+/// the owners' active jobs.
 fn whole_chain(cluster: &Cluster, numbers: impl Iterator<Item = JobNumber>) -> Result<Records> {
     let query = Query {
         history: Some(Window::ALL),
@@ -146,6 +147,7 @@ fn whole_chain(cluster: &Cluster, numbers: impl Iterator<Item = JobNumber>) -> R
                 .items,
         );
         others.retain(|number, _| !query.wants_number(*number));
+        // A breadth-first search, in which `chain` is also the work list.
         let mut next = 0;
         while let Some(job) = chain.get(next) {
             let earlier: Vec<JobNumber> = waits_for(job)
@@ -165,7 +167,7 @@ fn whole_chain(cluster: &Cluster, numbers: impl Iterator<Item = JobNumber>) -> R
         .extract_if(.., |job| job.state == State::Pending)
         .collect();
     if !pending.is_empty() {
-        // If this fails, the reasons of the listing still stand.
+        // If this fails, the jobs keep the reasons that the listing gave.
         let _ = cluster.load(&mut pending, Fields::DETAILS | Fields::EXPLANATION);
     }
     chain.append(&mut pending);
@@ -181,12 +183,14 @@ fn by_number(mut jobs: Vec<Job>) -> Records {
     records
 }
 
-/// The parts of each job that may never start, by its number. What is blocked or in doubt passes that on down the chain.
+/// The parts of each job that may never start, by job number.
 type Outlooks = HashMap<JobNumber, HashMap<Part, Outlook>>;
 
+/// Finds the jobs that may never start. A job inherits the outlook of those that it depends on: if
+/// 12 waits for 11 and 11 is held, both are `Blocked`. This repeats until nothing changes.
 fn outlooks(records: &Records) -> Outlooks {
     let mut outlooks = Outlooks::new();
-    // Jobs mostly wait for lower numbers, so the second round seldom finds anything.
+    // Jobs mostly depend on lower numbers, which come first, so two rounds are usually enough.
     loop {
         let mut is_changed = false;
         for job in records
@@ -225,6 +229,7 @@ fn inherited_outlook(on: &[Dependency], outlooks: &Outlooks) -> Option<Outlook> 
     let each = on
         .iter()
         .map(|dependency| outlook_of(dependency.id.as_ref()?, outlooks));
+    // `None` (will start) ranks below `Unknown`, which ranks below `Blocked`.
     let rank = |outlook: &Option<Outlook>| outlook.map(|outlook| outlook == Outlook::Blocked);
     if on.iter().any(|dependency| dependency.alternative) {
         each.min_by_key(rank)?
@@ -234,11 +239,7 @@ fn inherited_outlook(on: &[Dependency], outlooks: &Outlooks) -> Option<Outlook> 
 }
 
 fn outlook_of(id: &JobId, outlooks: &Outlooks) -> Option<Outlook> {
-    let is_named = |part: &Part| {
-        part.tasks()
-            .zip(id.tasks())
-            .is_none_or(|(a, b)| !a.intersection(b).is_empty())
-    };
+    let is_named = |part: &Part| id.shares_tasks_with(&id.with_part(part.clone()));
     let named = outlooks
         .get(&id.number)?
         .iter()

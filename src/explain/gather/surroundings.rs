@@ -1,6 +1,7 @@
-//! Asking about the cluster around some jobs: only what their findings call for, and each thing once.
+//! Loads the nodes, queues, reservations and other jobs that a diagnosis refers to. Only what the
+//! jobs' reasons need is loaded.
 
-use std::path::Path;
+use std::{collections::HashMap, path::Path, thread};
 
 use super::predecessors::Predecessors;
 use crate::{
@@ -13,10 +14,11 @@ use crate::{
     },
     machine::Machine,
     model::{Job, Reason, State, cluster::Node, hostlist},
-    parallel::both,
+    parallel::join,
 };
 
-/// `jobs` are all of one scheduler. Their dependencies get the other jobs' states.
+/// Loads the surroundings of `jobs`, which must be of one cluster and not empty. It also sets the
+/// state in each dependency, and corrects a reason where the surroundings show a better one.
 pub fn gather(clusters: &Clusters, jobs: &mut [Job], failures: &mut Vec<Error>) -> Surroundings {
     let Some(cluster) = clusters.labelled(jobs[0].cluster.label) else {
         return Surroundings::default();
@@ -28,63 +30,36 @@ pub fn gather(clusters: &Clusters, jobs: &mut [Job], failures: &mut Vec<Error>) 
     let in_line = any(|reason| matches!(reason, Reason::Priority | Reason::Resources(_)));
     let reserved = any(|reason| matches!(reason, Reason::Reserved { .. }));
     let closed = any(|reason| matches!(reason, Reason::NodesUnavailable(_) | Reason::QueueClosed));
-    let misplaced = any(|reason| reason.is_hopeless() && !matches!(reason, Reason::Dependency(_)));
+    let hopeless = any(|reason| reason.is_hopeless() && !matches!(reason, Reason::Dependency(_)));
     let is_tied_to_nodes = jobs
         .iter()
         .any(|job| !job.ended && !job.details().required_nodes.is_empty());
-    let ((nodes, queues), (reservations, (rivals, predecessors))) = both(
-        || {
-            both(
-                || wanted(in_line || reserved || closed, || cluster.nodes()),
-                || wanted(closed || misplaced, || cluster.queues()),
-            )
-        },
-        || {
-            let others = || {
-                both(
-                    || wanted(in_line, || rivals(cluster)),
-                    || Predecessors::of(cluster, jobs),
-                )
-            };
-            both(
-                || {
-                    wanted(reserved || (in_line && is_tied_to_nodes), || {
-                        cluster.reservations()
-                    })
-                },
-                others,
-            )
-        },
-    );
-    let folder = |path: String| (path.clone(), folder(&*clusters.machine, Path::new(&path)));
-    let is_a_folder = |job: &&Job| matches!(job.reason.plain(), Reason::BadOutputPath(Some(path)) if job.ended && clusters.machine.is_dir(Path::new(path)));
-    let in_the_way = jobs
-        .iter()
-        .filter(is_a_folder)
-        .filter_map(words::blamed_folder)
-        .map(|path| (path, Folder::InTheWay));
-    let folders = jobs
-        .iter()
-        .filter_map(words::blamed_folder)
-        .map(folder)
-        .chain(in_the_way)
-        .collect();
-    let predecessors = answer(predecessors, failures);
+    let needs_nodes = in_line || reserved || closed;
+    let needs_queues = closed || hopeless;
+    let needs_reservations = reserved || (in_line && is_tied_to_nodes);
+    let around = thread::scope(|scope| {
+        let nodes = scope.spawn(|| load_if(needs_nodes, || cluster.nodes()));
+        let queues = scope.spawn(|| load_if(needs_queues, || cluster.queues()));
+        let reservations = scope.spawn(|| load_if(needs_reservations, || cluster.reservations()));
+        let rivals = scope.spawn(|| load_if(in_line, || rivals(cluster)));
+        let predecessors = or_default(Predecessors::of(cluster, jobs), failures);
+        for job in jobs.iter_mut() {
+            predecessors.blame_failed_tasks(job);
+        }
+        Surroundings {
+            nodes: or_default(join(nodes), failures),
+            queues: or_default(join(queues), failures),
+            reservations: or_default(join(reservations), failures),
+            rivals: or_default(join(rivals), failures),
+            predecessors: predecessors.rows,
+            stuck: predecessors.stuck,
+            folders: folders(&*clusters.machine, jobs),
+            here: clusters.machine.current_dir().to_string_lossy().into(),
+        }
+    });
     for job in jobs.iter_mut() {
-        predecessors.blame_failed_tasks(job);
+        blame_required_nodes(job, &around.nodes);
     }
-    let around = Surroundings {
-        nodes: answer(nodes, failures),
-        queues: answer(queues, failures),
-        reservations: answer(reservations, failures),
-        rivals: answer(rivals, failures),
-        predecessors: predecessors.rows,
-        stuck: predecessors.stuck,
-        folders,
-        here: clusters.machine.current_dir().to_string_lossy().into(),
-    };
-    jobs.iter_mut()
-        .for_each(|job| blame_required_nodes(job, &around.nodes));
     for details in jobs.iter_mut().filter_map(|job| job.details.as_mut()) {
         for dependency in &mut details.dependencies {
             dependency.state = dependency
@@ -97,7 +72,8 @@ pub fn gather(clusters: &Clusters, jobs: &mut [Job], failures: &mut Vec<Error>) 
     around
 }
 
-/// A job that names a node which is out of service waits for that node, whatever else the scheduler says.
+/// If a job requires a node that is out of service, that becomes its reason. The scheduler may
+/// report only priority or resources.
 fn blame_required_nodes(job: &mut Job, nodes: &[Node]) {
     if !matches!(job.reason, Reason::Priority | Reason::Resources(_)) {
         return;
@@ -113,20 +89,24 @@ fn blame_required_nodes(job: &mut Job, nodes: &[Node]) {
     }
 }
 
-fn wanted<T: Default>(is_wanted: bool, ask: impl FnOnce() -> Result<T>) -> Result<T> {
-    if is_wanted {
-        Ok(if_offered(ask())?.unwrap_or_default())
+/// Calls `load` only if the result is needed. A back end that lacks the feature gives the default.
+fn load_if<T: Default>(is_needed: bool, load: impl FnOnce() -> Result<T>) -> Result<T> {
+    if is_needed {
+        Ok(if_offered(load())?.unwrap_or_default())
     } else {
         Ok(T::default())
     }
 }
 
-fn answer<T: Default>(result: Result<T>, failures: &mut Vec<Error>) -> T {
-    result
-        .map_err(|error| failures.push(error))
-        .unwrap_or_default()
+/// The value, or the default after the error has been added to `failures`.
+fn or_default<T: Default>(result: Result<T>, failures: &mut Vec<Error>) -> T {
+    result.unwrap_or_else(|error| {
+        failures.push(error);
+        T::default()
+    })
 }
 
+/// The pending jobs of all users that wait only for their turn or for free resources.
 fn rivals(cluster: &Cluster) -> Result<Vec<Job>> {
     let mut jobs = cluster
         .list(&Query {
@@ -142,6 +122,27 @@ fn rivals(cluster: &Cluster) -> Result<Vec<Job>> {
     };
     jobs.retain(|job| job.state == State::Pending && is_in_line(job));
     Ok(jobs)
+}
+
+/// The state of each directory that one of the jobs could not enter or write to.
+fn folders(machine: &dyn Machine, jobs: &[Job]) -> HashMap<String, Folder> {
+    let mut folders = HashMap::new();
+    for job in jobs {
+        let Some(path) = words::blamed_folder(job) else {
+            continue;
+        };
+        if job.ended
+            && let Reason::BadOutputPath(Some(output)) = job.reason.plain()
+            && machine.is_dir(Path::new(output))
+        {
+            folders.insert(path, Folder::InTheWay);
+        } else {
+            folders
+                .entry(path)
+                .or_insert_with_key(|path| folder(machine, Path::new(path)));
+        }
+    }
+    folders
 }
 
 fn folder(machine: &dyn Machine, path: &Path) -> Folder {

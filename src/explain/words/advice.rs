@@ -1,4 +1,4 @@
-//! What to ask for next time, going by what a job or the tasks of an array used.
+//! Advice on what to request next time, based on what a job or the tasks of an array used.
 
 use super::limit::size_flag;
 use crate::{
@@ -8,10 +8,10 @@ use crate::{
 
 /// A request is worth changing if less than this share of it was used.
 const WASTEFUL: f64 = 0.5;
-/// Room for runs that need more, and for peaks between two samples.
+/// A safety margin for runs that need more, and for peaks between two samples.
 const HEADROOM: f64 = 1.3;
 const LEAST_MEMORY: u64 = 100 << 20;
-/// Usage is sampled, so a run that is shorter than this says little.
+/// Usage is sampled, so the figures of a run with fewer seconds than this are unreliable.
 const SHORT_RUN: u64 = 60;
 
 fn round_memory(bytes: f64) -> u64 {
@@ -28,41 +28,78 @@ fn round_time(seconds: f64) -> u64 {
     seconds.next_multiple_of(if seconds > 7_200 { 3_600 } else { 300 })
 }
 
-/// The flags for a job that ran out of memory. How much it needs is unknown, so it gets twice what it had or reached.
-pub fn more_memory(job: &Job) -> Option<String> {
+/// An amount of memory or time to request.
+pub struct Request<'a> {
+    amount: u64,
+    /// Another queue to use, if the job's own does not allow that much.
+    queue: Option<&'a str>,
+}
+
+impl Request<'_> {
+    fn in_own_queue(amount: u64) -> Self {
+        Request {
+            amount,
+            queue: None,
+        }
+    }
+
+    pub fn memory_flags(&self) -> String {
+        format!("--memory {}{}", size_flag(self.amount), self.queue_flag())
+    }
+
+    pub fn time_flags(&self) -> String {
+        format!(
+            "--time {}{}",
+            units::exact_duration(self.amount),
+            self.queue_flag()
+        )
+    }
+
+    fn queue_flag(&self) -> String {
+        self.queue
+            .map_or(String::new(), |queue| format!(" --queue {}", quote(queue)))
+    }
+}
+
+/// The request for a job that ran out of memory. How much it needs is unknown, so this is twice
+/// what it requested or reached.
+pub fn more_memory(job: &Job) -> Option<Request<'_>> {
     let had = job.per_node(job.memory_bytes.max(job.limited_memory())?);
     let asked = job.memory_bytes.map_or(had, |bytes| job.per_node(bytes));
-    let (bytes, queue) = within_ceiling(job, asked, round_memory(had as f64 * 2.0))?;
-    Some(format!("--memory {}{queue}", size_flag(bytes)))
+    within_ceiling(job, asked, round_memory(had as f64 * 2.0))
 }
 
-pub fn more_time(job: &Job) -> Option<String> {
+pub fn more_time(job: &Job) -> Option<Request<'_>> {
     let had = job.time_limit.seconds().max(job.elapsed_seconds)?;
-    let (seconds, queue) = within_ceiling(job, had, round_time(had as f64 * 2.0))?;
-    Some(format!("--time {}{queue}", units::exact_duration(seconds)))
+    within_ceiling(job, had, round_time(had as f64 * 2.0))
 }
 
-/// As much of `wanted` as the job can be given, and the flag for another queue if its own has no more than it `had`.
-fn within_ceiling(job: &Job, had: u64, wanted: u64) -> Option<(u64, String)> {
+/// As much of `wanted` as the job can get. Returns `None` if no queue allows more than it `had`.
+fn within_ceiling(job: &Job, had: u64, wanted: u64) -> Option<Request<'_>> {
     match &job.details().ceiling {
-        None => Some((wanted, String::new())),
+        None => Some(Request::in_own_queue(wanted)),
         Some(ceiling) if ceiling.in_own_queue > had => {
-            Some((wanted.min(ceiling.in_own_queue), String::new()))
+            Some(Request::in_own_queue(wanted.min(ceiling.in_own_queue)))
         }
         Some(ceiling) => {
             let (queue, most) = ceiling.elsewhere.as_ref().filter(|(_, most)| *most > had)?;
-            Some((wanted.min(*most), format!(" --queue {}", quote(queue))))
+            Some(Request {
+                amount: wanted.min(*most),
+                queue: Some(queue),
+            })
         }
     }
 }
 
-/// The value of `--cpus` that gives a job these CPUs in all, if the job then asks for fewer than it did and gets fewer.
+/// The value of `--cpus` that gives the job `needed` CPUs in total. Returns `None` unless the job
+/// would then both request and get fewer CPUs than before.
 fn fewer_cpus(job: &Job, needed: u32) -> Option<u32> {
     let had = job.cpus?;
     let Some(request) = job.details().cpu_request else {
         return Some(needed).filter(|needed| *needed < had);
     };
-    // The flag counts for each process. Where their number is not known, only 1 is sure not to ask for more.
+    // `--cpus` counts for each process. If the number of processes is unknown, only the value 1 is
+    // sure not to increase the request.
     let processes = request.processes.or((needed == 1).then_some(1))?.max(1);
     let each = needed.div_ceil(processes);
     let total = each.saturating_mul(processes);
@@ -75,13 +112,37 @@ fn needed_cpus(busy: f64) -> u32 {
     (busy - 0.1).ceil().max(1.0) as u32
 }
 
-/// Flags for `submit` that suit the hungriest of these records; nothing if the request is about right.
+/// The changes to a request. `None` leaves a setting as it is.
+struct Advice<'a> {
+    cpus: Option<u32>,
+    memory: Option<Request<'a>>,
+    time: Option<Request<'a>>,
+}
+
+impl Advice<'_> {
+    fn flags(&self) -> Option<String> {
+        let flags = [
+            self.cpus.map(|cpus| format!("--cpus {cpus}")),
+            self.memory.as_ref().map(Request::memory_flags),
+            self.time.as_ref().map(Request::time_flags),
+        ];
+        let flags: Vec<String> = flags.into_iter().flatten().collect();
+        (!flags.is_empty()).then(|| flags.join(" "))
+    }
+}
+
+/// Flags for `submit` that are enough for the task that used the most. Returns `None` if the
+/// request is about right.
 pub fn flags(records: &[Job]) -> Option<String> {
+    advise(records).flags()
+}
+
+fn advise(records: &[Job]) -> Advice<'_> {
     // A run that failed early, or is still going, has not shown what it needs.
     let completed = || records.iter().filter(|job| job.state == State::Completed);
     // A task that is still going needs at least what it has used so far.
-    let telling = || completed().chain(records.iter().filter(|job| job.state.is_placed()));
-    let most = |figure: fn(&Job) -> Option<f64>| telling().filter_map(figure).reduce(f64::max);
+    let relevant = || completed().chain(records.iter().filter(|job| job.state.is_placed()));
+    let most = |figure: fn(&Job) -> Option<f64>| relevant().filter_map(figure).reduce(f64::max);
     let wasted = |share: fn(&Job) -> Option<f64>| {
         completed()
             .next()
@@ -100,7 +161,8 @@ pub fn flags(records: &[Job]) -> Option<String> {
     let less_memory = wasted(Job::memory_efficiency).and_then(|job| {
         enough_memory.filter(|bytes| Some(*bytes) < job.memory_bytes.map(|all| job.per_node(all)))
     });
-    // Memory that was asked for by the CPU would shrink with the CPUs, so it is restated if the job needs more.
+    // Memory that was requested per CPU (`--mem-per-cpu`) shrinks with the number of CPUs. If that
+    // would leave too little, the advice repeats the current total.
     let same_memory = idle.zip(cpus).and_then(|(job, cpus)| {
         let shrunk = job.memory_bytes? / u64::from(job.cpus?) * u64::from(cpus);
         job.memory_bytes.filter(|_| enough_memory > Some(shrunk))
@@ -112,26 +174,21 @@ pub fn flags(records: &[Job]) -> Option<String> {
     });
     let memory = match killed(Reason::OutOfMemory) {
         Some(job) => more_memory(job),
-        None => less_memory
-            .or(same_memory)
-            .map(|bytes| format!("--memory {}", size_flag(bytes))),
+        None => less_memory.or(same_memory).map(Request::in_own_queue),
     };
-    let time = match killed(Reason::Timeout) {
+    let mut time = match killed(Reason::Timeout) {
         Some(job) => more_time(job).filter(|_| job.reached_time_limit()),
-        None => less_time.map(|seconds| format!("--time {}", units::exact_duration(seconds))),
+        None => less_time.map(Request::in_own_queue),
     };
     // Each of the two may name another queue, and a job can be given only one.
-    let time = time.filter(|time| {
-        !(time.contains("--queue") && memory.as_ref().is_some_and(|it| it.contains("--queue")))
-    });
-    let flags: Vec<String> = [cpus.map(|cpus| format!("--cpus {cpus}")), memory, time]
-        .into_iter()
-        .flatten()
-        .collect();
-    (!flags.is_empty()).then(|| flags.join(" "))
+    let moves = |request: &Option<Request>| request.as_ref().is_some_and(|it| it.queue.is_some());
+    if moves(&memory) && moves(&time) {
+        time = None;
+    }
+    Advice { cpus, memory, time }
 }
 
-/// Says so if the memory of only some of an array's tasks is known.
+/// A warning if memory was measured for only some of an array's tasks.
 pub fn coverage(records: &[Job]) -> Option<String> {
     let started = records
         .iter()
@@ -147,9 +204,10 @@ pub fn coverage(records: &[Job]) -> Option<String> {
         .then(|| format!("memory was measured for only {measured} of {started} tasks"))
 }
 
-/// For a job whose CPUs were mostly idle, where no value of `--cpus` is sure to help.
+/// Advice for a job whose CPUs were mostly idle, when no value of `--cpus` is sure to help.
 fn idle_processes(job: &Job) -> Option<String> {
-    let (request, needed) = (job.details().cpu_request?, needed_cpus(job.busy_cpus()?));
+    let request = job.details().cpu_request?;
+    let needed = needed_cpus(job.busy_cpus()?);
     if fewer_cpus(job, needed).is_some()
         || needed.next_multiple_of(request.threads_per_core.max(1)) >= request.cpus
     {
@@ -158,21 +216,21 @@ fn idle_processes(job: &Job) -> Option<String> {
     let kept_busy = format!("kept {} busy", units::count(needed.into(), "CPU"));
     Some(match request.processes {
         Some(processes) => {
-            format!("its {processes} processes {kept_busy}, so fewer processes may do")
+            format!("its {processes} processes {kept_busy}, so fewer processes may be enough")
         }
-        None => format!("it {kept_busy}, so fewer CPUs or processes may do"),
+        None => format!("it {kept_busy}, so fewer CPUs or processes may be enough"),
     })
 }
 
 /// The advice as sentences.
 pub fn sentences(records: &[Job]) -> Vec<String> {
-    let is_idle_cluster = |job: &&Job| {
+    let has_idle_nodes = |job: &Job| {
         job.node_count > Some(1)
             && job.state == State::Completed
             && job.cpu_efficiency().is_some_and(|share| share < WASTEFUL)
     };
-    // The figure of a job that runs is one sample, which says little.
-    let is_idle_gpu = |job: &&Job| {
+    // A running job has only its latest sample, which is not enough to call its GPUs idle.
+    let has_idle_gpus = |job: &Job| {
         job.ended
             && job
                 .details()
@@ -183,31 +241,54 @@ pub fn sentences(records: &[Job]) -> Vec<String> {
     let is_over_request =
         |job: &&Job| job.state == State::Completed && job.memory_efficiency() > Some(HEADROOM);
     let longest = records.iter().filter_map(|job| job.elapsed_seconds).max();
-    let sentences = [
-        flags(records).map(|flags| {
-            let is_spread = flags.contains("--memory") && records.iter().any(|job| job.node_count > Some(1));
-            let each = if is_spread { ", where --memory is for each node" } else { "" };
-            format!("next time: {} submit {flags}{each}", crate::program::name())
-        }),
-        records.iter().find(|job| job.details().cpu_request.is_some()).and_then(idle_processes),
-        coverage(records),
-        records.iter().find(is_over_request).map(|job| {
-            format!("{} used more memory than it asked for; ask for more, since other jobs count on the rest", job.id)
-        }),
-        records
-            .iter()
-            .any(|job| job.details().was_resized)
-            .then(|| "it was resized while it ran, so its usage is not compared with its request".into()),
-        records
-            .iter()
-            .find(is_idle_cluster)
-            .map(|_| "fewer nodes may do, unless its work there was started outside the scheduler".into()),
-        records.iter().find(is_idle_gpu).map(|_| "its GPUs were idle; check that the program uses them".into()),
-        longest
-            .filter(|seconds| *seconds < SHORT_RUN)
-            .map(|_| "usage is sampled, so the figures of so short a run are rough".into()),
-    ];
-    sentences.into_iter().flatten().collect()
+    let advice = advise(records);
+
+    let mut sentences = Vec::new();
+    if let Some(flags) = advice.flags() {
+        let is_spread =
+            advice.memory.is_some() && records.iter().any(|job| job.node_count > Some(1));
+        let each = if is_spread {
+            ", where --memory is for each node"
+        } else {
+            ""
+        };
+        sentences.push(format!(
+            "next time: {} submit {flags}{each}",
+            crate::program::name()
+        ));
+    }
+    if let Some(job) = records
+        .iter()
+        .find(|job| job.details().cpu_request.is_some())
+    {
+        sentences.extend(idle_processes(job));
+    }
+    sentences.extend(coverage(records));
+    if let Some(job) = records.iter().find(is_over_request) {
+        sentences.push(format!(
+            "{} used more memory than it asked for; \
+             ask for more, since other jobs count on the rest",
+            job.id
+        ));
+    }
+    if records.iter().any(|job| job.details().was_resized) {
+        sentences.push(
+            "it was resized while it ran, so its usage is not compared with its request".into(),
+        );
+    }
+    if records.iter().any(has_idle_nodes) {
+        sentences.push(
+            "fewer nodes may be enough, unless its work there was started outside the scheduler"
+                .into(),
+        );
+    }
+    if records.iter().any(has_idle_gpus) {
+        sentences.push("its GPUs were idle; check that the program uses them".into());
+    }
+    if longest.is_some_and(|seconds| seconds < SHORT_RUN) {
+        sentences.push("usage is sampled, so the figures of so short a run are rough".into());
+    }
+    sentences
 }
 
 #[cfg(test)]
@@ -230,7 +311,7 @@ mod tests {
     }
 
     #[test]
-    fn a_wasteful_request_is_cut_to_the_hungriest_task_with_room_to_spare() {
+    fn a_wasteful_request_is_cut_to_the_largest_task_plus_a_margin() {
         assert_eq!(
             flags(&[run(3_600.0, 1, 1), run(21_600.0, 4, 3)]).unwrap(),
             "--cpus 2 --memory 6G --time 4h"

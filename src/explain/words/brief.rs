@@ -1,4 +1,4 @@
-//! The short form of a finding, for the last column of a listing.
+//! The short form of a reason, for the last column of a listing.
 
 use super::limit;
 use crate::model::{
@@ -40,16 +40,18 @@ fn by_cause(job: &Job, shares: &[(Reason, u64)], viewer: &Viewer) -> String {
     }
     let others: u64 = counts.iter().skip(MOST_NAMED).map(|(_, count)| count).sum();
     counts.truncate(MOST_NAMED);
-    counts.extend((others > 0).then(|| ("other causes".into(), others)));
+    if others > 0 {
+        counts.push(("other causes".into(), others));
+    }
     let named =
         |(words, count): &(String, u64)| format!("{}: {words}", units::count(*count, "task"));
     counts.iter().map(named).collect::<Vec<_>>().join("; ")
 }
 
 pub(super) fn words(job: &Job, viewer: &Viewer) -> String {
-    let with_path = |what: &str, path: &Option<String>| {
-        path.iter()
-            .fold(what.to_string(), |what, path| what + " " + path)
+    let with_path = |what: &str, path: &Option<String>| match path {
+        Some(path) => format!("{what} {path}"),
+        None => what.to_string(),
     };
     match job.reason.plain() {
         Reason::None if job.hold.is_some() && !job.ended => {
@@ -81,7 +83,7 @@ pub(super) fn words(job: &Job, viewer: &Viewer) -> String {
         Reason::Throttle(Some(most)) => {
             format!("at most {} at a time", units::count((*most).into(), "task"))
         }
-        Reason::Throttle(None) => "only so many tasks run at a time".into(),
+        Reason::Throttle(None) => "its array limits how many tasks run at a time".into(),
         Reason::Limit(limit) => limit::brief(limit),
         Reason::OwnReservation => "waiting because of a reservation".into(),
         Reason::Reserved { maintenance: true } => "would run into maintenance".into(),
@@ -107,7 +109,7 @@ pub(super) fn words(job: &Job, viewer: &Viewer) -> String {
         Reason::Cancelled(Some(by)) => format!("cancelled by {by}"),
         Reason::Cancelled(None) => "cancelled".into(),
         Reason::NodeFailure => "its node failed".into(),
-        Reason::Preempted => "made way for another job".into(),
+        Reason::Preempted => "preempted by another job".into(),
         Reason::AwaitingRecord => "ended; its outcome is not recorded yet".into(),
         Reason::NoRecord => "ended with no record".into(),
         Reason::StepFailed => "a step failed".into(),

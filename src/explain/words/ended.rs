@@ -22,56 +22,81 @@ impl Case<'_> {
         let read_log = || self.read_log();
         let diagnosis = match job.reason.plain() {
             Reason::None => ended(format!("{}{after}", job.state)),
-            Reason::StepFailed => ended(format!("completed{after}, but {}", self.failed_steps())).fix(read_log()),
+            Reason::StepFailed => {
+                ended(format!("completed{after}, but {}", self.failed_steps())).fix(read_log())
+            }
             Reason::ExitCode(code) => {
                 let killed = Signal::from_exit_code(*code)
                     .map(|signal| format!("{code} is how a shell reports {}", meaning(signal)));
-                let barred = (*code == 126).then(|| "126 is how a shell reports a program that may not be run".into());
-                ended(format!("failed with exit code {code}{after}")).notes(killed.or(barred)).fix(read_log())
+                let barred = (*code == 126)
+                    .then(|| "126 is how a shell reports a program that may not be run".into());
+                ended(format!("failed with exit code {code}{after}"))
+                    .notes(killed.or(barred))
+                    .fix(read_log())
             }
-            Reason::CommandNotFound => ended(format!("failed{after}: a command was not found, going by exit code 127"))
-                .fix("check the command's spelling, and load its module or set PATH in the script itself".to_string()),
-            Reason::Signal(signal) => ended(format!("was killed{after} by {}", meaning(*signal))).fix(read_log()),
+            Reason::CommandNotFound => ended(format!(
+                "failed{after}: a command was not found, according to exit code 127"
+            ))
+            .fix(
+                "check the command's spelling, \
+                 and load its module or set PATH in the script itself"
+                    .to_string(),
+            ),
+            Reason::Signal(signal) => {
+                ended(format!("was killed{after} by {}", meaning(*signal))).fix(read_log())
+            }
             Reason::OutOfMemory => {
                 let size = |bytes| units::size(job.per_node(bytes));
                 let each = job
                     .node_count
                     .filter(|nodes| *nodes > 1)
                     .map_or(String::new(), |n| format!("on each of {n} nodes "));
-                let asked = job.memory_bytes.map(|bytes| format!(": {each}it asked for {}", size(bytes)));
-                let peak = job.limited_memory().filter(|peak| job.memory_bytes.is_some_and(|asked| *peak > asked / 2));
-                let peak = peak.map_or(String::new(), |peak| format!(" and reached {}", size(peak)));
+                let asked = job
+                    .memory_bytes
+                    .map(|bytes| format!(": {each}it asked for {}", size(bytes)));
+                let peak = job
+                    .limited_memory()
+                    .filter(|peak| job.memory_bytes.is_some_and(|asked| *peak > asked / 2));
+                let peak =
+                    peak.map_or(String::new(), |peak| format!(" and reached {}", size(peak)));
                 let fix = match (advice::more_memory(job), &job.details().ceiling) {
-                    (Some(flags), _) => self.again(&flags),
+                    (Some(request), _) => self.again(&request.memory_flags()),
                     (None, Some(_)) => format!(
-                        "no node of queue {} has more memory; look for another with '{} nodes', or let the program use less",
+                        "no node of queue {} has more memory; \
+                         look for another with '{} nodes', or let the program use less",
                         job.queue,
                         crate::program::name()
                     ),
                     (None, None) => self.again("a larger --memory"),
                 };
-                ended(format!("ran out of memory{after}{}{peak}", asked.unwrap_or_default())).fix(fix)
+                ended(format!(
+                    "ran out of memory{after}{}{peak}",
+                    asked.unwrap_or_default()
+                ))
+                .fix(fix)
             }
             Reason::Timeout if job.started_at.is_none() => {
                 ended("passed its deadline before it could start".into()).fix(self.again(""))
             }
             Reason::Timeout if !job.reached_time_limit() => {
                 let limit = units::exact_duration(job.time_limit.seconds().unwrap_or_default());
-                let note =
-                    "a limit on CPU time, a deadline, the end of a reservation or a used-up allowance can do that";
-                ended(format!("was stopped by a limit{after}, before its time limit of {limit}"))
-                    .notes([note.into()])
-                    .fix(read_log())
+                let note = "a limit on CPU time, a deadline, the end of a reservation \
+                            or a used-up allowance can do that";
+                ended(format!(
+                    "was stopped by a limit{after}, before its time limit of {limit}"
+                ))
+                .notes([note.into()])
+                .fix(read_log())
             }
             Reason::Timeout => {
-                let limit = job
-                    .time_limit
-                    .seconds()
-                    .map_or(String::new(), |s| format!(": its limit was {}", units::exact_duration(s)));
+                let limit = job.time_limit.seconds().map_or(String::new(), |s| {
+                    format!(": its limit was {}", units::exact_duration(s))
+                });
                 let fix = match (advice::more_time(job), &job.details().ceiling) {
-                    (Some(flags), _) => self.again(&flags),
+                    (Some(request), _) => self.again(&request.time_flags()),
                     (None, Some(_)) => format!(
-                        "queue {} allows no more; look for another with '{} queues', split the work, or let it save its state",
+                        "queue {} allows no more; look for another with '{} queues', \
+                         split the work, or let it save its state",
                         job.queue,
                         crate::program::name()
                     ),
@@ -80,42 +105,59 @@ impl Case<'_> {
                 ended(format!("ran out of time{after}{limit}")).fix(fix)
             }
             Reason::Cancelled(by) => {
-                let when = if job.started_at.is_some() { after } else { " before it started".into() };
-                let unnamed = by.is_none().then(|| "the record does not say by whom".to_string());
+                let when = if job.started_at.is_some() {
+                    after
+                } else {
+                    " before it started".into()
+                };
+                let unnamed = by
+                    .is_none()
+                    .then(|| "the record does not say by whom".to_string());
                 ended(format!("was {}{when}", brief::words(job, self.viewer))).notes(unnamed)
             }
             Reason::NodeFailure => {
-                let nodes = if job.nodes.is_empty() { String::new() } else { format!(" ({})", job.nodes) };
+                let nodes = if job.nodes.is_empty() {
+                    String::new()
+                } else {
+                    format!(" ({})", job.nodes)
+                };
                 ended(format!("was lost{after} when its node failed{nodes}")).fix(self.again(""))
             }
-            Reason::Preempted => {
-                ended(format!("had to make way for a job of higher priority{after}")).fix(self.again(""))
-            }
-            Reason::Rejected => {
-                ended("never ran: the scheduler rejected it when it was submitted".into()).fix(format!(
-                    "submit it again and read the error; '{0} nodes' and '{0} queues' show what a job can ask for",
-                    program::name()
-                ))
-            }
-            Reason::NoRecord if job.reason.is_inferred() => {
-                ended("left no record: it was cancelled before it started, or never submitted".into())
-                    .fix(self.again(""))
-            }
+            Reason::Preempted => ended(format!("was preempted by a job of higher priority{after}"))
+                .fix(self.again("")),
+            Reason::Rejected => ended(
+                "never ran: the scheduler rejected it when it was submitted".into(),
+            )
+            .fix(format!(
+                "submit it again and read the error; \
+                     '{0} nodes' and '{0} queues' show what a job can ask for",
+                program::name()
+            )),
+            Reason::NoRecord if job.reason.is_inferred() => ended(
+                "left no record: it was cancelled before it started, or never submitted".into(),
+            )
+            .fix(self.again("")),
             Reason::NoRecord => ended("left the queue with no record of how it ended".into())
-                .notes([
-                    "a job that is cancelled before it starts may leave none, and a record can be some seconds late"
-                        .into(),
-                ])
-                .fix(format!("ask again in half a minute; if there is still no record, {}", self.again(""))),
+                .notes(["a job that is cancelled before it starts may leave none, \
+                     and a record can be some seconds late"
+                    .into()])
+                .fix(format!(
+                    "ask again in half a minute; if there is still no record, {}",
+                    self.again("")
+                )),
             Reason::BadWorkDir(_) | Reason::BadOutputPath(_) => {
                 let fix = match self.folder() {
                     Some((folder, _)) if folder.split('/').any(|name| name == "~") => {
                         "submit it again with the full path, since ~ is not expanded there".into()
                     }
-                    Some((folder, Folder::Makeable)) => format!("run mkdir -p {} and submit it again", quote(&folder)),
+                    Some((folder, Folder::Makeable)) => {
+                        format!("run mkdir -p {} and submit it again", quote(&folder))
+                    }
                     Some((_, Folder::InTheWay)) => "submit it again with the name of a file".into(),
                     Some((_, Folder::Usable)) => self.again(""),
-                    _ => "submit it again with a directory that exists and that you may write to".into(),
+                    _ => "submit it again with a directory that exists \
+                          and that you may write to"
+                        .into(),
                 };
                 ended(format!("failed at its start: {}", self.launch_failure())).fix(fix)
             }
@@ -124,7 +166,12 @@ impl Case<'_> {
                     .notes([format!("if it happens again, {ASK_SUPPORT}")])
                     .fix(self.again(""))
             }
-            _ => ended(format!("ended ({}){after}: {}", job.state, brief::words(job, self.viewer))).fix(read_log()),
+            _ => ended(format!(
+                "ended ({}){after}: {}",
+                job.state,
+                brief::words(job, self.viewer)
+            ))
+            .fix(read_log()),
         };
         let restarts = job.details().restarts.filter(|restarts| *restarts > 0);
         diagnosis.notes(
@@ -132,6 +179,7 @@ impl Case<'_> {
         )
     }
 
+    /// The fix that tells the user to read the log. For an array it names the first task.
     fn read_log(&self) -> String {
         let task = self
             .job
@@ -155,27 +203,23 @@ impl Case<'_> {
         }
     }
 
-    /// The submission cannot be replayed, since no scheduler keeps all of it. So this names only what is to change.
+    /// The fix that tells the user to submit the job again. No scheduler keeps the whole original
+    /// command, so this names only the flags to add.
     fn again(&self, flags: &str) -> String {
-        let retry = self
-            .job
-            .id
-            .tasks()
-            .map(|_| format!("--retry {}", self.job.id.with_part(Part::Whole)));
-        let flags: Vec<String> = [
-            Some(flags.to_string()).filter(|flags| !flags.is_empty()),
-            retry,
-        ]
-        .into_iter()
-        .flatten()
-        .collect();
-        if flags.is_empty() {
+        let mut added = Vec::new();
+        if !flags.is_empty() {
+            added.push(flags.to_string());
+        }
+        if self.job.id.tasks().is_some() {
+            added.push(format!("--retry {}", self.job.id.with_part(Part::Whole)));
+        }
+        if added.is_empty() {
             "submit it again".into()
         } else {
             format!(
                 "submit it again with '{} submit {}'",
                 program::name(),
-                flags.join(" ")
+                added.join(" ")
             )
         }
     }
@@ -211,7 +255,7 @@ impl Case<'_> {
 fn meaning(signal: Signal) -> String {
     let cause = match signal.name() {
         Some("SEGV" | "BUS") => "an invalid memory access",
-        Some("ABRT") => "the program gave up",
+        Some("ABRT") => "the program aborted",
         Some("ILL") => "an instruction that this node's CPU lacks",
         Some("FPE") => "an arithmetic error",
         Some("KILL") => "often for using too much memory",

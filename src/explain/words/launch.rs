@@ -1,4 +1,4 @@
-//! Jobs that a node could not start: stuck in the error state, or failed on the spot.
+//! Jobs that a node could not start. They are in the error state, or they failed at once.
 
 use std::path::Path;
 
@@ -11,7 +11,7 @@ use crate::{
     program::quote,
 };
 
-/// The directory that a finding blames.
+/// The directory that the job could not enter or write to.
 pub fn blamed_folder(job: &Job) -> Option<String> {
     match job.reason.plain() {
         Reason::BadWorkDir(path) => path.clone(),
@@ -42,7 +42,7 @@ impl Case<'_> {
             Some((folder, Folder::Missing | Folder::Makeable)) => {
                 format!(", since {folder} does not exist")
             }
-            Some((folder, Folder::Forbidden)) => format!(", since {folder} is closed to you"),
+            Some((folder, Folder::Forbidden)) => format!(", since {folder} is not writable by you"),
             Some((folder, Folder::Usable)) => {
                 format!(", though {folder} can be used from here now")
             }
@@ -72,7 +72,8 @@ impl Case<'_> {
     }
 
     pub(super) fn in_error(&self) -> Diagnosis {
-        let (job, again) = (self.job, self.command("requeue", ""));
+        let job = self.job;
+        let again = self.command("requeue", "");
         let moved = |flag: &str, place: &str| {
             format!(
                 "{} && {again}",
@@ -93,7 +94,7 @@ impl Case<'_> {
             ),
             (Reason::ExitCode(_), _) => {
                 let note = format!(
-                    "once what it complains of is mended, '{again}' runs the same script again"
+                    "after you fix the error that it reports, '{again}' runs the same script again"
                 );
                 return blocked(self.launch_failure())
                     .notes([note])

@@ -1,4 +1,4 @@
-//! Limits in words.
+//! Sentences about the limits of queues, QOSs and accounts.
 
 use crate::model::{
     reason::{Limit, Measure, Reach},
@@ -85,7 +85,7 @@ pub fn sentence(limit: &Limit) -> String {
     format!("{asked}{rule}{}", used.unwrap_or_default())
 }
 
-/// A size for `--memory` that is not above this one.
+/// The size as a value for `--memory`, rounded down to whole megabytes. It is at least 1M.
 pub fn size_flag(bytes: u64) -> String {
     match (bytes >> 20).max(1) {
         megabytes if megabytes % 1024 == 0 => format!("{}G", megabytes / 1024),

@@ -1,4 +1,4 @@
-//! From typed findings to sentences and fixes, written once for every scheduler. Nothing here does I/O.
+//! Turns a `Reason` into sentences and a fix, the same for every scheduler. Nothing here does I/O.
 
 pub mod advice;
 mod brief;
@@ -23,7 +23,7 @@ use crate::{
     program,
 };
 
-/// What is known of one scheduler's cluster, as far as its jobs' findings call for it.
+/// The facts about one cluster that a diagnosis refers to. Those that no job needs are left empty.
 #[derive(Default)]
 pub struct Surroundings {
     pub nodes: Vec<Node>,
@@ -31,16 +31,17 @@ pub struct Surroundings {
     pub reservations: Vec<Reservation>,
     /// The jobs that others depend on, an array as one row.
     pub predecessors: HashMap<JobId, Job>,
-    /// The outlook of those among them that may never end, since they or a job before them may never start.
+    /// The outlook of each predecessor that may never start, or that depends on such a job.
     pub stuck: HashMap<JobId, Outlook>,
-    /// Everyone's jobs that could start if there were room.
+    /// The pending jobs of all users that wait only for their turn or for free resources.
     pub rivals: Vec<Job>,
     /// The directories that jobs could not enter or write to.
     pub folders: HashMap<String, Folder>,
-    /// A directory that the user can write to.
+    /// The current directory, which a fix offers in place of one that cannot be used.
     pub here: String,
 }
 
+/// The state of a directory that a job needs, as seen from this machine.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Folder {
     Usable,
@@ -48,11 +49,11 @@ pub enum Folder {
     Makeable,
     Missing,
     Forbidden,
-    /// A directory was named where a file has to be.
+    /// The job's output path is a directory and not a file.
     InTheWay,
 }
 
-/// One job under examination.
+/// The job to diagnose, with its context.
 struct Case<'a> {
     job: &'a Job,
     around: &'a Surroundings,
@@ -136,13 +137,13 @@ impl Case<'_> {
 
     fn started(&self) -> Diagnosis {
         let job = self.job;
-        let used = job.elapsed_seconds.map_or(String::new(), |seconds| {
-            format!(" and has used {}", units::duration(seconds))
-        });
-        let limit = job.time_limit.seconds().map_or(String::new(), |seconds| {
-            format!(" of its {}", units::duration(seconds))
-        });
-        let time = if used.is_empty() { used } else { used + &limit };
+        let mut time = String::new();
+        if let Some(used) = job.elapsed_seconds {
+            time = format!(" and has used {}", units::duration(used));
+            if let Some(limit) = job.time_limit.seconds() {
+                time += &format!(" of its {}", units::duration(limit));
+            }
+        }
         let diagnosis = Diagnosis::new(
             Outlook::Started,
             format!("is {} on {}{time}", job.state, job.nodes),

@@ -1,6 +1,7 @@
-//! Jobs that wait for room: their place in line, and the nodes and reservations in their way.
+//! Jobs that wait for resources: their position in the queue, and the nodes and reservations that
+//! delay them.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 
 use super::{
     Case, listed,
@@ -16,16 +17,16 @@ use crate::model::{
 impl Case<'_> {
     pub(super) fn in_line(&self) -> Diagnosis {
         let job = self.job;
-        let mut wants = Vec::from_iter(job.cpus.map(|cpus| units::count(cpus.into(), "CPU")));
-        wants.extend(
-            job.memory_bytes
-                .map(|bytes| format!("{} of memory", units::size(bytes))),
-        );
-        wants.extend(
-            job.gpus
-                .filter(|gpus| *gpus > 0)
-                .map(|gpus| units::count(gpus.into(), "GPU")),
-        );
+        let mut wants = Vec::new();
+        if let Some(cpus) = job.cpus {
+            wants.push(units::count(cpus.into(), "CPU"));
+        }
+        if let Some(bytes) = job.memory_bytes {
+            wants.push(format!("{} of memory", units::size(bytes)));
+        }
+        if let Some(gpus @ 1..) = job.gpus {
+            wants.push(units::count(gpus.into(), "GPU"));
+        }
         let on = job
             .node_count
             .filter(|nodes| *nodes > 1)
@@ -47,19 +48,14 @@ impl Case<'_> {
             .filter(|_| !factors.is_empty())
             .map(|sum| format!("its priority is {sum}: {}", factors.join(", ")));
         will_start(why)
-            .notes(
-                [
-                    self.free_room(),
-                    self.reservation_on_required_nodes(),
-                    self.place(),
-                    priority,
-                ]
-                .into_iter()
-                .flatten(),
-            )
+            .notes(self.free_resources())
+            .notes(self.reservation_on_required_nodes())
+            .notes(self.position())
+            .notes(priority)
             .notes(self.out_of_service(None))
     }
 
+    /// The nodes that the job could run on.
     fn own_nodes(&self) -> impl Iterator<Item = &Node> {
         let required = self.required_nodes();
         self.around.nodes.iter().filter(move |node| {
@@ -81,7 +77,8 @@ impl Case<'_> {
     }
 
     fn reservation_on_required_nodes(&self) -> Option<String> {
-        let (required, clock) = (self.required_nodes(), &self.viewer.clock);
+        let required = self.required_nodes();
+        let clock = &self.viewer.clock;
         let held = self.around.reservations.iter().find(|window| {
             let is_active = window.starts_at <= clock.now && !window.is_over(clock.now);
             is_active
@@ -99,18 +96,17 @@ impl Case<'_> {
         ))
     }
 
-    fn free_room(&self) -> Option<String> {
-        let part = |noun: &str, figures: fn(&Node) -> (Option<u32>, Option<u32>)| {
-            let free = total(self.own_nodes().map(|node| figures(node).0))?;
-            let all = total(self.own_nodes().map(|node| figures(node).1)).filter(|all| *all > 0)?;
+    fn free_resources(&self) -> Option<String> {
+        type Amount = fn(&Node) -> Option<u32>;
+        let part = |noun: &str, free: Amount, all: Amount| {
+            let free = total(self.own_nodes().map(free))?;
+            let all = total(self.own_nodes().map(all)).filter(|all| *all > 0)?;
             Some(format!("{free} of {}", units::count(all.into(), noun)))
         };
-        let gpus =
-            part("GPU", |node| (node.gpus_free, node.gpus)).filter(|_| self.job.gpus > Some(0));
-        let parts: Vec<String> = [part("CPU", |node| (node.cpus_free, node.cpus)), gpus]
-            .into_iter()
-            .flatten()
-            .collect();
+        let cpus = part("CPU", |node| node.cpus_free, |node| node.cpus);
+        let gpus = part("GPU", |node| node.gpus_free, |node| node.gpus)
+            .filter(|_| self.job.gpus > Some(0));
+        let parts: Vec<String> = [cpus, gpus].into_iter().flatten().collect();
         let place = if !self.required_nodes().is_empty() {
             format!("it must run on {}, with", self.job.details().required_nodes)
         } else if self.job.queue.is_empty() {
@@ -126,7 +122,7 @@ impl Case<'_> {
         (!parts.is_empty()).then(|| format!("{place} {} free", listed(&parts)))
     }
 
-    fn place(&self) -> Option<String> {
+    fn position(&self) -> Option<String> {
         let job = self.job;
         let shares_queue = |other: &&Job| {
             other.queue.is_empty() || other.queue.split(',').any(|queue| self.job.may_use(queue))
@@ -142,7 +138,8 @@ impl Case<'_> {
             other.priority > job.priority
                 || (other.priority == job.priority && other.id.number < job.id.number)
         };
-        let (ahead, all) = (others().filter(is_ahead).count(), others().count());
+        let ahead = others().filter(is_ahead).count();
+        let all = others().count();
         (!self.around.rivals.is_empty()).then(|| {
             format!(
                 "it is number {} of {} in line, as far as you can see",
@@ -152,7 +149,8 @@ impl Case<'_> {
         })
     }
 
-    /// The nodes that take no jobs, among those named or else among its queue's, with one line for each reason.
+    /// One line for each reason why nodes that the job could use are out of service. With `named`,
+    /// only those nodes count.
     pub(super) fn out_of_service(&self, named: Option<&[String]>) -> Vec<String> {
         const MOST_REASONS: usize = 3;
         let mut by_reason: BTreeMap<String, Vec<&str>> = BTreeMap::new();
@@ -201,12 +199,13 @@ impl Case<'_> {
     }
 
     pub(super) fn reserved(&self, maintenance: bool) -> Diagnosis {
-        let (job, clock) = (self.job, &self.viewer.clock);
+        let job = self.job;
+        let clock = &self.viewer.clock;
         let is_in_the_way = |window: &&Reservation| {
             let reserved = hostlist::expand(&window.nodes)
                 .unwrap_or_default()
                 .into_iter()
-                .collect::<std::collections::HashSet<_>>();
+                .collect::<HashSet<_>>();
             let is_on_own_nodes = self.around.nodes.is_empty()
                 || self
                     .own_nodes()
@@ -244,11 +243,15 @@ impl Case<'_> {
             });
         match window.longest_job_before(clock.now) {
             Some(longest) => will_start(format!(
-                "it {asked}, and {what} begins {}, so it waits until {until}; at most {} would still fit",
+                "it {asked}, and {what} begins {}, so it waits until {until}; \
+                 at most {} would still fit",
                 clock.show_with_distance(window.starts_at),
                 units::exact_duration(longest)
             ))
-            .fix(self.command("update", &format!("--time {}", units::exact_duration(longest)))),
+            .fix(self.command(
+                "update",
+                &format!("--time {}", units::exact_duration(longest)),
+            )),
             None => will_start(format!("its nodes are kept for {what} until {until}")),
         }
     }

@@ -36,7 +36,8 @@ fn may_start(why: impl std::fmt::Display) -> Diagnosis {
 
 impl Case<'_> {
     pub(super) fn waiting(&self) -> Diagnosis {
-        let (job, clock) = (self.job, &self.viewer.clock);
+        let job = self.job;
+        let clock = &self.viewer.clock;
         let words = || brief::words(job, self.viewer);
         let diagnosis = match job.reason.plain() {
             _ if job.state == State::Error => return self.in_error(),
@@ -81,14 +82,14 @@ impl Case<'_> {
                     .fix(self.other_setting(&Setting::Queue))
             }
             Reason::Unproven(_, doubt) => {
-                may_start(doubt).fix(format!("if it stays so, {ASK_SUPPORT}"))
+                may_start(doubt).fix(format!("if this continues, {ASK_SUPPORT}"))
             }
             Reason::None | Reason::NotLookedUp => Diagnosis::new(
                 Outlook::Unknown,
                 "is waiting, and the scheduler gave no reason",
             ),
             _ => Diagnosis::new(Outlook::Unknown, format!("is waiting: {}", words()))
-                .fix(format!("if it stays so, {ASK_SUPPORT}")),
+                .fix(format!("if this continues, {ASK_SUPPORT}")),
         };
         let estimate = job
             .expected_at
@@ -110,7 +111,8 @@ impl Case<'_> {
         if !self.job.details().is_queue_hidden {
             return will_start(why);
         }
-        let note = "this site hides its queues, so it is not known yet whether the job's queue can take it";
+        let note = "this site hides its queues, \
+                    so it is not known yet whether the job's queue can take it";
         Diagnosis::new(Outlook::Unknown, format!("is not due yet: {why}")).notes([note.into()])
     }
 
@@ -133,10 +135,10 @@ impl Case<'_> {
                 Condition::SameTask => "finish the matching task",
                 Condition::End | Condition::Singleton => "end",
             };
-            let standing = other(dependency).map_or(String::new(), |other| {
-                format!(" ({})", self.standing(other))
+            let status = other(dependency).map_or(String::new(), |other| {
+                format!(" ({})", self.status_of(other))
             });
-            format!("job {id}{standing} to {verb}")
+            format!("job {id}{status} to {verb}")
         };
         let is_either = on.iter().any(|dependency| dependency.alternative);
         let needs = |on: &[&Dependency]| {
@@ -145,8 +147,9 @@ impl Case<'_> {
                 .take(MOST_NAMED)
                 .map(|dependency| describe(dependency))
                 .collect();
-            named
-                .extend((on.len() > MOST_NAMED).then(|| format!("{} more", on.len() - MOST_NAMED)));
+            if on.len() > MOST_NAMED {
+                named.push(format!("{} more", on.len() - MOST_NAMED));
+            }
             let named = if is_either {
                 named.join(" or ")
             } else {
@@ -186,15 +189,13 @@ impl Case<'_> {
                 other(on.first()?)?.id
             ))
         };
-        let (stuck, doubtful) = (
-            with_outlook(&[Outlook::Blocked]),
-            with_outlook(&[Outlook::Blocked, Outlook::Unknown]),
-        );
+        let stuck = with_outlook(&[Outlook::Blocked]);
+        let doubtful = with_outlook(&[Outlook::Blocked, Outlook::Unknown]);
         let without = self.command("update", "--after none");
         if can_never_be_met(on) {
             never(needs(&such(&|dependency| dependency.hopeless)))
                 .notes([format!(
-                    "the fix runs it regardless; '{}' gives it up",
+                    "the fix runs it without waiting; '{}' cancels it",
                     self.command("kill", "")
                 )])
                 .fix(without)
@@ -207,14 +208,15 @@ impl Case<'_> {
         }
     }
 
-    /// `merge, now failed: exit code 3`.
-    fn standing(&self, other: &Job) -> String {
-        let why = Some(brief(other, self.viewer))
-            .filter(|why| !why.is_empty() && (other.ended || other.reason.is_hopeless()));
-        why.into_iter().fold(
-            format!("{}, now {}", other.name, other.state),
-            |state, why| format!("{state}: {why}"),
-        )
+    /// The name and state of another job, such as `merge, now failed: exit code 3`.
+    fn status_of(&self, other: &Job) -> String {
+        let state = format!("{}, now {}", other.name, other.state);
+        let why = brief(other, self.viewer);
+        if !why.is_empty() && (other.ended || other.is_hopeless()) {
+            format!("{state}: {why}")
+        } else {
+            state
+        }
     }
 
     fn limited(&self, limit: &Limit) -> Diagnosis {
@@ -222,10 +224,11 @@ impl Case<'_> {
         if limit.clears() {
             return will_start(sentence);
         } else if !limit.never_clears() {
-            let note = "running jobs reserve a part of it until they end, and at many sites old usage expires";
+            let note = "running jobs reserve a part of it until they end, \
+                        and at many sites old usage expires";
             return may_start(sentence)
                 .notes([note.into()])
-                .fix(format!("if it stays so, {ASK_SUPPORT} for more"));
+                .fix(format!("if this continues, {ASK_SUPPORT} for more"));
         }
         let change = limit
             .allowed
@@ -238,7 +241,7 @@ impl Case<'_> {
                     {
                         format!("--cpus {allowed}")
                     }
-                    // The limit counts CPUs, or the like, times minutes.
+                    // The limit is on a product such as CPUs times minutes, so less time helps.
                     Measure::Other(ref words) if words.ends_with("minutes") => {
                         let minutes = self.job.time_limit.seconds()? / 60;
                         let shorter = allowed
@@ -276,7 +279,7 @@ impl Case<'_> {
             .fix(fix)
     }
 
-    /// Another open queue whose time limit and GPUs would do, the default one if possible.
+    /// Another open queue with enough time, CPUs and GPUs for the job. The default is preferred.
     fn roomier_queue(&self) -> Option<&Queue> {
         let suits = |queue: &&Queue| {
             let is_long_enough = match (queue.time_limit.seconds(), self.job.time_limit) {
