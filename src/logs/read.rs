@@ -12,7 +12,7 @@ use crate::{
 
 const BLOCK: u64 = 64 * 1024;
 /// How many bytes are read a second time, to detect a file that was truncated and has grown again.
-const WITNESS: usize = 64;
+const OVERLAP: usize = 64;
 
 /// A search for the start of a line gives up after this many bytes, since a file may have no line ends at all.
 pub const LONGEST_LINE: u64 = 16 << 20;
@@ -86,7 +86,7 @@ pub struct Follower {
     path: PathBuf,
     offset: u64,
     /// The last bytes before `offset`, as they were when they were read.
-    witness: Vec<u8>,
+    overlap: Vec<u8>,
 }
 
 impl Follower {
@@ -98,7 +98,7 @@ impl Follower {
         Ok(Follower {
             path: path.into(),
             offset: offset.unwrap_or(0),
-            witness: Vec::new(),
+            overlap: Vec::new(),
         })
     }
 
@@ -117,21 +117,21 @@ impl Follower {
         // Opening the file again finds a replacement, and makes NFS check with the server.
         let mut file = machine.open(&self.path)?;
         let size = file.seek(SeekFrom::End(0))?;
-        file.seek(SeekFrom::Start(self.offset - self.witness.len() as u64))?;
+        file.seek(SeekFrom::Start(self.offset - self.overlap.len() as u64))?;
         let mut bytes = Vec::new();
         file.take(BLOCK).read_to_end(&mut bytes)?;
-        if size < self.offset || !bytes.starts_with(&self.witness) {
+        if size < self.offset || !bytes.starts_with(&self.overlap) {
             self.offset = 0;
-            self.witness.clear();
+            self.overlap.clear();
             return Ok((self.next_block(machine)?.0, true));
         }
         // Cut a full block at its last line end, so that no character or escape sequence is split.
-        let last_line_end = memchr::memrchr(b'\n', &bytes[self.witness.len()..])
+        let last_line_end = memchr::memrchr(b'\n', &bytes[self.overlap.len()..])
             .filter(|_| bytes.len() as u64 == BLOCK);
-        bytes.truncate(last_line_end.map_or(bytes.len(), |at| self.witness.len() + at + 1));
-        let new = bytes[self.witness.len()..].to_vec();
+        bytes.truncate(last_line_end.map_or(bytes.len(), |at| self.overlap.len() + at + 1));
+        let new = bytes[self.overlap.len()..].to_vec();
         self.offset += new.len() as u64;
-        self.witness = bytes.split_off(bytes.len().saturating_sub(WITNESS));
+        self.overlap = bytes.split_off(bytes.len().saturating_sub(OVERLAP));
         Ok((new, false))
     }
 }

@@ -69,11 +69,11 @@ pub fn summary(records: &[Job]) -> Job {
         State::Completed => 5,
         _ => 3,
     };
-    let Some(leader) = records.iter().min_by_key(urgency) else {
+    let Some(base) = records.iter().min_by_key(urgency) else {
         return Job::default();
     };
-    if leader.id.tasks().is_none() {
-        return leader.clone();
+    if base.id.tasks().is_none() {
+        return base.clone();
     }
     let active = records.iter().any(|job| !job.ended);
     let current = || records.iter().filter(|job| job.ended != active);
@@ -87,28 +87,24 @@ pub fn summary(records: &[Job]) -> Job {
     queues.sort_unstable();
     queues.dedup();
     let tally = tally(records);
-    let peers = || {
-        records
-            .iter()
-            .filter(|job| urgency(job) == urgency(&leader))
-    };
+    let peers = || records.iter().filter(|job| urgency(job) == urgency(&base));
     Job {
-        exit_code: leader
+        exit_code: base
             .exit_code
             .filter(|code| peers().all(|job| job.exit_code == Some(*code))),
-        signal: leader
+        signal: base
             .signal
             .filter(|signal| peers().all(|job| job.signal == Some(*signal))),
         id: row_id(records),
         state: if current().any(|job| job.state == State::Running) {
             State::Running
         } else {
-            leader.state
+            base.state
         },
-        reason: if leader.state.is_placed() {
+        reason: if base.state.is_placed() {
             Reason::None
         } else {
-            common_finding(peers())
+            common_reason(peers())
         },
         queue: queues.join(",").into(),
         nodes: hostlist::fold(nodes.iter().map(String::as_str)).into(),
@@ -120,17 +116,17 @@ pub fn summary(records: &[Job]) -> Job {
             .filter_map(|job| job.ended_at)
             .max()
             .filter(|_| !active),
-        tally: if matches!(tally[..], [(_, 1)]) && leader.excerpt {
+        tally: if matches!(tally[..], [(_, 1)]) && base.excerpt {
             Vec::new()
         } else {
             tally
         },
-        ..leader.clone()
+        ..base.clone()
     }
 }
 
 /// The reason that these records share, or `Reason::Mixed` if they differ.
-fn common_finding<'a>(records: impl Iterator<Item = &'a Job>) -> Reason {
+fn common_reason<'a>(records: impl Iterator<Item = &'a Job>) -> Reason {
     let mut shares: Vec<(Reason, u64)> = Vec::new();
     for job in records {
         match shares.iter_mut().find(|(reason, _)| *reason == job.reason) {

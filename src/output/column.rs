@@ -23,7 +23,7 @@ pub struct Column<R> {
     /// Whether a table aligns it to the right.
     pub right: bool,
     /// The least width that a narrow terminal may cut it to. `None` if it is never cut.
-    pub(super) floor: Option<usize>,
+    pub(super) min_width: Option<usize>,
     pub(super) optional: bool,
 }
 
@@ -45,7 +45,7 @@ impl<R> Column<R> {
             header: None,
             cell: None,
             right: false,
-            floor: None,
+            min_width: None,
             optional: false,
         }
     }
@@ -94,9 +94,9 @@ impl<R> Column<R> {
     }
 
     /// Allows a narrow terminal to cut the column, to no less than this width.
-    pub const fn cut(self, floor: usize) -> Column<R> {
+    pub const fn cut(self, min_width: usize) -> Column<R> {
         Column {
-            floor: Some(floor),
+            min_width: Some(min_width),
             ..self
         }
     }

@@ -83,10 +83,10 @@ pub fn write<R>(
             } else {
                 start.max(used + GAP)
             };
-            let shown = match column.floor.zip(screen.width) {
-                Some((floor, _)) => text::cut(
+            let shown = match column.min_width.zip(screen.width) {
+                Some((min_width, _)) => text::cut(
                     cell.text(),
-                    (start + width).saturating_sub(at).max(floor.min(width)),
+                    (start + width).saturating_sub(at).max(min_width.min(width)),
                 ),
                 None => cell.text().into(),
             };
@@ -132,7 +132,7 @@ impl<R> Layout<R> {
         let natural = |(index, column): (usize, &&Column<R>)| {
             let widest = match screen_width {
                 None => WIDEST_IN_A_PIPE,
-                Some(_) if column.floor.is_some() => usize::MAX,
+                Some(_) if column.min_width.is_some() => usize::MAX,
                 Some(_) => WIDEST_FIXED,
             };
             let widths = cells
@@ -147,7 +147,7 @@ impl<R> Layout<R> {
             return widths;
         };
         // The widths when each column that may be cut is limited to `level`, but not below its
-        // floor. The last column holds sentences, so its limit is twice as high.
+        // minimum. The last column holds sentences, so its limit is twice as high.
         let levelled = |widths: &[Option<usize>], level: usize| -> Vec<Option<usize>> {
             let share = |index: usize| {
                 if index + 1 == columns.len() {
@@ -158,8 +158,8 @@ impl<R> Layout<R> {
             };
             let limit = |index: usize| {
                 columns[index]
-                    .floor
-                    .map_or(usize::MAX, |floor| floor.max(share(index)))
+                    .min_width
+                    .map_or(usize::MAX, |min_width| min_width.max(share(index)))
             };
             widths
                 .iter()

@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use super::{fates, fates::Fate};
+use super::{task_groups, task_groups::TaskGroup};
 use crate::{
     backend::Partial,
     clusters::Clusters,
@@ -24,53 +24,57 @@ pub fn needs_attention(job: &Job) -> bool {
 /// An array's healthy tasks are left out if others have a problem. `complete` says that `jobs` has
 /// every record of each array, so that a task which is not there has left no record.
 pub fn cases(clusters: &Clusters, jobs: &[Job], complete: bool) -> Partial<Job> {
-    let (mut samples, ids): (Vec<Job>, Vec<JobId>) = fates::samples(jobs)
+    let (mut samples, ids): (Vec<Job>, Vec<JobId>) = task_groups::samples(jobs)
         .into_iter()
-        .map(|fate| (fate.job, fate.id))
+        .map(|group| (group.job, group.id))
         .unzip();
     let mut failures = clusters.load(&mut samples, Fields::DETAILS);
     failures.extend(super::find_causes(clusters, &mut samples));
     let mut samples = samples
         .into_iter()
         .zip(ids)
-        .map(|(job, id)| Fate { job, id })
+        .map(|(job, id)| TaskGroup { job, id })
         .peekable();
-    let mut cases: Vec<Fate> = Vec::new();
+    let mut cases: Vec<TaskGroup> = Vec::new();
     for records in rollup::groups(jobs) {
         // The samples are in the order of `jobs`, so the next ones belong to these records.
-        let is_own = |fate: &Fate| fate.job.key() == records[0].key() && fate.id.tasks().is_some();
+        let is_own =
+            |group: &TaskGroup| group.job.key() == records[0].key() && group.id.tasks().is_some();
         let mut own = Vec::from_iter(samples.next());
         own.extend(std::iter::from_fn(|| samples.next_if(is_own)));
-        let submitted = own.iter().find_map(|fate| fate.job.details().array.clone());
-        let mut own = fates::regroup(own);
+        let submitted = own
+            .iter()
+            .find_map(|group| group.job.details().array.clone());
+        let mut own = task_groups::regroup(own);
         if complete && let [only] = &mut own[..] {
             only.id = rollup::row_id(records);
         }
         cases.append(&mut own);
         if complete && let Some(job) = without_record(records, submitted.as_ref()) {
-            cases.push(Fate {
+            cases.push(TaskGroup {
                 id: job.id.clone(),
                 job,
             });
         }
     }
-    let (mut leaders, ids): (Vec<Job>, _) =
-        cases.into_iter().map(|fate| (fate.job, fate.id)).unzip();
-    failures.extend(super::diagnose(clusters, &mut leaders, ids));
+    let (mut reported, ids): (Vec<Job>, _) =
+        cases.into_iter().map(|group| (group.job, group.id)).unzip();
+    failures.extend(super::diagnose(clusters, &mut reported, ids));
 
-    let is_well = |job: &Job| {
+    let is_healthy = |job: &Job| {
         job.reason == Reason::None && !matches!(job.state, State::Suspended | State::Completing)
     };
-    let troubled: HashSet<_> = leaders
+    let troubled: HashSet<_> = reported
         .iter()
-        .filter(|job| !is_well(job))
+        .filter(|job| !is_healthy(job))
         .map(Job::key)
         .collect();
-    leaders
-        .retain(|job| !(is_well(job) && job.id.tasks().is_some() && troubled.contains(&job.key())));
-    job::sort(&mut leaders);
+    reported.retain(|job| {
+        !(is_healthy(job) && job.id.tasks().is_some() && troubled.contains(&job.key()))
+    });
+    job::sort(&mut reported);
     Partial {
-        items: leaders,
+        items: reported,
         failures,
     }
 }

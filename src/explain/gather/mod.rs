@@ -3,9 +3,9 @@
 mod cases;
 mod ceilings;
 mod evidence;
-mod fates;
 mod predecessors;
 mod surroundings;
+mod task_groups;
 
 pub use self::{
     cases::{cases, needs_attention, without_record},
@@ -71,10 +71,10 @@ fn diagnose(clusters: &Clusters, jobs: &mut [Job], ids: Vec<JobId>) -> Vec<Error
     let viewer = clusters.machine.viewer();
     let mut ids = ids.into_iter();
     for jobs in jobs.chunk_by_mut(|a, b| a.cluster == b.cluster) {
-        let around = surroundings::gather(clusters, jobs, &mut failures);
+        let surroundings = surroundings::gather(clusters, jobs, &mut failures);
         for (job, id) in jobs.iter_mut().zip(&mut ids) {
             job.id = id;
-            let mut diagnosis = words::diagnose(job, &around, &viewer);
+            let mut diagnosis = words::diagnose(job, &surroundings, &viewer);
             let config = &clusters.config;
             let cause = job.reason.cause();
             diagnosis.help = cause.and_then(|cause| config.help.get(&cause)).cloned();

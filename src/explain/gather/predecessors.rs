@@ -97,7 +97,7 @@ impl Predecessors {
 
     /// Marks a dependency on an array's success as hopeless as soon as one task has failed. Slurm
     /// does so only after all tasks have ended.
-    pub fn blame_failed_tasks(&self, job: &mut Job) {
+    pub fn mark_failed_dependencies(&self, job: &mut Job) {
         let Reason::Dependency(on) = &job.reason else {
             return;
         };

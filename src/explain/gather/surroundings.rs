@@ -27,30 +27,32 @@ pub fn gather(clusters: &Clusters, jobs: &mut [Job], failures: &mut Vec<Error>) 
         jobs.iter()
             .any(|job| !job.ended && test(job.reason.plain()))
     };
-    let in_line = any(|reason| matches!(reason, Reason::Priority | Reason::Resources(_)));
+    let waits_for_resources =
+        any(|reason| matches!(reason, Reason::Priority | Reason::Resources(_)));
     let reserved = any(|reason| matches!(reason, Reason::Reserved { .. }));
     let closed = any(|reason| matches!(reason, Reason::NodesUnavailable(_) | Reason::QueueClosed));
     let hopeless = any(|reason| reason.is_hopeless() && !matches!(reason, Reason::Dependency(_)));
     let is_tied_to_nodes = jobs
         .iter()
         .any(|job| !job.ended && !job.details().required_nodes.is_empty());
-    let needs_nodes = in_line || reserved || closed;
+    let needs_nodes = waits_for_resources || reserved || closed;
     let needs_queues = closed || hopeless;
-    let needs_reservations = reserved || (in_line && is_tied_to_nodes);
-    let around = thread::scope(|scope| {
+    let needs_reservations = reserved || (waits_for_resources && is_tied_to_nodes);
+    let surroundings = thread::scope(|scope| {
         let nodes = scope.spawn(|| load_if(needs_nodes, || cluster.nodes()));
         let queues = scope.spawn(|| load_if(needs_queues, || cluster.queues()));
         let reservations = scope.spawn(|| load_if(needs_reservations, || cluster.reservations()));
-        let rivals = scope.spawn(|| load_if(in_line, || rivals(cluster)));
+        let competing_jobs =
+            scope.spawn(|| load_if(waits_for_resources, || competing_jobs(cluster)));
         let predecessors = or_default(Predecessors::of(cluster, jobs), failures);
         for job in jobs.iter_mut() {
-            predecessors.blame_failed_tasks(job);
+            predecessors.mark_failed_dependencies(job);
         }
         Surroundings {
             nodes: or_default(join(nodes), failures),
             queues: or_default(join(queues), failures),
             reservations: or_default(join(reservations), failures),
-            rivals: or_default(join(rivals), failures),
+            competing_jobs: or_default(join(competing_jobs), failures),
             predecessors: predecessors.rows,
             stuck: predecessors.stuck,
             folders: folders(&*clusters.machine, jobs),
@@ -58,23 +60,23 @@ pub fn gather(clusters: &Clusters, jobs: &mut [Job], failures: &mut Vec<Error>) 
         }
     });
     for job in jobs.iter_mut() {
-        blame_required_nodes(job, &around.nodes);
+        check_required_nodes(job, &surroundings.nodes);
     }
     for details in jobs.iter_mut().filter_map(|job| job.details.as_mut()) {
         for dependency in &mut details.dependencies {
             dependency.state = dependency
                 .id
                 .as_ref()
-                .and_then(|id| around.predecessors.get(id))
+                .and_then(|id| surroundings.predecessors.get(id))
                 .map(|other| other.state);
         }
     }
-    around
+    surroundings
 }
 
 /// If a job requires a node that is out of service, that becomes its reason. The scheduler may
 /// report only priority or resources.
-fn blame_required_nodes(job: &mut Job, nodes: &[Node]) {
+fn check_required_nodes(job: &mut Job, nodes: &[Node]) {
     if !matches!(job.reason, Reason::Priority | Reason::Resources(_)) {
         return;
     }
@@ -107,7 +109,7 @@ fn or_default<T: Default>(result: Result<T>, failures: &mut Vec<Error>) -> T {
 }
 
 /// The pending jobs of all users that wait only for their turn or for free resources.
-fn rivals(cluster: &Cluster) -> Result<Vec<Job>> {
+fn competing_jobs(cluster: &Cluster) -> Result<Vec<Job>> {
     let mut jobs = cluster
         .list(&Query {
             is_background: true,
@@ -128,14 +130,14 @@ fn rivals(cluster: &Cluster) -> Result<Vec<Job>> {
 fn folders(machine: &dyn Machine, jobs: &[Job]) -> HashMap<String, Folder> {
     let mut folders = HashMap::new();
     for job in jobs {
-        let Some(path) = words::blamed_folder(job) else {
+        let Some(path) = words::unusable_folder(job) else {
             continue;
         };
         if job.ended
             && let Reason::BadOutputPath(Some(output)) = job.reason.plain()
             && machine.is_dir(Path::new(output))
         {
-            folders.insert(path, Folder::InTheWay);
+            folders.insert(path, Folder::NotAFile);
         } else {
             folders
                 .entry(path)
@@ -151,7 +153,7 @@ fn folder(machine: &dyn Machine, path: &Path) -> Folder {
             if nearest == path {
                 Folder::Usable
             } else {
-                Folder::Makeable
+                Folder::Creatable
             }
         }
         Some(nearest) if nearest == path => Folder::Forbidden,

@@ -28,10 +28,10 @@ impl Case<'_> {
             Reason::ExitCode(code) => {
                 let killed = Signal::from_exit_code(*code)
                     .map(|signal| format!("{code} is how a shell reports {}", meaning(signal)));
-                let barred = (*code == 126)
+                let not_executable = (*code == 126)
                     .then(|| "126 is how a shell reports a program that may not be run".into());
                 ended(format!("failed with exit code {code}{after}"))
-                    .notes(killed.or(barred))
+                    .notes(killed.or(not_executable))
                     .fix(read_log())
             }
             Reason::CommandNotFound => ended(format!(
@@ -150,10 +150,10 @@ impl Case<'_> {
                     Some((folder, _)) if folder.split('/').any(|name| name == "~") => {
                         "submit it again with the full path, since ~ is not expanded there".into()
                     }
-                    Some((folder, Folder::Makeable)) => {
+                    Some((folder, Folder::Creatable)) => {
                         format!("run mkdir -p {} and submit it again", quote(&folder))
                     }
-                    Some((_, Folder::InTheWay)) => "submit it again with the name of a file".into(),
+                    Some((_, Folder::NotAFile)) => "submit it again with the name of a file".into(),
                     Some((_, Folder::Usable)) => self.again(""),
                     _ => "submit it again with a directory that exists \
                           and that you may write to"

@@ -12,7 +12,7 @@ use crate::{
 };
 
 /// The directory that the job could not enter or write to.
-pub fn blamed_folder(job: &Job) -> Option<String> {
+pub fn unusable_folder(job: &Job) -> Option<String> {
     match job.reason.plain() {
         Reason::BadWorkDir(path) => path.clone(),
         Reason::BadOutputPath(Some(path)) if path.ends_with('/') => Some(path.clone()),
@@ -29,8 +29,8 @@ pub fn blamed_folder(job: &Job) -> Option<String> {
 
 impl Case<'_> {
     pub(super) fn folder(&self) -> Option<(String, Folder)> {
-        let folder = blamed_folder(self.job)?;
-        self.around
+        let folder = unusable_folder(self.job)?;
+        self.surroundings
             .folders
             .get(&folder)
             .map(|found| (folder, *found))
@@ -39,14 +39,14 @@ impl Case<'_> {
     /// Why it could not start, as a clause.
     pub(super) fn launch_failure(&self) -> String {
         let because = match self.folder() {
-            Some((folder, Folder::Missing | Folder::Makeable)) => {
+            Some((folder, Folder::Missing | Folder::Creatable)) => {
                 format!(", since {folder} does not exist")
             }
             Some((folder, Folder::Forbidden)) => format!(", since {folder} is not writable by you"),
             Some((folder, Folder::Usable)) => {
                 format!(", though {folder} can be used from here now")
             }
-            Some((_, Folder::InTheWay)) => ", since that is a directory".into(),
+            Some((_, Folder::NotAFile)) => ", since that is a directory".into(),
             None => String::new(),
         };
         match self.job.reason.plain() {
@@ -81,14 +81,14 @@ impl Case<'_> {
             )
         };
         let fix = match (job.reason.plain(), self.folder()) {
-            (_, Some((folder, Folder::Makeable))) => {
+            (_, Some((folder, Folder::Creatable))) => {
                 format!("mkdir -p {} && {again}", quote(&folder))
             }
             (_, Some((_, Folder::Usable))) => again,
-            (Reason::BadWorkDir(_), _) => moved("--work-dir", &self.around.here),
+            (Reason::BadWorkDir(_), _) => moved("--work-dir", &self.surroundings.here),
             (Reason::BadOutputPath(_), _) => moved(
                 "--output",
-                &Path::new(&self.around.here)
+                &Path::new(&self.surroundings.here)
                     .join(format!("job-{}.out", job.id.number))
                     .to_string_lossy(),
             ),

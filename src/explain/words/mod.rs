@@ -11,7 +11,7 @@ mod waiting;
 use std::collections::HashMap;
 
 use self::waiting::ASK_SUPPORT;
-pub use self::{brief::brief, launch::blamed_folder};
+pub use self::{brief::brief, launch::unusable_folder};
 use crate::{
     model::{
         Job, JobId, Part, Reason, State, Viewer,
@@ -34,7 +34,7 @@ pub struct Surroundings {
     /// The outlook of each predecessor that may never start, or that depends on such a job.
     pub stuck: HashMap<JobId, Outlook>,
     /// The pending jobs of all users that wait only for their turn or for free resources.
-    pub rivals: Vec<Job>,
+    pub competing_jobs: Vec<Job>,
     /// The directories that jobs could not enter or write to.
     pub folders: HashMap<String, Folder>,
     /// The current directory, which a fix offers in place of one that cannot be used.
@@ -46,24 +46,24 @@ pub struct Surroundings {
 pub enum Folder {
     Usable,
     /// It is missing, and the user could make it.
-    Makeable,
+    Creatable,
     Missing,
     Forbidden,
     /// The job's output path is a directory and not a file.
-    InTheWay,
+    NotAFile,
 }
 
 /// The job to diagnose, with its context.
 struct Case<'a> {
     job: &'a Job,
-    around: &'a Surroundings,
+    surroundings: &'a Surroundings,
     viewer: &'a Viewer,
 }
 
-pub fn diagnose(job: &Job, around: &Surroundings, viewer: &Viewer) -> Diagnosis {
+pub fn diagnose(job: &Job, surroundings: &Surroundings, viewer: &Viewer) -> Diagnosis {
     let case = Case {
         job,
-        around,
+        surroundings,
         viewer,
     };
     let mut diagnosis = match job.state {

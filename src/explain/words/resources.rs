@@ -15,7 +15,7 @@ use crate::model::{
 };
 
 impl Case<'_> {
-    pub(super) fn in_line(&self) -> Diagnosis {
+    pub(super) fn waits_for_resources(&self) -> Diagnosis {
         let job = self.job;
         let mut wants = Vec::new();
         if let Some(cpus) = job.cpus {
@@ -58,7 +58,7 @@ impl Case<'_> {
     /// The nodes that the job could run on.
     fn own_nodes(&self) -> impl Iterator<Item = &Node> {
         let required = self.required_nodes();
-        self.around.nodes.iter().filter(move |node| {
+        self.surroundings.nodes.iter().filter(move |node| {
             let is_allowed = required.is_empty() || required.iter().any(|name| node.name == name);
             is_allowed
                 && node.has_gpus_for(self.job)
@@ -79,7 +79,7 @@ impl Case<'_> {
     fn reservation_on_required_nodes(&self) -> Option<String> {
         let required = self.required_nodes();
         let clock = &self.viewer.clock;
-        let held = self.around.reservations.iter().find(|window| {
+        let held = self.surroundings.reservations.iter().find(|window| {
             let is_active = window.starts_at <= clock.now && !window.is_over(clock.now);
             is_active
                 && hostlist::expand(&window.nodes)
@@ -128,8 +128,8 @@ impl Case<'_> {
             other.queue.is_empty() || other.queue.split(',').any(|queue| self.job.may_use(queue))
         };
         let others = || {
-            self.around
-                .rivals
+            self.surroundings
+                .competing_jobs
                 .iter()
                 .filter(|other| other.id.number != job.id.number)
                 .filter(shares_queue)
@@ -140,7 +140,7 @@ impl Case<'_> {
         };
         let ahead = others().filter(is_ahead).count();
         let all = others().count();
-        (!self.around.rivals.is_empty()).then(|| {
+        (!self.surroundings.competing_jobs.is_empty()).then(|| {
             format!(
                 "it is number {} of {} in line, as far as you can see",
                 ahead + 1,
@@ -206,7 +206,7 @@ impl Case<'_> {
                 .unwrap_or_default()
                 .into_iter()
                 .collect::<HashSet<_>>();
-            let is_on_own_nodes = self.around.nodes.is_empty()
+            let is_on_own_nodes = self.surroundings.nodes.is_empty()
                 || self
                     .own_nodes()
                     .any(|node| reserved.contains(node.name.as_str()));
@@ -218,7 +218,7 @@ impl Case<'_> {
             "a reservation"
         };
         let Some(window) = self
-            .around
+            .surroundings
             .reservations
             .iter()
             .filter(is_in_the_way)

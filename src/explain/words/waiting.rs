@@ -41,7 +41,7 @@ impl Case<'_> {
         let words = || brief::words(job, self.viewer);
         let diagnosis = match job.reason.plain() {
             _ if job.state == State::Error => return self.in_error(),
-            Reason::Priority | Reason::Resources(_) => self.in_line(),
+            Reason::Priority | Reason::Resources(_) => self.waits_for_resources(),
             Reason::Passing(stage) => will_start(stage),
             Reason::Dependency(on) => self.dependent(on),
             Reason::Held(Holder::Admin) => {
@@ -118,7 +118,8 @@ impl Case<'_> {
 
     fn dependent(&self, on: &[Dependency]) -> Diagnosis {
         const MOST_NAMED: usize = 5;
-        let other = |dependency: &Dependency| self.around.predecessors.get(dependency.id.as_ref()?);
+        let other =
+            |dependency: &Dependency| self.surroundings.predecessors.get(dependency.id.as_ref()?);
         let describe = |dependency: &Dependency| {
             let Some(id) = &dependency.id else {
                 return if dependency.hopeless {
@@ -171,7 +172,8 @@ impl Case<'_> {
         };
         // With alternatives, one job that will end is enough.
         let with_outlook = |outlooks: &[Outlook]| {
-            let outlook = |dependency: &Dependency| self.around.stuck.get(dependency.id.as_ref()?);
+            let outlook =
+                |dependency: &Dependency| self.surroundings.stuck.get(dependency.id.as_ref()?);
             let found = such(&|dependency| {
                 outlook(dependency).is_some_and(|outlook| outlooks.contains(outlook))
             });
@@ -259,7 +261,7 @@ impl Case<'_> {
                 })
             });
         let elsewhere = self
-            .roomier_queue()
+            .suitable_queue()
             .filter(|_| limit.measure == Measure::Time && limit.setting == Setting::Queue);
         let fix = match (change, limit.reach) {
             (Some(flags), _) => self.command("update", &flags),
@@ -280,7 +282,7 @@ impl Case<'_> {
     }
 
     /// Another open queue with enough time, CPUs and GPUs for the job. The default is preferred.
-    fn roomier_queue(&self) -> Option<&Queue> {
+    fn suitable_queue(&self) -> Option<&Queue> {
         let suits = |queue: &&Queue| {
             let is_long_enough = match (queue.time_limit.seconds(), self.job.time_limit) {
                 (Some(most), TimeLimit::Seconds(asked)) => asked <= most,
@@ -292,7 +294,7 @@ impl Case<'_> {
             let is_open = queue.is_open_to(self.job);
             is_open && is_long_enough && is_large_enough && !self.job.may_use(&queue.name)
         };
-        self.around
+        self.surroundings
             .queues
             .iter()
             .filter(suits)
@@ -301,7 +303,7 @@ impl Case<'_> {
 
     fn other_setting(&self, setting: &Setting) -> String {
         let name = program::name();
-        match (setting, self.roomier_queue()) {
+        match (setting, self.suitable_queue()) {
             (Setting::Queue, Some(queue)) => {
                 self.command("update", &format!("--queue {}", quote(&queue.name)))
             }

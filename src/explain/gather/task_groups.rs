@@ -11,20 +11,20 @@ use crate::model::{Job, JobId, Part, Reason, State, TaskSet, rollup};
 const MOST_ERRORS: usize = 8;
 
 /// Tasks of one array that are reported together, or a single job.
-pub struct Fate {
+pub struct TaskGroup {
     /// The record of the first task. Its tally counts all the tasks.
     pub job: Job,
     /// The id that names all the tasks.
     pub id: JobId,
 }
 
-impl Fate {
-    fn of(records: &[&Job]) -> Fate {
+impl TaskGroup {
+    fn of(records: &[&Job]) -> TaskGroup {
         let tally = vec![(
             records[0].state,
             records.iter().map(|job| job.count()).sum(),
         )];
-        Fate {
+        TaskGroup {
             job: Job {
                 tally,
                 ..records[0].clone()
@@ -37,18 +37,18 @@ impl Fate {
         self.job.tally.iter().map(|(_, count)| count).sum()
     }
 
-    fn absorb(&mut self, other: &Fate) {
+    fn absorb(&mut self, other: &TaskGroup) {
         self.job.tally = vec![(self.job.state, self.count() + other.count())];
         let tasks = TaskSet::union([&self.id, &other.id].into_iter().filter_map(JobId::tasks));
         self.id = self.id.with_part(Part::Tasks(tasks));
     }
 
-    fn has_cause_of(&self, other: &Fate) -> bool {
+    fn has_cause_of(&self, other: &TaskGroup) -> bool {
         self.job.state == other.job.state && self.job.reason == other.job.reason
     }
 
     /// Whether the reason says only that the script failed, so that the log is needed to say why.
-    fn is_told_by_log(&self) -> bool {
+    fn needs_log(&self) -> bool {
         self.job.ended
             && matches!(
                 self.job.reason.plain(),
@@ -69,7 +69,7 @@ impl Fate {
 /// Tasks are grouped by state and reason. Failed tasks may each have a different error, so they
 /// stay separate until `MOST_LOGS` is reached. For example, 500 failed tasks give 199 groups of one
 /// task and one group of 301.
-pub fn samples(jobs: &[Job]) -> Vec<Fate> {
+pub fn samples(jobs: &[Job]) -> Vec<TaskGroup> {
     let mut groups: Vec<Vec<&Job>> = Vec::new();
     for records in rollup::groups(jobs) {
         let first_group = groups.len();
@@ -97,8 +97,8 @@ pub fn samples(jobs: &[Job]) -> Vec<Fate> {
             0
         };
         spare_logs -= apart;
-        samples.push(Fate::of(&group[apart..]));
-        samples.extend(group[..apart].chunks(1).rev().map(Fate::of));
+        samples.push(TaskGroup::of(&group[apart..]));
+        samples.extend(group[..apart].chunks(1).rev().map(TaskGroup::of));
     }
     samples.reverse();
     samples
@@ -106,31 +106,30 @@ pub fn samples(jobs: &[Job]) -> Vec<Fate> {
 
 /// Joins the samples of one array that have the same cause and error, most common first. A group
 /// whose logs were not all read stays separate, and comes last.
-pub fn regroup(samples: Vec<Fate>) -> Vec<Fate> {
-    let mut fates: Vec<Fate> = Vec::new();
-    let mut unread: Vec<Fate> = Vec::new();
+pub fn regroup(samples: Vec<TaskGroup>) -> Vec<TaskGroup> {
+    let mut groups: Vec<TaskGroup> = Vec::new();
+    let mut unread: Vec<TaskGroup> = Vec::new();
     for mut sample in samples {
-        if sample.is_told_by_log() && sample.count() > 1 {
+        if sample.needs_log() && sample.count() > 1 {
             let remark = format!("of these tasks, only the log of {} was read", sample.job.id);
             sample.job.details_mut().remarks.push(remark);
             unread.push(sample);
             continue;
         }
-        let is_alike = |fate: &&mut Fate| {
-            fate.has_cause_of(&sample)
-                && (!sample.is_told_by_log() || fate.error() == sample.error())
+        let is_alike = |group: &&mut TaskGroup| {
+            group.has_cause_of(&sample) && (!sample.needs_log() || group.error() == sample.error())
         };
-        match fates.iter_mut().find(is_alike) {
-            Some(fate) => fate.absorb(&sample),
-            None => fates.push(sample),
+        match groups.iter_mut().find(is_alike) {
+            Some(group) => group.absorb(&sample),
+            None => groups.push(sample),
         }
     }
-    fates.sort_by_key(|fate| std::cmp::Reverse(fate.count()));
-    let mut rare: Vec<Fate> = Vec::new();
-    for fate in fates.split_off(fates.len().min(MOST_ERRORS)) {
-        match rare.iter_mut().find(|other| other.has_cause_of(&fate)) {
+    groups.sort_by_key(|group| std::cmp::Reverse(group.count()));
+    let mut rare: Vec<TaskGroup> = Vec::new();
+    for group in groups.split_off(groups.len().min(MOST_ERRORS)) {
+        match rare.iter_mut().find(|other| other.has_cause_of(&group)) {
             Some(other) => {
-                other.absorb(&fate);
+                other.absorb(&group);
                 let remark = format!(
                     "their logs end in different ways; this is the log of {}",
                     other.job.id
@@ -139,8 +138,8 @@ pub fn regroup(samples: Vec<Fate>) -> Vec<Fate> {
                     other.job.details_mut().remarks.push(remark);
                 }
             }
-            None => rare.push(fate),
+            None => rare.push(group),
         }
     }
-    fates.into_iter().chain(rare).chain(unread).collect()
+    groups.into_iter().chain(rare).chain(unread).collect()
 }
