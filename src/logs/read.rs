@@ -14,7 +14,8 @@ const BLOCK: u64 = 64 * 1024;
 /// How many bytes are read a second time, to detect a file that was truncated and has grown again.
 const OVERLAP: usize = 64;
 
-/// A search for the start of a line gives up after this many bytes, since a file may have no line ends at all.
+/// A search for the start of a line gives up after this many bytes, since a file may have no line
+/// ends at all.
 pub const LONGEST_LINE: u64 = 16 << 20;
 
 /// The offset at which the last `count` lines start. The search goes back at most `most_bytes`,

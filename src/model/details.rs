@@ -58,7 +58,8 @@ pub struct Details {
     pub advice: Option<String>,
 }
 
-/// How a job asked for its CPUs, on a scheduler that counts them for each process and gives out whole cores.
+/// How a job asked for its CPUs, on a scheduler that counts them for each process and gives out
+/// whole cores.
 #[derive(Clone, Copy, Debug)]
 pub struct CpuRequest {
     /// The total that was requested. The job may have been given more.

@@ -1,13 +1,16 @@
 //! The parts of a job's record that can cost extra native calls, and so are filled only on request.
 
 bitflags::bitflags! {
-    /// A query fills the fields up to `HOLDER`. The rest are loaded into records that have been listed.
+    /// A query fills the fields up to `HOLDER`. The rest are loaded into records that have been
+    /// listed.
     #[derive(Clone, Copy, Debug, PartialEq, Eq)]
     pub struct Fields: u8 {
         const QOS = 1;
-        /// Whether a pending job that asks for too much time accepts less, so that it can still start.
+        /// Whether a pending job that asks for too much time accepts less, so that it can still
+        /// start.
         const MINIMUM_TIME = 1 << 1;
-        /// The account, the work directory, the submit time and the reason, where a plain listing lacks them.
+        /// The account, the work directory, the submit time and the reason, where a plain listing
+        /// lacks them.
         const RECORD = 1 << 2;
         /// Who holds a held job, where there are several kinds of hold.
         const HOLDER = 1 << 3;

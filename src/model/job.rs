@@ -34,7 +34,8 @@ pub struct Job {
     /// The scheduler's own name for the cluster.
     pub cluster_name: Text,
     pub id: JobId,
-    /// The scheduler's own number for this record, which for a task or a component may differ from the job's.
+    /// The scheduler's own number for this record, which for a task or a component may differ from
+    /// the job's.
     pub handle: JobNumber,
     pub name: Text,
     pub user: Text,
@@ -121,7 +122,8 @@ impl Job {
         self.is_hopeless() || (!self.ended && self.state == State::Error)
     }
 
-    /// Whether it may have written output. A job in the error state may have done so before it got there.
+    /// Whether it may have written output. A job in the error state may have done so before it got
+    /// there.
     pub fn may_have_log(&self) -> bool {
         self.started_at.is_some() || self.state == State::Error || self.details().restarts > Some(0)
     }
@@ -132,7 +134,8 @@ impl Job {
         self.started_at.is_some() || matches!(self.reason, Reason::ExitCode(_))
     }
 
-    /// A record for a part of this job that has ended and left no record. It keeps only what all parts share.
+    /// A record for a part of this job that has ended and left no record. It keeps only what all
+    /// parts share.
     pub fn without_record(&self, part: Part) -> Job {
         Job {
             cluster: self.cluster,

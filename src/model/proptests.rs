@@ -24,7 +24,8 @@ pub fn seeded() -> ProptestConfig {
 
 /// Random bytes, or more often a sample with a few edits, which passes a parser's first checks.
 pub fn damaged(samples: Vec<String>) -> impl Strategy<Value = String> {
-    let awkward = "0 -1 4294967295 4294967296 18446744073709551615 1e308 inf nan é \u{fffd} \n \x1f : , - _ + . % $ [ ] < > </ & ~";
+    let awkward = "0 -1 4294967295 4294967296 18446744073709551615 1e308 inf nan \
+        é \u{fffd} \n \x1f : , - _ + . % $ [ ] < > </ & ~";
     let inserted = prop_oneof![
         select(awkward.split(' ').collect::<Vec<_>>()).prop_map(Vec::from),
         vec(any::<u8>(), 0..3)
@@ -120,7 +121,8 @@ fn small_set() -> impl Strategy<Value = (TaskSet, BTreeSet<u32>)> {
 }
 
 fn typed() -> Vec<String> {
-    let samples = "12 sge:12_3-9,20-40:2 12_[3-9%2],13 12+1.0 12.1-8:1 12.batch;main 1-9:2,4-20:3%2 n[01-12,7]x[1-2].a,b \
+    let samples = "12 sge:12_3-9,20-40:2 12_[3-9%2],13 12+1.0 12.1-8:1 12.batch;main \
+        1-9:2,4-20:3%2 n[01-12,7]x[1-2].a,b \
         2h30m 1-02:03:04 1.5GiB sigusr1 yesterday 2026-12-01 2026-12-01T14:30 9999-12-31T23:59:59Z";
     samples.split(' ').map(String::from).collect()
 }

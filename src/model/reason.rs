@@ -46,7 +46,8 @@ pub enum Reason {
     Unknown(String),
     /// A reason from the scheduler that may be wrong, and a sentence that says why it is in doubt.
     Unproven(Box<Reason>, String),
-    /// The tasks of an array have different reasons. Each has its number of tasks, most common first.
+    /// The tasks of an array have different reasons. Each has its number of tasks, most common
+    /// first.
     Mixed(Vec<(Reason, u64)>),
     /// Another cluster of a federation has taken the job.
     Elsewhere,
@@ -270,7 +271,8 @@ pub enum Reach {
     Account,
     /// The total for all jobs in the queue or QOS that has the limit.
     Shared,
-    /// An allowance that jobs use up. It may come back as old usage decays, or at the start of a period.
+    /// An allowance that jobs use up. It may come back as old usage decays, or at the start of a
+    /// period.
     Budget,
 }
 
@@ -312,8 +314,8 @@ impl Limit {
             && !self.is_below_request()
     }
 
-    /// Whether the limit blocks the job for ever. For a used-up budget that is unknown, so both this
-    /// and `clears` are false.
+    /// Whether the limit blocks the job for ever. For a used-up budget that is unknown, so both
+    /// this and `clears` are false.
     pub fn never_clears(&self) -> bool {
         matches!(self.reach, Reach::Job | Reach::Node | Reach::Minimum) || self.is_below_request()
     }

@@ -22,7 +22,8 @@ pub struct Settings {
     pub throttle: Option<u32>,
     /// An absolute path.
     pub work_dir: Option<String>,
-    /// For both streams. `%A` and `%j` stand for the job, `%a` the task, `%x` the name, `%u` the user, `%N` the node.
+    /// For both streams. `%A` and `%j` stand for the job, `%a` the task, `%x` the name, `%u` the
+    /// user, `%N` the node.
     pub output: Option<String>,
     pub site_names: SiteNames,
 }

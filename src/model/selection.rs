@@ -42,7 +42,8 @@ impl Selection {
     pub fn is_in_time(&self, job: &Job) -> bool {
         match self.history {
             None => !job.ended,
-            // A job that never started may have no end time; it ended some time after it was submitted.
+            // A job that never started may have no end time; it ended some time after it was
+            // submitted.
             Some(window) if job.ended => job
                 .ended_at
                 .or(job.submitted_at)

@@ -114,7 +114,8 @@ pub fn exact_duration(seconds: u64) -> String {
     join_duration(duration_parts(seconds))
 }
 
-/// Bytes in `4G`, `1.5GiB` or `500mb`; `bare` is the size of a number with no unit. Units are binary.
+/// Bytes in `4G`, `1.5GiB` or `500mb`; `bare` is the size of a number with no unit. Units are
+/// binary.
 pub fn size_in(text: &str, bare: Option<u64>) -> Option<u64> {
     let (number, unit) = text.split_at(
         text.find(|c: char| !c.is_ascii_digit() && c != '.')

@@ -1,5 +1,5 @@
-//! Everything that goes to stdout. One list of columns for each kind of record drives the table, JSON, CSV,
-//! `--columns`, `--sort` and completion.
+//! Everything that goes to stdout. One list of columns for each kind of record drives the table,
+//! JSON, CSV, `--columns`, `--sort` and completion.
 
 mod column;
 mod csv;

@@ -112,7 +112,8 @@ impl Diagnosis {
 impl Case<'_> {
     /// One of our commands for this job, such as `jobs update 12 --time 30m`.
     fn command(&self, verb: &str, flags: &str) -> String {
-        // An array's tasks share their request, and not every scheduler can change it for only some.
+        // An array's tasks share their request, and not every scheduler can change it for only
+        // some.
         let is_for_all = verb == "update" && self.job.id.tasks().is_some();
         let id = if is_for_all {
             self.job.id.with_part(Part::Whole)
