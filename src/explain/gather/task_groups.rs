@@ -1,25 +1,30 @@
-//! Grouping the tasks of an array by fate: their state, their cause and the last line of their log.
+//! Groups the tasks of an array by their state, their reason and the last line of their log.
+//!
+//! This takes two passes, because logs are slow to read. `samples` chooses the tasks whose details
+//! and logs are loaded. `regroup` then joins those that turned out to be alike.
 
 use super::evidence::MOST_LOGS;
 use crate::model::{Job, JobId, Part, Reason, State, TaskSet, rollup};
 
-/// The most errors of one array that get an entry each, so that a log's last line need not be an error message.
+/// The most groups of one array that are reported separately. The rest are joined by cause. Without
+/// this limit, logs that each end with a different line would give one entry for each task.
 const MOST_ERRORS: usize = 8;
 
-/// Some tasks that share a fate, or one job.
-pub struct Fate {
-    /// The first of them. Its tally counts them all.
+/// Tasks of one array that are reported together, or a single job.
+pub struct TaskGroup {
+    /// The record of the first task. Its tally counts all the tasks.
     pub job: Job,
+    /// The id that names all the tasks.
     pub id: JobId,
 }
 
-impl Fate {
-    fn of(records: &[&Job]) -> Fate {
+impl TaskGroup {
+    fn of(records: &[&Job]) -> TaskGroup {
         let tally = vec![(
             records[0].state,
             records.iter().map(|job| job.count()).sum(),
         )];
-        Fate {
+        TaskGroup {
             job: Job {
                 tally,
                 ..records[0].clone()
@@ -32,18 +37,18 @@ impl Fate {
         self.job.tally.iter().map(|(_, count)| count).sum()
     }
 
-    fn absorb(&mut self, other: &Fate) {
+    fn absorb(&mut self, other: &TaskGroup) {
         self.job.tally = vec![(self.job.state, self.count() + other.count())];
         let tasks = TaskSet::union([&self.id, &other.id].into_iter().filter_map(JobId::tasks));
         self.id = self.id.with_part(Part::Tasks(tasks));
     }
 
-    fn has_cause_of(&self, other: &Fate) -> bool {
+    fn has_cause_of(&self, other: &TaskGroup) -> bool {
         self.job.state == other.job.state && self.job.reason == other.job.reason
     }
 
-    /// Whether its cause is only that its script failed, so that the log tells the rest.
-    fn is_told_by_log(&self) -> bool {
+    /// Whether the reason says only that the script failed, so that the log is needed to say why.
+    fn needs_log(&self) -> bool {
         self.job.ended
             && matches!(
                 self.job.reason.plain(),
@@ -51,16 +56,20 @@ impl Fate {
             )
     }
 
-    /// The last line of its log without the numbers, so that "sample 3 is missing" equals "sample 17 is missing".
+    /// The last line of the log without its digits, so that "sample 3 is missing" and "sample 17 is
+    /// missing" count as the same error.
     fn error(&self) -> Option<String> {
         let line = self.job.details().log_tail.as_ref()?.lines.last()?;
         Some(line.replace(|c: char| c.is_ascii_digit(), ""))
     }
 }
 
-/// The records to look at closely, in the order of `jobs`. Tasks that failed stay apart as far as logs may be read,
-/// since each may have failed in its own way. Other tasks are grouped by state and finding.
-pub fn samples(jobs: &[Job]) -> Vec<Fate> {
+/// Chooses the records to load details for, in the order of `jobs`.
+///
+/// Tasks are grouped by state and reason. Failed tasks may each have a different error, so they
+/// stay separate until `MOST_LOGS` is reached. For example, 500 failed tasks give 199 groups of one
+/// task and one group of 301.
+pub fn samples(jobs: &[Job]) -> Vec<TaskGroup> {
     let mut groups: Vec<Vec<&Job>> = Vec::new();
     for records in rollup::groups(jobs) {
         let first_group = groups.len();
@@ -80,7 +89,7 @@ pub fn samples(jobs: &[Job]) -> Vec<Fate> {
     let failed_groups = groups.iter().filter(|group| has_failed(group[0])).count();
     let mut spare_logs = MOST_LOGS.saturating_sub(failed_groups);
     let mut samples = Vec::new();
-    // The newest arrays get the logs first, and the order is put right at the end.
+    // Go backwards so that the newest arrays get the spare logs. The order is restored below.
     for group in groups.iter().rev() {
         let apart = if has_failed(group[0]) {
             spare_logs.min(group.len() - 1)
@@ -88,48 +97,49 @@ pub fn samples(jobs: &[Job]) -> Vec<Fate> {
             0
         };
         spare_logs -= apart;
-        samples.push(Fate::of(&group[apart..]));
-        samples.extend(group[..apart].chunks(1).rev().map(Fate::of));
+        samples.push(TaskGroup::of(&group[apart..]));
+        samples.extend(group[..apart].chunks(1).rev().map(TaskGroup::of));
     }
     samples.reverse();
     samples
 }
 
-/// Joins the samples of one array that turned out to share a fate.
-pub fn regroup(samples: Vec<Fate>) -> Vec<Fate> {
-    let (mut fates, mut unread): (Vec<Fate>, Vec<Fate>) = (Vec::new(), Vec::new());
+/// Joins the samples of one array that have the same cause and error, most common first. A group
+/// whose logs were not all read stays separate, and comes last.
+pub fn regroup(samples: Vec<TaskGroup>) -> Vec<TaskGroup> {
+    let mut groups: Vec<TaskGroup> = Vec::new();
+    let mut unread: Vec<TaskGroup> = Vec::new();
     for mut sample in samples {
-        if sample.is_told_by_log() && sample.count() > 1 {
+        if sample.needs_log() && sample.count() > 1 {
             let remark = format!("of these tasks, only the log of {} was read", sample.job.id);
             sample.job.details_mut().remarks.push(remark);
             unread.push(sample);
             continue;
         }
-        let is_alike = |fate: &&mut Fate| {
-            fate.has_cause_of(&sample)
-                && (!sample.is_told_by_log() || fate.error() == sample.error())
+        let is_alike = |group: &&mut TaskGroup| {
+            group.has_cause_of(&sample) && (!sample.needs_log() || group.error() == sample.error())
         };
-        match fates.iter_mut().find(is_alike) {
-            Some(fate) => fate.absorb(&sample),
-            None => fates.push(sample),
+        match groups.iter_mut().find(is_alike) {
+            Some(group) => group.absorb(&sample),
+            None => groups.push(sample),
         }
     }
-    fates.sort_by_key(|fate| std::cmp::Reverse(fate.count()));
-    let mut rare: Vec<Fate> = Vec::new();
-    for fate in fates.split_off(fates.len().min(MOST_ERRORS)) {
-        match rare.iter_mut().find(|other| other.has_cause_of(&fate)) {
+    groups.sort_by_key(|group| std::cmp::Reverse(group.count()));
+    let mut rare: Vec<TaskGroup> = Vec::new();
+    for group in groups.split_off(groups.len().min(MOST_ERRORS)) {
+        match rare.iter_mut().find(|other| other.has_cause_of(&group)) {
             Some(other) => {
-                other.absorb(&fate);
+                other.absorb(&group);
                 let remark = format!(
-                    "their logs end in different ways; this is that of {}",
+                    "their logs end in different ways; this is the log of {}",
                     other.job.id
                 );
                 if !other.job.details().remarks.contains(&remark) {
                     other.job.details_mut().remarks.push(remark);
                 }
             }
-            None => rare.push(fate),
+            None => rare.push(group),
         }
     }
-    fates.into_iter().chain(rare).chain(unread).collect()
+    groups.into_iter().chain(rare).chain(unread).collect()
 }
