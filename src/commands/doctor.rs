@@ -1,8 +1,6 @@
 //! `jobs doctor`
 
-use std::env::{
-    consts, {self},
-};
+use std::env::{self, consts};
 
 use super::{Context, args::Listing};
 use crate::{
@@ -18,10 +16,11 @@ use crate::{
     shell::Columns,
 };
 
-/// Check the schedulers, their daemons, this site's settings and your shell
+/// Check the schedulers, their daemons, the configuration and your shell
 ///
-/// 'FAIL' is a missing scheduler or a daemon that does not answer, and gives exit code 3. 'note' is something that
-/// rules out one feature. The output holds nothing secret, so it can go into a bug report as it is.
+/// Run this first when something does not work. 'FAIL' means that no scheduler was found, a daemon does not answer
+/// or the configuration is wrong; the exit code is then 3. 'note' means that one feature is not available. The
+/// output contains no secrets, so you can paste it into a bug report.
 #[derive(clap::Args)]
 #[command(add = Columns(|| doctor::VIEW.names()))]
 #[command(after_help = "Examples:
@@ -48,21 +47,20 @@ pub fn run(cx: &Context, args: Args) -> Result<Exit> {
     ]
     .concat();
     let viewer = cx.machine.viewer();
-    match layout.format == Format::Table && !layout.chosen {
-        true => doctor::report(&layout.ordered(&checks, &viewer))?,
-        false => layout.print(&checks, &viewer)?,
+    if layout.format == Format::Table && !layout.chosen {
+        doctor::report(&layout.ordered(&checks, &viewer))?;
+    } else {
+        layout.print(&checks, &viewer)?;
     }
-    Ok(
-        if checks.iter().any(|check| check.health == Health::Broken) {
-            Exit::Unavailable
-        } else {
-            Exit::Done
-        },
-    )
+    if checks.iter().any(|check| check.health == Health::Broken) {
+        Ok(Exit::Unavailable)
+    } else {
+        Ok(Exit::Done)
+    }
 }
 
+/// The checks of every cluster, and one row for each kind of scheduler that is not in use.
 fn schedulers(cx: &Context) -> Vec<Check> {
-    // The result is wrapped, so that a scheduler with no cluster is reported and not dropped.
     let asked = cx
         .clusters
         .ask(|cluster| Ok(cluster.backend.doctor()))
@@ -149,7 +147,8 @@ fn shell() -> Check {
     {
         return Check::fine("shell", format!("set up for {shell}"));
     }
-    let (name, login) = (program::name(), env::var("SHELL").unwrap_or_default());
+    let name = program::name();
+    let login = env::var("SHELL").unwrap_or_default();
     let fix = match login.rsplit('/').next().unwrap_or_default() {
         shell @ ("bash" | "zsh" | "ksh") => {
             format!("add to ~/.{shell}rc: eval \"$(env {name} init {shell})\"")

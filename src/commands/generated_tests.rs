@@ -34,7 +34,7 @@ fn closing_text(command: &Command) -> String {
         .unwrap_or_default()
 }
 
-/// Each other spelling that the help shows, with the main one. clap_mangen leaves them out.
+/// One sentence for each alias that the help shows. clap_mangen leaves aliases out.
 fn aliases(command: &Command) -> Vec<String> {
     let name = command.get_name();
     let mut lines: Vec<_> = command
@@ -123,7 +123,7 @@ fn man_page(command: Command) -> (String, String) {
     (man.get_filename(), String::from_utf8(page).unwrap())
 }
 
-/// The loaders only call `init`, so that a site's copy cannot fall behind the program.
+/// The files in `completions/`. They only call `init`, so an installed copy is never out of date.
 fn completions() -> BTreeMap<String, String> {
     let loader = |shell: &str, place: &str, body: &str| {
         (
@@ -162,9 +162,9 @@ fn assert_current(directory: &str, expected: BTreeMap<String, String>) {
     if std::env::var_os("UPDATE_GENERATED").is_some() {
         let _ = fs::remove_dir_all(&directory);
         fs::create_dir(&directory).unwrap();
-        expected
-            .iter()
-            .for_each(|(name, text)| fs::write(directory.join(name), text).unwrap());
+        for (name, text) in &expected {
+            fs::write(directory.join(name), text).unwrap();
+        }
     }
     let read = |entry: fs::DirEntry| {
         (
@@ -201,7 +201,8 @@ fn completion_loaders_are_current() {
 #[test]
 fn every_command_has_examples_of_itself() {
     for command in commands() {
-        let (name, closing) = (command.get_name(), closing_text(&command));
+        let name = command.get_name();
+        let closing = closing_text(&command);
         let examples = closing
             .split_once(EXAMPLES)
             .map_or("", |(_, examples)| examples);

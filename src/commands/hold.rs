@@ -7,9 +7,10 @@ use crate::{
     shell::Takes,
 };
 
-/// Keep waiting jobs from starting
+/// Keep pending jobs from starting
 ///
-/// A hold does not stop a job that runs. Of an array, the waiting tasks are held.
+/// A held job stays in the queue until you release it. A hold does not stop a running job. In an array, only the
+/// pending tasks are held.
 #[derive(clap::Args)]
 #[command(add = Takes::Holdable)]
 #[command(after_help = "Examples:

@@ -8,36 +8,39 @@ use crate::{
     shell::{CommandName, Shell},
 };
 
-/// Print the shell set-up that makes this command and its completion work
+/// Print the shell set-up for this command and its TAB completion
 ///
-/// Every shell has a builtin named jobs, which hides this program. After the set-up the first argument decides:
-/// none, the builtin's own flags (-l, -p) and %1 stay with the builtin, and all else comes here. TAB completes
-/// commands, flags, states, columns, queues and job ids, except in ksh.
+/// Add the line for your shell from the examples below to your start-up file. TAB then completes commands, flags,
+/// states, columns, queues and job ids (not in ksh).
+///
+/// The set-up is needed because every shell has a builtin named jobs, which hides this program. Afterwards, the
+/// builtin still runs when you give no argument, one of its own flags (-l, -p) or a shell job such as %1.
 #[derive(clap::Args)]
 #[command(after_help = r#"Examples:
   eval "$(env jobs init bash)"            at the end of ~/.bashrc; the same for zsh and ksh
   env jobs init fish | source             in ~/.config/fish/config.fish
   env jobs init tcsh > ~/.jobs.tcsh       once; then 'source ~/.jobs.tcsh' in ~/.tcshrc
-  eval "$(env jobs init bash --cmd j)"    'j ls', and the builtin is left alone"#)]
+  eval "$(env jobs init bash --cmd j)"    type 'j ls'; the builtin does not change"#)]
 pub struct Args {
     /// The shell that will read the output
     #[arg(ignore_case = true)]
     shell: Shell,
-    /// Set up this word in place of the program's name
+    /// Use this name for the command instead of the program's name
     #[arg(long, value_name = "NAME", value_parser = CommandName::parse)]
     cmd: Option<CommandName>,
 }
 
 pub fn run(args: &Args) -> Result<Exit> {
-    let name = args
-        .cmd
-        .clone()
-        .map_or_else(|| CommandName::parse(program::name()), Ok)?;
+    let name = match &args.cmd {
+        Some(name) => name.clone(),
+        None => CommandName::parse(program::name())?,
+    };
     output::lines([shell::script(args.shell, &name, &own_path()?).trim_end()])?;
     Ok(Exit::Done)
 }
 
-/// How to run this program again. One that was found on `PATH` is looked up anew, so that it can be moved or upgraded.
+/// The path or name by which the script runs this program. A program that was found on `PATH` keeps
+/// its bare name, so that the script still works after a move or an upgrade.
 fn own_path() -> Result<String> {
     let called = env::args_os().next().unwrap_or_default();
     let path = if called.as_encoded_bytes().contains(&b'/') {

@@ -9,7 +9,8 @@ use crate::{
 
 /// Cancel jobs, tasks or steps, or send them a signal
 ///
-/// Each id gets one outcome, checked against the scheduler afterwards. Grid Engine cannot send signals.
+/// Give job ids, or select jobs with filters. The command then checks with the scheduler and prints one result for
+/// each id. Grid Engine cannot send signals.
 #[derive(clap::Args)]
 #[command(
     visible_alias = "cancel",
@@ -17,12 +18,12 @@ use crate::{
   jobs kill 12 13
   jobs kill 12_5-20                           these tasks of an array
   jobs kill 12.0                              one step of a Slurm job
-  jobs kill -s pending -q gpu                 lists them and asks
+  jobs kill -s pending -q gpu                 list the jobs, then ask
   jobs ls 12 -s pending --ids | jobs kill -
   jobs kill 12 --signal USR1 --batch"
 )]
 pub struct Args {
-    /// Send this signal, by name or number, to the job's steps in place of cancelling it
+    /// Send this signal (a name or a number) to the job's steps instead of cancelling the job
     #[arg(long, value_parser = Signal::parse, add = Complete::Signals)]
     signal: Option<Signal>,
     /// Send the signal to the job's script, not to its steps
@@ -35,20 +36,13 @@ pub struct Args {
     acting: Acting,
 }
 
-pub fn run(
-    cx: &Context,
-    Args {
-        signal,
-        batch,
-        force,
-        acting,
-    }: Args,
-) -> Result<Exit> {
-    acting.perform(
-        cx,
-        signal.map_or(Action::Cancel { force }, |signal| Action::Signal {
+pub fn run(cx: &Context, args: Args) -> Result<Exit> {
+    let action = match args.signal {
+        Some(signal) => Action::Signal {
             signal,
-            batch,
-        }),
-    )
+            batch: args.batch,
+        },
+        None => Action::Cancel { force: args.force },
+    };
+    args.acting.perform(cx, action)
 }

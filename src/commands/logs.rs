@@ -1,18 +1,16 @@
 //! `jobs logs`
 
+mod follow;
+
 use std::{
     collections::HashSet,
-    io::{
-        IsTerminal, Write, {self},
-    },
+    io::{self, IsTerminal, Write},
     path::Path,
-    thread,
-    time::{Duration, Instant},
 };
 
 use super::{Context, args::ids};
 use crate::{
-    error::{Error, ErrorKind, Exit, Result},
+    error::{Error, Exit, Result},
     logs,
     logs::{Follower, Log, Stream},
     model::{Fields, IdSpec, Job, Part, Selection, units},
@@ -20,40 +18,36 @@ use crate::{
     output::{Format, log::Located},
     program,
     shell::{Complete, Takes},
-    track::{
-        Tracker, {self},
-    },
     ui::text,
 };
 
-const FILE_POLL: Duration = Duration::from_millis(250);
-const LONGEST_JOB_POLL: Duration = Duration::from_secs(15);
-
 /// Print or follow a job's output
 ///
-/// Where the scheduler has forgotten the path, it is rebuilt and called a guess. An array prints the log of each task
-/// that has started. On a terminal, colours and control characters are taken out; a pipe gets the bytes as they are.
+/// For an array, this prints the log of each task that has started. On a terminal, colours and control characters
+/// are removed. A pipe gets the bytes unchanged.
+///
+/// If the scheduler no longer knows the path of the log, the command guesses the path and tells you so.
 #[derive(clap::Args)]
 #[command(add = Takes::WithLog)]
 #[command(after_help = "Examples:
   jobs logs 12
-  jobs logs 12 -f                             waits for it to start, and ends when it does
+  jobs logs 12 -f                             wait for the start, then print until the end
   jobs logs 12_3 --stderr --tail 20
   less \"$(env jobs logs 12 --path)\"")]
 pub struct Args {
-    /// These jobs or tasks
+    /// The jobs or array tasks
     #[arg(value_name = "ID", required = true, add = Complete::Ids)]
     ids: Vec<String>,
     /// Keep printing until the job ends
     #[arg(short, long, conflicts_with = "path")]
     follow: bool,
-    /// The error output
+    /// Print the standard error instead of the standard output
     #[arg(short = 'e', long)]
     stderr: bool,
-    /// Only the last N lines
+    /// Print only the last N lines
     #[arg(short = 'n', long, value_name = "N", conflicts_with = "path")]
     tail: Option<usize>,
-    /// Print the file's path in place of its text
+    /// Print the path of the log instead of its text
     #[arg(long)]
     path: bool,
 }
@@ -78,8 +72,10 @@ pub fn run(cx: &Context, args: Args) -> Result<Exit> {
         look_up(cx, &ids)?
     };
     if args.follow {
-        return follow(cx, &args, stream, jobs).map(|()| cx.ui.errors(&errors));
+        follow::run(cx, jobs, stream, args.tail)?;
+        return Ok(cx.ui.errors(&errors));
     }
+    // If some tasks of an array have started, the others are skipped without an error.
     let begun: HashSet<_> = jobs
         .iter()
         .filter(|job| job.may_have_log())
@@ -114,7 +110,7 @@ pub fn run(cx: &Context, args: Args) -> Result<Exit> {
                 text::inert(&log.path.to_string_lossy())
             )])?;
         }
-        drain(cx, log, &mut open_log(cx, log, args.tail)?)?;
+        print_new(cx, log, &mut open_log(cx, log, args.tail)?)?;
         if found.len() == 1 && io::stdout().is_terminal() {
             note_if_empty(cx, job, log);
         }
@@ -122,7 +118,7 @@ pub fn run(cx: &Context, args: Args) -> Result<Exit> {
     Ok(cx.ui.errors(&errors))
 }
 
-/// The described records of these jobs, of which there is at least one, and what could not be found or asked.
+/// Returns at least one job, with its details loaded, and the errors for the other ids.
 fn look_up(cx: &Context, ids: &[IdSpec]) -> Result<(Vec<Job>, Vec<Error>)> {
     let mut found = cx
         .clusters
@@ -137,7 +133,7 @@ fn look_up(cx: &Context, ids: &[IdSpec]) -> Result<(Vec<Job>, Vec<Error>)> {
         cx.clusters
             .refuse_ambiguous(id, found.jobs.iter().map(|job| job.cluster))?;
     }
-    // The parts of a heterogeneous job share the first one's script, and so its log.
+    // The components of a heterogeneous job share the script and the log of the first one.
     found.jobs.dedup_by(|later, first| {
         later.key() == first.key() && matches!(later.id.part, Part::Component(_))
     });
@@ -211,7 +207,7 @@ fn print(bytes: &[u8]) -> Result<()> {
     Ok(out.flush()?)
 }
 
-/// A terminal gets control characters spelt out, since a path without them would name another file.
+/// On a terminal, control characters are escaped. Removing them would name another file.
 fn print_path(path: &Path) -> Result<()> {
     if io::stdout().is_terminal() {
         return output::lines([text::inert(&path.to_string_lossy())]);
@@ -235,7 +231,8 @@ fn unreadable(log: &Log, error: &io::Error) -> Error {
     Error::refused(format!("cannot read {}: {error}", log.path.display()))
 }
 
-fn drain(cx: &Context, log: &Log, follower: &mut Follower) -> Result<()> {
+/// Prints all that was written to the log since the last call.
+fn print_new(cx: &Context, log: &Log, follower: &mut Follower) -> Result<()> {
     loop {
         let (block, restarted) = follower
             .next_block(&*cx.machine)
@@ -247,76 +244,5 @@ fn drain(cx: &Context, log: &Log, follower: &mut Follower) -> Result<()> {
             return Ok(());
         }
         print(&block)?;
-    }
-}
-
-fn follow(cx: &Context, args: &Args, stream: Stream, mut jobs: Vec<Job>) -> Result<()> {
-    let mut job = jobs.remove(0);
-    if let Some(task) = job
-        .id
-        .tasks()
-        .and_then(|tasks| tasks.first())
-        .filter(|_| !jobs.is_empty() || job.count() > 1)
-    {
-        let array = job.id.with_part(Part::Whole);
-        return Err(
-            Error::usage(format!("job {array} is an array, and -f follows one task"))
-                .hint(format!("name one, such as {array}_{task}")),
-        );
-    }
-    let mut tracker = Tracker::new(vec![IdSpec::from(&job.id)]);
-    let (start, mut open) = (Instant::now(), None);
-    let (mut next_poll, mut is_new) =
-        (start + track::pause(Duration::ZERO), job.state.is_waiting());
-    if is_new {
-        cx.ui.note(&format!("waiting for job {} to start", job.id));
-    }
-    loop {
-        let is_over = job.ended || job.is_stuck() || cx.machine.is_demo();
-        if open.is_none() {
-            match locate(cx, &job, stream, false) {
-                Ok(log) => {
-                    warn_about(cx, &log, true);
-                    open = Some((
-                        open_log(cx, &log, args.tail.filter(|_| !std::mem::take(&mut is_new)))?,
-                        log,
-                    ));
-                }
-                Err(error) if is_over && job.may_have_log() || job.ended => return Err(error),
-                Err(_) if is_over => {
-                    let hint = format!("see '{} why {}'", program::name(), job.id);
-                    return Err(
-                        Error::refused(format!("job {} will never start", job.id)).hint(hint)
-                    );
-                }
-                Err(_) => {}
-            }
-        }
-        match open
-            .as_mut()
-            .map(|(follower, log)| drain(cx, log, follower))
-        {
-            // The file may be between a rotation and its return.
-            Some(Err(error)) if is_over || error.kind == ErrorKind::ClosedPipe => {
-                return Err(error);
-            }
-            _ if is_over => return Ok(()),
-            _ => thread::sleep(FILE_POLL),
-        }
-        if Instant::now() >= next_poll {
-            let failures = tracker.poll(&cx.clusters, false)?;
-            match (tracker.jobs().into_iter().next(), failures.first()) {
-                (Some(latest), None) => job = latest,
-                (Some(latest), Some(_)) if latest.ended => job = latest,
-                (None, None) => job.ended = true,
-                (_, Some(error)) => cx.ui.warn_later(format!("{error}; still following")),
-            }
-            if open.is_none() {
-                cx.clusters
-                    .load(std::slice::from_mut(&mut job), Fields::DETAILS);
-            }
-            cx.ui.print_warnings();
-            next_poll = Instant::now() + track::pause(start.elapsed()).min(LONGEST_JOB_POLL);
-        }
     }
 }

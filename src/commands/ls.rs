@@ -1,8 +1,6 @@
 //! `jobs ls`
 
-use std::io::{
-    IsTerminal, {self},
-};
+use std::io::{self, IsTerminal};
 
 use super::{
     Context,
@@ -17,15 +15,17 @@ use crate::{
     shell::Columns,
 };
 
-/// List jobs: your active ones by default
+/// List jobs (by default, your active jobs)
 ///
-/// A table shows an array as one row. JSON and CSV have one record for each job, each task that has started, and
-/// each range of waiting tasks. JOBS_COLUMNS sets the table's default columns.
+/// Use the filters to select other jobs, and -a or --since to add jobs that have ended.
+///
+/// The table shows an array as one row. JSON and CSV have one record for each job, for each task that has started,
+/// and for each range of pending tasks. The variable JOBS_COLUMNS sets the default columns of the table.
 #[derive(clap::Args)]
 #[command(add = Columns(|| output::job::VIEW.names()))]
 #[command(after_help = "Examples:
   jobs ls
-  jobs ls -a                                  with those that ended in the last day
+  jobs ls -a                                  add the jobs that ended in the last day
   jobs ls -s failed,timeout --since 7d
   jobs ls --all-users -q gpu --sort -cpus
   jobs ls 12 --tasks -c id,state,exit_code
@@ -35,23 +35,20 @@ pub struct Args {
     selecting: Selecting,
     #[command(flatten)]
     listing: Listing,
-    /// One row for each array task
+    /// Print one row for each array task
     #[arg(long, help_heading = "Output")]
     tasks: bool,
-    /// Print only the ids of exactly the selected jobs and tasks
+    /// Print only the ids of the selected jobs and tasks, one on each line
     #[arg(long = "ids", help_heading = "Output", conflicts_with = "columns")]
     only_ids: bool,
 }
 
 pub fn run(cx: &Context, args: Args) -> Result<Exit> {
-    let view = if args.selecting.filters.names_several_users() {
-        &output::job::WITH_USER
-    } else {
-        &output::job::VIEW
-    };
+    let view = args.selecting.filters.job_view();
     let layout = layout(cx, &args, view)?;
     let found = args.selecting.find(cx, layout.fields())?;
-    let (errors, viewer) = (found.errors(), cx.machine.viewer());
+    let errors = found.errors();
+    let viewer = cx.machine.viewer();
     let rows = match found.jobs {
         jobs if args.tasks => rollup::split_tasks(jobs)?,
         jobs if args.only_ids => rollup::groups(&jobs)
@@ -73,24 +70,16 @@ pub fn run(cx: &Context, args: Args) -> Result<Exit> {
         && cx.format == Format::Table
         && io::stdout().is_terminal()
     {
-        let Selecting {
-            ids,
-            filters,
-            history,
-        } = &args.selecting;
-        cx.ui.note(
-            &match ids.is_empty() && filters.is_empty() && history.is_empty() {
-                true => {
-                    format!(
-                        "you have no active jobs; '{} ls -a' adds those that ended in the last day",
-                        program::name()
-                    )
-                }
-                false => "no jobs match".into(),
-            },
-        );
+        if args.selecting.is_empty() {
+            cx.ui.note(&format!(
+                "you have no active jobs; '{} ls -a' adds those that ended in the last day",
+                program::name()
+            ));
+        } else {
+            cx.ui.note("no jobs match");
+        }
     }
-    // Freeing a large listing takes longer than leaving.
+    // The process is about to exit, and freeing a large listing row by row is slow.
     std::mem::forget(rows);
     Ok(cx.ui.errors(&errors))
 }

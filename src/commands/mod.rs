@@ -1,4 +1,4 @@
-//! The command line: one file a command, with its arguments, its help and one function.
+//! The command line. Each command has one module, with its arguments, its help and a `run` function.
 
 mod args;
 mod doctor;
@@ -47,15 +47,15 @@ use crate::{
 #[command(version, max_term_width = 100)]
 #[command(after_help = "Examples:
   jobs ls                 your active jobs
-  jobs why                why they wait or failed, and the fix
+  jobs why                why jobs are pending or failed, and what to do
   jobs logs 12 -f         follow a job's output
-  jobs kill 12            cancel it
-  jobs --demo ls          try it with no cluster
+  jobs kill 12            cancel a job
+  jobs --demo ls          try it without a cluster
 
-Shells have a builtin of this name. 'env jobs' always works, and 'env jobs init --help' shows how to drop the 'env'.
+Shells have a builtin of this name. 'env jobs' always works, and 'env jobs init --help' shows how to avoid the 'env'.
 
 Exit codes: 0 done, 1 not found or refused, 2 bad usage, 3 no answer from the scheduler,
-4 a job that was waited for ended badly, 124 the wait ran out.")]
+4 a job that you waited for did not succeed, 124 the wait timed out.")]
 pub struct Cli {
     #[command(subcommand)]
     command: Command,
@@ -96,16 +96,16 @@ pub struct Context {
 }
 
 pub fn run(Cli { command, global }: Cli) -> Result<Exit> {
-    // It runs at every login, where neither a bad setting nor the search for schedulers may get in its way.
+    // `init` runs at every login, so it must not read the configuration or search for schedulers.
     if let Command::Init(args) = &command {
         return init::run(args);
     }
     let config = match Config::load(crate::output::job::check_column) {
-        // A mistake in a file is among the things that doctor reports.
+        // `doctor` reports a bad configuration itself.
         Err(_) if matches!(command, Command::Doctor(_)) => Config::default(),
         config => config?,
     };
-    // A thread that waits for a scheduler may outlive the command.
+    // The context is leaked because a thread that waits for a scheduler may outlive the command.
     let cx: &'static Context = Box::leak(Box::new(global.context(config)?));
     let result = match command {
         Command::Ls(args) => ls::run(cx, args),

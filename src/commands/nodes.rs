@@ -17,10 +17,10 @@ use crate::{
     shell::{Columns, Complete},
 };
 
-/// List nodes: what is free on them, and why some are out of service
+/// List nodes, their free resources, and why some are out of service
 ///
-/// A table folds like nodes into one row, and shows what each of them has free out of its total. JSON and CSV have
-/// one record for each node.
+/// The table shows the free and total resources of each node. Nodes with the same state and resources share one
+/// row, unless you add --each. JSON and CSV have one record for each node.
 #[derive(clap::Args)]
 #[command(add = Columns(|| node::VIEW.names()))]
 #[command(after_help = "Examples:
@@ -30,38 +30,39 @@ use crate::{
   jobs nodes 'node[01-04]' --each
   jobs nodes -q gpu --sort -gpus_free")]
 pub struct Args {
-    /// These nodes: names, host lists such as node[01-04], or patterns with * and ?
+    /// The nodes to list: names, host lists such as node[01-04], or patterns with * and ?
     #[arg(value_name = "NODE", value_parser = word, add = Complete::Nodes)]
     nodes: Vec<String>,
     /// The same as NODE
     #[arg(short, short_alias = 'w', long, alias = "node", value_name = "NODE", value_parser = word, help_heading = "Filters", add = Complete::Nodes)]
     name: Vec<String>,
-    /// Nodes in these states: idle, mixed, allocated, draining, drained, down, maintenance, unknown, or a native one
+    /// Nodes in these states: idle, mixed, allocated, draining, drained, down, maintenance, unknown, or one of the
+    /// scheduler's own states
     #[arg(short, visible_short_alias = 't', long, value_delimiter = ',', value_parser = word, help_heading = "Filters", add = Complete::NodeStates)]
     state: Vec<String>,
     /// Nodes in these queues
     #[arg(short, visible_short_alias = 'p', long, visible_alias = "partition", value_delimiter = ',', value_parser = word)]
     #[arg(help_heading = "Filters", add = Complete::Queues)]
     queue: Vec<String>,
-    /// Nodes with this many CPUs free
+    /// Nodes with at least this many free CPUs
     #[arg(long, value_name = "COUNT", help_heading = "Filters")]
     cpus: Option<u32>,
-    /// Nodes with this much memory free, such as 64G
+    /// Nodes with at least this much free memory, such as 64G
     #[arg(long, alias = "mem", value_name = "SIZE", value_parser = units::parse_size, help_heading = "Filters")]
     memory: Option<u64>,
-    /// Nodes with this many GPUs free
+    /// Nodes with at least this many free GPUs
     #[arg(long, value_name = "COUNT", help_heading = "Filters")]
     gpus: Option<u32>,
     #[command(flatten)]
     listing: Listing,
-    /// One row for each node
+    /// Print one row for each node
     #[arg(long, help_heading = "Output")]
     each: bool,
 }
 
 pub fn run(cx: &Context, args: Args) -> Result<Exit> {
     let layout = args.listing.layout(cx, &node::VIEW)?;
-    let asks_for_room = args.cpus.is_some() || args.memory.is_some() || args.gpus.is_some();
+    let filters_by_free = args.cpus.is_some() || args.memory.is_some() || args.gpus.is_some();
     let free = FreeResources {
         cpus: args.cpus.unwrap_or(0),
         memory_bytes: args.memory.unwrap_or(0),
@@ -71,7 +72,7 @@ pub fn run(cx: &Context, args: Args) -> Result<Exit> {
         names: Names::read(args.nodes.iter().chain(&args.name))?,
         states: args.state,
         queues: args.queue,
-        free: asks_for_room.then_some(free),
+        free: filters_by_free.then_some(free),
     };
     let found = cx.clusters.gather(|cluster| {
         Ok(vec![overview::with_reservations(cx, cluster, || {
@@ -79,9 +80,9 @@ pub fn run(cx: &Context, args: Args) -> Result<Exit> {
         })?])
     })?;
     let (nodes, reservations): (Vec<_>, Vec<_>) = found.items.into_iter().unzip();
-    let (mut nodes, mut reservations): (Vec<Node>, _) =
-        (nodes.into_iter().flatten().collect(), reservations.concat());
-    // What is not there may belong to a scheduler that did not answer.
+    let mut nodes: Vec<Node> = nodes.into_iter().flatten().collect();
+    let mut reservations = reservations.concat();
+    // After a failure, an unknown name may belong to the scheduler that did not answer.
     if found.failures.is_empty() {
         selection.check_spelling(&nodes, || {
             Ok(cx.clusters.gather(|cluster| cluster.queue_names())?.items)
@@ -94,8 +95,8 @@ pub fn run(cx: &Context, args: Args) -> Result<Exit> {
         }
     }
     keep_maintenance_of(&mut reservations, &nodes);
-    if nodes.is_empty() && found.failures.is_empty() && overview::is_for_a_person(cx) {
-        cx.ui.note(if asks_for_room {
+    if nodes.is_empty() && found.failures.is_empty() && overview::is_table_on_terminal(cx) {
+        cx.ui.note(if filters_by_free {
             "no node has that much free now"
         } else {
             "no nodes match"
@@ -125,15 +126,17 @@ fn print(cx: &Context, each: bool, mut layout: Layout<Row>, mut rows: Vec<Row>) 
             .retain(|column| column.name != "count" || layout.chosen || shown.len() < rows.len());
         layout.print(shown, &viewer)
     };
-    if layout.chosen || !layout.header || !overview::is_for_a_person(cx) {
+    if layout.chosen || !layout.header || !overview::is_table_on_terminal(cx) {
         return table(layout, &rows);
     }
-    // A terminal has no room for the reasons beside the rest, so they get a table of their own.
+    // A terminal is too narrow for the reasons beside the other columns, so they get their own table.
     layout
         .columns
         .retain(|column| !column.name.starts_with("reason"));
     table(layout, &rows)?;
     rows.retain(|row| !row.node.reason.is_empty());
-    output::lines(rows.first().map(|_| ""))?;
+    if !rows.is_empty() {
+        output::lines([""])?;
+    }
     table(node::REASONS.layout(Format::Table), &rows)
 }

@@ -1,8 +1,6 @@
-//! What `nodes`, `queues` and `reservations` share: the note on maintenance, and tables without idle columns.
+//! Code that `nodes`, `queues` and `reservations` share: maintenance notes and table trimming.
 
-use std::io::{
-    IsTerminal, {self},
-};
+use std::io::{self, IsTerminal};
 
 use super::Context;
 use crate::{
@@ -20,11 +18,12 @@ use crate::{
 /// The width of a host list in a note.
 const MOST_HOST_LIST: usize = 40;
 
-/// Answers a question, and for a table also fetches the reservations, which are not worth failing for.
+/// Runs `query`. For a table, it fetches the reservations in parallel; that call may fail without
+/// failing the command.
 pub fn with_reservations<T: Send>(
     cx: &Context,
     cluster: &Cluster,
-    question: impl FnOnce() -> Result<T> + Send,
+    query: impl FnOnce() -> Result<T> + Send,
 ) -> Result<(T, Vec<Reservation>)> {
     let reservations = || {
         if cx.format == Format::Table {
@@ -33,12 +32,10 @@ pub fn with_reservations<T: Send>(
             Ok(Vec::new())
         }
     };
-    let (answer, reservations) = both(question, reservations);
+    let (answer, reservations) = both(query, reservations);
     let answer = answer?;
-    if let Some(error) = reservations
-        .as_ref()
-        .err()
-        .filter(|error| !matches!(error.kind, ErrorKind::Refused | ErrorKind::Hidden))
+    if let Err(error) = &reservations
+        && !matches!(error.kind, ErrorKind::Refused | ErrorKind::Hidden)
     {
         cx.ui.warn_later(format!(
             "cannot tell whether maintenance is coming: {error}"
@@ -47,11 +44,11 @@ pub fn with_reservations<T: Send>(
     Ok((answer, reservations.unwrap_or_default()))
 }
 
-/// Tells of each scheduler's next maintenance.
+/// Prints a note about the current and the next maintenance of each cluster.
 pub fn note_maintenance(cx: &Context, reservations: &[Reservation]) {
     let clock = cx.machine.clock();
     for own in reservations.chunk_by(|a, b| a.cluster == b.cluster) {
-        // One that is under way on some nodes must not hide the next.
+        // Maintenance that has begun on some nodes must not hide the next maintenance.
         let (begun, coming): (Vec<_>, Vec<_>) =
             own.iter().partition(|window| window.starts_at <= clock.now);
         for window in [begun, coming]
@@ -91,14 +88,14 @@ pub fn note_maintenance(cx: &Context, reservations: &[Reservation]) {
     }
 }
 
-/// Takes out of a default table the columns that would say nothing.
+/// Removes the columns that give no information, unless the user chose the columns.
 pub fn trim<R>(cx: &Context, layout: &mut Layout<R>, rows: &[R]) {
     if layout.format == Format::Table && !layout.chosen {
         layout.trim(rows, cx.clusters.are_several(), &cx.machine.viewer());
     }
 }
 
-/// Whether a person is looking at a table, who needs to be told that it is empty.
-pub fn is_for_a_person(cx: &Context) -> bool {
+/// Whether the output is a table on a terminal. Only then does an empty result get a note.
+pub fn is_table_on_terminal(cx: &Context) -> bool {
     cx.format == Format::Table && io::stdout().is_terminal()
 }

@@ -1,4 +1,4 @@
-//! Reading the command line under whatever name the program has, and wording clap's errors as ours.
+//! Parses the command line, and turns clap's errors into our own.
 
 use std::error::Error as _;
 
@@ -13,8 +13,8 @@ use crate::{
     program,
 };
 
-/// Flags that people bring from other tools, for which the nearest spelling would be bad advice.
-const HABITS: [(&[&str], &str); 7] = [
+/// Hints for flags that users know from other tools. For these, clap's "similar flag" tip misleads.
+const FOREIGN_FLAGS: [(&[&str], &str); 7] = [
     (&["--job-name"], "use --name"),
     (&["--dependency", "-d"], "use --after"),
     (
@@ -48,20 +48,16 @@ pub fn command() -> Command {
 
 /// Puts the program's name into the examples.
 fn with_own_name(command: Command) -> Command {
-    let Some(examples) = command.get_after_help().map(ToString::to_string) else {
+    let Some(mut examples) = command.get_after_help().map(ToString::to_string) else {
         return command;
     };
-    let rename = |text: String, before: &str| {
-        text.replace(
+    for before in ["\n  ", "| ", "$(", "&& ", "env "] {
+        examples = examples.replace(
             &format!("{before}jobs "),
             &format!("{before}{} ", program::name()),
-        )
-    };
-    command.after_help(
-        ["\n  ", "| ", "$(", "&& ", "env "]
-            .into_iter()
-            .fold(examples, rename),
-    )
+        );
+    }
+    command.after_help(examples)
 }
 
 pub fn parse() -> Result<Cli> {
@@ -82,7 +78,7 @@ pub fn parse() -> Result<Cli> {
     })
 }
 
-/// One line and a hint.
+/// Turns an error from clap into a one-line message and a hint.
 fn reworded(error: &clap::Error) -> Error {
     if let Some(own) = error
         .source()
@@ -104,46 +100,49 @@ fn reworded(error: &clap::Error) -> Error {
         .map(str::trim)
         .take_while(|line| !line.is_empty())
         .collect();
-    let similar = text.lines().find_map(|line| {
-        line.trim()
-            .strip_prefix("tip: ")
-            .filter(|tip| tip.contains("similar"))
-    });
-    let tree = command();
-    let stray = |kind| error.get(kind).map(ToString::to_string).unwrap_or_default();
-    let habit = HABITS
-        .iter()
-        .find(|(words, _)| words.contains(&&*stray(ContextKind::InvalidArg)))
-        .map(|(_, hint)| *hint);
-    let recased = tree.find_subcommand(stray(ContextKind::InvalidSubcommand).to_lowercase());
-    let recased = recased.map(|command| format!("write '{}'", command.get_name()));
-    let similar = habit
-        .filter(|_| error.kind() == ErrorKind::UnknownArgument)
-        .or(recased.as_deref())
-        .or(similar);
-    let named = std::env::args_os()
+    Error::usage(message.join(" ")).hint(hint_for(error, &text))
+}
+
+/// Chooses the most specific hint for an error. `text` is the error as clap prints it.
+fn hint_for(error: &clap::Error, text: &str) -> String {
+    const USE_DASHES: &str = "put -- before the script's own arguments";
+    let context = |kind| error.get(kind).map(ToString::to_string).unwrap_or_default();
+    let argument = context(ContextKind::InvalidArg);
+    let is_unknown = error.kind() == ErrorKind::UnknownArgument;
+    if is_unknown
+        && let Some((_, hint)) = FOREIGN_FLAGS
+            .iter()
+            .find(|(flags, _)| flags.contains(&&*argument))
+    {
+        return hint.to_string();
+    }
+    let root = command();
+    if let Some(command) =
+        root.find_subcommand(context(ContextKind::InvalidSubcommand).to_lowercase())
+    {
+        return format!("write '{}'", command.get_name());
+    }
+    for line in text.lines() {
+        if let Some(tip) = line.trim().strip_prefix("tip: ")
+            && tip.contains("similar")
+        {
+            return tip.into();
+        }
+    }
+    let name = program::name();
+    let Some(command) = std::env::args_os()
         .skip(1)
-        .find_map(|word| tree.find_subcommand(word));
-    let takes_arguments =
-        named.is_some_and(|command| command.get_arguments().any(clap::Arg::is_last_set));
-    let is_loose = error.kind() == ErrorKind::UnknownArgument
-        && !stray(ContextKind::InvalidArg).starts_with('-');
-    let similar = similar
-        .or((takes_arguments && is_loose).then_some("put -- before the script's own arguments"));
-    let help = [
-        Some(program::name()),
-        named.map(Command::get_name),
-        Some("--help"),
-    ]
-    .into_iter()
-    .flatten()
-    .collect::<Vec<_>>();
-    let for_script = takes_arguments && error.kind() == ErrorKind::UnknownArgument;
-    let more = if for_script {
-        "; put -- before the script's own arguments"
-    } else {
-        ""
+        .find_map(|word| root.find_subcommand(word))
+    else {
+        return format!("see '{name} --help'");
     };
-    Error::usage(message.join(" "))
-        .hint(similar.map_or_else(|| format!("see '{}'{more}", help.join(" ")), String::from))
+    let see_help = format!("see '{name} {} --help'", command.get_name());
+    let may_be_for_script = is_unknown && command.get_arguments().any(clap::Arg::is_last_set);
+    if !may_be_for_script {
+        see_help
+    } else if argument.starts_with('-') {
+        format!("{see_help}; {USE_DASHES}")
+    } else {
+        USE_DASHES.into()
+    }
 }

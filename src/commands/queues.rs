@@ -14,10 +14,10 @@ use crate::{
     shell::{Columns, Complete},
 };
 
-/// List queues (partitions): their limits, what is free, and how many jobs run and wait
+/// List queues (partitions) with their limits, free resources and job counts
 ///
-/// The bars fill as a queue gets emptier. RUNNING and PENDING count everyone's jobs and array tasks, and a waiting
-/// job counts in each queue that it may go to.
+/// A fuller bar means that more is free. RUNNING and PENDING count the jobs and array tasks of all users. A pending
+/// job that can run in several queues is counted in each of them.
 #[derive(clap::Args)]
 #[command(visible_alias = "partitions")]
 #[command(add = Columns(|| VIEW.names()))]
@@ -27,7 +27,7 @@ use crate::{
   jobs queues --sort -cpus_free
   jobs queues --json | jq -r '.[] | select(.default).name'")]
 pub struct Args {
-    /// These queues
+    /// The queues to list [default: all]
     #[arg(value_name = "QUEUE", value_delimiter = ',', value_parser = word, add = Complete::Queues)]
     queues: Vec<String>,
     #[command(flatten)]
@@ -45,7 +45,7 @@ pub fn run(cx: &Context, args: Args) -> Result<Exit> {
             || needs_jobs.then(|| cluster.list(&Query::default())),
         );
         let (mut queues, reservations) = answer?;
-        // Counts from a part of the list would be false, so they stay unknown.
+        // Counts from an incomplete listing would be wrong, so they stay unknown.
         let failures = match jobs {
             Some(Ok(jobs)) if jobs.failures.is_empty() => {
                 count_jobs(&mut queues, &jobs.items);
@@ -57,7 +57,9 @@ pub fn run(cx: &Context, args: Args) -> Result<Exit> {
         };
         Ok(vec![(queues, reservations, failures)])
     })?;
-    let (mut queues, mut reservations, mut failures) = (Vec::new(), Vec::new(), found.failures);
+    let mut queues = Vec::new();
+    let mut reservations = Vec::new();
+    let mut failures = found.failures;
     for (its_queues, its_reservations, its_failures) in found.items {
         queues.extend(its_queues);
         reservations.extend(its_reservations);
@@ -84,7 +86,7 @@ pub fn run(cx: &Context, args: Args) -> Result<Exit> {
     });
     overview::trim(cx, &mut layout, &queues);
     layout.print(&queues, &cx.machine.viewer())?;
-    if queues.is_empty() && failures.is_empty() && overview::is_for_a_person(cx) {
+    if queues.is_empty() && failures.is_empty() && overview::is_table_on_terminal(cx) {
         cx.ui.note("there are no queues");
     }
     overview::note_maintenance(cx, &reservations);

@@ -9,7 +9,8 @@ use crate::{
 
 /// Let held jobs start
 ///
-/// An admin's hold and a dependency remain, and the outcome says so.
+/// This removes your own hold. A hold set by an administrator stays, and so does a dependency; the result tells you
+/// when that is the case.
 #[derive(clap::Args)]
 #[command(add = Takes::Releasable)]
 #[command(after_help = "Examples:

@@ -9,7 +9,7 @@ use crate::{
 
 /// Run jobs again from the start, or clear their error state
 ///
-/// It asks before a log is overwritten or a task that succeeded is run again.
+/// The command asks first if a log would be overwritten, or if a task that succeeded would run again.
 #[derive(clap::Args)]
 #[command(add = Takes::Requeueable)]
 #[command(after_help = "Examples:

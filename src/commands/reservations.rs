@@ -7,7 +7,7 @@ use crate::{
     shell::Columns,
 };
 
-/// List everyone's reservations, the soonest first, with maintenance marked
+/// List the reservations of all users by start time, and mark maintenance
 #[derive(clap::Args)]
 #[command(add = Columns(|| VIEW.names()))]
 #[command(after_help = "Examples:
@@ -38,7 +38,7 @@ pub fn run(cx: &Context, args: Args) -> Result<Exit> {
         layout.columns.insert(before_name, VIEW.column("id")?);
     }
     layout.print(&found.items, &viewer)?;
-    if found.items.is_empty() && found.failures.is_empty() && overview::is_for_a_person(cx) {
+    if found.items.is_empty() && found.failures.is_empty() && overview::is_table_on_terminal(cx) {
         cx.ui.note("there are no reservations");
     }
     Ok(cx.ui.errors(&found.failures))

@@ -7,9 +7,9 @@ use crate::{
     shell::Takes,
 };
 
-/// Let suspended jobs go on
+/// Let suspended jobs continue
 ///
-/// Before Slurm 26.05, only an admin may resume a job that an admin suspended.
+/// Before Slurm 26.05, only an administrator may resume a job that an administrator suspended.
 #[derive(clap::Args)]
 #[command(add = Takes::Resumable)]
 #[command(after_help = "Examples:

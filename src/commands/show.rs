@@ -12,7 +12,7 @@ use crate::{
 
 const MOST_EXPLAINED: usize = 5;
 
-/// Show everything about jobs, active or ended
+/// Show all details of active or ended jobs
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   jobs show 12
@@ -22,13 +22,13 @@ const MOST_EXPLAINED: usize = 5;
 pub struct Args {
     #[command(flatten)]
     selecting: Selecting,
-    /// Add the scheduler's own fields, which JSON always has
+    /// Add the scheduler's own fields (JSON always has them)
     #[arg(long, help_heading = "Output")]
     native: bool,
 }
 
 pub fn run(cx: &Context, Args { selecting, native }: Args) -> Result<Exit> {
-    if selecting.ids.is_empty() && selecting.filters.is_empty() && selecting.history.is_empty() {
+    if selecting.is_empty() {
         return Err(Error::usage("no jobs were named")
             .hint(format!("give an id; '{} ls' lists yours", program::name())));
     }
@@ -76,12 +76,9 @@ fn page(sheet: &mut Sheet, records: &[Job], viewer: &Viewer, complete: bool) {
             .iter()
             .take_while(|(label, _)| ["Tasks", ""].contains(label))
             .count();
-        lines.splice(
-            after_tasks..after_tasks,
-            lost.id
-                .tasks()
-                .map(|tasks| ("", format!("no record: {tasks}{doubt}"))),
-        );
+        if let Some(tasks) = lost.id.tasks() {
+            lines.insert(after_tasks, ("", format!("no record: {tasks}{doubt}")));
+        }
     }
     lines.extend(output::usage::gauges(records));
     sheet.gap();
@@ -97,7 +94,7 @@ fn page(sheet: &mut Sheet, records: &[Job], viewer: &Viewer, complete: bool) {
             viewer,
         );
     }
-    // Tasks may differ in why they wait or how they ended, so the first of each kind is explained.
+    // The tasks of an array may have different reasons, so the first task with each one is explained.
     let mut explained: Vec<&Reason> = Vec::new();
     for record in records
         .iter()

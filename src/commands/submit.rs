@@ -3,9 +3,7 @@
 use std::{
     ffi::OsString,
     fs::File,
-    io::{
-        Read, {self},
-    },
+    io::{self, Read},
     path::{Path, PathBuf},
 };
 
@@ -30,14 +28,20 @@ use crate::{
 
 /// Check a script, submit it, and print the new job's id
 ///
-/// On both schedulers the job starts in the current directory, under its #! interpreter, with your present
-/// environment, and writes both streams to one file. Flags beat the script's directives. A script saved with CRLF or
-/// a BOM runs as a clean one does. Flags after the script are for this command too; the script's own go after --.
+/// Give a script, or a command with --wrap. Flags override the #SBATCH or #$ directives in the script. Put the
+/// script's own arguments after --, because all other flags belong to this command.
 ///
-/// Where they differ: after a job that fails, Slurm never starts one submitted with --after, and Grid Engine starts
-/// it all the same. A task's number is in SLURM_ARRAY_TASK_ID or SGE_TASK_ID. Grid Engine has no task 0, appends to
-/// an old log, and shows a job's environment to other users. It also needs a job for each range of tasks; their ids
-/// are printed joined by commas, as every command takes them. Slurm rounds --time up to whole minutes.
+/// On both schedulers, the job starts in the current directory with your current environment. It runs under the
+/// interpreter in its #! line, and writes its output and its errors to one file. A script with Windows line ends
+/// (CRLF) or a byte order mark (BOM) also works.
+///
+/// On Slurm, the number of an array task is in SLURM_ARRAY_TASK_ID. A job submitted with --after never starts if
+/// the earlier job fails. --time is rounded up to whole minutes.
+///
+/// On Grid Engine, the number of an array task is in SGE_TASK_ID, and there is no task 0. A job submitted with
+/// --after starts even if the earlier job fails. Output is appended to an existing log, and other users can see the
+/// job's environment. Each range of tasks becomes a separate job. The ids are printed as one comma-separated list,
+/// which every command accepts.
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   jobs submit align.sh -- sample7
@@ -53,16 +57,16 @@ pub struct Args {
     /// The script's arguments
     #[arg(last = true, value_name = "ARG", value_hint = clap::ValueHint::AnyPath)]
     arguments: Vec<OsString>,
-    /// Run this line of sh in place of a script
+    /// Run this sh command line instead of a script
     #[arg(long, value_name = "COMMAND", conflicts_with_all = ["script", "arguments"], value_parser = args::filled)]
     wrap: Option<String>,
-    /// Run only the tasks of this ended array that did not complete, with the script and flags given now
+    /// Run again the tasks of this ended array that did not complete, with the script and flags that you give now
     #[arg(long, value_name = "ID", value_parser = args::word, add = Complete::Unfinished)]
     retry: Vec<String>,
-    /// Wait for it to end, and exit as the wait command does
+    /// Wait until the job ends, and use the exit codes of the wait command
     #[arg(long)]
     wait: bool,
-    /// Make the checks, print the native command, and submit nothing
+    /// Run the checks and print the sbatch or qsub command, but do not submit
     #[arg(long)]
     dry_run: bool,
     /// Skip the checks of directories, queues, nodes and directives
@@ -70,22 +74,22 @@ pub struct Args {
     no_checks: bool,
     #[command(flatten)]
     settings: SettingFlags,
-    /// GPUs on each node
+    /// The number of GPUs on each node
     #[arg(long, value_name = "N", value_parser = settings::count)]
     gpus: Option<u32>,
-    /// The site's resource for --gpus [env: JOBS_GPU_RESOURCE]
+    /// The name of the resource that --gpus requests at your site [env: JOBS_GPU_RESOURCE]
     #[arg(long, value_name = "NAME", value_parser = args::word)]
     gpu_resource: Option<String>,
     /// Run on this node
     #[arg(short = 'w', long, value_parser = args::word, add = Complete::Nodes)]
     node: Option<String>,
-    /// Run these tasks, such as 1-100 or 1-9:2; with %10 after them, ten at a time
+    /// Submit an array with these tasks, such as 1-100 or 1-9:2; 1-100%10 runs at most 10 at a time
     #[arg(short, long, value_name = "TASKS", value_parser = array)]
     array: Option<(TaskSet, Option<u32>)>,
-    /// Submit it held
+    /// Submit the job in the held state
     #[arg(long)]
     hold: bool,
-    /// Give it a fresh login's environment in place of yours
+    /// Give the job a new login environment instead of your current one
     #[arg(long)]
     no_env: bool,
     /// Pass one argument to sbatch or qsub; repeat it for each word
@@ -96,7 +100,7 @@ pub struct Args {
 }
 
 impl Args {
-    /// Notes what depends on the order of the arguments, which the fields do not show.
+    /// Records whether `--output` came after the script, where it may have been meant for the script.
     pub fn note_order(&mut self, matches: &clap::ArgMatches) {
         let script = matches.index_of("script");
         self.output_follows_script = script.is_some() && matches.index_of("output") > script;
@@ -112,16 +116,14 @@ fn array(text: &str) -> Result<(TaskSet, Option<u32>)> {
 
 pub fn run(cx: &Context, args: Args) -> Result<Exit> {
     let mut submission = submission(cx, &args)?;
-    let (after, retry) = (
-        args.settings.after(cx)?,
-        ids::of_flag(cx, "--retry", &args.retry)?,
-    );
+    let after = args.settings.after(cx)?;
+    let retry = ids::of_flag(cx, "--retry", &args.retry)?;
     if args.dry_run {
         cx.clusters.start_dry_run();
     } else {
         action::refuse_in_demo(&*cx.machine, "submit")?;
     }
-    let Some((cluster, asked)) = request::prepare_submission(
+    let Some((cluster, effective)) = request::prepare_submission(
         &cx.clusters,
         &mut submission,
         after,
@@ -134,15 +136,15 @@ pub fn run(cx: &Context, args: Args) -> Result<Exit> {
         return print(cx, &[]).map(|()| Exit::Done);
     };
     if args.output_follows_script && !cx.machine.is_demo() {
-        request::protect_output(&cx.ui, &submission, &asked)?;
+        request::protect_output(&cx.ui, &submission, &effective)?;
     }
-    let mut submitted = cluster.submitter()?.submit(&submission, &asked);
+    let submitted = cluster.submitter()?.submit(&submission, &effective);
     cx.ui.print_warnings();
-    submitted
-        .items
-        .iter_mut()
-        .for_each(|id| id.prefix = cx.clusters.prefix(cluster.id).map(String::from));
-    let (ids, mut exit) = (submitted.items, cx.ui.errors(&submitted.failures));
+    let mut ids = submitted.items;
+    for id in &mut ids {
+        id.prefix = cx.clusters.prefix(cluster.id).map(String::from);
+    }
+    let mut exit = cx.ui.errors(&submitted.failures);
     if ids.is_empty() {
         return if exit == Exit::Done {
             print(cx, &[]).map(|()| exit)
@@ -150,37 +152,38 @@ pub fn run(cx: &Context, args: Args) -> Result<Exit> {
             Ok(exit)
         };
     }
-    // From here on the job exists, and no failure may hide that.
-    let printed = |id: &IdSpec| {
-        id.cluster_name
-            .iter()
-            .fold(id.to_string(), |id, cluster| format!("{id};{cluster}"))
+    // The job now exists. Every later error must say so, or the user may submit it twice.
+    let printed = |id: &IdSpec| match &id.cluster_name {
+        Some(cluster) => format!("{id};{cluster}"),
+        None => id.to_string(),
     };
     let list = ids.iter().map(printed).collect::<Vec<_>>().join(",");
-    let even_so = |error: Error| Error {
+    let mention_job = |error: Error| Error {
         message: format!("job {list} was submitted, but {error}"),
         ..error
     };
     if cx.format == Format::Table {
-        exit = exit.max(cx.ui.failure(output::lines([&list]).map_err(even_so)));
+        exit = exit.max(cx.ui.failure(output::lines([&list]).map_err(mention_job)));
     }
     let mut jobs = Vec::new();
     if args.wait && exit == Exit::Done {
-        (exit, jobs) = match track::for_ids(&cx.clusters, ids.clone(), None) {
-            Ok(waited) => (waited.report(&cx.clusters), waited.jobs),
-            Err(error) => (
-                cx.ui.error(&even_so(Error {
+        match track::for_ids(&cx.clusters, ids.clone(), None) {
+            Ok(waited) => {
+                exit = waited.report(&cx.clusters);
+                jobs = waited.jobs;
+            }
+            Err(error) => {
+                exit = cx.ui.error(&mention_job(Error {
                     kind: ErrorKind::Unavailable,
                     ..error
-                })),
-                jobs,
-            ),
-        };
+                }));
+            }
+        }
     }
     if jobs.is_empty() && cx.format != Format::Table {
-        jobs = records(cx, cluster, &ids, &asked);
+        jobs = records(cx, cluster, &ids, &effective);
     }
-    Ok(exit.max(cx.ui.failure(print(cx, &jobs).map_err(even_so))))
+    Ok(exit.max(cx.ui.failure(print(cx, &jobs).map_err(mention_job))))
 }
 
 fn submission(cx: &Context, args: &Args) -> Result<Submission> {
@@ -206,7 +209,7 @@ fn submission(cx: &Context, args: &Args) -> Result<Submission> {
                 ))
                 .hint("name a script, or run a command with --wrap")
             })?;
-            // A name such as /dev/stdin means another file to another process.
+            // A path such as /dev/stdin names a different file in the scheduler's process.
             let is_file = |path: &&Path| {
                 path.is_file() && !path.starts_with("/dev") && !path.starts_with("/proc")
             };
@@ -238,8 +241,14 @@ fn read_script(path: Option<&Path>) -> io::Result<Vec<u8>> {
     Ok(bytes)
 }
 
-/// One record for each new job. The job exists even if it cannot be listed, and its id must not be lost.
-fn records(cx: &Context, cluster: &Cluster, ids: &[IdSpec], asked: &EffectiveRequest) -> Vec<Job> {
+/// Returns one record for each new job. A job that cannot be listed gets a minimal record, so that
+/// its id is still printed.
+fn records(
+    cx: &Context,
+    cluster: &Cluster,
+    ids: &[IdSpec],
+    effective: &EffectiveRequest,
+) -> Vec<Job> {
     let found = cx
         .clusters
         .select(&Selection::of_ids(ids.to_vec()), Fields::FULL)
@@ -258,14 +267,14 @@ fn records(cx: &Context, cluster: &Cluster, ids: &[IdSpec], asked: &EffectiveReq
                     number: id.number,
                     part: Part::Whole,
                 },
-                name: asked.name.as_str().into(),
+                name: effective.name.as_str().into(),
                 ..Job::default()
             })
     };
     ids.iter().map(record).collect()
 }
 
-/// Prints records for programs. For people, the id is all that goes to stdout.
+/// Prints the records as JSON or CSV. In table format, only the id goes to stdout.
 fn print(cx: &Context, jobs: &[Job]) -> Result<()> {
     if cx.format != Format::Table {
         output::job::VIEW

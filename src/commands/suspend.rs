@@ -9,7 +9,8 @@ use crate::{
 
 /// Pause running jobs
 ///
-/// A suspended job keeps its memory. Before Slurm 26.05, only an admin may suspend a job.
+/// A suspended job keeps its memory, and continues when you resume it. Before Slurm 26.05, only an administrator
+/// may suspend a job.
 #[derive(clap::Args)]
 #[command(add = Takes::Suspendable)]
 #[command(after_help = "Examples:

@@ -11,21 +11,23 @@ use crate::{
     shell::{Complete, Takes},
 };
 
-/// Change what a waiting job asks for
+/// Change the settings of a pending job
 ///
-/// It prints the old and the new values as the scheduler has them, and keeps every other request. Of an array, the
-/// waiting tasks are changed. Since --queue and --name set values here, it takes ids only.
+/// Give job ids and the new values. The command prints the old and the new values as the scheduler reports them.
+/// All other settings stay the same. In an array, only the pending tasks change.
 ///
-/// Of a job that runs, Slurm can change the name and shorten the time limit, and Grid Engine can change nothing.
+/// There are no filters, because --queue and --name set values here.
+///
+/// For a running job, Slurm can change the name and shorten the time limit. Grid Engine cannot change a running job.
 #[derive(clap::Args)]
 #[command(add = Takes::Updatable)]
 #[command(after_help = "Examples:
   jobs update 12 --time 30m --memory 8G
   jobs update 12 --after none --begin now
-  jobs update 12 --throttle 20                tasks of an array at a time
+  jobs update 12 --throttle 20                run at most 20 tasks at a time
   jobs ls -s pending -q long --ids | jobs update - --queue short")]
 pub struct Args {
-    /// The jobs: 12, 12_3, 12_3-9, or - for one id a line from stdin
+    /// The jobs: 12, 12_3 or 12_3-9. Use - to read ids from stdin, one on each line
     #[arg(value_name = "ID", required = true, add = Complete::Ids)]
     ids: Vec<String>,
     #[command(flatten)]
@@ -35,7 +37,8 @@ pub struct Args {
 }
 
 pub fn run(cx: &Context, args: Args) -> Result<Exit> {
-    let (mut wanted, after) = (args.settings.settings(cx)?, args.settings.after(cx)?);
+    let mut wanted = args.settings.settings(cx)?;
+    let after = args.settings.after(cx)?;
     if after.is_none() && wanted.is_empty() {
         return Err(Error::usage("nothing to change was given").hint(format!(
             "add a flag such as --time 30m; '{} update --help' lists them",

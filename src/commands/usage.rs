@@ -14,13 +14,15 @@ use crate::{
     shell::{Columns, Takes},
 };
 
-/// With more jobs than this, ids give a table too.
+/// Up to this many named jobs get one page each. More are shown as a table.
 const MOST_PAGES: usize = 10;
 
-/// Show the CPU, memory and time that jobs used, against what they asked for
+/// Compare the CPU, memory and time that jobs used with what they requested
 ///
-/// An id gives a page with bars, steps and advice; for an array, the spread over its tasks. Filters give a table, in
-/// which an array is its median task. What was not measured is left empty, and is null in JSON.
+/// With an id, you get a page with bars, job steps and advice. For an array, the page shows how the tasks differ.
+/// With filters, you get a table, in which an array shows the values of its median task.
+///
+/// A value that was not measured is empty in the table and null in JSON.
 #[derive(clap::Args)]
 #[command(add = Takes::Started)]
 #[command(add = Columns(|| output::usage::VIEW.names()))]
@@ -34,7 +36,7 @@ pub struct Args {
     selecting: Selecting,
     #[command(flatten)]
     listing: Listing,
-    /// One row for each array task
+    /// Print one row for each array task
     #[arg(long, help_heading = "Output")]
     tasks: bool,
 }
@@ -50,7 +52,8 @@ pub fn run(
     let layout = listing.layout(cx, &output::usage::VIEW)?;
     let mut found = selecting.find(cx, Fields::RECORD | Fields::USAGE)?;
     gather::add_ceilings(&cx.clusters, &mut found.jobs);
-    let (jobs, viewer) = (&found.jobs, cx.machine.viewer());
+    let jobs = &found.jobs;
+    let viewer = cx.machine.viewer();
     if cx.format != Format::Table || tasks {
         layout.print(jobs, &viewer)?;
     } else if selecting.ids.is_empty() || layout.chosen || rollup::groups(jobs).count() > MOST_PAGES
@@ -76,7 +79,9 @@ pub fn run(
         }
     } else {
         let mut sheet = Sheet::new();
-        rollup::groups(jobs).for_each(|records| page(&mut sheet, records, &viewer));
+        for records in rollup::groups(jobs) {
+            page(&mut sheet, records, &viewer);
+        }
         sheet.print()?;
     }
     if jobs.is_empty() && cx.format == Format::Table && found.errors().is_empty() {
@@ -94,9 +99,10 @@ fn page(sheet: &mut Sheet, records: &[Job], viewer: &Viewer) {
     output::job::headline(sheet, &job);
     let gauges = output::usage::gauges(records);
     if gauges.is_empty() {
-        let why = match records.iter().any(Job::left_no_record) {
-            true => "there is no record of what it used; one can be some seconds late",
-            false => "it has not run, so it has used nothing",
+        let why = if records.iter().any(Job::left_no_record) {
+            "there is no record of what it used; one can be some seconds late"
+        } else {
+            "it has not run, so it has used nothing"
         };
         return sheet.sentence(2, ("", style::PLAIN), why);
     }

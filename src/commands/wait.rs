@@ -16,19 +16,22 @@ use crate::{
     track,
 };
 
-/// Wait until jobs have ended: all your active ones by default
+/// Wait until jobs have ended (by default, all your active jobs)
 ///
-/// It exits 0 only if all completed, and 4 if one ended in any other way, left no record, or can never start. A held
-/// job is waited for. It outlasts a restart of the scheduler and a requeue. Ctrl-C ends the wait and leaves the jobs.
+/// The exit code is 0 if all jobs completed. It is 4 if a job ended in another way, left no accounting record, or
+/// can never start.
+///
+/// The wait continues while a job is held or requeued, and while the scheduler restarts. Ctrl-C stops the wait, but
+/// does not cancel the jobs.
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   jobs wait 12 && echo done
-  jobs wait 12 13_1-50 --for 2h               exits 124 if that is not enough
-  jobs wait -n 'sweep*'                       those that are active and match now
-  jobs wait -n 'sweep*' -a                    also those that ended in the last day
+  jobs wait 12 13_1-50 --for 2h               exit with 124 after two hours
+  jobs wait -n 'sweep*'                       the active jobs that match now
+  jobs wait -n 'sweep*' -a                    also the jobs that ended in the last day
   jobs wait 12 --json | jq -r '.[] | select(.state != \"completed\") | .id'")]
 pub struct Args {
-    /// Give up after this long
+    /// Stop waiting after this time, and exit with 124
     #[arg(long = "for", value_name = "DURATION", value_parser = units::parse_duration)]
     limit: Option<u64>,
     #[command(flatten)]
@@ -45,9 +48,8 @@ pub fn run(cx: &'static Context, args: Args) -> Result<Exit> {
             selection.ids
         }
         Some(selection) => {
-            // Half a selection would let the wait succeed while the other half still runs.
             let mut found = cx.clusters.select(&selection, Fields::PLAIN)?;
-            // The job that this runs in, such as an interactive session, cannot end first.
+            // Leave out the job that we run in, such as an interactive session. It cannot end before us.
             for cluster in cx.clusters.iter() {
                 let is_own =
                     |job: &&Job| job.cluster == cluster.id && cluster.backend.encloses_us(job);
@@ -60,6 +62,7 @@ pub fn run(cx: &'static Context, args: Args) -> Result<Exit> {
                 ));
                 found.jobs.retain(|job| job.key() != own.key());
             }
+            // With an incomplete selection, the wait could succeed while other jobs still run.
             if !found.errors().is_empty() {
                 return Ok(cx.ui.errors(&found.errors()));
             } else if found.jobs.is_empty() {
@@ -89,17 +92,18 @@ pub fn run(cx: &'static Context, args: Args) -> Result<Exit> {
     } else {
         waited.jobs.clone()
     };
-    let printed = match rows.is_empty() && !waited.failures.is_empty() {
-        true => Ok(()),
-        false => output::job::VIEW
+    let printed = if rows.is_empty() && !waited.failures.is_empty() {
+        Ok(())
+    } else {
+        output::job::VIEW
             .layout(cx.format)
-            .print(&rows, &cx.machine.viewer()),
+            .print(&rows, &cx.machine.viewer())
     };
-    // How the jobs ended counts, even if no one reads about it.
+    // The exit code reports how the jobs ended, even if printing failed.
     Ok(cx.ui.failure(printed).max(waited.report(&cx.clusters)))
 }
 
-/// The ids of the first few jobs, with an array once.
+/// The ids of the first few jobs, such as `12, 13 and 4 more`. An array is named once.
 fn listed(jobs: &[Job]) -> String {
     const MOST_NAMED: usize = 5;
     let mut ids: Vec<String> = rollup::groups(jobs)
@@ -107,15 +111,16 @@ fn listed(jobs: &[Job]) -> String {
         .collect();
     ids.dedup();
     let more = ids.split_off(ids.len().min(MOST_NAMED)).len();
-    ids.join(", ")
-        + &if more > 0 {
-            format!(" and {more} more")
-        } else {
-            String::new()
-        }
+    let named = ids.join(", ");
+    if more > 0 {
+        format!("{named} and {more} more")
+    } else {
+        named
+    }
 }
 
-/// A filter takes only active jobs, so one that failed just before the wait began would pass for a success.
+/// Warns about matching jobs that failed in the last hour. A filter selects only active jobs, so
+/// the wait would otherwise succeed without mentioning them.
 fn warn_of_recent_failures(
     cx: &'static Context,
     selection: &Selection,
@@ -127,15 +132,13 @@ fn warn_of_recent_failures(
         since: cx.machine.now() - RECENT,
         until: None,
     });
-    let (selection, (sender, receiver)) = (
-        Selection {
-            history,
-            ..selection.clone()
-        },
-        mpsc::channel(),
-    );
+    let selection = Selection {
+        history,
+        ..selection.clone()
+    };
+    let (sender, receiver) = mpsc::channel();
     thread::spawn(move || drop(sender.send(cx.clusters.select(&selection, Fields::PLAIN))));
-    // The wait itself needs no history, so it goes on without this warning if there is none, or none in time.
+    // The wait does not need accounting. If accounting fails or is too slow, skip the warning.
     let time_left = deadline.map_or(Duration::MAX, |deadline| {
         deadline.saturating_duration_since(Instant::now())
     });

@@ -1,9 +1,7 @@
 //! `jobs watch`
 
 use std::{
-    io::{
-        IsTerminal, {self},
-    },
+    io::{self, IsTerminal},
     time::Duration,
 };
 
@@ -24,28 +22,28 @@ use crate::{
 const SHORTEST_INTERVAL: u64 = 2;
 const LONGEST_INTERVAL: u64 = 86_400;
 
-/// Watch jobs on a full screen, with the chosen one's diagnosis, usage and live log
+/// Watch jobs on a full screen, with the diagnosis, usage and live log of the selected job
 ///
-/// It selects jobs as ls does. Jobs that end stay in sight with their outcome. Keys filter, sort, cancel, hold and
-/// release; ? lists them all, and q leaves.
+/// Select jobs with the same filters as for ls. Press ? to see all keys, and q to quit. There are keys to filter,
+/// sort, cancel, hold and release. A job that ends stays in the list and shows how it ended.
 #[derive(clap::Args)]
 #[command(add = Columns(|| output::job::VIEW.names()))]
 #[command(after_help = "Examples:
   jobs watch
-  jobs watch -a                               with those that ended in the last day
+  jobs watch -a                               add the jobs that ended in the last day
   jobs watch 12 13
   jobs watch --all-users -q gpu --interval 30s
-  jobs --demo watch                           try it with no cluster")]
+  jobs --demo watch                           try it without a cluster")]
 pub struct Args {
     #[command(flatten)]
     selecting: Selecting,
-    /// How long to wait between two looks at the list; at least 2s
+    /// The time between two updates of the list; at least 2s
     #[arg(short, long, value_name = "DURATION", default_value = "10s", value_parser = interval, help_heading = "Output")]
     interval: Duration,
-    /// Show these columns, named as in the JSON of ls
+    /// Show these columns; the names are the JSON keys of ls
     #[arg(short, long, value_name = "NAMES", value_delimiter = ',', value_parser = word, help_heading = "Output", add = Complete::Columns)]
     columns: Vec<String>,
-    /// Sort by these columns; -NAME reverses
+    /// Sort by these columns; write -NAME for descending order
     #[arg(long, value_name = "NAMES", value_delimiter = ',', value_parser = word, allow_hyphen_values = true)]
     #[arg(help_heading = "Output", add = Complete::SortKeys)]
     sort: Vec<String>,
@@ -76,11 +74,7 @@ pub fn run(
             Error::usage("watch draws a screen, not JSON or CSV").hint(format!("use '{name} ls'"))
         );
     }
-    let view = if selecting.filters.names_several_users() {
-        &output::job::WITH_USER
-    } else {
-        &output::job::VIEW
-    };
+    let view = selecting.filters.job_view();
     let layout = Listing {
         columns,
         sort,

@@ -14,9 +14,10 @@ use crate::{
     shell::Columns,
 };
 
-/// Say why jobs wait or how they ended, and what to do about it
+/// Explain why jobs are pending or how they ended, and what you can do
 ///
-/// With no id it looks at your jobs that wait, are stuck, or ended badly in the last 24 hours.
+/// Without an id, this explains your jobs that are pending, are stuck, or ended without success in the last 24
+/// hours.
 #[derive(clap::Args)]
 #[command(add = Columns(|| output::diagnosis::VIEW.names()))]
 #[command(after_help = "Examples:
@@ -55,7 +56,7 @@ pub fn run(cx: &Context, Args { selecting, listing }: Args) -> Result<Exit> {
         let mut sheet = Sheet::new();
         for alike in layout
             .ordered(&cases.items, &viewer)
-            .chunk_by(|a, b| selecting.ids.is_empty() && reads_the_same(a, b))
+            .chunk_by(|a, b| selecting.ids.is_empty() && share_explanation(a, b))
         {
             let others = (alike.len() > 1).then(|| {
                 format!(
@@ -79,8 +80,8 @@ pub fn run(cx: &Context, Args { selecting, listing }: Args) -> Result<Exit> {
     Ok(cx.ui.errors(&found.errors()))
 }
 
-/// A long line of jobs that only wait their turn is told once.
-fn reads_the_same(a: &Job, b: &Job) -> bool {
+/// Whether two active jobs have the same explanation and need no fix. Such jobs share one paragraph.
+fn share_explanation(a: &Job, b: &Job) -> bool {
     let words = |job: &Job| {
         job.details()
             .diagnosis

@@ -4,9 +4,7 @@
 
 use std::{
     env,
-    fs::{
-        DirBuilder, {self},
-    },
+    fs::{self, DirBuilder},
     hash::{DefaultHasher, Hash, Hasher},
     os::unix::fs::{DirBuilderExt, MetadataExt},
     path::{Path, PathBuf},
@@ -18,8 +16,8 @@ use serde::{Serialize, de::DeserializeOwned};
 
 const LIFETIME: Duration = Duration::from_secs(5);
 
-/// What `fetch` answered to the same `question` a moment ago, or else what it answers now.
-pub fn remembered<T: Serialize + DeserializeOwned>(
+/// Returns the cached answer to `question` if it is recent. Otherwise calls `fetch` and caches that.
+pub fn get_or_fetch<T: Serialize + DeserializeOwned>(
     kind: &str,
     question: impl Hash,
     fetch: impl FnOnce() -> T,
@@ -29,23 +27,25 @@ pub fn remembered<T: Serialize + DeserializeOwned>(
     if !is_private(&directory) {
         return fetch();
     }
-    let (file, key) = (directory.join(kind), key(question));
-    read(&file, key).unwrap_or_else(|| {
-        let answer = fetch();
-        let _ = write(&file, key, &answer);
-        answer
-    })
+    let file = directory.join(kind);
+    let key = key(question);
+    if let Some(answer) = read(&file, key) {
+        return answer;
+    }
+    let answer = fetch();
+    let _ = write(&file, key, &answer);
+    answer
 }
 
-/// Drops every answer, since a command that is about to run may change the jobs.
-pub fn forget() {
+/// Empties the cache, because the command that is about to run may change the jobs.
+pub fn clear() {
     let directory = directory();
     if is_private(&directory) {
         let _ = fs::remove_dir_all(directory);
     }
 }
 
-/// On this machine's own disk: a home directory is slow, and often shared between clusters.
+/// The cache is on a local disk, because a home directory is slow and often shared between clusters.
 fn directory() -> PathBuf {
     let base = env::var_os("XDG_RUNTIME_DIR")
         .filter(|path| !path.is_empty())
@@ -56,7 +56,8 @@ fn directory() -> PathBuf {
     ))
 }
 
-/// In /tmp anyone may have taken the name first, to read job names or to plant ids.
+/// Whether only we can use the directory. In /tmp, another user could create it first, and then
+/// read job names or insert false ids.
 fn is_private(directory: &Path) -> bool {
     fs::symlink_metadata(directory).is_ok_and(|found| {
         found.is_dir()
@@ -65,7 +66,7 @@ fn is_private(directory: &Path) -> bool {
     })
 }
 
-/// The environment is part of the question, because it chooses the cluster.
+/// The key includes the environment, because variables such as `SLURM_CONF` choose the cluster.
 fn key(question: impl Hash) -> u64 {
     let mut hasher = DefaultHasher::new();
     question.hash(&mut hasher);

@@ -1,18 +1,16 @@
-//! What may come next on a command line.
+//! Finds the completions for the last word of a command line.
 //!
 //! clap knows the commands, the flags and the fixed choices. The other values come from each argument's `Complete` hint.
 
 use std::ffi::{OsStr, OsString};
 
 use clap::{Arg, Command, ValueHint};
-use clap_complete::engine::{
-    ArgValueCompleter, CompletionCandidate, {self},
-};
+use clap_complete::engine::{self, ArgValueCompleter, CompletionCandidate};
 
 use super::{Columns, Complete, Takes, ids, live::Source};
 use crate::model::{State, cluster::NodeState, signal::Signal};
 
-/// Stands for file names among clap's candidates. No word of a command line can hold it.
+/// A marker among clap's candidates that means "complete file names". No real argument has a NUL.
 const FILES: &str = "\0";
 
 pub enum Offer {
@@ -81,6 +79,7 @@ fn job_ids(line: &Line, takes: Option<Takes>, typed: &str) -> Vec<Candidate> {
     candidates
 }
 
+/// Gives an argument the completer that its hint asks for.
 fn attach(arg: Arg, line: &Line) -> Arg {
     let hint = arg.get::<Complete>().copied();
     let is_path = matches!(
@@ -90,8 +89,10 @@ fn attach(arg: Arg, line: &Line) -> Arg {
     if hint.is_none() && !is_path {
         return arg;
     }
-    let (line, is_positional) = (line.clone(), arg.is_positional());
-    // The command splits these lists itself, because of the commas in node[01,03] and 12_1,3.
+    let line = line.clone();
+    let is_positional = arg.is_positional();
+    // These arguments have no delimiter when parsed, because node[01,03] and 12_1,3 contain commas.
+    // Completion needs one, to complete the item after the last comma.
     let is_list = matches!(
         hint,
         Some(Complete::Nodes | Complete::Queues | Complete::Predecessors | Complete::Unfinished)
@@ -103,18 +104,17 @@ fn attach(arg: Arg, line: &Line) -> Arg {
     };
     arg.add(ArgValueCompleter::new(move |typed: &OsStr| {
         let typed = typed.to_string_lossy();
-        // clap also asks about a word that is a flag, which must not cost a query.
+        // clap also calls this for a word that is a flag. That must not query the scheduler.
         if is_positional && typed.starts_with('-') {
             return Vec::new();
         }
-        let offered = hint.map_or_else(
-            || plain([format!("{typed}{FILES}")]),
-            |hint| candidates(hint, &line, &typed),
-        );
-        let fitting = offered
+        let offered = match hint {
+            Some(hint) => candidates(hint, &line, &typed),
+            None => plain([format!("{typed}{FILES}")]),
+        };
+        offered
             .into_iter()
-            .filter(|candidate| candidate.value.starts_with(&*typed));
-        fitting
+            .filter(|candidate| candidate.value.starts_with(&*typed))
             .map(|found| CompletionCandidate::new(found.value).help(Some(found.description.into())))
             .collect()
     }))
@@ -143,10 +143,13 @@ pub fn offer(mut program: Command, words: &[String]) -> Offer {
         program =
             program.mut_subcommand(name, |command| command.mut_args(|arg| attach(arg, &line)));
     } else {
-        // Of a command's names clap offers the first in the alphabet, which would hide `kill` behind `cancel`.
-        program = program.mut_subcommands(|command| match command.get_name().starts_with(typed) {
-            true => command.visible_alias(None),
-            false => command,
+        // clap offers only the alphabetically first name of a command, so `cancel` would hide `kill`.
+        program = program.mut_subcommands(|command| {
+            if command.get_name().starts_with(typed) {
+                command.visible_alias(None)
+            } else {
+                command
+            }
         });
     }
     let found = engine::complete(
@@ -173,13 +176,14 @@ pub fn offer(mut program: Command, words: &[String]) -> Offer {
     {
         return Offer::Files;
     }
-    // Flags would bury the ids, and keep a single id from being filled in.
+    // Offer flags only after a `-`. Otherwise the shell could not fill in the only matching id.
     let is_wanted = |value: &str| typed.starts_with('-') || !value.starts_with('-');
     candidates.retain(|candidate| is_wanted(&candidate.value) && is_plain(&candidate.value));
     Offer::Values(candidates)
 }
 
-/// bash and tcsh put a value on the line unquoted, and a scheduler's names could be anything.
+/// Whether a value is safe without quotes. bash and tcsh insert it as it is, and a name that comes
+/// from a scheduler can contain any character.
 fn is_plain(value: &str) -> bool {
     value
         .chars()

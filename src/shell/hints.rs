@@ -7,7 +7,7 @@ use crate::model::{Action, Job, State, named_enum};
 /// The values that TAB offers for an argument.
 #[derive(Clone, Copy, Debug)]
 pub enum Complete {
-    /// The user's active jobs, as far as the command `Takes` them.
+    /// The user's active jobs, limited by the command's `Takes` hint.
     Ids,
     /// Any other active job, for a dependency.
     Predecessors,
@@ -21,7 +21,7 @@ pub enum Complete {
     Signals,
     /// The command's `Columns`.
     Columns,
-    /// The same, with or without a minus sign.
+    /// The command's `Columns`, with or without a minus sign.
     SortKeys,
 }
 
@@ -34,7 +34,7 @@ pub struct Columns(pub fn() -> Vec<&'static str>);
 impl CommandExt for Columns {}
 
 named_enum! {
-    /// The jobs for which a command has something to do. A command without this hint takes all.
+    /// Which jobs a command applies to. A command without this hint applies to all jobs.
     Takes {
         Holdable = "holdable",
         Releasable = "releasable",

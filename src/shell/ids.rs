@@ -15,7 +15,7 @@ pub fn matching(records: &[Record], takes: Option<Takes>, typed: &str) -> Vec<Ca
         } else {
             &group[0].job
         };
-        // Where two schedulers are in use, most people still start with the number.
+        // With two schedulers an id has a prefix (`sge:12`), but most users type only the number.
         let bare = id.trim_start_matches(|letter: char| !letter.is_ascii_digit());
         let id = if typed.starts_with(|first: char| first.is_ascii_digit()) {
             bare

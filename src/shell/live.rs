@@ -1,6 +1,7 @@
-//! What completion asks the schedulers: your jobs, and the names of queues and nodes.
+//! Queries the schedulers for completion: the user's jobs, and the names of queues and nodes.
 //!
-//! A failure is an empty answer. It is remembered like any other, so that a dead scheduler delays only the first TAB.
+//! A failure gives an empty list. That list is cached too, so a scheduler that is down delays only
+//! the first TAB.
 
 use std::{
     env,
@@ -17,18 +18,31 @@ use crate::{
     config::Config,
     error::Result,
     machine::process,
-    model::{Fields, Job, Part, Selection, State, rollup},
+    model::{Fields, Job, Part, Selection, State, rollup, units},
     ui::text,
 };
 
-/// Shorter than the whole wait, so that one hung scheduler does not cost the other's answer.
-const CALL_TIMEOUT: Duration = Duration::from_millis(700);
-const DEADLINE: Duration = Duration::from_millis(850);
+const DEFAULT_CALL_TIMEOUT: Duration = Duration::from_millis(700);
+/// The deadline for a TAB is this much later than the time-out of a call. So when one scheduler
+/// hangs, there is still time to return the answer of the other.
+const DEADLINE_MARGIN: Duration = Duration::from_millis(150);
 
-/// Enough to tell jobs apart, and short enough to leave room for the state.
+/// Job names are cut to this width, so that the state still fits on the line.
 const NAME_WIDTH: usize = 40;
 
-/// Whom to ask, as far as the command line says.
+/// The time-out of one scheduler call. Tests replace it with `JOBS_COMPLETE_TIMEOUT`, such as `30s`.
+/// Completion cannot report errors, so an invalid or zero value is ignored.
+fn call_timeout() -> Duration {
+    if let Ok(text) = env::var("JOBS_COMPLETE_TIMEOUT")
+        && let Ok(seconds @ 1..) = units::parse_duration(&text)
+    {
+        Duration::from_secs(seconds)
+    } else {
+        DEFAULT_CALL_TIMEOUT
+    }
+}
+
+/// The schedulers to query, as chosen by `--scheduler`, `JOBS_SCHEDULER` and `--demo`.
 #[derive(Clone, Default, Hash)]
 pub struct Source {
     scheduler: Option<String>,
@@ -41,7 +55,7 @@ pub struct Record {
     /// The id of the whole job, array or heterogeneous job.
     pub job: String,
     pub id: String,
-    /// Safe to show, and on one line.
+    /// The job's name, with control characters escaped.
     pub name: String,
     pub state: String,
     pub count: u64,
@@ -73,7 +87,7 @@ impl From<&Job> for Record {
 }
 
 impl Source {
-    /// Reads the words itself, since clap gives up on a line that is only half typed.
+    /// Finds the flags without clap, which cannot parse a half-typed line.
     pub fn of(words: &[String]) -> Source {
         let joined = words
             .iter()
@@ -93,7 +107,7 @@ impl Source {
     }
 
     pub fn jobs(&self) -> Vec<Record> {
-        self.ask("jobs", |clusters| {
+        self.query("jobs", |clusters| {
             let mine = Selection {
                 users: vec![clusters.machine.user()?.to_owned()],
                 ..Selection::default()
@@ -109,21 +123,13 @@ impl Source {
 
     /// The jobs of the last day that have ended, and of which some part did not complete.
     pub fn unfinished(&self) -> Vec<Record> {
-        self.ask("unfinished", |clusters| {
-            let (users, history) = (
-                vec![clusters.machine.user()?.to_owned()],
-                Some(clusters.machine.clock().last_day()),
-            );
-            let jobs = clusters
-                .select(
-                    &Selection {
-                        users,
-                        history,
-                        ..Selection::default()
-                    },
-                    Fields::PLAIN,
-                )?
-                .jobs;
+        self.query("unfinished", |clusters| {
+            let selection = Selection {
+                users: vec![clusters.machine.user()?.to_owned()],
+                history: Some(clusters.machine.clock().last_day()),
+                ..Selection::default()
+            };
+            let jobs = clusters.select(&selection, Fields::PLAIN)?.jobs;
             let is_unfinished = |all: &&[Job]| {
                 all.iter().all(|job| job.ended)
                     && all.iter().any(|job| job.state != State::Completed)
@@ -137,32 +143,34 @@ impl Source {
     }
 
     pub fn queues(&self) -> Vec<String> {
-        self.ask("queues", |clusters| {
+        self.query("queues", |clusters| {
             Ok(clusters.gather(|scheduler| scheduler.queue_names())?.items)
         })
     }
 
     pub fn nodes(&self) -> Vec<String> {
-        self.ask("nodes", |clusters| {
+        self.query("nodes", |clusters| {
             Ok(clusters.gather(|scheduler| scheduler.node_names())?.items)
         })
     }
 
-    fn ask<T>(&self, kind: &str, question: fn(&Clusters) -> Result<Vec<T>>) -> Vec<T>
+    fn query<T>(&self, kind: &str, fetch: fn(&Clusters) -> Result<Vec<T>>) -> Vec<T>
     where
         T: Serialize + DeserializeOwned + Send + 'static,
     {
-        cache::remembered(kind, self, || {
-            let (source, (sender, receiver)) = (self.clone(), mpsc::channel());
+        cache::get_or_fetch(kind, self, || {
+            let source = self.clone();
+            let (sender, receiver) = mpsc::channel();
             thread::spawn(move || {
                 sender.send(
                     source
                         .clusters()
-                        .and_then(|clusters| question(&clusters))
+                        .and_then(|clusters| fetch(&clusters))
                         .unwrap_or_default(),
                 )
             });
-            receiver.recv_timeout(DEADLINE).unwrap_or_else(|_| {
+            let deadline = call_timeout().saturating_add(DEADLINE_MARGIN);
+            receiver.recv_timeout(deadline).unwrap_or_else(|_| {
                 process::end_all();
                 Vec::new()
             })
@@ -178,7 +186,7 @@ impl Source {
         let options = Options {
             is_demo: self.demo,
             kind: self.scheduler.as_deref(),
-            timeout: CALL_TIMEOUT,
+            timeout: call_timeout(),
         };
         Clusters::open(options, Arc::default(), config)
     }

@@ -1,7 +1,7 @@
 //! Shell integration: the scripts that `init` prints, and the answers to their TAB requests.
 //!
-//! A script asks by running the program with `JOBS_COMPLETE` set to its shell. Both ends come from one binary, so
-//! what passes between them is not an interface.
+//! On TAB, a script runs the program with `JOBS_COMPLETE` set to the name of its shell. The script
+//! and the reply come from the same binary, so their format may change between releases.
 
 mod cache;
 mod candidates;
@@ -17,13 +17,13 @@ use clap::ValueEnum;
 pub use hints::{Columns, Complete, Takes};
 pub use script::{CommandName, Shell, script};
 
-/// Answers the shell and returns true, if this process was started by a TAB. A failure is an empty answer.
+/// If a TAB started this process, prints the completions and returns true. A failure prints nothing.
 pub fn complete(command: impl FnOnce() -> clap::Command) -> bool {
     let Some(shell) = std::env::var("JOBS_COMPLETE")
         .ok()
         .and_then(|name| Shell::from_str(&name, false).ok())
     else {
-        cache::forget();
+        cache::clear();
         return false;
     };
     let arguments = std::env::args_os()

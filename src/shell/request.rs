@@ -6,7 +6,7 @@ use super::{
 };
 use crate::ui::text::cut;
 
-/// Where tcsh puts the line for a completion command.
+/// The variable in which tcsh passes the command line to a completion command.
 pub const TCSH_LINE: &str = "COMMAND_LINE";
 
 pub struct Request {
@@ -47,8 +47,8 @@ impl Request {
                     .last()?
                     .strip_suffix(replaced.as_str())
                     .map_or(0, str::len);
-                // bash has no descriptions. These kinds of request list the matches and insert at most their
-                // common start, so there a description can be part of the match.
+                // bash cannot show descriptions. But for these values of COMP_TYPE it only lists the
+                // matches and inserts their common prefix, so a description can be appended to each.
                 let lists = matches!(kind.parse::<u8>(), Ok(b'?' | b'!' | b'@'));
                 let listing_width = lists.then(|| columns.parse().unwrap_or(80));
                 Some(Self {

@@ -4,10 +4,10 @@ use clap::ValueEnum;
 
 use crate::error::{Error, Result};
 
-/// The shells' own word, which has to be shared with the builtin.
+/// The name of the shell builtin that this program shares.
 const BUILTIN: &str = "jobs";
 
-/// Keywords, and commands that the scripts run, which would then call themselves for ever.
+/// Names that `--cmd` refuses: shell keywords, and commands that the scripts themselves run.
 const RESERVED: &str = "alias builtin case command complete do done elif else end env esac eval fi for function if \
     in local return select set source string test then time unalias until while";
 

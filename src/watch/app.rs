@@ -1,4 +1,6 @@
-//! All that the screen shows, and how messages change it. Nothing here does I/O: it leaves orders.
+//! The state of the view, and how messages change it.
+//!
+//! Nothing here does I/O. `App` adds an `Order` to its list, and the main loop executes it.
 
 use std::collections::VecDeque;
 
@@ -8,8 +10,8 @@ use ratatui::layout::Rect;
 use super::{
     dialog::Dialog,
     list::List,
-    log_view::LogView,
-    message::{Inventory, Message, Order, Page, Refresh, Task},
+    log_view::{LogSource, LogView},
+    message::{Inventory, Message, Order, Page, PageRequest, Refresh, Task},
     snapshot,
     snapshot::{Key, Snapshot},
 };
@@ -23,10 +25,12 @@ use crate::{
 
 /// Seconds for which a notice is shown.
 const NOTICE_TIME: Time = 15;
-/// Seconds between close looks at a row that has not changed, and at the cluster. Usage is sampled about as often.
+/// Seconds between reloads of an unchanged job, and of queues and nodes. Schedulers sample usage
+/// about as often.
 const SLOW_PACE: Time = 30;
-/// Seconds after its end for which what is known of a job may still grow.
+/// For this many seconds after a job ends, accounting may still add to its record.
 const SETTLING: Time = 120;
+/// An array with more records than this is not reloaded each time that a task changes state.
 const MANY_TASKS: usize = 500;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -36,27 +40,42 @@ pub enum Pane {
     Log,
 }
 
-/// The row that was last asked about, as it was then.
+/// The parts of a row that, when they change, make its page out of date.
+#[derive(PartialEq)]
+struct RowStatus {
+    state: State,
+    reason: Reason,
+    tally: Vec<(State, u64)>,
+}
+
+struct Notice {
+    text: String,
+    style: Style,
+    at: Time,
+}
+
+/// The latest request for the page of a row.
 struct Asked {
     key: Key,
-    likeness: (State, Reason, Vec<(State, u64)>),
+    status: RowStatus,
+    /// When the request was made. Zero forces a reload after the next poll.
     at: Time,
     is_answered: bool,
 }
 
 pub struct App {
     pub viewer: Viewer,
-    /// Seconds between looks.
+    /// Seconds between polls.
     pub interval: u64,
     pub is_demo: bool,
     pub list: List,
-    /// Since when an answer about the list is awaited.
+    /// When the current poll started, if one is running.
     pub asking_since: Option<Time>,
     pub page: Option<Page>,
     pub log: LogView,
     pub inventory: Option<Inventory>,
     pub focus: Pane,
-    /// Which of the job and its log is shown where there is room for only one.
+    /// The pane below the list, if the screen fits only one of the job and its log.
     pub lower: Pane,
     pub is_zoomed: bool,
     pub has_mouse: bool,
@@ -64,12 +83,12 @@ pub struct App {
     pub page_top: usize,
     pub dialog_top: usize,
     pub dialog: Option<Dialog>,
-    /// Those that wait until the user is done with the one on the screen.
+    /// Dialogs that wait until the current one is closed.
     later: VecDeque<Dialog>,
-    /// The action under way.
+    /// The action in progress, such as `cancel 12`.
     pub doing: Option<String>,
     pub was_told_to_wait: bool,
-    notice: Option<(String, Style, Time)>,
+    notice: Option<Notice>,
     /// Where each pane was last drawn.
     pub areas: Vec<(Pane, Rect)>,
     pub orders: Vec<Order>,
@@ -113,7 +132,11 @@ impl App {
     pub fn update(&mut self, message: Message) {
         let is_board = matches!(message, Message::Snapshot(_));
         match message {
-            Message::Input(events) => events.iter().for_each(|event| self.take_event(event)),
+            Message::Input(events) => {
+                for event in &events {
+                    self.take_event(event);
+                }
+            }
             Message::Asking => self.asking_since = Some(self.now()),
             Message::Snapshot(snapshot) => self.take_board(snapshot),
             Message::Page(key, page) => self.take_page(key, *page),
@@ -125,7 +148,8 @@ impl App {
             Message::Fatal(error) => self.orders.push(Order::Quit(Err(error))),
         }
         if self.dialog.is_none() {
-            (self.dialog, self.dialog_top) = (self.later.pop_front(), 0);
+            self.dialog = self.later.pop_front();
+            self.dialog_top = 0;
         }
         self.examine(is_board);
         self.follow();
@@ -143,14 +167,20 @@ impl App {
         self.orders.push(Order::Work(task));
     }
 
-    /// Asks for the list and for the chosen job now.
+    /// Polls now, and reloads the page of the selected job.
     pub fn refresh(&mut self, request: Refresh) {
-        self.asked.iter_mut().for_each(|asked| asked.at = 0);
+        if let Some(asked) = &mut self.asked {
+            asked.at = 0;
+        }
         self.work(Task::Refresh(request));
     }
 
     pub fn tell(&mut self, text: impl Into<String>, style: Style) {
-        self.notice = Some((text.into(), style, self.now()));
+        self.notice = Some(Notice {
+            text: text.into(),
+            style,
+            at: self.now(),
+        });
     }
 
     pub fn warn(&mut self, text: String) {
@@ -162,10 +192,8 @@ impl App {
     }
 
     pub fn notice(&self) -> Option<(&str, Style)> {
-        self.notice
-            .as_ref()
-            .filter(|(.., at)| self.now() - at < NOTICE_TIME)
-            .map(|(text, style, _)| (&**text, *style))
+        let notice = self.notice.as_ref()?;
+        (self.now() - notice.at < NOTICE_TIME).then_some((&notice.text, notice.style))
     }
 
     pub fn clear_notice(&mut self) {
@@ -186,17 +214,17 @@ impl App {
             .iter()
             .min_by_key(|job| job.state == State::Completed)
         {
-            let why = Some(words::brief(job, &self.viewer)).filter(|why| !why.is_empty());
-            let (state, why) = (
-                output::job::state_text(job),
-                why.map_or(String::new(), |why| format!(", {why}")),
-            );
-            let others = Some(snapshot.just_ended.len() - 1).filter(|others| *others > 0);
-            let others = others.map_or(String::new(), |others| format!("; {others} more ended"));
-            self.tell(
-                format!("{} ({}) ended: {state}{why}{others}", job.id, job.name),
-                style::of_state(job.state),
-            );
+            let state = output::job::state_text(job);
+            let mut text = format!("{} ({}) ended: {state}", job.id, job.name);
+            let why = words::brief(job, &self.viewer);
+            if !why.is_empty() {
+                text += &format!(", {why}");
+            }
+            let others = snapshot.just_ended.len() - 1;
+            if others > 0 {
+                text += &format!("; {others} more ended");
+            }
+            self.tell(text, style::of_state(job.state));
         }
         if !snapshot.missing.is_empty() {
             self.complain(
@@ -217,7 +245,7 @@ impl App {
         };
         asked.is_answered = true;
         match &mut self.page {
-            // What was known stays, marked as old.
+            // If the reload failed, keep the old page and show the error on it.
             Some(old) if page.facts.is_empty() && page.failure.is_some() => {
                 old.failure = page.failure
             }
@@ -236,7 +264,8 @@ impl App {
     }
 
     fn take_outcomes(&mut self, outcomes: Result<Vec<Outcome>>) {
-        (self.doing, self.was_told_to_wait) = (None, false);
+        self.doing = None;
+        self.was_told_to_wait = false;
         self.refresh(Refresh::Now);
         match outcomes {
             Err(error) => self.complain(error.message),
@@ -249,21 +278,30 @@ impl App {
         }
     }
 
-    /// Asks about the chosen row if it is new, has changed, or is due again now that a board has come.
+    /// Requests the page of the selected row. A newly selected row is requested at once. The same row
+    /// is requested again only after a poll, and only if it has changed or its page is old.
     fn examine(&mut self, is_board: bool) {
-        let (now, row) = (self.now(), self.list.current());
+        let now = self.now();
+        let row = self.list.current();
         if self.asked.as_ref().map(|asked| asked.key) != row.map(|row| self.list.key(row)) {
-            (self.asked, self.page, self.page_top) = (None, None, 0);
+            self.asked = None;
+            self.page = None;
+            self.page_top = 0;
         }
         let Some(row) = row else { return };
-        let (key, job) = (self.list.key(row), self.list.job(row));
-        // A large array changes all the time, and is costly to ask about.
+        let key = self.list.key(row);
+        let job = self.list.job(row);
+        // A large array changes all the time and is slow to load, so its task counts are ignored.
         let tally = if self.list.group(row).tasks.len() > MANY_TASKS {
             Vec::new()
         } else {
             job.tally.clone()
         };
-        let likeness = (job.state, job.reason.clone(), tally);
+        let status = RowStatus {
+            state: job.state,
+            reason: job.reason.clone(),
+            tally,
+        };
         let is_due = |asked: &Asked| {
             let has_failed = self
                 .page
@@ -272,13 +310,17 @@ impl App {
             let is_settled = job.ended && job.ended_at < Some(asked.at - SETTLING);
             let is_old =
                 has_failed || (!is_settled && now - asked.at >= SLOW_PACE) || asked.at == 0;
-            is_board && (asked.likeness != likeness || (asked.is_answered && is_old))
+            is_board && (asked.status != status || (asked.is_answered && is_old))
         };
         if self.asked.as_ref().is_none_or(is_due) {
-            let task = Task::Examine(key, snapshot::id_of(job), Box::new(job.clone()));
+            let task = Task::Examine(PageRequest {
+                key,
+                id: snapshot::id_of(job),
+                listed: Box::new(job.clone()),
+            });
             self.asked = Some(Asked {
                 key,
-                likeness,
+                status,
                 at: now,
                 is_answered: false,
             });
@@ -286,14 +328,20 @@ impl App {
         }
     }
 
+    /// Starts to follow another log, if the selected job, its run or the stream has changed.
     fn follow(&mut self) {
-        let (writer, log) = (
-            self.page.as_ref().and_then(|page| page.writer.as_ref()),
-            &mut self.log,
-        );
-        let source = writer.map(|job| (job.id.clone(), log.stream, job.started_at));
+        let writer = self.page.as_ref().and_then(|page| page.writer.as_ref());
+        let log = &mut self.log;
+        let source = writer.map(|job| LogSource {
+            id: job.id.clone(),
+            stream: log.stream,
+            started_at: job.started_at,
+        });
         if source != log.source {
-            (log.source, log.tail, log.bottom, log.shift) = (source, None, None, 0);
+            log.source = source;
+            log.tail = None;
+            log.bottom = None;
+            log.shift = 0;
             log.number += 1;
             let task = Task::Follow(
                 log.number,

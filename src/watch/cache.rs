@@ -11,29 +11,31 @@ use crate::{
     track::Timeline,
 };
 
-/// How long a record may take to appear. Each look at history reaches this far behind the one before.
+/// Seconds that an accounting record may take to appear. History queries overlap by this much.
 pub const LAG: Time = 120;
-/// Beyond the history that was asked for, so many ended jobs are kept.
+/// How many ended jobs are kept, in addition to the history that the user requested.
 const MOST_ENDED: usize = 5_000;
 
 #[derive(Default)]
 pub struct JobCache {
-    /// The filters are not applied to these jobs, or one that stops matching would seem to have ended.
+    /// All jobs, without the filters. Otherwise a job that stops matching would seem to have ended.
     timeline: Timeline,
-    /// Those that were taken over from an earlier look.
+    /// The active jobs that the last poll did not return, because it failed in part.
     stale: HashSet<Family>,
-    /// The arrays whose earlier tasks have been asked for.
+    /// The arrays whose earlier tasks have been fetched.
     counted: HashSet<Family>,
-    /// The rows of the last board, and those of them that had no outcome yet.
+    /// The rows of the last snapshot.
     shown: HashSet<Family>,
+    /// The rows of the last snapshot that had no outcome yet.
     open: HashSet<Family>,
+    /// The ended jobs that the user has hidden.
     dismissed: HashSet<Family>,
-    /// How many ended jobs came with the history that was asked for.
+    /// How many ended jobs came with the history that the user requested.
     pub allowance: usize,
 }
 
 impl JobCache {
-    /// Takes in a listing. If it is not `whole`, an active job that it lacks is kept as it was.
+    /// Merges a new listing. If it is not `whole`, an active job that it lacks stays unchanged.
     pub fn update(&mut self, fresh: Vec<Job>, whole: bool, now: Time) {
         let live: HashSet<Family> = fresh
             .iter()
@@ -70,19 +72,19 @@ impl JobCache {
         })
     }
 
-    /// Takes in the whole history of these arrays.
+    /// Adds the full history of these arrays, and marks them as counted.
     pub fn count(&mut self, arrays: impl IntoIterator<Item = Family>, history: Vec<Job>) {
         self.counted.extend(arrays);
         self.timeline.add_history(history);
     }
 
-    /// Puts what has ended out of sight, or brings it back.
+    /// Hides the jobs that have ended so far, or shows them again.
     pub fn dismiss(&mut self, is_dismissed: bool) {
-        self.dismissed = self
-            .ended_rows()
-            .filter(|_| is_dismissed)
-            .map(|(_, family)| family)
-            .collect();
+        self.dismissed = if is_dismissed {
+            self.ended_rows().map(|(_, family)| family).collect()
+        } else {
+            HashSet::new()
+        };
     }
 
     fn ended_rows(&self) -> impl Iterator<Item = (Option<Time>, Family)> {
@@ -121,14 +123,17 @@ impl JobCache {
             .is_some_and(|window| window.until.is_some());
         let is_selected =
             |job: &&Job| selection.admits(job) && (!closed || selection.is_in_time(job));
-        let (mut entries, mut just_ended) = (Vec::new(), Vec::new());
-        let (mut shown, mut open) = (HashSet::new(), HashSet::new());
+        let mut entries = Vec::new();
+        let mut just_ended = Vec::new();
+        let mut shown = HashSet::new();
+        let mut open = HashSet::new();
         for all in rollup::groups(&self.timeline.jobs) {
-            let (family, has_ended) = (snapshot::family(&all[0]), all.iter().all(|job| job.ended));
+            let family = snapshot::family(&all[0]);
+            let has_ended = all.iter().all(|job| job.ended);
             if !has_ended {
                 self.dismissed.remove(&family);
             }
-            // A job that ends before the user's eyes stays, whatever state was selected.
+            // A job that ends while it is shown stays in the list, even if the filters exclude it now.
             let stays = has_ended && self.shown.contains(&family);
             let mut records: Vec<Job> = all
                 .iter()
@@ -139,7 +144,9 @@ impl JobCache {
                 continue;
             }
             let excerpt = records.len() < all.len() || all.iter().any(|job| job.excerpt);
-            records.iter_mut().for_each(|job| job.excerpt = excerpt);
+            for job in &mut records {
+                job.excerpt = excerpt;
+            }
             let row = rollup::summary(&records);
             shown.insert(family);
             if !has_ended || all.iter().any(|job| job.reason == Reason::AwaitingRecord) {
@@ -164,7 +171,8 @@ impl JobCache {
                 },
             ));
         }
-        (self.shown, self.open) = (shown, open);
+        self.shown = shown;
+        self.open = open;
         Snapshot {
             just_ended,
             is_stale: self.is_stale(),

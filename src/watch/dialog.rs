@@ -1,4 +1,4 @@
-//! What takes the keys for a while: questions, a line of input, and the pages that lie over the list.
+//! Dialogs: questions, a line of input, and pages over the list. An open dialog gets all keys.
 
 use std::sync::mpsc::Sender;
 
@@ -22,14 +22,14 @@ pub enum Dialog {
     Inventory,
     /// The filter of the list or of the log is being typed.
     Filter,
-    /// A value that an action needs, for these rows, and what is wrong with it.
+    /// The user types a value for an action on `rows`. `problem` says why the last try was invalid.
     Value {
         wanted: Wanted,
         text: String,
         problem: Option<String>,
         rows: Vec<Job>,
     },
-    /// The rows are those of the moment when the key was pressed, whatever the list has done since.
+    /// The rows are copied when the key is pressed, so a later poll cannot change the targets.
     Confirm(Action, Vec<Job>),
     Cautions(Vec<String>, Sender<bool>),
     Outcomes(Vec<Outcome>),
@@ -72,7 +72,7 @@ impl Wanted {
     }
 }
 
-/// `cancel 12`, or `send SIGUSR1 to 3 jobs`.
+/// Describes an action, such as `cancel 12` or `send SIGUSR1 to 3 jobs`.
 pub fn phrase(action: &Action, rows: &[Job]) -> String {
     let what = match rows {
         [only] => only.id.to_string(),
@@ -111,25 +111,28 @@ impl App {
         }
     }
 
+    /// Handles a key while a dialog is open.
     pub fn answer(&mut self, code: KeyCode) {
         let is_typing = matches!(self.dialog, Some(Dialog::Filter | Dialog::Value { .. }));
         match code {
             KeyCode::Char(letter) if is_typing => return self.edit(|line| line.push(letter)),
             KeyCode::Backspace if is_typing => {
                 return self.edit(|line| {
-                    line.truncate(line.char_indices().last().map_or(0, |(at, _)| at))
+                    line.pop();
                 });
             }
             KeyCode::Esc => self.edit(String::clear),
             KeyCode::Enter => {}
             _ if is_typing => {
-                return movement(code, 10)
-                    .into_iter()
-                    .for_each(|by| self.scroll(self.focus, by));
+                if let Some(by) = movement(code, 10) {
+                    self.scroll(self.focus, by);
+                }
+                return;
             }
             _ => {
                 if let Some(by) = movement(code, 10) {
-                    return self.dialog_top = self.dialog_top.saturating_add_signed(by);
+                    self.dialog_top = self.dialog_top.saturating_add_signed(by);
+                    return;
                 }
             }
         }
@@ -158,12 +161,14 @@ impl App {
                 ));
             }
             Some(Dialog::Confirm(..)) => self.tell("nothing was done", style::PLAIN),
-            Some(Dialog::Cautions(_, reply)) => drop(reply.send(is_yes).ok()),
+            Some(Dialog::Cautions(_, reply)) => {
+                let _ = reply.send(is_yes);
+            }
             _ => {}
         }
     }
 
-    /// Asks about the marked rows, or else about the chosen one.
+    /// Opens a dialog for the marked rows, or for the selected row if none is marked.
     pub fn propose(&mut self, dialog: impl FnOnce(Vec<Job>) -> Dialog) {
         let mut rows = self.list.marked();
         if rows.is_empty() {

@@ -23,7 +23,7 @@ use crate::{
 const WHEEL_LINES: isize = 3;
 const SIDE_STEP: usize = 20;
 
-/// How far a key moves, where a page has so many lines.
+/// The number of lines by which a key moves; negative is up. `page` is the height of a page.
 pub fn movement(code: KeyCode, page: u16) -> Option<isize> {
     Some(match code {
         KeyCode::Up | KeyCode::Char('k') => -1,
@@ -42,12 +42,13 @@ impl App {
             Event::Key(key) if key.modifiers.contains(KeyModifiers::CONTROL) => {
                 self.take_control_key(key.code)
             }
-            // Esc and a key close behind it arrive as Alt.
+            // A terminal sends Alt+key as Esc and then the key, so a fast Esc and key look like Alt.
             Event::Key(KeyEvent {
                 code, modifiers, ..
-            }) if modifiers.contains(KeyModifiers::ALT) => [KeyCode::Esc, *code]
-                .into_iter()
-                .for_each(|code| self.take_key(code)),
+            }) if modifiers.contains(KeyModifiers::ALT) => {
+                self.take_key(KeyCode::Esc);
+                self.take_key(*code);
+            }
             Event::Key(key) => self.take_key(key.code),
             Event::Mouse(mouse) => self.take_mouse(mouse),
             Event::Paste(text) => {
@@ -107,7 +108,8 @@ impl App {
 
     fn take_letter(&mut self, letter: char) {
         match letter {
-            'q' if self.doing.is_some() && !std::mem::replace(&mut self.was_told_to_wait, true) => {
+            'q' if self.doing.is_some() && !self.was_told_to_wait => {
+                self.was_told_to_wait = true;
                 self.warn("an action is under way; q again leaves without its outcome".into())
             }
             'q' => self.orders.push(Order::Quit(Ok(()))),
@@ -116,9 +118,10 @@ impl App {
             '/' => self.dialog = Some(Dialog::Filter),
             's' => self.list.sort_by_next(&self.viewer),
             'S' => self.list.reverse(&self.viewer),
-            'z' => self.is_zoomed ^= true,
+            'z' => self.is_zoomed = !self.is_zoomed,
             'l' if self.focus == Pane::Log && self.is_zoomed => {
-                (self.focus, self.is_zoomed) = (Pane::List, false)
+                self.focus = Pane::List;
+                self.is_zoomed = false;
             }
             'l' => self.zoom_on(Pane::Log),
             'e' => {
@@ -129,7 +132,10 @@ impl App {
                 };
                 self.lower = Pane::Log;
             }
-            'w' => (self.log.wraps, self.log.shift) = (!self.log.wraps, 0),
+            'w' => {
+                self.log.wraps = !self.log.wraps;
+                self.log.shift = 0;
+            }
             'a' => {
                 self.tell("adding the jobs that ended in the last day", style::PLAIN);
                 self.refresh(Refresh::WithHistory);
@@ -142,7 +148,7 @@ impl App {
                 self.refresh(Refresh::WithoutEnded);
             }
             'm' => {
-                self.has_mouse ^= true;
+                self.has_mouse = !self.has_mouse;
                 self.tell(
                     if self.has_mouse {
                         "the mouse scrolls and chooses"
@@ -189,15 +195,16 @@ impl App {
             Some((pane, _)) if by != 0 => self.scroll(pane, by),
             Some((pane, area)) => {
                 self.look_at(pane);
-                // The frame and the titles come first.
-                let line = (place.y - area.y)
-                    .checked_sub(2)
-                    .filter(|_| pane == Pane::List && place.y + 1 < area.bottom());
-                let position = line.map(|line| self.list.top + usize::from(line));
-                position
-                    .filter(|at| *at < self.list.rows.len())
-                    .into_iter()
-                    .for_each(|at| self.list.go_to(at));
+                // The first two lines are the border and the column titles; the last is the border.
+                if pane == Pane::List
+                    && place.y + 1 < area.bottom()
+                    && let Some(line) = (place.y - area.y).checked_sub(2)
+                {
+                    let position = self.list.top + usize::from(line);
+                    if position < self.list.rows.len() {
+                        self.list.go_to(position);
+                    }
+                }
             }
             None => {}
         }
@@ -223,12 +230,13 @@ impl App {
         self.is_zoomed = true;
     }
 
-    /// Undoes one thing, the nearest first.
+    /// Handles Esc. Each press undoes one thing: the log filter, the focus, the marks, the list filter.
     fn go_back(&mut self) {
         if self.focus == Pane::Log && !self.log.filter.is_empty() {
             self.log.filter.clear();
         } else if self.is_zoomed || self.focus != Pane::List {
-            (self.focus, self.is_zoomed) = (Pane::List, false);
+            self.focus = Pane::List;
+            self.is_zoomed = false;
         } else if !self.list.marks.is_empty() {
             self.list.marks.clear();
         } else if !self.list.filter.is_empty() {
@@ -258,7 +266,7 @@ impl App {
             .unwrap_or(["less", "-fR", "+G"].map(String::from).into())
             .into_iter()
             .map(OsString::from);
-        // A relative path must not pass for a flag.
+        // The `./` keeps a relative path that starts with `-` from being read as a flag.
         Ok(words
             .chain([std::path::Path::new(".").join(&tail.path).into()])
             .collect())

@@ -11,7 +11,7 @@ use crate::{
     output::Layout,
 };
 
-/// A row of the board, or one record of an open array.
+/// A row of the snapshot, or one record of an open array.
 #[derive(Clone, Copy, PartialEq)]
 pub struct Row {
     pub group: usize,
@@ -27,15 +27,17 @@ pub struct List {
     /// The first row on the screen.
     pub top: usize,
     pub marks: HashSet<Key>,
-    /// The board's rows in the chosen order.
+    /// The positions of the snapshot's rows, in sort order.
     order: Vec<usize>,
     open: HashSet<Family>,
     /// Where the cursor was when the list last had rows.
     chosen: Option<Key>,
-    /// Where it was before a filter moved it, unless the user has moved it since.
+    /// Where the cursor was before a filter moved it. Cleared when the user moves the cursor.
     wanted: Option<Key>,
 }
 
+/// The indices of `jobs` in sort order. `ordered` returns references into the slice, so each index
+/// is computed from an address.
 fn positions(layout: &Layout<Job>, jobs: &[Job], viewer: &Viewer) -> Vec<usize> {
     let position =
         |job: &Job| (std::ptr::from_ref(job).addr() - jobs.as_ptr().addr()) / size_of::<Job>();
@@ -46,7 +48,7 @@ fn positions(layout: &Layout<Job>, jobs: &[Job], viewer: &Viewer) -> Vec<usize> 
         .collect()
 }
 
-/// Whether the text has every word of the filter, and none that follows a `!`. The text is in lower case.
+/// Returns a test for lower-case text. `gpu !test` matches text that has `gpu` and lacks `test`.
 pub fn matcher(filter: &str) -> impl Fn(&str) -> bool + use<> {
     let word = |word: &str| {
         (
@@ -68,17 +70,16 @@ pub fn matcher(filter: &str) -> impl Fn(&str) -> bool + use<> {
 
 impl List {
     pub fn new(layout: Layout<Job>) -> List {
-        let (snapshot, filter, rows, marks, order, open) = Default::default();
         List {
-            snapshot,
+            snapshot: Snapshot::default(),
             layout,
-            filter,
-            rows,
+            filter: String::new(),
+            rows: Vec::new(),
             cursor: 0,
             top: 0,
-            marks,
-            order,
-            open,
+            marks: HashSet::new(),
+            order: Vec::new(),
+            open: HashSet::new(),
             chosen: None,
             wanted: None,
         }
@@ -120,9 +121,10 @@ impl List {
         self.arrange(viewer);
     }
 
-    /// Works out the rows, and finds the cursor's job among them. It stays on the same line of the screen.
+    /// Rebuilds the rows. The cursor stays on the same job and on the same line of the screen.
     fn arrange(&mut self, viewer: &Viewer) {
-        let (matches, line) = (matcher(&self.filter), self.cursor.saturating_sub(self.top));
+        let matches = matcher(&self.filter);
+        let line = self.cursor.saturating_sub(self.top);
         self.rows.clear();
         for &group in self
             .order
@@ -164,11 +166,13 @@ impl List {
         Some(tasks.map_or(first, |task| first + 1 + task))
     }
 
-    /// The cursor goes back to the user's job if that matches, and else to the first that does.
+    /// Edits the filter. The cursor returns to the user's job if it matches, or else to the first match.
     pub fn change_filter(&mut self, change: impl FnOnce(&mut String), viewer: &Viewer) {
         change(&mut self.filter);
         self.wanted = self.wanted.or(self.chosen);
-        (self.chosen, self.cursor, self.top) = (self.wanted, 0, 0);
+        self.chosen = self.wanted;
+        self.cursor = 0;
+        self.top = 0;
         self.arrange(viewer);
         self.top = 0;
     }
@@ -203,7 +207,7 @@ impl List {
         true
     }
 
-    /// Sorts by the next column, and after the last by none.
+    /// Sorts by the next column. After the last column, the default order returns.
     pub fn sort_by_next(&mut self, viewer: &Viewer) {
         let Layout { columns, order, .. } = &mut self.layout;
         let now = order
@@ -220,19 +224,18 @@ impl List {
     pub fn reverse(&mut self, viewer: &Viewer) {
         let Layout { columns, order, .. } = &mut self.layout;
         match order.first_mut() {
-            Some((_, is_reversed)) => *is_reversed ^= true,
+            Some((_, is_reversed)) => *is_reversed = !*is_reversed,
             None => order.extend(columns.first().map(|column| (*column, true))),
         }
         self.sort(viewer);
     }
 
     pub fn toggle_mark(&mut self) {
-        if let Some(key) = self
-            .current()
-            .map(|row| self.key(row))
-            .filter(|key| !self.marks.remove(key))
-        {
-            self.marks.insert(key);
+        if let Some(row) = self.current() {
+            let key = self.key(row);
+            if !self.marks.remove(&key) {
+                self.marks.insert(key);
+            }
         }
         self.go_to(self.cursor + 1);
     }
@@ -246,7 +249,7 @@ impl List {
             .collect();
     }
 
-    /// The marked rows that are in the list. A marked array speaks for its tasks.
+    /// The marked rows that pass the filter. If an array is marked, its tasks are not listed too.
     pub fn marked(&self) -> Vec<Row> {
         let is_marked = |row: Row| self.marks.contains(&self.key(row));
         let counts = |row: &Row| {

@@ -7,44 +7,51 @@ use crate::{
     model::{JobId, Time},
 };
 
+/// Identifies a log. A requeued job has a new start time, and may write to another file.
+#[derive(PartialEq)]
+pub struct LogSource {
+    pub id: JobId,
+    pub stream: Stream,
+    pub started_at: Option<Time>,
+}
+
 pub struct LogView {
     pub stream: Stream,
-    /// Whose log is followed. A job that is run again has another start, and maybe another file.
-    pub source: Option<(JobId, Stream, Option<Time>)>,
-    /// Counts the sources, so that late word of an earlier one is not shown.
+    pub source: Option<LogSource>,
+    /// Increases with each new source, so that a late message about an earlier log is ignored.
     pub number: u64,
     pub tail: Option<Result<Tail>>,
     pub filter: String,
     pub wraps: bool,
-    /// How many columns have gone off to the left.
+    /// How many columns the text is scrolled to the left.
     pub shift: usize,
     /// The number of the lowest line on the screen; none while it follows the end.
     pub bottom: Option<u64>,
-    /// How many lines from the first fill the screen, as last drawn.
+    /// How many lines fit on the screen, counted from the first line. Drawing sets it.
     pub first_screen: usize,
 }
 
 impl LogView {
     pub fn new() -> LogView {
-        let (source, number, tail, filter, shift, bottom, first_screen) = Default::default();
         LogView {
             stream: Stream::Stdout,
             wraps: true,
-            source,
-            number,
-            tail,
-            filter,
-            shift,
-            bottom,
-            first_screen,
+            source: None,
+            number: 0,
+            tail: None,
+            filter: String::new(),
+            shift: 0,
+            bottom: None,
+            first_screen: 0,
         }
     }
 
     /// The lines that pass the filter, each with its number.
     pub fn lines(&self) -> Vec<(u64, &str)> {
-        let (Some(Ok(tail)), matches) = (&self.tail, matcher(&self.filter)) else {
+        let Some(Ok(tail)) = &self.tail else {
             return Vec::new();
         };
+        let matches = matcher(&self.filter);
         let numbered = (tail.dropped..).zip(tail.lines.iter().map(String::as_str));
         numbered
             .filter(|(_, line)| self.filter.is_empty() || matches(&line.to_lowercase()))

@@ -1,4 +1,4 @@
-//! What passes between the screen's loop and the threads that work for it.
+//! The messages between the main loop and the worker threads.
 
 use std::{ffi::OsString, path::PathBuf, sync::mpsc::Sender};
 
@@ -13,22 +13,22 @@ use crate::{
 };
 
 pub enum Message {
-    /// No more is read from the terminal until these have been dealt with.
+    /// The input thread reads no more events until these have been handled.
     Input(Vec<Event>),
-    /// The list is being asked for.
+    /// A poll has started.
     Asking,
     Snapshot(Snapshot),
     Page(Key, Box<Page>),
-    /// With the number of the task that asked for it.
+    /// The end of a log, with the number of the `Task::Follow` that requested it.
     Tail(u64, Result<Tail>),
     Inventory(Inventory),
-    /// An action waits for a second yes.
+    /// An action has warnings, and waits for the user to confirm it again.
     Cautions(Vec<String>, Sender<bool>),
     Acted(Result<Vec<Outcome>>),
     Fatal(Error),
 }
 
-/// What `App` wants done.
+/// A request from `App` to the main loop.
 pub enum Order {
     Quit(Result<()>),
     /// Run this command line on the terminal.
@@ -42,12 +42,19 @@ pub enum Order {
 
 pub enum Task {
     Refresh(Refresh),
-    /// Look closely at this row: its id, and its record in the list.
-    Examine(Key, IdSpec, Box<Job>),
+    Examine(PageRequest),
     /// Follow this job's log in place of the last one.
     Follow(u64, Option<(Box<Job>, Stream)>),
     Inventory,
     Act(Action, Vec<IdSpec>),
+}
+
+/// Asks for the `Page` of one row.
+pub struct PageRequest {
+    pub key: Key,
+    pub id: IdSpec,
+    /// The row's record from the last poll.
+    pub listed: Box<Job>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -55,29 +62,29 @@ pub enum Refresh {
     Now,
     /// Add the jobs that ended in the last day.
     WithHistory,
-    /// Put the ended jobs out of sight.
+    /// Hide the jobs that have ended.
     WithoutEnded,
 }
 
-/// A close look at one row.
+/// What the job pane shows about one row.
 #[derive(Default)]
 pub struct Page {
-    /// Diagnosed: the job, or one record for each fate of an array's tasks.
+    /// The records with a diagnosis: the job itself, or one for each different outcome in an array.
     pub cases: Vec<Job>,
     pub gauges: Vec<Line>,
     pub advice: Vec<String>,
     pub facts: Vec<Line>,
     pub steps: Vec<step::Row>,
-    /// The described record whose log speaks for the row.
+    /// The job or task whose log is shown, with its details loaded.
     pub writer: Option<Job>,
     pub failure: Option<Error>,
 }
 
-/// The end of a log, fit for a terminal.
+/// The end of a log, without control characters.
 #[derive(Clone, Default)]
 pub struct Tail {
     pub path: PathBuf,
-    /// Why it may not be this job's, or not be current.
+    /// A warning for the title, if the log may be another job's or out of date.
     pub doubt: Option<&'static str>,
     /// How many lines have been dropped before the first.
     pub dropped: u64,

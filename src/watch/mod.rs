@@ -1,5 +1,8 @@
-//! The full-screen view. One loop owns the screen and never waits for a scheduler or a file: threads in `work` do
-//! that, and send it messages. `App` turns messages into state and orders, and `draw` turns state into a screen.
+//! The full-screen view of `jobs watch`.
+//!
+//! The main loop owns the screen, and never waits for a scheduler or a file. The threads in `work`
+//! do the waiting and send it messages. `App` turns messages into state and orders, and `draw`
+//! turns the state into a screen.
 
 mod app;
 mod cache;
@@ -30,7 +33,7 @@ use crate::{
     output::Layout,
 };
 
-/// How often the screen is drawn when nothing happens, to keep its ages true.
+/// How often the screen is redrawn when nothing happens, so that "5s ago" stays correct.
 const TICK: Duration = Duration::from_millis(500);
 
 pub fn run(
@@ -41,7 +44,7 @@ pub fn run(
 ) -> Result<()> {
     clusters.ui.hide_spinner();
     let (post, messages) = mpsc::channel();
-    // Actions start from here, so a listing that looks at holds also says whose they are.
+    // The user can release jobs from here, so a listing with full records also loads who holds a job.
     let mut fields = layout.fields();
     fields.set(Fields::HOLDER, fields.contains(Fields::RECORD));
     let mut app = App::new(layout, clusters.machine.viewer(), interval.as_secs());
@@ -66,10 +69,11 @@ pub fn run(
                         }
                         return result;
                     }
-                    Order::Lend(words) => terminal
-                        .lend(&words)?
-                        .into_iter()
-                        .for_each(|problem| app.complain(problem)),
+                    Order::Lend(words) => {
+                        if let Some(problem) = terminal.lend(&words)? {
+                            app.complain(problem);
+                        }
+                    }
                     Order::Pause => terminal.pause()?,
                     Order::Redraw => terminal.redraw()?,
                     Order::Mouse(is_on) => terminal.catch_mouse(is_on)?,
@@ -80,10 +84,8 @@ pub fn run(
                 terminal.read_on();
             }
         }
-        clusters
-            .ui
-            .take_warnings()
-            .into_iter()
-            .for_each(|warning| app.warn(warning));
+        for warning in clusters.ui.take_warnings() {
+            app.warn(warning);
+        }
     }
 }

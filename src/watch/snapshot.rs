@@ -1,4 +1,4 @@
-//! The jobs in sight after one look at the schedulers, ready to be shown.
+//! The result of one poll: the jobs to show, ready for drawing.
 
 use crate::{
     error::Error,
@@ -7,8 +7,12 @@ use crate::{
     output::Layout,
 };
 
-/// A job, an array or a part of a heterogeneous job.
-pub type Family = (JobKey, Option<u32>);
+/// Identifies a top-level row: a job, an array, or one component of a heterogeneous job.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Family {
+    job: JobKey,
+    component: Option<u32>,
+}
 
 pub fn family(job: &Job) -> Family {
     let component = if let Part::Component(offset) = job.id.part {
@@ -16,18 +20,21 @@ pub fn family(job: &Job) -> Family {
     } else {
         None
     };
-    (job.key(), component)
+    Family {
+        job: job.key(),
+        component,
+    }
 }
 
-/// What tells a row apart from one list to the next.
+/// Identifies a row across polls.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Key {
     pub family: Family,
-    /// In an open array, the row's last task: a waiting range loses its tasks from the front.
+    /// In an open array, the row's last task. The first would change as pending tasks start.
     pub task: Option<u32>,
 }
 
-/// The id of a row, which names its scheduler even where the printed one does not.
+/// The id of a row. It always has the cluster's prefix, even if the printed id has none.
 pub fn id_of(job: &Job) -> IdSpec {
     IdSpec {
         prefix: Some(job.cluster.label.into()),
@@ -39,18 +46,18 @@ pub fn id_of(job: &Job) -> IdSpec {
 pub struct Snapshot {
     /// One for each job or array: the active ones by id, then the ended ones from the latest back.
     pub rows: Vec<Job>,
-    /// What stands behind each row.
+    /// One for each of `rows`.
     pub groups: Vec<Group>,
     /// Jobs and tasks by state.
     pub tally: Vec<(State, u64)>,
-    /// When every row was last known to be true.
+    /// The time of the last poll that confirmed every row.
     pub heard_at: Option<Time>,
-    /// Whether some rows are from an earlier look.
+    /// Whether some rows are from an earlier poll.
     pub is_stale: bool,
     pub failure: Option<Error>,
-    /// The rows whose outcome has become known with this look.
+    /// The rows whose outcome became known in this poll.
     pub just_ended: Vec<Job>,
-    /// The ids that name nothing.
+    /// An error for each id that matches no job.
     pub missing: Vec<Error>,
 }
 
@@ -61,7 +68,7 @@ pub struct Group {
     /// All tasks of an array by state, also those that the selection leaves out. Empty while some are unknown.
     pub progress: Vec<(State, u64)>,
     pub is_stale: bool,
-    /// What a filter looks in, in lower case.
+    /// The text that the filter searches, in lower case.
     pub words: String,
 }
 
@@ -87,9 +94,9 @@ impl Snapshot {
             } else {
                 &group.tasks
             };
-            rollup::tally(records)
-                .into_iter()
-                .for_each(|(state, count)| *tally.entry(state).or_default() += count);
+            for (state, count) in rollup::tally(records) {
+                *tally.entry(state).or_default() += count;
+            }
             let cells: Vec<_> = searched
                 .iter()
                 .map(|column| column.cell(row, viewer))

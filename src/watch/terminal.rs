@@ -1,16 +1,12 @@
-//! Taking the terminal over, and giving it back however the program ends.
+//! Puts the terminal in full-screen mode, and restores it on exit, on a signal and on a panic.
 
 use std::{
     ffi::OsString,
-    io::{
-        BufWriter, Stdout, Write, {self},
-    },
+    io::{self, BufWriter, Stdout, Write},
     panic,
     sync::{
         atomic::{AtomicBool, Ordering::SeqCst},
-        mpsc::{
-            Sender, {self},
-        },
+        mpsc::{self, Sender},
     },
     thread,
     time::Duration,
@@ -30,16 +26,16 @@ use crate::{
     output::Screen,
 };
 
-/// The other screen, cleared, and pastes in brackets, so that pasted text is not taken for keys.
+/// Enters and clears the alternate screen. Bracketed paste keeps pasted text from acting as keys.
 const ENTER: &str = "\x1b[?1049h\x1b[2J\x1b[?2004h";
 const LEAVE: &str = "\x1b[0m\x1b[?2004l\x1b[?1049l\x1b[?25h";
-/// Clicks and the wheel, and not every movement.
+/// Reports clicks and the wheel, but not mouse movement.
 const CATCH_MOUSE: &str = "\x1b[?1000h\x1b[?1006h";
 const FREE_MOUSE: &str = "\x1b[?1006l\x1b[?1000l";
-/// The screen is drawn after at most so many keys.
+/// The screen is redrawn after at most this many input events.
 const MOST_EVENTS: usize = 256;
 
-/// Changed and heeded only with stdout locked, so that no frame follows the last restore.
+/// Read and written only while stdout is locked, so that no frame is drawn after the last restore.
 static IS_TAKEN: AtomicBool = AtomicBool::new(false);
 
 type Inner = ratatui::Terminal<CrosstermBackend<BufWriter<Stdout>>>;
@@ -75,7 +71,7 @@ impl Terminal {
     pub fn open(post: Sender<Message>) -> Result<Terminal> {
         process::on_interrupt(restore);
         let report = panic::take_hook();
-        // A view that has lost a thread would look alive and show old news.
+        // A panic in any thread ends the program. Otherwise the view would keep showing old data.
         panic::set_hook(Box::new(move |panic| {
             restore();
             report(panic);
@@ -85,7 +81,7 @@ impl Terminal {
         let has_colour = Screen::of(&io::stdout()).colour;
         force_color_output(true);
         let (read_on, allowed) = mpsc::channel();
-        // Its own drop would print, and so panic, when the terminal has gone.
+        // ratatui prints when it is dropped, and that panics if the terminal has been closed.
         let inner = std::mem::ManuallyDrop::new(inner().map_err(unusable)?);
         let mut terminal = Terminal {
             inner,
@@ -121,22 +117,21 @@ impl Terminal {
         out.flush()
     }
 
-    /// Lets the next keys be read. Until then they are free for a program that the terminal is lent to.
+    /// Lets the input thread read again. It pauses so that it takes no keys from a pager or ssh.
     pub fn read_on(&self) {
         let _ = self.read_on.send(());
     }
 
     pub fn draw(&mut self, draw: impl FnOnce(&mut Frame)) -> Result<()> {
-        let (_locked, has_colour) = (io::stdout().lock(), self.has_colour);
+        let _locked = io::stdout().lock();
         if IS_TAKEN.load(SeqCst) {
             self.inner.draw(|frame| {
                 draw(frame);
-                frame
-                    .buffer_mut()
-                    .content
-                    .iter_mut()
-                    .filter(|_| !has_colour)
-                    .for_each(|cell| cell.fg = Color::Reset);
+                if !self.has_colour {
+                    for cell in &mut frame.buffer_mut().content {
+                        cell.fg = Color::Reset;
+                    }
+                }
             })?;
         }
         Ok(())
@@ -152,7 +147,7 @@ impl Terminal {
         self.redraw()
     }
 
-    /// Runs a program on the plain terminal, and says what went wrong with it.
+    /// Runs a program on the restored terminal. Returns a message if the program failed.
     pub fn lend(&mut self, words: &[OsString]) -> Result<Option<String>> {
         let Some((program, args)) = words.split_first() else {
             return Ok(None);
@@ -184,7 +179,7 @@ impl Drop for Terminal {
     }
 }
 
-/// Waits for an event, and adds those that have piled up behind it.
+/// Waits for one event, and returns it with any others that are already queued.
 fn read() -> io::Result<Vec<event::Event>> {
     let mut events = vec![event::read()?];
     while events.len() < MOST_EVENTS && event::poll(Duration::ZERO)? {

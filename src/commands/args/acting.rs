@@ -1,4 +1,4 @@
-//! The arguments of every action, and the conversation around it.
+//! The arguments that all actions share, and the confirmation before an action.
 
 use super::{ids, selecting::Filters};
 use crate::{
@@ -15,7 +15,8 @@ use crate::{
 
 #[derive(clap::Args)]
 pub struct Acting {
-    /// The jobs: 12, 12_3, 12_3-9, or - for one id a line from stdin. Ids act at once; filters list the jobs and ask
+    /// The jobs: 12, 12_3 or 12_3-9. Use - to read ids from stdin, one on each line. With filters instead of ids, the
+    /// command lists the jobs and asks first
     #[arg(value_name = "ID", add = Complete::Ids)]
     ids: Vec<String>,
     #[command(flatten)]
@@ -26,7 +27,7 @@ pub struct Acting {
 
 #[derive(clap::Args)]
 pub struct Consent {
-    /// Do not ask
+    /// Do not ask for confirmation
     #[arg(short, long)]
     yes: bool,
     /// Print what would be done, and do nothing
@@ -89,14 +90,10 @@ impl Acting {
             .collect();
         if !self.consent.yes && !self.consent.dry_run {
             let count = units::count(jobs.iter().map(Job::count).sum(), "job");
-            let view = if self.filters.names_several_users() {
-                &output::job::WITH_USER
-            } else {
-                &output::job::VIEW
-            };
+            let view = self.filters.job_view();
             view.layout(Format::Table)
                 .show(&rollup::roll_up(jobs), &cx.machine.viewer());
-            ask(cx, &format!("{} {count}?", action.name()), || {
+            confirm(cx, &format!("{} {count}?", action.name()), || {
                 format!("the filter matches {count}")
             })?;
         }
@@ -108,7 +105,7 @@ impl Acting {
 }
 
 impl Consent {
-    /// Does the action to these ids, and prints an outcome for each.
+    /// Applies the action to these ids, and prints an outcome for each.
     pub fn perform(&self, cx: &Context, action: Action, ids: &[IdSpec]) -> Result<Exit> {
         self.check(cx, &action)?;
         self.carry_out(cx, Plan::new(&cx.clusters, action, ids, None)?)
@@ -124,23 +121,21 @@ impl Consent {
 
     fn carry_out(&self, cx: &Context, plan: Plan) -> Result<Exit> {
         let cautions = plan.cautions();
-        cautions
-            .iter()
-            .for_each(|caution| cx.ui.warning(&caution.text));
+        for caution in &cautions {
+            cx.ui.warning(&caution.text);
+        }
         let must_ask = cautions
             .iter()
             .any(|caution| caution.destructive || cx.ui.can_ask());
         if must_ask && !self.yes && !self.dry_run {
-            ask(cx, "go on?", || "this cannot be undone".into())?;
+            confirm(cx, "go on?", || "this cannot be undone".into())?;
         }
-        self.print(
-            cx,
-            &if self.dry_run {
-                plan.rehearse()
-            } else {
-                plan.carry_out()
-            },
-        )
+        let outcomes = if self.dry_run {
+            plan.rehearse()
+        } else {
+            plan.carry_out()
+        };
+        self.print(cx, &outcomes)
     }
 
     fn print(&self, cx: &Context, outcomes: &[Outcome]) -> Result<Exit> {
@@ -153,7 +148,7 @@ impl Consent {
             .map(|outcome| outcome.kind.exit())
             .max()
             .unwrap_or_default();
-        // What happened to the jobs counts, even if no one reads about it.
+        // The exit code reports what happened to the jobs, even if printing failed.
         Ok(cx
             .ui
             .failure(layout.print(outcomes, &cx.machine.viewer()))
@@ -161,7 +156,8 @@ impl Consent {
     }
 }
 
-fn ask(cx: &Context, question: &str, without_terminal: impl Fn() -> String) -> Result<()> {
+/// Returns an error unless the user says yes. `without_terminal` explains why a yes is needed.
+fn confirm(cx: &Context, question: &str, without_terminal: impl Fn() -> String) -> Result<()> {
     if !cx.ui.can_ask() {
         return Err(Error::usage(format!(
             "{}, and there is no terminal to ask on",

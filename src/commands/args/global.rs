@@ -29,10 +29,10 @@ pub struct Global {
     /// Use only this scheduler [env: JOBS_SCHEDULER]
     #[arg(long, global = true, value_name = "NAME", value_parser = clap::builder::PossibleValuesParser::new(kind_names()), ignore_case = true)]
     scheduler: Option<String>,
-    /// How long one native command may take [default: 30s] [env: JOBS_TIMEOUT]
+    /// The time limit for each call to the scheduler [default: 30s] [env: JOBS_TIMEOUT]
     #[arg(long, global = true, value_name = "DURATION", value_parser = timeout)]
     timeout: Option<Duration>,
-    /// When to use colour; NO_COLOR is heeded too
+    /// When to use colour; 'auto' respects the NO_COLOR variable
     #[arg(
         long,
         global = true,
@@ -41,10 +41,10 @@ pub struct Global {
         ignore_case = true
     )]
     color: ColorChoice,
-    /// Print each native command and its time on stderr
+    /// Print each scheduler command and its duration on stderr
     #[arg(short, long, global = true)]
     verbose: bool,
-    /// Read a built-in recording in place of a cluster
+    /// Use built-in example data instead of a real cluster
     #[arg(long, global = true)]
     demo: bool,
 }
@@ -65,7 +65,7 @@ fn scheduler(text: &str) -> Result<String> {
     }
 }
 
-/// A setting from the environment. An empty variable is an unset one.
+/// Parses an environment variable. An empty variable counts as unset.
 pub fn setting<T>(name: &str, parse: impl Fn(&str) -> Result<T>) -> Result<Option<T>> {
     let value = std::env::var(name)
         .ok()

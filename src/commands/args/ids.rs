@@ -2,9 +2,7 @@
 
 use std::{
     collections::HashSet,
-    io::{
-        Read, {self},
-    },
+    io::{self, Read},
 };
 
 use crate::{
@@ -13,18 +11,18 @@ use crate::{
     model::{Fields, IdSpec, Job, JobNumber, Selection, id::MOST_IDS},
 };
 
-/// Room for the longest list of ids that is allowed.
+/// The limit on stdin, which is enough for the longest list of ids that is allowed.
 const MOST_BYTES: u64 = 40 * MOST_IDS as u64;
 
-/// Few arrays have a task with a number as high as this, and most jobs have.
+/// A number from this value up is more likely to be a job than an array task.
 const LIKELY_A_JOB: u32 = 1_000;
 
-/// Each id once, in the order given. `-` stands for the lines of stdin, all of which are checked.
+/// Parses the ids, keeps their order and removes duplicates. `-` stands for the lines of stdin.
 pub fn read(words: &[String]) -> Result<Vec<IdSpec>> {
     parse(&lists(words)?)
 }
 
-/// The same for a command that changes something. It refuses `12_1,13` where 13 may well be meant as a job.
+/// Like `read`, for a command that changes jobs. It refuses `12_1,13` if 13 may be meant as a job.
 pub fn read_for_action(cx: &Context, words: &[String]) -> Result<Vec<IdSpec>> {
     let lists = lists(words)?;
     let ids = parse(&lists)?;
@@ -36,7 +34,7 @@ pub fn read_for_action(cx: &Context, words: &[String]) -> Result<Vec<IdSpec>> {
     Ok(ids)
 }
 
-/// The ids of a flag, which an empty stdin must not turn into something else than it says.
+/// Reads the ids of a flag. An empty stdin is an error, or `--after -` would mean `--after none`.
 pub fn of_flag(cx: &Context, flag: &str, words: &[String]) -> Result<Vec<IdSpec>> {
     match read_for_action(cx, words)? {
         ids if ids.is_empty() && !words.is_empty() => {
@@ -91,7 +89,8 @@ fn lists(words: &[String]) -> Result<Vec<String>> {
 }
 
 fn parse(lists: &[String]) -> Result<Vec<IdSpec>> {
-    let (mut ids, mut seen) = (Vec::new(), HashSet::new());
+    let mut ids = Vec::new();
+    let mut seen = HashSet::new();
     for list in lists {
         if list.contains(char::is_whitespace)
             && list
@@ -110,7 +109,11 @@ fn parse(lists: &[String]) -> Result<Vec<IdSpec>> {
     Ok(ids)
 }
 
-/// Each of `loose` is a task that was written as a bare number after a comma.
+/// Refuses a task number that the user may have meant as a job.
+///
+/// `loose` has the tasks that were written as a bare number after a comma, such as 13 in `12_1,13`.
+/// That is refused if the user has an active job 13, and either array 12 has no task 13 or the
+/// number is at least `LIKELY_A_JOB`.
 fn refuse_tasks_that_may_be_jobs(cx: &Context, loose: &[(IdSpec, u32)]) -> Result<()> {
     if loose.is_empty() {
         return Ok(());

@@ -1,4 +1,4 @@
-//! The flags that shape a list of records.
+//! The flags for the columns, order and header of a listing.
 
 use super::{setting, word};
 use crate::{
@@ -12,19 +12,19 @@ use crate::{
 #[derive(clap::Args)]
 #[command(next_help_heading = "Output")]
 pub struct Listing {
-    /// Print these columns, named as in the JSON
+    /// Print these columns; the names are the JSON keys
     #[arg(short, long, value_name = "NAMES", value_delimiter = ',', value_parser = word, add = Complete::Columns)]
     pub columns: Vec<String>,
-    /// Sort by these columns; -NAME reverses
+    /// Sort by these columns; write -NAME for descending order
     #[arg(long, value_name = "NAMES", value_delimiter = ',', value_parser = word, allow_hyphen_values = true, add = Complete::SortKeys)]
     pub sort: Vec<String>,
-    /// Leave out the header of a table or of CSV
+    /// Do not print the header line of a table or of CSV
     #[arg(long)]
     pub no_header: bool,
 }
 
 impl Listing {
-    /// Checks the names, so call it before any work is done.
+    /// Fails on an unknown column, so call it before any query to a scheduler.
     pub fn layout<R>(&self, cx: &Context, view: &View<R>) -> Result<Layout<R>> {
         Ok(Layout {
             header: !self.no_header,
@@ -32,7 +32,7 @@ impl Listing {
         })
     }
 
-    /// The same for a list of jobs, where JOBS_COLUMNS or the configuration sets a table's default.
+    /// Like `layout`, but JOBS_COLUMNS or the configuration can set the default columns of a table.
     pub fn job_layout(&self, cx: &Context, view: &View<Job>) -> Result<Layout<Job>> {
         let mut layout = self.layout(cx, view)?;
         if cx.format == Format::Table && !layout.chosen {
@@ -44,9 +44,11 @@ impl Listing {
             };
             let configured = &cx.clusters.config.columns;
             if let Some(columns) = setting("JOBS_COLUMNS", columns)? {
-                (layout.columns, layout.chosen) = (columns, true);
+                layout.columns = columns;
+                layout.chosen = true;
             } else if !configured.is_empty() {
-                (layout.columns, layout.chosen) = (columns(&configured.join(","))?, true);
+                layout.columns = columns(&configured.join(","))?;
+                layout.chosen = true;
             }
         }
         Ok(layout)

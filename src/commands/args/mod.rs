@@ -15,7 +15,7 @@ pub use self::{
 };
 use crate::error::{Error, Result};
 
-/// A value that must hold something: an unset shell variable is not to pass for a choice.
+/// Refuses an empty value, which usually comes from an unset shell variable.
 pub fn filled(text: &str) -> Result<String> {
     match text.trim() {
         "" => {
@@ -26,7 +26,7 @@ pub fn filled(text: &str) -> Result<String> {
     }
 }
 
-/// One word of a comma list.
+/// Parses one item of a comma-separated list.
 pub fn word(text: &str) -> Result<String> {
     filled(text.trim())
 }

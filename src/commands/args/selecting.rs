@@ -8,16 +8,17 @@ use crate::{
     commands::Context,
     error::{Error, Result},
     model::{
-        Fields, Selection, State, Window, hostlist,
+        Fields, Job, Selection, State, Window, hostlist,
         signal::Signal,
         time::{Clock, DAY, Sense},
     },
+    output::{self, View},
     shell::Complete,
 };
 
 #[derive(clap::Args)]
 pub struct Selecting {
-    /// These jobs, active or ended, whoever owns them: 12, 12_3, 12_3-9, or - for one id a line from stdin
+    /// The jobs, active or ended, of any user: 12, 12_3 or 12_3-9. Use - to read ids from stdin, one on each line
     #[arg(value_name = "ID", add = Complete::Ids)]
     pub ids: Vec<String>,
     #[command(flatten)]
@@ -32,10 +33,10 @@ pub struct Filters {
     /// Jobs of these users [default: you]
     #[arg(short, long, value_delimiter = ',', value_parser = word)]
     user: Vec<String>,
-    /// Everyone's jobs
+    /// Jobs of all users
     #[arg(long, conflicts_with = "user")]
     all_users: bool,
-    /// Jobs in these states: pending, held, running, failed... or native codes such as PD and Eqw
+    /// Jobs in these states: pending, held, running, failed and so on, or the scheduler's codes such as PD and Eqw
     #[arg(short, visible_short_alias = 't', long, value_delimiter = ',', value_parser = word, add = Complete::JobStates)]
     state: Vec<String>,
     /// Jobs in these queues
@@ -47,7 +48,7 @@ pub struct Filters {
     /// Jobs on these nodes, such as node[01-04]
     #[arg(short = 'w', long, value_parser = word, add = Complete::Nodes)]
     node: Vec<String>,
-    /// Jobs whose name matches; * and ? are wildcards
+    /// Jobs whose name matches this pattern; * and ? are wildcards
     #[arg(short, long, value_name = "GLOB", value_parser = filled)]
     name: Vec<String>,
 }
@@ -58,31 +59,34 @@ pub struct History {
     /// Add the jobs that ended in the last 24 hours
     #[arg(short, long)]
     all: bool,
-    /// Add the jobs that ended since then: 7d, 2026-12-01, yesterday
+    /// Add the jobs that ended since this time: 7d, 2026-12-01, yesterday
     #[arg(long, value_name = "WHEN")]
     since: Option<String>,
-    /// Only jobs that had ended by then
+    /// Only jobs that had ended by this time
     #[arg(long, value_name = "WHEN")]
     until: Option<String>,
 }
 
 impl Selecting {
-    /// Nothing if ids were to come from stdin and none came.
+    /// Whether the user gave no id, filter or history flag.
+    pub fn is_empty(&self) -> bool {
+        self.ids.is_empty() && self.filters.is_empty() && self.history.is_empty()
+    }
+
+    /// Returns `None` if the ids were to come from stdin and stdin was empty.
     pub fn selection(&self, cx: &Context) -> Result<Option<Selection>> {
         self.with_ids(cx, ids::read(&self.ids)?)
     }
 
-    /// The same for a command whose success a script relies on. It refuses `12_1,13` where 13 may be meant as a job.
+    /// Like `selection`, but refuses `12_1,13` if 13 may be meant as a job.
     pub fn strict_selection(&self, cx: &Context) -> Result<Option<Selection>> {
         self.with_ids(cx, ids::read_for_action(cx, &self.ids)?)
     }
 
     fn with_ids(&self, cx: &Context, ids: Vec<crate::model::IdSpec>) -> Result<Option<Selection>> {
         let clock = cx.machine.clock();
-        let (mut selection, window) = (
-            self.filters.selection(cx, self.ids.is_empty())?,
-            self.history.window(&clock)?,
-        );
+        let mut selection = self.filters.selection(cx, self.ids.is_empty())?;
+        let window = self.history.window(&clock)?;
         selection.ids = ids;
         let names_an_ending = selection
             .states
@@ -96,17 +100,16 @@ impl Selecting {
         Ok(Some(selection).filter(|selection| self.ids.is_empty() || !selection.ids.is_empty()))
     }
 
-    /// Whether no task of a selected array is missed for having ended at another time.
+    /// Whether the selection has every task of its arrays. A time window can leave some out.
     pub fn covers_whole_jobs(&self) -> bool {
         !self.ids.is_empty() && self.history.since.is_none() && self.history.until.is_none()
     }
 
-    /// The selected jobs.
     pub fn find(&self, cx: &Context, fields: Fields) -> Result<Found> {
-        self.selection(cx)?.map_or_else(
-            || Ok(Found::default()),
-            |selection| cx.clusters.select(&selection, fields),
-        )
+        match self.selection(cx)? {
+            Some(selection) => cx.clusters.select(&selection, fields),
+            None => Ok(Found::default()),
+        }
     }
 }
 
@@ -123,7 +126,7 @@ impl Filters {
         !self.all_users && lists.iter().all(|list| list.is_empty())
     }
 
-    /// kill(1) and scancel take a signal after -s.
+    /// Whether `-s` was given a signal, as users of kill(1) and scancel may do.
     pub fn names_a_signal(&self) -> bool {
         self.state.iter().any(|word| Signal::parse(word).is_ok())
     }
@@ -132,15 +135,24 @@ impl Filters {
         self.all_users || self.user.iter().any(|user| user == "*")
     }
 
-    pub fn names_several_users(&self) -> bool {
-        self.is_everyone() || self.user.len() > 1
+    /// The default table of jobs. It has a user column if the filters allow several users.
+    pub fn job_view(&self) -> &'static View<Job> {
+        if self.is_everyone() || self.user.len() > 1 {
+            &output::job::WITH_USER
+        } else {
+            &output::job::VIEW
+        }
     }
 
-    /// With `own`, the jobs are the user's own unless the filters name someone.
+    /// If `own` is set and the filters name no user, this selects the current user's jobs.
     pub fn selection(&self, cx: &Context, own: bool) -> Result<Selection> {
-        let login_name = |user: &String| match user.bytes().all(|byte| byte.is_ascii_digit()) {
-            true => cx.machine.login_name(user).unwrap_or_else(|| user.clone()),
-            false => user.clone(),
+        let login_name = |user: &String| {
+            let is_uid = user.bytes().all(|byte| byte.is_ascii_digit());
+            if is_uid && let Some(name) = cx.machine.login_name(user) {
+                name
+            } else {
+                user.clone()
+            }
         };
         let users = match &self.user[..] {
             _ if self.is_everyone() => Vec::new(),
@@ -192,10 +204,8 @@ impl History {
                 .map(|text| clock.parse(text, sense))
                 .transpose()
         };
-        let (since, until) = (
-            read(&self.since, Sense::Since)?,
-            read(&self.until, Sense::Until)?,
-        );
+        let since = read(&self.since, Sense::Since)?;
+        let until = read(&self.until, Sense::Until)?;
         let Some(since) = since.or(until.map(|until| until - DAY + 1)) else {
             return Ok(None);
         };

@@ -21,13 +21,13 @@ pub struct SettingFlags {
     /// The time limit: 90m, 2h30m, 3d, HH:MM:SS
     #[arg(long, value_name = "DURATION", value_parser = time)]
     time: Option<u64>,
-    /// CPUs on one node
+    /// The number of CPUs, all on one node
     #[arg(long, value_name = "N", value_parser = count)]
     cpus: Option<u32>,
     /// Memory on each node, for all its CPUs together: 500M, 4G
     #[arg(long, visible_alias = "mem", value_name = "SIZE", value_parser = memory)]
     memory: Option<u64>,
-    /// The queue, or a comma list of them
+    /// The queue (partition), or a comma-separated list of queues
     #[arg(short, visible_short_alias = 'p', long, visible_alias = "partition", value_parser = word, add = Complete::Queues)]
     queue: Option<String>,
     /// The account to charge
@@ -39,22 +39,22 @@ pub struct SettingFlags {
     /// Start no earlier than this: now, 2h, tomorrow, '2026-12-01 14:30'
     #[arg(long, value_name = "WHEN", value_parser = word, add = Complete::BeginTimes)]
     begin: Option<String>,
-    /// Start once these jobs have completed (on Grid Engine: have ended in any way); 'none' waits for no job
+    /// Start after these jobs have completed (on Grid Engine: ended in any way); 'none' means no dependency
     #[arg(long, value_name = "ID", value_parser = word, add = Complete::Predecessors)]
     after: Vec<String>,
-    /// The most tasks of an array that run at a time; 0 lifts the limit
+    /// Run at most N tasks of an array at a time; 0 means no limit
     #[arg(long, value_name = "N")]
     throttle: Option<u32>,
     /// The directory that the job starts in
     #[arg(long, value_name = "DIR", value_hint = ValueHint::DirPath, value_parser = line)]
     work_dir: Option<String>,
-    /// The file or directory for both output streams; %j or %A is the job, %a the task, %x the name, %u the user
+    /// The file or directory for output and errors; %j or %A is the job id, %a the task, %x the name, %u the user
     #[arg(short, long, value_name = "PATH", value_hint = ValueHint::AnyPath, value_parser = line)]
     output: Option<String>,
-    /// Grid Engine's parallel environment for --cpus [default: the site's for one node] [env: JOBS_PE]
+    /// The Grid Engine parallel environment for --cpus [default: the site's single-node one] [env: JOBS_PE]
     #[arg(long, value_name = "NAME", value_parser = word)]
     pe: Option<String>,
-    /// Grid Engine's resource for --memory [default: the one that the site counts] [env: JOBS_MEMORY_RESOURCE]
+    /// The Grid Engine resource for --memory [default: the one that the site counts] [env: JOBS_MEMORY_RESOURCE]
     #[arg(long, value_name = "NAME", value_parser = word)]
     memory_resource: Option<String>,
 }
@@ -69,7 +69,7 @@ fn line(text: &str) -> Result<String> {
     }
 }
 
-/// To a scheduler, zero often means "all there is".
+/// Refuses zero, which a scheduler often reads as "no limit".
 fn positive<T: Default + PartialEq>(amount: T) -> Result<T> {
     if amount == T::default() {
         Err(Error::usage("it cannot be zero").hint("leave the flag out"))
@@ -86,7 +86,7 @@ fn memory(text: &str) -> Result<u64> {
     positive(units::parse_size(text)?)
 }
 
-/// Slurm keeps these counts in 16 bits, of which the two highest values have other meanings.
+/// Parses a count of CPUs or GPUs. Slurm stores it in 16 bits and reserves the two highest values.
 pub fn count(text: &str) -> Result<u32> {
     let count = units::digits(text.trim()).filter(|count| *count < u32::from(u16::MAX) - 1);
     positive(count.ok_or_else(|| {
@@ -95,7 +95,7 @@ pub fn count(text: &str) -> Result<u32> {
 }
 
 impl SettingFlags {
-    /// Everything but `after`, which needs a scheduler.
+    /// Returns all settings except `after`, whose ids must be resolved by a scheduler.
     pub fn settings(&self, cx: &Context) -> Result<Settings> {
         let named = |flag: &Option<String>, variable| {
             flag.clone()

@@ -1,4 +1,4 @@
-//! The boxes that lie over the panes.
+//! Draws a dialog over the panes.
 
 use ratatui::{
     Frame,
@@ -96,7 +96,7 @@ fn jobs(rows: &[Job], viewer: &Viewer, room: usize) -> Lines {
     lines
 }
 
-/// What was not done comes first.
+/// The outcomes of an action, with the failures first.
 fn outcomes(all: &[Outcome], room: usize) -> Lines {
     let (done, others): (Vec<_>, Vec<_>) = all
         .iter()
@@ -156,12 +156,10 @@ fn inventory(app: &App, room: usize) -> Lines {
         .join(&Line::default())
 }
 
-/// A table without the columns that would say nothing.
+/// A table without the columns that give no information.
 fn trimmed<R>(view: &View<R>, all: &[R], is_mixed: bool, viewer: &Viewer, room: usize) -> Lines {
-    let (mut layout, records): (Layout<R>, _) = (
-        view.layout(Format::Table),
-        &all[..all.len().min(MOST_LISTED)],
-    );
+    let mut layout: Layout<R> = view.layout(Format::Table);
+    let records = &all[..all.len().min(MOST_LISTED)];
     layout.trim(records, is_mixed, viewer);
     layout
         .columns

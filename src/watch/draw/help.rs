@@ -82,7 +82,8 @@ pub fn lines(room: usize) -> Lines {
     if room < 2 * HELP_COLUMN {
         return column(&[0, 1, 2, 3]);
     }
-    let (mut left, right) = (column(&[0, 2]), column(&[1, 3]));
+    let mut left = column(&[0, 2]);
+    let right = column(&[1, 3]);
     left.resize(left.len().max(right.len()), Line::default());
     for (line, beside) in left.iter_mut().zip(right) {
         line.push_span(blank((room / 2).saturating_sub(line.width())));

@@ -1,4 +1,4 @@
-//! The pane about the chosen job: why it waits or how it ended, what it uses, and its details.
+//! The job pane: why the selected job is pending or how it ended, its usage and its details.
 
 use ratatui::{
     Frame,
@@ -27,7 +27,8 @@ const MOST_CASES: usize = 20;
 const MOST_STEPS: usize = 50;
 
 pub fn draw(frame: &mut Frame, area: Rect, app: &mut App) {
-    let (mut title, mut lines) = (vec![span("Job", style::HEADING)], Vec::new());
+    let mut title = vec![span("Job", style::HEADING)];
+    let mut lines = Vec::new();
     if let Some(job) = app.list.current().map(|row| app.list.job(row)) {
         title = vec![
             span(
@@ -56,7 +57,7 @@ fn sections(app: &App, job: &Job, room: usize) -> Vec<Lines> {
         .failure
         .iter()
         .flat_map(|error| paint::paragraph(&format!("not up to date: {error}"), style::BAD, room));
-    // Until the close look has come, the list's own record will do.
+    // Until the page has been loaded, show the record from the list.
     let mut listed = output::details::lines(std::slice::from_ref(job), &app.viewer);
     listed.retain(|(label, _)| *label != "Tasks");
     let mut facts = labelled(
@@ -67,11 +68,9 @@ fn sections(app: &App, job: &Job, room: usize) -> Vec<Lines> {
         },
         room,
     );
-    facts.extend(
-        app.page
-            .is_none()
-            .then(|| span("asking for more…", style::QUIET).into()),
-    );
+    if app.page.is_none() {
+        facts.push(span("asking for more…", style::QUIET).into());
+    }
     let steps = &page.steps[page.steps.len().saturating_sub(MOST_STEPS)..];
     vec![
         failure.collect(),
@@ -135,7 +134,7 @@ fn diagnosis(case: &Job, is_a_part: bool, room: usize) -> Lines {
             .iter()
             .flat_map(|note| paint::paragraph(note, style::PLAIN, room)),
     );
-    // The log's pane shows the standard output, and the reason is seldom there.
+    // The log pane shows stdout, but the cause of a failure is usually in stderr, so show that here.
     let is_apart = case.details().stderr != case.details().stdout;
     let errors = case
         .details()
@@ -153,27 +152,21 @@ fn diagnosis(case: &Job, is_a_part: bool, room: usize) -> Lines {
         format!("{} ", output::diagnosis::fix_label(found)),
         style::ACCENT.bold(),
     );
-    lines.extend(
-        found
-            .fix
-            .iter()
-            .flat_map(|fix| paint::hanging(lead.clone(), fix, style::PLAIN, room)),
-    );
+    if let Some(fix) = &found.fix {
+        lines.extend(paint::hanging(lead, fix, style::PLAIN, room));
+    }
     lines
 }
 
-/// A gauge with its bar in colour, and at half its length where room is short.
+/// Draws a gauge such as `███░░ 60%  text` with a coloured bar. A narrow pane halves the bar.
 fn gauge((name, words): &sheet::Line, room: usize) -> Lines {
     let rest = words.trim_start_matches(['█', '░']);
-    let (length, filled) = (
-        words.chars().count() - rest.chars().count(),
-        words.matches('█').count(),
-    );
-    let (length, filled) = if room < 80 {
-        (length / 2, filled.div_ceil(2))
-    } else {
-        (length, filled)
-    };
+    let mut length = words.chars().count() - rest.chars().count();
+    let mut filled = words.matches('█').count();
+    if room < 80 {
+        length /= 2;
+        filled = filled.div_ceil(2);
+    }
     let ink = match *name {
         "Memory" | "Time" if filled * 10 >= length * 9 => style::BAD,
         _ => style::GOOD,

@@ -1,4 +1,4 @@
-//! The list of jobs. Only the rows in sight are worked out, so its length does not matter.
+//! The list pane. It formats only the visible rows, so a long list is as fast as a short one.
 
 use ratatui::{
     Frame,
@@ -21,18 +21,19 @@ use crate::{
     },
 };
 
-/// Columns are as wide as the rows in sight and so many of the first need, which keeps them still while scrolling.
+/// Column widths fit the visible rows and this many first rows, so they seldom change on scrolling.
 const SAMPLED: usize = 60;
 const LONGEST_ID: usize = 24;
 /// The mark, the arrow of an array, and a space.
 const GUTTER: usize = 3;
-/// With less room than this, an array's bar takes the place of its time.
+/// In a list narrower than this, an array's progress bar replaces its time.
 const ROOMY: usize = 100;
 
 static PROGRESS: Column<Job> = Column::extra("progress", |_, _| Value::Null);
 
 pub fn draw(frame: &mut Frame, area: Rect, app: &mut App) {
-    let (list, depth) = (&mut app.list, paint::depth(area).saturating_sub(1).max(1));
+    let list = &mut app.list;
+    let depth = paint::depth(area).saturating_sub(1).max(1);
     let top = list.top.min(list.rows.len().saturating_sub(depth));
     list.top = top.clamp((list.cursor + 1).saturating_sub(depth), list.cursor);
     let list = &app.list;
@@ -49,7 +50,9 @@ pub fn draw(frame: &mut Frame, area: Rect, app: &mut App) {
         ));
     }
     let marked = list.marked().len();
-    title.extend((marked > 0).then(|| span(format!("  {marked} marked"), style::PAUSED)));
+    if marked > 0 {
+        title.push(span(format!("  {marked} marked"), style::PAUSED));
+    }
     if let Some((column, is_reversed)) = list.layout.order.first() {
         title.push(span(
             format!(
@@ -158,11 +161,12 @@ fn lines(app: &App, room: usize, depth: usize) -> Lines {
 }
 
 fn cell(app: &App, row: Row, column: &Column<Job>) -> Cell {
-    let (job, has_bar) = (app.list.job(row), !app.list.group(row).progress.is_empty());
+    let job = app.list.job(row);
+    let has_bar = !app.list.group(row).progress.is_empty();
     let cell = column.cell(job, &app.viewer);
     match column.name {
         "id" => Cell::new(&text::cut(cell.text(), LONGEST_ID)),
-        // The tasks that went well come last, or are left to the bar.
+        // Completed tasks come last. They are left out while a progress bar shows them.
         "state" if job.tally.len() > 1 => {
             let (well, mut rest): (Vec<_>, Vec<_>) = job
                 .tally
@@ -200,7 +204,7 @@ fn gutter(list: &List, row: Row) -> Vec<Span<'static>> {
     ]
 }
 
-/// The cursor's row stands out, and one that is not current fades.
+/// Highlights the row under the cursor, and dims a stale row.
 fn emphasised(
     list: &List,
     row: Option<Row>,
@@ -209,10 +213,13 @@ fn emphasised(
 ) -> Line<'static> {
     if row.is_some() && row == list.current() {
         line.push_span(blank(room.saturating_sub(line.width())));
-        // Reversed, a bar would look full where it is empty.
-        let lit = |span: Span<'static>| match span.content.starts_with(['█', '▒', '░']) {
-            true => span,
-            false => paint::span(span.content, style::ACCENT).reversed(),
+        // A progress bar is not reversed, because its empty part would then look full.
+        let lit = |span: Span<'static>| {
+            if span.content.starts_with(['█', '▒', '░']) {
+                span
+            } else {
+                paint::span(span.content, style::ACCENT).reversed()
+            }
         };
         return line.spans.into_iter().map(lit).collect();
     }
@@ -223,7 +230,7 @@ fn emphasised(
     }
 }
 
-/// The tasks that went well, that did not, that run and that wait, and how many of all have ended.
+/// An array's progress bar: completed, failed, running and pending tasks, then `ended/total`.
 fn bar(tally: &[(State, u64)], length: usize) -> Vec<Span<'static>> {
     let count = |test: fn(State) -> bool| {
         tally
@@ -239,7 +246,9 @@ fn bar(tally: &[(State, u64)], length: usize) -> Vec<Span<'static>> {
         count(State::is_waiting),
     ];
     let total: u64 = counts.iter().sum();
-    // Each kind that there is gets a cell, so that one failure in a thousand shows.
+    // Each non-empty group gets at least one cell, so that one failure in a thousand is visible.
+    // The largest group then grows or shrinks to give the bar its length. For example, the counts
+    // [999, 1, 0, 0] in 12 cells give [11, 1, 0, 0].
     let mut cells =
         counts.map(|count| (count * length as u64 / total.max(1)).max(count.min(1)) as usize);
     let largest = (0..cells.len())

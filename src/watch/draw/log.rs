@@ -17,7 +17,8 @@ use crate::{
 };
 
 pub fn draw(frame: &mut Frame, area: Rect, app: &mut App) {
-    let (room, depth) = (paint::room(area), paint::depth(area));
+    let room = paint::room(area);
+    let depth = paint::depth(area);
     let mut used = 0;
     let fitting = app.log.lines().into_iter().take_while(|(_, line)| {
         used += pieces(&app.log, line, room).len();
@@ -34,22 +35,22 @@ pub fn draw(frame: &mut Frame, area: Rect, app: &mut App) {
         style::HEADING,
     )];
     let chosen = app.list.current().map(|row| app.list.job(row));
-    let writer = log
-        .source
-        .as_ref()
-        .filter(|(id, ..)| app.is_zoomed || chosen.is_some_and(|job| job.id != *id));
-    title.extend(writer.map(|(id, ..)| span(format!(" of {id}"), style::HEADING)));
-    title.extend(
-        (!log.filter.is_empty()).then(|| span(format!("  /{}", log.filter), style::WAITING)),
-    );
+    if let Some(source) = &log.source
+        && (app.is_zoomed || chosen.is_some_and(|job| job.id != source.id))
+    {
+        title.push(span(format!(" of {}", source.id), style::HEADING));
+    }
+    if !log.filter.is_empty() {
+        title.push(span(format!("  /{}", log.filter), style::WAITING));
+    }
     let say = |words: &str| paint::paragraph(words, style::QUIET, room);
-    let (all, mut note) = (log.lines(), String::new());
+    let all = log.lines();
+    let mut note = String::new();
     let lines = match (&log.tail, &app.page) {
         (Some(Ok(tail)), _) => {
-            title.extend(
-                tail.doubt
-                    .map(|doubt| span(format!(" ({doubt})"), style::WAITING)),
-            );
+            if let Some(doubt) = tail.doubt {
+                title.push(span(format!(" ({doubt})"), style::WAITING));
+            }
             title.push(span(
                 format!("  {}", tail.path.file_name().unwrap_or_default().display()),
                 style::QUIET,
@@ -72,7 +73,7 @@ pub fn draw(frame: &mut Frame, area: Rect, app: &mut App) {
             .flat_map(|words| say(words))
             .collect(),
         (None, Some(page)) if page.failure.is_some() && page.writer.is_none() => {
-            say("where the log lies is not known")
+            say("the path of the log is not known")
         }
         (None, Some(page)) if page.writer.is_none() => match chosen {
             Some(job) if job.state.is_waiting() => say("it has not started"),
@@ -85,14 +86,13 @@ pub fn draw(frame: &mut Frame, area: Rect, app: &mut App) {
 }
 
 fn pieces(log: &LogView, line: &str, room: usize) -> Vec<String> {
-    match log.wraps {
-        true => paint::wrap(line, room, false)
+    if log.wraps {
+        paint::wrap(line, room, false)
             .into_iter()
             .map(String::from)
-            .collect(),
-        false => {
-            vec![text::cut(&line.chars().skip(log.shift).collect::<String>(), room).into_owned()]
-        }
+            .collect()
+    } else {
+        vec![text::cut(&line.chars().skip(log.shift).collect::<String>(), room).into_owned()]
     }
 }
 

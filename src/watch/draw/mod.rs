@@ -1,4 +1,4 @@
-//! From the state to the screen: where the panes go, and the lines above and below them.
+//! Draws the screen: the layout of the panes, the header and the footer.
 
 mod dialog;
 mod help;
@@ -25,25 +25,24 @@ use crate::{
     program,
 };
 
-const SMALLEST: (u16, u16) = (40, 10);
-/// From this width on the job and its log lie side by side, and from this height on one above the other.
+const MIN_WIDTH: u16 = 40;
+const MIN_HEIGHT: u16 = 10;
+/// From this width, the job and its log are side by side.
 const WIDE: u16 = 116;
+/// From this height, a narrower screen shows the job above its log.
 const TALL: u16 = 40;
-/// After so many seconds without an answer, the list is called stale.
+/// The list is marked as stale when a poll has taken this many seconds.
 const PATIENCE: Time = 5;
 
 pub fn screen(frame: &mut Frame, app: &mut App) {
     let area = frame.area();
-    if area.width < SMALLEST.0 || area.height < SMALLEST.1 {
+    if area.width < MIN_WIDTH || area.height < MIN_HEIGHT {
         let lines = paint::paragraph(
             "the terminal is too small; q quits",
             style::WAITING,
             area.width.into(),
         );
-        return lines
-            .into_iter()
-            .zip(area.rows())
-            .for_each(|(line, row)| frame.render_widget(line, row));
+        return paint::render_lines(frame, area, lines);
     }
     let mut alarm = alarm(app).map_or(Vec::new(), |words| {
         paint::hanging(blank(1), &words, style::BAD.bold(), area.width.into())
@@ -57,10 +56,7 @@ pub fn screen(frame: &mut Frame, app: &mut App) {
     ];
     let [head, below, body, foot] = Layout::vertical(heights).areas(area);
     frame.render_widget(header(app, head.width.into()), head);
-    alarm
-        .into_iter()
-        .zip(below.rows())
-        .for_each(|(line, row)| frame.render_widget(line, row));
+    paint::render_lines(frame, below, alarm);
     app.areas = panes(app, body);
     for (pane, area) in app.areas.clone() {
         match pane {
@@ -79,7 +75,7 @@ fn panes(app: &App, body: Rect) -> Vec<(Pane, Rect)> {
     } else if app.is_zoomed {
         return vec![(app.focus, body)];
     }
-    // It goes by the board and not by the filter, so that typing does not move the panes.
+    // The height counts the rows that the filter hides too, so that typing does not move the panes.
     let rows = app
         .list
         .rows
@@ -116,7 +112,7 @@ fn age(app: &App, since: Time) -> String {
     units::duration((app.now() - since).max(0) as u64)
 }
 
-/// Since when the scheduler has kept the user waiting, if that is long.
+/// When the current poll started, if it is taking too long.
 fn overdue(app: &App) -> Option<Time> {
     app.asking_since
         .filter(|since| app.now() - since >= PATIENCE)
@@ -160,7 +156,7 @@ fn header(app: &App, width: usize) -> Line<'static> {
         None => blank(0),
     };
     let mut spans = vec![span(format!(" {} ", program::name()), style::ACCENT.bold()).reversed()];
-    // Where the line is cut, what went well goes first.
+    // Completed jobs come last, so they are the first to be cut from a narrow line.
     let (well, rest): (Vec<_>, Vec<_>) = snapshot
         .tally
         .iter()
@@ -202,7 +198,9 @@ fn footer(frame: &mut Frame, area: Rect, app: &App) {
         ];
         let end = spans.iter().map(Span::width).sum::<usize>().min(width - 1);
         frame.set_cursor_position((area.x + end as u16, area.y));
-        spans.extend(problem.map(|problem| span(format!("  {problem}"), style::BAD)));
+        if let Some(problem) = problem {
+            spans.push(span(format!("  {problem}"), style::BAD));
+        }
         spans
     } else if let Some((text, ink)) = app.notice() {
         vec![blank(1), span(text, ink)]
@@ -214,7 +212,7 @@ fn footer(frame: &mut Frame, area: Rect, app: &App) {
     frame.render_widget(fitted(spans, width), area);
 }
 
-/// As many keys as fit, the way to all of them first.
+/// As many key hints as fit. `?` comes first, because it shows all the others.
 fn hints(app: &App, width: usize) -> Vec<Span<'static>> {
     let keys = match (&app.dialog, app.focus) {
         (Some(Dialog::Confirm(..) | Dialog::Cautions(..)), _) => "y yes,n no",
@@ -242,9 +240,8 @@ fn hints(app: &App, width: usize) -> Vec<Span<'static>> {
         .filter_map(|hint| hint.split_once(' '))
         .flat_map(hint)
         .collect();
-    spans
-        .last_mut()
-        .into_iter()
-        .for_each(|last| last.content = last.content.trim_end().to_string().into());
+    if let Some(last) = spans.last_mut() {
+        last.content = last.content.trim_end().to_string().into();
+    }
     spans
 }

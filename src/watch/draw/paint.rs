@@ -1,4 +1,4 @@
-//! The pieces that every pane is made of. All text passes through `span`, which makes it inert.
+//! Drawing helpers for all panes. All text goes through `span`, which escapes control characters.
 
 use ratatui::{
     Frame,
@@ -50,7 +50,7 @@ pub fn blank(width: usize) -> Span<'static> {
     Span::raw(" ".repeat(width))
 }
 
-/// The line, cut with a mark if it is wider than `room`.
+/// Joins spans into a line, and cuts it with an ellipsis if it is wider than `room`.
 pub fn fitted(mut spans: Vec<Span<'static>>, room: usize) -> Line<'static> {
     let mut left = room;
     spans.retain_mut(|span| {
@@ -62,7 +62,7 @@ pub fn fitted(mut spans: Vec<Span<'static>>, room: usize) -> Line<'static> {
     spans.into()
 }
 
-/// Inert text in pieces no wider than `room`, broken at a space if `by_words` and there is one.
+/// Splits escaped text into pieces no wider than `room`. With `by_words`, it prefers to split at a space.
 pub fn wrap(mut rest: &str, room: usize, by_words: bool) -> Vec<&str> {
     let mut pieces = Vec::new();
     loop {
@@ -86,9 +86,11 @@ pub fn wrap(mut rest: &str, room: usize, by_words: bool) -> Vec<&str> {
     }
 }
 
-/// Text that wraps under itself, after a lead on its first line.
+/// Wraps text with a hanging indent. The first line starts with `lead`.
 pub fn hanging(lead: Span<'static>, words: &str, ink: Ink, room: usize) -> Lines {
-    let (indent, words, mut lead) = (lead.width(), text::inert(words), Some(lead));
+    let indent = lead.width();
+    let words = text::inert(words);
+    let mut lead = Some(lead);
     let pieces = wrap(&words, room.saturating_sub(indent).max(1), true).into_iter();
     pieces
         .map(|piece| vec![lead.take().unwrap_or(blank(indent)), span(piece, ink)].into())
@@ -103,9 +105,10 @@ pub fn paragraph(words: &str, ink: Ink, room: usize) -> Lines {
 pub fn padded(cell: &Cell, width: usize, is_right: bool) -> [Span<'static>; 2] {
     let shown = text::cut(cell.text(), width.max(1));
     let spare = width.saturating_sub(text::width(&shown));
-    match is_right {
-        true => [span(" ".repeat(spare) + &shown, cell.style), blank(GAP)],
-        false => [span(shown, cell.style), blank(spare + GAP)],
+    if is_right {
+        [span(" ".repeat(spare) + &shown, cell.style), blank(GAP)]
+    } else {
+        [span(shown, cell.style), blank(spare + GAP)]
     }
 }
 
@@ -143,7 +146,7 @@ pub fn depth(area: Rect) -> usize {
     area.height.saturating_sub(2).into()
 }
 
-/// Draws lines in a frame, with a title and with a note at its foot.
+/// Draws lines inside a border, with a title at the top and a note at the bottom.
 pub fn pane(
     frame: &mut Frame,
     area: Rect,
@@ -180,13 +183,17 @@ pub fn pane(
             .buffer_mut()
             .set_line(start, area.bottom().saturating_sub(1), &note, inside.width);
     }
-    lines
-        .into_iter()
-        .zip(inside.rows())
-        .for_each(|(line, row)| frame.render_widget(line, row));
+    render_lines(frame, inside, lines);
 }
 
-/// Keeps the lines that fit from `top` on, and says how many more there are.
+/// Draws as many lines as fit in the area.
+pub fn render_lines(frame: &mut Frame, area: Rect, lines: Lines) {
+    for (line, row) in lines.into_iter().zip(area.rows()) {
+        frame.render_widget(line, row);
+    }
+}
+
+/// Drops the lines above `top`. Returns a note such as `↑ 3  ↓ 12` about the lines that are not visible.
 pub fn scrolled(lines: &mut Lines, top: &mut usize, depth: usize) -> String {
     *top = (*top).min(lines.len().saturating_sub(depth));
     lines.drain(..*top);

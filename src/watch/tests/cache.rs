@@ -1,4 +1,4 @@
-//! What becomes of jobs that a listing no longer has.
+//! What happens to jobs that disappear from a listing.
 
 use super::*;
 use crate::model::rollup;

@@ -102,7 +102,8 @@ fn an_action_under_way_holds_back_the_next_and_the_first_q() {
 #[test]
 fn a_caution_needs_a_second_yes() {
     for (key, expected) in [("y", true), ("Enter", false)] {
-        let (mut rig, (reply, answer)) = (Rig::with(queue()), std::sync::mpsc::channel());
+        let mut rig = Rig::with(queue());
+        let (reply, answer) = std::sync::mpsc::channel();
         rig.press("Ry").app.update(Message::Cautions(
             vec!["its log will be overwritten".into()],
             reply,
@@ -114,7 +115,7 @@ fn a_caution_needs_a_second_yes() {
 }
 
 #[test]
-fn only_the_chosen_job_is_looked_at_when_it_changes_or_the_last_look_is_old() {
+fn only_the_selected_job_is_loaded_when_it_changes_or_its_page_is_old() {
     let mut rig = Rig::with(queue());
     assert_eq!(rig.orders(), ["examine 11"]);
     assert_eq!(
@@ -143,7 +144,8 @@ fn only_the_chosen_job_is_looked_at_when_it_changes_or_the_last_look_is_old() {
 fn a_late_answer_about_another_job_is_not_shown() {
     let mut rig = Rig::with(queue());
     rig.describes(queue().remove(0));
-    let (key, number) = (rig.app.list.key(rig.app.list.rows[0]), rig.app.log.number);
+    let key = rig.app.list.key(rig.app.list.rows[0]);
+    let number = rig.app.log.number;
     rig.press("j")
         .app
         .update(Message::Page(key, Box::default()));

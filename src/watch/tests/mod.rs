@@ -124,7 +124,7 @@ impl Rig {
         self
     }
 
-    /// Names such as `Esc`, and letters, with spaces between.
+    /// Presses keys, given as letters or as names such as `Esc`, separated by spaces.
     fn press(&mut self, keys: &str) -> &mut Rig {
         let codes = |word: &str| match word {
             "Enter" => vec![KeyCode::Enter],
@@ -157,7 +157,7 @@ impl Rig {
             .collect()
     }
 
-    /// Answers for the chosen job with this described record.
+    /// Delivers the page of the selected job, made from this record.
     fn describes(&mut self, job: Job) -> &mut Rig {
         let records = std::slice::from_ref(&job);
         let page = Page {
@@ -188,7 +188,7 @@ impl Rig {
         self
     }
 
-    /// The actions and close looks that have been ordered since the last call.
+    /// The actions and page requests since the last call.
     fn orders(&mut self) -> Vec<String> {
         let bare = |id: &IdSpec| JobId::new(id.number, id.part.clone()).to_string();
         let told = |order| match order {
@@ -197,7 +197,7 @@ impl Rig {
                 action.name(),
                 ids.iter().map(bare).collect::<Vec<_>>().join(" ")
             )),
-            Order::Work(Task::Examine(_, id, _)) => Some(format!("examine {}", bare(&id))),
+            Order::Work(Task::Examine(request)) => Some(format!("examine {}", bare(&request.id))),
             Order::Quit(_) => Some("quit".into()),
             _ => None,
         };

@@ -15,7 +15,8 @@ fn training() -> Rig {
     let mut rig = Rig::with(queue());
     let mut job = rig.chosen().clone();
     let details = job.details_mut();
-    (details.usage.cpu_seconds, details.usage.peak_memory_bytes) = (Some(5_200.0), Some(3 << 30));
+    details.usage.cpu_seconds = Some(5_200.0);
+    details.usage.peak_memory_bytes = Some(3 << 30);
     details.command = Some("train.sh --epochs 90".into());
     rig.describes(job).logs(
         0,

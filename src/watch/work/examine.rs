@@ -1,4 +1,4 @@
-//! The close look at the chosen row, and at no other.
+//! Loads the page of the selected row: its details, usage and diagnosis.
 
 use std::{
     collections::HashSet,
@@ -11,34 +11,30 @@ use crate::{
     explain::{gather, words::advice},
     model::{Fields, IdSpec, Job, Reason, Selection, State, rollup},
     output,
-    watch::{
-        message::{Message, Page},
-        snapshot::Key,
-    },
+    watch::message::{Message, Page, PageRequest},
 };
 
-/// A row that the cursor leaves sooner than this costs no call.
+/// The cursor must stay on a row for this long before its page is loaded.
 const DWELL: Duration = Duration::from_millis(200);
-/// An array's usage is that of so many of its latest tasks.
+/// An array's usage is measured on this many of its latest tasks.
 const MOST_MEASURED: usize = 50;
 
-pub type Subject = (Key, IdSpec, Box<Job>);
-
-pub fn run(clusters: &Clusters, subjects: &Receiver<Subject>, post: &Sender<Message>) {
-    while let Ok(mut subject) = subjects.recv() {
-        while let Ok(later) = subjects.recv_timeout(DWELL) {
-            subject = later;
+pub fn run(clusters: &Clusters, requests: &Receiver<PageRequest>, post: &Sender<Message>) {
+    while let Ok(mut request) = requests.recv() {
+        while let Ok(later) = requests.recv_timeout(DWELL) {
+            request = later;
         }
-        let (key, id, listed) = subject;
-        let _ = post.send(Message::Page(key, Box::new(page(clusters, id, &listed))));
+        let page = page(clusters, request.id, &request.listed);
+        let _ = post.send(Message::Page(request.key, Box::new(page)));
     }
 }
 
 fn page(clusters: &Clusters, id: IdSpec, listed: &Job) -> Page {
     // A scheduler that cannot list by number would otherwise list everyone's jobs.
-    let users = Vec::from_iter(
-        Some(listed.user.to_string()).filter(|user| Ok(user.as_str()) == clusters.machine.user()),
-    );
+    let mut users = Vec::new();
+    if clusters.machine.user() == Ok(&*listed.user) {
+        users.push(listed.user.to_string());
+    }
     let selection = Selection {
         users,
         ..Selection::of_ids(vec![id])
@@ -87,10 +83,9 @@ fn page(clusters: &Clusters, id: IdSpec, listed: &Job) -> Page {
             ),
         ));
     }
-    positions
-        .into_iter()
-        .zip(&sample)
-        .for_each(|(position, job)| records[position] = job.clone());
+    for (position, job) in positions.into_iter().zip(&sample) {
+        records[position] = job.clone();
+    }
     Page {
         cases,
         gauges,
@@ -123,7 +118,7 @@ fn sample(records: &[Job]) -> Vec<usize> {
     positions
 }
 
-/// Of an array, the first task that runs, or else one that went wrong, or else one that has run.
+/// Chooses the task whose log is shown: a running one, or else a failed one, or else a completed one.
 fn writer(jobs: Vec<Job>) -> Option<Job> {
     jobs.into_iter()
         .filter(Job::may_have_log)

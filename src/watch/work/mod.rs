@@ -1,18 +1,16 @@
-//! The threads that wait for schedulers and files. None waits for another, and none is waited for at the end.
+//! The worker threads, which wait for schedulers and files. They are independent and never joined.
 
 mod examine;
 mod poll;
 mod tail;
 
 use std::{
-    sync::mpsc::{
-        Sender, {self},
-    },
+    sync::mpsc::{self, Sender},
     thread,
     time::Duration,
 };
 
-use super::message::{Inventory, Message, Refresh, Task};
+use super::message::{Inventory, Message, PageRequest, Refresh, Task};
 use crate::{
     action::{Plan, refuse_in_demo},
     backend::Partial,
@@ -28,7 +26,7 @@ pub struct Workers {
     selection: Selection,
     post: Sender<Message>,
     poller: Sender<Refresh>,
-    examiner: Sender<examine::Subject>,
+    examiner: Sender<PageRequest>,
     /// Dropping it ends the thread that follows a log.
     follower: Option<Sender<()>>,
 }
@@ -41,14 +39,14 @@ impl Workers {
         interval: Duration,
         post: Sender<Message>,
     ) -> Workers {
-        let ((poller, requests), (examiner, subjects)) = (mpsc::channel(), mpsc::channel());
-        let (poll, snapshots, pages) = (
-            poll::Poller::new(clusters, selection.clone(), fields, interval),
-            post.clone(),
-            post.clone(),
-        );
-        thread::spawn(move || poll.run(&requests, &snapshots));
-        thread::spawn(move || examine::run(clusters, &subjects, &pages));
+        let (poller, refreshes) = mpsc::channel();
+        let poll = poll::Poller::new(clusters, selection.clone(), fields, interval);
+        let snapshots = post.clone();
+        thread::spawn(move || poll.run(&refreshes, &snapshots));
+
+        let (examiner, page_requests) = mpsc::channel();
+        let pages = post.clone();
+        thread::spawn(move || examine::run(clusters, &page_requests, &pages));
         Workers {
             clusters,
             selection,
@@ -60,35 +58,37 @@ impl Workers {
     }
 
     pub fn take(&mut self, task: Task) {
-        let (clusters, post) = (self.clusters, self.post.clone());
+        let clusters = self.clusters;
+        let post = self.post.clone();
         match task {
-            Task::Refresh(request) => drop(self.poller.send(request).ok()),
-            Task::Examine(key, id, job) => drop(self.examiner.send((key, id, job))),
+            Task::Refresh(request) => {
+                let _ = self.poller.send(request);
+            }
+            Task::Examine(request) => {
+                let _ = self.examiner.send(request);
+            }
             Task::Follow(_, None) => self.follower = None,
             Task::Follow(number, Some((job, stream))) => {
                 let (stop, held) = mpsc::channel();
                 self.follower = Some(stop);
                 thread::spawn(move || {
                     tail::run(&*clusters.machine, &job, stream, &held, |tail| {
-                        drop(post.send(Message::Tail(number, tail)))
+                        let _ = post.send(Message::Tail(number, tail));
                     })
                 });
             }
-            Task::Inventory => drop(thread::spawn(move || {
-                drop(post.send(Message::Inventory(inventory(clusters))))
-            })),
+            Task::Inventory => {
+                thread::spawn(move || {
+                    let _ = post.send(Message::Inventory(inventory(clusters)));
+                });
+            }
             Task::Act(action, ids) => {
-                // Without a filter, a job that has ended can be run again.
+                // A requeue must also reach ended jobs, so it uses the selection only if that names states.
                 let filter = Some(self.selection.clone())
                     .filter(|own| action != Action::Requeue || !own.states.is_empty());
                 thread::spawn(move || {
-                    drop(post.send(Message::Acted(act(
-                        clusters,
-                        action,
-                        &ids,
-                        filter.as_ref(),
-                        &post,
-                    ))))
+                    let outcomes = act(clusters, action, &ids, filter.as_ref(), &post);
+                    let _ = post.send(Message::Acted(outcomes));
                 });
             }
         }
@@ -120,17 +120,18 @@ fn act(
 }
 
 fn inventory(clusters: &Clusters) -> Inventory {
-    fn parts<T>(answer: Result<Partial<T>>) -> (Vec<T>, Option<Error>) {
-        answer.map_or_else(
-            |error| (Vec::new(), Some(error)),
-            |mut found| (found.items, found.failures.pop()),
-        )
+    fn or_failure<T>(answer: Result<Partial<T>>) -> Partial<T> {
+        answer.unwrap_or_else(|error| Partial {
+            items: Vec::new(),
+            failures: vec![error],
+        })
     }
-    let ((queues, one), (nodes, other)) = both(
-        || parts(clusters.gather(|own| own.queues())),
-        || parts(clusters.gather(|own| own.nodes())),
+    let (mut queues, mut nodes) = both(
+        || or_failure(clusters.gather(|cluster| cluster.queues())),
+        || or_failure(clusters.gather(|cluster| cluster.nodes())),
     );
-    let nodes: Vec<node::Row> = nodes.into_iter().map(node::Row::from).collect();
+    let failure = queues.failures.pop().or(nodes.failures.pop());
+    let nodes: Vec<node::Row> = nodes.items.into_iter().map(node::Row::from).collect();
     let nodes = node::fold(
         &nodes,
         &node::VIEW.layout(Format::Table),
@@ -138,8 +139,8 @@ fn inventory(clusters: &Clusters) -> Inventory {
     );
     Inventory {
         heard_at: clusters.machine.now(),
-        queues,
+        queues: queues.items,
         nodes,
-        failure: one.or(other),
+        failure,
     }
 }

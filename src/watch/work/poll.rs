@@ -1,4 +1,7 @@
-//! Asking for the list, again and again, with as little history as will do.
+//! Polls the schedulers for the list of jobs.
+//!
+//! Every poll lists the active jobs. History (accounting) is slower, so after the first poll only
+//! the time since the last history query is read, and some polls skip it.
 
 use std::{
     sync::mpsc::{Receiver, RecvTimeoutError, Sender},
@@ -18,15 +21,16 @@ use crate::{
     },
 };
 
-/// Jobs that ended this shortly before the start are in sight too.
+/// Jobs that ended up to this many seconds before the view started are shown too.
 const JUST_ENDED: Time = 600;
-/// Keys cannot make the scheduler be asked more often than this.
+/// The shortest time between polls, however often the user presses the refresh key.
 const SHORTEST_PAUSE: Duration = Duration::from_secs(1);
-/// Where history is slow to read, it is left alone for this many times as long as it took.
+/// After a history query, the next one waits this many times as long as that one took. For example,
+/// with an interval of 10s, a query that took 3s makes the next 3 polls skip history.
 const HISTORY_REST: u32 = 10;
-/// How many looks do without history once it has failed twice.
+/// How many polls skip history after it has failed twice in a row.
 const RETRY_AFTER: u32 = 6;
-/// The most arrays whose earlier tasks are asked for in one look.
+/// The most arrays whose earlier tasks are fetched in one poll.
 const MOST_COUNTED: usize = 100;
 
 pub struct Poller {
@@ -35,12 +39,13 @@ pub struct Poller {
     fields: Fields,
     interval: Duration,
     cache: JobCache,
-    /// What the next look at history covers, and whether that is all that the user asked for.
+    /// The time window of the next history query.
     window: Window,
+    /// Whether that window is the whole history that the user requested, and not only an update.
     is_backlog: bool,
-    /// How many looks come before that one.
+    /// How many polls skip history before the next history query.
     skips: u32,
-    /// How often in a row history has failed while the plain list came, and with what.
+    /// How many times in a row history has failed while the active jobs could be listed.
     setbacks: u32,
     history_failure: Option<Error>,
     heard_at: Option<Time>,
@@ -59,16 +64,16 @@ impl Poller {
                 .iter()
                 .any(|own| (own.kind.state_of)(code).is_some_and(State::is_ending))
         };
-        let window =
-            selection
-                .history
-                .unwrap_or(match selection.native_states.iter().any(is_ending) {
-                    true => clusters.machine.clock().last_day(),
-                    false => Window {
-                        since: clusters.machine.now() - JUST_ENDED,
-                        until: None,
-                    },
-                });
+        let window = match selection.history {
+            Some(window) => window,
+            None if selection.native_states.iter().any(is_ending) => {
+                clusters.machine.clock().last_day()
+            }
+            None => Window {
+                since: clusters.machine.now() - JUST_ENDED,
+                until: None,
+            },
+        };
         Poller {
             clusters,
             fields: fields | selection.fields(),
@@ -95,10 +100,9 @@ impl Poller {
                 request => request.ok(),
             };
             thread::sleep(rested.saturating_duration_since(Instant::now()));
-            first
-                .into_iter()
-                .chain(requests.try_iter())
-                .for_each(|request| self.grant(request));
+            for request in first.into_iter().chain(requests.try_iter()) {
+                self.grant(request);
+            }
         }
     }
 
@@ -118,10 +122,11 @@ impl Poller {
         }
     }
 
-    /// An error ends the view: the selection is wrong, or there is no scheduler.
+    /// Polls once. An error ends the view: the selection is invalid, or there is no scheduler.
     fn look(&mut self) -> Result<Snapshot> {
-        let (start, now, with_history) =
-            (Instant::now(), self.clusters.machine.now(), self.skips == 0);
+        let start = Instant::now();
+        let now = self.clusters.machine.now();
+        let with_history = self.skips == 0;
         self.check_spelling()?;
         let Selection { ids, users, .. } = self.selection.clone();
         let asked = Selection {
@@ -145,7 +150,8 @@ impl Poller {
             Ok(found) => found,
         };
         self.clusters.require_one()?;
-        let (whole, is_silent) = (failures.is_empty(), jobs.is_empty() && !failures.is_empty());
+        let whole = failures.is_empty();
+        let is_silent = jobs.is_empty() && !whole;
         let is_first = with_history && self.window == Window::ALL;
         let mut missing = Found {
             missing,
@@ -171,23 +177,26 @@ impl Poller {
                 self.count_tasks();
                 let rest = (start.elapsed() * HISTORY_REST).div_duration_f64(self.interval) as u32;
                 self.skips = if self.is_backlog { 0 } else { rest };
-                (self.window, self.is_backlog) = (
-                    Window {
-                        since: now - LAG,
-                        until: None,
-                    },
-                    false,
-                );
-                (self.setbacks, self.history_failure) = (0, None);
+                self.window = Window {
+                    since: now - LAG,
+                    until: None,
+                };
+                self.is_backlog = false;
+                self.setbacks = 0;
+                self.history_failure = None;
             }
-            // The plain list comes next, so that a fault of history alone does not hold it up.
+            // The next poll skips history, so that active jobs still update if only accounting is down.
             (true, false) => {
                 self.setbacks += 1;
                 self.skips = if self.setbacks > 1 { RETRY_AFTER } else { 1 };
                 self.history_failure = failures.first().cloned().filter(|_| self.setbacks > 1);
             }
             (false, true) => self.skips -= 1,
-            (false, false) => (self.skips, self.setbacks, self.history_failure) = (0, 0, None),
+            (false, false) => {
+                self.skips = 0;
+                self.setbacks = 0;
+                self.history_failure = None;
+            }
         }
         let failure = failures.drain(..).next().or(self.history_failure.clone());
         let snapshot = self
@@ -202,7 +211,8 @@ impl Poller {
         })
     }
 
-    /// The filters are applied here and not by `select`, which must see them once to refuse a misspelt one.
+    /// Passes the filters to `select` once, so that it can refuse a misspelt name. Polls leave the
+    /// filters out, because the cache applies them.
     fn check_spelling(&mut self) -> Result<()> {
         let Selection {
             queues,
@@ -223,9 +233,9 @@ impl Poller {
         Ok(())
     }
 
-    /// Fetches, once for each array, the tasks that ended before it came into sight.
+    /// Fetches, once for each array, the tasks that ended before the array was first listed.
     fn count_tasks(&mut self) {
-        // Named jobs came with their history, and more would bring in tasks that were not named.
+        // Jobs named by id came with their history. Fetching more would add tasks that were not named.
         if !self.selection.ids.is_empty() {
             let all: Vec<_> = self.cache.uncounted().map(snapshot::family).collect();
             return self.cache.count(all, Vec::new());

@@ -1,4 +1,4 @@
-//! Following one log, of which only the end is kept.
+//! Follows one log, and keeps only its last lines.
 
 use std::{
     io,
@@ -21,10 +21,10 @@ const LONGEST_LINE: usize = 2_000;
 const PAUSE: Duration = Duration::from_millis(500);
 /// A search may list directories, so it is repeated less often.
 const SEARCH_PAUSE: Duration = Duration::from_secs(2);
-/// A log that grows as fast as it is read is still shown after so many blocks.
+/// Reading stops after this many blocks, so that a log that grows very fast is still shown.
 const MOST_BLOCKS: usize = 1_000;
 
-/// Tells of each change until `stop` is dropped.
+/// Calls `tell` each time that the log changes, until the sender of `stop` is dropped.
 pub fn run(
     machine: &dyn Machine,
     job: &Job,
@@ -42,7 +42,8 @@ pub fn run(
             return;
         }
     };
-    let (mut kept, mut told) = (Kept::default(), None);
+    let mut kept = Kept::default();
+    let mut told = None;
     loop {
         let grown = kept.read(machine, &mut follower, || {
             stop.try_recv() != Err(TryRecvError::Disconnected)
@@ -111,7 +112,7 @@ impl Kept {
         self.bytes.drain(..start);
     }
 
-    /// Of a line that was drawn over, as progress bars are, the last state counts.
+    /// The lines to show. A progress bar rewrites its line with `\r`; only the last version is shown.
     fn lines(&self) -> Vec<String> {
         let shown = |line: &str| {
             let last = line
@@ -133,20 +134,18 @@ mod tests {
     #[test]
     fn only_the_end_of_a_log_is_kept_however_its_lines_run() {
         let mut kept = Kept::default();
-        (0..5).for_each(|block| {
-            kept.add(
-                (0..1000)
-                    .map(|n| format!("{block}-{n}\n"))
-                    .collect::<String>()
-                    .as_bytes(),
-            )
-        });
+        for block in 0..5 {
+            let text: String = (0..1000).map(|n| format!("{block}-{n}\n")).collect();
+            kept.add(text.as_bytes());
+        }
         let lines = kept.lines();
         assert_eq!(
             (kept.dropped, lines.len(), &*lines[0], &*lines[1999]),
             (3000, MOST_LINES, "3-0", "4-999")
         );
-        (0..20).for_each(|_| kept.add(&[b'x'; 100_000]));
+        for _ in 0..20 {
+            kept.add(&[b'x'; 100_000]);
+        }
         assert_eq!(
             (
                 kept.dropped,
