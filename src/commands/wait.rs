@@ -155,7 +155,8 @@ fn warn_of_recent_failures(
         .retain(|job| job.ended && job.state != State::Completed && !awaited.contains(&job.key()));
     if !failed.is_empty() {
         cx.ui.warning(&format!(
-            "matching jobs have ended in the last hour ({}): {}; they do not count unless you add -a",
+            "matching jobs have ended in the last hour ({}): {}; \
+             they do not count unless you add -a",
             rollup::tally_text(&rollup::tally(&failed)),
             listed(&failed)
         ));

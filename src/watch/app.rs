@@ -27,7 +27,7 @@ use crate::{
 const NOTICE_TIME: Time = 15;
 /// Seconds between reloads of an unchanged job, and of queues and nodes. Schedulers sample usage
 /// about as often.
-const SLOW_PACE: Time = 30;
+const RELOAD_INTERVAL: Time = 30;
 /// For this many seconds after a job ends, accounting may still add to its record.
 const SETTLING: Time = 120;
 /// An array with more records than this is not reloaded each time that a task changes state.
@@ -55,7 +55,7 @@ struct Notice {
 }
 
 /// The latest request for the page of a row.
-struct Asked {
+struct LastRequest {
     key: Key,
     status: RowStatus,
     /// When the request was made. Zero forces a reload after the next poll.
@@ -70,7 +70,7 @@ pub struct App {
     pub is_demo: bool,
     pub list: List,
     /// When the current poll started, if one is running.
-    pub asking_since: Option<Time>,
+    pub polling_since: Option<Time>,
     pub page: Option<Page>,
     pub log: LogView,
     pub inventory: Option<Inventory>,
@@ -84,16 +84,16 @@ pub struct App {
     pub dialog_top: usize,
     pub dialog: Option<Dialog>,
     /// Dialogs that wait until the current one is closed.
-    later: VecDeque<Dialog>,
+    queued_dialogs: VecDeque<Dialog>,
     /// The action in progress, such as `cancel 12`.
-    pub doing: Option<String>,
-    pub was_told_to_wait: bool,
+    pub running_action: Option<String>,
+    pub was_warned_on_quit: bool,
     notice: Option<Notice>,
     /// Where each pane was last drawn.
     pub areas: Vec<(Pane, Rect)>,
     pub orders: Vec<Order>,
-    asked: Option<Asked>,
-    is_asking_cluster: bool,
+    last_request: Option<LastRequest>,
+    is_loading_inventory: bool,
 }
 
 impl App {
@@ -103,7 +103,7 @@ impl App {
             interval,
             is_demo: false,
             list: List::new(layout),
-            asking_since: None,
+            polling_since: None,
             page: None,
             log: LogView::new(),
             inventory: None,
@@ -114,14 +114,14 @@ impl App {
             page_top: 0,
             dialog_top: 0,
             dialog: None,
-            later: VecDeque::new(),
-            doing: None,
-            was_told_to_wait: false,
+            queued_dialogs: VecDeque::new(),
+            running_action: None,
+            was_warned_on_quit: false,
             notice: None,
             areas: Vec::new(),
             orders: Vec::new(),
-            asked: None,
-            is_asking_cluster: false,
+            last_request: None,
+            is_loading_inventory: false,
         }
     }
 
@@ -130,35 +130,36 @@ impl App {
     }
 
     pub fn update(&mut self, message: Message) {
-        let is_board = matches!(message, Message::Snapshot(_));
+        let is_new_snapshot = matches!(message, Message::Snapshot(_));
         match message {
             Message::Input(events) => {
                 for event in &events {
-                    self.take_event(event);
+                    self.on_event(event);
                 }
             }
-            Message::Asking => self.asking_since = Some(self.now()),
-            Message::Snapshot(snapshot) => self.take_board(snapshot),
-            Message::Page(key, page) => self.take_page(key, *page),
+            Message::Polling => self.polling_since = Some(self.now()),
+            Message::Snapshot(snapshot) => self.on_snapshot(snapshot),
+            Message::Page(key, page) => self.on_page(key, *page),
             Message::Tail(number, tail) if number == self.log.number => self.log.tail = Some(tail),
             Message::Tail(..) => {}
-            Message::Inventory(inventory) => self.take_cluster(inventory),
-            Message::Cautions(texts, reply) => self.later.push_back(Dialog::Cautions(texts, reply)),
-            Message::Acted(outcomes) => self.take_outcomes(outcomes),
+            Message::Inventory(inventory) => self.on_inventory(inventory),
+            Message::Cautions(texts, reply) => self
+                .queued_dialogs
+                .push_back(Dialog::Cautions(texts, reply)),
+            Message::Acted(outcomes) => self.on_outcomes(outcomes),
             Message::Fatal(error) => self.orders.push(Order::Quit(Err(error))),
         }
         if self.dialog.is_none() {
-            self.dialog = self.later.pop_front();
+            self.dialog = self.queued_dialogs.pop_front();
             self.dialog_top = 0;
         }
-        self.examine(is_board);
+        self.request_page(is_new_snapshot);
         self.follow();
-        let is_old = self
-            .inventory
-            .as_ref()
-            .is_none_or(|inventory| is_board && self.now() - inventory.heard_at >= SLOW_PACE);
-        if matches!(self.dialog, Some(Dialog::Inventory)) && is_old && !self.is_asking_cluster {
-            self.is_asking_cluster = true;
+        let is_old = self.inventory.as_ref().is_none_or(|inventory| {
+            is_new_snapshot && self.now() - inventory.updated_at >= RELOAD_INTERVAL
+        });
+        if matches!(self.dialog, Some(Dialog::Inventory)) && is_old && !self.is_loading_inventory {
+            self.is_loading_inventory = true;
             self.work(Task::Inventory);
         }
     }
@@ -169,13 +170,13 @@ impl App {
 
     /// Polls now, and reloads the page of the selected job.
     pub fn refresh(&mut self, request: Refresh) {
-        if let Some(asked) = &mut self.asked {
-            asked.at = 0;
+        if let Some(last_request) = &mut self.last_request {
+            last_request.at = 0;
         }
         self.work(Task::Refresh(request));
     }
 
-    pub fn tell(&mut self, text: impl Into<String>, style: Style) {
+    pub fn notify(&mut self, text: impl Into<String>, style: Style) {
         self.notice = Some(Notice {
             text: text.into(),
             style,
@@ -184,11 +185,11 @@ impl App {
     }
 
     pub fn warn(&mut self, text: String) {
-        self.tell(text, style::WAITING);
+        self.notify(text, style::WAITING);
     }
 
-    pub fn complain(&mut self, text: impl Into<String>) {
-        self.tell(text, style::BAD);
+    pub fn show_error(&mut self, text: impl Into<String>) {
+        self.notify(text, style::BAD);
     }
 
     pub fn notice(&self) -> Option<(&str, Style)> {
@@ -207,8 +208,8 @@ impl App {
             .map(|(_, area)| *area)
     }
 
-    fn take_board(&mut self, snapshot: Snapshot) {
-        self.asking_since = None;
+    fn on_snapshot(&mut self, snapshot: Snapshot) {
+        self.polling_since = None;
         if let Some(job) = snapshot
             .just_ended
             .iter()
@@ -224,10 +225,10 @@ impl App {
             if others > 0 {
                 text += &format!("; {others} more ended");
             }
-            self.tell(text, style::of_state(job.state));
+            self.notify(text, style::of_state(job.state));
         }
         if !snapshot.missing.is_empty() {
-            self.complain(
+            self.show_error(
                 snapshot
                     .missing
                     .iter()
@@ -239,11 +240,15 @@ impl App {
         self.list.replace(snapshot, &self.viewer);
     }
 
-    fn take_page(&mut self, key: Key, page: Page) {
-        let Some(asked) = self.asked.as_mut().filter(|asked| asked.key == key) else {
+    fn on_page(&mut self, key: Key, page: Page) {
+        let Some(last_request) = self
+            .last_request
+            .as_mut()
+            .filter(|last_request| last_request.key == key)
+        else {
             return;
         };
-        asked.is_answered = true;
+        last_request.is_answered = true;
         match &mut self.page {
             // If the reload failed, keep the old page and show the error on it.
             Some(old) if page.facts.is_empty() && page.failure.is_some() => {
@@ -253,8 +258,8 @@ impl App {
         }
     }
 
-    fn take_cluster(&mut self, inventory: Inventory) {
-        self.is_asking_cluster = false;
+    fn on_inventory(&mut self, inventory: Inventory) {
+        self.is_loading_inventory = false;
         match &mut self.inventory {
             Some(old) if inventory.queues.is_empty() && inventory.failure.is_some() => {
                 old.failure = inventory.failure
@@ -263,28 +268,33 @@ impl App {
         }
     }
 
-    fn take_outcomes(&mut self, outcomes: Result<Vec<Outcome>>) {
-        self.doing = None;
-        self.was_told_to_wait = false;
+    fn on_outcomes(&mut self, outcomes: Result<Vec<Outcome>>) {
+        self.running_action = None;
+        self.was_warned_on_quit = false;
         self.refresh(Refresh::Now);
         match outcomes {
-            Err(error) => self.complain(error.message),
+            Err(error) => self.show_error(error.message),
             Ok(outcomes) => match &outcomes[..] {
                 [only] if only.kind == OutcomeKind::Done => {
-                    self.tell(format!("{} {}", only.id, only.message), style::GOOD)
+                    self.notify(format!("{} {}", only.id, only.message), style::GOOD)
                 }
-                _ => self.later.push_back(Dialog::Outcomes(outcomes)),
+                _ => self.queued_dialogs.push_back(Dialog::Outcomes(outcomes)),
             },
         }
     }
 
     /// Requests the page of the selected row. A newly selected row is requested at once. The same row
     /// is requested again only after a poll, and only if it has changed or its page is old.
-    fn examine(&mut self, is_board: bool) {
+    fn request_page(&mut self, is_new_snapshot: bool) {
         let now = self.now();
         let row = self.list.current();
-        if self.asked.as_ref().map(|asked| asked.key) != row.map(|row| self.list.key(row)) {
-            self.asked = None;
+        if self
+            .last_request
+            .as_ref()
+            .map(|last_request| last_request.key)
+            != row.map(|row| self.list.key(row))
+        {
+            self.last_request = None;
             self.page = None;
             self.page_top = 0;
         }
@@ -302,23 +312,25 @@ impl App {
             reason: job.reason.clone(),
             tally,
         };
-        let is_due = |asked: &Asked| {
+        let is_due = |last_request: &LastRequest| {
             let has_failed = self
                 .page
                 .as_ref()
                 .is_some_and(|page| page.failure.is_some());
-            let is_settled = job.ended && job.ended_at < Some(asked.at - SETTLING);
-            let is_old =
-                has_failed || (!is_settled && now - asked.at >= SLOW_PACE) || asked.at == 0;
-            is_board && (asked.status != status || (asked.is_answered && is_old))
+            let is_settled = job.ended && job.ended_at < Some(last_request.at - SETTLING);
+            let is_old = has_failed
+                || (!is_settled && now - last_request.at >= RELOAD_INTERVAL)
+                || last_request.at == 0;
+            is_new_snapshot
+                && (last_request.status != status || (last_request.is_answered && is_old))
         };
-        if self.asked.as_ref().is_none_or(is_due) {
-            let task = Task::Examine(PageRequest {
+        if self.last_request.as_ref().is_none_or(is_due) {
+            let task = Task::LoadPage(PageRequest {
                 key,
                 id: snapshot::id_of(job),
                 listed: Box::new(job.clone()),
             });
-            self.asked = Some(Asked {
+            self.last_request = Some(LastRequest {
                 key,
                 status,
                 at: now,
@@ -330,9 +342,9 @@ impl App {
 
     /// Starts to follow another log, if the selected job, its run or the stream has changed.
     fn follow(&mut self) {
-        let writer = self.page.as_ref().and_then(|page| page.writer.as_ref());
+        let log_job = self.page.as_ref().and_then(|page| page.log_job.as_ref());
         let log = &mut self.log;
-        let source = writer.map(|job| LogSource {
+        let source = log_job.map(|job| LogSource {
             id: job.id.clone(),
             stream: log.stream,
             started_at: job.started_at,
@@ -345,7 +357,7 @@ impl App {
             log.number += 1;
             let task = Task::Follow(
                 log.number,
-                writer.map(|job| (Box::new(job.clone()), log.stream)),
+                log_job.map(|job| (Box::new(job.clone()), log.stream)),
             );
             self.work(task);
         }

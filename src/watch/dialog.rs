@@ -24,7 +24,7 @@ pub enum Dialog {
     Filter,
     /// The user types a value for an action on `rows`. `problem` says why the last try was invalid.
     Value {
-        wanted: Wanted,
+        wanted: ValueKind,
         text: String,
         problem: Option<String>,
         rows: Vec<Job>,
@@ -36,22 +36,22 @@ pub enum Dialog {
 }
 
 #[derive(Clone, Copy)]
-pub enum Wanted {
+pub enum ValueKind {
     Signal,
     TimeLimit,
 }
 
-impl Wanted {
+impl ValueKind {
     pub fn label(self) -> &'static str {
         match self {
-            Wanted::Signal => "signal, such as USR1, or USR1 batch for the script",
-            Wanted::TimeLimit => "time limit, such as 2h30m",
+            ValueKind::Signal => "signal, such as USR1, or USR1 batch for the script",
+            ValueKind::TimeLimit => "time limit, such as 2h30m",
         }
     }
 
     pub fn action(self, text: &str) -> Result<Action> {
         match self {
-            Wanted::Signal => {
+            ValueKind::Signal => {
                 let text = text.trim().to_lowercase();
                 let signal = text
                     .strip_suffix("batch")
@@ -61,7 +61,7 @@ impl Wanted {
                     batch: signal.is_some(),
                 })
             }
-            Wanted::TimeLimit => match units::parse_duration(text)? {
+            ValueKind::TimeLimit => match units::parse_duration(text)? {
                 0 => Err(Error::usage(format!("'{text}' leaves no time"))),
                 seconds => Ok(Action::Update(Box::new(Settings {
                     time_seconds: Some(seconds),
@@ -153,14 +153,14 @@ impl App {
                 })
             }
             Some(Dialog::Confirm(action, rows)) if is_yes => {
-                self.doing = Some(phrase(&action, &rows));
+                self.running_action = Some(phrase(&action, &rows));
                 self.list.marks.clear();
                 self.work(Task::Act(
                     action,
                     rows.iter().map(snapshot::id_of).collect(),
                 ));
             }
-            Some(Dialog::Confirm(..)) => self.tell("nothing was done", style::PLAIN),
+            Some(Dialog::Confirm(..)) => self.notify("nothing was done", style::PLAIN),
             Some(Dialog::Cautions(_, reply)) => {
                 let _ = reply.send(is_yes);
             }
@@ -174,8 +174,8 @@ impl App {
         if rows.is_empty() {
             rows.extend(self.list.current());
         }
-        if let Some(doing) = &self.doing {
-            self.warn(format!("wait for the answer to '{doing}'"));
+        if let Some(running_action) = &self.running_action {
+            self.warn(format!("wait for the answer to '{running_action}'"));
         } else if !rows.is_empty() {
             self.dialog = Some(dialog(
                 rows.into_iter()
@@ -185,7 +185,7 @@ impl App {
         }
     }
 
-    pub fn ask_for(&mut self, wanted: Wanted) {
+    pub fn ask_for(&mut self, wanted: ValueKind) {
         self.propose(|rows| Dialog::Value {
             wanted,
             text: String::new(),

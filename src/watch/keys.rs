@@ -11,7 +11,7 @@ use ratatui::{
 
 use super::{
     app::{App, Pane},
-    dialog::{Dialog, Wanted},
+    dialog::{Dialog, ValueKind},
     message::{Order, Refresh},
 };
 use crate::{
@@ -37,20 +37,20 @@ pub fn movement(code: KeyCode, page: u16) -> Option<isize> {
 }
 
 impl App {
-    pub fn take_event(&mut self, event: &Event) {
+    pub fn on_event(&mut self, event: &Event) {
         match event {
             Event::Key(key) if key.modifiers.contains(KeyModifiers::CONTROL) => {
-                self.take_control_key(key.code)
+                self.on_control_key(key.code)
             }
             // A terminal sends Alt+key as Esc and then the key, so a fast Esc and key look like Alt.
             Event::Key(KeyEvent {
                 code, modifiers, ..
             }) if modifiers.contains(KeyModifiers::ALT) => {
-                self.take_key(KeyCode::Esc);
-                self.take_key(*code);
+                self.on_key(KeyCode::Esc);
+                self.on_key(*code);
             }
-            Event::Key(key) => self.take_key(key.code),
-            Event::Mouse(mouse) => self.take_mouse(mouse),
+            Event::Key(key) => self.on_key(key.code),
+            Event::Mouse(mouse) => self.on_mouse(mouse),
             Event::Paste(text) => {
                 self.edit(|line| line.extend(text.chars().filter(|c| !c.is_control()).take(200)))
             }
@@ -58,20 +58,20 @@ impl App {
         }
     }
 
-    fn take_control_key(&mut self, code: KeyCode) {
+    fn on_control_key(&mut self, code: KeyCode) {
         match code {
             KeyCode::Char('c') => self.orders.push(Order::Quit(Ok(()))),
             KeyCode::Char('z') => self.orders.push(Order::Pause),
             KeyCode::Char('l') => self.orders.push(Order::Redraw),
             KeyCode::Char('r') => self.refresh(Refresh::Now),
             KeyCode::Char('u') => self.edit(String::clear),
-            KeyCode::Char('h') => self.take_key(KeyCode::Backspace),
-            KeyCode::Char('j') => self.take_key(KeyCode::Enter),
+            KeyCode::Char('h') => self.on_key(KeyCode::Backspace),
+            KeyCode::Char('j') => self.on_key(KeyCode::Enter),
             _ => {}
         }
     }
 
-    fn take_key(&mut self, code: KeyCode) {
+    fn on_key(&mut self, code: KeyCode) {
         self.clear_notice();
         if self.dialog.is_some() {
             return self.answer(code);
@@ -83,9 +83,9 @@ impl App {
             return self.scroll(self.focus, by);
         }
         match (code, self.focus) {
-            (KeyCode::Tab, Pane::List) | (KeyCode::BackTab, Pane::Log) => self.look_at(Pane::Job),
-            (KeyCode::Tab, Pane::Job) | (KeyCode::BackTab, Pane::List) => self.look_at(Pane::Log),
-            (KeyCode::Tab | KeyCode::BackTab, _) => self.look_at(Pane::List),
+            (KeyCode::Tab, Pane::List) | (KeyCode::BackTab, Pane::Log) => self.focus_on(Pane::Job),
+            (KeyCode::Tab, Pane::Job) | (KeyCode::BackTab, Pane::List) => self.focus_on(Pane::Log),
+            (KeyCode::Tab | KeyCode::BackTab, _) => self.focus_on(Pane::List),
             (KeyCode::Right, Pane::Log) if !self.log.wraps => self.log.shift += SIDE_STEP,
             (KeyCode::Left, Pane::Log) => self.log.shift = self.log.shift.saturating_sub(SIDE_STEP),
             (KeyCode::Right | KeyCode::Left, Pane::List) => {
@@ -101,15 +101,15 @@ impl App {
             }
             (KeyCode::Esc | KeyCode::Enter, _) => self.go_back(),
             (KeyCode::F(5), _) => self.refresh(Refresh::Now),
-            (KeyCode::Char(letter), _) => self.take_letter(letter),
+            (KeyCode::Char(letter), _) => self.on_letter(letter),
             _ => {}
         }
     }
 
-    fn take_letter(&mut self, letter: char) {
+    fn on_letter(&mut self, letter: char) {
         match letter {
-            'q' if self.doing.is_some() && !self.was_told_to_wait => {
-                self.was_told_to_wait = true;
+            'q' if self.running_action.is_some() && !self.was_warned_on_quit => {
+                self.was_warned_on_quit = true;
                 self.warn("an action is under way; q again leaves without its outcome".into())
             }
             'q' => self.orders.push(Order::Quit(Ok(()))),
@@ -137,11 +137,11 @@ impl App {
                 self.log.shift = 0;
             }
             'a' => {
-                self.tell("adding the jobs that ended in the last day", style::PLAIN);
+                self.notify("adding the jobs that ended in the last day", style::PLAIN);
                 self.refresh(Refresh::WithHistory);
             }
             'x' => {
-                self.tell(
+                self.notify(
                     "hiding the jobs that have ended; a brings them back",
                     style::PLAIN,
                 );
@@ -149,7 +149,7 @@ impl App {
             }
             'm' => {
                 self.has_mouse = !self.has_mouse;
-                self.tell(
+                self.notify(
                     if self.has_mouse {
                         "the mouse scrolls and chooses"
                     } else {
@@ -159,8 +159,8 @@ impl App {
                 );
                 self.orders.push(Order::Mouse(self.has_mouse));
             }
-            'p' => self.lend(App::pager),
-            'o' => self.lend(App::login),
+            'p' => self.run_program(App::pager),
+            'o' => self.run_program(App::login),
             ' ' => self.list.toggle_mark(),
             '*' => self.list.mark_all(),
             'c' => self.propose(|rows| Dialog::Confirm(Action::Cancel { force: false }, rows)),
@@ -169,13 +169,13 @@ impl App {
             'u' => self.propose(|rows| Dialog::Confirm(Action::Suspend, rows)),
             'U' => self.propose(|rows| Dialog::Confirm(Action::Resume, rows)),
             'R' => self.propose(|rows| Dialog::Confirm(Action::Requeue, rows)),
-            'C' => self.ask_for(Wanted::Signal),
-            't' => self.ask_for(Wanted::TimeLimit),
+            'C' => self.ask_for(ValueKind::Signal),
+            't' => self.ask_for(ValueKind::TimeLimit),
             _ => {}
         }
     }
 
-    fn take_mouse(&mut self, mouse: &MouseEvent) {
+    fn on_mouse(&mut self, mouse: &MouseEvent) {
         let by = match mouse.kind {
             MouseEventKind::ScrollUp => -WHEEL_LINES,
             MouseEventKind::ScrollDown => WHEEL_LINES,
@@ -194,7 +194,7 @@ impl App {
             }
             Some((pane, _)) if by != 0 => self.scroll(pane, by),
             Some((pane, area)) => {
-                self.look_at(pane);
+                self.focus_on(pane);
                 // The first two lines are the border and the column titles; the last is the border.
                 if pane == Pane::List
                     && place.y + 1 < area.bottom()
@@ -218,7 +218,7 @@ impl App {
         }
     }
 
-    fn look_at(&mut self, pane: Pane) {
+    fn focus_on(&mut self, pane: Pane) {
         self.focus = pane;
         if pane != Pane::List {
             self.lower = pane;
@@ -226,7 +226,7 @@ impl App {
     }
 
     fn zoom_on(&mut self, pane: Pane) {
-        self.look_at(pane);
+        self.focus_on(pane);
         self.is_zoomed = true;
     }
 
@@ -244,13 +244,13 @@ impl App {
         }
     }
 
-    fn lend(&mut self, command: fn(&App) -> Result<Vec<OsString>, &'static str>) {
+    fn run_program(&mut self, command: fn(&App) -> Result<Vec<OsString>, &'static str>) {
         match command(self) {
             _ if self.is_demo => {
-                self.complain("the demo is a recording, so it has no files or nodes to open")
+                self.show_error("the demo is a recording, so it has no files or nodes to open")
             }
-            Ok(words) => self.orders.push(Order::Lend(words)),
-            Err(problem) => self.complain(problem),
+            Ok(words) => self.orders.push(Order::RunProgram(words)),
+            Err(problem) => self.show_error(problem),
         }
     }
 

@@ -16,7 +16,7 @@ pub enum Message {
     /// The input thread reads no more events until these have been handled.
     Input(Vec<Event>),
     /// A poll has started.
-    Asking,
+    Polling,
     Snapshot(Snapshot),
     Page(Key, Box<Page>),
     /// The end of a log, with the number of the `Task::Follow` that requested it.
@@ -32,7 +32,7 @@ pub enum Message {
 pub enum Order {
     Quit(Result<()>),
     /// Run this command line on the terminal.
-    Lend(Vec<OsString>),
+    RunProgram(Vec<OsString>),
     /// Ctrl-Z.
     Pause,
     Redraw,
@@ -42,7 +42,7 @@ pub enum Order {
 
 pub enum Task {
     Refresh(Refresh),
-    Examine(PageRequest),
+    LoadPage(PageRequest),
     /// Follow this job's log in place of the last one.
     Follow(u64, Option<(Box<Job>, Stream)>),
     Inventory,
@@ -76,7 +76,7 @@ pub struct Page {
     pub facts: Vec<Line>,
     pub steps: Vec<step::Row>,
     /// The job or task whose log is shown, with its details loaded.
-    pub writer: Option<Job>,
+    pub log_job: Option<Job>,
     pub failure: Option<Error>,
 }
 
@@ -85,7 +85,7 @@ pub struct Page {
 pub struct Tail {
     pub path: PathBuf,
     /// A warning for the title, if the log may be another job's or out of date.
-    pub doubt: Option<&'static str>,
+    pub warning: Option<&'static str>,
     /// How many lines have been dropped before the first.
     pub dropped: u64,
     pub lines: Vec<String>,
@@ -93,7 +93,7 @@ pub struct Tail {
 
 #[derive(Default)]
 pub struct Inventory {
-    pub heard_at: Time,
+    pub updated_at: Time,
     pub queues: Vec<Queue>,
     pub nodes: Vec<node::Row>,
     pub failure: Option<Error>,

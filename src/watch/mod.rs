@@ -43,14 +43,14 @@ pub fn run(
     interval: Duration,
 ) -> Result<()> {
     clusters.ui.hide_spinner();
-    let (post, messages) = mpsc::channel();
+    let (sender, messages) = mpsc::channel();
     // The user can release jobs from here, so a listing with full records also loads who holds a job.
     let mut fields = layout.fields();
     fields.set(Fields::HOLDER, fields.contains(Fields::RECORD));
     let mut app = App::new(layout, clusters.machine.viewer(), interval.as_secs());
     app.is_demo = clusters.machine.is_demo();
-    let mut terminal = Terminal::open(post.clone())?;
-    let mut workers = Workers::start(clusters, selection, fields, interval, post);
+    let mut terminal = Terminal::open(sender.clone())?;
+    let mut workers = Workers::start(clusters, selection, fields, interval, sender);
     loop {
         terminal.draw(|frame| draw::screen(frame, &mut app))?;
         let first = messages.recv_timeout(TICK).ok();
@@ -62,26 +62,27 @@ pub fn run(
                 match order {
                     Order::Quit(result) => {
                         drop(terminal);
-                        if let Some(doing) = app.doing {
+                        if let Some(running_action) = app.running_action {
                             clusters.ui.warning(&format!(
-                                "left before the scheduler answered '{doing}'; it may be done"
+                                "left before the scheduler answered '{running_action}'; \
+                                 it may be done"
                             ));
                         }
                         return result;
                     }
-                    Order::Lend(words) => {
-                        if let Some(problem) = terminal.lend(&words)? {
-                            app.complain(problem);
+                    Order::RunProgram(words) => {
+                        if let Some(problem) = terminal.run_program(&words)? {
+                            app.show_error(problem);
                         }
                     }
                     Order::Pause => terminal.pause()?,
                     Order::Redraw => terminal.redraw()?,
-                    Order::Mouse(is_on) => terminal.catch_mouse(is_on)?,
+                    Order::Mouse(is_on) => terminal.capture_mouse(is_on)?,
                     Order::Work(task) => workers.take(task),
                 }
             }
             if is_input {
-                terminal.read_on();
+                terminal.resume_input();
             }
         }
         for warning in clusters.ui.take_warnings() {

@@ -51,7 +51,7 @@ pub struct Snapshot {
     /// Jobs and tasks by state.
     pub tally: Vec<(State, u64)>,
     /// The time of the last poll that confirmed every row.
-    pub heard_at: Option<Time>,
+    pub updated_at: Option<Time>,
     /// Whether some rows are from an earlier poll.
     pub is_stale: bool,
     pub failure: Option<Error>,

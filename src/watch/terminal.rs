@@ -30,8 +30,8 @@ use crate::{
 const ENTER: &str = "\x1b[?1049h\x1b[2J\x1b[?2004h";
 const LEAVE: &str = "\x1b[0m\x1b[?2004l\x1b[?1049l\x1b[?25h";
 /// Reports clicks and the wheel, but not mouse movement.
-const CATCH_MOUSE: &str = "\x1b[?1000h\x1b[?1006h";
-const FREE_MOUSE: &str = "\x1b[?1006l\x1b[?1000l";
+const CAPTURE_MOUSE: &str = "\x1b[?1000h\x1b[?1006h";
+const RELEASE_MOUSE: &str = "\x1b[?1006l\x1b[?1000l";
 /// The screen is redrawn after at most this many input events.
 const MOST_EVENTS: usize = 256;
 
@@ -44,13 +44,13 @@ pub struct Terminal {
     inner: std::mem::ManuallyDrop<Inner>,
     has_colour: bool,
     has_mouse: bool,
-    read_on: Sender<()>,
+    resume_input: Sender<()>,
 }
 
 fn restore() {
     let mut out = io::stdout().lock();
     if IS_TAKEN.swap(false, SeqCst) {
-        let _ = write!(out, "{FREE_MOUSE}{LEAVE}").and_then(|()| out.flush());
+        let _ = write!(out, "{RELEASE_MOUSE}{LEAVE}").and_then(|()| out.flush());
         let _ = terminal::disable_raw_mode();
     }
 }
@@ -68,7 +68,7 @@ fn unusable(error: io::Error) -> Error {
 }
 
 impl Terminal {
-    pub fn open(post: Sender<Message>) -> Result<Terminal> {
+    pub fn open(sender: Sender<Message>) -> Result<Terminal> {
         process::on_interrupt(restore);
         let report = panic::take_hook();
         // A panic in any thread ends the program. Otherwise the view would keep showing old data.
@@ -80,19 +80,19 @@ impl Terminal {
         }));
         let has_colour = Screen::of(&io::stdout()).colour;
         force_color_output(true);
-        let (read_on, allowed) = mpsc::channel();
+        let (resume_input, allowed) = mpsc::channel();
         // ratatui prints when it is dropped, and that panics if the terminal has been closed.
         let inner = std::mem::ManuallyDrop::new(inner().map_err(unusable)?);
         let mut terminal = Terminal {
             inner,
             has_colour,
             has_mouse: true,
-            read_on,
+            resume_input,
         };
         terminal.take().map_err(unusable)?;
         thread::spawn(move || {
             loop {
-                let _ = post.send(
+                let _ = sender.send(
                     read().map_or_else(|error| Message::Fatal(unusable(error)), Message::Input),
                 );
                 if allowed.recv().is_err() {
@@ -110,7 +110,7 @@ impl Terminal {
         write!(
             out,
             "{ENTER}{}",
-            if self.has_mouse { CATCH_MOUSE } else { "" }
+            if self.has_mouse { CAPTURE_MOUSE } else { "" }
         )?;
         // The next frame is compared with an empty screen.
         self.inner.swap_buffers();
@@ -118,8 +118,8 @@ impl Terminal {
     }
 
     /// Lets the input thread read again. It pauses so that it takes no keys from a pager or ssh.
-    pub fn read_on(&self) {
-        let _ = self.read_on.send(());
+    pub fn resume_input(&self) {
+        let _ = self.resume_input.send(());
     }
 
     pub fn draw(&mut self, draw: impl FnOnce(&mut Frame)) -> Result<()> {
@@ -142,13 +142,13 @@ impl Terminal {
         Ok(self.take()?)
     }
 
-    pub fn catch_mouse(&mut self, is_on: bool) -> Result<()> {
+    pub fn capture_mouse(&mut self, is_on: bool) -> Result<()> {
         self.has_mouse = is_on;
         self.redraw()
     }
 
     /// Runs a program on the restored terminal. Returns a message if the program failed.
-    pub fn lend(&mut self, words: &[OsString]) -> Result<Option<String>> {
+    pub fn run_program(&mut self, words: &[OsString]) -> Result<Option<String>> {
         let Some((program, args)) = words.split_first() else {
             return Ok(None);
         };

@@ -97,8 +97,10 @@ fn parse(lists: &[String]) -> Result<Vec<IdSpec>> {
                 .split_whitespace()
                 .all(|id| IdSpec::parse_list(id).is_ok())
         {
-            return Err(Error::usage(format!("'{list:.60}' is several ids"))
-                .hint("give each id as an argument of its own, without quotes around them, or one id a line"));
+            return Err(Error::usage(format!("'{list:.60}' is several ids")).hint(
+                "give each id as an argument of its own, without quotes around them, \
+                     or one id a line",
+            ));
         }
         ids.extend(
             IdSpec::parse_list(list)?
@@ -148,11 +150,13 @@ fn refuse_tasks_that_may_be_jobs(cx: &Context, loose: &[(IdSpec, u32)]) -> Resul
                 && job.id.tasks().is_some_and(|tasks| tasks.contains(*number))
         };
         if *number >= LIKELY_A_JOB || !arrays.jobs.iter().any(has_it) {
-            return Err(Error::usage(format!("{number} could be your job {number}, or a task of array {array}")).hint(
-                format!(
-                    "for the job put a space before {number} in place of the comma; for the task write {array}_{number}"
-                ),
-            ));
+            return Err(Error::usage(format!(
+                "{number} could be your job {number}, or a task of array {array}"
+            ))
+            .hint(format!(
+                "for the job put a space before {number} in place of the comma; \
+                 for the task write {array}_{number}"
+            )));
         }
     }
     Ok(())

@@ -29,25 +29,25 @@ pub fn draw(frame: &mut Frame, body: Rect, app: &mut App) {
     } else {
         body.centered_horizontally(Constraint::Length(WIDEST))
     };
-    let room = paint::room(area);
+    let max_width = paint::inner_width(area);
     let (title, mut lines) = match &app.dialog {
         None | Some(Dialog::Filter | Dialog::Value { .. }) => return,
-        Some(Dialog::Help) => (span("Keys", style::HEADING), super::help::lines(room)),
+        Some(Dialog::Help) => (span("Keys", style::HEADING), super::help::lines(max_width)),
         Some(Dialog::Inventory) => (
             span("Queues and nodes", style::HEADING),
-            inventory(app, room),
+            inventory(app, max_width),
         ),
         Some(Dialog::Confirm(action, rows)) => (
             span(
                 format!("{}? [y/N]", dialog::phrase(action, rows)),
                 style::WAITING.bold(),
             ),
-            jobs(rows, &app.viewer, room),
+            jobs(rows, &app.viewer, max_width),
         ),
         Some(Dialog::Cautions(texts, _)) => {
             let lines = texts
                 .iter()
-                .flat_map(|words| paint::paragraph(words, style::PLAIN, room));
+                .flat_map(|words| paint::paragraph(words, style::PLAIN, max_width));
             (span("go on? [y/N]", style::BAD.bold()), lines.collect())
         }
         Some(Dialog::Outcomes(all)) => {
@@ -57,7 +57,7 @@ pub fn draw(frame: &mut Frame, body: Rect, app: &mut App) {
                 .count();
             (
                 span(format!("{done} of {} done", all.len()), style::HEADING),
-                outcomes(all, room),
+                outcomes(all, max_width),
             )
         }
     };
@@ -66,7 +66,7 @@ pub fn draw(frame: &mut Frame, body: Rect, app: &mut App) {
     } else {
         area.centered_vertically(Constraint::Length(lines.len().min(1000) as u16 + 2))
     };
-    let note = paint::scrolled(&mut lines, &mut app.dialog_top, paint::depth(area));
+    let note = paint::scrolled(&mut lines, &mut app.dialog_top, paint::inner_height(area));
     frame
         .buffer_mut()
         .set_style(body, ratatui::style::Style::new().dim().not_reversed());
@@ -79,7 +79,7 @@ fn rest(all: usize) -> Option<Line<'static>> {
         .then(|| span(format!("and {} more", all - MOST_LISTED), style::HEADING).into())
 }
 
-fn jobs(rows: &[Job], viewer: &Viewer, room: usize) -> Lines {
+fn jobs(rows: &[Job], viewer: &Viewer, max_width: usize) -> Lines {
     let is_own = rows.iter().all(|job| job.user == viewer.user);
     let view = if is_own {
         &output::job::VIEW
@@ -90,14 +90,14 @@ fn jobs(rows: &[Job], viewer: &Viewer, room: usize) -> Lines {
         &view.layout(Format::Table),
         &rows[..rows.len().min(MOST_LISTED)],
         viewer,
-        room,
+        max_width,
     );
     lines.extend(rest(rows.len()));
     lines
 }
 
 /// The outcomes of an action, with the failures first.
-fn outcomes(all: &[Outcome], room: usize) -> Lines {
+fn outcomes(all: &[Outcome], max_width: usize) -> Lines {
     let (done, others): (Vec<_>, Vec<_>) = all
         .iter()
         .partition(|outcome| outcome.kind == OutcomeKind::Done);
@@ -107,7 +107,7 @@ fn outcomes(all: &[Outcome], room: usize) -> Lines {
             format!("{}  ", crate::ui::text::cut(&outcome.id, 24)),
             style::HEADING,
         );
-        paint::hanging(id, message.text(), message.style, room)
+        paint::hanging(id, message.text(), message.style, max_width)
     };
     others
         .into_iter()
@@ -118,18 +118,18 @@ fn outcomes(all: &[Outcome], room: usize) -> Lines {
         .collect()
 }
 
-fn inventory(app: &App, room: usize) -> Lines {
+fn inventory(app: &App, max_width: usize) -> Lines {
     let Some(inventory) = &app.inventory else {
-        return paint::paragraph("asking the scheduler…", style::QUIET, room);
+        return paint::paragraph("asking the scheduler…", style::QUIET, max_width);
     };
-    let age = units::duration((app.now() - inventory.heard_at).max(0) as u64);
+    let age = units::duration((app.now() - inventory.updated_at).max(0) as u64);
     let status = match &inventory.failure {
         Some(error) => paint::paragraph(
             &format!("not up to date, from {age} ago: {error}"),
             style::BAD,
-            room,
+            max_width,
         ),
-        None => paint::paragraph(&format!("from {age} ago"), style::QUIET, room),
+        None => paint::paragraph(&format!("from {age} ago"), style::QUIET, max_width),
     };
     let is_mixed = inventory
         .queues
@@ -140,14 +140,14 @@ fn inventory(app: &App, room: usize) -> Lines {
         &inventory.queues,
         is_mixed,
         &app.viewer,
-        room,
+        max_width,
     );
     let nodes = trimmed(
         &output::node::VIEW,
         &inventory.nodes,
         is_mixed,
         &app.viewer,
-        room,
+        max_width,
     );
     [queues, nodes, status]
         .into_iter()
@@ -157,14 +157,20 @@ fn inventory(app: &App, room: usize) -> Lines {
 }
 
 /// A table without the columns that give no information.
-fn trimmed<R>(view: &View<R>, all: &[R], is_mixed: bool, viewer: &Viewer, room: usize) -> Lines {
+fn trimmed<R>(
+    view: &View<R>,
+    all: &[R],
+    is_mixed: bool,
+    viewer: &Viewer,
+    max_width: usize,
+) -> Lines {
     let mut layout: Layout<R> = view.layout(Format::Table);
     let records = &all[..all.len().min(MOST_LISTED)];
     layout.trim(records, is_mixed, viewer);
     layout
         .columns
         .retain(|column| !column.name.starts_with("reason_"));
-    paint::table(&layout, records, viewer, room)
+    paint::table(&layout, records, viewer, max_width)
         .into_iter()
         .chain(rest(all.len()))
         .collect()

@@ -58,7 +58,7 @@ const HELP: [(&str, &[(&str, &str)]); 4] = [
     ),
 ];
 
-pub fn lines(room: usize) -> Lines {
+pub fn lines(max_width: usize) -> Lines {
     let section = |(heading, keys): &(&str, &[(&str, &str)])| -> Lines {
         let key = |(key, what): &(&str, &str)| {
             vec![
@@ -79,14 +79,14 @@ pub fn lines(room: usize) -> Lines {
             .collect::<Vec<_>>()
             .join(&Line::default())
     };
-    if room < 2 * HELP_COLUMN {
+    if max_width < 2 * HELP_COLUMN {
         return column(&[0, 1, 2, 3]);
     }
     let mut left = column(&[0, 2]);
     let right = column(&[1, 3]);
     left.resize(left.len().max(right.len()), Line::default());
     for (line, beside) in left.iter_mut().zip(right) {
-        line.push_span(blank((room / 2).saturating_sub(line.width())));
+        line.push_span(blank((max_width / 2).saturating_sub(line.width())));
         line.extend(beside.spans);
     }
     left

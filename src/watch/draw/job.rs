@@ -37,26 +37,25 @@ pub fn draw(frame: &mut Frame, area: Rect, app: &mut App) {
             ),
             span(output::job::state_text(job), style::of_state(job.state)),
         ];
-        lines = sections(app, job, paint::room(area))
+        lines = sections(app, job, paint::inner_width(area))
             .into_iter()
             .filter(|part| !part.is_empty())
             .collect::<Vec<_>>()
             .join(&Line::default());
     }
-    let mut note = paint::scrolled(&mut lines, &mut app.page_top, paint::depth(area));
+    let mut note = paint::scrolled(&mut lines, &mut app.page_top, paint::inner_height(area));
     if app.area(Pane::Log).is_none() && !app.is_zoomed {
         note = format!("{note}  l log").trim_start().into();
     }
     paint::pane(frame, area, app.focus == Pane::Job, title, &note, lines);
 }
 
-fn sections(app: &App, job: &Job, room: usize) -> Vec<Lines> {
+fn sections(app: &App, job: &Job, max_width: usize) -> Vec<Lines> {
     let nothing = Page::default();
     let page = app.page.as_ref().unwrap_or(&nothing);
-    let failure = page
-        .failure
-        .iter()
-        .flat_map(|error| paint::paragraph(&format!("not up to date: {error}"), style::BAD, room));
+    let failure = page.failure.iter().flat_map(|error| {
+        paint::paragraph(&format!("not up to date: {error}"), style::BAD, max_width)
+    });
     // Until the page has been loaded, show the record from the list.
     let mut listed = output::details::lines(std::slice::from_ref(job), &app.viewer);
     listed.retain(|(label, _)| *label != "Tasks");
@@ -66,7 +65,7 @@ fn sections(app: &App, job: &Job, room: usize) -> Vec<Lines> {
         } else {
             &page.facts
         },
-        room,
+        max_width,
     );
     if app.page.is_none() {
         facts.push(span("asking for more…", style::QUIET).into());
@@ -77,22 +76,22 @@ fn sections(app: &App, job: &Job, room: usize) -> Vec<Lines> {
         page.cases
             .iter()
             .take(MOST_CASES)
-            .flat_map(|case| diagnosis(case, case.id != job.id, room))
+            .flat_map(|case| diagnosis(case, case.id != job.id, max_width))
             .collect(),
         page.gauges
             .iter()
-            .flat_map(|line| gauge(line, room))
+            .flat_map(|line| gauge(line, max_width))
             .collect(),
         page.advice
             .iter()
-            .flat_map(|sentence| paint::paragraph(sentence, style::PLAIN, room))
+            .flat_map(|sentence| paint::paragraph(sentence, style::PLAIN, max_width))
             .collect(),
         facts,
         paint::table(
             &output::step::VIEW.layout(Format::Table),
             steps,
             &app.viewer,
-            room,
+            max_width,
         ),
     ]
 }
@@ -101,19 +100,19 @@ fn label(label: &str) -> Span<'static> {
     span(format!("{label:LABEL$}"), style::ACCENT)
 }
 
-fn labelled(lines: &[sheet::Line], room: usize) -> Lines {
+fn labelled(lines: &[sheet::Line], max_width: usize) -> Lines {
     let wrapped = |(name, words): &sheet::Line| {
         paint::hanging(
             label(name),
             &text::cut(words, LONGEST_FACT),
             style::PLAIN,
-            room,
+            max_width,
         )
     };
     lines.iter().flat_map(wrapped).collect()
 }
 
-fn diagnosis(case: &Job, is_a_part: bool, room: usize) -> Lines {
+fn diagnosis(case: &Job, is_a_part: bool, max_width: usize) -> Lines {
     let Some(found) = &case.details().diagnosis else {
         return Vec::new();
     };
@@ -127,12 +126,12 @@ fn diagnosis(case: &Job, is_a_part: bool, room: usize) -> Lines {
     } else {
         "It".into()
     };
-    let mut lines = paint::paragraph(&format!("{subject} {}", found.explanation), ink, room);
+    let mut lines = paint::paragraph(&format!("{subject} {}", found.explanation), ink, max_width);
     lines.extend(
         found
             .notes
             .iter()
-            .flat_map(|note| paint::paragraph(note, style::PLAIN, room)),
+            .flat_map(|note| paint::paragraph(note, style::PLAIN, max_width)),
     );
     // The log pane shows stdout, but the cause of a failure is usually in stderr, so show that here.
     let is_apart = case.details().stderr != case.details().stdout;
@@ -145,25 +144,25 @@ fn diagnosis(case: &Job, is_a_part: bool, room: usize) -> Lines {
     lines.extend(errors.map(|line| {
         paint::fitted(
             vec![span("│ ", style::QUIET), span(line, style::PLAIN)],
-            room,
+            max_width,
         )
     }));
-    let lead = span(
+    let prefix = span(
         format!("{} ", output::diagnosis::fix_label(found)),
         style::ACCENT.bold(),
     );
     if let Some(fix) = &found.fix {
-        lines.extend(paint::hanging(lead, fix, style::PLAIN, room));
+        lines.extend(paint::hanging(prefix, fix, style::PLAIN, max_width));
     }
     lines
 }
 
 /// Draws a gauge such as `███░░ 60%  text` with a coloured bar. A narrow pane halves the bar.
-fn gauge((name, words): &sheet::Line, room: usize) -> Lines {
+fn gauge((name, words): &sheet::Line, max_width: usize) -> Lines {
     let rest = words.trim_start_matches(['█', '░']);
     let mut length = words.chars().count() - rest.chars().count();
     let mut filled = words.matches('█').count();
-    if room < 80 {
+    if max_width < 80 {
         length /= 2;
         filled = filled.div_ceil(2);
     }
@@ -180,7 +179,7 @@ fn gauge((name, words): &sheet::Line, room: usize) -> Lines {
         blank(LABEL + length + share.len()),
         rest,
         style::PLAIN,
-        room,
+        max_width,
     );
     let bar = [
         label(name),

@@ -27,15 +27,15 @@ const LONGEST_ID: usize = 24;
 /// The mark, the arrow of an array, and a space.
 const GUTTER: usize = 3;
 /// In a list narrower than this, an array's progress bar replaces its time.
-const ROOMY: usize = 100;
+const WIDE_LIST: usize = 100;
 
 static PROGRESS: Column<Job> = Column::extra("progress", |_, _| Value::Null);
 
 pub fn draw(frame: &mut Frame, area: Rect, app: &mut App) {
     let list = &mut app.list;
-    let depth = paint::depth(area).saturating_sub(1).max(1);
-    let top = list.top.min(list.rows.len().saturating_sub(depth));
-    list.top = top.clamp((list.cursor + 1).saturating_sub(depth), list.cursor);
+    let height = paint::inner_height(area).saturating_sub(1).max(1);
+    let top = list.top.min(list.rows.len().saturating_sub(height));
+    list.top = top.clamp((list.cursor + 1).saturating_sub(height), list.cursor);
     let list = &app.list;
     let mut title = vec![span("Jobs", style::HEADING)];
     if !list.filter.is_empty() {
@@ -66,30 +66,30 @@ pub fn draw(frame: &mut Frame, area: Rect, app: &mut App) {
     let (note, lines) = match list.rows.len() {
         0 => (
             String::new(),
-            paint::paragraph(emptiness(list), style::QUIET, paint::room(area)),
+            paint::paragraph(empty_message(list), style::QUIET, paint::inner_width(area)),
         ),
         all => (
             format!("{}/{all}", list.cursor + 1),
-            lines(app, paint::room(area), depth),
+            lines(app, paint::inner_width(area), height),
         ),
     };
     paint::pane(frame, area, app.focus == Pane::List, title, &note, lines);
 }
 
-fn emptiness(list: &List) -> &'static str {
+fn empty_message(list: &List) -> &'static str {
     match &list.snapshot {
         snapshot if !snapshot.rows.is_empty() => "no job matches the filter; Esc clears it",
         snapshot if snapshot.failure.is_some() => {
             "the jobs are not known: the scheduler does not answer"
         }
-        snapshot if snapshot.heard_at.is_none() => "asking the scheduler…",
+        snapshot if snapshot.updated_at.is_none() => "asking the scheduler…",
         _ => "no jobs; new ones will appear here, and a adds those that ended in the last day",
     }
 }
 
-fn lines(app: &App, room: usize, depth: usize) -> Lines {
+fn lines(app: &App, max_width: usize, height: usize) -> Lines {
     let list = &app.list;
-    let shown = &list.rows[list.top..list.rows.len().min(list.top + depth)];
+    let shown = &list.rows[list.top..list.rows.len().min(list.top + height)];
     let sampled: Vec<Row> = shown
         .iter()
         .chain(list.rows.iter().take(SAMPLED))
@@ -100,7 +100,7 @@ fn lines(app: &App, room: usize, depth: usize) -> Lines {
         order: Vec::new(),
         ..list.layout
     };
-    let shares_time = room < ROOMY && !layout.chosen;
+    let shares_time = max_width < WIDE_LIST && !layout.chosen;
     if !shares_time
         && sampled
             .iter()
@@ -133,7 +133,7 @@ fn lines(app: &App, room: usize, depth: usize) -> Lines {
         .iter()
         .flat_map(|row| layout.columns.iter().map(|column| cell(*row, column)));
     let cells: Vec<Cell> = titles.chain(rows).collect();
-    let widths = layout.widths(&cells, Some(room.saturating_sub(GUTTER)));
+    let widths = layout.widths(&cells, Some(max_width.saturating_sub(GUTTER)));
     let line = |(row, cells): (Option<Row>, &[Cell])| {
         let mut spans = row.map_or(vec![blank(GUTTER)], |row| gutter(list, row));
         for ((cell, column), width) in cells.iter().zip(&layout.columns).zip(&widths) {
@@ -150,7 +150,7 @@ fn lines(app: &App, room: usize, depth: usize) -> Lines {
             }
         }
         spans.pop();
-        emphasised(list, row, paint::fitted(spans, room), room)
+        emphasised(list, row, paint::fitted(spans, max_width), max_width)
     };
     [None]
         .into_iter()
@@ -168,11 +168,11 @@ fn cell(app: &App, row: Row, column: &Column<Job>) -> Cell {
         "id" => Cell::new(&text::cut(cell.text(), LONGEST_ID)),
         // Completed tasks come last. They are left out while a progress bar shows them.
         "state" if job.tally.len() > 1 => {
-            let (well, mut rest): (Vec<_>, Vec<_>) = job
+            let (completed, mut rest): (Vec<_>, Vec<_>) = job
                 .tally
                 .iter()
                 .partition(|(state, _)| *state == State::Completed);
-            rest.extend(well.into_iter().filter(|_| job.ended || !has_bar));
+            rest.extend(completed.into_iter().filter(|_| job.ended || !has_bar));
             Cell::new(&rollup::tally_text(&rest)).styled(cell.style)
         }
         _ => cell,
@@ -209,10 +209,10 @@ fn emphasised(
     list: &List,
     row: Option<Row>,
     mut line: Line<'static>,
-    room: usize,
+    max_width: usize,
 ) -> Line<'static> {
     if row.is_some() && row == list.current() {
-        line.push_span(blank(room.saturating_sub(line.width())));
+        line.push_span(blank(max_width.saturating_sub(line.width())));
         // A progress bar is not reversed, because its empty part would then look full.
         let lit = |span: Span<'static>| {
             if span.content.starts_with(['█', '▒', '░']) {
@@ -257,7 +257,7 @@ fn bar(tally: &[(State, u64)], length: usize) -> Vec<Span<'static>> {
     cells[largest] = (cells[largest] + length)
         .saturating_sub(cells.iter().sum())
         .max(1);
-    let looks = [
+    let symbols = [
         ("█", style::ACCENT),
         ("█", style::BAD),
         ("▒", style::GOOD),
@@ -265,7 +265,7 @@ fn bar(tally: &[(State, u64)], length: usize) -> Vec<Span<'static>> {
     ];
     let pieces = cells
         .into_iter()
-        .zip(looks)
+        .zip(symbols)
         .map(|(cells, (block, ink))| span(block.repeat(cells), ink));
     pieces
         .chain([span(

@@ -17,12 +17,12 @@ use crate::{
 };
 
 pub fn draw(frame: &mut Frame, area: Rect, app: &mut App) {
-    let room = paint::room(area);
-    let depth = paint::depth(area);
+    let max_width = paint::inner_width(area);
+    let height = paint::inner_height(area);
     let mut used = 0;
     let fitting = app.log.lines().into_iter().take_while(|(_, line)| {
-        used += pieces(&app.log, line, room).len();
-        used <= depth
+        used += pieces(&app.log, line, max_width).len();
+        used <= height
     });
     app.log.first_screen = fitting.count();
     let log = &app.log;
@@ -43,13 +43,13 @@ pub fn draw(frame: &mut Frame, area: Rect, app: &mut App) {
     if !log.filter.is_empty() {
         title.push(span(format!("  /{}", log.filter), style::WAITING));
     }
-    let say = |words: &str| paint::paragraph(words, style::QUIET, room);
+    let say = |words: &str| paint::paragraph(words, style::QUIET, max_width);
     let all = log.lines();
     let mut note = String::new();
     let lines = match (&log.tail, &app.page) {
         (Some(Ok(tail)), _) => {
-            if let Some(doubt) = tail.doubt {
-                title.push(span(format!(" ({doubt})"), style::WAITING));
+            if let Some(warning) = tail.warning {
+                title.push(span(format!(" ({warning})"), style::WAITING));
             }
             title.push(span(
                 format!("  {}", tail.path.file_name().unwrap_or_default().display()),
@@ -64,7 +64,7 @@ pub fn draw(frame: &mut Frame, area: Rect, app: &mut App) {
             match &all[..end] {
                 [] if tail.lines.is_empty() => say("nothing has been written"),
                 [] => say("no line matches"),
-                shown => last_screen(log, shown, room, depth),
+                shown => last_screen(log, shown, max_width, height),
             }
         }
         (Some(Err(error)), _) => [&error.message]
@@ -72,10 +72,10 @@ pub fn draw(frame: &mut Frame, area: Rect, app: &mut App) {
             .chain(&error.hint)
             .flat_map(|words| say(words))
             .collect(),
-        (None, Some(page)) if page.failure.is_some() && page.writer.is_none() => {
+        (None, Some(page)) if page.failure.is_some() && page.log_job.is_none() => {
             say("the path of the log is not known")
         }
-        (None, Some(page)) if page.writer.is_none() => match chosen {
+        (None, Some(page)) if page.log_job.is_none() => match chosen {
             Some(job) if job.state.is_waiting() => say("it has not started"),
             _ => say("there is no record that it ran"),
         },
@@ -85,24 +85,24 @@ pub fn draw(frame: &mut Frame, area: Rect, app: &mut App) {
     paint::pane(frame, area, app.focus == Pane::Log, title, &note, lines);
 }
 
-fn pieces(log: &LogView, line: &str, room: usize) -> Vec<String> {
+fn pieces(log: &LogView, line: &str, max_width: usize) -> Vec<String> {
     if log.wraps {
-        paint::wrap(line, room, false)
+        paint::wrap(line, max_width, false)
             .into_iter()
             .map(String::from)
             .collect()
     } else {
-        vec![text::cut(&line.chars().skip(log.shift).collect::<String>(), room).into_owned()]
+        vec![text::cut(&line.chars().skip(log.shift).collect::<String>(), max_width).into_owned()]
     }
 }
 
-fn last_screen(log: &LogView, lines: &[(u64, &str)], room: usize, depth: usize) -> Lines {
+fn last_screen(log: &LogView, lines: &[(u64, &str)], max_width: usize, height: usize) -> Lines {
     let upwards = lines
         .iter()
         .rev()
-        .flat_map(|(_, line)| pieces(log, line, room).into_iter().rev());
+        .flat_map(|(_, line)| pieces(log, line, max_width).into_iter().rev());
     let mut shown: Lines = upwards
-        .take(depth)
+        .take(height)
         .map(|piece| span(piece, style::PLAIN).into())
         .collect();
     shown.reverse();

@@ -32,7 +32,7 @@ const WIDE: u16 = 116;
 /// From this height, a narrower screen shows the job above its log.
 const TALL: u16 = 40;
 /// The list is marked as stale when a poll has taken this many seconds.
-const PATIENCE: Time = 5;
+const STALE_AFTER: Time = 5;
 
 pub fn screen(frame: &mut Frame, app: &mut App) {
     let area = frame.area();
@@ -114,8 +114,8 @@ fn age(app: &App, since: Time) -> String {
 
 /// When the current poll started, if it is taking too long.
 fn overdue(app: &App) -> Option<Time> {
-    app.asking_since
-        .filter(|since| app.now() - since >= PATIENCE)
+    app.polling_since
+        .filter(|since| app.now() - since >= STALE_AFTER)
 }
 
 fn alarm(app: &App) -> Option<String> {
@@ -127,7 +127,7 @@ fn alarm(app: &App) -> Option<String> {
         .as_ref()
         .map(|failure| failure.message.clone())
         .or(waiting.clone())?;
-    Some(match snapshot.heard_at {
+    Some(match snapshot.updated_at {
         Some(at) if snapshot.is_stale || waiting.is_some() => {
             format!("STALE, from {} ago: {why}", age(app, at))
         }
@@ -139,7 +139,7 @@ fn alarm(app: &App) -> Option<String> {
 /// The name, the counts by state, and the age of the list.
 fn header(app: &App, width: usize) -> Line<'static> {
     let snapshot = &app.list.snapshot;
-    let status = match snapshot.heard_at {
+    let status = match snapshot.updated_at {
         _ if app.is_demo => span("demo ", style::QUIET),
         Some(at) if snapshot.is_stale || overdue(app).is_some() => {
             span(format!("{} old ", age(app, at)), style::BAD.bold())
@@ -157,11 +157,11 @@ fn header(app: &App, width: usize) -> Line<'static> {
     };
     let mut spans = vec![span(format!(" {} ", program::name()), style::ACCENT.bold()).reversed()];
     // Completed jobs come last, so they are the first to be cut from a narrow line.
-    let (well, rest): (Vec<_>, Vec<_>) = snapshot
+    let (completed, rest): (Vec<_>, Vec<_>) = snapshot
         .tally
         .iter()
         .partition(|(state, _)| *state == State::Completed);
-    for (state, count) in rest.into_iter().chain(well) {
+    for (state, count) in rest.into_iter().chain(completed) {
         let ink = style::of_state(state);
         spans.extend([
             span(format!("  {count} "), ink.bold()),
@@ -204,8 +204,11 @@ fn footer(frame: &mut Frame, area: Rect, app: &App) {
         spans
     } else if let Some((text, ink)) = app.notice() {
         vec![blank(1), span(text, ink)]
-    } else if let Some(doing) = &app.doing {
-        vec![span(format!(" asking to {doing}…"), style::WAITING)]
+    } else if let Some(running_action) = &app.running_action {
+        vec![span(
+            format!(" asking to {running_action}…"),
+            style::WAITING,
+        )]
     } else {
         hints(app, width)
     };

@@ -50,26 +50,26 @@ pub fn blank(width: usize) -> Span<'static> {
     Span::raw(" ".repeat(width))
 }
 
-/// Joins spans into a line, and cuts it with an ellipsis if it is wider than `room`.
-pub fn fitted(mut spans: Vec<Span<'static>>, room: usize) -> Line<'static> {
-    let mut left = room;
+/// Joins spans into a line, and cuts it with an ellipsis if it is wider than `max_width`.
+pub fn fitted(mut spans: Vec<Span<'static>>, max_width: usize) -> Line<'static> {
+    let mut left = max_width;
     spans.retain_mut(|span| {
-        let has_room = left > 0;
+        let is_visible = left > 0;
         span.content = text::cut(&span.content, left).into_owned().into();
         left = left.saturating_sub(span.width());
-        has_room
+        is_visible
     });
     spans.into()
 }
 
-/// Splits escaped text into pieces no wider than `room`. With `by_words`, it prefers to split at a space.
-pub fn wrap(mut rest: &str, room: usize, by_words: bool) -> Vec<&str> {
+/// Splits escaped text into pieces no wider than `max_width`. With `by_words`, it prefers to split at a space.
+pub fn wrap(mut rest: &str, max_width: usize, by_words: bool) -> Vec<&str> {
     let mut pieces = Vec::new();
     loop {
         let mut used = 0;
         let overflow = rest.char_indices().find(|(at, c)| {
             used += c.width().unwrap_or(0);
-            used > room && *at > 0
+            used > max_width && *at > 0
         });
         let Some((end, next)) = overflow else {
             pieces.push(rest);
@@ -86,19 +86,19 @@ pub fn wrap(mut rest: &str, room: usize, by_words: bool) -> Vec<&str> {
     }
 }
 
-/// Wraps text with a hanging indent. The first line starts with `lead`.
-pub fn hanging(lead: Span<'static>, words: &str, ink: Ink, room: usize) -> Lines {
-    let indent = lead.width();
+/// Wraps text with a hanging indent. The first line starts with `prefix`.
+pub fn hanging(prefix: Span<'static>, words: &str, ink: Ink, max_width: usize) -> Lines {
+    let indent = prefix.width();
     let words = text::inert(words);
-    let mut lead = Some(lead);
-    let pieces = wrap(&words, room.saturating_sub(indent).max(1), true).into_iter();
+    let mut prefix = Some(prefix);
+    let pieces = wrap(&words, max_width.saturating_sub(indent).max(1), true).into_iter();
     pieces
-        .map(|piece| vec![lead.take().unwrap_or(blank(indent)), span(piece, ink)].into())
+        .map(|piece| vec![prefix.take().unwrap_or(blank(indent)), span(piece, ink)].into())
         .collect()
 }
 
-pub fn paragraph(words: &str, ink: Ink, room: usize) -> Lines {
-    hanging(blank(0), words, ink, room)
+pub fn paragraph(words: &str, ink: Ink, max_width: usize) -> Lines {
+    hanging(blank(0), words, ink, max_width)
 }
 
 /// A cell at its column's width, and the gap after it.
@@ -112,7 +112,7 @@ pub fn padded(cell: &Cell, width: usize, is_right: bool) -> [Span<'static>; 2] {
     }
 }
 
-pub fn table<R>(layout: &Layout<R>, records: &[R], viewer: &Viewer, room: usize) -> Lines {
+pub fn table<R>(layout: &Layout<R>, records: &[R], viewer: &Viewer, max_width: usize) -> Lines {
     let columns = &layout.columns;
     if records.is_empty() || columns.is_empty() {
         return Vec::new();
@@ -124,25 +124,25 @@ pub fn table<R>(layout: &Layout<R>, records: &[R], viewer: &Viewer, room: usize)
         .iter()
         .flat_map(|record| columns.iter().map(|column| column.cell(record, viewer)));
     let cells: Vec<Cell> = titles.chain(rows).collect();
-    let widths = layout.widths(&cells, Some(room));
+    let widths = layout.widths(&cells, Some(max_width));
     let line = |cells: &[Cell]| {
         let shown = cells.iter().zip(columns).zip(&widths);
         let spans =
             shown.filter_map(|((cell, column), width)| Some(padded(cell, (*width)?, column.right)));
         let mut spans: Vec<_> = spans.flatten().collect();
         spans.pop();
-        fitted(spans, room)
+        fitted(spans, max_width)
     };
     cells.chunks(columns.len()).map(line).collect()
 }
 
 /// The width inside a frame.
-pub fn room(area: Rect) -> usize {
+pub fn inner_width(area: Rect) -> usize {
     area.width.saturating_sub(4).into()
 }
 
 /// The height inside a frame.
-pub fn depth(area: Rect) -> usize {
+pub fn inner_height(area: Rect) -> usize {
     area.height.saturating_sub(2).into()
 }
 
@@ -161,7 +161,7 @@ pub fn pane(
         style::QUIET
     });
     let spaced = |spans| {
-        let words = fitted(spans, room(area).saturating_sub(2)).spans;
+        let words = fitted(spans, inner_width(area).saturating_sub(2)).spans;
         Line::from([vec![blank(1)], words, vec![blank(1)]].concat()).style(Style::reset())
     };
     let block = Block::bordered()
@@ -194,10 +194,10 @@ pub fn render_lines(frame: &mut Frame, area: Rect, lines: Lines) {
 }
 
 /// Drops the lines above `top`. Returns a note such as `↑ 3  ↓ 12` about the lines that are not visible.
-pub fn scrolled(lines: &mut Lines, top: &mut usize, depth: usize) -> String {
-    *top = (*top).min(lines.len().saturating_sub(depth));
+pub fn scrolled(lines: &mut Lines, top: &mut usize, height: usize) -> String {
+    *top = (*top).min(lines.len().saturating_sub(height));
     lines.drain(..*top);
-    let below = lines.len().saturating_sub(depth);
+    let below = lines.len().saturating_sub(height);
     let notes = [(*top, '↑'), (below, '↓')]
         .into_iter()
         .filter(|(count, _)| *count > 0);

@@ -117,33 +117,33 @@ fn a_caution_needs_a_second_yes() {
 #[test]
 fn only_the_selected_job_is_loaded_when_it_changes_or_its_page_is_old() {
     let mut rig = Rig::with(queue());
-    assert_eq!(rig.orders(), ["examine 11"]);
+    assert_eq!(rig.orders(), ["load 11"]);
     assert_eq!(
         rig.after(40).lists(queue()).orders(),
         [""; 0],
         "the first question is still open"
     );
-    assert_eq!(rig.press("jj").orders(), ["examine 13"]);
+    assert_eq!(rig.press("jj").orders(), ["load 13"]);
     assert_eq!(
-        rig.describes(queue().remove(5))
+        rig.loads_page(queue().remove(5))
             .after(10)
             .lists(queue())
             .orders(),
         [""; 0]
     );
-    assert_eq!(rig.after(20).lists(queue()).orders(), ["examine 13"]);
+    assert_eq!(rig.after(20).lists(queue()).orders(), ["load 13"]);
     assert_eq!(
         rig.after(2)
             .lists(vec![job("13", "report", State::Running)])
             .orders(),
-        ["examine 13"]
+        ["load 13"]
     );
 }
 
 #[test]
 fn a_late_answer_about_another_job_is_not_shown() {
     let mut rig = Rig::with(queue());
-    rig.describes(queue().remove(0));
+    rig.loads_page(queue().remove(0));
     let key = rig.app.list.key(rig.app.list.rows[0]);
     let number = rig.app.log.number;
     rig.press("j")
@@ -157,7 +157,7 @@ fn a_late_answer_about_another_job_is_not_shown() {
 fn a_log_that_is_scrolled_back_stays_put_as_it_grows() {
     let lines = |range: std::ops::Range<u64>| range.map(|number| format!("line {number}."));
     let mut rig = Rig::with(queue());
-    rig.describes(queue().remove(0))
+    rig.loads_page(queue().remove(0))
         .logs(0, lines(0..100))
         .press("l")
         .screen(60, 15);

@@ -112,7 +112,7 @@ impl Rig {
 
     fn lists(&mut self, jobs: Vec<Job>) -> &mut Rig {
         let snapshot = Snapshot {
-            heard_at: Some(self.app.now()),
+            updated_at: Some(self.app.now()),
             ..self.snapshot(jobs, true)
         };
         self.app.update(Message::Snapshot(snapshot));
@@ -158,7 +158,7 @@ impl Rig {
     }
 
     /// Delivers the page of the selected job, made from this record.
-    fn describes(&mut self, job: Job) -> &mut Rig {
+    fn loads_page(&mut self, job: Job) -> &mut Rig {
         let records = std::slice::from_ref(&job);
         let page = Page {
             cases: records
@@ -168,7 +168,7 @@ impl Rig {
                 .collect(),
             gauges: output::usage::gauges(records),
             facts: output::details::lines(records, &self.app.viewer),
-            writer: job.started_at.map(|_| job.clone()),
+            log_job: job.started_at.map(|_| job.clone()),
             ..Page::default()
         };
         let key = self.app.list.key(self.app.list.current().unwrap());
@@ -179,7 +179,7 @@ impl Rig {
     fn logs(&mut self, dropped: u64, lines: impl IntoIterator<Item = String>) -> &mut Rig {
         let tail = Tail {
             path: "/work/train.out".into(),
-            doubt: None,
+            warning: None,
             dropped,
             lines: lines.into_iter().collect(),
         };
@@ -197,7 +197,7 @@ impl Rig {
                 action.name(),
                 ids.iter().map(bare).collect::<Vec<_>>().join(" ")
             )),
-            Order::Work(Task::Examine(request)) => Some(format!("examine {}", bare(&request.id))),
+            Order::Work(Task::LoadPage(request)) => Some(format!("load {}", bare(&request.id))),
             Order::Quit(_) => Some("quit".into()),
             _ => None,
         };

@@ -18,7 +18,7 @@ fn training() -> Rig {
     details.usage.cpu_seconds = Some(5_200.0);
     details.usage.peak_memory_bytes = Some(3 << 30);
     details.command = Some("train.sh --epochs 90".into());
-    rig.describes(job).logs(
+    rig.loads_page(job).logs(
         0,
         (1..=30).map(|epoch| format!("epoch {epoch}: loss {:.3}", 2.0 / f64::from(epoch))),
     );
@@ -55,7 +55,7 @@ fn a_waiting_job_shows_why_and_the_fix() {
         notes: Vec::new(),
         fix: Some("jobs release 13".into()),
     });
-    assert_snapshot!(rig.describes(job).screen(80, 20));
+    assert_snapshot!(rig.loads_page(job).screen(80, 20));
 }
 
 #[test]
@@ -65,7 +65,7 @@ fn an_outage_shows_the_old_list_with_its_age() {
         "the controller did not answer within 30s",
     ));
     let snapshot = Snapshot {
-        heard_at: Some(NOW),
+        updated_at: Some(NOW),
         failure,
         ..rig.after(92).snapshot(Vec::new(), false)
     };
@@ -76,7 +76,7 @@ fn an_outage_shows_the_old_list_with_its_age() {
 #[test]
 fn a_scheduler_that_hangs_makes_the_list_stale_before_any_time_out() {
     let mut rig = training();
-    rig.after(7).app.update(Message::Asking);
+    rig.after(7).app.update(Message::Polling);
     assert!(!rig.after(4).screen(80, 16).contains("STALE"));
     assert!(
         rig.after(4)
@@ -108,10 +108,10 @@ fn escape_sequences_are_spelt_out_wherever_they_are() {
     };
     named.details_mut().command = Some(nasty.into());
     let mut rig = Rig::with(vec![named.clone()]);
-    rig.describes(named)
+    rig.loads_page(named)
         .logs(0, [nasty.to_string()])
         .app
-        .complain(nasty);
+        .show_error(nasty);
     let screens = rig.screen(130, 22) + &rig.press("c").screen(100, 12);
     assert!(
         !screens

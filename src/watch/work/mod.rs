@@ -1,6 +1,6 @@
 //! The worker threads, which wait for schedulers and files. They are independent and never joined.
 
-mod examine;
+mod page;
 mod poll;
 mod tail;
 
@@ -24,9 +24,9 @@ use crate::{
 pub struct Workers {
     clusters: &'static Clusters,
     selection: Selection,
-    post: Sender<Message>,
+    sender: Sender<Message>,
     poller: Sender<Refresh>,
-    examiner: Sender<PageRequest>,
+    page_loader: Sender<PageRequest>,
     /// Dropping it ends the thread that follows a log.
     follower: Option<Sender<()>>,
 }
@@ -37,35 +37,35 @@ impl Workers {
         selection: Selection,
         fields: Fields,
         interval: Duration,
-        post: Sender<Message>,
+        sender: Sender<Message>,
     ) -> Workers {
         let (poller, refreshes) = mpsc::channel();
         let poll = poll::Poller::new(clusters, selection.clone(), fields, interval);
-        let snapshots = post.clone();
+        let snapshots = sender.clone();
         thread::spawn(move || poll.run(&refreshes, &snapshots));
 
-        let (examiner, page_requests) = mpsc::channel();
-        let pages = post.clone();
-        thread::spawn(move || examine::run(clusters, &page_requests, &pages));
+        let (page_loader, page_requests) = mpsc::channel();
+        let pages = sender.clone();
+        thread::spawn(move || page::run(clusters, &page_requests, &pages));
         Workers {
             clusters,
             selection,
-            post,
+            sender,
             poller,
-            examiner,
+            page_loader,
             follower: None,
         }
     }
 
     pub fn take(&mut self, task: Task) {
         let clusters = self.clusters;
-        let post = self.post.clone();
+        let sender = self.sender.clone();
         match task {
             Task::Refresh(request) => {
                 let _ = self.poller.send(request);
             }
-            Task::Examine(request) => {
-                let _ = self.examiner.send(request);
+            Task::LoadPage(request) => {
+                let _ = self.page_loader.send(request);
             }
             Task::Follow(_, None) => self.follower = None,
             Task::Follow(number, Some((job, stream))) => {
@@ -73,13 +73,13 @@ impl Workers {
                 self.follower = Some(stop);
                 thread::spawn(move || {
                     tail::run(&*clusters.machine, &job, stream, &held, |tail| {
-                        let _ = post.send(Message::Tail(number, tail));
+                        let _ = sender.send(Message::Tail(number, tail));
                     })
                 });
             }
             Task::Inventory => {
                 thread::spawn(move || {
-                    let _ = post.send(Message::Inventory(inventory(clusters)));
+                    let _ = sender.send(Message::Inventory(inventory(clusters)));
                 });
             }
             Task::Act(action, ids) => {
@@ -87,8 +87,8 @@ impl Workers {
                 let filter = Some(self.selection.clone())
                     .filter(|own| action != Action::Requeue || !own.states.is_empty());
                 thread::spawn(move || {
-                    let outcomes = act(clusters, action, &ids, filter.as_ref(), &post);
-                    let _ = post.send(Message::Acted(outcomes));
+                    let outcomes = act(clusters, action, &ids, filter.as_ref(), &sender);
+                    let _ = sender.send(Message::Acted(outcomes));
                 });
             }
         }
@@ -100,7 +100,7 @@ fn act(
     action: Action,
     ids: &[IdSpec],
     filter: Option<&Selection>,
-    post: &Sender<Message>,
+    sender: &Sender<Message>,
 ) -> Result<Vec<Outcome>> {
     refuse_in_demo(&*clusters.machine, action.name())?;
     let plan = Plan::new(clusters, action, ids, filter)?;
@@ -111,7 +111,7 @@ fn act(
         .collect();
     if !cautions.is_empty() {
         let (reply, answer) = mpsc::channel();
-        let _ = post.send(Message::Cautions(cautions, reply));
+        let _ = sender.send(Message::Cautions(cautions, reply));
         if answer.recv() != Ok(true) {
             return Err(Error::refused("nothing was done"));
         }
@@ -138,7 +138,7 @@ fn inventory(clusters: &Clusters) -> Inventory {
         &clusters.machine.viewer(),
     );
     Inventory {
-        heard_at: clusters.machine.now(),
+        updated_at: clusters.machine.now(),
         queues: queues.items,
         nodes,
         failure,

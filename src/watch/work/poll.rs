@@ -46,9 +46,9 @@ pub struct Poller {
     /// How many polls skip history before the next history query.
     skips: u32,
     /// How many times in a row history has failed while the active jobs could be listed.
-    setbacks: u32,
+    history_failures: u32,
     history_failure: Option<Error>,
-    heard_at: Option<Time>,
+    updated_at: Option<Time>,
     is_checked: bool,
 }
 
@@ -83,17 +83,17 @@ impl Poller {
             window,
             is_backlog: true,
             skips: 0,
-            setbacks: 0,
+            history_failures: 0,
             history_failure: None,
-            heard_at: None,
+            updated_at: None,
             is_checked: false,
         }
     }
 
-    pub fn run(mut self, requests: &Receiver<Refresh>, post: &Sender<Message>) {
+    pub fn run(mut self, requests: &Receiver<Refresh>, sender: &Sender<Message>) {
         loop {
-            let _ = post.send(Message::Asking);
-            let _ = post.send(self.look().map_or_else(Message::Fatal, Message::Snapshot));
+            let _ = sender.send(Message::Polling);
+            let _ = sender.send(self.poll().map_or_else(Message::Fatal, Message::Snapshot));
             let rested = Instant::now() + SHORTEST_PAUSE;
             let first = match requests.recv_timeout(self.interval) {
                 Err(RecvTimeoutError::Disconnected) => return,
@@ -101,12 +101,12 @@ impl Poller {
             };
             thread::sleep(rested.saturating_duration_since(Instant::now()));
             for request in first.into_iter().chain(requests.try_iter()) {
-                self.grant(request);
+                self.apply(request);
             }
         }
     }
 
-    fn grant(&mut self, request: Refresh) {
+    fn apply(&mut self, request: Refresh) {
         self.skips = 0;
         match request {
             Refresh::Now => {}
@@ -123,13 +123,13 @@ impl Poller {
     }
 
     /// Polls once. An error ends the view: the selection is invalid, or there is no scheduler.
-    fn look(&mut self) -> Result<Snapshot> {
+    fn poll(&mut self) -> Result<Snapshot> {
         let start = Instant::now();
         let now = self.clusters.machine.now();
         let with_history = self.skips == 0;
         self.check_spelling()?;
         let Selection { ids, users, .. } = self.selection.clone();
-        let asked = Selection {
+        let query = Selection {
             ids,
             users,
             history: with_history.then_some(self.window),
@@ -139,8 +139,8 @@ impl Poller {
             jobs,
             missing,
             mut failures,
-        } = match self.clusters.select(&asked, self.fields) {
-            Err(error) if error.kind != ErrorKind::Unavailable && self.heard_at.is_none() => {
+        } = match self.clusters.select(&query, self.fields) {
+            Err(error) if error.kind != ErrorKind::Unavailable && self.updated_at.is_none() => {
                 return Err(error);
             }
             Err(error) => Found {
@@ -151,7 +151,7 @@ impl Poller {
         };
         self.clusters.require_one()?;
         let whole = failures.is_empty();
-        let is_silent = jobs.is_empty() && !whole;
+        let has_no_answer = jobs.is_empty() && !whole;
         let is_first = with_history && self.window == Window::ALL;
         let mut missing = Found {
             missing,
@@ -169,8 +169,8 @@ impl Poller {
         if with_history && self.is_backlog {
             self.cache.allowance = self.cache.ended_count();
         }
-        if !is_silent && !self.cache.is_stale() {
-            self.heard_at = Some(now);
+        if !has_no_answer && !self.cache.is_stale() {
+            self.updated_at = Some(now);
         }
         match (with_history, whole) {
             (true, true) => {
@@ -182,19 +182,26 @@ impl Poller {
                     until: None,
                 };
                 self.is_backlog = false;
-                self.setbacks = 0;
+                self.history_failures = 0;
                 self.history_failure = None;
             }
             // The next poll skips history, so that active jobs still update if only accounting is down.
             (true, false) => {
-                self.setbacks += 1;
-                self.skips = if self.setbacks > 1 { RETRY_AFTER } else { 1 };
-                self.history_failure = failures.first().cloned().filter(|_| self.setbacks > 1);
+                self.history_failures += 1;
+                self.skips = if self.history_failures > 1 {
+                    RETRY_AFTER
+                } else {
+                    1
+                };
+                self.history_failure = failures
+                    .first()
+                    .cloned()
+                    .filter(|_| self.history_failures > 1);
             }
             (false, true) => self.skips -= 1,
             (false, false) => {
                 self.skips = 0;
-                self.setbacks = 0;
+                self.history_failures = 0;
                 self.history_failure = None;
             }
         }
@@ -203,8 +210,8 @@ impl Poller {
             .cache
             .snapshot(&self.selection, &self.clusters.machine.viewer());
         Ok(Snapshot {
-            heard_at: self.heard_at,
-            is_stale: snapshot.is_stale || is_silent,
+            updated_at: self.updated_at,
+            is_stale: snapshot.is_stale || has_no_answer,
             failure,
             missing,
             ..snapshot

@@ -24,39 +24,39 @@ const SEARCH_PAUSE: Duration = Duration::from_secs(2);
 /// Reading stops after this many blocks, so that a log that grows very fast is still shown.
 const MOST_BLOCKS: usize = 1_000;
 
-/// Calls `tell` each time that the log changes, until the sender of `stop` is dropped.
+/// Calls `report` each time that the log changes, until the sender of `stop` is dropped.
 pub fn run(
     machine: &dyn Machine,
     job: &Job,
     stream: Stream,
     stop: &Receiver<()>,
-    tell: impl Fn(Result<Tail>),
+    report: impl Fn(Result<Tail>),
 ) {
     let is_wanted_after = |pause| stop.recv_timeout(pause) != Err(RecvTimeoutError::Disconnected);
     let (log, mut follower) = loop {
         match open(machine, job, stream) {
             Ok(opened) => break opened,
-            Err(error) => tell(Err(error)),
+            Err(error) => report(Err(error)),
         }
         if !is_wanted_after(SEARCH_PAUSE) {
             return;
         }
     };
-    let mut kept = Kept::default();
-    let mut told = None;
+    let mut kept = TailBuffer::default();
+    let mut last_warning = None;
     loop {
         let grown = kept.read(machine, &mut follower, || {
             stop.try_recv() != Err(TryRecvError::Disconnected)
         });
-        let doubt = match grown {
+        let warning = match grown {
             Err(_) => Some("can no longer be read"),
             _ if log.rewritten => Some("changed after the job's end"),
             _ => log.guessed.then_some("a guess"),
         };
-        if told.replace(doubt) != Some(doubt) || grown.is_ok_and(|grown| grown) {
-            tell(Ok(Tail {
+        if last_warning.replace(warning) != Some(warning) || grown.is_ok_and(|grown| grown) {
+            report(Ok(Tail {
                 path: log.path.clone(),
-                doubt,
+                warning,
                 dropped: kept.dropped,
                 lines: kept.lines(),
             }));
@@ -75,12 +75,12 @@ fn open(machine: &dyn Machine, job: &Job, stream: Stream) -> Result<(Log, Follow
 }
 
 #[derive(Default)]
-struct Kept {
+struct TailBuffer {
     bytes: Vec<u8>,
     dropped: u64,
 }
 
-impl Kept {
+impl TailBuffer {
     /// Returns whether anything changed.
     fn read(
         &mut self,
@@ -92,7 +92,7 @@ impl Kept {
         for _ in (0..MOST_BLOCKS).take_while(|_| is_wanted()) {
             let (block, restarted) = follower.next_block(machine)?;
             if restarted {
-                *self = Kept::default();
+                *self = TailBuffer::default();
             } else if block.is_empty() {
                 break;
             }
@@ -133,7 +133,7 @@ mod tests {
 
     #[test]
     fn only_the_end_of_a_log_is_kept_however_its_lines_run() {
-        let mut kept = Kept::default();
+        let mut kept = TailBuffer::default();
         for block in 0..5 {
             let text: String = (0..1000).map(|n| format!("{block}-{n}\n")).collect();
             kept.add(text.as_bytes());
@@ -158,7 +158,7 @@ mod tests {
 
     #[test]
     fn a_line_shows_its_last_state_and_no_sequence_even_one_split_between_reads() {
-        let mut kept = Kept::default();
+        let mut kept = TailBuffer::default();
         kept.add(b"10%\r50%\r\x1b[3");
         kept.add(b"2m100%\x1b[0m\r\n\n\x1b]0;title\x07\x1b[2Ja\tb\x08");
         assert_eq!(kept.lines(), ["100%", "", "a    b"]);

@@ -15,17 +15,17 @@ use crate::{
 };
 
 /// The cursor must stay on a row for this long before its page is loaded.
-const DWELL: Duration = Duration::from_millis(200);
+const DEBOUNCE: Duration = Duration::from_millis(200);
 /// An array's usage is measured on this many of its latest tasks.
 const MOST_MEASURED: usize = 50;
 
-pub fn run(clusters: &Clusters, requests: &Receiver<PageRequest>, post: &Sender<Message>) {
+pub fn run(clusters: &Clusters, requests: &Receiver<PageRequest>, sender: &Sender<Message>) {
     while let Ok(mut request) = requests.recv() {
-        while let Ok(later) = requests.recv_timeout(DWELL) {
+        while let Ok(later) = requests.recv_timeout(DEBOUNCE) {
             request = later;
         }
         let page = page(clusters, request.id, &request.listed);
-        let _ = post.send(Message::Page(request.key, Box::new(page)));
+        let _ = sender.send(Message::Page(request.key, Box::new(page)));
     }
 }
 
@@ -100,7 +100,7 @@ fn page(clusters: &Clusters, id: IdSpec, listed: &Job) -> Page {
         } else {
             Vec::new()
         },
-        writer: writer(sample),
+        log_job: log_job(sample),
         failure: failures.into_iter().next(),
     }
 }
@@ -119,7 +119,7 @@ fn sample(records: &[Job]) -> Vec<usize> {
 }
 
 /// Chooses the task whose log is shown: a running one, or else a failed one, or else a completed one.
-fn writer(jobs: Vec<Job>) -> Option<Job> {
+fn log_job(jobs: Vec<Job>) -> Option<Job> {
     jobs.into_iter()
         .filter(Job::may_have_log)
         .min_by_key(|job| (!job.state.is_placed(), job.state == State::Completed))
