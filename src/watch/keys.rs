@@ -11,7 +11,7 @@ use ratatui::{
 
 use super::{
     app::{App, Pane},
-    dialog::{Dialog, Wanted},
+    dialog::{Dialog, ValueKind},
     message::{Order, Refresh},
 };
 use crate::{
@@ -23,7 +23,7 @@ use crate::{
 const WHEEL_LINES: isize = 3;
 const SIDE_STEP: usize = 20;
 
-/// How far a key moves, where a page has so many lines.
+/// The number of lines by which a key moves; negative is up. `page` is the height of a page.
 pub fn movement(code: KeyCode, page: u16) -> Option<isize> {
     Some(match code {
         KeyCode::Up | KeyCode::Char('k') => -1,
@@ -37,19 +37,20 @@ pub fn movement(code: KeyCode, page: u16) -> Option<isize> {
 }
 
 impl App {
-    pub fn take_event(&mut self, event: &Event) {
+    pub fn on_event(&mut self, event: &Event) {
         match event {
             Event::Key(key) if key.modifiers.contains(KeyModifiers::CONTROL) => {
-                self.take_control_key(key.code)
+                self.on_control_key(key.code)
             }
-            // Esc and a key close behind it arrive as Alt.
+            // A terminal sends Alt+key as Esc and then the key, so a fast Esc and key look like Alt.
             Event::Key(KeyEvent {
                 code, modifiers, ..
-            }) if modifiers.contains(KeyModifiers::ALT) => [KeyCode::Esc, *code]
-                .into_iter()
-                .for_each(|code| self.take_key(code)),
-            Event::Key(key) => self.take_key(key.code),
-            Event::Mouse(mouse) => self.take_mouse(mouse),
+            }) if modifiers.contains(KeyModifiers::ALT) => {
+                self.on_key(KeyCode::Esc);
+                self.on_key(*code);
+            }
+            Event::Key(key) => self.on_key(key.code),
+            Event::Mouse(mouse) => self.on_mouse(mouse),
             Event::Paste(text) => {
                 self.edit(|line| line.extend(text.chars().filter(|c| !c.is_control()).take(200)))
             }
@@ -57,20 +58,20 @@ impl App {
         }
     }
 
-    fn take_control_key(&mut self, code: KeyCode) {
+    fn on_control_key(&mut self, code: KeyCode) {
         match code {
             KeyCode::Char('c') => self.orders.push(Order::Quit(Ok(()))),
             KeyCode::Char('z') => self.orders.push(Order::Pause),
             KeyCode::Char('l') => self.orders.push(Order::Redraw),
             KeyCode::Char('r') => self.refresh(Refresh::Now),
             KeyCode::Char('u') => self.edit(String::clear),
-            KeyCode::Char('h') => self.take_key(KeyCode::Backspace),
-            KeyCode::Char('j') => self.take_key(KeyCode::Enter),
+            KeyCode::Char('h') => self.on_key(KeyCode::Backspace),
+            KeyCode::Char('j') => self.on_key(KeyCode::Enter),
             _ => {}
         }
     }
 
-    fn take_key(&mut self, code: KeyCode) {
+    fn on_key(&mut self, code: KeyCode) {
         self.clear_notice();
         if self.dialog.is_some() {
             return self.answer(code);
@@ -82,9 +83,9 @@ impl App {
             return self.scroll(self.focus, by);
         }
         match (code, self.focus) {
-            (KeyCode::Tab, Pane::List) | (KeyCode::BackTab, Pane::Log) => self.look_at(Pane::Job),
-            (KeyCode::Tab, Pane::Job) | (KeyCode::BackTab, Pane::List) => self.look_at(Pane::Log),
-            (KeyCode::Tab | KeyCode::BackTab, _) => self.look_at(Pane::List),
+            (KeyCode::Tab, Pane::List) | (KeyCode::BackTab, Pane::Log) => self.focus_on(Pane::Job),
+            (KeyCode::Tab, Pane::Job) | (KeyCode::BackTab, Pane::List) => self.focus_on(Pane::Log),
+            (KeyCode::Tab | KeyCode::BackTab, _) => self.focus_on(Pane::List),
             (KeyCode::Right, Pane::Log) if !self.log.wraps => self.log.shift += SIDE_STEP,
             (KeyCode::Left, Pane::Log) => self.log.shift = self.log.shift.saturating_sub(SIDE_STEP),
             (KeyCode::Right | KeyCode::Left, Pane::List) => {
@@ -100,14 +101,15 @@ impl App {
             }
             (KeyCode::Esc | KeyCode::Enter, _) => self.go_back(),
             (KeyCode::F(5), _) => self.refresh(Refresh::Now),
-            (KeyCode::Char(letter), _) => self.take_letter(letter),
+            (KeyCode::Char(letter), _) => self.on_letter(letter),
             _ => {}
         }
     }
 
-    fn take_letter(&mut self, letter: char) {
+    fn on_letter(&mut self, letter: char) {
         match letter {
-            'q' if self.doing.is_some() && !std::mem::replace(&mut self.was_told_to_wait, true) => {
+            'q' if self.running_action.is_some() && !self.was_warned_on_quit => {
+                self.was_warned_on_quit = true;
                 self.warn("an action is under way; q again leaves without its outcome".into())
             }
             'q' => self.orders.push(Order::Quit(Ok(()))),
@@ -116,9 +118,10 @@ impl App {
             '/' => self.dialog = Some(Dialog::Filter),
             's' => self.list.sort_by_next(&self.viewer),
             'S' => self.list.reverse(&self.viewer),
-            'z' => self.is_zoomed ^= true,
+            'z' => self.is_zoomed = !self.is_zoomed,
             'l' if self.focus == Pane::Log && self.is_zoomed => {
-                (self.focus, self.is_zoomed) = (Pane::List, false)
+                self.focus = Pane::List;
+                self.is_zoomed = false;
             }
             'l' => self.zoom_on(Pane::Log),
             'e' => {
@@ -129,21 +132,24 @@ impl App {
                 };
                 self.lower = Pane::Log;
             }
-            'w' => (self.log.wraps, self.log.shift) = (!self.log.wraps, 0),
+            'w' => {
+                self.log.wraps = !self.log.wraps;
+                self.log.shift = 0;
+            }
             'a' => {
-                self.tell("adding the jobs that ended in the last day", style::PLAIN);
+                self.notify("adding the jobs that ended in the last day", style::PLAIN);
                 self.refresh(Refresh::WithHistory);
             }
             'x' => {
-                self.tell(
+                self.notify(
                     "hiding the jobs that have ended; a brings them back",
                     style::PLAIN,
                 );
                 self.refresh(Refresh::WithoutEnded);
             }
             'm' => {
-                self.has_mouse ^= true;
-                self.tell(
+                self.has_mouse = !self.has_mouse;
+                self.notify(
                     if self.has_mouse {
                         "the mouse scrolls and chooses"
                     } else {
@@ -153,8 +159,8 @@ impl App {
                 );
                 self.orders.push(Order::Mouse(self.has_mouse));
             }
-            'p' => self.lend(App::pager),
-            'o' => self.lend(App::login),
+            'p' => self.run_program(App::pager),
+            'o' => self.run_program(App::login),
             ' ' => self.list.toggle_mark(),
             '*' => self.list.mark_all(),
             'c' => self.propose(|rows| Dialog::Confirm(Action::Cancel { force: false }, rows)),
@@ -163,13 +169,13 @@ impl App {
             'u' => self.propose(|rows| Dialog::Confirm(Action::Suspend, rows)),
             'U' => self.propose(|rows| Dialog::Confirm(Action::Resume, rows)),
             'R' => self.propose(|rows| Dialog::Confirm(Action::Requeue, rows)),
-            'C' => self.ask_for(Wanted::Signal),
-            't' => self.ask_for(Wanted::TimeLimit),
+            'C' => self.ask_for(ValueKind::Signal),
+            't' => self.ask_for(ValueKind::TimeLimit),
             _ => {}
         }
     }
 
-    fn take_mouse(&mut self, mouse: &MouseEvent) {
+    fn on_mouse(&mut self, mouse: &MouseEvent) {
         let by = match mouse.kind {
             MouseEventKind::ScrollUp => -WHEEL_LINES,
             MouseEventKind::ScrollDown => WHEEL_LINES,
@@ -188,16 +194,17 @@ impl App {
             }
             Some((pane, _)) if by != 0 => self.scroll(pane, by),
             Some((pane, area)) => {
-                self.look_at(pane);
-                // The frame and the titles come first.
-                let line = (place.y - area.y)
-                    .checked_sub(2)
-                    .filter(|_| pane == Pane::List && place.y + 1 < area.bottom());
-                let position = line.map(|line| self.list.top + usize::from(line));
-                position
-                    .filter(|at| *at < self.list.rows.len())
-                    .into_iter()
-                    .for_each(|at| self.list.go_to(at));
+                self.focus_on(pane);
+                // The first two lines are the border and the column titles; the last is the border.
+                if pane == Pane::List
+                    && place.y + 1 < area.bottom()
+                    && let Some(line) = (place.y - area.y).checked_sub(2)
+                {
+                    let position = self.list.top + usize::from(line);
+                    if position < self.list.rows.len() {
+                        self.list.go_to(position);
+                    }
+                }
             }
             None => {}
         }
@@ -211,7 +218,7 @@ impl App {
         }
     }
 
-    fn look_at(&mut self, pane: Pane) {
+    fn focus_on(&mut self, pane: Pane) {
         self.focus = pane;
         if pane != Pane::List {
             self.lower = pane;
@@ -219,16 +226,17 @@ impl App {
     }
 
     fn zoom_on(&mut self, pane: Pane) {
-        self.look_at(pane);
+        self.focus_on(pane);
         self.is_zoomed = true;
     }
 
-    /// Undoes one thing, the nearest first.
+    /// Handles Esc. Each press undoes one thing: the log filter, the focus, the marks, the list filter.
     fn go_back(&mut self) {
         if self.focus == Pane::Log && !self.log.filter.is_empty() {
             self.log.filter.clear();
         } else if self.is_zoomed || self.focus != Pane::List {
-            (self.focus, self.is_zoomed) = (Pane::List, false);
+            self.focus = Pane::List;
+            self.is_zoomed = false;
         } else if !self.list.marks.is_empty() {
             self.list.marks.clear();
         } else if !self.list.filter.is_empty() {
@@ -236,13 +244,13 @@ impl App {
         }
     }
 
-    fn lend(&mut self, command: fn(&App) -> Result<Vec<OsString>, &'static str>) {
+    fn run_program(&mut self, command: fn(&App) -> Result<Vec<OsString>, &'static str>) {
         match command(self) {
             _ if self.is_demo => {
-                self.complain("the demo is a recording, so it has no files or nodes to open")
+                self.show_error("the demo is a recording, so it has no files or nodes to open")
             }
-            Ok(words) => self.orders.push(Order::Lend(words)),
-            Err(problem) => self.complain(problem),
+            Ok(words) => self.orders.push(Order::RunProgram(words)),
+            Err(problem) => self.show_error(problem),
         }
     }
 
@@ -258,7 +266,7 @@ impl App {
             .unwrap_or(["less", "-fR", "+G"].map(String::from).into())
             .into_iter()
             .map(OsString::from);
-        // A relative path must not pass for a flag.
+        // The `./` keeps a relative path that starts with `-` from being read as a flag.
         Ok(words
             .chain([std::path::Path::new(".").join(&tail.path).into()])
             .collect())

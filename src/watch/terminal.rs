@@ -1,16 +1,12 @@
-//! Taking the terminal over, and giving it back however the program ends.
+//! Puts the terminal in full-screen mode, and restores it on exit, on a signal and on a panic.
 
 use std::{
     ffi::OsString,
-    io::{
-        BufWriter, Stdout, Write, {self},
-    },
+    io::{self, BufWriter, Stdout, Write},
     panic,
     sync::{
         atomic::{AtomicBool, Ordering::SeqCst},
-        mpsc::{
-            Sender, {self},
-        },
+        mpsc::{self, Sender},
     },
     thread,
     time::Duration,
@@ -30,16 +26,16 @@ use crate::{
     output::Screen,
 };
 
-/// The other screen, cleared, and pastes in brackets, so that pasted text is not taken for keys.
+/// Enters and clears the alternate screen. Bracketed paste keeps pasted text from acting as keys.
 const ENTER: &str = "\x1b[?1049h\x1b[2J\x1b[?2004h";
 const LEAVE: &str = "\x1b[0m\x1b[?2004l\x1b[?1049l\x1b[?25h";
-/// Clicks and the wheel, and not every movement.
-const CATCH_MOUSE: &str = "\x1b[?1000h\x1b[?1006h";
-const FREE_MOUSE: &str = "\x1b[?1006l\x1b[?1000l";
-/// The screen is drawn after at most so many keys.
+/// Reports clicks and the wheel, but not mouse movement.
+const CAPTURE_MOUSE: &str = "\x1b[?1000h\x1b[?1006h";
+const RELEASE_MOUSE: &str = "\x1b[?1006l\x1b[?1000l";
+/// The screen is redrawn after at most this many input events.
 const MOST_EVENTS: usize = 256;
 
-/// Changed and heeded only with stdout locked, so that no frame follows the last restore.
+/// Read and written only while stdout is locked, so that no frame is drawn after the last restore.
 static IS_TAKEN: AtomicBool = AtomicBool::new(false);
 
 type Inner = ratatui::Terminal<CrosstermBackend<BufWriter<Stdout>>>;
@@ -48,13 +44,13 @@ pub struct Terminal {
     inner: std::mem::ManuallyDrop<Inner>,
     has_colour: bool,
     has_mouse: bool,
-    read_on: Sender<()>,
+    resume_input: Sender<()>,
 }
 
 fn restore() {
     let mut out = io::stdout().lock();
     if IS_TAKEN.swap(false, SeqCst) {
-        let _ = write!(out, "{FREE_MOUSE}{LEAVE}").and_then(|()| out.flush());
+        let _ = write!(out, "{RELEASE_MOUSE}{LEAVE}").and_then(|()| out.flush());
         let _ = terminal::disable_raw_mode();
     }
 }
@@ -72,10 +68,10 @@ fn unusable(error: io::Error) -> Error {
 }
 
 impl Terminal {
-    pub fn open(post: Sender<Message>) -> Result<Terminal> {
+    pub fn open(sender: Sender<Message>) -> Result<Terminal> {
         process::on_interrupt(restore);
         let report = panic::take_hook();
-        // A view that has lost a thread would look alive and show old news.
+        // A panic in any thread ends the program. Otherwise the view would keep showing old data.
         panic::set_hook(Box::new(move |panic| {
             restore();
             report(panic);
@@ -84,19 +80,19 @@ impl Terminal {
         }));
         let has_colour = Screen::of(&io::stdout()).colour;
         force_color_output(true);
-        let (read_on, allowed) = mpsc::channel();
-        // Its own drop would print, and so panic, when the terminal has gone.
+        let (resume_input, allowed) = mpsc::channel();
+        // ratatui prints when it is dropped, and that panics if the terminal has been closed.
         let inner = std::mem::ManuallyDrop::new(inner().map_err(unusable)?);
         let mut terminal = Terminal {
             inner,
             has_colour,
             has_mouse: true,
-            read_on,
+            resume_input,
         };
         terminal.take().map_err(unusable)?;
         thread::spawn(move || {
             loop {
-                let _ = post.send(
+                let _ = sender.send(
                     read().map_or_else(|error| Message::Fatal(unusable(error)), Message::Input),
                 );
                 if allowed.recv().is_err() {
@@ -114,29 +110,28 @@ impl Terminal {
         write!(
             out,
             "{ENTER}{}",
-            if self.has_mouse { CATCH_MOUSE } else { "" }
+            if self.has_mouse { CAPTURE_MOUSE } else { "" }
         )?;
         // The next frame is compared with an empty screen.
         self.inner.swap_buffers();
         out.flush()
     }
 
-    /// Lets the next keys be read. Until then they are free for a program that the terminal is lent to.
-    pub fn read_on(&self) {
-        let _ = self.read_on.send(());
+    /// Lets the input thread read again. It pauses so that it takes no keys from a pager or ssh.
+    pub fn resume_input(&self) {
+        let _ = self.resume_input.send(());
     }
 
     pub fn draw(&mut self, draw: impl FnOnce(&mut Frame)) -> Result<()> {
-        let (_locked, has_colour) = (io::stdout().lock(), self.has_colour);
+        let _locked = io::stdout().lock();
         if IS_TAKEN.load(SeqCst) {
             self.inner.draw(|frame| {
                 draw(frame);
-                frame
-                    .buffer_mut()
-                    .content
-                    .iter_mut()
-                    .filter(|_| !has_colour)
-                    .for_each(|cell| cell.fg = Color::Reset);
+                if !self.has_colour {
+                    for cell in &mut frame.buffer_mut().content {
+                        cell.fg = Color::Reset;
+                    }
+                }
             })?;
         }
         Ok(())
@@ -147,13 +142,13 @@ impl Terminal {
         Ok(self.take()?)
     }
 
-    pub fn catch_mouse(&mut self, is_on: bool) -> Result<()> {
+    pub fn capture_mouse(&mut self, is_on: bool) -> Result<()> {
         self.has_mouse = is_on;
         self.redraw()
     }
 
-    /// Runs a program on the plain terminal, and says what went wrong with it.
-    pub fn lend(&mut self, words: &[OsString]) -> Result<Option<String>> {
+    /// Runs a program on the restored terminal. Returns a message if the program failed.
+    pub fn run_program(&mut self, words: &[OsString]) -> Result<Option<String>> {
         let Some((program, args)) = words.split_first() else {
             return Ok(None);
         };
@@ -184,7 +179,7 @@ impl Drop for Terminal {
     }
 }
 
-/// Waits for an event, and adds those that have piled up behind it.
+/// Waits for one event, and returns it with any others that are already queued.
 fn read() -> io::Result<Vec<event::Event>> {
     let mut events = vec![event::read()?];
     while events.len() < MOST_EVENTS && event::poll(Duration::ZERO)? {

@@ -1,4 +1,4 @@
-//! From the state to the screen: where the panes go, and the lines above and below them.
+//! Draws the screen: the layout of the panes, the header and the footer.
 
 mod dialog;
 mod help;
@@ -25,25 +25,24 @@ use crate::{
     program,
 };
 
-const SMALLEST: (u16, u16) = (40, 10);
-/// From this width on the job and its log lie side by side, and from this height on one above the other.
+const MIN_WIDTH: u16 = 40;
+const MIN_HEIGHT: u16 = 10;
+/// From this width, the job and its log are side by side.
 const WIDE: u16 = 116;
+/// From this height, a narrower screen shows the job above its log.
 const TALL: u16 = 40;
-/// After so many seconds without an answer, the list is called stale.
-const PATIENCE: Time = 5;
+/// The list is marked as stale when a poll has taken this many seconds.
+const STALE_AFTER: Time = 5;
 
 pub fn screen(frame: &mut Frame, app: &mut App) {
     let area = frame.area();
-    if area.width < SMALLEST.0 || area.height < SMALLEST.1 {
+    if area.width < MIN_WIDTH || area.height < MIN_HEIGHT {
         let lines = paint::paragraph(
             "the terminal is too small; q quits",
             style::WAITING,
             area.width.into(),
         );
-        return lines
-            .into_iter()
-            .zip(area.rows())
-            .for_each(|(line, row)| frame.render_widget(line, row));
+        return paint::render_lines(frame, area, lines);
     }
     let mut alarm = alarm(app).map_or(Vec::new(), |words| {
         paint::hanging(blank(1), &words, style::BAD.bold(), area.width.into())
@@ -57,10 +56,7 @@ pub fn screen(frame: &mut Frame, app: &mut App) {
     ];
     let [head, below, body, foot] = Layout::vertical(heights).areas(area);
     frame.render_widget(header(app, head.width.into()), head);
-    alarm
-        .into_iter()
-        .zip(below.rows())
-        .for_each(|(line, row)| frame.render_widget(line, row));
+    paint::render_lines(frame, below, alarm);
     app.areas = panes(app, body);
     for (pane, area) in app.areas.clone() {
         match pane {
@@ -79,7 +75,7 @@ fn panes(app: &App, body: Rect) -> Vec<(Pane, Rect)> {
     } else if app.is_zoomed {
         return vec![(app.focus, body)];
     }
-    // It goes by the board and not by the filter, so that typing does not move the panes.
+    // The height counts the rows that the filter hides too, so that typing does not move the panes.
     let rows = app
         .list
         .rows
@@ -116,10 +112,10 @@ fn age(app: &App, since: Time) -> String {
     units::duration((app.now() - since).max(0) as u64)
 }
 
-/// Since when the scheduler has kept the user waiting, if that is long.
+/// When the current poll started, if it is taking too long.
 fn overdue(app: &App) -> Option<Time> {
-    app.asking_since
-        .filter(|since| app.now() - since >= PATIENCE)
+    app.polling_since
+        .filter(|since| app.now() - since >= STALE_AFTER)
 }
 
 fn alarm(app: &App) -> Option<String> {
@@ -131,7 +127,7 @@ fn alarm(app: &App) -> Option<String> {
         .as_ref()
         .map(|failure| failure.message.clone())
         .or(waiting.clone())?;
-    Some(match snapshot.heard_at {
+    Some(match snapshot.updated_at {
         Some(at) if snapshot.is_stale || waiting.is_some() => {
             format!("STALE, from {} ago: {why}", age(app, at))
         }
@@ -143,7 +139,7 @@ fn alarm(app: &App) -> Option<String> {
 /// The name, the counts by state, and the age of the list.
 fn header(app: &App, width: usize) -> Line<'static> {
     let snapshot = &app.list.snapshot;
-    let status = match snapshot.heard_at {
+    let status = match snapshot.updated_at {
         _ if app.is_demo => span("demo ", style::QUIET),
         Some(at) if snapshot.is_stale || overdue(app).is_some() => {
             span(format!("{} old ", age(app, at)), style::BAD.bold())
@@ -160,12 +156,12 @@ fn header(app: &App, width: usize) -> Line<'static> {
         None => blank(0),
     };
     let mut spans = vec![span(format!(" {} ", program::name()), style::ACCENT.bold()).reversed()];
-    // Where the line is cut, what went well goes first.
-    let (well, rest): (Vec<_>, Vec<_>) = snapshot
+    // Completed jobs come last, so they are the first to be cut from a narrow line.
+    let (completed, rest): (Vec<_>, Vec<_>) = snapshot
         .tally
         .iter()
         .partition(|(state, _)| *state == State::Completed);
-    for (state, count) in rest.into_iter().chain(well) {
+    for (state, count) in rest.into_iter().chain(completed) {
         let ink = style::of_state(state);
         spans.extend([
             span(format!("  {count} "), ink.bold()),
@@ -202,19 +198,24 @@ fn footer(frame: &mut Frame, area: Rect, app: &App) {
         ];
         let end = spans.iter().map(Span::width).sum::<usize>().min(width - 1);
         frame.set_cursor_position((area.x + end as u16, area.y));
-        spans.extend(problem.map(|problem| span(format!("  {problem}"), style::BAD)));
+        if let Some(problem) = problem {
+            spans.push(span(format!("  {problem}"), style::BAD));
+        }
         spans
     } else if let Some((text, ink)) = app.notice() {
         vec![blank(1), span(text, ink)]
-    } else if let Some(doing) = &app.doing {
-        vec![span(format!(" asking to {doing}…"), style::WAITING)]
+    } else if let Some(running_action) = &app.running_action {
+        vec![span(
+            format!(" asking to {running_action}…"),
+            style::WAITING,
+        )]
     } else {
         hints(app, width)
     };
     frame.render_widget(fitted(spans, width), area);
 }
 
-/// As many keys as fit, the way to all of them first.
+/// As many key hints as fit. `?` comes first, because it shows all the others.
 fn hints(app: &App, width: usize) -> Vec<Span<'static>> {
     let keys = match (&app.dialog, app.focus) {
         (Some(Dialog::Confirm(..) | Dialog::Cautions(..)), _) => "y yes,n no",
@@ -242,9 +243,8 @@ fn hints(app: &App, width: usize) -> Vec<Span<'static>> {
         .filter_map(|hint| hint.split_once(' '))
         .flat_map(hint)
         .collect();
-    spans
-        .last_mut()
-        .into_iter()
-        .for_each(|last| last.content = last.content.trim_end().to_string().into());
+    if let Some(last) = spans.last_mut() {
+        last.content = last.content.trim_end().to_string().into();
+    }
     spans
 }

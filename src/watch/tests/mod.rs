@@ -112,7 +112,7 @@ impl Rig {
 
     fn lists(&mut self, jobs: Vec<Job>) -> &mut Rig {
         let snapshot = Snapshot {
-            heard_at: Some(self.app.now()),
+            updated_at: Some(self.app.now()),
             ..self.snapshot(jobs, true)
         };
         self.app.update(Message::Snapshot(snapshot));
@@ -124,7 +124,7 @@ impl Rig {
         self
     }
 
-    /// Names such as `Esc`, and letters, with spaces between.
+    /// Presses keys, given as letters or as names such as `Esc`, separated by spaces.
     fn press(&mut self, keys: &str) -> &mut Rig {
         let codes = |word: &str| match word {
             "Enter" => vec![KeyCode::Enter],
@@ -157,8 +157,8 @@ impl Rig {
             .collect()
     }
 
-    /// Answers for the chosen job with this described record.
-    fn describes(&mut self, job: Job) -> &mut Rig {
+    /// Delivers the page of the selected job, made from this record.
+    fn loads_page(&mut self, job: Job) -> &mut Rig {
         let records = std::slice::from_ref(&job);
         let page = Page {
             cases: records
@@ -168,7 +168,7 @@ impl Rig {
                 .collect(),
             gauges: output::usage::gauges(records),
             facts: output::details::lines(records, &self.app.viewer),
-            writer: job.started_at.map(|_| job.clone()),
+            log_job: job.started_at.map(|_| job.clone()),
             ..Page::default()
         };
         let key = self.app.list.key(self.app.list.current().unwrap());
@@ -179,7 +179,7 @@ impl Rig {
     fn logs(&mut self, dropped: u64, lines: impl IntoIterator<Item = String>) -> &mut Rig {
         let tail = Tail {
             path: "/work/train.out".into(),
-            doubt: None,
+            warning: None,
             dropped,
             lines: lines.into_iter().collect(),
         };
@@ -188,7 +188,7 @@ impl Rig {
         self
     }
 
-    /// The actions and close looks that have been ordered since the last call.
+    /// The actions and page requests since the last call.
     fn orders(&mut self) -> Vec<String> {
         let bare = |id: &IdSpec| JobId::new(id.number, id.part.clone()).to_string();
         let told = |order| match order {
@@ -197,7 +197,7 @@ impl Rig {
                 action.name(),
                 ids.iter().map(bare).collect::<Vec<_>>().join(" ")
             )),
-            Order::Work(Task::Examine(_, id, _)) => Some(format!("examine {}", bare(&id))),
+            Order::Work(Task::LoadPage(request)) => Some(format!("load {}", bare(&request.id))),
             Order::Quit(_) => Some("quit".into()),
             _ => None,
         };

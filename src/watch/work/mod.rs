@@ -1,18 +1,16 @@
-//! The threads that wait for schedulers and files. None waits for another, and none is waited for at the end.
+//! The worker threads, which wait for schedulers and files. They are independent and never joined.
 
-mod examine;
+mod page;
 mod poll;
 mod tail;
 
 use std::{
-    sync::mpsc::{
-        Sender, {self},
-    },
+    sync::mpsc::{self, Sender},
     thread,
     time::Duration,
 };
 
-use super::message::{Inventory, Message, Refresh, Task};
+use super::message::{Inventory, Message, PageRequest, Refresh, Task};
 use crate::{
     action::{Plan, refuse_in_demo},
     backend::Partial,
@@ -26,9 +24,9 @@ use crate::{
 pub struct Workers {
     clusters: &'static Clusters,
     selection: Selection,
-    post: Sender<Message>,
+    sender: Sender<Message>,
     poller: Sender<Refresh>,
-    examiner: Sender<examine::Subject>,
+    page_loader: Sender<PageRequest>,
     /// Dropping it ends the thread that follows a log.
     follower: Option<Sender<()>>,
 }
@@ -39,56 +37,58 @@ impl Workers {
         selection: Selection,
         fields: Fields,
         interval: Duration,
-        post: Sender<Message>,
+        sender: Sender<Message>,
     ) -> Workers {
-        let ((poller, requests), (examiner, subjects)) = (mpsc::channel(), mpsc::channel());
-        let (poll, snapshots, pages) = (
-            poll::Poller::new(clusters, selection.clone(), fields, interval),
-            post.clone(),
-            post.clone(),
-        );
-        thread::spawn(move || poll.run(&requests, &snapshots));
-        thread::spawn(move || examine::run(clusters, &subjects, &pages));
+        let (poller, refreshes) = mpsc::channel();
+        let poll = poll::Poller::new(clusters, selection.clone(), fields, interval);
+        let snapshots = sender.clone();
+        thread::spawn(move || poll.run(&refreshes, &snapshots));
+
+        let (page_loader, page_requests) = mpsc::channel();
+        let pages = sender.clone();
+        thread::spawn(move || page::run(clusters, &page_requests, &pages));
         Workers {
             clusters,
             selection,
-            post,
+            sender,
             poller,
-            examiner,
+            page_loader,
             follower: None,
         }
     }
 
     pub fn take(&mut self, task: Task) {
-        let (clusters, post) = (self.clusters, self.post.clone());
+        let clusters = self.clusters;
+        let sender = self.sender.clone();
         match task {
-            Task::Refresh(request) => drop(self.poller.send(request).ok()),
-            Task::Examine(key, id, job) => drop(self.examiner.send((key, id, job))),
+            Task::Refresh(request) => {
+                let _ = self.poller.send(request);
+            }
+            Task::LoadPage(request) => {
+                let _ = self.page_loader.send(request);
+            }
             Task::Follow(_, None) => self.follower = None,
             Task::Follow(number, Some((job, stream))) => {
                 let (stop, held) = mpsc::channel();
                 self.follower = Some(stop);
                 thread::spawn(move || {
                     tail::run(&*clusters.machine, &job, stream, &held, |tail| {
-                        drop(post.send(Message::Tail(number, tail)))
+                        let _ = sender.send(Message::Tail(number, tail));
                     })
                 });
             }
-            Task::Inventory => drop(thread::spawn(move || {
-                drop(post.send(Message::Inventory(inventory(clusters))))
-            })),
+            Task::Inventory => {
+                thread::spawn(move || {
+                    let _ = sender.send(Message::Inventory(inventory(clusters)));
+                });
+            }
             Task::Act(action, ids) => {
-                // Without a filter, a job that has ended can be run again.
+                // A requeue must also reach ended jobs, so it uses the selection only if that names states.
                 let filter = Some(self.selection.clone())
                     .filter(|own| action != Action::Requeue || !own.states.is_empty());
                 thread::spawn(move || {
-                    drop(post.send(Message::Acted(act(
-                        clusters,
-                        action,
-                        &ids,
-                        filter.as_ref(),
-                        &post,
-                    ))))
+                    let outcomes = act(clusters, action, &ids, filter.as_ref(), &sender);
+                    let _ = sender.send(Message::Acted(outcomes));
                 });
             }
         }
@@ -100,7 +100,7 @@ fn act(
     action: Action,
     ids: &[IdSpec],
     filter: Option<&Selection>,
-    post: &Sender<Message>,
+    sender: &Sender<Message>,
 ) -> Result<Vec<Outcome>> {
     refuse_in_demo(&*clusters.machine, action.name())?;
     let plan = Plan::new(clusters, action, ids, filter)?;
@@ -111,7 +111,7 @@ fn act(
         .collect();
     if !cautions.is_empty() {
         let (reply, answer) = mpsc::channel();
-        let _ = post.send(Message::Cautions(cautions, reply));
+        let _ = sender.send(Message::Cautions(cautions, reply));
         if answer.recv() != Ok(true) {
             return Err(Error::refused("nothing was done"));
         }
@@ -120,26 +120,27 @@ fn act(
 }
 
 fn inventory(clusters: &Clusters) -> Inventory {
-    fn parts<T>(answer: Result<Partial<T>>) -> (Vec<T>, Option<Error>) {
-        answer.map_or_else(
-            |error| (Vec::new(), Some(error)),
-            |mut found| (found.items, found.failures.pop()),
-        )
+    fn or_failure<T>(answer: Result<Partial<T>>) -> Partial<T> {
+        answer.unwrap_or_else(|error| Partial {
+            items: Vec::new(),
+            failures: vec![error],
+        })
     }
-    let ((queues, one), (nodes, other)) = both(
-        || parts(clusters.gather(|own| own.queues())),
-        || parts(clusters.gather(|own| own.nodes())),
+    let (mut queues, mut nodes) = both(
+        || or_failure(clusters.gather(|cluster| cluster.queues())),
+        || or_failure(clusters.gather(|cluster| cluster.nodes())),
     );
-    let nodes: Vec<node::Row> = nodes.into_iter().map(node::Row::from).collect();
+    let failure = queues.failures.pop().or(nodes.failures.pop());
+    let nodes: Vec<node::Row> = nodes.items.into_iter().map(node::Row::from).collect();
     let nodes = node::fold(
         &nodes,
         &node::VIEW.layout(Format::Table),
         &clusters.machine.viewer(),
     );
     Inventory {
-        heard_at: clusters.machine.now(),
-        queues,
+        updated_at: clusters.machine.now(),
+        queues: queues.items,
         nodes,
-        failure: one.or(other),
+        failure,
     }
 }

@@ -1,4 +1,4 @@
-//! Following one log, of which only the end is kept.
+//! Follows one log, and keeps only its last lines.
 
 use std::{
     io,
@@ -21,41 +21,42 @@ const LONGEST_LINE: usize = 2_000;
 const PAUSE: Duration = Duration::from_millis(500);
 /// A search may list directories, so it is repeated less often.
 const SEARCH_PAUSE: Duration = Duration::from_secs(2);
-/// A log that grows as fast as it is read is still shown after so many blocks.
+/// Reading stops after this many blocks, so that a log that grows very fast is still shown.
 const MOST_BLOCKS: usize = 1_000;
 
-/// Tells of each change until `stop` is dropped.
+/// Calls `report` each time that the log changes, until the sender of `stop` is dropped.
 pub fn run(
     machine: &dyn Machine,
     job: &Job,
     stream: Stream,
     stop: &Receiver<()>,
-    tell: impl Fn(Result<Tail>),
+    report: impl Fn(Result<Tail>),
 ) {
     let is_wanted_after = |pause| stop.recv_timeout(pause) != Err(RecvTimeoutError::Disconnected);
     let (log, mut follower) = loop {
         match open(machine, job, stream) {
             Ok(opened) => break opened,
-            Err(error) => tell(Err(error)),
+            Err(error) => report(Err(error)),
         }
         if !is_wanted_after(SEARCH_PAUSE) {
             return;
         }
     };
-    let (mut kept, mut told) = (Kept::default(), None);
+    let mut kept = TailBuffer::default();
+    let mut last_warning = None;
     loop {
         let grown = kept.read(machine, &mut follower, || {
             stop.try_recv() != Err(TryRecvError::Disconnected)
         });
-        let doubt = match grown {
+        let warning = match grown {
             Err(_) => Some("can no longer be read"),
             _ if log.rewritten => Some("changed after the job's end"),
             _ => log.guessed.then_some("a guess"),
         };
-        if told.replace(doubt) != Some(doubt) || grown.is_ok_and(|grown| grown) {
-            tell(Ok(Tail {
+        if last_warning.replace(warning) != Some(warning) || grown.is_ok_and(|grown| grown) {
+            report(Ok(Tail {
                 path: log.path.clone(),
-                doubt,
+                warning,
                 dropped: kept.dropped,
                 lines: kept.lines(),
             }));
@@ -74,12 +75,12 @@ fn open(machine: &dyn Machine, job: &Job, stream: Stream) -> Result<(Log, Follow
 }
 
 #[derive(Default)]
-struct Kept {
+struct TailBuffer {
     bytes: Vec<u8>,
     dropped: u64,
 }
 
-impl Kept {
+impl TailBuffer {
     /// Returns whether anything changed.
     fn read(
         &mut self,
@@ -91,7 +92,7 @@ impl Kept {
         for _ in (0..MOST_BLOCKS).take_while(|_| is_wanted()) {
             let (block, restarted) = follower.next_block(machine)?;
             if restarted {
-                *self = Kept::default();
+                *self = TailBuffer::default();
             } else if block.is_empty() {
                 break;
             }
@@ -111,7 +112,7 @@ impl Kept {
         self.bytes.drain(..start);
     }
 
-    /// Of a line that was drawn over, as progress bars are, the last state counts.
+    /// The lines to show. A progress bar rewrites its line with `\r`; only the last version is shown.
     fn lines(&self) -> Vec<String> {
         let shown = |line: &str| {
             let last = line
@@ -132,21 +133,19 @@ mod tests {
 
     #[test]
     fn only_the_end_of_a_log_is_kept_however_its_lines_run() {
-        let mut kept = Kept::default();
-        (0..5).for_each(|block| {
-            kept.add(
-                (0..1000)
-                    .map(|n| format!("{block}-{n}\n"))
-                    .collect::<String>()
-                    .as_bytes(),
-            )
-        });
+        let mut kept = TailBuffer::default();
+        for block in 0..5 {
+            let text: String = (0..1000).map(|n| format!("{block}-{n}\n")).collect();
+            kept.add(text.as_bytes());
+        }
         let lines = kept.lines();
         assert_eq!(
             (kept.dropped, lines.len(), &*lines[0], &*lines[1999]),
             (3000, MOST_LINES, "3-0", "4-999")
         );
-        (0..20).for_each(|_| kept.add(&[b'x'; 100_000]));
+        for _ in 0..20 {
+            kept.add(&[b'x'; 100_000]);
+        }
         assert_eq!(
             (
                 kept.dropped,
@@ -159,7 +158,7 @@ mod tests {
 
     #[test]
     fn a_line_shows_its_last_state_and_no_sequence_even_one_split_between_reads() {
-        let mut kept = Kept::default();
+        let mut kept = TailBuffer::default();
         kept.add(b"10%\r50%\r\x1b[3");
         kept.add(b"2m100%\x1b[0m\r\n\n\x1b]0;title\x07\x1b[2Ja\tb\x08");
         assert_eq!(kept.lines(), ["100%", "", "a    b"]);
