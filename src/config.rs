@@ -1,11 +1,9 @@
-//! The configuration files: what a site or a user tells `jobs` because no scheduler can.
+//! The configuration files, which hold the settings that cannot be learnt from the scheduler.
 
 use std::{
     collections::BTreeMap,
     env, fs,
-    io::{
-        Read, {self},
-    },
+    io::{self, Read},
     path::{Path, PathBuf},
 };
 
@@ -18,9 +16,9 @@ use crate::{
 
 /// The newest format that this release reads. A file that names no version is of version 1.
 const VERSION: u32 = 1;
-const MOST_BYTES: u64 = 1 << 20;
+const MAX_FILE_BYTES: u64 = 1 << 20;
 
-/// Gives an error for a name that is no column of a table of jobs.
+/// Returns an error if the name is not a column of the table of jobs.
 pub type CheckColumn = fn(&str) -> Result<()>;
 
 #[derive(Debug, Default, Deserialize)]
@@ -35,7 +33,7 @@ pub struct Config {
     /// The site's own page for each cause.
     pub help: BTreeMap<Cause, String>,
     pub sge: GridEngine,
-    /// The files that were read, the weakest first.
+    /// The files that were read. A later file overrides an earlier one.
     #[serde(skip)]
     pub files: Vec<PathBuf>,
 }
@@ -114,9 +112,9 @@ impl Config {
             .hint("correct the file, or name another in JOBS_CONFIG")
         };
         fs::File::open(path)
-            .and_then(|file| file.take(MOST_BYTES).read_to_string(&mut text))
+            .and_then(|file| file.take(MAX_FILE_BYTES).read_to_string(&mut text))
             .map_err(unreadable)?;
-        if text.len() as u64 == MOST_BYTES {
+        if text.len() as u64 == MAX_FILE_BYTES {
             return Err(unreadable(io::Error::other("it is larger than 1M")));
         }
         Config::parse(&text, check_column).map_err(|error| Error {
@@ -138,7 +136,7 @@ impl Config {
                 .filter(|byte| *byte == b'\n')
                 .count()
         };
-        let mistake = |error: toml::de::Error| {
+        let syntax_error = |error: toml::de::Error| {
             let line = line_at(error.span().map_or(0, |span| span.start));
             Error::usage(format!(
                 "line {line}: {}",
@@ -149,12 +147,12 @@ impl Config {
             )
         };
         // The version comes first, since a newer format may have keys that look like mistakes here.
-        let header: Header = toml::from_str(text).map_err(mistake)?;
-        if let Some(version) = header
-            .version
-            .filter(|version| !(1..=VERSION).contains(version.get_ref()))
+        let header: Header = toml::from_str(text).map_err(syntax_error)?;
+        if let Some(version) = header.version
+            && !(1..=VERSION).contains(version.get_ref())
         {
-            let (line, number) = (line_at(version.span().start), version.get_ref());
+            let line = line_at(version.span().start);
+            let number = version.get_ref();
             return Err(Error::usage(format!(
                 "line {line}: this release reads version {VERSION}, not {number}"
             ))
@@ -162,7 +160,7 @@ impl Config {
                 "install a newer release, or write version = {VERSION}"
             )));
         }
-        let config: Config = toml::from_str(text).map_err(mistake)?;
+        let config: Config = toml::from_str(text).map_err(syntax_error)?;
         let line = line_at(header.columns.map_or(0, |columns| columns.span().start));
         for name in &config.columns {
             check_column(name).map_err(|error| Error {
@@ -173,26 +171,26 @@ impl Config {
         Ok(config)
     }
 
-    /// Takes each key that `stronger` sets.
-    fn overlay(&mut self, stronger: Config) {
-        self.version = stronger.version.or(self.version);
-        self.support = stronger.support.or(self.support.take());
-        if !stronger.columns.is_empty() {
-            self.columns = stronger.columns;
+    /// Overrides each key that `other` sets.
+    fn overlay(&mut self, other: Config) {
+        self.version = other.version.or(self.version);
+        self.support = other.support.or(self.support.take());
+        if !other.columns.is_empty() {
+            self.columns = other.columns;
         }
-        self.help.extend(stronger.help);
-        if !stronger.sge.memory.is_empty() {
-            self.sge.memory = stronger.sge.memory;
+        self.help.extend(other.help);
+        if !other.sge.memory.is_empty() {
+            self.sge.memory = other.sge.memory;
         }
-        self.sge.gpus = stronger.sge.gpus.or(self.sge.gpus.take());
-        self.sge.parallel_environment = stronger
+        self.sge.gpus = other.sge.gpus.or(self.sge.gpus.take());
+        self.sge.parallel_environment = other
             .sge
             .parallel_environment
             .or(self.sge.parallel_environment.take());
     }
 }
 
-/// The files to read, the weakest first.
+/// Returns the files to read. A later file overrides an earlier one.
 fn paths() -> Vec<PathBuf> {
     let variable = |name| {
         env::var_os(name)

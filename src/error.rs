@@ -33,7 +33,7 @@ impl Exit {
 pub enum ErrorKind {
     /// The command line is wrong; nothing was done.
     Usage,
-    /// A job or a file was not found, or the request was turned down.
+    /// A job or a file was not found, or the request was refused.
     Refused,
     /// The site does not let users see this.
     Hidden,
@@ -41,9 +41,9 @@ pub enum ErrorKind {
     Unsupported,
     /// A scheduler did not answer.
     Unavailable,
-    /// A scheduler's commands are installed, but no cluster stands behind them.
+    /// A scheduler's commands are installed, but they are not set up for a cluster.
     Absent,
-    /// The reader of our output has gone.
+    /// The program that reads our output has closed the pipe.
     ClosedPipe,
 }
 
@@ -51,7 +51,7 @@ pub enum ErrorKind {
 pub struct Error {
     pub kind: ErrorKind,
     pub message: String,
-    /// The way out.
+    /// What the user can do about the error.
     pub hint: Option<String>,
     /// The part of a scheduler that did not answer, by the name that its back end gives it.
     pub part: Option<&'static str>,
@@ -79,7 +79,8 @@ impl Error {
         Error::new(ErrorKind::Unavailable, message)
     }
 
-    /// A word that is none of `known`, with the nearest one or the whole list as its hint.
+    /// The error for a word that is not in `known`. The hint gives the nearest name, or the whole
+    /// list.
     pub fn unknown<'a>(what: &str, word: &str, known: impl IntoIterator<Item = &'a str>) -> Self {
         const MOST_LISTED: usize = 40;
         let mut known: Vec<&str> = known.into_iter().collect();
@@ -110,31 +111,32 @@ impl Error {
     }
 }
 
-/// Returns `None` for what the site hides or the back end lacks, so that a check can be skipped. Other errors stay.
-pub fn if_offered<T>(answer: Result<T>) -> Result<Option<T>> {
-    match answer {
+/// Returns `None` for what the site hides or the back end lacks, so that a check can be skipped.
+/// Other errors stay.
+pub fn if_offered<T>(result: Result<T>) -> Result<Option<T>> {
+    match result {
         Err(error) if matches!(error.kind, ErrorKind::Hidden | ErrorKind::Unsupported) => Ok(None),
-        answer => answer.map(Some),
+        result => result.map(Some),
     }
 }
 
-/// The name in `known` that `word` is most likely a slip for.
+/// Returns the name in `known` that the user most likely meant by the misspelt `word`.
 pub fn nearest<'a>(word: &str, known: &[&'a str]) -> Option<&'a str> {
     let word = word.to_lowercase();
     let allowed = word.chars().count().div_ceil(3).min(3);
     let distance = |name: &str| {
         let name = name.to_lowercase();
-        let slips = strsim::damerau_levenshtein(&word, &name);
+        let edits = strsim::damerau_levenshtein(&word, &name);
         if word.len() >= 3 && name.starts_with(&word) {
-            slips.min(1)
+            edits.min(1)
         } else {
-            slips
+            edits
         }
     };
     known
         .iter()
         .map(|name| (distance(name), *name))
-        .filter(|(slips, _)| *slips <= allowed)
+        .filter(|(edits, _)| *edits <= allowed)
         .min()
         .map(|(_, name)| name)
 }
@@ -147,7 +149,7 @@ impl fmt::Display for Error {
 
 impl std::error::Error for Error {}
 
-/// For writing our own output; reading a file deserves a message that names it.
+/// Use this only for errors in writing our output. An error in reading a file must name the file.
 impl From<io::Error> for Error {
     fn from(error: io::Error) -> Self {
         match error.kind() {
@@ -157,14 +159,17 @@ impl From<io::Error> for Error {
     }
 }
 
-/// One error for several parts that all failed.
+/// Joins the errors of several parts into one, without repeating a message.
 pub fn joined(errors: Vec<Error>) -> Error {
-    let join = |all: Error, next: Error| match all.message.contains(&next.message) {
-        true => all,
-        false => Error {
-            message: format!("{all}; {next}"),
-            ..all
-        },
+    let join = |all: Error, next: Error| {
+        if all.message.contains(&next.message) {
+            all
+        } else {
+            Error {
+                message: format!("{all}; {next}"),
+                ..all
+            }
+        }
     };
     errors
         .into_iter()

@@ -1,10 +1,11 @@
-//! Doing things side by side.
+//! Helpers for threads.
 
 use std::{
     sync::{Mutex, MutexGuard, PoisonError},
     thread,
 };
 
+/// Runs two functions in parallel. For more than two, use `thread::scope` and `join`.
 pub fn both<A: Send, B>(a: impl FnOnce() -> A + Send, b: impl FnOnce() -> B) -> (A, B) {
     thread::scope(|scope| {
         let a = scope.spawn(a);

@@ -1,29 +1,28 @@
-//! Commands in help and hints: the name that this program goes by, and words that are safe to paste after it.
+//! Helpers for the commands that help texts and hints show.
 
 use std::{env, path::Path, sync::LazyLock};
 
 static NAME: LazyLock<String> = LazyLock::new(|| {
-    let called = || {
-        Some(
-            Path::new(&env::args_os().next()?)
-                .file_name()?
-                .to_string_lossy()
-                .into_owned(),
-        )
-    };
-    let chosen = env::var("JOBS_COMMAND")
-        .ok()
-        .filter(|name| !name.is_empty());
-    chosen
-        .or_else(|| called().filter(|_| !cfg!(test)))
-        .unwrap_or_else(|| "jobs".into())
+    if let Ok(name) = env::var("JOBS_COMMAND")
+        && !name.is_empty()
+    {
+        return name;
+    }
+    if !cfg!(test)
+        && let Some(path) = env::args_os().next()
+        && let Some(name) = Path::new(&path).file_name()
+    {
+        return name.to_string_lossy().into_owned();
+    }
+    "jobs".into()
 });
 
+/// The name by which the user calls this program.
 pub fn name() -> &'static str {
     &NAME
 }
 
-/// A word that is safe to paste into a shell.
+/// Quotes a word, if needed, so that it is safe to paste into a shell.
 pub fn quote(word: &str) -> String {
     let is_plain = !word.is_empty()
         && word

@@ -1,6 +1,6 @@
-//! Before acting: which part of a target the action fits, and what to say where it fits none.
+//! Finds the part of a target that an action applies to, and the message if there is none.
 
-use super::Ruling;
+use super::ActionResult;
 use crate::{
     backend::Target,
     explain::words,
@@ -11,72 +11,80 @@ use crate::{
     program,
 };
 
-/// The part of the target to act on, or else the outcome.
-pub fn fitting(
+/// Returns the part of the target to act on. If there is none, the error is the final result.
+pub fn applicable_part(
     action: &Action,
     named: &Target,
     filter: Option<&Selection>,
     viewer: &Viewer,
-) -> Result<Target, Ruling> {
+) -> Result<Target, ActionResult> {
     if named.job().ended {
-        // A scheduler may be able to run a job again for a while after its end.
+        // A scheduler may still be able to requeue a job for a short time after its end.
         let may_rerun = *action == Action::Requeue && filter.is_none() && named.step().is_none();
         return if may_rerun {
             Ok(named.clone())
         } else {
-            Err((OutcomeKind::Unchanged, already_ended(named.jobs())))
+            Err(ActionResult::new(
+                OutcomeKind::Unchanged,
+                already_ended(named.jobs()),
+            ))
         };
     }
     let matching = named.narrowed(|job| filter.is_none_or(|filter| filter.admits(job)));
-    let target = matching.ok_or((
-        OutcomeKind::Unchanged,
-        "left alone: it no longer matches".into(),
-    ))?;
+    let Some(target) = matching else {
+        return Err(ActionResult::new(
+            OutcomeKind::Unchanged,
+            "left alone: it no longer matches",
+        ));
+    };
     let target = match target.step() {
         Some(_) if !matches!(action, Action::Cancel { .. } | Action::Signal { .. }) => {
-            return Err((
+            return Err(ActionResult::new(
                 OutcomeKind::Refused,
-                "a step can only be cancelled or signalled".into(),
+                "a step can only be cancelled or signalled",
             ));
         }
         Some(label) => target
             .narrowed(|job| job.has_step(label))
-            .ok_or((OutcomeKind::NotFound, "no such step is running".into()))?,
+            .ok_or(ActionResult::new(
+                OutcomeKind::NotFound,
+                "no such step is running",
+            ))?,
         None => target,
     };
     if let Action::Update(wanted) = action {
-        return for_update(wanted, &target).ok_or_else(|| misfit(action, &target, viewer))?;
+        return applicable_to_update(wanted, &target)?
+            .ok_or_else(|| not_applicable(action, &target, viewer));
     }
     target
         .narrowed(|job| action.applies_to(job))
-        .ok_or_else(|| misfit(action, &target, viewer))
+        .ok_or_else(|| not_applicable(action, &target, viewer))
 }
 
-/// The waiting part. Where nothing waits, the scheduler says what it can change about a job that runs.
-fn for_update(wanted: &Settings, target: &Target) -> Option<Result<Target, Ruling>> {
-    let (waiting, whole) = (
-        target.narrowed(|job| job.state.is_waiting()),
-        target.job().id.with_part(Part::Whole),
-    );
-    let refusal = match wanted.throttle {
-        Some(_) if target.job().id.tasks().is_none() => {
-            "it is not an array, so it has no throttle".into()
+/// Returns the waiting part of the target. If nothing waits, it returns the running part, and the
+/// scheduler decides what can still be changed.
+fn applicable_to_update(
+    wanted: &Settings,
+    target: &Target,
+) -> Result<Option<Target>, ActionResult> {
+    let waiting = target.narrowed(|job| job.state.is_waiting());
+    if wanted.throttle.is_some() {
+        let refuse = |why: &str| Err(ActionResult::new(OutcomeKind::Refused, why));
+        if target.job().id.tasks().is_none() {
+            return refuse("it is not an array, so it has no throttle");
         }
-        Some(_) if !target.has_all_waiting() => {
-            format!("a throttle is for the whole array; name {whole} to change it")
+        if !target.has_all_waiting() {
+            let whole = target.job().id.with_part(Part::Whole);
+            return refuse(&format!(
+                "a throttle is for the whole array; name {whole} to change it"
+            ));
         }
-        Some(_) if waiting.is_none() => {
-            "all its tasks have started, so a throttle would hold back none".into()
+        if waiting.is_none() {
+            return refuse("all its tasks have started, so a throttle would hold back none");
         }
-        _ => {
-            return waiting
-                .or_else(|| {
-                    target.narrowed(|job| matches!(job.state, State::Running | State::Suspended))
-                })
-                .map(Ok);
-        }
-    };
-    Some(Err((OutcomeKind::Refused, refusal)))
+    }
+    let is_running = |job: &Job| matches!(job.state, State::Running | State::Suspended);
+    Ok(waiting.or_else(|| target.narrowed(is_running)))
 }
 
 pub fn already_ended(jobs: &[Job]) -> String {
@@ -95,14 +103,16 @@ pub fn already_ended(jobs: &[Job]) -> String {
     format!("already ended ({how})")
 }
 
-fn misfit(action: &Action, target: &Target, viewer: &Viewer) -> Ruling {
-    let (name, id) = (program::name(), target.label());
+fn not_applicable(action: &Action, target: &Target, viewer: &Viewer) -> ActionResult {
+    let name = program::name();
+    let id = target.label();
     let job = target
         .jobs()
         .iter()
         .find(|job| job.state.is_waiting())
         .unwrap_or(target.job());
-    let (state, unchanged) = (job.state, |text: String| (OutcomeKind::Unchanged, text));
+    let state = job.state;
+    let unchanged = |text: String| ActionResult::new(OutcomeKind::Unchanged, text);
     match action {
         Action::Hold if state.is_waiting() => {
             let held = target.narrowed(|job| job.state.is_waiting());
@@ -111,10 +121,11 @@ fn misfit(action: &Action, target: &Target, viewer: &Viewer) -> Ruling {
                 .map(|held| left_alone(target, &held));
             unchanged(format!("already held{}", others.unwrap_or_default()))
         }
-        Action::Hold => (
+        Action::Hold => ActionResult::new(
             OutcomeKind::Refused,
             format!(
-                "it is {state}, so a hold would stop nothing; '{name} suspend {id}' pauses it and '{name} kill {id}' ends it"
+                "it is {state}, so a hold would stop nothing; \
+                 '{name} suspend {id}' pauses it and '{name} kill {id}' ends it"
             ),
         ),
         Action::Release if state == State::Error => unchanged(format!(
@@ -122,7 +133,7 @@ fn misfit(action: &Action, target: &Target, viewer: &Viewer) -> Ruling {
         )),
         Action::Release => unchanged(format!("not held{}", still_waiting(job, job, viewer))),
         Action::Suspend if state == State::Suspended => unchanged("already suspended".into()),
-        Action::Suspend if state.is_waiting() => (
+        Action::Suspend if state.is_waiting() => ActionResult::new(
             OutcomeKind::Refused,
             format!("it has not started; '{name} hold {id}' keeps it from starting"),
         ),
@@ -134,38 +145,36 @@ fn misfit(action: &Action, target: &Target, viewer: &Viewer) -> Ruling {
         Action::Requeue if state.is_waiting() => {
             unchanged(format!("already in the queue ({state})"))
         }
-        Action::Signal { .. } if state.is_waiting() => (
+        Action::Signal { .. } if state.is_waiting() => ActionResult::new(
             OutcomeKind::Refused,
-            "it has not started, so there is nothing to signal".into(),
+            "it has not started, so there is nothing to signal",
         ),
-        _ => (
+        _ => ActionResult::new(
             OutcomeKind::Refused,
             format!("it is {state}; try again in a moment"),
         ),
     }
 }
 
-/// What a job that is not held waits for all the same. Just after a release, only its `described` record tells.
-pub fn still_waiting(job: &Job, described: &Job, viewer: &Viewer) -> String {
-    let reason = match (&job.reason, &described.details().dependencies[..]) {
+/// Describes the dependency that a job without a hold still waits for.
+///
+/// Just after a release, the listing may not show it yet, so the details of `detailed` are used
+/// too.
+pub fn still_waiting(job: &Job, detailed: &Job, viewer: &Viewer) -> String {
+    let reason = match (&job.reason, &detailed.details().dependencies[..]) {
         (reason @ Reason::Dependency(_), _) => reason.clone(),
         (_, on @ [_, ..]) if job.state.is_waiting() => Reason::Dependency(on.to_vec()),
         _ => return String::new(),
     };
     let link = if reason.is_hopeless() { "it" } else { "still" };
-    format!(
-        ", but {link} {}",
-        words::brief(
-            &Job {
-                reason,
-                ..job.clone()
-            },
-            viewer
-        )
-    )
+    let job = Job {
+        reason,
+        ..job.clone()
+    };
+    format!(", but {link} {}", words::brief(&job, viewer))
 }
 
-/// ` 3 tasks` for tasks of an array, and nothing for a single job.
+/// Returns text such as ` 3 tasks` for tasks of an array, and nothing for a single job.
 pub fn extent(target: &Target) -> String {
     let count: u64 = target.jobs().iter().map(Job::count).sum();
     if count > 1 && target.job().id.tasks().is_some() {
@@ -182,20 +191,21 @@ pub fn planned(action: &Action, target: &Target, viewer: &Viewer) -> String {
     } else {
         format!(", which belongs to {}", job.user)
     };
-    let extent = Some(extent(target))
-        .filter(|extent| !extent.is_empty())
-        .map_or(String::new(), |extent| extent + " of");
+    let mut extent = extent(target);
+    if !extent.is_empty() {
+        extent += " of";
+    }
     let step = target
         .step()
         .map_or(String::new(), |step| format!(" step {step} of"));
     format!("would {}{step}{extent} {}{owner}", action.name(), job.name)
 }
 
-/// What to add about the tasks that were named and are not acted on.
+/// Returns the end of a message, about the tasks that were named but are not acted on.
 pub fn left_alone(named: &Target, target: &Target) -> String {
     let tasks =
         |target: &Target| TaskSet::union(target.jobs().iter().filter_map(|job| job.id.tasks()));
-    let unfit = tasks(named).without(&tasks(target));
+    let skipped = tasks(named).without(&tasks(target));
     let others: Vec<Job> = named
         .jobs()
         .iter()
@@ -203,7 +213,7 @@ pub fn left_alone(named: &Target, target: &Target) -> String {
             job.id
                 .tasks()
                 .and_then(TaskSet::first)
-                .is_some_and(|task| unfit.contains(task))
+                .is_some_and(|task| skipped.contains(task))
         })
         .cloned()
         .collect();

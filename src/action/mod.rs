@@ -1,4 +1,5 @@
-//! The one path that every action takes: resolve the ids, keep what the action fits, act, and look again.
+//! Every action takes the same steps: resolve the ids, keep the jobs that the action applies to,
+//! run the native commands, and verify the result.
 
 mod applicable;
 mod own_end;
@@ -14,13 +15,35 @@ use crate::{
     clusters::{Cluster, Clusters, Resolved},
     error::{Error, Result},
     machine::Machine,
-    model::{Action, Fields, IdSpec, Job, Outcome, OutcomeKind, Selection, SettingChange},
+    model::{
+        Action, ClusterId, Fields, IdSpec, Job, Outcome, OutcomeKind, Selection, SettingChange,
+    },
 };
 
-/// An outcome, less what it is about.
-type Ruling = (OutcomeKind, String);
+/// The result of an action, without the job's id.
+struct ActionResult {
+    kind: OutcomeKind,
+    message: String,
+}
 
-/// The fields by which the action is planned and verified.
+impl ActionResult {
+    fn new(kind: OutcomeKind, message: impl Into<String>) -> ActionResult {
+        ActionResult {
+            kind,
+            message: message.into(),
+        }
+    }
+
+    /// The request was sent, but the poll that should verify it failed.
+    fn unverified(error: &Error) -> ActionResult {
+        ActionResult::new(
+            OutcomeKind::Unknown,
+            format!("the request was sent, but then {error}"),
+        )
+    }
+}
+
+/// Returns the fields that are needed to plan and to verify the action.
 pub fn fields(action: &Action) -> Fields {
     match action {
         Action::Cancel { .. } | Action::Suspend | Action::Resume | Action::Requeue => Fields::PLAIN,
@@ -28,7 +51,7 @@ pub fn fields(action: &Action) -> Fields {
     }
 }
 
-/// The error for doing this to a recording.
+/// Fails under `--demo`, where no job can be changed.
 pub fn refuse_in_demo(machine: &dyn Machine, verb: &str) -> Result<()> {
     let refusal = Error::refused(format!("the demo is a recording, so it cannot {verb} jobs"));
     if machine.is_demo() {
@@ -38,13 +61,18 @@ pub fn refuse_in_demo(machine: &dyn Machine, verb: &str) -> Result<()> {
     }
 }
 
-/// Those of a filter's jobs that the action can do something to.
+/// Keeps the jobs that the action applies to, and marks the arrays that lose tasks as excerpts.
 pub fn candidates(action: &Action, mut jobs: Vec<Job>) -> Vec<Job> {
-    let fits = |job: &Job| !job.ended && action.applies_to(job);
-    let cut: HashSet<_> = jobs.iter().filter(|job| !fits(job)).map(Job::key).collect();
-    jobs.retain(fits);
-    jobs.iter_mut()
-        .for_each(|job| job.excerpt |= cut.contains(&job.key()));
+    let applies = |job: &Job| !job.ended && action.applies_to(job);
+    let incomplete: HashSet<_> = jobs
+        .iter()
+        .filter(|job| !applies(job))
+        .map(Job::key)
+        .collect();
+    jobs.retain(applies);
+    for job in &mut jobs {
+        job.excerpt |= incomplete.contains(&job.key());
+    }
     jobs
 }
 
@@ -52,24 +80,33 @@ pub fn candidates(action: &Action, mut jobs: Vec<Job>) -> Vec<Job> {
 pub struct Plan<'a> {
     clusters: &'a Clusters,
     action: Action,
-    /// One for each id, in their order. Those of the targets are settled when the plan is carried out.
+    /// One outcome for each id, in the same order. Running the plan updates those of the targets.
     outcomes: Vec<Outcome>,
-    shares: Vec<Share<'a>>,
+    batches: Vec<Batch<'a>>,
 }
 
-/// One scheduler's targets.
-struct Share<'a> {
+/// The targets on one cluster.
+struct Batch<'a> {
     cluster: &'a Cluster,
     control: &'a dyn Control,
+    /// These are apart from `entries` because `Control` takes them as one slice.
     targets: Vec<Target>,
-    /// For each target, the position of its outcome, and what is to be said of the part that is left alone.
-    slots: Vec<(usize, String)>,
-    /// For each target of an update, its old settings.
-    before: Vec<Vec<SettingChange>>,
+    /// One entry for each target, in the same order.
+    entries: Vec<Entry>,
+}
+
+/// What the plan keeps about one target.
+struct Entry {
+    /// The position of the target's outcome in `Plan::outcomes`.
+    position: usize,
+    /// The end of the message, about the named tasks that the action leaves alone.
+    left_alone: String,
+    /// The settings before an update. It is empty for other actions.
+    before: Vec<SettingChange>,
 }
 
 impl<'a> Plan<'a> {
-    /// With a filter, jobs that no longer match it are left alone.
+    /// Resolves the ids and plans the action. Jobs that no longer match `filter` are left alone.
     pub fn new(
         clusters: &'a Clusters,
         action: Action,
@@ -86,94 +123,97 @@ impl<'a> Plan<'a> {
             clusters.resolve(ids, fields)?
         };
         let viewer = clusters.machine.viewer();
-        let mut shares: Vec<Share> = Vec::new();
+        let targets_on = |cluster: ClusterId| {
+            resolved.iter().filter_map(move |id| match id {
+                Resolved::Target(target) if target.job().cluster == cluster => Some(target),
+                _ => None,
+            })
+        };
+        let mut batches = Vec::new();
         for cluster in clusters.iter() {
-            let is_own = |id: &Resolved| matches!(id, Resolved::Target(named) if named.job().cluster == cluster.id);
-            if resolved.iter().any(is_own) {
-                let control = cluster.control()?;
-                shares.push(Share {
+            if targets_on(cluster.id).next().is_some() {
+                batches.push(Batch {
                     cluster,
-                    control,
+                    control: cluster.control()?,
                     targets: Vec::new(),
-                    slots: Vec::new(),
-                    before: Vec::new(),
+                    entries: Vec::new(),
                 });
             }
         }
+
         let mut limits_by_cluster = HashMap::new();
-        // An admin may grant a job more than its queue allows.
-        if let (Action::Update(wanted), true) = (&action, viewer.user != "root") {
-            let waits_on = |name| {
-                resolved.iter().any(
-                    |id| matches!(id, Resolved::Target(named) if named.job().cluster == name && !named.job().ended),
-                )
-            };
-            for cluster in clusters.iter().filter(|cluster| waits_on(cluster.id)) {
-                limits_by_cluster.insert(
-                    cluster.id,
-                    (QueueLimits::for_settings(cluster, wanted)?, wanted),
-                );
+        // An admin may give a job more than its queue allows, so root is not checked.
+        if let Action::Update(wanted) = &action
+            && viewer.user != "root"
+        {
+            for cluster in clusters.iter() {
+                if targets_on(cluster.id).any(|target| !target.job().ended) {
+                    limits_by_cluster
+                        .insert(cluster.id, QueueLimits::for_settings(cluster, wanted)?);
+                }
             }
         }
-        let within_limits = |target: Target| {
+        let check_limits = |target: Target| {
             let job = target.job();
-            let limits = limits_by_cluster
-                .get(&job.cluster)
-                .filter(|_| job.state.is_waiting() && job.user == viewer.user);
-            limits
-                .and_then(|(limits, wanted)| limits.excess(job, wanted))
-                .map_or(Ok(target), |why| Err((OutcomeKind::Refused, why)))
+            if let Action::Update(wanted) = &action
+                && let Some(limits) = limits_by_cluster.get(&job.cluster)
+                && job.state.is_waiting()
+                && job.user == viewer.user
+                && let Some(why) = limits.excess(job, wanted)
+            {
+                return Err(ActionResult::new(OutcomeKind::Refused, why));
+            }
+            Ok(target)
         };
+        let mut plan_target = |named: &Target, position: usize| {
+            let applicable = applicable::applicable_part(&action, named, filter, &viewer);
+            let target = match applicable.and_then(check_limits) {
+                Ok(target) => target,
+                Err(result) => return result,
+            };
+            let message = applicable::planned(&action, &target, &viewer);
+            let cluster = named.job().cluster;
+            if let Some(batch) = batches.iter_mut().find(|batch| batch.cluster.id == cluster) {
+                batch.entries.push(Entry {
+                    position,
+                    left_alone: applicable::left_alone(named, &target),
+                    before: Vec::new(),
+                });
+                batch.targets.push(target);
+            }
+            ActionResult::new(OutcomeKind::Planned, message)
+        };
+
         let mut outcomes = Vec::new();
         for resolved in resolved {
-            let (cluster, id, (kind, message)) = match resolved {
-                Resolved::Missing(id, why) => (None, id, (OutcomeKind::NotFound, why)),
-                Resolved::Unknown(id, error) => (
-                    None,
-                    id,
-                    (
-                        OutcomeKind::Unknown,
-                        format!("it is not active, and {error}"),
-                    ),
-                ),
+            let (cluster, id, result) = match resolved {
+                Resolved::Missing(id, why) => {
+                    (None, id, ActionResult::new(OutcomeKind::NotFound, why))
+                }
+                Resolved::Unknown(id, error) => {
+                    let message = format!("it is not active, and {error}");
+                    (None, id, ActionResult::new(OutcomeKind::Unknown, message))
+                }
                 Resolved::Target(named) => {
-                    let cluster = named.job().cluster;
-                    let ruling = applicable::fitting(&action, &named, filter, &viewer)
-                        .and_then(within_limits)
-                        .map(|target| {
-                            let plan = applicable::planned(&action, &target, &viewer);
-                            if let Some(share) =
-                                shares.iter_mut().find(|share| share.cluster.id == cluster)
-                            {
-                                share.slots.push((
-                                    outcomes.len(),
-                                    applicable::left_alone(&named, &target),
-                                ));
-                                share.targets.push(target);
-                            }
-                            (OutcomeKind::Planned, plan)
-                        });
-                    (
-                        Some(cluster),
-                        named.label().into(),
-                        ruling.unwrap_or_else(|ruling| ruling),
-                    )
+                    let result = plan_target(&named, outcomes.len());
+                    (Some(named.job().cluster), named.label().into(), result)
                 }
             };
             outcomes.push(Outcome {
                 cluster,
                 id,
                 action: action.name(),
-                kind,
-                message,
+                kind: result.kind,
+                message: result.message,
             });
         }
-        shares.retain(|share| !share.targets.is_empty());
+        batches.retain(|batch| !batch.targets.is_empty());
         if let Action::Update(wanted) = &action {
-            for share in &mut shares {
-                share.before = share.control.setting_changes(wanted, &share.targets)?;
-                for ((position, _), before) in share.slots.iter().zip(&share.before) {
-                    outcomes[*position].message += &format!(": {}", update::planned(before));
+            for batch in &mut batches {
+                let settings = batch.control.setting_changes(wanted, &batch.targets)?;
+                for (entry, before) in batch.entries.iter_mut().zip(settings) {
+                    outcomes[entry.position].message += &format!(": {}", update::planned(&before));
+                    entry.before = before;
                 }
             }
         }
@@ -181,65 +221,55 @@ impl<'a> Plan<'a> {
             clusters,
             action,
             outcomes,
-            shares,
+            batches,
         })
     }
 
-    /// What the user should hear first.
+    /// Returns the warnings to show before the user confirms the action.
     pub fn cautions(&self) -> Vec<Caution> {
-        self.shares
+        self.batches
             .iter()
-            .flat_map(|share| share.control.cautions(&self.action, &share.targets))
+            .flat_map(|batch| batch.control.cautions(&self.action, &batch.targets))
             .collect()
     }
 
     /// Prints the native commands and runs none of them.
     pub fn rehearse(self) -> Vec<Outcome> {
         self.clusters.start_dry_run();
-        self.settle(|_, _, answers| {
-            let refusal = |answer| {
-                if let NativeResult::Refused(why) = answer {
-                    Some((OutcomeKind::Refused, why))
-                } else {
-                    None
-                }
+        self.run(|_, _, native_results| {
+            let refusal = |native| match native {
+                NativeResult::Refused(why) => Some(ActionResult::new(OutcomeKind::Refused, why)),
+                _ => None,
             };
-            answers.into_iter().map(refusal).collect()
+            native_results.into_iter().map(refusal).collect()
         })
     }
 
+    /// Runs the native commands and verifies what they did.
     pub fn carry_out(self) -> Vec<Outcome> {
-        self.settle(|action, share, answers| {
-            verify::verify(
-                share.cluster,
-                share.control,
-                action,
-                &share.targets,
-                &share.before,
-                &answers,
-            )
-            .into_iter()
-            .map(Some)
-            .collect()
+        self.run(|action, batch, native_results| {
+            let results = verify::verify(batch, action, &native_results);
+            results.into_iter().map(Some).collect()
         })
     }
 
-    fn settle(
+    /// Acts on each batch. `evaluate` returns each target's result, or `None` to keep the planned
+    /// outcome.
+    fn run(
         mut self,
-        judge: impl Fn(&Action, &Share, Vec<NativeResult>) -> Vec<Option<Ruling>>,
+        evaluate: impl Fn(&Action, &Batch, Vec<NativeResult>) -> Vec<Option<ActionResult>>,
     ) -> Vec<Outcome> {
-        for share in &self.shares {
-            let answers = share.control.act(&self.action, &share.targets);
-            for (ruling, (position, left_alone)) in judge(&self.action, share, answers)
-                .into_iter()
-                .zip(&share.slots)
-            {
-                let outcome = &mut self.outcomes[*position];
-                if let Some(ruling) = ruling {
-                    (outcome.kind, outcome.message) = ruling;
+        for batch in &self.batches {
+            let native_results = batch.control.act(&self.action, &batch.targets);
+            let results = evaluate(&self.action, batch, native_results);
+            for (result, entry) in results.into_iter().zip(&batch.entries) {
+                let outcome = &mut self.outcomes[entry.position];
+                if let Some(result) = result {
+                    outcome.kind = result.kind;
+                    outcome.message = result.message;
                 }
                 if matches!(outcome.kind, OutcomeKind::Done | OutcomeKind::Planned) {
-                    outcome.message += left_alone;
+                    outcome.message += &entry.left_alone;
                 }
             }
         }

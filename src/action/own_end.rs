@@ -1,54 +1,53 @@
-//! After a cancel: how the jobs really ended. A job that ends by itself in that moment also leaves the queue.
+//! Checks how cancelled jobs really ended.
+//!
+//! A job that ends by itself at the moment of the cancel also leaves the queue, so only its final
+//! record shows whether it was cancelled.
 
 use std::{collections::BTreeSet, time::Duration};
 
-use super::{Ruling, applicable, verify::overlap};
+use super::{ActionResult, applicable, verify::overlap};
 use crate::{
     backend::{Control, Target},
     clusters::{Cluster, Index},
     model::{IdSpec, Job, OutcomeKind, State, rollup, units},
 };
 
-/// How long to wait for a job to leave its node. An epilog can take minutes, and then the job counts as cancelled.
+/// How long to wait for a job to leave its node. An epilog can take minutes; after this time the
+/// job counts as cancelled.
 const LONGEST_CLEAN_UP: Duration = Duration::from_secs(3);
-/// The longest delay of a site's accounting that is waited for.
+/// The longest time to wait for an accounting record.
 const LONGEST_LAG: Duration = Duration::from_secs(20);
 const LONGEST_PAUSE: Duration = Duration::from_secs(1);
 
-/// Corrects the rulings of targets that were not cancelled after all, or that took more with them than was asked.
+/// Corrects the result of a target that ended by itself, and of a step whose whole job was
+/// cancelled with it.
 pub fn correct(
     cluster: &Cluster,
     control: &dyn Control,
     targets: &[Target],
-    rulings: &mut [Ruling],
+    results: &mut [ActionResult],
 ) {
-    let is_in_doubt = |target: &Target| {
+    let may_have_ended = |target: &Target| {
         let is_single = target.job().id.tasks().is_none() && target.step().is_none();
         target.jobs().iter().any(|job| job.state.is_placed())
             && !(is_single && control.reports_late_cancel())
     };
-    let mut doubtful: Vec<(&Target, &mut Ruling)> = targets
+    let mut uncertain: Vec<(&Target, &mut ActionResult)> = targets
         .iter()
-        .zip(rulings)
-        .filter(|(target, ruling)| ruling.0 == OutcomeKind::Done && is_in_doubt(target))
+        .zip(results)
+        .filter(|(target, result)| result.kind == OutcomeKind::Done && may_have_ended(target))
         .collect();
-    if doubtful.is_empty() {
+    if uncertain.is_empty() {
         return;
     }
-    let endings = await_endings(
-        cluster,
-        control,
-        &doubtful
-            .iter()
-            .map(|(target, _)| *target)
-            .collect::<Vec<_>>(),
-    );
-    for (target, ruling) in &mut doubtful {
+    let targets: Vec<&Target> = uncertain.iter().map(|(target, _)| *target).collect();
+    let endings = await_endings(cluster, control, &targets);
+    for (target, result) in &mut uncertain {
         let now = endings.of(target);
         if target.step().is_none() {
-            recount(target, &now, ruling);
+            recount(target, &now, result);
         } else if now.iter().any(|job| job.state == State::Cancelled) {
-            ruling.1 += ", but the scheduler has cancelled the whole job with it";
+            result.message += ", but the scheduler has cancelled the whole job with it";
             cluster.runner.ui.warn_later(format!(
                 "job {} was cancelled, though only its step was named",
                 target.job().id.number
@@ -64,7 +63,7 @@ struct Endings {
 }
 
 impl Endings {
-    /// The positions of the records that say what became of this one.
+    /// Returns the positions of the records that say how this job ended.
     fn positions(&self, before: &Job) -> Vec<usize> {
         let mut positions = self.index.candidates(&IdSpec::from(&before.id));
         positions.retain(|position| {
@@ -95,17 +94,15 @@ impl Endings {
     }
 }
 
-/// Asks until it is known how each record ended that was on a node, or until that takes too long.
+/// Polls until the ending of each job that was on a node is known, or until a time-out.
 fn await_endings(cluster: &Cluster, control: &dyn Control, targets: &[&Target]) -> Endings {
     let machine = &cluster.runner.machine;
-    let (start, cancelled): (_, Vec<&Job>) = (
-        machine.instant(),
-        targets.iter().flat_map(|target| target.jobs()).collect(),
-    );
+    let start = machine.instant();
+    let cancelled: Vec<&Job> = targets.iter().flat_map(|target| target.jobs()).collect();
     let mut endings = Endings::default();
     loop {
         cluster.runner.refresh();
-        // The cancel itself has been seen to work, so a failure here changes no outcome.
+        // The cancel has been verified already, so a failure here changes no result.
         let Ok(records) = control.endings(&cancelled) else {
             return endings;
         };
@@ -120,23 +117,25 @@ fn await_endings(cluster: &Cluster, control: &dyn Control, targets: &[&Target]) 
         let lacks_record = cancelled
             .iter()
             .any(|before| before.state.is_placed() && !endings.knows_end_of(before));
-        let patience = match (lacks_record, is_cleaning_up) {
-            (true, _) => LONGEST_CLEAN_UP + cluster.backend.lag().ending.min(LONGEST_LAG),
-            (_, true) => LONGEST_CLEAN_UP,
-            _ => Duration::ZERO,
+        let timeout = if lacks_record {
+            LONGEST_CLEAN_UP + cluster.backend.lag().ending.min(LONGEST_LAG)
+        } else if is_cleaning_up {
+            LONGEST_CLEAN_UP
+        } else {
+            Duration::ZERO
         };
         let waited = machine.instant() - start;
-        if waited >= patience {
+        if waited >= timeout {
             return endings;
         }
         machine.sleep((Duration::from_millis(100) + waited / 2).min(LONGEST_PAUSE));
     }
 }
 
-/// Takes the records that ended by themselves out of the count of cancelled ones.
-fn recount(target: &Target, now: &[&Job], ruling: &mut Ruling) {
-    // A shell reports a signal as a code above 128, and the signal may have been the cancel's.
-    let is_own_end = |job: &&&Job| {
+/// Subtracts the jobs and tasks that ended by themselves from the count of cancelled ones.
+fn recount(target: &Target, now: &[&Job], result: &mut ActionResult) {
+    // A shell reports a signal as an exit code above 128, and the cancel may have sent that signal.
+    let ended_by_itself = |job: &&&Job| {
         job.state.is_ending()
             && job.state != State::Cancelled
             && job.signal.is_none()
@@ -144,18 +143,18 @@ fn recount(target: &Target, now: &[&Job], ruling: &mut Ruling) {
     };
     let own: Vec<Job> = now
         .iter()
-        .filter(is_own_end)
+        .filter(ended_by_itself)
         .map(|job| (*job).clone())
         .collect();
     if own.is_empty() {
         return;
     }
     let count = |jobs: &[Job]| jobs.iter().map(Job::count).sum::<u64>();
-    *ruling = match count(target.jobs()).saturating_sub(count(&own)) {
-        0 => (OutcomeKind::Unchanged, applicable::already_ended(&own)),
+    *result = match count(target.jobs()).saturating_sub(count(&own)) {
+        0 => ActionResult::new(OutcomeKind::Unchanged, applicable::already_ended(&own)),
         cancelled => {
             let ended = rollup::tally_text(&rollup::tally(&own));
-            (
+            ActionResult::new(
                 OutcomeKind::Done,
                 format!(
                     "cancelled {}; ended just before: {ended}",

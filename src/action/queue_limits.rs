@@ -1,5 +1,7 @@
-//! Whether a job would still fit its queue after an update. A scheduler may take such a change in part, or take it
-//! and go on listing the old request.
+//! Checks that a job is still within the limits of its queue after an update.
+//!
+//! A scheduler may apply only a part of an update that exceeds them, or accept it and still list
+//! the old request.
 
 use crate::{
     clusters::Cluster,
@@ -19,18 +21,22 @@ pub struct QueueLimits {
 }
 
 impl QueueLimits {
-    /// Asks only for what these settings can run into.
+    /// Loads only the limits that these settings can exceed.
     pub fn for_settings(cluster: &Cluster, wanted: &Settings) -> Result<QueueLimits> {
-        let is_timed = wanted.queue.is_some() || wanted.time_seconds.is_some();
-        let is_sized =
+        let affects_time = wanted.queue.is_some() || wanted.time_seconds.is_some();
+        let affects_size =
             wanted.queue.is_some() || wanted.cpus.is_some() || wanted.memory_bytes.is_some();
         let (queues, nodes) = both(
             || {
-                (is_timed || is_sized)
+                (affects_time || affects_size)
                     .then(|| if_offered(cluster.queues()))
                     .transpose()
             },
-            || is_sized.then(|| if_offered(cluster.nodes())).transpose(),
+            || {
+                affects_size
+                    .then(|| if_offered(cluster.nodes()))
+                    .transpose()
+            },
         );
         Ok(QueueLimits {
             queues: queues?.flatten().unwrap_or_default(),
@@ -38,7 +44,9 @@ impl QueueLimits {
         })
     }
 
-    /// What the waiting job could never have in any of its queues. What the update leaves alone counts only in a new queue.
+    /// Describes the excess if none of the job's queues could ever run it after the update.
+    ///
+    /// A setting that the update does not change is checked only if the job moves to another queue.
     pub fn excess(&self, job: &Job, wanted: &Settings) -> Option<String> {
         let is_moved = wanted.queue.is_some();
         let nodes = job.node_count.unwrap_or(1);
@@ -53,13 +61,13 @@ impl QueueLimits {
                 .memory_bytes
                 .map(|bytes| bytes.saturating_mul(nodes.into()))
                 .or(job.memory_bytes.filter(|_| is_moved)),
-            // Where no node has a GPU, the site counts them in some other way.
+            // If no node reports a GPU, the site counts GPUs in a way that we cannot check.
             gpus: job
                 .gpus
                 .filter(|_| is_moved && self.nodes.iter().any(|node| node.gpus > Some(0))),
             ..Job::default()
         };
-        // New values are for each node, so they do not spread with the job's processes.
+        // A new memory request is for each node, so it does not depend on the number of processes.
         request.details_mut().processes = job
             .details()
             .processes
@@ -81,19 +89,23 @@ impl QueueLimits {
 
     fn excess_in(&self, queue: &Queue, request: &Job, seconds: Option<u64>) -> Option<String> {
         let place = format!("queue {}", queue.name);
-        if let Some((asked, most)) = seconds
-            .zip(queue.time_limit.seconds())
-            .filter(|(asked, most)| asked > most)
+        if let Some(requested) = seconds
+            && let Some(limit) = queue.time_limit.seconds()
+            && requested > limit
         {
-            let (asked, most) = (units::exact_duration(asked), units::exact_duration(most));
-            return Some(format!("{asked} is more time than {place} allows ({most})"));
+            let requested = units::exact_duration(requested);
+            let limit = units::exact_duration(limit);
+            return Some(format!(
+                "{requested} is more time than {place} allows ({limit})"
+            ));
         }
         let nodes: Vec<&Node> = self
             .nodes
             .iter()
             .filter(|node| node.is_in(&queue.name))
             .collect();
-        // A scheduler may leave out nodes that are switched off.
+        // A scheduler may not list nodes that are powered off, and one of them could be large
+        // enough.
         let has_all_nodes =
             !nodes.is_empty() && queue.node_count <= u32::try_from(nodes.len()).ok();
         capacity::shortfall(request, &nodes, &place).filter(|_| has_all_nodes)

@@ -1,16 +1,16 @@
-//! What an update would change and what it did change, from the job's settings before and after.
+//! Describes an update by comparing the job's settings before and after it.
 
-use super::{Ruling, applicable};
+use super::{ActionResult, applicable};
 use crate::{
     backend::{NativeResult, Target},
-    error::Result,
+    error::Error,
     model::{OutcomeKind, SettingChange},
 };
 
-/// The tasks of an array may each have a value of their own.
+/// The most values to list for one setting. Each task of an array may have its own value.
 const MOST_VALUES: usize = 3;
 
-/// Each setting once, in the order of the readings.
+/// Returns the name of each setting once, in the original order.
 fn settings(setting_changes: &[SettingChange]) -> Vec<&'static str> {
     let mut settings = Vec::new();
     for change in setting_changes {
@@ -42,94 +42,91 @@ fn values(
     values.join(" and ") + more
 }
 
-/// `time 1h -> 30m`, for each setting. `new` picks the new value from `after`.
-fn changes(
-    before: &[SettingChange],
-    after: &[SettingChange],
-    new: fn(&SettingChange) -> &str,
-) -> Vec<(bool, String)> {
-    let change = |setting| match (
-        values(before, setting, |change| &change.present),
-        values(after, setting, new),
-    ) {
-        (old, new) if old == new => (false, format!("{setting} stays {old}")),
-        (old, new) => (true, format!("{setting} {old} -> {new}")),
-    };
-    settings(before).into_iter().map(change).collect()
+/// The values of one setting before and after an update.
+struct Comparison {
+    is_changed: bool,
+    /// For example `time 1h -> 30m`, or `time stays 1h`.
+    text: String,
 }
 
-fn listed(changes: impl IntoIterator<Item = (bool, String)>) -> String {
-    changes
-        .into_iter()
-        .map(|(_, text)| text)
-        .collect::<Vec<_>>()
-        .join(", ")
+/// Compares each setting. `new_value` picks the new value from `after`.
+fn compare(
+    before: &[SettingChange],
+    after: &[SettingChange],
+    new_value: fn(&SettingChange) -> &str,
+) -> Vec<Comparison> {
+    let mut comparisons = Vec::new();
+    for setting in settings(before) {
+        let old = values(before, setting, |change| &change.present);
+        let new = values(after, setting, new_value);
+        let is_changed = old != new;
+        let text = if is_changed {
+            format!("{setting} {old} -> {new}")
+        } else {
+            format!("{setting} stays {old}")
+        };
+        comparisons.push(Comparison { is_changed, text });
+    }
+    comparisons
+}
+
+fn join(comparisons: impl IntoIterator<Item = Comparison>) -> String {
+    let texts: Vec<String> = comparisons.into_iter().map(|each| each.text).collect();
+    texts.join(", ")
 }
 
 pub fn planned(before: &[SettingChange]) -> String {
-    listed(changes(before, before, |change| &change.asked))
+    join(compare(before, before, |change| &change.asked))
 }
 
-/// `objection` puts an answer into words.
-pub fn ruling(
+/// Returns the result of an update. `failure` gives the result for a native command that failed.
+pub fn result(
     target: &Target,
-    answer: &NativeResult,
+    native: &NativeResult,
     before: &[SettingChange],
-    after: &Result<&[SettingChange]>,
-    objection: impl Fn() -> Ruling,
-) -> Ruling {
+    after: Result<&[SettingChange], &Error>,
+    failure: impl Fn() -> ActionResult,
+) -> ActionResult {
     let updated = |changes: String| format!("updated{}: {changes}", applicable::extent(target));
-    let after = match (after, answer) {
-        (Err(error), NativeResult::Accepted | NativeResult::Gone) => {
-            return (
-                OutcomeKind::Unknown,
-                format!("the request was sent, but then {error}"),
-            );
+    let is_accepted = *native == NativeResult::Accepted;
+    let was_sent = is_accepted || *native == NativeResult::Gone;
+    let after = match after {
+        Err(error) if was_sent => return ActionResult::unverified(error),
+        // The update may have let a short job start, and the job has ended already.
+        Ok([]) if is_accepted && !before.is_empty() => {
+            let message = updated(planned(before)) + "; it has left the queue since";
+            return ActionResult::new(OutcomeKind::Done, message);
         }
-        // The change may be just what let a short job start.
-        (Ok([]), NativeResult::Accepted) if !before.is_empty() => {
-            return (
-                OutcomeKind::Done,
-                updated(planned(before)) + "; it has left the queue since",
-            );
-        }
-        (Err(_) | Ok([]), _) => return objection(),
-        (Ok(after), _) => after,
+        Err(_) | Ok([]) => return failure(),
+        Ok(after) => after,
     };
-    let changes = changes(before, after, |change| &change.present);
+    let comparisons = compare(before, after, |change| &change.present);
     let is_changed =
-        changes.iter().any(|(is_changed, _)| *is_changed) || before.iter().any(|old| !old.is_met);
-    // A dependency that is not there may have been met already, or never been taken. Only an acceptance tells which.
-    let is_seen = |new: &SettingChange| new.present == new.asked || !before.contains(new);
-    let is_settled =
-        matches!(answer, NativeResult::Accepted | NativeResult::Gone) || after.iter().all(is_seen);
-    match (after.iter().find(|change| !change.is_met), answer) {
-        (None, NativeResult::Accepted) if !is_changed => (OutcomeKind::Unchanged, listed(changes)),
-        (None, _) if is_changed && is_settled => (OutcomeKind::Done, updated(listed(changes))),
-        (
-            Some(SettingChange { setting, asked, .. }),
-            NativeResult::Accepted | NativeResult::Gone,
-        ) => (
-            OutcomeKind::Refused,
-            format!(
-                "the scheduler did not keep {setting} {asked}: {}",
-                listed(changes)
-            ),
-        ),
+        comparisons.iter().any(|each| each.is_changed) || before.iter().any(|old| !old.is_met);
+    // If the job does not show a new dependency, either it is satisfied already or the scheduler
+    // refused it. Only the native result tells which.
+    let is_visible = |new: &SettingChange| new.present == new.asked || !before.contains(new);
+    let is_certain = was_sent || after.iter().all(is_visible);
+    match after.iter().find(|change| !change.is_met) {
+        None if is_accepted && !is_changed => {
+            ActionResult::new(OutcomeKind::Unchanged, join(comparisons))
+        }
+        None if is_changed && is_certain => {
+            ActionResult::new(OutcomeKind::Done, updated(join(comparisons)))
+        }
+        Some(SettingChange { setting, asked, .. }) if was_sent => {
+            let changes = join(comparisons);
+            let message = format!("the scheduler did not keep {setting} {asked}: {changes}");
+            ActionResult::new(OutcomeKind::Refused, message)
+        }
         _ => {
-            // A scheduler may take some of the settings before it stumbles over one.
-            let ((kind, why), taken) = (
-                objection(),
-                listed(changes.into_iter().filter(|(changed, _)| *changed)),
-            );
-            (
-                kind,
-                if taken.is_empty() {
-                    why
-                } else {
-                    format!("{why}; changed all the same: {taken}")
-                },
-            )
+            // A scheduler may apply some of the settings before it fails on another.
+            let mut result = failure();
+            let applied = join(comparisons.into_iter().filter(|each| each.is_changed));
+            if !applied.is_empty() {
+                result.message += &format!("; changed all the same: {applied}");
+            }
+            result
         }
     }
 }

@@ -1,135 +1,154 @@
-//! After acting: what really happened. Native commands claim success for nothing, and failure for work done.
+//! Verifies what an action really did.
+//!
+//! A native command can report success when it did nothing, and failure when it did the work.
 
 use std::{collections::HashMap, time::Duration};
 
-use super::{Ruling, applicable, own_end, update};
+use super::{ActionResult, Batch, applicable, own_end, update};
 use crate::{
-    backend::{Control, NativeResult, Query, Target},
+    backend::{NativeResult, Query, Target},
     clusters::Cluster,
-    error::{Error, Result},
-    model::{
-        Action, Fields, Job, JobNumber, OutcomeKind, Part, SettingChange, State, Viewer,
-        reason::Holder,
-    },
+    error::Result,
+    model::{Action, Fields, Job, JobNumber, OutcomeKind, Part, State, Viewer, reason::Holder},
     program,
 };
 
-/// A scheduler may take a moment to show what it has accepted. These are the pauses before each look.
+/// The pause before each poll. A scheduler may need a moment to show a change that it has accepted.
 const PAUSES_MS: [u64; 6] = [0, 100, 300, 600, 1_500, 2_500];
 
+/// Returns one result for each target of the batch.
 pub fn verify(
-    cluster: &Cluster,
-    control: &dyn Control,
+    batch: &Batch,
     action: &Action,
-    targets: &[Target],
-    before: &[Vec<SettingChange>],
-    answers: &[NativeResult],
-) -> Vec<Ruling> {
-    let machine = &cluster.runner.machine;
-    let viewer = machine.viewer();
-    if let Action::Signal { signal, .. } = action {
-        // What a process does about a signal cannot be seen from here.
-        let rule = |(target, answer)| match answer {
-            &NativeResult::Accepted => (OutcomeKind::Done, format!("sent {signal}")),
-            objection => not_done(action, target, objection, &[], &viewer),
-        };
-        return targets.iter().zip(answers).map(rule).collect();
+    native_results: &[NativeResult],
+) -> Vec<ActionResult> {
+    let viewer = batch.cluster.runner.machine.viewer();
+    let mut results = Vec::new();
+    match action {
+        // We cannot see what a process does with a signal, so the native result is final.
+        Action::Signal { signal, .. } => {
+            for (target, native) in batch.targets.iter().zip(native_results) {
+                results.push(match native {
+                    NativeResult::Accepted => {
+                        ActionResult::new(OutcomeKind::Done, format!("sent {signal}"))
+                    }
+                    _ => not_done(action, target, native, &[], &viewer),
+                });
+            }
+        }
+        Action::Update(wanted) => {
+            batch.cluster.runner.refresh();
+            let settings = batch.control.setting_changes(wanted, &batch.targets);
+            for (index, (target, native)) in batch.targets.iter().zip(native_results).enumerate() {
+                let before = &batch.entries[index].before;
+                let after = match &settings {
+                    Ok(all) => Ok(all.get(index).map_or(&[][..], Vec::as_slice)),
+                    Err(error) => Err(error),
+                };
+                let failure = || not_done(action, target, native, &[], &viewer);
+                results.push(update::result(target, native, before, after, failure));
+            }
+        }
+        _ => return verify_states(batch, action, native_results, &viewer),
     }
-    if let Action::Update(wanted) = action {
-        cluster.runner.refresh();
-        let after = control.setting_changes(wanted, targets);
-        let rule = |(index, (target, answer)): (usize, _)| {
-            let after = after
-                .as_deref()
-                .map(|all| all.get(index).map_or(&[][..], Vec::as_slice))
-                .map_err(Clone::clone);
-            update::ruling(target, answer, &before[index], &after, || {
-                not_done(action, target, answer, &[], &viewer)
-            })
-        };
-        return targets.iter().zip(answers).enumerate().map(rule).collect();
+    results
+}
+
+/// Polls until every accepted request shows in the state of its jobs, or until the last pause.
+fn verify_states(
+    batch: &Batch,
+    action: &Action,
+    native_results: &[NativeResult],
+    viewer: &Viewer,
+) -> Vec<ActionResult> {
+    let cluster = batch.cluster;
+    let targets = &batch.targets;
+    let mut targets_per_job: HashMap<JobNumber, usize> = HashMap::new();
+    for target in targets {
+        *targets_per_job.entry(target.job().id.number).or_default() += 1;
     }
-    let mut named: HashMap<JobNumber, usize> = HashMap::new();
-    targets
-        .iter()
-        .for_each(|target| *named.entry(target.job().id.number).or_default() += 1);
-    let mut rulings = Vec::new();
+    let mut results = Vec::new();
     for pause in PAUSES_MS {
-        machine.sleep(Duration::from_millis(pause));
-        let now = match look(cluster, action, targets) {
-            Ok(now) => now,
+        cluster.runner.machine.sleep(Duration::from_millis(pause));
+        let active = match poll(cluster, action, targets) {
+            Ok(active) => active,
             Err(error) => {
-                return targets
-                    .iter()
-                    .zip(answers)
-                    .map(|(t, answer)| unseen(action, t, answer, &error, &viewer))
-                    .collect();
+                let result = |(target, native): (&Target, &NativeResult)| match native {
+                    NativeResult::Accepted | NativeResult::Gone => ActionResult::unverified(&error),
+                    _ => not_done(action, target, native, &[], viewer),
+                };
+                return targets.iter().zip(native_results).map(result).collect();
             }
         };
-        let mut is_settled = true;
-        rulings.clear();
-        for (target, answer) in targets.iter().zip(answers) {
-            let records = now.get(&target.job().id.number).into_iter().flatten();
+        let mut is_final = true;
+        results.clear();
+        for (target, native) in targets.iter().zip(native_results) {
+            let number = target.job().id.number;
+            let records = active.get(&number).into_iter().flatten();
             let after: Vec<&Job> = records
                 .filter(|job| target.jobs().iter().any(|before| overlap(before, job)))
                 .collect();
-            // A complaint about one task says nothing of the others, and it may not tell which one it means.
+            // A native error may be about any one task of a job. It is certain to be about this
+            // target only if the command named nothing else of the job.
             let is_single = target.jobs().len() == 1
                 && target.job().count() == 1
-                && named[&target.job().id.number] == 1;
-            let is_ruled_out = match answer {
-                // Of several kinds of hold, the one that was denied may not have been there.
+                && targets_per_job[&number] == 1;
+            let has_failed = match native {
+                // A release removes several kinds of hold. The job may not have had the kind that
+                // was forbidden, so its state decides.
                 NativeResult::Forbidden => *action != Action::Release || after.is_empty(),
-                // A job that was already on its way out looks just like one that has been cancelled.
+                // A job that was already completing looks the same as one that we have cancelled.
                 NativeResult::Gone => {
                     is_single && after.iter().all(|job| job.state == State::Completing)
                 }
                 _ => false,
             };
-            rulings.push(if !is_ruled_out && is_achieved(action, target, &after) {
-                (OutcomeKind::Done, done(action, target, &after, &viewer))
+            if !has_failed && is_achieved(action, target, &after) {
+                let message = done_message(action, target, &after, viewer);
+                results.push(ActionResult::new(OutcomeKind::Done, message));
             } else {
                 let stays_held = *action == Action::Release
                     && after.iter().any(|job| job.hold == Some(Holder::Admin));
-                is_settled &= *answer != NativeResult::Accepted || stays_held;
-                not_done(action, target, answer, &after, &viewer)
-            });
+                is_final &= *native != NativeResult::Accepted || stays_held;
+                results.push(not_done(action, target, native, &after, viewer));
+            }
         }
-        if is_settled {
+        if is_final {
             break;
         }
     }
     if let Action::Cancel { .. } = action {
-        own_end::correct(cluster, control, targets, &mut rulings);
+        own_end::correct(cluster, batch.control, targets, &mut results);
     }
-    rulings
+    results
 }
 
-/// The active records of the targets' jobs, by number.
-fn look(
+/// Returns the active records of the targets' jobs, by job number.
+fn poll(
     cluster: &Cluster,
     action: &Action,
     targets: &[Target],
 ) -> Result<HashMap<JobNumber, Vec<Job>>> {
     cluster.runner.refresh();
     let numbers = targets.iter().map(|target| target.job().id.number);
-    let mut now = cluster.list(&Query {
+    let mut listing = cluster.list(&Query {
         fields: super::fields(action),
         ..Query::of_numbers(numbers)
     })?;
-    if let Some(failure) = now.failures.pop() {
+    if let Some(failure) = listing.failures.pop() {
         return Err(failure);
     }
     if targets.iter().any(|target| target.step().is_some()) {
-        cluster.load(&mut now.items, Fields::DETAILS)?;
+        cluster.load(&mut listing.items, Fields::DETAILS)?;
     }
     let mut by_number: HashMap<JobNumber, Vec<Job>> = HashMap::new();
-    now.items
-        .into_iter()
-        .for_each(|job| by_number.entry(job.id.number).or_default().push(job));
+    for job in listing.items {
+        by_number.entry(job.id.number).or_default().push(job);
+    }
     Ok(by_number)
 }
 
+/// Whether two records of one job have a task or a component in common.
 pub fn overlap(a: &Job, b: &Job) -> bool {
     match (&a.id.part, &b.id.part) {
         (Part::Tasks(a), Part::Tasks(b)) => !a.intersection(b).is_empty(),
@@ -137,6 +156,7 @@ pub fn overlap(a: &Job, b: &Job) -> bool {
     }
 }
 
+/// Whether the records `after` the action show its effect.
 fn is_achieved(action: &Action, target: &Target, after: &[&Job]) -> bool {
     let all = |test: &dyn Fn(&Job) -> bool| after.iter().all(|job| test(job));
     let is_new_run = |job: &Job| {
@@ -170,7 +190,7 @@ fn is_achieved(action: &Action, target: &Target, after: &[&Job]) -> bool {
     }
 }
 
-fn done(action: &Action, target: &Target, after: &[&Job], viewer: &Viewer) -> String {
+fn done_message(action: &Action, target: &Target, after: &[&Job], viewer: &Viewer) -> String {
     let verb = match action {
         Action::Cancel { .. } => "cancelled",
         Action::Signal { .. } => "signalled",
@@ -192,17 +212,19 @@ fn done(action: &Action, target: &Target, after: &[&Job], viewer: &Viewer) -> St
     )
 }
 
+/// Explains why the action had no visible effect.
 fn not_done(
     action: &Action,
     target: &Target,
-    answer: &NativeResult,
+    native: &NativeResult,
     after: &[&Job],
     viewer: &Viewer,
-) -> Ruling {
-    let refused = |why: &str| (OutcomeKind::Refused, why.to_string());
-    let (name, id) = (program::name(), target.label());
-    match (answer, action) {
-        (NativeResult::Silent(error), _) => (
+) -> ActionResult {
+    let refused = |why: &str| ActionResult::new(OutcomeKind::Refused, why);
+    let name = program::name();
+    let id = target.label();
+    match (native, action) {
+        (NativeResult::Silent(error), _) => ActionResult::new(
             OutcomeKind::Unknown,
             format!("{error}; it may still happen, so check with '{name} ls {id}'"),
         ),
@@ -217,9 +239,9 @@ fn not_done(
         (_, Action::Requeue) if target.job().ended => refused(&format!(
             "it has ended and the scheduler has let it go; use '{name} submit' to run it again"
         )),
-        _ if after.is_empty() => (OutcomeKind::Unchanged, "already ended".into()),
+        _ if after.is_empty() => ActionResult::new(OutcomeKind::Unchanged, "already ended"),
         (NativeResult::Gone, _) if after.iter().all(|job| job.state == State::Completing) => {
-            (OutcomeKind::Unchanged, "already ending".into())
+            ActionResult::new(OutcomeKind::Unchanged, "already ending")
         }
         (_, Action::Hold) if after.iter().any(|job| job.state.is_placed()) => {
             refused("it started before the hold arrived, and a hold does not stop what runs")
@@ -227,29 +249,12 @@ fn not_done(
         (_, Action::Requeue) if after.iter().any(|job| job.state == State::Error) => refused(
             &format!("it is in error again; '{name} why {id}' says what to mend first"),
         ),
-        _ => (
+        _ => ActionResult::new(
             OutcomeKind::Unknown,
             format!(
                 "the scheduler raised no objection, but it is still {}",
                 after[0].state
             ),
         ),
-    }
-}
-
-/// The scheduler could not be asked again.
-fn unseen(
-    action: &Action,
-    target: &Target,
-    answer: &NativeResult,
-    error: &Error,
-    viewer: &Viewer,
-) -> Ruling {
-    match answer {
-        NativeResult::Accepted | NativeResult::Gone => (
-            OutcomeKind::Unknown,
-            format!("the request was sent, but then {error}"),
-        ),
-        objection => not_done(action, target, objection, &[], viewer),
     }
 }

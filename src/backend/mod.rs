@@ -1,7 +1,7 @@
 //! The traits that a scheduler's back end implements, and the list of the kinds of scheduler.
 //!
-//! A back end must only list jobs. It can also offer `Control`, `Submit` and `Inventory`. Every method takes a batch,
-//! so that the number of native calls does not grow with the number of jobs.
+//! A back end must only list jobs. It can also offer `Control`, `Submit` and `Inventory`. Every
+//! method takes a batch, so that the number of native calls does not grow with the number of jobs.
 
 pub mod common;
 #[cfg(any(test, feature = "memory-backend"))]
@@ -13,14 +13,14 @@ mod target;
 use std::{sync::Arc, time::Duration};
 
 use self::common::sorted;
-pub use self::target::Target;
+pub use self::target::{Scope, Target};
 use crate::{
     config::Config,
     error::{Error, Result},
     machine::Runner,
     model::{
-        Action, EffectiveRequest, Fields, IdSpec, Job, JobNumber, SettingChange, Settings, State,
-        Submission, Window,
+        Action, EffectiveRequest, Fields, IdSpec, Job, JobNumber, Part, SettingChange, Settings,
+        State, Submission, Window,
         cluster::{Node, Queue, Reservation},
         doctor::Check,
     },
@@ -43,7 +43,8 @@ pub struct Kind {
     pub directive: &'static str,
     /// Whether `12.3` is a step of job 12. Otherwise it is a task.
     pub has_steps: bool,
-    /// A larger number must not reach its commands, which could cut it down to the number of another job.
+    /// The largest job number. The native commands could truncate a larger one to another job's
+    /// number.
     pub largest_number: JobNumber,
     /// The state that a native code stands for, if the code is this scheduler's.
     pub state_of: fn(&str) -> Option<State>,
@@ -59,7 +60,8 @@ pub fn kind_names() -> impl Iterator<Item = &'static str> + Clone {
 }
 
 pub trait Backend: Send + Sync {
-    /// Returns at least the jobs that the query asks for, each once. An error means that no part answered.
+    /// Returns at least the jobs that the query asks for, each once. An error means that no part
+    /// answered.
     fn list(&self, query: &Query) -> Result<Partial<Job>>;
 
     /// Adds `Fields::DETAILS`, `USAGE` or `EXPLANATION` to jobs that have been listed.
@@ -71,7 +73,8 @@ pub trait Backend: Send + Sync {
         Lag::USUAL
     }
 
-    /// Checks the commands, the daemons and the site's settings. It is an error only if there is nothing to check.
+    /// Checks the commands, the daemons and the site's settings. It is an error only if there is
+    /// nothing to check.
     fn doctor(&self) -> Result<Vec<Check>> {
         Ok(Vec::new())
     }
@@ -96,14 +99,15 @@ pub trait Backend: Send + Sync {
 
 /// Cancelling, holding and changing jobs.
 pub trait Control: Sync {
-    /// What the user should know before this action is taken.
+    /// Returns the warnings to show before this action is taken.
     fn cautions(&self, action: &Action, targets: &[Target]) -> Vec<Caution>;
 
     /// Returns one result for each target, in their order. The caller checks what really happened.
     fn act(&self, action: &Action, targets: &[Target]) -> Vec<NativeResult>;
 
-    /// Returns, for each target, the present value of each setting that an update names. A target that is gone has
-    /// none, and an array has several if its tasks differ. A usage error says what this scheduler cannot change.
+    /// Returns, for each target, the present value of each setting that an update names. A target
+    /// that is gone has none, and an array has several if its tasks differ. A usage error says what
+    /// this scheduler cannot change.
     fn setting_changes(
         &self,
         wanted: &Settings,
@@ -113,22 +117,25 @@ pub trait Control: Sync {
     /// Whether the cancel command complains about a single job that has just ended by itself.
     fn reports_late_cancel(&self) -> bool;
 
-    /// The present records of jobs that have just been cancelled, with the ending of those that have ended.
+    /// Returns the current records of jobs that have just been cancelled, including those that have
+    /// ended.
     fn endings(&self, cancelled: &[&Job]) -> Result<Vec<Job>>;
 }
 
 /// Submitting jobs.
 pub trait Submit {
-    /// Combines a submission with its script's directives. An error says what this scheduler cannot do.
+    /// Combines a submission with its script's directives. An error says what this scheduler cannot
+    /// do.
     fn read_directives(&self, submission: &Submission) -> Result<EffectiveRequest>;
 
-    /// Returns the new job's id, or one id for each range of tasks that needs a job of its own. A dry run has none.
+    /// Returns the new job's id, or one id for each range of tasks that needs a job of its own. A
+    /// dry run has none.
     fn submit(&self, submission: &Submission, request: &EffectiveRequest) -> Partial<IdSpec>;
 
     /// Whether a job makes the missing directories of its output files when it starts.
     fn makes_log_directories(&self) -> bool;
 
-    /// What to write in place of an id with one of Slurm's conditions before it, such as `afterany:12`.
+    /// Returns a hint for a user who wrote an id with a Slurm condition, such as `afterany:12`.
     fn dependency_hint(&self, condition: &str, id: &str) -> String;
 }
 
@@ -174,12 +181,12 @@ impl Query {
         self.numbers.is_empty() || self.numbers.binary_search(&number).is_ok()
     }
 
-    /// The numbers that the live listing does not settle: those that it lacks, and arrays, whose tasks end apart.
+    /// Returns the numbers to look up in accounting: those that the live listing lacks, and those
+    /// of arrays, since some of their tasks may have ended.
     fn unsettled_by(&self, live: &[Job]) -> Vec<JobNumber> {
-        let settled = sorted(live.iter().filter(|job| !job.ended).flat_map(|job| {
-            let is_plain = job.id.part == crate::model::Part::Whole;
-            (is_plain || job.handle != job.id.number).then_some(job.handle)
-        }));
+        let is_answered =
+            |job: &&Job| !job.ended && (job.id.part == Part::Whole || job.handle != job.id.number);
+        let settled = sorted(live.iter().filter(is_answered).map(|job| job.handle));
         self.numbers
             .iter()
             .copied()
@@ -188,7 +195,7 @@ impl Query {
     }
 }
 
-/// What the healthy parts answered, and how the others failed.
+/// The items from the parts that answered, and the errors from the parts that failed.
 #[derive(Debug)]
 pub struct Partial<T> {
     pub items: Vec<T>,
@@ -222,9 +229,9 @@ impl<T> From<Vec<T>> for Partial<T> {
 /// What a native command said about one target.
 #[derive(Clone, Debug, PartialEq)]
 pub enum NativeResult {
-    /// It raised no objection, which does not prove that anything happened.
+    /// The command reported no error. This does not prove that anything happened.
     Accepted,
-    /// The user lacks the right.
+    /// The user does not have permission.
     Forbidden,
     /// The scheduler no longer has the job.
     Gone,
@@ -234,36 +241,35 @@ pub enum NativeResult {
 }
 
 impl NativeResult {
-    /// For a request that could not even be put together.
+    /// The result for a request that could not be built, and so was not sent.
     fn not_sent(error: Error) -> NativeResult {
-        NativeResult::Refused(
-            error
-                .hint
-                .iter()
-                .fold(error.to_string(), |text, hint| format!("{text}; {hint}")),
-        )
+        NativeResult::Refused(match &error.hint {
+            Some(hint) => format!("{error}; {hint}"),
+            None => error.message,
+        })
     }
 }
 
-/// How long after a job's end what is known of it may still be incomplete.
+/// How long accounting may be incomplete after a job has ended.
 #[derive(Clone, Copy, Debug)]
 pub struct Lag {
-    /// Until there is a record of how it ended.
+    /// The time until there is a record of how the job ended.
     pub ending: Duration,
-    /// Until all that will ever be known of an array's tasks is known.
+    /// The time until every task of an array that will get a record has one.
     pub tasks: Duration,
 }
 
 impl Lag {
-    /// For a scheduler that does not say.
+    /// The lag to assume if the scheduler does not report its own.
     pub const USUAL: Lag = Lag {
         ending: Duration::from_secs(15),
         tasks: Duration::from_secs(15),
     };
 }
 
+/// A warning to show before an action.
 pub struct Caution {
     pub text: String,
-    /// Something is lost for good, so without a terminal `--yes` is needed.
+    /// Whether the action destroys something. Without a terminal, it then needs `--yes`.
     pub destructive: bool,
 }

@@ -2,27 +2,52 @@
 
 use crate::model::{Job, JobId, TaskSet, rollup};
 
-/// Records of one job that the scheduler has just listed, and that an id named.
+/// The records of one job that an id named, as the scheduler has just listed them.
 #[derive(Clone, Debug)]
 pub struct Target {
     /// The id as it is printed.
-    pub label: String,
-    pub step: Option<String>,
-    /// Never empty. Active records, unless all that the id names have ended.
-    pub jobs: Vec<Job>,
-    /// Whether the command names every active part of the job, so that its bare number reaches no further.
+    label: String,
+    step: Option<String>,
+    /// Never empty. These are active records, unless everything that the id names has ended.
+    jobs: Vec<Job>,
+    /// The tasks that were named but never existed, or left no record.
+    absent: TaskSet,
+    scope: Scope,
+}
+
+/// How the ids of a command relate to the rest of a target's job. A back end uses this to choose a
+/// native command that affects nothing else.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Scope {
+    /// Whether the command names every active part of the job, so its bare number is safe to use.
     pub whole: bool,
-    /// Whether the command names every waiting task, so that a change to all of them reaches no further.
+    /// Whether the command names every waiting task, so a change to all of them is safe.
     pub all_waiting: bool,
-    /// Whether any task of its array waits, named or not.
+    /// Whether any task of the array is waiting, named or not.
     pub beside_waiting: bool,
     /// Whether the step also runs in a component for which the command does not name it.
     pub shared_step: bool,
-    /// Tasks that were named and have never existed, or left no trace.
-    pub absent: TaskSet,
 }
 
 impl Target {
+    /// Only `Clusters::resolve` calls this. An action can therefore reach only jobs that the user
+    /// has named and that the scheduler has just listed.
+    pub fn new(
+        label: String,
+        step: Option<String>,
+        jobs: Vec<Job>,
+        absent: TaskSet,
+        scope: Scope,
+    ) -> Target {
+        Target {
+            label,
+            step,
+            jobs,
+            absent,
+            scope,
+        }
+    }
+
     pub fn label(&self) -> &str {
         &self.label
     }
@@ -40,19 +65,19 @@ impl Target {
     }
 
     pub fn is_whole(&self) -> bool {
-        self.whole
+        self.scope.whole
     }
 
     pub fn has_all_waiting(&self) -> bool {
-        self.all_waiting
+        self.scope.all_waiting
     }
 
     pub fn is_beside_waiting_tasks(&self) -> bool {
-        self.beside_waiting
+        self.scope.beside_waiting
     }
 
     pub fn shares_its_step(&self) -> bool {
-        self.shared_step
+        self.scope.shared_step
     }
 
     pub fn absent(&self) -> &TaskSet {
@@ -64,25 +89,30 @@ impl Target {
         rollup::exact_id(&self.jobs)
     }
 
-    /// The same target with only the records that pass; a target can shrink but never grow.
+    /// Returns the target with only the records that pass `keep`. A target can shrink but never
+    /// grow.
     pub fn narrowed(&self, keep: impl Fn(&Job) -> bool) -> Option<Target> {
         let jobs: Vec<Job> = self.jobs.iter().filter(|job| keep(job)).cloned().collect();
-        let whole = self.whole && jobs.len() == self.jobs.len();
-        let all_waiting = self.all_waiting
+        let whole = self.scope.whole && jobs.len() == self.jobs.len();
+        let all_waiting = self.scope.all_waiting
             && self
                 .jobs
                 .iter()
                 .filter(|job| job.state.is_waiting())
                 .all(&keep);
-        let (label, step, absent) = (self.label.clone(), self.step.clone(), self.absent.clone());
-        (!jobs.is_empty()).then_some(Target {
-            label,
-            step,
+        if jobs.is_empty() {
+            return None;
+        }
+        Some(Target {
+            label: self.label.clone(),
+            step: self.step.clone(),
             jobs,
-            whole,
-            all_waiting,
-            absent,
-            ..*self
+            absent: self.absent.clone(),
+            scope: Scope {
+                whole,
+                all_waiting,
+                ..self.scope
+            },
         })
     }
 }

@@ -46,7 +46,8 @@ impl Cluster {
         id.is_for(self.id) && id.number <= self.kind.largest_number
     }
 
-    /// The id as this cluster reads it, if it can be one of its own. Without steps, `12.3` is task 3.
+    /// Returns the id as this cluster reads it, or `None` if it cannot be an id here. On a
+    /// scheduler without steps, `12.3` is task 3.
     pub fn interpret(&self, id: &IdSpec) -> Option<IdSpec> {
         if !self.may_have(id) {
             None
@@ -88,38 +89,27 @@ impl Cluster {
     }
 
     pub fn nodes(&self) -> Result<Vec<Node>> {
-        Ok(self
-            .inventory()?
-            .nodes()?
-            .into_iter()
-            .map(|node| Node {
-                cluster: self.id,
-                ..node
-            })
-            .collect())
+        let mut nodes = self.inventory()?.nodes()?;
+        for node in &mut nodes {
+            node.cluster = self.id;
+        }
+        Ok(nodes)
     }
 
     pub fn queues(&self) -> Result<Vec<Queue>> {
-        Ok(self
-            .inventory()?
-            .queues()?
-            .into_iter()
-            .map(|queue| Queue {
-                cluster: self.id,
-                ..queue
-            })
-            .collect())
+        let mut queues = self.inventory()?.queues()?;
+        for queue in &mut queues {
+            queue.cluster = self.id;
+        }
+        Ok(queues)
     }
 
     pub fn reservations(&self) -> Result<Vec<Reservation>> {
-        let reservations = self.inventory()?.reservations()?;
-        Ok(reservations
-            .into_iter()
-            .map(|reservation| Reservation {
-                cluster: self.id,
-                ..reservation
-            })
-            .collect())
+        let mut reservations = self.inventory()?.reservations()?;
+        for reservation in &mut reservations {
+            reservation.cluster = self.id;
+        }
+        Ok(reservations)
     }
 
     pub fn queue_names(&self) -> Result<Vec<String>> {

@@ -1,10 +1,10 @@
-//! Finding the records that an id may name, without going through all records for each id.
+//! An index of records by job number and task, so that matching an id does not scan all records.
 
 use std::collections::HashMap;
 
 use crate::model::{IdSpec, Job, JobNumber, TaskSet};
 
-/// Positions in one scheduler's list of records.
+/// Positions in a list of records.
 #[derive(Default)]
 pub struct Index {
     /// By the job's number, and by the scheduler's own number for a task or a component.
@@ -33,24 +33,25 @@ impl Index {
                     .push(position);
             }
         }
-        // After the numbers have wrapped, a task's own number may also be a job's. It then names the newer one.
-        for (position, job) in jobs
-            .iter()
-            .enumerate()
-            .filter(|(_, job)| job.handle != job.id.number)
-        {
-            let holders = index.by_number.entry(job.handle).or_default();
-            if holders
+        // In Slurm, each task also has a job number of its own. After job numbers have wrapped
+        // around, an unrelated job can have the same number. The number then means the newer of the
+        // two.
+        for (position, job) in jobs.iter().enumerate() {
+            if job.handle == job.id.number {
+                continue;
+            }
+            let positions = index.by_number.entry(job.handle).or_default();
+            if positions
                 .iter()
                 .all(|other| jobs[*other].submitted_at < job.submitted_at)
             {
-                holders.clear();
-                holders.push(position);
-            } else if holders
+                positions.clear();
+                positions.push(position);
+            } else if positions
                 .iter()
                 .all(|other| jobs[*other].id.number == job.id.number)
             {
-                holders.push(position);
+                positions.push(position);
             }
         }
         index
@@ -60,7 +61,7 @@ impl Index {
         self.by_number.get(&number).map_or(&[], Vec::as_slice)
     }
 
-    /// At least the records of which this id names a share.
+    /// Returns the positions of all records that this id can match, and possibly some more.
     pub fn candidates(&self, id: &IdSpec) -> Vec<usize> {
         let Some(task) = id.part.tasks().and_then(TaskSet::only) else {
             return self.numbered(id.number).to_vec();

@@ -1,13 +1,21 @@
-//! The clusters in use: detecting them, asking them side by side, selecting jobs and resolving ids.
+//! The clusters in use: detecting them, querying them in parallel, selecting jobs and resolving
+//! ids.
 
 mod cluster;
+mod filters;
 mod index;
+mod records;
 mod resolve;
 mod select;
 
 use std::{sync::Arc, thread, time::Duration};
 
-pub use self::{cluster::Cluster, index::Index, resolve::Resolved, select::Found};
+pub use self::{
+    cluster::Cluster,
+    index::Index,
+    resolve::Resolved,
+    select::{Found, missing_id_error},
+};
 use crate::{
     backend::{KINDS, Partial},
     config::Config,
@@ -41,7 +49,7 @@ impl Clusters {
     /// Finds the clusters of this machine, or those of the demo.
     pub fn open(options: Options, ui: Arc<Ui>, config: Config) -> Result<Clusters> {
         let mut clusters = if options.is_demo {
-            // This site's resources are not those of the recording.
+            // The configured resource names are for this site, and do not apply to the demo.
             let config = Config {
                 sge: Default::default(),
                 ..config
@@ -68,7 +76,7 @@ impl Clusters {
         Ok(clusters)
     }
 
-    /// An empty set. `timeout` is the time that one native call may take.
+    /// Creates an empty set of clusters. `timeout` is the time that one native call may take.
     pub fn new(
         machine: Arc<dyn Machine>,
         ui: Arc<Ui>,
@@ -145,38 +153,40 @@ impl Clusters {
             .chain(absences)
             .map(String::as_str)
             .collect();
-        Err(Error::unavailable(format!("no scheduler found: {}", reasons.join("; "))).hint(format!(
-            "log in to a cluster or load its module, or try '{} --demo ls' for a recording of one",
+        let message = format!("no scheduler found: {}", reasons.join("; "));
+        Err(Error::unavailable(message).hint(format!(
+            "log in to a cluster or load its module, \
+             or try '{} --demo ls' for a recording of one",
             program::name()
         )))
     }
 
-    /// Asks every cluster at once. One that turns out to be absent is dropped.
+    /// Runs `query` on every cluster in parallel. A cluster that turns out to be absent is dropped.
     pub fn ask<T: Send>(
         &self,
-        question: impl Fn(&Cluster) -> Result<T> + Sync,
+        query: impl Fn(&Cluster) -> Result<T> + Sync,
     ) -> Result<Vec<(&Cluster, Result<T>)>> {
         let clusters: Vec<&Cluster> = self.iter().collect();
-        let answers: Vec<Result<T>> = thread::scope(|scope| {
-            // The first cluster is asked on this thread, so that a single cluster needs no other.
+        let results: Vec<Result<T>> = thread::scope(|scope| {
+            // The first cluster uses this thread, so that a single cluster needs no extra thread.
             let others: Vec<_> = clusters
                 .iter()
                 .skip(1)
-                .map(|other| scope.spawn(|| question(other)))
+                .map(|other| scope.spawn(|| query(other)))
                 .collect();
-            let first = clusters.first().map(|first| question(first));
+            let first = clusters.first().map(|first| query(first));
             first
                 .into_iter()
                 .chain(others.into_iter().map(parallel::join))
                 .collect()
         });
         let mut present = Vec::new();
-        for (cluster, answer) in clusters.into_iter().zip(answers) {
-            match answer {
+        for (cluster, result) in clusters.into_iter().zip(results) {
+            match result {
                 Err(error) if error.kind == ErrorKind::Absent => {
-                    drop(cluster.absence.set(error.message))
+                    let _ = cluster.absence.set(error.message);
                 }
-                answer => present.push((cluster, answer)),
+                result => present.push((cluster, result)),
             }
         }
         self.require_one()?;
@@ -186,13 +196,13 @@ impl Clusters {
     /// Joins every cluster's records. It is an error if no cluster answered.
     pub fn gather<T: Send>(
         &self,
-        question: impl Fn(&Cluster) -> Result<Vec<T>> + Sync,
+        query: impl Fn(&Cluster) -> Result<Vec<T>> + Sync,
     ) -> Result<Partial<T>> {
-        let answers = self.ask(question)?;
-        let count = answers.len();
+        let results = self.ask(query)?;
+        let count = results.len();
         let mut all = Partial::default();
-        for (_, answer) in answers {
-            match answer {
+        for (_, result) in results {
+            match result {
                 Ok(items) => all.items.extend(items),
                 Err(error) => all.failures.push(error),
             }
@@ -204,7 +214,8 @@ impl Clusters {
         }
     }
 
-    /// Splits jobs into runs that are of one cluster. Sorted jobs give one run for each cluster.
+    /// Splits jobs into consecutive slices of one cluster each. Sorted jobs give one slice for each
+    /// cluster.
     pub fn split<'j>(
         &self,
         jobs: &'j mut [Job],
@@ -220,17 +231,17 @@ impl Clusters {
             .collect()
     }
 
-    /// Fails if these jobs, which one id has selected, are of more than one cluster.
+    /// Fails if the jobs that one id matches are on more than one cluster.
     pub fn refuse_ambiguous(
         &self,
         id: &IdSpec,
-        homes: impl IntoIterator<Item = ClusterId>,
+        clusters: impl IntoIterator<Item = ClusterId>,
     ) -> Result<()> {
-        let mut homes = homes.into_iter();
-        let Some(one) = homes.next() else {
+        let mut clusters = clusters.into_iter();
+        let Some(one) = clusters.next() else {
             return Ok(());
         };
-        let Some(other) = homes.find(|other| *other != one) else {
+        let Some(other) = clusters.find(|other| *other != one) else {
             return Ok(());
         };
         let title = |id: ClusterId| {

@@ -1,30 +1,56 @@
-//! Resolving ids into targets: the only form in which a job reaches a back end's action.
+//! Resolves ids into targets, which are the only form in which a job reaches an action.
 
 use std::collections::{HashMap, HashSet};
 
 use super::{
     Clusters,
-    select::{Records, why_missing},
+    records::{Records, why_missing},
 };
 use crate::{
-    backend::{Query, Target},
+    backend::{Query, Scope, Target},
     error::{Error, Result},
     model::{Fields, IdSpec, Job, JobKey, JobNumber, Part, TaskSet, Window, job, rollup},
 };
 
-/// What one id turned out to be.
+/// The result of resolving one id.
 pub enum Resolved {
     Target(Target),
-    /// The id, and why it names nothing.
+    /// The id, and why it matches no job.
     Missing(String, String),
-    /// The id, and the failure that keeps us from knowing.
+    /// The id, and the failure that prevented its lookup.
     Unknown(String, Error),
+}
+
+/// A target whose scope is not complete yet, because the scope depends on the other ids too.
+struct Draft {
+    label: String,
+    step: Option<String>,
+    jobs: Vec<Job>,
+    absent: TaskSet,
+    scope: Scope,
+}
+
+impl Draft {
+    fn job(&self) -> &Job {
+        &self.jobs[0]
+    }
+
+    fn finish(self) -> Resolved {
+        Resolved::Target(Target::new(
+            self.label,
+            self.step,
+            self.jobs,
+            self.absent,
+            self.scope,
+        ))
+    }
 }
 
 impl Clusters {
     /// Resolves each id. The targets have these fields, which may include `Fields::DETAILS`.
     ///
-    /// An id that two schedulers have, or that cannot be told apart because one is down, fails the whole command.
+    /// The whole call fails if two clusters have a job with the same id, or if that cannot be
+    /// checked because a cluster is down.
     pub fn resolve(&self, ids: &[IdSpec], fields: Fields) -> Result<Vec<Resolved>> {
         self.refresh();
         let query = Query {
@@ -32,10 +58,8 @@ impl Clusters {
             ..Query::default()
         };
         let mut all = self.records(ids, query.clone())?;
-        if let Some(failure) = all
-            .iter()
-            .find_map(|records| records.failures.first())
-            .filter(|_| all.len() > 1)
+        if all.len() > 1
+            && let Some(failure) = all.iter().find_map(|records| records.failures.first())
             && let Some(id) = ids.iter().find(|id| id.prefix.is_none())
         {
             return Err(Error::unavailable(format!(
@@ -44,7 +68,8 @@ impl Clusters {
             .hint("set JOBS_SCHEDULER, or put the scheduler's name and a colon before the id"));
         }
         if all.len() > 1 {
-            // A job that has just ended on one scheduler may well be the one that the user has in mind.
+            // The user may mean a job that has just ended on the other cluster, so such a job also
+            // makes an id ambiguous.
             let recent = self.records(
                 ids,
                 Query {
@@ -52,76 +77,90 @@ impl Clusters {
                     ..query.clone()
                 },
             )?;
-            ids.iter()
-                .try_for_each(|id| target(self, &recent, id).map(drop))?;
+            for id in ids {
+                match_id(self, &recent, id)?;
+            }
         }
         let is_active =
-            |all: &[Records], id| all.iter().any(|records| !records.shares(id).is_empty());
+            |all: &[Records], id| all.iter().any(|records| !records.matches(id).is_empty());
         let inactive: Vec<IdSpec> = ids
             .iter()
             .filter(|id| !is_active(&all, id))
             .cloned()
             .collect();
-        let past = match inactive.is_empty() {
-            true => Ok(Vec::new()),
-            false => self.records(
+        let past = if inactive.is_empty() {
+            Ok(Vec::new())
+        } else {
+            self.records(
                 &inactive,
                 Query {
                     history: Some(Window::ALL),
                     ..query
                 },
-            ),
+            )
         };
-        for records in all
-            .iter_mut()
-            .filter(|records| fields.contains(Fields::DETAILS) && !records.jobs.is_empty())
-        {
-            records.cluster.load(&mut records.jobs, Fields::DETAILS)?;
+        if fields.contains(Fields::DETAILS) {
+            for records in all.iter_mut().filter(|records| !records.jobs.is_empty()) {
+                records.cluster.load(&mut records.jobs, Fields::DETAILS)?;
+            }
         }
-        let mut resolved = Vec::new();
+        let mut drafts = Vec::new();
         for id in ids {
-            resolved.push(match (target(self, &all, id)?, &past) {
-                (Some(target), _) => Resolved::Target(target),
-                (None, Err(error)) => Resolved::Unknown(id.to_string(), error.clone()),
-                (None, Ok(past)) => match (
-                    target(self, past, id)?,
-                    past.iter().find_map(|r| r.failures.first()),
-                ) {
-                    (Some(target), _) => Resolved::Target(Target {
-                        whole: false,
-                        ..target
-                    }),
-                    (None, Some(error)) => Resolved::Unknown(id.to_string(), error.clone()),
-                    (None, None) => Resolved::Missing(id.to_string(), why_missing(past, id)),
-                },
-            });
+            let mut draft = match_id(self, &all, id)?;
+            if draft.is_none()
+                && let Ok(past) = &past
+            {
+                draft = match_id(self, past, id)?;
+                if let Some(ended) = &mut draft {
+                    ended.scope.whole = false;
+                }
+            }
+            drafts.push(draft);
         }
-        mark_whole_by_components(&all, &mut resolved);
-        mark_all_waiting(&all, &mut resolved);
-        mark_shared_steps(&all, &mut resolved);
-        Ok(resolved)
+        mark_whole_by_components(&all, &mut drafts);
+        mark_all_waiting(&all, &mut drafts);
+        mark_shared_steps(&all, &mut drafts);
+        let finish = |(id, draft): (&IdSpec, Option<Draft>)| match draft {
+            Some(draft) => draft.finish(),
+            None => unmatched(id, &past),
+        };
+        Ok(ids.iter().zip(drafts).map(finish).collect())
     }
 }
 
-fn target(clusters: &Clusters, all: &[Records], id: &IdSpec) -> Result<Option<Target>> {
-    let mut homes: Vec<_> = all
+/// The result for an id that matches no record. It is missing only if all of accounting answered.
+fn unmatched(id: &IdSpec, past: &Result<Vec<Records>>) -> Resolved {
+    let past = match past {
+        Ok(past) => past,
+        Err(error) => return Resolved::Unknown(id.to_string(), error.clone()),
+    };
+    match past.iter().find_map(|records| records.failures.first()) {
+        Some(error) => Resolved::Unknown(id.to_string(), error.clone()),
+        None => Resolved::Missing(id.to_string(), why_missing(past, id)),
+    }
+}
+
+/// Collects the records that an id names. It fails if they are on more than one cluster.
+fn match_id(clusters: &Clusters, all: &[Records], id: &IdSpec) -> Result<Option<Draft>> {
+    let mut by_cluster: Vec<_> = all
         .iter()
-        .map(|records| (records, records.shares(id)))
+        .map(|records| (records, records.matches(id)))
         .collect();
-    homes.retain(|(_, shares)| !shares.is_empty());
-    clusters.refuse_ambiguous(id, homes.iter().map(|(records, _)| records.cluster.id))?;
-    let Some((records, shares)) = homes.pop() else {
+    by_cluster.retain(|(_, matches)| !matches.is_empty());
+    clusters.refuse_ambiguous(id, by_cluster.iter().map(|(records, _)| records.cluster.id))?;
+    let Some((records, matches)) = by_cluster.pop() else {
         return Ok(None);
     };
     let Some(id) = records.cluster.interpret(id) else {
         return Ok(None);
     };
-    let mut jobs: Vec<Job> = shares
+    let mut jobs: Vec<Job> = matches
         .into_iter()
         .map(|(index, part)| records.jobs[index].narrowed(part))
         .collect();
     job::sort(&mut jobs);
-    let (first, exact) = (&jobs[0], rollup::exact_id(&jobs));
+    let first = &jobs[0];
+    let exact = rollup::exact_id(&jobs);
     let by_number = id.number == first.id.number;
     let named = if by_number {
         first.id.with_part(id.part.clone())
@@ -134,101 +173,97 @@ fn target(clusters: &Clusters, all: &[Records], id: &IdSpec) -> Result<Option<Ta
         .zip(exact.tasks())
         .map(|(asked, found)| asked.without(found))
         .unwrap_or_default();
-    let label = id
-        .dot
-        .iter()
-        .fold(named.to_string(), |label, step| format!("{label}.{step}"));
+    let label = match &id.dot {
+        Some(step) => format!("{named}.{step}"),
+        None => named.to_string(),
+    };
     let whole = by_number && id.part == Part::Whole && id.dot.is_none();
-    Ok(Some(Target {
+    Ok(Some(Draft {
         label,
         step: id.dot,
         jobs,
-        whole,
-        all_waiting: whole,
-        beside_waiting: false,
-        shared_step: false,
         absent,
+        scope: Scope {
+            whole,
+            all_waiting: whole,
+            ..Scope::default()
+        },
     }))
 }
 
-/// The targets whose parts pass the test, by job. Steps are left out.
-fn families(
-    resolved: &mut [Resolved],
+/// Groups by job the drafts whose part passes `test`. Steps are left out.
+fn group_by_job(
+    drafts: &mut [Option<Draft>],
     test: fn(&Part) -> bool,
-) -> HashMap<JobKey, Vec<&mut Target>> {
-    let mut named: HashMap<_, Vec<&mut Target>> = HashMap::new();
-    for resolved in resolved {
-        if let Resolved::Target(target) = resolved
-            && test(&target.job().id.part)
-            && target.step.is_none()
-        {
-            named.entry(target.job().key()).or_default().push(target);
+) -> HashMap<JobKey, Vec<&mut Draft>> {
+    let mut groups: HashMap<_, Vec<&mut Draft>> = HashMap::new();
+    for draft in drafts.iter_mut().flatten() {
+        if test(&draft.job().id.part) && draft.step.is_none() {
+            groups.entry(draft.job().key()).or_default().push(draft);
         }
     }
-    named
+    groups
 }
 
-/// Several ids may share out an array's waiting tasks, as those from a listing do.
-fn mark_all_waiting(all: &[Records], resolved: &mut [Resolved]) {
-    for (JobKey { cluster, number }, mut targets) in
-        families(resolved, |part| part.tasks().is_some())
-    {
-        let own = all.iter().filter(|records| records.cluster.id == cluster);
-        let waiting = own
-            .flat_map(|records| records.numbered(number))
-            .filter(|(_, job)| job.state.is_waiting());
-        let named = TaskSet::union(
-            targets
-                .iter()
-                .flat_map(|target| &target.jobs)
-                .filter_map(|job| job.id.tasks()),
-        );
-        let waiting = TaskSet::union(waiting.filter_map(|(_, job)| job.id.tasks()));
-        let marks = (waiting.without(&named).is_empty(), !waiting.is_empty());
-        targets
-            .iter_mut()
-            .for_each(|target| (target.all_waiting, target.beside_waiting) = marks);
+/// Returns all records of one job, whether an id names them or not.
+fn records_of<'a>(all: &'a [Records], key: JobKey) -> impl Iterator<Item = &'a Job> {
+    all.iter()
+        .filter(move |records| records.cluster.id == key.cluster)
+        .flat_map(move |records| records.numbered(key.number))
+        .map(|(_, job)| job)
+}
+
+/// Several ids together may name all waiting tasks of an array. For example, `12_1` and `12_2` do
+/// if no other task of job 12 is waiting.
+fn mark_all_waiting(all: &[Records], drafts: &mut [Option<Draft>]) {
+    for (key, group) in group_by_job(drafts, |part| part.tasks().is_some()) {
+        let named = group.iter().flat_map(|draft| &draft.jobs);
+        let named = TaskSet::union(named.filter_map(|job| job.id.tasks()));
+        let waiting = records_of(all, key).filter(|job| job.state.is_waiting());
+        let waiting = TaskSet::union(waiting.filter_map(|job| job.id.tasks()));
+        let all_waiting = waiting.without(&named).is_empty();
+        for draft in group {
+            draft.scope.all_waiting = all_waiting;
+            draft.scope.beside_waiting = !waiting.is_empty();
+        }
     }
 }
 
-/// Naming every component of a heterogeneous job one by one is naming the job.
-fn mark_whole_by_components(all: &[Records], resolved: &mut [Resolved]) {
-    for (JobKey { cluster, number }, mut targets) in
-        families(resolved, |part| matches!(part, Part::Component(_)))
-    {
-        let own = all.iter().filter(|records| records.cluster.id == cluster);
+/// Ids that name every component of a heterogeneous job are the same as the id of the whole job.
+fn mark_whole_by_components(all: &[Records], drafts: &mut [Option<Draft>]) {
+    for (key, group) in group_by_job(drafts, |part| matches!(part, Part::Component(_))) {
         let is_named = |job: &Job| {
-            targets
+            group
                 .iter()
-                .flat_map(|target| &target.jobs)
+                .flat_map(|draft| &draft.jobs)
                 .any(|named| named.id == job.id)
         };
-        let mut components = own.flat_map(|records| records.numbered(number)).peekable();
-        if components.peek().is_some() && components.all(|(_, job)| is_named(job)) {
-            targets.iter_mut().for_each(|target| target.whole = true);
+        let mut components = records_of(all, key).peekable();
+        if components.peek().is_some() && components.all(is_named) {
+            for draft in group {
+                draft.scope.whole = true;
+            }
         }
     }
 }
 
-/// One step may span the components of a heterogeneous job.
-fn mark_shared_steps(all: &[Records], resolved: &mut [Resolved]) {
-    let mut steps: Vec<(String, &mut Target)> = Vec::new();
-    for resolved in resolved {
-        if let Resolved::Target(target) = resolved
-            && matches!(target.job().id.part, Part::Component(_))
+/// One step may run in several components of a heterogeneous job. This marks the steps that also
+/// run in a component for which no id names them.
+fn mark_shared_steps(all: &[Records], drafts: &mut [Option<Draft>]) {
+    let mut steps: Vec<(String, &mut Draft)> = Vec::new();
+    for draft in drafts.iter_mut().flatten() {
+        if matches!(draft.job().id.part, Part::Component(_))
+            && let Some(step) = draft.step.clone()
         {
-            steps.extend(target.step.clone().map(|step| (step, target)));
+            steps.push((step, draft));
         }
     }
     let named: HashSet<(String, JobNumber)> = steps
         .iter()
-        .flat_map(|(step, target)| target.jobs.iter().map(|job| (step.clone(), job.handle)))
+        .flat_map(|(step, draft)| draft.jobs.iter().map(|job| (step.clone(), job.handle)))
         .collect();
-    for (step, target) in steps {
-        let JobKey { cluster, number } = target.job().key();
-        let own = all.iter().filter(|records| records.cluster.id == cluster);
-        let mut components = own.flat_map(|records| records.numbered(number));
-        target.shared_step = components
-            .any(|(_, job)| job.has_step(&step) && !named.contains(&(step.clone(), job.handle)));
+    for (step, draft) in steps {
+        draft.scope.shared_step = records_of(all, draft.job().key())
+            .any(|job| job.has_step(&step) && !named.contains(&(step.clone(), job.handle)));
     }
 }

@@ -13,9 +13,7 @@ use rustix::fs::{Access, access};
 
 use super::{
     Machine, Source, name_service_call,
-    process::{
-        Call, Reply, {self},
-    },
+    process::{self, Call, Reply},
     recording::{Recorder, Recording},
 };
 use crate::{
@@ -69,13 +67,17 @@ impl Machine for Local {
 
     fn find(&self, program: &str) -> Option<PathBuf> {
         let path = which::which(program).ok()?;
-        self.record(|recording| drop(recording.programs.insert(program.into(), path.clone())));
+        self.record(|recording| {
+            recording.programs.insert(program.into(), path.clone());
+        });
         Some(path)
     }
 
     fn var(&self, name: &str) -> Option<String> {
         let value = env::var(name).ok().filter(|value| !value.is_empty())?;
-        self.record(|recording| drop(recording.vars.insert(name.into(), value.clone())));
+        self.record(|recording| {
+            recording.vars.insert(name.into(), value.clone());
+        });
         Some(value)
     }
 
@@ -93,14 +95,14 @@ impl Machine for Local {
 
     fn name_service(&self, program: &'static str, args: &[&str]) -> Option<String> {
         let call = name_service_call(program, args);
-        let ask = || {
+        let look_up = || {
             self.run(&call, self.name_service_timeout, &drop)
                 .ok()?
                 .output()
         };
         lock(&self.names)
             .entry(call.line())
-            .or_insert_with(ask)
+            .or_insert_with(look_up)
             .clone()
     }
 

@@ -8,9 +8,7 @@ mod recording;
 mod runner;
 
 use std::{
-    io::{
-        Read, Seek, {self},
-    },
+    io::{self, Read, Seek},
     path::{Path, PathBuf},
     time::{Duration, Instant},
 };
@@ -23,13 +21,14 @@ use crate::{
 };
 
 /// How much of a script or a settings file is read.
-const MOST_TEXT: u64 = 1 << 20;
+const MAX_TEXT_BYTES: u64 = 1 << 20;
 
 pub trait Source: Read + Seek + Send {}
 impl<T: Read + Seek + Send> Source for T {}
 
 pub trait Machine: Send + Sync {
-    /// Runs a command, and keeps calling `waiting` with the time that has passed. Back ends call a `Runner` instead.
+    /// Runs a command, and keeps calling `waiting` with the time that has passed. Back ends call a
+    /// `Runner` instead.
     fn run(&self, call: &Call, timeout: Duration, waiting: &dyn Fn(Duration)) -> Result<Reply>;
 
     /// The path of a command.
@@ -104,7 +103,7 @@ pub trait Machine: Send + Sync {
         )
     }
 
-    /// The users that the name service is willing to list.
+    /// The users that the name service lists. A site may hide some or all of them.
     fn all_users(&self) -> Vec<String> {
         let table = self.name_service("getent", &["passwd"]).unwrap_or_default();
         table
@@ -119,7 +118,7 @@ pub trait Machine: Send + Sync {
         let mut bytes = Vec::new();
         self.open(path)
             .ok()?
-            .take(MOST_TEXT)
+            .take(MAX_TEXT_BYTES)
             .read_to_end(&mut bytes)
             .ok()?;
         Some(
@@ -133,10 +132,10 @@ pub trait Machine: Send + Sync {
     fn read_end(&self, path: &Path) -> Option<String> {
         let mut file = self.open(path).ok()?;
         let size = file.seek(io::SeekFrom::End(0)).ok()?;
-        file.seek(io::SeekFrom::Start(size.saturating_sub(MOST_TEXT)))
+        file.seek(io::SeekFrom::Start(size.saturating_sub(MAX_TEXT_BYTES)))
             .ok()?;
         let mut bytes = Vec::new();
-        file.take(MOST_TEXT).read_to_end(&mut bytes).ok()?;
+        file.take(MAX_TEXT_BYTES).read_to_end(&mut bytes).ok()?;
         Some(String::from_utf8_lossy(&bytes).into())
     }
 }

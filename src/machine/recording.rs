@@ -1,14 +1,12 @@
 //! The recording behind `--demo`, and how one is made.
 //!
-//! It holds one reply for each topic: the longest that was seen. That reply also serves every narrower query, because
-//! a selection is always applied to the model, whatever the native command was told.
+//! A recording holds one reply for each `Call::topic`: the longest that was seen. That reply also
+//! serves narrower queries, because the selection is always applied again to the parsed jobs.
 
 use std::{
     collections::BTreeMap,
     fs,
-    io::{
-        Write, {self},
-    },
+    io::{self, Write},
     os::unix::fs::OpenOptionsExt,
     path::{Path, PathBuf},
     sync::Mutex,

@@ -29,8 +29,9 @@ pub struct Runner {
 #[derive(Default)]
 struct Cache {
     replies: Mutex<HashMap<CommandLine, Arc<Slot>>>,
-    /// The daemons that have timed out, each with that reply. They are not asked again.
-    silent_daemons: Arc<Mutex<HashMap<&'static str, Arc<Reply>>>>,
+    /// The daemons that have timed out, each with that reply. They are not called again until a
+    /// refresh.
+    timed_out_daemons: Arc<Mutex<HashMap<&'static str, Arc<Reply>>>>,
 }
 
 type CommandLine = (&'static str, Vec<OsString>);
@@ -75,7 +76,7 @@ impl Runner {
         let mut cached = lock(&slot);
         if let Some(reply) = cached
             .as_ref()
-            .or(lock(&cache.silent_daemons).get(call.daemon))
+            .or(lock(&cache.timed_out_daemons).get(call.daemon))
         {
             return Ok(reply.clone());
         }
@@ -90,13 +91,13 @@ impl Runner {
             );
         }
         if reply.timed_out {
-            lock(&cache.silent_daemons).insert(call.daemon, reply.clone());
+            lock(&cache.timed_out_daemons).insert(call.daemon, reply.clone());
         }
         if call.mutates {
-            // The change makes the replies stale, but a silent daemon is still silent.
+            // The change makes the cached replies stale. The time-outs still apply.
             let mut current = lock(&self.cache);
             *current = Arc::new(Cache {
-                silent_daemons: current.silent_daemons.clone(),
+                timed_out_daemons: current.timed_out_daemons.clone(),
                 ..Cache::default()
             });
         } else if call.is_repeatable() {

@@ -1,4 +1,4 @@
-//! The jobs that another is to wait for.
+//! Resolves the ids of `--after`.
 
 use super::ids_on;
 use crate::{
@@ -8,7 +8,10 @@ use crate::{
     program,
 };
 
-/// The jobs that are left to wait for. A scheduler would start at once a job that waits for one that does not exist.
+/// Returns the named jobs that have not completed yet.
+///
+/// An unknown id is an error, because a scheduler would ignore that dependency and start the job at
+/// once.
 pub fn predecessors(
     clusters: &Clusters,
     cluster: &Cluster,

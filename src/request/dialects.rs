@@ -1,4 +1,4 @@
-//! Which scheduler a script's directives are written for.
+//! Detects which scheduler a script's directives are written for.
 
 use crate::{backend::KINDS, model::Script};
 
@@ -24,7 +24,8 @@ const FOREIGN: [Dialect; 2] = [
     },
 ];
 
-/// The kinds of directives in a script. Without an option after it, `#$` is only a variable that is commented out.
+/// Returns the kinds of directive in a script. An option must follow the prefix, because a line
+/// such as `#$HOME/run` is only a comment.
 pub fn dialects(script: &Script) -> Vec<Dialect> {
     let text = script.text();
     let is_used = |dialect: &Dialect| {

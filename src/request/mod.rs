@@ -1,4 +1,5 @@
-//! From the flags of `submit` and `update` to a request that has been checked against the scheduler and the files.
+//! Turns the flags of `submit` and `update` into a request, and checks it against the scheduler and
+//! the file system.
 
 mod after;
 mod dialects;
@@ -36,14 +37,14 @@ fn foreign_id(cluster: &Cluster, id: &IdSpec) -> Error {
         return Error::usage(format!("{id} is not a job of {}", cluster.kind.title))
             .hint("a job can only follow jobs of its own scheduler");
     }
-    let alone = IdSpec {
+    let bare = IdSpec {
         prefix: None,
         ..id.clone()
     }
     .to_string();
     let hint = match cluster.submitter() {
-        Ok(submitter) if prefix.starts_with("after") => submitter.dependency_hint(prefix, &alone),
-        _ => format!("give the id alone: {alone}"),
+        Ok(submitter) if prefix.starts_with("after") => submitter.dependency_hint(prefix, &bare),
+        _ => format!("give the id alone: {bare}"),
     };
     Error::usage(format!("'{id}' is not a job id")).hint(hint)
 }

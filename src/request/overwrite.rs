@@ -1,10 +1,10 @@
-//! An `-o` after the script's name may be meant for the script, as it would be with sbatch or qsub. The file that it
-//! names then holds results, and the job's log must not take their place.
+//! Protects a file of results from being overwritten by the job's log.
+//!
+//! In `jobs submit run.sh -o results.txt`, the user may mean `-o` as an option of the script, as it
+//! would be with sbatch or qsub. `jobs` reads it as `--output`.
 
 use std::{
-    fs::{
-        File, {self},
-    },
+    fs::{self, File},
     io,
     os::unix::fs::{OpenOptionsExt, PermissionsExt},
     path::{Path, PathBuf},
@@ -18,38 +18,41 @@ use crate::{
     ui::Ui,
 };
 
-/// For a submission whose `--output` follows its script. If that names a file with content, a person at a terminal
-/// is refused. Scripts rely on this order of arguments, so elsewhere the file is copied first.
-pub fn protect_output(ui: &Ui, submission: &Submission, asked: &EffectiveRequest) -> Result<()> {
+/// Checks a submission whose `--output` comes after the script, if that file has content.
+///
+/// At a terminal, the submission is refused. Other programs rely on this order of arguments, so
+/// without a terminal the file is backed up and the submission continues.
+pub fn protect_output(ui: &Ui, submission: &Submission, request: &EffectiveRequest) -> Result<()> {
     let has_content =
         |path: &&PathBuf| fs::metadata(path).is_ok_and(|file| file.is_file() && file.len() > 0);
     let (Some(output), Some(file)) = (
         &submission.settings.output,
-        asked.logs.first().filter(has_content),
+        request.logs.first().filter(has_content),
     ) else {
         return Ok(());
     };
-    let (name, output) = (program::name(), quote(output));
+    let name = program::name();
+    let output = quote(output);
     let script = submission
         .script
         .path()
         .map_or("-".into(), |path| quote(&path.to_string_lossy()));
-    let spellings = format!(
-        "for the script's own option write '{name} submit {script} -- -o {output}'; for the log, '{name} submit -o {output} {script}'"
+    let hint = format!(
+        "for the script's own option write '{name} submit {script} -- -o {output}'; \
+         for the log, '{name} submit -o {output} {script}'"
     );
     if ui.can_ask() {
         let risk = format!(
             "-o would send the job's log to {}, which has content",
             file.display()
         );
-        return Err(Error::usage(risk).hint(spellings));
+        return Err(Error::usage(risk).hint(hint));
     }
     let kept = if submission.dry_run {
         "would be copied first".into()
     } else {
         let failed = |error| {
-            Error::usage(format!("cannot keep a copy of {}: {error}", file.display()))
-                .hint(&spellings)
+            Error::usage(format!("cannot keep a copy of {}: {error}", file.display())).hint(&hint)
         };
         format!("is kept in {}", back_up(file).map_err(failed)?.display())
     };
@@ -57,7 +60,7 @@ pub fn protect_output(ui: &Ui, submission: &Submission, asked: &EffectiveRequest
         "the job's log goes to {}; the old content {kept}",
         file.display()
     ));
-    ui.note(&spellings);
+    ui.note(&hint);
     Ok(())
 }
 

@@ -1,4 +1,4 @@
-//! Which tasks of an ended array did not complete.
+//! Finds the tasks that `submit --retry` must run again.
 
 use crate::{
     clusters::Clusters,
@@ -10,8 +10,8 @@ use crate::{
     program, track,
 };
 
-/// How far back the array is looked for of which this one was itself a retry.
-const LONGEST_PAUSE: i64 = 30 * DAY;
+/// How far back to search for an earlier array, in case the named array was itself a retry.
+const LOOKBACK: i64 = 30 * DAY;
 
 fn tasks_of<'a>(jobs: impl IntoIterator<Item = &'a Job>) -> TaskSet {
     TaskSet::union(jobs.into_iter().filter_map(|job| job.id.tasks()))
@@ -21,12 +21,13 @@ fn completed(jobs: &[Job]) -> TaskSet {
     tasks_of(jobs.iter().filter(|job| job.state == State::Completed))
 }
 
-/// The tasks to run, which are none if all completed. `None` stands for a job that is no array and did not complete.
+/// Returns the tasks to run again. The set is empty if all completed. `None` means that the job is
+/// not an array and did not complete.
 pub fn tasks(
     clusters: &Clusters,
     ids: &[IdSpec],
     submission: &Submission,
-    asked: &EffectiveRequest,
+    request: &EffectiveRequest,
 ) -> Result<Option<TaskSet>> {
     let ended = track::for_records(clusters, ids.to_vec())?;
     let jobs = &ended.jobs;
@@ -34,7 +35,7 @@ pub fn tasks(
         return Ok(Some(TaskSet::default()));
     };
     if let Some(plain) = jobs.iter().find(|job| job.id.tasks().is_none()) {
-        if asked.tasks.is_some() || jobs.iter().any(|job| job.key() != plain.key()) {
+        if request.tasks.is_some() || jobs.iter().any(|job| job.key() != plain.key()) {
             return Err(
                 Error::usage(format!("--retry: job {} is not an array", plain.id))
                     .hint("check the id"),
@@ -46,30 +47,26 @@ pub fn tasks(
             .then(TaskSet::default));
     }
     let mut all = tasks_of(jobs);
-    match &asked.tasks {
+    match &request.tasks {
         _ if ended.has_every_task => {}
         Some(given) => all = TaskSet::union([&all, &unrecorded(clusters, jobs, given)]),
         None => clusters.ui.warning(&format!(
-            "the scheduler no longer knows all tasks of job {}; give --array to include any that left no record",
+            "the scheduler no longer knows all tasks of job {}; \
+             give --array to include any that left no record",
             first.id.number
         )),
     }
-    if let Some(new) = submission
-        .tasks
-        .as_ref()
-        .map(|given| given.without(&all))
-        .filter(|new| !new.is_empty() && ended.has_every_task)
-    {
-        clusters.ui.note(&format!(
-            "job {} never had tasks {:.200}, so they are left out",
-            first.id.number,
-            new.to_string()
-        ));
+    if let Some(given) = &submission.tasks {
+        let extra = given.without(&all);
+        if ended.has_every_task && !extra.is_empty() {
+            clusters.ui.note(&format!(
+                "job {} never had tasks {:.200}, so they are left out",
+                first.id.number,
+                extra.to_string()
+            ));
+        }
+        all = all.intersection(given);
     }
-    let all = submission
-        .tasks
-        .as_ref()
-        .map_or(all.clone(), |given| all.intersection(given));
     let tasks = all.without(&completed(jobs));
     if !tasks.is_empty() {
         clusters.ui.note(&format!(
@@ -77,7 +74,7 @@ pub fn tasks(
             units::count(tasks.count(), "task"),
             tasks.to_string()
         ));
-        if let Some(variable) = asked
+        if let Some(variable) = request
             .shape_variables
             .iter()
             .rfind(|name| submission.script.text().contains(**name))
@@ -90,17 +87,22 @@ pub fn tasks(
     Ok(Some(tasks))
 }
 
-/// The given tasks that these jobs have no record of, less those that they were never meant to run.
+/// Returns the tasks in `given` that have no record in `jobs` and did not complete in an earlier
+/// array.
 ///
-/// A retry leaves no mark, but it shows: it has the name of the array before it, and none of its completed tasks.
+/// The scheduler does not record that an array is a retry. We assume it if an earlier array has the
+/// same name, and none of its completed tasks ran again. For example, job 10 ran tasks 1-9, of
+/// which only task 4 failed, and job 11 ran only task 4. A retry of job 11 must not run the other
+/// eight tasks.
 fn unrecorded(clusters: &Clusters, jobs: &[Job], given: &TaskSet) -> TaskSet {
-    let (first, mut taken) = (&jobs[0], tasks_of(jobs));
-    let mut absent = given.without(&taken);
+    let first = &jobs[0];
+    let mut seen = tasks_of(jobs);
+    let mut absent = given.without(&seen);
     let Some(submitted) = first.submitted_at.filter(|_| !absent.is_empty()) else {
         return absent;
     };
     let history = Some(Window {
-        since: submitted - LONGEST_PAUSE,
+        since: submitted - LOOKBACK,
         until: None,
     });
     let found = clusters.select(
@@ -115,27 +117,24 @@ fn unrecorded(clusters: &Clusters, jobs: &[Job], given: &TaskSet) -> TaskSet {
     earlier.retain(|job| {
         job.name == first.name && job.cluster == first.cluster && job.id.number < first.id.number
     });
-    for array in rollup::groups(&earlier)
-        .collect::<Vec<_>>()
-        .into_iter()
-        .rev()
-    {
+    let arrays: Vec<&[Job]> = rollup::groups(&earlier).collect();
+    for array in arrays.into_iter().rev() {
         let done = completed(array);
-        if !done.intersection(&taken).is_empty() || absent.is_empty() {
+        if !done.intersection(&seen).is_empty() || absent.is_empty() {
             break;
         }
         if !absent.intersection(&done).is_empty() {
-            let (number, other) = (first.id.number, array[0].id.number);
+            let number = first.id.number;
+            let other = array[0].id.number;
             clusters.ui.note(&format!(
-                "job {number} looks like a retry of job {other}, so the tasks that completed there are left out; \
+                "job {number} looks like a retry of job {other}, \
+                 so the tasks that completed there are left out; \
                  '{} submit --retry {number}_{given}' includes them",
                 program::name()
             ));
         }
-        (absent, taken) = (
-            absent.without(&done),
-            TaskSet::union([&taken, &tasks_of(array)]),
-        );
+        absent = absent.without(&done);
+        seen = TaskSet::union([&seen, &tasks_of(array)]);
     }
     absent
 }

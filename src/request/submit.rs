@@ -1,4 +1,4 @@
-//! Choosing a submission's scheduler, checking it, and completing it.
+//! Chooses the cluster for a submission, checks the submission, and fills in what it lacks.
 
 use super::{after, dialects::dialects, ids_on, retry, validate};
 use crate::{
@@ -7,7 +7,8 @@ use crate::{
     model::{EffectiveRequest, IdSpec, Script, Submission, TaskSet},
 };
 
-/// `after` and `retry` have the ids of those flags. Gives nothing if a retry has nothing to run.
+/// `after` and `retry` are the ids given to those flags. Returns `None` if a retry has nothing to
+/// run.
 pub fn prepare_submission<'a>(
     clusters: &'a Clusters,
     submission: &mut Submission,
@@ -15,54 +16,50 @@ pub fn prepare_submission<'a>(
     retry: &[IdSpec],
     with_checks: bool,
 ) -> Result<Option<(&'a Cluster, EffectiveRequest)>> {
-    let cluster = choose_scheduler(
+    let cluster = choose_cluster(
         clusters,
         &submission.script,
         after.iter().flatten().chain(retry),
     )?;
-    let asked = cluster.submitter()?.read_directives(submission)?;
+    let request = cluster.submitter()?.read_directives(submission)?;
     if with_checks {
-        validate::submission(clusters, cluster, submission, &asked)?;
-        submission.node = submission
-            .node
-            .as_deref()
-            .map(|list| validate::nodes(cluster, list))
-            .transpose()?;
+        validate::submission(clusters, cluster, submission, &request)?;
+        if let Some(list) = &submission.node {
+            submission.node = Some(validate::nodes(cluster, list)?);
+        }
     }
     if !retry.is_empty() {
-        let tasks = retry::tasks(clusters, &ids_on(cluster, retry)?, submission, &asked)?;
+        let tasks = retry::tasks(clusters, &ids_on(cluster, retry)?, submission, &request)?;
         if tasks.as_ref().is_some_and(TaskSet::is_empty) {
             return Ok(None);
         }
         submission.tasks = tasks.or(submission.tasks.take());
     }
-    // A scheduler may take the tasks and their throttle only together, so one that is given restates the other.
+    // A scheduler may accept the tasks and their throttle only as one option. If a flag sets one of
+    // them, the other is copied from the script's directives.
     if submission.tasks.is_some() || submission.settings.throttle.is_some() {
-        let no_array = || Error::usage("--throttle is for arrays").hint("add --array");
-        submission.tasks = Some(
-            submission
-                .tasks
-                .take()
-                .or_else(|| asked.tasks.clone())
-                .ok_or_else(no_array)?,
-        );
-        submission.settings.throttle = submission.settings.throttle.or(asked.throttle);
+        submission.tasks = submission.tasks.take().or_else(|| request.tasks.clone());
+        if submission.tasks.is_none() {
+            return Err(Error::usage("--throttle is for arrays").hint("add --array"));
+        }
+        submission.settings.throttle = submission.settings.throttle.or(request.throttle);
     }
     submission.settings.after = after
         .map(|ids| after::predecessors(clusters, cluster, &ids))
         .transpose()?;
-    Ok(Some((cluster, asked)))
+    Ok(Some((cluster, request)))
 }
 
-/// The only scheduler here, or the one that the ids' prefixes or the script's directives name.
-fn choose_scheduler<'a, 'i>(
+/// Returns the only cluster, or else the one that the ids' prefixes or the script's directives
+/// name.
+fn choose_cluster<'a, 'i>(
     clusters: &'a Clusters,
     script: &Script,
     mut ids: impl Iterator<Item = &'i IdSpec>,
 ) -> Result<&'a Cluster> {
     clusters.require_one()?;
     if clusters.are_several() {
-        // One whose commands are installed may have no cluster, which only its first answer shows.
+        // A scheduler can be installed without a cluster. Only a query shows that, so make one.
         clusters.ask(|cluster| cluster.queue_names())?;
     }
     let all: Vec<&Cluster> = clusters.iter().collect();

@@ -1,4 +1,4 @@
-//! Checking an update, and completing its settings.
+//! Checks an update, and fills in what its settings lack.
 
 use std::path::{Path, PathBuf};
 
@@ -16,22 +16,22 @@ pub fn prepare_update(
     wanted: &mut Settings,
     after: Option<Vec<IdSpec>>,
 ) -> Result<()> {
-    let needs_scheduler = wanted.queue.is_some()
+    let needs_cluster = wanted.queue.is_some()
         || wanted.output.is_some()
         || after.as_ref().is_some_and(|ids| !ids.is_empty());
-    let homes = if needs_scheduler {
-        schedulers_of(clusters, ids)?
+    let affected = if needs_cluster {
+        clusters_of(clusters, ids)?
     } else {
         Vec::new()
     };
-    check_paths(clusters, wanted, &homes)?;
-    for cluster in &homes {
+    check_paths(clusters, wanted, &affected)?;
+    for cluster in &affected {
         validate::queues(
             *cluster,
             wanted.queue.iter().flat_map(|list| list.split(',')),
         )?;
     }
-    wanted.after = match (after, &homes[..]) {
+    wanted.after = match (after, &affected[..]) {
         (Some(after), [cluster]) => Some(after::predecessors(clusters, *cluster, &after)?),
         (Some(after), [_, _, ..]) if !after.is_empty() => {
             return Err(
@@ -44,32 +44,32 @@ pub fn prepare_update(
     Ok(())
 }
 
-/// The schedulers that have these jobs.
-fn schedulers_of<'a>(clusters: &'a Clusters, ids: &[IdSpec]) -> Result<Vec<&'a Cluster>> {
+/// Returns the clusters that have these jobs.
+fn clusters_of<'a>(clusters: &'a Clusters, ids: &[IdSpec]) -> Result<Vec<&'a Cluster>> {
     clusters.require_one()?;
     if !clusters.are_several() {
         return Ok(clusters.iter().collect());
     }
-    let mut names = Vec::new();
-    for resolved in if ids.is_empty() {
-        Vec::new()
-    } else {
-        clusters.resolve(ids, Fields::PLAIN)?
-    } {
+    if ids.is_empty() {
+        return Ok(Vec::new());
+    }
+    let mut found = Vec::new();
+    for resolved in clusters.resolve(ids, Fields::PLAIN)? {
         match resolved {
-            Resolved::Target(target) => names.push(target.job().cluster),
+            Resolved::Target(target) => found.push(target.job().cluster),
             Resolved::Unknown(_, error) => return Err(error),
             Resolved::Missing(..) => {}
         }
     }
     Ok(clusters
         .iter()
-        .filter(|cluster| names.contains(&cluster.id))
+        .filter(|cluster| found.contains(&cluster.id))
         .collect())
 }
 
-/// Also makes the output's path absolute: as in a submission, it starts from `--work-dir` or from here.
-fn check_paths(clusters: &Clusters, wanted: &mut Settings, homes: &[&Cluster]) -> Result<()> {
+/// Checks the working directory and the output path, and makes the output path absolute. As in a
+/// submission, it is relative to `--work-dir` or else to the current directory.
+fn check_paths(clusters: &Clusters, wanted: &mut Settings, affected: &[&Cluster]) -> Result<()> {
     let base = wanted
         .work_dir
         .as_ref()
@@ -80,25 +80,23 @@ fn check_paths(clusters: &Clusters, wanted: &mut Settings, homes: &[&Cluster]) -
     let Some(output) = &mut wanted.output else {
         return Ok(());
     };
+    // A placeholder such as `%j` can stand for any text, and `%%` is a percent sign.
     let known = output
         .split("%%")
         .map(|part| part.replace('%', &LogPaths::ANY.to_string()));
     let log = base.join(known.collect::<Vec<_>>().join("%"));
     let is_dir = output.ends_with('/') || clusters.machine.is_dir(&log);
-    let makes_directories = homes.iter().all(|cluster| {
+    let makes_directories = affected.iter().all(|cluster| {
         cluster
             .submitter()
             .is_ok_and(|submitter| submitter.makes_log_directories())
     });
-    validate::log(
-        clusters,
-        &if is_dir {
-            log.join(LogPaths::ANY.to_string())
-        } else {
-            log
-        },
-        makes_directories,
-    )?;
+    let log = if is_dir {
+        log.join(LogPaths::ANY.to_string())
+    } else {
+        log
+    };
+    validate::log(clusters, &log, makes_directories)?;
     let pattern = Path::new(&base.to_string_lossy().replace('%', "%%")).join(&*output);
     *output = PathBuf::from_iter(pattern.components())
         .to_string_lossy()

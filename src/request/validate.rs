@@ -1,4 +1,4 @@
-//! What would make a job fail later with no log.
+//! Checks a request for mistakes that would make the job fail later, without a log.
 
 use std::path::Path;
 
@@ -15,59 +15,56 @@ pub fn submission(
     clusters: &Clusters,
     cluster: &Cluster,
     submission: &Submission,
-    asked: &EffectiveRequest,
+    request: &EffectiveRequest,
 ) -> Result<()> {
     let dialects = dialects(&submission.script);
-    // A script may well carry directives for several schedulers, so that it runs on each.
-    if let Some(other) = dialects
-        .first()
-        .filter(|_| dialects.iter().all(|own| own.kind != cluster.kind.name))
+    // A script may have directives for several schedulers, so that it can run on each of them.
+    if let Some(other) = dialects.first()
+        && dialects.iter().all(|own| own.kind != cluster.kind.name)
     {
-        let (title, prefix) = (cluster.kind.title, other.prefix);
+        let title = cluster.kind.title;
+        let prefix = other.prefix;
         return Err(Error::usage(format!(
             "the script's {prefix} directives are for {}, and {title} would ignore them",
             other.title
         ))
         .hint("give those settings as flags and add --no-checks, or rewrite the directives"));
     }
-    queues(cluster, asked.queues.iter().map(String::as_str))?;
-    if let Some(name) = submission
-        .settings
-        .name
-        .as_ref()
-        .filter(|name| units::digits::<u32>(name).is_some())
+    queues(cluster, request.queues.iter().map(String::as_str))?;
+    if let Some(name) = &submission.settings.name
+        && units::digits::<u32>(name).is_some()
     {
         clusters
             .ui
             .warn_later(format!("-n names the job '{name}'; for CPUs use --cpus"));
     }
     if let Some(seconds) = submission.settings.time_seconds {
-        let is_meant = |queue: &&Queue| {
-            if asked.queues.is_empty() {
+        let is_requested = |queue: &&Queue| {
+            if request.queues.is_empty() {
                 queue.default
             } else {
-                asked.queues.iter().any(|name| queue.name == name)
+                request.queues.iter().any(|name| queue.name == name)
             }
         };
         let limits = cluster.queues().unwrap_or_default();
         let longest = limits
             .iter()
-            .filter(is_meant)
+            .filter(is_requested)
             .map(|queue| queue.time_limit.seconds().unwrap_or(u64::MAX))
             .max();
-        // A QOS or a site's own rules can lift the limit, so this is no refusal.
-        if let Some(most) = longest.filter(|most| seconds > *most) {
+        // A QOS or a site's own rules can raise the limit, so this is only a warning.
+        if let Some(limit) = longest.filter(|limit| seconds > *limit) {
             clusters.ui.warn_later(format!(
                 "its queue allows only {}, so it may never start",
-                units::exact_duration(most)
+                units::exact_duration(limit)
             ));
         }
     }
-    work_dir(&*clusters.machine, &asked.work_dir)?;
-    asked
-        .logs
-        .iter()
-        .try_for_each(|path| log(clusters, path, cluster.submitter()?.makes_log_directories()))
+    work_dir(&*clusters.machine, &request.work_dir)?;
+    for path in &request.logs {
+        log(clusters, path, cluster.submitter()?.makes_log_directories())?;
+    }
+    Ok(())
 }
 
 pub fn queues<'a>(cluster: &Cluster, queues: impl IntoIterator<Item = &'a str>) -> Result<()> {
@@ -86,32 +83,29 @@ pub fn queues<'a>(cluster: &Cluster, queues: impl IntoIterator<Item = &'a str>) 
     Ok(())
 }
 
-/// The nodes as the scheduler spells them.
+/// Checks a host list, and returns it with the scheduler's spelling of each node.
 pub fn nodes(cluster: &Cluster, list: &str) -> Result<String> {
     let Some(known) = if_offered(cluster.node_names())? else {
         return Ok(list.into());
     };
-    let spelt = |node: String| {
+    let canonical = |node: String| {
         let found = known
             .iter()
             .find(|name| hostlist::same(name, &node))
             .map(String::as_str);
         found.ok_or_else(|| Error::unknown("node", &node, known.iter().map(String::as_str)))
     };
-    Ok(hostlist::fold(
-        hostlist::expand(list)
-            .unwrap_or_else(|| vec![list.into()])
-            .into_iter()
-            .map(spelt)
-            .collect::<Result<Vec<_>>>()?,
-    ))
+    let nodes = hostlist::expand(list).unwrap_or_else(|| vec![list.into()]);
+    let names: Result<Vec<&str>> = nodes.into_iter().map(canonical).collect();
+    Ok(hostlist::fold(names?))
 }
 
 pub fn work_dir(machine: &dyn Machine, dir: &Path) -> Result<()> {
     if dir.is_absolute() && machine.is_dir(dir) {
         return Ok(());
-    } else if dir.is_relative() {
-        // A path starts from the current directory, unless that has no name any more.
+    }
+    if dir.is_relative() {
+        // The path was joined to the current directory, so it is relative only if that was deleted.
         return Err(Error::usage(
             "the current directory no longer exists, so the job could not start in it",
         )
@@ -127,11 +121,11 @@ pub fn work_dir(machine: &dyn Machine, dir: &Path) -> Result<()> {
     )))
 }
 
-/// A job that cannot open its log fails, and has nowhere to say why.
+/// Checks that the job can create its log. Otherwise it would fail with no message anywhere.
 pub fn log(clusters: &Clusters, log: &Path, makes_directories: bool) -> Result<()> {
     let machine = &clusters.machine;
-    let is_settled = |path: &&Path| !path.to_string_lossy().contains(LogPaths::ANY);
-    let Some(dir) = log.ancestors().skip(1).find(is_settled) else {
+    let is_literal = |path: &&Path| !path.to_string_lossy().contains(LogPaths::ANY);
+    let Some(dir) = log.ancestors().skip(1).find(is_literal) else {
         return Ok(());
     };
     let fails = |why: String, hint: &str| {

@@ -1,8 +1,11 @@
 //! Following jobs over time.
 //!
-//! A `Timeline` joins the polls of some jobs, and `watch` keeps one for its whole selection. A `Tracker` keeps one for
-//! each id and decides when its outcome is final; `logs -f` and the functions in `wait` use that.
+//! A `Timeline` merges the polls of some jobs; `watch` keeps one for its whole selection. A
+//! `Tracker` keeps one for each id and decides when its outcome is final; `logs -f` and `wait` use
+//! it.
 
+mod array_size;
+mod dependencies;
 mod followed;
 mod progress;
 mod timeline;

@@ -1,4 +1,4 @@
-//! What a wait says while it lasts.
+//! Shows the progress of a wait on stderr.
 
 use std::time::Duration;
 
@@ -12,11 +12,11 @@ use crate::{
     program,
 };
 
-/// The bar, which only a terminal shows, and the notes, each of which is given once.
+/// A progress bar, which only a terminal shows, and notes, which are each printed once.
 pub struct Progress {
     bar: ProgressBar,
     noted: std::collections::HashSet<String>,
-    was_silent: bool,
+    was_failing: bool,
 }
 
 impl Progress {
@@ -29,28 +29,25 @@ impl Progress {
         Progress {
             bar: bar.with_finish(ProgressFinish::AndClear),
             noted: Default::default(),
-            was_silent: false,
+            was_failing: false,
         }
     }
 
     pub fn show(&mut self, clusters: &Clusters, tracker: &Tracker, failures: &[Error]) {
-        let (jobs, name) = (tracker.jobs(), program::name());
+        let jobs = tracker.jobs();
+        let name = program::name();
         self.bar.suspend(|| {
             clusters.ui.print_warnings();
-            match (
-                failures.first(),
-                std::mem::replace(&mut self.was_silent, !failures.is_empty()),
-            ) {
-                (Some(error), false) => clusters.ui.warning(&format!("{error}; still waiting")),
-                (None, true) => clusters.ui.note("the scheduler answers again"),
+            match failures.first() {
+                Some(error) if !self.was_failing => {
+                    clusters.ui.warning(&format!("{error}; still waiting"))
+                }
+                None if self.was_failing => clusters.ui.note("the scheduler answers again"),
                 _ => {}
             }
-            for held in tracker
-                .all
-                .iter()
-                .flat_map(Followed::active)
-                .filter(|job| job.state == State::Held)
-            {
+            self.was_failing = !failures.is_empty();
+            let active = tracker.all.iter().flat_map(Followed::active);
+            for held in active.filter(|job| job.state == State::Held) {
                 let id = held.id.with_part(Default::default());
                 if self.noted.len() < MOST_LISTED && self.noted.insert(id.to_string()) {
                     clusters.ui.note(&format!(
@@ -62,15 +59,12 @@ impl Progress {
         self.bar.set_length(jobs.iter().map(Job::count).sum());
         self.bar
             .set_position(jobs.iter().filter(|job| job.ended).map(Job::count).sum());
-        self.bar.set_message(
-            match tracker
-                .wanted()
-                .all(|track| track.active().next().is_none())
-            {
-                true => "waiting for the scheduler's record".into(),
-                false => rollup::tally_text(&rollup::tally(&jobs)),
-            },
-        );
+        let has_active_jobs = tracker.wanted().flat_map(Followed::active).next().is_some();
+        self.bar.set_message(if has_active_jobs {
+            rollup::tally_text(&rollup::tally(&jobs))
+        } else {
+            "waiting for the scheduler's record".into()
+        });
         self.bar.enable_steady_tick(Duration::from_secs(1));
     }
 }

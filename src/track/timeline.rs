@@ -1,7 +1,7 @@
-//! What is known of some jobs over many polls.
+//! Merges the results of many polls.
 //!
-//! A job that leaves the queue may be in no list for some seconds, until accounting has its record. It stays here in
-//! the meantime. Only a complete listing can show that a job has left the queue.
+//! A job that leaves the queue may be in no list for some seconds, until accounting has its record.
+//! It stays here in the meantime. Only a complete listing can show that a job has left the queue.
 
 use std::collections::{BTreeMap, HashMap};
 
@@ -9,14 +9,15 @@ use crate::model::{ClusterId, Job, JobKey, Part, Reason, State, Time, job};
 
 #[derive(Default)]
 pub struct Timeline {
-    /// Sorted.
+    /// The jobs, sorted.
     pub jobs: Vec<Job>,
     /// Whether any poll has been complete, which means that all parts of the scheduler answered.
     pub was_complete: bool,
 }
 
 impl Timeline {
-    /// Takes in the jobs of one poll. If the poll is not complete, an active job that it lacks is kept as it was.
+    /// Adds the result of one poll. If the poll is not complete, an active job that it lacks is
+    /// kept unchanged.
     pub fn update(&mut self, mut fresh: Vec<Job>, is_complete: bool, now: Time) {
         self.drop_misleading(&mut fresh, is_complete);
         let (unrecorded, fresh): (Vec<Job>, Vec<Job>) =
@@ -62,7 +63,9 @@ impl Timeline {
                 let earliest = submitted.entry(job.key()).or_insert(time);
                 *earliest = time.min(*earliest);
             }
-            started.extend(job.started_at.map(|time| ((job.key(), &job.id.part), time)));
+            if let Some(time) = job.started_at {
+                started.insert((job.key(), &job.id.part), time);
+            }
         }
         fresh.retain(|job| {
             let ended_before = |time: Option<&Time>| {
@@ -70,10 +73,12 @@ impl Timeline {
                     .zip(time)
                     .is_some_and(|(end, time)| end < *time)
             };
-            // When a job is gone and has no record, an older job with the same number can show in its place.
+            // When a job is gone and has no record, an older job with the same number can show in
+            // its place.
             let is_older_job = job.ended && ended_before(submitted.get(&job.key()));
             let is_earlier_run = ended_before(started.get(&(job.key(), &job.id.part)));
-            // After these two endings a job is often requeued, and accounting alone does not show that.
+            // A job is often requeued after a node failure or a preemption, and accounting alone
+            // does not show that.
             let may_be_requeued =
                 !is_complete && matches!(job.state, State::NodeFailure | State::Preempted);
             !is_older_job && !is_earlier_run && !may_be_requeued

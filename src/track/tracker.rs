@@ -1,28 +1,29 @@
-//! Polling for some ids, until the outcome of each is final.
+//! Polls the scheduler for some ids until the outcome of each is final.
 
 use std::{
-    collections::{BTreeMap, HashMap, HashSet},
+    collections::{BTreeMap, HashMap},
     time::Duration,
 };
 
-use super::followed::{Followed, Status};
+use super::{
+    array_size, dependencies,
+    followed::{Followed, Status},
+};
 use crate::{
     backend::Lag,
     clusters::{Cluster, Clusters, Found, Index},
     error::{Error, ErrorKind, Result},
-    model::{
-        ClusterId, Fields, IdSpec, Job, JobId, JobKey, Part, Reason, Selection, State, TaskSet,
-        job, rollup,
-    },
+    model::{ClusterId, Fields, IdSpec, Job, JobKey, Part, Reason, Selection, TaskSet, job},
 };
 
-/// Added to a scheduler's own delay. It is also how long a job must look stuck, since reasons lag behind changes.
+/// This is added to the accounting lag. A job must also be stuck for this long, because a scheduler
+/// updates its reasons late.
 const MARGIN: Duration = Duration::from_secs(2);
 
 const SHORTEST_PAUSE: Duration = Duration::from_secs(1);
 const LONGEST_PAUSE: Duration = Duration::from_secs(30);
 
-/// The pause before the next poll. An end is noticed within a fifth of the time waited so far.
+/// Returns the pause before the next poll: a fifth of the time waited so far, within limits.
 pub fn pause(waited: Duration) -> Duration {
     (waited / 5).clamp(SHORTEST_PAUSE, LONGEST_PAUSE)
 }
@@ -31,7 +32,7 @@ pub struct Tracker {
     pub(super) all: Vec<Followed>,
     /// Whether a job counts as stuck when a job that it waits for is stuck.
     pub follows_dependencies: bool,
-    /// Each scheduler's, once it has been needed.
+    /// The accounting lag of each cluster, loaded when it is first needed.
     lags: HashMap<ClusterId, Lag>,
 }
 
@@ -42,23 +43,19 @@ impl Tracker {
         for id in ids {
             match id.part {
                 Part::Tasks(tasks) if id.dot.is_none() => {
-                    arrays
-                        .entry(IdSpec {
-                            part: Part::Whole,
-                            ..id
-                        })
-                        .or_default()
-                        .push(tasks);
+                    let array = IdSpec {
+                        part: Part::Whole,
+                        ..id
+                    };
+                    arrays.entry(array).or_default().push(tasks);
                 }
                 _ => all.push(Followed::new(id, true)),
             }
         }
-        all.extend(
-            arrays
-                .into_iter()
-                .map(|(array, pieces)| Followed::of_pieces(array, pieces)),
-        );
-        all.sort_by_key(|track| track.id.number);
+        for (array, task_sets) in arrays {
+            all.push(Followed::of_task_sets(array, task_sets));
+        }
+        all.sort_by_key(|followed| followed.id.number);
         Tracker {
             all,
             follows_dependencies: false,
@@ -67,41 +64,42 @@ impl Tracker {
     }
 
     pub(super) fn wanted(&self) -> impl Iterator<Item = &Followed> {
-        self.all.iter().filter(|track| track.is_wanted)
+        self.all.iter().filter(|followed| followed.is_wanted)
     }
 
-    /// The records of the wanted jobs, sorted. Each job and task comes once, even if ids overlap.
+    /// Returns the records of the wanted jobs, sorted. Each job and task appears once, even if ids
+    /// overlap.
     pub fn jobs(&self) -> Vec<Job> {
         let mut by_key: BTreeMap<JobKey, Vec<Job>> = BTreeMap::new();
-        for track in self.wanted() {
-            if let Some(first) = track.timeline.jobs.first() {
+        for followed in self.wanted() {
+            if let Some(first) = followed.timeline.jobs.first() {
                 job::fill_in(
                     by_key.entry(first.key()).or_default(),
-                    track.timeline.jobs.clone(),
+                    followed.timeline.jobs.clone(),
                 );
             }
         }
         let mut jobs: Vec<Job> = by_key.into_values().flatten().collect();
-        for job in jobs
-            .iter_mut()
-            .filter(|job| job.reason == Reason::AwaitingRecord)
-        {
-            *job = Job {
-                started_at: job.started_at,
-                ..job.without_record(job.id.part.clone())
-            };
+        for job in &mut jobs {
+            if job.reason == Reason::AwaitingRecord {
+                *job = Job {
+                    started_at: job.started_at,
+                    ..job.without_record(job.id.part.clone())
+                };
+            }
         }
         job::sort(&mut jobs);
         jobs
     }
 
-    /// Returns what failed. With `closely`, it also looks for reasons that a plain listing does not give.
-    pub fn poll(&mut self, clusters: &Clusters, closely: bool) -> Result<Vec<Error>> {
+    /// Polls once and returns the failures. `with_reasons` also loads the pending reasons that a
+    /// plain listing lacks.
+    pub fn poll(&mut self, clusters: &Clusters, with_reasons: bool) -> Result<Vec<Error>> {
         let ids = self
             .all
             .iter()
-            .filter(|track| !track.is_final)
-            .map(|track| track.id.clone())
+            .filter(|followed| !followed.is_final)
+            .map(|followed| followed.id.clone())
             .collect();
         let found = match clusters.select(&Selection::of_ids(ids), Fields::PLAIN) {
             Err(error) if error.kind == ErrorKind::Unavailable => {
@@ -118,7 +116,7 @@ impl Tracker {
             missing,
             failures,
         } = found;
-        if closely && failures.is_empty() {
+        if with_reasons && failures.is_empty() {
             load_reasons(clusters, &mut jobs);
         }
         self.update(
@@ -128,11 +126,11 @@ impl Tracker {
             failures.is_empty(),
         )?;
         self.split_off_unseen();
-        self.size_arrays(clusters);
-        self.seek_lost_tasks(clusters);
+        array_size::load_sizes(clusters, &mut self.all);
+        array_size::find_lost_tasks(clusters, &mut self.all);
         self.split_off_unseen();
         if self.follows_dependencies {
-            self.follow_dependencies();
+            dependencies::follow(&mut self.all);
         }
         self.update_statuses(clusters, failures.is_empty());
         Ok(failures)
@@ -146,39 +144,37 @@ impl Tracker {
         complete: bool,
     ) -> Result<()> {
         let index = Index::of(jobs);
-        for track in self.all.iter_mut().filter(|track| !track.is_final) {
-            let id = &track.id;
+        for followed in self.all.iter_mut().filter(|followed| !followed.is_final) {
+            let id = &followed.id;
             let mut fresh: Vec<Job> = Vec::new();
-            for job in index
-                .numbered(id.number)
-                .iter()
-                .map(|position| &jobs[*position])
-            {
-                let Some(own) = clusters
+            for position in index.numbered(id.number) {
+                let job = &jobs[*position];
+                let Some(local_id) = clusters
                     .labelled(job.cluster.label)
                     .and_then(|cluster| cluster.interpret(id))
                 else {
                     continue;
                 };
-                let Some(share) = own.share_of(job) else {
+                let Some(part) = local_id.share_of(job) else {
                     continue;
                 };
-                if own.dot.is_some() {
+                if local_id.dot.is_some() {
                     return Err(Error::usage(format!("{id} is a step"))
                         .hint(format!("wait for its job, {}", job.id)));
                 }
-                fresh.push(job.narrowed(share));
+                fresh.push(job.narrowed(part));
             }
             clusters.refuse_ambiguous(id, fresh.iter().map(|job| job.cluster))?;
-            track.missing = missing
+            followed.missing = missing
                 .remove(id)
-                .filter(|_| track.timeline.jobs.is_empty());
+                .filter(|_| followed.timeline.jobs.is_empty());
             if let Some(first) = fresh.first() {
-                // From now on the other scheduler need not be asked, and a new job there cannot be taken for this one.
-                track.id.prefix = first.id.prefix.map(String::from);
-                track.id.cluster_name = None;
+                // Fix the id to this cluster. Later polls then skip the other clusters, and cannot
+                // confuse a new job there with this one.
+                followed.id.prefix = first.id.prefix.map(String::from);
+                followed.id.cluster_name = None;
             }
-            track
+            followed
                 .timeline
                 .update(fresh, complete, clusters.machine.now());
         }
@@ -194,120 +190,18 @@ impl Tracker {
         self.all.extend(unseen);
     }
 
-    fn size_arrays(&mut self, clusters: &Clusters) {
-        let due = self
-            .all
-            .iter()
-            .enumerate()
-            .filter(|(_, track)| track.is_wanted);
-        let mut due: Vec<(usize, Job)> = due
-            .filter_map(|(index, track)| Some((index, track.record_to_size()?.clone())))
-            .collect();
-        due.sort_by_key(|(_, job)| job.key());
-        let (indices, mut jobs): (Vec<usize>, Vec<Job>) = due.into_iter().unzip();
-        // Without an answer the size stays unknown, which is allowed for.
-        clusters.load(&mut jobs, Fields::DETAILS);
-        indices
-            .into_iter()
-            .zip(jobs)
-            .for_each(|(index, job)| self.all[index].size(job.details().array.as_ref()));
-    }
-
-    /// A task that was cancelled while it waited may show only in the size that its array was submitted with.
-    fn seek_lost_tasks(&mut self, clusters: &Clusters) {
-        let mut lost: Vec<&mut Followed> = self
-            .all
-            .iter_mut()
-            .filter(|track| track.is_lost())
-            .collect();
-        if lost.is_empty() {
-            return;
-        }
-        let ids = lost
-            .iter()
-            .map(|track| IdSpec {
-                part: Part::Whole,
-                ..track.id.clone()
-            })
-            .collect();
-        let found = clusters.select(&Selection::of_ids(ids), Fields::PLAIN);
-        let Some(found) = found.ok().filter(|found| found.failures.is_empty()) else {
-            return;
-        };
-        let array = |records: &[Job]| {
-            let best = records
-                .iter()
-                .filter(|job| job.id.tasks().is_some())
-                .max_by_key(|job| job.started_at.is_some());
-            Some((
-                best?.clone(),
-                TaskSet::union(records.iter().filter_map(|job| job.id.tasks())),
-            ))
-        };
-        let (mut jobs, seen): (Vec<Job>, Vec<TaskSet>) =
-            rollup::groups(&found.jobs).filter_map(array).unzip();
-        clusters.load(&mut jobs, Fields::DETAILS);
-        let arrays: Vec<_> = jobs.into_iter().zip(seen).collect();
-        lost.iter_mut().for_each(|track| track.find_in(&arrays));
-    }
-
-    /// A job that waits for one that is stuck is stuck too, which no scheduler says.
-    fn follow_dependencies(&mut self) {
-        let mut known: HashSet<IdSpec> = self.all.iter().map(|track| track.id.clone()).collect();
-        let named = self
-            .all
-            .iter()
-            .flat_map(Followed::predecessors)
-            .map(|id| IdSpec::from(&id));
-        let new: Vec<IdSpec> = named.filter(|id| known.insert(id.clone())).collect();
-        self.all
-            .extend(new.into_iter().map(|id| Followed::new(id, false)));
-        loop {
-            let mut stuck: HashMap<JobKey, Vec<(JobId, State)>> = HashMap::new();
-            for job in self
-                .all
-                .iter()
-                .flat_map(Followed::active)
-                .filter(|job| job.is_stuck())
-            {
-                stuck
-                    .entry(job.key())
-                    .or_default()
-                    .push((job.id.clone(), job.state));
-            }
-            let never_ends = |cluster, id: &JobId| {
-                let parts = stuck.get(&JobKey {
-                    cluster,
-                    number: id.number,
-                })?;
-                parts
-                    .iter()
-                    .find(|(own, _)| own.shares_tasks_with(id))
-                    .map(|(_, state)| *state)
-            };
-            if self
-                .all
-                .iter_mut()
-                .map(|track| track.give_up_on(never_ends))
-                .filter(|changed| *changed)
-                .count()
-                == 0
-            {
-                break;
-            }
-        }
-    }
-
     fn update_statuses(&mut self, clusters: &Clusters, complete: bool) {
-        for track in self.all.iter_mut().filter(|track| !track.is_final) {
-            let lasted = track.update_status(complete, clusters.machine.instant());
-            let home = track.timeline.jobs.first().map(|job| job.cluster);
+        for followed in self.all.iter_mut().filter(|followed| !followed.is_final) {
+            let lasted = followed.update_status(complete, clusters.machine.instant());
+            let known_cluster = followed.timeline.jobs.first().map(|job| job.cluster);
             let may_have_it = |cluster: &&Cluster| {
-                home.map_or(track.id.is_for(cluster.id), |home| home == cluster.id)
+                known_cluster.map_or(followed.id.is_for(cluster.id), |known_cluster| {
+                    known_cluster == cluster.id
+                })
             };
             let mut longest_lag = |part: fn(Lag) -> Duration| {
-                let homes = clusters.iter().filter(may_have_it);
-                let lags = homes.map(|cluster| {
+                let candidates = clusters.iter().filter(may_have_it);
+                let lags = candidates.map(|cluster| {
                     *self
                         .lags
                         .entry(cluster.id)
@@ -315,8 +209,9 @@ impl Tracker {
                 });
                 lags.map(part).max().unwrap_or_default()
             };
-            // What is stuck stays under watch, since someone may mend it while other jobs are waited for.
-            track.is_final = match (&track.status, track.ended_unsized_at()) {
+            // A stuck job is never final, because someone may repair it while we wait for other
+            // jobs.
+            followed.is_final = match (&followed.status, followed.ended_unsized_at()) {
                 (Status::Ended, None) => true,
                 (Status::Ended, Some(end)) => {
                     let age = lasted.max(Duration::from_secs(
@@ -324,26 +219,26 @@ impl Tracker {
                     ));
                     age >= longest_lag(|lag| lag.tasks)
                 }
-                (Status::Unrecorded, _) if track.is_lost() => {
+                (Status::Unrecorded, _) if followed.is_lost() => {
                     lasted >= longest_lag(|lag| lag.ending.max(lag.tasks)) + MARGIN
                 }
                 (Status::Unrecorded, _) => lasted >= longest_lag(|lag| lag.ending) + MARGIN,
                 _ => false,
             };
-            track.is_hopeless = track.status == Status::Stuck && lasted >= MARGIN;
+            followed.is_hopeless = followed.status == Status::Stuck && lasted >= MARGIN;
         }
     }
 }
 
-/// Sharpens the findings of the jobs whose listing does not say why they wait, or gives no proof of it.
+/// Loads the exact reason for each pending job whose listed reason is missing or not proven.
 fn load_reasons(clusters: &Clusters, jobs: &mut Vec<Job>) {
-    let lacks_proof = |job: &mut Job| {
+    let needs_reason = |job: &mut Job| {
         matches!(
             job.reason,
             Reason::NotLookedUp | Reason::Unproven(..) | Reason::Limit(_)
         )
     };
-    let mut unexplained: Vec<Job> = jobs.extract_if(.., lacks_proof).collect();
+    let mut unexplained: Vec<Job> = jobs.extract_if(.., needs_reason).collect();
     clusters.load(&mut unexplained, Fields::DETAILS | Fields::EXPLANATION);
     jobs.append(&mut unexplained);
     job::sort(jobs);

@@ -9,24 +9,25 @@ use super::{
     progress::Progress,
 };
 use crate::{
-    clusters::Clusters,
+    clusters::{Clusters, missing_id_error},
     error::{Error, ErrorKind, Exit, Result},
     explain::words,
     model::{IdSpec, Job, State, rollup},
     program,
 };
 
-/// While something is about to be settled.
+/// The longest pause while a job is stuck or its accounting record is awaited.
 const SHORT_PAUSE: Duration = Duration::from_secs(2);
-/// How long a silent scheduler is waited for while no job is known to be active.
-const PATIENCE: Duration = Duration::from_secs(60);
-/// A closer look costs the scheduler more, so after the first each comes four times as late.
-const FIRST_CLOSE_LOOK: Duration = Duration::from_secs(3);
+/// How long to keep polling a scheduler that does not answer, if no job is known to be active.
+const OUTAGE_TIMEOUT: Duration = Duration::from_secs(60);
+/// When pending reasons are first loaded. They cost the scheduler more than a listing, so the time
+/// waited must grow fourfold before each further load.
+const FIRST_REASONS_AFTER: Duration = Duration::from_secs(3);
 pub const MOST_LISTED: usize = 10;
 
 /// What was known of the jobs when the wait ended.
 pub struct Waited {
-    /// Sorted, with a record for the tasks that left none.
+    /// The jobs, sorted. Tasks that left no record have a placeholder.
     pub jobs: Vec<Job>,
     /// Whether the size of each array is known.
     pub has_every_task: bool,
@@ -36,18 +37,19 @@ pub struct Waited {
 }
 
 pub fn for_ids(clusters: &Clusters, ids: Vec<IdSpec>, deadline: Option<Instant>) -> Result<Waited> {
-    follow(clusters, ids, deadline, |track| {
-        track.is_final || track.is_hopeless
+    follow(clusters, ids, deadline, |followed| {
+        followed.is_final || followed.is_hopeless
     })
 }
 
 /// Waits only for the records of jobs that have ended. Any other job is an error.
 pub fn for_records(clusters: &Clusters, ids: Vec<IdSpec>) -> Result<Waited> {
-    let waited = follow(clusters, ids, None, |track| {
-        track.is_final || track.active().next().is_some()
+    let waited = follow(clusters, ids, None, |followed| {
+        followed.is_final || followed.active().next().is_some()
     })?;
     if let Some(job) = waited.jobs.iter().find(|job| !job.ended) {
-        let (name, whole) = (program::name(), job.id.with_part(Default::default()));
+        let name = program::name();
+        let whole = job.id.with_part(Default::default());
         return Err(Error::refused(format!(
             "job {whole} has not ended: {} is {}",
             job.id, job.state
@@ -56,13 +58,10 @@ pub fn for_records(clusters: &Clusters, ids: Vec<IdSpec>) -> Result<Waited> {
             "'{name} wait {whole}' waits for it and '{name} kill {whole}' ends it"
         )));
     }
-    waited
-        .failures
-        .iter()
-        .chain(&waited.missing)
-        .next()
-        .cloned()
-        .map_or(Ok(waited), Err)
+    match waited.failures.first().or(waited.missing.first()) {
+        Some(error) => Err(error.clone()),
+        None => Ok(waited),
+    }
 }
 
 fn follow(
@@ -72,73 +71,59 @@ fn follow(
     is_done: fn(&Followed) -> bool,
 ) -> Result<Waited> {
     let machine = &clusters.machine;
-    let (start, mut tracker) = (machine.instant(), Tracker::new(ids));
+    let start = machine.instant();
+    let mut tracker = Tracker::new(ids);
     tracker.follows_dependencies = true;
     let mut progress = Progress::new(clusters);
-    let (mut failures, mut heard_at, mut close_look) = (Vec::new(), start, FIRST_CLOSE_LOOK);
+    let mut failures = Vec::new();
+    let mut last_success = start;
+    let mut load_reasons_after = FIRST_REASONS_AFTER;
     let mut ran_out = false;
     while !tracker.wanted().all(is_done) {
-        // What was found by a close look is seen only by another.
-        let is_due = (machine.instant() - start) >= close_look;
-        let closely = is_due
+        let reasons_are_due = machine.instant() - start >= load_reasons_after;
+        if reasons_are_due {
+            load_reasons_after = (machine.instant() - start) * 4;
+        }
+        // A plain listing may not show that a job is stuck, so keep loading reasons while one is.
+        let with_reasons = reasons_are_due
             || tracker
                 .all
                 .iter()
                 .flat_map(Followed::active)
                 .any(Job::is_stuck);
-        close_look = if is_due {
-            (machine.instant() - start) * 4
-        } else {
-            close_look
-        };
-        failures = tracker.poll(clusters, closely)?;
+        failures = tracker.poll(clusters, with_reasons)?;
         if tracker.wanted().all(is_done) {
             failures.clear();
             break;
         }
         progress.show(clusters, &tracker, &failures);
-        heard_at = if failures.is_empty() {
-            machine.instant()
-        } else {
-            heard_at
-        };
+        if failures.is_empty() {
+            last_success = machine.instant();
+        }
         let left = deadline.map(|deadline| deadline.saturating_duration_since(machine.instant()));
-        // A recording never changes.
-        ran_out = left == Some(Duration::ZERO) || clusters.machine.is_demo();
-        if ran_out
-            || ((machine.instant() - heard_at) > PATIENCE
-                && tracker.wanted().flat_map(Followed::active).next().is_none())
-        {
+        // The demo never changes, so there is nothing to wait for.
+        ran_out = left == Some(Duration::ZERO) || machine.is_demo();
+        let has_active_jobs = tracker.wanted().flat_map(Followed::active).next().is_some();
+        if ran_out || (machine.instant() - last_success > OUTAGE_TIMEOUT && !has_active_jobs) {
             break;
         }
-        let is_settling = tracker
+        let is_nearly_final = tracker
             .wanted()
-            .any(|track| !is_done(track) && track.status != Status::Open);
-        let pause = pause(machine.instant() - start);
-        let pause = if is_settling {
-            pause.min(SHORT_PAUSE)
-        } else {
-            pause
-        };
+            .any(|followed| !is_done(followed) && followed.status != Status::Open);
+        let mut pause = pause(machine.instant() - start);
+        if is_nearly_final {
+            pause = pause.min(SHORT_PAUSE);
+        }
         machine.sleep(left.map_or(pause, |left| left.min(pause)));
     }
-    let hint = format!(
-        "'{} ls -a' lists your active and recent jobs",
-        program::name()
-    );
-    let missing = |track: &Followed| {
-        Some(
-            Error::refused(format!(
-                "{:.200}: {}",
-                track.id.to_string(),
-                track.missing.as_ref()?
-            ))
-            .hint(&hint),
-        )
+    let missing = |followed: &Followed| {
+        let why = followed.missing.as_ref()?;
+        let id = followed.id.to_string();
+        Some(missing_id_error(&format!("{id:.200}"), why))
     };
     Ok(Waited {
         jobs: tracker.jobs(),
-        has_every_task: tracker.wanted().all(|track| track.has_every_task),
+        has_every_task: tracker.wanted().all(|followed| followed.has_every_task),
         missing: tracker.wanted().filter_map(missing).collect(),
         failures: failures
             .into_iter()
@@ -149,9 +134,10 @@ fn follow(
 }
 
 impl Waited {
-    /// Says on stderr what went wrong, and gives the exit code.
+    /// Prints what went wrong to stderr, and returns the exit code.
     pub fn report(&self, clusters: &Clusters) -> Exit {
-        let (name, viewer) = (program::name(), clusters.machine.viewer());
+        let name = program::name();
+        let viewer = clusters.machine.viewer();
         let is_bad = |job: &&Job| {
             if job.ended {
                 job.state != State::Completed
@@ -162,7 +148,8 @@ impl Waited {
         let bad: Vec<Job> = self.jobs.iter().filter(is_bad).cloned().collect();
         let groups: Vec<&[Job]> = rollup::groups(&bad).collect();
         for records in groups.iter().take(MOST_LISTED) {
-            let (id, row) = (rollup::exact_id(*records), rollup::summary(records));
+            let id = rollup::exact_id(*records);
+            let row = rollup::summary(records);
             let what = if row.ended {
                 "did not complete"
             } else {
@@ -190,15 +177,17 @@ impl Waited {
                 .ui
                 .note("the time to wait has run out; the jobs are left as they are");
         }
-        let own = match (self.ran_out, bad.is_empty()) {
-            (true, _) => Exit::OutOfTime,
-            (_, false) => Exit::EndedBadly,
-            _ => Exit::Done,
+        let exit = if self.ran_out {
+            Exit::OutOfTime
+        } else if bad.is_empty() {
+            Exit::Done
+        } else {
+            Exit::EndedBadly
         };
         clusters
             .ui
             .errors(self.failures.iter().chain(&self.missing))
-            .max(own)
+            .max(exit)
     }
 }
 

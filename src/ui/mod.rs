@@ -5,9 +5,7 @@ pub mod text;
 use std::{
     cell::OnceCell,
     collections::HashSet,
-    io::{
-        IsTerminal, Write, {self},
-    },
+    io::{self, IsTerminal, Write},
     sync::{
         Mutex,
         atomic::{AtomicBool, Ordering::Relaxed},
@@ -62,12 +60,13 @@ impl Ui {
         error.exit()
     }
 
-    /// Reports a step whose failure, even a closed pipe, must not replace the command's own exit code.
+    /// Prints the error, if there is one, and returns its exit code. The caller can then go on and
+    /// combine that with its own exit code.
     pub fn failure(&self, result: Result<()>) -> Exit {
-        result
-            .err()
-            .map(|error| self.error(&error))
-            .unwrap_or_default()
+        match result {
+            Ok(()) => Exit::Done,
+            Err(error) => self.error(&error),
+        }
     }
 
     /// Prints each distinct error once, and returns the exit code of the most serious.
@@ -132,14 +131,15 @@ impl Ui {
         self.is_spinner_hidden.store(true, Relaxed);
     }
 
-    /// Shows a spinner if `work` takes long. `work` must keep calling its argument with the time that has passed.
+    /// Shows a spinner if `work` takes long. `work` must keep calling its argument with the time
+    /// that has passed.
     pub fn with_spinner<T>(&self, program: &str, work: impl FnOnce(&dyn Fn(Duration)) -> T) -> T {
         let spinner = OnceCell::new();
         let result = work(&|elapsed| {
             if elapsed <= SPINNER_AFTER || self.is_spinner_hidden.load(Relaxed) {
                 return;
             }
-            // Calls run side by side, and only the first slow one gets the spinner.
+            // Calls run in parallel, and only the first slow one gets the spinner.
             if spinner.get().is_none() && !self.is_spinning.swap(true, Relaxed) {
                 let bar = ProgressBar::new_spinner().with_finish(ProgressFinish::AndClear);
                 let _ = spinner.set(bar.with_message(format!("waiting for {program}")));

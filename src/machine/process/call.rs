@@ -1,4 +1,4 @@
-//! What a native command is asked, and what it answers.
+//! A call of a native command, and its reply.
 
 use std::{ffi::OsString, time::Duration};
 
@@ -6,7 +6,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::program::quote;
 
-/// The bytes of ids in one call: half of the least that Linux allows a command line.
+/// The most bytes of arguments in one call: half of the smallest limit that Linux sets for a
+/// command line.
 const BATCH_BYTES: usize = 64 * 1024;
 
 /// One run of a native command.
@@ -14,19 +15,20 @@ const BATCH_BYTES: usize = 64 * 1024;
 pub struct Call {
     pub program: &'static str,
     pub args: Vec<OsString>,
-    /// What kind of answer this is, whatever the ids and filters; a recording keeps one answer a topic.
+    /// The kind of query, without its ids and filters. A recording keeps one reply for each topic.
     pub topic: String,
     /// The daemon that answers. After a time-out it is not asked again until the next refresh.
     pub daemon: &'static str,
     /// A shorter time-out than the user's.
     pub timeout: Option<Duration>,
-    /// Variables whose names start so are removed.
+    /// Environment variables whose names start with one of these prefixes are removed.
     pub unset: &'static [&'static str],
     pub set: &'static [(&'static str, &'static str)],
     pub input: Option<Vec<u8>>,
-    /// Whether it changes anything. Such a call is never remembered, recorded or made in a dry run.
+    /// Whether the call changes anything. Such a call is not cached, recorded, or run in a dry run.
     pub mutates: bool,
-    /// Tells from either of its streams that the command has done its work and only lingers.
+    /// A test on stdout and on stderr. If it passes, the command has done its work, so it is
+    /// stopped and counts as successful.
     pub stop_when: Option<fn(&[u8]) -> bool>,
 }
 
@@ -55,17 +57,20 @@ impl Call {
         }
     }
 
-    /// Whether the command line alone decides the reply, so that the reply can be cached or recorded.
+    /// Whether the command line alone decides the reply, so that the reply can be cached or
+    /// recorded.
     pub fn is_repeatable(&self) -> bool {
         !self.mutates && self.input.is_none()
     }
 
     /// The command line as a shell would need it, for people to read.
     pub fn line(&self) -> String {
-        let words = self.args.iter().map(|arg| arg.to_string_lossy());
-        words.fold(self.program.to_string(), |line, word| {
-            line + " " + &quote(&word)
-        })
+        let mut line = self.program.to_string();
+        for arg in &self.args {
+            line.push(' ');
+            line += &quote(&arg.to_string_lossy());
+        }
+        line
     }
 }
 
@@ -86,7 +91,7 @@ pub fn batches(words: &[String]) -> impl Iterator<Item = &[String]> {
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Reply {
-    /// `None` if it was killed.
+    /// The exit code, or `None` if the command was killed.
     pub code: Option<i32>,
     pub timed_out: bool,
     pub stdout: String,
@@ -103,7 +108,7 @@ impl Reply {
         self.succeeded().then(|| self.stdout.trim().to_string())
     }
 
-    /// The lines of both streams that hold something.
+    /// The lines of stderr and stdout that are not blank.
     pub fn lines(&self) -> impl Iterator<Item = &str> {
         self.stderr
             .lines()

@@ -1,16 +1,14 @@
-//! Starting children, and seeing to it that none outlives us or a Ctrl-C.
+//! Starts child processes, and makes sure that they end when this program ends or is interrupted.
 
 use std::{
     env,
     ffi::{OsStr, OsString},
-    fs::{
-        File, {self},
-    },
+    fs::{self, File},
     io,
     os::unix::process::CommandExt,
     process::{Child, Command, ExitStatus, Stdio},
     sync::{
-        Mutex, Once, PoisonError,
+        Mutex, Once,
         atomic::{AtomicBool, Ordering::SeqCst},
     },
     thread,
@@ -21,8 +19,9 @@ use rustix::process::{Pid, Signal, kill_process_group};
 use signal_hook::consts::{SIGHUP, SIGINT, SIGQUIT, SIGTERM};
 
 use super::Call;
+use crate::parallel::lock;
 
-/// The process groups of the calls under way.
+/// The process groups of the running calls.
 static GROUPS: Mutex<Vec<Pid>> = Mutex::new(Vec::new());
 static ON_INTERRUPT: Mutex<Option<fn()>> = Mutex::new(None);
 
@@ -53,7 +52,7 @@ impl Running {
         } else {
             Stdio::null()
         });
-        let mut groups = GROUPS.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut groups = lock(&GROUPS);
         let child = command
             .stdout(Stdio::piped())
             .stderr(Stdio::piped())
@@ -67,40 +66,38 @@ impl Drop for Running {
     fn drop(&mut self) {
         let group = Pid::from_child(&self.0);
         let _ = kill_process_group(group, Signal::KILL);
-        GROUPS
-            .lock()
-            .unwrap_or_else(PoisonError::into_inner)
-            .retain(|other| *other != group);
+        lock(&GROUPS).retain(|other| *other != group);
         let _ = self.0.wait();
     }
 }
 
-/// Ends every call under way and lets no other start. For the last moment before the program exits.
+/// Kills all running calls and blocks new ones. Call it only just before the program exits.
 pub fn end_all() {
-    let groups = GROUPS.lock().unwrap_or_else(PoisonError::into_inner);
+    let groups = lock(&GROUPS);
     for group in groups.iter() {
         let _ = kill_process_group(*group, Signal::KILL);
     }
+    // The lock is never released, so no other thread can start a child.
     std::mem::forget(groups);
 }
 
-/// Lends the terminal to a program such as a pager, until that ends. Meanwhile Ctrl-C is meant for it alone.
+/// Runs a program such as a pager on the terminal. While it runs, Ctrl-C stops only that program.
 pub fn lend_terminal(program: &OsStr, args: &[OsString]) -> io::Result<ExitStatus> {
     watch_signals();
     TERMINAL_IS_LENT.store(true, SeqCst);
     // Our own stdin may be a pipe that the ids came from.
-    let keys = File::open("/dev/tty").map_or_else(|_| Stdio::inherit(), Stdio::from);
-    let status = Command::new(program).args(args).stdin(keys).status();
-    // The Ctrl-C that ended it may not have been seen here yet.
+    let keyboard = File::open("/dev/tty").map_or_else(|_| Stdio::inherit(), Stdio::from);
+    let status = Command::new(program).args(args).stdin(keyboard).status();
+    // If Ctrl-C ended the program, our signal thread needs a moment to see and ignore it.
     thread::sleep(Duration::from_millis(50));
     TERMINAL_IS_LENT.store(false, SeqCst);
     status
 }
 
-/// Runs `tidy` if a signal ends the program.
-pub fn on_interrupt(tidy: fn()) {
+/// Runs `clean_up` if a signal ends the program.
+pub fn on_interrupt(clean_up: fn()) {
     watch_signals();
-    *ON_INTERRUPT.lock().unwrap_or_else(PoisonError::into_inner) = Some(tidy);
+    *lock(&ON_INTERRUPT) = Some(clean_up);
 }
 
 /// Children are outside the terminal's process group, so Ctrl-C has to be passed on to them.
@@ -112,22 +109,20 @@ fn watch_signals() {
         let ignored = status
             .lines()
             .find_map(|line| u64::from_str_radix(line.strip_prefix("SigIgn:")?.trim(), 16).ok());
-        let heeded = [SIGINT, SIGTERM, SIGHUP, SIGQUIT]
+        let handled = [SIGINT, SIGTERM, SIGHUP, SIGQUIT]
             .into_iter()
             .filter(|n| ignored.unwrap_or(0) >> (n - 1) & 1 == 0);
-        let Ok(mut signals) = signal_hook::iterator::Signals::new(heeded) else {
+        let Ok(mut signals) = signal_hook::iterator::Signals::new(handled) else {
             return;
         };
-        let is_for_a_guest =
+        let is_for_the_pager =
             |signal: &i32| [SIGINT, SIGQUIT].contains(signal) && TERMINAL_IS_LENT.load(SeqCst);
         thread::spawn(move || {
-            if let Some(signal) = signals.forever().find(|signal| !is_for_a_guest(signal)) {
+            if let Some(signal) = signals.forever().find(|signal| !is_for_the_pager(signal)) {
                 end_all();
-                ON_INTERRUPT
-                    .lock()
-                    .unwrap_or_else(PoisonError::into_inner)
-                    .iter()
-                    .for_each(|tidy| tidy());
+                if let Some(clean_up) = *lock(&ON_INTERRUPT) {
+                    clean_up();
+                }
                 let _ = signal_hook::low_level::emulate_default_handler(signal);
             }
         });

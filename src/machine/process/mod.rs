@@ -1,13 +1,12 @@
-//! The only place that starts a process. This file reads both of its pipes until its end or its deadline.
+//! The only module that starts processes. This file reads a command's stdout and stderr until it
+//! exits or times out.
 
 mod call;
 mod children;
 
 use std::{
     fs::File,
-    io::{
-        Write, {self},
-    },
+    io::{self, Write},
     os::fd::OwnedFd,
     thread,
     time::{Duration, Instant},
@@ -27,26 +26,26 @@ pub use self::{
     children::{end_all, lend_terminal, on_interrupt},
 };
 
-/// How long a pipe may stay silent after the command has exited. A site's wrapper may have left a child holding it.
-const STRAGGLER: Duration = Duration::from_millis(250);
+/// How long to wait for more output after the command has exited. A site's wrapper script may leave
+/// a child process that keeps the pipe open.
+const PIPE_GRACE: Duration = Duration::from_millis(250);
 const TICK: Timespec = Timespec {
     tv_sec: 0,
     tv_nsec: 50_000_000,
 };
-/// Past this much output, a command is left to fill its pipe for a moment. Waking us for each block slows it down.
+/// After this much output, we sleep between reads so that the pipe can fill. A command runs slower
+/// if it must wake us for each block.
 const LONG_OUTPUT: usize = 16 << 10;
 const PIPE_BYTES: usize = 1 << 20;
 const POLL_INTERVAL: Duration = Duration::from_micros(150);
-const MOST_OUTPUT: usize = 2 << 30;
+const MAX_OUTPUT_BYTES: usize = 2 << 30;
 
 /// Runs the call to its end or its deadline. `waiting` is told how long it has taken so far.
 ///
 /// More than 2 GiB of output is an error of the kind `FileTooLarge`.
 pub fn run(call: &Call, timeout: Duration, waiting: impl Fn(Duration)) -> io::Result<Reply> {
-    let (start, timeout) = (
-        Instant::now(),
-        call.timeout.map_or(timeout, |own| own.min(timeout)),
-    );
+    let start = Instant::now();
+    let timeout = call.timeout.map_or(timeout, |own| own.min(timeout));
     let mut child = Running::start(call)?;
     if let (Some(mut stdin), Some(input)) = (child.0.stdin.take(), call.input.clone()) {
         thread::spawn(move || stdin.write_all(&input));
@@ -60,22 +59,20 @@ pub fn run(call: &Call, timeout: Duration, waiting: impl Fn(Duration)) -> io::Re
     let is_enlarged = pipes[0]
         .as_ref()
         .is_some_and(|pipe| fcntl_setpipe_size(pipe, PIPE_BYTES).is_ok());
-    let mut last_heard = start;
+    let mut last_output = start;
     let (code, timed_out) = loop {
         let open = pipes.iter().any(Option::is_some);
         if open && read_some(&mut pipes, &mut output)? {
-            last_heard = Instant::now();
+            last_output = Instant::now();
             if is_enlarged && pipes[0].is_some() && output[0].len() > LONG_OUTPUT {
                 thread::sleep(POLL_INTERVAL);
             }
-        } else if let Some(status) = child
-            .0
-            .try_wait()?
-            .filter(|_| !open || last_heard.elapsed() > STRAGGLER)
+        } else if let Some(status) = child.0.try_wait()?
+            && (!open || last_output.elapsed() > PIPE_GRACE)
         {
             break (status.code(), false);
         } else if !open {
-            thread::sleep((last_heard.elapsed() / 4).min(STRAGGLER));
+            thread::sleep((last_output.elapsed() / 4).min(PIPE_GRACE));
         }
         if call
             .stop_when
@@ -83,7 +80,7 @@ pub fn run(call: &Call, timeout: Duration, waiting: impl Fn(Duration)) -> io::Re
         {
             break (Some(0), false);
         }
-        if output.iter().any(|bytes| bytes.len() > MOST_OUTPUT) {
+        if output.iter().any(|bytes| bytes.len() > MAX_OUTPUT_BYTES) {
             return Err(io::ErrorKind::FileTooLarge.into());
         }
         if start.elapsed() > timeout {
@@ -100,7 +97,7 @@ pub fn run(call: &Call, timeout: Duration, waiting: impl Fn(Duration)) -> io::Re
     })
 }
 
-/// Waits a moment for output; returns whether anything happened.
+/// Waits up to one `TICK` for output. Returns whether a pipe had data or was closed.
 fn read_some(pipes: &mut [Option<File>; 2], output: &mut [Vec<u8>; 2]) -> io::Result<bool> {
     let mut polled: Vec<PollFd> = pipes
         .iter()
@@ -123,10 +120,8 @@ fn read_some(pipes: &mut [Option<File>; 2], output: &mut [Vec<u8>; 2]) -> io::Re
         .filter(|(pipe, _)| pipe.is_some());
     for ((pipe, bytes), _) in open.zip(ready).filter(|(_, ready)| *ready) {
         bytes.reserve(PIPE_BYTES);
-        if pipe
-            .as_ref()
-            .map_or(Ok(0), |pipe| read(pipe, spare_capacity(bytes)))?
-            == 0
+        if let Some(file) = pipe
+            && read(&*file, spare_capacity(bytes))? == 0
         {
             *pipe = None;
         }

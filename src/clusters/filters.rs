@@ -1,0 +1,98 @@
+//! Checks the spelling of the states, users, queues and nodes in a selection.
+//!
+//! Without these checks, a misspelt filter would look like an empty queue.
+
+use super::{Cluster, Clusters, records::Records};
+use crate::{
+    error::{Error, Result, if_offered, nearest},
+    model::{Selection, State, hostlist},
+};
+
+impl Clusters {
+    /// Refuses a native state code that no scheduler has. If a code is that of an ended job, the
+    /// selection is extended to the last day's history.
+    pub(super) fn check_native_states(&self, selection: &mut Selection) -> Result<()> {
+        self.require_one()?;
+        for code in &selection.native_states {
+            let state_of = |code: &str| {
+                self.iter()
+                    .find_map(|cluster| (cluster.kind.state_of)(code))
+            };
+            match state_of(code) {
+                Some(state) if state.is_waiting() || state.is_placed() => {}
+                Some(_) => {
+                    selection
+                        .history
+                        .get_or_insert(self.machine.clock().last_day());
+                }
+                None => {
+                    let recased = [code.to_uppercase(), code.to_lowercase()];
+                    let recased = recased
+                        .iter()
+                        .map(String::as_str)
+                        .filter(|code| state_of(code).is_some());
+                    return Err(Error::unknown(
+                        "state",
+                        code,
+                        State::ALL.iter().map(|state| state.name()).chain(recased),
+                    ));
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Refuses unknown users, queues and nodes. A name that a listed job has needs no further
+    /// check.
+    pub(super) fn check_spelling(&self, selection: &Selection, all: &[Records]) -> Result<()> {
+        let jobs = || all.iter().flat_map(|records| &records.jobs);
+        for user in &selection.users {
+            if jobs().all(|job| job.user != *user)
+                && self.machine.user().ok() != Some(user)
+                && self.machine.login_name(user).as_ref() != Some(user)
+            {
+                let users = self.machine.all_users();
+                let near = nearest(user, &users.iter().map(String::as_str).collect::<Vec<_>>());
+                return Err(Error::unknown("user", user, near));
+            }
+        }
+        if all.iter().any(|records| !records.failures.is_empty()) {
+            return Ok(());
+        }
+        let has_jobs =
+            |queue: &String| jobs().any(|job| job.queue.split(',').any(|name| name == queue));
+        let queues = selection.queues.iter().filter(|queue| !has_jobs(queue));
+        self.check_names("queue", queues.collect(), Cluster::queue_names, str::eq)?;
+        let nodes = selection
+            .nodes
+            .iter()
+            .filter(|node| jobs().all(|job| job.nodes != *node));
+        self.check_names("node", nodes.collect(), Cluster::node_names, hostlist::same)
+    }
+
+    /// Fails if no cluster has one of `names`. It passes if a cluster cannot list its names.
+    fn check_names(
+        &self,
+        what: &str,
+        names: Vec<&String>,
+        list: fn(&Cluster) -> Result<Vec<String>>,
+        same: fn(&str, &str) -> bool,
+    ) -> Result<()> {
+        if names.is_empty() {
+            return Ok(());
+        }
+        let Some(known) = if_offered(self.gather(list))? else {
+            return Ok(());
+        };
+        for name in names {
+            if known.failures.is_empty() && !known.items.iter().any(|known| same(known, name)) {
+                return Err(Error::unknown(
+                    what,
+                    name,
+                    known.items.iter().map(String::as_str),
+                ));
+            }
+        }
+        Ok(())
+    }
+}
