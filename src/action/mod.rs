@@ -2,7 +2,7 @@
 //! run the native commands, and verify the result.
 
 mod applicable;
-mod own_end;
+mod cancelled;
 mod queue_limits;
 mod update;
 mod verify;

@@ -4,7 +4,7 @@
 
 use std::{collections::HashMap, time::Duration};
 
-use super::{ActionResult, Batch, applicable, own_end, update};
+use super::{ActionResult, Batch, applicable, cancelled, update};
 use crate::{
     backend::{NativeResult, Query, Target},
     clusters::Cluster,
@@ -118,7 +118,7 @@ fn verify_states(
         }
     }
     if let Action::Cancel { .. } = action {
-        own_end::correct(cluster, batch.control, targets, &mut results);
+        cancelled::correct(cluster, batch.control, targets, &mut results);
     }
     results
 }
