@@ -80,7 +80,7 @@ fn applicable_to_update(
             ));
         }
         if waiting.is_none() {
-            return refuse("all its tasks have started, so a throttle would hold back none");
+            return refuse("all its tasks have started, so a throttle would have no effect");
         }
     }
     let is_running = |job: &Job| matches!(job.state, State::Running | State::Suspended);

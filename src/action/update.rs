@@ -124,7 +124,7 @@ pub fn result(
             let mut result = failure();
             let applied = join(comparisons.into_iter().filter(|each| each.is_changed));
             if !applied.is_empty() {
-                result.message += &format!("; changed all the same: {applied}");
+                result.message += &format!("; these changes were made: {applied}");
             }
             result
         }

@@ -237,7 +237,8 @@ fn not_done(
         }
         (NativeResult::Forbidden, _) => refused("only an admin may do that"),
         (_, Action::Requeue) if target.job().ended => refused(&format!(
-            "it has ended and the scheduler has let it go; use '{name} submit' to run it again"
+            "it has ended and the scheduler no longer has it; \
+             use '{name} submit' to run it again"
         )),
         _ if after.is_empty() => ActionResult::new(OutcomeKind::Unchanged, "already ended"),
         (NativeResult::Gone, _) if after.iter().all(|job| job.state == State::Completing) => {
@@ -247,12 +248,12 @@ fn not_done(
             refused("it started before the hold arrived, and a hold does not stop what runs")
         }
         (_, Action::Requeue) if after.iter().any(|job| job.state == State::Error) => refused(
-            &format!("it is in error again; '{name} why {id}' says what to mend first"),
+            &format!("it is in error again; '{name} why {id}' says what to fix first"),
         ),
         _ => ActionResult::new(
             OutcomeKind::Unknown,
             format!(
-                "the scheduler raised no objection, but it is still {}",
+                "the scheduler reported no error, but it is still {}",
                 after[0].state
             ),
         ),

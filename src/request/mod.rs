@@ -35,7 +35,7 @@ fn foreign_id(cluster: &Cluster, id: &IdSpec) -> Error {
     let prefix = id.prefix.as_deref().unwrap_or_default();
     if kind_names().any(|kind| kind == prefix) {
         return Error::usage(format!("{id} is not a job of {}", cluster.kind.title))
-            .hint("a job can only follow jobs of its own scheduler");
+            .hint("a job can only wait for jobs of its own scheduler");
     }
     let bare = IdSpec {
         prefix: None,

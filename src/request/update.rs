@@ -35,8 +35,8 @@ pub fn prepare_update(
         (Some(after), [cluster]) => Some(after::predecessors(clusters, *cluster, &after)?),
         (Some(after), [_, _, ..]) if !after.is_empty() => {
             return Err(
-                Error::usage("a job can only follow jobs of its own scheduler")
-                    .hint("update the jobs of each scheduler apart"),
+                Error::usage("a job can only wait for jobs of its own scheduler")
+                    .hint("update the jobs of each scheduler separately"),
             );
         }
         (after, _) => after.map(|_| Vec::new()),

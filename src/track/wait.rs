@@ -168,7 +168,7 @@ impl Waited {
         }
         if groups.len() > MOST_LISTED {
             clusters.ui.note(&format!(
-                "the same goes for {} more",
+                "{} more did not complete or cannot start",
                 groups.len() - MOST_LISTED
             ));
         }
