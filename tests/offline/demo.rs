@@ -89,12 +89,17 @@ fn a_dry_run_shows_what_an_update_would_change() {
 fn actions_are_refused_and_no_real_command_is_run() {
     let fake = Fake::slurm().with_sge();
     let id = fake.jobs("--demo ls -n report --ids").ok().stdout;
-    for command in [
-        format!("kill {id}"),
-        format!("release {id}"),
-        "submit --scheduler slurm --wrap true".into(),
+    for (verb, command) in [
+        ("cancel", format!("kill {id}")),
+        ("release", format!("release {id}")),
+        ("submit", "submit --scheduler slurm --wrap true".into()),
     ] {
-        assert_ne!(fake.jobs(format!("--demo {command}")).code, 0, "{command}");
+        fake.jobs(format!("--demo {command}"))
+            .exits(1)
+            .assert_stdout_is("")
+            .assert_stderr_has(&format!(
+                "error: the demo is a recording, so it cannot {verb} jobs\n"
+            ));
     }
     assert_eq!(fake.calls(), Vec::<Vec<String>>::new());
 }
