@@ -67,7 +67,10 @@ fn other_versions_lines_give_the_same_job() {
         ),
         (
             "accounting.jsonl",
-            OpenCluster.line(&record).replace("eusage", "usage"),
+            // Open Cluster Scheduler 9.0.6 renamed the inner group.
+            OpenCluster
+                .line(&record)
+                .replace(r#"},"usage":"#, r#"},"eusage":"#),
         ),
     ] {
         let fake = Fake::idle_sge();

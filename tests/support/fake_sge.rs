@@ -22,6 +22,10 @@ const RECORD: &str = "qname=all.q hostname=node01 group=lab owner=amy jobname=fi
     iow=0 pe_taskid=NONE maxvmem=8388608 arid=0 ar_sub_time=0 jc_name=NONE deleted_by=NONE maxrss=0 maxpss=0 \
     submit_host=login cwd=NONE submit_cmd='qsub fit.sh' wallclock=60";
 
+/// The counters of getrusage that follow `ru_maxrss` in a record.
+const COUNTERS: &str = "ru_ixrss ru_ismrss ru_idrss ru_isrss ru_minflt ru_majflt ru_nswap ru_inblock ru_oublock \
+    ru_msgsnd ru_msgrcv ru_nsignals ru_nvcsw ru_nivcsw";
+
 /// The defaults in their order, with the given fields replaced or added.
 fn fields(defaults: &str, given: &str) -> Vec<(String, String)> {
     let mut all: Vec<(String, String)> = Vec::new();
@@ -118,24 +122,37 @@ impl Family {
         all.map(field).collect::<Vec<_>>().join(":") + "\n"
     }
 
+    /// The fields that `qacct -j` prints, in their order.
+    fn qacct_fields(self) -> String {
+        let start = "qname hostname group owner project department jobname jobnumber taskid";
+        let run = "start_time end_time granted_pe slots failed";
+        let rusage = format!("exit_status ru_wallclock ru_utime ru_stime ru_maxrss {COUNTERS}");
+        let sun = format!(
+            "{start} account priority qsub_time {run} {rusage} cpu mem io iow maxvmem arid"
+        );
+        match self {
+            Family::Sun => sun,
+            Family::SonOf => format!("{sun} ar_sub_time category"),
+            Family::Univa => format!(
+                "{start} pe_taskid account priority cwd submit_host submit_cmd qsub_time {run} deleted_by {rusage} \
+                 wallclock cpu mem io iow ioops maxvmem maxrss maxpss arid jc_name bound_cores"
+            ),
+            Family::OpenCluster => format!(
+                "{start} pe_taskid account priority qsub_time submit_cmd {run} {rusage} \
+                 wallclock cpu mem io iow maxvmem maxrss arid"
+            ),
+        }
+    }
+
     /// One record as `qacct -j` prints it.
     pub fn qacct(self, given: &str) -> String {
         use Family::*;
-        let lacks = match self {
-            Sun => {
-                "category pe_taskid jc_name deleted_by maxrss maxpss submit_host cwd submit_cmd wallclock"
-            }
-            SonOf => {
-                "pe_taskid jc_name deleted_by maxrss maxpss submit_host cwd submit_cmd wallclock"
-            }
-            Univa => "category",
-            OpenCluster => "category jc_name deleted_by maxpss submit_host cwd",
-        };
         let mut text = "=".repeat(62) + "\n";
-        for (name, value) in fields(RECORD, given)
-            .iter()
-            .filter(|(name, _)| lacks.split(' ').all(|n| n != name))
-        {
+        let all = fields(RECORD, given);
+        let zero = String::from("0");
+        for name in self.qacct_fields().split_whitespace() {
+            let found = all.iter().find(|(known, _)| known == name);
+            let value = found.map_or(&zero, |(_, value)| value);
             let scaled = |by: f64| value.parse::<f64>().unwrap() / by;
             let time = |format| {
                 Timestamp::from_second(seconds(value))
@@ -143,7 +160,7 @@ impl Family {
                     .strftime(format)
                     .to_string()
             };
-            let value = match (name.as_str(), self) {
+            let value = match (name, self) {
                 ("start_time" | "end_time", _) if value == "0" => "-/-".into(),
                 ("qsub_time" | "start_time" | "end_time", Sun | SonOf) => {
                     time("%a %b %e %H:%M:%S %Y")
@@ -152,14 +169,21 @@ impl Family {
                 ("qsub_time" | "start_time" | "end_time", OpenCluster) => {
                     time("%Y-%m-%d %H:%M:%S.118204")
                 }
-                ("taskid", _) if value == "0" => "undefined".into(),
+                ("taskid" | "arid" | "ar_sub_time", _) if value == "0" => "undefined".into(),
                 ("failed", _) if value != "0" => format!("{value} : some words"),
                 ("exit_status", SonOf) if value == "137" => "137                  (Killed)".into(),
                 ("ru_wallclock" | "cpu", SonOf) => format!("{value}s"),
-                ("ru_wallclock", Univa) => format!("{value}.000"),
+                ("ru_wallclock", Univa)
+                | (
+                    "ru_utime" | "ru_stime" | "wallclock" | "cpu" | "mem" | "io" | "iow",
+                    Sun | Univa | OpenCluster,
+                ) => format!("{:.3}", scaled(1.0)),
+                ("maxrss" | "maxpss", Univa) if value == "0" => "0.000".into(),
                 ("ru_maxrss", SonOf) => format!("{:.3}KB", scaled(1024.0)),
                 ("maxvmem", SonOf) => format!("{:.3}MB", scaled(1048576.0)),
-                ("maxvmem", Sun | Univa) => format!("{:.3}M", scaled(1048576.0)),
+                ("maxvmem" | "maxrss" | "maxpss", Sun | Univa) => {
+                    format!("{:.3}M", scaled(1048576.0))
+                }
                 _ => value.clone(),
             };
             let name = if self == OpenCluster && name == "submit_cmd" {
@@ -183,23 +207,32 @@ fn json_line(given: &str) -> String {
         |name| text(name).parse::<u64>().unwrap(),
         |name| seconds(text(name)) * 1_000_000,
     );
+    let real = |name| text(name).parse::<f64>().unwrap();
+    let mut rusage = json!({
+        "ru_wallclock": number("ru_wallclock"), "ru_utime": real("ru_utime"), "ru_stime": real("ru_stime"),
+        "ru_maxrss": number("ru_maxrss"),
+    });
+    for name in COUNTERS.split_whitespace() {
+        rusage[name] = json!(0);
+    }
+    let mut usage = json!({});
+    for name in "wallclock cpu mem io iow maxvmem maxrss".split(' ') {
+        usage[name] = json!(real(name));
+    }
     let mut record = json!({
         "job_number": number("jobnumber"), "task_number": number("taskid").max(1), "start_time": time("start_time"),
-        "end_time": time("end_time"), "job_name": text("jobname"), "slots": number("slots"),
-        "submission_time": time("qsub_time"), "submit_cmd_line": text("submit_cmd"), "failed": number("failed"),
-        "exit_status": number("exit_status"),
-        "usage": {
-            "rusage": {"ru_wallclock": number("ru_wallclock"), "ru_maxrss": number("ru_maxrss")},
-            "eusage": {"cpu": number("cpu") as f64, "maxvmem": number("maxvmem") as f64, "maxrss": number("maxrss")},
-        },
+        "end_time": time("end_time"), "owner": text("owner"), "group": text("group"), "account": text("account"),
+        "qname": text("qname"), "hostname": text("hostname"), "department": text("department"),
+        "slots": number("slots"), "job_name": text("jobname"), "priority": number("priority"),
+        "submission_time": time("qsub_time"), "submit_cmd_line": text("submit_cmd"), "category": "",
+        "failed": number("failed"), "exit_status": number("exit_status"),
     });
-    for name in
-        "owner account qname hostname category project granted_pe pe_taskid deleted_by".split(' ')
-    {
+    for name in "category project granted_pe pe_taskid deleted_by".split(' ') {
         if text(name) != "NONE" {
             record[name] = text(name).as_str().into();
         }
     }
+    record["usage"] = json!({"rusage": rusage, "usage": usage});
     format!("{record}\n")
 }
 
