@@ -13,7 +13,7 @@ use crate::gate::Gate;
 use crate::judge::{Given, Record, Row};
 use crate::ledger::{Claim, Kind, Verdict};
 use crate::site::Site;
-use crate::support::{Call, Child, Run, State, User};
+use crate::support::{Call, Child, Run, Scheduler, State, User};
 use crate::work::Work;
 
 /// The error says why the judge cannot decide.
@@ -72,7 +72,10 @@ impl<'a> Case<'a> {
 
     /// The value for this scheduler.
     pub fn either<T>(&self, slurm: T, sge: T) -> T {
-        self.cluster.real.pick(slurm, sge)
+        match self.cluster.real.scheduler() {
+            Scheduler::Slurm => slurm,
+            Scheduler::Sge => sge,
+        }
     }
 
     pub fn note(&self, line: impl Into<String>) {

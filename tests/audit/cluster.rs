@@ -74,8 +74,12 @@ impl Cluster {
         self.judge.site()
     }
 
+    /// The trials take "not Slurm" to mean Grid Engine. The match makes a third scheduler a compile error.
     pub fn is_slurm(&self) -> bool {
-        self.real.is_slurm()
+        match self.real.scheduler() {
+            Scheduler::Slurm => true,
+            Scheduler::Sge => false,
+        }
     }
 
     pub fn change(&self, command: impl Into<String>, undo: impl Into<String>) -> Change<'_> {

@@ -2,10 +2,10 @@
 
 use crate::support::*;
 
-on_both!(
-    retry_is_offered_the_jobs_that_did_not_complete,
+on_all!(needs: [Actions, Arrays, Installed]; shells_show_ids_with_names_and_states);
+on_all!(needs: [Scripts, Arrays, Submission]; retry_is_offered_the_jobs_that_did_not_complete);
+on_all!(needs: [Scripts, Actions, Submission, Nodes, Installed];
     each_command_is_offered_the_jobs_that_it_can_act_on,
-    shells_show_ids_with_names_and_states
 );
 on_slurm!(
     a_hostile_name_stays_text_in_every_shell,
@@ -15,7 +15,6 @@ on_slurm!(
 const SHELLS: [Shell; 3] = [Shell::Bash, Shell::Zsh, Shell::Fish];
 
 fn each_command_is_offered_the_jobs_that_it_can_act_on(c: &Real) {
-    let _urgent = Urgent::start();
     let running = c.sleeper().start();
     let held = c.sleeper().held().submit();
     let pending = c.sleeper().after(held).submit();
@@ -38,45 +37,40 @@ fn each_command_is_offered_the_jobs_that_it_can_act_on(c: &Real) {
         ("wait", vec![running, held, pending]),
         (&format!("kill {held}"), vec![running, pending]),
     ] {
-        poll(|| {
-            let offered = c.offered_values(&format!("{command} "));
-            let ours = [running, held, pending, foreign]
-                .into_iter()
-                .filter(|id| offered.contains(&id.to_string()));
-            if ours.eq(expected.clone()) {
-                Ok(())
-            } else {
-                Err(format!("{expected:?} for {command}: {offered:?}"))
-            }
-        });
+        let offered = c.offered_values(&format!("{command} "));
+        let ours: Vec<u64> = [running, held, pending, foreign]
+            .into_iter()
+            .filter(|id| offered.contains(&id.to_string()))
+            .collect();
+        assert_eq!(ours, expected, "{command}: {offered:?}");
     }
     // The site may hide the names of its partitions and nodes.
     if c.is_hidden() {
         return;
     }
-    let queue = c.pick("debug", "short.q");
-    eventually("the queue", || {
-        c.offered_values(&format!("ls -q {}", &queue[..2])) == [queue]
-    });
-    eventually("the node", || {
-        c.offered_values("ls -w no")
-            .iter()
-            .any(|node| node == "node01")
-    });
+    let queue = c.profile.short_queue;
+    assert_eq!(c.offered_values(&format!("ls -q {}", &queue[..2])), [queue]);
+    assert!(c.offered_values("ls -w no").contains(&"node01".into()));
 }
 
 fn retry_is_offered_the_jobs_that_did_not_complete(c: &Real) {
-    let _urgent = Urgent::start();
     let ids =
         ["true", "test $TASK = 1"].map(|script| c.job(script).array("1-2").finish().to_string());
-    eventually("the failed array alone", || {
-        let offered = c.offered_values("submit a.sh --retry ");
-        !offered.contains(&ids[0]) && offered.contains(&ids[1])
+    // Accounting can have a short job's end some seconds before its owner.
+    eventually("the failed array in amy's history", || {
+        c.jobs("ls -s failed --json")
+            .ok()
+            .column("job_id")
+            .contains(&ids[1])
     });
+    let offered = c.offered_values("submit a.sh --retry ");
+    assert!(
+        !offered.contains(&ids[0]) && offered.contains(&ids[1]),
+        "{offered:?}"
+    );
 }
 
 fn shells_show_ids_with_names_and_states(c: &Real) {
-    let _urgent = Urgent::start();
     let [single, many] = [unique("fit"), unique("align")];
     c.sleeper().name(&single).held().submit();
     let array = c.sleeper().name(&many).array("1-3").held().submit();
@@ -98,7 +92,6 @@ fn shells_show_ids_with_names_and_states(c: &Real) {
 }
 
 fn a_hostile_name_stays_text_in_every_shell(c: &Real) {
-    let _urgent = Urgent::start();
     let names = [
         "$(touch ran)`touch ran`",
         "a:b\\c'd\"e %F{red}",
@@ -120,7 +113,6 @@ fn a_hostile_name_stays_text_in_every_shell(c: &Real) {
 }
 
 fn ids_have_their_prefix_where_both_schedulers_are_in_use(c: &Real) {
-    let _urgent = Urgent::start();
     let array = c.sleeper().array("1-3").held().submit();
     for shell in SHELLS {
         let session = shell.start(c);

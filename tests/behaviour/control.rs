@@ -2,18 +2,23 @@
 
 use crate::support::*;
 
-on_both!(
-    a_waiting_job_is_held_and_released,
+on_all!(needs: [Actions]; a_waiting_job_is_held_and_released, a_waiting_job_cannot_be_suspended);
+on_all!(needs: [Scripts, Actions];
     holding_a_running_job_is_refused_with_the_way_out,
-    of_an_array_only_the_waiting_tasks_are_held,
-    some_tasks_are_held_and_released,
+    another_users_job_is_refused_and_the_rest_are_handled,
+    requeue_runs_a_job_again,
+);
+on_all!(needs: [Actions, Arrays]; some_tasks_are_held_and_released);
+on_all!(needs: [Actions, Installed];
     a_dependency_is_told_from_a_hold_and_outlasts_a_release,
     an_admins_hold_remains,
-    another_users_job_is_refused_and_the_rest_are_handled,
-    an_admin_suspends_and_resumes_a_job_and_a_task,
-    a_waiting_job_cannot_be_suspended,
-    requeue_runs_a_job_again,
+);
+on_all!(needs: [Scripts, Actions, Arrays];
+    of_an_array_only_the_waiting_tasks_are_held,
     requeue_takes_one_task_alone,
+);
+on_all!(needs: [Scripts, Actions, Arrays, Installed];
+    an_admin_suspends_and_resumes_a_job_and_a_task,
 );
 on_slurm!(
     a_user_who_may_not_suspend_is_given_a_way_that_works,
@@ -30,8 +35,7 @@ on_sge!(
 
 /// A job that stays pending with no hold on it.
 pub fn postponed(c: &Real) -> Job<'_> {
-    c.sleeper()
-        .native(c.pick("--begin now+1day", "-a 206001010000"))
+    c.sleeper().deferred()
 }
 
 #[track_caller]
@@ -121,7 +125,11 @@ fn a_dependency_is_told_from_a_hold_and_outlasts_a_release(c: &Real) {
 
 fn an_admins_hold_remains(c: &Real) {
     let id = postponed(c).submit();
-    as_root(c, format!("{} {id}", c.pick("scontrol hold", "qhold -h o")));
+    let hold = match c.scheduler() {
+        Scheduler::Slurm => "scontrol hold",
+        Scheduler::Sge => "qhold -h o",
+    };
+    as_root(c, format!("{hold} {id}"));
     c.jobs(format!("release {id}"))
         .exits(1)
         .assert_stdout_has("only an admin may release it");

@@ -2,14 +2,14 @@
 
 use crate::support::*;
 
-on_both!(
+on_all!(needs: [Actions]; a_queue_filter_takes_only_jobs_that_asked_for_the_queue);
+on_all!(needs: [Actions, Installed];
     a_filter_needs_yes_without_a_terminal,
-    a_queue_filter_takes_only_jobs_that_asked_for_the_queue,
     a_filter_takes_only_your_own_jobs_even_for_root,
-    a_filter_takes_only_the_matching_tasks_of_an_array,
     a_filter_lists_its_jobs_and_anything_but_yes_spares_them,
     only_listed_jobs_that_still_match_are_acted_on,
 );
+on_all!(needs: [Scripts, Actions, Arrays]; a_filter_takes_only_the_matching_tasks_of_an_array);
 
 fn a_filter_needs_yes_without_a_terminal(c: &Real) {
     let name = unique("asked");
@@ -30,12 +30,8 @@ fn a_filter_needs_yes_without_a_terminal(c: &Real) {
 }
 
 fn a_queue_filter_takes_only_jobs_that_asked_for_the_queue(c: &Real) {
-    let (name, queue) = (unique("queued"), c.pick("debug", "short.q"));
-    let waiting = || {
-        c.sleeper()
-            .name(&name)
-            .native(c.pick("--begin now+1day", "-a 206001010000"))
-    };
+    let (name, queue) = (unique("queued"), c.profile.short_queue);
+    let waiting = || c.sleeper().name(&name).deferred();
     let (asked, indifferent) = (
         waiting().queue(queue).time_limit(60).submit(),
         waiting().submit(),
@@ -105,8 +101,7 @@ fn only_listed_jobs_that_still_match_are_acted_on(c: &Real) {
         .terminal(100, 20);
     terminal.await_text("cancel 2 jobs?");
     let latecomer = held();
-    c.run(format!("{} {released}", c.pick("scontrol release", "qrls")))
-        .ok();
+    c.run(format!("{} {released}", c.installed().release)).ok();
     assert_eq!(terminal.enter("y").wait(), 0);
     terminal.await_text("no longer matches");
     assert_eq!(

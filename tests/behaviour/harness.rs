@@ -2,10 +2,8 @@
 
 use crate::support::*;
 
-on_both!(
-    a_job_runs_as_its_user_in_the_work_directory,
-    tasks_are_told_apart_and_cancelled_with_their_test
-);
+on_all!(needs: [Scripts, Installed]; a_job_runs_as_its_user_in_the_work_directory);
+on_all!(needs: [Scripts, Arrays, Installed]; tasks_are_told_apart_and_cancelled_with_their_test);
 on_slurm!(a_terminal_runs_as_amy);
 
 fn a_job_runs_as_its_user_in_the_work_directory(c: &Real) {
@@ -16,7 +14,7 @@ fn a_job_runs_as_its_user_in_the_work_directory(c: &Real) {
     job.cpus(2)
         .memory(400)
         .time_limit(60)
-        .queue(c.pick("debug", "short.q"))
+        .queue(c.profile.short_queue)
         .finish();
     assert_eq!(
         c.read("out"),
@@ -25,7 +23,7 @@ fn a_job_runs_as_its_user_in_the_work_directory(c: &Real) {
 }
 
 fn tasks_are_told_apart_and_cancelled_with_their_test(c: &Real) {
-    let other_test = Real::new(c.scheduler);
+    let other_test = Real::of(c.profile);
     let array = other_test.sleeper().array("1-7:2").throttle(1).start();
     let held = other_test.sleeper().held().after(array).submit();
     let states = [1, 2, 5].map(|task| c.state((array, task)));

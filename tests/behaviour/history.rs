@@ -2,16 +2,20 @@
 
 use crate::support::*;
 
-on_both!(
+on_all!(needs: [];
     a_window_may_reach_back_before_any_job,
-    ended_and_active_jobs_are_listed_together_once,
-    windows_select_by_when_a_job_ended,
     a_job_cancelled_while_held_is_not_lost,
     a_job_is_found_right_after_it_was_submitted,
-    a_high_exit_code_is_whole,
-    a_requeued_job_is_listed_once_as_its_latest_run,
-    tasks_cancelled_while_waiting_never_count_as_completed,
     an_unknown_id_is_reported_and_the_others_are_listed,
+);
+on_all!(needs: [Scripts];
+    ended_and_active_jobs_are_listed_together_once,
+    windows_select_by_when_a_job_ended,
+    a_high_exit_code_is_whole,
+);
+on_all!(needs: [Scripts, Installed]; a_requeued_job_is_listed_once_as_its_latest_run);
+on_all!(needs: [Scripts, Arrays, Installed];
+    tasks_cancelled_while_waiting_never_count_as_completed,
 );
 on_sge!(a_job_in_error_has_not_ended_though_it_has_a_record);
 
@@ -57,8 +61,7 @@ fn a_job_cancelled_while_held_is_not_lost(c: &Real) {
     c.cancel(id);
     for selection in [id.to_string(), format!("-a -n {name}")] {
         let job = c.jobs(format!("ls --json {selection}")).ok().record();
-        // Grid Engine keeps no record of how a job that never started came to an end.
-        assert_eq!(job["state"], c.pick("cancelled", "unknown"));
+        assert_eq!(job["state"], c.profile.state_if_cancelled_early);
         assert!(
             job["started_at"].is_null() && job["exit_code"].is_null(),
             "{job}"
@@ -87,11 +90,7 @@ fn a_requeued_job_is_listed_once_as_its_latest_run(c: &Real) {
         .name(&name)
         .start();
     eventually("the first run", || c.path("ran").exists());
-    c.run(format!(
-        "{} {id}",
-        c.pick("scontrol requeue", "qmod -f -rj")
-    ))
-    .ok();
+    c.run(format!("{} {id}", c.installed().requeue)).ok();
     c.await_accounted(id);
     eventually("the second run's record", || states(c, id) == ["failed"]);
     assert_eq!(
@@ -102,10 +101,12 @@ fn a_requeued_job_is_listed_once_as_its_latest_run(c: &Real) {
 
 fn tasks_cancelled_while_waiting_never_count_as_completed(c: &Real) {
     let id = c.job("true").array("1-6").held().submit();
-    c.run(c.pick(format!("scancel {id}_[3-6]"), format!("qdel {id}.3-6")))
-        .ok();
-    c.run(format!("{} {id}", c.pick("scontrol release", "qrls")))
-        .ok();
+    let cancel_some = match c.scheduler() {
+        Scheduler::Slurm => format!("scancel {id}_[3-6]"),
+        Scheduler::Sge => format!("qdel {id}.3-6"),
+    };
+    c.run(cancel_some).ok();
+    c.run(format!("{} {id}", c.installed().release)).ok();
     c.await_accounted((id, 1));
     c.await_accounted((id, 2));
     c.jobs(format!("ls {id} -s completed --ids"))

@@ -2,13 +2,12 @@
 
 use crate::support::*;
 
-on_both!(
-    a_task_of_a_job_that_is_no_array_is_not_the_job,
+on_all!(needs: [Actions]; a_task_of_a_job_that_is_no_array_is_not_the_job, a_name_is_not_an_id);
+on_all!(needs: [Actions, Arrays];
     a_number_after_a_task_and_a_comma_is_never_another_job,
     an_id_that_was_cut_short_or_belongs_elsewhere_is_refused,
-    a_name_is_not_an_id,
-    a_prefix_names_the_scheduler,
 );
+on_all!(needs: [Actions, Installed]; a_prefix_names_the_scheduler);
 on_slurm!(
     a_tasks_own_number_reaches_that_task_alone,
     the_first_part_of_a_heterogeneous_job_is_not_the_whole_job,
@@ -72,7 +71,11 @@ fn a_name_is_not_an_id(c: &Real) {
 
 fn a_prefix_names_the_scheduler(c: &Real) {
     let id = c.sleeper().held().submit();
-    c.jobs(format!("kill {}:{id}", c.pick("sge", "slurm")))
+    let other = match c.scheduler() {
+        Scheduler::Slurm => "sge",
+        Scheduler::Sge => "slurm",
+    };
+    c.jobs(format!("kill {other}:{id}"))
         .exits(2)
         .assert_stderr_has("not in use here");
     let named = format!("{}:{id}", c.name());

@@ -2,18 +2,24 @@
 
 use crate::support::*;
 
-on_both!(
+on_all!(needs: [Scripts, Actions];
     kill_ends_running_and_waiting_jobs,
     each_id_gets_its_own_true_outcome,
+    force_does_not_hang,
+);
+on_all!(needs: [Actions, Arrays];
     tasks_and_ranges_go_and_the_rest_of_the_array_stays,
     ids_that_overlap_are_each_reported_as_done,
+    a_huge_range_of_tasks_costs_no_more_than_one_job,
+);
+on_all!(needs: [Actions, Installed];
     a_dry_run_does_nothing,
     ids_come_from_stdin_as_users_save_them,
     a_bad_line_on_stdin_stops_everything,
-    force_does_not_hang,
     the_users_scancel_defaults_change_nothing,
+);
+on_all!(needs: [Actions, Arrays, Installed];
     ten_thousand_ids_take_a_few_calls_and_pass_a_stale_one,
-    a_huge_range_of_tasks_costs_no_more_than_one_job,
 );
 on_slurm!(
     a_step_that_scancel_does_not_take_stops_no_other_id,
@@ -112,7 +118,7 @@ fn a_dry_run_does_nothing(c: &Real) {
     for selection in [id.to_string(), format!("-n {name}")] {
         let run = c.jobs(format!("kill {selection} --dry-run --json")).ok();
         assert_eq!(
-            run.assert_stderr_has(c.pick("would run: scancel", "would run: qdel"))
+            run.assert_stderr_has(&format!("would run: {}", c.installed().cancel))
                 .column("outcome"),
             ["planned"]
         );

@@ -2,15 +2,19 @@
 
 use crate::support::*;
 
-on_both!(
+on_all!(needs: [Scripts]; a_waiting_job_has_a_path_and_no_log);
+on_all!(needs: [Scripts, Actions];
     following_waits_for_the_start_survives_truncation_and_ends_with_the_job,
-    patterns_are_expanded_for_a_running_task,
-    a_waiting_job_has_a_path_and_no_log,
-    a_log_that_submit_named_is_found_after_the_end,
+);
+on_all!(needs: [Scripts, Installed];
     a_missing_or_unreadable_log_is_an_error_that_names_the_path,
     the_tail_of_a_huge_log_takes_little_memory,
     a_terminal_gets_no_escape_sequence_and_a_pipe_gets_every_byte,
-    an_ended_jobs_path_is_rebuilt_from_its_script,
+);
+on_all!(needs: [Scripts, Arrays, Installed]; patterns_are_expanded_for_a_running_task);
+on_all!(needs: [Scripts, Submission, Installed]; an_ended_jobs_path_is_rebuilt_from_its_script);
+on_all!(needs: [Scripts, Arrays, Submission, Installed];
+    a_log_that_submit_named_is_found_after_the_end,
 );
 on_sge!(a_directory_gets_the_default_names);
 
@@ -40,10 +44,10 @@ fn following_waits_for_the_start_survives_truncation_and_ends_with_the_job(c: &R
 }
 
 fn patterns_are_expanded_for_a_running_task(c: &Real) {
-    let pattern = c.pick(
-        "%u-%x-%A-%3a-%N.%%.log",
-        "$USER-$JOB_NAME-$JOB_ID-00$TASK_ID-$HOSTNAME.%.log",
-    );
+    let pattern = match c.scheduler() {
+        Scheduler::Slurm => "%u-%x-%A-%3a-%N.%%.log",
+        Scheduler::Sge => "$USER-$JOB_NAME-$JOB_ID-00$TASK_ID-$HOSTNAME.%.log",
+    };
     let id = c
         .job("echo task $TASK; sleep 900")
         .name("fit")
@@ -152,18 +156,15 @@ fn a_terminal_gets_no_escape_sequence_and_a_pipe_gets_every_byte(c: &Real) {
 fn an_ended_jobs_path_is_rebuilt_from_its_script(c: &Real) {
     c.run("mkdir out").ok();
     c.write("fit.sh", "#!/bin/sh\n#SBATCH -o out/%x.%j.log\n#$ -cwd -j y -o out/$JOB_NAME.$JOB_ID.log\necho mine\n");
-    let id = c.adopt(
-        c.run(c.pick("sbatch --parsable fit.sh", "qsub -terse fit.sh"))
-            .ok()
-            .stdout
-            .trim()
-            .parse()
-            .unwrap(),
-    );
+    let submit = match c.scheduler() {
+        Scheduler::Slurm => "sbatch --parsable fit.sh",
+        Scheduler::Sge => "qsub -terse fit.sh",
+    };
+    let id = c.adopt(c.run(submit).ok().stdout.trim().parse().unwrap());
     c.write(format!("out/fit.sh.{}.log", id + 1), "another job's\n");
     c.await_accounted(id);
     eventually("the controller to forget it", || {
-        !c.is_slurm() || c.run(format!("scontrol show job {id}")).code != 0
+        !c.is(Scheduler::Slurm) || c.run(format!("scontrol show job {id}")).code != 0
     });
     c.jobs(format!("logs {id}")).ok().assert_stdout_is("mine\n");
 }

@@ -1,4 +1,4 @@
-//! Behaviour on the real schedulers. These tests share one cluster and run side by side.
+//! Behaviour on each scheduler. The tests of the real ones share one cluster and run side by side.
 
 #[path = "../support/mod.rs"]
 mod support;
@@ -10,7 +10,10 @@ mod harness;
 mod history;
 mod ids;
 mod kill;
+mod listing;
 mod logs;
+#[cfg(feature = "memory-backend")]
+mod read_only;
 mod recipes;
 mod room;
 mod signals;

@@ -3,7 +3,9 @@
 use crate::support::*;
 
 // One recipe lists the partitions, which Slurm hides on `private`.
-on_both!([Plain | Crowded, _]: the_recipes_run_unchanged);
+on_all!(needs: [Scripts, Actions, Arrays, Submission, Nodes, Installed], unless: Real::is_hidden;
+    the_recipes_run_unchanged,
+);
 
 /// The blocks of shell on a page.
 fn blocks(page: &str) -> Vec<&str> {
@@ -34,6 +36,10 @@ fn the_recipes_run_unchanged(c: &Real) {
     } else {
         "gpu\n"
     };
+    let last_queue = match c.scheduler() {
+        Scheduler::Slurm => last_partition,
+        Scheduler::Sge => ".q\n",
+    };
     let expected = [
         "",
         "wait gave 4\n",
@@ -42,7 +48,7 @@ fn the_recipes_run_unchanged(c: &Real) {
         "task 3 exited with 7\n",
         "{\"completed\":3,\"failed\":1}\n",
         " CPU hours\n",
-        c.pick(last_partition, ".q\n"),
+        last_queue,
         "updated 50 tasks: memory 1G -> 2G\n",
         "cancelled 10 tasks\n",
         "still waiting\n",

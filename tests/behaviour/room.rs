@@ -5,13 +5,18 @@ use serde_json::json;
 use crate::support::*;
 
 // On `private` Slurm shows users no nodes or partitions, so nothing can be checked against them.
-on_both!([Plain | Crowded, _]: an_update_beyond_the_queues_time_changes_nothing, submit_warns_of_more_time_than_the_queue_allows);
+on_all!(needs: [Actions, Nodes], unless: Real::is_hidden;
+    an_update_beyond_the_queues_time_changes_nothing,
+);
+on_all!(needs: [Submission, Nodes], unless: Real::is_hidden;
+    submit_warns_of_more_time_than_the_queue_allows,
+);
 on_slurm!([Plain | Crowded]: an_update_beyond_every_node_changes_nothing);
 
 fn an_update_beyond_the_queues_time_changes_nothing(c: &Real) {
     let (id, short) = (
         c.sleeper().time_limit(7200).held().submit(),
-        c.pick("debug", "short.q"),
+        c.profile.short_queue,
     );
     for flags in ["", "--time 1h"] {
         c.jobs(format!("update {id} --queue {short} {flags}"))
@@ -43,7 +48,7 @@ fn submit_warns_of_more_time_than_the_queue_allows(c: &Real) {
     let submit = |time| {
         c.jobs(format!(
             "submit --wrap true --dry-run -w NODE01 -q {} --time {time}",
-            c.pick("debug", "short.q")
+            c.profile.short_queue
         ))
         .ok()
     };

@@ -2,7 +2,7 @@
 
 use crate::support::*;
 
-on_both!(a_waiting_job_is_refused_at_once);
+on_all!(needs: [Actions]; a_waiting_job_is_refused_at_once);
 on_slurm!(
     a_signal_reaches_the_steps_or_the_script,
     one_task_is_signalled_once_however_often_it_is_named,
@@ -10,9 +10,10 @@ on_slurm!(
 );
 on_sge!(grid_engine_refuses_signals_in_words);
 
-/// Notes each USR1 in a file named by its argument, which exists once it listens.
+/// Notes each USR1 in a file named by its argument, which exists once it listens. A USR2 creates `FILE.end`.
 const LISTENER: &str = r#"#!/usr/bin/perl
 $SIG{USR1} = sub { syswrite $notes, "got\n" };
+$SIG{USR2} = sub { open my $end, ">", "$ARGV[0].end" };
 open $notes, ">", $ARGV[0];
 sleep 1 while 1;
 "#;
@@ -23,6 +24,19 @@ fn await_signals(c: &Real, file: &str, count: usize) {
         got if got == count => Ok(()),
         got => Err(format!("{count} signals in {file}, which has {got}")),
     })
+}
+
+/// Asserts the final count of USR1 in each file. A USR2 follows the earlier signals to the job's scripts, so a late
+/// USR1 has been noted by the time that it arrives.
+#[track_caller]
+fn assert_final_counts(c: &Real, id: u64, counts: &[(&str, usize)]) {
+    c.jobs(format!("kill {id} --signal USR2 --batch")).ok();
+    for &(file, count) in counts {
+        eventually(&format!("the USR2 in {file}"), || {
+            c.path(format!("{file}.end")).exists()
+        });
+        assert_eq!(c.read(file).lines().count(), count, "signals in {file}");
+    }
 }
 
 fn a_waiting_job_is_refused_at_once(c: &Real) {
@@ -60,6 +74,7 @@ fn a_signal_reaches_the_steps_or_the_script(c: &Real) {
     eventually("the step's second signal", || {
         c.read("step").len() > before.len()
     });
+    assert_final_counts(c, id, &[("script", 1)]);
     assert_eq!(c.state(id), Some(State::Running));
 }
 
@@ -79,7 +94,7 @@ fn one_task_is_signalled_once_however_often_it_is_named(c: &Real) {
     c.jobs(format!("kill {id}_2 {id}_2-3 --signal USR1 --batch"))
         .ok();
     await_signals(c, "task2", 1);
-    assert_eq!(c.read("task1"), "");
+    assert_final_counts(c, id, &[("task1", 0), ("task2", 1)]);
     assert_eq!(c.state((id, 3)), Some(State::Pending));
 }
 
@@ -108,6 +123,7 @@ fn every_running_task_is_signalled_once_while_others_wait(c: &Real) {
         );
         files.iter().for_each(|file| await_signals(c, file, count));
     }
+    assert_final_counts(c, id, &files.map(|file| (file, 3)));
 }
 
 fn grid_engine_refuses_signals_in_words(c: &Real) {

@@ -2,17 +2,25 @@
 
 use crate::support::*;
 
-on_both!(
+on_all!(needs: [Scripts, Submission];
     a_job_starts_here_under_its_interpreter_with_its_arguments,
-    a_job_gets_the_users_environment_and_nothing_of_ours,
     a_script_saved_on_windows_runs_and_is_not_changed,
+);
+on_all!(needs: [Scripts, Actions, Submission]; after_waits_for_a_job_that_must_exist);
+on_all!(needs: [Scripts, Submission, Installed];
+    a_job_gets_the_users_environment_and_nothing_of_ours,
     flags_reach_the_scheduler_and_beat_directives,
-    a_throttled_array_has_a_bare_id_and_a_log_for_each_task,
+);
+on_all!(needs: [Scripts, Submission, Nodes, Installed];
     what_would_fail_with_no_log_is_not_submitted,
-    after_waits_for_a_job_that_must_exist,
+);
+on_all!(needs: [Scripts, Arrays, Submission, Installed];
+    a_throttled_array_has_a_bare_id_and_a_log_for_each_task,
     retry_runs_only_what_did_not_complete,
-    retry_includes_tasks_that_left_no_record,
     the_id_is_read_through_a_sites_banner,
+);
+on_all!(needs: [Scripts, Actions, Arrays, Submission, Installed];
+    retry_includes_tasks_that_left_no_record,
 );
 on_sge!(
     time_moves_a_scripts_soft_limit_and_a_host_list_is_spelt_out,
@@ -138,13 +146,16 @@ fn flags_reach_the_scheduler_and_beat_directives(c: &Real) {
     );
     let (name, queue, node) = (
         unique("flags"),
-        c.pick("gpu", "all.q"),
-        c.pick("node04", "node01"),
+        c.installed().gpu_queue,
+        c.installed().gpu_node,
     );
     let flags = format!(
         "--name {name} --time 90m --cpus 2 --memory 1G --gpus 2 -q {queue} -A physics --node {node} --hold"
     );
-    let native = c.pick("--native=--comment=mine", "--native -ac --native mine");
+    let native = match c.scheduler() {
+        Scheduler::Slurm => "--native=--comment=mine",
+        Scheduler::Sge => "--native -ac --native mine",
+    };
     let job = c
         .jobs(format!("submit a.sh {flags} {native} --json"))
         .ok()
@@ -159,16 +170,18 @@ fn flags_reach_the_scheduler_and_beat_directives(c: &Real) {
         .unwrap()
         .iter()
         .for_each(|(key, value)| assert_eq!(&job[key], value, "{key} in {job}"));
-    let shown = c
-        .run(format!("{} {id}", c.pick("scontrol show job", "qstat -j")))
-        .ok();
+    let shown = c.run(format!("{} {id}", c.installed().show)).ok();
     let resources: &[&str] = match c.site() {
         Site::Plain => &["h_vmem=512M,gpu=1"],
         Site::Crowded => &["h_vmem=1G", "gpu=1"],
         Site::Private => &["tmem=512M", "cuda=1"],
     };
     let sge = [&["hostname=node01", "mine"], resources].concat();
-    for native in c.pick(&["ReqNodeList=node04", "gpu:2", "Comment=mine"][..], &sge) {
+    let natives = match c.scheduler() {
+        Scheduler::Slurm => &["ReqNodeList=node04", "gpu:2", "Comment=mine"][..],
+        Scheduler::Sge => &sge,
+    };
+    for native in natives {
         shown.assert_stdout_has(native);
     }
 }
@@ -181,7 +194,11 @@ fn a_throttled_array_has_a_bare_id_and_a_log_for_each_task(c: &Real) {
         c,
         format!("--wrap '{command}' -n arr --array 1,2,5%1 -o logs/%x_%a.out --wait"),
     );
-    assert_eq!(id.split(',').count(), c.pick(1, 2));
+    let count = match c.scheduler() {
+        Scheduler::Slurm => 1,
+        Scheduler::Sge => 2,
+    };
+    assert_eq!(id.split(',').count(), count);
     assert_eq!(
         [1, 2, 5].map(|task| c.read(format!("logs/arr_{task}.out"))),
         ["1\n", "2\n", "5\n"]
@@ -211,17 +228,19 @@ fn what_would_fail_with_no_log_is_not_submitted(c: &Real) {
             .exits(1)
             .assert_stderr_has("nvalid node");
     } else {
-        refused("queue.sh").assert_stderr_has(c.pick("batch, debug, gpu", "all.q, short.q"));
+        refused("queue.sh").assert_stderr_has(c.installed().queue_list);
         refused("--wrap true --node node77").assert_stderr_has("no node 'node77'");
     }
-    c.write(
-        "other.sh",
-        c.pick(
-            "#!/bin/sh\n#$ -l h_rt=60\ntrue\n",
-            "#!/bin/sh\n#SBATCH -t 1\ntrue\n",
-        ),
-    );
-    refused("other.sh").assert_stderr_has(c.pick("are for Grid Engine", "are for Slurm"));
+    let foreign_script = match c.scheduler() {
+        Scheduler::Slurm => "#!/bin/sh\n#$ -l h_rt=60\ntrue\n",
+        Scheduler::Sge => "#!/bin/sh\n#SBATCH -t 1\ntrue\n",
+    };
+    c.write("other.sh", foreign_script);
+    let complaint = match c.scheduler() {
+        Scheduler::Slurm => "are for Grid Engine",
+        Scheduler::Sge => "are for Slurm",
+    };
+    refused("other.sh").assert_stderr_has(complaint);
     c.write("logs/keep", "");
     c.jobs(format!("submit -n {name} logs.sh --dry-run"))
         .ok()
@@ -272,7 +291,7 @@ fn after_a_failure_slurm_never_starts_the_job_and_says_so(c: &Real) {
 
 fn the_id_is_read_through_a_sites_banner(c: &Real) {
     let (program, path) = (
-        c.pick("sbatch", "qsub"),
+        c.installed().submit,
         c.sh("printf %s $PWD/bin:$PATH").stdout,
     );
     let real = format!("/usr/bin/{program} \"$@\"");

@@ -4,17 +4,21 @@ use serde_json::json;
 
 use crate::{control::postponed, support::*};
 
-on_both!(
+on_all!(needs: [Actions, Installed];
     each_setting_is_changed_and_reported_with_its_old_value,
     every_other_request_is_kept,
+);
+on_all!(needs: [Scripts, Actions, Installed];
     a_job_runs_with_its_new_cpus_directory_and_output,
     a_begin_time_is_set_and_lifted,
     a_dependency_is_replaced_and_cleared,
-    a_throttle_is_raised_and_lifted,
-    of_an_array_only_the_waiting_tasks_are_changed,
     each_id_gets_its_own_outcome_and_a_dry_run_changes_nothing,
     what_could_not_work_is_refused_before_anything_changes,
     a_running_job_keeps_its_cpus_and_is_given_no_more_time,
+);
+on_all!(needs: [Scripts, Actions, Arrays]; a_throttle_is_raised_and_lifted);
+on_all!(needs: [Scripts, Actions, Arrays, Installed];
+    of_an_array_only_the_waiting_tasks_are_changed,
 );
 on_slurm!(
     a_running_jobs_limit_is_shortened_unless_that_would_end_it,
@@ -38,12 +42,11 @@ fn update(c: &Real, arguments: String) -> String {
 }
 
 fn native(c: &Real, id: u64) -> Run {
-    c.run(format!("{} {id}", c.pick("scontrol show job", "qstat -j")))
-        .ok()
+    c.run(format!("{} {id}", c.installed().show)).ok()
 }
 
 fn each_setting_is_changed_and_reported_with_its_old_value(c: &Real) {
-    let (old, new) = (c.pick("batch", "all.q"), c.pick("debug", "short.q"));
+    let (old, new) = (c.profile.default_queue, c.profile.short_queue);
     let id = c
         .sleeper()
         .name("old")
@@ -65,10 +68,16 @@ fn each_setting_is_changed_and_reported_with_its_old_value(c: &Real) {
     c.jobs(format!("update {flags} --json"))
         .ok()
         .assert_fields(json!({"action": "update", "outcome": "unchanged"}));
-    let qos = c
-        .jobs(format!("update {id} --qos onejob"))
-        .exits(c.pick(0, 2));
-    assert!((qos.stdout + &qos.stderr).contains(c.pick("qos normal -> onejob", "has no QOS")));
+    let qos_code = match c.scheduler() {
+        Scheduler::Slurm => 0,
+        Scheduler::Sge => 2,
+    };
+    let qos = c.jobs(format!("update {id} --qos onejob")).exits(qos_code);
+    let qos_text = match c.scheduler() {
+        Scheduler::Slurm => "qos normal -> onejob",
+        Scheduler::Sge => "has no QOS",
+    };
+    assert!((qos.stdout + &qos.stderr).contains(qos_text));
 }
 
 fn every_other_request_is_kept(c: &Real) {
@@ -79,19 +88,21 @@ fn every_other_request_is_kept(c: &Real) {
         .memory(1024)
         .gpus(1)
         .time_limit(600);
-    let id = job
-        .native(c.pick(
-            "-w node04",
-            "-l hostname=node0*|other -soft -l mem_free=1G -hard",
-        ))
-        .submit();
+    let requests = match c.scheduler() {
+        Scheduler::Slurm => "-w node04",
+        Scheduler::Sge => "-l hostname=node0*|other -soft -l mem_free=1G -hard",
+    };
+    let id = job.native(requests).submit();
     let request = || {
         c.jobs(format!(
             "ls {id} -c cpus,memory_bytes,gpus,time_limit_seconds --csv --no-header"
         ))
         .ok()
     };
-    let gpus = c.pick(1, 2);
+    let gpus = match c.scheduler() {
+        Scheduler::Slurm => 1,
+        Scheduler::Sge => 2,
+    };
     update(c, format!("{id} --time 2h"));
     assert_eq!(request().lines(), [format!("2,1073741824,{gpus},7200")]);
     update(c, format!("{id} --cpus 1"));
@@ -101,10 +112,11 @@ fn every_other_request_is_kept(c: &Real) {
     } else {
         "gpu:1"
     };
-    for kept in c.pick(
-        ["ReqNodeList=node04", gres],
-        ["hostname=node0*|other", "mem_free=1G"],
-    ) {
+    let requests_kept = match c.scheduler() {
+        Scheduler::Slurm => ["ReqNodeList=node04", gres],
+        Scheduler::Sge => ["hostname=node0*|other", "mem_free=1G"],
+    };
+    for kept in requests_kept {
         native(c, id).assert_stdout_has(kept);
     }
 }
@@ -138,7 +150,7 @@ fn a_begin_time_is_set_and_lifted(c: &Real) {
     };
     far_east("'2061-03-04 14:30'").assert_stdout_has("-> 2061-03-04 14:30");
     let shown = c
-        .command(format!("{} {id}", c.pick("scontrol show job", "qstat -j")))
+        .command(format!("{} {id}", c.installed().show))
         .env("TZ", "UTC0")
         .run();
     shown.assert_stdout_has("05:30:00");
@@ -189,11 +201,14 @@ fn of_an_array_only_the_waiting_tasks_are_changed(c: &Real) {
     let id = c.sleeper().array("1-4").throttle(1).time_limit(600).start();
     let run = c.jobs(format!("update {id} --time 1m")).ok();
     run.assert_stdout_has("updated 3 tasks: time 10m -> 1m; left alone: 1 running");
-    if c.is_slurm() {
-        c.run(format!("squeue -h -j {id} -t R -o %l"))
-            .assert_stdout_is("10:00\n");
-    } else {
-        run.assert_stderr_has("keep their old settings");
+    match c.scheduler() {
+        Scheduler::Slurm => {
+            c.run(format!("squeue -h -j {id} -t R -o %l"))
+                .assert_stdout_is("10:00\n");
+        }
+        Scheduler::Sge => {
+            run.assert_stderr_has("keep their old settings");
+        }
     }
     c.sh(format!(
         "env jobs ls {id} -s pending --tasks --ids | env jobs update - --time 2m"
@@ -211,7 +226,7 @@ fn each_id_gets_its_own_outcome_and_a_dry_run_changes_nothing(c: &Real) {
     let planned = c.jobs(format!("update {own} --time 5m --dry-run")).ok();
     planned
         .assert_stdout_has("time 10m -> 5m")
-        .assert_stderr_has(c.pick("would run: scontrol", "would run: qalter"));
+        .assert_stderr_has(&format!("would run: {}", c.installed().update));
     let run = c
         .jobs(format!(
             "update 9999999 {bobs} {own} {ended} --time 5m --json"
@@ -231,10 +246,7 @@ fn each_id_gets_its_own_outcome_and_a_dry_run_changes_nothing(c: &Real) {
 fn what_could_not_work_is_refused_before_anything_changes(c: &Real) {
     let id = c.sleeper().name("kept").held().submit();
     for (flags, said) in [
-        (
-            "--queue slim",
-            c.pick("batch, debug, gpu", "all.q, short.q"),
-        ),
+        ("--queue slim", c.installed().queue_list),
         ("--work-dir gone", "gone does not exist"),
         ("--output logs/%j.out", "mkdir -p"),
         ("--time 30", "unit"),
@@ -262,9 +274,13 @@ fn a_running_job_keeps_its_cpus_and_is_given_no_more_time(c: &Real) {
     c.jobs(format!("update {id} --cpus 2"))
         .exits(1)
         .assert_stdout_has("it is running");
+    let refusal = match c.scheduler() {
+        Scheduler::Slurm => "only an admin",
+        Scheduler::Sge => "not apply it",
+    };
     c.jobs(format!("update {id} --time 1h"))
         .exits(1)
-        .assert_stdout_has(c.pick("only an admin", "not apply it"));
+        .assert_stdout_has(refusal);
     c.jobs(format!("ls {id} --json"))
         .ok()
         .assert_fields(json!({"cpus": c.cpus_given(1), "time_limit_seconds": 600}));

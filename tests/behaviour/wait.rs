@@ -2,20 +2,28 @@
 
 use crate::support::*;
 
-on_both!(
+on_all!(needs: [Scripts];
     wait_succeeds_for_jobs_that_complete_now_or_did_before,
-    wait_names_the_tasks_that_failed,
-    a_job_cancelled_before_its_start_is_no_success,
-    a_task_cancelled_before_the_wait_began_is_told_from_one_that_never_was,
+    an_unknown_id_does_not_cut_the_wait_short,
+);
+on_all!(needs: [Actions]; a_job_cancelled_before_its_start_is_no_success);
+on_all!(needs: [Scripts, Arrays]; wait_names_the_tasks_that_failed);
+on_all!(needs: [Scripts, Installed];
     a_job_that_is_cancelled_or_cannot_open_its_log_is_no_success,
+    a_job_behind_one_that_can_never_start_is_given_up_on,
+);
+on_all!(needs: [Scripts, Actions];
     a_held_job_is_waited_for_until_the_time_runs_out,
     wait_takes_a_selection_and_keeps_to_what_matched,
+);
+on_all!(needs: [Scripts, Arrays, Installed];
     a_job_does_not_wait_for_itself,
     a_task_waits_for_its_siblings_if_it_does_not_match_itself,
-    wait_outlasts_a_requeue,
-    an_unknown_id_does_not_cut_the_wait_short,
-    a_job_behind_one_that_can_never_start_is_given_up_on,
     a_terminal_shows_progress_by_task,
+);
+on_all!(needs: [Scripts, Actions, Installed]; wait_outlasts_a_requeue);
+on_all!(needs: [Scripts, Actions, Arrays, Installed];
+    a_task_cancelled_before_the_wait_began_is_told_from_one_that_never_was,
 );
 on_sge!(a_job_that_times_out_is_no_success);
 
@@ -72,7 +80,8 @@ fn a_task_cancelled_before_the_wait_began_is_told_from_one_that_never_was(c: &Re
     let [cancelled, never] = [2, 9].map(|task| c.command(format!("jobs wait {id}_{task}")).spawn());
     never.wait().exits(1).assert_stderr_has("no such task");
     // Only the command line says which tasks there were, and old versions of Slurm keep none.
-    let is_known = !c.is_slurm() || c.run("sacct --helpformat").stdout.contains("SubmitLine");
+    let is_known =
+        !c.is(Scheduler::Slurm) || c.run("sacct --helpformat").stdout.contains("SubmitLine");
     cancelled
         .wait()
         .exits(if is_known { 4 } else { 1 })
@@ -87,7 +96,11 @@ fn a_job_that_is_cancelled_or_cannot_open_its_log_is_no_success(c: &Real) {
     let waits = [cancelled, unlogged].map(|id| c.command(format!("jobs wait {id} --json")).spawn());
     c.cancel(cancelled);
     let states = waits.map(|wait| wait.wait().exits(4).column("state").concat());
-    assert_eq!(states, ["cancelled", c.pick("failed", "error")]);
+    let unlogged_state = match c.scheduler() {
+        Scheduler::Slurm => "failed",
+        Scheduler::Sge => "error",
+    };
+    assert_eq!(states, ["cancelled", unlogged_state]);
 }
 
 fn a_held_job_is_waited_for_until_the_time_runs_out(c: &Real) {
@@ -128,10 +141,7 @@ fn a_job_does_not_wait_for_itself(c: &Real) {
         c.job(&script).array("1-2").throttle(1),
         c.job(&inheriting),
     ] {
-        let id = job
-            .name(&name)
-            .native(c.pick("--export=ALL", "-V"))
-            .finish();
+        let id = job.name(&name).native(c.installed().export_all).finish();
         c.jobs(format!("wait {id}")).ok();
         c.sh("cat said && rm said")
             .assert_stdout_has(&format!("job {id} is left out"));
@@ -148,7 +158,7 @@ fn a_task_waits_for_its_siblings_if_it_does_not_match_itself(c: &Real) {
         .array("1-2")
         .throttle(1)
         .name(&name)
-        .native(c.pick("--export=ALL", "-V"))
+        .native(c.installed().export_all)
         .finish();
     assert_eq!(c.read("code"), "124\n");
 }
@@ -158,9 +168,11 @@ fn wait_outlasts_a_requeue(c: &Real) {
         .job("if [ -e ran ]; then touch again; else touch ran; sleep 900; fi")
         .start();
     eventually("the first run", || c.path("ran").exists());
-    let wait = c.command(format!("jobs wait {id}")).spawn();
+    let wait = c.command(format!("env jobs wait {id}")).terminal(80, 24);
+    // The progress bar shows that `wait` has seen the first run.
+    wait.await_text("1 running");
     c.jobs(format!("requeue {id} --yes")).ok();
-    wait.wait().ok();
+    assert_eq!(wait.wait(), 0);
     assert!(c.path("again").exists());
 }
 
@@ -174,9 +186,9 @@ fn an_unknown_id_does_not_cut_the_wait_short(c: &Real) {
 }
 
 fn a_job_behind_one_that_can_never_start_is_given_up_on(c: &Real) {
-    let stuck = match c.is_slurm() {
-        true => c.sleeper().after(c.job("exit 1").submit()).submit(),
-        false => c.sleeper().output("/no/such/out").submit(),
+    let stuck = match c.scheduler() {
+        Scheduler::Slurm => c.sleeper().after(c.job("exit 1").submit()).submit(),
+        Scheduler::Sge => c.sleeper().output("/no/such/out").submit(),
     };
     let behind = c.sleeper().after(stuck).submit();
     let waits = [stuck, behind].map(|id| (id, c.command(format!("jobs wait {id}")).spawn()));

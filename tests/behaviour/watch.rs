@@ -2,9 +2,11 @@
 
 use crate::support::*;
 
-on_both!(
+on_all!(needs: [Scripts, Actions, Installed];
     watch_follows_a_log_acts_on_jobs_and_keeps_their_outcome,
-    watch_counts_the_tasks_of_an_array_and_opens_it
+);
+on_all!(needs: [Scripts, Actions, Arrays, Installed];
+    watch_counts_the_tasks_of_an_array_and_opens_it,
 );
 
 /// Waits until the list's row for this id has these words.

@@ -4,16 +4,20 @@ use serde_json::json;
 
 use crate::support::*;
 
-on_both!(
+on_all!(needs: [Installed]; a_job_behind_a_held_one_is_blocked_too);
+on_all!(needs: [Scripts, Actions];
     the_fix_for_a_hold_starts_the_job,
-    the_fix_for_a_begin_time_starts_the_job,
-    the_fix_for_one_task_is_one_that_the_scheduler_takes,
-    the_fix_for_a_dependency_starts_the_job,
-    the_fix_for_a_throttle_starts_another_task,
     the_fix_for_too_much_time_starts_the_job,
     the_fix_for_a_failure_prints_its_log,
     a_signal_is_named,
-    a_job_behind_a_held_one_is_blocked_too,
+);
+on_all!(needs: [Scripts, Actions, Installed];
+    the_fix_for_a_begin_time_starts_the_job,
+    the_fix_for_a_dependency_starts_the_job,
+);
+on_all!(needs: [Scripts, Arrays, Installed]; the_fix_for_one_task_is_one_that_the_scheduler_takes);
+on_all!(needs: [Scripts, Actions, Arrays];
+    the_fix_for_a_throttle_starts_another_task,
     tasks_that_left_no_record_are_named,
 );
 on_slurm!(
@@ -34,20 +38,21 @@ fn the_fix_for_a_hold_starts_the_job(c: &Real) {
 }
 
 fn the_fix_for_a_begin_time_starts_the_job(c: &Real) {
-    let id = c
-        .sleeper()
-        .native(c.pick("--begin now+2days", "-a 203701010000"))
-        .submit();
+    let begin = match c.scheduler() {
+        Scheduler::Slurm => "--begin now+2days",
+        Scheduler::Sge => "-a 203701010000",
+    };
+    let id = c.sleeper().native(begin).submit();
     c.apply_fix(id, "begin_time");
     c.await_state(id, State::Running);
 }
 
 fn the_fix_for_one_task_is_one_that_the_scheduler_takes(c: &Real) {
-    let id = c
-        .job("touch ran$TASK")
-        .array("1-3")
-        .native(c.pick("--begin now+2days", "-a 203701010000"))
-        .submit();
+    let begin = match c.scheduler() {
+        Scheduler::Slurm => "--begin now+2days",
+        Scheduler::Sge => "-a 203701010000",
+    };
+    let id = c.job("touch ran$TASK").array("1-3").native(begin).submit();
     c.await_cause(id, "begin_time");
     let fix = c
         .jobs(format!("why {id}_2 --json"))
@@ -82,7 +87,7 @@ fn the_fix_for_a_throttle_starts_another_task(c: &Real) {
 fn the_fix_for_too_much_time_starts_the_job(c: &Real) {
     let id = c
         .sleeper()
-        .queue(c.pick("debug", "short.q"))
+        .queue(c.profile.short_queue)
         .time_limit(7200)
         .submit();
     if c.is_hidden() {

@@ -2,12 +2,16 @@
 
 use crate::support::*;
 
-on_both!(
-    wait_outlasts_a_restart_of_the_controller,
+on_all!(needs: [Actions, Installed];
     an_action_that_times_out_is_unknown,
     an_action_whose_answer_is_lost_is_settled_by_a_second_look,
+);
+on_all!(needs: [Submission, Installed];
     a_submission_that_times_out_is_not_sent_again,
     a_submission_whose_answer_is_lost_is_pointed_to,
+);
+on_all!(needs: [Scripts, Actions, Installed]; wait_outlasts_a_restart_of_the_controller);
+on_all!(needs: [Actions, Arrays, Installed];
     ten_thousand_tasks_are_held_changed_and_released_in_a_few_calls,
 );
 on_slurm!(
@@ -83,8 +87,8 @@ fn wait_outlasts_a_restart_of_the_controller(c: &Real) {
 
 fn an_action_that_times_out_is_unknown(c: &Real) {
     for (action, program) in [
-        ("kill", c.pick("scancel", "qdel")),
-        ("update --time 5m", c.pick("scontrol", "qalter")),
+        ("kill", c.installed().cancel),
+        ("update --time 5m", c.installed().update),
     ] {
         let id = c.sleeper().held().submit();
         let run = frozen_at(c, program, &format!("{action} {id} --json")).exits(3);
@@ -102,13 +106,10 @@ fn an_action_whose_answer_is_lost_is_settled_by_a_second_look(c: &Real) {
             .wait()
             .column("outcome")
     };
-    let (cancel, lost) = (
-        c.pick("scancel", "qdel"),
-        "real \"$@\" >/dev/null; sleep 900",
-    );
+    let (cancel, lost) = (c.installed().cancel, "real \"$@\" >/dev/null; sleep 900");
     assert_eq!(outcome(cancel, "sleep 900", "kill"), ["unknown"]);
     assert_eq!(
-        outcome(c.pick("scontrol", "qalter"), lost, "update --time 5m"),
+        outcome(c.installed().update, lost, "update --time 5m"),
         ["done"]
     );
     assert_eq!(outcome(cancel, lost, "kill"), ["done"]);
@@ -118,7 +119,7 @@ fn a_submission_that_times_out_is_not_sent_again(c: &Real) {
     let name = unique("once");
     let run = frozen_at(
         c,
-        c.pick("sbatch", "qsub"),
+        c.installed().submit,
         &format!("submit --wrap true --hold -n {name}"),
     )
     .exits(3);
@@ -132,7 +133,7 @@ fn a_submission_whose_answer_is_lost_is_pointed_to(c: &Real) {
     let (name, lost) = (unique("lost"), "real \"$@\" >/dev/null; sleep 900");
     let run = wrapped(
         c,
-        c.pick("sbatch", "qsub"),
+        c.installed().submit,
         lost,
         &format!("submit --wrap true --hold -n {name}"),
     )
@@ -146,11 +147,11 @@ fn a_submission_whose_answer_is_lost_is_pointed_to(c: &Real) {
 }
 
 fn ten_thousand_tasks_are_held_changed_and_released_in_a_few_calls(c: &Real) {
-    let id = c
-        .sleeper()
-        .array("1-10000")
-        .native(c.pick("--begin now+1day", "-a 203701010000"))
-        .submit();
+    let begin = match c.scheduler() {
+        Scheduler::Slurm => "--begin now+1day",
+        Scheduler::Sge => "-a 203701010000",
+    };
+    let id = c.sleeper().array("1-10000").native(begin).submit();
     let ids: String = (1..=10_000).map(|task| format!("{id}_{task}\n")).collect();
     for action in ["hold", "update --time 5m", "release"] {
         let run = c

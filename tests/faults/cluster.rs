@@ -4,9 +4,9 @@ use serde_json::{Value, json};
 
 use crate::support::*;
 
-on_both!(a_silent_controller_is_named_and_never_an_empty_cluster);
+on_all!(needs: [Nodes, Installed]; a_silent_controller_is_named_and_never_an_empty_cluster);
 // On `private` Slurm shows users no nodes or partitions.
-on_both!([Plain | Crowded, _]: a_stopped_queue_has_nothing_free);
+on_all!(needs: [Nodes, Installed], unless: Real::is_hidden; a_stopped_queue_has_nothing_free);
 on_slurm!([Plain | Crowded]: nodes_under_maintenance_have_nothing_free);
 on_slurm!(
     a_silent_database_is_named_and_leaves_the_views_alone,
@@ -19,15 +19,8 @@ on_sge!(
 );
 
 fn a_stopped_queue_has_nothing_free(c: &Real) {
-    let stop = |queue| match c.is_slurm() {
-        true => {
-            let update = |state| format!("scontrol update PartitionName={queue} State={state}");
-            c.change(update("DOWN"), update("UP"))
-        }
-        false => c.change(format!("qmod -d {queue}"), format!("qmod -e {queue}")),
-    };
-    let (short, long) = c.pick(("debug", "batch"), ("short.q", "all.q"));
-    let _short = stop(short);
+    let (short, long) = (c.profile.short_queue, c.profile.default_queue);
+    let _short = c.close_queue(short);
     let queue = c.jobs(format!("queues {short} --json")).ok().record();
     assert_eq!(
         [&queue["state"], &queue["cpus_free"]],
@@ -39,10 +32,13 @@ fn a_stopped_queue_has_nothing_free(c: &Real) {
     let node = c.jobs("nodes node01 --cpus 1 --json").ok().record();
     assert_eq!(
         node["reason"],
-        c.pick(Value::Null, json!("short.q: disabled"))
+        match c.scheduler() {
+            Scheduler::Slurm => Value::Null,
+            Scheduler::Sge => json!("short.q: disabled"),
+        }
     );
 
-    let _long = stop(long);
+    let _long = c.close_queue(long);
     let node = c.jobs("nodes node01 --json").ok().record();
     assert_eq!(
         [
@@ -54,12 +50,18 @@ fn a_stopped_queue_has_nothing_free(c: &Real) {
     );
     assert_eq!(
         node["reason"],
-        c.pick("none of its queues is up", "disabled")
+        match c.scheduler() {
+            Scheduler::Slurm => "none of its queues is up",
+            Scheduler::Sge => "disabled",
+        }
     );
-    assert!(
-        c.is_slurm() || node["state"].as_str().unwrap().starts_with("drain"),
-        "{node}"
-    );
+    match c.scheduler() {
+        Scheduler::Slurm => {}
+        Scheduler::Sge => assert!(
+            node["state"].as_str().unwrap().starts_with("drain"),
+            "{node}"
+        ),
+    }
 }
 
 fn nodes_under_maintenance_have_nothing_free(c: &Real) {
@@ -170,11 +172,15 @@ fn assert_fails(check: Value, part: &str) {
 }
 
 fn a_silent_controller_is_named_and_never_an_empty_cluster(c: &Real) {
+    let controller_check = match c.scheduler() {
+        Scheduler::Slurm => "controller",
+        Scheduler::Sge => "master",
+    };
     under_faults(c, c.controller(), |check, views| {
-        assert_fails(check(c.pick("controller", "master")), c.controller().name());
+        assert_fails(check(controller_check), c.controller().name());
         assert_eq!(check("commands")["ok"], true);
         // Where commands get their configuration from the controller, they can reach no other daemon without it.
-        if c.is_slurm() && !c.fetches_configuration() {
+        if c.is(Scheduler::Slurm) && !c.fetches_configuration() {
             assert!(check("accounting")["ok"] == true && check("authentication")["ok"] == true);
         }
         for view in views {

@@ -2,14 +2,17 @@
 
 use crate::support::*;
 
-on_both!(tab_gives_up_silently_on_a_frozen_scheduler);
+on_all!(needs: [Actions, Arrays, Installed]; tab_gives_up_silently_on_a_frozen_scheduler);
 
 fn tab_gives_up_silently_on_a_frozen_scheduler(c: &Real) {
-    let _urgent = Urgent::start();
     let array = c.sleeper().array("1-3").held().submit();
     let (session, start) = (Shell::Bash.start(c), format!("jobs kill {array}_"));
+    session.run("unset JOBS_COMPLETE_TIMEOUT");
     let fault = c.stop(c.controller());
     assert_eq!(session.completed(&start), start);
     drop(fault);
-    session.assert_completes(&start, &format!("{start}1-3"));
+    session.run("export JOBS_COMPLETE_TIMEOUT=30s");
+    eventually("TAB to work again", || {
+        session.completed(&start) == format!("{start}1-3")
+    });
 }

@@ -2,7 +2,7 @@
 
 use crate::support::*;
 
-on_both!(a_broken_controller_is_silent_until_restored);
+on_all!(needs: [Scripts, Installed]; a_broken_controller_is_silent_until_restored);
 on_slurm!(a_broken_database_or_munge_is_silent_until_restored);
 on_sge!(the_accounting_delay_is_undone);
 
@@ -18,7 +18,7 @@ fn assert_breaks(c: &Real, daemon: Daemon, query: &str) {
 
 fn a_broken_controller_is_silent_until_restored(c: &Real) {
     let id = c.sleeper().held().submit();
-    assert_breaks(c, c.controller(), c.pick("squeue", "qstat"));
+    assert_breaks(c, c.controller(), c.installed().list);
     assert_eq!(c.state(id), Some(State::Held));
     c.job("true").finish();
 }

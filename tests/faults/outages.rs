@@ -6,13 +6,13 @@ use serde_json::json;
 
 use crate::support::*;
 
-on_both!(
-    a_silent_controller_is_named_and_leaves_the_history,
-    a_silent_scheduler_leaves_the_other,
+on_all!(needs: [Installed];
     a_slow_call_shows_a_spinner_until_its_answer,
-    ctrl_c_ends_jobs_and_its_children,
     a_signal_ends_jobs_and_its_children,
 );
+on_all!(needs: [Actions, Installed]; a_silent_scheduler_leaves_the_other);
+on_all!(needs: [Scripts, Actions, Installed]; a_silent_controller_is_named_and_leaves_the_history);
+on_all!(needs: [Scripts, Actions, Nodes, Installed]; ctrl_c_ends_jobs_and_its_children);
 on_slurm!(
     a_silent_database_is_named_and_leaves_the_active_jobs,
     a_silent_munge_is_named
@@ -109,7 +109,7 @@ fn a_silent_controller_is_named_and_leaves_the_history(c: &Real) {
     );
     // Slurm sends a short job's end to accounting some seconds ahead of its name and owner.
     eventually("the whole record", || {
-        !c.is_slurm() || c.run("sacct -PXo JobName").stdout.contains(&name)
+        !c.is(Scheduler::Slurm) || c.run("sacct -PXo JobName").stdout.contains(&name)
     });
     for fault in [Real::stop, Real::end] {
         let fault = fault(c, daemon);
@@ -178,10 +178,11 @@ fn a_silent_munge_is_named(c: &Real) {
 }
 
 fn a_silent_scheduler_leaves_the_other(c: &Real) {
-    let (other, name) = (
-        Real::new(c.pick(Scheduler::Sge, Scheduler::Slurm)),
-        unique("other"),
-    );
+    let other = match c.scheduler() {
+        Scheduler::Slurm => Scheduler::Sge,
+        Scheduler::Sge => Scheduler::Slurm,
+    };
+    let (other, name) = (Real::new(other), unique("other"));
     let id = other.sleeper().name(&name).held().submit();
     let label = format!("{}:{id}", other.name());
     let _fault = c.stop(c.controller());
@@ -207,7 +208,11 @@ fn a_slow_call_shows_a_spinner_until_its_answer(c: &Real) {
     let fault = c.stop(c.controller());
     let piped = marked(c, &format!("ls {id} --timeout 10m")).spawn();
     let terminal = marked(c, &format!("ls {id} --timeout 10m")).terminal(80, 24);
-    terminal.await_text(c.pick("waiting for squeue", "waiting for q"));
+    let spinner = match c.scheduler() {
+        Scheduler::Slurm => "waiting for squeue",
+        Scheduler::Sge => "waiting for q",
+    };
+    terminal.await_text(spinner);
     drop(fault);
     assert_eq!(terminal.wait(), 0);
     let screen = terminal.screen();
@@ -220,9 +225,7 @@ fn a_slow_call_shows_a_spinner_until_its_answer(c: &Real) {
 
 fn await_native_call(c: &Real) {
     eventually("the native call", || {
-        processes(c)
-            .iter()
-            .any(|name| name == c.pick("squeue", "qstat"))
+        processes(c).iter().any(|name| name == c.installed().list)
     });
 }
 

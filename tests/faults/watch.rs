@@ -2,7 +2,7 @@
 
 use crate::support::*;
 
-on_both!(watch_shows_an_outage_as_a_stale_list_and_recovers);
+on_all!(needs: [Actions, Installed]; watch_shows_an_outage_as_a_stale_list_and_recovers);
 
 fn watch_shows_an_outage_as_a_stale_list_and_recovers(c: &Real) {
     let name = unique("w");

@@ -4,10 +4,8 @@ use serde_json::json;
 
 use crate::support::*;
 
-on_both!(
-    a_closed_queue_is_named_and_the_fix_moves_the_job,
-    a_job_that_waits_for_room_has_its_place_in_line
-);
+on_all!(needs: [Scripts, Installed]; a_job_that_waits_for_room_has_its_place_in_line);
+on_all!(needs: [Scripts, Actions, Installed]; a_closed_queue_is_named_and_the_fix_moves_the_job);
 on_slurm!(
     a_drained_node_is_named_with_its_reason,
     an_accounts_cap_comes_with_its_use,
@@ -20,23 +18,14 @@ on_sge!(
 );
 
 fn a_closed_queue_is_named_and_the_fix_moves_the_job(c: &Real) {
-    let _closed = c.change(
-        c.pick(
-            "scontrol update PartitionName=debug State=DOWN",
-            "qmod -d short.q",
-        ),
-        c.pick(
-            "scontrol update PartitionName=debug State=UP",
-            "qmod -e short.q",
-        ),
-    );
+    let _closed = c.close_queue(c.profile.short_queue);
     let id = c
         .sleeper()
-        .queue(c.pick("debug", "short.q"))
+        .queue(c.profile.short_queue)
         .time_limit(300)
         .submit();
     c.await_cause(id, "node_unavailable")
-        .assert_stdout_has(c.pick("queue debug is closed", "queue short.q is closed"));
+        .assert_stdout_has(&format!("queue {} is closed", c.profile.short_queue));
     if c.is_hidden() {
         c.jobs(format!("update {id} --queue batch")).ok();
     } else {
@@ -55,7 +44,7 @@ fn a_job_that_waits_for_room_has_its_place_in_line(c: &Real) {
     c.jobs(format!("why {second}"))
         .ok()
         .assert_stdout_has("number 2 of 2 in line");
-    if c.is_slurm() {
+    if c.is(Scheduler::Slurm) {
         eventually("the estimate", || {
             c.jobs(format!("why {first}"))
                 .stdout

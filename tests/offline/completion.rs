@@ -98,7 +98,7 @@ fn the_builtin_keeps_its_own_completion(shell: Shell) {
 }
 
 fn tab_is_silent_when_the_scheduler_hangs(shell: Shell) {
-    let fake = Fake::slurm();
+    let fake = Fake::slurm().with_completion_deadline();
     fake.on("squeue", "*")
         .script("echo trouble >&2; exec sleep 600");
     assert_eq!(shell.start(&fake).completed("jobs kill 1"), "jobs kill 1");
@@ -106,7 +106,7 @@ fn tab_is_silent_when_the_scheduler_hangs(shell: Shell) {
 
 #[test]
 fn a_query_that_hangs_is_ended() {
-    let fake = Fake::slurm();
+    let fake = Fake::slurm().with_completion_deadline();
     fake.on("squeue", "*")
         .script("echo $$ >pid; exec sleep 600");
     let pid = poll(|| {
@@ -156,9 +156,7 @@ fn every_column_on_offer_is_taken() {
 #[test]
 fn a_queue_whose_name_a_shell_would_expand_is_not_offered() {
     let fake = with_queues(&["$(reboot)", "a;b", "long"]);
-    eventually("the plain name alone", || {
-        fake.offered_values("ls -q ") == ["long"]
-    });
+    assert_eq!(fake.offered_values("ls -q "), ["long"]);
 }
 
 /// How many times squeue runs for two TABs, with `between` done after the first.
@@ -174,17 +172,14 @@ fn queries_of_two_tabs(fake: &Fake, between: impl Fn()) -> usize {
 #[test]
 fn a_second_tab_makes_no_native_call() {
     let fake = with_queues(&[]);
-    eventually("one query", || {
-        queries_of_two_tabs(&fake, || ()) == 1 && !fake.calls().is_empty()
-    });
+    assert_eq!(queries_of_two_tabs(&fake, || ()), 1);
 }
 
 #[test]
 fn a_command_between_two_tabs_makes_the_second_ask_again() {
     let fake = with_queues(&[]);
-    eventually("two queries", || {
-        queries_of_two_tabs(&fake, || drop(fake.jobs("kill --help").ok())) == 2
-    });
+    let command = || drop(fake.jobs("kill --help").ok());
+    assert_eq!(queries_of_two_tabs(&fake, command), 2);
 }
 
 #[test]
@@ -202,14 +197,13 @@ fn the_cache_is_private_and_an_open_one_is_not_used() {
         0o700
     );
     fs::set_permissions(&cache, fs::Permissions::from_mode(0o777)).unwrap();
-    eventually("two queries", || queries_of_two_tabs(&fake, || ()) == 2);
+    assert_eq!(queries_of_two_tabs(&fake, || ()), 2);
 }
 
 #[test]
 fn the_scheduler_named_on_the_line_is_the_only_one_asked() {
     let fake = Fake::slurm().with_sge();
-    eventually("a query", || {
-        fake.offered("--scheduler sge kill ").is_empty() && !fake.calls_to("qstat").is_empty()
-    });
+    assert_eq!(fake.offered("--scheduler sge kill "), []);
+    assert!(!fake.calls_to("qstat").is_empty());
     assert!(fake.calls_to("squeue").is_empty());
 }

@@ -4,7 +4,7 @@ use serde_json::json;
 
 use crate::support::*;
 
-on_both!(doctor_finds_every_daemon);
+on_all!(needs: [Scripts, Arrays, Installed]; doctor_finds_every_daemon);
 // On `private` Slurm shows users no nodes, partitions or reservations of others.
 on_slurm!([Private]: what_the_site_hides_is_not_shown_as_empty);
 on_slurm!(
@@ -14,11 +14,14 @@ on_slurm!(
     maintenance_is_marked_and_announced,
     a_terminal_of_80_columns_shows_a_reason_whole,
 );
-on_both!([Plain | Crowded, _]: gpus_in_use_are_not_free, queues_have_their_limits_and_everyones_jobs);
+on_all!(needs: [Scripts, Arrays, Nodes, Installed], unless: Real::is_hidden;
+    gpus_in_use_are_not_free,
+    queues_have_their_limits_and_everyones_jobs,
+);
 on_sge!(queues_that_share_a_host_do_not_add_up);
 
 fn is_crowded_slurm(c: &Real) -> bool {
-    c.is_slurm() && c.site() == Site::Crowded
+    c.is(Scheduler::Slurm) && c.site() == Site::Crowded
 }
 
 fn slurm_nodes(c: &Real) -> &'static [&'static str] {
@@ -42,7 +45,7 @@ fn what_the_site_hides_is_not_shown_as_empty(c: &Real) {
 }
 
 fn gpus_in_use_are_not_free(c: &Real) {
-    let name = c.pick("node04", "node01");
+    let name = c.installed().gpu_node;
     let node = c.jobs(format!("nodes {name} --json")).ok().record();
     assert_eq!(
         [&node["state"], &node["gpus"], &node["gpus_free"]],
@@ -51,7 +54,7 @@ fn gpus_in_use_are_not_free(c: &Real) {
     let [free, total] =
         ["memory_free_bytes", "memory_bytes"].map(|key| node[key].as_u64().unwrap());
     // On the other profiles, Grid Engine may have more left of its memory consumable than this machine has in all.
-    let is_all_free = free == total && !c.is_slurm() && c.site() != Site::Plain;
+    let is_all_free = free == total && c.is(Scheduler::Sge) && c.site() != Site::Plain;
     assert!(
         node["load"].is_number() && (free < total || is_all_free),
         "{node}"
@@ -71,21 +74,21 @@ fn gpus_in_use_are_not_free(c: &Real) {
         c.jobs("nodes --gpus 1 --json").ok().column("name"),
         with_a_gpu
     );
-    c.jobs(format!("queues {}", c.pick("gpu", "all.q")))
+    c.jobs(format!("queues {}", c.installed().gpu_queue))
         .ok()
         .assert_stdout_has(gauge);
 }
 
 fn queues_have_their_limits_and_everyones_jobs(c: &Real) {
     let queues = c.jobs("partitions --json").ok();
-    let mut limits = c.pick(
-        vec![
+    let mut limits = match c.scheduler() {
+        Scheduler::Slurm => vec![
             ("batch", json!(432_000)),
             ("debug", json!(1800)),
             ("gpu", json!(null)),
         ],
-        vec![("all.q", json!(null)), ("short.q", json!(600))],
-    );
+        Scheduler::Sge => vec![("all.q", json!(null)), ("short.q", json!(600))],
+    };
     if is_crowded_slurm(c) {
         limits.extend(["shared", "scavenge", "urgent", "cloud"].map(|name| (name, json!(172_800))));
     }
@@ -98,9 +101,11 @@ fn queues_have_their_limits_and_everyones_jobs(c: &Real) {
             .map(|count| count.parse::<usize>().unwrap())
             .sum::<usize>()
     };
-    let running = c
-        .sh(c.pick("squeue -h -t R", "qstat -u '*' | grep ' r '"))
-        .ok();
+    let list_running = match c.scheduler() {
+        Scheduler::Slurm => "squeue -h -t R",
+        Scheduler::Sge => "qstat -u '*' | grep ' r '",
+    };
+    let running = c.sh(list_running).ok();
     assert_eq!(sum("running"), running.lines().len());
     // The throttled array alone has 48 tasks waiting.
     assert!(queues.json()[0]["pending"].as_u64() > Some(48), "{queues}");
@@ -116,23 +121,31 @@ fn doctor_finds_every_daemon(c: &Real) {
         .collect();
     let lacking: Vec<_> = lacking.iter().map(|(name, _)| name).collect();
     let expected = match c.site() {
-        Site::Private => c.pick(
-            &["visibility", "gpus", "shell"][..],
-            &["flush", "reasons", "shell"],
-        ),
-        _ => c.pick(&["shell"][..], &["reasons", "shell"]),
+        Site::Private => match c.scheduler() {
+            Scheduler::Slurm => &["visibility", "gpus", "shell"][..],
+            Scheduler::Sge => &["flush", "reasons", "shell"],
+        },
+        _ => match c.scheduler() {
+            Scheduler::Slurm => &["shell"][..],
+            Scheduler::Sge => &["reasons", "shell"],
+        },
     };
     assert_eq!(lacking, expected, "{checks}");
-    let version = c
-        .sh(c.pick("sinfo -V", "qstat -help | sed -n 1p"))
-        .ok()
-        .stdout;
+    let print_version = match c.scheduler() {
+        Scheduler::Slurm => "sinfo -V",
+        Scheduler::Sge => "qstat -help | sed -n 1p",
+    };
+    let version = c.sh(print_version).ok().stdout;
     let report = c.command("jobs doctor").env("JOBS_SHELL", "zsh").run().ok();
     report
         .assert_stdout_has(&format!("{} in /usr/bin", version.trim()))
         .assert_stdout_has("set up for zsh");
+    let daemon = match c.scheduler() {
+        Scheduler::Slurm => "slurmdbd",
+        Scheduler::Sge => "sge_qmaster",
+    };
     report
-        .assert_stdout_has(c.pick("slurmdbd", "sge_qmaster"))
+        .assert_stdout_has(daemon)
         .assert_stdout_has("JOBS_SCHEDULER chooses another");
 }
 

@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use crate::{is_visible, support::*};
 
-on_both!(
+on_all!(needs: [Scripts, Arrays, Installed];
     every_job_gets_the_cause_that_its_name_says,
     with_no_id_why_covers_what_needs_attention_and_nothing_else,
     a_failure_comes_with_the_end_of_its_error_output,
@@ -31,16 +31,23 @@ fn expectations(c: &Real) -> Vec<[&'static str; 4]> {
     } else {
         "gpu=1"
     };
+    let cancelled = match c.scheduler() {
+        Scheduler::Slurm => "cancelled by you",
+        Scheduler::Sge => "cancelled",
+    };
+    let asked_for = match c.scheduler() {
+        Scheduler::Slurm => "asked for 50M",
+        Scheduler::Sge => "asked for 100M",
+    };
+    let gpus = match c.scheduler() {
+        Scheduler::Slurm => "1 GPU",
+        Scheduler::Sge => gpu_request,
+    };
     let shared = [
         ["running", "none", "started", "is running on"],
         ["suspended", "none", "started", "is suspended"],
         ["completed", "none", "ended", "completed"],
-        [
-            "cancelled",
-            "cancelled",
-            "ended",
-            c.pick("cancelled by you", "cancelled"),
-        ],
+        ["cancelled", "cancelled", "ended", cancelled],
         ["timeout", "timeout", "ended", "ran out of time"],
         ["failed-exit-3", "exit_code", "ended", "exit code 3"],
         ["array-task-3-fails", "exit_code", "ended", "exit code 1"],
@@ -50,12 +57,7 @@ fn expectations(c: &Real) -> Vec<[&'static str; 4]> {
             "ended",
             "not found",
         ],
-        [
-            "out-of-memory",
-            "out_of_memory",
-            "ended",
-            c.pick("asked for 50M", "asked for 100M"),
-        ],
+        ["out-of-memory", "out_of_memory", "ended", asked_for],
         ["held", "held", "blocked", "held by you"],
         [
             "dependency",
@@ -69,12 +71,7 @@ fn expectations(c: &Real) -> Vec<[&'static str; 4]> {
             "will_start",
             "not to begin before",
         ],
-        [
-            "resources",
-            "resources",
-            "will_start",
-            c.pick("1 GPU", gpu_request),
-        ],
+        ["resources", "resources", "will_start", gpus],
         [
             "array-throttled",
             "array_throttle",
@@ -133,8 +130,8 @@ fn expectations(c: &Real) -> Vec<[&'static str; 4]> {
         ["too-many-slots", "unsatisfiable", "never_starts", "64"],
         ["array-stepped-held", "held", "blocked", "held by you"],
     ];
-    let crowded = c.pick(
-        vec![
+    let crowded = match c.scheduler() {
+        Scheduler::Slurm => vec![
             [
                 "preempted",
                 "resources",
@@ -143,15 +140,19 @@ fn expectations(c: &Real) -> Vec<[&'static str; 4]> {
             ],
             ["several-partitions", "resources", "will_start", "urgent"],
         ],
-        vec![
+        Scheduler::Sge => vec![
             ["behind-exclusive", "resources", "will_start", "exclusive"],
             ["quota-limit", "limit", "will_start", "short_slots"],
         ],
-    );
+    };
     let crowded = crowded.into_iter().filter(|_| c.site() == Site::Crowded);
+    let own = match c.scheduler() {
+        Scheduler::Slurm => slurm,
+        Scheduler::Sge => sge,
+    };
     shared
         .into_iter()
-        .chain(c.pick(slurm, sge))
+        .chain(own)
         .chain(crowded)
         .filter(|[name, ..]| is_visible(c, name))
         .collect()
@@ -222,16 +223,20 @@ fn every_job_that_ran_has_its_own_log(c: &Real) {
         .assert_stdout_has("tick 0\n")
         .assert_stderr_is("");
     let id = c.id_of("array-task-3-fails");
-    let file = c.pick(
-        format!("array-task-3-fails_{id}_3.out"),
-        format!("array-task-3-fails.o{id}.3"),
-    );
+    let file = match c.scheduler() {
+        Scheduler::Slurm => format!("array-task-3-fails_{id}_3.out"),
+        Scheduler::Sge => format!("array-task-3-fails.o{id}.3"),
+    };
     logs("array-task-3-fails", "_3 --path").assert_stdout_is(&format!("{dir}/{file}\n"));
     assert_eq!(logs("array-task-3-fails", " --path").lines().len(), 5);
 }
 
 fn a_job_that_could_not_write_its_log_is_not_given_anothers(c: &Real) {
-    let id = c.id_of(c.pick("output-dir-missing", "error-output-dir-missing"));
+    let name = match c.scheduler() {
+        Scheduler::Slurm => "output-dir-missing",
+        Scheduler::Sge => "error-output-dir-missing",
+    };
+    let id = c.id_of(name);
     let run = c
         .command(format!("jobs logs {id}"))
         .dir(submit_dir(c))
@@ -245,7 +250,10 @@ fn show_has_the_request_the_place_and_the_paths(c: &Real) {
     let (id, dir) = (c.id_of("running"), submit_dir(c));
     let log = format!(
         "{dir}/{}",
-        c.pick(format!("amy_running_{id}.out"), format!("running.o{id}"))
+        match c.scheduler() {
+            Scheduler::Slurm => format!("amy_running_{id}.out"),
+            Scheduler::Sge => format!("running.o{id}"),
+        }
     );
     let run = about(c, "show --json", "running").ok();
     run.assert_fields(json!({
@@ -274,8 +282,12 @@ fn show_has_the_request_the_place_and_the_paths(c: &Real) {
 
 fn show_names_dependencies_and_failed_tasks(c: &Real) {
     let on = c.id_of("running").to_string();
+    let condition = match c.scheduler() {
+        Scheduler::Slurm => "succeed",
+        Scheduler::Sge => "end",
+    };
     about(c, "show --json", "dependency").ok().assert_fields(json!({
-        "dependencies": [{"id": on, "condition": c.pick("succeed", "end"), "state": "running", "failed": false}],
+        "dependencies": [{"id": on, "condition": condition, "state": "running", "failed": false}],
     }));
     about(c, "show", "array-task-3-fails")
         .ok()

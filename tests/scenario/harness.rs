@@ -2,7 +2,7 @@
 
 use crate::{is_visible, support::*};
 
-on_both!(jobs_are_in_the_states_that_they_are_named_for);
+on_all!(needs: [Scripts, Arrays, Installed]; jobs_are_in_the_states_that_they_are_named_for);
 
 fn jobs_are_in_the_states_that_they_are_named_for(c: &Real) {
     let everywhere = [
@@ -15,7 +15,7 @@ fn jobs_are_in_the_states_that_they_are_named_for(c: &Real) {
         ("array-task-3-fails", None),
     ];
     let (running, pending) = (Some(State::Running), Some(State::Pending));
-    let more = match (c.site(), c.scheduler) {
+    let more = match (c.site(), c.scheduler()) {
         (Site::Crowded, Scheduler::Slurm) => vec![
             ("preempted", pending),
             ("resized-running", running),
@@ -31,7 +31,7 @@ fn jobs_are_in_the_states_that_they_are_named_for(c: &Real) {
                 ("quota-limit", pending),
             ]
         }
-        _ => vec![],
+        (Site::Plain | Site::Private, _) => vec![],
     };
     let out_of_memory = is_visible(c, "out-of-memory").then_some(("out-of-memory", None));
     for (name, state) in everywhere.into_iter().chain(more).chain(out_of_memory) {

@@ -4,10 +4,9 @@ use serde_json::{Value, json};
 
 use crate::{is_visible, support::*};
 
-on_both!(
+on_all!(needs: [Scripts, Arrays, Installed];
     every_job_is_in_the_state_that_its_name_says,
     records_have_every_key_and_csv_has_the_same,
-    cpus_memory_and_time_mean_the_same_on_both,
     an_array_is_one_row_in_a_table_and_exact_records_elsewhere,
     an_ended_array_shows_which_tasks_failed,
     the_default_is_your_own_active_jobs,
@@ -17,6 +16,7 @@ on_both!(
     a_listing_makes_few_native_calls,
     a_closed_pipe_ends_quietly,
 );
+on_all!(needs: [Scripts, Arrays, Nodes, Installed]; cpus_memory_and_time_mean_the_same_on_both);
 on_slurm!(
     a_sparse_array_keeps_its_whole_id,
     a_heterogeneous_job_has_a_row_for_each_part,
@@ -75,9 +75,18 @@ fn every_job_is_in_the_state_that_its_name_says(c: &Real) {
         .collect();
     let jobs: Vec<_> = rows.chunk_by(|a, b| a.0 == b.0).collect();
     let count = match c.site() {
-        Site::Plain => c.pick(31, 26),
-        Site::Crowded => c.pick(39, 30),
-        Site::Private => c.pick(29, 26),
+        Site::Plain => match c.scheduler() {
+            Scheduler::Slurm => 31,
+            Scheduler::Sge => 26,
+        },
+        Site::Crowded => match c.scheduler() {
+            Scheduler::Slurm => 39,
+            Scheduler::Sge => 30,
+        },
+        Site::Private => match c.scheduler() {
+            Scheduler::Slurm => 29,
+            Scheduler::Sge => 26,
+        },
     };
     assert_eq!(jobs.len(), count, "{all}");
     for job in jobs {
@@ -182,14 +191,20 @@ fn the_default_is_your_own_active_jobs(c: &Real) {
         .run()
         .ok()
         .assert_stdout_is("[]\n");
-    c.jobs("ls -v")
-        .ok()
-        .assert_stderr_has(c.pick("--user=amy", "-u amy"));
+    let user_flag = match c.scheduler() {
+        Scheduler::Slurm => "--user=amy",
+        Scheduler::Sge => "-u amy",
+    };
+    c.jobs("ls -v").ok().assert_stderr_has(user_flag);
 }
 
 fn filters_select_by_state_queue_node_and_name(c: &Real) {
     assert_eq!(names(c, "-s SUSPENDED"), ["suspended"]);
-    assert_eq!(names(c, c.pick("-t S", "-t s")), ["suspended"]);
+    let native_state = match c.scheduler() {
+        Scheduler::Slurm => "-t S",
+        Scheduler::Sge => "-t s",
+    };
+    assert_eq!(names(c, native_state), ["suspended"]);
     let killed: Vec<_> = ["out-of-memory", "timeout"]
         .into_iter()
         .filter(|name| is_visible(c, name))
@@ -202,24 +217,34 @@ fn filters_select_by_state_queue_node_and_name(c: &Real) {
     } else {
         &["over-partition-limit"]
     };
-    assert_eq!(
-        names(c, c.pick("-p debug", "-q all.q -n running")),
-        c.pick(in_debug, &["running"])
-    );
-    assert_eq!(
-        names(c, c.pick("-A physics -n held", "-A sge -n held")),
-        ["held"]
-    );
+    let by_queue = match c.scheduler() {
+        Scheduler::Slurm => "-p debug",
+        Scheduler::Sge => "-q all.q -n running",
+    };
+    let in_queue = match c.scheduler() {
+        Scheduler::Slurm => in_debug,
+        Scheduler::Sge => &["running"],
+    };
+    assert_eq!(names(c, by_queue), in_queue);
+    let by_account = match c.scheduler() {
+        Scheduler::Slurm => "-A physics -n held",
+        Scheduler::Sge => "-A sge -n held",
+    };
+    assert_eq!(names(c, by_account), ["held"]);
 }
 
 fn a_misspelt_filter_is_an_error_with_a_suggestion(c: &Real) {
+    let misspelt_queue = match c.scheduler() {
+        Scheduler::Slurm => ("-q bacth", "batch"),
+        Scheduler::Sge => ("-q al.q", "all.q"),
+    };
     for (flags, meant) in [
         ("-u amyy", "amy"),
         ("-s pendng", "pending"),
         ("-c id,nmae", "name"),
         ("--sort -cpu", "cpus"),
         ("-w nod01", "node01"),
-        c.pick(("-q bacth", "batch"), ("-q al.q", "all.q")),
+        misspelt_queue,
     ] {
         // A name cannot be checked against nodes and partitions that the site hides.
         if c.is_hidden() && ["node01", "batch"].contains(&meant) {
@@ -264,13 +289,24 @@ fn a_listing_makes_few_native_calls(c: &Real) {
             .native_calls()
             .len()
     };
-    // Grid Engine is also asked how it counts.
-    assert_eq!(calls(User::Bob, ""), c.pick(1, 2));
+    let count = match c.scheduler() {
+        Scheduler::Slurm => 1,
+        // Grid Engine is also asked how it counts.
+        Scheduler::Sge => 2,
+    };
+    assert_eq!(calls(User::Bob, ""), count);
     // On Grid Engine one of amy's jobs may be held or may only wait for another, which takes a second look.
     // On Slurm, so do a job that asks for too much time, and a running job where memory is not counted.
     let uncounted = usize::from(c.is_hidden());
-    assert_eq!(calls(User::Amy, "--json"), c.pick(2 + uncounted, 3));
-    let most = c.pick(6 + uncounted + usize::from(c.is_oldest_slurm()), 6);
+    let for_json = match c.scheduler() {
+        Scheduler::Slurm => 2 + uncounted,
+        Scheduler::Sge => 3,
+    };
+    assert_eq!(calls(User::Amy, "--json"), for_json);
+    let most = match c.scheduler() {
+        Scheduler::Slurm => 6 + uncounted + usize::from(c.is_oldest_slurm()),
+        Scheduler::Sge => 6,
+    };
     let hidden = c.is_hidden().then(|| c.id_of("gpu-running"));
     let ids: Vec<_> = (2..=22)
         .filter(|id| Some(*id) != hidden)

@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use crate::support::*;
 
-on_both!(
+on_all!(needs: [Scripts, Arrays, Installed];
     awkward_names_come_through_json_whole,
     awkward_names_harm_no_row_of_csv,
     awkward_names_harm_no_row_of_a_table,
@@ -15,8 +15,8 @@ on_both!(
 );
 
 fn odd_names(c: &Real) -> &'static [&'static str] {
-    c.pick(
-        &[
+    match c.scheduler() {
+        Scheduler::Slurm => &[
             "odd name|with,\"marks\"",
             "odd-données-测试",
             "=odd+1",
@@ -24,12 +24,12 @@ fn odd_names(c: &Real) -> &'static [&'static str] {
             "odd\x1b[31mred",
             "odd-latin1-\u{fffd}",
         ],
-        &[
+        Scheduler::Sge => &[
             "odd<a>&\"marks\",x",
             "=odd+1",
             "odd-a-name-much-longer-than-the-ten-characters-that-qstat-shows",
         ],
-    )
+    }
 }
 
 fn awkward_names_come_through_json_whole(c: &Real) {

@@ -2,8 +2,15 @@
 
 use crate::support::*;
 
-on_both!([Plain]: an_array_is_reported_by_cause_and_by_error, a_wait_by_name_warns_of_a_job_that_has_just_failed);
-on_both!([Plain | Private]: tasks_that_end_just_before_a_kill_are_not_called_cancelled);
+on_all!(needs: [Scripts, Installed], sites: Plain;
+    a_wait_by_name_warns_of_a_job_that_has_just_failed,
+);
+on_all!(needs: [Scripts, Arrays, Installed], sites: Plain;
+    an_array_is_reported_by_cause_and_by_error,
+);
+on_all!(needs: [Scripts, Actions, Arrays, Installed], sites: Plain | Private;
+    tasks_that_end_just_before_a_kill_are_not_called_cancelled,
+);
 
 fn an_array_is_reported_by_cause_and_by_error(c: &Real) {
     let script = r#"case $TASK in
@@ -55,7 +62,7 @@ fn tasks_that_end_just_before_a_kill_are_not_called_cancelled(c: &Real) {
         })
     });
     // This wrapper lets two tasks end after they have been listed, and before the cancel arrives.
-    let command = c.pick("scancel", "qdel");
+    let command = c.installed().cancel;
     let race = "touch go; until [ -e done1 ] && [ -e done2 ]; do sleep 0.05; done; sleep 0.5";
     c.write(
         format!("bin/{command}"),

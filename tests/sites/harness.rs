@@ -2,16 +2,18 @@
 
 use crate::support::*;
 
-on_both!([Crowded]: an_older_job_has_the_first_number);
+on_all!(needs: [Installed], sites: Crowded; an_older_job_has_the_first_number);
 on_slurm!([Crowded]: a_job_gets_both_threads_of_a_core, an_urgent_job_requeues_a_scavenger);
 on_sge!([Crowded]: the_second_host_runs_jobs);
 on_slurm!([Private]: a_user_has_no_configuration_file_and_sees_only_her_jobs);
 on_sge!([Private]: a_job_without_tmem_is_not_scheduled);
 
 fn an_older_job_has_the_first_number(c: &Real) {
-    let history = c
-        .run(c.pick("sacct -nP -D -j 1 -o jobname", "qacct -j 1"))
-        .ok();
+    let first_job = match c.scheduler() {
+        Scheduler::Slurm => "sacct -nP -D -j 1 -o jobname",
+        Scheduler::Sge => "qacct -j 1",
+    };
+    let history = c.run(first_job).ok();
     assert_eq!(
         history.stdout.matches("before-the-wrap").count(),
         4,

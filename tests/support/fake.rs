@@ -100,6 +100,17 @@ impl Fake {
         self
     }
 
+    /// Gives TAB its usual deadline, which the sandbox lifts.
+    pub fn with_completion_deadline(mut self) -> Self {
+        self.sandbox
+            .configure(|call| call.env_remove("JOBS_COMPLETE_TIMEOUT"));
+        self
+    }
+
+    pub(super) fn into_sandbox(self) -> Sandbox {
+        self.sandbox
+    }
+
     /// The one directory on `PATH`.
     pub fn bin(&self) -> PathBuf {
         self.root().join("bin")

@@ -33,7 +33,7 @@ pub struct Guard<'a> {
 impl Real {
     /// slurmctld or the qmaster.
     pub fn controller(&self) -> Daemon {
-        self.pick(Daemon::Slurmctld, Daemon::Qmaster)
+        self.installed().controller
     }
 
     /// munged, or sackd where Slurm uses `auth/slurm`.
@@ -67,6 +67,15 @@ impl Real {
     /// Runs one command line as root now, such as `qmod -d all.q`, and another when the guard is dropped.
     pub fn change(&self, change: impl AsRef<str>, undo: impl AsRef<str>) -> Guard<'_> {
         self.guarded(self.as_root(change), self.as_root(undo))
+    }
+
+    /// Stops a queue from starting jobs.
+    pub fn close_queue(&self, queue: &str) -> Guard<'_> {
+        let installed = self.installed();
+        self.change(
+            (installed.close_queue)(queue),
+            (installed.open_queue)(queue),
+        )
     }
 
     fn guarded(&self, change: Call, undo: Call) -> Guard<'_> {

@@ -47,7 +47,7 @@
 //! ```ignore
 //! use crate::support::*;
 //!
-//! on_both!(kill_ends_a_running_job);                   // or on_slurm!, on_sge!; each takes a list
+//! on_all!(needs: [Scripts, Actions]; kill_ends_a_running_job);   // or on_slurm!(..), on_sge!(..); each takes a list
 //!
 //! fn kill_ends_a_running_job(c: &Real) {
 //!     let id = c.sleeper().cpus(2).start();            // or c.job("exit 3").submit(), or .finish()
@@ -56,17 +56,27 @@
 //! }
 //! ```
 //!
+//! A test runs on every scheduler that has each [`Ability`] that it needs. What differs between schedulers comes from
+//! the scheduler's profile in [`profiles`], or from a `match` with no `_` arm.
+//!
+//! ```ignore
+//! c.sleeper().queue(c.profile.short_queue).submit();
+//! c.run(format!("{} {id}", c.installed().release)).ok();
+//! let state = match c.scheduler() { Scheduler::Slurm => "failed", Scheduler::Sge => "error" };
+//! ```
+//!
 //! The tests of a suite share one cluster and run side by side, so select jobs by id or by a [`unique`] name, and
 //! leave slots for the others. A test that needs the cluster to itself, or breaks it ([`Real::stop`]), belongs in
 //! the `faults` suite.
 //!
 //! # Site profiles
 //!
-//! A cluster has one [`Site`] profile. Tests of what a profile adds belong in the `sites` suite, which also runs one
-//! test at a time.
+//! A cluster has one [`Site`] profile. Tests of what a site profile adds belong in the `sites` suite, which also runs
+//! one test at a time.
 //!
 //! ```ignore
-//! on_slurm!([Crowded]: a_booting_node_is_in_service);  // or [Plain | Private]; with no list, on every profile
+//! on_slurm!([Crowded]: a_booting_node_is_in_service);  // or [Plain | Private]; with no list, on every site
+//! on_all!(needs: [Installed], sites: Crowded; an_older_job_has_the_first_number);
 //!
 //! let cpus = if c.site() == Site::Crowded { 2 } else { 1 };
 //! c.as_root("sinfo -h -o %C").run().ok();              // root sees what a site hides from users
@@ -82,6 +92,7 @@ mod fake_slurm;
 mod fault;
 mod fields;
 mod native;
+pub mod profiles;
 mod real;
 mod run;
 mod sandbox;
@@ -97,8 +108,9 @@ pub use fake::Fake;
 pub use fake_sge::{Family, job_row, listing, raw, tag, xml};
 pub use fault::Daemon;
 pub use native::State;
-pub use real::{Real, Scheduler};
-pub(crate) use real::{on_both, on_schedulers, on_sge, on_slurm};
+pub use profiles::{Ability, Scheduler};
+pub(crate) use profiles::{on_all, on_one, on_other_sites, on_profile, on_sge, on_slurm};
+pub use real::Real;
 pub use run::Run;
 pub use rustix::process::Signal;
 pub use sandbox::{Sandbox, unique};
@@ -107,4 +119,4 @@ pub use shell::{Session, Shell};
 pub use site::Site;
 pub use submit::Job;
 pub use terminal::Terminal;
-pub use wait::{Urgent, eventually, poll};
+pub use wait::{eventually, poll};

@@ -2,7 +2,7 @@
 
 use super::{Real, eventually, poll};
 
-/// Where a job or task is, as far as both schedulers agree.
+/// Where a job or task is, as far as all schedulers agree.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum State {
     Pending,
@@ -18,8 +18,18 @@ pub enum State {
 /// A job number, or `(job, task)`.
 #[derive(Clone, Copy, Debug)]
 pub struct Target {
-    job: u64,
+    pub(super) job: u64,
     task: Option<u64>,
+}
+
+impl Target {
+    /// The job's number, followed by the separator and the task if there is one.
+    pub(super) fn joined(self, separator: &str) -> String {
+        match self.task {
+            Some(task) => format!("{}{separator}{task}", self.job),
+            None => self.job.to_string(),
+        }
+    }
 }
 
 impl From<u64> for Target {
@@ -39,10 +49,10 @@ impl From<(u64, u64)> for Target {
 
 /// One line of the queue: a job, a task or a range of tasks.
 #[derive(Debug)]
-struct Row {
-    tasks: String,
-    code: String,
-    state: State,
+pub(super) struct Row {
+    pub tasks: String,
+    pub code: String,
+    pub state: State,
 }
 
 impl Real {
@@ -81,42 +91,15 @@ impl Real {
     pub fn await_accounted(&self, target: impl Into<Target>) {
         let target = target.into();
         self.await_gone(target);
-        let task = |prefix| {
-            target
-                .task
-                .map(|task| format!("{prefix}{task}"))
-                .unwrap_or_default()
-        };
-        // Where ids have wrapped, an older job has the same number, so only the last day counts.
         eventually(&format!("the accounting record of {target:?}"), || {
-            if self.is_slurm() {
-                let ends = self.as_root(format!(
-                    "sacct -nP -S now-1days -o end -j {}{}",
-                    target.job,
-                    task("_")
-                ));
-                let ends = ends.run().ok().stdout;
-                !ends.is_empty() && !ends.contains("Unknown")
-            } else {
-                self.native(format!("qacct -d 1 -j {}{}", target.job, task(" -t ")))
-                    .run()
-                    .stdout
-                    .contains("jobnumber")
-            }
+            (self.profile.is_accounted)(self, target)
         });
     }
 
     /// The number of the job with this name, active or ended, such as one of the scenario's.
     #[track_caller]
     pub fn id_of(&self, name: &str) -> u64 {
-        let searches: &[_] = self.pick(
-            &[
-                ("squeue -ah -t all -o %F -n", ""),
-                ("sacct -anXP -S now-1days -o jobid --name", ""),
-            ],
-            &[("qstat -j", "job_number:"), ("qacct -j", "jobnumber")],
-        );
-        let found = searches.iter().find_map(|(line, label)| {
+        let found = self.installed().searches.iter().find_map(|(line, label)| {
             let stdout = self.as_root(line).arg(name).run().stdout;
             let value = stdout.lines().find_map(|line| line.strip_prefix(label))?;
             value.trim().split(['_', '+']).next()?.parse().ok()
@@ -130,10 +113,14 @@ impl Real {
     /// Cancels a job with the scheduler's own command, as amy, and waits until it is gone.
     #[track_caller]
     pub fn cancel(&self, id: u64) {
-        self.native(format!("{} {id}", self.pick("scancel", "qdel")))
+        (self.profile.cancel)(self, id);
+        self.await_gone(id);
+    }
+
+    pub(super) fn cancel_natively(&self, id: u64) {
+        self.native(format!("{} {id}", self.installed().cancel))
             .run()
             .ok();
-        self.await_gone(id);
     }
 
     #[track_caller]
@@ -145,77 +132,9 @@ impl Real {
     }
 
     fn rows(&self, target: Target) -> Vec<Row> {
-        let mut rows = if self.is_slurm() {
-            self.slurm_rows(target.job)
-        } else {
-            self.sge_rows(target.job)
-        };
+        let mut rows = (self.profile.rows)(self, target.job);
         rows.retain(|row| target.task.is_none_or(|task| covers(&row.tasks, task)));
         rows
-    }
-
-    fn slurm_rows(&self, job: u64) -> Vec<Row> {
-        let call = self.as_root(format!("squeue -h -o %K|%t|%r -j {job}"));
-        let run = call.env("SLURM_BITSTR_LEN", "0").run();
-        if run.stderr.contains("Invalid job id") {
-            return Vec::new();
-        }
-        let row = |line: &str| {
-            let [tasks, code, reason] = line.splitn(3, '|').collect::<Vec<_>>()[..] else {
-                panic!("squeue: {line}")
-            };
-            let state = match code {
-                "CD" | "F" | "CA" | "TO" | "OOM" | "NF" | "PR" | "BF" | "DL" => return None,
-                "PD" if reason.to_lowercase().contains("held") => State::Held,
-                "PD" => State::Pending,
-                "RH" => State::Held,
-                "R" => State::Running,
-                "S" | "ST" => State::Suspended,
-                "SE" => State::Error,
-                _ => State::Changing,
-            };
-            Some(Row {
-                tasks: tasks.into(),
-                code: code.into(),
-                state,
-            })
-        };
-        run.ok().stdout.lines().filter_map(row).collect()
-    }
-
-    fn sge_rows(&self, job: u64) -> Vec<Row> {
-        let xml = self.native("qstat -u * -xml").run().ok().stdout;
-        let row = |element: &str| {
-            let text = |tag| {
-                Some(
-                    element
-                        .split_once(&format!("<{tag}>"))?
-                        .1
-                        .split_once('<')?
-                        .0
-                        .to_owned(),
-                )
-            };
-            let code = text("state").filter(|_| text("JB_job_number") == Some(job.to_string()))?;
-            let letters = [
-                ("d", State::Changing),
-                ("E", State::Error),
-                ("sST", State::Suspended),
-                ("r", State::Running),
-                ("t", State::Changing),
-                ("h", State::Held),
-            ];
-            let known = letters
-                .iter()
-                .find(|(any, _)| code.contains(|letter| any.contains(letter)));
-            let state = known.map_or(State::Pending, |(_, state)| *state);
-            Some(Row {
-                tasks: text("tasks").unwrap_or_default(),
-                code,
-                state,
-            })
-        };
-        xml.split("<job_list").filter_map(row).collect()
     }
 }
 

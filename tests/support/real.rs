@@ -1,32 +1,46 @@
-//! A real scheduler in the test cluster, and the macros that turn a function into a test of it.
+//! The scheduler that a test runs on: one in the test cluster, or one that lives in the test's sandbox.
 
 use std::ops::Deref;
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 use std::{env, fs};
 
-use super::{Call, Sandbox, Site, User};
+use super::profiles::{Home, Installation, Profile};
+use super::{Call, Fake, Sandbox, Scheduler, Site, User};
 
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Scheduler {
-    Slurm,
-    Sge,
-}
-
-/// A sandbox in the test cluster, where commands run as amy with `JOBS_SCHEDULER` set.
-/// Dropping it cancels the jobs that the test submitted.
+/// A sandbox where commands run as amy with `JOBS_SCHEDULER` set. Dropping it cancels the jobs that the test submitted.
 pub struct Real {
-    pub scheduler: Scheduler,
+    pub profile: &'static Profile,
     sandbox: Sandbox,
     submitted: Mutex<Vec<u64>>,
 }
 
 impl Real {
     pub fn new(scheduler: Scheduler) -> Self {
+        Real::of(scheduler.profile())
+    }
+
+    pub fn of(profile: &'static Profile) -> Self {
+        let Home::Sandbox(set_up) = profile.home else {
+            return Real::in_test_cluster(profile);
+        };
+        let mut sandbox = Fake::new().with_amy().into_sandbox();
+        for (name, value) in set_up(sandbox.root()) {
+            sandbox.configure(|call| call.env(name, value));
+        }
+        sandbox.configure(|call| call.env("JOBS_SCHEDULER", profile.name));
+        Real {
+            profile,
+            sandbox,
+            submitted: Mutex::default(),
+        }
+    }
+
+    fn in_test_cluster(profile: &'static Profile) -> Self {
         let cluster = cluster_dir()
             .unwrap_or_else(|why| panic!("not inside the test cluster ({why}); use tests/run"));
         let mut real = Real {
-            scheduler,
+            profile,
             sandbox: Sandbox::new(&cluster.join("runs")),
             submitted: Mutex::default(),
         };
@@ -49,18 +63,34 @@ impl Real {
         real
     }
 
-    /// `slurm` or `sge`.
+    /// The value of `JOBS_SCHEDULER`, such as `slurm`.
     pub fn name(&self) -> &'static str {
-        self.pick("slurm", "sge")
+        self.profile.name
     }
 
-    pub fn is_slurm(&self) -> bool {
-        self.scheduler == Scheduler::Slurm
+    /// The scheduler's daemons and native commands.
+    #[track_caller]
+    pub fn installed(&self) -> &'static Installation {
+        match self.profile.home {
+            Home::TestCluster(installation) => installation,
+            Home::Sandbox(_) => panic!("this test needs Installed, which {} lacks", self.name()),
+        }
+    }
+
+    /// For a `match` that gives each scheduler its own expected value.
+    #[track_caller]
+    pub fn scheduler(&self) -> Scheduler {
+        self.installed().scheduler
+    }
+
+    /// For a quirk that one scheduler has and no other is expected to share.
+    pub fn is(&self, scheduler: Scheduler) -> bool {
+        self.name() == scheduler.profile().name
     }
 
     /// Slurm 20.11, which records no command lines and has some faults of its own.
     pub fn is_oldest_slurm(&self) -> bool {
-        self.is_slurm()
+        self.is(Scheduler::Slurm)
             && self
                 .native("squeue --version")
                 .run()
@@ -76,11 +106,6 @@ impl Real {
             .split([' ', '.'])
             .filter_map(|word| word.parse().ok());
         (numbers.next().unwrap(), numbers.next().unwrap()) >= release
-    }
-
-    /// The value for this scheduler, such as `c.pick("batch", "all.q")`.
-    pub fn pick<T>(&self, slurm: T, sge: T) -> T {
-        if self.is_slurm() { slurm } else { sge }
     }
 
     /// Has a job that was submitted some other way, such as by `jobs submit`, cancelled when the test ends.
@@ -115,8 +140,10 @@ impl Deref for Real {
 impl Drop for Real {
     fn drop(&mut self) {
         let ids = std::mem::take(self.submitted.get_mut().unwrap());
-        if !ids.is_empty() {
-            self.as_root(self.pick("scancel", "qdel"))
+        if let Home::TestCluster(installation) = self.profile.home
+            && !ids.is_empty()
+        {
+            self.as_root(installation.cancel)
                 .args(ids.iter().map(u64::to_string))
                 .run();
         }
@@ -150,44 +177,3 @@ fn cluster_dir() -> Result<PathBuf, String> {
     }
     Ok(dir.into())
 }
-
-macro_rules! on_schedulers {
-    ($test:ident: $($name:ident = $scheduler:ident on $sites:pat),+) => {
-        mod $test {
-            $(
-                #[test]
-                #[ignore = "needs the test cluster: use tests/run"]
-                fn $name() {
-                    #[allow(unused_imports)]
-                    use $crate::support::Site::*;
-                    let real = $crate::support::Real::new($crate::support::Scheduler::$scheduler);
-                    if matches!(real.site(), $sites) {
-                        super::$test(&real);
-                    }
-                }
-            )+
-        }
-    };
-}
-
-/// Makes each `fn name(c: &Real)` into the tests `name::slurm` and `name::sge`. After `[Plain | Crowded]:` they run
-/// only on those site profiles, and pass at once on any other. `[Plain, _]:` gives Slurm's profiles, then Grid Engine's.
-macro_rules! on_both {
-    ([$slurm:pat, $sge:pat]: $($test:ident),+ $(,)?) => {
-        $($crate::support::on_schedulers!($test: slurm = Slurm on $slurm, sge = Sge on $sge);)+
-    };
-    ([$sites:pat]: $($test:ident),+ $(,)?) => { $crate::support::on_both!([$sites, $sites]: $($test),+); };
-    ($($test:ident),+ $(,)?) => { $crate::support::on_both!([_]: $($test),+); };
-}
-
-macro_rules! on_slurm {
-    ([$sites:pat]: $($test:ident),+ $(,)?) => { $($crate::support::on_schedulers!($test: slurm = Slurm on $sites);)+ };
-    ($($test:ident),+ $(,)?) => { $crate::support::on_slurm!([_]: $($test),+); };
-}
-
-macro_rules! on_sge {
-    ([$sites:pat]: $($test:ident),+ $(,)?) => { $($crate::support::on_schedulers!($test: sge = Sge on $sites);)+ };
-    ($($test:ident),+ $(,)?) => { $crate::support::on_sge!([_]: $($test),+); };
-}
-
-pub(crate) use {on_both, on_schedulers, on_sge, on_slurm};

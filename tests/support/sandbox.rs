@@ -10,7 +10,7 @@ use tempfile::TempDir;
 
 use super::{Call, Run};
 
-/// A name that no other test uses, and that is not the start of another one. Fit for a job on either scheduler.
+/// A name that no other test uses, and that is not the start of another one. Fit for a job on any scheduler.
 pub fn unique(prefix: &str) -> String {
     static COUNT: AtomicU32 = AtomicU32::new(0);
     format!(
@@ -40,7 +40,10 @@ impl Sandbox {
             // Any of the test users may run here.
             fs::set_permissions(dir, fs::Permissions::from_mode(0o777)).unwrap();
         }
-        let base = Call::in_dir(&work).env("LANG", "C.UTF-8");
+        // TAB normally gives up within a second, which a busy machine can miss.
+        let base = Call::in_dir(&work)
+            .env("LANG", "C.UTF-8")
+            .env("JOBS_COMPLETE_TIMEOUT", "30s");
         let base = ["TMPDIR", "XDG_CACHE_HOME", "XDG_RUNTIME_DIR"]
             .iter()
             .fold(base, |base, name| base.env(name, &tmp));

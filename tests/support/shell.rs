@@ -1,8 +1,6 @@
 //! An interactive shell in a terminal, with `jobs` set up from its start-up file as the manual says.
 
-use std::time::Instant;
-
-use super::{Sandbox, Terminal, poll};
+use super::{Sandbox, Terminal};
 
 const PROMPT: &str = "ready>";
 
@@ -140,13 +138,9 @@ impl Session {
             .to_owned()
     }
 
-    /// Tries again if need be, since on a loaded machine completion may rightly give up on the scheduler.
     #[track_caller]
     pub fn assert_completes(&self, start: &str, whole: &str) {
-        poll(|| match self.completed(start) {
-            line if line == whole => Ok(()),
-            line => Err(format!("{start:?} to become {whole:?}, not {line:?}")),
-        })
+        assert_eq!(self.completed(start), whole, "after TAB on {start:?}");
     }
 
     /// Types `start`, asks for the list of choices, and returns it once it shows every text in `wanted`.
@@ -158,19 +152,11 @@ impl Session {
             _ => "Tab",
         };
         let is_whole = |list: &str| wanted.iter().all(|text| list.contains(text));
-        poll(|| {
-            let (row, asked) = (self.prompt_row(), Instant::now());
-            self.terminal.type_text(start).keys(key);
-            let list = self.await_from(row + 1, "a list", |list| {
-                is_whole(list) || asked.elapsed().as_secs() > 3
-            });
-            self.discard_line();
-            if is_whole(&list) {
-                Ok(list)
-            } else {
-                Err(format!("{wanted:?} among the choices:\n{list}"))
-            }
-        })
+        let row = self.prompt_row();
+        self.terminal.type_text(start).keys(key);
+        let list = self.await_from(row + 1, &format!("{wanted:?} among the choices"), is_whole);
+        self.discard_line();
+        list
     }
 
     fn discard_line(&self) {

@@ -1,6 +1,7 @@
 //! The site profiles of the test cluster. Their settings are in `tests/cluster/sites/`.
 
-use super::{Daemon, Real};
+use super::profiles::Home;
+use super::{Daemon, Real, Scheduler};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Site {
@@ -12,7 +13,7 @@ pub enum Site {
 }
 
 impl Site {
-    /// The profile of the cluster that this process is in.
+    /// The site profile of the cluster that this process is in.
     pub fn current() -> Site {
         match std::env::var("CLUSTER_SITE").as_deref() {
             Ok("plain") => Site::Plain,
@@ -39,13 +40,17 @@ impl Site {
 }
 
 impl Real {
+    /// A scheduler outside the test cluster has no site settings, so it counts as `Plain`.
     pub fn site(&self) -> Site {
-        Site::current()
+        match self.profile.home {
+            Home::TestCluster(_) => Site::current(),
+            Home::Sandbox(_) => Site::Plain,
+        }
     }
 
     /// The CPUs that a running job has if it asked for this many. With two threads a core, Slurm gives whole cores.
     pub fn cpus_given(&self, asked: u32) -> u32 {
-        if self.is_slurm() && self.site() == Site::Crowded {
+        if self.is(Scheduler::Slurm) && self.site() == Site::Crowded {
             asked.next_multiple_of(2)
         } else {
             asked
@@ -54,7 +59,7 @@ impl Real {
 
     /// Whether the scheduler hides its nodes and partitions from users, and each user's jobs from the others.
     pub fn is_hidden(&self) -> bool {
-        self.is_slurm() && self.site() == Site::Private
+        self.is(Scheduler::Slurm) && self.site() == Site::Private
     }
 
     /// The outcome and the message of amy's action on a job of bob's.
@@ -68,12 +73,14 @@ impl Real {
 
     /// Whether Slurm has `enable_stepmgr`. Each job then has an `extern` step, and `squeue --steps` omits srun's steps.
     pub fn has_step_manager(&self) -> bool {
-        self.is_slurm() && self.site() == Site::Private && self.slurm_is_at_least((24, 5))
+        self.is(Scheduler::Slurm) && self.site() == Site::Private && self.slurm_is_at_least((24, 5))
     }
 
     /// Whether each Slurm command of a user first gets the configuration from the controller.
     pub fn fetches_configuration(&self) -> bool {
-        self.is_slurm() && self.site() == Site::Private && self.authenticator() == Daemon::Munged
+        self.is(Scheduler::Slurm)
+            && self.site() == Site::Private
+            && self.authenticator() == Daemon::Munged
     }
 
     /// On `private` no Grid Engine job starts without `tmem`. In the suites that are the same for every profile, the

@@ -1,24 +1,22 @@
-//! Submitting a job with the scheduler's own command, in words that fit both schedulers.
+//! Submitting a job with the scheduler's own command, in words that fit every scheduler.
 
 use std::ffi::{OsStr, OsString};
 
-use super::{Real, Site, State, User, unique};
+use super::{Call, Real, State, User, unique};
 
 impl Real {
     /// A job that runs these lines of sh in the work directory, under a unique name.
     pub fn job(&self, script: &str) -> Job<'_> {
-        let script = format!("#!/bin/sh\n{script}\n");
         let (name, user) = (unique("job").into(), User::Amy);
         Job {
             real: self,
-            script,
+            script: script.to_owned(),
             name,
             user,
-            cpus: 1,
             megabytes: None,
             tasks: None,
             throttle: None,
-            args: Vec::new(),
+            requests: Vec::new(),
         }
     }
 
@@ -30,15 +28,29 @@ impl Real {
 
 #[must_use = "a job does nothing until submit, start or finish"]
 pub struct Job<'a> {
-    real: &'a Real,
+    pub(super) real: &'a Real,
     script: String,
-    name: OsString,
-    user: User,
-    cpus: u32,
-    megabytes: Option<u32>,
-    tasks: Option<String>,
-    throttle: Option<u32>,
-    args: Vec<OsString>,
+    pub(super) name: OsString,
+    pub(super) user: User,
+    pub(super) megabytes: Option<u32>,
+    pub(super) tasks: Option<String>,
+    pub(super) throttle: Option<u32>,
+    /// In the order given, since a later flag overrides an earlier one.
+    pub(super) requests: Vec<Request>,
+}
+
+/// What a profile turns into flags of its submit command.
+#[derive(Debug)]
+pub(super) enum Request {
+    Held,
+    Deferred,
+    After(u64),
+    Seconds(u32),
+    Cpus(u32),
+    Gpus(u32),
+    Queue(String),
+    Output(String),
+    Native(Vec<String>),
 }
 
 impl Job<'_> {
@@ -54,17 +66,18 @@ impl Job<'_> {
     }
 
     pub fn held(self) -> Self {
-        self.either(&["-H"], &["-h"])
+        self.with(Request::Held)
+    }
+
+    /// Pending, with a begin time at least a day away.
+    pub fn deferred(self) -> Self {
+        self.with(Request::Deferred)
     }
 
     /// An array of `1-10` or `2-40:2`. The script finds its task number in `$TASK`.
     pub fn array(self, tasks: &str) -> Self {
-        let script = self
-            .script
-            .replacen('\n', "\nTASK=${SLURM_ARRAY_TASK_ID:-$SGE_TASK_ID}\n", 1);
         Job {
             tasks: Some(tasks.to_owned()),
-            script,
             ..self
         }
     }
@@ -79,36 +92,21 @@ impl Job<'_> {
 
     /// Waits for a job to succeed (Slurm) or to end (Grid Engine).
     pub fn after(self, id: u64) -> Self {
-        self.either(
-            &["-d", &format!("afterok:{id}")],
-            &["-hold_jid", &id.to_string()],
-        )
+        self.with(Request::After(id))
     }
 
     /// Slurm rounds this up to whole minutes.
     pub fn time_limit(self, seconds: u32) -> Self {
-        self.either(
-            &["-t", &seconds.div_ceil(60).to_string()],
-            &["-l", &format!("h_rt={seconds}")],
-        )
+        self.with(Request::Seconds(seconds))
     }
 
     pub fn cpus(self, cpus: u32) -> Self {
-        Job { cpus, ..self }.either(
-            &["-c", &cpus.to_string()],
-            &["-pe", "smp", &cpus.to_string()],
-        )
+        self.with(Request::Cpus(cpus))
     }
 
     /// Each scheduler has two of these. Slurm on `crowded` has two more of another model.
     pub fn gpus(self, gpus: u32) -> Self {
-        let site = self.real.site();
-        let model = if site == Site::Crowded { "a100:" } else { "" };
-        let resource = site.gpu_resource();
-        self.either(
-            &["-p", "gpu", &format!("--gres=gpu:{model}{gpus}")],
-            &["-l", &format!("{resource}={gpus}")],
-        )
+        self.with(Request::Gpus(gpus))
     }
 
     /// The job's total, in MiB, in the way that the site counts it.
@@ -120,63 +118,23 @@ impl Job<'_> {
     }
 
     pub fn queue(self, queue: &str) -> Self {
-        self.either(&["-p", queue], &["-q", queue])
+        self.with(Request::Queue(queue.to_owned()))
     }
 
     /// Sends both stdout and stderr to this path.
     pub fn output(self, path: &str) -> Self {
-        self.either(&["-o", path], &["-o", path, "-j", "y"])
+        self.with(Request::Output(path.to_owned()))
     }
 
-    /// Adds arguments for sbatch or qsub, split like a command line.
-    pub fn native(mut self, line: impl AsRef<str>) -> Self {
-        self.args.extend(
-            shlex::split(line.as_ref())
-                .unwrap()
-                .into_iter()
-                .map(OsString::from),
-        );
-        self
+    /// Adds arguments for the scheduler's submit command, split like a command line.
+    pub fn native(self, line: impl AsRef<str>) -> Self {
+        self.with(Request::Native(shlex::split(line.as_ref()).unwrap()))
     }
 
     /// Submits the job and returns its number.
     #[track_caller]
-    pub fn submit(mut self) -> u64 {
-        let site = self.real.site();
-        if let Some(total) = self.megabytes {
-            let request = site.memory_request(total, self.cpus);
-            self = self.either(&[&format!("--mem={total}M")], &["-l", &request]);
-        } else if site == Site::Private && !self.real.is_slurm() {
-            // The site forces tmem. It comes first, so that a test's own `-l tmem` replaces it.
-            self.args.splice(..0, ["-l".into(), "tmem=256M".into()]);
-        }
-        self = match (self.tasks.take(), self.throttle) {
-            (Some(tasks), Some(most)) => self.either(
-                &["-a", &format!("{tasks}%{most}")],
-                &["-t", &tasks, "-tc", &most.to_string()],
-            ),
-            (Some(tasks), None) => self.either(&["-a", &tasks], &["-t", &tasks]),
-            (None, _) => self,
-        };
-        let real = self.real;
-        let call = real
-            .native(real.pick("sbatch --parsable -J", "qsub -terse -cwd -N"))
-            .arg(&self.name);
-        let run = call
-            .args(&self.args)
-            .user(self.user)
-            .stdin(&self.script)
-            .run()
-            .ok();
-        match run
-            .stdout
-            .split(['.', ';', '\n'])
-            .next()
-            .and_then(|number| number.parse().ok())
-        {
-            Some(id) => real.adopt(id),
-            None => panic!("expected a job number\n{run}"),
-        }
+    pub fn submit(self) -> u64 {
+        self.real.adopt((self.real.profile.submit)(&self))
     }
 
     /// Submits the job and waits until it, or one of its tasks, is running.
@@ -197,9 +155,24 @@ impl Job<'_> {
         id
     }
 
-    fn either(mut self, slurm: &[&str], sge: &[&str]) -> Self {
-        self.args
-            .extend(self.real.pick(slurm, sge).iter().map(OsString::from));
+    fn with(mut self, request: Request) -> Self {
+        self.requests.push(request);
         self
+    }
+
+    /// Gives the script to a submit command that prints the job's number first. The scheduler tells a task its number
+    /// in `task_variable`.
+    pub(super) fn send(&self, call: Call, task_variable: &str) -> u64 {
+        let task_line = match self.tasks {
+            Some(_) => format!("TASK=${task_variable}\n"),
+            None => String::new(),
+        };
+        let script = format!("#!/bin/sh\n{task_line}{}\n", self.script);
+        let run = call.user(self.user).stdin(script).run().ok();
+        let first_word = run.stdout.split(['.', ';', '\n']).next();
+        match first_word.and_then(|number| number.parse().ok()) {
+            Some(id) => id,
+            None => panic!("expected a job number\n{run}"),
+        }
     }
 }

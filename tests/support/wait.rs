@@ -2,8 +2,6 @@
 
 use std::time::{Duration, Instant};
 
-use rustix::process::{getpriority_process, setpriority_process};
-
 /// Long enough for a loaded machine; only a failing test waits this long.
 const PATIENCE: Duration = Duration::from_secs(90);
 
@@ -32,23 +30,4 @@ pub fn eventually(what: &str, mut holds: impl FnMut() -> bool) {
             Err(what.to_owned())
         }
     })
-}
-
-/// Puts this test's commands ahead of other tests' while it lives. TAB gives up within a second, however busy the
-/// machine is.
-pub struct Urgent(i32);
-
-impl Urgent {
-    pub fn start() -> Urgent {
-        // On Linux a priority is the thread's own, and its children inherit it. Not every root may raise it.
-        let before = getpriority_process(None).unwrap();
-        let _ = setpriority_process(None, -15);
-        Urgent(before)
-    }
-}
-
-impl Drop for Urgent {
-    fn drop(&mut self) {
-        let _ = setpriority_process(None, self.0);
-    }
 }
