@@ -110,7 +110,7 @@ fn the_first_part_of_a_heterogeneous_job_is_not_the_whole_job(c: &Real) {
     eventually("all parts to run", || parts().len() == 3);
     c.jobs(format!("kill {id}+0"))
         .exits(1)
-        .assert_stdout_has("every part");
+        .assert_stdout_has("every component");
     c.jobs(format!("kill {id}+2")).ok();
     assert_eq!(parts(), [format!("{id}+0"), format!("{id}+1")]);
     c.await_gone(id + 2);

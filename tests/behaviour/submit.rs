@@ -272,7 +272,7 @@ fn after_a_failure_grid_engine_starts_the_job_and_says_so(c: &Real) {
     let failed = c.job("exit 1").finish();
     c.jobs(format!("submit --wrap true --after {failed} --wait"))
         .ok()
-        .assert_stderr_has("all the same");
+        .assert_stderr_has("still starts the jobs that wait for it");
     c.jobs("submit --help")
         .ok()
         .assert_stdout_has("ended in any way");

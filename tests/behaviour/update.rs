@@ -341,7 +341,7 @@ fn a_change_that_was_taken_in_part_says_which(c: &Real) {
     let has_moved = native(c, id).stdout.contains("Partition=debug");
     assert_eq!(
         run.stdout
-            .contains("changed all the same: queue batch -> debug"),
+            .contains("these changes were made: queue batch -> debug"),
         has_moved,
         "{run}"
     );
@@ -354,7 +354,7 @@ fn the_cpus_of_several_processes_are_not_changed(c: &Real) {
     let id = c.sleeper().native("-N1 -n4").held().submit();
     c.jobs(format!("update {id} --cpus 2"))
         .exits(1)
-        .assert_stdout_has("shared out among 4");
+        .assert_stdout_has("divided among 4");
     native(c, id).assert_stdout_has("NumCPUs=4");
 }
 

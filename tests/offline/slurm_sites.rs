@@ -12,7 +12,7 @@ fn without_accounting_the_controllers_jobs_are_shown_with_a_warning() {
         .fails(1, "Slurm accounting storage is disabled\n");
     let run = fake.jobs("ls -a --json").ok();
     assert_eq!(
-        run.assert_stderr_has("keeps no accounts").column("state"),
+        run.assert_stderr_has("has no job accounting").column("state"),
         ["running", "failed"]
     );
     fake.jobs("show 2 --json")
@@ -20,11 +20,11 @@ fn without_accounting_the_controllers_jobs_are_shown_with_a_warning() {
         .assert_fields(json!({"exit_code": 3}));
     fake.jobs("ls 3")
         .exits(1)
-        .assert_stderr_has("keeps no accounts");
+        .assert_stderr_has("has no job accounting");
     std::fs::remove_file(fake.bin().join("sacct")).unwrap();
     fake.jobs("show 2")
         .ok()
-        .assert_stderr_has("keeps no accounts");
+        .assert_stderr_has("has no job accounting");
 }
 
 #[test]

@@ -12,7 +12,7 @@ fn each_way_to_end_on_slurm_has_its_cause_and_words() {
             "out_of_memory",
             "asked for 500M",
         ),
-        ("State=PREEMPTED", "preempted", "make way"),
+        ("State=PREEMPTED", "preempted", "was preempted"),
         ("State=NODE_FAIL", "node_failure", "(node01)"),
         (
             "State=TIMEOUT ElapsedRaw=3610",
