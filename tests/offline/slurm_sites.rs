@@ -12,7 +12,8 @@ fn without_accounting_the_controllers_jobs_are_shown_with_a_warning() {
         .fails(1, "Slurm accounting storage is disabled\n");
     let run = fake.jobs("ls -a --json").ok();
     assert_eq!(
-        run.assert_stderr_has("has no job accounting").column("state"),
+        run.assert_stderr_has("has no job accounting")
+            .column("state"),
         ["running", "failed"]
     );
     fake.jobs("show 2 --json")

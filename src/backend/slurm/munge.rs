@@ -52,11 +52,9 @@ pub fn run_and_probe(slurm: &Slurm, call: &Call) -> Result<(Arc<Reply>, bool)> {
     Ok((reply, is_munge_silent))
 }
 
-/// Checks that munged answers. Returns `None` if the local configuration does not show that Slurm
-/// uses munge, or which socket it uses.
-pub fn ping(slurm: &Slurm, timeout: Option<Duration>) -> Option<Result<()>> {
+/// The text of slurm.conf.
+fn configuration(slurm: &Slurm) -> Option<String> {
     let machine = &slurm.machine;
-    machine.find("munge")?;
     let mut paths = machine
         .var("SLURM_CONF")
         .into_iter()
@@ -64,9 +62,24 @@ pub fn ping(slurm: &Slurm, timeout: Option<Duration>) -> Option<Result<()>> {
     // A configless client has no file, and fetches its configuration through munged's default
     // socket.
     let configless = || machine.var("SLURM_CONF_SERVER").map(|_| String::new());
-    let text = paths
+    paths
         .find_map(|path| machine.read_text(Path::new(&path)))
-        .or_else(configless)?;
+        .or_else(configless)
+}
+
+/// Whether sackd signs for users in place of munged. No command can probe it.
+pub fn is_replaced_by_sackd(slurm: &Slurm) -> bool {
+    configuration(slurm).is_some_and(|text| {
+        setting(&text, "AuthType").is_some_and(|kind| kind.contains("auth/slurm"))
+    })
+}
+
+/// Checks that munged answers. Returns `None` if the local configuration does not show that Slurm
+/// uses munge, or which socket it uses.
+pub fn ping(slurm: &Slurm, timeout: Option<Duration>) -> Option<Result<()>> {
+    let machine = &slurm.machine;
+    machine.find("munge")?;
+    let text = configuration(slurm)?;
     let value =
         |name| setting(&text, name).map(|value| value.split('#').next().unwrap_or_default().trim());
     let has_includes = || {
