@@ -91,6 +91,8 @@ pub enum Reason {
     Preempted,
     /// The scheduler refused the submission, but still wrote an accounting record.
     Rejected,
+    /// It was killed for a limit, and the record does not say which.
+    UnknownLimit,
     /// It has just left the queue, and its accounting record may still come.
     AwaitingRecord,
     /// It ended, and there is no record of how.
@@ -138,7 +140,9 @@ impl Reason {
             Reason::None | Reason::Passing(_) | Reason::Elsewhere | Reason::AwaitingRecord => {
                 Cause::None
             }
-            Reason::Unknown(_) | Reason::Unproven(..) | Reason::NoRecord => Cause::Unknown,
+            Reason::Unknown(_) | Reason::UnknownLimit | Reason::Unproven(..) | Reason::NoRecord => {
+                Cause::Unknown
+            }
             Reason::Mixed(shares) => {
                 let cause = shares.first()?.0.cause();
                 return cause.filter(|_| shares.iter().all(|(reason, _)| reason.cause() == cause));
@@ -244,6 +248,22 @@ pub enum Setting {
     Other,
 }
 
+/// A resource that a scheduler can count.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Resource {
+    Cpu,
+    Memory,
+    Node,
+    Gpu,
+    /// A generic resource that is not a GPU.
+    Generic,
+    Billing,
+    Licence,
+    Energy,
+    BurstBuffer,
+    Unnamed,
+}
+
 /// What a limit counts. Memory is in bytes and time in seconds.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Measure {
@@ -254,8 +274,11 @@ pub enum Measure {
     Nodes,
     Gpus,
     Time,
-    /// In words, such as `CPU minutes`.
-    Other(String),
+    Other(Resource),
+    /// An amount of a resource times minutes.
+    Minutes(Resource),
+    /// The same, for the time that running jobs have left.
+    RunningMinutes(Resource),
 }
 
 /// The scope of a limit.

@@ -67,7 +67,7 @@ fn is_about(line: &Excess, job: &Job) -> bool {
         None => {
             job.task().is_none()
                 || job.state == State::OutOfMemory
-                || matches!(job.reason, Reason::Unknown(_))
+                || matches!(job.reason, Reason::Unknown(_) | Reason::UnknownLimit)
         }
     };
     is_own_task

@@ -12,8 +12,6 @@ const WELL_PAST: f64 = 1.1;
 /// A host kills a job within this many seconds of its time limit.
 const DELAY: f64 = 3.0;
 
-const FOR_SOME_LIMIT: &str = "killed for a limit, and the record does not say which";
-
 pub struct Kill<'a> {
     pub record: &'a Record,
     pub requests: &'a Requests,
@@ -192,7 +190,7 @@ impl Kill<'_> {
         } else if !knows_time_limit && self.ended_at_whole_minute() {
             (State::Timeout, Reason::Timeout.inferred())
         } else {
-            (State::Failed, Reason::Unknown(FOR_SOME_LIMIT.into()))
+            (State::Failed, Reason::UnknownLimit)
         }
     }
 }
@@ -200,7 +198,7 @@ impl Kill<'_> {
 /// Whether the job's reason is a guess that the log of its execution host could replace.
 pub fn is_uncertain(job: &Job) -> bool {
     match &job.reason {
-        Reason::Unknown(words) => words == FOR_SOME_LIMIT,
+        Reason::UnknownLimit => true,
         Reason::Inferred(_) => matches!(
             job.state,
             State::Timeout | State::OutOfMemory | State::Cancelled

@@ -1,6 +1,7 @@
 //! The limits of QOSs, accounts and partitions, and their use, from scontrol.
 
 use super::{details::native, reason, values};
+use crate::model::reason::Resource;
 use crate::model::{
     Job, Reason,
     reason::{Limit, Measure, Reach, Setting},
@@ -42,11 +43,10 @@ pub fn fill(limit: &mut Limit, job: &Job, partitions: &[&str], policies: &str) {
 /// A limit that is below the job's own request. Slurm names it only once nothing else holds the job
 /// back.
 pub fn exceeded_by_request(job: &Job, partitions: &[&str], policies: &str) -> Option<Limit> {
-    let minutes = |words: &str| Measure::Other(format!("{words} minutes"));
     let mut kinds = vec![
         (Measure::Time, Reach::Job),
-        (minutes("CPU"), Reach::Job),
-        (minutes("running CPU"), Reach::Shared),
+        (Measure::Minutes(Resource::Cpu), Reach::Job),
+        (Measure::RunningMinutes(Resource::Cpu), Reach::Shared),
     ];
     for measure in [
         Measure::Cpus,
@@ -113,7 +113,7 @@ fn amounts<'a>(
     };
     let request = values::Tres(native(job, "tres-alloc"));
     let asked = |name: &str| match &limit.measure {
-        Measure::Other(words) if words.ends_with("minutes") => {
+        Measure::Minutes(_) | Measure::RunningMinutes(_) => {
             let amount = request.get(name)?;
             let amount = if name == "mem" {
                 values::megabytes(amount)? >> 20
@@ -253,19 +253,15 @@ fn of_partitions<'a>(
 
 /// scontrol's name for a limit, and the resource within it if it is a list.
 fn key(limit: &Limit) -> Option<(String, Option<&'static str>)> {
-    let words = if let Measure::Other(words) = &limit.measure {
-        words.as_str()
-    } else {
-        ""
+    let tres = |resource| match resource {
+        Resource::Cpu => Some("cpu"),
+        Resource::Memory => Some("mem"),
+        Resource::Node => Some("node"),
+        Resource::Gpu => Some("gres/gpu"),
+        Resource::Billing => Some("billing"),
+        Resource::Energy => Some("energy"),
+        _ => None,
     };
-    let resources = [
-        ("CPU", "cpu"),
-        ("memory", "mem"),
-        ("node", "node"),
-        ("GPU", "gres/gpu"),
-        ("billing", "billing"),
-        ("energy", "energy"),
-    ];
     let (stem, resource) = match limit.measure {
         Measure::Jobs => ("Jobs", None),
         Measure::SubmittedJobs => ("SubmitJobs", None),
@@ -274,19 +270,9 @@ fn key(limit: &Limit) -> Option<(String, Option<&'static str>)> {
         Measure::Memory => ("TRES", Some("mem")),
         Measure::Nodes => ("TRES", Some("node")),
         Measure::Gpus => ("TRES", Some("gres/gpu")),
-        Measure::Other(_) => {
-            let stem = if words.starts_with("running") {
-                "TRESRunMins"
-            } else if words.ends_with("minutes") {
-                "TRESMins"
-            } else {
-                "TRES"
-            };
-            (
-                stem,
-                Some(resources.iter().find(|(word, _)| words.contains(word))?.1),
-            )
-        }
+        Measure::Other(resource) => ("TRES", Some(tres(resource)?)),
+        Measure::Minutes(resource) => ("TRESMins", Some(tres(resource)?)),
+        Measure::RunningMinutes(resource) => ("TRESRunMins", Some(tres(resource)?)),
     };
     let key = match limit.reach {
         Reach::Job => format!("Max{stem}PJ"),

@@ -157,7 +157,10 @@ impl ClusterState<'_> {
         if let Some(limit) = self.limit_below_request(job, &lines) {
             // An admin can exempt a job's time. A QOS can scale an account's limits, and a
             // partition's QOS can lift any.
-            let counts_time = matches!(limit.measure, Measure::Time | Measure::Other(_));
+            let counts_time = matches!(
+                limit.measure,
+                Measure::Time | Measure::Minutes(_) | Measure::RunningMinutes(_)
+            );
             let is_proven = !counts_time && limit.setting == Setting::Qos && have_one_qos(&lines);
             let what = if counts_time { "more time" } else { "more" };
             let doubt = format!("it asks for {what} than {} allows, {UNLESS}", limit.owner);
@@ -465,7 +468,10 @@ pub fn allow_for_shorter_runs(slurm: &Slurm, jobs: &mut [&mut Job]) {
     let depends_on_time = |job: &Job| match &job.reason {
         Reason::Limit(limit) if limit.never_clears() => {
             limit.measure == Measure::Time
-                || matches!(&limit.measure, Measure::Other(words) if words.ends_with("minutes"))
+                || matches!(
+                    &limit.measure,
+                    Measure::Minutes(_) | Measure::RunningMinutes(_)
+                )
         }
         Reason::Unsatisfiable(Setting::Queue, _) => job.queue.contains(','),
         _ => false,

@@ -1,6 +1,7 @@
 //! Translates Slurm's pending reasons and dependency lists to `Reason`.
 
 use super::values;
+use crate::model::reason::Resource;
 use crate::model::{
     Job, Reason, State,
     reason::{Condition, Dependency, Holder, Limit, Measure, Reach, Setting},
@@ -241,30 +242,31 @@ fn policy(job: &Job, name: &str) -> Option<Reason> {
         .trim_start_matches("max")
         .trim_start_matches("min");
     let kinds = [
-        ("cpu", Measure::Cpus, "CPU"),
-        ("mem", Measure::Memory, "memory"),
-        ("node", Measure::Nodes, "node"),
-        ("gres", Measure::Gpus, "GPU"),
-        ("submitjob", Measure::SubmittedJobs, ""),
-        ("job", Measure::Jobs, ""),
-        ("wall", Measure::Time, ""),
-        ("time", Measure::Time, ""),
-        ("billing", Measure::Other("billing units".into()), "billing"),
-        ("license", Measure::Other("licences".into()), "licence"),
-        ("energy", Measure::Other("energy".into()), "energy"),
-        (
-            "bb",
-            Measure::Other("burst buffer space".into()),
-            "burst buffer",
-        ),
+        ("cpu", Measure::Cpus, Resource::Cpu),
+        ("mem", Measure::Memory, Resource::Memory),
+        ("node", Measure::Nodes, Resource::Node),
+        ("gres", Measure::Gpus, Resource::Gpu),
+        ("submitjob", Measure::SubmittedJobs, Resource::Unnamed),
+        ("job", Measure::Jobs, Resource::Unnamed),
+        ("wall", Measure::Time, Resource::Unnamed),
+        ("time", Measure::Time, Resource::Unnamed),
     ];
-    let kind = kinds
+    let others = [
+        ("billing", Resource::Billing),
+        ("license", Resource::Licence),
+        ("energy", Resource::Energy),
+        ("bb", Resource::BurstBuffer),
+        ("", Resource::Unnamed),
+    ];
+    let others = others.map(|(start, resource)| (start, Measure::Other(resource), resource));
+    let measure = match kinds
         .into_iter()
-        .find(|(start, ..)| counted.starts_with(start));
-    let measure = match kind.unwrap_or(("", Measure::Other("resources".into()), "resource")) {
-        (_, _, word) if has("runmin") => Measure::Other(format!("running {word} minutes")),
-        (_, _, word) if has("minutes") => Measure::Other(format!("{word} minutes")),
-        (_, Measure::Gpus, _) if job.gpus == Some(0) => Measure::Other("generic resources".into()),
+        .chain(others)
+        .find(|(start, ..)| counted.starts_with(start))?
+    {
+        (_, _, resource) if has("runmin") => Measure::RunningMinutes(resource),
+        (_, _, resource) if has("minutes") => Measure::Minutes(resource),
+        (_, Measure::Gpus, _) if job.gpus == Some(0) => Measure::Other(Resource::Generic),
         (_, measure, _) => measure,
     };
     Some(match family {

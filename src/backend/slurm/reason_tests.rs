@@ -1,6 +1,7 @@
 //! Tests the cause for every pending reason of Slurm up to 25.11.
 
 use super::reason;
+use crate::model::reason::Resource;
 use crate::model::{
     Job, Reason, State,
     reason::{Cause, Measure},
@@ -119,7 +120,7 @@ fn a_limit_is_known_by_what_it_counts_however_that_is_spelt() {
         ("AssocMaxWallDurationPerJobLimit", Measure::Time),
         (
             "MaxCpuRunMinsPerUser",
-            Measure::Other("running CPU minutes".into()),
+            Measure::RunningMinutes(Resource::Cpu),
         ),
     ] {
         assert!(

@@ -73,11 +73,11 @@ impl Case<'_> {
 
     pub(super) fn in_error(&self) -> Diagnosis {
         let job = self.job;
-        let again = self.command("requeue", "");
+        let again = self.command("requeue");
         let moved = |flag: &str, place: &str| {
             format!(
                 "{} && {again}",
-                self.command("update", &format!("{flag} {}", quote(place)))
+                self.update(&format!("{flag} {}", quote(place)))
             )
         };
         let fix = match (job.reason.plain(), self.folder()) {
@@ -98,7 +98,7 @@ impl Case<'_> {
                 );
                 return blocked(self.launch_failure())
                     .notes([note])
-                    .fix(self.command("kill", ""));
+                    .fix(self.command("kill"));
             }
             (Reason::UnknownUser | Reason::PrologFailed(_), _) => {
                 return blocked(self.launch_failure())

@@ -1,20 +1,41 @@
 //! Sentences about the limits of queues, QOSs and accounts.
 
+use crate::model::reason::Resource;
 use crate::model::{
     reason::{Limit, Measure, Reach},
     units,
 };
 
-fn noun(measure: &Measure) -> &str {
-    match measure {
-        Measure::Jobs => "running jobs",
-        Measure::SubmittedJobs => "submitted jobs",
-        Measure::Cpus => "CPUs",
-        Measure::Memory => "memory",
-        Measure::Nodes => "nodes",
-        Measure::Gpus => "GPUs",
-        Measure::Time => "time",
-        Measure::Other(words) => words,
+fn noun(measure: &Measure) -> String {
+    match *measure {
+        Measure::Jobs => "running jobs".into(),
+        Measure::SubmittedJobs => "submitted jobs".into(),
+        Measure::Cpus => "CPUs".into(),
+        Measure::Memory => "memory".into(),
+        Measure::Nodes => "nodes".into(),
+        Measure::Gpus => "GPUs".into(),
+        Measure::Time => "time".into(),
+        Measure::Other(Resource::Billing) => "billing units".into(),
+        Measure::Other(Resource::Energy) => "energy".into(),
+        Measure::Other(Resource::BurstBuffer) => "burst buffer space".into(),
+        Measure::Other(resource) => format!("{}s", name(resource)),
+        Measure::Minutes(resource) => format!("{} minutes", name(resource)),
+        Measure::RunningMinutes(resource) => format!("running {} minutes", name(resource)),
+    }
+}
+
+fn name(resource: Resource) -> &'static str {
+    match resource {
+        Resource::Cpu => "CPU",
+        Resource::Memory => "memory",
+        Resource::Node => "node",
+        Resource::Gpu => "GPU",
+        Resource::Generic => "generic resource",
+        Resource::Billing => "billing",
+        Resource::Licence => "licence",
+        Resource::Energy => "energy",
+        Resource::BurstBuffer => "burst buffer",
+        Resource::Unnamed => "resource",
     }
 }
 
@@ -23,7 +44,9 @@ pub fn amount(measure: &Measure, amount: u64) -> String {
     match measure {
         Measure::Time => units::exact_duration(amount),
         Measure::Memory => format!("{} of memory", units::size(amount)),
-        Measure::Other(words) => format!("{amount} {words}"),
+        Measure::Other(_) | Measure::Minutes(_) | Measure::RunningMinutes(_) => {
+            format!("{amount} {}", noun(measure))
+        }
         _ => units::count(amount, noun(measure).trim_end_matches('s')),
     }
 }

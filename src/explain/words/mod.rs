@@ -110,19 +110,19 @@ impl Diagnosis {
 }
 
 impl Case<'_> {
-    /// One of our commands for this job, such as `jobs update 12 --time 30m`.
-    fn command(&self, verb: &str, flags: &str) -> String {
-        // An array's tasks share their request, and not every scheduler can change it for only
-        // some.
-        let is_for_all = verb == "update" && self.job.id.tasks().is_some();
-        let id = if is_for_all {
-            self.job.id.with_part(Part::Whole)
-        } else {
-            self.job.id.clone()
+    /// One of our commands for this job, such as `jobs release 12`.
+    fn command(&self, verb: &str) -> String {
+        format!("{} {verb} {}", program::name(), self.job.id)
+    }
+
+    /// The command that changes this job, such as `jobs update 12 --time 30m`. It names the whole
+    /// array, since the tasks share their request and not every scheduler can change only some.
+    fn update(&self, flags: &str) -> String {
+        let id = match self.job.id.tasks() {
+            Some(_) => self.job.id.with_part(Part::Whole),
+            None => self.job.id.clone(),
         };
-        format!("{} {verb} {id} {flags}", program::name())
-            .trim_end()
-            .into()
+        format!("{} update {id} {flags}", program::name())
     }
 
     fn elsewhere(&self) -> Diagnosis {
@@ -155,7 +155,7 @@ impl Case<'_> {
         let fix = match job.details().suspended_by {
             _ if job.state != State::Suspended => None,
             Some(Holder::Admin) => Some(format!("if it does not resume by itself, {ASK_SUPPORT}")),
-            _ => Some(self.command("resume", "")),
+            _ => Some(self.command("resume")),
         };
         diagnosis
             .notes(hold.map(|words| format!("it {words}")))

@@ -229,7 +229,7 @@ impl Case<'_> {
             ))
             .fix(format!(
                 "a shorter job may fit before it; try '{}'",
-                self.command("update", "--time DURATION")
+                self.update("--time DURATION")
             ));
         };
         let until = window
@@ -248,10 +248,7 @@ impl Case<'_> {
                 clock.show_with_distance(window.starts_at),
                 units::exact_duration(longest)
             ))
-            .fix(self.command(
-                "update",
-                &format!("--time {}", units::exact_duration(longest)),
-            )),
+            .fix(self.update(&format!("--time {}", units::exact_duration(longest)))),
             None => will_start(format!("its nodes are kept for {what} until {until}")),
         }
     }

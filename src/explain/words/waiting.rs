@@ -47,9 +47,7 @@ impl Case<'_> {
             Reason::Held(Holder::Admin) => {
                 blocked("an admin holds it").fix(format!("{ASK_SUPPORT} to release it"))
             }
-            Reason::Held(_) => {
-                blocked(format!("it is {}", words())).fix(self.command("release", ""))
-            }
+            Reason::Held(_) => blocked(format!("it is {}", words())).fix(self.command("release")),
             Reason::BeginTime(time) => {
                 let when = time.map_or("its begin time".into(), |time| {
                     clock.show_with_distance(time)
@@ -61,10 +59,10 @@ impl Case<'_> {
                 };
                 return self
                     .starts_when_due(format!("{after}it is not to begin before {when}"))
-                    .fix(self.command("update", "--begin now"));
+                    .fix(self.update("--begin now"));
             }
             Reason::Throttle(Some(most)) => will_start(format!("its array runs {}", words()))
-                .fix(self.command("update", &format!("--throttle {}", most.saturating_mul(2)))),
+                .fix(self.update(&format!("--throttle {}", most.saturating_mul(2)))),
             Reason::Throttle(None) => will_start(words()),
             Reason::Limit(limit) => self.limited(limit),
             Reason::Unsatisfiable(setting, why) => never(why).fix(self.other_setting(setting)),
@@ -193,12 +191,12 @@ impl Case<'_> {
         };
         let stuck = with_outlook(&[Outlook::Blocked]);
         let doubtful = with_outlook(&[Outlook::Blocked, Outlook::Unknown]);
-        let without = self.command("update", "--after none");
+        let without = self.update("--after none");
         if can_never_be_met(on) {
             never(needs(&such(&|dependency| dependency.hopeless)))
                 .notes([format!(
                     "the fix runs it without waiting; '{}' cancels it",
-                    self.command("kill", "")
+                    self.command("kill")
                 )])
                 .fix(without)
         } else if !stuck.is_empty() {
@@ -244,7 +242,7 @@ impl Case<'_> {
                         format!("--cpus {allowed}")
                     }
                     // The limit is on a product such as CPUs times minutes, so less time helps.
-                    Measure::Other(ref words) if words.ends_with("minutes") => {
+                    Measure::Minutes(_) | Measure::RunningMinutes(_) => {
                         let minutes = self.job.time_limit.seconds()? / 60;
                         let shorter = allowed
                             .checked_div(limit.asked?.checked_div(minutes)?)
@@ -264,18 +262,17 @@ impl Case<'_> {
             .suitable_queue()
             .filter(|_| limit.measure == Measure::Time && limit.setting == Setting::Queue);
         let fix = match (change, limit.reach) {
-            (Some(flags), _) => self.command("update", &flags),
+            (Some(flags), _) => self.update(&flags),
             (None, Reach::Job) if limit.measure == Measure::Time && limit.allowed.is_none() => {
                 format!(
                     "ask for less time, with '{}'",
-                    self.command("update", "--time DURATION")
+                    self.update("--time DURATION")
                 )
             }
             (None, Reach::Budget) => format!("{ASK_SUPPORT} for more"),
             (None, _) => self.other_setting(&Setting::Other),
         };
-        let moved =
-            |queue: &Queue| self.command("update", &format!("--queue {}", quote(&queue.name)));
+        let moved = |queue: &Queue| self.update(&format!("--queue {}", quote(&queue.name)));
         never(sentence)
             .notes(elsewhere.map(|queue| format!("if it needs that long: {}", moved(queue))))
             .fix(fix)
@@ -305,7 +302,7 @@ impl Case<'_> {
         let name = program::name();
         match (setting, self.suitable_queue()) {
             (Setting::Queue, Some(queue)) => {
-                self.command("update", &format!("--queue {}", quote(&queue.name)))
+                self.update(&format!("--queue {}", quote(&queue.name)))
             }
             (Setting::Queue, None) => {
                 format!("look for a queue that suits it with '{name} queues', or {ASK_SUPPORT}")
@@ -313,23 +310,22 @@ impl Case<'_> {
             (Setting::Qos, _) => {
                 format!(
                     "give it a QOS that you may use, with '{}'",
-                    self.command("update", "--qos NAME")
+                    self.update("--qos NAME")
                 )
             }
             (Setting::Account, _) => {
                 format!(
                     "give it an account that you may use, with '{}'",
-                    self.command("update", "--account NAME")
+                    self.update("--account NAME")
                 )
             }
-            (Setting::Memory, _) => format!(
-                "ask for memory, with '{}'",
-                self.command("update", "--memory SIZE")
-            ),
+            (Setting::Memory, _) => {
+                format!("ask for memory, with '{}'", self.update("--memory SIZE"))
+            }
             (Setting::Other, _) => {
                 format!(
                     "end it with '{}' and submit it with a request that '{name} nodes' can meet",
-                    self.command("kill", "")
+                    self.command("kill")
                 )
             }
         }

@@ -1,5 +1,6 @@
 //! Chooses the pending reason of one job, from its trials and the site's settings.
 
+use crate::model::reason::Resource;
 use std::cell::OnceCell;
 
 use super::{
@@ -243,7 +244,7 @@ impl Explainer<'_> {
                     )));
                 }
                 let owner = format!("quota {rule}");
-                let measure = Measure::Other("resources".into());
+                let measure = Measure::Other(Resource::Unnamed);
                 Reason::Limit(Box::new(Limit::new(
                     owner,
                     Setting::Other,
