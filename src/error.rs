@@ -82,14 +82,14 @@ impl Error {
     /// The error for a word that is not in `known`. The hint gives the nearest name, or the whole
     /// list.
     pub fn unknown<'a>(what: &str, word: &str, known: impl IntoIterator<Item = &'a str>) -> Self {
-        const MOST_LISTED: usize = 40;
+        const MAX_LISTED: usize = 40;
         let mut known: Vec<&str> = known.into_iter().collect();
         let mut seen = std::collections::HashSet::new();
         known.retain(|name| seen.insert(*name));
         let error = Error::usage(format!("there is no {what} '{word}'"));
         match nearest(word, &known) {
             Some(name) => error.hint(format!("did you mean '{name}'?")),
-            None if known.is_empty() || known.len() > MOST_LISTED => {
+            None if known.is_empty() || known.len() > MAX_LISTED => {
                 error.hint("check the spelling")
             }
             None => error.hint(format!("choose from {}", known.join(", "))),

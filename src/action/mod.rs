@@ -11,7 +11,7 @@ use std::collections::{HashMap, HashSet};
 
 use self::queue_limits::QueueLimits;
 use crate::{
-    backend::{Caution, Control, NativeResult, Target},
+    backend::{Control, NativeResult, Target, Warning},
     clusters::{Cluster, Clusters, Resolved},
     error::{Error, Result},
     machine::Machine,
@@ -71,7 +71,7 @@ pub fn candidates(action: &Action, mut jobs: Vec<Job>) -> Vec<Job> {
         .collect();
     jobs.retain(applies);
     for job in &mut jobs {
-        job.excerpt |= incomplete.contains(&job.key());
+        job.is_partial_array |= incomplete.contains(&job.key());
     }
     jobs
 }
@@ -226,15 +226,15 @@ impl<'a> Plan<'a> {
     }
 
     /// Returns the warnings to show before the user confirms the action.
-    pub fn cautions(&self) -> Vec<Caution> {
+    pub fn warnings(&self) -> Vec<Warning> {
         self.batches
             .iter()
-            .flat_map(|batch| batch.control.cautions(&self.action, &batch.targets))
+            .flat_map(|batch| batch.control.warnings(&self.action, &batch.targets))
             .collect()
     }
 
     /// Prints the native commands and runs none of them.
-    pub fn rehearse(self) -> Vec<Outcome> {
+    pub fn dry_run(self) -> Vec<Outcome> {
         self.clusters.start_dry_run();
         self.run(|_, _, native_results| {
             let refusal = |native| match native {

@@ -8,7 +8,7 @@ use crate::{
 };
 
 /// The most values to list for one setting. Each task of an array may have its own value.
-const MOST_VALUES: usize = 3;
+const MAX_VALUES: usize = 3;
 
 /// Returns the name of each setting once, in the original order.
 fn settings(setting_changes: &[SettingChange]) -> Vec<&'static str> {
@@ -33,12 +33,12 @@ fn values(
         .collect();
     values.sort_unstable();
     values.dedup();
-    let more = if values.len() > MOST_VALUES {
+    let more = if values.len() > MAX_VALUES {
         " and others"
     } else {
         ""
     };
-    values.truncate(MOST_VALUES);
+    values.truncate(MAX_VALUES);
     values.join(" and ") + more
 }
 

@@ -224,7 +224,7 @@ fn not_done(
     let name = program::name();
     let id = target.label();
     match (native, action) {
-        (NativeResult::Silent(error), _) => ActionResult::new(
+        (NativeResult::NoAnswer(error), _) => ActionResult::new(
             OutcomeKind::Unknown,
             format!("{error}; it may still happen, so check with '{name} ls {id}'"),
         ),

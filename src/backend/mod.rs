@@ -80,7 +80,7 @@ pub trait Backend: Send + Sync {
     }
 
     /// Whether this program runs inside that job or task.
-    fn encloses_us(&self, _job: &Job) -> bool {
+    fn is_own_job(&self, _job: &Job) -> bool {
         false
     }
 
@@ -100,7 +100,7 @@ pub trait Backend: Send + Sync {
 /// Cancelling, holding and changing jobs.
 pub trait Control: Sync {
     /// Returns the warnings to show before this action is taken.
-    fn cautions(&self, action: &Action, targets: &[Target]) -> Vec<Caution>;
+    fn warnings(&self, action: &Action, targets: &[Target]) -> Vec<Warning>;
 
     /// Returns one result for each target, in their order. The caller checks what really happened.
     fn act(&self, action: &Action, targets: &[Target]) -> Vec<NativeResult>;
@@ -237,7 +237,7 @@ pub enum NativeResult {
     Gone,
     Refused(String),
     /// The request may or may not have arrived.
-    Silent(Error),
+    NoAnswer(Error),
 }
 
 impl NativeResult {
@@ -268,7 +268,7 @@ impl Lag {
 }
 
 /// A warning to show before an action.
-pub struct Caution {
+pub struct Warning {
     pub text: String,
     /// Whether the action destroys something. Without a terminal, it then needs `--yes`.
     pub destructive: bool,

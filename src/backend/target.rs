@@ -72,7 +72,7 @@ impl Target {
         self.scope.all_waiting
     }
 
-    pub fn is_beside_waiting_tasks(&self) -> bool {
+    pub fn array_has_waiting_tasks(&self) -> bool {
         self.scope.beside_waiting
     }
 

@@ -162,7 +162,7 @@ impl Clusters {
     }
 
     /// Runs `query` on every cluster in parallel. A cluster that turns out to be absent is dropped.
-    pub fn ask<T: Send>(
+    pub fn query_each<T: Send>(
         &self,
         query: impl Fn(&Cluster) -> Result<T> + Sync,
     ) -> Result<Vec<(&Cluster, Result<T>)>> {
@@ -198,7 +198,7 @@ impl Clusters {
         &self,
         query: impl Fn(&Cluster) -> Result<Vec<T>> + Sync,
     ) -> Result<Partial<T>> {
-        let results = self.ask(query)?;
+        let results = self.query_each(query)?;
         let count = results.len();
         let mut all = Partial::default();
         for (_, result) in results {

@@ -34,7 +34,7 @@ impl<'a> Records<'a> {
         let candidates = self.index.candidates(&id);
         candidates
             .into_iter()
-            .filter_map(|index| Some((index, id.share_of(&self.jobs[index])?)))
+            .filter_map(|index| Some((index, id.part_of(&self.jobs[index])?)))
             .collect()
     }
 
@@ -79,7 +79,7 @@ impl Clusters {
         {
             return Err(not_a_job_id(&id.to_string()));
         }
-        let listings = self.ask(|cluster| {
+        let listings = self.query_each(|cluster| {
             let own = ids.iter().filter(|id| cluster.may_have(id));
             let numbers = sorted(own.map(|id| id.number));
             if numbers.is_empty() && !ids.is_empty() {

@@ -153,6 +153,6 @@ fn keep_selected(
         keep
     });
     for job in jobs {
-        job.excerpt = incomplete.contains(&job.id.number);
+        job.is_partial_array = incomplete.contains(&job.id.number);
     }
 }

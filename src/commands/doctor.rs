@@ -63,7 +63,7 @@ pub fn run(cx: &Context, args: Args) -> Result<Exit> {
 fn schedulers(cx: &Context) -> Vec<Check> {
     let asked = cx
         .clusters
-        .ask(|cluster| Ok(cluster.backend.doctor()))
+        .query_each(|cluster| Ok(cluster.backend.doctor()))
         .unwrap_or_default();
     let mut answers: Vec<(ClusterId, Result<Vec<Check>>)> = Vec::new();
     for kind in KINDS {

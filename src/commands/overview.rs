@@ -16,7 +16,7 @@ use crate::{
 };
 
 /// The width of a host list in a note.
-const MOST_HOST_LIST: usize = 40;
+const MAX_HOST_LIST: usize = 40;
 
 /// Runs `query`. For a table, it fetches the reservations in parallel; that call may fail without
 /// failing the command.
@@ -63,7 +63,7 @@ pub fn note_maintenance(cx: &Context, reservations: &[Reservation]) {
             let place = if window.nodes.is_empty() { "" } else { " on " };
             let what = format!(
                 "{prefix}maintenance{place}{}",
-                text::cut(&window.nodes, MOST_HOST_LIST)
+                text::cut(&window.nodes, MAX_HOST_LIST)
             );
             if window.starts_at <= clock.now {
                 let until = window

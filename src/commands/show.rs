@@ -10,7 +10,7 @@ use crate::{
     program,
 };
 
-const MOST_EXPLAINED: usize = 5;
+const MAX_EXPLAINED: usize = 5;
 
 /// Show all details of active or ended jobs
 #[derive(clap::Args)]
@@ -35,7 +35,7 @@ pub fn run(cx: &Context, Args { selecting, native }: Args) -> Result<Exit> {
     let mut found = selecting.find(cx, Fields::FULL)?;
     found
         .failures
-        .extend(gather::examine(&cx.clusters, &mut found.jobs));
+        .extend(gather::load_all(&cx.clusters, &mut found.jobs));
     let viewer = cx.machine.viewer();
     if cx.format != Format::Table {
         output::details::VIEW
@@ -66,7 +66,7 @@ fn page(sheet: &mut Sheet, records: &[Job], viewer: &Viewer, complete: bool) {
     let job = rollup::summary(records);
     let mut lines = output::details::lines(records, viewer);
     let submitted = records.iter().find_map(|job| job.details().array.as_ref());
-    if let Some(lost) = gather::without_record(records, submitted).filter(|_| complete) {
+    if let Some(lost) = gather::missing_tasks(records, submitted).filter(|_| complete) {
         let doubt = if lost.reason.is_inferred() {
             " (or never submitted)"
         } else {
@@ -100,7 +100,7 @@ fn page(sheet: &mut Sheet, records: &[Job], viewer: &Viewer, complete: bool) {
         .iter()
         .filter(|record| record.reason != Reason::None)
     {
-        if explained.len() < MOST_EXPLAINED && !explained.contains(&&record.reason) {
+        if explained.len() < MAX_EXPLAINED && !explained.contains(&&record.reason) {
             explained.push(&record.reason);
             sheet.gap();
             output::diagnosis::write(sheet, &record.id.to_string(), record);

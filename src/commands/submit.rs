@@ -237,7 +237,7 @@ fn read_script(path: Option<&Path>) -> io::Result<Vec<u8>> {
         None => Box::new(io::stdin()),
     };
     let mut bytes = Vec::new();
-    input.take(script::MOST_BYTES + 1).read_to_end(&mut bytes)?;
+    input.take(script::MAX_BYTES + 1).read_to_end(&mut bytes)?;
     Ok(bytes)
 }
 

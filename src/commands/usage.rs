@@ -15,7 +15,7 @@ use crate::{
 };
 
 /// Up to this many named jobs get one page each. More are shown as a table.
-const MOST_PAGES: usize = 10;
+const MAX_PAGES: usize = 10;
 
 /// Compare the CPU, memory and time that jobs used with what they requested
 ///
@@ -56,7 +56,7 @@ pub fn run(
     let viewer = cx.machine.viewer();
     if cx.format != Format::Table || tasks {
         layout.print(jobs, &viewer)?;
-    } else if selecting.ids.is_empty() || layout.chosen || rollup::groups(jobs).count() > MOST_PAGES
+    } else if selecting.ids.is_empty() || layout.chosen || rollup::groups(jobs).count() > MAX_PAGES
     {
         layout.print(
             &rollup::groups(jobs)
@@ -73,7 +73,7 @@ pub fn run(
         };
         for note in rollup::groups(jobs)
             .filter_map(partly_measured)
-            .take(MOST_PAGES)
+            .take(MAX_PAGES)
         {
             cx.ui.note(&note);
         }

@@ -52,7 +52,7 @@ pub fn run(cx: &'static Context, args: Args) -> Result<Exit> {
             // Leave out the job that we run in, such as an interactive session. It cannot end before us.
             for cluster in cx.clusters.iter() {
                 let is_own =
-                    |job: &&Job| job.cluster == cluster.id && cluster.backend.encloses_us(job);
+                    |job: &&Job| job.cluster == cluster.id && cluster.backend.is_own_job(job);
                 let Some(own) = found.jobs.iter().find(is_own).cloned() else {
                     continue;
                 };
@@ -105,12 +105,12 @@ pub fn run(cx: &'static Context, args: Args) -> Result<Exit> {
 
 /// The ids of the first few jobs, such as `12, 13 and 4 more`. An array is named once.
 fn listed(jobs: &[Job]) -> String {
-    const MOST_NAMED: usize = 5;
+    const MAX_NAMED: usize = 5;
     let mut ids: Vec<String> = rollup::groups(jobs)
         .map(|records| records[0].id.with_part(Part::Whole).to_string())
         .collect();
     ids.dedup();
-    let more = ids.split_off(ids.len().min(MOST_NAMED)).len();
+    let more = ids.split_off(ids.len().min(MAX_NAMED)).len();
     let named = ids.join(", ");
     if more > 0 {
         format!("{named} and {more} more")
@@ -148,7 +148,7 @@ fn warn_of_recent_failures(
     let mut failed = found.jobs;
     let awaited: HashSet<_> = awaited
         .iter()
-        .filter(|job| !job.excerpt)
+        .filter(|job| !job.is_partial_array)
         .map(Job::key)
         .collect();
     failed

@@ -13,7 +13,7 @@ use std::{
 use self::machine::{START, TestMachine};
 use crate::{
     backend::{
-        Backend, Caution, Control, NativeResult, Partial, Query, Target,
+        Backend, Control, NativeResult, Partial, Query, Target, Warning,
         memory::{self, Memory},
     },
     clusters::{Cluster, Clusters},
@@ -99,7 +99,7 @@ impl Backend for Scripted {
 }
 
 impl Control for Scripted {
-    fn cautions(&self, _: &Action, _: &[Target]) -> Vec<Caution> {
+    fn warnings(&self, _: &Action, _: &[Target]) -> Vec<Warning> {
         Vec::new()
     }
 

@@ -57,7 +57,7 @@ fn a_change_that_shows_late_is_done() {
 
 #[test]
 fn a_lost_answer_is_settled_by_the_listing() {
-    let lost = || NativeResult::Silent(Error::unavailable("no answer"));
+    let lost = || NativeResult::NoAnswer(Error::unavailable("no answer"));
     assert_eq!(
         cancel(lost(), vec![(0, Some(vec![job("7", Cancelled)]))]),
         Done

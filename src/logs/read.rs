@@ -78,7 +78,7 @@ pub fn readable(bytes: &[u8]) -> String {
         .split_inclusive('\n')
         .flat_map(anstream::adapter::strip_str)
         .collect();
-    text::inert_except(&plain, &['\n', '\t', '\r']).into_owned()
+    text::escape_except(&plain, &['\n', '\t', '\r']).into_owned()
 }
 
 /// A position in a file that is still being written. The file is polled, because inotify misses

@@ -124,7 +124,7 @@ impl Node {
     }
 
     /// Marks the node's state and free resources as unknown.
-    pub fn doubt(&mut self) {
+    pub fn mark_unknown(&mut self) {
         self.state = NodeState::Unknown;
         self.set_free(Free::default());
     }

@@ -50,7 +50,7 @@ impl Check {
     }
 
     /// The check for a daemon that did not answer. `native` is a command that shows the same fault.
-    pub fn silent(name: &'static str, error: &Error, native: &str) -> Check {
+    pub fn no_answer(name: &'static str, error: &Error, native: &str) -> Check {
         let fix = format!(
             "try again, with a longer --timeout if the site is slow; \
              if '{native}' fails too, tell its administrators"

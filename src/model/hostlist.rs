@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, fmt::Write};
 use super::units::digits;
 
 /// The most names that a host list may stand for.
-pub const MOST_HOSTS: usize = 500_000;
+pub const MAX_HOSTS: usize = 500_000;
 /// No host name is longer.
 const LONGEST_NAME: usize = 255;
 
@@ -29,7 +29,7 @@ pub fn expand(list: &str) -> Option<Vec<String>> {
 /// Appends every expansion of `rest` to `names`, each with the prefix `done`. It expands the first
 /// pair of brackets, and calls itself for the text after them.
 fn expand_into(names: &mut Vec<String>, done: &str, rest: &str) -> Option<()> {
-    if names.len() >= MOST_HOSTS || done.len() + rest.find('[').unwrap_or(rest.len()) > LONGEST_NAME
+    if names.len() >= MAX_HOSTS || done.len() + rest.find('[').unwrap_or(rest.len()) > LONGEST_NAME
     {
         return None;
     }

@@ -6,11 +6,11 @@ use super::{Job, TaskSet, tasks::Run, units::digits};
 use crate::error::{Error, Result};
 
 /// The most ids that one command takes.
-pub const MOST_IDS: usize = 200_000;
+pub const MAX_IDS: usize = 200_000;
 /// The most tasks in the ranges with a step in one id. Slurm's largest array has fewer.
-const MOST_STRIDED: u64 = 5_000_000;
+const MAX_STRIDED: u64 = 5_000_000;
 /// The same limit if the ranges overlap, which makes merging them slow.
-const MOST_INTERLEAVED: u64 = 200;
+const MAX_INTERLEAVED: u64 = 200;
 
 /// Wide enough for any scheduler. `Kind::largest_number` has each scheduler's own limit.
 pub type JobNumber = u64;
@@ -162,7 +162,7 @@ impl IdSpec {
 
     /// The tasks in a comma list that the user may have meant as jobs, each with its array.
     /// In `12_1,13` that is task 13 of array 12.
-    pub fn loose_tasks(list: &str) -> Vec<(IdSpec, u32)> {
+    pub fn ambiguous_tasks(list: &str) -> Vec<(IdSpec, u32)> {
         let mut array: Option<IdSpec> = None;
         let mut loose = Vec::new();
         for piece in list.split(',') {
@@ -251,7 +251,7 @@ impl IdSpec {
 
     /// The part of `job` that this id names. For the id `12_1-5` and the record `12_4-9`, that is
     /// the tasks 4 and 5.
-    pub fn share_of(&self, job: &Job) -> Option<Part> {
+    pub fn part_of(&self, job: &Job) -> Option<Part> {
         if self.number != job.id.number {
             // A task or a component can also be named by the scheduler's own number for it.
             return (self.number == job.handle && self.part == Part::Whole)
@@ -279,9 +279,9 @@ fn check_strides(text: &str) -> Result<()> {
     runs.sort_unstable();
     let overlap = runs.windows(2).any(|pair| pair[1].first <= pair[0].last);
     let (most, which) = if overlap {
-        (MOST_INTERLEAVED, "ranges that overlap")
+        (MAX_INTERLEAVED, "ranges that overlap")
     } else {
-        (MOST_STRIDED, "one id")
+        (MAX_STRIDED, "one id")
     };
     if runs
         .iter()

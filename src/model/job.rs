@@ -69,7 +69,7 @@ pub struct Job {
     pub priority: Option<f64>,
     pub work_dir: Text,
     /// Whether the selection left out other tasks of this array.
-    pub excerpt: bool,
+    pub is_partial_array: bool,
     /// Tasks by state, in a row that stands for several records of an array.
     pub tally: Vec<(State, u64)>,
     pub details: Option<Box<Details>>,
@@ -104,7 +104,7 @@ impl Job {
 
     /// It has ended, and nothing says whether it ran.
     pub fn left_no_record(&self) -> bool {
-        self.ended && *self.reason.plain() == Reason::NoRecord
+        self.ended && *self.reason.without_inference() == Reason::NoRecord
     }
 
     /// It has left the queue, and its accounting record has not come or never will.

@@ -127,7 +127,7 @@ impl Names {
             let bad = || {
                 Error::usage(format!(
                     "'{list}' is not a list of at most {} nodes",
-                    hostlist::MOST_HOSTS
+                    hostlist::MAX_HOSTS
                 ))
                 .hint("write node01,node02 or node[01-04]")
             };

@@ -9,7 +9,7 @@ use proptest::{collection::vec, prelude::*, sample::select, test_runner::RngSeed
 use super::{
     IdSpec, JobId, Part, TaskSet, hostlist,
     signal::Signal,
-    time::{Clock, Sense},
+    time::{Clock, TimeRole},
     units,
 };
 
@@ -84,7 +84,7 @@ pub fn read_as_anything(text: &str) {
     if let Ok(signal) = Signal::parse(text) {
         assert!(signal.name().is_none() || Signal::parse(&signal.to_string()) == Ok(signal));
     }
-    for time in [Sense::Since, Sense::Until, Sense::Begin]
+    for time in [TimeRole::Since, TimeRole::Until, TimeRole::Begin]
         .into_iter()
         .flat_map(|sense| clock().parse(text, sense))
     {
@@ -186,8 +186,8 @@ for text in &texts {
 
     #[test]
     fn a_printed_time_reads_back(time in 0..4_000_000_000i64) {
-        prop_assert_eq!(clock().parse(&clock().rfc3339(time).to_string(), Sense::Since), Ok(time));
+        prop_assert_eq!(clock().parse(&clock().rfc3339(time).to_string(), TimeRole::Since), Ok(time));
         let shown = clock().show(time);
-        prop_assert_eq!(clock().show(clock().parse(&shown, Sense::Since).unwrap()), shown);
+        prop_assert_eq!(clock().show(clock().parse(&shown, TimeRole::Since).unwrap()), shown);
     }
 }

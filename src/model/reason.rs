@@ -52,7 +52,7 @@ pub enum Reason {
     /// Another cluster of a federation has taken the job.
     Elsewhere,
     /// A description of a short stage that comes before the job starts.
-    Passing(&'static str),
+    AboutToStart(&'static str),
     Priority,
     /// What it waits for, if that is not simply CPUs and memory.
     Resources(Option<String>),
@@ -113,9 +113,9 @@ impl Reason {
     }
 
     /// The reason without its `Inferred` wrapper.
-    pub fn plain(&self) -> &Reason {
+    pub fn without_inference(&self) -> &Reason {
         match self {
-            Reason::Inferred(reason) => reason.plain(),
+            Reason::Inferred(reason) => reason.without_inference(),
             reason => reason,
         }
     }
@@ -137,7 +137,7 @@ impl Reason {
         Some(match self {
             Reason::NotLookedUp => return None,
             Reason::Inferred(reason) => return reason.cause(),
-            Reason::None | Reason::Passing(_) | Reason::Elsewhere | Reason::AwaitingRecord => {
+            Reason::None | Reason::AboutToStart(_) | Reason::Elsewhere | Reason::AwaitingRecord => {
                 Cause::None
             }
             Reason::Unknown(_) | Reason::UnknownLimit | Reason::Unproven(..) | Reason::NoRecord => {
@@ -283,7 +283,7 @@ pub enum Measure {
 
 /// The scope of a limit.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Reach {
+pub enum LimitScope {
     /// The most that one job may ask for.
     Job,
     /// The most that one job may ask for on a node.
@@ -305,19 +305,19 @@ pub struct Limit {
     pub owner: String,
     pub setting: Setting,
     pub measure: Measure,
-    pub reach: Reach,
+    pub scope: LimitScope,
     pub allowed: Option<u64>,
     pub used: Option<u64>,
     pub asked: Option<u64>,
 }
 
 impl Limit {
-    pub fn new(owner: String, setting: Setting, measure: Measure, reach: Reach) -> Limit {
+    pub fn new(owner: String, setting: Setting, measure: Measure, scope: LimitScope) -> Limit {
         Limit {
             owner,
             setting,
             measure,
-            reach,
+            scope,
             allowed: None,
             used: None,
             asked: None,
@@ -333,13 +333,18 @@ impl Limit {
 
     /// Whether the limit stops blocking the job when other jobs end.
     pub fn clears(&self) -> bool {
-        matches!(self.reach, Reach::User | Reach::Account | Reach::Shared)
-            && !self.is_below_request()
+        matches!(
+            self.scope,
+            LimitScope::User | LimitScope::Account | LimitScope::Shared
+        ) && !self.is_below_request()
     }
 
     /// Whether the limit blocks the job for ever. For a used-up budget that is unknown, so both
     /// this and `clears` are false.
     pub fn never_clears(&self) -> bool {
-        matches!(self.reach, Reach::Job | Reach::Node | Reach::Minimum) || self.is_below_request()
+        matches!(
+            self.scope,
+            LimitScope::Job | LimitScope::Node | LimitScope::Minimum
+        ) || self.is_below_request()
     }
 }

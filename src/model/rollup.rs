@@ -6,7 +6,7 @@ use super::{Job, JobId, Part, Reason, State, TaskSet, hostlist, reason::Cause};
 use crate::error::{Error, Result};
 
 /// The most rows that splitting arrays into tasks may make.
-pub const MOST_TASK_ROWS: u64 = 200_000;
+pub const MAX_TASK_ROWS: u64 = 200_000;
 
 /// The records of each array together, and every other record alone. `jobs` must be sorted.
 pub fn groups(jobs: &[Job]) -> impl Iterator<Item = &[Job]> {
@@ -33,7 +33,7 @@ pub fn exact_id<'a>(records: impl IntoIterator<Item = &'a Job>) -> JobId {
 /// The id for a row: `12` if the records are the whole array, and otherwise one like `12_3-9`.
 pub fn row_id(records: &[Job]) -> JobId {
     match records.first() {
-        Some(first) if first.id.tasks().is_some() && !first.excerpt => {
+        Some(first) if first.id.tasks().is_some() && !first.is_partial_array => {
             first.id.with_part(Part::Whole)
         }
         _ => exact_id(records),
@@ -116,7 +116,7 @@ pub fn summary(records: &[Job]) -> Job {
             .filter_map(|job| job.ended_at)
             .max()
             .filter(|_| !active),
-        tally: if matches!(tally[..], [(_, 1)]) && base.excerpt {
+        tally: if matches!(tally[..], [(_, 1)]) && base.is_partial_array {
             Vec::new()
         } else {
             tally
@@ -139,7 +139,7 @@ fn common_reason<'a>(records: impl Iterator<Item = &'a Job>) -> Reason {
         .iter()
         .any(|(reason, _)| reason.cause() != Some(Cause::None))
     {
-        shares.retain(|(reason, _)| !matches!(reason, Reason::Passing(_)));
+        shares.retain(|(reason, _)| !matches!(reason, Reason::AboutToStart(_)));
     }
     shares.sort_by_key(|(_, count)| std::cmp::Reverse(*count));
     if shares.len() == 1 {
@@ -166,9 +166,9 @@ pub fn roll_up(mut jobs: Vec<Job>) -> Vec<Job> {
 /// One record for each task.
 pub fn split_tasks(jobs: Vec<Job>) -> Result<Vec<Job>> {
     let in_ranges: u64 = jobs.iter().map(Job::count).filter(|count| *count > 1).sum();
-    if in_ranges > MOST_TASK_ROWS {
+    if in_ranges > MAX_TASK_ROWS {
         return Err(Error::usage(format!(
-            "that is {in_ranges} tasks, and at most {MOST_TASK_ROWS} are listed one by one"
+            "that is {in_ranges} tasks, and at most {MAX_TASK_ROWS} are listed one by one"
         ))
         .hint("leave out --tasks, or name a range such as 12_1-1000"));
     }

@@ -5,14 +5,14 @@ use std::path::PathBuf;
 use crate::error::{Error, Result};
 
 /// Schedulers keep a copy of each script, and few take a larger one.
-pub const MOST_BYTES: u64 = 4 << 20;
+pub const MAX_BYTES: u64 = 4 << 20;
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub enum Origin {
     /// A file that can be submitted unchanged.
     File(PathBuf),
     /// A file whose text `Script::of_bytes` had to correct.
-    Mended(PathBuf),
+    Corrected(PathBuf),
     #[default]
     Stream,
     Command(String),
@@ -47,7 +47,7 @@ impl Script {
             );
         } else if saved.contains(&0) {
             return refuse("is not a text file", "run a program with --wrap COMMAND");
-        } else if saved.len() as u64 > MOST_BYTES {
+        } else if saved.len() as u64 > MAX_BYTES {
             return refuse("is larger than 4M", "keep its data in a file of its own");
         }
         let text = saved
@@ -78,7 +78,7 @@ impl Script {
             if bytes == saved {
                 Origin::File
             } else {
-                Origin::Mended
+                Origin::Corrected
             },
         );
         Ok(Script { origin, bytes })
@@ -95,7 +95,7 @@ impl Script {
 
     pub fn path(&self) -> Option<&PathBuf> {
         match &self.origin {
-            Origin::File(path) | Origin::Mended(path) => Some(path),
+            Origin::File(path) | Origin::Corrected(path) => Some(path),
             Origin::Stream | Origin::Command(_) => None,
         }
     }
@@ -148,7 +148,7 @@ mod tests {
             let script = Script::of_bytes(saved.as_bytes(), Some("a.sh".into())).unwrap();
             assert_eq!(
                 (&*script.text(), &script.origin),
-                (clean, &Origin::Mended("a.sh".into()))
+                (clean, &Origin::Corrected("a.sh".into()))
             );
         }
         let with_return_inside = b"#!/bin/sh\necho 'a\rb' \xe9\n";

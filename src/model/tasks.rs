@@ -7,7 +7,7 @@
 use std::{cmp::Reverse, collections::BinaryHeap, fmt};
 
 /// Limits the work of parsing. Ranges that interleave must be merged one task at a time.
-const MOST_MERGE_STEPS: usize = 2_000_000;
+const MAX_MERGE_STEPS: usize = 2_000_000;
 
 /// `first`, `first + step`, ... `last`. A single task has step 1.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -132,7 +132,7 @@ impl TaskSet {
         };
         TaskSet::merge(
             text.split(',').map(run).collect::<Option<Vec<Run>>>()?,
-            MOST_MERGE_STEPS,
+            MAX_MERGE_STEPS,
         )
     }
 

@@ -30,7 +30,7 @@ impl Window {
 
 /// What a typed time is for. This decides what a duration (`2h`) and a date without a time mean.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Sense {
+pub enum TimeRole {
     /// A duration is in the past. A date means the start of that day.
     Since,
     /// A duration is in the past. A date means the end of that day.
@@ -50,13 +50,13 @@ pub struct Clock {
 
 impl Clock {
     /// Reads `now`, `today`, `yesterday`, `tomorrow`, a duration, a date, a time of day, or both.
-    pub fn parse(&self, text: &str, sense: Sense) -> Result<Time> {
+    pub fn parse(&self, text: &str, sense: TimeRole) -> Result<Time> {
         let text = text.trim();
         if text
             .strip_suffix('M')
             .and_then(units::digits::<u32>)
             .is_some()
-            && sense != Sense::Begin
+            && sense != TimeRole::Begin
         {
             return Err(Error::usage(format!("'{text}' could be minutes or months"))
                 .hint("write 30m for minutes, or 30d"));
@@ -80,7 +80,7 @@ impl Clock {
                 .map(|time| time.as_second())
         };
         let day = |date: civil::Date| match sense {
-            Sense::Until => instant(date.tomorrow().ok()?.into()).map(|midnight| midnight - 1),
+            TimeRole::Until => instant(date.tomorrow().ok()?.into()).map(|midnight| midnight - 1),
             _ => instant(date.into()),
         };
         let word = text.to_lowercase();
@@ -92,7 +92,7 @@ impl Clock {
             word if time_of_day(word).is_some() => time_of_day(word).and_then(|time| {
                 let today = today.to_datetime(time);
                 let is_past = instant(today)? < self.now;
-                instant(if sense == Sense::Begin && is_past {
+                instant(if sense == TimeRole::Begin && is_past {
                     today.tomorrow().ok()?
                 } else {
                     today
@@ -115,7 +115,7 @@ impl Clock {
                 with_zone.or_else(|| instant(without_zone().or_else(|| text.parse().ok())?))
             }
         };
-        let near = if sense == Sense::Begin {
+        let near = if sense == TimeRole::Begin {
             "tomorrow"
         } else {
             "yesterday"
@@ -128,9 +128,9 @@ impl Clock {
     }
 
     /// The moment that is a duration away from now: `2h`, `1mo`, `2 days ago` or `in 2 hours`.
-    fn away(&self, text: &str, sense: Sense) -> Option<Time> {
+    fn away(&self, text: &str, sense: TimeRole) -> Option<Time> {
         let (text, sign) = match sense {
-            Sense::Begin => (text.trim_start_matches('+').trim_start_matches("in "), 1),
+            TimeRole::Begin => (text.trim_start_matches('+').trim_start_matches("in "), 1),
             _ => (text.trim_start_matches('-').trim_end_matches(" ago"), -1),
         };
         if let Ok(seconds) = units::parse_duration(text) {

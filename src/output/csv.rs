@@ -57,7 +57,7 @@ fn fill(field: &mut String, value: Value, viewer: &Viewer) -> std::fmt::Result {
             if text.starts_with('\t') || text.trim_start().starts_with(['=', '+', '-', '@']) {
                 field.push('\'');
             }
-            field.write_str(&text::inert_except(&text, &['\n', '\t']))
+            field.write_str(&text::escape_except(&text, &['\n', '\t']))
         }
     }
 }

@@ -6,7 +6,7 @@ use super::{Column, Screen, Value, View, lines, style};
 use crate::{
     error::Result,
     model::doctor::{Check, Health},
-    ui::text::inert,
+    ui::text::escape,
 };
 
 type C = Column<Check>;
@@ -41,14 +41,14 @@ pub fn report(checks: &[&Check]) -> Result<()> {
             Health::Limited => screen.paint("note", style::WAITING),
             Health::Broken => screen.paint("FAIL", style::BAD),
         };
-        let line = format!("{mark}  {:width$}  {}", label(check), inert(&check.detail));
+        let line = format!("{mark}  {:width$}  {}", label(check), escape(&check.detail));
         match check.fix.as_str() {
             "" => line,
             fix => format!(
                 "{line}\n      {:width$}  {} {}",
                 "",
                 screen.paint("fix:", style::ACCENT),
-                inert(fix)
+                escape(fix)
             ),
         }
     }))

@@ -30,7 +30,7 @@ impl Sheet {
     pub fn line(&mut self, pieces: &[(&str, Style)]) {
         let line: String = pieces
             .iter()
-            .map(|(piece, style)| self.screen.paint(&text::inert(piece), *style))
+            .map(|(piece, style)| self.screen.paint(&text::escape(piece), *style))
             .collect();
         let _ = writeln!(self.text, "{}", line.trim_end());
     }
@@ -48,7 +48,7 @@ impl Sheet {
         let whole = format!("{subject}{rest}");
         for (index, line) in self.wrapped(&[vec![&whole]], indent).iter().enumerate() {
             let (first, rest) = line
-                .strip_prefix(&*text::inert(subject))
+                .strip_prefix(&*text::escape(subject))
                 .filter(|_| index == 0)
                 .map_or(("", &**line), |rest| (subject, rest));
             self.line(&[
@@ -81,7 +81,7 @@ impl Sheet {
         table.load_style(presets::NOTHING).force_no_tty();
         table.add_rows(
             rows.iter()
-                .map(|row| row.iter().map(|cell| text::inert(cell))),
+                .map(|row| row.iter().map(|cell| text::escape(cell))),
         );
         if let Some(width) = self.screen.width {
             table

@@ -117,7 +117,7 @@ pub struct Cell {
 impl Cell {
     pub fn new(text: &str) -> Cell {
         Cell {
-            text: text::inert(text).into(),
+            text: text::escape(text).into(),
             style: style::PLAIN,
         }
     }

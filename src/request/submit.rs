@@ -60,7 +60,7 @@ fn choose_cluster<'a, 'i>(
     clusters.require_one()?;
     if clusters.are_several() {
         // A scheduler can be installed without a cluster. Only a query shows that, so make one.
-        clusters.ask(|cluster| cluster.queue_names())?;
+        clusters.query_each(|cluster| cluster.queue_names())?;
     }
     let all: Vec<&Cluster> = clusters.iter().collect();
     let by_id = ids.find_map(|id| clusters.labelled(id.prefix.as_deref()?));

@@ -74,7 +74,7 @@ impl From<&Job> for Record {
         Record {
             job: job.id.with_part(Part::Whole).to_string(),
             id: job.id.to_string(),
-            name: text::cut(&text::inert(&job.name), NAME_WIDTH).into_owned(),
+            name: text::cut(&text::escape(&job.name), NAME_WIDTH).into_owned(),
             state: job.state.to_string(),
             count: job.count(),
             taken_by: Takes::ALL

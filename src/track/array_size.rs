@@ -129,7 +129,7 @@ impl Followed {
             let lost = named.intersection(all).without(seen);
             if !lost.is_empty() {
                 self.timeline.jobs = vec![Job {
-                    excerpt: true,
+                    is_partial_array: true,
                     ..job.without_record(Part::Tasks(lost))
                 }];
                 self.missing = None;

@@ -54,7 +54,7 @@ fn needs_end(condition: &Condition) -> bool {
 /// Returns the jobs that must end before this job can start.
 fn predecessors(job: &Job) -> Vec<IdSpec> {
     let mut ids = Vec::new();
-    if let Reason::Dependency(dependencies) = job.reason.plain() {
+    if let Reason::Dependency(dependencies) = job.reason.without_inference() {
         for dependency in dependencies {
             if needs_end(&dependency.condition)
                 && let Some(id) = &dependency.id

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 
-use super::{Tracker, followed::Followed, wait::MOST_LISTED};
+use super::{Tracker, followed::Followed, wait::MAX_LISTED};
 use crate::{
     clusters::Clusters,
     error::Error,
@@ -49,7 +49,7 @@ impl Progress {
             let active = tracker.all.iter().flat_map(Followed::active);
             for held in active.filter(|job| job.state == State::Held) {
                 let id = held.id.with_part(Default::default());
-                if self.noted.len() < MOST_LISTED && self.noted.insert(id.to_string()) {
+                if self.noted.len() < MAX_LISTED && self.noted.insert(id.to_string()) {
                     clusters.ui.note(&format!(
                         "job {id} is held; the wait goes on until '{name} release {id}' lets it run"
                     ));

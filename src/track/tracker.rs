@@ -155,7 +155,7 @@ impl Tracker {
                 else {
                     continue;
                 };
-                let Some(part) = local_id.share_of(job) else {
+                let Some(part) = local_id.part_of(job) else {
                     continue;
                 };
                 if local_id.dot.is_some() {

@@ -23,7 +23,7 @@ const OUTAGE_TIMEOUT: Duration = Duration::from_secs(60);
 /// When pending reasons are first loaded. They cost the scheduler more than a listing, so the time
 /// waited must grow fourfold before each further load.
 const FIRST_REASONS_AFTER: Duration = Duration::from_secs(3);
-pub const MOST_LISTED: usize = 10;
+pub const MAX_LISTED: usize = 10;
 
 /// What was known of the jobs when the wait ended.
 pub struct Waited {
@@ -147,7 +147,7 @@ impl Waited {
         };
         let bad: Vec<Job> = self.jobs.iter().filter(is_bad).cloned().collect();
         let groups: Vec<&[Job]> = rollup::groups(&bad).collect();
-        for records in groups.iter().take(MOST_LISTED) {
+        for records in groups.iter().take(MAX_LISTED) {
             let id = rollup::exact_id(*records);
             let row = rollup::summary(records);
             let what = if row.ended {
@@ -166,10 +166,10 @@ impl Waited {
                 id.with_part(Default::default())
             )));
         }
-        if groups.len() > MOST_LISTED {
+        if groups.len() > MAX_LISTED {
             clusters.ui.note(&format!(
                 "{} more did not complete or cannot start",
-                groups.len() - MOST_LISTED
+                groups.len() - MAX_LISTED
             ));
         }
         if self.ran_out {

@@ -16,7 +16,7 @@ use std::{
 use indicatif::{ProgressBar, ProgressFinish};
 use owo_colors::{OwoColorize, Style};
 
-use self::text::inert;
+use self::text::escape;
 use crate::{
     error::{Error, ErrorKind, Exit, Result},
     parallel::lock,
@@ -47,7 +47,12 @@ impl Ui {
     }
 
     fn line(&self, label: &str, style: Style, text: &str) {
-        let _ = writeln!(anstream::stderr(), "{} {}", label.style(style), inert(text));
+        let _ = writeln!(
+            anstream::stderr(),
+            "{} {}",
+            label.style(style),
+            escape(text)
+        );
     }
 
     pub fn error(&self, error: &Error) -> Exit {
@@ -120,7 +125,7 @@ impl Ui {
 
     /// Asks a question. Any answer but yes means no.
     pub fn confirm(&self, question: &str) -> bool {
-        let _ = write!(io::stderr(), "{} [y/N] ", inert(question));
+        let _ = write!(io::stderr(), "{} [y/N] ", escape(question));
         let mut answer = String::new();
         io::stdin().read_line(&mut answer).is_ok()
             && matches!(answer.trim().to_lowercase().as_str(), "y" | "yes")

@@ -12,11 +12,11 @@ pub fn is_active(c: char) -> bool {
 }
 
 /// Returns the text on one line, with control characters escaped.
-pub fn inert(text: &str) -> Cow<'_, str> {
-    inert_except(text, &[])
+pub fn escape(text: &str) -> Cow<'_, str> {
+    escape_except(text, &[])
 }
 
-pub fn inert_except<'a>(text: &'a str, kept: &[char]) -> Cow<'a, str> {
+pub fn escape_except<'a>(text: &'a str, kept: &[char]) -> Cow<'a, str> {
     let is_escaped = |c: char| is_active(c) && !kept.contains(&c);
     if text.bytes().all(|byte| matches!(byte, b' '..=b'~')) || !text.contains(is_escaped) {
         return text.into();

@@ -143,9 +143,9 @@ impl App {
             Message::Tail(number, tail) if number == self.log.number => self.log.tail = Some(tail),
             Message::Tail(..) => {}
             Message::Inventory(inventory) => self.on_inventory(inventory),
-            Message::Cautions(texts, reply) => self
+            Message::Warnings(texts, reply) => self
                 .queued_dialogs
-                .push_back(Dialog::Cautions(texts, reply)),
+                .push_back(Dialog::Warnings(texts, reply)),
             Message::Acted(outcomes) => self.on_outcomes(outcomes),
             Message::Fatal(error) => self.orders.push(Order::Quit(Err(error))),
         }

@@ -14,7 +14,7 @@ use crate::{
 /// Seconds that an accounting record may take to appear. History queries overlap by this much.
 pub const LAG: Time = 120;
 /// How many ended jobs are kept, in addition to the history that the user requested.
-const MOST_ENDED: usize = 5_000;
+const MAX_ENDED: usize = 5_000;
 
 #[derive(Default)]
 pub struct JobCache {
@@ -108,7 +108,7 @@ impl JobCache {
         ended.truncate(
             ended
                 .len()
-                .saturating_sub(self.allowance.saturating_add(MOST_ENDED)),
+                .saturating_sub(self.allowance.saturating_add(MAX_ENDED)),
         );
         let forgotten: HashSet<Family> = ended.into_iter().map(|(_, family)| family).collect();
         self.timeline
@@ -143,9 +143,10 @@ impl JobCache {
             if records.is_empty() || self.dismissed.contains(&family) {
                 continue;
             }
-            let excerpt = records.len() < all.len() || all.iter().any(|job| job.excerpt);
+            let is_partial_array =
+                records.len() < all.len() || all.iter().any(|job| job.is_partial_array);
             for job in &mut records {
-                job.excerpt = excerpt;
+                job.is_partial_array = is_partial_array;
             }
             let row = rollup::summary(&records);
             shown.insert(family);

@@ -31,7 +31,7 @@ pub enum Dialog {
     },
     /// The rows are copied when the key is pressed, so a later poll cannot change the targets.
     Confirm(Action, Vec<Job>),
-    Cautions(Vec<String>, Sender<bool>),
+    Warnings(Vec<String>, Sender<bool>),
     Outcomes(Vec<Outcome>),
 }
 
@@ -161,7 +161,7 @@ impl App {
                 ));
             }
             Some(Dialog::Confirm(..)) => self.notify("nothing was done", style::PLAIN),
-            Some(Dialog::Cautions(_, reply)) => {
+            Some(Dialog::Warnings(_, reply)) => {
                 let _ = reply.send(is_yes);
             }
             _ => {}

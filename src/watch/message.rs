@@ -23,7 +23,7 @@ pub enum Message {
     Tail(u64, Result<Tail>),
     Inventory(Inventory),
     /// An action has warnings, and waits for the user to confirm it again.
-    Cautions(Vec<String>, Sender<bool>),
+    Warnings(Vec<String>, Sender<bool>),
     Acted(Result<Vec<Outcome>>),
     Fatal(Error),
 }

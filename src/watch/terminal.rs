@@ -33,7 +33,7 @@ const LEAVE: &str = "\x1b[0m\x1b[?2004l\x1b[?1049l\x1b[?25h";
 const CAPTURE_MOUSE: &str = "\x1b[?1000h\x1b[?1006h";
 const RELEASE_MOUSE: &str = "\x1b[?1006l\x1b[?1000l";
 /// The screen is redrawn after at most this many input events.
-const MOST_EVENTS: usize = 256;
+const MAX_EVENTS: usize = 256;
 
 /// Read and written only while stdout is locked, so that no frame is drawn after the last restore.
 static IS_TAKEN: AtomicBool = AtomicBool::new(false);
@@ -182,7 +182,7 @@ impl Drop for Terminal {
 /// Waits for one event, and returns it with any others that are already queued.
 fn read() -> io::Result<Vec<event::Event>> {
     let mut events = vec![event::read()?];
-    while events.len() < MOST_EVENTS && event::poll(Duration::ZERO)? {
+    while events.len() < MAX_EVENTS && event::poll(Duration::ZERO)? {
         events.push(event::read()?);
     }
     Ok(events)

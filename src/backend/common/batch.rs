@@ -29,7 +29,7 @@ impl<C: PartialEq> Batch<C> {
 
     /// Returns each command with its ids. `write` formats the tasks of one array as native ids.
     /// Tasks are left out if the same command already has the number of the whole array.
-    pub fn written(
+    pub fn into_commands(
         self,
         write: fn(JobNumber, &TaskSet) -> Vec<String>,
     ) -> impl Iterator<Item = (C, Vec<String>)> {

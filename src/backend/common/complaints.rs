@@ -30,7 +30,7 @@ impl Complaints {
 
     /// The result for a target: the last error about one of its jobs, or `Accepted` if there is
     /// none.
-    pub fn answer(&self, target: &Target) -> NativeResult {
+    pub fn result_for(&self, target: &Target) -> NativeResult {
         let about = |job: &Job, number| {
             self.0.get(&number)?.iter().rfind(|(named, _)| {
                 let is_of_step = named

@@ -75,7 +75,7 @@ pub fn outage(
 }
 
 /// Passes on what a command that succeeded wrote to stderr.
-pub fn pass_on_warnings(
+pub fn forward_warnings(
     runner: &Runner,
     call: &Call,
     reply: &Reply,
@@ -104,7 +104,7 @@ pub fn warn_unreadable(runner: &Runner, source: &str, count: usize) {
     }
 }
 
-pub fn cut_off(program: &str) -> Error {
+pub fn truncated_output(program: &str) -> Error {
     Error::unavailable(format!(
         "the output of {program} was cut off in mid-record, so some of it is missing"
     ))

@@ -3,9 +3,7 @@
 
 use std::{
     collections::HashMap,
-    io::{
-        BufRead, BufReader, Read, SeekFrom, {self},
-    },
+    io::{self, BufRead, BufReader, Read, SeekFrom},
     path::{Path, PathBuf},
     time::Instant,
 };

@@ -6,7 +6,7 @@
 use super::{Sge, details, update};
 use crate::{
     backend::{
-        Caution, NativeResult, Query, Target,
+        NativeResult, Query, Target, Warning,
         common::{
             batch::Batch,
             complaints::{Complaints, NamedJob},
@@ -27,9 +27,9 @@ pub struct Command {
 
 /// Warns if the action leaves a gap among the pending tasks of a throttled array. Grid Engine then
 /// ignores the throttle, and starts all tasks after the gap at once.
-pub fn cautions(sge: &Sge, action: &Action, targets: &[Target]) -> Vec<Caution> {
+pub fn warnings(sge: &Sge, action: &Action, targets: &[Target]) -> Vec<Warning> {
     if let Action::Update(wanted) = action {
-        return update::cautions(sge, wanted, targets);
+        return update::warnings(sge, wanted, targets);
     }
     let waiting = |job: &&Job| job.state == State::Pending;
     let partial = targets.iter().filter(|target| {
@@ -54,7 +54,7 @@ pub fn cautions(sge: &Sge, action: &Action, targets: &[Target]) -> Vec<Caution> 
     let all = super::qstat::active(sge, &Query::of_numbers(numbers))
         .unwrap_or_default()
         .items;
-    let caution = |(number, most): (JobNumber, u32)| {
+    let warning = |(number, most): (JobNumber, u32)| {
         let is_own = |job: &&Job| job.id.number == number;
         let affected = TaskSet::union(
             affected
@@ -78,12 +78,12 @@ pub fn cautions(sge: &Sge, action: &Action, targets: &[Target]) -> Vec<Caution> 
             "a gap among the waiting tasks of job {number} makes Grid Engine ignore its limit of \
              {most} at a time, and start all tasks after the gap at once"
         );
-        (!left.is_empty() && leaves_gap).then_some(Caution {
+        (!left.is_empty() && leaves_gap).then_some(Warning {
             text,
             destructive: false,
         })
     };
-    throttles.into_iter().filter_map(caution).collect()
+    throttles.into_iter().filter_map(warning).collect()
 }
 
 pub fn act(sge: &Sge, action: &Action, targets: &[Target]) -> Vec<NativeResult> {
@@ -119,7 +119,7 @@ pub fn act(sge: &Sge, action: &Action, targets: &[Target]) -> Vec<NativeResult> 
 /// Runs the commands in batches, and returns the result for each target.
 pub fn send(sge: &Sge, plan: Batch<Command>, targets: &[Target]) -> Vec<NativeResult> {
     let mut complaints = Complaints::default();
-    for (Command { program, options }, ids) in plan.written(task_ids) {
+    for (Command { program, options }, ids) in plan.into_commands(task_ids) {
         for batch in batches(&ids) {
             // For an ordinary user, `qdel -f` deletes the job at once and then prints dots for a
             // minute.
@@ -149,13 +149,13 @@ pub fn send(sge: &Sge, plan: Batch<Command>, targets: &[Target]) -> Vec<NativeRe
                     complaints.extend(all(NativeResult::Refused(said)));
                 }
                 Ok((found, _)) => complaints.extend(found),
-                Err(error) => complaints.extend(all(NativeResult::Silent(error))),
+                Err(error) => complaints.extend(all(NativeResult::NoAnswer(error))),
             }
         }
     }
     targets
         .iter()
-        .map(|target| complaints.answer(target))
+        .map(|target| complaints.result_for(target))
         .collect()
 }
 

@@ -7,7 +7,7 @@ use std::{
 
 use super::{Sge, xml::Element};
 use crate::{
-    backend::common::{outage, pass_on_warnings},
+    backend::common::{forward_warnings, outage},
     error::{Error, ErrorKind, Result},
     machine::process::{Call, Reply},
 };
@@ -124,7 +124,7 @@ impl Sge {
                 reply.lines().next(),
             ));
         }
-        pass_on_warnings(&self.runner, call, &reply, |_| false);
+        forward_warnings(&self.runner, call, &reply, |_| false);
         Ok(reply)
     }
 

@@ -11,7 +11,7 @@ use super::{
     xml::Element,
 };
 use crate::{
-    backend::common::{comma_list, cut_off, sorted},
+    backend::common::{comma_list, sorted, truncated_output},
     error::Result,
     model::{
         Job, JobId, JobNumber, Part, Reason, State, TaskSet, Time, Usage,
@@ -60,7 +60,7 @@ pub fn document<T>(
     let reply = sge.query(&call)?;
     let root = sge.document(&call, &reply, &["detailed_job_info", "unknown_jobs"])?;
     if !root.closed {
-        return Err(cut_off("qstat"));
+        return Err(truncated_output("qstat"));
     }
     Ok(read(&root))
 }

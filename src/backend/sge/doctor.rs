@@ -8,8 +8,7 @@ use super::{
     complex::{Complex, Consumed},
     counting::Counting,
     flush,
-    qconf::parameter,
-    qconf::setting,
+    qconf::{parameter, setting},
     values::Requests,
 };
 use crate::{
@@ -65,7 +64,7 @@ pub fn checks(sge: &Sge) -> Result<Vec<Check>> {
     let mut checks = vec![commands(&*sge.machine, version.as_deref(), &COMMANDS)];
     checks.push(match &master {
         Err(error) if error.kind != ErrorKind::Unavailable => return Err(error.clone()),
-        Err(error) => Check::silent("master", error, "qstat"),
+        Err(error) => Check::no_answer("master", error, "qstat"),
         Ok(()) => Check::fine(
             "master",
             format!("sge_qmaster answers for the cluster {}", sge.cluster()),

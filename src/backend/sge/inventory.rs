@@ -15,7 +15,7 @@ use super::{
     xml::Element,
 };
 use crate::{
-    backend::common::{cut_off, warn_unreadable},
+    backend::common::{truncated_output, warn_unreadable},
     error::Result,
     machine::process::Call,
     model::{
@@ -36,7 +36,7 @@ fn fetch<T>(
     let reply = sge.query(call)?;
     let root = sge.document(call, &reply, &[root])?;
     if !root.closed {
-        return Err(cut_off(call.program));
+        return Err(truncated_output(call.program));
     }
     let records = read(&root);
     warn_unreadable(

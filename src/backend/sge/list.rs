@@ -10,9 +10,7 @@ use super::{
 use crate::{
     backend::{
         Partial, Query,
-        common::history::{
-            Sources, {self},
-        },
+        common::history::{self, Sources},
     },
     error::{ErrorKind, Result},
     model::{Fields, Job, JobNumber, Time, Window, job::fill_in},

@@ -45,7 +45,7 @@ mod xml;
 use std::sync::Arc;
 
 use super::{
-    Backend, Caution, Control, Inventory, Kind, Lag, NativeResult, Partial, Query, Submit, Target,
+    Backend, Control, Inventory, Kind, Lag, NativeResult, Partial, Query, Submit, Target, Warning,
 };
 use crate::{
     config::Config,
@@ -140,7 +140,7 @@ impl Backend for Sge {
         doctor::checks(self)
     }
 
-    fn encloses_us(&self, job: &Job) -> bool {
+    fn is_own_job(&self, job: &Job) -> bool {
         let number = |name| self.machine.var(name)?.parse::<u32>().ok();
         // Other programs use the name JOB_ID too.
         self.machine.var("SGE_JOB_SPOOL_DIR").is_some()
@@ -166,8 +166,8 @@ impl Backend for Sge {
 }
 
 impl Control for Sge {
-    fn cautions(&self, action: &Action, targets: &[Target]) -> Vec<Caution> {
-        act::cautions(self, action, targets)
+    fn warnings(&self, action: &Action, targets: &[Target]) -> Vec<Warning> {
+        act::warnings(self, action, targets)
     }
 
     fn act(&self, action: &Action, targets: &[Target]) -> Vec<NativeResult> {

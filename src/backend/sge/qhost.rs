@@ -260,7 +260,7 @@ impl ExecHost {
             .filter(|_| is_all)
         {
             None if !is_all => {}
-            Some(NodeState::Unknown) => node.doubt(),
+            Some(NodeState::Unknown) => node.mark_unknown(),
             state => {
                 let state = state.unwrap_or(NodeState::Drained);
                 node.state = if state == NodeState::Drained && used > 0 {

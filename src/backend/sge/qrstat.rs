@@ -6,7 +6,7 @@ use quick_xml::escape::escape;
 
 use super::{Sge, values, values::Requests, xml::Element};
 use crate::{
-    backend::common::{comma_list, cut_off, warn_unreadable},
+    backend::common::{comma_list, truncated_output, warn_unreadable},
     error::Result,
     machine::process::{Call, Reply},
     model::{Text, cluster::Reservation, hostlist},
@@ -115,7 +115,7 @@ fn fetch<T>(sge: &Sge, call: &Call, read: fn(&Element) -> Option<T>) -> Result<V
         records.iter().filter(|record| record.is_none()).count(),
     );
     if !root.closed {
-        return Err(cut_off("qrstat"));
+        return Err(truncated_output("qrstat"));
     }
     Ok(records.into_iter().flatten().collect())
 }

@@ -6,7 +6,7 @@ use super::{Sge, counting::Counting, values, values::Requests, xml::Element};
 use crate::{
     backend::{
         Partial, Query,
-        common::{cut_off, warn_unreadable},
+        common::{truncated_output, warn_unreadable},
     },
     error::Result,
     model::{
@@ -56,7 +56,7 @@ fn rows(sge: &Sge, states: &str, users: &[String], options: &[&str]) -> Result<P
     let (mut jobs, unreadable) = read(&root, &counting, sge.machine.now());
     warn_unreadable(&sge.runner, "qstat", unreadable);
     if jobs.is_empty() && !root.closed {
-        return Err(cut_off("qstat"));
+        return Err(truncated_output("qstat"));
     }
     let cluster = sge.cluster();
     for job in &mut jobs {
@@ -64,7 +64,7 @@ fn rows(sge: &Sge, states: &str, users: &[String], options: &[&str]) -> Result<P
     }
     let mut failures = Vec::new();
     if !root.closed {
-        failures.push(cut_off("qstat"));
+        failures.push(truncated_output("qstat"));
     }
     Ok(Partial {
         items: jobs,

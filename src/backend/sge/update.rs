@@ -8,7 +8,7 @@ use super::{
 };
 use crate::{
     backend::{
-        Caution, NativeResult, Query, Target,
+        NativeResult, Query, Target, Warning,
         common::{batch::Batch, comma_list, sorted},
     },
     error::{Error, Result},
@@ -24,7 +24,7 @@ pub fn numbers(targets: &[Target]) -> Vec<JobNumber> {
     sorted(targets.iter().map(|target| target.job().id.number))
 }
 
-pub fn cautions(sge: &Sge, wanted: &Settings, targets: &[Target]) -> Vec<Caution> {
+pub fn warnings(sge: &Sge, wanted: &Settings, targets: &[Target]) -> Vec<Warning> {
     let waiting = targets
         .iter()
         .map(Target::job)
@@ -50,7 +50,7 @@ pub fn cautions(sge: &Sge, wanted: &Settings, targets: &[Target]) -> Vec<Caution
     }
     let text = "tasks that already run keep their old settings, \
                 though Grid Engine will list the new ones for them";
-    vec![Caution {
+    vec![Warning {
         text: text.into(),
         destructive: false,
     }]

@@ -3,7 +3,7 @@
 use super::{Slurm, config, test_only, update};
 use crate::{
     backend::{
-        Caution, NativeResult, Target,
+        NativeResult, Target, Warning,
         common::{
             batch::Batch,
             complaints::{Complaints, NamedJob},
@@ -34,23 +34,23 @@ enum Command {
     Update(Vec<String>),
 }
 
-pub fn cautions(action: &Action, targets: &[Target]) -> Vec<Caution> {
+pub fn warnings(action: &Action, targets: &[Target]) -> Vec<Warning> {
     match action {
-        Action::Update(wanted) => update::cautions(wanted, targets),
+        Action::Update(wanted) => update::warnings(wanted, targets),
         Action::Requeue => requeue_cautions(targets),
         _ => Vec::new(),
     }
 }
 
-fn requeue_cautions(targets: &[Target]) -> Vec<Caution> {
+fn requeue_cautions(targets: &[Target]) -> Vec<Warning> {
     let count = |test: fn(&Job) -> bool| -> u64 {
         let jobs = targets.iter().flat_map(Target::jobs);
         jobs.filter(|job| test(job)).map(Job::count).sum()
     };
-    let mut cautions = Vec::new();
+    let mut warnings = Vec::new();
     let started = count(|job| job.started_at.is_some());
     if started > 0 {
-        cautions.push(Caution {
+        warnings.push(Warning {
             text: format!(
                 "a requeued job overwrites its log unless it was submitted to append ({})",
                 units::count(started, "log")
@@ -60,7 +60,7 @@ fn requeue_cautions(targets: &[Target]) -> Vec<Caution> {
     }
     let completed = count(|job| job.state == State::Completed);
     if completed > 0 {
-        cautions.push(Caution {
+        warnings.push(Warning {
             text: format!(
                 "this runs again what has already succeeded ({})",
                 units::count(completed, "job")
@@ -68,7 +68,7 @@ fn requeue_cautions(targets: &[Target]) -> Vec<Caution> {
             destructive: true,
         });
     }
-    cautions
+    warnings
 }
 
 pub fn act(slurm: &Slurm, action: &Action, targets: &[Target]) -> Vec<NativeResult> {
@@ -93,7 +93,7 @@ pub fn act(slurm: &Slurm, action: &Action, targets: &[Target]) -> Vec<NativeResu
                     *result = NativeResult::not_sent(error);
                 }
             }
-            _ if target.is_beside_waiting_tasks()
+            _ if target.array_has_waiting_tasks()
                 && target.jobs().iter().any(|job| sends_a_signal(action, job)) =>
             {
                 add_requests(&mut one_by_one, action, target)
@@ -102,14 +102,14 @@ pub fn act(slurm: &Slurm, action: &Action, targets: &[Target]) -> Vec<NativeResu
         }
     }
     let mut complaints = Complaints::default();
-    for (command, ids) in plan.written(task_ids) {
+    for (command, ids) in plan.into_commands(task_ids) {
         for batch in batches(&ids) {
             complaints.extend(send(slurm, &command, batch, false));
         }
     }
     // We stop scancel when it is about to repeat a signal (see `is_about_to_repeat`). The later ids
     // of that call would then get no signal, so each task has its own call.
-    for (command, ids) in one_by_one.written(|number, tasks| {
+    for (command, ids) in one_by_one.into_commands(|number, tasks| {
         tasks
             .iter()
             .map(|task| format!("{number}_{task}"))
@@ -123,7 +123,7 @@ pub fn act(slurm: &Slurm, action: &Action, targets: &[Target]) -> Vec<NativeResu
         if *result != NativeResult::Accepted {
             continue;
         }
-        *result = match complaints.answer(target) {
+        *result = match complaints.result_for(target) {
             NativeResult::Forbidden if slurm.machine.user().ok() == Some(&target.job().user) => {
                 admin_only_refusal(action, target)
             }
@@ -138,7 +138,7 @@ fn send(
     slurm: &Slurm,
     command: &Command,
     ids: &[String],
-    is_beside_waiting_tasks: bool,
+    array_has_waiting_tasks: bool,
 ) -> Vec<(NamedJob, NativeResult)> {
     let all = |result: NativeResult| {
         ids.iter()
@@ -147,14 +147,14 @@ fn send(
     };
     let reply = match call(slurm, command, ids).and_then(|call| slurm.run(&call)) {
         Ok(reply) => reply,
-        Err(error) => return all(NativeResult::Silent(error)),
+        Err(error) => return all(NativeResult::NoAnswer(error)),
     };
     if signals_tasks(command, ids) && is_about_to_repeat(reply.stderr.as_bytes()) {
-        if is_beside_waiting_tasks {
+        if array_has_waiting_tasks {
             // Slurm is known to report this failure after it has delivered the signal.
             return Vec::new();
         }
-        return all(NativeResult::Silent(Error::unavailable(
+        return all(NativeResult::NoAnswer(Error::unavailable(
             "Slurm did not confirm the signal, and scancel was stopped \
              so that it does not arrive twice",
         )));

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::{Slurm, munge, table, table::RowError, values};
 use crate::{
-    backend::common::{cut_off, outage, pass_on_warnings, warn_unreadable},
+    backend::common::{forward_warnings, outage, truncated_output, warn_unreadable},
     error::{Error, ErrorKind, Result},
     machine::process::{Call, Reply},
 };
@@ -242,7 +242,7 @@ impl Slurm {
                 call.program
             )));
         }
-        pass_on_warnings(&self.runner, call, &reply, is_noise);
+        forward_warnings(&self.runner, call, &reply, is_noise);
         Ok(reply)
     }
 
@@ -260,7 +260,7 @@ impl Slurm {
             match row {
                 Ok(fields) => unreadable += usize::from(read(fields).is_none()),
                 Err(RowError::WrongFieldCount) => unreadable += 1,
-                Err(RowError::CutOff) => result = Err(cut_off(program)),
+                Err(RowError::CutOff) => result = Err(truncated_output(program)),
             }
         }
         warn_unreadable(&self.runner, program, unreadable);

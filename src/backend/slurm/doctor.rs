@@ -88,7 +88,7 @@ pub fn checks(slurm: &Slurm) -> Result<Vec<Check>> {
         Some(Err(_)) if !has_answered => {
             Check::broken(name, "cannot be asked without authentication", "see above")
         }
-        _ => Check::silent(name, error, native),
+        _ => Check::no_answer(name, error, native),
     };
     checks.extend(match &munge {
         _ if has_answered => Some(Check::fine(
@@ -96,7 +96,7 @@ pub fn checks(slurm: &Slurm) -> Result<Vec<Check>> {
             "your credentials are accepted",
         )),
         Some(Ok(())) => Some(Check::fine("authentication", format!("{MUNGE} answers"))),
-        Some(Err(error)) => Some(Check::silent(
+        Some(Err(error)) => Some(Check::no_answer(
             "authentication",
             error,
             if error.part == Some(MUNGE) {

@@ -11,7 +11,7 @@ use super::{
     free, node, values,
 };
 use crate::{
-    backend::common::{cut_off, warn_unreadable},
+    backend::common::{truncated_output, warn_unreadable},
     error::{Error, Result, if_offered},
     model::{
         Text,
@@ -75,7 +75,7 @@ pub fn show<T>(
         )));
     }
     if !output.ends_with('\n') {
-        return Err(cut_off("scontrol"));
+        return Err(truncated_output("scontrol"));
     }
     warn_unreadable(
         &slurm.runner,

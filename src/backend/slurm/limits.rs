@@ -1,10 +1,9 @@
 //! The limits of QOSs, accounts and partitions, and their use, from scontrol.
 
 use super::{details::native, reason, values};
-use crate::model::reason::Resource;
 use crate::model::{
     Job, Reason,
-    reason::{Limit, Measure, Reach, Setting},
+    reason::{Limit, LimitScope, Measure, Resource, Setting},
     units::digits,
 };
 
@@ -44,9 +43,9 @@ pub fn fill(limit: &mut Limit, job: &Job, partitions: &[&str], policies: &str) {
 /// back.
 pub fn exceeded_by_request(job: &Job, partitions: &[&str], policies: &str) -> Option<Limit> {
     let mut kinds = vec![
-        (Measure::Time, Reach::Job),
-        (Measure::Minutes(Resource::Cpu), Reach::Job),
-        (Measure::RunningMinutes(Resource::Cpu), Reach::Shared),
+        (Measure::Time, LimitScope::Job),
+        (Measure::Minutes(Resource::Cpu), LimitScope::Job),
+        (Measure::RunningMinutes(Resource::Cpu), LimitScope::Shared),
     ];
     for measure in [
         Measure::Cpus,
@@ -55,15 +54,20 @@ pub fn exceeded_by_request(job: &Job, partitions: &[&str], policies: &str) -> Op
         Measure::Gpus,
     ] {
         kinds.extend(
-            [Reach::Job, Reach::User, Reach::Account, Reach::Shared]
-                .map(|reach| (measure.clone(), reach)),
+            [
+                LimitScope::Job,
+                LimitScope::User,
+                LimitScope::Account,
+                LimitScope::Shared,
+            ]
+            .map(|scope| (measure.clone(), scope)),
         );
     }
-    kinds.into_iter().find_map(|(measure, reach)| {
+    kinds.into_iter().find_map(|(measure, scope)| {
         let mut found = Vec::new();
         for setting in [Setting::Qos, Setting::Account] {
             if let Reason::Limit(limit) =
-                reason::limited(job, String::new(), setting, measure.clone(), reach)
+                reason::limited(job, String::new(), setting, measure.clone(), scope)
             {
                 found.extend(limits_by_place(&limit, job, partitions, policies));
             }
@@ -123,7 +127,7 @@ fn amounts<'a>(
             amount.checked_mul(job.time_limit.seconds()? / 60)
         }
         _ if name == resource && limit.asked.is_some() => limit.asked,
-        _ => digits(request.get(name)?).filter(|_| limit.reach != Reach::Node),
+        _ => digits(request.get(name)?).filter(|_| limit.scope != LimitScope::Node),
     };
     // A limit on one model of GPU concerns only a job that asks for that model.
     let concerns_job = |name: &str| {
@@ -183,11 +187,11 @@ fn places<'a>(
                         .iter()
                         .find_map(|start| line.split_once(start)?.1.split('}').next())
                 };
-                let part = match limit.reach {
-                    Reach::User => {
+                let part = match limit.scope {
+                    LimitScope::User => {
                         section(&[format!(" {uid}={{"), format!(" {}({uid})={{", job.user)])
                     }
-                    Reach::Account => section(&[format!(" {}={{", job.account)]),
+                    LimitScope::Account => section(&[format!(" {}={{", job.account)]),
                     _ => Some(line),
                 };
                 places.extend(part.map(|part| (format!("QOS {qos}"), part)));
@@ -238,7 +242,7 @@ fn of_partitions<'a>(
     limit.allowed = match limit.measure {
         Measure::Time => figure("MaxTime", values::seconds),
         Measure::Nodes if fewest_nodes > limit.asked => {
-            limit.reach = Reach::Minimum;
+            limit.scope = LimitScope::Minimum;
             fewest_nodes
         }
         Measure::Nodes => [figure("MaxNodes", digits), figure("TotalNodes", digits)]
@@ -274,14 +278,14 @@ fn key(limit: &Limit) -> Option<(String, Option<&'static str>)> {
         Measure::Minutes(resource) => ("TRESMins", Some(tres(resource)?)),
         Measure::RunningMinutes(resource) => ("TRESRunMins", Some(tres(resource)?)),
     };
-    let key = match limit.reach {
-        Reach::Job => format!("Max{stem}PJ"),
-        Reach::Node => format!("Max{stem}PN"),
-        Reach::Minimum => format!("Min{stem}PJ"),
-        Reach::User if limit.setting == Setting::Account => format!("Max{stem}"),
-        Reach::User => format!("Max{stem}PU"),
-        Reach::Account => format!("Max{stem}PA"),
-        Reach::Shared | Reach::Budget => format!("Grp{stem}"),
+    let key = match limit.scope {
+        LimitScope::Job => format!("Max{stem}PJ"),
+        LimitScope::Node => format!("Max{stem}PN"),
+        LimitScope::Minimum => format!("Min{stem}PJ"),
+        LimitScope::User if limit.setting == Setting::Account => format!("Max{stem}"),
+        LimitScope::User => format!("Max{stem}PU"),
+        LimitScope::Account => format!("Max{stem}PA"),
+        LimitScope::Shared | LimitScope::Budget => format!("Grp{stem}"),
     };
     Some((key, resource))
 }

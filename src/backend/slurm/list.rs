@@ -170,7 +170,7 @@ fn add_from_accounting(job: &mut Job, row: &Job) {
         return;
     }
     if matches!(
-        row.reason.plain(),
+        row.reason.without_inference(),
         Reason::Cancelled(Some(_)) | Reason::StepFailed | Reason::OutOfMemory
     ) {
         job.end(row.state, row.reason.clone());

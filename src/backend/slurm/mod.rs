@@ -37,7 +37,7 @@ mod values;
 use std::{path::Path, sync::Arc, time::Duration};
 
 use super::{
-    Backend, Caution, Control, Inventory, Kind, Lag, NativeResult, Partial, Query, Submit, Target,
+    Backend, Control, Inventory, Kind, Lag, NativeResult, Partial, Query, Submit, Target, Warning,
 };
 use crate::{
     config::Config,
@@ -143,7 +143,7 @@ impl Backend for Slurm {
         doctor::checks(self)
     }
 
-    fn encloses_us(&self, job: &Job) -> bool {
+    fn is_own_job(&self, job: &Job) -> bool {
         // SLURM_ARRAY_JOB_ID may be inherited from the task that submitted this job.
         self.machine
             .var("SLURM_JOB_ID")
@@ -164,8 +164,8 @@ impl Backend for Slurm {
 }
 
 impl Control for Slurm {
-    fn cautions(&self, action: &Action, targets: &[Target]) -> Vec<Caution> {
-        act::cautions(action, targets)
+    fn warnings(&self, action: &Action, targets: &[Target]) -> Vec<Warning> {
+        act::warnings(action, targets)
     }
 
     fn act(&self, action: &Action, targets: &[Target]) -> Vec<NativeResult> {

@@ -222,7 +222,7 @@ fn set_state(node: &mut Node, native: &str, used: u32, ignored: &[&str]) {
             node.state = NodeState::in_service(used, free);
             node.cpus_free = Some(free);
         }
-        None => node.doubt(),
+        None => node.mark_unknown(),
     }
 }
 

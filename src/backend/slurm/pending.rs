@@ -19,7 +19,7 @@ use crate::{
         Job, JobNumber, Reason, State, capacity,
         cluster::{Node, NodeState},
         hostlist,
-        reason::{Limit, Measure, Reach, Setting},
+        reason::{Limit, LimitScope, Measure, Setting},
         units::digits,
     },
     parallel::both,
@@ -233,8 +233,8 @@ impl ClusterState<'_> {
             limit
                 .asked
                 .zip(limit.allowed)
-                .map(|(asked, allowed)| match limit.reach {
-                    Reach::Minimum => asked < allowed,
+                .map(|(asked, allowed)| match limit.scope {
+                    LimitScope::Minimum => asked < allowed,
                     _ => asked > allowed,
                 });
         let is_proven = violates_limit == Some(true)
@@ -339,12 +339,15 @@ impl ClusterState<'_> {
         .into_iter()
         .find_map(|(measure, flag)| {
             let Reason::Limit(mut limit) =
-                reason::limited(job, owner.clone(), Setting::Queue, measure, Reach::Job)
+                reason::limited(job, owner.clone(), Setting::Queue, measure, LimitScope::Job)
             else {
                 return None;
             };
             limits::fill(&mut limit, job, &[line], "");
-            if limit.reach != Reach::Job || !limit.is_below_request() || limit.allowed == Some(0) {
+            if limit.scope != LimitScope::Job
+                || !limit.is_below_request()
+                || limit.allowed == Some(0)
+            {
                 return None;
             }
             match self.qos_has_flag(&[&job.qos, value(line, "QoS").unwrap_or_default()], flag) {

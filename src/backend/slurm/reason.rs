@@ -1,10 +1,9 @@
 //! Translates Slurm's pending reasons and dependency lists to `Reason`.
 
 use super::values;
-use crate::model::reason::Resource;
 use crate::model::{
     Job, Reason, State,
-    reason::{Condition, Dependency, Holder, Limit, Measure, Reach, Setting},
+    reason::{Condition, Dependency, Holder, Limit, LimitScope, Measure, Resource, Setting},
 };
 
 /// Sets the reason of a pending job. Some reasons also change its state to held or error.
@@ -68,13 +67,13 @@ fn reason(job: &Job, native_reason: &str, dependency: &str, throttle: Option<u32
     }
     let unsatisfiable = |setting, why: &str| Reason::Unsatisfiable(setting, why.into());
     let resource = |what: &str| Reason::Resources(Some(what.into()));
-    let of_queue = |measure, reach| {
+    let of_queue = |measure, scope| {
         limited(
             job,
             format!("queue {}", job.queue),
             Setting::Queue,
             measure,
-            reach,
+            scope,
         )
     };
     // Newer versions and some plugins add free text after the name.
@@ -84,11 +83,15 @@ fn reason(job: &Job, native_reason: &str, dependency: &str, throttle: Option<u32
         .unwrap_or_default()
         .to_ascii_lowercase();
     match name.as_str() {
-        "" | "none" | "scheddefer" => Reason::Passing("the scheduler has not looked at it yet"),
-        "prolog" => Reason::Passing("the site's start-up script is running"),
-        "cleaning" => Reason::Passing("its last run is being cleaned up"),
-        "fedjoblock" => Reason::Passing("the federation's clusters are agreeing on where it runs"),
-        "burstbufferstagein" => Reason::Passing("its files are being staged in"),
+        "" | "none" | "scheddefer" => {
+            Reason::AboutToStart("the scheduler has not looked at it yet")
+        }
+        "prolog" => Reason::AboutToStart("the site's start-up script is running"),
+        "cleaning" => Reason::AboutToStart("its last run is being cleaned up"),
+        "fedjoblock" => {
+            Reason::AboutToStart("the federation's clusters are agreeing on where it runs")
+        }
+        "burstbufferstagein" => Reason::AboutToStart("its files are being staged in"),
         "priority" => Reason::Priority,
         "resources" => Reason::Resources(None),
         "licenses" => resource("a licence"),
@@ -133,9 +136,9 @@ fn reason(job: &Job, native_reason: &str, dependency: &str, throttle: Option<u32
         // Slurm says this of a new job for many reasons, some of which pass.
         "partitionconfig" => Reason::Unknown(native_reason.into())
             .unproven(format!("it does not fit queue {} now", job.queue)),
-        "maxmemperlimit" => of_queue(Measure::Memory, Reach::Node),
-        "partitiontimelimit" => of_queue(Measure::Time, Reach::Job),
-        "partitionnodelimit" => of_queue(Measure::Nodes, Reach::Job).unproven(format!(
+        "maxmemperlimit" => of_queue(Measure::Memory, LimitScope::Node),
+        "partitiontimelimit" => of_queue(Measure::Time, LimitScope::Job),
+        "partitionnodelimit" => of_queue(Measure::Nodes, LimitScope::Job).unproven(format!(
             "queue {} does not allow that number of nodes, or has too few in service",
             job.queue
         )),
@@ -183,17 +186,17 @@ pub fn limited(
     owner: String,
     setting: Setting,
     measure: Measure,
-    reach: Reach,
+    scope: LimitScope,
 ) -> Reason {
     let per_node = |total: u64| {
-        if reach == Reach::Node {
+        if scope == LimitScope::Node {
             total / u64::from(job.node_count.unwrap_or(1).max(1))
         } else {
             total
         }
     };
     let asked = match measure {
-        Measure::Time if reach == Reach::Job => job.time_limit.seconds(),
+        Measure::Time if scope == LimitScope::Job => job.time_limit.seconds(),
         Measure::Cpus => job.cpus.map(u64::from).map(per_node),
         Measure::Gpus => job.gpus.map(u64::from).map(per_node),
         Measure::Memory => job.memory_bytes.map(per_node),
@@ -202,7 +205,7 @@ pub fn limited(
     };
     Reason::Limit(Box::new(Limit {
         asked,
-        ..Limit::new(owner, setting, measure, reach)
+        ..Limit::new(owner, setting, measure, scope)
     }))
 }
 
@@ -222,20 +225,20 @@ fn policy(job: &Job, name: &str) -> Option<Reason> {
         .into_iter()
         .find_map(|family| Some((family, name.strip_prefix(family)?)))?;
     let has = |part| rest.contains(part);
-    let reach = if rest.starts_with("min") {
-        Reach::Minimum
+    let scope = if rest.starts_with("min") {
+        LimitScope::Minimum
     } else if has("perjob") || rest == "timelimit" {
-        Reach::Job
+        LimitScope::Job
     } else if has("pernode") {
-        Reach::Node
+        LimitScope::Node
     } else if has("peruser") || (family == "assoc" && rest.starts_with("max")) {
-        Reach::User
+        LimitScope::User
     } else if has("peraccount") {
-        Reach::Account
+        LimitScope::Account
     } else if has("wall") || (has("minutes") && !has("runminutes")) || rest == "usagethreshold" {
-        Reach::Budget
+        LimitScope::Budget
     } else {
-        Reach::Shared
+        LimitScope::Shared
     };
     let counted = rest
         .trim_start_matches("grp")
@@ -275,14 +278,14 @@ fn policy(job: &Job, name: &str) -> Option<Reason> {
             format!("QOS {}", job.qos),
             Setting::Qos,
             measure,
-            reach,
+            scope,
         ),
         _ => limited(
             job,
             format!("account {}", job.account),
             Setting::Account,
             measure,
-            reach,
+            scope,
         ),
     })
 }

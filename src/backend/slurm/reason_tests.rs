@@ -1,10 +1,9 @@
 //! Tests the cause for every pending reason of Slurm up to 25.11.
 
 use super::reason;
-use crate::model::reason::Resource;
 use crate::model::{
     Job, Reason, State,
-    reason::{Cause, Measure},
+    reason::{Cause, Measure, Resource},
 };
 
 fn waiting(why: &str) -> Job {

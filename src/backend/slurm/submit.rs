@@ -184,7 +184,10 @@ fn flags(slurm: &Slurm, submission: &Submission) -> Vec<String> {
         .unwrap_or_default();
     // A script on stdin would get the name "stdin", and we could not read its directives later. So
     // its name and log paths go on the command line, which accounting records.
-    let is_piped = matches!(submission.script.origin, Origin::Mended(_) | Origin::Stream);
+    let is_piped = matches!(
+        submission.script.origin,
+        Origin::Corrected(_) | Origin::Stream
+    );
     let restated = |short, long| given(short, long).filter(|_| is_piped).map(String::from);
     let name = restated("-J", "--job-name").or_else(|| is_piped.then(|| submission.script.name()));
     let options = [
@@ -309,7 +312,7 @@ fn with_memory_by_node(submission: &Submission) -> Submission {
     if let Origin::File(path) = &script.origin
         && script.bytes != submission.script.bytes
     {
-        script.origin = Origin::Mended(path.clone());
+        script.origin = Origin::Corrected(path.clone());
     }
     Submission {
         script,
@@ -359,7 +362,7 @@ pub fn submit(
     let call = match &submission.script.origin {
         Origin::File(path) => call.arg(submit::script_argument(path)),
         Origin::Command(command) => call.arg(format!("--wrap={command}")),
-        Origin::Mended(_) | Origin::Stream => Call {
+        Origin::Corrected(_) | Origin::Stream => Call {
             input: Some(submission.script.bytes.clone()),
             ..call
         }

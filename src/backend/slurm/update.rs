@@ -11,7 +11,7 @@ use super::{
     values,
 };
 use crate::{
-    backend::{Caution, Target, common::sorted},
+    backend::{Target, Warning, common::sorted},
     error::Result,
     model::{
         Job, JobNumber, Part, SettingChange, Settings, reason::Condition, time::timestamp, units,
@@ -49,7 +49,7 @@ fn output(slurm: &Slurm, pattern: &str, job: &Job) -> String {
     submit::output_pattern(slurm, pattern, "/".as_ref(), job.id.tasks().is_some())
 }
 
-pub fn cautions(wanted: &Settings, targets: &[Target]) -> Vec<Caution> {
+pub fn warnings(wanted: &Settings, targets: &[Target]) -> Vec<Warning> {
     let limit = wanted.time_seconds.map(|seconds| minutes(seconds) * 60);
     let is_shortened = |job: &Job| {
         job.state.is_placed()
@@ -62,7 +62,7 @@ pub fn cautions(wanted: &Settings, targets: &[Target]) -> Vec<Caution> {
     if !any {
         return Vec::new();
     }
-    vec![Caution {
+    vec![Warning {
         text: text.into(),
         destructive: false,
     }]

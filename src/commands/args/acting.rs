@@ -120,18 +120,18 @@ impl Consent {
     }
 
     fn carry_out(&self, cx: &Context, plan: Plan) -> Result<Exit> {
-        let cautions = plan.cautions();
-        for caution in &cautions {
-            cx.ui.warning(&caution.text);
+        let warnings = plan.warnings();
+        for warning in &warnings {
+            cx.ui.warning(&warning.text);
         }
-        let must_ask = cautions
+        let must_ask = warnings
             .iter()
-            .any(|caution| caution.destructive || cx.ui.can_ask());
+            .any(|warning| warning.destructive || cx.ui.can_ask());
         if must_ask && !self.yes && !self.dry_run {
             confirm(cx, "go on?", || "this cannot be undone".into())?;
         }
         let outcomes = if self.dry_run {
-            plan.rehearse()
+            plan.dry_run()
         } else {
             plan.carry_out()
         };

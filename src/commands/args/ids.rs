@@ -8,11 +8,11 @@ use std::{
 use crate::{
     commands::Context,
     error::{Error, Result},
-    model::{Fields, IdSpec, Job, JobNumber, Selection, id::MOST_IDS},
+    model::{Fields, IdSpec, Job, JobNumber, Selection, id::MAX_IDS},
 };
 
 /// The limit on stdin, which is enough for the longest list of ids that is allowed.
-const MOST_BYTES: u64 = 40 * MOST_IDS as u64;
+const MAX_BYTES: u64 = 40 * MAX_IDS as u64;
 
 /// A number from this value up is more likely to be a job than an array task.
 const LIKELY_A_JOB: u32 = 1_000;
@@ -28,7 +28,7 @@ pub fn read_for_action(cx: &Context, words: &[String]) -> Result<Vec<IdSpec>> {
     let ids = parse(&lists)?;
     let mut loose = Vec::new();
     for list in &lists {
-        loose.extend(IdSpec::loose_tasks(list));
+        loose.extend(IdSpec::ambiguous_tasks(list));
     }
     refuse_tasks_that_may_be_jobs(cx, &loose)?;
     Ok(ids)
@@ -49,7 +49,7 @@ pub fn of_flag(cx: &Context, flag: &str, words: &[String]) -> Result<Vec<IdSpec>
 fn lists(words: &[String]) -> Result<Vec<String>> {
     let mut input = Vec::new();
     if words.iter().any(|word| word == "-") {
-        let read = io::stdin().take(MOST_BYTES).read_to_end(&mut input);
+        let read = io::stdin().take(MAX_BYTES).read_to_end(&mut input);
         read.map_err(|error| Error::usage(format!("cannot read ids from stdin: {error}")))?;
     }
     let text = String::from_utf8_lossy(&input);
@@ -65,14 +65,14 @@ fn lists(words: &[String]) -> Result<Vec<String>> {
             .filter(|word| *word != "-")
             .chain(lines())
     };
-    if input.len() as u64 == MOST_BYTES
+    if input.len() as u64 == MAX_BYTES
         || all()
             .flat_map(|word| word.split(','))
-            .nth(MOST_IDS)
+            .nth(MAX_IDS)
             .is_some()
     {
         return Err(
-            Error::usage(format!("one command takes at most {MOST_IDS} ids"))
+            Error::usage(format!("one command takes at most {MAX_IDS} ids"))
                 .hint("write tasks as a range (12_1-1000), or select with a filter"),
         );
     }

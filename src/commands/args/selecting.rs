@@ -10,7 +10,7 @@ use crate::{
     model::{
         Fields, Job, Selection, State, Window, hostlist,
         signal::Signal,
-        time::{Clock, DAY, Sense},
+        time::{Clock, DAY, TimeRole},
     },
     output::{self, View},
     shell::Complete,
@@ -204,8 +204,8 @@ impl History {
                 .map(|text| clock.parse(text, sense))
                 .transpose()
         };
-        let since = read(&self.since, Sense::Since)?;
-        let until = read(&self.until, Sense::Until)?;
+        let since = read(&self.since, TimeRole::Since)?;
+        let until = read(&self.until, TimeRole::Until)?;
         let Some(since) = since.or(until.map(|until| until - DAY + 1)) else {
             return Ok(None);
         };

@@ -8,7 +8,7 @@ use super::{filled, ids, setting, word};
 use crate::{
     commands::Context,
     error::{Error, Result},
-    model::{IdSpec, Settings, request::SiteNames, time::Sense, units},
+    model::{IdSpec, Settings, request::SiteNames, time::TimeRole, units},
     shell::Complete,
 };
 
@@ -114,7 +114,7 @@ impl SettingFlags {
             begin_at: self
                 .begin
                 .as_ref()
-                .map(|text| cx.machine.clock().parse(text, Sense::Begin))
+                .map(|text| cx.machine.clock().parse(text, TimeRole::Begin))
                 .transpose()?,
             after: None,
             throttle: self.throttle,

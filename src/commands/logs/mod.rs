@@ -107,7 +107,7 @@ pub fn run(cx: &Context, args: Args) -> Result<Exit> {
             output::lines([format!(
                 "==> {} {} <==",
                 job.id,
-                text::inert(&log.path.to_string_lossy())
+                text::escape(&log.path.to_string_lossy())
             )])?;
         }
         print_new(cx, log, &mut open_log(cx, log, args.tail)?)?;
@@ -210,7 +210,7 @@ fn print(bytes: &[u8]) -> Result<()> {
 /// On a terminal, control characters are escaped. Removing them would name another file.
 fn print_path(path: &Path) -> Result<()> {
     if io::stdout().is_terminal() {
-        return output::lines([text::inert(&path.to_string_lossy())]);
+        return output::lines([text::escape(&path.to_string_lossy())]);
     }
     print(&[path.as_os_str().as_encoded_bytes(), b"\n"].concat())
 }

@@ -50,7 +50,7 @@ pub fn cases(clusters: &Clusters, jobs: &[Job], complete: bool) -> Partial<Job> 
             only.id = rollup::row_id(records);
         }
         cases.append(&mut own);
-        if complete && let Some(job) = without_record(records, submitted.as_ref()) {
+        if complete && let Some(job) = missing_tasks(records, submitted.as_ref()) {
             cases.push(TaskGroup {
                 id: job.id.clone(),
                 job,
@@ -81,8 +81,8 @@ pub fn cases(clusters: &Clusters, jobs: &[Job], complete: bool) -> Partial<Job> 
 
 /// A record for the tasks of an array that have none. If the submitted tasks are unknown, they are
 /// inferred from gaps: with records for 1, 3 and 7, task 5 is taken to be missing.
-pub fn without_record(records: &[Job], submitted: Option<&TaskSet>) -> Option<Job> {
-    let first = records.first().filter(|first| !first.excerpt)?;
+pub fn missing_tasks(records: &[Job], submitted: Option<&TaskSet>) -> Option<Job> {
+    let first = records.first().filter(|first| !first.is_partial_array)?;
     let seen = TaskSet::union(records.iter().filter_map(|job| job.id.tasks()));
     let (lost, reason) = match submitted {
         Some(submitted) => (submitted.without(&seen), Reason::NoRecord),

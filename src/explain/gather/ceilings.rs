@@ -9,7 +9,8 @@ use crate::{
 /// Sets the ceiling of each job that ran out of time or memory. The jobs must be sorted. If the
 /// scheduler does not answer, the jobs get no ceiling.
 pub fn add_ceilings(clusters: &Clusters, jobs: &mut [Job]) {
-    let ended_by = |job: &Job, reason: Reason| job.ended && *job.reason.plain() == reason;
+    let ended_by =
+        |job: &Job, reason: Reason| job.ended && *job.reason.without_inference() == reason;
     for (cluster, jobs) in clusters.split(jobs) {
         let needs_nodes = jobs.iter().any(|job| ended_by(job, Reason::OutOfMemory));
         if !needs_nodes && !jobs.iter().any(|job| ended_by(job, Reason::Timeout)) {

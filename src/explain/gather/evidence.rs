@@ -11,7 +11,7 @@ use crate::{
 
 const TAIL_LINES: usize = 5;
 /// The most logs to read. They are on shared file systems, where thousands of lookups are slow.
-pub const MOST_LOGS: usize = 200;
+pub const MAX_LOGS: usize = 200;
 
 /// What kernels, schedulers and common run-times print when memory runs out, in lower case.
 const OUT_OF_MEMORY: [&str; 9] = [
@@ -28,7 +28,7 @@ const OUT_OF_MEMORY: [&str; 9] = [
 
 /// Adds the last lines of the log to each job that failed, and updates its reason from them.
 ///
-/// At most `MOST_LOGS` jobs are read. First comes one task for each way in which an array's tasks
+/// At most `MAX_LOGS` jobs are read. First comes one task for each way in which an array's tasks
 /// ended, newest job first. The other tasks follow.
 pub fn add(machine: &dyn Machine, jobs: &mut [Job]) {
     let mut seen = HashSet::new();
@@ -39,7 +39,7 @@ pub fn add(machine: &dyn Machine, jobs: &mut [Job]) {
         .iter_mut()
         .filter(|job| went_wrong(job))
         .partition(is_new);
-    for job in firsts.into_iter().rev().chain(others).take(MOST_LOGS) {
+    for job in firsts.into_iter().rev().chain(others).take(MAX_LOGS) {
         let tails = [Stream::Stderr, Stream::Stdout].map(|stream| {
             job.script_has_run()
                 .then(|| tail(machine, job, stream))
@@ -55,7 +55,7 @@ pub fn add(machine: &dyn Machine, jobs: &mut [Job]) {
         // One task's log does not show that the other tasks of its group ran out of memory too.
         let is_group = job.tally.iter().any(|(_, count)| *count > 1);
         match reason_from_files(machine, job) {
-            Some(reason) if is_group && *reason.plain() == Reason::OutOfMemory => {
+            Some(reason) if is_group && *reason.without_inference() == Reason::OutOfMemory => {
                 let remark = format!(
                     "according to its log, task {} ran out of memory; the other logs were not read",
                     job.id
@@ -102,7 +102,7 @@ fn reason_from_files(machine: &dyn Machine, job: &Job) -> Option<Reason> {
                 .any(|word| word.starts_with("cuda") || ["gpu", "hip"].contains(&word))
     };
     match (&job.reason, &details.log_tail) {
-        (reason, _) if *reason.plain() == Reason::BadOutputPath(None) => {
+        (reason, _) if *reason.without_inference() == Reason::BadOutputPath(None) => {
             let named = Reason::BadOutputPath(Some(unwritable()?));
             Some(if reason.is_inferred() {
                 named.inferred()

@@ -8,7 +8,7 @@ mod surroundings;
 mod task_groups;
 
 pub use self::{
-    cases::{cases, needs_attention, without_record},
+    cases::{cases, missing_tasks, needs_attention},
     ceilings::add_ceilings,
 };
 use super::words;
@@ -22,7 +22,7 @@ use crate::{
 
 /// Loads everything about these jobs, including the diagnosis and the path of each log. The jobs
 /// must be sorted. Returns the errors of the calls that failed.
-pub fn examine(clusters: &Clusters, jobs: &mut [Job]) -> Vec<Error> {
+pub fn load_all(clusters: &Clusters, jobs: &mut [Job]) -> Vec<Error> {
     let ids = jobs.iter().map(|job| job.id.clone()).collect();
     let mut failures = clusters.load(jobs, Fields::DETAILS);
     failures.extend(clusters.load(jobs, Fields::USAGE));
@@ -57,7 +57,10 @@ fn diagnose(clusters: &Clusters, jobs: &mut [Job], ids: Vec<JobId>) -> Vec<Error
     let lacks_usage = |job: &Job| {
         job.ended
             && job.details().steps.is_empty()
-            && matches!(job.reason.plain(), Reason::OutOfMemory | Reason::StepFailed)
+            && matches!(
+                job.reason.without_inference(),
+                Reason::OutOfMemory | Reason::StepFailed
+            )
     };
     let mut measured: Vec<Job> = jobs
         .iter()

@@ -28,7 +28,7 @@ pub struct Predecessors {
 }
 
 fn waits_for(job: &Job) -> &[Dependency] {
-    match job.reason.plain() {
+    match job.reason.without_inference() {
         Reason::Dependency(on) if !job.ended => on,
         _ => &[],
     }
@@ -38,7 +38,7 @@ fn waits_for(job: &Job) -> &[Dependency] {
 fn named_by(id: &JobId, records: &Records) -> Vec<Job> {
     let own = records.get(&id.number).into_iter().flatten();
     let id = IdSpec::from(id);
-    own.filter_map(|job| Some(job.narrowed(id.share_of(job)?)))
+    own.filter_map(|job| Some(job.narrowed(id.part_of(job)?)))
         .collect()
 }
 
@@ -215,7 +215,7 @@ fn outlooks(records: &Records) -> Outlooks {
 }
 
 fn own_outlook(job: &Job) -> Option<Outlook> {
-    match job.reason.plain() {
+    match job.reason.without_inference() {
         reason if job.state != State::Pending || reason.is_hopeless() => Some(Outlook::Blocked),
         Reason::NodesUnavailable(_) | Reason::QueueClosed => Some(Outlook::Blocked),
         Reason::Unknown(_) | Reason::Unproven(..) => Some(Outlook::Unknown),

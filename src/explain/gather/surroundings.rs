@@ -25,7 +25,7 @@ pub fn gather(clusters: &Clusters, jobs: &mut [Job], failures: &mut Vec<Error>) 
     };
     let any = |test: fn(&Reason) -> bool| {
         jobs.iter()
-            .any(|job| !job.ended && test(job.reason.plain()))
+            .any(|job| !job.ended && test(job.reason.without_inference()))
     };
     let waits_for_resources =
         any(|reason| matches!(reason, Reason::Priority | Reason::Resources(_)));
@@ -119,7 +119,7 @@ fn competing_jobs(cluster: &Cluster) -> Result<Vec<Job>> {
     let is_in_line = |job: &Job| {
         matches!(
             job.reason,
-            Reason::Priority | Reason::Resources(_) | Reason::Passing(_) | Reason::NotLookedUp
+            Reason::Priority | Reason::Resources(_) | Reason::AboutToStart(_) | Reason::NotLookedUp
         )
     };
     jobs.retain(|job| job.state == State::Pending && is_in_line(job));
@@ -134,7 +134,7 @@ fn folders(machine: &dyn Machine, jobs: &[Job]) -> HashMap<String, Folder> {
             continue;
         };
         if job.ended
-            && let Reason::BadOutputPath(Some(output)) = job.reason.plain()
+            && let Reason::BadOutputPath(Some(output)) = job.reason.without_inference()
             && machine.is_dir(Path::new(output))
         {
             folders.insert(path, Folder::NotAFile);

@@ -3,12 +3,12 @@
 //! This takes two passes, because logs are slow to read. `samples` chooses the tasks whose details
 //! and logs are loaded. `regroup` then joins those that turned out to be alike.
 
-use super::evidence::MOST_LOGS;
+use super::evidence::MAX_LOGS;
 use crate::model::{Job, JobId, Part, Reason, State, TaskSet, rollup};
 
 /// The most groups of one array that are reported separately. The rest are joined by cause. Without
 /// this limit, logs that each end with a different line would give one entry for each task.
-const MOST_ERRORS: usize = 8;
+const MAX_ERRORS: usize = 8;
 
 /// Tasks of one array that are reported together, or a single job.
 pub struct TaskGroup {
@@ -51,7 +51,7 @@ impl TaskGroup {
     fn needs_log(&self) -> bool {
         self.job.ended
             && matches!(
-                self.job.reason.plain(),
+                self.job.reason.without_inference(),
                 Reason::ExitCode(_) | Reason::Signal(_) | Reason::CommandNotFound
             )
     }
@@ -67,7 +67,7 @@ impl TaskGroup {
 /// Chooses the records to load details for, in the order of `jobs`.
 ///
 /// Tasks are grouped by state and reason. Failed tasks may each have a different error, so they
-/// stay separate until `MOST_LOGS` is reached. For example, 500 failed tasks give 199 groups of one
+/// stay separate until `MAX_LOGS` is reached. For example, 500 failed tasks give 199 groups of one
 /// task and one group of 301.
 pub fn samples(jobs: &[Job]) -> Vec<TaskGroup> {
     let mut groups: Vec<Vec<&Job>> = Vec::new();
@@ -87,7 +87,7 @@ pub fn samples(jobs: &[Job]) -> Vec<TaskGroup> {
         job.state.is_ending() && !matches!(job.state, State::Completed | State::Cancelled)
     };
     let failed_groups = groups.iter().filter(|group| has_failed(group[0])).count();
-    let mut spare_logs = MOST_LOGS.saturating_sub(failed_groups);
+    let mut spare_logs = MAX_LOGS.saturating_sub(failed_groups);
     let mut samples = Vec::new();
     // Go backwards so that the newest arrays get the spare logs. The order is restored below.
     for group in groups.iter().rev() {
@@ -126,7 +126,7 @@ pub fn regroup(samples: Vec<TaskGroup>) -> Vec<TaskGroup> {
     }
     groups.sort_by_key(|group| std::cmp::Reverse(group.count()));
     let mut rare: Vec<TaskGroup> = Vec::new();
-    for group in groups.split_off(groups.len().min(MOST_ERRORS)) {
+    for group in groups.split_off(groups.len().min(MAX_ERRORS)) {
         match rare.iter_mut().find(|other| other.has_cause_of(&group)) {
             Some(other) => {
                 other.absorb(&group);

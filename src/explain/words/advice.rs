@@ -151,7 +151,7 @@ fn advise(records: &[Job]) -> Advice<'_> {
     let killed = |reason: Reason| {
         records
             .iter()
-            .find(|job| job.ended && *job.reason.plain() == reason)
+            .find(|job| job.ended && *job.reason.without_inference() == reason)
     };
 
     let idle = wasted(Job::cpu_efficiency).filter(|job| job.node_count.unwrap_or(1) == 1);

@@ -22,7 +22,7 @@ pub fn brief(job: &Job, viewer: &Viewer) -> String {
 
 /// `3 tasks: ran out of time; 1 task: exit code 1`.
 fn by_cause(job: &Job, shares: &[(Reason, u64)], viewer: &Viewer) -> String {
-    const MOST_NAMED: usize = 5;
+    const MAX_NAMED: usize = 5;
     let mut counts: Vec<(String, u64)> = Vec::new();
     for (reason, count) in shares.iter().filter(|(reason, _)| *reason != Reason::None) {
         let words = brief(
@@ -38,8 +38,8 @@ fn by_cause(job: &Job, shares: &[(Reason, u64)], viewer: &Viewer) -> String {
             None => counts.push((words, *count)),
         }
     }
-    let others: u64 = counts.iter().skip(MOST_NAMED).map(|(_, count)| count).sum();
-    counts.truncate(MOST_NAMED);
+    let others: u64 = counts.iter().skip(MAX_NAMED).map(|(_, count)| count).sum();
+    counts.truncate(MAX_NAMED);
     if others > 0 {
         counts.push(("other causes".into(), others));
     }
@@ -53,7 +53,7 @@ pub(super) fn words(job: &Job, viewer: &Viewer) -> String {
         Some(path) => format!("{what} {path}"),
         None => what.to_string(),
     };
-    match job.reason.plain() {
+    match job.reason.without_inference() {
         Reason::None if job.hold.is_some() && !job.ended => {
             "has a hold, which stops nothing while it runs".into()
         }
@@ -69,7 +69,7 @@ pub(super) fn words(job: &Job, viewer: &Viewer) -> String {
         Reason::Mixed(shares) => by_cause(job, shares, viewer),
         Reason::Elsewhere => "taken by another cluster of the federation".into(),
         Reason::Rejected => "rejected at submission".into(),
-        Reason::Passing(words) => (*words).into(),
+        Reason::AboutToStart(words) => (*words).into(),
         Reason::Priority => "behind jobs of higher priority".into(),
         Reason::Resources(None) => "waiting for free resources".into(),
         Reason::Resources(Some(what)) => format!("waiting for {what}"),
@@ -118,7 +118,7 @@ pub(super) fn words(job: &Job, viewer: &Viewer) -> String {
 }
 
 fn dependencies(on: &[Dependency]) -> String {
-    const MOST_NAMED: usize = 3;
+    const MAX_NAMED: usize = 3;
     if let Some(dead) = on
         .iter()
         .find(|dependency| dependency.hopeless)
@@ -138,10 +138,10 @@ fn dependencies(on: &[Dependency]) -> String {
         [] if on.is_empty() => "waiting for another job".into(),
         [] => "waiting for a job of the same name".into(),
         [id] => format!("waiting for job {id}"),
-        ids if ids.len() <= MOST_NAMED && on[0].alternative => {
+        ids if ids.len() <= MAX_NAMED && on[0].alternative => {
             format!("waiting for job {}", ids.join(" or "))
         }
-        ids if ids.len() <= MOST_NAMED => format!("waiting for jobs {}", ids.join(", ")),
+        ids if ids.len() <= MAX_NAMED => format!("waiting for jobs {}", ids.join(", ")),
         ids => format!("waiting for {} jobs", ids.len()),
     }
 }

@@ -20,7 +20,7 @@ impl Case<'_> {
             format!(" after {}", units::duration(seconds))
         });
         let read_log = || self.read_log();
-        let diagnosis = match job.reason.plain() {
+        let diagnosis = match job.reason.without_inference() {
             Reason::None => ended(format!("{}{after}", job.state)),
             Reason::StepFailed => {
                 ended(format!("completed{after}, but {}", self.failed_steps())).fix(read_log())
@@ -225,7 +225,7 @@ impl Case<'_> {
     }
 
     fn failed_steps(&self) -> String {
-        const MOST_NAMED: usize = 3;
+        const MAX_NAMED: usize = 3;
         let describe = |step: &Step| {
             let how = match (step.state, step.exit_code, step.signal) {
                 (State::Failed, Some(code), _) => format!("failed with exit code {code}"),
@@ -242,7 +242,7 @@ impl Case<'_> {
             .steps
             .iter()
             .filter(|step| step.state.is_ending() && step.state != State::Completed);
-        let named: Vec<String> = failed.take(MOST_NAMED).map(describe).collect();
+        let named: Vec<String> = failed.take(MAX_NAMED).map(describe).collect();
         if named.is_empty() {
             "one of its steps failed".into()
         } else {

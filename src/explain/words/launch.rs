@@ -13,7 +13,7 @@ use crate::{
 
 /// The directory that the job could not enter or write to.
 pub fn unusable_folder(job: &Job) -> Option<String> {
-    match job.reason.plain() {
+    match job.reason.without_inference() {
         Reason::BadWorkDir(path) => path.clone(),
         Reason::BadOutputPath(Some(path)) if path.ends_with('/') => Some(path.clone()),
         Reason::BadOutputPath(Some(path)) => Some(
@@ -49,7 +49,7 @@ impl Case<'_> {
             Some((_, Folder::NotAFile)) => ", since that is a directory".into(),
             None => String::new(),
         };
-        match self.job.reason.plain() {
+        match self.job.reason.without_inference() {
             Reason::BadWorkDir(Some(path)) if because.is_empty() => {
                 format!("it could not enter its directory {path}")
             }
@@ -80,7 +80,7 @@ impl Case<'_> {
                 self.update(&format!("{flag} {}", quote(place)))
             )
         };
-        let fix = match (job.reason.plain(), self.folder()) {
+        let fix = match (job.reason.without_inference(), self.folder()) {
             (_, Some((folder, Folder::Creatable))) => {
                 format!("mkdir -p {} && {again}", quote(&folder))
             }

@@ -1,8 +1,7 @@
 //! Sentences about the limits of queues, QOSs and accounts.
 
-use crate::model::reason::Resource;
 use crate::model::{
-    reason::{Limit, Measure, Reach},
+    reason::{Limit, LimitScope, Measure, Resource},
     units,
 };
 
@@ -54,9 +53,9 @@ pub fn amount(measure: &Measure, amount: u64) -> String {
 pub fn brief(limit: &Limit) -> String {
     let Limit { owner, measure, .. } = limit;
     let what = noun(measure);
-    match (limit.reach, limit.allowed) {
-        (Reach::Minimum, _) => format!("too little for {owner} ({what})"),
-        (Reach::Budget, _) => format!("{owner} has not enough {what} left"),
+    match (limit.scope, limit.allowed) {
+        (LimitScope::Minimum, _) => format!("too little for {owner} ({what})"),
+        (LimitScope::Budget, _) => format!("{owner} has not enough {what} left"),
         _ if limit.clears() => format!("{owner} allows no more {what} for now"),
         (_, Some(allowed)) => format!("{owner} allows {}", amount(measure, allowed)),
         (_, None) => format!("more {what} than {owner} allows"),
@@ -67,29 +66,29 @@ pub fn brief(limit: &Limit) -> String {
 pub fn sentence(limit: &Limit) -> String {
     let Limit { owner, measure, .. } = limit;
     let Some(allowed) = limit.allowed.map(|allowed| amount(measure, allowed)) else {
-        let is_clause =
-            limit.reach == Reach::Budget || (limit.clears() && limit.reach != Reach::Minimum);
+        let is_clause = limit.scope == LimitScope::Budget
+            || (limit.clears() && limit.scope != LimitScope::Minimum);
         return if is_clause {
             brief(limit)
         } else {
             format!("it asks for {}", brief(limit))
         };
     };
-    let rule = match limit.reach {
-        Reach::Job => format!("{owner} allows {allowed}"),
-        Reach::Node => format!("{owner} allows {allowed} on a node"),
-        Reach::Minimum => format!("{owner} demands at least {allowed}"),
-        Reach::User => format!("{owner} allows {allowed} for each user"),
-        Reach::Account => format!("{owner} allows {allowed} for each account"),
-        Reach::Shared => format!("{owner} allows {allowed} in all"),
-        Reach::Budget => format!("{owner} has an allowance of {allowed}"),
+    let rule = match limit.scope {
+        LimitScope::Job => format!("{owner} allows {allowed}"),
+        LimitScope::Node => format!("{owner} allows {allowed} on a node"),
+        LimitScope::Minimum => format!("{owner} demands at least {allowed}"),
+        LimitScope::User => format!("{owner} allows {allowed} for each user"),
+        LimitScope::Account => format!("{owner} allows {allowed} for each account"),
+        LimitScope::Shared => format!("{owner} allows {allowed} in all"),
+        LimitScope::Budget => format!("{owner} has an allowance of {allowed}"),
     };
     let asked = limit.asked.map_or(String::new(), |asked| {
         format!("it asks for {}, and ", amount(measure, asked))
     });
     let used = limit
         .used
-        .filter(|_| limit.clears() || limit.reach == Reach::Budget)
+        .filter(|_| limit.clears() || limit.scope == LimitScope::Budget)
         .map(|used| {
             let used = match measure {
                 Measure::Time => units::duration(used),
@@ -98,7 +97,7 @@ pub fn sentence(limit: &Limit) -> String {
             };
             format!(
                 ", with {used} {}",
-                if limit.reach == Reach::Budget {
+                if limit.scope == LimitScope::Budget {
                     "spent"
                 } else {
                     "in use"

@@ -31,7 +31,7 @@ impl Case<'_> {
             .node_count
             .filter(|nodes| *nodes > 1)
             .map_or(String::new(), |nodes| format!(" on {nodes} nodes"));
-        let why = match job.reason.plain() {
+        let why = match job.reason.without_inference() {
             Reason::Priority => "jobs of higher priority go first".into(),
             Reason::Resources(Some(what)) => format!("it waits for {what}"),
             _ if wants.is_empty() => "it waits for free resources".into(),
@@ -152,7 +152,7 @@ impl Case<'_> {
     /// One line for each reason why nodes that the job could use are out of service. With `named`,
     /// only those nodes count.
     pub(super) fn out_of_service(&self, named: Option<&[String]>) -> Vec<String> {
-        const MOST_REASONS: usize = 3;
+        const MAX_REASONS: usize = 3;
         let mut by_reason: BTreeMap<String, Vec<&str>> = BTreeMap::new();
         let is_meant = |node: &&Node| {
             named.is_none_or(|named| named.iter().any(|name| hostlist::same(name, &node.name)))
@@ -179,7 +179,7 @@ impl Case<'_> {
                 if names.len() > 1 { "are" } else { "is" }
             )
         };
-        by_reason.into_iter().take(MOST_REASONS).map(line).collect()
+        by_reason.into_iter().take(MAX_REASONS).map(line).collect()
     }
 
     pub(super) fn without_nodes(&self, nodes: &str) -> Diagnosis {

@@ -6,7 +6,9 @@ use crate::{
         Job, Reason, State, TimeLimit,
         cluster::Queue,
         details::{Diagnosis, Outlook},
-        reason::{Condition, Dependency, Holder, Limit, Measure, Reach, Setting, can_never_be_met},
+        reason::{
+            Condition, Dependency, Holder, Limit, LimitScope, Measure, Setting, can_never_be_met,
+        },
         units,
     },
     program,
@@ -39,10 +41,10 @@ impl Case<'_> {
         let job = self.job;
         let clock = &self.viewer.clock;
         let words = || brief::words(job, self.viewer);
-        let diagnosis = match job.reason.plain() {
+        let diagnosis = match job.reason.without_inference() {
             _ if job.state == State::Error => return self.in_error(),
             Reason::Priority | Reason::Resources(_) => self.waits_for_resources(),
-            Reason::Passing(stage) => will_start(stage),
+            Reason::AboutToStart(stage) => will_start(stage),
             Reason::Dependency(on) => self.dependent(on),
             Reason::Held(Holder::Admin) => {
                 blocked("an admin holds it").fix(format!("{ASK_SUPPORT} to release it"))
@@ -115,7 +117,7 @@ impl Case<'_> {
     }
 
     fn dependent(&self, on: &[Dependency]) -> Diagnosis {
-        const MOST_NAMED: usize = 5;
+        const MAX_NAMED: usize = 5;
         let other =
             |dependency: &Dependency| self.surroundings.predecessors.get(dependency.id.as_ref()?);
         let describe = |dependency: &Dependency| {
@@ -143,11 +145,11 @@ impl Case<'_> {
         let needs = |on: &[&Dependency]| {
             let mut named: Vec<String> = on
                 .iter()
-                .take(MOST_NAMED)
+                .take(MAX_NAMED)
                 .map(|dependency| describe(dependency))
                 .collect();
-            if on.len() > MOST_NAMED {
-                named.push(format!("{} more", on.len() - MOST_NAMED));
+            if on.len() > MAX_NAMED {
+                named.push(format!("{} more", on.len() - MAX_NAMED));
             }
             let named = if is_either {
                 named.join(" or ")
@@ -232,7 +234,7 @@ impl Case<'_> {
         }
         let change = limit
             .allowed
-            .filter(|allowed| *allowed > 0 && limit.reach != Reach::Budget)
+            .filter(|allowed| *allowed > 0 && limit.scope != LimitScope::Budget)
             .and_then(|allowed| {
                 Some(match limit.measure {
                     Measure::Time => format!("--time {}", units::exact_duration(allowed)),
@@ -249,7 +251,7 @@ impl Case<'_> {
                             .filter(|minutes| *minutes > 0)?;
                         format!("--time {}", units::exact_duration(shorter * 60))
                     }
-                    Measure::Memory if limit.reach == Reach::Node => {
+                    Measure::Memory if limit.scope == LimitScope::Node => {
                         format!("--memory {}", limit::size_flag(allowed))
                     }
                     Measure::Memory => {
@@ -261,15 +263,17 @@ impl Case<'_> {
         let elsewhere = self
             .suitable_queue()
             .filter(|_| limit.measure == Measure::Time && limit.setting == Setting::Queue);
-        let fix = match (change, limit.reach) {
+        let fix = match (change, limit.scope) {
             (Some(flags), _) => self.update(&flags),
-            (None, Reach::Job) if limit.measure == Measure::Time && limit.allowed.is_none() => {
+            (None, LimitScope::Job)
+                if limit.measure == Measure::Time && limit.allowed.is_none() =>
+            {
                 format!(
                     "ask for less time, with '{}'",
                     self.update("--time DURATION")
                 )
             }
-            (None, Reach::Budget) => format!("{ASK_SUPPORT} for more"),
+            (None, LimitScope::Budget) => format!("{ASK_SUPPORT} for more"),
             (None, _) => self.other_setting(&Setting::Other),
         };
         let moved = |queue: &Queue| self.update(&format!("--queue {}", quote(&queue.name)));

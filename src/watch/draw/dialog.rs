@@ -20,7 +20,7 @@ use crate::{
 
 const WIDEST: u16 = 90;
 /// The most records that a box lists.
-const MOST_LISTED: usize = 200;
+const MAX_LISTED: usize = 200;
 
 pub fn draw(frame: &mut Frame, body: Rect, app: &mut App) {
     let is_whole = matches!(app.dialog, Some(Dialog::Inventory));
@@ -44,7 +44,7 @@ pub fn draw(frame: &mut Frame, body: Rect, app: &mut App) {
             ),
             jobs(rows, &app.viewer, max_width),
         ),
-        Some(Dialog::Cautions(texts, _)) => {
+        Some(Dialog::Warnings(texts, _)) => {
             let lines = texts
                 .iter()
                 .flat_map(|words| paint::paragraph(words, style::PLAIN, max_width));
@@ -75,8 +75,8 @@ pub fn draw(frame: &mut Frame, body: Rect, app: &mut App) {
 }
 
 fn rest(all: usize) -> Option<Line<'static>> {
-    (all > MOST_LISTED)
-        .then(|| span(format!("and {} more", all - MOST_LISTED), style::HEADING).into())
+    (all > MAX_LISTED)
+        .then(|| span(format!("and {} more", all - MAX_LISTED), style::HEADING).into())
 }
 
 fn jobs(rows: &[Job], viewer: &Viewer, max_width: usize) -> Lines {
@@ -88,7 +88,7 @@ fn jobs(rows: &[Job], viewer: &Viewer, max_width: usize) -> Lines {
     };
     let mut lines = paint::table(
         &view.layout(Format::Table),
-        &rows[..rows.len().min(MOST_LISTED)],
+        &rows[..rows.len().min(MAX_LISTED)],
         viewer,
         max_width,
     );
@@ -112,7 +112,7 @@ fn outcomes(all: &[Outcome], max_width: usize) -> Lines {
     others
         .into_iter()
         .chain(done)
-        .take(MOST_LISTED)
+        .take(MAX_LISTED)
         .flat_map(wrapped)
         .chain(rest(all.len()))
         .collect()
@@ -165,7 +165,7 @@ fn trimmed<R>(
     max_width: usize,
 ) -> Lines {
     let mut layout: Layout<R> = view.layout(Format::Table);
-    let records = &all[..all.len().min(MOST_LISTED)];
+    let records = &all[..all.len().min(MAX_LISTED)];
     layout.trim(records, is_mixed, viewer);
     layout
         .columns

@@ -23,8 +23,8 @@ use crate::{
 
 const LABEL: usize = 11;
 const LONGEST_FACT: usize = 400;
-const MOST_CASES: usize = 20;
-const MOST_STEPS: usize = 50;
+const MAX_CASES: usize = 20;
+const MAX_STEPS: usize = 50;
 
 pub fn draw(frame: &mut Frame, area: Rect, app: &mut App) {
     let mut title = vec![span("Job", style::HEADING)];
@@ -70,12 +70,12 @@ fn sections(app: &App, job: &Job, max_width: usize) -> Vec<Lines> {
     if app.page.is_none() {
         facts.push(span("asking for more…", style::QUIET).into());
     }
-    let steps = &page.steps[page.steps.len().saturating_sub(MOST_STEPS)..];
+    let steps = &page.steps[page.steps.len().saturating_sub(MAX_STEPS)..];
     vec![
         failure.collect(),
         page.cases
             .iter()
-            .take(MOST_CASES)
+            .take(MAX_CASES)
             .flat_map(|case| diagnosis(case, case.id != job.id, max_width))
             .collect(),
         page.gauges

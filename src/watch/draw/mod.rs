@@ -218,7 +218,7 @@ fn footer(frame: &mut Frame, area: Rect, app: &App) {
 /// As many key hints as fit. `?` comes first, because it shows all the others.
 fn hints(app: &App, width: usize) -> Vec<Span<'static>> {
     let keys = match (&app.dialog, app.focus) {
-        (Some(Dialog::Confirm(..) | Dialog::Cautions(..)), _) => "y yes,n no",
+        (Some(Dialog::Confirm(..) | Dialog::Warnings(..)), _) => "y yes,n no",
         (Some(_), _) => "Esc close,↑↓ scroll",
         (None, Pane::List) => {
             "? keys,q quit,/ filter,l log,c cancel,h hold,r release,s sort,Tab pane,Space mark,n nodes,a history"

@@ -43,7 +43,7 @@ fn style_of(ink: Ink) -> Style {
 }
 
 pub fn span(words: impl AsRef<str>, ink: Ink) -> Span<'static> {
-    Span::styled(text::inert(words.as_ref()).into_owned(), style_of(ink))
+    Span::styled(text::escape(words.as_ref()).into_owned(), style_of(ink))
 }
 
 pub fn blank(width: usize) -> Span<'static> {
@@ -89,7 +89,7 @@ pub fn wrap(mut rest: &str, max_width: usize, by_words: bool) -> Vec<&str> {
 /// Wraps text with a hanging indent. The first line starts with `prefix`.
 pub fn hanging(prefix: Span<'static>, words: &str, ink: Ink, max_width: usize) -> Lines {
     let indent = prefix.width();
-    let words = text::inert(words);
+    let words = text::escape(words);
     let mut prefix = Some(prefix);
     let pieces = wrap(&words, max_width.saturating_sub(indent).max(1), true).into_iter();
     pieces

@@ -104,7 +104,7 @@ fn a_caution_needs_a_second_yes() {
     for (key, expected) in [("y", true), ("Enter", false)] {
         let mut rig = Rig::with(queue());
         let (reply, answer) = std::sync::mpsc::channel();
-        rig.press("Ry").app.update(Message::Cautions(
+        rig.press("Ry").app.update(Message::Warnings(
             vec!["its log will be overwritten".into()],
             reply,
         ));

@@ -104,14 +104,14 @@ fn act(
 ) -> Result<Vec<Outcome>> {
     refuse_in_demo(&*clusters.machine, action.name())?;
     let plan = Plan::new(clusters, action, ids, filter)?;
-    let cautions: Vec<String> = plan
-        .cautions()
+    let warnings: Vec<String> = plan
+        .warnings()
         .into_iter()
-        .map(|caution| caution.text)
+        .map(|warning| warning.text)
         .collect();
-    if !cautions.is_empty() {
+    if !warnings.is_empty() {
         let (reply, answer) = mpsc::channel();
-        let _ = sender.send(Message::Cautions(cautions, reply));
+        let _ = sender.send(Message::Warnings(warnings, reply));
         if answer.recv() != Ok(true) {
             return Err(Error::refused("nothing was done"));
         }

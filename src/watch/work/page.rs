@@ -17,7 +17,7 @@ use crate::{
 /// The cursor must stay on a row for this long before its page is loaded.
 const DEBOUNCE: Duration = Duration::from_millis(200);
 /// An array's usage is measured on this many of its latest tasks.
-const MOST_MEASURED: usize = 50;
+const MAX_MEASURED: usize = 50;
 
 pub fn run(clusters: &Clusters, requests: &Receiver<PageRequest>, sender: &Sender<Message>) {
     while let Ok(mut request) = requests.recv() {
@@ -63,10 +63,14 @@ fn page(clusters: &Clusters, id: IdSpec, listed: &Job) -> Page {
         .iter()
         .map(|position| records[*position].clone())
         .collect();
-    failures.extend(gather::examine(clusters, &mut sample));
+    failures.extend(gather::load_all(clusters, &mut sample));
     let mut cases = sample.clone();
     if records.len() > 1 {
-        let mut found = gather::cases(clusters, &records, !listed.excerpt && !records[0].excerpt);
+        let mut found = gather::cases(
+            clusters,
+            &records,
+            !listed.is_partial_array && !records[0].is_partial_array,
+        );
         failures.append(&mut found.failures);
         cases = found.items;
     }
@@ -112,7 +116,7 @@ fn sample(records: &[Job]) -> Vec<usize> {
     let latest = (0..records.len())
         .rev()
         .filter(|position| records[*position].started_at.is_some());
-    let mut positions: Vec<usize> = firsts.chain(latest.take(MOST_MEASURED)).collect();
+    let mut positions: Vec<usize> = firsts.chain(latest.take(MAX_MEASURED)).collect();
     positions.sort_unstable();
     positions.dedup();
     positions

@@ -31,7 +31,7 @@ const HISTORY_REST: u32 = 10;
 /// How many polls skip history after it has failed twice in a row.
 const RETRY_AFTER: u32 = 6;
 /// The most arrays whose earlier tasks are fetched in one poll.
-const MOST_COUNTED: usize = 100;
+const MAX_COUNTED: usize = 100;
 
 pub struct Poller {
     clusters: &'static Clusters,
@@ -257,7 +257,7 @@ impl Poller {
             )
         };
         let (arrays, ids): (Vec<_>, Vec<_>) =
-            self.cache.uncounted().take(MOST_COUNTED).map(whole).unzip();
+            self.cache.uncounted().take(MAX_COUNTED).map(whole).unzip();
         if !ids.is_empty()
             && let Ok(found) = self.clusters.select(&Selection::of_ids(ids), self.fields)
             && found.failures.is_empty()

@@ -15,14 +15,14 @@ use crate::{
     watch::message::Tail,
 };
 
-const MOST_LINES: usize = 2_000;
-const MOST_BYTES: usize = 512 * 1024;
+const MAX_LINES: usize = 2_000;
+const MAX_BYTES: usize = 512 * 1024;
 const LONGEST_LINE: usize = 2_000;
 const PAUSE: Duration = Duration::from_millis(500);
 /// A search may list directories, so it is repeated less often.
 const SEARCH_PAUSE: Duration = Duration::from_secs(2);
 /// Reading stops after this many blocks, so that a log that grows very fast is still shown.
-const MOST_BLOCKS: usize = 1_000;
+const MAX_BLOCKS: usize = 1_000;
 
 /// Calls `report` each time that the log changes, until the sender of `stop` is dropped.
 pub fn run(
@@ -69,7 +69,7 @@ pub fn run(
 
 fn open(machine: &dyn Machine, job: &Job, stream: Stream) -> Result<(Log, Follower)> {
     let log = logs::find(machine, job, stream)?;
-    let follower = Follower::new(machine, &log.path, Some(MOST_LINES))
+    let follower = Follower::new(machine, &log.path, Some(MAX_LINES))
         .map_err(|error| Error::refused(format!("cannot read {}: {error}", log.path.display())))?;
     Ok((log, follower))
 }
@@ -89,7 +89,7 @@ impl TailBuffer {
         is_wanted: impl Fn() -> bool,
     ) -> io::Result<bool> {
         let mut has_changed = false;
-        for _ in (0..MOST_BLOCKS).take_while(|_| is_wanted()) {
+        for _ in (0..MAX_BLOCKS).take_while(|_| is_wanted()) {
             let (block, restarted) = follower.next_block(machine)?;
             if restarted {
                 *self = TailBuffer::default();
@@ -105,9 +105,9 @@ impl TailBuffer {
     fn add(&mut self, block: &[u8]) {
         self.bytes.extend_from_slice(block);
         let by_lines = memchr::memrchr_iter(b'\n', &self.bytes)
-            .nth(MOST_LINES)
+            .nth(MAX_LINES)
             .map_or(0, |at| at + 1);
-        let start = by_lines.max(self.bytes.len().saturating_sub(MOST_BYTES));
+        let start = by_lines.max(self.bytes.len().saturating_sub(MAX_BYTES));
         self.dropped += memchr::memchr_iter(b'\n', &self.bytes[..start]).count() as u64;
         self.bytes.drain(..start);
     }
@@ -141,7 +141,7 @@ mod tests {
         let lines = kept.lines();
         assert_eq!(
             (kept.dropped, lines.len(), &*lines[0], &*lines[1999]),
-            (3000, MOST_LINES, "3-0", "4-999")
+            (3000, MAX_LINES, "3-0", "4-999")
         );
         for _ in 0..20 {
             kept.add(&[b'x'; 100_000]);
@@ -152,7 +152,7 @@ mod tests {
                 kept.bytes.len(),
                 kept.lines()[0].chars().count()
             ),
-            (5000, MOST_BYTES, LONGEST_LINE)
+            (5000, MAX_BYTES, LONGEST_LINE)
         );
     }
 

@@ -12,7 +12,7 @@ use crate::{
     },
     model::{
         Job, Reason, hostlist,
-        reason::{Limit, Measure, Reach, Setting},
+        reason::{Limit, LimitScope, Measure, Setting},
         units,
     },
 };
@@ -50,7 +50,7 @@ fn largest(asked: u64, fits: impl Fn(u64) -> bool) -> Option<u64> {
 }
 
 fn over(owner: String, setting: Setting, measure: Measure, asked: u64, allowed: u64) -> Reason {
-    let limit = Limit::new(owner, setting, measure, Reach::Job);
+    let limit = Limit::new(owner, setting, measure, LimitScope::Job);
     Reason::Limit(Box::new(Limit {
         asked: Some(asked),
         allowed: Some(allowed),

@@ -1,6 +1,5 @@
 //! Chooses the pending reason of one job, from its trials and the site's settings.
 
-use crate::model::reason::Resource;
 use std::cell::OnceCell;
 
 use super::{
@@ -15,7 +14,7 @@ use crate::{
     error::Result,
     model::{
         Job, Reason,
-        reason::{Limit, Measure, Reach, Setting},
+        reason::{Limit, LimitScope, Measure, Resource, Setting},
     },
 };
 
@@ -73,7 +72,7 @@ impl Explainer<'_> {
                 "the site records no reasons, and only the job's owner may test it".into(),
             ),
             Some(now) if now.fits => {
-                Reason::Passing("it can start now, unless other jobs take the resources first")
+                Reason::AboutToStart("it can start now, unless other jobs take the resources first")
             }
             Some(now) => self.shortage(job, now),
         };
@@ -190,7 +189,7 @@ impl Explainer<'_> {
             "the cluster".into(),
             Setting::Other,
             Measure::Jobs,
-            Reach::User,
+            LimitScope::User,
         );
         let limit = Limit {
             allowed: Some(most),
@@ -249,7 +248,7 @@ impl Explainer<'_> {
                     owner,
                     Setting::Other,
                     measure,
-                    Reach::Shared,
+                    LimitScope::Shared,
                 )))
             }),
         }
