@@ -39,7 +39,13 @@ pub fn gather(clusters: &Clusters, jobs: &mut [Job], failures: &mut Vec<Error>) 
     let needs_queues = closed || hopeless;
     let needs_reservations = reserved || (waits_for_resources && is_tied_to_nodes);
     let surroundings = thread::scope(|scope| {
-        let nodes = scope.spawn(|| load_if(needs_nodes, || cluster.nodes()));
+        let nodes = scope.spawn(
+            || match load_if(needs_nodes || hopeless, || cluster.nodes()) {
+                // For a hopeless job the nodes only refine the advice.
+                Err(_) if !needs_nodes => Ok(Vec::new()),
+                nodes => nodes,
+            },
+        );
         let queues = scope.spawn(|| load_if(needs_queues, || cluster.queues()));
         let reservations = scope.spawn(|| load_if(needs_reservations, || cluster.reservations()));
         let competing_jobs =

@@ -3,7 +3,7 @@
 use super::{Case, brief, limit, listed};
 use crate::{
     model::{
-        Job, Reason, State, TimeLimit,
+        Job, Reason, State, TimeLimit, capacity,
         cluster::Queue,
         details::{Diagnosis, Outlook},
         reason::{
@@ -293,7 +293,14 @@ impl Case<'_> {
             let is_large_enough = queue.cpus >= self.job.cpus
                 && queue.gpus.unwrap_or(0) >= self.job.gpus.unwrap_or(0);
             let is_open = queue.is_open_to(self.job);
-            is_open && is_long_enough && is_large_enough && !self.job.may_use(&queue.name)
+            let all_nodes = self.surroundings.nodes.iter();
+            let nodes: Vec<_> = all_nodes.filter(|node| node.is_in(&queue.name)).collect();
+            let has_nodes = nodes.is_empty() || capacity::shortfall(self.job, &nodes, "").is_none();
+            is_open
+                && is_long_enough
+                && is_large_enough
+                && has_nodes
+                && !self.job.may_use(&queue.name)
         };
         self.surroundings
             .queues
