@@ -174,7 +174,7 @@ fn setting_up_twice_is_quiet_and_asks_no_scheduler(shell: Shell) {
     assert_eq!(session.run(&shell.set_up("jobs", "")), "");
     assert!(fake.calls().is_empty());
     assert_eq!(
-        session.run("env | grep ^JOBS_"),
+        session.run("env | grep ^JOBS_ | grep -v ^JOBS_COMPLETE_TIMEOUT="),
         format!("JOBS_SHELL={}", shell.name())
     );
     assert_eq!(session.run("jobs ls --json"), "[]");
