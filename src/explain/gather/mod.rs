@@ -80,8 +80,14 @@ fn diagnose(clusters: &Clusters, jobs: &mut [Job], ids: Vec<JobId>) -> Vec<Error
             let mut diagnosis = words::diagnose(job, &surroundings, &viewer);
             let config = &clusters.config;
             let cause = job.reason.cause();
-            diagnosis.help = cause.and_then(|cause| config.help.get(&cause)).cloned();
-            diagnosis.support = config.support.clone().filter(|_| needs_attention(job));
+            diagnosis.help = cause
+                .and_then(|cause| config.help.get(&cause))
+                .filter(|link| !link.is_empty())
+                .cloned();
+            diagnosis.support = config
+                .support
+                .clone()
+                .filter(|address| !address.is_empty() && needs_attention(job));
             job.details_mut().diagnosis = Some(diagnosis);
         }
     }
