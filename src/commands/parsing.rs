@@ -77,5 +77,8 @@ fn reworded(error: &clap::Error) -> Error {
     let similar = similar.or((takes_arguments && is_loose).then_some("put -- before the script's own arguments"));
     let help =
         [Some(program::name()), named.map(Command::get_name), Some("--help")].into_iter().flatten().collect::<Vec<_>>();
-    Error::usage(message.join(" ")).hint(similar.map_or_else(|| format!("see '{}'", help.join(" ")), String::from))
+    let for_script = takes_arguments && error.kind() == ErrorKind::UnknownArgument;
+    let more = if for_script { "; put -- before the script's own arguments" } else { "" };
+    Error::usage(message.join(" "))
+        .hint(similar.map_or_else(|| format!("see '{}'{more}", help.join(" ")), String::from))
 }

@@ -36,7 +36,7 @@ pub struct Args {
 
 pub fn run(cx: &'static Context, args: Args) -> Result<Exit> {
     let deadline = args.limit.map(|seconds| Instant::now() + Duration::from_secs(seconds));
-    let ids = match args.selecting.selection(cx)? {
+    let ids = match args.selecting.strict_selection(cx)? {
         None => Vec::new(),
         Some(selection) if !selection.ids.is_empty() && args.selecting.filters.is_empty() => selection.ids,
         Some(selection) => {

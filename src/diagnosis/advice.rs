@@ -138,6 +138,7 @@ pub fn sentences(records: &[Job]) -> Vec<String> {
     };
     // The figure of a job that runs is one sample, which says little.
     let is_idle_gpu = |job: &&Job| job.ended && job.details().usage.gpu_utilization.is_some_and(|share| share < 0.05);
+    let is_over_request = |job: &&Job| job.state == State::Completed && job.memory_efficiency() > Some(HEADROOM);
     let longest = records.iter().filter_map(|job| job.elapsed_seconds).max();
     let sentences = [
         flags(records).map(|flags| {
@@ -147,6 +148,9 @@ pub fn sentences(records: &[Job]) -> Vec<String> {
         }),
         records.iter().find(|job| job.details().cpu_request.is_some()).and_then(idle_processes),
         coverage(records),
+        records.iter().find(is_over_request).map(|job| {
+            format!("{} used more memory than it asked for; ask for more, since other jobs count on the rest", job.id)
+        }),
         records
             .iter()
             .any(|job| job.details().was_resized)

@@ -33,14 +33,34 @@ impl Case<'_> {
             .filter(|_| !factors.is_empty())
             .map(|sum| format!("its priority is {sum}: {}", factors.join(", ")));
         will_start(why)
-            .notes([self.free_room(), self.place(), priority].into_iter().flatten())
+            .notes(
+                [self.free_room(), self.reservation_on_required_nodes(), self.place(), priority].into_iter().flatten(),
+            )
             .notes(self.out_of_service(None))
     }
 
     fn own_nodes(&self) -> impl Iterator<Item = &Node> {
-        let is_own =
-            |node: &&Node| node.has_gpus_for(self.job) && node.queues.iter().any(|queue| self.job.may_use(queue));
-        self.around.nodes.iter().filter(is_own)
+        let required = self.required_nodes();
+        self.around.nodes.iter().filter(move |node| {
+            let is_allowed = required.is_empty() || required.iter().any(|name| node.name == name);
+            is_allowed && node.has_gpus_for(self.job) && node.queues.iter().any(|queue| self.job.may_use(queue))
+        })
+    }
+
+    /// The nodes that the job names, if it can use no others.
+    fn required_nodes(&self) -> Vec<String> {
+        let names = hosts::expand(&self.job.details().required_nodes).unwrap_or_default();
+        if names.len() >= self.job.node_count.unwrap_or(1) as usize { names } else { Vec::new() }
+    }
+
+    fn reservation_on_required_nodes(&self) -> Option<String> {
+        let (required, clock) = (self.required_nodes(), &self.viewer.clock);
+        let held = self.around.reservations.iter().find(|window| {
+            let is_active = window.starts_at <= clock.now && !window.is_over(clock.now);
+            is_active && hosts::expand(&window.nodes).unwrap_or_default().iter().any(|name| required.contains(name))
+        })?;
+        let until = held.ends_at.map_or(String::new(), |end| format!(" until {}", clock.show_with_distance(end)));
+        Some(format!("reservation {} holds some or all of {}{until}", held.name, held.nodes))
     }
 
     fn free_room(&self) -> Option<String> {
@@ -52,7 +72,9 @@ impl Case<'_> {
         let gpus = part("GPU", |node| (node.gpus_free, node.gpus)).filter(|_| self.job.gpus > Some(0));
         let parts: Vec<String> =
             [part("CPU", |node| (node.cpus_free, node.cpus)), gpus].into_iter().flatten().collect();
-        let place = if self.job.queue.is_empty() {
+        let place = if !self.required_nodes().is_empty() {
+            format!("it must run on {}, with", self.job.details().required_nodes)
+        } else if self.job.queue.is_empty() {
             "the cluster has".into()
         } else {
             let model = &self.job.details().gpu_model;

@@ -4,7 +4,7 @@ use super::{Case, brief, limit, listed};
 use crate::{
     model::{
         Finding, Job, State, TimeLimit,
-        cluster::{Queue, QueueState},
+        cluster::Queue,
         details::{Diagnosis, Outlook},
         finding::{Condition, Dependency, Holder, Limit, Measure, Reach, Setting, can_never_be_met},
         units,
@@ -43,8 +43,9 @@ impl Case<'_> {
             Finding::Held(_) => blocked(format!("it is {}", words())).fix(self.command("release", "")),
             Finding::BeginTime(time) => {
                 let when = time.map_or("its begin time".into(), |time| clock.show_with_distance(time));
+                let after = if job.details().restarts > Some(0) { "it has been requeued, and " } else { "" };
                 return self
-                    .starts_when_due(format!("it is not to begin before {when}"))
+                    .starts_when_due(format!("{after}it is not to begin before {when}"))
                     .fix(self.command("update", "--begin now"));
             }
             Finding::Throttle(Some(most)) => will_start(format!("its array runs {}", words()))
@@ -73,7 +74,9 @@ impl Case<'_> {
                 .fix(format!("if it stays so, {ASK_SUPPORT}")),
         };
         let estimate = job.expected_at.filter(|time| *time > clock.now && diagnosis.outlook == Outlook::WillStart);
-        diagnosis.notes(
+        let requeued = (job.details().restarts > Some(0))
+            .then(|| "it has run before and was requeued: by preemption, a node failure or a command".to_string());
+        diagnosis.notes(requeued).notes(
             estimate.map(|time| format!("the scheduler expects it to start by {}", clock.show_with_distance(time))),
         )
     }
@@ -198,7 +201,7 @@ impl Case<'_> {
                 _ => true,
             };
             let is_large_enough = queue.cpus >= self.job.cpus && queue.gpus.unwrap_or(0) >= self.job.gpus.unwrap_or(0);
-            let is_open = queue.state == QueueState::Up && !queue.is_restricted;
+            let is_open = queue.is_open_to(self.job);
             is_open && is_long_enough && is_large_enough && !self.job.may_use(&queue.name)
         };
         self.around.queues.iter().filter(suits).min_by_key(|queue| (!queue.default, queue.gpus))
@@ -215,6 +218,7 @@ impl Case<'_> {
             (Setting::Account, _) => {
                 format!("give it an account that you may use, with '{}'", self.command("update", "--account NAME"))
             }
+            (Setting::Memory, _) => format!("ask for memory, with '{}'", self.command("update", "--memory SIZE")),
             (Setting::Other, _) => {
                 format!(
                     "end it with '{}' and submit it with a request that '{name} nodes' can meet",

@@ -1,11 +1,7 @@
 //! How much more a job that ran out of time or memory could ask for, so that the advice can be followed.
 
 use crate::{
-    model::{
-        Finding, Job,
-        cluster::{Queue, QueueState},
-        details::Ceiling,
-    },
+    model::{Finding, Job, cluster::Queue, details::Ceiling},
     parallel::both,
     scheduler::Site,
 };
@@ -45,7 +41,7 @@ fn ceiling(job: &Job, limits: &[(&Queue, u64)], asked: Option<u64>) -> Option<Ce
         return None;
     }
     let suits = |(queue, most): &&(&Queue, u64)| {
-        let is_open = queue.state == QueueState::Up && !queue.is_restricted;
+        let is_open = queue.is_open_to(job);
         *most > in_own_queue && is_open && queue.gpus.unwrap_or(0) >= job.gpus.unwrap_or(0)
     };
     let other = limits.iter().filter(suits).min_by_key(|(queue, most)| (!queue.default, queue.gpus, *most));

@@ -20,6 +20,7 @@ pub fn gather(site: &Site, jobs: &mut [Job], failures: &mut Vec<Error>) -> Surro
     let reserved = any(|finding| matches!(finding, Finding::Reserved { .. }));
     let closed = any(|finding| matches!(finding, Finding::NodesUnavailable(_) | Finding::QueueClosed));
     let misplaced = any(|finding| finding.is_hopeless() && !matches!(finding, Finding::Dependency(_)));
+    let is_tied_to_nodes = jobs.iter().any(|job| !job.ended && !job.details().required_nodes.is_empty());
     let ((nodes, queues), (reservations, (rivals, predecessors))) = both(
         || {
             both(
@@ -29,7 +30,7 @@ pub fn gather(site: &Site, jobs: &mut [Job], failures: &mut Vec<Error>) -> Surro
         },
         || {
             let others = || both(|| wanted(in_line, || rivals(scheduler)), || Predecessors::of(scheduler, jobs));
-            both(|| wanted(reserved, || scheduler.reservations()), others)
+            both(|| wanted(reserved || (in_line && is_tied_to_nodes), || scheduler.reservations()), others)
         },
     );
     let folder = |path: String| (path.clone(), folder(&site.host, Path::new(&path)));

@@ -165,6 +165,14 @@ pub struct Queue {
     pub pending: Option<u64>,
 }
 
+impl Queue {
+    /// Whether advice may send this job here. Sites keep a queue that is named for GPUs for the jobs that use them.
+    pub fn is_open_to(&self, job: &Job) -> bool {
+        let is_for_gpus = self.name.to_lowercase().contains("gpu") && !self.default;
+        self.state == QueueState::Up && !self.is_restricted && (!is_for_gpus || job.gpus > Some(0))
+    }
+}
+
 /// The sum of the amounts that are known; unknown if there are some and none is.
 pub fn total(amounts: impl IntoIterator<Item = Option<u32>>) -> Option<u32> {
     let mut amounts = amounts.into_iter().peekable();

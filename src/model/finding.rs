@@ -223,6 +223,7 @@ pub enum Setting {
     Queue,
     Qos,
     Account,
+    Memory,
     Other,
 }
 

@@ -33,7 +33,7 @@ pub struct Job {
     pub name: Text,
     pub user: Text,
     pub account: Text,
-    /// A comma list while the job may still go to several.
+    /// A comma list if the job may still go to several, or runs in several.
     pub queue: Text,
     pub qos: Text,
     pub state: State,

@@ -30,6 +30,7 @@ fn a_number_after_a_task_and_a_comma_is_never_another_job(c: &Real) {
     c.jobs(format!("kill {array}.70005,{other}")).exits(2).assert_stderr_has("two tasks or two jobs");
     assert!(c.is_queued((array, 70_005)));
     c.jobs(format!("kill {array}_70005,{other}")).exits(2).assert_stderr_has(&format!("could be your job {other}"));
+    c.jobs(format!("wait {array}_70005,{other}")).exits(2).assert_stderr_has(&format!("could be your job {other}"));
     assert!(c.is_queued(other) && c.is_queued((array, 70_005)));
     c.jobs(format!("kill {array}_70005,70003")).ok();
     assert!(c.is_queued(other) && c.is_queued((array, 70_004)) && !c.is_queued((array, 70_005)));

@@ -7,7 +7,8 @@ use crate::support::*;
 on_sge!([Crowded]:
     a_host_with_an_exclusive_job_has_nothing_free, a_quota_bounds_what_a_queue_has_free,
     slots_are_not_free_without_the_default_memory, a_reservation_takes_memory_and_gpus_too,
-    a_full_queue_leaves_the_other_queues_slots_free,
+    a_full_queue_leaves_the_other_queues_slots_free, a_job_in_two_queues_is_listed_in_both,
+    a_quota_on_one_queue_is_not_blamed_for_all,
 );
 
 fn free_in(c: &Real, queue: &str) -> String {
@@ -55,4 +56,19 @@ fn a_full_queue_leaves_the_other_queues_slots_free(c: &Real) {
     c.sleeper().queue("all.q@node01").cpus(16).start();
     assert_eq!(c.jobs("nodes -q short.q --cpus 2 --json").ok().column("name"), ["node01"]);
     c.sleeper().queue("short.q").cpus(2).start();
+}
+
+fn a_job_in_two_queues_is_listed_in_both(c: &Real) {
+    await_empty(c);
+    let id = c.sleeper().native("-l hostname=node01").cpus(18).start();
+    c.jobs("ls -q short.q --json").ok().assert_fields(json!({"job_id": id, "queue": "all.q,short.q", "cpus": 18}));
+}
+
+fn a_quota_on_one_queue_is_not_blamed_for_all(c: &Real) {
+    await_empty(c);
+    c.sleeper().queue("all.q@node01").cpus(16).start();
+    c.sleeper().queue("short.q").cpus(2).start();
+    let anywhere = c.sleeper().native("-l hostname=node01").cpus(2).submit();
+    c.await_cause(anywhere, "resources").assert_stdout_has("keeps it out of some queues");
+    c.await_cause(c.sleeper().queue("short.q").submit(), "limit");
 }

@@ -14,6 +14,8 @@ on_slurm!([Plain]:
 );
 on_slurm!([Plain | Crowded | Private]: a_gpu_job_is_not_moved_to_a_queue_without_gpus, a_rejected_job_never_ran);
 
+on_slurm!([Crowded]: a_job_that_needs_a_whole_node_is_told_so);
+
 #[track_caller]
 fn await_outlook(c: &Real, id: u64, outlook: &str) -> Run {
     poll(|| match c.jobs(format!("why {id} --json")) {
@@ -62,7 +64,7 @@ fn a_dependency_does_not_hide_a_limit_or_a_stuck_chain(c: &Real) {
     let (running, held) = (c.sleeper().start(), c.sleeper().held().submit());
     let too_long = c.job("true").after(running).native("-p debug -t 120").submit();
     let extended = c.job("true").after(running).native("-p debug -t 10").submit();
-    c.as_root(&format!("scontrol update JobId={extended} TimeLimit=120")).ok();
+    c.as_root(format!("scontrol update JobId={extended} TimeLimit=120")).run().ok();
     for id in [too_long, extended] {
         await_reason(c, id, "Dependency");
         await_outlook(c, id, "unknown").assert_stdout_has("more time than queue debug allows");
@@ -121,4 +123,15 @@ fn a_rejected_job_never_ran(c: &Real) {
     });
     run.assert_fields(expected);
     c.jobs(format!("why -n {name}")).ok().assert_stdout_has("never ran").assert_stdout_lacks("SIGHUP");
+}
+
+fn a_job_that_needs_a_whole_node_is_told_so(c: &Real) {
+    let beside_reservation = c.sleeper().native("-p batch -w node02 -c 16").submit();
+    await_outlook(c, beside_reservation, "will_start");
+    c.await_cause(beside_reservation, "resources")
+        .assert_stdout_has("it must run on node02, with 12 of 16 CPUs free")
+        .assert_stdout_has("reservation course holds");
+    c.sleeper().native("-p urgent").start();
+    let exclusive = c.sleeper().native("-p urgent --exclusive").submit();
+    c.await_cause(exclusive, "resources").assert_stdout_has("whole nodes that no other job uses");
 }

@@ -68,9 +68,18 @@ pub struct History {
 impl Selecting {
     /// Nothing if ids were to come from stdin and none came.
     pub fn selection(&self, cx: &Context) -> Result<Option<Selection>> {
+        self.with_ids(cx, ids::read(&self.ids)?)
+    }
+
+    /// The same for a command whose success a script relies on. It refuses `12_1,13` where 13 may be meant as a job.
+    pub fn strict_selection(&self, cx: &Context) -> Result<Option<Selection>> {
+        self.with_ids(cx, ids::read_for_action(cx, &self.ids)?)
+    }
+
+    fn with_ids(&self, cx: &Context, ids: Vec<crate::model::IdSpec>) -> Result<Option<Selection>> {
         let clock = cx.host.clock();
         let (mut selection, window) = (self.filters.selection(cx, self.ids.is_empty())?, self.history.window(&clock)?);
-        selection.ids = ids::read(&self.ids)?;
+        selection.ids = ids;
         let names_an_ending = selection.states.iter().any(|state| !state.is_waiting() && !state.is_placed());
         selection.history = match window {
             Some(window) => Some(window),

@@ -69,6 +69,9 @@ pub fn read(root: &Element, counting: &Counting, now: Time) -> (Vec<Job>, usize)
             }
             let (index, _, nodes) = placed.entry(job.id.clone()).or_insert((jobs.len(), row, Vec::new()));
             nodes.push(job.nodes.to_string());
+            if let Some(first) = jobs.get_mut(*index).filter(|first| !first.may_use(&job.queue)) {
+                first.queue = format!("{},{}", first.queue, job.queue).into();
+            }
             match jobs.get_mut(*index) {
                 None => jobs.push(job),
                 // Without the size of the grant, the rows add up.

@@ -10,7 +10,7 @@ use crate::{
     scheduler::{sorted, without_environment},
 };
 
-const LIVE_FIELDS: [&str; 29] = [
+const LIVE_FIELDS: [&str; 30] = [
     "JobID",
     "ArrayJobID",
     "ArrayTaskID",
@@ -34,6 +34,7 @@ const LIVE_FIELDS: [&str; 29] = [
     "tres-per-socket",
     "tres-per-task",
     "SubmitTime",
+    "OverSubscribe",
     "Feature",
     "ReqNodes",
     "SchedNodes",

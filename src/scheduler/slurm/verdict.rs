@@ -137,6 +137,9 @@ impl Judge<'_> {
             Finding::OwnReservation if !native(job, "JobID").is_empty() && native(job, "Reservation").is_empty() => {
                 Finding::Resources(Some("nodes that a reservation holds".into()))
             }
+            Finding::Resources(None) if native(job, "OverSubscribe") == "NO" => {
+                Finding::Resources(Some("whole nodes that no other job uses".into()))
+            }
             Finding::Resources(None) => Finding::Resources(other_resources(job)),
             stated => stated,
         }

@@ -132,6 +132,14 @@ impl Capacity {
         places
     }
 
+    /// Whether a quota rule holds in every queue instance that the job may use.
+    pub fn is_always_under(&self, rule: &str, demand: &Demand) -> bool {
+        self.places(demand).iter().all(|place| {
+            let quotas = self.quotas.of(&demand.asker, &place.instance.queue, &place.host.name);
+            self.quotas.is_empty() || quotas.iter().any(|quota| quota.rule.name == rule)
+        })
+    }
+
     pub fn is_reported(&self, name: &str) -> bool {
         self.reported.contains(name) || BOUNDED.iter().any(|(own, _)| *own == name) || CONSTANT.contains(&name)
     }

@@ -196,6 +196,8 @@ impl<'a> Case<'a> {
             }
             _ => "no queue could take it, even on an empty cluster".into(),
         };
-        Finding::Misfit(Setting::Other, why)
+        let lacks_memory =
+            forced.iter().flatten().take(1).any(|resource| self.capacity.counting.is_memory(&resource.name));
+        Finding::Misfit(if lacks_memory { Setting::Memory } else { Setting::Other }, why)
     }
 }

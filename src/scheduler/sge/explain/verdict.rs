@@ -138,6 +138,12 @@ impl Judge<'_> {
             }
             // A quota holds for only some queues, so it comes after what all of them lack.
             _ => now.quota().map_or(Finding::Resources(None), |rule| {
+                let capacity = capacity_in(self.sge, self.capacity);
+                if capacity.is_ok_and(|capacity| !capacity.is_always_under(rule, &Demand::of(job, &counting))) {
+                    return Finding::Resources(Some(format!(
+                        "free resources; quota {rule} keeps it out of some queues"
+                    )));
+                }
                 let (owner, measure) = (format!("quota {rule}"), Measure::Other("resources".into()));
                 Finding::Limit(Box::new(Limit::new(owner, Setting::Other, measure, Reach::Shared)))
             }),
