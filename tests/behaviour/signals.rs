@@ -40,12 +40,13 @@ fn a_signal_reaches_the_steps_or_the_script(c: &Real) {
     // One request does not always reach a step's process exactly once.
     eventually("the step's signal", || !c.read("step").is_empty());
     assert_eq!(c.read("script"), "");
-    c.jobs(format!("kill {id} --signal 10 --batch")).ok();
-    await_signals(c, "script", 1);
     let before = c.read("step");
     let run = c.jobs(format!("kill {id}.0 --signal USR1 -v")).ok();
     assert_eq!(run.native_calls().iter().filter(|call| call.starts_with("scancel")).count(), 1, "{run}");
     eventually("the step's second signal", || c.read("step").len() > before.len());
+    // This comes last, because with enable_stepmgr it also ends the step manager.
+    c.jobs(format!("kill {id} --signal 10 --batch")).ok();
+    await_signals(c, "script", 1);
     assert_eq!(c.state(id), Some(State::Running));
 }
 

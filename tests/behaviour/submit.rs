@@ -124,8 +124,11 @@ fn what_would_fail_with_no_log_is_not_submitted(c: &Real) {
     let name = unique("never");
     let refused = |arguments: &str| c.jobs(format!("submit -n {name} {arguments}")).exits(2);
     c.write("logs.sh", "#!/bin/sh\n#SBATCH --output=logs/out_%A_%a.out\n#$ -o logs/out_$JOB_ID.out\ntrue\n");
-    refused("logs.sh").assert_stderr_has(&format!("mkdir -p {}", c.path("logs").display())).assert_stdout_is("");
-    refused("logs.sh --dry-run").assert_stderr_has("does not exist");
+    // From 23.02 on, Slurm makes the directory.
+    if !(c.is_slurm() && c.slurm_is_at_least((23, 2))) {
+        refused("logs.sh").assert_stderr_has(&format!("mkdir -p {}", c.path("logs").display())).assert_stdout_is("");
+        refused("logs.sh --dry-run").assert_stderr_has("does not exist");
+    }
     refused("--wrap true -o /etc/out").assert_stderr_has("may not write to /etc");
     refused("--wrap true --work-dir gone").assert_stderr_has("gone does not exist");
     c.write("queue.sh", "#!/bin/sh\n#SBATCH -p slim\n#$ -q slim\ntrue\n");

@@ -143,6 +143,10 @@ fn what_could_not_work_is_refused_before_anything_changes(c: &Real) {
         if c.is_hidden() && flags.starts_with("--queue") {
             continue;
         }
+        // From 23.02 on, Slurm makes the directory.
+        if flags.starts_with("--output") && c.is_slurm() && c.slurm_is_at_least((23, 2)) {
+            continue;
+        }
         c.jobs(format!("update {id} --name lost {flags}")).exits(2).assert_stderr_has(said);
     }
     c.jobs(format!("update {id}")).exits(2).assert_stderr_has("nothing to change");

@@ -77,7 +77,9 @@ fn doctor_tells_of_delayed_accounting(c: &Real) {
 
 /// Runs doctor and the three views side by side, with the daemon stopped and then with it gone.
 fn under_faults(c: &Real, daemon: Daemon, check: impl Fn(&dyn Fn(&str) -> Value, &[Run])) {
-    for fault in [Real::stop, Real::end] {
+    // A sackd that hangs cannot be told from a controller that hangs.
+    let faults = [Real::stop, Real::end].into_iter().skip(usize::from(daemon.name() == "sackd"));
+    for fault in faults {
         let _fault = fault(c, daemon);
         let start = |command| c.command(format!("jobs {command} --json --timeout 4s")).spawn();
         let [doctor, views @ ..] = ["doctor", "nodes", "queues", "reservations"].map(start).map(|child| child.wait());

@@ -47,6 +47,11 @@ fn a_drained_node_is_named_with_its_reason(c: &Real) {
         "scontrol update NodeName=node03 State=RESUME",
     );
     let id = c.sleeper().native("-w node03").submit();
+    if c.is_hidden() && c.slurm_is_at_least((24, 11)) {
+        // This release gives a drained node the reason of a busy one.
+        c.await_cause(id, "unknown").assert_stdout_has("no nodes in service for --nodelist=node03");
+        return;
+    }
     let words = if c.is_hidden() { "out of service (node03)" } else { "node03 is drained: replace DIMM 4" };
     c.await_cause(id, "node_unavailable").assert_stdout_has(words);
 }

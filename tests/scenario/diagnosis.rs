@@ -80,6 +80,11 @@ fn every_job_gets_the_cause_that_its_name_says(c: &Real) {
         let is_not_due = matches!(cause, "dependency" | "begin_time") && outlook == "will_start";
         let outlook = if is_not_due && c.is_hidden() { "unknown" } else { outlook };
         run.assert_fields(json!({"name": name, "cause": cause, "outlook": outlook}));
+        let words = match name {
+            "over-partition-limit" if c.is_hidden() => "more time than queue debug allows",
+            "blocked-by-maintenance" if c.is_hidden() => "until maintenance is over",
+            _ => words,
+        };
         assert!(run.column("explanation")[0].contains(words), "expected {words:?}\n{run}");
     }
 }

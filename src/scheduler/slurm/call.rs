@@ -130,6 +130,9 @@ impl Slurm {
             (_, line) if failed && is_configless => (CONTROLLER, line.or(reply.stderr.lines().next())),
             (_, Some(line)) if failed => (call.daemon, Some(line)),
             _ if munge_is_silent => (MUNGE, None),
+            _ if reply.timed_out && munge::is_replaced_by_sackd(self) => {
+                (call.daemon, Some("or else sackd hangs on this machine, which looks the same"))
+            }
             _ if reply.code.is_none() => (call.daemon, reply.stderr.lines().last()),
             _ => return Ok(reply),
         };

@@ -41,14 +41,24 @@ pub fn run_and_watch(slurm: &Slurm, call: &Call) -> Result<(Arc<Reply>, bool)> {
     reply.map(|reply| (reply.clone(), reply.timed_out && was_silent.unwrap_or_else(is_silent)))
 }
 
+/// The text of slurm.conf. A configless client has no file, and fetches it through munged's default socket.
+fn configuration(slurm: &Slurm) -> Option<String> {
+    let host = &slurm.host;
+    let mut paths = host.var("SLURM_CONF").into_iter().chain(CONFIGURATIONS.map(String::from));
+    let configless = || host.var("SLURM_CONF_SERVER").map(|_| String::new());
+    paths.find_map(|path| host.read_text(Path::new(&path))).or_else(configless)
+}
+
+/// Whether sackd signs for users in place of munged. No command can probe it.
+pub fn is_replaced_by_sackd(slurm: &Slurm) -> bool {
+    configuration(slurm).is_some_and(|text| setting(&text, "AuthType").is_some_and(|kind| kind.contains("auth/slurm")))
+}
+
 /// Nothing if this machine does not show that it uses munge, and where.
 pub fn ping(slurm: &Slurm, patience: Option<Duration>) -> Option<Result<()>> {
     let host = &slurm.host;
     host.find("munge")?;
-    let mut paths = host.var("SLURM_CONF").into_iter().chain(CONFIGURATIONS.map(String::from));
-    // A configless client has no file, and fetches its configuration through munged's default socket.
-    let configless = || host.var("SLURM_CONF_SERVER").map(|_| String::new());
-    let text = paths.find_map(|path| host.read_text(Path::new(&path))).or_else(configless)?;
+    let text = configuration(slurm)?;
     let value = |name| setting(&text, name).map(|value| value.split('#').next().unwrap_or_default().trim());
     let is_elsewhere = || text.lines().any(|line| line.trim_start().to_lowercase().starts_with("include"));
     if value("AuthType").map_or_else(is_elsewhere, |kind| !kind.ends_with("munge")) {
