@@ -3,7 +3,7 @@
 use super::{Case, brief, limit, listed};
 use crate::{
     model::{
-        Finding, Job, State, TimeLimit,
+        Finding, Job, State, TimeLimit, capacity,
         cluster::Queue,
         details::{Diagnosis, Outlook},
         finding::{Condition, Dependency, Holder, Limit, Measure, Reach, Setting, can_never_be_met},
@@ -202,7 +202,9 @@ impl Case<'_> {
             };
             let is_large_enough = queue.cpus >= self.job.cpus && queue.gpus.unwrap_or(0) >= self.job.gpus.unwrap_or(0);
             let is_open = queue.is_open_to(self.job);
-            is_open && is_long_enough && is_large_enough && !self.job.may_use(&queue.name)
+            let nodes: Vec<_> = self.around.nodes.iter().filter(|node| node.is_in(&queue.name)).collect();
+            let has_nodes = nodes.is_empty() || capacity::shortfall(self.job, &nodes, "").is_none();
+            is_open && is_long_enough && is_large_enough && has_nodes && !self.job.may_use(&queue.name)
         };
         self.around.queues.iter().filter(suits).min_by_key(|queue| (!queue.default, queue.gpus))
     }

@@ -20,11 +20,16 @@ pub fn gather(site: &Site, jobs: &mut [Job], failures: &mut Vec<Error>) -> Surro
     let reserved = any(|finding| matches!(finding, Finding::Reserved { .. }));
     let closed = any(|finding| matches!(finding, Finding::NodesUnavailable(_) | Finding::QueueClosed));
     let misplaced = any(|finding| finding.is_hopeless() && !matches!(finding, Finding::Dependency(_)));
+    let needs_nodes = in_line || reserved || closed;
     let is_tied_to_nodes = jobs.iter().any(|job| !job.ended && !job.details().required_nodes.is_empty());
     let ((nodes, queues), (reservations, (rivals, predecessors))) = both(
         || {
             both(
-                || wanted(in_line || reserved || closed, || scheduler.nodes()),
+                || match wanted(needs_nodes || misplaced, || scheduler.nodes()) {
+                    // For a misplaced job the nodes only refine the advice.
+                    Err(_) if !needs_nodes => Ok(Vec::new()),
+                    nodes => nodes,
+                },
                 || wanted(closed || misplaced, || scheduler.queues()),
             )
         },

@@ -14,7 +14,7 @@ on_slurm!([Plain]:
 );
 on_slurm!([Plain | Crowded | Private]: a_gpu_job_is_not_moved_to_a_queue_without_gpus, a_rejected_job_never_ran);
 
-on_slurm!([Crowded]: a_job_that_needs_a_whole_node_is_told_so);
+on_slurm!([Crowded]: a_job_that_needs_a_whole_node_is_told_so, the_fix_names_no_queue_whose_nodes_are_too_small);
 
 #[track_caller]
 fn await_outlook(c: &Real, id: u64, outlook: &str) -> Run {
@@ -134,4 +134,9 @@ fn a_job_that_needs_a_whole_node_is_told_so(c: &Real) {
     c.sleeper().native("-p urgent").start();
     let exclusive = c.sleeper().native("-p urgent --exclusive").submit();
     c.await_cause(exclusive, "resources").assert_stdout_has("whole nodes that no other job uses");
+}
+
+fn the_fix_names_no_queue_whose_nodes_are_too_small(c: &Real) {
+    let id = c.job("true").native("-p scavenge -c 20").submit();
+    await_outlook(c, id, "never_starts").assert_stdout_lacks("--queue");
 }

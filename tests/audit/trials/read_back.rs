@@ -51,11 +51,13 @@ impl<'a> Readings<'a> {
         let asked = self.asked;
         // Where memory is neither asked for nor counted, the scheduler's own figure means nothing.
         let memory = given.megabytes.filter(|_| asked.megabytes.is_some() || self.case.site.counts_memory);
+        // An exclusive job gets its node's GPUs without asking for them.
+        let least_gpus = if asked.exclusive { asked.gpus } else { given.gpus.round() as u32 };
         // Each figure with its unit, its margin for rounding, the least that was asked for, and what was given.
         let figures = [
             ("cpus", 1.0, 0.0, Some(asked.cpus), Some(f64::from(given.cpus))),
             ("memory_bytes", MEGABYTE, 8.0, asked.megabytes, memory),
-            ("gpus", 1.0, 0.01, Some(given.gpus.round() as u32), Some(given.gpus)),
+            ("gpus", 1.0, 0.01, Some(least_gpus), Some(given.gpus)),
             ("time_limit_seconds", 1.0, 0.0, given.seconds, given.seconds.map(f64::from)),
         ];
         let verdicts = figures.map(|(key, unit, margin, least, given)| {
