@@ -66,8 +66,8 @@ fn diagnose(site: &Site, jobs: &mut [Job], ids: Vec<JobId>) -> Vec<Error> {
             job.id = id;
             let mut diagnosis = diagnosis::diagnose(job, &around, &viewer);
             let (config, cause) = (site.host.config(), job.finding.cause());
-            diagnosis.help = cause.and_then(|cause| config.help.get(&cause)).cloned();
-            diagnosis.support = config.support.clone().filter(|_| needs_attention(job));
+            diagnosis.help = cause.and_then(|cause| config.help.get(&cause)).filter(|link| !link.is_empty()).cloned();
+            diagnosis.support = config.support.clone().filter(|address| !address.is_empty() && needs_attention(job));
             job.details_mut().diagnosis = Some(diagnosis);
         }
     }

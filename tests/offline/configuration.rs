@@ -94,3 +94,10 @@ fn the_manuals_example_is_accepted() {
     fake.write(USERS_FILE, page.split("```").nth(1).unwrap().trim_start_matches("toml"));
     fake.jobs("--demo why").ok().assert_stdout_has("help: https://docs.example.org/memory");
 }
+
+#[test]
+fn an_empty_link_or_address_is_not_printed() {
+    let slurm = slurm_with_ended_jobs();
+    slurm.write(USERS_FILE, "support = ''\n[help]\nout_of_memory = ''\n");
+    slurm.jobs("why").ok().assert_stdout_has("memory").assert_stdout_lacks("help:").assert_stdout_lacks("support");
+}
