@@ -44,6 +44,10 @@ fn following_waits_for_the_start_survives_truncation_and_ends_with_the_job(c: &R
 }
 
 fn patterns_are_expanded_for_a_running_task(c: &Real) {
+    let on_node01 = match c.scheduler() {
+        Scheduler::Slurm => "-w node01",
+        Scheduler::Sge => "-l hostname=node01",
+    };
     let pattern = match c.scheduler() {
         Scheduler::Slurm => "%u-%x-%A-%3a-%N.%%.log",
         Scheduler::Sge => "$USER-$JOB_NAME-$JOB_ID-00$TASK_ID-$HOSTNAME.%.log",
@@ -52,6 +56,7 @@ fn patterns_are_expanded_for_a_running_task(c: &Real) {
         .job("echo task $TASK; sleep 900")
         .name("fit")
         .array("7-7")
+        .native(on_node01)
         .output(pattern)
         .start();
     let file = format!("amy-fit-{id}-007-node01.%.log");
