@@ -34,8 +34,9 @@ fn following_waits_for_the_start_survives_truncation_and_ends_with_the_job(c: &R
 }
 
 fn patterns_are_expanded_for_a_running_task(c: &Real) {
+    let on_node01 = c.pick("-w node01", "-l hostname=node01");
     let pattern = c.pick("%u-%x-%A-%3a-%N.%%.log", "$USER-$JOB_NAME-$JOB_ID-00$TASK_ID-$HOSTNAME.%.log");
-    let id = c.job("echo task $TASK; sleep 900").name("fit").array("7-7").output(pattern).start();
+    let id = c.job("echo task $TASK; sleep 900").name("fit").array("7-7").native(on_node01).output(pattern).start();
     let file = format!("amy-fit-{id}-007-node01.%.log");
     await_file(c, &file, "task");
     c.jobs(format!("logs {id}_7")).ok().assert_stdout_is("task 7\n").assert_stderr_is("");
