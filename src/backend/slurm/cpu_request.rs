@@ -38,8 +38,11 @@ pub fn fill(slurm: &Slurm, jobs: &mut [Job]) {
     let mut scripts: HashMap<String, Options> = HashMap::new();
     for job in &mut jobs {
         let row = details::past_row(job, &rows);
+        // The end of a short job can reach accounting up to 5 seconds before its request does.
+        // Until then, ReqCPUS is 0.
         let cpus = row
             .and_then(|row| digits(field(row, "ReqCPUS")))
+            .filter(|cpus| *cpus > 0)
             .or(job.cpus)
             .unwrap_or(1);
         let line = row.map_or("", |row| field(row, "SubmitLine"));
