@@ -234,7 +234,8 @@ impl Poller {
         {
             match self.clusters.select(&self.selection, Fields::PLAIN) {
                 Err(error) if error.kind == ErrorKind::Usage => return Err(error),
-                _ => self.is_checked = true,
+                // After an outage the next poll checks again.
+                result => self.is_checked = result.is_ok_and(|found| found.failures.is_empty()),
             }
         }
         Ok(())
