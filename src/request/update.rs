@@ -27,12 +27,12 @@ pub fn prepare_update(
     check_paths(clusters, wanted, &affected)?;
     for cluster in &affected {
         validate::queues(
-            *cluster,
+            cluster,
             wanted.queue.iter().flat_map(|list| list.split(',')),
         )?;
     }
     wanted.after = match (after, &affected[..]) {
-        (Some(after), [cluster]) => Some(after::predecessors(clusters, *cluster, &after)?),
+        (Some(after), [cluster]) => Some(after::predecessors(clusters, cluster, &after)?),
         (Some(after), [_, _, ..]) if !after.is_empty() => {
             return Err(
                 Error::usage("a job can only wait for jobs of its own scheduler")

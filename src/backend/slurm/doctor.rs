@@ -81,7 +81,7 @@ pub fn checks(slurm: &Slurm) -> Result<Vec<Check>> {
         controller
             .clone()
             .err()
-            .filter(|error| is_about_authentication(error))
+            .filter(is_about_authentication)
             .map(Err)
     });
     let silent = |name, error: &Error, native| match &munge {

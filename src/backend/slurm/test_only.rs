@@ -10,11 +10,24 @@ use crate::{
     backend::{NativeResult, Target},
     error::{Error, ErrorKind},
     machine::process::Call,
-    model::{Job, Reason, Settings},
+    model::{Job, Reason, Settings, Text},
 };
 
 /// Each trial costs the controller about as much as a submission.
 const MAX_TRIALS: usize = 20;
+
+/// The different requests that have been tried, each as a queue and sbatch's options.
+#[derive(Default)]
+struct Trials(HashSet<(Text, Vec<String>)>);
+
+impl Trials {
+    /// Counts this request, and returns whether it may be tried. A repeated request is free,
+    /// because its reply is cached.
+    fn allow(&mut self, job: &Job, wanted: &Settings) -> bool {
+        let request = (job.queue.clone(), needs(job, wanted));
+        self.0.contains(&request) || (self.0.len() < MAX_TRIALS && self.0.insert(request))
+    }
+}
 
 /// The sbatch options for what the job needs on a node after an update to `wanted`. Its details
 /// must be loaded.
@@ -136,18 +149,16 @@ pub fn refuse_updates_without_nodes(
     {
         return;
     }
-    let mut tried = HashSet::new();
+    let mut trials = Trials::default();
     for (target, result) in targets
         .iter()
         .zip(results)
         .filter(|(_, result)| **result == NativeResult::Accepted)
     {
         let job = target.job();
-        let request = (job.queue.clone(), needs(job, wanted));
-        if !tried.contains(&request) && tried.len() == MAX_TRIALS {
+        if !trials.allow(job, wanted) {
             continue;
         }
-        tried.insert(request);
         // A job whose nodes are out of service now is no worse off after the update.
         if let Some(missing_nodes) = missing_nodes(slurm, job, wanted)
             .filter(|_| missing_nodes(slurm, job, &Settings::default()).is_none())
@@ -161,19 +172,18 @@ pub fn refuse_updates_without_nodes(
 /// nodes.
 pub fn mark_jobs_without_nodes(slurm: &Slurm, jobs: &mut [&mut Job]) {
     let unchanged = Settings::default();
-    let mut tried = HashSet::new();
+    let mut trials = Trials::default();
     for job in jobs {
         let seems_able_to_start = !job.reason.is_hopeless()
             && !matches!(
                 job.reason,
                 Reason::Unproven(..) | Reason::NodesUnavailable(_) | Reason::Reserved { .. }
             );
-        let request = (job.queue.clone(), needs(job, &unchanged));
-        if seems_able_to_start && (tried.contains(&request) || tried.len() < MAX_TRIALS) {
-            tried.insert(request);
-            if let Some(missing_nodes) = missing_nodes(slurm, job, &unchanged) {
-                job.reason = job.reason.clone().unproven(missing_nodes);
-            }
+        if seems_able_to_start
+            && trials.allow(job, &unchanged)
+            && let Some(missing_nodes) = missing_nodes(slurm, job, &unchanged)
+        {
+            job.reason = job.reason.clone().unproven(missing_nodes);
         }
     }
 }
