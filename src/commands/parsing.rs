@@ -24,6 +24,8 @@ const HABITS: [(&[&str], &str); 7] = [
     (&["--all", "-a"], "for all your own jobs, name yourself with --user"),
 ];
 
+const SCRIPT_ARGUMENTS: &str = "put -- before the script's own arguments";
+
 /// The whole command line, for parsing, help, man pages and completion.
 pub fn command() -> Command {
     let command = Cli::command().name("jobs").bin_name(program::name());
@@ -74,11 +76,11 @@ fn reworded(error: &clap::Error) -> Error {
     let named = std::env::args_os().skip(1).find_map(|word| tree.find_subcommand(word));
     let takes_arguments = named.is_some_and(|command| command.get_arguments().any(clap::Arg::is_last_set));
     let is_loose = error.kind() == ErrorKind::UnknownArgument && !stray(ContextKind::InvalidArg).starts_with('-');
-    let similar = similar.or((takes_arguments && is_loose).then_some("put -- before the script's own arguments"));
+    let similar = similar.or((takes_arguments && is_loose).then_some(SCRIPT_ARGUMENTS));
     let help =
         [Some(program::name()), named.map(Command::get_name), Some("--help")].into_iter().flatten().collect::<Vec<_>>();
     let for_script = takes_arguments && error.kind() == ErrorKind::UnknownArgument;
-    let more = if for_script { "; put -- before the script's own arguments" } else { "" };
+    let more = if for_script { format!("; {SCRIPT_ARGUMENTS}") } else { String::new() };
     Error::usage(message.join(" "))
         .hint(similar.map_or_else(|| format!("see '{}'{more}", help.join(" ")), String::from))
 }

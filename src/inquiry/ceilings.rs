@@ -41,8 +41,7 @@ fn ceiling(job: &Job, limits: &[(&Queue, u64)], asked: Option<u64>) -> Option<Ce
         return None;
     }
     let suits = |(queue, most): &&(&Queue, u64)| {
-        let is_open = queue.is_open_to(job);
-        *most > in_own_queue && is_open && queue.gpus.unwrap_or(0) >= job.gpus.unwrap_or(0)
+        *most > in_own_queue && queue.is_open_to(job) && queue.gpus.unwrap_or(0) >= job.gpus.unwrap_or(0)
     };
     let other = limits.iter().filter(suits).min_by_key(|(queue, most)| (!queue.default, queue.gpus, *most));
     Some(Ceiling { in_own_queue, elsewhere: other.map(|(queue, most)| (queue.name.clone(), *most)) })

@@ -132,7 +132,7 @@ pub enum Purpose {
     Listing,
     /// They will be measured next. Neither their QOS nor their holds matter.
     Usage,
-    /// They only give other jobs a place in line, so it needs no warning that a site hides some.
+    /// They are only counted, to give another job its place in line. The user needs no warning if the site hides some.
     Background,
 }
 

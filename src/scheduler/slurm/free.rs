@@ -69,7 +69,7 @@ pub fn correct(slurm: &Slurm, nodes: &mut [Node], partitions: &[String], reserva
     }
     let reserved = reserved_cores(reservations);
     if !reserved.is_empty() {
-        reopen_partly_reserved(slurm, nodes, reservations);
+        reopen_partly_reserved(slurm, nodes, reservations, &reserved);
     }
     let needs_jobs = !reserved.is_empty()
         || rules.iter().any(|own| {
@@ -139,18 +139,17 @@ fn apply_rules(node: &mut Node, detail: &Detail, rules: &[&Rules], shares: &[Sha
 }
 
 /// Slurm marks a node as RESERVED even if reservations hold only some of its cores.
-fn reopen_partly_reserved(slurm: &Slurm, nodes: &mut [Node], reservations: &[String]) {
+fn reopen_partly_reserved(slurm: &Slurm, nodes: &mut [Node], reservations: &[String], cores: &HashMap<&str, u32>) {
     let mut held_whole = HashSet::new();
     for line in reservations.iter().filter(|line| value(line, "State") == Some("ACTIVE")) {
         let held_in_part = reserved_cores(std::slice::from_ref(line));
         let names = hosts::expand(value(line, "Nodes").unwrap_or_default()).unwrap_or_default();
         held_whole.extend(names.into_iter().filter(|name| !held_in_part.contains_key(name.as_str())));
     }
-    let held_in_part = reserved_cores(reservations);
     let unmarked = cluster::show(slurm, "nodes", "NodeName=", |line| node::read_ignoring(line, &["RESERVED"]));
     for (node, unmarked) in nodes.iter_mut().zip(unmarked.unwrap_or_default()) {
         let name = node.name.as_str();
-        if name == unmarked.name.as_str() && held_in_part.contains_key(name) && !held_whole.contains(name) {
+        if name == unmarked.name.as_str() && cores.contains_key(name) && !held_whole.contains(name) {
             *node = unmarked;
         }
     }

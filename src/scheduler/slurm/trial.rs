@@ -12,13 +12,25 @@ use super::{
 };
 use crate::{
     error::{Error, Kind},
-    model::{Finding, Job, Settings},
+    model::{Finding, Job, Settings, Text},
     process::Call,
     scheduler::{Answer, Target},
 };
 
 /// Each trial costs the controller about as much as a submission.
 const MOST_TRIALS: usize = 20;
+
+/// The different requests that have been tried, each as a queue and sbatch's options.
+#[derive(Default)]
+struct Trials(HashSet<(Text, Vec<String>)>);
+
+impl Trials {
+    /// Counts this request, and returns whether it may be tried. A repeated request is free, since its reply is cached.
+    fn allow(&mut self, job: &Job, wanted: &Settings) -> bool {
+        let request = (job.queue.clone(), needs(job, wanted));
+        self.0.contains(&request) || (self.0.len() < MOST_TRIALS && self.0.insert(request))
+    }
+}
 
 /// What a described job needs of a node, after an update to `wanted`, as sbatch's options.
 fn needs(job: &Job, wanted: &Settings) -> Vec<String> {
@@ -81,14 +93,12 @@ pub fn refuse_updates_without_nodes(slurm: &Slurm, wanted: &Settings, targets: &
     if !changes_nodes || !cluster::nodes_and_partitions(slurm).0.as_ref().is_err_and(is_hidden) {
         return;
     }
-    let mut tried = HashSet::new();
+    let mut trials = Trials::default();
     for (target, answer) in targets.iter().zip(answers).filter(|(_, answer)| **answer == Answer::Accepted) {
         let job = target.job();
-        let request = (job.queue.clone(), needs(job, wanted));
-        if !tried.contains(&request) && tried.len() == MOST_TRIALS {
+        if !trials.allow(job, wanted) {
             continue;
         }
-        tried.insert(request);
         // A job whose nodes are out of service now is no worse off after the update.
         if let Some(lack) = lack(slurm, job, wanted).filter(|_| lack(slurm, job, &Settings::default()).is_none()) {
             *answer = Answer::Refused(lack);
@@ -98,16 +108,15 @@ pub fn refuse_updates_without_nodes(slurm: &Slurm, wanted: &Settings, targets: &
 
 /// Where the nodes are hidden, a job that seems only to wait its turn may be waiting for nodes that are not there.
 pub fn doubt_those_without_nodes(slurm: &Slurm, jobs: &mut [&mut Job]) {
-    let (unchanged, mut tried) = (Settings::default(), HashSet::new());
+    let (unchanged, mut trials) = (Settings::default(), Trials::default());
     for job in jobs {
         let is_hopeful = !job.finding.is_hopeless()
             && !matches!(job.finding, Finding::Unproven(..) | Finding::NodesUnavailable(_) | Finding::Reserved { .. });
-        let request = (job.queue.clone(), needs(job, &unchanged));
-        if is_hopeful && (tried.contains(&request) || tried.len() < MOST_TRIALS) {
-            tried.insert(request);
-            if let Some(lack) = lack(slurm, job, &unchanged) {
-                job.finding = job.finding.clone().unproven(lack);
-            }
+        if is_hopeful
+            && trials.allow(job, &unchanged)
+            && let Some(lack) = lack(slurm, job, &unchanged)
+        {
+            job.finding = job.finding.clone().unproven(lack);
         }
     }
 }

@@ -99,7 +99,10 @@ impl Judge<'_> {
         let prospects: Vec<Prospect> = lines.iter().map(|line| self.prospect(job, line)).collect();
         let never = |prospect: &Prospect| matches!(prospect, Prospect::Never(_));
         if let (Some(Prospect::Never(finding)), true) = (prospects.first(), prospects.iter().all(never)) {
-            let is_time_limit = |prospect: &Prospect| matches!(prospect, Prospect::Never(Finding::Limit(limit)) if limit.measure == Measure::Time);
+            let is_time_limit = |prospect: &Prospect| match prospect {
+                Prospect::Never(Finding::Limit(limit)) => limit.measure == Measure::Time,
+                _ => false,
+            };
             let several = || Finding::Misfit(Setting::Queue, format!("none of the queues {} can take it", job.queue));
             let finding = if prospects.len() == 1 { finding.clone() } else { several() };
             // A time limit that an admin has set is exempt, and nothing shows who set it.
