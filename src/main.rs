@@ -7,6 +7,7 @@ mod commands;
 mod config;
 mod error;
 mod explain;
+mod inside;
 #[cfg(test)]
 mod logic_tests;
 mod logs;

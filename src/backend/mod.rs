@@ -3,6 +3,7 @@
 //! A back end must only list jobs. It can also offer `Control`, `Submit` and `Inventory`. Every
 //! method takes a batch, so that the number of native calls does not grow with the number of jobs.
 
+mod access;
 pub mod common;
 #[cfg(any(test, feature = "memory-backend"))]
 pub mod memory;
@@ -13,7 +14,10 @@ mod target;
 use std::{sync::Arc, time::Duration};
 
 use self::common::sorted;
-pub use self::target::{Scope, Target};
+pub use self::{
+    access::*,
+    target::{Scope, Target},
+};
 use crate::{
     config::Config,
     error::{Error, Result},
@@ -93,6 +97,10 @@ pub trait Backend: Send + Sync {
     }
 
     fn inventory(&self) -> Option<&dyn Inventory> {
+        None
+    }
+
+    fn access(&self) -> Option<&dyn Access> {
         None
     }
 }

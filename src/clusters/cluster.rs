@@ -3,7 +3,7 @@
 use std::sync::{Arc, OnceLock};
 
 use crate::{
-    backend::{Backend, Control, Inventory, Kind, Partial, Query, Submit},
+    backend::{Access, Backend, Control, Inventory, Kind, Partial, Query, Submit},
     error::{Error, ErrorKind, Result},
     machine::Runner,
     model::{
@@ -86,6 +86,12 @@ impl Cluster {
         self.backend
             .inventory()
             .ok_or_else(|| self.unsupported("list nodes, queues or reservations"))
+    }
+
+    pub fn access(&self) -> Result<&dyn Access> {
+        self.backend
+            .access()
+            .ok_or_else(|| self.unsupported("run a command in a job"))
     }
 
     pub fn nodes(&self) -> Result<Vec<Node>> {

@@ -2,6 +2,7 @@
 
 mod args;
 mod doctor;
+mod exec;
 #[cfg(test)]
 mod generated_tests;
 mod hold;
@@ -14,14 +15,17 @@ mod ls;
 mod nodes;
 mod overview;
 mod parsing;
+mod profile;
 mod queues;
 mod release;
 mod requeue;
 mod reservations;
 mod resume;
 mod show;
+mod status;
 mod submit;
 mod suspend;
+mod top;
 mod update;
 mod usage;
 mod wait;
@@ -79,10 +83,14 @@ enum Command {
     Update(Box<update::Args>),
     Submit(Box<submit::Args>),
     Wait(wait::Args),
+    Status(status::Args),
     Watch(watch::Args),
+    Exec(exec::Args),
+    Top(top::Args),
     Nodes(nodes::Args),
     Queues(queues::Args),
     Reservations(reservations::Args),
+    Profile(profile::Args),
     Doctor(doctor::Args),
     Init(init::Args),
 }
@@ -122,10 +130,14 @@ pub fn run(Cli { command, global }: Cli) -> Result<Exit> {
         Command::Update(args) => update::run(cx, *args),
         Command::Submit(args) => submit::run(cx, *args),
         Command::Wait(args) => wait::run(cx, args),
+        Command::Status(args) => status::run(cx, args),
         Command::Watch(args) => watch::run(cx, args),
+        Command::Exec(args) => exec::run(cx, args),
+        Command::Top(args) => top::run(cx, args),
         Command::Nodes(args) => nodes::run(cx, args),
         Command::Queues(args) => queues::run(cx, args),
         Command::Reservations(args) => reservations::run(cx, args),
+        Command::Profile(args) => profile::run(cx, args),
         Command::Doctor(args) => doctor::run(cx, args),
         Command::Init(_) => unreachable!("init has returned above"),
     };

@@ -5,6 +5,7 @@
 mod local;
 pub mod process;
 mod recording;
+pub mod remote;
 mod runner;
 
 use std::{

@@ -17,6 +17,7 @@ pub mod sheet;
 pub mod step;
 pub mod style;
 mod table;
+pub mod top;
 pub mod usage;
 mod value;
 

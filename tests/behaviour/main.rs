@@ -5,19 +5,25 @@ mod support;
 
 mod completion;
 mod control;
+mod engines;
 mod filters;
+mod habits;
 mod harness;
 mod history;
 mod ids;
+mod inside;
 mod kill;
 mod listing;
 mod logs;
 #[cfg(feature = "memory-backend")]
 mod read_only;
 mod recipes;
+mod requests;
+mod retry;
 mod room;
 mod signals;
 mod submit;
+mod translation;
 mod update;
 mod wait;
 mod watch;

@@ -6,6 +6,7 @@ mod support;
 mod actions;
 mod cluster;
 mod completion;
+mod engines;
 mod harness;
 mod outages;
 mod sites;

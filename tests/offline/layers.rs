@@ -2,9 +2,10 @@
 
 use std::{fs, path::Path};
 
-const ORDER: [&str; 18] = [
-    "commands", "shell", "watch", "request", "track", "action", "output", "explain", "logs",
-    "clusters", "backend", "machine", "ui", "config", "model", "error", "parallel", "program",
+const ORDER: [&str; 19] = [
+    "commands", "shell", "watch", "request", "track", "action", "output", "inside", "explain",
+    "logs", "clusters", "backend", "machine", "ui", "config", "model", "error", "parallel",
+    "program",
 ];
 
 /// The text of a module's files, without the tests.

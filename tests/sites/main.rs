@@ -6,6 +6,8 @@ mod support;
 
 mod endings;
 mod harness;
+mod inside;
+mod requests;
 mod sge_counting;
 mod sge_endings;
 mod sge_room;

@@ -44,9 +44,14 @@ impl Sandbox {
         let base = Call::in_dir(&work)
             .env("LANG", "C.UTF-8")
             .env("JOBS_COMPLETE_TIMEOUT", "30s");
-        let base = ["TMPDIR", "XDG_CACHE_HOME", "XDG_RUNTIME_DIR"]
-            .iter()
-            .fold(base, |base, name| base.env(name, &tmp));
+        let base = [
+            "TMPDIR",
+            "XDG_CACHE_HOME",
+            "XDG_RUNTIME_DIR",
+            "XDG_STATE_HOME",
+        ]
+        .iter()
+        .fold(base, |base, name| base.env(name, &tmp));
         Sandbox { root, work, base }
     }
 

@@ -1,5 +1,6 @@
 //! The back end for Grid Engine, in all its families.
 
+mod access;
 mod accounting;
 mod act;
 mod attempts;
@@ -45,7 +46,8 @@ mod xml;
 use std::sync::Arc;
 
 use super::{
-    Backend, Control, Inventory, Kind, Lag, NativeResult, Partial, Query, Submit, Target, Warning,
+    Access, Backend, Control, Inventory, Kind, Lag, NativeResult, Partial, Query, Submit, Target,
+    Warning,
 };
 use crate::{
     config::Config,
@@ -161,6 +163,10 @@ impl Backend for Sge {
     }
 
     fn inventory(&self) -> Option<&dyn Inventory> {
+        Some(self)
+    }
+
+    fn access(&self) -> Option<&dyn Access> {
         Some(self)
     }
 }

@@ -1,5 +1,6 @@
 //! The back end for Slurm.
 
+mod access;
 mod act;
 mod call;
 mod config;
@@ -37,7 +38,8 @@ mod values;
 use std::{path::Path, sync::Arc, time::Duration};
 
 use super::{
-    Backend, Control, Inventory, Kind, Lag, NativeResult, Partial, Query, Submit, Target, Warning,
+    Access, Backend, Control, Inventory, Kind, Lag, NativeResult, Partial, Query, Submit, Target,
+    Warning,
 };
 use crate::{
     config::Config,
@@ -159,6 +161,10 @@ impl Backend for Slurm {
     }
 
     fn inventory(&self) -> Option<&dyn Inventory> {
+        Some(self)
+    }
+
+    fn access(&self) -> Option<&dyn Access> {
         Some(self)
     }
 }

@@ -18,7 +18,7 @@ const MAX_BYTES: u64 = 40 * MAX_IDS as u64;
 const LIKELY_A_JOB: u32 = 1_000;
 
 /// Parses the ids, keeps their order and removes duplicates. `-` stands for the lines of stdin.
-pub fn read(words: &[String]) -> Result<Vec<IdSpec>> {
+pub fn read(_cx: &Context, words: &[String]) -> Result<Vec<IdSpec>> {
     parse(&lists(words)?)
 }
 

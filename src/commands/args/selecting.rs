@@ -75,7 +75,7 @@ impl Selecting {
 
     /// Returns `None` if the ids were to come from stdin and stdin was empty.
     pub fn selection(&self, cx: &Context) -> Result<Option<Selection>> {
-        self.with_ids(cx, ids::read(&self.ids)?)
+        self.with_ids(cx, ids::read(cx, &self.ids)?)
     }
 
     /// Like `selection`, but refuses `12_1,13` if 13 may be meant as a job.

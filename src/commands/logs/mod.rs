@@ -57,7 +57,7 @@ pub fn run(cx: &Context, args: Args) -> Result<Exit> {
         return Err(Error::usage("a log is text, not JSON or CSV")
             .hint("add --path for a record of where it is"));
     }
-    let ids = ids::read(&args.ids)?;
+    let ids = ids::read(cx, &args.ids)?;
     if args.follow && ids.len() != 1 {
         return Err(Error::usage("-f follows one job").hint("name one job or one task"));
     }

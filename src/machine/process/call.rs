@@ -23,6 +23,8 @@ pub struct Call {
     pub timeout: Option<Duration>,
     /// Environment variables whose names start with one of these prefixes are removed.
     pub unset: &'static [&'static str],
+    /// Prefixes of the variables that stay in spite of `unset`.
+    pub keep: &'static [&'static str],
     pub set: &'static [(&'static str, &'static str)],
     pub input: Option<Vec<u8>>,
     /// Whether the call changes anything. Such a call is not cached, recorded, or run in a dry run.

@@ -33,20 +33,8 @@ pub(super) struct Running(pub Child);
 impl Running {
     pub fn start(call: &Call) -> io::Result<Running> {
         watch_signals();
-        let mut command = Command::new(call.program);
-        for (name, _) in env::vars_os() {
-            if call
-                .unset
-                .iter()
-                .any(|prefix| name.as_encoded_bytes().starts_with(prefix.as_bytes()))
-            {
-                command.env_remove(name);
-            }
-        }
-        command
-            .args(&call.args)
-            .envs(call.set.iter().copied())
-            .process_group(0);
+        let mut command = command_for(call);
+        command.process_group(0);
         command.stdin(if call.input.is_some() {
             Stdio::piped()
         } else {
@@ -69,6 +57,24 @@ impl Drop for Running {
         lock(&GROUPS).retain(|other| *other != group);
         let _ = self.0.wait();
     }
+}
+
+fn command_for(call: &Call) -> Command {
+    let mut command = Command::new(call.program);
+    for (name, _) in env::vars_os() {
+        let is_prefix = |prefix: &&str| name.as_encoded_bytes().starts_with(prefix.as_bytes());
+        if call.unset.iter().any(is_prefix) && !call.keep.iter().any(is_prefix) {
+            command.env_remove(name);
+        }
+    }
+    command.args(&call.args).envs(call.set.iter().copied());
+    command
+}
+
+/// Replaces this program with the call, which so gets the terminal and the signals, and gives the
+/// exit code. Returns only if the call cannot start.
+pub fn replace(call: &Call) -> io::Error {
+    command_for(call).exec()
 }
 
 /// Kills all running calls and blocks new ones. Call it only just before the program exits.

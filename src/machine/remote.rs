@@ -1,0 +1,47 @@
+//! Command lines for another machine. `ssh` gives its command to the user's login shell as one
+//! string, and bash, tcsh and fish each have their own rules for quoting.
+
+use std::{
+    ffi::{OsStr, OsString},
+    os::unix::ffi::OsStringExt,
+};
+
+/// A line that any login shell runs as exactly these words.
+pub fn command_line(words: &[OsString]) -> String {
+    let mut script = OsString::from("exec ");
+    script.push(sh_words(words));
+    script_line(&script)
+}
+
+/// A line that makes any login shell run this script in `sh`. The script travels as letters, digits
+/// and octal escapes, which mean the same between single quotes in every shell.
+pub fn script_line(script: &OsStr) -> String {
+    let mut line = String::from(r#"exec /bin/sh -c 'eval "$(printf %b "$1")"' sh '"#);
+    for byte in script.as_encoded_bytes() {
+        if byte.is_ascii_alphanumeric() {
+            line.push(char::from(*byte));
+        } else {
+            line += &format!("\\0{byte:03o}");
+        }
+    }
+    line + "'"
+}
+
+/// The words quoted for `sh`, with spaces between them.
+pub fn sh_words(words: &[impl AsRef<OsStr>]) -> OsString {
+    let mut text = Vec::new();
+    for word in words {
+        if !text.is_empty() {
+            text.push(b' ');
+        }
+        text.push(b'\'');
+        for byte in word.as_ref().as_encoded_bytes() {
+            match byte {
+                b'\'' => text.extend(br"'\''"),
+                _ => text.push(*byte),
+            }
+        }
+        text.push(b'\'');
+    }
+    OsString::from_vec(text)
+}
