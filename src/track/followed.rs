@@ -42,7 +42,7 @@ pub struct Followed {
 
 /// A record without an end time is of an earlier attempt, or is a placeholder. Accounting may still
 /// write the final one.
-fn has_final_record(job: &Job) -> bool {
+pub fn has_final_record(job: &Job) -> bool {
     job.ended && job.ended_at.is_some() && job.state != State::Unknown
 }
 

@@ -18,7 +18,7 @@ use crate::{
 
 /// This is added to the accounting lag. A job must also be stuck for this long, because a scheduler
 /// updates its reasons late.
-const MARGIN: Duration = Duration::from_secs(2);
+pub(super) const MARGIN: Duration = Duration::from_secs(2);
 
 const SHORTEST_PAUSE: Duration = Duration::from_secs(1);
 const LONGEST_PAUSE: Duration = Duration::from_secs(30);
