@@ -29,7 +29,7 @@ else
         set __jobs_program = jobs
         alias jobs 'source $__jobs_source:q --route'
         # A command cannot hand over to tcsh's own file completion, so the usual places for a file have a rule.
-        complete jobs 'C/-*/`env JOBS_COMPLETE=tcsh $__jobs_program:q`/' 'n/{submit,--,-o,--output}/f/' \
+        complete {jobs,hpc-jobs} 'C/-*/`env JOBS_COMPLETE=tcsh $__jobs_program:q`/' 'n/{submit,--,-o,--output}/f/' \
             'n/--work-dir/d/' 'p/*/`env JOBS_COMPLETE=tcsh $__jobs_program:q`/'
     endif
 endif

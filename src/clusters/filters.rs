@@ -5,7 +5,7 @@
 use super::{Cluster, Clusters, records::Records};
 use crate::{
     error::{Error, Result, if_offered, nearest},
-    model::{Selection, State, hostlist},
+    model::{Selection, hostlist},
 };
 
 impl Clusters {
@@ -34,7 +34,7 @@ impl Clusters {
                     return Err(Error::unknown(
                         "state",
                         code,
-                        State::ALL.iter().map(|state| state.name()).chain(recased),
+                        Selection::state_words().chain(recased),
                     ));
                 }
             }
@@ -55,6 +55,13 @@ impl Clusters {
                 let near = nearest(user, &users.iter().map(String::as_str).collect::<Vec<_>>());
                 return Err(Error::unknown("user", user, near));
             }
+        }
+        if !selection.qos.is_empty()
+            && jobs().next().is_some()
+            && jobs().all(|job| job.qos.is_empty())
+        {
+            self.ui
+                .warn_later("--qos matches nothing, because these jobs have no QOS");
         }
         if all.iter().any(|records| !records.failures.is_empty()) {
             return Ok(());

@@ -4,6 +4,7 @@
 mod cluster;
 mod filters;
 mod index;
+mod newest;
 mod records;
 mod resolve;
 mod select;

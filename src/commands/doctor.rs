@@ -147,7 +147,13 @@ fn shell() -> Check {
     {
         return Check::fine("shell", format!("set up for {shell}"));
     }
-    let name = program::name();
+    // The fix puts `env` before the name itself.
+    let name = program::name().trim_start_matches("env ");
+    let name = if name == program::SECOND_NAME {
+        program::called()
+    } else {
+        name
+    };
     let login = env::var("SHELL").unwrap_or_default();
     let fix = match login.rsplit('/').next().unwrap_or_default() {
         shell @ ("bash" | "zsh" | "ksh") => {
@@ -159,7 +165,7 @@ fn shell() -> Check {
         ),
         _ => format!("'env {name} init --help' gives the line for your shell's start-up file"),
     };
-    let builtin = if name == "jobs" {
+    let builtin = if program::called() == program::BUILTIN {
         ", and 'jobs' without 'env' is the shell's builtin"
     } else {
         ""

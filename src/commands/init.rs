@@ -14,7 +14,8 @@ use crate::{
 /// states, columns, queues and job ids (not in ksh).
 ///
 /// The set-up is needed because every shell has a builtin named jobs, which hides this program. Afterwards, the
-/// builtin still runs when you give no argument, one of its own flags (-l, -p) or a shell job such as %1.
+/// builtin still runs when you give no argument, one of its own flags (-l, -p) or a shell job such as %1. The second
+/// name hpc-jobs works without any set-up.
 #[derive(clap::Args)]
 #[command(after_help = r#"Examples:
   eval "$(env jobs init bash)"            at the end of ~/.bashrc; the same for zsh and ksh
@@ -33,7 +34,7 @@ pub struct Args {
 pub fn run(args: &Args) -> Result<Exit> {
     let name = match &args.cmd {
         Some(name) => name.clone(),
-        None => CommandName::parse(program::name())?,
+        None => CommandName::parse(program::called())?,
     };
     output::lines([shell::script(args.shell, &name, &own_path()?).trim_end()])?;
     Ok(Exit::Done)
@@ -52,7 +53,7 @@ fn own_path() -> Result<String> {
         .ok_or_else(|| {
             Error::usage("this program's path cannot be written into a script").hint(format!(
                 "put its directory on PATH, and run 'env {} init'",
-                program::name()
+                program::called()
             ))
         })
 }

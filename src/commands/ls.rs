@@ -22,11 +22,12 @@ use crate::{
 /// The table shows an array as one row. JSON and CSV have one record for each job, for each task that has started,
 /// and for each range of pending tasks. The variable JOBS_COLUMNS sets the default columns of the table.
 #[derive(clap::Args)]
+#[command(visible_alias = "list")]
 #[command(add = Columns(|| output::job::VIEW.names()))]
 #[command(after_help = "Examples:
   jobs ls
   jobs ls -a                                  add the jobs that ended in the last day
-  jobs ls -s failed,timeout --since 7d
+  jobs ls -s unsuccessful --since 7d
   jobs ls --all-users -q gpu --sort -cpus
   jobs ls 12 --tasks -c id,state,exit_code
   jobs ls --json | jq -r '.[].name'")]
@@ -61,7 +62,8 @@ pub fn run(cx: &Context, args: Args) -> Result<Exit> {
         jobs => jobs,
     };
     if args.only_ids {
-        output::lines(layout.ordered(&rows, &viewer).iter().map(|job| &job.id))?;
+        let ordered = layout.ordered(&rows, &viewer);
+        output::lines(ordered.iter().map(|job| format!("{:#}", job.id)))?;
     } else {
         layout.print(&rows, &viewer)?;
     }

@@ -7,21 +7,19 @@ use clap::{
     error::{ContextKind, ErrorKind},
 };
 
-use super::Cli;
+use super::{Cli, args::ids};
 use crate::{
     error::{Error, Result},
     program,
 };
 
 /// Hints for flags that users know from other tools. For these, clap's "similar flag" tip misleads.
-const FOREIGN_FLAGS: [(&[&str], &str); 7] = [
-    (&["--job-name"], "use --name"),
-    (&["--dependency", "-d"], "use --after"),
+const FOREIGN_FLAGS: [(&[&str], &str); 5] = [
+    (&["--job-name", "-J"], "use --name"),
     (
-        &["--ntasks", "--nodes", "-N"],
-        "pass the scheduler's own options with --native",
+        &["--dependency", "-d"],
+        "use --after; submit also has --after-success, --after-any and --after-failure",
     ),
-    (&["--me"], "leave it out: your own jobs are the default"),
     (
         &["--format", "--Format", "-o", "-O"],
         "use --columns, --json or --csv",
@@ -30,16 +28,13 @@ const FOREIGN_FLAGS: [(&[&str], &str); 7] = [
         &["-9", "-1", "-2", "-K", "-T"],
         "'kill' cancels a job, and 'kill --signal NAME' sends it a signal",
     ),
-    (
-        &["--all", "-a"],
-        "for all your own jobs, name yourself with --user",
-    ),
+    (&["--all", "-a"], "for all your own jobs, use --me"),
 ];
 
 /// The whole command line, for parsing, help, man pages and completion.
 pub fn command() -> Command {
-    let command = Cli::command().name("jobs").bin_name(program::name());
-    if program::name() == "jobs" {
+    let command = Cli::command().name("jobs").bin_name(program::called());
+    if program::called() == program::BUILTIN {
         command
     } else {
         with_own_name(command).mut_subcommands(with_own_name)
@@ -54,7 +49,7 @@ fn with_own_name(command: Command) -> Command {
     for before in ["\n  ", "| ", "$(", "&& ", "env "] {
         examples = examples.replace(
             &format!("{before}jobs "),
-            &format!("{before}{} ", program::name()),
+            &format!("{before}{} ", program::called()),
         );
     }
     command.after_help(examples)
@@ -103,12 +98,55 @@ fn reworded(error: &clap::Error) -> Error {
     Error::usage(message.join(" ")).hint(hint_for(error, &text))
 }
 
+/// Returns a valid command line for one whose command is missing, as in `jobs 12` and `jobs -u bob`,
+/// or comes after its own flags.
+fn with_command_first(words: &[String]) -> Option<Vec<String>> {
+    let root = command();
+    let mut lines = Vec::new();
+    if let Some(position @ 1..) = words
+        .iter()
+        .position(|word| root.find_subcommand(word).is_some())
+    {
+        let mut moved = words.to_vec();
+        moved[..=position].rotate_right(1);
+        lines.push(moved);
+    }
+    let missing = if ids::is_id(words.first()?) {
+        "show"
+    } else {
+        "ls"
+    };
+    lines.push([&[missing.to_string()], words].concat());
+    lines.into_iter().find(|line| {
+        let Ok(matches) = command().no_binary_name(true).try_get_matches_from(line) else {
+            return false;
+        };
+        // clap takes any word for an id, even a misspelt command.
+        match matches
+            .subcommand()
+            .map(|(_, own)| own.try_get_many::<String>("ids"))
+        {
+            Some(Ok(Some(mut given))) => given.all(|word| ids::is_id(word)),
+            _ => true,
+        }
+    })
+}
+
 /// Chooses the most specific hint for an error. `text` is the error as clap prints it.
 fn hint_for(error: &clap::Error, text: &str) -> String {
     const USE_DASHES: &str = "put -- before the script's own arguments";
     let context = |kind| error.get(kind).map(ToString::to_string).unwrap_or_default();
     let argument = context(ContextKind::InvalidArg);
     let is_unknown = error.kind() == ErrorKind::UnknownArgument;
+    let lacks_command = matches!(
+        error.kind(),
+        ErrorKind::InvalidSubcommand | ErrorKind::MissingSubcommand
+    );
+    if (is_unknown || lacks_command)
+        && let Some(words) = with_command_first(&program::arguments())
+    {
+        return format!("write: {}", program::command_line(&words));
+    }
     if is_unknown
         && let Some((_, hint)) = FOREIGN_FLAGS
             .iter()

@@ -8,14 +8,18 @@ use crate::{
     output,
     output::{Format, sheet::Sheet},
     program,
+    shell::AlsoEnded,
 };
 
 const MAX_EXPLAINED: usize = 5;
 
 /// Show all details of active or ended jobs
 #[derive(clap::Args)]
+#[command(visible_alias = "info")]
+#[command(add = AlsoEnded)]
 #[command(after_help = "Examples:
   jobs show 12
+  jobs show last                              your newest job
   jobs show 12_3                              one task of an array
   jobs show 12 --native                       with the scheduler's own fields
   jobs show 12 --json | jq -r '.[0].stdout_path'")]

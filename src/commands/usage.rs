@@ -11,7 +11,7 @@ use crate::{
     output,
     output::{Format, sheet::Sheet, style},
     program,
-    shell::{Columns, Takes},
+    shell::{AlsoEnded, Columns, Takes},
 };
 
 /// Up to this many named jobs get one page each. More are shown as a table.
@@ -24,7 +24,7 @@ const MAX_PAGES: usize = 10;
 ///
 /// A value that was not measured is empty in the table and null in JSON.
 #[derive(clap::Args)]
-#[command(add = Takes::Started)]
+#[command(add = Takes::Started, add = AlsoEnded)]
 #[command(add = Columns(|| output::usage::VIEW.names()))]
 #[command(after_help = "Examples:
   jobs usage 12

@@ -26,6 +26,7 @@ use crate::{
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   jobs wait 12 && echo done
+  jobs wait last --bell                       ring when your newest job has ended
   jobs wait 12 13_1-50 --for 2h               exit with 124 after two hours
   jobs wait -n 'sweep*'                       the active jobs that match now
   jobs wait -n 'sweep*' -a                    also the jobs that ended in the last day
@@ -34,6 +35,9 @@ pub struct Args {
     /// Stop waiting after this time, and exit with 124
     #[arg(long = "for", value_name = "DURATION", value_parser = units::parse_duration)]
     limit: Option<u64>,
+    /// Ring the terminal's bell when the wait ends
+    #[arg(long)]
+    bell: bool,
     #[command(flatten)]
     selecting: Selecting,
 }
@@ -86,7 +90,11 @@ pub fn run(cx: &'static Context, args: Args) -> Result<Exit> {
                 .collect()
         }
     };
-    let waited = track::for_ids(&cx.clusters, ids, deadline)?;
+    let waited = track::for_ids(&cx.clusters, ids, deadline);
+    if args.bell {
+        cx.ui.ring_bell();
+    }
+    let waited = waited?;
     let rows = if cx.format == Format::Table {
         rollup::roll_up(waited.jobs.clone())
     } else {

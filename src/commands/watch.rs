@@ -47,6 +47,9 @@ pub struct Args {
     #[arg(long, value_name = "NAMES", value_delimiter = ',', value_parser = word, allow_hyphen_values = true)]
     #[arg(help_heading = "Output", add = Complete::SortKeys)]
     sort: Vec<String>,
+    /// Ring the terminal's bell when a job or a whole array ends
+    #[arg(long, help_heading = "Output")]
+    bell: bool,
 }
 
 fn interval(text: &str) -> Result<Duration> {
@@ -66,6 +69,7 @@ pub fn run(
         interval,
         columns,
         sort,
+        bell,
     }: Args,
 ) -> Result<Exit> {
     let name = program::name();
@@ -94,5 +98,5 @@ pub fn run(
     let selection = selecting.selection(cx)?;
     let selection =
         selection.ok_or_else(|| Error::usage("no ids came from stdin").hint("leave out the -"))?;
-    watch::run(&cx.clusters, selection, layout, interval).map(|()| Exit::Done)
+    watch::run(&cx.clusters, selection, layout, interval, bell).map(|()| Exit::Done)
 }

@@ -3,7 +3,10 @@
 use std::fmt;
 
 use super::{Job, TaskSet, tasks::Run, units::digits};
-use crate::error::{Error, Result};
+use crate::{
+    error::{Error, Result},
+    program,
+};
 
 /// The most ids that one command takes.
 pub const MAX_IDS: usize = 200_000;
@@ -86,6 +89,7 @@ impl JobId {
     }
 }
 
+/// `{:#}` gives the form for scripts, as it does for a `TaskSet`.
 impl fmt::Display for JobId {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         if let Some(prefix) = self.prefix {
@@ -93,7 +97,10 @@ impl fmt::Display for JobId {
         }
         match &self.part {
             Part::Whole => write!(f, "{}", self.number),
-            Part::Tasks(tasks) => write!(f, "{}_{tasks}", self.number),
+            Part::Tasks(tasks) => {
+                write!(f, "{}_", self.number)?;
+                tasks.fmt(f)
+            }
             Part::Component(offset) => write!(f, "{}+{offset}", self.number),
         }
     }
@@ -112,9 +119,18 @@ pub struct IdSpec {
 }
 
 pub fn not_a_job_id(text: &str) -> Error {
-    Error::usage(format!("'{text}' is not a job id")).hint(
-        "ids look like 12, 12_3 (a task), 12_3-9 (tasks) or 12.0 (a step); --name selects by name",
-    )
+    let name = program::name();
+    let hint = if text.starts_with(char::is_alphabetic) {
+        format!(
+            "to find the id for a name, write: {name} ls -a --name {}",
+            program::quote(text)
+        )
+    } else {
+        format!(
+            "ids look like 12, 12_3 (a task), 12_3-9 (tasks) or 12.0 (a step); '{name} ls -a' lists yours"
+        )
+    };
+    Error::usage(format!("'{text}' is not a job id")).hint(hint)
 }
 
 impl IdSpec {
@@ -186,10 +202,8 @@ impl IdSpec {
                 || text.contains("...")
                 || (text.contains('[') && !text.contains(']'))
             {
-                Error::usage(format!("the id '{shown}' has been cut short")).hint(format!(
-                    "'{} ls --ids' prints ids whole",
-                    crate::program::name()
-                ))
+                Error::usage(format!("the id '{shown}' has been cut short"))
+                    .hint(format!("'{} ls --ids' prints ids whole", program::name()))
             } else {
                 not_a_job_id(&shown)
             }

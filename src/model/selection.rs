@@ -2,7 +2,12 @@
 
 use wildmatch::WildMatch;
 
-use super::{Fields, IdSpec, Job, State, Window, hostlist};
+use super::{Fields, IdSpec, Job, Reason, State, Window, hostlist};
+
+/// The word for every end but `completed`.
+const UNSUCCESSFUL: &str = "unsuccessful";
+/// Short for `out_of_memory`. In capitals it is left to the schedulers, as a native code.
+const OOM: &str = "oom";
 
 /// Filters for jobs. An empty list matches every job.
 #[derive(Clone, Debug, Default)]
@@ -11,8 +16,11 @@ pub struct Selection {
     pub users: Vec<String>,
     pub states: Vec<State>,
     pub native_states: Vec<String>,
+    /// Adds to `states` the jobs that have ended in an unknown way, such as those without a record.
+    pub has_unknown_ends: bool,
     pub queues: Vec<String>,
     pub accounts: Vec<String>,
+    pub qos: Vec<String>,
     pub nodes: Vec<String>,
     pub names: Vec<WildMatch>,
     /// Adds the jobs that ended in this window. If the window has an end, active jobs are left out.
@@ -22,10 +30,32 @@ pub struct Selection {
 impl Selection {
     /// The fields that the filters need.
     pub fn fields(&self) -> Fields {
-        if self.accounts.is_empty() {
-            Fields::empty()
+        let mut fields = Fields::empty();
+        fields.set(Fields::RECORD, !self.accounts.is_empty());
+        fields.set(Fields::QOS, !self.qos.is_empty());
+        fields
+    }
+
+    /// The words that select by state on every scheduler.
+    pub fn state_words<'a>() -> impl Iterator<Item = &'a str> {
+        let names = State::ALL.iter().map(|state| state.name());
+        names
+            .chain([UNSUCCESSFUL, OOM])
+            .map(|word| -> &'a str { word })
+    }
+
+    /// Also selects the state that this word names. An unknown word is taken for a native code.
+    pub fn add_state(&mut self, word: &str) {
+        if let Some(state) = State::from_name(word) {
+            self.states.push(state);
+        } else if word == OOM {
+            self.states.push(State::OutOfMemory);
+        } else if word.eq_ignore_ascii_case(UNSUCCESSFUL) {
+            let is_bad = |state: &&State| state.is_ending() && **state != State::Completed;
+            self.states.extend(State::ALL.iter().filter(is_bad));
+            self.has_unknown_ends = true;
         } else {
-            Fields::RECORD
+            self.native_states.push(word.into());
         }
     }
 
@@ -57,8 +87,12 @@ impl Selection {
         fn any<T>(wanted: &[T], test: impl Fn(&T) -> bool) -> bool {
             wanted.is_empty() || wanted.iter().any(test)
         }
+        // A job whose record is still expected may have completed.
+        let has_unknown_end =
+            || job.ended && job.state == State::Unknown && job.reason != Reason::AwaitingRecord;
         let in_state = (self.states.is_empty() && self.native_states.is_empty())
             || self.states.contains(&job.state)
+            || (self.has_unknown_ends && has_unknown_end())
             || self
                 .native_states
                 .iter()
@@ -77,6 +111,7 @@ impl Selection {
             && any(&self.accounts, |account| {
                 account.eq_ignore_ascii_case(&job.account)
             })
+            && any(&self.qos, |qos| qos.eq_ignore_ascii_case(&job.qos))
             && any(&self.names, |glob| glob.matches(&job.name))
             && (self.nodes.is_empty() || on_node())
     }

@@ -9,6 +9,9 @@ use std::{cmp::Reverse, collections::BinaryHeap, fmt};
 /// Limits the work of parsing. Ranges that interleave must be merged one task at a time.
 const MAX_MERGE_STEPS: usize = 2_000_000;
 
+/// For people, a run with a step is written as a list if it has at most this many tasks.
+const MAX_LISTED: u64 = 4;
+
 /// `first`, `first + step`, ... `last`. A single task has step 1.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct Run {
@@ -363,14 +366,21 @@ impl FromIterator<u32> for TaskSet {
     }
 }
 
+/// `{}` is for people, and gives `17,58,99`. `{:#}` is for JSON, CSV and `--ids`, and gives `17-99:41`.
 impl fmt::Display for TaskSet {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        let max_listed = if f.alternate() { 2 } else { MAX_LISTED };
         for (index, run @ Run { first, step, last }) in self.0.iter().enumerate() {
             f.write_str(if index == 0 { "" } else { "," })?;
             match (run.count(), step) {
                 (1, _) => write!(f, "{first}")?,
                 (_, 1) => write!(f, "{first}-{last}")?,
-                (2, _) => write!(f, "{first},{last}")?,
+                (count, _) if count <= max_listed => {
+                    write!(f, "{first}")?;
+                    for task in run.iter().skip(1) {
+                        write!(f, ",{task}")?;
+                    }
+                }
                 _ => write!(f, "{first}-{last}:{step}")?,
             }
         }

@@ -49,7 +49,7 @@ fn fill(field: &mut String, value: Value, viewer: &Viewer) -> std::fmt::Result {
             write!(field, "{}", rounded(number))
         }
         Value::Time(time) => write!(field, "{}", viewer.clock.rfc3339(time)),
-        Value::Id(id) => write!(field, "{id}"),
+        Value::Id(id) => write!(field, "{id:#}"),
         Value::State(state) => field.write_str(state.name()),
         Value::List(items) => fill(field, Value::Text(items.join(",").into()), viewer),
         Value::Text(text) | Value::Hosts(text) => {

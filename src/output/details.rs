@@ -50,13 +50,14 @@ pub static VIEW: View<Job> = View {
                 Value::Nested(job.details().native.iter().cloned().collect())
             }),
         ],
+        &job::ADDED,
     ],
     table: &[],
 };
 
 fn dependency(dependency: &Dependency) -> serde_json::Value {
     json!({
-        "id": dependency.id.as_ref().map(ToString::to_string),
+        "id": dependency.id.as_ref().map(|id| format!("{id:#}")),
         "condition": dependency.condition.name(),
         "state": dependency.state.map(State::name),
         "failed": dependency.hopeless,

@@ -3,11 +3,11 @@
 use super::{Cell, Column, Value, View, sheet::Sheet, style};
 use crate::{
     explain::words,
-    model::{Fields, Job, TimeLimit, Viewer, hostlist, rollup, units},
+    model::{Fields, Job, State, TimeLimit, Viewer, hostlist, rollup, units},
 };
 
 pub static VIEW: View<Job> = View {
-    columns: &[&COLUMNS],
+    columns: &[&COLUMNS, &ADDED],
     table: &[
         "id",
         "name",
@@ -21,7 +21,7 @@ pub static VIEW: View<Job> = View {
 
 /// The same, for a table that may hold several users' jobs.
 pub static WITH_USER: View<Job> = View {
-    columns: &[&COLUMNS],
+    columns: &[&COLUMNS, &ADDED],
     table: &[
         "id",
         "user",
@@ -120,6 +120,15 @@ pub static COLUMNS: [C; 32] = [
     .shown(where_cell)
     .cut(14),
 ];
+
+/// The columns that come last in every view of jobs, so that no earlier CSV column moves.
+pub static ADDED: [C; 1] = [C::key("expected_start_at", |job, viewer| {
+    // An estimate stays in the record after its time has passed, and while the job is held.
+    Value::time(
+        job.expected_at
+            .filter(|time| job.state == State::Pending && *time >= viewer.clock.now),
+    )
+})];
 
 /// A row that stands for an array counts all of its tasks.
 fn task_count(job: &Job) -> Option<u64> {

@@ -66,7 +66,7 @@ impl Serialize for Json<'_> {
             }
             Value::Time(time) => to.collect_str(&self.1.clock.rfc3339(*time)),
             Value::Text(text) => to.serialize_str(text),
-            Value::Id(id) => to.collect_str(id),
+            Value::Id(id) => to.collect_str(&format_args!("{id:#}")),
             Value::State(state) => to.serialize_str(state.name()),
             Value::Hosts(list) => hostlist::expand(list)
                 .unwrap_or_else(|| vec![list.to_string()])

@@ -1,7 +1,7 @@
 //! The columns of an action's outcome.
 
 use super::{Cell, Column, Value, View, style};
-use crate::model::{Outcome, OutcomeKind};
+use crate::model::{IdSpec, Outcome, OutcomeKind};
 
 type C = Column<Outcome>;
 
@@ -10,7 +10,8 @@ pub static VIEW: View<Outcome> = View {
         C::key("scheduler", |outcome, _| {
             Value::text(outcome.cluster.unwrap_or_default().kind)
         }),
-        C::key("id", |outcome, _| Value::text(&outcome.id)),
+        C::key("id", |outcome, _| Value::text(for_scripts(&outcome.id)))
+            .shown(|outcome, _| Cell::new(&outcome.id)),
         C::key("action", |outcome, _| Value::text(outcome.action)),
         C::key("outcome", |outcome, _| Value::text(outcome.kind.name())),
         C::key("message", |outcome, _| Value::text(&outcome.message))
@@ -18,6 +19,14 @@ pub static VIEW: View<Outcome> = View {
     ]],
     table: &["id", "message"],
 };
+
+/// An outcome has its id as text for people. JSON and CSV write tasks as they do in a job's id.
+fn for_scripts(id: &str) -> String {
+    match IdSpec::parse_list(id).as_deref() {
+        Ok([only]) => format!("{only:#}"),
+        _ => id.into(),
+    }
+}
 
 pub fn message(Outcome { kind, message, .. }: &Outcome) -> Cell {
     match kind {

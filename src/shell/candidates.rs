@@ -7,8 +7,11 @@ use std::ffi::{OsStr, OsString};
 use clap::{Arg, Command, ValueHint};
 use clap_complete::engine::{self, ArgValueCompleter, CompletionCandidate};
 
-use super::{Columns, Complete, Takes, ids, live::Source};
-use crate::model::{State, cluster::NodeState, signal::Signal};
+use super::{
+    AlsoEnded, Columns, Complete, Takes, ids,
+    live::{Record, Source},
+};
+use crate::model::{Selection, cluster::NodeState, signal::Signal};
 
 /// A marker among clap's candidates that means "complete file names". No real argument has a NUL.
 const FILES: &str = "\0";
@@ -37,6 +40,7 @@ impl Candidate {
 #[derive(Clone)]
 struct Line {
     takes: Option<Takes>,
+    also_ended: bool,
     columns: Vec<&'static str>,
     words: Vec<String>,
     source: Source,
@@ -49,9 +53,10 @@ fn plain(values: impl IntoIterator<Item = impl Into<String>>) -> Vec<Candidate> 
 /// Returns at least the values that start with what has been typed.
 fn candidates(hint: Complete, line: &Line, typed: &str) -> Vec<Candidate> {
     match hint {
-        Complete::Ids => job_ids(line, line.takes, typed),
+        Complete::Ids if line.also_ended => job_ids(line, &line.source.recent(), line.takes, typed),
+        Complete::Ids => job_ids(line, &line.source.jobs(), line.takes, typed),
         Complete::Predecessors => {
-            let mut candidates = job_ids(line, None, typed);
+            let mut candidates = job_ids(line, &line.source.jobs(), None, typed);
             // Only a job that exists has a dependency to clear.
             if line.takes == Some(Takes::Updatable) {
                 candidates.push(Candidate::plain("none"));
@@ -62,7 +67,7 @@ fn candidates(hint: Complete, line: &Line, typed: &str) -> Vec<Candidate> {
         Complete::BeginTimes => plain(["now", "tomorrow"]),
         Complete::Queues => plain(line.source.queues()),
         Complete::Nodes => plain(line.source.nodes()),
-        Complete::JobStates => plain(State::ALL.iter().map(|state| state.name())),
+        Complete::JobStates => plain(Selection::state_words()),
         Complete::NodeStates => plain(NodeState::ALL.iter().map(|state| state.name())),
         Complete::Signals => plain((1..).map_while(|number| Signal(number).name())),
         Complete::Columns => plain(line.columns.clone()),
@@ -73,8 +78,8 @@ fn candidates(hint: Complete, line: &Line, typed: &str) -> Vec<Candidate> {
     }
 }
 
-fn job_ids(line: &Line, takes: Option<Takes>, typed: &str) -> Vec<Candidate> {
-    let mut candidates = ids::matching(&line.source.jobs(), takes, typed);
+fn job_ids(line: &Line, jobs: &[Record], takes: Option<Takes>, typed: &str) -> Vec<Candidate> {
+    let mut candidates = ids::matching(jobs, takes, typed);
     candidates.retain(|candidate| !line.words.contains(&candidate.value));
     candidates
 }
@@ -133,6 +138,7 @@ pub fn offer(mut program: Command, words: &[String]) -> Offer {
         let name = command.get_name().to_string();
         let line = Line {
             takes: command.get::<Takes>().copied(),
+            also_ended: command.get::<AlsoEnded>().is_some(),
             columns: command
                 .get::<Columns>()
                 .map(|Columns(names)| names())

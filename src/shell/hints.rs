@@ -7,7 +7,7 @@ use crate::model::{Action, Job, State, named_enum};
 /// The values that TAB offers for an argument.
 #[derive(Clone, Copy, Debug)]
 pub enum Complete {
-    /// The user's active jobs, limited by the command's `Takes` hint.
+    /// The user's active jobs, limited by the command's `Takes` hint. `AlsoEnded` adds ended ones.
     Ids,
     /// Any other active job, for a dependency.
     Predecessors,
@@ -32,6 +32,12 @@ impl ArgExt for Complete {}
 pub struct Columns(pub fn() -> Vec<&'static str>);
 
 impl CommandExt for Columns {}
+
+/// Marks a command for which TAB also offers the jobs that have ended recently.
+#[derive(Clone, Copy, Debug)]
+pub struct AlsoEnded;
+
+impl CommandExt for AlsoEnded {}
 
 named_enum! {
     /// Which jobs a command applies to. A command without this hint applies to all jobs.
@@ -58,9 +64,9 @@ impl Takes {
             Takes::Resumable => Action::Resume.applies_to(job),
             Takes::Requeueable => Action::Requeue.applies_to(job),
             Takes::Updatable => job.state.is_waiting(),
-            Takes::Started => job.state.is_placed(),
+            Takes::Started => job.state.is_placed() || (job.ended && job.script_has_run()),
             // A job in the error state may have written the reason to its log.
-            Takes::WithLog => job.state.is_placed() || job.state == State::Error,
+            Takes::WithLog => job.state == State::Error || Takes::Started.job(job),
         }
     }
 }

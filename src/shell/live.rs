@@ -4,6 +4,8 @@
 //! the first TAB.
 
 use std::{
+    cmp::Reverse,
+    collections::HashSet,
     env,
     sync::{Arc, mpsc},
     thread,
@@ -19,6 +21,7 @@ use crate::{
     error::Result,
     machine::process,
     model::{Fields, Job, Part, Selection, State, rollup, units},
+    parallel,
     ui::text,
 };
 
@@ -26,6 +29,9 @@ const DEFAULT_CALL_TIMEOUT: Duration = Duration::from_millis(700);
 /// The deadline for a TAB is this much later than the time-out of a call. So when one scheduler
 /// hangs, there is still time to return the answer of the other.
 const DEADLINE_MARGIN: Duration = Duration::from_millis(150);
+
+/// TAB offers at most this many ended jobs, so that the list stays readable.
+const MAX_ENDED: usize = 50;
 
 /// Job names are cut to this width, so that the state still fits on the line.
 const NAME_WIDTH: usize = 40;
@@ -86,6 +92,32 @@ impl From<&Job> for Record {
     }
 }
 
+/// The user's jobs that are active or ended in the last day.
+fn of_last_day(clusters: &Clusters) -> Result<Vec<Job>> {
+    let selection = Selection {
+        users: vec![clusters.machine.user()?.to_owned()],
+        history: Some(clusters.machine.clock().last_day()),
+        ..Selection::default()
+    };
+    Ok(clusters.select(&selection, Fields::PLAIN)?.jobs)
+}
+
+/// The user's active jobs, and the latest of those that have ended.
+fn latest(clusters: &Clusters) -> Result<Vec<Record>> {
+    let jobs = of_last_day(clusters)?;
+    let mut ended: Vec<&[Job]> = rollup::groups(&jobs)
+        .filter(|all| all.iter().all(|job| job.ended))
+        .collect();
+    ended.sort_by_cached_key(|all| Reverse(all.iter().map(|job| job.ended_at).max()));
+    let older: HashSet<_> = ended
+        .iter()
+        .skip(MAX_ENDED)
+        .map(|all| all[0].key())
+        .collect();
+    let kept = jobs.iter().filter(|job| !older.contains(&job.key()));
+    Ok(kept.map(Record::from).collect())
+}
+
 impl Source {
     /// Finds the flags without clap, which cannot parse a half-typed line.
     pub fn of(words: &[String]) -> Source {
@@ -121,15 +153,17 @@ impl Source {
         })
     }
 
+    /// The active jobs, and those that ended most recently in the last day.
+    pub fn recent(&self) -> Vec<Record> {
+        // The active jobs have their own query, so that they are still offered if accounting is slow.
+        let (active, recent) = parallel::both(|| self.jobs(), || self.query("recent", latest));
+        if recent.is_empty() { active } else { recent }
+    }
+
     /// The jobs of the last day that have ended, and of which some part did not complete.
     pub fn unfinished(&self) -> Vec<Record> {
         self.query("unfinished", |clusters| {
-            let selection = Selection {
-                users: vec![clusters.machine.user()?.to_owned()],
-                history: Some(clusters.machine.clock().last_day()),
-                ..Selection::default()
-            };
-            let jobs = clusters.select(&selection, Fields::PLAIN)?.jobs;
+            let jobs = of_last_day(clusters)?;
             let is_unfinished = |all: &&[Job]| {
                 all.iter().all(|job| job.ended)
                     && all.iter().any(|job| job.state != State::Completed)

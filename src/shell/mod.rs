@@ -14,7 +14,7 @@ mod script;
 use std::io::Write;
 
 use clap::ValueEnum;
-pub use hints::{Columns, Complete, Takes};
+pub use hints::{AlsoEnded, Columns, Complete, Takes};
 pub use script::{CommandName, Shell, script};
 
 /// If a TAB started this process, prints the completions and returns true. A failure prints nothing.
@@ -26,11 +26,7 @@ pub fn complete(command: impl FnOnce() -> clap::Command) -> bool {
         cache::clear();
         return false;
     };
-    let arguments = std::env::args_os()
-        .skip(1)
-        .map(|word| word.to_string_lossy().into_owned())
-        .collect();
-    if let Some(request) = request::Request::read(shell, arguments) {
+    if let Some(request) = request::Request::read(shell, crate::program::arguments()) {
         let offer = candidates::offer(command(), &request.words);
         let _ = std::io::stdout().write_all(request.reply(&offer).as_bytes());
     }

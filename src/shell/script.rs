@@ -2,10 +2,10 @@
 
 use clap::ValueEnum;
 
-use crate::error::{Error, Result};
-
-/// The name of the shell builtin that this program shares.
-const BUILTIN: &str = "jobs";
+use crate::{
+    error::{Error, Result},
+    program::{BUILTIN, SECOND_NAME},
+};
 
 /// Names that `--cmd` refuses: shell keywords, and commands that the scripts themselves run.
 const RESERVED: &str = "alias builtin case command complete do done elif else end env esac eval fi for function if \
@@ -76,10 +76,17 @@ pub fn script(shell: Shell, name: &CommandName, program: &str) -> String {
         _ if name == program => "",
         _ => other_name,
     };
+    // The set-up for `jobs` also completes the second name.
+    let completed = match (name, shell) {
+        (BUILTIN, Shell::Tcsh) => format!("{{{name},{SECOND_NAME}}}"),
+        (BUILTIN, _) => format!("{name} {SECOND_NAME}"),
+        _ => name.into(),
+    };
     let quoted = shlex::try_quote(program).expect("an argument of a process holds no NUL");
     [common, definition]
         .concat()
         .replace("@ID@", &name.replace(['-', '.'], "_"))
+        .replace("@COMPLETED@", &completed)
         .replace("@NAME@", name)
         .replace("@PROGRAM@", &quoted)
 }

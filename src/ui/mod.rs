@@ -5,6 +5,7 @@ pub mod text;
 use std::{
     cell::OnceCell,
     collections::HashSet,
+    fs::OpenOptions,
     io::{self, IsTerminal, Write},
     sync::{
         Mutex,
@@ -116,6 +117,13 @@ impl Ui {
     pub fn print_warnings(&self) {
         for text in self.take_warnings() {
             self.warning(&text);
+        }
+    }
+
+    /// Rings the terminal's bell, also if the output is redirected. Without a terminal it does nothing.
+    pub fn ring_bell(&self) {
+        if let Ok(mut terminal) = OpenOptions::new().write(true).open("/dev/tty") {
+            let _ = terminal.write_all(b"\x07");
         }
     }
 

@@ -18,6 +18,7 @@ use super::{
 use crate::{
     error::{Error, Result},
     explain::words,
+    logs::Stream,
     model::{Job, Outcome, OutcomeKind, Reason, State, Time, Viewer},
     output,
     output::{Layout, style},
@@ -297,6 +298,10 @@ impl App {
             self.last_request = None;
             self.page = None;
             self.page_top = 0;
+            // A switch to the output holds for one row, so that the next failed job shows its errors.
+            self.log
+                .chosen_stream
+                .take_if(|stream| *stream == Stream::Stdout);
         }
         let Some(row) = row else { return };
         let key = self.list.key(row);
@@ -344,6 +349,11 @@ impl App {
     fn follow(&mut self) {
         let log_job = self.page.as_ref().and_then(|page| page.log_job.as_ref());
         let log = &mut self.log;
+        log.stream = match log.chosen_stream {
+            Some(stream) => stream,
+            None if self.page.as_ref().is_some_and(|page| page.has_error_log) => Stream::Stderr,
+            None => Stream::Stdout,
+        };
         let source = log_job.map(|job| LogSource {
             id: job.id.clone(),
             stream: log.stream,

@@ -125,11 +125,11 @@ impl App {
             }
             'l' => self.zoom_on(Pane::Log),
             'e' => {
-                self.log.stream = if self.log.stream == Stream::Stdout {
-                    Stream::Stderr
-                } else {
-                    Stream::Stdout
+                self.log.stream = match self.log.stream {
+                    Stream::Stdout => Stream::Stderr,
+                    Stream::Stderr => Stream::Stdout,
                 };
+                self.log.chosen_stream = Some(self.log.stream);
                 self.lower = Pane::Log;
             }
             'w' => {

@@ -17,6 +17,8 @@ pub struct LogSource {
 
 pub struct LogView {
     pub stream: Stream,
+    /// The stream that the user has switched to. Without one, the job decides.
+    pub chosen_stream: Option<Stream>,
     pub source: Option<LogSource>,
     /// Increases with each new source, so that a late message about an earlier log is ignored.
     pub number: u64,
@@ -35,6 +37,7 @@ impl LogView {
     pub fn new() -> LogView {
         LogView {
             stream: Stream::Stdout,
+            chosen_stream: None,
             wraps: true,
             source: None,
             number: 0,

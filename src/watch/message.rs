@@ -77,6 +77,8 @@ pub struct Page {
     pub steps: Vec<step::Row>,
     /// The job or task whose log is shown, with its details loaded.
     pub log_job: Option<Job>,
+    /// Whether that job failed and wrote errors to a file of their own.
+    pub has_error_log: bool,
     pub failure: Option<Error>,
 }
 

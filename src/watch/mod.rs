@@ -41,6 +41,7 @@ pub fn run(
     selection: Selection,
     layout: Layout<Job>,
     interval: Duration,
+    has_bell: bool,
 ) -> Result<()> {
     clusters.ui.hide_spinner();
     let (sender, messages) = mpsc::channel();
@@ -57,6 +58,12 @@ pub fn run(
         app.viewer.clock.now = clusters.machine.now();
         for message in first.into_iter().chain(messages.try_iter()) {
             let is_input = matches!(message, Message::Input(_));
+            if has_bell
+                && let Message::Snapshot(snapshot) = &message
+                && !snapshot.just_ended.is_empty()
+            {
+                clusters.ui.ring_bell();
+            }
             app.update(message);
             for order in std::mem::take(&mut app.orders) {
                 match order {

@@ -68,7 +68,7 @@ fn no_folder_uses_one_above_it() {
     for entry in fs::read_dir(Path::new(env!("CARGO_MANIFEST_DIR")).join("src")).unwrap() {
         let path = entry.unwrap().path();
         let name = path.file_stem().unwrap().to_str().unwrap();
-        if name == "main" || name.ends_with("tests") {
+        if name == "main" || name == "bin" || name.ends_with("tests") {
             continue;
         }
         let position = ORDER

@@ -5,6 +5,7 @@ use crate::support::*;
 in_shells!([bash, zsh, fish, ksh, tcsh]:
     the_builtin_still_lists_shell_jobs,
     commands_and_global_flags_reach_the_program,
+    what_the_builtin_would_refuse_gets_advice,
     arguments_arrive_unchanged,
     exit_codes_and_conditions_hold,
     pipes_and_substitutions_carry_data,
@@ -14,6 +15,7 @@ in_shells!([bash, zsh, fish, ksh, tcsh]:
     the_committed_loader_sets_the_shell_up,
 );
 in_shells!([bash, zsh, fish, ksh]: the_builtin_keeps_its_jobs_in_pipes);
+in_shells!([bash, zsh, fish, tcsh]: the_second_name_is_completed_too);
 in_shells!([bash, zsh, ksh]: traps_and_variables_reach_both, strict_mode_is_survived);
 in_shells!([bash]: an_exported_function_reaches_both, a_percent_sign_is_not_rewritten_in_a_pipe);
 
@@ -78,6 +80,36 @@ fn commands_and_global_flags_reach_the_program(shell: Shell) {
     assert_prints(&session, "jobs --help", "Examples:");
     assert_prints(&session, "jobs -V", VERSION);
     assert_prints(&session, "jobs relaese 12", "'release'");
+}
+
+fn what_the_builtin_would_refuse_gets_advice(shell: Shell) {
+    let fake = idle();
+    let session = shell.start(&fake);
+    assert_prints(&session, "jobs 12", "write: jobs show 12");
+    session.run("sleep 61 &");
+    assert_prints(&session, "jobs 12", "write: jobs show 12");
+    for flags in ["-u bob", "-s pending", "-p gpu"] {
+        assert_prints(
+            &session,
+            &format!("jobs {flags}"),
+            &format!("write: jobs ls {flags}"),
+        );
+    }
+    let shell_job = match shell {
+        Shell::Bash => "jobs 1",
+        Shell::Zsh => "jobs -p sleep",
+        Shell::Ksh => "jobs $!",
+        Shell::Fish => "jobs $last_pid",
+        Shell::Tcsh => "jobs -l",
+    };
+    assert_prints(&session, shell_job, "sleep 61");
+}
+
+fn the_second_name_is_completed_too(shell: Shell) {
+    let fake = idle();
+    let session = shell.start(&fake);
+    session.assert_completes("hpc-jobs rele", "hpc-jobs release");
+    session.assert_completes("jobs rele", "jobs release");
 }
 
 fn arguments_arrive_unchanged(shell: Shell) {

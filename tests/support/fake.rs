@@ -31,6 +31,7 @@ impl Fake {
             fs::create_dir(fake.root().join(name)).unwrap();
         }
         symlink(env!("CARGO_BIN_EXE_jobs"), bin.join("jobs")).unwrap();
+        symlink(env!("CARGO_BIN_EXE_hpc-jobs"), bin.join("hpc-jobs")).unwrap();
         for tool in TOOLS.split_whitespace() {
             if let Ok(path) = which::which(tool) {
                 symlink(path, bin.join(tool)).unwrap();

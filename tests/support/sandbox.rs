@@ -44,6 +44,8 @@ impl Sandbox {
         let base = Call::in_dir(&work)
             .env("LANG", "C.UTF-8")
             .env("JOBS_COMPLETE_TIMEOUT", "30s");
+        // Hints then start with `jobs`, as they do in a shell that is set up.
+        let base = base.env("JOBS_COMMAND", "jobs");
         let base = [
             "TMPDIR",
             "XDG_CACHE_HOME",

@@ -80,6 +80,7 @@ impl Shell {
             .command(program)
             .env("HOME", sandbox.dir())
             .env("ENV", file)
+            .env_remove("JOBS_COMMAND")
             .terminal(160, 500);
         let greeting = terminal.await_screen("a prompt", |screen| screen.ends_with(PROMPT));
         Session {

@@ -10,15 +10,16 @@ use crate::{
     output,
     output::{Format, Layout},
     program,
-    shell::Complete,
 };
 
+const IDS_HELP: &str = "The jobs: 12, 12_3, 12_3-9, or last for your newest job. Use - to read ids from stdin, one \
+    on each line. With filters instead of ids, the command lists the jobs and asks first";
+
 #[derive(clap::Args)]
+#[command(mut_arg("ids", |ids| ids.help(IDS_HELP)))]
 pub struct Acting {
-    /// The jobs: 12, 12_3 or 12_3-9. Use - to read ids from stdin, one on each line. With filters instead of ids, the
-    /// command lists the jobs and asks first
-    #[arg(value_name = "ID", add = Complete::Ids)]
-    ids: Vec<String>,
+    #[command(flatten)]
+    ids: ids::Ids,
     #[command(flatten)]
     consent: Consent,
     #[command(flatten)]
@@ -51,8 +52,9 @@ impl Acting {
                 )),
             ),
             (false, true) => {
-                self.consent
-                    .perform(cx, action, &ids::read_for_action(cx, &self.ids)?)
+                self.ids.refuse_name(&[])?;
+                let ids = ids::read_for_action(cx, &self.ids.words())?;
+                self.consent.perform(cx, action, &ids)
             }
             (true, false) => self.by_filter(cx, action, &self.filters.selection(cx, true)?),
         }

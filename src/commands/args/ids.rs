@@ -5,10 +5,13 @@ use std::{
     io::{self, Read},
 };
 
+use super::last;
 use crate::{
     commands::Context,
     error::{Error, Result},
     model::{Fields, IdSpec, Job, JobNumber, Selection, id::MAX_IDS},
+    program,
+    shell::Complete,
 };
 
 /// The limit on stdin, which is enough for the longest list of ids that is allowed.
@@ -17,15 +20,75 @@ const MAX_BYTES: u64 = 40 * MAX_IDS as u64;
 /// A number from this value up is more likely to be a job than an array task.
 const LIKELY_A_JOB: u32 = 1_000;
 
-/// Parses the ids, keeps their order and removes duplicates. `-` stands for the lines of stdin.
-pub fn read(_cx: &Context, words: &[String]) -> Result<Vec<IdSpec>> {
-    parse(&lists(words)?)
+#[derive(clap::Args)]
+pub struct Ids {
+    /// The jobs, active or ended, of any user: 12, 12_3, 12_3-9, or last for your newest job. Use - to read ids from
+    /// stdin, one on each line
+    #[arg(value_name = "ID", add = Complete::Ids)]
+    ids: Vec<String>,
+    /// Another way to give ids, as in squeue and sacct
+    #[arg(short, long, visible_alias = "job", value_name = "IDS", add = Complete::Ids)]
+    jobs: Vec<String>,
+}
+
+impl Ids {
+    pub fn is_empty(&self) -> bool {
+        self.ids.is_empty() && self.jobs.is_empty()
+    }
+
+    pub fn words(&self) -> Vec<String> {
+        [&self.ids[..], &self.jobs].concat()
+    }
+
+    /// Refuses a job's name in the place of its id. The hint is the user's command with `--name`, and
+    /// with the flags in `added`.
+    pub fn refuse_name(&self, added: &[&str]) -> Result<()> {
+        let ([name], []) = (&self.ids[..], &self.jobs[..]) else {
+            return Ok(());
+        };
+        let looks_like_name = name.starts_with(char::is_alphabetic) && !name.contains([',', ':']);
+        if !looks_like_name || is_id(name) {
+            return Ok(());
+        }
+        let Err(error) = IdSpec::parse_list(name) else {
+            return Ok(());
+        };
+        let mut words = program::arguments();
+        let positions: Vec<usize> = (0..words.len()).filter(|at| words[*at] == *name).collect();
+        let ([position], false) = (&positions[..], words.iter().any(|word| word == "--")) else {
+            return Err(error);
+        };
+        words.insert(*position, "--name".into());
+        words.extend(added.iter().map(ToString::to_string));
+        Err(
+            Error::usage(format!("'{name:.60}' is not a job id")).hint(format!(
+                "to select by name, write: {}",
+                program::command_line(&words)
+            )),
+        )
+    }
+}
+
+/// Whether a word has the form of an id, or of a list of ids.
+pub fn is_id(word: &str) -> bool {
+    last::split(word).is_some() || IdSpec::parse_list(word).is_ok()
+}
+
+/// Parses the ids, keeps their order and removes duplicates. `-` stands for the lines of stdin, and
+/// `last` for the user's newest job.
+pub fn read(cx: &Context, words: &[String]) -> Result<Vec<IdSpec>> {
+    let (lists, _) = last::replace(cx, lists(words)?)?;
+    parse(&lists)
 }
 
 /// Like `read`, for a command that changes jobs. It refuses `12_1,13` if 13 may be meant as a job.
 pub fn read_for_action(cx: &Context, words: &[String]) -> Result<Vec<IdSpec>> {
-    let lists = lists(words)?;
+    let (lists, newest) = last::replace(cx, lists(words)?)?;
     let ids = parse(&lists)?;
+    for job in newest {
+        cx.ui
+            .note(&format!("last is job {} ({})", job.id, job.name));
+    }
     let mut loose = Vec::new();
     for list in &lists {
         loose.extend(IdSpec::ambiguous_tasks(list));

@@ -19,7 +19,7 @@ pub struct Listing {
     #[arg(long, value_name = "NAMES", value_delimiter = ',', value_parser = word, allow_hyphen_values = true, add = Complete::SortKeys)]
     pub sort: Vec<String>,
     /// Do not print the header line of a table or of CSV
-    #[arg(long)]
+    #[arg(long, visible_alias = "noheader")]
     pub no_header: bool,
 }
 

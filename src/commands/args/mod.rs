@@ -3,6 +3,7 @@
 mod acting;
 mod global;
 pub mod ids;
+mod last;
 mod listing;
 mod selecting;
 pub mod settings;

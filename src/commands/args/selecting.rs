@@ -8,7 +8,7 @@ use crate::{
     commands::Context,
     error::{Error, Result},
     model::{
-        Fields, Job, Selection, State, Window, hostlist,
+        Fields, Job, Selection, Window, hostlist,
         signal::Signal,
         time::{Clock, DAY, TimeRole},
     },
@@ -18,9 +18,8 @@ use crate::{
 
 #[derive(clap::Args)]
 pub struct Selecting {
-    /// The jobs, active or ended, of any user: 12, 12_3 or 12_3-9. Use - to read ids from stdin, one on each line
-    #[arg(value_name = "ID", add = Complete::Ids)]
-    pub ids: Vec<String>,
+    #[command(flatten)]
+    pub ids: ids::Ids,
     #[command(flatten)]
     pub filters: Filters,
     #[command(flatten)]
@@ -33,10 +32,14 @@ pub struct Filters {
     /// Jobs of these users [default: you]
     #[arg(short, long, value_delimiter = ',', value_parser = word)]
     user: Vec<String>,
+    /// Your own jobs
+    #[arg(long, conflicts_with_all = ["user", "all_users"])]
+    me: bool,
     /// Jobs of all users
     #[arg(long, conflicts_with = "user")]
     all_users: bool,
-    /// Jobs in these states: pending, held, running, failed and so on, or the scheduler's codes such as PD and Eqw
+    /// Jobs in these states: pending, held, running, failed and so on, unsuccessful for every end but completed, or the
+    /// scheduler's codes such as PD and Eqw
     #[arg(short, visible_short_alias = 't', long, value_delimiter = ',', value_parser = word, add = Complete::JobStates)]
     state: Vec<String>,
     /// Jobs in these queues
@@ -45,6 +48,9 @@ pub struct Filters {
     /// Jobs of these accounts
     #[arg(short = 'A', long, value_delimiter = ',', value_parser = word)]
     account: Vec<String>,
+    /// Jobs with one of these QOS (Slurm)
+    #[arg(long, value_delimiter = ',', value_parser = word)]
+    qos: Vec<String>,
     /// Jobs on these nodes, such as node[01-04]
     #[arg(short = 'w', long, value_parser = word, add = Complete::Nodes)]
     node: Vec<String>,
@@ -75,12 +81,24 @@ impl Selecting {
 
     /// Returns `None` if the ids were to come from stdin and stdin was empty.
     pub fn selection(&self, cx: &Context) -> Result<Option<Selection>> {
-        self.with_ids(cx, ids::read(cx, &self.ids)?)
+        self.refuse_name()?;
+        self.with_ids(cx, ids::read(cx, &self.ids.words())?)
     }
 
     /// Like `selection`, but refuses `12_1,13` if 13 may be meant as a job.
     pub fn strict_selection(&self, cx: &Context) -> Result<Option<Selection>> {
-        self.with_ids(cx, ids::read_for_action(cx, &self.ids)?)
+        self.refuse_name()?;
+        self.with_ids(cx, ids::read_for_action(cx, &self.ids.words())?)
+    }
+
+    fn refuse_name(&self) -> Result<()> {
+        // An id also selects a job that has ended, but a name does so only with a history flag.
+        let added: &[&str] = if self.history.is_empty() {
+            &["-a"]
+        } else {
+            &[]
+        };
+        self.ids.refuse_name(added)
     }
 
     fn with_ids(&self, cx: &Context, ids: Vec<crate::model::IdSpec>) -> Result<Option<Selection>> {
@@ -120,10 +138,11 @@ impl Filters {
             &self.state,
             &self.queue,
             &self.account,
+            &self.qos,
             &self.node,
             &self.name,
         ];
-        !self.all_users && lists.iter().all(|list| list.is_empty())
+        !self.me && !self.all_users && lists.iter().all(|list| list.is_empty())
     }
 
     /// Whether `-s` was given a signal, as users of kill(1) and scancel may do.
@@ -156,7 +175,7 @@ impl Filters {
         };
         let users = match &self.user[..] {
             _ if self.is_everyone() => Vec::new(),
-            [] if own => vec![cx.machine.user()?.into()],
+            [] if own || self.me => vec![cx.machine.user()?.into()],
             named => named.iter().map(login_name).collect(),
         };
         let mut nodes = Vec::new();
@@ -171,25 +190,19 @@ impl Filters {
                     .ok_or_else(bad)?,
             );
         }
-        Ok(Selection {
+        let mut selection = Selection {
             users,
-            states: self
-                .state
-                .iter()
-                .filter_map(|word| State::from_name(word))
-                .collect(),
-            native_states: self
-                .state
-                .iter()
-                .filter(|word| State::from_name(word).is_none())
-                .cloned()
-                .collect(),
             queues: self.queue.clone(),
             accounts: self.account.clone(),
+            qos: self.qos.clone(),
             nodes,
             names: self.name.iter().map(|glob| WildMatch::new(glob)).collect(),
             ..Selection::default()
-        })
+        };
+        for word in &self.state {
+            selection.add_state(word);
+        }
+        Ok(selection)
     }
 }
 

@@ -8,36 +8,39 @@ use std::{
     path::Path,
 };
 
-use super::{Context, args::ids};
+use super::{Context, args::Selecting};
 use crate::{
     error::{Error, Exit, Result},
     logs,
     logs::{Follower, Log, Stream},
-    model::{Fields, IdSpec, Job, Part, Selection, units},
+    model::{Fields, Job, Part, Selection, units},
     output,
     output::{Format, log::Located},
     program,
-    shell::{Complete, Takes},
+    shell::{AlsoEnded, Takes},
     ui::text,
 };
 
 /// Print or follow a job's output
+///
+/// Give job ids, or select jobs with filters. Filters also select the jobs that ended in the last 24 hours.
 ///
 /// For an array, this prints the log of each task that has started. On a terminal, colours and control characters
 /// are removed. A pipe gets the bytes unchanged.
 ///
 /// If the scheduler no longer knows the path of the log, the command guesses the path and tells you so.
 #[derive(clap::Args)]
-#[command(add = Takes::WithLog)]
+#[command(visible_alias = "log")]
+#[command(add = Takes::WithLog, add = AlsoEnded)]
+// Here -n is --tail.
+#[command(mut_arg("name", |name| name.short(None)))]
 #[command(after_help = "Examples:
   jobs logs 12
-  jobs logs 12 -f                             wait for the start, then print until the end
+  jobs logs last -f                           wait for the start, then print until the end
+  jobs logs --name 'fit*' -s failed -n 5      the last lines of each job that failed
   jobs logs 12_3 --stderr --tail 20
   less \"$(env jobs logs 12 --path)\"")]
 pub struct Args {
-    /// The jobs or array tasks
-    #[arg(value_name = "ID", required = true, add = Complete::Ids)]
-    ids: Vec<String>,
     /// Keep printing until the job ends
     #[arg(short, long, conflicts_with = "path")]
     follow: bool,
@@ -50,6 +53,8 @@ pub struct Args {
     /// Print the path of the log instead of its text
     #[arg(long)]
     path: bool,
+    #[command(flatten)]
+    selecting: Selecting,
 }
 
 pub fn run(cx: &Context, args: Args) -> Result<Exit> {
@@ -57,8 +62,14 @@ pub fn run(cx: &Context, args: Args) -> Result<Exit> {
         return Err(Error::usage("a log is text, not JSON or CSV")
             .hint("add --path for a record of where it is"));
     }
-    let ids = ids::read(cx, &args.ids)?;
-    if args.follow && ids.len() != 1 {
+    if args.selecting.is_empty() {
+        return Err(Error::usage("no jobs were named").hint(format!(
+            "give an id or a filter; '{} logs last' prints the log of your newest job",
+            program::name()
+        )));
+    }
+    let selection = args.selecting.selection(cx)?;
+    if args.follow && selection.as_ref().is_none_or(|own| own.ids.len() > 1) {
         return Err(Error::usage("-f follows one job").hint("name one job or one task"));
     }
     let stream = if args.stderr {
@@ -66,12 +77,14 @@ pub fn run(cx: &Context, args: Args) -> Result<Exit> {
     } else {
         Stream::Stdout
     };
-    let (mut jobs, mut errors) = if ids.is_empty() {
-        Default::default()
-    } else {
-        look_up(cx, &ids)?
+    let (mut jobs, mut errors) = match selection {
+        Some(selection) => look_up(cx, selection)?,
+        None => Default::default(),
     };
     if args.follow {
+        if args.selecting.ids.is_empty() {
+            keep_one_to_follow(&mut jobs)?;
+        }
         follow::run(cx, jobs, stream, args.tail)?;
         return Ok(cx.ui.errors(&errors));
     }
@@ -82,6 +95,10 @@ pub fn run(cx: &Context, args: Args) -> Result<Exit> {
         .map(Job::key)
         .collect();
     jobs.retain(|job| job.may_have_log() || !begun.contains(&job.key()));
+    // The same holds for the jobs that a filter selects.
+    if args.selecting.ids.is_empty() && !begun.is_empty() {
+        jobs.retain(|job| job.may_have_log() || job.left_no_record());
+    }
     let mut found: Vec<Located> = Vec::new();
     let mut seen = HashSet::new();
     for job in jobs {
@@ -119,17 +136,20 @@ pub fn run(cx: &Context, args: Args) -> Result<Exit> {
 }
 
 /// Returns at least one job, with its details loaded, and the errors for the other ids.
-fn look_up(cx: &Context, ids: &[IdSpec]) -> Result<(Vec<Job>, Vec<Error>)> {
-    let mut found = cx
-        .clusters
-        .select(&Selection::of_ids(ids.to_vec()), Fields::FULL)?;
+fn look_up(cx: &Context, mut selection: Selection) -> Result<(Vec<Job>, Vec<Error>)> {
+    selection
+        .history
+        .get_or_insert(cx.machine.clock().last_day());
+    let mut found = cx.clusters.select(&selection, Fields::FULL)?;
     if found.jobs.is_empty() {
-        return Err(found
-            .errors()
-            .pop()
-            .unwrap_or_else(|| Error::refused("no such job")));
+        return Err(found.errors().pop().unwrap_or_else(|| {
+            Error::refused("no job matches").hint(format!(
+                "'{} ls --since 7d' lists your jobs of the last week",
+                program::name()
+            ))
+        }));
     }
-    if let [id] = ids {
+    if let [id] = &selection.ids[..] {
         cx.clusters
             .refuse_ambiguous(id, found.jobs.iter().map(|job| job.cluster))?;
     }
@@ -142,6 +162,24 @@ fn look_up(cx: &Context, ids: &[IdSpec]) -> Result<(Vec<Job>, Vec<Error>)> {
         .extend(cx.clusters.load(&mut found.jobs, Fields::DETAILS));
     let errors = found.errors();
     Ok((found.jobs, errors))
+}
+
+/// Chooses the job that `-f` follows among those of a filter: the only one, or the only active one.
+fn keep_one_to_follow(jobs: &mut Vec<Job>) -> Result<()> {
+    if jobs.iter().any(|job| !job.ended) {
+        jobs.retain(|job| !job.ended);
+    }
+    match &jobs[..] {
+        [first, .., last] if first.key() != last.key() => Err(Error::usage(
+            "the filter matches several jobs, and -f follows one",
+        )
+        .hint(format!(
+            "name one, as in '{} logs {} -f'",
+            program::name(),
+            last.id
+        ))),
+        _ => Ok(()),
+    }
 }
 
 fn locate(cx: &Context, job: &Job, stream: Stream, only_path: bool) -> Result<Log> {

@@ -2,7 +2,16 @@
 # Routes by the real arguments. The first is the word `jobs` that ends the alias.
 function __jobs {
     shift
-    if __jobs_is_builtin "$@"; then builtin jobs "$@"; else __jobs_run "$@"; fi
+    if __jobs_is_builtin "$@" && ! __jobs_would_fail "$@"; then builtin jobs "$@"; else __jobs_run "$@"; fi
+}
+
+# Whether the builtin would fail on `jobs 12` or `jobs -s pending`, because the shell has no such job.
+function __jobs_would_fail {
+    case "${1-} ${2-}" in
+    [0-9]*) ! builtin jobs -p "$1" >/dev/null 2>&1 ;;
+    -[nps]' '[A-Za-z]*) ! builtin jobs -p "$2" >/dev/null 2>&1 ;;
+    *) return 1 ;;
+    esac
 }
 
 function __jobs_is_builtin {

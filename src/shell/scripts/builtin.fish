@@ -3,6 +3,15 @@ function __jobs_is_builtin
     or string match --quiet --regex -- '^(%.*|[0-9]+|-[cglpq]+|--(|command|group|last|pid|query|quiet))$' $argv[1]
 end
 
+# Whether the builtin would fail on `jobs 12` or `jobs -p gpu`, because the shell has no such job.
+function __jobs_would_fail
+    if string match --quiet --regex -- '^[0-9]+$' "$argv[1]"
+        not builtin jobs --quiet $argv[1] 2>/dev/null
+    else
+        string match --quiet --regex -- '^-[cpq] [A-Za-z]' "$argv"
+    end
+end
+
 function __jobs_completing_builtin
     set -l words (commandline --current-process --tokenize --cut-at-cursor)
     set -e words[1]
@@ -19,7 +28,7 @@ if status is-interactive; and not functions --query jobs
 end
 
 function jobs --description 'Batch jobs, or the jobs of this shell'
-    if __jobs_is_builtin $argv
+    if __jobs_is_builtin $argv; and not __jobs_would_fail $argv
         builtin jobs $argv
     else
         __jobs_run $argv

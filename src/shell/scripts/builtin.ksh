@@ -2,7 +2,10 @@
 unalias jobs 2>/dev/null || :
 function jobs {
     case ${1-%} in
-    %* | [0-9]* | -- | -+([lnpz])) command jobs "$@" ;;
+    # In `jobs 12` and `jobs -p gpu`, the word is for the builtin only if the shell has such a job.
+    [0-9]*) if command jobs -p "$1" >/dev/null 2>&1; then command jobs "$@"; else __jobs_run "$@"; fi ;;
+    -[np]) if [[ ${2-} == [A-Za-z]* ]]; then __jobs_run "$@"; else command jobs "$@"; fi ;;
+    %* | -- | -+([lnpz])) command jobs "$@" ;;
     *) __jobs_run "$@" ;;
     esac
 }

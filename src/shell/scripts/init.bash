@@ -23,4 +23,4 @@ function __@ID@_complete {
     fi
     return 0
 }
-complete -F __@ID@_complete @NAME@
+complete -F __@ID@_complete @COMPLETED@

@@ -20,5 +20,5 @@ end
 
 if not set -q __@ID@_registered
     set -g __@ID@_registered
-    complete --command @NAME@ --no-files --keep-order --arguments '(__@ID@_complete)'
+    complete --command=(string split ' ' '@COMPLETED@') --no-files --keep-order --arguments '(__@ID@_complete)'
 end

@@ -29,7 +29,7 @@ else
         set __@ID@_program = @PROGRAM@
         alias @NAME@ 'source $__@ID@_source:q --route'
         # A command cannot hand over to tcsh's own file completion, so the usual places for a file have a rule.
-        complete @NAME@ 'C/-*/`env JOBS_COMPLETE=tcsh $__@ID@_program:q`/' 'n/{submit,--,-o,--output}/f/' \
+        complete @COMPLETED@ 'C/-*/`env JOBS_COMPLETE=tcsh $__@ID@_program:q`/' 'n/{submit,--,-o,--output}/f/' \
             'n/--work-dir/d/' 'p/*/`env JOBS_COMPLETE=tcsh $__@ID@_program:q`/'
     endif
 endif

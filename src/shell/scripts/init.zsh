@@ -5,7 +5,7 @@ function __@ID@_run {
 }
 
 function __@ID@_complete {
-    if [[ @NAME@ == jobs ]] && [[ -n $words[2] ]] && __jobs_is_builtin "${(Q)words[2]}"; then
+    if [[ @NAME@ == jobs && $service == jobs ]] && [[ -n $words[2] ]] && __jobs_is_builtin "${(Q)words[2]}"; then
         _jobs_builtin
         return
     fi
@@ -22,7 +22,7 @@ function __@ID@_complete {
         described+=("${${line%%$'\t'*}//:/\\:}${text:+:$text}")
     done
     _describe -V values described && result=0
-    if [[ @NAME@ == jobs && $CURRENT == 2 && $PREFIX == - ]]; then
+    if [[ @NAME@ == jobs && $service == jobs && $CURRENT == 2 && $PREFIX == - ]]; then
         _jobs_builtin && result=0
     fi
     return result
@@ -33,8 +33,8 @@ function __@ID@_register {
     emulate -L zsh
     precmd_functions=(${precmd_functions:#__@ID@_register})
     (( $+functions[compdef] )) || { autoload -Uz compinit && compinit -i }
-    compdef __@ID@_complete @NAME@
+    compdef __@ID@_complete @COMPLETED@
 }
 typeset -ga precmd_functions
 precmd_functions+=(__@ID@_register)
-if (( ${+functions[compdef]} )); then compdef __@ID@_complete @NAME@; fi
+if (( ${+functions[compdef]} )); then compdef __@ID@_complete @COMPLETED@; fi

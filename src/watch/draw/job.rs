@@ -133,7 +133,7 @@ fn diagnosis(case: &Job, is_a_part: bool, max_width: usize) -> Lines {
             .iter()
             .flat_map(|note| paint::paragraph(note, style::PLAIN, max_width)),
     );
-    // The log pane shows stdout, but the cause of a failure is usually in stderr, so show that here.
+    // The cause of a failure is usually in stderr, and the log pane may be hidden or show stdout.
     let is_apart = case.details().stderr != case.details().stdout;
     let errors = case
         .details()

@@ -155,7 +155,7 @@ fn header(app: &App, width: usize) -> Line<'static> {
         ),
         None => blank(0),
     };
-    let mut spans = vec![span(format!(" {} ", program::name()), style::ACCENT.bold()).reversed()];
+    let mut spans = vec![span(format!(" {} ", program::called()), style::ACCENT.bold()).reversed()];
     // Completed jobs come last, so they are the first to be cut from a narrow line.
     let (completed, rest): (Vec<_>, Vec<_>) = snapshot
         .tally

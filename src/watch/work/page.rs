@@ -9,6 +9,8 @@ use std::{
 use crate::{
     clusters::{Clusters, Found},
     explain::{gather, words::advice},
+    logs::{self, Stream},
+    machine::Machine,
     model::{Fields, IdSpec, Job, Reason, Selection, State, rollup},
     output,
     watch::message::{Message, Page, PageRequest},
@@ -90,6 +92,7 @@ fn page(clusters: &Clusters, id: IdSpec, listed: &Job) -> Page {
     for (position, job) in positions.into_iter().zip(&sample) {
         records[position] = job.clone();
     }
+    let log_job = log_job(&sample);
     Page {
         cases,
         gauges,
@@ -104,7 +107,10 @@ fn page(clusters: &Clusters, id: IdSpec, listed: &Job) -> Page {
         } else {
             Vec::new()
         },
-        log_job: log_job(sample),
+        has_error_log: log_job
+            .as_ref()
+            .is_some_and(|job| has_error_log(&*clusters.machine, job)),
+        log_job,
         failure: failures.into_iter().next(),
     }
 }
@@ -123,8 +129,22 @@ fn sample(records: &[Job]) -> Vec<usize> {
 }
 
 /// Chooses the task whose log is shown: a running one, or else a failed one, or else a completed one.
-fn log_job(jobs: Vec<Job>) -> Option<Job> {
-    jobs.into_iter()
-        .filter(Job::may_have_log)
+fn log_job(jobs: &[Job]) -> Option<Job> {
+    jobs.iter()
+        .filter(|job| job.may_have_log())
         .min_by_key(|job| (!job.state.is_placed(), job.state == State::Completed))
+        .cloned()
+}
+
+/// Whether the job failed, and its error stream is a separate file that is not empty.
+fn has_error_log(machine: &dyn Machine, job: &Job) -> bool {
+    if !job.state.is_ending() || matches!(job.state, State::Completed | State::Cancelled) {
+        return false;
+    }
+    let Ok(errors) = logs::find(machine, job, Stream::Stderr) else {
+        return false;
+    };
+    let is_shared =
+        logs::find(machine, job, Stream::Stdout).is_ok_and(|log| log.path == errors.path);
+    !is_shared && logs::last_lines(machine, &errors.path, 1).is_ok_and(|lines| !lines.is_empty())
 }
