@@ -16,6 +16,7 @@ mod model;
 mod output;
 mod parallel;
 mod program;
+mod receipts;
 mod request;
 mod shell;
 mod track;

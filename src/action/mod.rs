@@ -225,6 +225,21 @@ impl<'a> Plan<'a> {
         })
     }
 
+    pub fn action(&self) -> &Action {
+        &self.action
+    }
+
+    /// For each outcome, the records that the action will be taken on.
+    pub fn jobs(&self) -> Vec<Vec<Job>> {
+        let mut jobs = vec![Vec::new(); self.outcomes.len()];
+        for batch in &self.batches {
+            for (entry, target) in batch.entries.iter().zip(&batch.targets) {
+                jobs[entry.position] = target.jobs().into();
+            }
+        }
+        jobs
+    }
+
     /// Returns the warnings to show before the user confirms the action.
     pub fn warnings(&self) -> Vec<Warning> {
         self.batches

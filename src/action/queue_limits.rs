@@ -24,8 +24,7 @@ impl QueueLimits {
     /// Loads only the limits that these settings can exceed.
     pub fn for_settings(cluster: &Cluster, wanted: &Settings) -> Result<QueueLimits> {
         let affects_time = wanted.queue.is_some() || wanted.time_seconds.is_some();
-        let affects_size =
-            wanted.queue.is_some() || wanted.cpus.is_some() || wanted.memory_bytes.is_some();
+        let affects_size = wanted.changes_nodes();
         let (queues, nodes) = both(
             || {
                 (affects_time || affects_size)
@@ -62,9 +61,12 @@ impl QueueLimits {
                 .map(|bytes| bytes.saturating_mul(nodes.into()))
                 .or(job.memory_bytes.filter(|_| is_moved)),
             // If no node reports a GPU, the site counts GPUs in a way that we cannot check.
-            gpus: job
+            gpus: wanted
                 .gpus
-                .filter(|_| is_moved && self.nodes.iter().any(|node| node.gpus > Some(0))),
+                .as_ref()
+                .map(|gpus| gpus.count.saturating_mul(nodes))
+                .or(job.gpus.filter(|_| is_moved))
+                .filter(|_| self.nodes.iter().any(|node| node.gpus > Some(0))),
             ..Job::default()
         };
         // A new memory request is for each node, so it does not depend on the number of processes.

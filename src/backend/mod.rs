@@ -11,7 +11,7 @@ mod sge;
 mod slurm;
 mod target;
 
-use std::{sync::Arc, time::Duration};
+use std::{ffi::OsString, sync::Arc, time::Duration};
 
 use self::common::sorted;
 pub use self::{
@@ -21,12 +21,15 @@ pub use self::{
 use crate::{
     config::Config,
     error::{Error, Result},
-    machine::Runner,
+    machine::{Runner, process::Call},
     model::{
-        Action, EffectiveRequest, Fields, IdSpec, Job, JobNumber, Part, SettingChange, Settings,
-        State, Submission, Window,
+        Action, EffectiveRequest, Fields, Job, JobNumber, Part, SettingChange, Settings, State,
+        Submission, Window,
         cluster::{Node, Queue, Reservation},
+        dialect::Dialect,
         doctor::Check,
+        reason::Condition,
+        request::{Forecast, LogPatterns, NewJob, RecalledSubmission},
     },
 };
 
@@ -43,8 +46,8 @@ pub struct Kind {
     pub name: &'static str,
     /// The name in a sentence.
     pub title: &'static str,
-    /// The start of a directive in a script, such as `#SBATCH`.
-    pub directive: &'static str,
+    /// How its job scripts are written, if it runs scripts.
+    pub dialect: Option<&'static Dialect>,
     /// Whether `12.3` is a step of job 12. Otherwise it is a task.
     pub has_steps: bool,
     /// The largest job number. The native commands could truncate a larger one to another job's
@@ -136,15 +139,49 @@ pub trait Submit {
     /// do.
     fn read_directives(&self, submission: &Submission) -> Result<EffectiveRequest>;
 
-    /// Returns the new job's id, or one id for each range of tasks that needs a job of its own. A
-    /// dry run has none.
-    fn submit(&self, submission: &Submission, request: &EffectiveRequest) -> Partial<IdSpec>;
+    /// Returns the options that ask for the submission's settings, one directive each. The script is
+    /// not read, and the dependencies are left out.
+    fn write_directives(&self, submission: &Submission) -> Result<Vec<Vec<String>>>;
+
+    /// Returns the new job, or one for each range of tasks that needs a job of its own. A dry run
+    /// has none.
+    fn submit(&self, submission: &Submission, request: &EffectiveRequest) -> Partial<NewJob>;
+
+    /// Asks the scheduler what it would do with the submission. Nothing is submitted.
+    fn forecast(&self, submission: &Submission) -> Result<Forecast>;
+
+    /// Returns the call that runs `command` in a new interactive job with the submission's settings,
+    /// and the call that only tests the same request.
+    fn interactive(
+        &self,
+        submission: &Submission,
+        command: &[OsString],
+        has_terminal: bool,
+    ) -> Result<Interactive>;
+
+    /// Returns, for each job, what the scheduler has kept of its submission. An error names what is
+    /// unknown.
+    fn recall(&self, jobs: &[&Job]) -> Vec<Result<RecalledSubmission>>;
+
+    /// The scheduler's copy of a job's script, if it has one.
+    fn script(&self, job: &Job) -> Result<Option<Vec<u8>>>;
+
+    /// Converts a value of `Settings::output` to the scheduler's own notation.
+    fn log_pattern(&self, output: &str, is_array: bool) -> Result<String>;
+
+    /// Sets the paths of a job's logs from the patterns that it was submitted with.
+    fn assign_logs(&self, job: &mut Job, patterns: &LogPatterns);
 
     /// Whether a job makes the missing directories of its output files when it starts.
     fn makes_log_directories(&self) -> bool;
 
-    /// Returns a hint for a user who wrote an id with a Slurm condition, such as `afterany:12`.
-    fn dependency_hint(&self, condition: &str, id: &str) -> String;
+    /// The condition that `--after` stands for.
+    fn usual_condition(&self) -> Condition;
+}
+
+pub struct Interactive {
+    pub start: Call,
+    pub test: Call,
 }
 
 /// The nodes, queues and reservations.

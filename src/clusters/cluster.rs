@@ -130,7 +130,7 @@ impl Cluster {
         let title = self.kind.title;
         Error::new(
             ErrorKind::Unsupported,
-            format!("{} cannot {what} on {title}", program::name()),
+            format!("{} cannot {what} on {title}", program::called()),
         )
         .hint(format!("use the commands of {title} for that"))
     }

@@ -5,6 +5,7 @@ mod cluster;
 mod filters;
 mod index;
 mod newest;
+mod receipts;
 mod records;
 mod resolve;
 mod select;
@@ -14,6 +15,7 @@ use std::{sync::Arc, thread, time::Duration};
 pub use self::{
     cluster::Cluster,
     index::Index,
+    receipts::Retries,
     resolve::Resolved,
     select::{Found, missing_id_error},
 };
@@ -227,9 +229,14 @@ impl Clusters {
 
     /// Adds fields to jobs that have been listed, and returns what failed.
     pub fn load(&self, jobs: &mut [Job], fields: Fields) -> Vec<Error> {
-        self.split(jobs)
-            .filter_map(|(cluster, jobs)| cluster.load(jobs, fields).err())
-            .collect()
+        let mut failures = Vec::new();
+        for (cluster, jobs) in self.split(jobs) {
+            failures.extend(cluster.load(jobs, fields).err());
+            if fields.contains(Fields::DETAILS) {
+                self.add_from_receipts(cluster, jobs);
+            }
+        }
+        failures
     }
 
     /// Fails if the jobs that one id matches are on more than one cluster.

@@ -1,6 +1,7 @@
 //! The command line. Each command has one module, with its arguments, its help and a `run` function.
 
 mod args;
+mod check_dependencies;
 mod doctor;
 mod exec;
 #[cfg(test)]
@@ -12,6 +13,7 @@ mod interface_tests;
 mod kill;
 mod logs;
 mod ls;
+mod new_jobs;
 mod nodes;
 mod overview;
 mod parsing;
@@ -21,6 +23,9 @@ mod release;
 mod requeue;
 mod reservations;
 mod resume;
+mod retry;
+mod script;
+mod shell;
 mod show;
 mod status;
 mod submit;
@@ -82,6 +87,10 @@ enum Command {
     Requeue(requeue::Args),
     Update(Box<update::Args>),
     Submit(Box<submit::Args>),
+    Retry(Box<retry::Args>),
+    Script(script::Args),
+    Shell(Box<shell::Args>),
+    CheckDependencies(check_dependencies::Args),
     Wait(wait::Args),
     Status(status::Args),
     Watch(watch::Args),
@@ -129,6 +138,10 @@ pub fn run(Cli { command, global }: Cli) -> Result<Exit> {
         Command::Requeue(args) => requeue::run(cx, args),
         Command::Update(args) => update::run(cx, *args),
         Command::Submit(args) => submit::run(cx, *args),
+        Command::Retry(args) => retry::run(cx, *args),
+        Command::Script(args) => script::run(cx, args),
+        Command::Shell(args) => shell::run(cx, *args),
+        Command::CheckDependencies(args) => check_dependencies::run(cx, args),
         Command::Wait(args) => wait::run(cx, args),
         Command::Status(args) => status::run(cx, args),
         Command::Watch(args) => watch::run(cx, args),

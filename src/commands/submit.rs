@@ -3,27 +3,24 @@
 use std::{
     ffi::OsString,
     fs::File,
-    io::{self, Read},
+    io::{self, IsTerminal, Read, Write},
     path::{Path, PathBuf},
 };
 
 use super::{
     Context, args,
-    args::{ids, settings, settings::SettingFlags},
+    args::{JobFlags, ids},
+    new_jobs::NewJobs,
 };
 use crate::{
     action,
     clusters::Cluster,
-    error::{Error, ErrorKind, Exit, Result},
-    model::{
-        EffectiveRequest, Fields, IdSpec, Job, JobId, Part, Script, Selection, Submission, TaskSet,
-        rollup, script,
-    },
-    output,
+    error::{Error, Exit, Result},
+    logs,
+    model::{Script, Submission, TaskSet, script},
     output::Format,
-    request,
+    request::{self, LogFlag, Prepared},
     shell::Complete,
-    track,
 };
 
 /// Check a script, submit it, and print the new job's id
@@ -31,25 +28,26 @@ use crate::{
 /// Give a script, or a command with --wrap. Flags override the #SBATCH or #$ directives in the script. Put the
 /// script's own arguments after --, because all other flags belong to this command.
 ///
+/// A script for the other scheduler is translated: its directives, and variables such as SLURM_ARRAY_TASK_ID or
+/// NSLOTS. Your file is not changed.
+///
 /// On both schedulers, the job starts in the current directory with your current environment. It runs under the
 /// interpreter in its #! line, and writes its output and its errors to one file. A script with Windows line ends
 /// (CRLF) or a byte order mark (BOM) also works.
 ///
-/// On Slurm, the number of an array task is in SLURM_ARRAY_TASK_ID. A job submitted with --after never starts if
-/// the earlier job fails. --time is rounded up to whole minutes.
+/// On Slurm, the number of an array task is in SLURM_ARRAY_TASK_ID. --time is rounded up to whole minutes.
 ///
-/// On Grid Engine, the number of an array task is in SGE_TASK_ID, and there is no task 0. A job submitted with
-/// --after starts even if the earlier job fails. Output is appended to an existing log, and other users can see the
-/// job's environment. Each range of tasks becomes a separate job. The ids are printed as one comma-separated list,
-/// which every command accepts.
+/// On Grid Engine, the number of an array task is in SGE_TASK_ID, and there is no task 0. Output is appended to an
+/// existing log, and other users can see the job's environment. Each range of tasks becomes a separate job. The ids
+/// are printed as one comma-separated list, which every command accepts.
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   jobs submit align.sh -- sample7
   jobs submit --wrap 'make -j4' --cpus 4 --memory 8G --time 2h --wait
   id=$(jobs submit align.sh --array 1-100%10 --output logs/)
-  jobs submit merge.sh --after $id
-  jobs submit align.sh --retry $id            only the tasks that did not complete
-  jobs submit align.sh --native=--exclusive")]
+  jobs submit merge.sh --after-success $id
+  jobs submit mpi.sh --nodes 2 --ntasks 32 --dry-run    would it be accepted, and when would it start?
+  jobs submit old.sge --show-script > new.sh            the script in this scheduler's words")]
 pub struct Args {
     /// The script, or - to read it from stdin
     #[arg(required_unless_present = "wrap")]
@@ -66,44 +64,36 @@ pub struct Args {
     /// Wait until the job ends, and use the exit codes of the wait command
     #[arg(long)]
     wait: bool,
-    /// Run the checks and print the sbatch or qsub command, but do not submit
+    /// Print the sbatch or qsub command, and ask whether and when the job would start; submit nothing
     #[arg(long)]
     dry_run: bool,
-    /// Skip the checks of directories, queues, nodes and directives
+    /// Print the script as it is translated for this scheduler; submit nothing
+    #[arg(long, conflicts_with_all = ["dry_run", "no_checks", "retry", "wait"])]
+    show_script: bool,
+    /// Skip the checks of directories, queues and nodes, and do not translate the script
     #[arg(long)]
     no_checks: bool,
     #[command(flatten)]
-    settings: SettingFlags,
-    /// The number of GPUs on each node
-    #[arg(long, value_name = "N", value_parser = settings::count)]
-    gpus: Option<u32>,
-    /// The name of the resource that --gpus requests at your site [env: JOBS_GPU_RESOURCE]
-    #[arg(long, value_name = "NAME", value_parser = args::word)]
-    gpu_resource: Option<String>,
-    /// Run on this node
-    #[arg(short = 'w', long, value_parser = args::word, add = Complete::Nodes)]
-    node: Option<String>,
+    job: JobFlags,
     /// Submit an array with these tasks, such as 1-100 or 1-9:2; 1-100%10 runs at most 10 at a time
     #[arg(short, long, value_name = "TASKS", value_parser = array)]
     array: Option<(TaskSet, Option<u32>)>,
     /// Submit the job in the held state
     #[arg(long)]
     hold: bool,
-    /// Give the job a new login environment instead of your current one
-    #[arg(long)]
-    no_env: bool,
-    /// Pass one argument to sbatch or qsub; repeat it for each word
-    #[arg(long, value_name = "ARG", allow_hyphen_values = true, value_parser = args::filled)]
-    native: Vec<String>,
     #[arg(skip)]
-    output_follows_script: bool,
+    logs_after_script: Vec<LogFlag>,
 }
 
 impl Args {
-    /// Records whether `--output` came after the script, where it may have been meant for the script.
+    /// Records the flags for logs that came after the script, where they may have been meant for it.
     pub fn note_order(&mut self, matches: &clap::ArgMatches) {
         let script = matches.index_of("script");
-        self.output_follows_script = script.is_some() && matches.index_of("output") > script;
+        for (name, flag) in [("output", LogFlag::Output), ("error", LogFlag::Error)] {
+            if script.is_some() && matches.index_of(name) > script {
+                self.logs_after_script.push(flag);
+            }
+        }
     }
 }
 
@@ -115,83 +105,79 @@ fn array(text: &str) -> Result<(TaskSet, Option<u32>)> {
 }
 
 pub fn run(cx: &Context, args: Args) -> Result<Exit> {
-    let mut submission = submission(cx, &args)?;
-    let after = args.settings.after(cx)?;
+    let submission = submission(cx, &args)?;
+    let after = args.job.settings.after(cx)?;
     let retry = ids::of_flag(cx, "--retry", &args.retry)?;
     if args.dry_run {
         cx.clusters.start_dry_run();
-    } else {
+    } else if !args.show_script {
         action::refuse_in_demo(&*cx.machine, "submit")?;
     }
-    let Some((cluster, effective)) = request::prepare_submission(
-        &cx.clusters,
-        &mut submission,
-        after,
-        &retry,
-        !args.no_checks,
-    )?
-    else {
+    let named = after.iter().flatten().map(|other| &other.id).chain(&retry);
+    let cluster = request::choose_cluster(&cx.clusters, &submission.script, named)?;
+    if args.show_script {
+        return show_script(cx, cluster, &submission);
+    }
+    let mut prepared = Prepared::new(&cx.clusters, cluster, submission, !args.no_checks)?;
+    let mut new_jobs = NewJobs::default();
+    if !retry.is_empty() && !prepared.keep_unfinished(&retry)? {
         cx.ui
             .note("everything completed, so there is nothing to run again");
-        return print(cx, &[]).map(|()| Exit::Done);
+        return new_jobs.report(cx, false);
+    }
+    prepared.finish(after)?;
+    for flag in args
+        .logs_after_script
+        .iter()
+        .filter(|_| !cx.machine.is_demo())
+    {
+        request::protect_output(&cx.ui, *flag, &prepared.submission, &prepared.request)?;
+    }
+    new_jobs.add(&prepared, prepared.send()?);
+    new_jobs.report(cx, args.wait)
+}
+
+/// Prints the translation, even if it is incomplete.
+fn show_script(cx: &Context, cluster: &Cluster, submission: &Submission) -> Result<Exit> {
+    let Some(translation) = request::translate(&cx.clusters, cluster, submission)? else {
+        cx.ui.note(&format!(
+            "the script needs no translation for {}",
+            cluster.kind.title
+        ));
+        return print_script(cx, &submission.script.bytes).map(|()| Exit::Done);
     };
-    if args.output_follows_script && !cx.machine.is_demo() {
-        request::protect_output(&cx.ui, &submission, &effective)?;
+    print_script(cx, &translation.submission.script.bytes)?;
+    for note in translation.notes.iter().skip(1) {
+        cx.ui.note(note);
     }
-    let submitted = cluster.submitter()?.submit(&submission, &effective);
-    cx.ui.print_warnings();
-    let mut ids = submitted.items;
-    for id in &mut ids {
-        id.prefix = cx.clusters.prefix(cluster.id).map(String::from);
+    if !translation.after.is_empty() {
+        cx.ui.warning("its dependencies are not in this text; give them with --after-success, --after-any or --after-failure");
     }
-    let mut exit = cx.ui.errors(&submitted.failures);
-    if ids.is_empty() {
-        return if exit == Exit::Done {
-            print(cx, &[]).map(|()| exit)
-        } else {
-            Ok(exit)
-        };
+    Ok(cx.ui.errors(
+        &translation
+            .refusal
+            .map(|error| error.hint("edit this copy where it has them")),
+    ))
+}
+
+/// On a terminal, control characters are removed. A pipe gets the bytes unchanged.
+pub fn print_script(cx: &Context, bytes: &[u8]) -> Result<()> {
+    if cx.format != Format::Table {
+        return Err(
+            Error::usage("a script is text, not JSON or CSV").hint("leave out --json and --csv")
+        );
     }
-    // The job now exists. Every later error must say so, or the user may submit it twice.
-    let printed = |id: &IdSpec| match &id.cluster_name {
-        Some(cluster) => format!("{id};{cluster}"),
-        None => id.to_string(),
-    };
-    let list = ids.iter().map(printed).collect::<Vec<_>>().join(",");
-    let mention_job = |error: Error| Error {
-        message: format!("job {list} was submitted, but {error}"),
-        ..error
-    };
-    if cx.format == Format::Table {
-        exit = exit.max(cx.ui.failure(output::lines([&list]).map_err(mention_job)));
+    let mut out = io::stdout().lock();
+    if out.is_terminal() {
+        out.write_all(logs::readable(bytes).as_bytes())?;
+    } else {
+        out.write_all(bytes)?;
     }
-    let mut jobs = Vec::new();
-    if args.wait && exit == Exit::Done {
-        match track::for_ids(&cx.clusters, ids.clone(), None) {
-            Ok(waited) => {
-                exit = waited.report(&cx.clusters);
-                jobs = waited.jobs;
-            }
-            Err(error) => {
-                exit = cx.ui.error(&mention_job(Error {
-                    kind: ErrorKind::Unavailable,
-                    ..error
-                }));
-            }
-        }
-    }
-    if jobs.is_empty() && cx.format != Format::Table {
-        jobs = records(cx, cluster, &ids, &effective);
-    }
-    Ok(exit.max(cx.ui.failure(print(cx, &jobs).map_err(mention_job))))
+    Ok(out.flush()?)
 }
 
 fn submission(cx: &Context, args: &Args) -> Result<Submission> {
-    let mut settings = args.settings.settings(cx)?;
-    settings.site_names.gpus = args
-        .gpu_resource
-        .clone()
-        .or(args::setting("JOBS_GPU_RESOURCE", args::word)?);
+    let (mut settings, options) = args.job.read(cx)?;
     settings.throttle = settings
         .throttle
         .or(args.array.as_ref().and_then(|(_, throttle)| *throttle));
@@ -220,12 +206,9 @@ fn submission(cx: &Context, args: &Args) -> Result<Submission> {
         script,
         arguments: args.arguments.clone(),
         settings,
-        gpus: args.gpus,
-        node: args.node.clone(),
+        options,
         tasks: args.array.as_ref().map(|(tasks, _)| tasks.clone()),
         hold: args.hold,
-        fresh_environment: args.no_env,
-        native: args.native.clone(),
         dry_run: args.dry_run,
     })
 }
@@ -239,47 +222,4 @@ fn read_script(path: Option<&Path>) -> io::Result<Vec<u8>> {
     let mut bytes = Vec::new();
     input.take(script::MAX_BYTES + 1).read_to_end(&mut bytes)?;
     Ok(bytes)
-}
-
-/// Returns one record for each new job. A job that cannot be listed gets a minimal record, so that
-/// its id is still printed.
-fn records(
-    cx: &Context,
-    cluster: &Cluster,
-    ids: &[IdSpec],
-    effective: &EffectiveRequest,
-) -> Vec<Job> {
-    let found = cx
-        .clusters
-        .select(&Selection::of_ids(ids.to_vec()), Fields::FULL)
-        .unwrap_or_default()
-        .jobs;
-    let rows = rollup::roll_up(found);
-    let record = |id: &IdSpec| {
-        rows.iter()
-            .find(|job| job.id.number == id.number)
-            .cloned()
-            .unwrap_or_else(|| Job {
-                cluster: cluster.id,
-                cluster_name: id.cluster_name.as_deref().unwrap_or_default().into(),
-                id: JobId {
-                    prefix: cx.clusters.prefix(cluster.id),
-                    number: id.number,
-                    part: Part::Whole,
-                },
-                name: effective.name.as_str().into(),
-                ..Job::default()
-            })
-    };
-    ids.iter().map(record).collect()
-}
-
-/// Prints the records as JSON or CSV. In table format, only the id goes to stdout.
-fn print(cx: &Context, jobs: &[Job]) -> Result<()> {
-    if cx.format != Format::Table {
-        output::job::VIEW
-            .layout(cx.format)
-            .print(jobs, &cx.machine.viewer())?;
-    }
-    Ok(())
 }

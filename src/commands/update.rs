@@ -8,7 +8,7 @@ use crate::{
     error::{Error, Exit, Result},
     model::Action,
     program, request,
-    shell::{Complete, Takes},
+    shell::Takes,
 };
 
 /// Change the settings of a pending job
@@ -21,15 +21,15 @@ use crate::{
 /// For a running job, Slurm can change the name and shorten the time limit. Grid Engine cannot change a running job.
 #[derive(clap::Args)]
 #[command(add = Takes::Updatable)]
+#[command(mut_arg("ids", |ids| ids.help("The jobs: 12, 12_3, 12_3-9 or last. Use - to read ids from stdin, one on each line")))]
 #[command(after_help = "Examples:
   jobs update 12 --time 30m --memory 8G
   jobs update 12 --after none --begin now
   jobs update 12 --throttle 20                run at most 20 tasks at a time
   jobs ls -s pending -q long --ids | jobs update - --queue short")]
 pub struct Args {
-    /// The jobs: 12, 12_3 or 12_3-9. Use - to read ids from stdin, one on each line
-    #[arg(value_name = "ID", required = true, add = Complete::Ids)]
-    ids: Vec<String>,
+    #[command(flatten)]
+    ids: ids::Ids,
     #[command(flatten)]
     consent: Consent,
     #[command(flatten)]
@@ -37,6 +37,9 @@ pub struct Args {
 }
 
 pub fn run(cx: &Context, args: Args) -> Result<Exit> {
+    if args.ids.is_empty() {
+        return Err(Error::usage("no jobs were named").hint("give the ids of the jobs to change"));
+    }
     let mut wanted = args.settings.settings(cx)?;
     let after = args.settings.after(cx)?;
     if after.is_none() && wanted.is_empty() {
@@ -45,7 +48,7 @@ pub fn run(cx: &Context, args: Args) -> Result<Exit> {
             program::name()
         )));
     }
-    let ids = ids::read_for_action(cx, &args.ids)?;
+    let ids = ids::read_for_action(cx, &args.ids.words())?;
     request::prepare_update(&cx.clusters, &ids, &mut wanted, after)?;
     args.consent
         .perform(cx, Action::Update(Box::new(wanted)), &ids)

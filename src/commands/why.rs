@@ -11,14 +11,15 @@ use crate::{
     model::{Fields, Job, units},
     output,
     output::{Format, sheet::Sheet},
-    shell::Columns,
+    shell::{AlsoEnded, Columns},
 };
 
 /// Explain why jobs are pending or how they ended, and what you can do
 ///
 /// Without an id, this explains your jobs that are pending, are stuck, or ended without success in the last 24
-/// hours.
+/// hours. It leaves out the failures that a retry has mended.
 #[derive(clap::Args)]
+#[command(add = AlsoEnded)]
 #[command(add = Columns(|| output::diagnosis::VIEW.names()))]
 #[command(after_help = "Examples:
   jobs why
@@ -46,6 +47,9 @@ pub fn run(cx: &Context, Args { selecting, listing }: Args) -> Result<Exit> {
         found
             .jobs
             .retain(|job| is_chosen || gather::needs_attention(job));
+        if selection.states.is_empty() && selection.native_states.is_empty() {
+            gather::drop_mended(&cx.clusters, &mut found.jobs, is_chosen);
+        }
     }
     let mut cases = gather::cases(&cx.clusters, &found.jobs, selecting.covers_whole_jobs());
     found.failures.append(&mut cases.failures);

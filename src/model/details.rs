@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use super::{
-    State, TaskSet, Text, Time,
+    JobId, State, TaskSet, Text, Time,
     reason::{Dependency, Holder},
     signal::Signal,
 };
@@ -38,6 +38,12 @@ pub struct Details {
     pub has_gpu_slices: bool,
     /// The job's own record says that one of its steps failed.
     pub has_failed_step: bool,
+    /// When it was first submitted, if a requeue has reset its submit time.
+    pub first_submitted_at: Option<Time>,
+    /// Whether `retry` knows all that it needs to run the job again.
+    pub can_be_retried: bool,
+    /// The jobs that have run it again.
+    pub retried_as: Vec<JobId>,
     /// How often it was requeued.
     pub restarts: Option<u32>,
     /// A job that an admin or the scheduler itself suspended is not its owner's to resume.

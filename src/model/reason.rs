@@ -193,6 +193,8 @@ pub enum Holder {
 
 super::named_enum! {
     /// What another job must do before this one starts.
+    #[derive(serde::Serialize, serde::Deserialize)]
+    #[serde(rename_all = "snake_case")]
     Condition {
         Start = "start",
         End = "end",

@@ -2,7 +2,10 @@
 
 use std::path::PathBuf;
 
-use crate::error::{Error, Result};
+use crate::{
+    error::{Error, Result},
+    program::quote,
+};
 
 /// Schedulers keep a copy of each script, and few take a larger one.
 pub const MAX_BYTES: u64 = 4 << 20;
@@ -11,7 +14,7 @@ pub const MAX_BYTES: u64 = 4 << 20;
 pub enum Origin {
     /// A file that can be submitted unchanged.
     File(PathBuf),
-    /// A file whose text `Script::of_bytes` had to correct.
+    /// A file whose text had to be changed.
     Corrected(PathBuf),
     #[default]
     Stream,
@@ -110,6 +113,70 @@ impl Script {
         self.path()
             .and_then(|path| path.file_name())
             .map_or(otherwise.into(), |name| name.to_string_lossy().into())
+    }
+
+    /// The same script with other text. It keeps its name.
+    pub fn with_bytes(&self, bytes: Vec<u8>) -> Script {
+        let origin = match self.path() {
+            _ if bytes == self.bytes => self.origin.clone(),
+            Some(path) => Origin::Corrected(path.clone()),
+            None => Origin::Stream,
+        };
+        Script { origin, bytes }
+    }
+
+    /// Whether its interpreter reads the language of `sh`.
+    pub fn is_shell_script(&self) -> bool {
+        let words = self.interpreter().unwrap_or_default().join(" ");
+        let mut programs = words.split(' ').filter_map(|word| word.rsplit('/').next());
+        let program = programs.find(|word| *word != "env" && !word.starts_with('-'));
+        program.is_some_and(|name| ["sh", "bash", "dash", "ksh", "zsh"].contains(&name))
+    }
+
+    /// Adds `directives` after the `#!` line, and runs the `sh` commands in `set_up` first.
+    ///
+    /// A script in another language is appended to a shell script that starts it. The script's own
+    /// directives that start with `repeated` are then copied to the top.
+    pub fn with_prelude(
+        &self,
+        directives: &str,
+        set_up: &str,
+        repeated: Option<&str>,
+    ) -> Result<Script> {
+        let interpreter = self.interpreter()?;
+        let mut bytes = self.bytes.clone();
+        if !bytes.ends_with(b"\n") {
+            bytes.push(b'\n');
+        }
+        let lines: Vec<&[u8]> = bytes.split_inclusive(|byte| *byte == b'\n').collect();
+        let is_comment = |line: &[u8]| line.trim_ascii().first().is_none_or(|first| *first == b'#');
+        let (head, body) = lines.split_at(lines.iter().take_while(|line| is_comment(line)).count());
+        if self.is_shell_script() || set_up.is_empty() {
+            let comments = head[1..].concat();
+            let parts = [
+                head[0],
+                directives.as_bytes(),
+                &comments,
+                set_up.as_bytes(),
+                &body.concat(),
+            ];
+            return Ok(self.with_bytes(parts.concat()));
+        }
+        let mut starter = format!("#!/bin/sh\n{directives}");
+        for line in head {
+            if repeated.is_some_and(|start| line.starts_with(start.as_bytes())) {
+                starter += &String::from_utf8_lossy(line);
+            }
+        }
+        starter += set_up;
+        let interpreter: Vec<String> = interpreter.iter().map(|word| quote(word)).collect();
+        // The copy is deleted at once and read through its open descriptor, so nothing is left behind.
+        starter += &format!(
+            "copy=$(mktemp) && sed '1,/^copy=.*mktemp/d' \"$0\" >\"$copy\" && exec 9<\"$copy\" && \
+             rm \"$copy\" && exec {} /proc/$$/fd/9 \"$@\"; exit 126\n",
+            interpreter.join(" ")
+        );
+        Ok(self.with_bytes([starter.as_bytes(), &bytes].concat()))
     }
 
     /// The program on the `#!` line, and the rest of the line as one argument, as Linux reads it.

@@ -3,7 +3,7 @@
 use super::{
     JobId, Time, TimeLimit,
     reason::{Condition, Dependency},
-    request::Predecessor,
+    request::{Gpus, Predecessor},
     time::Clock,
     units,
 };
@@ -64,6 +64,20 @@ impl SettingChange {
         }
     }
 
+    /// A request without a model keeps the job's own.
+    pub fn gpus(present: Option<Gpus>, asked: &Gpus) -> SettingChange {
+        let kept = present.as_ref().and_then(|gpus| gpus.model.clone());
+        let asked = Gpus {
+            model: asked.model.clone().or(kept),
+            ..*asked
+        };
+        SettingChange::text(
+            "gpus",
+            &present.map(|gpus| gpus.to_string()).unwrap_or_default(),
+            &asked.to_string(),
+        )
+    }
+
     /// A job that has started lists only the queue that it runs in, so any requested one matches.
     pub fn queue(present: &str, asked: &str, has_started: bool) -> SettingChange {
         let within = |some: &str, all: &str| {
@@ -93,28 +107,31 @@ impl SettingChange {
     /// its job ends, so the request is met if every remaining dependency was requested.
     pub fn after(present: &[Dependency], asked: &[Predecessor], usual: Condition) -> SettingChange {
         let is_asked = |on: &Dependency| {
-            on.condition == usual
-                && on
-                    .id
-                    .as_ref()
-                    .is_some_and(|id| asked.iter().any(|other| other.id.number == id.number))
+            let number = on.id.as_ref().map(|id| id.number);
+            asked
+                .iter()
+                .any(|other| Some(other.id.number) == number && other.condition == on.condition)
+        };
+        let text = |id: &JobId, condition: Condition| {
+            let id = JobId {
+                prefix: None,
+                ..id.clone()
+            };
+            if condition == usual {
+                id.to_string()
+            } else {
+                format!("{id} (to {condition})")
+            }
         };
         let named = |on: &Dependency| match &on.id {
-            Some(id) if on.condition == usual => id.to_string(),
-            Some(id) => format!("{id} (on another condition)"),
+            Some(id) => text(id, on.condition),
             None => "jobs of its name".into(),
         };
         let list = |ids: Vec<String>| ids.join(",");
         let asked = list(
             asked
                 .iter()
-                .map(|other| {
-                    JobId {
-                        prefix: None,
-                        ..other.id.clone()
-                    }
-                    .to_string()
-                })
+                .map(|other| text(&other.id, other.condition))
                 .collect(),
         );
         let change =

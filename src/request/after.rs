@@ -1,31 +1,46 @@
-//! Resolves the ids of `--after`.
+//! Resolves the ids of `--after` and of the flags like it.
 
-use super::ids_on;
+use super::id_on;
 use crate::{
     clusters::{Cluster, Clusters, Resolved},
     error::{Error, Result},
-    model::{Fields, IdSpec, Part, State, request::Predecessor},
-    program,
+    model::{
+        Fields, IdSpec, Job, Part, Selection, State,
+        reason::Condition,
+        request::{After, Predecessor},
+    },
+    program, track,
 };
 
-/// Returns the named jobs that have not completed yet.
+/// Returns the dependencies that are not met yet.
 ///
 /// An unknown id is an error, because a scheduler would ignore that dependency and start the job at
 /// once.
 pub fn predecessors(
     clusters: &Clusters,
     cluster: &Cluster,
-    ids: &[IdSpec],
+    after: &[After],
 ) -> Result<Vec<Predecessor>> {
-    let resolved = if ids.is_empty() {
-        Vec::new()
-    } else {
-        clusters.resolve(&ids_on(cluster, ids)?, Fields::PLAIN)?
-    };
+    if after.is_empty() {
+        return Ok(Vec::new());
+    }
+    let usual = cluster.submitter()?.usual_condition();
+    let ids: Vec<IdSpec> = after
+        .iter()
+        .map(|other| id_on(cluster, &other.id))
+        .collect::<Result<_>>()?;
     let mut predecessors = Vec::new();
-    for (id, resolved) in ids.iter().zip(resolved) {
+    for (After { id, condition }, resolved) in
+        after.iter().zip(clusters.resolve(&ids, Fields::PLAIN)?)
+    {
+        let flag = match condition {
+            Some(Condition::Succeed) => "--after-success",
+            Some(Condition::Fail) => "--after-failure",
+            Some(Condition::End) => "--after-any",
+            _ => "--after",
+        };
         let refused = |why: &str| {
-            Error::refused(format!("--after {id}: {why}"))
+            Error::refused(format!("{flag} {id}: {why}"))
                 .hint(format!("'{} ls -a' lists your jobs", program::name()))
         };
         let target = match resolved {
@@ -44,20 +59,70 @@ pub fn predecessors(
             Part::Tasks(_) => id.part.clone(),
             _ => target.id().part,
         };
-        if target
-            .jobs()
+        let jobs = target.jobs();
+        let has_completed = jobs.iter().all(|job| job.state == State::Completed);
+        let has_failed = jobs
             .iter()
-            .any(|job| job.state != State::Completed)
-        {
-            let has_failed = target
-                .jobs()
-                .iter()
-                .any(|job| job.state.is_ending() && job.state != State::Completed);
+            .any(|job| job.state.is_ending() && job.state != State::Completed);
+        let is_met = match condition {
+            Some(Condition::Fail) if has_completed => {
+                return Err(refused(
+                    "it has completed, so a job that waits for its failure could never start",
+                ));
+            }
+            Some(Condition::Fail) => job.ended && has_failed,
+            Some(Condition::End) => job.ended,
+            _ => has_completed,
+        };
+        if !is_met {
             predecessors.push(Predecessor {
                 id: job.id.with_part(part),
+                condition: condition.unwrap_or(usual),
                 has_failed,
             });
         }
     }
     Ok(predecessors)
+}
+
+/// Fails unless the jobs that this one waited for have ended as it requires. A job runs this before
+/// its script, on a scheduler that can only wait for an end.
+pub fn check_dependencies(clusters: &Clusters, own: IdSpec) -> Result<()> {
+    let found = clusters.select(
+        &Selection {
+            ids: vec![own],
+            ..Selection::default()
+        },
+        Fields::PLAIN,
+    )?;
+    let mut errors = found.errors();
+    let mut jobs: Vec<Job> = found.jobs.into_iter().take(1).collect();
+    errors.extend(clusters.load(&mut jobs, Fields::DETAILS));
+    if let Some(error) = errors.pop() {
+        return Err(error);
+    }
+    for dependency in jobs.iter().flat_map(|job| &job.details().dependencies) {
+        let (Some(id), Condition::Succeed | Condition::Fail) =
+            (&dependency.id, dependency.condition)
+        else {
+            continue;
+        };
+        let waited = track::for_ids(clusters, vec![id.into()], None)?;
+        if let Some(error) = waited.failures.first() {
+            return Err(error.clone());
+        }
+        let has_completed =
+            !waited.jobs.is_empty() && waited.jobs.iter().all(|job| job.state == State::Completed);
+        if has_completed != (dependency.condition == Condition::Succeed) {
+            let how = if has_completed {
+                "completed"
+            } else {
+                "did not complete"
+            };
+            return Err(Error::refused(format!(
+                "job {id} {how}, so this job's script does not run"
+            )));
+        }
+    }
+    Ok(())
 }

@@ -1,15 +1,32 @@
-//! Turns the flags of `submit` and `update` into a request, and checks it against the scheduler and
-//! the file system.
+//! Turns the flags of `submit`, `retry` and `update` into a request, checks it against the scheduler
+//! and the file system, and submits it.
 
 mod after;
+mod dependents;
 mod dialects;
+mod forecast;
+mod interactive;
+mod original;
 mod overwrite;
 mod retry;
 mod submit;
+mod translate;
+mod unfinished;
 mod update;
 mod validate;
+mod variables;
 
-pub use self::{overwrite::protect_output, submit::prepare_submission, update::prepare_update};
+pub use self::{
+    after::check_dependencies,
+    dependents::move_dependents,
+    interactive::interactive_call,
+    original::script_of,
+    overwrite::{LogFlag, protect_output},
+    retry::{Overrides, plan_retry},
+    submit::{Prepared, choose_cluster},
+    translate::translate,
+    update::{prepare_update, record_update},
+};
 use crate::{
     backend::kind_names,
     clusters::Cluster,
@@ -17,18 +34,15 @@ use crate::{
     model::IdSpec,
 };
 
-/// Gives the ids the prefix of this cluster. An id with another prefix is an error.
-fn ids_on(cluster: &Cluster, ids: &[IdSpec]) -> Result<Vec<IdSpec>> {
-    if let Some(id) = ids.iter().find(|id| !id.is_for(cluster.id)) {
+/// Gives the id the prefix of this cluster. An id with another prefix is an error.
+fn id_on(cluster: &Cluster, id: &IdSpec) -> Result<IdSpec> {
+    if !id.is_for(cluster.id) {
         return Err(foreign_id(cluster, id));
     }
-    Ok(ids
-        .iter()
-        .map(|id| IdSpec {
-            prefix: Some(cluster.id.label.into()),
-            ..id.clone()
-        })
-        .collect())
+    Ok(IdSpec {
+        prefix: Some(cluster.id.label.into()),
+        ..id.clone()
+    })
 }
 
 fn foreign_id(cluster: &Cluster, id: &IdSpec) -> Error {
@@ -40,10 +54,13 @@ fn foreign_id(cluster: &Cluster, id: &IdSpec) -> Error {
     let bare = IdSpec {
         prefix: None,
         ..id.clone()
-    }
-    .to_string();
-    let hint = match cluster.submitter() {
-        Ok(submitter) if prefix.starts_with("after") => submitter.dependency_hint(prefix, &bare),
+    };
+    // Users of sbatch put the condition before the id.
+    let hint = match prefix {
+        "afterok" => format!("write --after-success {bare}"),
+        "afterany" => format!("write --after-any {bare}"),
+        "afternotok" => format!("write --after-failure {bare}"),
+        _ if prefix.starts_with("after") => "use --after-success, --after-any or --after-failure, or pass the scheduler's own option with --native".into(),
         _ => format!("give the id alone: {bare}"),
     };
     Error::usage(format!("'{id}' is not a job id")).hint(hint)

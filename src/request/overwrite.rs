@@ -18,17 +18,29 @@ use crate::{
     ui::Ui,
 };
 
-/// Checks a submission whose `--output` comes after the script, if that file has content.
+#[derive(Clone, Copy)]
+pub enum LogFlag {
+    Output,
+    Error,
+}
+
+/// Checks a submission whose flag for a log comes after the script, if that file has content.
 ///
 /// At a terminal, the submission is refused. Other programs rely on this order of arguments, so
 /// without a terminal the file is backed up and the submission continues.
-pub fn protect_output(ui: &Ui, submission: &Submission, request: &EffectiveRequest) -> Result<()> {
+pub fn protect_output(
+    ui: &Ui,
+    flag: LogFlag,
+    submission: &Submission,
+    request: &EffectiveRequest,
+) -> Result<()> {
     let has_content =
         |path: &&PathBuf| fs::metadata(path).is_ok_and(|file| file.is_file() && file.len() > 0);
-    let (Some(output), Some(file)) = (
-        &submission.settings.output,
-        request.logs.first().filter(has_content),
-    ) else {
+    let (flag, output, file) = match flag {
+        LogFlag::Output => ("-o", &submission.settings.output, request.logs.first()),
+        LogFlag::Error => ("-e", &submission.options.error, request.logs.last()),
+    };
+    let (Some(output), Some(file)) = (output, file.filter(has_content)) else {
         return Ok(());
     };
     let name = program::name();
@@ -38,12 +50,12 @@ pub fn protect_output(ui: &Ui, submission: &Submission, request: &EffectiveReque
         .path()
         .map_or("-".into(), |path| quote(&path.to_string_lossy()));
     let hint = format!(
-        "for the script's own option write '{name} submit {script} -- -o {output}'; \
-         for the log, '{name} submit -o {output} {script}'"
+        "for the script's own option write '{name} submit {script} -- {flag} {output}'; \
+         for the log, '{name} submit {flag} {output} {script}'"
     );
     if ui.can_ask() {
         let risk = format!(
-            "-o would send the job's log to {}, which has content",
+            "{flag} would send the job's log to {}, which has content",
             file.display()
         );
         return Err(Error::usage(risk).hint(hint));

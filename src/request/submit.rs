@@ -1,58 +1,254 @@
-//! Chooses the cluster for a submission, checks the submission, and fills in what it lacks.
+//! The steps of a submission: translate it, check it, send it, and keep a receipt.
 
-use super::{after, dialects::dialects, ids_on, retry, validate};
+use super::{after, dialects, id_on, translate, unfinished, validate, variables};
 use crate::{
+    backend::Partial,
     clusters::{Cluster, Clusters},
-    error::{Error, Result},
-    model::{EffectiveRequest, IdSpec, Script, Submission, TaskSet},
+    error::{Error, ErrorKind, Result},
+    model::{
+        EffectiveRequest, IdSpec, JobId, JobNumber, Script, Submission, TaskSet,
+        dialect::NamedDependency,
+        request::{After, Forecast, Predecessor},
+    },
+    receipts::{Bytes, Receipt, StoredDependency, StoredScript},
 };
 
-/// `after` and `retry` are the ids given to those flags. Returns `None` if a retry has nothing to
-/// run.
-pub fn prepare_submission<'a>(
-    clusters: &'a Clusters,
-    submission: &mut Submission,
-    after: Option<Vec<IdSpec>>,
-    retry: &[IdSpec],
-    with_checks: bool,
-) -> Result<Option<(&'a Cluster, EffectiveRequest)>> {
-    let cluster = choose_cluster(
-        clusters,
-        &submission.script,
-        after.iter().flatten().chain(retry),
-    )?;
-    let request = cluster.submitter()?.read_directives(submission)?;
-    if with_checks {
-        validate::submission(clusters, cluster, submission, &request)?;
-        if let Some(list) = &submission.node {
-            submission.node = Some(validate::nodes(cluster, list)?);
+/// A submission that has been checked for one cluster.
+pub struct Prepared<'a> {
+    pub(super) clusters: &'a Clusters,
+    pub cluster: &'a Cluster,
+    /// As the user gave it. The receipt keeps this.
+    original: Submission,
+    pub submission: Submission,
+    pub request: EffectiveRequest,
+    pub(super) with_checks: bool,
+    is_translated: bool,
+    /// The dependencies in a translated script.
+    named_after: Vec<NamedDependency>,
+    pub(super) retry_of: Option<JobNumber>,
+}
+
+impl<'a> Prepared<'a> {
+    pub fn new(
+        clusters: &'a Clusters,
+        cluster: &'a Cluster,
+        original: Submission,
+        with_checks: bool,
+    ) -> Result<Prepared<'a>> {
+        let mut submission = original.clone();
+        let mut named_after = Vec::new();
+        let mut is_translated = false;
+        let used = dialects::of(&original.script);
+        if with_checks && let Some(translation) = translate(clusters, cluster, &original)? {
+            if let Some(refusal) = translation.refusal {
+                return Err(refusal);
+            }
+            for note in &translation.notes {
+                clusters.ui.note(note);
+            }
+            (submission, named_after, is_translated) =
+                (translation.submission, translation.after, true);
+        } else if let Some(other) = used.first()
+            && used.iter().all(|source| source.kind != cluster.kind.name)
+        {
+            clusters.ui.warn_later(format!(
+                "with --no-checks, the script's {} directives are ignored",
+                other.prefix
+            ));
+        }
+        let request = cluster.submitter()?.read_directives(&submission)?;
+        if with_checks {
+            validate::submission(clusters, cluster, &submission, &request)?;
+            if let Some(list) = &submission.options.node {
+                submission.options.node = Some(validate::nodes(cluster, list)?);
+            }
+        }
+        Ok(Prepared {
+            clusters,
+            cluster,
+            original,
+            submission,
+            request,
+            with_checks,
+            is_translated,
+            named_after,
+            retry_of: None,
+        })
+    }
+
+    /// Keeps only the tasks that did not complete in these jobs. Returns false if none are left.
+    pub fn keep_unfinished(&mut self, ids: &[IdSpec]) -> Result<bool> {
+        let ids: Vec<IdSpec> = ids
+            .iter()
+            .map(|id| id_on(self.cluster, id))
+            .collect::<Result<_>>()?;
+        // A translated script has the array's shape as constants, so it needs no warning about that.
+        let submission = Submission {
+            script: if self.is_translated {
+                Script::default()
+            } else {
+                self.submission.script.clone()
+            },
+            ..self.submission.clone()
+        };
+        let tasks = unfinished::tasks(self.clusters, &ids, &submission, &self.request)?;
+        self.retry_of = ids
+            .first()
+            .map(|id| id.number)
+            .filter(|number| ids.iter().all(|id| id.number == *number));
+        let is_empty = tasks.as_ref().is_some_and(TaskSet::is_empty);
+        self.submission.tasks = tasks.or(self.submission.tasks.take());
+        Ok(!is_empty)
+    }
+
+    /// Keeps only these tasks. The script still sees the shape of the whole array.
+    pub(super) fn keep_tasks(&mut self, tasks: TaskSet) -> Result<()> {
+        if let (Some(dialect), Some(whole), false) = (
+            self.cluster.kind.dialect,
+            &self.request.tasks,
+            self.is_translated,
+        ) {
+            let script = &mut self.submission.script;
+            let shape = variables::array_shape(dialect, script, whole);
+            if !shape.is_empty() {
+                *script = script.with_prelude(
+                    "",
+                    &shape,
+                    Some(dialect.directive).filter(|_| dialect.stops_at_first_command),
+                )?;
+            }
+        }
+        self.submission.tasks = Some(tasks);
+        Ok(())
+    }
+
+    /// Completes the submission. `after` has the dependencies that replace those of the script.
+    pub fn finish(&mut self, after: Option<Vec<After>>) -> Result<()> {
+        let Prepared {
+            submission,
+            request,
+            ..
+        } = self;
+        // A scheduler may accept the tasks and their throttle only as one option. If a flag sets one
+        // of them, the other is copied from the script's directives.
+        if submission.tasks.is_some() || submission.settings.throttle.is_some() {
+            submission.tasks = submission.tasks.take().or_else(|| request.tasks.clone());
+            if submission.tasks.is_none() {
+                return Err(Error::usage("--throttle is for arrays").hint("add --array"));
+            }
+            submission.settings.throttle = submission.settings.throttle.or(request.throttle);
+            request.tasks.clone_from(&submission.tasks);
+        }
+        let after = match after {
+            None if !self.named_after.is_empty() => Some(translate::dependencies(
+                self.clusters,
+                self.cluster,
+                &self.named_after,
+                &request.name,
+            )?),
+            after => after,
+        };
+        submission.settings.after = after
+            .map(|after| after::predecessors(self.clusters, self.cluster, &after))
+            .transpose()?;
+        Ok(())
+    }
+
+    /// Submits it, and returns the new ids. In a dry run there are none, and the scheduler is asked
+    /// what it would do.
+    pub fn send(&self) -> Result<Partial<IdSpec>> {
+        let Prepared {
+            clusters,
+            cluster,
+            submission,
+            ..
+        } = self;
+        let submitter = cluster.submitter()?;
+        let sent_at = clusters.machine.now();
+        let Partial {
+            items,
+            mut failures,
+        } = submitter.submit(submission, &self.request);
+        if submission.dry_run
+            && failures.is_empty()
+            && self.with_checks
+            && !clusters.machine.is_demo()
+        {
+            failures.extend(self.report_forecast().err());
+        } else if let Some(refusal) = failures
+            .first_mut()
+            .filter(|error| error.kind == ErrorKind::Refused && !submission.dry_run)
+            && let Ok(Forecast::Refused(obstacle)) = submitter.forecast(submission)
+            && let Some(explained) = self.explained("refused the job", &obstacle)
+        {
+            *refusal = explained;
+        }
+        let mut ids = Vec::new();
+        for mut job in items {
+            let receipt = Receipt {
+                number: job.id.number,
+                tasks: job.tasks.map(|tasks| tasks.to_string()),
+                sent_at,
+                ..self.receipt()
+            };
+            if job.id.cluster_name.is_none()
+                && let Err(error) = clusters.receipts().save(&receipt)
+            {
+                clusters.ui.warn_later(format!("the job was submitted, but its receipt for retry and logs cannot be saved in {error}"));
+            }
+            job.id.prefix = clusters.prefix(cluster.id).map(String::from);
+            ids.push(job.id);
+        }
+        Ok(Partial {
+            items: ids,
+            failures,
+        })
+    }
+
+    fn receipt(&self) -> Receipt {
+        let Prepared {
+            clusters,
+            original,
+            submission,
+            request,
+            ..
+        } = self;
+        let directory = clusters.machine.current_dir();
+        Receipt {
+            retry_of: self.retry_of,
+            cluster: self.cluster.id.label.into(),
+            user: clusters.machine.user().unwrap_or_default().into(),
+            accepted_at: clusters.machine.now(),
+            work_dir: Bytes::of_name(request.work_dir.components().as_path()),
+            script: StoredScript::new(&original.script, &submission.script, &directory),
+            directory: Bytes::of_name(directory),
+            arguments: original.arguments.iter().map(Bytes::of_name).collect(),
+            settings: original.settings.clone(),
+            options: original.options.clone(),
+            skips_checks: !self.with_checks,
+            array: original.tasks.as_ref().map(TaskSet::to_string),
+            after: stored(submission.settings.after.as_deref().unwrap_or_default()),
+            logs: request.log_patterns.clone(),
+            ..Receipt::default()
         }
     }
-    if !retry.is_empty() {
-        let tasks = retry::tasks(clusters, &ids_on(cluster, retry)?, submission, &request)?;
-        if tasks.as_ref().is_some_and(TaskSet::is_empty) {
-            return Ok(None);
+}
+
+pub fn stored(after: &[Predecessor]) -> Vec<StoredDependency> {
+    let store = |other: &Predecessor| StoredDependency {
+        id: JobId {
+            prefix: None,
+            ..other.id.clone()
         }
-        submission.tasks = tasks.or(submission.tasks.take());
-    }
-    // A scheduler may accept the tasks and their throttle only as one option. If a flag sets one of
-    // them, the other is copied from the script's directives.
-    if submission.tasks.is_some() || submission.settings.throttle.is_some() {
-        submission.tasks = submission.tasks.take().or_else(|| request.tasks.clone());
-        if submission.tasks.is_none() {
-            return Err(Error::usage("--throttle is for arrays").hint("add --array"));
-        }
-        submission.settings.throttle = submission.settings.throttle.or(request.throttle);
-    }
-    submission.settings.after = after
-        .map(|ids| after::predecessors(clusters, cluster, &ids))
-        .transpose()?;
-    Ok(Some((cluster, request)))
+        .to_string(),
+        condition: other.condition,
+    };
+    after.iter().map(store).collect()
 }
 
 /// Returns the only cluster, or else the one that the ids' prefixes or the script's directives
 /// name.
-fn choose_cluster<'a, 'i>(
+pub fn choose_cluster<'a, 'i>(
     clusters: &'a Clusters,
     script: &Script,
     mut ids: impl Iterator<Item = &'i IdSpec>,
@@ -64,7 +260,7 @@ fn choose_cluster<'a, 'i>(
     }
     let all: Vec<&Cluster> = clusters.iter().collect();
     let by_id = ids.find_map(|id| clusters.labelled(id.prefix.as_deref()?));
-    let by_directives: Vec<_> = dialects(script)
+    let by_directives: Vec<_> = dialects::of(script)
         .iter()
         .filter_map(|dialect| {
             clusters

@@ -2,11 +2,17 @@
 
 use std::path::{Path, PathBuf};
 
-use super::{after, validate};
+use super::{after, submit::stored, validate};
 use crate::{
     clusters::{Cluster, Clusters, Resolved},
     error::{Error, Result},
-    model::{Fields, IdSpec, Settings, details::LogPaths},
+    model::{
+        Fields, IdSpec, Job, Outcome, OutcomeKind, Settings,
+        details::LogPaths,
+        request::{After, LogPatterns},
+        rollup,
+    },
+    receipts::Update,
 };
 
 /// `after` has the ids of `--after`, if it was given.
@@ -14,7 +20,7 @@ pub fn prepare_update(
     clusters: &Clusters,
     ids: &[IdSpec],
     wanted: &mut Settings,
-    after: Option<Vec<IdSpec>>,
+    after: Option<Vec<After>>,
 ) -> Result<()> {
     let needs_cluster = wanted.queue.is_some()
         || wanted.output.is_some()
@@ -42,6 +48,47 @@ pub fn prepare_update(
         (after, _) => after.map(|_| Vec::new()),
     };
     Ok(())
+}
+
+/// Adds an update to the receipts of the jobs that it changed, so that `retry` and `logs` know it.
+/// `targets` has the records behind each outcome.
+pub fn record_update(
+    clusters: &Clusters,
+    wanted: &Settings,
+    targets: &[Vec<Job>],
+    outcomes: &[Outcome],
+) {
+    let mut receipts = clusters.receipts().find(&targets.concat());
+    for (records, outcome) in targets.iter().zip(outcomes) {
+        let Some(job) = records
+            .first()
+            .filter(|_| outcome.kind == OutcomeKind::Done)
+        else {
+            continue;
+        };
+        let Some(receipt) = receipts.get_mut(&job.key()) else {
+            continue;
+        };
+        let logs = |output: &String| {
+            let submitter = clusters.labelled(job.cluster.label)?.submitter().ok()?;
+            let stdout = submitter.log_pattern(output, job.id.tasks().is_some()).ok();
+            Some(LogPatterns {
+                stdout,
+                stderr: None,
+            })
+        };
+        receipt.updates.push(Update {
+            tasks: rollup::exact_id(records).tasks().map(ToString::to_string),
+            settings: wanted.clone(),
+            after: wanted.after.as_deref().map(stored),
+            logs: wanted.output.as_ref().and_then(logs),
+        });
+        if let Err(error) = clusters.receipts().save(receipt) {
+            clusters.ui.warn_later(format!(
+                "a retry would not have this change, because it cannot be saved in {error}"
+            ));
+        }
+    }
 }
 
 /// Returns the clusters that have these jobs.

@@ -2,7 +2,6 @@
 
 use std::path::Path;
 
-use super::dialects::dialects;
 use crate::{
     clusters::{Cluster, Clusters},
     error::{Error, Result, if_offered},
@@ -17,19 +16,6 @@ pub fn submission(
     submission: &Submission,
     request: &EffectiveRequest,
 ) -> Result<()> {
-    let dialects = dialects(&submission.script);
-    // A script may have directives for several schedulers, so that it can run on each of them.
-    if let Some(other) = dialects.first()
-        && dialects.iter().all(|own| own.kind != cluster.kind.name)
-    {
-        let title = cluster.kind.title;
-        let prefix = other.prefix;
-        return Err(Error::usage(format!(
-            "the script's {prefix} directives are for {}, and {title} would ignore them",
-            other.title
-        ))
-        .hint("give those settings as flags and add --no-checks, or rewrite the directives"));
-    }
     queues(cluster, request.queues.iter().map(String::as_str))?;
     if let Some(name) = &submission.settings.name
         && units::digits::<u32>(name).is_some()

@@ -17,5 +17,5 @@ mod wait;
 pub use self::{
     timeline::Timeline,
     tracker::{Tracker, pause},
-    wait::{for_ids, for_records},
+    wait::{for_ended_parts, for_ids, for_records},
 };

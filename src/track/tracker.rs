@@ -165,6 +165,18 @@ impl Tracker {
                 fresh.push(job.narrowed(part));
             }
             clusters.refuse_ambiguous(id, fresh.iter().map(|job| job.cluster))?;
+            // After ids have wrapped, a task of an old array can have the same number as this job.
+            // It shows if only accounting answers.
+            if followed.timeline.was_complete
+                && let Some(known) = followed.timeline.jobs.first()
+            {
+                fresh.retain(|job| job.key() == known.key());
+            } else if complete && let Some(first) = fresh.first() {
+                followed
+                    .timeline
+                    .jobs
+                    .retain(|job| job.key() == first.key());
+            }
             followed.missing = missing
                 .remove(id)
                 .filter(|_| followed.timeline.jobs.is_empty());

@@ -42,11 +42,16 @@ pub fn for_ids(clusters: &Clusters, ids: Vec<IdSpec>, deadline: Option<Instant>)
     })
 }
 
-/// Waits only for the records of jobs that have ended. Any other job is an error.
-pub fn for_records(clusters: &Clusters, ids: Vec<IdSpec>) -> Result<Waited> {
-    let waited = follow(clusters, ids, None, |followed| {
+/// Waits only for the records of jobs that have ended. Active jobs are returned as they are.
+pub fn for_ended_parts(clusters: &Clusters, ids: Vec<IdSpec>) -> Result<Waited> {
+    follow(clusters, ids, None, |followed| {
         followed.is_final || followed.active().next().is_some()
-    })?;
+    })
+}
+
+/// Like `for_ended_parts`, but an active job is an error.
+pub fn for_records(clusters: &Clusters, ids: Vec<IdSpec>) -> Result<Waited> {
+    let waited = for_ended_parts(clusters, ids)?;
     if let Some(job) = waited.jobs.iter().find(|job| !job.ended) {
         let name = program::name();
         let whole = job.id.with_part(Default::default());
@@ -58,10 +63,7 @@ pub fn for_records(clusters: &Clusters, ids: Vec<IdSpec>) -> Result<Waited> {
             "'{name} wait {whole}' waits for it and '{name} kill {whole}' ends it"
         )));
     }
-    match waited.failures.first().or(waited.missing.first()) {
-        Some(error) => Err(error.clone()),
-        None => Ok(waited),
-    }
+    waited.checked()
 }
 
 fn follow(
@@ -134,6 +136,14 @@ fn follow(
 }
 
 impl Waited {
+    /// Fails if a query failed, or if an id matches no job.
+    pub fn checked(self) -> Result<Waited> {
+        match self.failures.first().or(self.missing.first()) {
+            Some(error) => Err(error.clone()),
+            None => Ok(self),
+        }
+    }
+
     /// Prints what went wrong to stderr, and returns the exit code.
     pub fn report(&self, clusters: &Clusters) -> Exit {
         let name = program::name();

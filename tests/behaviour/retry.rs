@@ -1,1 +1,167 @@
+//! `retry`, `script`, and what else receipts are for.
 
+use serde_json::json;
+
+use crate::support::*;
+
+on_all!(needs: [Installed, Submission];
+    only_what_failed_runs_again_with_the_same_arguments_and_directory,
+    a_changed_script_is_warned_of_and_the_old_one_is_still_shown,
+    a_job_that_waited_for_the_old_one_waits_for_the_new_one,
+    a_log_without_the_id_in_its_name_is_found_without_guessing,
+    an_update_is_part_of_the_request,
+    a_job_without_a_receipt_runs_again_only_from_what_is_known,
+);
+
+const TASK: &str = "${SLURM_ARRAY_TASK_ID:-$SGE_TASK_ID}";
+
+fn list(ids: &[u64]) -> String {
+    ids.iter().map(u64::to_string).collect::<Vec<_>>().join(",")
+}
+
+fn only_what_failed_runs_again_with_the_same_arguments_and_directory(c: &Real) {
+    c.write("a.sh", format!(
+        "#!/bin/sh\ncd \"${{SLURM_SUBMIT_DIR:-$SGE_O_WORKDIR}}\"\n\
+         echo \"$# $1 ${{SLURM_ARRAY_TASK_MAX:-$SGE_TASK_LAST}}\" >>runs.{TASK}\n[ -e mended ] || [ {TASK} != 2 ]\n"
+    ));
+    let name = unique("sweep");
+    let id = c.new_ids(format!(
+        "submit a.sh -J {name} -a 1-3%2 -t 7m -- 'two words' x"
+    ))[0];
+    c.jobs(format!("wait {id}")).exits(4);
+    c.jobs(format!("why -n {name}"))
+        .ok()
+        .assert_stdout_has("exit code 1");
+    c.jobs(format!("retry {id} --dry-run"))
+        .ok()
+        .assert_stdout_is("")
+        .assert_stderr_has(&format!("{id}_2 (1 failed) would run again"));
+
+    c.write("mended", "");
+    let again = c.ids_in(
+        &c.command(format!("jobs retry {id} --wait"))
+            .dir("/")
+            .run()
+            .ok(),
+    )[0];
+    assert_eq!(c.read("runs.2"), "2 two words 3\n2 two words 3\n");
+    assert_eq!([c.read("runs.1"), c.read("runs.3")], ["2 two words 3\n"; 2]);
+    c.jobs(format!("ls {again} --json"))
+        .ok()
+        .assert_fields(json!({"task": 2, "name": name, "time_limit_seconds": 420}));
+    c.jobs(format!("why -n {name}")).ok().assert_stdout_is("");
+    c.jobs(format!("why {id}"))
+        .ok()
+        .assert_stdout_has(&format!("it was run again as job {again}"));
+    c.jobs(format!("retry {id}"))
+        .ok()
+        .assert_stdout_is("")
+        .assert_stderr_has("nothing to run again");
+}
+
+fn a_changed_script_is_warned_of_and_the_old_one_is_still_shown(c: &Real) {
+    let first = "#!/bin/sh\nexit 3\n";
+    c.write("a.sh", first);
+    let id = c.ids_in(&c.jobs("submit a.sh --wait").exits(4))[0];
+    c.write("a.sh", "#!/bin/sh\nsleep 600\n");
+    c.jobs(format!("script {id}")).ok().assert_stdout_is(first);
+
+    let run = c.jobs(format!("retry {id} --hold")).ok();
+    run.assert_stderr_has(&format!("a.sh has changed since job {id} was submitted"));
+    let again = c.ids_in(&run)[0];
+    c.jobs(format!("script {again}"))
+        .ok()
+        .assert_stdout_has("sleep 600");
+    c.jobs(format!("retry {id}"))
+        .exits(1)
+        .assert_stderr_has(&format!("job {again} already runs it again"));
+}
+
+fn a_job_that_waited_for_the_old_one_waits_for_the_new_one(c: &Real) {
+    c.write(
+        "first.sh",
+        "#!/bin/sh\n[ -e mended ] && sleep 2 && touch result\n",
+    );
+    let first = c.new_ids("submit first.sh --hold")[0];
+    let second = c.new_ids(format!(
+        "submit --wrap 'ls result >seen' --after-success {first}"
+    ))[0];
+    c.jobs(format!("release {first}")).ok();
+    c.jobs(format!("wait {first} {second}")).exits(4);
+    assert!(!c.path("seen").exists());
+    eventually("the failed dependency to show", || {
+        c.jobs(format!("why {second} --json")).ok().column("cause") == ["dependency_failed"]
+    });
+
+    c.write("mended", "");
+    let run = c.jobs(format!("retry {first}")).ok();
+    run.assert_stderr_has(&format!("job {second} now waits for"));
+    c.jobs(format!("wait {} {second}", list(&c.ids_in(&run))))
+        .ok();
+    assert_eq!(c.read("seen"), "result\n");
+}
+
+fn a_log_without_the_id_in_its_name_is_found_without_guessing(c: &Real) {
+    c.write("deep/down/x", "");
+    let id = c.new_ids(
+        "submit -o deep/down/out.txt -e deep/err.txt --wrap 'echo good; echo bad >&2' --wait",
+    )[0];
+    for (flag, text) in [("", "good\n"), ("--stderr", "bad\n")] {
+        c.command(format!("jobs logs {id} {flag}"))
+            .dir("/")
+            .run()
+            .ok()
+            .assert_stdout_is(text)
+            .assert_stderr_is("");
+    }
+}
+
+fn an_update_is_part_of_the_request(c: &Real) {
+    let id = c.new_ids("submit --wrap 'echo hello; exit 1' --time 9m --hold")[0];
+    c.jobs(format!("update {id} --time 8m --output moved.txt"))
+        .ok();
+    c.jobs(format!("release {id}")).ok();
+    c.jobs(format!("wait {id}")).exits(4);
+    c.jobs(format!("logs {id}"))
+        .ok()
+        .assert_stdout_is("hello\n")
+        .assert_stderr_is("");
+    let again = c.new_ids(format!("retry {id} --hold --cpus 2"))[0];
+    c.jobs(format!("ls {again} --json"))
+        .ok()
+        .assert_fields(json!({"time_limit_seconds": 480, "cpus": 2}));
+}
+
+fn a_job_without_a_receipt_runs_again_only_from_what_is_known(c: &Real) {
+    c.write("a.sh", "#!/bin/sh\necho \"$# $1\" >>runs\nexit 1\n");
+    let run = c
+        .command("jobs submit a.sh --time 6m --wait -- 'two words'")
+        .env("XDG_STATE_HOME", "/dev/null")
+        .run()
+        .exits(4);
+    run.assert_stderr_has("the job was submitted, but its receipt");
+    let id = c.ids_in(&run)[0];
+    if c.is(Scheduler::Sge) || c.is_oldest_slurm() {
+        c.jobs(format!("retry {id}"))
+            .exits(1)
+            .assert_stdout_is("")
+            .assert_stderr_has("it has no receipt")
+            .assert_stderr_has(&format!("--retry {id}"));
+        return;
+    }
+    // Accounting gets the command line a few seconds after the job.
+    eventually("the command line to be recorded", || {
+        c.jobs(format!("retry {id}"))
+            .exits(1)
+            .stderr
+            .contains(&format!("jobs retry {id} -- two words"))
+    });
+    c.jobs(format!("script {id}"))
+        .ok()
+        .assert_stdout_has(">>runs");
+    let again = c.ids_in(&c.jobs(format!("retry {id} --wait -- 'two words'")).exits(4))[0];
+    assert_eq!(c.read("runs"), "1 two words\n".repeat(2));
+    c.jobs(format!("ls {again} --json"))
+        .ok()
+        .assert_fields(json!({"time_limit_seconds": 360}));
+}

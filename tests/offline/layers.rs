@@ -2,10 +2,10 @@
 
 use std::{fs, path::Path};
 
-const ORDER: [&str; 19] = [
+const ORDER: [&str; 20] = [
     "commands", "shell", "watch", "request", "track", "action", "output", "inside", "explain",
-    "logs", "clusters", "backend", "machine", "ui", "config", "model", "error", "parallel",
-    "program",
+    "logs", "clusters", "receipts", "backend", "machine", "ui", "config", "model", "error",
+    "parallel", "program",
 ];
 
 /// The text of a module's files, without the tests.

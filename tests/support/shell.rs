@@ -155,6 +155,14 @@ impl Session {
         let is_whole = |list: &str| wanted.iter().all(|text| list.contains(text));
         let row = self.prompt_row();
         self.terminal.type_text(start).keys(key);
+        if self.shell == Shell::Fish {
+            // If all choices start alike, an old fish only types that part, and needs another Tab.
+            let typed = format!("{PROMPT} {}", start.trim_end());
+            let screen = self.await_from(row, "an answer to Tab", |text| text.len() > typed.len());
+            if !is_whole(&screen) {
+                self.terminal.keys(key);
+            }
+        }
         let list = self.await_from(row + 1, &format!("{wanted:?} among the choices"), is_whole);
         self.discard_line();
         list

@@ -20,6 +20,18 @@ impl Real {
         }
     }
 
+    /// Runs `jobs ARGUMENTS`, which must print new ids, and has those jobs cancelled when the test ends.
+    #[track_caller]
+    pub fn new_ids(&self, arguments: impl AsRef<str>) -> Vec<u64> {
+        self.ids_in(&self.jobs(arguments).ok())
+    }
+
+    #[track_caller]
+    pub fn ids_in(&self, run: &super::Run) -> Vec<u64> {
+        let ids = run.stdout.trim().split(',');
+        ids.map(|id| self.adopt(id.parse().unwrap())).collect()
+    }
+
     /// A job that runs for longer than any test.
     pub fn sleeper(&self) -> Job<'_> {
         self.job("sleep 900")

@@ -11,7 +11,7 @@ use crate::{
 pub const KIND: Kind = Kind {
     name: "memory",
     title: "the in-memory scheduler",
-    directive: "#MEMORY",
+    dialect: None,
     has_steps: false,
     largest_number: JobNumber::MAX,
     state_of: |_| None,

@@ -4,6 +4,7 @@
 //! quota, and a host without an exclusive job. qstat and qhost consider none of these, nor the
 //! resources that reservations hold.
 
+use super::environments::Spread;
 use super::{
     Sge,
     complex::{Complex, Kind},
@@ -21,6 +22,7 @@ use super::{
     values::Requests,
 };
 use crate::model::hostlist;
+use crate::model::request::SiteNames;
 
 #[derive(Debug, Default)]
 pub struct Free {
@@ -72,11 +74,13 @@ impl UserQuotas {
             .or(requester.project);
         if quotas.depends_on("pes") {
             // A job of several CPUs needs a parallel environment, so its quotas count too.
-            let named = sge
-                .machine
-                .var("JOBS_PE")
-                .or_else(|| sge.named_environment(&Default::default(), None));
-            requester.environment = named.or_else(|| sge.parallel_environment(None).ok());
+            let names = SiteNames {
+                parallel_environment: sge.machine.var("JOBS_PE"),
+                ..SiteNames::default()
+            };
+            requester.environment = sge
+                .parallel_environment(&names, None, Spread::OneNode, None)
+                .ok();
         }
         UserQuotas {
             quotas,

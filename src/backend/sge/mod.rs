@@ -7,15 +7,19 @@ mod attempts;
 mod call;
 mod cancelled;
 mod complex;
+mod conditions;
 mod counting;
 mod defaults;
 mod details;
+mod dialect;
 mod doctor;
 mod ending;
+mod environments;
 mod error_state;
 mod execd_log;
 mod explain;
 mod flush;
+mod forecast;
 mod free;
 mod instance;
 mod inventory;
@@ -34,6 +38,7 @@ mod qrstat;
 mod qstat;
 mod quota;
 mod read_back;
+mod recall;
 mod record;
 mod resource_options;
 mod resources;
@@ -43,28 +48,30 @@ mod update;
 mod values;
 mod xml;
 
-use std::sync::Arc;
+use std::{ffi::OsString, sync::Arc};
 
 use super::{
-    Access, Backend, Control, Inventory, Kind, Lag, NativeResult, Partial, Query, Submit, Target,
-    Warning,
+    Access, Backend, Control, Interactive, Inventory, Kind, Lag, NativeResult, Partial, Query,
+    Submit, Target, Warning,
 };
 use crate::{
     config::Config,
-    error::Result,
+    error::{Error, Result},
     machine::{Machine, Runner},
     model::{
-        Action, EffectiveRequest, Fields, IdSpec, Job, JobNumber, SettingChange, Settings, State,
+        Action, EffectiveRequest, Fields, Job, JobNumber, SettingChange, Settings, State,
         Submission,
         cluster::{Node, Queue, Reservation},
         doctor::Check,
+        reason::Condition,
+        request::{Forecast, LogPatterns, NewJob, RecalledSubmission},
     },
 };
 
 pub const KIND: Kind = Kind {
     name: "sge",
     title: "Grid Engine",
-    directive: paths::DIRECTIVE,
+    dialect: Some(&dialect::DIALECT),
     has_steps: false,
     largest_number: u32::MAX as JobNumber,
     state_of,
@@ -202,21 +209,54 @@ impl Submit for Sge {
         submit::read_directives(self, submission)
     }
 
-    fn submit(&self, submission: &Submission, asked: &EffectiveRequest) -> Partial<IdSpec> {
+    fn write_directives(&self, submission: &Submission) -> Result<Vec<Vec<String>>> {
+        submit::write_directives(self, submission)
+    }
+
+    fn submit(&self, submission: &Submission, asked: &EffectiveRequest) -> Partial<NewJob> {
         submit::submit(self, submission, asked)
+    }
+
+    fn forecast(&self, submission: &Submission) -> Result<Forecast> {
+        forecast::forecast(self, submission)
+    }
+
+    fn interactive(
+        &self,
+        submission: &Submission,
+        command: &[OsString],
+        has_terminal: bool,
+    ) -> Result<Interactive> {
+        submit::interactive(self, submission, command, has_terminal)
+    }
+
+    fn script(&self, job: &Job) -> Result<Option<Vec<u8>>> {
+        recall::script(self, job)
+    }
+
+    fn recall(&self, jobs: &[&Job]) -> Vec<Result<RecalledSubmission>> {
+        vec![
+            Err(Error::refused(
+                "Grid Engine keeps neither its script, its arguments nor its directory"
+            ));
+            jobs.len()
+        ]
+    }
+
+    fn log_pattern(&self, output: &str, is_array: bool) -> Result<String> {
+        options::output_template(output, is_array)
+    }
+
+    fn assign_logs(&self, job: &mut Job, patterns: &LogPatterns) {
+        paths::assign_patterns(self, job, patterns);
     }
 
     fn makes_log_directories(&self) -> bool {
         false
     }
 
-    fn dependency_hint(&self, condition: &str, id: &str) -> String {
-        let same = if condition == "afterany" {
-            "so write"
-        } else {
-            "not on that condition; if that will do, write"
-        };
-        format!("on Grid Engine --after waits for a job to end in any way, {same} --after {id}")
+    fn usual_condition(&self) -> Condition {
+        Condition::End
     }
 }
 

@@ -6,8 +6,11 @@ use jiff::tz::TimeZone;
 
 use super::{Sge, paths, values, values::Requests};
 use crate::{
+    backend::common::sorted,
     error::{Error, Result},
-    model::{Job, Settings, details::LogPaths, request::Predecessor, time::timestamp},
+    model::{
+        Job, Settings, details::LogPaths, reason::Condition, request::Predecessor, time::timestamp,
+    },
 };
 
 const LONGEST_NAME: usize = 511;
@@ -62,20 +65,29 @@ pub fn time_limits(limit: u64, old: &Requests) -> Vec<(String, String)> {
 
 /// The job numbers for `-hold_jid`.
 pub fn predecessors(sge: &Sge, after: &[Predecessor]) -> Result<Vec<String>> {
-    if let Some(Predecessor { id, .. }) = after.iter().find(|other| other.id.tasks().is_some()) {
+    if let Some(Predecessor { id, .. }) = after
+        .iter()
+        .find(|other| other.id.tasks().is_some() && other.condition == Condition::End)
+    {
         return Err(Error::usage(format!(
             "on Grid Engine a job cannot wait for only the tasks {id}"
         ))
         .hint(format!("--after {} waits for the whole array", id.number)));
     }
-    for Predecessor { id, .. } in after.iter().filter(|other| other.has_failed) {
-        sge.runner.ui.warn_later(format!(
-            "job {id} did not complete, and Grid Engine still starts the jobs that wait for it"
-        ));
+    for Predecessor { id, condition, .. } in after.iter().filter(|other| other.has_failed) {
+        sge.runner.ui.warn_later(match condition {
+            Condition::End => format!(
+                "job {id} did not complete, and Grid Engine still starts the jobs that wait for it"
+            ),
+            Condition::Succeed => {
+                format!("job {id} did not complete, so what waits for it will never start")
+            }
+            _ => continue,
+        });
     }
-    Ok(after
+    Ok(sorted(after.iter().map(|other| other.id.number))
         .iter()
-        .map(|other| other.id.number.to_string())
+        .map(ToString::to_string)
         .collect())
 }
 

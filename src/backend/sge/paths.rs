@@ -7,6 +7,7 @@ use crate::model::{
     Job,
     details::{LogPath, LogPaths},
     hostlist,
+    request::LogPatterns,
 };
 
 pub const DIRECTIVE: &str = "#$";
@@ -38,6 +39,30 @@ pub fn assign(sge: &Sge, job: &mut Job, record: &Element) {
         paths("JB_stderr_path_list", 'e')
     };
     job.work_dir = base.into();
+    job.details_mut().stdout = stdout;
+    job.details_mut().stderr = stderr;
+}
+
+/// Sets both paths from the values of `-o` and `-e`.
+pub fn assign_patterns(sge: &Sge, job: &mut Job, patterns: &LogPatterns) {
+    let home = sge.machine.home_of(&job.user).unwrap_or_default();
+    let paths = |list: &str, stream| {
+        // Each entry may start with a host and a colon.
+        let templates = list
+            .split(',')
+            .map(|entry| entry.split_once(':').map_or(entry, |(_, path)| path));
+        LogPaths {
+            paths: templates
+                .map(|template| path(sge, job, template, Path::new(&job.work_dir), &home, stream))
+                .collect(),
+            ..LogPaths::default()
+        }
+    };
+    let stdout = paths(patterns.stdout.as_deref().unwrap_or_default(), 'o');
+    let stderr = patterns
+        .stderr
+        .as_ref()
+        .map_or(stdout.clone(), |list| paths(list, 'e'));
     job.details_mut().stdout = stdout;
     job.details_mut().stderr = stderr;
 }

@@ -26,6 +26,7 @@ pub fn samples() -> Vec<String> {
         <hard_request name=\"h_vmem\">2G</hard_request><hard_request name='h_rt'>1::</hard_request></job_list>";
     let queue = |host| format!("<Queue-List><name>a.q@{host}</name>{row}</Queue-List>");
     let others = [
+        "#$ -pe smp 4-8 -l h_vmem=2G,gpu=0.5,h_rt=1:0:0 -t 1-9:2 -o :$HOME/$JOB_ID -m bea -v A=1 -hold_jid a,3",
         "<detailed_job_info><djob_info><><JB_type>128</JB_type><JB_ja_structure><r><RN_min>1</RN_min><RN_max>9</RN_max>\
          <RN_step>2</RN_step></r></JB_ja_structure><JB_ja_tasks><JATASK: 1.><JAT_task_number>1</JAT_task_number>\
          <JAT_scaled_usage_list><s><UA_name>cpu</UA_name><UA_value>1.5</UA_value></s></JAT_scaled_usage_list>\
@@ -54,6 +55,8 @@ pub fn samples() -> Vec<String> {
 
 /// Gives the text to every reader.
 pub fn read_as_anything(text: &str) {
+    let directives = (super::dialect::DIALECT.read)(text);
+    assert!(directives.settings.cpus != Some(0) && directives.options.nodes != Some(0));
     let counting = Counting {
         complexes: complex::parse(text),
         ..Counting::default()

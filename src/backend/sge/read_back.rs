@@ -11,7 +11,7 @@ use super::{
 use crate::{
     backend::{Target, common::comma_list},
     error::{Error, Result},
-    model::{Job, SettingChange, Settings, reason::Condition},
+    model::{Job, SettingChange, Settings, reason::Condition, request::Gpus},
 };
 
 pub fn setting_changes(
@@ -67,6 +67,33 @@ fn of_record(
         // The change counts as done only if every memory resource has the new value.
         Ok::<_, Error>(each.into_iter().min_by_key(|change| change.is_met))
     };
+    let gpus = |asked: &Gpus| {
+        let new = sge.gpu_requests(
+            asked,
+            &wanted.site_names,
+            &requests,
+            wanted.cpus.unwrap_or(slots),
+        )?;
+        let is_met = new.iter().all(|(name, value)| {
+            requests
+                .get(name)
+                .is_some_and(|own| own.eq_ignore_ascii_case(value))
+        });
+        let count = sge.counting().gpus_of(
+            &requests,
+            &Job {
+                cpus: Some(slots),
+                ..present.clone()
+            },
+        );
+        let own = count
+            .filter(|count| *count > 0)
+            .map(|count| Gpus { model: None, count });
+        Ok::<_, Error>(SettingChange::gpus(
+            if is_met { Some(asked.clone()) } else { own },
+            asked,
+        ))
+    };
     let output = |pattern: &String| {
         let asked = options::output_template(pattern, job.id.tasks().is_some())?;
         let paths = comma_list(
@@ -93,6 +120,7 @@ fn of_record(
             .cpus
             .map(|asked| SettingChange::count("cpus", Some(slots), asked)),
         wanted.memory_bytes.map(memory).transpose()?.flatten(),
+        wanted.gpus.as_ref().map(gpus).transpose()?,
         wanted
             .queue
             .as_ref()

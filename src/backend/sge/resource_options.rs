@@ -1,6 +1,6 @@
 //! The `-pe` and `-l` options of a submission, from its flags, its script and the default requests.
 
-use super::{Sge, defaults, options, paths, resources, values::Requests};
+use super::{Sge, defaults, environments::Spread, options, paths, resources, values::Requests};
 use crate::{
     error::Result,
     model::{Submission, hostlist, units::digits},
@@ -21,15 +21,29 @@ pub fn options(sge: &Sge, submission: &Submission, given: &[String]) -> Result<V
     let own_slots = own
         .and_then(|(_, range)| range.split(['-', ',']).find_map(digits))
         .unwrap_or(1);
-    let slots = settings.cpus.unwrap_or(own_slots);
+    let options = &submission.options;
+    let processes = options.processes.or(options.nodes);
+    let asked = settings.cpus.or(processes).map(|_| {
+        settings
+            .cpus
+            .unwrap_or(1)
+            .saturating_mul(processes.unwrap_or(1))
+    });
+    let slots = asked.unwrap_or(own_slots);
+    let spread = Spread::of(submission, slots)?;
+    let slots_on_host = if let Spread::PerNode(each) = spread {
+        each
+    } else {
+        slots
+    };
     let queue = settings.queue.as_deref().or(paths::option(given, "-q"));
-    if let Some(cpus) = settings.cpus.filter(|cpus| *cpus > 1 || own.is_some()) {
-        let environment =
-            match sge.named_environment(&settings.site_names, own.map(|(name, _)| name.as_str())) {
-                Some(name) => name,
-                None => sge.parallel_environment(queue)?,
-            };
-        words.extend(["-pe".into(), environment, cpus.to_string()]);
+    if asked.is_some() && (slots > 1 || own.is_some()) {
+        // The script's own environment may not give the nodes that a flag asks for.
+        let own = own
+            .map(|(name, _)| name.as_str())
+            .filter(|_| options.nodes <= Some(1));
+        let environment = sge.parallel_environment(&settings.site_names, own, spread, queue)?;
+        words.extend(["-pe".into(), environment, slots.to_string()]);
     }
     let already = Requests::in_options(&given.join(" "));
     let mut requests = Vec::new();
@@ -39,27 +53,29 @@ pub fn options(sge: &Sge, submission: &Submission, given: &[String]) -> Result<V
     if let Some(limit) = settings.time_seconds {
         requests.extend(options::time_limits(limit, &already));
     }
-    if let Some(bytes) = settings.memory_bytes {
+    let by_cpu = options
+        .memory_bytes_per_cpu
+        .map(|each| each.saturating_mul(slots_on_host.into()));
+    if let Some(bytes) = settings.memory_bytes.or(by_cpu) {
         let all = sge.memory_resources(&settings.site_names, &already, queue)?;
         requests.extend(
             all.iter()
-                .map(|resource| resources::of_bytes(resource, bytes, slots)),
+                .map(|resource| resources::of_bytes(resource, bytes, slots_on_host)),
         );
     } else {
         warn_of_forced_memory(sge, &already, queue);
     }
-    if let Some(gpus) = submission.gpus {
-        requests.push(resources::of_gpus(
-            &sge.gpu_resource(&settings.site_names, &already)?,
-            gpus,
-            slots,
-        )?);
+    if let Some(gpus) = &settings.gpus {
+        requests.extend(sge.gpu_requests(gpus, &settings.site_names, &already, slots_on_host)?);
+    }
+    if options.exclusive {
+        requests.push(sge.exclusive_request()?);
     }
     // qsub would read the brackets in `node[1-3]` as a character class, so the list is expanded.
     let any_of = |list: &String| {
         hostlist::expand(list).map_or_else(|| list.replace(',', "|"), |names| names.join("|"))
     };
-    if let Some(list) = &submission.node {
+    if let Some(list) = &options.node {
         requests.push(("hostname".into(), any_of(list)));
     }
     for (name, value) in &requests {
@@ -83,7 +99,7 @@ fn totals_kept(
         if counting.is_memory(name) {
             slots < own_slots && submission.settings.memory_bytes.is_none()
         } else {
-            submission.gpus.is_none()
+            submission.settings.gpus.is_none()
         }
     });
     let mut new = resources::for_slot_count(&counting, &old, own_slots, slots)?.0;

@@ -6,26 +6,13 @@ use std::collections::HashMap;
 use super::{
     Sge,
     complex::{Complex, Kind},
-    counting::{Counting, is_gpu_name},
-    qconf::setting,
+    counting::{Counting, MODEL_RESOURCES},
     values::Requests,
 };
 use crate::{
     error::{Error, Result},
-    model::request::SiteNames,
+    model::request::{Gpus, SiteNames},
 };
-
-/// The usual names of the parallel environment for threads on one node. These are tried first.
-const USUAL_ENVIRONMENTS: [&str; 8] = [
-    "smp",
-    "sharedmem",
-    "threaded",
-    "threads",
-    "openmp",
-    "omp",
-    "shm",
-    "serial",
-];
 
 /// The request that gives at least `bytes` to a job with `slots` slots on one host.
 pub fn of_bytes(resource: &Complex, bytes: u64, slots: u32) -> (String, String) {
@@ -266,52 +253,56 @@ impl Sge {
         }
     }
 
-    /// The parallel environment from the command line, or else the job's `own`, or else the
-    /// configured one.
-    pub(super) fn named_environment(&self, names: &SiteNames, own: Option<&str>) -> Option<String> {
-        let configured = self.config.parallel_environment.as_deref();
-        names
-            .parallel_environment
-            .as_deref()
-            .or(own)
-            .or(configured)
-            .map(String::from)
+    /// The requests that give `gpus` to a job with `slots` slots on each host.
+    ///
+    /// Sites offer a model in one of three ways: a counter such as `a100=2`, a text such as
+    /// `gpu_type=a100`, or a flag such as `a100=true`.
+    pub(super) fn gpu_requests(
+        &self,
+        gpus: &Gpus,
+        names: &SiteNames,
+        already: &Requests,
+        slots: u32,
+    ) -> Result<Vec<(String, String)>> {
+        let count = || of_gpus(&self.gpu_resource(names, already)?, gpus.count, slots);
+        let Some(model) = &gpus.model else {
+            return Ok(vec![count()?]);
+        };
+        let counting = self.read_counting()?;
+        let names_model = |complex: &&Complex| {
+            complex.is_requestable
+                && complex
+                    .name
+                    .split(['_', '-', '.'])
+                    .any(|word| word.eq_ignore_ascii_case(model))
+        };
+        if let Some(counter) = counting.defined_gpus().find(names_model) {
+            return Ok(vec![of_gpus(counter, gpus.count, slots)?]);
+        }
+        let flag = counting
+            .complexes
+            .iter()
+            .filter(|it| it.kind == Kind::Flag)
+            .find(names_model);
+        let text = MODEL_RESOURCES.iter().find_map(|name| counting.get(name));
+        match flag.map(|it| (it, "true")).or(text.map(|it| (it, model.as_str()))) {
+            Some((complex, value)) => Ok(vec![count()?, (complex.name.clone(), value.into())]),
+            None => Err(Error::usage(format!("none of this site's resources is known to select GPUs of the model {model}"))
+                .hint(format!("ask for --gpus {}; 'qconf -sc' lists the resources, and --native=-l --native=NAME=VALUE asks for one", gpus.count))),
+        }
     }
 
-    /// An environment that keeps all slots on one node, and that a queue offers to this user.
-    pub(super) fn parallel_environment(&self, queue: Option<&str>) -> Result<String> {
-        let mut names = self.names("-spl")?;
-        let position = |name: &str| {
-            USUAL_ENVIRONMENTS
-                .iter()
-                .position(|usual| *usual == name)
-                .unwrap_or(usize::MAX)
+    /// The request that gives a job its hosts to itself.
+    pub(super) fn exclusive_request(&self) -> Result<(String, String)> {
+        let counting = self.read_counting()?;
+        let found = counting
+            .complexes
+            .iter()
+            .find(|it| it.is_exclusive && it.is_requestable);
+        let missing = || {
+            Error::usage("this site has no resource that gives a job a node to itself")
+                .hint("ask for all CPUs of a node with --cpus")
         };
-        names.sort_by_key(|name| (position(name), is_gpu_name(name)));
-        for name in &names {
-            if setting(&self.qconf(&["-sp", name])?, "allocation_rule") == Some("$pe_slots") {
-                let call = self.call("qselect").topic(name).args([
-                    "-pe",
-                    name,
-                    "-U",
-                    self.machine.user()?,
-                ]);
-                let offers = self
-                    .run_unchecked(&call.args(queue.into_iter().flat_map(|queue| ["-q", queue])))?;
-                if offers.succeeded() && offers.stdout.contains('@') {
-                    return Ok(name.clone());
-                }
-            }
-        }
-        let place = queue.map_or("this site".into(), |queue| format!("queue {queue}"));
-        let hint = if names.is_empty() {
-            "ask for one CPU, or ask your cluster's support".into()
-        } else {
-            format!("name one with --pe: {}", names.join(", "))
-        };
-        Err(Error::usage(format!(
-            "{place} has no parallel environment for several CPUs on one node"
-        ))
-        .hint(hint))
+        Ok((found.ok_or_else(missing)?.name.clone(), "true".into()))
     }
 }

@@ -1,24 +1,27 @@
 //! qsub: the options of a submission, the launcher that follows a script's `#!` line, and the id in
 //! the reply.
 
-use std::path::Path;
+use std::{ffi::OsString, path::Path};
 
 use super::{
     Sge,
     call::MASTER,
-    options,
+    conditions, defaults, options,
     options::{check_name, output_template},
     paths, resource_options,
 };
 use crate::{
     backend::{
-        Partial,
+        Interactive, Partial,
         common::{submit, submit::Attempt},
     },
     error::{Error, Result},
-    machine::process::Call,
+    machine::{process::Call, remote},
     model::{
-        EffectiveRequest, IdSpec, Script, Submission, TaskSet, script::Origin, tasks::Run,
+        EffectiveRequest, IdSpec, Script, Submission, TaskSet,
+        request::{LogPatterns, MailEvent, NewJob},
+        script::Origin,
+        tasks::Run,
         units::digits,
     },
     program::quote,
@@ -33,7 +36,8 @@ const SECRETS: [&str; 5] = ["TOKEN", "SECRET", "PASSWORD", "PASSWD", "API_KEY"];
 fn given(submission: &Submission) -> Vec<String> {
     [
         paths::directives(&submission.script.text()),
-        submission.native.clone(),
+        submission.options.inherited.clone(),
+        submission.options.native.clone(),
     ]
     .concat()
 }
@@ -79,17 +83,12 @@ pub fn read_directives(sge: &Sge, submission: &Submission) -> Result<EffectiveRe
         .tasks
         .clone()
         .or_else(|| TaskSet::parse(option("-t")?));
-    let templates = match &settings.output {
-        Some(output) => vec![output_template(output, tasks.is_some())?],
-        None if option("-j").is_some_and(|answer| answer.starts_with(['y', 'Y'])) => {
-            vec![option("-o").unwrap_or("").into()]
-        }
-        None => [option("-o").or(Some("")), option("-e")]
-            .into_iter()
-            .flatten()
-            .map(String::from)
-            .collect(),
-    };
+    let log_patterns = log_patterns(submission, &given, tasks.is_some())?;
+    let stdout = log_patterns.stdout.as_deref().unwrap_or_default();
+    let templates: Vec<&str> = [stdout]
+        .into_iter()
+        .chain(log_patterns.stderr.as_deref())
+        .collect();
     let logs = templates
         .iter()
         .flat_map(|list| list.split(','))
@@ -110,49 +109,203 @@ pub fn read_directives(sge: &Sge, submission: &Submission) -> Result<EffectiveRe
             .collect(),
         logs: logs.collect::<Result<_>>()?,
         throttle: settings.throttle.or_else(|| digits(option("-tc")?)),
-        shape_variables: &["SGE_TASK_FIRST", "SGE_TASK_LAST", "SGE_TASK_STEPSIZE"],
+        log_patterns: log_patterns_with_defaults(sge, log_patterns),
         tasks,
         name,
         work_dir,
     })
 }
 
-/// Everything but the tasks, the dependencies and the script.
-fn flags(sge: &Sge, submission: &Submission, given: &[String]) -> Result<Vec<String>> {
-    let settings = &submission.settings;
-    let has = |name| given.iter().any(|word| word == name);
-    let mut words: Vec<String> = [
-        "-terse",
-        "-sync",
-        "n",
-        "-hard",
-        "-N",
-        &name(submission, given)?,
-    ]
-    .map(String::from)
-    .into();
-    words.extend(resource_options::options(sge, submission, given)?);
+/// The values of `-o` and `-e` that apply. The streams are merged unless something asks otherwise.
+fn log_patterns(submission: &Submission, given: &[String], is_array: bool) -> Result<LogPatterns> {
+    let template = |path: &Option<String>| {
+        path.as_ref()
+            .map(|path| output_template(path, is_array))
+            .transpose()
+    };
+    let option = |name| paths::option(given, name).map(String::from);
+    let stderr = match option("-j").map(|answer| answer.starts_with(['y', 'Y'])) {
+        _ if submission.settings.output.is_some() => None,
+        Some(true) => None,
+        Some(false) => Some(option("-e").unwrap_or_default()),
+        None => option("-e"),
+    };
+    Ok(LogPatterns {
+        stdout: template(&submission.settings.output)?.or(option("-o")),
+        stderr: template(&submission.options.error)?.or(stderr),
+    })
+}
+
+fn log_patterns_with_defaults(sge: &Sge, patterns: LogPatterns) -> LogPatterns {
+    let defaults = defaults::options(sge);
+    let default = |name| paths::option(&defaults, name).map(String::from);
+    LogPatterns {
+        stdout: patterns.stdout.or(default("-o")),
+        stderr: patterns
+            .stderr
+            .map(|own| default("-e").filter(|_| own.is_empty()).unwrap_or(own)),
+    }
+}
+
+/// The options that qsub and qrsh share.
+fn request_flags(sge: &Sge, submission: &Submission, given: &[String]) -> Result<Vec<String>> {
+    let Submission {
+        settings, options, ..
+    } = submission;
+    if let Some(list) = &options.generic_resources {
+        return Err(Error::usage(format!("Grid Engine has no generic resources such as {list}"))
+            .hint("use --gpus, or ask for one of the site's resources with --native=-l --native=NAME=VALUE"));
+    }
+    let mut words = resource_options::options(sge, submission, given)?;
     // qsub reads the time in the user's own zone.
     words.extend(options::common(settings, &(sge.machine.clock().zone)())?);
-    if let Some(output) = &settings.output {
-        words.extend([
-            "-o".into(),
-            output_template(output, submission.tasks.is_some() || has("-t"))?,
-        ]);
+    let letter = |event: &MailEvent| match event {
+        MailEvent::Begin => 'b',
+        MailEvent::End => 'e',
+        MailEvent::Fail => 'a',
+    };
+    let mail = options.mail.as_ref().map(|events| {
+        if events.is_empty() {
+            "n".into()
+        } else {
+            events.iter().map(letter).collect()
+        }
+    });
+    let rerun = options
+        .may_rerun
+        .map(|yes| if yes { "y" } else { "n" }.into());
+    for (name, value) in [
+        ("-P", options.project.clone()),
+        ("-m", mail),
+        ("-M", options.mail_to.clone()),
+        ("-r", rerun),
+    ] {
+        words.extend(value.into_iter().flat_map(|value| [name.into(), value]));
     }
-    if settings.work_dir.is_none() && !has("-wd") {
+    if settings.work_dir.is_none() && !given.iter().any(|word| word == "-wd") {
         words.push("-cwd".into());
     }
-    if settings.output.is_some() || !(has("-e") || has("-j")) {
+    Ok(words)
+}
+
+/// Everything but the tasks, the dependencies, the environment and the script.
+fn flags(sge: &Sge, submission: &Submission, given: &[String]) -> Result<Vec<String>> {
+    let has = |name| given.iter().any(|word| word == name);
+    let mut words = vec!["-N".into(), name(submission, given)?];
+    words.extend(request_flags(sge, submission, given)?);
+    let is_array = submission.tasks.is_some() || has("-t");
+    if let Some(output) = &submission.settings.output {
+        words.extend(["-o".into(), output_template(output, is_array)?]);
+    }
+    if let Some(error) = &submission.options.error {
+        words.extend([
+            "-e".into(),
+            output_template(error, is_array)?,
+            "-j".into(),
+            "n".into(),
+        ]);
+    } else if submission.settings.output.is_some() || !(has("-e") || has("-j")) {
         words.extend(["-j".into(), "y".into()]);
     }
     if submission.hold {
         words.push("-h".into());
     }
-    if !submission.fresh_environment {
-        words.push("-V".into());
-    }
     Ok(words)
+}
+
+pub fn write_directives(sge: &Sge, submission: &Submission) -> Result<Vec<Vec<String>>> {
+    let mut submission = submission.clone();
+    submission.settings.name = submission.settings.name.as_deref().map(options::valid_name);
+    let mut words = flags(sge, &submission, &[])?;
+    if submission.settings.name.is_none() {
+        words.drain(..2);
+    }
+    // A directive has room for only one range.
+    if let [Some(run)] = ranges(&submission)?[..] {
+        words.extend(tasks_option(run));
+    }
+    let options = words.chunk_by(|_, next| !next.starts_with('-'));
+    // The colon before a path matters only if the path has one too.
+    let plain = |word: &String| {
+        word.strip_prefix(':')
+            .filter(|path| !path.contains(':'))
+            .unwrap_or(word)
+            .to_string()
+    };
+    Ok(options
+        .map(|option| option.iter().map(plain).collect())
+        .collect())
+}
+
+fn tasks_option(Run { first, step, last }: Run) -> [String; 2] {
+    ["-t".into(), format!("{first}-{last}:{step}")]
+}
+
+/// The start of a call of qsub, up to the tasks.
+fn qsub(sge: &Sge, submission: &Submission, given: &[String]) -> Result<Call> {
+    Ok(submit::call("qsub", MASTER)
+        .args(&submission.options.inherited)
+        .args(["-terse", "-sync", "n", "-hard"])
+        .args(flags(sge, submission, given)?)
+        .args((!submission.options.fresh_environment).then_some("-V")))
+}
+
+/// The call that only tests the submission. `mode` is a value of `-w`.
+pub fn test_call(sge: &Sge, submission: &Submission, mode: &str) -> Result<Call> {
+    let mut submission = submission.clone();
+    // It must be the last `-w`, or the job would be submitted.
+    submission.options.native.extend(["-w".into(), mode.into()]);
+    let given = given(&submission);
+    let first = ranges(&submission)?[0];
+    let call = qsub(sge, &submission, &given)?.args(first.into_iter().flat_map(tasks_option));
+    Ok(Call {
+        mutates: false,
+        ..with_script(sge, &submission, &given, call)?
+    })
+}
+
+/// qrsh with the submission's settings. It hands its command to the user's login shell.
+pub fn interactive(
+    sge: &Sge,
+    submission: &Submission,
+    command: &[OsString],
+    has_terminal: bool,
+) -> Result<Interactive> {
+    let given = given(submission);
+    let mut submission = submission.clone();
+    // qrsh has no `-wd`, and it keeps `-cwd` only for a command.
+    let work_dir = submission.settings.work_dir.take();
+    let call = submit::call("qrsh", MASTER)
+        .args(["-now", "n", "-N", &name(&submission, &given)?])
+        .args(request_flags(sge, &submission, &given)?)
+        .args((!submission.options.fresh_environment).then_some("-V"))
+        .args(&submission.options.native);
+    let change = work_dir
+        .into_iter()
+        .flat_map(|path| ["env".into(), "-C".into(), OsString::from(path)]);
+    let words: Vec<OsString> = change.chain(command.iter().cloned()).collect();
+    Ok(Interactive {
+        start: call
+            .clone()
+            .args(["-pty", if has_terminal { "y" } else { "n" }])
+            .arg(remote::command_line(&words)),
+        test: Call {
+            mutates: false,
+            ..call
+        }
+        .args(["-w", "v", "true"]),
+    })
+}
+
+/// What follows the `#!` line and the set-up in the launcher.
+const LAUNCH: &str = "set -- \"${TMPDIR:-/tmp}/script.$JOB_ID.$SGE_TASK_ID\"";
+
+/// The user's script in a script that may start with the launcher.
+pub fn without_launcher(bytes: &[u8]) -> &[u8] {
+    match bytes.splitn(3, |byte| *byte == b'\n').collect::<Vec<_>>()[..] {
+        [_, second, rest] if String::from_utf8_lossy(second).contains(LAUNCH) => rest,
+        _ => bytes,
+    }
 }
 
 /// The script, with two lines in front that run it with its own interpreter.
@@ -160,12 +313,8 @@ fn flags(sge: &Sge, submission: &Submission, given: &[String]) -> Result<Vec<Str
 /// qsub ignores `#!`, and `-S` cannot stand in for it: it takes no argument, replaces `SHELL`, and
 /// makes a login shell that resets `PATH`. The script's directives are still read, since they may
 /// stand anywhere.
-fn launcher(script: &Script, shell: Option<&str>) -> Result<Vec<u8>> {
-    let interpreter: Vec<String> = script
-        .interpreter()?
-        .iter()
-        .map(|word| quote(word))
-        .collect();
+fn launcher(script: &Script, interpreter: &[String], shell: Option<&str>, check: &str) -> Vec<u8> {
+    let interpreter: Vec<String> = interpreter.iter().map(|word| quote(word)).collect();
     // Other shells drop exported functions, such as `module`.
     let runner = if interpreter[0].ends_with("/bash") {
         &interpreter[0]
@@ -173,21 +322,24 @@ fn launcher(script: &Script, shell: Option<&str>) -> Result<Vec<u8>> {
         "/bin/sh"
     };
     let head = format!(
-        "#!{runner}\nSHELL={}; set -- \"${{TMPDIR:-/tmp}}/script.$JOB_ID.$SGE_TASK_ID\" \"$@\"; \
+        "#!{runner}\n{check}SHELL={}; {LAUNCH} \"$@\"; \
          tail -n +3 \"$0\" >\"$1\" && chmod u+x \"$1\" && exec {} \"$@\"; exit 126\n",
         quote(shell.unwrap_or("/bin/sh")),
         interpreter.join(" "),
     );
-    Ok([head.as_bytes(), &script.bytes].concat())
+    [head.as_bytes(), &script.bytes].concat()
 }
 
 /// Adds the script and its arguments to the call.
 fn with_script(sge: &Sge, submission: &Submission, given: &[String], call: Call) -> Result<Call> {
     let script = &submission.script;
-    let names_its_shell = paths::option(given, "-S").is_some();
+    let after = submission.settings.after.as_deref().unwrap_or_default();
+    let own_shell = paths::option(given, "-S");
+    // Only the launcher can check conditions, so it then starts the script's shell too.
+    let names_its_shell = own_shell.is_some() && !conditions::are_needed(after);
     if names_its_shell && let Origin::File(path) = &script.origin {
         return Ok(call
-            .args(&submission.native)
+            .args(&submission.options.native)
             .arg(submit::script_argument(path))
             .args(&submission.arguments));
     }
@@ -196,14 +348,33 @@ fn with_script(sge: &Sge, submission: &Submission, given: &[String], call: Call)
     } else {
         // With a fresh environment, a login shell must set up the variables. `env` is not a
         // login shell.
-        let start = if submission.fresh_environment {
+        let start = if submission.options.fresh_environment {
             "/bin/sh"
         } else {
             "/usr/bin/env"
         };
+        let interpreter =
+            own_shell.map_or_else(|| script.interpreter(), |shell| Ok(vec![shell.into()]))?;
+        let mut call = call.args(["-b", "n", "-S", start]);
+        let mut check = String::new();
+        if conditions::are_needed(after) {
+            if paths::option(&submission.options.native, "-S").is_some() {
+                return Err(Error::usage(
+                    "with a native -S, the job could not check how the earlier job ended",
+                )
+                .hint("name the interpreter in the script's #! line"));
+            }
+            call = call.args(conditions::option(after));
+            check = conditions::check()?;
+        }
         (
-            call.args(["-b", "n", "-S", start]),
-            launcher(script, sge.machine.var("SHELL").as_deref())?,
+            call,
+            launcher(
+                script,
+                &interpreter,
+                sge.machine.var("SHELL").as_deref(),
+                &check,
+            ),
         )
     };
     // The master knows a script from stdin only as `STDIN`, so its path is saved in the job's
@@ -219,7 +390,7 @@ fn with_script(sge: &Sge, submission: &Submission, given: &[String], call: Call)
         None => call,
     };
     let call = call
-        .args(&submission.native)
+        .args(&submission.options.native)
         .args(submission.arguments.first().map(|_| "--"))
         .args(&submission.arguments);
     Ok(Call {
@@ -247,7 +418,7 @@ fn ranges(submission: &Submission) -> Result<Vec<Option<Run>>> {
     Ok(tasks.runs().iter().copied().map(Some).collect())
 }
 
-pub fn submit(sge: &Sge, submission: &Submission, asked: &EffectiveRequest) -> Partial<IdSpec> {
+pub fn submit(sge: &Sge, submission: &Submission, asked: &EffectiveRequest) -> Partial<NewJob> {
     let mut ids = Vec::new();
     let failure = submit_each_range(sge, submission, asked, &mut ids).err();
     Partial {
@@ -260,11 +431,11 @@ fn submit_each_range(
     sge: &Sge,
     submission: &Submission,
     asked: &EffectiveRequest,
-    ids: &mut Vec<IdSpec>,
+    ids: &mut Vec<NewJob>,
 ) -> Result<()> {
     let given = given(submission);
     let ranges = ranges(submission)?;
-    let flags = flags(sge, submission, &given)?;
+    let start = qsub(sge, submission, &given)?;
     let after = options::predecessors(
         sge,
         submission.settings.after.as_deref().unwrap_or_default(),
@@ -272,7 +443,10 @@ fn submit_each_range(
     let secrets = std::env::vars_os()
         .map(|(name, _)| name.to_string_lossy().into_owned())
         .filter(|name| SECRETS.iter().any(|part| name.contains(part)));
-    if let Some(name) = secrets.min().filter(|_| !submission.fresh_environment) {
+    if let Some(name) = secrets
+        .min()
+        .filter(|_| !submission.options.fresh_environment)
+    {
         sge.runner.ui.warn_later(format!(
             "Grid Engine shows a job's environment, {name} included, to other users; \
              --no-env leaves it out"
@@ -290,16 +464,13 @@ fn submit_each_range(
         ));
     }
     for range in ranges {
-        let mut call = submit::call("qsub", MASTER).args(&flags);
-        if let Some(Run { first, step, last }) = range {
-            call = call.args(["-t", &format!("{first}-{last}:{step}")]);
-        }
+        let mut call = start.clone().args(range.into_iter().flat_map(tasks_option));
         // Each job has its own throttle. The total stays within it only if the jobs run one after
         // another.
         let previous = ids
             .last()
             .filter(|_| submission.settings.throttle > Some(0))
-            .map(|id| id.number.to_string());
+            .map(|job| job.id.number.to_string());
         let after: Vec<String> = after.iter().cloned().chain(previous).collect();
         if !after.is_empty() {
             call = call.args(["-hold_jid", &after.join(",")]);
@@ -308,7 +479,12 @@ fn submit_each_range(
         let attempt = Attempt::new(sge, &super::KIND, &sge.runner, &asked.name);
         let reply = sge.run_unchecked(&call);
         if !submission.dry_run {
-            ids.push(attempt.id(reply, id_in, &["Exiting."])?);
+            ids.push(NewJob {
+                id: attempt.id(reply, id_in, &["Exiting."])?,
+                tasks: range
+                    .map(|run| TaskSet::range(run.first, run.last, run.step))
+                    .or(asked.tasks.clone()),
+            });
         }
     }
     Ok(())

@@ -3,8 +3,8 @@
 use jiff::tz::TimeZone;
 
 use super::{
-    Sge, act, complex::Complex, details, explain, options, resources, values::Requests,
-    xml::Element,
+    Sge, act, complex::Complex, conditions, details, environments::Spread, explain, options,
+    resources, values::Requests, xml::Element,
 };
 use crate::{
     backend::{
@@ -12,7 +12,7 @@ use crate::{
         common::{batch::Batch, comma_list, sorted},
     },
     error::{Error, Result},
-    model::{Job, JobNumber, Settings},
+    model::{Job, JobNumber, Settings, reason::Condition},
     program,
 };
 
@@ -93,6 +93,26 @@ pub fn act(sge: &Sge, wanted: &Settings, targets: &[Target]) -> Vec<NativeResult
             plan.of(command.clone()).add(target.job().id.number);
         }
     }
+    // A job that its dependency check has stopped must check again.
+    for (target, command) in targets.iter().zip(&commands) {
+        let is_checked = target
+            .job()
+            .details()
+            .dependencies
+            .iter()
+            .any(|on| on.condition != Condition::End);
+        if command.is_ok()
+            && wanted.after.is_some()
+            && is_checked
+            && target.jobs().iter().any(conditions::may_have_stopped)
+        {
+            let clear = act::Command {
+                program: "qmod",
+                options: vec!["-cj".into()],
+            };
+            plan.of(clear).add(target.job().id.number);
+        }
+    }
     let answers = act::send(sge, plan, targets).into_iter().zip(commands);
     answers
         .map(|(answer, command)| command.err().unwrap_or(answer))
@@ -149,16 +169,25 @@ fn command(sge: &Sge, wanted: &Settings, job: &Job, record: &Element) -> Result<
                 numbers.join(",")
             },
         ]);
+        if conditions::of_record(record).is_some() {
+            words.extend(conditions::option(after));
+        } else if conditions::are_needed(after) {
+            return Err(Error::refused("on Grid Engine a job can wait for a success or a failure only if it was submitted to do so")
+                .hint("submit it again, or use --after-any"));
+        }
         if !record.items("JB_ja_ad_predecessor_list").is_empty() {
             words.extend(["-hold_jid_ad".into(), NO_JOB.into()]);
         }
     }
     let own = Some(record.get("JB_pe").into_owned()).filter(|name| !name.is_empty());
     if let Some(cpus) = wanted.cpus.filter(|cpus| *cpus > 1 || own.is_some()) {
-        let environment = match sge.named_environment(&wanted.site_names, own.as_deref()) {
-            Some(name) => name,
-            None => sge.parallel_environment(queues(wanted, record).as_deref())?,
-        };
+        let queue = queues(wanted, record);
+        let environment = sge.parallel_environment(
+            &wanted.site_names,
+            own.as_deref(),
+            Spread::OneNode,
+            queue.as_deref(),
+        )?;
         words.extend(["-pe".into(), environment, cpus.to_string()]);
     }
     let old = details::requests(record);
@@ -193,6 +222,11 @@ fn requests(sge: &Sge, wanted: &Settings, record: &Element) -> Result<Requests> 
     if let Some(bytes) = wanted.memory_bytes {
         for resource in memory_resources(sge, wanted, record)? {
             new.set(resources::of_bytes(&resource, bytes, new_slots));
+        }
+    }
+    if let Some(gpus) = &wanted.gpus {
+        for request in sge.gpu_requests(gpus, &wanted.site_names, &old, new_slots)? {
+            new.set(request);
         }
     }
     if let Some(limit) = wanted.time_seconds {

@@ -18,9 +18,9 @@ use crate::{
 const STEP_NAME: &str = "jobs-exec";
 
 /// Inside another job, srun would take that job's variables as its own request.
-const UNSET: &[&str] = &["SLURM_", "SLURMD_", "SRUN_", "CUDA_VISIBLE_DEVICES"];
+pub const UNSET: &[&str] = &["SLURM_", "SLURMD_", "SRUN_", "CUDA_VISIBLE_DEVICES"];
 /// These say how to reach the cluster.
-const KEEP: &[&str] = &["SLURM_CONF", "SLURM_CLUSTERS", "SLURM_JWT", "SLURM_SACK_"];
+pub const KEEP: &[&str] = &["SLURM_CONF", "SLURM_CLUSTERS", "SLURM_JWT", "SLURM_SACK_"];
 
 const UNREACHABLE: [&str; 3] = [
     "Unable to contact slurm controller",

@@ -8,7 +8,7 @@ use super::{
 use crate::{
     backend::common::{sorted, without_environment},
     error::Result,
-    model::{Job, JobId, JobNumber, Reason, State, Step, TaskSet, units::digits},
+    model::{Job, JobId, JobNumber, Reason, State, Step, TaskSet, Time, time::DAY, units::digits},
     parallel::{both, join},
 };
 
@@ -99,6 +99,7 @@ pub fn load_details(slurm: &Slurm, jobs: &mut [Job]) -> Result<()> {
             let array =
                 script::option(&options.words, "-a", "--array").and_then(TaskSet::parse_throttled);
             job.details_mut().array = array.map(|(tasks, _)| tasks);
+            job.details_mut().first_submitted_at = first_submitted_at(job, &past);
             if job.ended {
                 from_accounting(slurm, job, row, options);
                 let doubt = doubt_about_exit_code(job)
@@ -134,6 +135,25 @@ pub fn past_row<'a>(job: &Job, rows: &'a HashMap<JobNumber, Vec<Row>>) -> Option
         .iter()
         .filter(|row| job.overlaps(time(row, "Submit"), time(row, "End")));
     own.max_by_key(|row| time(row, "Submit"))
+}
+
+/// The submit time of the job's first run. A requeue starts a new row with a new submit time, soon
+/// after the end of the run before.
+fn first_submitted_at(job: &Job, rows: &HashMap<JobNumber, Vec<Row>>) -> Option<Time> {
+    let time = |row, name| values::time(field(row, name));
+    let mut runs: Vec<(Time, Time)> = rows
+        .get(&job.handle)?
+        .iter()
+        .filter_map(|row| time(row, "Submit").zip(time(row, "End")))
+        .collect();
+    runs.sort_unstable();
+    let mut first = job.submitted_at?;
+    for (submitted, ended) in runs.into_iter().rev() {
+        if submitted < first && first - ended < DAY {
+            first = submitted;
+        }
+    }
+    Some(first)
 }
 
 /// One of Slurm's own fields. The job's details must be loaded.

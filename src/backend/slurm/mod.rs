@@ -2,12 +2,16 @@
 
 mod access;
 mod act;
+mod associations;
 mod call;
 mod config;
 mod cpu_request;
 mod details;
+mod dialect;
 mod doctor;
 mod explain;
+mod flags;
+mod forecast;
 mod free;
 mod gpu_flags;
 mod gres;
@@ -23,6 +27,7 @@ mod proptests;
 mod reason;
 #[cfg(test)]
 mod reason_tests;
+mod recall;
 mod reuse;
 mod sacct;
 mod script;
@@ -35,28 +40,29 @@ mod test_only;
 mod update;
 mod values;
 
-use std::{path::Path, sync::Arc, time::Duration};
+use std::{ffi::OsString, path::Path, sync::Arc, time::Duration};
 
 use super::{
-    Access, Backend, Control, Inventory, Kind, Lag, NativeResult, Partial, Query, Submit, Target,
-    Warning,
+    Access, Backend, Control, Interactive, Inventory, Kind, Lag, NativeResult, Partial, Query,
+    Submit, Target, Warning,
 };
 use crate::{
     config::Config,
     error::Result,
     machine::{Machine, Runner},
     model::{
-        Action, EffectiveRequest, Fields, IdSpec, Job, JobNumber, SettingChange, Settings,
-        Submission,
+        Action, EffectiveRequest, Fields, Job, JobNumber, SettingChange, Settings, Submission,
         cluster::{Node, Queue, Reservation},
         doctor::Check,
+        reason::Condition,
+        request::{Forecast, LogPatterns, NewJob, RecalledSubmission},
     },
 };
 
 pub const KIND: Kind = Kind {
     name: "slurm",
     title: "Slurm",
-    directive: script::DIRECTIVE,
+    dialect: Some(&dialect::DIALECT),
     has_steps: true,
     largest_number: u32::MAX as JobNumber,
     state_of: |code| {
@@ -205,25 +211,64 @@ impl Submit for Slurm {
         submit::read_directives(self, submission)
     }
 
-    fn submit(&self, submission: &Submission, asked: &EffectiveRequest) -> Partial<IdSpec> {
+    fn write_directives(&self, submission: &Submission) -> Result<Vec<Vec<String>>> {
+        let words = submit::arguments(self, submission)?;
+        Ok(words.into_iter().map(|word| vec![word]).collect())
+    }
+
+    fn submit(&self, submission: &Submission, asked: &EffectiveRequest) -> Partial<NewJob> {
         match submit::submit(self, submission, asked) {
-            Ok(id) => Vec::from_iter(id).into(),
+            Ok(job) => Vec::from_iter(job).into(),
             Err(error) => Partial::failed(error),
         }
+    }
+
+    fn forecast(&self, submission: &Submission) -> Result<Forecast> {
+        forecast::forecast(self, submission)
+    }
+
+    fn interactive(
+        &self,
+        submission: &Submission,
+        command: &[OsString],
+        has_terminal: bool,
+    ) -> Result<Interactive> {
+        submit::interactive(self, submission, command, has_terminal)
+    }
+
+    fn script(&self, job: &Job) -> Result<Option<Vec<u8>>> {
+        recall::script(self, job)
+    }
+
+    fn recall(&self, jobs: &[&Job]) -> Vec<Result<RecalledSubmission>> {
+        recall::submissions(self, jobs)
+    }
+
+    fn log_pattern(&self, output: &str, is_array: bool) -> Result<String> {
+        Ok(submit::output_pattern(
+            self,
+            output,
+            "/".as_ref(),
+            is_array,
+            "out",
+        ))
+    }
+
+    fn assign_logs(&self, job: &mut Job, patterns: &LogPatterns) {
+        paths::assign(
+            job,
+            patterns.stdout.as_deref(),
+            patterns.stderr.as_deref(),
+            false,
+        );
     }
 
     fn makes_log_directories(&self) -> bool {
         config::is_at_least(self, (23, 2))
     }
 
-    fn dependency_hint(&self, condition: &str, id: &str) -> String {
-        if condition == "afterok" {
-            return format!("give the id alone: --after {id}");
-        }
-        format!(
-            "--after waits for a success; for {condition}, give submit --native=--dependency={condition}:{id}, \
-             or run 'scontrol update JobId=JOB Dependency={condition}:{id}'"
-        )
+    fn usual_condition(&self) -> Condition {
+        Condition::Succeed
     }
 }
 

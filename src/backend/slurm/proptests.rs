@@ -18,12 +18,15 @@ pub fn samples() -> Vec<String> {
         "NodeName=n1 CPUAlloc=2 CPUTot=8 CPULoad=1.5 Gres=gpu:a:4(S:0,1) GresUsed=gpu:a:2(IDX:0,3) RealMemory=1024 \
          AllocMem=1 State=MIXED*+DRAIN Partitions=a,b Reason=fan [root@1700000000] Comment=a",
     ];
-    rows.map(|row| format!("Welcome\n{row}\n{row}\n").replace('|', "\x1fabcd"))
-        .into()
+    let mut samples = rows.map(|row| format!("Welcome\n{row}\n{row}\n").replace('|', "\x1fabcd")).to_vec();
+    samples.push("#SBATCH -N 2 -n8 --ntasks-per-node=4 -c 2 -t 1-2:30 -G a:4 --mem-per-gpu 2G -a 0-9%2 -d afterok:3_1".into());
+    samples
 }
 
 /// Gives the text to every reader.
 pub fn read_as_anything(text: &str) {
+    let directives = (super::dialect::DIALECT.read)(text);
+    assert!(directives.settings.cpus != Some(0) && directives.options.nodes != Some(0));
     let listed = table::rows(text).flatten().filter_map(squeue::job);
     for job in listed.chain(table::rows(text).flatten().filter_map(sacct::job)) {
         assert!(job.count() > 0);

@@ -55,3 +55,92 @@ pub fn leading_options(words: &[String]) -> usize {
         .take_while(|at| words[*at].starts_with('-') || (*at > 0 && takes_value(&words[at - 1])))
         .count()
 }
+
+/// One of sbatch's options.
+pub struct SbatchOption<'a> {
+    /// The long name without its dashes, or the letter of a short option that we do not know.
+    pub name: &'a str,
+    pub value: Option<&'a str>,
+    /// The one or two words that it was written as.
+    pub words: &'a [String],
+}
+
+const LONG_NAMES: [(&str, &str); 23] = [
+    ("A", "account"),
+    ("a", "array"),
+    ("b", "begin"),
+    ("c", "cpus-per-task"),
+    ("D", "chdir"),
+    ("d", "dependency"),
+    ("e", "error"),
+    ("G", "gpus"),
+    ("H", "hold"),
+    ("J", "job-name"),
+    ("k", "no-kill"),
+    ("N", "nodes"),
+    ("n", "ntasks"),
+    ("O", "overcommit"),
+    ("o", "output"),
+    ("p", "partition"),
+    ("Q", "quiet"),
+    ("q", "qos"),
+    ("s", "oversubscribe"),
+    ("t", "time"),
+    ("v", "verbose"),
+    ("W", "wait"),
+    ("w", "nodelist"),
+];
+/// The options that never take their value from the next word.
+const SWITCHES: [&str; 20] = [
+    "contiguous",
+    "exclusive",
+    "get-user-env",
+    "hold",
+    "ignore-pbs",
+    "nice",
+    "no-kill",
+    "no-requeue",
+    "overcommit",
+    "oversubscribe",
+    "parsable",
+    "propagate",
+    "quiet",
+    "reboot",
+    "requeue",
+    "spread-job",
+    "stepmgr",
+    "use-min-nodes",
+    "verbose",
+    "wait",
+];
+
+/// Splits off the options at the start. Also returns the rest, which starts with the script.
+pub fn split_options(mut words: &[String]) -> (Vec<SbatchOption<'_>>, &[String]) {
+    let mut options = Vec::new();
+    while let Some(word) = words.first().and_then(|word| word.strip_prefix('-')) {
+        let (name, attached) = match (word.strip_prefix('-'), word.split_at_checked(1)) {
+            (Some(long), _) => long
+                .split_once('=')
+                .map_or((long, None), |(name, value)| (name, Some(value))),
+            (None, Some((letter, rest))) => {
+                let long = LONG_NAMES.iter().find(|(short, _)| *short == letter);
+                (
+                    long.map_or(letter, |(_, long)| long),
+                    Some(rest).filter(|rest| !rest.is_empty()),
+                )
+            }
+            (None, None) => break,
+        };
+        let next = words
+            .get(1)
+            .filter(|_| attached.is_none() && !SWITCHES.contains(&name));
+        let (own, rest) = words.split_at(1 + usize::from(next.is_some()));
+        options.push(SbatchOption {
+            name,
+            value: attached.or(next.map(String::as_str)),
+            words: own,
+        });
+        words = rest;
+    }
+    (options, words)
+}

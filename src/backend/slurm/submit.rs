@@ -1,19 +1,24 @@
 //! sbatch: the options for a submission, and the id in its answer.
 
-use std::path::Path;
+use std::{ffi::OsString, path::Path};
 
-use super::{Slurm, call::CONTROLLER, gpu_flags, paths, script, squeue};
+use super::{Slurm, access, call::CONTROLLER, dialect::CONDITIONS, flags, paths, script, squeue};
 use crate::{
     backend::{
-        Query,
+        Interactive, Query,
         common::{submit, submit::Attempt},
     },
     error::{Error, Result},
     machine::process::Call,
     model::{
-        EffectiveRequest, IdSpec, Part, Submission, TaskSet, details::LogPaths,
-        request::Predecessor, script::Origin, units::digits,
+        EffectiveRequest, IdSpec, Part, Submission, TaskSet,
+        details::LogPaths,
+        reason::Condition,
+        request::{LogPatterns, NewJob, Predecessor},
+        script::Origin,
+        units::digits,
     },
+    program,
 };
 
 /// The environment variables for the options that we check. They override directives, and the
@@ -32,7 +37,7 @@ const VARIABLES: [(&str, &str); 10] = [
 ];
 
 /// Every option that sbatch will use. A later option overrides an earlier one.
-fn all_options(slurm: &Slurm, submission: &Submission, flags: &[String]) -> Vec<String> {
+pub fn all_options(slurm: &Slurm, submission: &Submission, flags: &[String]) -> Vec<String> {
     let variables = VARIABLES
         .iter()
         .filter_map(|(name, option)| Some(format!("{option}={}", slurm.machine.var(name)?)));
@@ -40,13 +45,14 @@ fn all_options(slurm: &Slurm, submission: &Submission, flags: &[String]) -> Vec<
     directives
         .into_iter()
         .chain(variables)
-        .chain(flags.iter().chain(&submission.native).cloned())
+        .chain(submission.options.inherited.iter().chain(flags).cloned())
+        .chain(submission.options.native.iter().cloned())
         .collect()
 }
 
 pub fn read_directives(slurm: &Slurm, submission: &Submission) -> Result<EffectiveRequest> {
     submission.script.interpreter()?;
-    let words = all_options(slurm, submission, &flags(slurm, submission));
+    let words = all_options(slurm, submission, &flags::flags(slurm, submission)?);
     let option = |short, long| script::option(&words, short, long);
     for (short, long, hint) in [
         ("-Q", "--quiet", "leave it out"),
@@ -89,7 +95,8 @@ pub fn read_directives(slurm: &Slurm, submission: &Submission) -> Result<Effecti
     }
     let processes = option("-n", "--ntasks")
         .or(option("--ntasks-per-node", "--ntasks-per-node"))
-        .and_then(digits::<u32>);
+        .and_then(digits::<u32>)
+        .filter(|_| submission.options.processes.is_none());
     if let (Some(cpus), Some(processes @ 2..)) = (submission.settings.cpus, processes) {
         slurm.runner.ui.warn_later(format!(
             "the job has {processes} processes, and --cpus gives {cpus} to each of them"
@@ -123,12 +130,10 @@ pub fn read_directives(slurm: &Slurm, submission: &Submission) -> Result<Effecti
             .collect(),
         throttle: array.as_ref().and_then(|(_, throttle)| *throttle),
         tasks: array.map(|(tasks, _)| tasks),
-        shape_variables: &[
-            "SLURM_ARRAY_TASK_COUNT",
-            "SLURM_ARRAY_TASK_MIN",
-            "SLURM_ARRAY_TASK_MAX",
-            "SLURM_ARRAY_TASK_STEP",
-        ],
+        log_patterns: LogPatterns {
+            stdout: option("-o", "--output").map(String::from),
+            stderr: option("-e", "--error").map(String::from),
+        },
         name,
         work_dir,
     })
@@ -145,12 +150,18 @@ pub fn known_part(pattern: &str, name: &str, user: &str) -> String {
 }
 
 /// Slurm cannot write to a directory, so the usual name is put in it.
-pub fn output_pattern(slurm: &Slurm, output: &str, base: &Path, is_array: bool) -> String {
+pub fn output_pattern(
+    slurm: &Slurm,
+    output: &str,
+    base: &Path,
+    is_array: bool,
+    extension: &str,
+) -> String {
     if !output.ends_with('/') && !slurm.machine.is_dir(&base.join(output)) {
         return output.into();
     }
     let id = if is_array { "%A_%a" } else { "%j" };
-    format!("{}/slurm-{id}.out", output.trim_end_matches('/'))
+    format!("{}/slurm-{id}.{extension}", output.trim_end_matches('/'))
 }
 
 pub fn minutes(seconds: u64) -> u64 {
@@ -161,97 +172,13 @@ pub fn megabytes(bytes: u64) -> u64 {
     bytes.div_ceil(1 << 20)
 }
 
-fn flags(slurm: &Slurm, submission: &Submission) -> Vec<String> {
-    let settings = &submission.settings;
-    let given = all_options(slurm, submission, &[]);
-    let given = |short, long| script::option(&given, short, long);
-    let is_array = submission.tasks.is_some() || given("-a", "--array").is_some();
-    let base = slurm.machine.current_dir().join(
-        settings
-            .work_dir
-            .as_deref()
-            .or(given("-D", "--chdir"))
-            .unwrap_or_default(),
-    );
-    let output = settings
-        .output
-        .as_ref()
-        .map(|output| output_pattern(slurm, output, &base, is_array));
-    let throttle = settings
-        .throttle
-        .filter(|most| *most > 0)
-        .map(|most| format!("%{most}"))
-        .unwrap_or_default();
-    // A script on stdin would get the name "stdin", and we could not read its directives later. So
-    // its name and log paths go on the command line, which accounting records.
-    let is_piped = matches!(
-        submission.script.origin,
-        Origin::Corrected(_) | Origin::Stream
-    );
-    let restated = |short, long| given(short, long).filter(|_| is_piped).map(String::from);
-    let name = restated("-J", "--job-name").or_else(|| is_piped.then(|| submission.script.name()));
-    let options = [
-        ("job-name", settings.name.clone().or(name)),
-        (
-            "time",
-            settings
-                .time_seconds
-                .map(|seconds| minutes(seconds).to_string()),
-        ),
-        ("cpus-per-task", settings.cpus.map(|cpus| cpus.to_string())),
-        (
-            "mem",
-            settings
-                .memory_bytes
-                .map(|bytes| format!("{}M", megabytes(bytes))),
-        ),
-        ("partition", settings.queue.clone()),
-        ("qos", settings.qos.clone()),
-        ("account", settings.account.clone()),
-        ("nodelist", submission.node.clone()),
-        (
-            "begin",
-            settings
-                .begin_at
-                .map(|time| format!("now+{}", (time - slurm.machine.now()).max(0))),
-        ),
-        (
-            "array",
-            submission
-                .tasks
-                .as_ref()
-                .map(|tasks| format!("{tasks}{throttle}")),
-        ),
-        ("chdir", settings.work_dir.clone()),
-        (
-            "error",
-            given("-e", "--error")
-                .and(output.clone())
-                .or_else(|| restated("-e", "--error")),
-        ),
-        ("output", output.or_else(|| restated("-o", "--output"))),
-        (
-            "export",
-            submission.fresh_environment.then(|| "NONE".into()),
-        ),
-    ];
-    let options = options
-        .into_iter()
-        .filter_map(|(name, value)| Some(format!("--{name}={}", value?)));
-    let mut flags: Vec<String> = options.collect();
-    if submission.hold {
-        flags.push("--hold".into());
-    }
-    flags
-}
-
 /// The value of `--dependency` for these jobs. We check failed jobs ourselves, because Slurm treats
 /// a job that it has forgotten as completed.
 pub fn dependency(slurm: &Slurm, after: &[Predecessor]) -> Result<String> {
     let failed = || {
         after
             .iter()
-            .filter(|other| other.has_failed)
+            .filter(|other| other.has_failed && other.condition == Condition::Succeed)
             .map(|other| &other.id)
     };
     if failed().next().is_some() {
@@ -265,7 +192,10 @@ pub fn dependency(slurm: &Slurm, after: &[Predecessor]) -> Result<String> {
             return Err(Error::refused(format!(
                 "job {id} did not complete, so a job that waits for it could never start"
             ))
-            .hint("run it again, and give --after the new id"));
+            .hint(format!(
+                "run it again with '{} retry {id}', and wait for the new job",
+                program::name()
+            )));
         }
         for id in failed() {
             slurm.runner.ui.warn_later(format!(
@@ -273,92 +203,81 @@ pub fn dependency(slurm: &Slurm, after: &[Predecessor]) -> Result<String> {
             ));
         }
     }
-    let ids = after
-        .iter()
-        .flat_map(|Predecessor { id, .. }| match &id.part {
-            Part::Tasks(tasks) => tasks
-                .iter()
-                .map(|task| format!("{}_{task}", id.number))
-                .collect(),
-            _ => vec![id.number.to_string()],
-        });
-    let ids: Vec<String> = ids.collect();
-    if ids.is_empty() {
-        return Ok(String::new());
+    let mut lists = Vec::new();
+    for (name, condition) in CONDITIONS {
+        let mut list = name.to_string();
+        for Predecessor { id, .. } in after.iter().filter(|other| other.condition == condition) {
+            match &id.part {
+                Part::Tasks(tasks) => {
+                    list.extend(tasks.iter().map(|task| format!(":{}_{task}", id.number)))
+                }
+                _ => list += &format!(":{}", id.number),
+            }
+        }
+        if list != name {
+            lists.push(list);
+        }
     }
-    Ok(format!("afterok:{}", ids.join(":")))
+    Ok(lists.join(","))
 }
 
 /// Rewrites `--mem-per-cpu` and `--mem-per-gpu` directives to `--mem` if the user gave `--mem`.
 /// sbatch refuses to combine them, but lets one `--mem` override another.
 fn with_memory_by_node(submission: &Submission) -> Submission {
+    let mut submission = submission.clone();
+    if submission.settings.memory_bytes.is_none() {
+        return submission;
+    }
+    let rewritten = |text: &str| {
+        text.replace("--mem-per-cpu", "--mem")
+            .replace("--mem-per-gpu", "--mem")
+    };
     let rewrite = |line: &[u8]| match str::from_utf8(line) {
-        Ok(line)
-            if line.starts_with(script::DIRECTIVE)
-                && submission.settings.memory_bytes.is_some() =>
-        {
-            line.replace("--mem-per-cpu", "--mem")
-                .replace("--mem-per-gpu", "--mem")
-                .into_bytes()
-        }
+        Ok(line) if line.starts_with(script::DIRECTIVE) => rewritten(line).into_bytes(),
         _ => line.into(),
     };
-    let mut script = submission.script.clone();
-    script.bytes = script
+    let lines = submission
+        .script
         .bytes
-        .split_inclusive(|byte| *byte == b'\n')
-        .flat_map(rewrite)
-        .collect();
-    if let Origin::File(path) = &script.origin
-        && script.bytes != submission.script.bytes
-    {
-        script.origin = Origin::Corrected(path.clone());
+        .split_inclusive(|byte| *byte == b'\n');
+    submission.script = submission
+        .script
+        .with_bytes(lines.flat_map(rewrite).collect());
+    for word in &mut submission.options.inherited {
+        *word = rewritten(word);
     }
-    Submission {
-        script,
-        ..submission.clone()
-    }
+    submission
 }
 
-pub fn submit(
-    slurm: &Slurm,
-    submission: &Submission,
-    asked: &EffectiveRequest,
-) -> Result<Option<IdSpec>> {
-    let submission = &with_memory_by_node(submission);
-    let after = dependency(
-        slurm,
-        submission.settings.after.as_deref().unwrap_or_default(),
-    )?;
-    let call = submit::call("sbatch", CONTROLLER)
-        .arg("--parsable")
-        .args(flags(slurm, submission));
-    // An empty value overrides a directive.
-    let call = call.args(
-        submission
-            .settings
-            .after
-            .as_ref()
-            .map(|_| format!("--dependency={after}")),
-    );
-    let given = all_options(slurm, submission, &[]);
-    let resource = submission.settings.site_names.gpus.as_deref();
-    let gpus = submission
-        .gpus
-        .map(|count| gpu_flags::options(&given, resource, count))
-        .transpose()?
-        .unwrap_or_default();
+/// The options that sbatch and srun get for a submission.
+pub fn arguments(slurm: &Slurm, submission: &Submission) -> Result<Vec<String>> {
+    let mut words = submission.options.inherited.clone();
+    words.extend(flags::flags(slurm, submission)?);
+    if let Some(after) = &submission.settings.after {
+        // An empty value overrides a directive.
+        words.push(format!("--dependency={}", dependency(slurm, after)?));
+    }
+    let gpus = flags::gpus(slurm, submission)?;
+    let native = submission.options.native.clone();
     // If the native arguments request GPUs, our GPU options must come later to override them.
-    let restates_native = submission.native.iter().any(|word| {
+    let is_for_gpus = |word: &String| {
         ["--gres", "--gpus", "-G"]
             .iter()
             .any(|start| word.starts_with(start))
-    });
-    let call = if restates_native {
-        call.args(&submission.native).args(gpus)
-    } else {
-        call.args(gpus).args(&submission.native)
     };
+    let rest = if native.iter().any(is_for_gpus) {
+        [native, gpus]
+    } else {
+        [gpus, native]
+    };
+    words.extend(rest.concat());
+    Ok(words)
+}
+
+/// Adds the submission's options, its script and its arguments to a call of sbatch.
+pub fn with_submission(slurm: &Slurm, submission: &Submission, call: Call) -> Result<Call> {
+    let submission = &with_memory_by_node(submission);
+    let call = call.args(arguments(slurm, submission)?);
     let call = match &submission.script.origin {
         Origin::File(path) => call.arg(submit::script_argument(path)),
         Origin::Command(command) => call.arg(format!("--wrap={command}")),
@@ -368,7 +287,19 @@ pub fn submit(
         }
         .arg("/dev/stdin"),
     };
-    let call = call.args(&submission.arguments);
+    Ok(call.args(&submission.arguments))
+}
+
+pub fn submit(
+    slurm: &Slurm,
+    submission: &Submission,
+    asked: &EffectiveRequest,
+) -> Result<Option<NewJob>> {
+    let call = with_submission(
+        slurm,
+        submission,
+        submit::call("sbatch", CONTROLLER).arg("--parsable"),
+    )?;
     let attempt = Attempt::new(slurm, &super::KIND, &slurm.runner, &asked.name);
     let reply = slurm.run(&call);
     if submission.dry_run {
@@ -389,7 +320,49 @@ pub fn submit(
         .cluster_name
         .clone()
         .filter(|cluster| is_sent && !is_here(cluster));
-    Ok(Some(id))
+    Ok(Some(NewJob {
+        id,
+        tasks: asked.tasks.clone(),
+    }))
+}
+
+/// srun with the submission's settings. Inside another job, it would otherwise start a step there.
+pub fn interactive(
+    slurm: &Slurm,
+    submission: &Submission,
+    command: &[OsString],
+    has_terminal: bool,
+) -> Result<Interactive> {
+    let call = Call {
+        unset: access::UNSET,
+        keep: access::KEEP,
+        ..submit::call("srun", CONTROLLER)
+    };
+    let call = call.args(arguments(slurm, submission)?);
+    let is_parallel = submission.options.nodes.max(submission.options.processes) > Some(1);
+    let terminal = if has_terminal {
+        "--pty"
+    } else {
+        "--disable-status"
+    };
+    let mut start = call.clone().arg(terminal).arg("--");
+    if is_parallel {
+        // srun starts the command once for each process. Only the first may run it.
+        start = start.args([
+            "/bin/sh",
+            "-c",
+            r#"[ "$SLURM_PROCID" != 0 ] || SLURM_OVERLAP=1 exec "$@""#,
+            "sh",
+        ]);
+    }
+    Ok(Interactive {
+        start: start.args(command),
+        test: Call {
+            mutates: false,
+            ..call
+        }
+        .args(["--test-only", "true"]),
+    })
 }
 
 /// Reads `12`, `12;cluster`, and the sentence that a site's wrapper may print in their place.

@@ -38,8 +38,10 @@ fn needs(job: &Job, wanted: &Settings) -> Vec<String> {
         .iter()
         .map(|gres| gres.text.replace('=', ":"))
         .collect();
+    if let Some(gpus) = &wanted.gpus {
+        gres = vec![format!("gpu:{gpus}")];
     // However the job's GPUs are spread, some node must have one.
-    if job.gpus > Some(0) && on_each_node.iter().all(|gres| gres.name != "gpu") {
+    } else if job.gpus > Some(0) && on_each_node.iter().all(|gres| gres.name != "gpu") {
         gres.push(
             ["gpu", &job.details().gpu_model, "1"]
                 .join(":")
@@ -138,8 +140,7 @@ pub fn refuse_updates_without_nodes(
     targets: &[Target],
     results: &mut [NativeResult],
 ) {
-    let changes_nodes =
-        wanted.queue.is_some() || wanted.cpus.is_some() || wanted.memory_bytes.is_some();
+    let changes_nodes = wanted.changes_nodes();
     let is_hidden = |error: &Error| error.kind == ErrorKind::Hidden;
     if !changes_nodes
         || !inventory::nodes_and_partitions(slurm)

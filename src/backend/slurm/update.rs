@@ -4,18 +4,18 @@
 use std::collections::{HashMap, HashSet};
 
 use super::{
-    Slurm,
+    Slurm, details,
     details::native,
-    reason, squeue, submit,
+    gres, reason, squeue, submit,
     submit::{megabytes, minutes},
     values,
 };
 use crate::{
     backend::{Target, Warning, common::sorted},
-    error::Result,
+    error::{Error, Result},
     model::{
-        Job, JobNumber, Part, SettingChange, Settings, reason::Condition, time::timestamp, units,
-        units::digits,
+        Job, JobNumber, Part, SettingChange, Settings, reason::Condition, request::Gpus,
+        time::timestamp, units, units::digits,
     },
     parallel::both,
     program,
@@ -25,7 +25,7 @@ use crate::{
 /// less would end the job almost at once.
 const LEAST_SECONDS_LEFT: u64 = 60;
 
-const FIELDS: [&str; 17] = [
+const FIELDS: [&str; 19] = [
     "JobID",
     "ArrayJobID",
     "ArrayTaskID",
@@ -42,11 +42,19 @@ const FIELDS: [&str; 17] = [
     "WorkDir",
     "StdOut",
     "StdErr",
+    "tres-per-node",
+    "tres-per-job",
     "Name",
 ];
 
 fn output(slurm: &Slurm, pattern: &str, job: &Job) -> String {
-    submit::output_pattern(slurm, pattern, "/".as_ref(), job.id.tasks().is_some())
+    submit::output_pattern(
+        slurm,
+        pattern,
+        "/".as_ref(),
+        job.id.tasks().is_some(),
+        "out",
+    )
 }
 
 pub fn warnings(wanted: &Settings, targets: &[Target]) -> Vec<Warning> {
@@ -182,10 +190,72 @@ pub fn words(slurm: &Slurm, wanted: &Settings, job: &Job) -> Result<Vec<String>>
         ("StdErr", output.clone().filter(|_| has_error_file)),
         ("StdOut", output),
     ];
-    Ok(settings
+    let mut words: Vec<String> = settings
         .into_iter()
         .filter_map(|(name, value)| Some(format!("{name}={}", value?)))
-        .collect())
+        .collect();
+    if let Some(gpus) = &wanted.gpus {
+        words.extend(gpu_words(gpus, job)?);
+    }
+    Ok(words)
+}
+
+fn gpus_in(list: &str) -> Option<Gpus> {
+    let entries = gres::entries(list);
+    let entry = entries.iter().find(|entry| entry.name == "gpu")?;
+    Some(Gpus {
+        model: Some(entry.model.to_string()).filter(|model| !model.is_empty()),
+        count: entry.count,
+    })
+}
+
+/// Changes the count wherever the job has asked for GPUs. Its model and its other resources stay.
+fn gpu_words(wanted: &Gpus, job: &Job) -> Result<Vec<String>> {
+    let requests = details::requests(job);
+    if gpus_in(requests.per_task)
+        .or(gpus_in(requests.per_socket))
+        .is_some()
+    {
+        return Err(Error::refused(
+            "it asks for GPUs for each process or socket, and that cannot change",
+        )
+        .hint("submit it again"));
+    }
+    let model = wanted
+        .model
+        .clone()
+        .or(Some(job.details().gpu_model.to_string()).filter(|model| !model.is_empty()));
+    let changed = |list: &str, count: u32| {
+        let others = gres::entries(list)
+            .into_iter()
+            .filter(|entry| entry.name != "gpu");
+        let others: String = others.map(|entry| format!(",{}", entry.text)).collect();
+        format!(
+            "gpu:{}{others}",
+            Gpus {
+                model: model.clone(),
+                count
+            }
+        )
+    };
+    let mut words = Vec::new();
+    if gpus_in(requests.per_job).is_some() {
+        let list = changed(
+            requests.per_job,
+            wanted.count.saturating_mul(job.node_count.unwrap_or(1)),
+        );
+        // Each release takes the prefix that it prints.
+        let prefix = requests
+            .per_job
+            .get(..5)
+            .filter(|start| start.starts_with("gres"))
+            .unwrap_or_default();
+        words.push(format!("TresPerJob={prefix}{list}"));
+    }
+    if words.is_empty() || gpus_in(requests.per_node).is_some() {
+        words.push(format!("Gres={}", changed(requests.per_node, wanted.count)));
+    }
+    Ok(words)
 }
 
 pub fn setting_changes(
@@ -260,7 +330,7 @@ fn of_row(
     slurm: &Slurm,
     wanted: &Settings,
     job: &Job,
-    row: [&str; 14],
+    row: [&str; 16],
     throttle: Option<u32>,
 ) -> Vec<SettingChange> {
     let [
@@ -277,6 +347,8 @@ fn of_row(
         work_dir,
         stdout,
         stderr,
+        per_node,
+        per_job,
         name,
     ] = row;
     let mut present = Job::default();
@@ -312,6 +384,14 @@ fn of_row(
         wanted
             .memory_bytes
             .map(|asked| SettingChange::memory(memory, megabytes(asked) << 20)),
+        wanted.gpus.as_ref().map(|asked| {
+            let nodes = job.node_count.unwrap_or(1).max(1);
+            let in_all = gpus_in(per_job).map(|all| Gpus {
+                count: all.count.div_ceil(nodes),
+                ..all
+            });
+            SettingChange::gpus(gpus_in(per_node).or(in_all), asked)
+        }),
         wanted
             .queue
             .as_ref()

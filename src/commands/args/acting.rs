@@ -9,7 +9,7 @@ use crate::{
     model::{Action, IdSpec, Job, Outcome, Selection, rollup, units},
     output,
     output::{Format, Layout},
-    program,
+    program, request,
 };
 
 const IDS_HELP: &str = "The jobs: 12, 12_3, 12_3-9, or last for your newest job. Use - to read ids from stdin, one \
@@ -134,6 +134,11 @@ impl Consent {
         }
         let outcomes = if self.dry_run {
             plan.dry_run()
+        } else if let Action::Update(wanted) = plan.action().clone() {
+            let targets = plan.jobs();
+            let outcomes = plan.carry_out();
+            request::record_update(&cx.clusters, &wanted, &targets, &outcomes);
+            outcomes
         } else {
             plan.carry_out()
         };

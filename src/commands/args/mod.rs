@@ -5,6 +5,7 @@ mod global;
 pub mod ids;
 mod last;
 mod listing;
+mod options;
 mod selecting;
 pub mod settings;
 
@@ -12,6 +13,7 @@ pub use self::{
     acting::{Acting, Consent},
     global::{Global, setting},
     listing::Listing,
+    options::JobFlags,
     selecting::Selecting,
 };
 use crate::error::{Error, Result};

@@ -4,12 +4,14 @@ mod cases;
 mod ceilings;
 mod evidence;
 mod predecessors;
+mod retries;
 mod surroundings;
 mod task_groups;
 
 pub use self::{
     cases::{cases, missing_tasks, needs_attention},
     ceilings::add_ceilings,
+    retries::drop_mended,
 };
 use super::words;
 use crate::{
@@ -71,6 +73,7 @@ fn diagnose(clusters: &Clusters, jobs: &mut [Job], ids: Vec<JobId>) -> Vec<Error
     for (job, with_usage) in jobs.iter_mut().filter(|job| lacks_usage(job)).zip(measured) {
         *job = with_usage;
     }
+    retries::add(clusters, jobs, &ids);
     let viewer = clusters.machine.viewer();
     let mut ids = ids.into_iter();
     for jobs in jobs.chunk_by_mut(|a, b| a.cluster == b.cluster) {

@@ -30,9 +30,9 @@ fn round_time(seconds: f64) -> u64 {
 
 /// An amount of memory or time to request.
 pub struct Request<'a> {
-    amount: u64,
+    pub amount: u64,
     /// Another queue to use, if the job's own does not allow that much.
-    queue: Option<&'a str>,
+    pub queue: Option<&'a str>,
 }
 
 impl Request<'_> {

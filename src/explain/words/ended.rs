@@ -174,9 +174,29 @@ impl Case<'_> {
             .fix(read_log()),
         };
         let restarts = job.details().restarts.filter(|restarts| *restarts > 0);
-        diagnosis.notes(
+        self.with_retries(diagnosis.notes(
             restarts.map(|restarts| format!("this was run number {}", restarts.saturating_add(1))),
-        )
+        ))
+    }
+
+    /// Names the jobs that have run this one again. If they have all of its tasks, the fix is to ask
+    /// about them.
+    fn with_retries(&self, diagnosis: Diagnosis) -> Diagnosis {
+        let details = self.job.details();
+        let ids: Vec<String> = details.retried_as.iter().map(ToString::to_string).collect();
+        if ids.is_empty() {
+            return diagnosis;
+        }
+        let note = format!("was run again as job {}", listed(&ids));
+        if details.can_be_retried {
+            diagnosis.notes([format!("a part of it {note}")])
+        } else {
+            diagnosis.notes([format!("it {note}")]).fix(format!(
+                "{} why {}",
+                program::name(),
+                ids.join(" ")
+            ))
+        }
     }
 
     /// The fix that tells the user to read the log. For an array it names the first task.
@@ -203,9 +223,22 @@ impl Case<'_> {
         }
     }
 
-    /// The fix that tells the user to submit the job again. No scheduler keeps the whole original
-    /// command, so this names only the flags to add.
+    /// The fix that runs the job again. If its submission is not known, this names only the flags to
+    /// add to it.
     fn again(&self, flags: &str) -> String {
+        const LONGEST_ID: usize = 60;
+        if self.job.details().can_be_retried {
+            // `retry` raises each task's limit by itself, so the whole array needs no flags.
+            return match self.command("retry") {
+                _ if self.job.id.to_string().len() > LONGEST_ID => format!(
+                    "{} retry {}",
+                    program::name(),
+                    self.job.id.with_part(Part::Whole)
+                ),
+                command if flags.starts_with("--") => format!("{command} {flags}"),
+                command => command,
+            };
+        }
         let mut added = Vec::new();
         if !flags.is_empty() {
             added.push(flags.to_string());

@@ -62,6 +62,26 @@ pub fn brief(limit: &Limit) -> String {
     }
 }
 
+/// The same as `sentence`, for the user who submits the job: "QOS short allows 4h; you asked for 6h".
+pub fn limit_to_user(limit: &Limit) -> String {
+    let rule = sentence(&Limit {
+        asked: None,
+        ..limit.clone()
+    });
+    match limit.asked {
+        Some(asked) => format!("{rule}; you asked for {}", amount(&limit.measure, asked)),
+        None => rule,
+    }
+}
+
+/// The flag that asks for as much as the limit allows.
+pub fn flag_within(limit: &Limit) -> Option<String> {
+    let allowed = limit
+        .allowed
+        .filter(|allowed| *allowed > 0 && limit.is_below_request())?;
+    (limit.measure == Measure::Time).then(|| format!("--time {}", units::exact_duration(allowed)))
+}
+
 /// A clause with all the numbers that are known.
 pub fn sentence(limit: &Limit) -> String {
     let Limit { owner, measure, .. } = limit;

@@ -11,7 +11,11 @@ mod waiting;
 use std::collections::HashMap;
 
 use self::waiting::ASK_SUPPORT;
-pub use self::{brief::brief, launch::unusable_folder};
+pub use self::{
+    brief::brief,
+    launch::unusable_folder,
+    limit::{flag_within, limit_to_user},
+};
 use crate::{
     model::{
         Job, JobId, Part, Reason, State, Viewer,

@@ -195,11 +195,25 @@ impl Case<'_> {
         let doubtful = with_outlook(&[Outlook::Blocked, Outlook::Unknown]);
         let without = self.update("--after none");
         if can_never_be_met(on) {
+            let failed = such(&|dependency| {
+                dependency.hopeless && dependency.condition == Condition::Succeed
+            });
+            let retry = failed
+                .first()
+                .and_then(|dependency| other(dependency))
+                .filter(|other| other.user == self.job.user && other.ended);
             never(needs(&such(&|dependency| dependency.hopeless)))
                 .notes([format!(
                     "the fix runs it without waiting; '{}' cancels it",
                     self.command("kill")
                 )])
+                .notes(retry.map(|other| {
+                    format!(
+                        "after '{} retry {}' it waits for the new job",
+                        program::name(),
+                        other.id.with_part(Default::default())
+                    )
+                }))
                 .fix(without)
         } else if !stuck.is_empty() {
             blocked(needs(&stuck)).fix(ask_about(&stuck))

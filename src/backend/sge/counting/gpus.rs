@@ -37,6 +37,20 @@ const PROPERTIES: [&str; 15] = [
     "shar", "lic", "excl",
 ];
 
+/// The names of the text resources that select the model of a GPU.
+pub const MODEL_RESOURCES: [&str; 6] = [
+    "gpu_type",
+    "gpu_model",
+    "gputype",
+    "gpu_name",
+    "cuda_name",
+    "gpu_arch",
+];
+
+pub fn is_general_gpu_name(name: &str) -> bool {
+    GENERAL.contains(&name)
+}
+
 /// Whether the name of a resource, a queue or a parallel environment suggests GPUs.
 pub fn is_gpu_name(name: &str) -> bool {
     let is_model = |word: &String| MODELS.contains(&word.as_str()) || word.starts_with("rtx");

@@ -9,7 +9,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-pub use self::gpus::is_gpu_name;
+pub use self::gpus::{MODEL_RESOURCES, is_general_gpu_name, is_gpu_name};
 use super::{
     Sge, complex,
     complex::{Complex, Kind},

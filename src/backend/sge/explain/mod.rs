@@ -16,13 +16,14 @@ mod trial;
 
 use std::{cell::OnceCell, collections::HashMap, thread};
 
+pub use self::trial::reasons as trial_reasons;
 use self::{
     capacity::Capacity,
     feasibility::Feasibility,
     reason::{Explainer, Explanation, Trials},
     request::JobRequest,
 };
-use super::{Sge, details, execd_log, qconf, xml::Element};
+use super::{Sge, conditions, details, execd_log, qconf, xml::Element};
 use crate::{
     error::{Error, Result},
     model::{Job, JobNumber, Reason, State, reason::Holder, units::digits},
@@ -43,6 +44,7 @@ pub fn explain(sge: &Sge, jobs: &mut [Job]) -> Result<()> {
     {
         job.details_mut().suspended_by = Some(Holder::Admin);
     }
+    conditions::explain(sge, jobs)?;
     let capacity = OnceCell::new();
     explain_pending(sge, jobs, &capacity)?;
     check_delayed_jobs(sge, jobs, &capacity);

@@ -58,6 +58,16 @@ fn parse(output: &str) -> Vec<Trial> {
     trials
 }
 
+/// The main reasons in the lines of one failed trial.
+pub fn reasons<'a>(lines: impl Iterator<Item = &'a str>) -> Vec<String> {
+    let mut trial = Trial::default();
+    for line in lines {
+        trial.add_line(line);
+    }
+    let useful = trial.useful_reasons().map(|(reason, _)| reason.clone());
+    useful.take(MAX_REMARKS).collect()
+}
+
 /// The scheduler's messages about each job from its last run. Every user may read them, if
 /// `schedd_job_info` is on.
 pub fn from_scheduler_messages(

@@ -1,0 +1,224 @@
+//! Makes the jobs that waited for a failed job wait for its retries.
+
+use std::time::Duration;
+
+use super::{after, record_update};
+use crate::{
+    action::Plan,
+    clusters::{Cluster, Clusters},
+    error::{Error, Result},
+    model::{
+        Action, Fields, IdSpec, Job, JobId, JobKey, OutcomeKind, Part, Selection, Settings, State,
+        job,
+        reason::{Condition, Dependency},
+        request::After,
+        rollup,
+    },
+    program, track,
+};
+
+/// How often to look again at a job that is on a node, checking its dependencies.
+const MAX_LOOKS: usize = 30;
+
+/// What is left of the work of a job, counting its retries.
+pub enum Outstanding {
+    /// These jobs and tasks are still active. If there are none, all has completed.
+    Jobs(Vec<IdSpec>),
+    /// These tasks have failed, and nothing runs them again.
+    Failed(JobId),
+    Unknown,
+}
+
+pub fn outstanding(clusters: &Clusters, id: &IdSpec) -> Result<Outstanding> {
+    let named = track::for_ended_parts(clusters, vec![id.clone()])?;
+    let retries = clusters.retries(&named.jobs);
+    let later = track::for_ended_parts(clusters, retries.ids())?;
+    if let Some(error) = named.failures.first().or(later.failures.first()) {
+        return Err(error.clone());
+    } else if named.jobs.is_empty() {
+        return Ok(Outstanding::Unknown);
+    }
+    let mut latest: Vec<Job> = named
+        .jobs
+        .iter()
+        .flat_map(|job| retries.latest(job, &later.jobs))
+        .collect();
+    latest.retain(|job| job.state != State::Completed);
+    job::sort(&mut latest);
+    let mut ids = Vec::new();
+    for records in rollup::groups(&latest) {
+        let is_active = records.iter().any(|job| !job.ended);
+        // While its array is active, a task without a record may just have completed.
+        let failed: Vec<&Job> = records
+            .iter()
+            .filter(|job| job.ended && !(is_active && job.lacks_record()))
+            .collect();
+        if !failed.is_empty() {
+            return Ok(Outstanding::Failed(rollup::exact_id(failed)));
+        }
+        let exact = rollup::exact_id(records);
+        let all = named
+            .jobs
+            .iter()
+            .chain(&later.jobs)
+            .filter(|job| job.key() == records[0].key());
+        let is_whole = id.part == Part::Whole
+            && all
+                .clone()
+                .all(|job| job.state == State::Completed || job.id.shares_tasks_with(&exact));
+        ids.push(
+            (&if is_whole {
+                exact.with_part(Part::Whole)
+            } else {
+                exact
+            })
+                .into(),
+        );
+    }
+    Ok(Outstanding::Jobs(ids))
+}
+
+fn needs_success_of(dependency: &Dependency, cluster: &Cluster, retried: &[JobKey]) -> bool {
+    let key = dependency.id.as_ref().map(|id| JobKey {
+        cluster: cluster.id,
+        number: id.number,
+    });
+    matches!(
+        dependency.condition,
+        Condition::Succeed | Condition::SameTask
+    ) && key.is_some_and(|key| retried.contains(&key))
+}
+
+/// Updates the user's jobs that need the success of one of these jobs. Returns what failed.
+pub fn move_dependents(
+    clusters: &Clusters,
+    retried: &[JobKey],
+    is_dry_run: bool,
+) -> Result<Vec<Error>> {
+    let own = Selection {
+        users: vec![clusters.machine.user()?.into()],
+        ..Selection::default()
+    };
+    let mut done: Vec<JobKey> = Vec::new();
+    let mut errors = Vec::new();
+    for _ in 0..MAX_LOOKS {
+        let mut found = clusters.select(&own, Fields::FULL)?;
+        found.jobs.retain(|job| {
+            !done.contains(&job.key()) && retried.iter().any(|old| old.cluster == job.cluster)
+        });
+        found
+            .failures
+            .extend(clusters.load(&mut found.jobs, Fields::DETAILS));
+        if let Some(error) = found.failures.pop() {
+            return Err(error);
+        }
+        let mut is_settled = true;
+        for records in found.jobs.chunk_by(|a, b| a.key() == b.key()) {
+            let Some(cluster) = clusters.labelled(records[0].cluster.label) else {
+                continue;
+            };
+            let waits = |job: &&Job| {
+                job.details()
+                    .dependencies
+                    .iter()
+                    .any(|on| needs_success_of(on, cluster, retried))
+            };
+            let Some(job) = records.iter().find(waits) else {
+                continue;
+            };
+            if is_dry_run {
+                clusters.ui.note(&format!(
+                    "job {} would wait for the new jobs",
+                    job.id.with_part(Part::Whole)
+                ));
+            } else if records
+                .iter()
+                .filter(waits)
+                .any(|job| job.state.is_placed())
+            {
+                // Its script does not run. It comes back to the queue when its check has failed.
+                is_settled = false;
+                continue;
+            } else {
+                errors.extend(update(clusters, cluster, job, retried).err());
+            }
+            done.push(job.key());
+        }
+        if is_settled {
+            return Ok(errors);
+        }
+        clusters.machine.sleep(Duration::from_secs(1));
+    }
+    errors.push(Error::refused("a job that waited for the old one is still checking its dependencies, so it was not changed").hint(format!("'{} why' shows it when it has stopped", program::name())));
+    Ok(errors)
+}
+
+fn update(clusters: &Clusters, cluster: &Cluster, job: &Job, retried: &[JobKey]) -> Result<()> {
+    let whole = job.id.with_part(Part::Whole);
+    let unchanged = |why: &str| {
+        Error::refused(format!("job {whole} still waits for the old job: {why}")).hint(format!(
+            "'{} update {whole} --after-success ID' sets what it waits for",
+            program::name()
+        ))
+    };
+    let mut after = Vec::new();
+    for dependency in &job.details().dependencies {
+        let is_plain = !dependency.alternative && dependency.condition != Condition::Start;
+        let Some(id) = dependency.id.as_ref().filter(|_| is_plain) else {
+            return Err(unchanged(
+                "it also has a kind of dependency that cannot be set again",
+            ));
+        };
+        let mut ids = vec![super::id_on(cluster, &id.into())?];
+        if needs_success_of(dependency, cluster, retried) {
+            match outstanding(clusters, &ids[0])? {
+                Outstanding::Jobs(new) => ids = new,
+                Outstanding::Failed(failed) => {
+                    clusters.ui.note(&format!(
+                        "job {whole} still cannot start, because it also needs {:.200}",
+                        failed.to_string()
+                    ));
+                    return Ok(());
+                }
+                Outstanding::Unknown => {}
+            }
+        }
+        after.extend(ids.into_iter().map(|id| After {
+            id,
+            condition: Some(dependency.condition),
+        }));
+    }
+    let predecessors = after::predecessors(clusters, cluster, &after)?;
+    let names: Vec<String> = predecessors
+        .iter()
+        .map(|other| other.id.to_string())
+        .collect();
+    let wanted = Settings {
+        after: Some(predecessors),
+        ..Settings::default()
+    };
+    let plan = Plan::new(
+        clusters,
+        Action::Update(Box::new(wanted.clone())),
+        &[(&whole).into()],
+        None,
+    )?;
+    let targets = plan.jobs();
+    let outcomes = plan.carry_out();
+    if let Some(failure) = outcomes
+        .iter()
+        .find(|outcome| !matches!(outcome.kind, OutcomeKind::Done | OutcomeKind::Unchanged))
+    {
+        return Err(unchanged(&failure.message));
+    }
+    record_update(clusters, &wanted, &targets, &outcomes);
+    let names = if names.is_empty() {
+        "nothing".into()
+    } else {
+        names.join(", ")
+    };
+    clusters
+        .ui
+        .note(&format!("job {whole} now waits for {names:.200}"));
+    Ok(())
+}

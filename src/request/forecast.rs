@@ -1,0 +1,168 @@
+//! Tells the user what the scheduler would do with a submission, and why it refuses one.
+
+use super::Prepared;
+use crate::{
+    error::{Error, ErrorKind, Result},
+    explain::words,
+    model::{
+        Job, Time,
+        reason::{LimitScope, Setting},
+        request::{Forecast, Obstacle},
+    },
+    program::{self, quote},
+};
+
+/// Each test costs the scheduler about as much as a submission.
+const MAX_OTHER_QUEUES: usize = 8;
+/// A start within this many seconds counts as now, and a smaller gain is not worth another queue.
+const SOON: Time = 60;
+
+impl Prepared<'_> {
+    /// The error for an obstacle, if we can say more than the scheduler did. `verdict` follows the
+    /// scheduler's name in the message.
+    pub fn explained(&self, verdict: &str, obstacle: &Obstacle) -> Option<Error> {
+        let (why, hint) = match obstacle {
+            Obstacle::Native(_) => return None,
+            Obstacle::Explained { why, hint } => (why.clone(), hint.clone()),
+            Obstacle::Limit(limit) => {
+                let other = match limit.setting {
+                    Setting::Qos => "another --qos",
+                    Setting::Account => "another --account",
+                    _ => "another --queue",
+                };
+                let hint = match words::flag_within(limit) {
+                    _ if limit.clears() => format!(
+                        "wait until some of your jobs have ended; '{} ls' lists them",
+                        program::name()
+                    ),
+                    Some(flag) => format!("ask for {flag}, or choose {other}"),
+                    None if limit.scope == LimitScope::Minimum => {
+                        format!("ask for more, or choose {other}")
+                    }
+                    None => format!("ask for less, or choose {other}"),
+                };
+                (words::limit_to_user(limit), hint)
+            }
+        };
+        Some(Error::refused(format!("{} {verdict}: {why}", self.cluster.kind.title)).hint(hint))
+    }
+
+    fn error(&self, verdict: &str, obstacle: &Obstacle) -> Error {
+        self.explained(verdict, obstacle).unwrap_or_else(|| {
+            let words = if let Obstacle::Native(words) = obstacle {
+                words.as_str()
+            } else {
+                ""
+            };
+            Error::refused(format!(
+                "{} {verdict}: {words:.600}",
+                self.cluster.kind.title
+            ))
+            .hint(format!("'{} queues' shows the limits", program::name()))
+        })
+    }
+
+    /// Prints the forecast of a dry run. It is an error if the scheduler would refuse the job.
+    pub(super) fn report_forecast(&self) -> Result<()> {
+        let ui = &self.clusters.ui;
+        let title = self.cluster.kind.title;
+        let forecast = match self.cluster.submitter()?.forecast(&self.submission) {
+            Err(error) if error.kind == ErrorKind::Unavailable => {
+                ui.warning(&format!(
+                    "it is unknown whether {title} would take the job: {error}"
+                ));
+                return Ok(());
+            }
+            forecast => forecast?,
+        };
+        let settings = &self.submission.settings;
+        let is_delayed = self.submission.hold
+            || settings
+                .after
+                .as_ref()
+                .is_some_and(|after| !after.is_empty());
+        let mut start = None;
+        match &forecast {
+            Forecast::Refused(obstacle) => return Err(self.error("would refuse the job", obstacle)),
+            Forecast::Blocked(obstacle) => {
+                let error = self.error("would take the job, but may never start it", obstacle);
+                ui.warning(&format!(
+                    "{error}; {}",
+                    error.hint.as_deref().unwrap_or_default()
+                ));
+            }
+            _ if is_delayed => {
+                ui.note(&format!(
+                    "{title} would take the job; its start depends on its hold or its dependencies"
+                ));
+                return Ok(());
+            }
+            Forecast::Waits => ui.note(&format!(
+                "{title} would take the job, but has no room for it now and gives no start time"
+            )),
+            Forecast::Starts { at, queue, nodes } => {
+                let place: String = [(" in queue ", queue), (" on ", nodes)]
+                    .iter()
+                    .filter(|(_, name)| !name.is_empty())
+                    .map(|(word, name)| format!("{word}{name}"))
+                    .collect();
+                ui.note(&format!(
+                    "{title} would take the job, and expects to start it {}{place}",
+                    self.when(*at)
+                ));
+                start = Some(*at);
+            }
+        }
+        let earliest = settings
+            .begin_at
+            .unwrap_or_default()
+            .max(self.clusters.machine.now());
+        if start.is_none_or(|start| start > earliest + SOON)
+            && let Some((at, queue)) = self.soonest_other_queue()
+            && start.is_none_or(|start| at + SOON < start)
+        {
+            ui.note(&format!(
+                "with --queue {} it would start {}",
+                quote(&queue),
+                self.when(at)
+            ));
+        }
+        Ok(())
+    }
+
+    fn when(&self, time: Time) -> String {
+        let clock = self.clusters.machine.clock();
+        if time <= clock.now + SOON {
+            "now".into()
+        } else {
+            format!("at {}", clock.show_with_distance(time))
+        }
+    }
+
+    fn soonest_other_queue(&self) -> Option<(Time, String)> {
+        let submitter = self.cluster.submitter().ok()?;
+        let job = Job {
+            gpus: self
+                .submission
+                .settings
+                .gpus
+                .as_ref()
+                .map(|gpus| gpus.count),
+            ..Job::default()
+        };
+        let mut queues = self.cluster.queues().ok()?;
+        queues.retain(|queue| {
+            queue.is_open_to(&job) && !self.request.queues.iter().any(|own| queue.name == own)
+        });
+        queues.sort_by_key(|queue| std::cmp::Reverse(queue.cpus_free));
+        let mut starts = Vec::new();
+        for queue in queues.iter().take(MAX_OTHER_QUEUES) {
+            let mut submission = self.submission.clone();
+            submission.settings.queue = Some(queue.name.to_string());
+            if let Ok(Forecast::Starts { at, .. }) = submitter.forecast(&submission) {
+                starts.push((at, queue.name.to_string()));
+            }
+        }
+        starts.into_iter().min()
+    }
+}

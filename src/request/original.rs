@@ -1,0 +1,236 @@
+//! Rebuilds the submission of a job from its receipt, or else from what the scheduler kept.
+
+use std::{
+    ffi::OsString,
+    fs,
+    path::{Path, PathBuf},
+};
+
+use crate::{
+    clusters::{Cluster, Clusters},
+    error::{Error, Result},
+    model::{
+        IdSpec, Job, Options, Part, Script, Submission, TaskSet,
+        request::{After, RecalledSubmission},
+    },
+    program::{self, quote},
+    receipts::{Bytes, Receipt, checksum},
+};
+
+pub struct Original {
+    /// The directory that it was submitted from.
+    pub directory: PathBuf,
+    pub submission: Submission,
+    pub after: Vec<After>,
+    pub with_checks: bool,
+}
+
+fn read_script(path: &Path) -> Option<Script> {
+    Script::of_bytes(&fs::read(path).ok()?, Some(path.into())).ok()
+}
+
+fn unknown(job: &Job, why: &str) -> Error {
+    let id = job.id.with_part(Part::Whole);
+    Error::refused(format!("job {id} cannot be run again as it was: {why}")).hint(format!(
+        "give the script and its flags yourself, with '{} submit SCRIPT --retry {id}'",
+        program::name()
+    ))
+}
+
+fn warn_of_change(clusters: &Clusters, job: &Job, path: &Path) {
+    clusters.ui.warn_later(format!(
+        "{} has changed since job {} was submitted; the new text will run",
+        path.display(),
+        job.id.with_part(Part::Whole)
+    ));
+}
+
+/// Whether the file has been written since the job was submitted.
+fn is_newer_than(clusters: &Clusters, path: &Path, job: &Job) -> bool {
+    clusters.machine.modified(path) > job.details().first_submitted_at.or(job.submitted_at)
+}
+
+pub fn of_receipt(clusters: &Clusters, job: &Job, receipt: &Receipt) -> Result<Original> {
+    let stored = &receipt.script;
+    let path = stored.path.as_ref().map(Bytes::to_path);
+    let script = match (
+        &stored.command,
+        path.as_deref().and_then(read_script),
+        &stored.text,
+    ) {
+        (Some(command), ..) => Script::of_command(command),
+        (_, Some(script), _) => script,
+        (_, None, Some(text)) => {
+            if let Some(path) = &path {
+                clusters.ui.warn_later(format!(
+                    "{} cannot be read, so the text that was submitted will run",
+                    path.display()
+                ));
+            }
+            let origin = path
+                .clone()
+                .map(crate::model::script::Origin::Corrected)
+                .unwrap_or_default();
+            Script {
+                origin,
+                bytes: text.to_vec(),
+            }
+        }
+        (_, None, None) => {
+            return Err(unknown(job, "its script is gone, and was too long to keep"));
+        }
+    };
+    if let Some(path) = path.filter(|_| checksum(&script.bytes) != stored.checksum) {
+        warn_of_change(clusters, job, &path);
+    }
+    let updated = receipt
+        .updates_of(job)
+        .filter_map(|update| update.after.as_ref())
+        .last();
+    let dependencies = updated.unwrap_or(&receipt.after);
+    let mut after = Vec::new();
+    for stored in dependencies {
+        let ids = IdSpec::parse_list(&stored.id)?;
+        after.extend(ids.into_iter().map(|id| After {
+            id,
+            condition: Some(stored.condition),
+        }));
+    }
+    Ok(Original {
+        directory: receipt.directory.to_path(),
+        submission: Submission {
+            script,
+            arguments: receipt.arguments.iter().map(Bytes::to_name).collect(),
+            settings: receipt.settings.clone(),
+            options: receipt.options.clone(),
+            tasks: receipt.array.as_deref().and_then(TaskSet::parse),
+            ..Submission::default()
+        },
+        after,
+        with_checks: !receipt.skips_checks,
+    })
+}
+
+/// `has_arguments` says that the user has given the script's arguments again.
+pub fn of_scheduler(
+    clusters: &Clusters,
+    cluster: &Cluster,
+    job: &Job,
+    has_arguments: bool,
+) -> Result<Original> {
+    let recalled = recall(cluster, job)?
+        .map_err(|why| unknown(job, &format!("it has no receipt, and {why}")))?;
+    let script = match (&recalled.command, &recalled.script) {
+        (Some(command), _) => Script::of_command(command),
+        (None, Some(path)) => {
+            if is_newer_than(clusters, path, job) {
+                warn_of_change(clusters, job, path);
+            }
+            read_script(path)
+                .ok_or_else(|| unknown(job, &format!("{} cannot be read", path.display())))?
+        }
+        (None, None) => match cluster.submitter()?.script(job)? {
+            Some(text) => Script::of_bytes(&text, None)?,
+            None => {
+                return Err(unknown(
+                    job,
+                    "its script came from stdin, and the scheduler has not kept it",
+                ));
+            }
+        },
+    };
+    if recalled.argument_words.len() > 1 && !has_arguments {
+        let id = job.id.with_part(Part::Whole);
+        let words: Vec<String> = recalled
+            .argument_words
+            .iter()
+            .map(|word| quote(word))
+            .collect();
+        return Err(Error::refused(format!(
+            "the arguments of job {id} were recorded without quotes, so it is unknown where each one ends: {:.300}",
+            recalled.argument_words.join(" ")
+        ))
+        .hint(format!("if each word is one argument, run '{} retry {id} -- {}'", program::name(), words.join(" "))));
+    }
+    Ok(Original {
+        directory: recalled.directory,
+        submission: Submission {
+            script,
+            arguments: recalled.argument_words.iter().map(OsString::from).collect(),
+            options: Options {
+                native: recalled.native,
+                ..Options::default()
+            },
+            ..Submission::default()
+        },
+        after: recalled.after,
+        with_checks: true,
+    })
+}
+
+/// The inner error says what the scheduler does not know. The outer one is a failure to ask it.
+fn recall(cluster: &Cluster, job: &Job) -> Result<std::result::Result<RecalledSubmission, String>> {
+    match cluster.submitter()?.recall(&[job]).pop() {
+        Some(Err(error)) if error.kind == crate::error::ErrorKind::Refused => {
+            Ok(Err(error.message))
+        }
+        Some(recalled) => recalled.map(Ok),
+        None => Ok(Err("nothing of it was kept".into())),
+    }
+}
+
+/// The text of the script that a job runs or ran. The job's details must be loaded.
+pub fn script_of(clusters: &Clusters, cluster: &Cluster, job: &Job) -> Result<Vec<u8>> {
+    let receipt = clusters
+        .receipts()
+        .find(std::slice::from_ref(job))
+        .remove(&job.key());
+    let stored = receipt.as_ref().map(|receipt| &receipt.script);
+    if let Some(text) =
+        stored.and_then(|script| script.submitted_text.as_ref().or(script.text.as_ref()))
+    {
+        return Ok(text.to_vec());
+    }
+    if let Some(text) = cluster.submitter()?.script(job)? {
+        return Ok(text);
+    }
+    let id = job.id.with_part(Part::Whole);
+    let gone = |why: String| {
+        Error::refused(format!("the script of job {id} is unknown: {why}")).hint(format!(
+            "'{} submit' keeps a copy of each script that it submits",
+            program::name()
+        ))
+    };
+    let path = match stored.and_then(|script| script.path.as_ref()) {
+        Some(path) => path.to_path(),
+        None => match recall(cluster, job)?.map_err(gone)? {
+            RecalledSubmission {
+                command: Some(command),
+                ..
+            } => return Ok(Script::of_command(&command).bytes),
+            RecalledSubmission {
+                script: Some(path), ..
+            } => path,
+            _ => {
+                return Err(gone(
+                    "it came from stdin, and the scheduler has not kept it".into(),
+                ));
+            }
+        },
+    };
+    let is_same = |script: &Script| match stored {
+        Some(stored) => checksum(&script.bytes) == stored.checksum,
+        None => !is_newer_than(clusters, &path, job),
+    };
+    let Some(script) = read_script(&path).filter(is_same) else {
+        return Err(gone(format!(
+            "no copy was kept, and {} has changed since",
+            path.display()
+        )));
+    };
+    clusters.ui.note(&format!(
+        "no copy was kept, so this is {}, which has not changed since",
+        path.display()
+    ));
+    Ok(script.bytes)
+}
