@@ -234,16 +234,8 @@ fn what_would_fail_with_no_log_is_not_submitted(c: &Real) {
         refused("queue.sh").assert_stderr_has(c.installed().queue_list);
         refused("--wrap true --node node77").assert_stderr_has("no node 'node77'");
     }
-    let foreign_script = match c.scheduler() {
-        Scheduler::Slurm => "#!/bin/sh\n#$ -l h_rt=60\ntrue\n",
-        Scheduler::Sge => "#!/bin/sh\n#SBATCH -t 1\ntrue\n",
-    };
-    c.write("other.sh", foreign_script);
-    let complaint = match c.scheduler() {
-        Scheduler::Slurm => "are for Grid Engine",
-        Scheduler::Sge => "are for Slurm",
-    };
-    refused("other.sh").assert_stderr_has(complaint);
+    c.write("other.sh", "#!/bin/sh\n#BSUB -W 10\ntrue\n");
+    refused("other.sh").assert_stderr_has("are for LSF");
     c.write("logs/keep", "");
     c.jobs(format!("submit -n {name} logs.sh --dry-run"))
         .ok()

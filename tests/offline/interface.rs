@@ -10,13 +10,14 @@ use serde_json::Value;
 use crate::support::*;
 
 /// `ID` stands for a job that has completed, and `HELD` for one that is held.
-const COMMANDS: [&str; 19] = [
+const COMMANDS: [&str; 20] = [
     "ls -a --all-users",
     "show -a --all-users",
     "why",
     "usage -a",
     "logs ID --path",
     "wait ID",
+    "status ID",
     "kill HELD --dry-run",
     "cancel HELD --dry-run",
     "hold HELD --dry-run",
