@@ -1,135 +1,20 @@
-//! What the cluster could give a job if no other job ran, according to the site's settings.
-//!
-//! A job is reported as "will never start" only if it fails this test. So an unknown value never
-//! counts against the job.
+//! Counts the slots that empty queue instances could give to a job.
 
-use std::{
-    collections::{HashMap, HashSet},
-    sync::Arc,
-    thread,
-};
+use std::collections::HashSet;
 
-use super::request::{JobRequest, may_match, may_match_host};
+use super::{CONSTANT, Capacity, Place};
 use crate::{
     backend::sge::{
-        Sge,
         complex::{Complex, Consumed, Kind},
-        counting::Counting,
-        instance::Instance,
-        inventory,
-        qconf::{InstanceSettings, Table},
-        qhost::ExecHost,
+        explain::request::{JobRequest, may_match, may_match_host},
+        qconf::Table,
         quota,
-        quota::{Quotas, Requester},
+        quota::Requester,
         slots,
         slots::SlotShare,
     },
-    error::Result,
     model::units::digits,
-    parallel::join,
 };
-
-/// Values that a host reports and that do not change.
-pub const CONSTANT: [&str; 8] = [
-    "arch",
-    "num_proc",
-    "m_core",
-    "m_socket",
-    "m_thread",
-    "mem_total",
-    "swap_total",
-    "virtual_total",
-];
-/// Load values, each with the total that it cannot exceed.
-const BOUNDED: [(&str, &str); 3] = [
-    ("mem_free", "mem_total"),
-    ("virtual_free", "virtual_total"),
-    ("swap_free", "swap_total"),
-];
-
-pub struct Capacity {
-    pub counting: Arc<Counting>,
-    pub hosts: Vec<ExecHost>,
-    /// The settings by host name, including the pseudo-host `global`.
-    host_settings: HashMap<String, Table>,
-    instance_settings: InstanceSettings,
-    environments: Vec<Table>,
-    quotas: Quotas,
-    /// The resources that some host reports as a load value.
-    reported: HashSet<String>,
-}
-
-/// A queue instance where a job could run, with its settings if they could be read.
-#[derive(Clone, Copy)]
-pub struct Place<'a> {
-    pub host: &'a ExecHost,
-    pub instance: &'a Instance,
-    of_cluster: Option<&'a Table>,
-    of_host: Option<&'a Table>,
-    of_instance: Option<&'a Table>,
-}
-
-impl<'a> Place<'a> {
-    /// The `complex_values` of a resource in the queue instance, the host and the cluster, in that
-    /// order. Each comes with the name of its owner.
-    fn values(&self, name: &str) -> Vec<(String, &'a str)> {
-        let layers = [
-            (
-                self.of_instance,
-                format!("{}@{}", self.instance.queue, self.host.name),
-            ),
-            (self.of_host, self.host.name.clone()),
-            (self.of_cluster, String::new()),
-        ];
-        layers
-            .into_iter()
-            .filter_map(|(table, owner)| Some((owner, table?.value("complex_values", name)?)))
-            .collect()
-    }
-
-    fn load_value(&self, name: &str) -> Option<&'a str> {
-        [self.of_host, self.of_cluster]
-            .into_iter()
-            .flatten()
-            .find_map(|table| table.value("load_values", name))
-    }
-
-    /// A setting of the queue that is a resource too, such as `h_rt`.
-    fn own_limit(&self, name: &str) -> Option<&'a str> {
-        let listed = || {
-            self.instance
-                .offers
-                .iter()
-                .find(|it| it.name == name && (it.layer, it.source) == ('q', 'f'))
-        };
-        self.of_instance
-            .and_then(|table| table.get(name))
-            .or_else(|| Some(listed()?.value.as_str()))
-    }
-
-    fn has(&self, name: &str) -> bool {
-        !self.values(name).is_empty()
-            || self.load_value(name).is_some()
-            || self.own_limit(name).is_some()
-    }
-
-    /// The highest load value that the host could report for this resource.
-    fn highest_load(&self, resource: &Complex) -> Option<f64> {
-        let bound = BOUNDED
-            .iter()
-            .find(|(name, _)| *name == resource.name)
-            .map(|(_, total)| *total);
-        let name = bound.or(CONSTANT.iter().copied().find(|name| *name == resource.name))?;
-        let listed = self
-            .host
-            .memory
-            .filter(|_| name == "mem_total")
-            .map(|bytes| bytes as f64);
-        self.load_value(name)
-            .and_then(|value| resource.amount(value))
-            .or(listed)
-    }
-}
 
 /// What one queue instance can give to a job.
 struct Part {
@@ -140,88 +25,6 @@ struct Part {
 }
 
 impl Capacity {
-    /// Fails only if the hosts cannot be listed. A setting that cannot be read counts as no limit.
-    pub fn read(sge: &Sge) -> Result<Capacity> {
-        let of_hosts = || {
-            let hosts = inventory::hosts(sge)?;
-            let names: Vec<String> = hosts
-                .iter()
-                .map(|host| host.name.clone())
-                .chain(["global".into()])
-                .collect();
-            Result::Ok((hosts, sge.host_settings(&names).unwrap_or_default()))
-        };
-        let of_queues = || {
-            let environments = sge
-                .names("-spl")
-                .and_then(|names| sge.tables("environments", "-sp", &names, "pe_name"));
-            (
-                sge.instance_settings(&["*@*".into()]).unwrap_or_default(),
-                environments.unwrap_or_default(),
-            )
-        };
-        let (hosts, (instance_settings, environments), quotas) = thread::scope(|scope| {
-            let hosts = scope.spawn(of_hosts);
-            let queues = scope.spawn(of_queues);
-            let quotas = Quotas::read(sge).unwrap_or_default();
-            (join(hosts), join(queues), quotas)
-        });
-        let (hosts, host_settings) = hosts?;
-        let loads = host_settings
-            .values()
-            .flat_map(|table| table.list("load_values"));
-        let reported = loads
-            .filter_map(|pair| Some(pair.split_once('=')?.0.to_string()))
-            .collect();
-        let counting = sge.counting();
-        Ok(Capacity {
-            counting,
-            hosts,
-            host_settings,
-            instance_settings,
-            environments,
-            quotas,
-            reported,
-        })
-    }
-
-    /// The instances that the job's `-q` allows.
-    pub fn places(&self, request: &JobRequest) -> Vec<Place<'_>> {
-        let mut places = Vec::new();
-        for host in &self.hosts {
-            for instance in host
-                .instances
-                .iter()
-                .filter(|instance| request.may_use(&instance.queue, &host.name))
-            {
-                places.push(Place {
-                    host,
-                    instance,
-                    of_cluster: self.host_settings.get("global"),
-                    of_host: self.host_settings.get(&host.name),
-                    of_instance: self.instance_settings.get(&instance.queue, &host.name),
-                });
-            }
-        }
-        places
-    }
-
-    /// Whether a quota rule applies in every queue instance that the job may use.
-    pub fn is_always_under(&self, rule: &str, request: &JobRequest) -> bool {
-        self.places(request).iter().all(|place| {
-            let quotas =
-                self.quotas
-                    .of(&request.requester, &place.instance.queue, &place.host.name);
-            self.quotas.is_empty() || quotas.iter().any(|quota| quota.rule.name == rule)
-        })
-    }
-
-    pub fn is_reported(&self, name: &str) -> bool {
-        self.reported.contains(name)
-            || BOUNDED.iter().any(|(own, _)| *own == name)
-            || CONSTANT.contains(&name)
-    }
-
     /// Whether these places could start the job if they were empty. In doubt, the result is true.
     pub fn fits(&self, request: &JobRequest, places: &[Place]) -> bool {
         let Some(pattern) = &request.requester.environment else {

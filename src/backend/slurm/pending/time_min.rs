@@ -1,0 +1,69 @@
+//! Pending jobs that accept a shorter time limit (`--time-min`).
+
+use std::collections::HashMap;
+
+use crate::{
+    backend::{
+        common::sorted,
+        slurm::{Slurm, limits::value, show, values},
+    },
+    model::{
+        Job, JobNumber, Reason,
+        reason::{Measure, Setting},
+        units::digits,
+    },
+};
+
+/// Corrects the reason of jobs that seem to request too much time but have `--time-min`. The
+/// backfill scheduler shortens such a job until it fits.
+pub fn allow_for_shorter_runs(slurm: &Slurm, jobs: &mut [&mut Job]) {
+    let depends_on_time = |job: &Job| match &job.reason {
+        Reason::Limit(limit) if limit.never_clears() => {
+            limit.measure == Measure::Time
+                || matches!(
+                    &limit.measure,
+                    Measure::Minutes(_) | Measure::RunningMinutes(_)
+                )
+        }
+        Reason::Unsatisfiable(Setting::Queue, _) => job.queue.contains(','),
+        _ => false,
+    };
+    let lines = show::each(
+        slurm,
+        "job",
+        "JobId=",
+        &sorted(
+            jobs.iter()
+                .filter(|job| depends_on_time(job))
+                .map(|job| job.handle),
+        ),
+    );
+    let least = |line: &String| {
+        Some((
+            digits(value(line, "JobId")?)?,
+            values::seconds(value(show::after_name(line), "TimeMin")?)?,
+        ))
+    };
+    let least: HashMap<JobNumber, u64> = lines.iter().filter_map(least).collect();
+    for job in jobs.iter_mut().filter(|job| depends_on_time(job)) {
+        let Some(least) = least.get(&job.handle) else {
+            continue;
+        };
+        job.reason = match &job.reason {
+            Reason::Limit(limit)
+                if limit.measure == Measure::Time
+                    && limit.allowed.is_some_and(|most| *least > most) =>
+            {
+                continue;
+            }
+            Reason::Limit(limit) if limit.measure == Measure::Time && limit.allowed.is_some() => {
+                Reason::Resources(Some(
+                    "its turn, with a shorter time limit (--time-min)".into(),
+                ))
+            }
+            reason => reason
+                .clone()
+                .unproven("it asks for too much time, but accepts less (--time-min)"),
+        };
+    }
+}
