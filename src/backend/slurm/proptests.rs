@@ -18,7 +18,9 @@ pub fn samples() -> Vec<String> {
         "NodeName=n1 CPUAlloc=2 CPUTot=8 CPULoad=1.5 Gres=gpu:a:4(S:0,1) GresUsed=gpu:a:2(IDX:0,3) RealMemory=1024 \
          AllocMem=1 State=MIXED*+DRAIN Partitions=a,b Reason=fan [root@1700000000] Comment=a",
     ];
-    let mut samples = rows.map(|row| format!("Welcome\n{row}\n{row}\n").replace('|', "\x1fabcd")).to_vec();
+    let mut samples = rows
+        .map(|row| format!("Welcome\n{row}\n{row}\n").replace('|', "\x1fabcd"))
+        .to_vec();
     samples.push("#SBATCH -N 2 -n8 --ntasks-per-node=4 -c 2 -t 1-2:30 -G a:4 --mem-per-gpu 2G -a 0-9%2 -d afterok:3_1".into());
     samples
 }
