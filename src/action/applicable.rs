@@ -30,7 +30,7 @@ pub fn applicable_part(
             ))
         };
     }
-    let matching = named.narrowed(|job| filter.is_none_or(|filter| filter.admits(job)));
+    let matching = named.narrowed(|job| filter.is_none_or(|filter| filter.matches(job)));
     let Some(target) = matching else {
         return Err(ActionResult::new(
             OutcomeKind::Unchanged,

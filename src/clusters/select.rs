@@ -145,7 +145,7 @@ fn keep_selected(
             *tasks = TaskSet::union(parts.iter().filter_map(Part::tasks));
         }
         let keep =
-            in_time && (selection.ids.is_empty() || parts.is_some()) && selection.admits(job);
+            in_time && (selection.ids.is_empty() || parts.is_some()) && selection.matches(job);
         let by_task = !selection.ids.is_empty() && !bare.contains(&job.id.number);
         if job.id.tasks().is_some() && (in_time || !job.ended) && (!keep || by_task) {
             incomplete.insert(job.id.number);

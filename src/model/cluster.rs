@@ -78,7 +78,7 @@ pub struct Free {
 
 impl Free {
     /// Whether a job of this size could start now. Every job needs a CPU and some memory.
-    pub fn fits(self, cpus: u32, memory_bytes: u64, gpus: u32) -> bool {
+    pub fn is_enough_for(self, cpus: u32, memory_bytes: u64, gpus: u32) -> bool {
         self.cpus.unwrap_or(0) >= cpus.max(1)
             && self
                 .memory_bytes
@@ -144,7 +144,7 @@ impl Node {
     }
 
     /// Whether the queue has this many free slots on the node. The node's own CPUs are not checked.
-    pub fn offers(&self, queue: &str, cpus: u32) -> bool {
+    pub fn has_free_slots(&self, queue: &str, cpus: u32) -> bool {
         self.is_in(queue)
             && self
                 .slots_free_in

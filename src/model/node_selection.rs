@@ -29,14 +29,16 @@ pub struct FreeResources {
 
 impl FreeResources {
     fn is_within(self, free: Free) -> bool {
-        free.fits(self.cpus, self.memory_bytes, self.gpus)
+        free.is_enough_for(self.cpus, self.memory_bytes, self.gpus)
     }
 }
 
 impl NodeSelection {
     pub fn admits(&self, node: &Node) -> bool {
         let is_in = |queue: &String| match self.free {
-            Some(free) => node.offers(queue, free.cpus) && free.is_within(node.free_for(queue)),
+            Some(free) => {
+                node.has_free_slots(queue, free.cpus) && free.is_within(node.free_for(queue))
+            }
             None => node.is_in(queue),
         };
         self.names.matches(&node.name)

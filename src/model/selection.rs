@@ -83,7 +83,7 @@ impl Selection {
     }
 
     /// Whether the job passes every filter. The ids and the time are checked separately.
-    pub fn admits(&self, job: &Job) -> bool {
+    pub fn matches(&self, job: &Job) -> bool {
         fn any<T>(wanted: &[T], test: impl Fn(&T) -> bool) -> bool {
             wanted.is_empty() || wanted.iter().any(test)
         }

@@ -122,7 +122,7 @@ impl JobCache {
             .history
             .is_some_and(|window| window.until.is_some());
         let is_selected =
-            |job: &&Job| selection.admits(job) && (!closed || selection.is_in_time(job));
+            |job: &&Job| selection.matches(job) && (!closed || selection.is_in_time(job));
         let mut entries = Vec::new();
         let mut just_ended = Vec::new();
         let mut shown = HashSet::new();

@@ -12,12 +12,12 @@ use crate::{
 pub fn warnings(action: &Action, targets: &[Target]) -> Vec<Warning> {
     match action {
         Action::Update(wanted) => update::warnings(wanted, targets),
-        Action::Requeue => requeue_cautions(targets),
+        Action::Requeue => requeue_warnings(targets),
         _ => Vec::new(),
     }
 }
 
-fn requeue_cautions(targets: &[Target]) -> Vec<Warning> {
+fn requeue_warnings(targets: &[Target]) -> Vec<Warning> {
     let count = |test: fn(&Job) -> bool| -> u64 {
         let jobs = targets.iter().flat_map(Target::jobs);
         jobs.filter(|job| test(job)).map(Job::count).sum()
