@@ -49,8 +49,9 @@ pub enum Reason {
     /// The tasks of an array have different reasons. Each has its number of tasks, most common
     /// first.
     Mixed(Vec<(Reason, u64)>),
-    /// Another cluster of a federation has taken the job.
-    Elsewhere,
+    /// Another cluster of a federation has taken the job. The text is a native command that shows
+    /// the job when its number is added.
+    Elsewhere(&'static str),
     /// A description of a short stage that comes before the job starts.
     AboutToStart(&'static str),
     Priority,
@@ -137,9 +138,10 @@ impl Reason {
         Some(match self {
             Reason::NotLookedUp => return None,
             Reason::Inferred(reason) => return reason.cause(),
-            Reason::None | Reason::AboutToStart(_) | Reason::Elsewhere | Reason::AwaitingRecord => {
-                Cause::None
-            }
+            Reason::None
+            | Reason::AboutToStart(_)
+            | Reason::Elsewhere(_)
+            | Reason::AwaitingRecord => Cause::None,
             Reason::Unknown(_) | Reason::UnknownLimit | Reason::Unproven(..) | Reason::NoRecord => {
                 Cause::Unknown
             }

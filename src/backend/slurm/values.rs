@@ -53,7 +53,7 @@ pub fn set_state(job: &mut Job, word: &str) {
     job.state = state;
     job.ended = state.is_ending();
     if code == "RV" {
-        job.reason = Reason::Elsewhere;
+        job.reason = Reason::Elsewhere("squeue --federation -j");
     } else if state == State::Unknown {
         job.reason = Reason::Unknown(format!("state {word}"));
     }

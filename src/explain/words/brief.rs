@@ -67,7 +67,7 @@ pub(super) fn words(job: &Job, viewer: &Viewer) -> String {
         }
         Reason::Unproven(_, doubt) => doubt.clone(),
         Reason::Mixed(shares) => by_cause(job, shares, viewer),
-        Reason::Elsewhere => "taken by another cluster of the federation".into(),
+        Reason::Elsewhere(_) => "taken by another cluster of the federation".into(),
         Reason::Rejected => "rejected at submission".into(),
         Reason::AboutToStart(words) => (*words).into(),
         Reason::Priority => "behind jobs of higher priority".into(),

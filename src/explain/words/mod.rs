@@ -70,10 +70,10 @@ pub fn diagnose(job: &Job, surroundings: &Surroundings, viewer: &Viewer) -> Diag
         surroundings,
         viewer,
     };
-    let mut diagnosis = match job.state {
+    let mut diagnosis = match job.reason {
         _ if job.ended => case.ended(),
-        _ if job.reason == Reason::Elsewhere => case.elsewhere(),
-        state if state.is_placed() => case.started(),
+        Reason::Elsewhere(command) => case.elsewhere(command),
+        _ if job.state.is_placed() => case.started(),
         _ => case.waiting(),
     };
     let inferred = if job.reason.is_inferred() {
@@ -129,13 +129,13 @@ impl Case<'_> {
         format!("{} update {id} {flags}", program::name())
     }
 
-    fn elsewhere(&self) -> Diagnosis {
+    fn elsewhere(&self, command: &str) -> Diagnosis {
         Diagnosis::new(
             Outlook::Started,
             "has been started by another cluster of the federation",
         )
         .fix(format!(
-            "log in to that cluster; 'squeue --federation -j {}' shows the job",
+            "log in to that cluster; '{command} {}' shows the job",
             self.job.id.number
         ))
     }
