@@ -263,8 +263,10 @@ impl<'a> Plan<'a> {
     /// Runs the native commands and verifies what they did.
     pub fn carry_out(self) -> Vec<Outcome> {
         self.run(|action, batch, native_results| {
-            let results = verify::verify(batch, action, &native_results);
-            results.into_iter().map(Some).collect()
+            verify::verify(batch, action, &native_results)
+                .into_iter()
+                .map(Some)
+                .collect()
         })
     }
 

@@ -223,8 +223,8 @@ impl Clusters {
         &self,
         jobs: &'j mut [Job],
     ) -> impl Iterator<Item = (&Cluster, &'j mut [Job])> {
-        let runs = jobs.chunk_by_mut(|a, b| a.cluster == b.cluster);
-        runs.filter_map(|run| Some((self.labelled(run[0].cluster.label)?, run)))
+        jobs.chunk_by_mut(|a, b| a.cluster == b.cluster)
+            .filter_map(|run| Some((self.labelled(run[0].cluster.label)?, run)))
     }
 
     /// Adds fields to jobs that have been listed, and returns what failed.

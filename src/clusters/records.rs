@@ -31,8 +31,8 @@ impl<'a> Records<'a> {
         let Some(id) = self.cluster.interpret(id) else {
             return Vec::new();
         };
-        let candidates = self.index.candidates(&id);
-        candidates
+        self.index
+            .candidates(&id)
             .into_iter()
             .filter_map(|index| Some((index, id.part_of(&self.jobs[index])?)))
             .collect()

@@ -57,12 +57,11 @@ pub fn last_lines(machine: &dyn Machine, path: &Path, count: usize) -> io::Resul
     let mut bytes = Vec::new();
     file.take(BLOCK).read_to_end(&mut bytes)?;
     let text = readable(&bytes);
-    let lines = text
+    let mut lines: Vec<String> = text
         .lines()
         .rev()
         .filter_map(|line| line.trim_end().rsplit('\r').next())
-        .filter(|line| !line.is_empty());
-    let mut lines: Vec<String> = lines
+        .filter(|line| !line.is_empty())
         .take(count)
         .map(|line| line.replace('\t', "    "))
         .collect();

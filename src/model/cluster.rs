@@ -76,17 +76,6 @@ pub struct Free {
     pub gpus: Option<u32>,
 }
 
-impl Free {
-    /// Whether a job of this size could start now. Every job needs a CPU and some memory.
-    pub fn is_enough_for(self, cpus: u32, memory_bytes: u64, gpus: u32) -> bool {
-        self.cpus.unwrap_or(0) >= cpus.max(1)
-            && self
-                .memory_bytes
-                .map_or(memory_bytes == 0, |free| free >= memory_bytes.max(1))
-            && self.gpus.unwrap_or(0) >= gpus
-    }
-}
-
 impl Node {
     pub fn free(&self) -> Free {
         Free {

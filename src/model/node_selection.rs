@@ -28,8 +28,13 @@ pub struct FreeResources {
 }
 
 impl FreeResources {
+    /// Whether a job of this size could start now. Every job needs a CPU and some memory.
     fn is_within(self, free: Free) -> bool {
-        free.is_enough_for(self.cpus, self.memory_bytes, self.gpus)
+        free.cpus.unwrap_or(0) >= self.cpus.max(1)
+            && free.memory_bytes.map_or(self.memory_bytes == 0, |bytes| {
+                bytes >= self.memory_bytes.max(1)
+            })
+            && free.gpus.unwrap_or(0) >= self.gpus
     }
 }
 

@@ -38,8 +38,9 @@ impl Selection {
 
     /// The words that select by state on every scheduler.
     pub fn state_words<'a>() -> impl Iterator<Item = &'a str> {
-        let names = State::ALL.iter().map(|state| state.name());
-        names
+        State::ALL
+            .iter()
+            .map(|state| state.name())
             .chain([UNSUCCESSFUL, OOM])
             .map(|word| -> &'a str { word })
     }

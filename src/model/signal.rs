@@ -24,12 +24,11 @@ impl Signal {
     pub fn parse(text: &str) -> Result<Signal> {
         let word = text.trim().to_ascii_uppercase();
         let name = word.strip_prefix("SIG").unwrap_or(&word);
-        let number = NAMES
+        NAMES
             .iter()
             .zip(1..)
             .find(|(known, _)| **known == name)
-            .map(|(_, number)| number);
-        number
+            .map(|(_, number)| number)
             .or(digits(name))
             .and_then(Signal::numbered)
             .ok_or_else(|| Error::unknown("signal", name, NAMES))

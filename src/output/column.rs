@@ -159,16 +159,16 @@ impl<R> View<R> {
             name
         };
         let flat = || self.all().filter(|column| column.role != Role::Nested);
-        let found = flat()
+        flat()
             .find(|column| column.name == name)
-            .or_else(|| flat().find(|column| column.short_name() == name));
-        found.ok_or_else(|| {
-            Error::unknown(
-                "column",
-                word,
-                flat().flat_map(|column| [column.short_name(), column.name]),
-            )
-        })
+            .or_else(|| flat().find(|column| column.short_name() == name))
+            .ok_or_else(|| {
+                Error::unknown(
+                    "column",
+                    word,
+                    flat().flat_map(|column| [column.short_name(), column.name]),
+                )
+            })
     }
 
     /// The default columns of a format, in the records' own order.

@@ -194,13 +194,13 @@ pub fn fold(rows: &[Row], layout: &Layout<Row>, viewer: &Viewer) -> Vec<Row> {
         .columns
         .iter()
         .map(|column| column.name)
-        .filter(|name| *name != "name");
-    let shown = shown.map(|name| {
-        RANGES
-            .iter()
-            .find(|(range, _)| *range == name)
-            .map_or(name, |(_, total)| total)
-    });
+        .filter(|name| *name != "name")
+        .map(|name| {
+            RANGES
+                .iter()
+                .find(|(range, _)| *range == name)
+                .map_or(name, |(_, total)| total)
+        });
     let sorted = layout
         .order
         .iter()

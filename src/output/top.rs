@@ -122,8 +122,11 @@ fn rows(job: &Job, report: &Report) -> [Vec<Row>; 2] {
 
 pub fn print(job: &Job, reports: &[Report], format: Format, viewer: &Viewer) -> Result<()> {
     if format != Format::Table {
-        let all = reports.iter().flat_map(|report| rows(job, report));
-        let all: Vec<Row> = all.flatten().collect();
+        let all: Vec<Row> = reports
+            .iter()
+            .flat_map(|report| rows(job, report))
+            .flatten()
+            .collect();
         return PROCESSES.layout(format).print(&all, viewer);
     }
     let mut sheet = Sheet::new();

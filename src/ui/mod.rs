@@ -78,10 +78,9 @@ impl Ui {
     /// Prints each distinct error once, and returns the exit code of the most serious.
     pub fn errors<'a>(&self, errors: impl IntoIterator<Item = &'a Error>) -> Exit {
         let mut seen = HashSet::new();
-        let distinct = errors
+        errors
             .into_iter()
-            .filter(|error| seen.insert(&error.message));
-        distinct
+            .filter(|error| seen.insert(&error.message))
             .map(|error| self.error(error))
             .max()
             .unwrap_or_default()

@@ -61,15 +61,14 @@ impl JobCache {
 
     /// A record of each array whose earlier tasks may be missing, the newest first.
     pub fn uncounted(&self) -> impl Iterator<Item = &Job> {
-        let arrays = self
-            .timeline
+        self.timeline
             .jobs
             .chunk_by(|a, b| a.key() == b.key())
             .rev()
-            .map(|records| &records[0]);
-        arrays.filter(|job| {
-            job.id.tasks().is_some() && !self.counted.contains(&snapshot::family(job))
-        })
+            .map(|records| &records[0])
+            .filter(|job| {
+                job.id.tasks().is_some() && !self.counted.contains(&snapshot::family(job))
+            })
     }
 
     /// Adds the full history of these arrays, and marks them as counted.
@@ -88,14 +87,14 @@ impl JobCache {
     }
 
     fn ended_rows(&self) -> impl Iterator<Item = (Option<Time>, Family)> {
-        let ended = rollup::groups(&self.timeline.jobs)
-            .filter(|records| records.iter().all(|job| job.ended));
-        ended.map(|records| {
-            (
-                records.iter().filter_map(|job| job.ended_at).max(),
-                snapshot::family(&records[0]),
-            )
-        })
+        rollup::groups(&self.timeline.jobs)
+            .filter(|records| records.iter().all(|job| job.ended))
+            .map(|records| {
+                (
+                    records.iter().filter_map(|job| job.ended_at).max(),
+                    snapshot::family(&records[0]),
+                )
+            })
     }
 
     pub fn ended_count(&self) -> usize {

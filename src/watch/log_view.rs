@@ -55,8 +55,8 @@ impl LogView {
             return Vec::new();
         };
         let matches = matcher(&self.filter);
-        let numbered = (tail.dropped..).zip(tail.lines.iter().map(String::as_str));
-        numbered
+        (tail.dropped..)
+            .zip(tail.lines.iter().map(String::as_str))
             .filter(|(_, line)| self.filter.is_empty() || matches(&line.to_lowercase()))
             .collect()
     }

@@ -16,10 +16,9 @@ pub fn commands(machine: &dyn Machine, version: Option<&str>, needed: &[(&str, &
         version.unwrap_or("an unknown version"),
         place.unwrap_or_default()
     );
-    let missing = needed
+    let missing: Vec<String> = needed
         .iter()
-        .filter(|(program, _)| machine.find(program).is_none());
-    let missing: Vec<String> = missing
+        .filter(|(program, _)| machine.find(program).is_none())
         .map(|(program, purpose)| format!("{program} (for {purpose})"))
         .collect();
     if missing.is_empty() {

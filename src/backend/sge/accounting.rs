@@ -262,10 +262,11 @@ impl Scan<'_> {
             let is_undated =
                 record.ended_at.or(record.submitted_at).is_none() && self.search.numbers.is_empty();
             let next_end = || {
-                let later = lines_backwards(block)
+                lines_backwards(block)
                     .take(index)
-                    .skip(index.saturating_sub(NEIGHBOURS));
-                later.filter_map(|line| parse(line)?.0.ended_at).last()
+                    .skip(index.saturating_sub(NEIGHBOURS))
+                    .filter_map(|line| parse(line)?.0.ended_at)
+                    .last()
             };
             if !is_undated || self.search.window.contains(next_end().unwrap_or(Time::MAX)) {
                 self.keep(record);

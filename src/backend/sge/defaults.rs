@@ -40,11 +40,10 @@ pub fn after_last_clear(mut words: Vec<String>) -> Vec<String> {
 /// The queues in the default options. Grid Engine has no other kind of default queue.
 pub fn queues(sge: &Sge) -> Vec<String> {
     let words = options(sge);
-    let lists = words
+    words
         .windows(2)
         .filter(|pair| pair[0] == "-q")
-        .flat_map(|pair| pair[1].split(','));
-    lists
+        .flat_map(|pair| pair[1].split(','))
         .map(|name| name.split('@').next().unwrap_or_default().into())
         .collect()
 }

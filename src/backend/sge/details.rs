@@ -229,10 +229,9 @@ pub fn fill(job: &mut Job, record: &Element, counting: &Counting, now: Time) {
             .iter()
             .flat_map(|helper| helper.items("PET_scaled_usage"));
         let entries = task?.items("JAT_scaled_usage_list").iter().chain(helpers);
-        let values = entries
+        entries
             .filter(|entry| entry.get("UA_name") == name)
-            .filter_map(|entry| entry.number("UA_value"));
-        values
+            .filter_map(|entry| entry.number("UA_value"))
             .reduce(|a: f64, b| a + b)
             .filter(|value| value.is_finite() && job.state.is_placed())
     };

@@ -80,10 +80,11 @@ impl Kill<'_> {
     /// The limit on virtual memory for the whole job. The host multiplies it by the slots, even if
     /// the complex is per job.
     fn virtual_limit(&self) -> Option<f64> {
-        let each = ["h_vmem", "s_vmem"]
+        ["h_vmem", "s_vmem"]
             .into_iter()
-            .filter_map(|name| self.limit(name, Kind::Size));
-        each.reduce(f64::min).map(|bytes| bytes * self.slots())
+            .filter_map(|name| self.limit(name, Kind::Size))
+            .reduce(f64::min)
+            .map(|bytes| bytes * self.slots())
     }
 
     fn memory_reached(&self, job: &Job) -> bool {

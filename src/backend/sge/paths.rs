@@ -168,10 +168,9 @@ pub fn expand(
 
 /// The words of a script's directives, which may stand anywhere in it.
 pub fn directives(script: &str) -> Vec<String> {
-    let lines = script
+    script
         .lines()
-        .filter_map(|line| line.strip_prefix(DIRECTIVE));
-    lines
+        .filter_map(|line| line.strip_prefix(DIRECTIVE))
         .flat_map(|line| shlex::split(line.trim()).unwrap_or_default())
         .collect()
 }

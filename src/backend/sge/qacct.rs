@@ -108,10 +108,9 @@ pub fn parse(output: &str) -> (Vec<Record>, usize) {
         .take_while(|line| !line.starts_with("Total System Usage"))
         .collect();
     let blocks = lines.split(|line| line.starts_with("=====")).map(|block| {
-        let pairs = block
+        block
             .iter()
-            .filter_map(|line| line.split_once(char::is_whitespace));
-        pairs
+            .filter_map(|line| line.split_once(char::is_whitespace))
             .map(|(key, value)| (key, value.trim()))
             .collect::<HashMap<_, _>>()
     });

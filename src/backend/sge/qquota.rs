@@ -53,13 +53,12 @@ impl QuotaUsage {
             };
             resource.is_called(&row.resource) && quota.scope.iter().all(has)
         };
-        let row = self
-            .0
+        self.0
             .get(&quota.rule.name)
             .into_iter()
             .flatten()
-            .find(is_its_own);
-        row.and_then(|row| resource.amount(&row.used))
+            .find(is_its_own)
+            .and_then(|row| resource.amount(&row.used))
             .unwrap_or(0.0)
     }
 }

@@ -157,8 +157,8 @@ impl Quotas {
             .flatten()
             .filter_map(|rule| rule.filters.get(kind))
             .flat_map(|it| &it.patterns);
-        let names = patterns.map(|pattern| pattern.trim_start_matches('!'));
-        let mut names: Vec<String> = names
+        let mut names: Vec<String> = patterns
+            .map(|pattern| pattern.trim_start_matches('!'))
             .filter(|name| name.starts_with('@') && !name.contains(['*', '?']))
             .map(String::from)
             .collect();

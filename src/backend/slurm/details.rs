@@ -130,11 +130,10 @@ pub fn live_row<'a>(job: &Job, rows: &'a HashMap<JobNumber, Row>) -> Option<&'a 
 /// Accounting's newest row of this job, among those of all jobs that have had its number.
 pub fn past_row<'a>(job: &Job, rows: &'a HashMap<JobNumber, Vec<Row>>) -> Option<&'a Row> {
     let time = |row, name| values::time(field(row, name));
-    let own = rows
-        .get(&job.handle)?
+    rows.get(&job.handle)?
         .iter()
-        .filter(|row| job.overlaps(time(row, "Submit"), time(row, "End")));
-    own.max_by_key(|row| time(row, "Submit"))
+        .filter(|row| job.overlaps(time(row, "Submit"), time(row, "End")))
+        .max_by_key(|row| time(row, "Submit"))
 }
 
 /// The submit time of the job's first run. A requeue starts a new row with a new submit time, soon

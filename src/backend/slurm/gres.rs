@@ -23,8 +23,9 @@ pub fn entries(list: &str) -> Vec<Gres<'_>> {
         depth = (depth + usize::from(c == '(')).saturating_sub(usize::from(c == ')'));
         c == ',' && depth == 0
     };
-    let list = super::values::text(list).split(at_top_level_comma);
-    list.filter(|entry| !entry.is_empty())
+    super::values::text(list)
+        .split(at_top_level_comma)
+        .filter(|entry| !entry.is_empty())
         .map(entry)
         .filter(|gres| gres.name != "cpu")
         .collect()

@@ -134,8 +134,9 @@ fn amounts<'a>(
         name == resource
             || (name.split(':').next() == Some(resource) && request.get(name).is_some())
     };
-    let entries = field.split(',').filter_map(|entry| entry.split_once('='));
-    entries
+    field
+        .split(',')
+        .filter_map(|entry| entry.split_once('='))
         .filter(|(name, _)| concerns_job(name))
         .map(|(name, figures)| (figures, asked(name)))
         .collect()
@@ -158,11 +159,11 @@ fn places<'a>(
                 && is_for_queue
         };
         // An association for one partition goes before the general one.
-        let own = policies
+        policies
             .lines()
             .filter(|line| line.starts_with("ClusterName="))
-            .filter(is_it);
-        own.min_by_key(|line| value(line, "Partition").is_none_or(str::is_empty))
+            .filter(is_it)
+            .min_by_key(|line| value(line, "Partition").is_none_or(str::is_empty))
     };
     let own = association(&job.account, &job.user);
     let mut places = Vec::new();

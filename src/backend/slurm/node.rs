@@ -184,10 +184,9 @@ fn set_state(node: &mut Node, native: &str, used: u32, ignored: &[&str]) {
         .iter()
         .filter(|(mark, _)| native.contains(*mark))
         .map(|(_, flag)| *flag);
-    let words = native
+    let mut words: Vec<&str> = native
         .split('+')
-        .map(|word| word.trim_end_matches(|c: char| !c.is_ascii_alphanumeric()));
-    let mut words: Vec<&str> = words
+        .map(|word| word.trim_end_matches(|c: char| !c.is_ascii_alphanumeric()))
         .chain(marks)
         .filter(|word| !ignored.contains(word))
         .collect();

@@ -7,8 +7,7 @@ pub fn directives(script: &str) -> Vec<String> {
     let head = script
         .lines()
         .take_while(|line| line.trim().is_empty() || line.trim_start().starts_with('#'));
-    let lines = head.filter_map(|line| line.strip_prefix(DIRECTIVE));
-    lines
+    head.filter_map(|line| line.strip_prefix(DIRECTIVE))
         .flat_map(|line| shlex::split(line.trim()).unwrap_or_default())
         .collect()
 }

@@ -29,11 +29,10 @@ pub fn each(slurm: &Slurm, what: &str, key: &str, numbers: &[JobNumber]) -> Vec<
         return Vec::new();
     };
     // A line may start with scontrol's prompt.
-    let lines = reply
+    reply
         .stdout
         .lines()
-        .map(|line| line.trim_start_matches("scontrol: "));
-    lines
+        .map(|line| line.trim_start_matches("scontrol: "))
         .filter(|line| line.starts_with(key))
         .map(String::from)
         .collect()

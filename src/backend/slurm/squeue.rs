@@ -63,8 +63,10 @@ pub fn call(slurm: &Slurm, topic: &str, numbers: &[JobNumber], fields: &[&str]) 
 pub fn jobs(slurm: &Slurm, query: &Query, ended: bool) -> Result<Partial<Job>> {
     let users = (!query.users.is_empty()).then(|| format!("--user={}", query.users.join(",")));
     // Sorting by id is faster for squeue than its default order, which we do not need.
-    let call = call(slurm, "jobs", &query.numbers, &FIELDS)?.arg("--sort=i");
-    let call = call.args(users).args(ended.then_some("--states=all"));
+    let call = call(slurm, "jobs", &query.numbers, &FIELDS)?
+        .arg("--sort=i")
+        .args(users)
+        .args(ended.then_some("--states=all"));
     let reply = slurm.query(&call)?;
     let mut jobs = Vec::new();
     let mut folded = Vec::new();

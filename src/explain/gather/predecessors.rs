@@ -240,11 +240,10 @@ fn inherited_outlook(on: &[Dependency], outlooks: &Outlooks) -> Option<Outlook> 
 
 fn outlook_of(id: &JobId, outlooks: &Outlooks) -> Option<Outlook> {
     let is_named = |part: &Part| id.shares_tasks_with(&id.with_part(part.clone()));
-    let named = outlooks
+    outlooks
         .get(&id.number)?
         .iter()
-        .filter(|(part, _)| is_named(part));
-    named
+        .filter(|(part, _)| is_named(part))
         .map(|(_, outlook)| *outlook)
         .max_by_key(|outlook| *outlook == Outlook::Blocked)
 }

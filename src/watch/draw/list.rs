@@ -263,11 +263,10 @@ fn bar(tally: &[(State, u64)], length: usize) -> Vec<Span<'static>> {
         ("▒", style::GOOD),
         ("░", style::QUIET),
     ];
-    let pieces = cells
+    cells
         .into_iter()
         .zip(symbols)
-        .map(|(cells, (block, ink))| span(block.repeat(cells), ink));
-    pieces
+        .map(|(cells, (block, ink))| span(block.repeat(cells), ink))
         .chain([span(
             format!(" {}/{total}", counts[0] + counts[1]),
             style::PLAIN,

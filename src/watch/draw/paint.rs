@@ -91,8 +91,8 @@ pub fn hanging(prefix: Span<'static>, words: &str, ink: Ink, max_width: usize) -
     let indent = prefix.width();
     let words = text::escape(words);
     let mut prefix = Some(prefix);
-    let pieces = wrap(&words, max_width.saturating_sub(indent).max(1), true).into_iter();
-    pieces
+    wrap(&words, max_width.saturating_sub(indent).max(1), true)
+        .into_iter()
         .map(|piece| vec![prefix.take().unwrap_or(blank(indent)), span(piece, ink)].into())
         .collect()
 }
@@ -198,10 +198,9 @@ pub fn scrolled(lines: &mut Lines, top: &mut usize, height: usize) -> String {
     *top = (*top).min(lines.len().saturating_sub(height));
     lines.drain(..*top);
     let below = lines.len().saturating_sub(height);
-    let notes = [(*top, '↑'), (below, '↓')]
+    [(*top, '↑'), (below, '↓')]
         .into_iter()
-        .filter(|(count, _)| *count > 0);
-    notes
+        .filter(|(count, _)| *count > 0)
         .map(|(count, arrow)| format!("{arrow} {count}"))
         .collect::<Vec<_>>()
         .join("  ")

@@ -210,11 +210,9 @@ impl Counting {
         {
             return Vec::new();
         }
-        let sizes = self
-            .complexes
+        self.complexes
             .iter()
-            .filter(|it| it.kind == Kind::Size && (it.is_consumable() || it.is_forced));
-        sizes
+            .filter(|it| it.kind == Kind::Size && (it.is_consumable() || it.is_forced))
             .map(|it| it.name.as_str())
             .filter(|name| !is_something_else(name))
             .collect()

@@ -40,8 +40,8 @@ impl Rejection {
         let (subject, reason) = line.split_once(" because ").unwrap_or((line, line));
         let offer = reason
             .split_once("it offers only ")
-            .and_then(|(_, offer)| offer.split_once(':'));
-        let offer = offer.and_then(|(kind, rest)| Some((kind, rest.split_once('=')?.0)));
+            .and_then(|(_, offer)| offer.split_once(':'))
+            .and_then(|(kind, rest)| Some((kind, rest.split_once('=')?.0)));
         let is_about_supply = offer.is_some_and(|(kind, _)| kind.ends_with('c'));
         let is_permanent = match offer {
             Some((kind, name)) => {

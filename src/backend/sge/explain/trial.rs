@@ -64,8 +64,11 @@ pub fn reasons<'a>(lines: impl Iterator<Item = &'a str>) -> Vec<String> {
     for line in lines {
         trial.add_line(line);
     }
-    let useful = trial.useful_reasons().map(|(reason, _)| reason.clone());
-    useful.take(MAX_REMARKS).collect()
+    trial
+        .useful_reasons()
+        .map(|(reason, _)| reason.clone())
+        .take(MAX_REMARKS)
+        .collect()
 }
 
 /// The scheduler's messages about each job from its last run. Every user may read them, if

@@ -19,8 +19,12 @@ pub fn warnings(action: &Action, targets: &[Target]) -> Vec<Warning> {
 
 fn requeue_warnings(targets: &[Target]) -> Vec<Warning> {
     let count = |test: fn(&Job) -> bool| -> u64 {
-        let jobs = targets.iter().flat_map(Target::jobs);
-        jobs.filter(|job| test(job)).map(Job::count).sum()
+        targets
+            .iter()
+            .flat_map(Target::jobs)
+            .filter(|job| test(job))
+            .map(Job::count)
+            .sum()
     };
     let mut warnings = Vec::new();
     let started = count(|job| job.started_at.is_some());

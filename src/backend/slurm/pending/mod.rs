@@ -174,12 +174,13 @@ impl ClusterState<'_> {
                 reason.clone()
             };
         }
-        let open = job
+        let open: Vec<&str> = job
             .queue
             .split(',')
             .zip(&eligibilities)
-            .filter(|(_, eligibility)| **eligibility == Eligibility::Open);
-        let open: Vec<&str> = open.map(|(name, _)| name).collect();
+            .filter(|(_, eligibility)| **eligibility == Eligibility::Open)
+            .map(|(name, _)| name)
+            .collect();
         match stated {
             // One of its partitions cannot take the job, and another can.
             Reason::Unproven(..) | Reason::Resources(None)
