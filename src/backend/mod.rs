@@ -13,7 +13,7 @@ mod target;
 
 use std::{ffi::OsString, sync::Arc, time::Duration};
 
-use self::common::sorted;
+use self::common::sorted_unique;
 pub use self::{
     access::*,
     target::{Scope, Target},
@@ -217,7 +217,7 @@ pub struct Query {
 impl Query {
     pub fn of_numbers(numbers: impl IntoIterator<Item = JobNumber>) -> Query {
         Query {
-            numbers: sorted(numbers),
+            numbers: sorted_unique(numbers),
             ..Query::default()
         }
     }
@@ -231,7 +231,7 @@ impl Query {
     fn unsettled_by(&self, live: &[Job]) -> Vec<JobNumber> {
         let is_answered =
             |job: &&Job| !job.ended && (job.id.part == Part::Whole || job.handle != job.id.number);
-        let settled = sorted(live.iter().filter(is_answered).map(|job| job.handle));
+        let settled = sorted_unique(live.iter().filter(is_answered).map(|job| job.handle));
         self.numbers
             .iter()
             .copied()

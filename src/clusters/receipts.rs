@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 
 use super::{Cluster, Clusters};
 use crate::{
-    model::{IdSpec, Job, JobId, JobKey, Part, State, TaskSet},
+    model::{IdSpec, Job, JobId, JobKey, Part, State, TaskSet, time::DAY},
     program::quote,
     receipts::{Receipt, Receipts},
 };
@@ -42,6 +42,25 @@ impl Clusters {
         }
     }
 
+    /// These jobs, and the earlier attempts that they ran again in the last 30 days.
+    pub fn with_earlier_attempts(&self, mut keys: Vec<JobKey>) -> Vec<JobKey> {
+        let retries = self.receipts().retries_since(self.machine.now() - 30 * DAY);
+        for receipt in retries.iter().rev() {
+            let is_it = |key: &&JobKey| {
+                key.number == receipt.number && key.cluster.label == receipt.cluster
+            };
+            if let Some(&key) = keys.iter().find(is_it) {
+                keys.extend(
+                    receipt
+                        .retry_of
+                        .iter()
+                        .map(|&number| JobKey { number, ..key }),
+                );
+            }
+        }
+        keys
+    }
+
     /// The jobs that have run these again, and those that have run them again in turn.
     pub fn retries(&self, jobs: &[Job]) -> Retries {
         let failed = || {
@@ -58,24 +77,25 @@ impl Clusters {
             .map(|job| (job.key(), job.submitted_at))
             .collect();
         for receipt in self.receipts().retries_since(earliest) {
-            let Some((cluster, number)) = self.labelled(&receipt.cluster).zip(receipt.retry_of)
-            else {
+            let Some(cluster) = self.labelled(&receipt.cluster) else {
                 continue;
             };
             let key = |number| JobKey {
                 cluster: cluster.id,
                 number,
             };
-            // A retry from before the job was submitted is of an older job with its number.
-            if submitted
-                .get(&key(number))
-                .is_some_and(|time| Some(receipt.accepted_at + 1) >= *time)
-            {
-                submitted.insert(key(receipt.number), Some(receipt.sent_at));
-                retries
-                    .prefixes
-                    .insert(key(receipt.number), self.prefix(cluster.id));
-                retries.by_job.entry(key(number)).or_default().push(receipt);
+            for old in receipt.retry_of.iter().copied().map(key) {
+                // A retry from before the job was submitted is of an older job with its number.
+                if submitted
+                    .get(&old)
+                    .is_some_and(|time| Some(receipt.accepted_at + 1) >= *time)
+                {
+                    submitted.insert(key(receipt.number), Some(receipt.sent_at));
+                    retries
+                        .prefixes
+                        .insert(key(receipt.number), self.prefix(cluster.id));
+                    retries.by_job.entry(old).or_default().push(receipt.clone());
+                }
             }
         }
         retries

@@ -2,7 +2,7 @@
 
 use super::{Cluster, Clusters, Index};
 use crate::{
-    backend::{Partial, Query, common::sorted, kind_names},
+    backend::{Partial, Query, common::sorted_unique, kind_names},
     error::{Error, Result, joined},
     model::{IdSpec, Job, JobNumber, Part, id::not_a_job_id},
 };
@@ -81,7 +81,7 @@ impl Clusters {
         }
         let listings = self.query_each(|cluster| {
             let own = ids.iter().filter(|id| cluster.may_have(id));
-            let numbers = sorted(own.map(|id| id.number));
+            let numbers = sorted_unique(own.map(|id| id.number));
             if numbers.is_empty() && !ids.is_empty() {
                 return Ok(None);
             }

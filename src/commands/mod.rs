@@ -61,7 +61,7 @@ use crate::{
   jobs kill 12            cancel a job
   jobs --demo ls          try it without a cluster
 
-Shells have a builtin of this name. 'env jobs' always works, and 'env jobs init --help' shows how to avoid the 'env'.
+Shells have a builtin named jobs. The name hpc-jobs always works, and 'hpc-jobs init --help' shows how to use 'jobs'.
 
 Exit codes: 0 done, 1 not found or refused, 2 bad usage, 3 no answer from the scheduler,
 4 a job that you waited for did not succeed, 124 the wait timed out.")]

@@ -60,7 +60,10 @@ impl NewJobs {
             ..error
         };
         if cx.format == Format::Table {
-            exit = exit.max(cx.ui.failure(output::lines([&list]).map_err(mention_job)));
+            exit = exit.max(
+                cx.ui
+                    .report_if_failed(output::lines([&list]).map_err(mention_job)),
+            );
         }
         let mut jobs = Vec::new();
         if waits && exit == Exit::Done {
@@ -80,7 +83,10 @@ impl NewJobs {
         if jobs.is_empty() && cx.format != Format::Table {
             jobs = self.records(cx);
         }
-        Ok(exit.max(cx.ui.failure(print(cx, &jobs).map_err(mention_job))))
+        Ok(exit.max(
+            cx.ui
+                .report_if_failed(print(cx, &jobs).map_err(mention_job)),
+        ))
     }
 
     /// One record for each new job.

@@ -88,7 +88,7 @@ pub fn run(cx: &Context, args: Args) -> Result<Exit> {
             Ok(cx.clusters.gather(|cluster| cluster.queue_names())?.items)
         })?;
     }
-    nodes.retain(|node| selection.admits(node));
+    nodes.retain(|node| selection.matches(node));
     if let [queue] = &selection.queues[..] {
         for node in &mut nodes {
             node.set_free(node.free_for(queue));

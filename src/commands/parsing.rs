@@ -14,7 +14,17 @@ use crate::{
 };
 
 /// Hints for flags that users know from other tools. For these, clap's "similar flag" tip misleads.
-const FOREIGN_FLAGS: [(&[&str], &str); 5] = [
+const FOREIGN_FLAGS: [(&[&str], &str); 9] = [
+    (&["--start"], "use --columns id,name,expected_start_at"),
+    (&["--starttime", "-S"], "use --since"),
+    (
+        &["--array", "-r"],
+        "for one row for each task, use 'ls --tasks'",
+    ),
+    (
+        &["--mem-per-cpu"],
+        "use --memory, with the total for all CPUs of a node",
+    ),
     (&["--job-name", "-J"], "use --name"),
     (
         &["--dependency", "-d"],
@@ -29,6 +39,17 @@ const FOREIGN_FLAGS: [(&[&str], &str); 5] = [
         "'kill' cancels a job, and 'kill --signal NAME' sends it a signal",
     ),
     (&["--all", "-a"], "for all your own jobs, use --me"),
+];
+
+/// Our command for each native one. For these too, clap's tip misleads.
+const NATIVE_COMMANDS: [(&[&str], &str); 7] = [
+    (&["squeue", "qstat"], "ls"),
+    (&["sacct", "qacct"], "ls -a"),
+    (&["sbatch", "qsub"], "submit"),
+    (&["scancel", "qdel"], "kill"),
+    (&["sinfo", "qhost"], "nodes"),
+    (&["srun", "salloc", "qrsh", "qlogin"], "shell"),
+    (&["seff", "sstat"], "usage"),
 ];
 
 /// The whole command line, for parsing, help, man pages and completion.
@@ -154,6 +175,13 @@ fn hint_for(error: &clap::Error, text: &str) -> String {
     {
         return hint.to_string();
     }
+    let typed = context(ContextKind::InvalidSubcommand);
+    if let Some((_, own)) = NATIVE_COMMANDS
+        .iter()
+        .find(|(names, _)| names.contains(&&*typed))
+    {
+        return format!("use '{} {own}'", program::name());
+    }
     let root = command();
     if let Some(command) =
         root.find_subcommand(context(ContextKind::InvalidSubcommand).to_lowercase())
@@ -180,6 +208,8 @@ fn hint_for(error: &clap::Error, text: &str) -> String {
         see_help
     } else if argument.starts_with('-') {
         format!("{see_help}; {USE_DASHES}")
+    } else if command.get_arguments().any(|arg| arg.get_id() == "command") {
+        "put -- before the command to run".into()
     } else {
         USE_DASHES.into()
     }

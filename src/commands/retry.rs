@@ -10,7 +10,6 @@ use super::{
 use crate::{
     action,
     error::{Exit, Result},
-    model::JobKey,
     request::{self, Overrides},
     shell::Complete,
 };
@@ -18,10 +17,10 @@ use crate::{
 /// Run again the jobs or tasks that did not complete, and print the new ids
 ///
 /// The new job has the same script, arguments, directory, request and throttle. Tasks that ran out of memory or time
-/// get twice as much, each group in a job of its own. Flags override all of this. Your jobs that needed the success
+/// get at least twice as much, each group in a job of its own. Flags override all of this. Your jobs that needed the success
 /// of the old job then wait for the new ones.
 ///
-/// If you have edited the script, the new text runs, and you get a warning. The job gets your current environment.
+/// If you have edited the script, the edited script runs, and you get a warning. The job gets your current environment.
 ///
 /// This works for every job that you submitted with this program. For other jobs it needs what the scheduler kept,
 /// and it tells you what is missing.
@@ -67,44 +66,9 @@ pub fn run(cx: &Context, args: Args) -> Result<Exit> {
     } else {
         action::refuse_in_demo(&*cx.machine, "retry")?;
     }
-    let reruns = request::plan_retry(&cx.clusters, ids, &overrides)?;
-    if reruns.is_empty() {
-        cx.ui
-            .note("everything completed, so there is nothing to run again");
-    }
-    // In a dry run no retry is ever submitted, so no later one can wait for it.
-    let never_sent: Vec<JobKey> = reruns
-        .iter()
-        .filter(|_| args.dry_run)
-        .map(|rerun| rerun.key)
-        .collect();
+    let plan = request::plan_retry(&cx.clusters, ids, &overrides)?;
     let mut new_jobs = NewJobs::default();
-    let mut retried = Vec::new();
-    for mut rerun in reruns {
-        let old = format!("{:.200} ({})", rerun.old.to_string(), rerun.summary);
-        if args.dry_run {
-            cx.ui.note(&format!("{old} would run again"));
-        }
-        match rerun.send(&never_sent) {
-            Ok(submitted) => {
-                let ids: Vec<String> = submitted.items.iter().map(ToString::to_string).collect();
-                if !ids.is_empty() {
-                    cx.ui
-                        .note(&format!("{old} runs again as job {}", ids.join(", ")));
-                }
-                if !ids.is_empty() || args.dry_run {
-                    retried.push(rerun.key);
-                }
-                new_jobs.add(&rerun.prepared, submitted);
-            }
-            Err(error) => new_jobs.failures.push(error),
-        }
-    }
-    if !retried.is_empty() {
-        let moved = request::move_dependents(&cx.clusters, &retried, args.dry_run);
-        new_jobs
-            .failures
-            .extend(moved.unwrap_or_else(|error| vec![error]));
-    }
+    let errors = plan.carry_out(|prepared, submitted| new_jobs.add(prepared, submitted));
+    new_jobs.failures.extend(errors);
     new_jobs.report(cx, args.wait)
 }

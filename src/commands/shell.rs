@@ -75,7 +75,8 @@ pub fn run(cx: &Context, mut args: Args) -> Result<Exit> {
         return Ok(Exit::Done);
     }
     if has_terminal {
-        cx.ui.note("waiting for the job to start; Ctrl-C gives up");
+        cx.ui
+            .note("waiting for the job to start; Ctrl-C cancels it");
     }
     let error = process::replace(&call);
     Err(

@@ -33,7 +33,7 @@ pub struct Args {
 
 pub fn run(cx: &Context, Args { selecting, native }: Args) -> Result<Exit> {
     if selecting.is_empty() {
-        return Err(Error::usage("no jobs were named")
+        return Err(Error::usage("no job was given")
             .hint(format!("give an id; '{} ls' lists yours", program::name())));
     }
     let mut found = selecting.find(cx, Fields::FULL)?;

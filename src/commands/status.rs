@@ -20,7 +20,7 @@ use crate::{
 /// all three words.
 ///
 /// Calls that follow each other within 5 seconds share their queries, so an engine may call this once for each job.
-/// Their words can be 10 seconds old, and a job that has ended may be 'running' until a later call.
+/// Their answers can be 10 seconds old, and a job that has ended may be 'running' until a later call.
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   jobs status 12

@@ -38,7 +38,7 @@ pub struct Args {
 
 pub fn run(cx: &Context, args: Args) -> Result<Exit> {
     if args.ids.is_empty() {
-        return Err(Error::usage("no jobs were named").hint("give the ids of the jobs to change"));
+        return Err(Error::usage("no job was given").hint("give the ids of the jobs to change"));
     }
     let mut wanted = args.settings.settings(cx)?;
     let after = args.settings.after(cx)?;

@@ -108,7 +108,10 @@ pub fn run(cx: &'static Context, args: Args) -> Result<Exit> {
             .print(&rows, &cx.machine.viewer())
     };
     // The exit code reports how the jobs ended, even if printing failed.
-    Ok(cx.ui.failure(printed).max(waited.report(&cx.clusters)))
+    Ok(cx
+        .ui
+        .report_if_failed(printed)
+        .max(waited.report(&cx.clusters)))
 }
 
 /// The ids of the first few jobs, such as `12, 13 and 4 more`. An array is named once.

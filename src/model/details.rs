@@ -44,6 +44,8 @@ pub struct Details {
     pub can_be_retried: bool,
     /// The jobs that have run it again.
     pub retried_as: Vec<JobId>,
+    /// Whether those have completed all that it did not.
+    pub is_mended: bool,
     /// How often it was requeued.
     pub restarts: Option<u32>,
     /// A job that an admin or the scheduler itself suspended is not its owner's to resume.

@@ -3,7 +3,7 @@
 use super::{
     TaskSet,
     reason::Condition,
-    request::{Options, Settings},
+    request::{Options, Settings, Submission},
 };
 
 /// How the scripts of one kind of scheduler are written.
@@ -128,6 +128,14 @@ pub struct Directives {
     pub notes: Vec<String>,
     /// The directives that mean nothing to other schedulers, as they were written.
     pub unsupported: Vec<String>,
+    pub overridable: Vec<OverridableDirective>,
+}
+
+/// A directive whose value has no general meaning. That does not matter if a flag overrides it.
+#[derive(Clone, Debug)]
+pub struct OverridableDirective {
+    pub text: String,
+    pub is_overridden: fn(&Submission) -> bool,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -138,6 +146,22 @@ pub struct NamedDependency {
 }
 
 impl Directives {
+    /// Records a directive that cannot be translated. `flag` is the flag that would override it.
+    pub fn reject(&mut self, text: String, flag: &str) {
+        let is_overridden: fn(&Submission) -> bool = match flag {
+            "output" => |flags| flags.settings.output.is_some(),
+            "error" => |flags| flags.options.error.is_some(),
+            "queue" => |flags| flags.settings.queue.is_some(),
+            "time" => |flags| flags.settings.time_seconds.is_some(),
+            "mem" => |flags| flags.settings.memory_bytes.is_some(),
+            _ => return self.unsupported.push(text),
+        };
+        self.overridable.push(OverridableDirective {
+            text,
+            is_overridden,
+        });
+    }
+
     /// Records `NAME=value`. A name alone takes its value from the submitter's environment, which
     /// the job gets anyway.
     pub fn add_variable(&mut self, assignment: &str) -> Option<()> {

@@ -39,7 +39,7 @@ impl FreeResources {
 }
 
 impl NodeSelection {
-    pub fn admits(&self, node: &Node) -> bool {
+    pub fn matches(&self, node: &Node) -> bool {
         let is_in = |queue: &String| match self.free {
             Some(free) => {
                 node.has_free_slots(queue, free.cpus) && free.is_within(node.free_for(queue))

@@ -267,7 +267,6 @@ pub struct RecalledSubmission {
     /// only if there is at most one.
     pub argument_words: Vec<String>,
     pub native: Vec<String>,
-    pub after: Vec<After>,
 }
 
 /// What a scheduler would do with a submission.

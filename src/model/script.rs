@@ -125,6 +125,19 @@ impl Script {
         Script { origin, bytes }
     }
 
+    /// The same script with this program in its `#!` line.
+    pub fn with_interpreter(&self, interpreter: Option<&str>) -> Script {
+        let Some(interpreter) = interpreter else {
+            return self.clone();
+        };
+        let lines = self.bytes.split_inclusive(|byte| *byte == b'\n');
+        let rest = lines
+            .skip(usize::from(self.bytes.starts_with(b"#!")))
+            .flatten()
+            .copied();
+        self.with_bytes(format!("#!{interpreter}\n").bytes().chain(rest).collect())
+    }
+
     /// Whether its interpreter reads the language of `sh`.
     pub fn is_shell_script(&self) -> bool {
         let words = self.interpreter().unwrap_or_default().join(" ");

@@ -94,8 +94,7 @@ pub fn lines(records: &[Job], viewer: &Viewer) -> Vec<Line> {
     let memory = job
         .memory_bytes
         .map(|bytes| format!("{} of memory", units::size(bytes)));
-    let queue =
-        text(&job.queue).or_else(|| job.state.is_waiting().then(|| "any that suits it".into()));
+    let queue = text(&job.queue).or_else(|| job.state.is_waiting().then(|| "any that fits".into()));
     let nodes = count(job.node_count.filter(|nodes| *nodes > 1), "node");
     let log = |logs: &LogPaths| {
         logs.likeliest()

@@ -65,10 +65,11 @@ impl<R> Layout<R> {
         Ok(out.flush()?)
     }
 
-    /// Shows a table on stderr, as part of a question.
-    pub fn show(&self, records: &[R], viewer: &Viewer) {
+    /// The table as text, at the width of stderr, for a question.
+    pub fn for_question(&self, records: &[R], viewer: &Viewer) -> Vec<u8> {
         let rows = self.ordered(records, viewer);
-        let mut out = BufWriter::new(io::stderr().lock());
-        let _ = table::write(&mut out, self, &rows, viewer, Screen::of(&io::stderr()));
+        let mut text = Vec::new();
+        let _ = table::write(&mut text, self, &rows, viewer, Screen::of(&io::stderr()));
+        text
     }
 }

@@ -123,7 +123,7 @@ impl Receipts {
 
     /// The receipts of all retries since this time, oldest first, each once.
     pub fn retries_since(&self, time: Time) -> Vec<Receipt> {
-        let is_retry = |line: &[u8]| number_after(line, "\"retry_of\":").is_some();
+        let is_retry = |line: &[u8]| number_after(line, "\"retry_of\":[").is_some();
         let mut retries = self.read(&[time - CLOCK_SKEW..=Time::MAX], is_retry);
         retries.retain(|receipt| receipt.sent_at >= time - CLOCK_SKEW);
         retries.sort_by_key(|receipt| (receipt.sent_at, receipt.number));

@@ -24,8 +24,8 @@ const MAX_SCRIPT_BYTES: usize = 64 << 10;
 pub struct Receipt {
     pub version: u32,
     pub number: JobNumber,
-    /// The job that this one runs again.
-    pub retry_of: Option<JobNumber>,
+    /// The jobs that this one runs again.
+    pub retry_of: Vec<JobNumber>,
     pub cluster: String,
     pub user: String,
     /// The scheduler's submit time lies between these two.

@@ -1,6 +1,9 @@
 //! Resolves the ids of `--after` and of the flags like it.
 
-use super::id_on;
+use super::{
+    dependents::{Outstanding, outstanding},
+    id_on,
+};
 use crate::{
     clusters::{Cluster, Clusters, Resolved},
     error::{Error, Result},
@@ -64,6 +67,25 @@ pub fn predecessors(
         let has_failed = jobs
             .iter()
             .any(|job| job.state.is_ending() && job.state != State::Completed);
+        // A failure that has been run again counts as its retries.
+        if has_failed
+            && condition.unwrap_or(usual) == Condition::Succeed
+            && !clusters.retries(jobs).ids().is_empty()
+            && let Outstanding::Jobs(ids) = outstanding(clusters, &id_on(cluster, id)?)?
+        {
+            clusters.ui.warn_later(format!(
+                "job {id} did not complete, so its retries count in its place"
+            ));
+            let retries: Vec<After> = ids
+                .into_iter()
+                .map(|id| After {
+                    id,
+                    condition: *condition,
+                })
+                .collect();
+            predecessors.extend(self::predecessors(clusters, cluster, &retries)?);
+            continue;
+        }
         let is_met = match condition {
             Some(Condition::Fail) if has_completed => {
                 return Err(refused(
@@ -113,11 +135,21 @@ pub fn check_dependencies(clusters: &Clusters, own: IdSpec) -> Result<()> {
         }
         let has_completed =
             !waited.jobs.is_empty() && waited.jobs.iter().all(|job| job.state == State::Completed);
-        if has_completed != (dependency.condition == Condition::Succeed) {
-            let how = if has_completed {
-                "completed"
-            } else {
-                "did not complete"
+        // Without a record, it is unknown how the job ended. That meets neither condition.
+        let has_failed = waited
+            .jobs
+            .iter()
+            .any(|job| job.state.is_ending() && job.state != State::Completed);
+        let is_met = if dependency.condition == Condition::Succeed {
+            has_completed
+        } else {
+            has_failed
+        };
+        if !is_met {
+            let how = match (has_completed, has_failed) {
+                (true, _) => "completed",
+                (_, true) => "did not complete",
+                _ => "left no record of how it ended",
             };
             return Err(Error::refused(format!(
                 "job {id} {how}, so this job's script does not run"

@@ -9,7 +9,7 @@ use crate::{
     error::{Error, Result},
     model::{
         Action, Fields, IdSpec, Job, JobId, JobKey, OutcomeKind, Part, Selection, Settings, State,
-        job,
+        TaskSet, job,
         reason::{Condition, Dependency},
         request::After,
         rollup,
@@ -24,8 +24,8 @@ const MAX_LOOKS: usize = 30;
 pub enum Outstanding {
     /// These jobs and tasks are still active. If there are none, all has completed.
     Jobs(Vec<IdSpec>),
-    /// These tasks have failed, and nothing runs them again.
-    Failed(JobId),
+    /// These jobs and tasks have failed, and nothing runs them again. The list is never empty.
+    Failed(Vec<JobId>),
     Unknown,
 }
 
@@ -46,6 +46,7 @@ pub fn outstanding(clusters: &Clusters, id: &IdSpec) -> Result<Outstanding> {
     latest.retain(|job| job.state != State::Completed);
     job::sort(&mut latest);
     let mut ids = Vec::new();
+    let mut failures = Vec::new();
     for records in rollup::groups(&latest) {
         let is_active = records.iter().any(|job| !job.ended);
         // While its array is active, a task without a record may just have completed.
@@ -54,28 +55,49 @@ pub fn outstanding(clusters: &Clusters, id: &IdSpec) -> Result<Outstanding> {
             .filter(|job| job.ended && !(is_active && job.lacks_record()))
             .collect();
         if !failed.is_empty() {
-            return Ok(Outstanding::Failed(rollup::exact_id(failed)));
+            failures.push(rollup::exact_id(failed));
         }
         let exact = rollup::exact_id(records);
-        let all = named
-            .jobs
-            .iter()
-            .chain(&later.jobs)
-            .filter(|job| job.key() == records[0].key());
+        let all = named.jobs.iter().chain(&later.jobs);
+        let mut own = all.filter(|job| job.key() == records[0].key());
         let is_whole = id.part == Part::Whole
-            && all
-                .clone()
-                .all(|job| job.state == State::Completed || job.id.shares_tasks_with(&exact));
-        ids.push(
-            (&if is_whole {
-                exact.with_part(Part::Whole)
-            } else {
-                exact
-            })
-                .into(),
-        );
+            && own.all(|job| job.state == State::Completed || job.id.shares_tasks_with(&exact));
+        let part = if is_whole {
+            Part::Whole
+        } else {
+            exact.part.clone()
+        };
+        ids.push(IdSpec::from(&exact.with_part(part)));
     }
-    Ok(Outstanding::Jobs(ids))
+    Ok(if failures.is_empty() {
+        Outstanding::Jobs(ids)
+    } else {
+        Outstanding::Failed(failures)
+    })
+}
+
+/// The first of the failures that the planned retries do not cover.
+pub fn uncovered(failures: &[JobId], planned: &[JobId]) -> Option<JobId> {
+    failures.iter().find_map(|failure| {
+        let mut own = planned
+            .iter()
+            .filter(|id| id.with_part(Part::Whole) == failure.with_part(Part::Whole));
+        let Some(tasks) = failure.tasks() else {
+            return own.next().is_none().then(|| failure.clone());
+        };
+        let rest = tasks.without(&TaskSet::union(own.filter_map(JobId::tasks)));
+        (!rest.is_empty()).then(|| failure.with_part(Part::Tasks(rest)))
+    })
+}
+
+/// Whether a dependency needs a success. One on the same task does so only where that is usual.
+pub fn needs_success(condition: Condition, cluster: &Cluster) -> bool {
+    let is_usual = || {
+        cluster
+            .submitter()
+            .is_ok_and(|it| it.usual_condition() == Condition::Succeed)
+    };
+    condition == Condition::Succeed || (condition == Condition::SameTask && is_usual())
 }
 
 fn needs_success_of(dependency: &Dependency, cluster: &Cluster, retried: &[JobKey]) -> bool {
@@ -83,17 +105,16 @@ fn needs_success_of(dependency: &Dependency, cluster: &Cluster, retried: &[JobKe
         cluster: cluster.id,
         number: id.number,
     });
-    matches!(
-        dependency.condition,
-        Condition::Succeed | Condition::SameTask
-    ) && key.is_some_and(|key| retried.contains(&key))
+    needs_success(dependency.condition, cluster) && key.is_some_and(|key| retried.contains(&key))
 }
 
 /// Updates the user's jobs that need the success of one of these jobs. Returns what failed.
+///
+/// In a dry run, `planned` has the jobs and tasks that would run again.
 pub fn move_dependents(
     clusters: &Clusters,
     retried: &[JobKey],
-    is_dry_run: bool,
+    planned: Option<&[JobId]>,
 ) -> Result<Vec<Error>> {
     let own = Selection {
         users: vec![clusters.machine.user()?.into()],
@@ -126,22 +147,17 @@ pub fn move_dependents(
             let Some(job) = records.iter().find(waits) else {
                 continue;
             };
-            if is_dry_run {
-                clusters.ui.note(&format!(
-                    "job {} would wait for the new jobs",
-                    job.id.with_part(Part::Whole)
-                ));
-            } else if records
-                .iter()
-                .filter(waits)
-                .any(|job| job.state.is_placed())
+            if planned.is_none()
+                && records
+                    .iter()
+                    .filter(waits)
+                    .any(|job| job.state.is_placed())
             {
                 // Its script does not run. It comes back to the queue when its check has failed.
                 is_settled = false;
                 continue;
-            } else {
-                errors.extend(update(clusters, cluster, job, retried).err());
             }
+            errors.extend(update(clusters, cluster, job, retried, planned).err());
             done.push(job.key());
         }
         if is_settled {
@@ -149,11 +165,19 @@ pub fn move_dependents(
         }
         clusters.machine.sleep(Duration::from_secs(1));
     }
-    errors.push(Error::refused("a job that waited for the old one is still checking its dependencies, so it was not changed").hint(format!("'{} why' shows it when it has stopped", program::name())));
+    let message = "a job that waited for the old one is still checking its dependencies, \
+                   so it was not changed";
+    errors.push(Error::refused(message).hint("run this command again in a minute"));
     Ok(errors)
 }
 
-fn update(clusters: &Clusters, cluster: &Cluster, job: &Job, retried: &[JobKey]) -> Result<()> {
+fn update(
+    clusters: &Clusters,
+    cluster: &Cluster,
+    job: &Job,
+    retried: &[JobKey],
+    planned: Option<&[JobId]>,
+) -> Result<()> {
     let whole = job.id.with_part(Part::Whole);
     let unchanged = |why: &str| {
         Error::refused(format!("job {whole} still waits for the old job: {why}")).hint(format!(
@@ -163,7 +187,9 @@ fn update(clusters: &Clusters, cluster: &Cluster, job: &Job, retried: &[JobKey])
     };
     let mut after = Vec::new();
     for dependency in &job.details().dependencies {
-        let is_plain = !dependency.alternative && dependency.condition != Condition::Start;
+        let is_settable = matches!(dependency.condition, Condition::End | Condition::Fail)
+            || needs_success(dependency.condition, cluster);
+        let is_plain = is_settable && !dependency.alternative;
         let Some(id) = dependency.id.as_ref().filter(|_| is_plain) else {
             return Err(unchanged(
                 "it also has a kind of dependency that cannot be set again",
@@ -173,12 +199,14 @@ fn update(clusters: &Clusters, cluster: &Cluster, job: &Job, retried: &[JobKey])
         if needs_success_of(dependency, cluster, retried) {
             match outstanding(clusters, &ids[0])? {
                 Outstanding::Jobs(new) => ids = new,
-                Outstanding::Failed(failed) => {
-                    clusters.ui.note(&format!(
-                        "job {whole} still cannot start, because it also needs {:.200}",
-                        failed.to_string()
-                    ));
-                    return Ok(());
+                Outstanding::Failed(failures) => {
+                    if let Some(failed) = uncovered(&failures, planned.unwrap_or_default()) {
+                        let failed = failed.to_string();
+                        clusters.ui.note(&format!(
+                            "job {whole} still cannot start, because {failed:.200} did not complete"
+                        ));
+                        return Ok(());
+                    }
                 }
                 Outstanding::Unknown => {}
             }
@@ -187,6 +215,12 @@ fn update(clusters: &Clusters, cluster: &Cluster, job: &Job, retried: &[JobKey])
             id,
             condition: Some(dependency.condition),
         }));
+    }
+    if planned.is_some() {
+        clusters
+            .ui
+            .note(&format!("job {whole} would wait for the new jobs"));
+        return Ok(());
     }
     let predecessors = after::predecessors(clusters, cluster, &after)?;
     let names: Vec<String> = predecessors
@@ -212,13 +246,10 @@ fn update(clusters: &Clusters, cluster: &Cluster, job: &Job, retried: &[JobKey])
         return Err(unchanged(&failure.message));
     }
     record_update(clusters, &wanted, &targets, &outcomes);
-    let names = if names.is_empty() {
-        "nothing".into()
+    clusters.ui.note(&if names.is_empty() {
+        format!("job {whole} can start now, because all that it needs has completed")
     } else {
-        names.join(", ")
-    };
-    clusters
-        .ui
-        .note(&format!("job {whole} now waits for {names:.200}"));
+        format!("job {whole} now waits for {:.200}", names.join(", "))
+    });
     Ok(())
 }

@@ -69,23 +69,24 @@ impl Prepared<'_> {
         let forecast = match self.cluster.submitter()?.forecast(&self.submission) {
             Err(error) if error.kind == ErrorKind::Unavailable => {
                 ui.warning(&format!(
-                    "it is unknown whether {title} would take the job: {error}"
+                    "it is unknown whether {title} would accept the job: {error}"
                 ));
                 return Ok(());
             }
             forecast => forecast?,
         };
         let settings = &self.submission.settings;
-        let is_delayed = self.submission.hold
+        let is_delayed = self.waits_for_retry
+            || self.submission.hold
             || settings
                 .after
                 .as_ref()
                 .is_some_and(|after| !after.is_empty());
         let mut start = None;
         match &forecast {
-            Forecast::Refused(obstacle) => return Err(self.error("would refuse the job", obstacle)),
+            Forecast::Refused(obstacle) => return Err(self.with_gpu_queue(self.error("would refuse the job", obstacle))),
             Forecast::Blocked(obstacle) => {
-                let error = self.error("would take the job, but may never start it", obstacle);
+                let error = self.error("would accept the job, but it is not expected to start", obstacle);
                 ui.warning(&format!(
                     "{error}; {}",
                     error.hint.as_deref().unwrap_or_default()
@@ -93,12 +94,12 @@ impl Prepared<'_> {
             }
             _ if is_delayed => {
                 ui.note(&format!(
-                    "{title} would take the job; its start depends on its hold or its dependencies"
+                    "{title} would accept the job; its start depends on its hold or its dependencies"
                 ));
                 return Ok(());
             }
             Forecast::Waits => ui.note(&format!(
-                "{title} would take the job, but has no room for it now and gives no start time"
+                "{title} would accept the job, but has no free resources for it now, and gives no start time"
             )),
             Forecast::Starts { at, queue, nodes } => {
                 let place: String = [(" in queue ", queue), (" on ", nodes)]
@@ -107,7 +108,7 @@ impl Prepared<'_> {
                     .map(|(word, name)| format!("{word}{name}"))
                     .collect();
                 ui.note(&format!(
-                    "{title} would take the job, and expects to start it {}{place}",
+                    "{title} would accept the job, and expects to start it {}{place}",
                     self.when(*at)
                 ));
                 start = Some(*at);
@@ -128,6 +129,24 @@ impl Prepared<'_> {
             ));
         }
         Ok(())
+    }
+
+    /// A job with GPUs is often refused only because it names no queue that has them.
+    pub(super) fn with_gpu_queue(&self, refusal: Error) -> Error {
+        match self
+            .submission
+            .settings
+            .gpus
+            .as_ref()
+            .and_then(|_| self.soonest_other_queue())
+        {
+            Some((at, queue)) => refusal.hint(format!(
+                "with --queue {} it would start {}",
+                quote(&queue),
+                self.when(at)
+            )),
+            None => refusal,
+        }
     }
 
     fn when(&self, time: Time) -> String {

@@ -43,7 +43,7 @@ pub fn interactive_call(
     let reply = cluster.runner.run(&test)?;
     let (verdict, obstacle) = match submitter.forecast(&prepared.submission)? {
         Forecast::Refused(obstacle) if !reply.succeeded() => ("refused the job", Some(obstacle)),
-        Forecast::Blocked(obstacle) => ("may never start the job", Some(obstacle)),
+        Forecast::Blocked(obstacle) => ("is not expected to start the job", Some(obstacle)),
         _ => ("", None),
     };
     match obstacle.and_then(|obstacle| prepared.explained(verdict, &obstacle)) {

@@ -18,7 +18,6 @@ mod variables;
 
 pub use self::{
     after::check_dependencies,
-    dependents::move_dependents,
     interactive::interactive_call,
     original::script_of,
     overwrite::{LogFlag, protect_output},

@@ -6,11 +6,13 @@ use std::{
     path::{Path, PathBuf},
 };
 
+use super::dialects;
 use crate::{
     clusters::{Cluster, Clusters},
     error::{Error, Result},
     model::{
         IdSpec, Job, Options, Part, Script, Submission, TaskSet,
+        dialect::{Directives, NamedDependency},
         request::{After, RecalledSubmission},
     },
     program::{self, quote},
@@ -21,8 +23,54 @@ pub struct Original {
     /// The directory that it was submitted from.
     pub directory: PathBuf,
     pub submission: Submission,
-    pub after: Vec<After>,
+    /// The dependencies from flags. Without any, the directives count.
+    after: Option<Vec<After>>,
     pub with_checks: bool,
+}
+
+impl Original {
+    /// What the script's directives ask for, whichever scheduler they are for.
+    pub fn directives(&self, cluster: &Cluster) -> Directives {
+        let script = &self.submission.script;
+        let used = dialects::of(script);
+        let source = used
+            .iter()
+            .find(|source| source.kind == cluster.kind.name)
+            .or(used.first());
+        source
+            .and_then(|source| source.dialect)
+            .map(|dialect| (dialect.read)(&script.text()))
+            .unwrap_or_default()
+    }
+
+    /// The dependencies on ids, and those on names. A name may stand for other jobs by now.
+    pub fn dependencies(&self, cluster: &Cluster) -> (Vec<After>, Vec<NamedDependency>) {
+        let options = &self.submission.options;
+        let native: Vec<String> = options
+            .inherited
+            .iter()
+            .chain(&options.native)
+            .map(|word| quote(word))
+            .collect();
+        let of_native = cluster.kind.dialect.map(|dialect| {
+            (dialect.read)(&format!("{} {}", dialect.directive, native.join(" "))).after
+        });
+        let written = of_native
+            .filter(|after| !after.is_empty())
+            .unwrap_or_else(|| self.directives(cluster).after);
+        let mut by_id = Vec::new();
+        let mut by_name = Vec::new();
+        for dependency in written {
+            match dependency.job.as_deref().map(IdSpec::parse_list) {
+                Some(Ok(ids)) => by_id.extend(ids.into_iter().map(|id| After {
+                    id,
+                    condition: Some(dependency.condition),
+                })),
+                _ => by_name.push(dependency),
+            }
+        }
+        (self.after.clone().unwrap_or(by_id), by_name)
+    }
 }
 
 fn read_script(path: &Path) -> Option<Script> {
@@ -31,15 +79,21 @@ fn read_script(path: &Path) -> Option<Script> {
 
 fn unknown(job: &Job, why: &str) -> Error {
     let id = job.id.with_part(Part::Whole);
+    let recorded = job
+        .details()
+        .command
+        .as_ref()
+        .map(|line| format!("; the recorded command is: {line:.400}"));
     Error::refused(format!("job {id} cannot be run again as it was: {why}")).hint(format!(
-        "give the script and its flags yourself, with '{} submit SCRIPT --retry {id}'",
-        program::name()
+        "give the script and its flags yourself, with '{} submit SCRIPT --retry {id}'{}",
+        program::name(),
+        recorded.unwrap_or_default()
     ))
 }
 
 fn warn_of_change(clusters: &Clusters, job: &Job, path: &Path) {
     clusters.ui.warn_later(format!(
-        "{} has changed since job {} was submitted; the new text will run",
+        "{} has changed since job {} was submitted; the edited script will run",
         path.display(),
         job.id.with_part(Part::Whole)
     ));
@@ -106,7 +160,7 @@ pub fn of_receipt(clusters: &Clusters, job: &Job, receipt: &Receipt) -> Result<O
             tasks: receipt.array.as_deref().and_then(TaskSet::parse),
             ..Submission::default()
         },
-        after,
+        after: Some(after).filter(|after| updated.is_some() || !after.is_empty()),
         with_checks: !receipt.skips_checks,
     })
 }
@@ -163,7 +217,7 @@ pub fn of_scheduler(
             },
             ..Submission::default()
         },
-        after: recalled.after,
+        after: None,
         with_checks: true,
     })
 }

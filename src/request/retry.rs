@@ -4,18 +4,19 @@ use std::{collections::HashSet, ffi::OsString, path::PathBuf};
 
 use super::{
     Prepared,
-    dependents::{Outstanding, outstanding},
-    dialects, original,
+    dependents::{Outstanding, move_dependents, needs_success, outstanding, uncovered},
+    original,
     original::Original,
+    translate,
 };
 use crate::{
-    backend::Partial,
+    backend::{Partial, common::comma_list},
     clusters::{Cluster, Clusters},
     error::{Error, Result},
     explain::{gather, words::advice},
     model::{
-        IdSpec, Job, JobId, JobKey, Options, Part, Reason, Script, Settings, State, Submission,
-        dialect::Directives, job, reason::Condition, request::After, rollup, units,
+        IdSpec, Job, JobId, JobKey, Options, Part, Reason, Settings, State, Submission,
+        dialect::NamedDependency, job, reason::Condition, request::After, rollup, units,
     },
     program, track,
 };
@@ -30,16 +31,24 @@ pub struct Overrides {
     pub dry_run: bool,
 }
 
+pub struct RetryPlan<'a> {
+    clusters: &'a Clusters,
+    reruns: Vec<Rerun<'a>>,
+    /// All attempts at the named work. Other jobs may wait for any of them.
+    attempts: Vec<JobKey>,
+    is_dry_run: bool,
+}
+
 /// One new submission, for a job or for the tasks of an array that get the same request.
-pub struct Rerun<'a> {
-    pub old: JobId,
-    pub key: JobKey,
+struct Rerun<'a> {
+    old: JobId,
     /// How they ended, and what changes.
-    pub summary: String,
-    pub prepared: Prepared<'a>,
+    summary: String,
+    prepared: Prepared<'a>,
     directory: PathBuf,
     /// The old job's dependencies, and those that the user gave in their place.
     old_after: Vec<After>,
+    by_name: Vec<NamedDependency>,
     new_after: Option<Vec<After>>,
     has_started: bool,
 }
@@ -49,8 +58,11 @@ pub fn plan_retry<'a>(
     clusters: &'a Clusters,
     ids: Vec<IdSpec>,
     overrides: &Overrides,
-) -> Result<Vec<Rerun<'a>>> {
-    let mut failed = unfinished(clusters, ids)?;
+) -> Result<RetryPlan<'a>> {
+    let Unfinished {
+        mut failed,
+        attempts,
+    } = unfinished(clusters, ids)?;
     let user = clusters.machine.user()?;
     if let Some(job) = failed.iter().find(|job| job.user != user) {
         return Err(
@@ -86,7 +98,7 @@ pub fn plan_retry<'a>(
                 !overrides.arguments.is_empty(),
             )?,
         };
-        let in_script = directives(cluster, &original.submission.script).settings;
+        let in_script = original.directives(cluster).settings;
         let mut groups: Vec<Group> = Vec::new();
         for record in records {
             let mut settings = original.submission.settings.clone();
@@ -113,15 +125,26 @@ pub fn plan_retry<'a>(
             reruns.push(group.prepare(clusters, cluster, &original, overrides)?);
         }
     }
-    let retried: Vec<JobKey> = reruns.iter().map(|rerun| rerun.key).collect();
-    for rerun in &reruns {
-        rerun.dependencies(&retried)?;
+    let planned: Vec<JobId> = reruns.iter().map(|rerun| rerun.old.clone()).collect();
+    for rerun in &mut reruns {
+        rerun.dependencies(&planned)?;
     }
-    Ok(reruns)
+    Ok(RetryPlan {
+        clusters,
+        reruns,
+        attempts: clusters.with_earlier_attempts(attempts),
+        is_dry_run: overrides.dry_run,
+    })
+}
+
+struct Unfinished {
+    failed: Vec<Job>,
+    /// The named jobs and their retries.
+    attempts: Vec<JobKey>,
 }
 
 /// The newest attempt at each named job or task, if it has ended without success.
-fn unfinished(clusters: &Clusters, ids: Vec<IdSpec>) -> Result<Vec<Job>> {
+fn unfinished(clusters: &Clusters, ids: Vec<IdSpec>) -> Result<Unfinished> {
     let named = track::for_ended_parts(clusters, ids)?.checked()?.jobs;
     let retries = clusters.retries(&named);
     let later = track::for_ended_parts(clusters, retries.ids())?;
@@ -180,20 +203,9 @@ fn unfinished(clusters: &Clusters, ids: Vec<IdSpec>) -> Result<Vec<Job>> {
             id.to_string()
         ));
     }
-    Ok(failed)
-}
-
-/// What a script's directives ask for, whichever scheduler they are for.
-fn directives(cluster: &Cluster, script: &Script) -> Directives {
-    let used = dialects::of(script);
-    let source = used
-        .iter()
-        .find(|source| source.kind == cluster.kind.name)
-        .or(used.first());
-    source
-        .and_then(|source| source.dialect)
-        .map(|dialect| (dialect.read)(&script.text()))
-        .unwrap_or_default()
+    let mut attempts: Vec<JobKey> = named.iter().chain(&later.jobs).map(Job::key).collect();
+    attempts.dedup();
+    Ok(Unfinished { failed, attempts })
 }
 
 /// Raises the limit that ended the job, unless a flag or an edit of the script has done so. Returns
@@ -296,23 +308,28 @@ impl Group {
         if !overrides.arguments.is_empty() {
             submission.arguments.clone_from(&overrides.arguments);
         }
-        let mut summary = rollup::tally_text(&rollup::tally(&self.records));
+        let states: Vec<&str> = rollup::tally(&self.records)
+            .iter()
+            .map(|(state, _)| state.name())
+            .collect();
+        let mut summary = states.join(", ");
         if !self.change.is_empty() {
             summary += &format!("; {}", self.change);
         }
+        let (old_after, by_name) = original.dependencies(cluster);
         enter(&original.directory, &old)?;
         let mut prepared = Prepared::new(clusters, cluster, submission, original.with_checks)?;
-        prepared.retry_of = Some(old.number);
+        prepared.retry_of = vec![old.number];
         if let Some(tasks) = old.tasks() {
             prepared.keep_tasks(tasks.clone())?;
         }
         Ok(Rerun {
-            key: self.records[0].key(),
             old,
             summary,
             prepared,
             directory: original.directory.clone(),
-            old_after: original.after.clone(),
+            old_after,
+            by_name,
             new_after: overrides.after.clone(),
             has_started: self.records.iter().any(|job| job.started_at.is_some()),
         })
@@ -336,40 +353,44 @@ fn enter(directory: &std::path::Path, old: &JobId) -> Result<()> {
 
 impl Rerun<'_> {
     /// The dependencies of the new job. If the old one needed a job that has failed, the new one
-    /// waits for the retry of that job. `later` has the jobs whose retries are still to be submitted.
-    fn dependencies(&self, later: &[JobKey]) -> Result<Option<Vec<After>>> {
+    /// waits for the retry of that job. `planned` has the retries that are not submitted yet.
+    fn dependencies(&mut self, planned: &[JobId]) -> Result<Option<Vec<After>>> {
         if self.new_after.is_some() {
             return Ok(self.new_after.clone());
         }
         let Prepared {
             clusters, cluster, ..
         } = self.prepared;
-        let mut after = Vec::new();
+        let mut after = translate::dependencies(
+            clusters,
+            cluster,
+            &self.by_name,
+            &self.prepared.request.name,
+        )?;
+        self.prepared.waits_for_retry = false;
         for After { id, condition } in &self.old_after {
             let id = super::id_on(cluster, id)?;
-            if later.contains(&JobKey {
-                cluster: cluster.id,
-                number: id.number,
-            }) {
-                continue;
-            }
             let ids = match outstanding(clusters, &id)? {
-                Outstanding::Jobs(ids) => ids,
-                Outstanding::Failed(failed) if *condition == Some(Condition::Succeed) => {
-                    let own = self.old.with_part(Part::Whole);
-                    return Err(Error::refused(format!(
-                        "job {own} needs {:.200}, which did not complete",
-                        failed.to_string()
-                    ))
-                    .hint(format!(
-                        "run both again with '{} retry {} {own}', or add --after none",
-                        program::name(),
-                        failed.with_part(Part::Whole)
-                    )));
-                }
                 // A job that has started had what it needed.
-                Outstanding::Unknown if !self.has_started => vec![id],
-                Outstanding::Failed(_) | Outstanding::Unknown => Vec::new(),
+                Outstanding::Unknown if self.has_started => Vec::new(),
+                Outstanding::Unknown => vec![id],
+                _ if !condition.is_some_and(|it| needs_success(it, cluster)) => vec![id],
+                Outstanding::Jobs(ids) => ids,
+                Outstanding::Failed(failures) => {
+                    if let Some(failed) = uncovered(&failures, planned) {
+                        let (name, own) = (program::name(), self.old.with_part(Part::Whole));
+                        let message = format!(
+                            "job {own} needs {:.200}, which did not complete",
+                            failed.to_string()
+                        );
+                        return Err(Error::refused(message).hint(format!(
+                            "run both again with '{name} retry {} {own}', or add --after none",
+                            failed.with_part(Part::Whole)
+                        )));
+                    }
+                    self.prepared.waits_for_retry = true;
+                    Vec::new()
+                }
             };
             after.extend(ids.into_iter().map(|id| After {
                 id,
@@ -380,11 +401,103 @@ impl Rerun<'_> {
         Ok(Some(after).filter(|_| self.has_started || !self.old_after.is_empty()))
     }
 
-    /// Submits it. `later` is as for `dependencies`.
-    pub fn send(&mut self, later: &[JobKey]) -> Result<Partial<IdSpec>> {
+    /// Submits it. `planned` is as for `dependencies`. It also waits for the end of `previous`.
+    fn send(&mut self, planned: &[JobId], previous: &[IdSpec]) -> Result<Partial<IdSpec>> {
         enter(&self.directory, &self.old)?;
-        let after = self.dependencies(later)?;
+        let mut after = self.dependencies(planned)?;
+        for id in previous {
+            after.get_or_insert_default().push(After {
+                id: id.clone(),
+                condition: Some(Condition::End),
+            });
+        }
         self.prepared.finish(after)?;
         self.prepared.send()
+    }
+
+    /// The throttle, with what else the reruns of one array have in common.
+    fn throttled_array(&self) -> Option<(u32, &str, &std::path::Path)> {
+        let Prepared {
+            submission,
+            request,
+            ..
+        } = &self.prepared;
+        let throttle = submission
+            .settings
+            .throttle
+            .or(request.throttle)
+            .filter(|most| *most > 0)?;
+        Some((throttle, &request.name, &self.directory))
+    }
+}
+
+impl<'a> RetryPlan<'a> {
+    /// Submits the reruns, and hands each result to `submitted`. Then it moves the jobs that waited.
+    /// Returns what else failed.
+    pub fn carry_out(
+        mut self,
+        mut submitted: impl FnMut(&Prepared, Partial<IdSpec>),
+    ) -> Vec<Error> {
+        let ui = &self.clusters.ui;
+        if self.reruns.is_empty() {
+            ui.note("everything completed, so there is nothing to run again");
+        }
+        let planned: Vec<JobId> = self
+            .reruns
+            .iter()
+            .filter(|_| self.is_dry_run)
+            .map(|rerun| rerun.old.clone())
+            .collect();
+        let mut errors = Vec::new();
+        let mut previous = Vec::new();
+        for position in 0..self.reruns.len() {
+            if !self.shares_throttle_with_previous(position) {
+                previous.clear();
+            }
+            let rerun = &mut self.reruns[position];
+            let old = format!("{:.200} ({})", rerun.old.to_string(), rerun.summary);
+            if self.is_dry_run {
+                ui.note(&format!("{old} would run again"));
+            }
+            match rerun.send(&planned, &previous) {
+                Ok(new) => {
+                    if !new.items.is_empty() {
+                        ui.note(&format!(
+                            "{old} runs again as job {}",
+                            comma_list(&new.items)
+                        ));
+                    }
+                    previous = Vec::from_iter(new.items.last().cloned());
+                    submitted(&rerun.prepared, new);
+                }
+                Err(error) => errors.push(error),
+            }
+        }
+        let moved = move_dependents(
+            self.clusters,
+            &self.attempts,
+            Some(&planned[..]).filter(|_| self.is_dry_run),
+        );
+        errors.extend(moved.unwrap_or_else(|error| vec![error]));
+        errors
+    }
+
+    /// Each job has a throttle of its own. If the reruns of one array could together exceed it, they
+    /// run one after another.
+    fn shares_throttle_with_previous(&self, position: usize) -> bool {
+        let Some(array @ (throttle, ..)) = self.reruns[position].throttled_array() else {
+            return false;
+        };
+        let same = self
+            .reruns
+            .iter()
+            .filter(|rerun| rerun.throttled_array() == Some(array));
+        let tasks: u64 = same
+            .filter_map(|rerun| rerun.old.tasks())
+            .map(|tasks| tasks.count())
+            .sum();
+        position > 0
+            && self.reruns[position - 1].throttled_array() == Some(array)
+            && tasks > throttle.into()
     }
 }

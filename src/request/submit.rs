@@ -25,7 +25,9 @@ pub struct Prepared<'a> {
     is_translated: bool,
     /// The dependencies in a translated script.
     named_after: Vec<NamedDependency>,
-    pub(super) retry_of: Option<JobNumber>,
+    pub(super) retry_of: Vec<JobNumber>,
+    /// In a dry run: it would wait for a retry that has not been submitted.
+    pub(super) waits_for_retry: bool,
 }
 
 impl<'a> Prepared<'a> {
@@ -72,7 +74,8 @@ impl<'a> Prepared<'a> {
             with_checks,
             is_translated,
             named_after,
-            retry_of: None,
+            retry_of: Vec::new(),
+            waits_for_retry: false,
         })
     }
 
@@ -92,10 +95,7 @@ impl<'a> Prepared<'a> {
             ..self.submission.clone()
         };
         let tasks = unfinished::tasks(self.clusters, &ids, &submission, &self.request)?;
-        self.retry_of = ids
-            .first()
-            .map(|id| id.number)
-            .filter(|number| ids.iter().all(|id| id.number == *number));
+        self.retry_of = ids.iter().map(|id| id.number).collect();
         let is_empty = tasks.as_ref().is_some_and(TaskSet::is_empty);
         self.submission.tasks = tasks.or(self.submission.tasks.take());
         Ok(!is_empty)
@@ -110,12 +110,14 @@ impl<'a> Prepared<'a> {
         ) {
             let script = &mut self.submission.script;
             let shape = variables::array_shape(dialect, script, whole);
-            if !shape.is_empty() {
-                *script = script.with_prelude(
-                    "",
-                    &shape,
-                    Some(dialect.directive).filter(|_| dialect.stops_at_first_command),
-                )?;
+            // A directive may name the interpreter, which then takes the place of the `#!` line.
+            let interpreter = (dialect.read)(&script.text()).interpreter;
+            let runnable = script.with_interpreter(interpreter.as_deref());
+            if !shape.is_empty() && interpreter.is_some() && !runnable.is_shell_script() {
+                self.clusters.ui.warn_later("the script reads the first, last or count of its tasks, which now describe only those that run again");
+            } else if !shape.is_empty() {
+                let repeated = Some(dialect.directive).filter(|_| dialect.stops_at_first_command);
+                *script = runnable.with_prelude("", &shape, repeated)?;
             }
         }
         self.submission.tasks = Some(tasks);
@@ -181,7 +183,7 @@ impl<'a> Prepared<'a> {
             && let Ok(Forecast::Refused(obstacle)) = submitter.forecast(submission)
             && let Some(explained) = self.explained("refused the job", &obstacle)
         {
-            *refusal = explained;
+            *refusal = self.with_gpu_queue(explained);
         }
         let mut ids = Vec::new();
         for mut job in items {
@@ -215,7 +217,7 @@ impl<'a> Prepared<'a> {
         } = self;
         let directory = clusters.machine.current_dir();
         Receipt {
-            retry_of: self.retry_of,
+            retry_of: self.retry_of.clone(),
             cluster: self.cluster.id.label.into(),
             user: clusters.machine.user().unwrap_or_default().into(),
             accepted_at: clusters.machine.now(),

@@ -9,11 +9,12 @@ use super::{
     variables::{self, Target},
 };
 use crate::{
+    backend::Submit,
     clusters::{Cluster, Clusters},
-    error::{Error, Result},
+    error::{Error, ErrorKind, Result},
     model::{
         Fields, IdSpec, Options, Part, Script, Selection, Settings, Submission, TaskSet,
-        dialect::{Dialect, Directives, JobFact, Meaning, NamedDependency},
+        dialect::{Dialect, Directives, JobFact, Meaning, NamedDependency, OverridableDirective},
         request::After,
     },
     program::quote,
@@ -77,8 +78,33 @@ pub fn translate(
     let mut read = (foreign.read)(&original.script.text());
     make_paths_absolute(clusters, &mut read);
     let mut notes = read.notes;
+    let mut unsupported = read.unsupported;
+    for OverridableDirective {
+        text,
+        is_overridden,
+    } in read.overridable
+    {
+        if !is_overridden(original) {
+            unsupported.push(text);
+        }
+    }
+    for line in original
+        .script
+        .text()
+        .lines()
+        .filter(|line| source.is_directive(line))
+    {
+        if shlex::split(&line[source.prefix.len()..]).is_none() {
+            unsupported.push(format!("{line} (it has an open quote)"));
+        }
+    }
+    // Schedulers disagree on whether a project is an account, so either flag replaces both.
+    if original.settings.account.is_some() || original.options.project.is_some() {
+        (read.settings.account, read.options.project) = (None, None);
+    }
     let mut submission = Submission {
-        script: without_directives(&original.script, source, read.interpreter.as_deref()),
+        script: without_directives(&original.script, source)
+            .with_interpreter(read.interpreter.as_deref()),
         settings: original.settings.clone().or(read.settings),
         options: Options {
             inherited: original.options.inherited.clone(),
@@ -125,19 +151,7 @@ pub fn translate(
         hold: read.hold,
         ..Submission::default()
     };
-    let line = |words: &Vec<String>| {
-        words
-            .iter()
-            .map(|word| directive_word(word))
-            .collect::<Vec<_>>()
-            .join(" ")
-    };
-    let lines: Vec<String> = cluster
-        .submitter()?
-        .write_directives(&request)?
-        .iter()
-        .map(line)
-        .collect();
+    let lines = directive_lines(cluster.submitter()?, request, &mut unsupported)?;
     let directives: String = lines
         .iter()
         .map(|line| format!("{} {line}\n", own.directive))
@@ -164,7 +178,7 @@ pub fn translate(
             source.title
         ),
     );
-    let mut unsupported = [read.unsupported, stand_ins.unsupported].concat();
+    unsupported.extend(stand_ins.unsupported);
     let mut seen = std::collections::HashSet::new();
     unsupported.retain(|item| seen.insert(item.clone()));
     let refusal = (!unsupported.is_empty()).then(|| {
@@ -216,24 +230,78 @@ fn make_paths_absolute(clusters: &Clusters, read: &mut Directives) {
     }
 }
 
-/// Turns the directives into plain comments, and names the interpreter in the first line.
-fn without_directives(script: &Script, source: Source, interpreter: Option<&str>) -> Script {
-    let mut lines = script
-        .bytes
-        .split_inclusive(|byte| *byte == b'\n')
-        .peekable();
+/// Turns the directives before the first command into plain comments. A later line may be part of
+/// a here-document, so it stays.
+fn without_directives(script: &Script, source: Source) -> Script {
     let mut bytes = Vec::new();
-    if let Some(interpreter) = interpreter {
-        lines.next_if(|line| line.starts_with(b"#!"));
-        bytes.extend(format!("#!{interpreter}\n").bytes());
-    }
-    for line in lines {
-        if source.is_directive(&String::from_utf8_lossy(line)) {
+    let mut is_in_head = true;
+    for line in script.bytes.split_inclusive(|byte| *byte == b'\n') {
+        is_in_head &= line.trim_ascii().first().is_none_or(|first| *first == b'#');
+        if is_in_head && source.is_directive(&String::from_utf8_lossy(line)) {
             bytes.extend(b"# was: ");
         }
         bytes.extend(line);
     }
     script.with_bytes(bytes)
+}
+
+/// The parts of a request that a site may have no way to give, each with a way to remove it.
+type Removal = (&'static str, fn(&mut Submission));
+const REMOVALS: [Removal; 5] = [
+    ("the QOS", |request| request.settings.qos = None),
+    ("the exclusive node", |request| {
+        request.options.exclusive = false
+    }),
+    ("the GPUs", |request| request.settings.gpus = None),
+    ("the nodes", |request| request.options.nodes = None),
+    ("the processes", |request| request.options.processes = None),
+];
+
+/// The directives for a request. What this site cannot give is left out, and added to `unsupported`.
+fn directive_lines(
+    submitter: &dyn Submit,
+    mut request: Submission,
+    unsupported: &mut Vec<String>,
+) -> Result<Vec<String>> {
+    let options = loop {
+        let error = match submitter.write_directives(&request) {
+            Ok(options) => break options,
+            Err(error) => error,
+        };
+        let helps = |(what, remove): &Removal| {
+            let mut without = request.clone();
+            remove(&mut without);
+            (submitter.write_directives(&without).err().as_ref() != Some(&error))
+                .then_some((*what, without))
+        };
+        let Some((what, without)) = REMOVALS
+            .iter()
+            .find_map(helps)
+            .filter(|_| error.kind == ErrorKind::Usage)
+        else {
+            return Err(error);
+        };
+        unsupported.push(format!("{what} ({error})"));
+        request = without;
+    };
+    if let Some(word) = options
+        .iter()
+        .flatten()
+        .find(|word| word.contains(char::is_control))
+    {
+        return Err(Error::usage(format!(
+            "'{word}' has a control character, so it cannot be a directive"
+        ))
+        .hint("use a path without one"));
+    }
+    let line = |words: &Vec<String>| {
+        words
+            .iter()
+            .map(|word| directive_word(word))
+            .collect::<Vec<_>>()
+            .join(" ")
+    };
+    Ok(options.iter().map(line).collect())
 }
 
 /// The jobs that a script's dependencies name. A name stands for the user's active jobs that have it.

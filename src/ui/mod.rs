@@ -68,7 +68,7 @@ impl Ui {
 
     /// Prints the error, if there is one, and returns its exit code. The caller can then go on and
     /// combine that with its own exit code.
-    pub fn failure(&self, result: Result<()>) -> Exit {
+    pub fn report_if_failed(&self, result: Result<()>) -> Exit {
         match result {
             Ok(()) => Exit::Done,
             Err(error) => self.error(&error),
@@ -128,6 +128,11 @@ impl Ui {
 
     pub fn can_ask(&self) -> bool {
         io::stdin().is_terminal() && io::stderr().is_terminal()
+    }
+
+    /// Prints text that is ready for the terminal, such as a table.
+    pub fn show(&self, text: &[u8]) {
+        let _ = io::stderr().write_all(text);
     }
 
     /// Asks a question. Any answer but yes means no.

@@ -81,7 +81,10 @@ fn watch_rings_and_shows_the_errors_of_a_failed_job(c: &Real) {
         screen.contains("Errors") && screen.contains("it broke")
     });
     watch.keys("e").await_text("all is well");
-    eventually("both bells", || has_rung(&watch) && has_rung(&wait));
+    // tmux 3.1 keeps no flag for a bell in the current window.
+    if !c.run("tmux -V").ok().stdout.starts_with("tmux 3.1") {
+        eventually("both bells", || has_rung(&watch) && has_rung(&wait));
+    }
 }
 
 fn a_deferred_job_has_an_expected_start(c: &Real) {

@@ -78,8 +78,8 @@ fn a_dry_run_says_whether_the_job_would_start(c: &Real) {
         .jobs(format!("submit --wrap true -n {name} --dry-run"))
         .ok();
     run.assert_stdout_is("")
-        .assert_stderr_has("would take the job")
-        .assert_stderr_lacks("never");
+        .assert_stderr_has("would accept the job")
+        .assert_stderr_lacks("not expected");
 
     let too_large = c.jobs(format!("submit --wrap true -n {name} --cpus 500 --dry-run"));
     match c.scheduler() {
@@ -89,7 +89,7 @@ fn a_dry_run_says_whether_the_job_would_start(c: &Real) {
         Scheduler::Slurm => too_large
             .exits(1)
             .assert_stderr_has("has 500 CPUs; the most is"),
-        Scheduler::Sge => too_large.ok().assert_stderr_has("may never start it"),
+        Scheduler::Sge => too_large.ok().assert_stderr_has("not expected to start"),
     };
     assert_eq!(
         c.jobs(format!("ls -n {name} --json")).ok().json(),

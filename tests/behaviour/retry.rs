@@ -9,6 +9,8 @@ on_all!(needs: [Installed, Submission];
     a_changed_script_is_warned_of_and_the_old_one_is_still_shown,
     a_job_that_waited_for_the_old_one_waits_for_the_new_one,
     a_log_without_the_id_in_its_name_is_found_without_guessing,
+    a_dependent_job_starts_only_when_every_task_has_completed_in_some_attempt,
+    a_retry_keeps_the_dependencies_in_its_script,
     an_update_is_part_of_the_request,
     a_job_without_a_receipt_runs_again_only_from_what_is_known,
 );
@@ -35,7 +37,7 @@ fn only_what_failed_runs_again_with_the_same_arguments_and_directory(c: &Real) {
     c.jobs(format!("retry {id} --dry-run"))
         .ok()
         .assert_stdout_is("")
-        .assert_stderr_has(&format!("{id}_2 (1 failed) would run again"));
+        .assert_stderr_has(&format!("{id}_2 (failed) would run again"));
 
     c.write("mended", "");
     let again = c.ids_in(
@@ -52,7 +54,8 @@ fn only_what_failed_runs_again_with_the_same_arguments_and_directory(c: &Real) {
     c.jobs(format!("why -n {name}")).ok().assert_stdout_is("");
     c.jobs(format!("why {id}"))
         .ok()
-        .assert_stdout_has(&format!("it was run again as job {again}"));
+        .assert_stdout_has(&format!("it was run again as job {again}, and completed"));
+    c.new_ids(format!("submit --wrap true --after-success {id} --wait"));
     c.jobs(format!("retry {id}"))
         .ok()
         .assert_stdout_is("")
@@ -80,7 +83,7 @@ fn a_changed_script_is_warned_of_and_the_old_one_is_still_shown(c: &Real) {
 fn a_job_that_waited_for_the_old_one_waits_for_the_new_one(c: &Real) {
     c.write(
         "first.sh",
-        "#!/bin/sh\n[ -e mended ] && sleep 2 && touch result\n",
+        "#!/bin/sh\n[ -e mended ] && until [ -e go ]; do sleep 0.2; done && touch result\n",
     );
     let first = c.new_ids("submit first.sh --hold")[0];
     let second = c.new_ids(format!(
@@ -93,9 +96,15 @@ fn a_job_that_waited_for_the_old_one_waits_for_the_new_one(c: &Real) {
         c.jobs(format!("why {second} --json")).ok().column("cause") == ["dependency_failed"]
     });
 
+    assert_eq!(
+        c.jobs(format!("why {second} --json")).ok().column("fix"),
+        [format!("jobs retry {first}")]
+    );
+
     c.write("mended", "");
     let run = c.jobs(format!("retry {first}")).ok();
     run.assert_stderr_has(&format!("job {second} now waits for"));
+    c.write("go", "");
     c.jobs(format!("wait {} {second}", list(&c.ids_in(&run))))
         .ok();
     assert_eq!(c.read("seen"), "result\n");
@@ -164,4 +173,42 @@ fn a_job_without_a_receipt_runs_again_only_from_what_is_known(c: &Real) {
     c.jobs(format!("ls {again} --json"))
         .ok()
         .assert_fields(json!({"time_limit_seconds": 360}));
+}
+
+fn a_dependent_job_starts_only_when_every_task_has_completed_in_some_attempt(c: &Real) {
+    c.write("a.sh", format!("#!/bin/sh\n[ -e mended.{TASK} ]\n"));
+    let id = c.new_ids("submit a.sh --array 1-2 --hold")[0];
+    let merge = c.new_ids(format!("submit --wrap 'touch merged' --after-success {id}"))[0];
+    c.jobs(format!("release {id}")).ok();
+    c.jobs(format!("wait {id}")).exits(4);
+    let still_stuck = format!("job {merge} still cannot start, because {id}_2 did not complete");
+    c.jobs(format!("retry {id}_1 --dry-run"))
+        .ok()
+        .assert_stderr_has(&still_stuck);
+    let second = c.ids_in(&c.jobs(format!("retry {id}_1 --wait")).exits(4))[0];
+    c.write("mended.2", "");
+    c.new_ids(format!("retry {id}_2 --wait"));
+    assert!(!c.path("merged").exists());
+
+    c.write("mended.1", "");
+    c.new_ids(format!("retry {second} --wait"));
+    c.jobs(format!("wait {merge}")).ok();
+    assert!(c.path("merged").exists());
+}
+
+fn a_retry_keeps_the_dependencies_in_its_script(c: &Real) {
+    let name = unique("single");
+    c.write(
+        "a.sh",
+        format!(
+            "#!/bin/sh\n#SBATCH -J {name} -d singleton\n#$ -N {name} -hold_jid {name}\nexit 1\n"
+        ),
+    );
+    let id = c.ids_in(&c.jobs("submit a.sh --wait").exits(4))[0];
+    let other = c.sleeper().name(&name).held().submit();
+    let again = c.new_ids(format!("retry {id}"))[0];
+    c.jobs(format!("show {again}"))
+        .ok()
+        .assert_stdout_has(&other.to_string());
+    assert!(c.is_queued(again));
 }

@@ -25,7 +25,7 @@ fn flags_of_other_tools_get_the_hint_that_fits() {
         ("update 12 --time +10m", "not a change"),
         ("ls --job-name=x", "--name"),
         ("submit a.sh sample1", "put -- before"),
-        ("submit --wrap true --after afterok:1", "give the id alone"),
+        ("submit --wrap true --after afterok:1", "--after-success 1"),
         ("LS", "write 'ls'"),
         ("ls --since 1M", "minutes or months"),
         ("ls --since tomorrow", "future"),

@@ -141,14 +141,14 @@ fn the_hint_for_a_native_dependency_keeps_its_condition() {
     let fake = slurm_that_takes_jobs();
     fake.jobs("submit stats.sh --after afterany:210")
         .exits(2)
-        .assert_stderr_has("--native=--dependency=afterany:210");
+        .assert_stderr_has("--after-any 210");
     fake.jobs("submit stats.sh --after afterok:210_3")
         .exits(2)
-        .assert_stderr_has("--after 210_3");
+        .assert_stderr_has("--after-success 210_3");
     let sge = Fake::idle_sge();
     sge.jobs("submit --wrap true --no-checks --after afterok:210")
         .exits(2)
-        .assert_stderr_has("not on that condition");
+        .assert_stderr_has("--after-success 210");
 }
 
 #[test]

@@ -80,3 +80,40 @@ fn bad_flags_are_refused_in_one_line() {
         assert_refused(&fake, &format!("submit --wrap true {flags}"), message);
     }
 }
+
+#[test]
+fn a_directive_that_cannot_be_split_or_met_is_named_and_the_rest_is_shown() {
+    let fake = Fake::idle_sge();
+    fake.write(
+        "a.sh",
+        "#!/bin/sh\n#SBATCH -J bob's\n#SBATCH --qos=long -t 5\ncat <<X\n#SBATCH -t 9\nX\n",
+    );
+    let shown = fake.jobs("submit a.sh --show-script").exits(2);
+    shown.assert_stderr_has("-J bob's (it has an open quote), the QOS (Grid Engine has no QOS)");
+    shown
+        .assert_stdout_has("#$ -l h_rt=300\n")
+        .assert_stdout_has("cat <<X\n#SBATCH -t 9\nX\n");
+}
+
+#[test]
+fn a_flag_replaces_a_directive_that_has_no_translation() {
+    let fake = Fake::idle_slurm();
+    fake.write("a.sh", "#!/bin/sh\n#$ -q all.q@n* -P lab\ntrue\n");
+    fake.jobs("submit a.sh --show-script")
+        .exits(2)
+        .assert_stderr_has("-q all.q@n*");
+    fake.jobs("submit a.sh --show-script -q batch -A physics")
+        .ok()
+        .assert_stdout_has("#SBATCH --partition=batch\n#SBATCH --account=physics\n");
+}
+
+#[test]
+fn a_line_break_in_a_directory_cannot_leave_its_directive() {
+    let fake = Fake::idle_slurm();
+    fake.write("x\ntouch y/a.sh", "#!/bin/sh\n#$ -wd .\ntrue\n");
+    fake.command("jobs submit a.sh --show-script")
+        .dir(fake.path("x\ntouch y"))
+        .run()
+        .exits(2)
+        .assert_stdout_is("");
+}

@@ -33,18 +33,26 @@ fn each_group_of_tasks_gets_its_own_limit_raised(c: &Real) {
     eventually("the first task to fail", || {
         c.jobs(format!("why {id}_1 --json"))
             .stdout
-            .contains(&format!("jobs retry {id}_1 --memory 400M"))
+            .contains(&format!("jobs retry {id}_1 --memory "))
     });
     c.jobs(format!("wait {id} --for 50s"));
     c.jobs(format!("wait {id}")).exits(4);
 
     let ids = c.new_ids(format!("retry {id} --hold"));
     let seconds = if c.is(Scheduler::Slurm) { 60 } else { 8 };
-    let expected = [(1, 400, seconds), (2, 200, 300), (3, 200, seconds)];
     assert_eq!(ids.len(), 3);
-    for (id, (task, megabytes, seconds)) in ids.iter().zip(expected) {
-        c.jobs(format!("ls {id} --json")).ok().assert_fields(
-            json!({"task": task, "memory_bytes": megabytes << 20, "time_limit_seconds": seconds}),
+    for (id, (task, seconds)) in ids.iter().zip([(1, seconds), (2, 300), (3, seconds)]) {
+        let job = c.jobs(format!("ls {id} --json")).ok();
+        job.assert_fields(json!({"task": task, "time_limit_seconds": seconds}));
+        // The new limit is twice the peak, if a sample caught one above the old limit.
+        let megabytes = job.record()["memory_bytes"].as_u64().unwrap() >> 20;
+        assert!(
+            if task == 1 {
+                megabytes >= 400
+            } else {
+                megabytes == 200
+            },
+            "{megabytes}"
         );
     }
 }
@@ -68,7 +76,7 @@ fn a_dry_run_names_a_queue_where_the_job_starts_sooner(c: &Real) {
         .assert_stderr_has(&format!("start it now in queue {free}"));
     c.jobs(format!("submit --wrap true -q {full} --time 5h --dry-run"))
         .ok()
-        .assert_stderr_has("may never start it")
+        .assert_stderr_has("not expected to start")
         .assert_stderr_lacks("expects to start");
     c.cancel(id);
 }
@@ -79,6 +87,8 @@ fn a_job_gets_several_nodes_or_one_to_itself(c: &Real) {
         c.jobs("submit --wrap true --nodes 2 --ntasks 4")
             .exits(2)
             .assert_stderr_has("exactly 2 of a job's slots on each node");
+        c.jobs("submit --wrap true --nodes 2 --ntasks 4 --pe smp")
+            .exits(2);
         let smp = c.as_root("qconf -sp smp").run().ok().stdout;
         c.write(
             "pairs",

@@ -18,7 +18,7 @@ impl<C: PartialEq> Batch<C> {
         Batch(Vec::new())
     }
 
-    pub fn of(&mut self, command: C) -> &mut Ids {
+    pub fn ids_for(&mut self, command: C) -> &mut Ids {
         let known = self.0.iter().position(|(known, _)| *known == command);
         let position = known.unwrap_or_else(|| {
             self.0.push((command, Ids::default()));

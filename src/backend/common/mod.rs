@@ -15,7 +15,7 @@ use crate::{
     model::{JobNumber, units},
 };
 
-pub fn sorted(numbers: impl IntoIterator<Item = JobNumber>) -> Vec<JobNumber> {
+pub fn sorted_unique(numbers: impl IntoIterator<Item = JobNumber>) -> Vec<JobNumber> {
     let mut numbers: Vec<JobNumber> = numbers.into_iter().collect();
     numbers.sort_unstable();
     numbers.dedup();

@@ -139,7 +139,7 @@ impl<'a> Attempt<'a> {
         let is_new = |job: &&Job| {
             job.name == self.name && job.submitted_at.or(job.started_at) >= Some(since)
         };
-        super::sorted(jobs.iter().filter(is_new).map(|job| job.id.number))
+        super::sorted_unique(jobs.iter().filter(is_new).map(|job| job.id.number))
     }
 }
 

@@ -10,7 +10,7 @@ use crate::{
         common::{
             batch::Batch,
             complaints::{Complaints, NamedJob},
-            sorted,
+            sorted_unique,
         },
     },
     machine::process::{Call, Reply, batches},
@@ -40,7 +40,7 @@ pub fn warnings(sge: &Sge, action: &Action, targets: &[Target]) -> Vec<Warning> 
         .filter(waiting)
         .filter(|job| job.id.tasks().is_some())
         .collect();
-    let numbers = sorted(affected.iter().map(|job| job.id.number));
+    let numbers = sorted_unique(affected.iter().map(|job| job.id.number));
     let throttles = details::records(sge, &numbers, |records| {
         numbers
             .iter()
@@ -102,7 +102,7 @@ pub fn act(sge: &Sge, action: &Action, targets: &[Target]) -> Vec<NativeResult> 
         let is_all = target.is_whole() && matches!(action, Action::Cancel { .. });
         for job in target.jobs() {
             for words in commands(action, job) {
-                let ids = plan.of(Command {
+                let ids = plan.ids_for(Command {
                     program: words[0],
                     options: words[1..].iter().map(|word| word.to_string()).collect(),
                 });

@@ -11,7 +11,7 @@ use super::{
     xml::Element,
 };
 use crate::{
-    backend::common::{comma_list, sorted, truncated_output},
+    backend::common::{comma_list, sorted_unique, truncated_output},
     error::Result,
     model::{
         Job, JobId, JobNumber, Part, Reason, State, TaskSet, Time, Usage,
@@ -67,7 +67,7 @@ pub fn document<T>(
 
 /// Fills in what the listing lacks, for every job that is active.
 pub fn load(sge: &Sge, jobs: &mut [Job]) -> Result<()> {
-    let numbers = sorted(
+    let numbers = sorted_unique(
         jobs.iter()
             .filter(|job| !job.ended)
             .map(|job| job.id.number),

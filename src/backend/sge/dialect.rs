@@ -97,6 +97,9 @@ fn read(mut words: &[String]) -> Directives {
             }
             "-j" => is_merged = Some(value.starts_with(['y', 'Y'])),
             _ if apply(option, &mut read).is_some() => {}
+            "-o" => read.reject(option.join(" "), "output"),
+            "-e" => read.reject(option.join(" "), "error"),
+            "-q" => read.reject(option.join(" "), "queue"),
             _ => read.unsupported.push(option.join(" ")),
         }
     }
@@ -316,13 +319,7 @@ mod tests {
         let read = of("-p -100 -cwd -l arch=lx,h_rt=60 -notify -o $SCRATCH/x -hold_jid_ad 4");
         assert_eq!(
             read.unsupported,
-            [
-                "-p -100",
-                "-notify",
-                "-o $SCRATCH/x",
-                "-hold_jid_ad 4",
-                "-l arch=lx"
-            ]
+            ["-p -100", "-notify", "-hold_jid_ad 4", "-l arch=lx"]
         );
     }
 }

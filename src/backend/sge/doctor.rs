@@ -257,7 +257,7 @@ fn accounting_check(sge: &Sge, reporting: &str) -> Check {
         Err(why) => Check::limited(
             "accounting",
             format!(
-                "cannot read {}: {why}; unless qacct can, how jobs ended is not known",
+                "cannot read {}: {why}; if qacct cannot either, it is unknown how jobs ended",
                 path.display()
             ),
             "it appears when the first job ends; otherwise use a machine that shares the \

@@ -82,6 +82,7 @@ impl Sge {
             .as_deref()
             .filter(|_| spread == Spread::OneNode);
         if let Some(name) = names.parallel_environment.as_deref().or(own).or(configured) {
+            self.check_spread(name, spread)?;
             return Ok(name.into());
         }
         let mut all = self.names("-spl")?;
@@ -106,12 +107,35 @@ impl Sge {
             }
         };
         let place = queue.map_or("this site".into(), |queue| format!("queue {queue}"));
-        let hint = if all.is_empty() {
+        let hint = if spread != Spread::OneNode {
+            "leave out --nodes, or ask your cluster's support how to use several nodes".into()
+        } else if all.is_empty() {
             "ask for one CPU, or ask your cluster's support".into()
         } else {
             format!("name one with --pe: {}", all.join(", "))
         };
         Err(Error::usage(format!("{place} has no parallel environment {need}")).hint(hint))
+    }
+
+    /// Checks that a named environment gives the job its number of nodes.
+    fn check_spread(&self, name: &str, spread: Spread) -> Result<()> {
+        if !matches!(spread, Spread::PerNode(_)) {
+            return Ok(());
+        }
+        let settings = self.qconf(&["-sp", name])?;
+        match setting(&settings, "allocation_rule") {
+            Some(rule) if Spread::Any.is_kept_by(rule) => self.runner.ui.warn_later(format!(
+                "the parallel environment {name} chooses the number of nodes itself"
+            )),
+            Some(rule) if !spread.is_kept_by(rule) => {
+                return Err(Error::usage(format!(
+                    "the parallel environment {name} cannot give the job that number of nodes"
+                ))
+                .hint("change --nodes or --ntasks, or name another with --pe"));
+            }
+            _ => {}
+        }
+        Ok(())
     }
 
     /// The first of these environments that keeps the spread, and that a queue offers to this user.

@@ -4,7 +4,7 @@ use std::{borrow::Cow, collections::HashMap};
 
 use super::{Sge, details, paths, xml::Element};
 use crate::{
-    backend::common::sorted,
+    backend::common::sorted_unique,
     error::Result,
     model::{Job, Part, Reason, State, TaskSet, units::digits},
 };
@@ -17,7 +17,7 @@ pub fn split_by_error(sge: &Sge, jobs: &mut Vec<Job>) -> Result<()> {
         return Ok(());
     }
     // This is the same call as in `details::load`, so the reply is cached.
-    let numbers = sorted(jobs.iter().map(|job| job.id.number));
+    let numbers = sorted_unique(jobs.iter().map(|job| job.id.number));
     let counting = sge.counting();
     details::records(sge, &numbers, |records| {
         for job in jobs.extract_if(.., |job| is_mixed(job)).collect::<Vec<_>>() {

@@ -69,7 +69,10 @@ pub fn forecast(sge: &Sge, submission: &Submission) -> Result<Forecast> {
 
 /// Grid Engine's refusals have their numbers already. One of a project lacks the choices.
 fn refusal(sge: &Sge, submission: &Submission, reply: &Reply) -> Obstacle {
-    let lines: Vec<&str> = reply.lines().filter(|line| *line != "Exiting.").collect();
+    let lines: Vec<&str> = reply
+        .lines()
+        .filter(|line| *line != "Exiting." && !line.starts_with("verification:"))
+        .collect();
     let words = lines.join("; ").replace("Unable to run job: ", "");
     let projects = sge.names("-sprjl").unwrap_or_default();
     if submission.options.project.is_none() || !words.contains("project") {

@@ -255,7 +255,7 @@ fn records(
     numbers: HashMap<JobNumber, Option<Time>>,
     window: Window,
 ) -> Result<Partial<Record>> {
-    let listed = crate::backend::common::sorted(numbers.keys().copied());
+    let listed = crate::backend::common::sorted_unique(numbers.keys().copied());
     match accounting::search(
         sge,
         Search {

@@ -6,7 +6,7 @@ use jiff::tz::TimeZone;
 
 use super::{Sge, paths, values, values::Requests};
 use crate::{
-    backend::common::sorted,
+    backend::common::sorted_unique,
     error::{Error, Result},
     model::{
         Job, Settings, details::LogPaths, reason::Condition, request::Predecessor, time::timestamp,
@@ -85,7 +85,7 @@ pub fn predecessors(sge: &Sge, after: &[Predecessor]) -> Result<Vec<String>> {
             _ => continue,
         });
     }
-    Ok(sorted(after.iter().map(|other| other.id.number))
+    Ok(sorted_unique(after.iter().map(|other| other.id.number))
         .iter()
         .map(ToString::to_string)
         .collect())

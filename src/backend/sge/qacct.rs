@@ -10,7 +10,7 @@ use super::{
 use crate::{
     backend::{
         Query,
-        common::{outage, sorted, warn_unreadable},
+        common::{outage, sorted_unique, warn_unreadable},
     },
     error::Result,
     machine::process::Call,
@@ -48,7 +48,7 @@ pub fn records(
     } else if numbers.len() > MAX_IDS && query.users.is_empty() {
         // Everyone's history can run to gigabytes, and the jobs are most likely the user's own.
         records = run(sge, &of_user(Some(sge.machine.user()?)).arg("-j"))?;
-        let found = sorted(records.iter().map(|record| record.number));
+        let found = sorted_unique(records.iter().map(|record| record.number));
         missing.retain(|number| found.binary_search(number).is_err());
     }
     if missing.len() > MAX_IDS {

@@ -9,7 +9,7 @@ use super::{
 use crate::{
     backend::{
         NativeResult, Query, Target, Warning,
-        common::{batch::Batch, comma_list, sorted},
+        common::{batch::Batch, comma_list, sorted_unique},
     },
     error::{Error, Result},
     model::{Job, JobNumber, Settings, reason::Condition},
@@ -21,7 +21,7 @@ use crate::{
 const NO_JOB: &str = "0";
 
 pub fn numbers(targets: &[Target]) -> Vec<JobNumber> {
-    sorted(targets.iter().map(|target| target.job().id.number))
+    sorted_unique(targets.iter().map(|target| target.job().id.number))
 }
 
 pub fn warnings(sge: &Sge, wanted: &Settings, targets: &[Target]) -> Vec<Warning> {
@@ -90,7 +90,7 @@ pub fn act(sge: &Sge, wanted: &Settings, targets: &[Target]) -> Vec<NativeResult
     let mut plan = Batch::new();
     for (target, command) in targets.iter().zip(&commands) {
         if let Ok(command) = command {
-            plan.of(command.clone()).add(target.job().id.number);
+            plan.ids_for(command.clone()).add(target.job().id.number);
         }
     }
     // A job that its dependency check has stopped must check again.
@@ -110,7 +110,7 @@ pub fn act(sge: &Sge, wanted: &Settings, targets: &[Target]) -> Vec<NativeResult
                 program: "qmod",
                 options: vec!["-cj".into()],
             };
-            plan.of(clear).add(target.job().id.number);
+            plan.ids_for(clear).add(target.job().id.number);
         }
     }
     let answers = act::send(sge, plan, targets).into_iter().zip(commands);

@@ -15,7 +15,7 @@ use crate::{
 };
 
 /// The name of our steps.
-const STEP_NAME: &str = "jobs-exec";
+pub const STEP_NAME: &str = "jobs-exec";
 
 /// Inside another job, srun would take that job's variables as its own request.
 pub const UNSET: &[&str] = &["SLURM_", "SLURMD_", "SRUN_", "CUDA_VISIBLE_DEVICES"];

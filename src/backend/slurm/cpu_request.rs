@@ -7,7 +7,7 @@ use std::collections::HashMap;
 
 use super::{Slurm, details, details::field, inventory::pick, paths, paths::Options, script};
 use crate::{
-    backend::common::{comma_list, sorted},
+    backend::common::{comma_list, sorted_unique},
     model::{Job, State, details::CpuRequest, units::digits},
     parallel::both,
 };
@@ -29,7 +29,7 @@ pub fn fill(slurm: &Slurm, jobs: &mut [Job]) {
     if jobs.is_empty() {
         return;
     }
-    let numbers = sorted(jobs.iter().map(|job| job.id.number));
+    let numbers = sorted_unique(jobs.iter().map(|job| job.id.number));
     let (rows, threads) = both(
         || details::past_rows(slurm, &numbers),
         || threads_per_core(slurm, &jobs),
@@ -67,7 +67,7 @@ pub fn fill(slurm: &Slurm, jobs: &mut [Job]) {
             .is_some_and(|request| request.processes.is_none())
     });
     if !jobs.is_empty() {
-        let rows = details::live_rows(slurm, &sorted(jobs.iter().map(|job| job.id.number)))
+        let rows = details::live_rows(slurm, &sorted_unique(jobs.iter().map(|job| job.id.number)))
             .unwrap_or_default();
         for job in jobs {
             let processes =

@@ -6,7 +6,7 @@ use super::{
     Slurm, config, gres, inventory::pick, paths, reason, sacct, script, show, squeue, values,
 };
 use crate::{
-    backend::common::{sorted, without_environment},
+    backend::common::{sorted_unique, without_environment},
     error::Result,
     model::{Job, JobId, JobNumber, Reason, State, Step, TaskSet, Time, time::DAY, units::digits},
     parallel::{both, join},
@@ -66,7 +66,7 @@ const PAST_FIELDS: [&str; 14] = [
 
 pub fn load_details(slurm: &Slurm, jobs: &mut [Job]) -> Result<()> {
     let numbers = |test: fn(&Job) -> bool| {
-        sorted(jobs.iter().filter(|job| test(job)).map(|job| job.id.number))
+        sorted_unique(jobs.iter().filter(|job| test(job)).map(|job| job.id.number))
     };
     let all = numbers(|_| true);
     let placed = numbers(|job| job.state.is_placed());
@@ -304,6 +304,11 @@ fn from_accounting(slurm: &Slurm, job: &mut Job, row: &Row, options: &paths::Opt
         .collect();
     match stored("StdOut") {
         Some(output) => paths::assign(job, Some(output), stored("StdErr"), false),
+        // An interactive job writes to its terminal.
+        None if ["srun ", "salloc "]
+            .iter()
+            .any(|start| field(row, "SubmitLine").starts_with(start))
+            && script::option(&options.words, "-o", "--output").is_none() => {}
         None => paths::guess(slurm, job, options),
     }
 }
@@ -375,7 +380,7 @@ fn add_steps_from_nodes(slurm: &Slurm, jobs: &mut [Job]) {
         slurm,
         "step",
         "StepId=",
-        &sorted(jobs.iter().map(|job| job.id.number)),
+        &sorted_unique(jobs.iter().map(|job| job.id.number)),
     ) {
         let [id, state, nodes, tasks, started, name] = pick(
             &line,

@@ -72,7 +72,7 @@ pub fn read(words: &[String]) -> Directives {
     let (options, rest) = script::split_options(words);
     for option in &options {
         if apply(option, &mut read, &mut shares).is_none() {
-            read.unsupported.push(option.words.join(" "));
+            read.reject(option.words.join(" "), option.name);
         }
     }
     // The separator of a heterogeneous job, or a stray word.
@@ -305,13 +305,8 @@ mod tests {
             of("-C fast --mem=0 -J a --gres=gpu:1,lscratch:2 -o %4a.log -d after:3 --exclusive");
         assert_eq!(
             read.unsupported,
-            [
-                "-C fast",
-                "--mem=0",
-                "--gres=gpu:1,lscratch:2",
-                "-o %4a.log",
-                "-d after:3"
-            ]
+            ["-C fast", "--gres=gpu:1,lscratch:2", "-d after:3"]
         );
+        assert_eq!(read.overridable.len(), 2);
     }
 }

@@ -128,7 +128,7 @@ fn as_job(slurm: &Slurm, submission: &Submission, associations: &[Association]) 
     let mut job = Job {
         user: slurm.machine.user()?.into(),
         state: State::Pending,
-        reason: Reason::Priority,
+        reason: Reason::NotLookedUp,
         account: settings
             .account
             .clone()
@@ -187,7 +187,7 @@ fn obstacle(reason: &Reason) -> Option<Obstacle> {
     match reason {
         Reason::Limit(limit) if limit.allowed.is_some() => Some(Obstacle::Limit(limit.clone())),
         Reason::Unsatisfiable(_, why) => Some(explained(why)),
-        Reason::Unproven(_, doubt) => Some(explained(doubt)),
+        Reason::Unproven(reason, doubt) => obstacle(reason).or_else(|| Some(explained(doubt))),
         _ => None,
     }
 }

@@ -2,7 +2,9 @@
 
 use std::collections::{HashMap, HashSet};
 
-use super::{Slurm, call::is_about_authentication, config, pending, reuse, sacct, squeue, steps};
+use super::{
+    Slurm, access, call::is_about_authentication, config, pending, reuse, sacct, squeue, steps,
+};
 use crate::{
     backend::{
         Partial, Query,
@@ -99,7 +101,7 @@ fn from_both(slurm: &Slurm, query: &Query) -> Result<Partial<Job>> {
         live = past;
     }
     if has_past {
-        failures.extend(find_memory_kills(slurm, &mut live).err());
+        failures.extend(correct_from_steps(slurm, &mut live).err());
     }
     Ok(Partial {
         items: live,
@@ -182,15 +184,18 @@ fn add_from_accounting(job: &mut Job, row: &Job) {
     }
 }
 
-/// Finds out-of-memory kills in the steps of failed jobs. Slurm may record such a job only as
+/// Corrects how jobs ended from their steps. Mainly, this finds out-of-memory kills.
+///
+/// Slurm may record such a job only as
 /// FAILED: with signal 9 without cgroups, or with srun's exit code with cgroups.
-fn find_memory_kills(slurm: &Slurm, jobs: &mut [Job]) -> Result<()> {
+fn correct_from_steps(slurm: &Slurm, jobs: &mut [Job]) -> Result<()> {
     const MAX_CHECKED: usize = 2_000;
     // A script whose step was killed exits with 137, which accounting may keep as 9.
     let killed =
         |job: &Job| job.signal == Some(Signal::KILL) || matches!(job.exit_code, Some(9 | 137));
     let is_suspect = |job: &&mut Job| {
-        job.state == State::Failed && (killed(job) || job.details().has_failed_step)
+        job.reason == Reason::StepFailed
+            || (job.state == State::Failed && (killed(job) || job.details().has_failed_step))
     };
     let mut suspects: Vec<&mut Job> = jobs
         .iter_mut()
@@ -200,6 +205,16 @@ fn find_memory_kills(slurm: &Slurm, jobs: &mut [Job]) -> Result<()> {
         .collect();
     let recorded = steps::recorded(slurm, suspects.iter().map(|job| job.id.number))?;
     for job in &mut suspects {
+        if job.reason == Reason::StepFailed {
+            // A command that the user ran with `exec` is no part of the job's own work.
+            let failed: Vec<&Step> = steps::of_run(job, &recorded)
+                .filter(|step| step.state != State::Completed)
+                .collect();
+            if !failed.is_empty() && failed.iter().all(|step| step.name == access::STEP_NAME) {
+                job.reason = Reason::None;
+            }
+            continue;
+        }
         let on_one_node = job
             .memory_bytes
             .map(|bytes| bytes / u64::from(job.node_count.unwrap_or(1).max(1)));

@@ -5,14 +5,11 @@
 
 use std::path::Path;
 
-use super::{Slurm, config, details, details::field, dialect, script};
+use super::{Slurm, config, details, details::field, script};
 use crate::{
-    backend::common::sorted,
+    backend::common::sorted_unique,
     error::{Error, Result},
-    model::{
-        IdSpec, Job,
-        request::{After, RecalledSubmission},
-    },
+    model::{Job, request::RecalledSubmission},
 };
 
 /// The options that were about that one submission, and not about the work.
@@ -21,7 +18,7 @@ const ONE_TIME: [&str; 7] = [
 ];
 
 pub fn submissions(slurm: &Slurm, jobs: &[&Job]) -> Vec<Result<RecalledSubmission>> {
-    let rows = details::past_rows(slurm, &sorted(jobs.iter().map(|job| job.id.number)));
+    let rows = details::past_rows(slurm, &sorted_unique(jobs.iter().map(|job| job.id.number)));
     let recall = |job: &&Job| {
         let row = details::past_row(job, rows.as_ref().map_err(Error::clone)?);
         of_line(slurm, job, row.map_or("", |row| field(row, "SubmitLine")))
@@ -73,7 +70,7 @@ fn of_line(slurm: &Slurm, job: &Job, line: &str) -> Result<RecalledSubmission> {
                 .filter(|text| text.starts_with("#!"))
             else {
                 return unknown(&format!(
-                    "its command line suggests the script {}, and there is no such script",
+                    "its recorded command line, which has no quotes, does not lead to a script: {} is none",
                     path.display()
                 ));
             };
@@ -89,19 +86,6 @@ fn of_line(slurm: &Slurm, job: &Job, line: &str) -> Result<RecalledSubmission> {
         return unknown(
             "it used --chdir, so the directory that it was submitted from is not recorded",
         );
-    }
-    for dependency in dialect::read(&all_options).after {
-        for id in dependency
-            .job
-            .iter()
-            .flat_map(|id| IdSpec::parse_list(id))
-            .flatten()
-        {
-            recalled.after.push(After {
-                id,
-                condition: Some(dependency.condition),
-            });
-        }
     }
     Ok(recalled)
 }

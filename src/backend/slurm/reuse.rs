@@ -11,7 +11,7 @@ use std::{collections::HashMap, mem::discriminant};
 
 use super::{Slurm, sacct};
 use crate::{
-    backend::common::sorted,
+    backend::common::sorted_unique,
     model::{Job, JobNumber, Time, time::DAY},
 };
 
@@ -40,7 +40,7 @@ pub fn drop_older_submissions(slurm: &Slurm, others: &[Job], records: &mut Vec<J
     }
     // The doubtful tasks ended before the newest record's submit time. That time is either a new
     // array or a requeue in the same array. The earlier runs in accounting show which.
-    let numbers = sorted(doubtful.iter().map(|position| records[*position].id.number));
+    let numbers = sorted_unique(doubtful.iter().map(|position| records[*position].id.number));
     let rows = sacct::all_rows(slurm, &numbers).unwrap_or_default();
     let mut history: HashMap<JobNumber, Vec<&Job>> =
         numbers.iter().map(|number| (*number, Vec::new())).collect();

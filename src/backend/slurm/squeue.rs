@@ -246,7 +246,8 @@ fn has_several_reasons(reason: &str) -> bool {
 /// Splits each folded row into one job per reason, so that held tasks are shown apart from other
 /// pending tasks.
 fn unfold(slurm: &Slurm, folded: Vec<(Job, &str)>) -> Result<Vec<Job>> {
-    let numbers = crate::backend::common::sorted(folded.iter().map(|(job, _)| job.id.number));
+    let numbers =
+        crate::backend::common::sorted_unique(folded.iter().map(|(job, _)| job.id.number));
     let reply = slurm.query(
         &call(
             slurm,

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use super::{Slurm, sacct, values, values::Tres};
 use crate::{
-    backend::common::{comma_list, sorted},
+    backend::common::{comma_list, sorted_unique},
     error::Result,
     model::{Job, JobNumber, State, Step, Usage, units, units::digits},
     parallel::both,
@@ -115,7 +115,7 @@ pub fn recorded(slurm: &Slurm, numbers: impl Iterator<Item = JobNumber>) -> Resu
     let call = sacct::call(slurm, "steps", &[&STEP_FIELDS[..], &USAGE_FIELDS].concat())?
         .arg("--duplicates");
     let mut steps = Steps::new();
-    for call in sacct::for_numbers(&call, &sorted(numbers)) {
+    for call in sacct::for_numbers(&call, &sorted_unique(numbers)) {
         let Some(reply) = sacct::fetch(slurm, &call)? else {
             break;
         };
@@ -212,7 +212,7 @@ fn live(slurm: &Slurm, running: &[&Job]) -> Result<Steps> {
         .map(|_| slurm.machine.user())
         .transpose()?
         .unwrap_or_default();
-    let handles = sorted(
+    let handles = sorted_unique(
         running
             .iter()
             .filter(|job| job.user == user || user == "root")

@@ -11,7 +11,7 @@ use super::{
     values,
 };
 use crate::{
-    backend::{Target, Warning, common::sorted},
+    backend::{Target, Warning, common::sorted_unique},
     error::{Error, Result},
     model::{
         Job, JobNumber, Part, SettingChange, Settings, reason::Condition, request::Gpus,
@@ -263,7 +263,7 @@ pub fn setting_changes(
     wanted: &Settings,
     targets: &[Target],
 ) -> Result<Vec<Vec<SettingChange>>> {
-    let numbers = sorted(targets.iter().map(|target| target.job().id.number));
+    let numbers = sorted_unique(targets.iter().map(|target| target.job().id.number));
     // Without --array, tasks that differ are folded into one row with the values of one of them.
     let call = squeue::call(slurm, "settings", &numbers, &FIELDS)?.arg("--array");
     // "All states" has the jobs that have just ended, but misses some active ones before 22.05.

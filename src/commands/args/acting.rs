@@ -40,7 +40,7 @@ impl Acting {
     pub fn perform(&self, cx: &Context, action: Action) -> Result<Exit> {
         let name = program::name();
         match (self.ids.is_empty(), self.filters.is_empty()) {
-            (true, true) => Err(Error::usage("no jobs were named")
+            (true, true) => Err(Error::usage("no job was given")
                 .hint("give ids, or a filter such as --state pending")),
             (false, false) if self.filters.names_a_signal() => {
                 Err(Error::usage("-s selects by state, and sends no signal")
@@ -93,8 +93,11 @@ impl Acting {
         if !self.consent.yes && !self.consent.dry_run {
             let count = units::count(jobs.iter().map(Job::count).sum(), "job");
             let view = self.filters.job_view();
-            view.layout(Format::Table)
-                .show(&rollup::roll_up(jobs), &cx.machine.viewer());
+            cx.ui.show(
+                &view
+                    .layout(Format::Table)
+                    .for_question(&rollup::roll_up(jobs), &cx.machine.viewer()),
+            );
             confirm(cx, &format!("{} {count}?", action.name()), || {
                 format!("the filter matches {count}")
             })?;
@@ -158,7 +161,7 @@ impl Consent {
         // The exit code reports what happened to the jobs, even if printing failed.
         Ok(cx
             .ui
-            .failure(layout.print(outcomes, &cx.machine.viewer()))
+            .report_if_failed(layout.print(outcomes, &cx.machine.viewer()))
             .max(exit))
     }
 }

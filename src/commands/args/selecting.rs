@@ -38,7 +38,7 @@ pub struct Filters {
     /// Jobs of all users
     #[arg(long, conflicts_with = "user")]
     all_users: bool,
-    /// Jobs in these states: pending, held, running, failed and so on, unsuccessful for every end but completed, or the
+    /// Jobs in these states: pending, held, running, failed and so on, unsuccessful for all that did not complete, or the
     /// scheduler's codes such as PD and Eqw
     #[arg(short, visible_short_alias = 't', long, value_delimiter = ',', value_parser = word, add = Complete::JobStates)]
     state: Vec<String>,

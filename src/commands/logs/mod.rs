@@ -63,7 +63,7 @@ pub fn run(cx: &Context, args: Args) -> Result<Exit> {
             .hint("add --path for a record of where it is"));
     }
     if args.selecting.is_empty() {
-        return Err(Error::usage("no jobs were named").hint(format!(
+        return Err(Error::usage("no job was given").hint(format!(
             "give an id or a filter; '{} logs last' prints the log of your newest job",
             program::name()
         )));

@@ -51,7 +51,7 @@ pub fn add(machine: &dyn Machine, jobs: &mut [Job]) {
             .find(|tail| !tail.lines.is_empty())
             .or(tails.iter().flatten().next());
         job.details_mut().log_tail = best.cloned();
-        job.details_mut().log_is_lost = best.is_none();
+        job.details_mut().log_is_lost = best.is_none() && !job.details().stdout.paths.is_empty();
         // One task's log does not show that the other tasks of its group ran out of memory too.
         let is_group = job.tally.iter().any(|(_, count)| *count > 1);
         match reason_from_files(machine, job) {

@@ -77,7 +77,8 @@ fn diagnose(clusters: &Clusters, jobs: &mut [Job], ids: Vec<JobId>) -> Vec<Error
     let viewer = clusters.machine.viewer();
     let mut ids = ids.into_iter();
     for jobs in jobs.chunk_by_mut(|a, b| a.cluster == b.cluster) {
-        let surroundings = surroundings::gather(clusters, jobs, &mut failures);
+        let mut surroundings = surroundings::gather(clusters, jobs, &mut failures);
+        retries::mark_those_with_receipts(clusters, surroundings.predecessors.values_mut());
         for (job, id) in jobs.iter_mut().zip(&mut ids) {
             job.id = id;
             let mut diagnosis = words::diagnose(job, &surroundings, &viewer);

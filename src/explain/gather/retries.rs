@@ -50,6 +50,16 @@ pub fn drop_mended(clusters: &Clusters, jobs: &mut Vec<Job>, keeps_one: bool) {
     }
 }
 
+/// Sets `can_be_retried` for the jobs that others depend on.
+pub fn mark_those_with_receipts<'a>(clusters: &Clusters, jobs: impl Iterator<Item = &'a mut Job>) {
+    let jobs: Vec<&mut Job> = jobs.filter(|job| has_failed(job)).collect();
+    let copies: Vec<Job> = jobs.iter().map(|job| (**job).clone()).collect();
+    let receipts = clusters.receipts().find(&copies);
+    for job in jobs {
+        job.details_mut().can_be_retried = receipts.contains_key(&job.key());
+    }
+}
+
 /// Sets `retried_as` and `can_be_retried`. `ids` has the tasks that each record stands for.
 pub fn add(clusters: &Clusters, jobs: &mut [Job], ids: &[JobId]) {
     let user = clusters.machine.user().unwrap_or_default();
@@ -99,5 +109,6 @@ pub fn add(clusters: &Clusters, jobs: &mut [Job], ids: &[JobId]) {
         let details = job.details_mut();
         details.can_be_retried &= others.len() < count;
         details.retried_as = others;
+        details.is_mended = latest.iter().all(|it| it.state == State::Completed);
     }
 }

@@ -286,7 +286,7 @@ pub fn sentences(records: &[Job]) -> Vec<String> {
         sentences.push("its GPUs were idle; check that the program uses them".into());
     }
     if longest.is_some_and(|seconds| seconds < SHORT_RUN) {
-        sentences.push("usage is sampled, so the figures of so short a run are rough".into());
+        sentences.push("the job was short, so these numbers are not exact".into());
     }
     sentences
 }

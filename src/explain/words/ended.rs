@@ -188,7 +188,11 @@ impl Case<'_> {
             return diagnosis;
         }
         let note = format!("was run again as job {}", listed(&ids));
-        if details.can_be_retried {
+        if details.is_mended {
+            diagnosis
+                .notes([format!("it {note}, and completed")])
+                .fix(None)
+        } else if details.can_be_retried {
             diagnosis.notes([format!("a part of it {note}")])
         } else {
             diagnosis.notes([format!("it {note}")]).fix(format!(

@@ -42,10 +42,10 @@ impl Case<'_> {
         let clock = &self.viewer.clock;
         let words = || brief::words(job, self.viewer);
         let diagnosis = match job.reason.without_inference() {
+            Reason::Dependency(on) => self.dependent(on),
             _ if job.state == State::Error => return self.in_error(),
             Reason::Priority | Reason::Resources(_) => self.waits_for_resources(),
             Reason::AboutToStart(stage) => will_start(stage),
-            Reason::Dependency(on) => self.dependent(on),
             Reason::Held(Holder::Admin) => {
                 blocked("an admin holds it").fix(format!("{ASK_SUPPORT} to release it"))
             }
@@ -201,20 +201,26 @@ impl Case<'_> {
             let retry = failed
                 .first()
                 .and_then(|dependency| other(dependency))
-                .filter(|other| other.user == self.job.user && other.ended);
-            never(needs(&such(&|dependency| dependency.hopeless)))
-                .notes([format!(
-                    "the fix runs it without waiting; '{}' cancels it",
-                    self.command("kill")
-                )])
-                .notes(retry.map(|other| {
-                    format!(
-                        "after '{} retry {}' it waits for the new job",
+                .filter(|other| other.details().can_be_retried);
+            let diagnosis = never(needs(&such(&|dependency| dependency.hopeless)));
+            let kill = self.command("kill");
+            match retry {
+                Some(other) => diagnosis
+                    .notes([
+                        format!("to run it without waiting: {without}"),
+                        format!("to cancel it: {kill}"),
+                    ])
+                    .fix(format!(
+                        "{} retry {}",
                         program::name(),
                         other.id.with_part(Default::default())
-                    )
-                }))
-                .fix(without)
+                    )),
+                None => diagnosis
+                    .notes([format!(
+                        "the fix runs it without waiting; '{kill}' cancels it"
+                    )])
+                    .fix(without),
+            }
         } else if !stuck.is_empty() {
             blocked(needs(&stuck)).fix(ask_about(&stuck))
         } else if !doubtful.is_empty() {

@@ -26,16 +26,16 @@ const HELP: [(&str, &[(&str, &str)]); 4] = [
         "List",
         &[
             ("/", "filter; !word hides"),
-            ("s S", "sort by next; reverse"),
-            ("a", "add the last day"),
+            ("s S", "next sort; reverse order"),
+            ("a", "add ended jobs"),
             ("x", "hide ended jobs"),
             ("n", "nodes and queues"),
-            ("Ctrl-R", "ask again now"),
+            ("Ctrl-R", "refresh now"),
             ("m", "mouse off, to copy"),
         ],
     ),
     (
-        "Act, after a y",
+        "Actions (y confirms)",
         &[
             ("Space *", "mark one, all"),
             ("c C", "cancel; signal"),

@@ -64,6 +64,12 @@ pub fn reasons<'a>(lines: impl Iterator<Item = &'a str>) -> Vec<String> {
     for line in lines {
         trial.add_line(line);
     }
+    let shortages = trial.shortages();
+    if !shortages.is_empty() {
+        let words =
+            |(name, offer): &(&str, String)| format!("hosts have at most {offer} of {name}");
+        return shortages.iter().map(words).collect();
+    }
     trial
         .useful_reasons()
         .map(|(reason, _)| reason.clone())

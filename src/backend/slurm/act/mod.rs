@@ -125,11 +125,12 @@ fn add_requests(plan: &mut Batch<Command>, action: &Action, target: &Target) {
     // An array's number includes its ended tasks. That is harmless only for a cancel.
     let is_array = target.job().id.tasks().is_some();
     if target.is_whole() && (!is_array || matches!(action, Action::Cancel { .. })) {
-        plan.of(command(target.job())).add(target.job().id.number);
+        plan.ids_for(command(target.job()))
+            .add(target.job().id.number);
         return;
     }
     for job in target.jobs() {
-        let ids = plan.of(command(job));
+        let ids = plan.ids_for(command(job));
         let number = job.id.number;
         // Slurm drops a component's `+1` when it signals, so its own number is used.
         match (job.id.tasks(), target.step()) {
@@ -158,7 +159,7 @@ fn add_changes(
         if words.is_empty() {
             continue;
         }
-        let ids = plan.of(Command::Update(words));
+        let ids = plan.ids_for(Command::Update(words));
         match &job.id.part {
             Part::Tasks(tasks) => ids.add_tasks(job.id.number, tasks),
             Part::Component(offset) => ids.add(format!("{}+{offset}", job.id.number)),
@@ -168,7 +169,7 @@ fn add_changes(
     // The throttle comes last, so that tasks which start because of it already have the new
     // settings.
     if let Some(most) = wanted.throttle {
-        plan.of(Command::Update(vec![format!("ArrayTaskThrottle={most}")]))
+        plan.ids_for(Command::Update(vec![format!("ArrayTaskThrottle={most}")]))
             .add(target.job().id.number);
     }
     Ok(())

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use crate::{
     backend::{
-        common::sorted,
+        common::sorted_unique,
         slurm::{Slurm, limits::value, show, values},
     },
     model::{
@@ -32,7 +32,7 @@ pub fn allow_for_shorter_runs(slurm: &Slurm, jobs: &mut [&mut Job]) {
         slurm,
         "job",
         "JobId=",
-        &sorted(
+        &sorted_unique(
             jobs.iter()
                 .filter(|job| depends_on_time(job))
                 .map(|job| job.handle),
