@@ -9,6 +9,7 @@ on_all!(needs: [Scripts, Installed];
     top_shows_the_processes_of_one_task,
 );
 on_slurm!(
+    a_failed_exec_is_no_failure_of_the_job,
     exec_and_top_reach_each_node_of_a_full_job,
     exec_and_top_reach_a_component,
     exec_works_in_a_gpu_job_from_inside_another_job
@@ -139,4 +140,15 @@ fn exec_and_top_reach_a_component(c: &Real) {
         let top = c.jobs(format!("top {id}+0")).ok();
         top.stdout.contains("sleep 900")
     });
+}
+
+fn a_failed_exec_is_no_failure_of_the_job(c: &Real) {
+    let id = c.job("until [ -e end ]; do sleep 0.2; done").start();
+    c.jobs(format!("exec {id} -- false")).exits(1);
+    c.write("end", "");
+    c.await_accounted(id);
+    assert_eq!(
+        c.jobs(format!("ls {id} --json")).ok().column("cause"),
+        ["none"]
+    );
 }

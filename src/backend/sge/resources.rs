@@ -285,10 +285,19 @@ impl Sge {
             .filter(|it| it.kind == Kind::Flag)
             .find(names_model);
         let text = MODEL_RESOURCES.iter().find_map(|name| counting.get(name));
-        match flag.map(|it| (it, "true")).or(text.map(|it| (it, model.as_str()))) {
+        match flag
+            .map(|it| (it, "true"))
+            .or(text.map(|it| (it, model.as_str())))
+        {
             Some((complex, value)) => Ok(vec![count()?, (complex.name.clone(), value.into())]),
-            None => Err(Error::usage(format!("none of this site's resources is known to select GPUs of the model {model}"))
-                .hint(format!("ask for --gpus {}; 'qconf -sc' lists the resources, and --native=-l --native=NAME=VALUE asks for one", gpus.count))),
+            None => Err(Error::usage(format!(
+                "none of this site's resources is known to select GPUs of the model {model}"
+            ))
+            .hint(format!(
+                "ask for --gpus {}; 'qconf -sc' lists the resources, \
+                 and --native=-l --native=NAME=VALUE asks for one",
+                gpus.count
+            ))),
         }
     }
 

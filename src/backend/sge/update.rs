@@ -172,8 +172,11 @@ fn command(sge: &Sge, wanted: &Settings, job: &Job, record: &Element) -> Result<
         if conditions::of_record(record).is_some() {
             words.extend(conditions::option(after));
         } else if conditions::are_needed(after) {
-            return Err(Error::refused("on Grid Engine a job can wait for a success or a failure only if it was submitted to do so")
-                .hint("submit it again, or use --after-any"));
+            return Err(Error::refused(
+                "on Grid Engine a job can wait for a success or a failure \
+                 only if it was submitted to do so",
+            )
+            .hint("submit it again, or use --after-any"));
         }
         if !record.items("JB_ja_ad_predecessor_list").is_empty() {
             words.extend(["-hold_jid_ad".into(), NO_JOB.into()]);

@@ -8,6 +8,8 @@ use crate::judge::Given;
 use crate::ledger::{Kind, Verdict};
 use crate::work::tasks_in;
 
+const RETRY: &str = "jobs retry ";
+
 pub struct Ended {
     pub job: Job,
     pub given: Given,
@@ -39,6 +41,9 @@ pub fn try_out(case: &Case, ended: &Ended, input: &str) {
     }
 
     let quoted = |fix: &str| {
+        if fix.starts_with(RETRY) {
+            return Some(fix.to_owned());
+        }
         Some(
             fix.split('\'')
                 .nth(1)?
@@ -73,9 +78,16 @@ fn read_log(case: &Case, command: &str, tasks: &[u32]) -> Verdict {
     })
 }
 
+/// `flags` are those of `submit`, or a whole command that starts with `RETRY`.
 fn submit_again(case: &Case, ended: &Ended, flags: &str) -> Judged<Verdict> {
     let _gate = case.gate("again");
-    let run = case.run(&format!("jobs submit {flags} {}.sh", ended.job.name));
+    let retried = flags
+        .strip_prefix(RETRY)
+        .and_then(|rest| rest.split(' ').next());
+    let run = match retried {
+        Some(_) => case.run(flags),
+        None => case.run(&format!("jobs submit {flags} {}.sh", ended.job.name)),
+    };
     let Some(job) = case.adopt(&ended.job.name, &run) else {
         return Ok(Verdict::False(format!(
             "the advice '{flags}' is refused: {}",
@@ -102,12 +114,14 @@ fn submit_again(case: &Case, ended: &Ended, flags: &str) -> Judged<Verdict> {
         )));
     };
     let mut parts = compare(ended, &after, flags);
-    if flags.contains("--retry") {
+    if flags.contains("--retry") || retried.is_some() {
+        let named = retried.and_then(tasks_in);
         let due: Vec<u32> = ended
             .fates
             .iter()
             .filter(|(_, fate)| **fate != Fate::Completes)
             .map(|(task, _)| *task)
+            .filter(|task| named.as_ref().is_none_or(|named| named.contains(task)))
             .collect();
         parts.push(Verdict::true_if(tasks == due, || {
             format!("'{flags}' runs the tasks {tasks:?}, not {due:?}")
