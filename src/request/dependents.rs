@@ -167,7 +167,10 @@ pub fn move_dependents(
     }
     let message = "a job that waited for the old one is still checking its dependencies, \
                    so it was not changed";
-    errors.push(Error::refused(message).hint("run this command again in a minute"));
+    errors.push(Error::refused(message).hint(format!(
+        "'{} update JOB --after-success ID' makes it wait for the new job",
+        program::name()
+    )));
     Ok(errors)
 }
 

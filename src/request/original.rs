@@ -11,7 +11,7 @@ use crate::{
     clusters::{Cluster, Clusters},
     error::{Error, Result},
     model::{
-        IdSpec, Job, Options, Part, Script, Submission, TaskSet,
+        IdSpec, Job, Options, Part, Script, Submission, TaskSet, Time,
         dialect::{Directives, NamedDependency},
         request::{After, RecalledSubmission},
     },
@@ -26,6 +26,7 @@ pub struct Original {
     /// The dependencies from flags. Without any, the directives count.
     after: Option<Vec<After>>,
     pub with_checks: bool,
+    pub sent_at: Option<Time>,
 }
 
 impl Original {
@@ -162,6 +163,7 @@ pub fn of_receipt(clusters: &Clusters, job: &Job, receipt: &Receipt) -> Result<O
         },
         after: Some(after).filter(|after| updated.is_some() || !after.is_empty()),
         with_checks: !receipt.skips_checks,
+        sent_at: Some(receipt.sent_at),
     })
 }
 
@@ -219,6 +221,7 @@ pub fn of_scheduler(
         },
         after: None,
         with_checks: true,
+        sent_at: None,
     })
 }
 

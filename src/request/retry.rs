@@ -15,7 +15,7 @@ use crate::{
     error::{Error, Result},
     explain::{gather, words::advice},
     model::{
-        IdSpec, Job, JobId, JobKey, Options, Part, Reason, Settings, State, Submission,
+        IdSpec, Job, JobId, JobKey, Options, Part, Reason, Settings, State, Submission, Time,
         dialect::NamedDependency, job, reason::Condition, request::After, rollup, units,
     },
     program, track,
@@ -51,6 +51,8 @@ struct Rerun<'a> {
     by_name: Vec<NamedDependency>,
     new_after: Option<Vec<After>>,
     has_started: bool,
+    /// The time in the old job's receipt.
+    sent_at: Option<Time>,
 }
 
 /// Plans everything before anything is submitted. Earlier jobs come first.
@@ -330,6 +332,7 @@ impl Group {
             directory: original.directory.clone(),
             old_after,
             by_name,
+            sent_at: original.sent_at,
             new_after: overrides.after.clone(),
             has_started: self.records.iter().any(|job| job.started_at.is_some()),
         })
@@ -374,10 +377,18 @@ impl Rerun<'_> {
                 // A job that has started had what it needed.
                 Outstanding::Unknown if self.has_started => Vec::new(),
                 Outstanding::Unknown => vec![id],
-                _ if !condition.is_some_and(|it| needs_success(it, cluster)) => vec![id],
+                _ if *condition == Some(Condition::Fail) => vec![id],
                 Outstanding::Jobs(ids) => ids,
                 Outstanding::Failed(failures) => {
                     if let Some(failed) = uncovered(&failures, planned) {
+                        // Any end will do, and some tasks may not have ended yet.
+                        if !condition.is_some_and(|it| needs_success(it, cluster)) {
+                            after.push(After {
+                                id,
+                                condition: *condition,
+                            });
+                            continue;
+                        }
                         let (name, own) = (program::name(), self.old.with_part(Part::Whole));
                         let message = format!(
                             "job {own} needs {:.200}, which did not complete",
@@ -398,7 +409,8 @@ impl Rerun<'_> {
             }));
         }
         // An empty list overrides the dependencies in the script, which a job that never started keeps.
-        Ok(Some(after).filter(|_| self.has_started || !self.old_after.is_empty()))
+        let is_known = !self.old_after.is_empty() || !self.by_name.is_empty();
+        Ok(Some(after).filter(|_| self.has_started || is_known))
     }
 
     /// Submits it. `planned` is as for `dependencies`. It also waits for the end of `previous`.
@@ -415,19 +427,26 @@ impl Rerun<'_> {
         self.prepared.send()
     }
 
-    /// The throttle, with what else the reruns of one array have in common.
-    fn throttled_array(&self) -> Option<(u32, &str, &std::path::Path)> {
+    fn throttle(&self) -> Option<u32> {
         let Prepared {
             submission,
             request,
             ..
         } = &self.prepared;
-        let throttle = submission
+        submission
             .settings
             .throttle
             .or(request.throttle)
-            .filter(|most| *most > 0)?;
-        Some((throttle, &request.name, &self.directory))
+            .filter(|most| *most > 0)
+    }
+
+    /// Whether both run tasks of one submission. A scheduler may have made several jobs of it.
+    fn is_of_same_array(&self, other: &Rerun) -> bool {
+        let (own, others) = (&self.prepared.submission, &other.prepared.submission);
+        self.old.with_part(Part::Whole) == other.old.with_part(Part::Whole)
+            || (self.sent_at.is_some()
+                && (self.sent_at, &self.directory) == (other.sent_at, &other.directory)
+                && (&own.script.bytes, &own.arguments) == (&others.script.bytes, &others.arguments))
     }
 }
 
@@ -485,19 +504,17 @@ impl<'a> RetryPlan<'a> {
     /// Each job has a throttle of its own. If the reruns of one array could together exceed it, they
     /// run one after another.
     fn shares_throttle_with_previous(&self, position: usize) -> bool {
-        let Some(array @ (throttle, ..)) = self.reruns[position].throttled_array() else {
-            return false;
-        };
+        let rerun = &self.reruns[position];
         let same = self
             .reruns
             .iter()
-            .filter(|rerun| rerun.throttled_array() == Some(array));
+            .filter(|other| rerun.is_of_same_array(other));
         let tasks: u64 = same
-            .filter_map(|rerun| rerun.old.tasks())
+            .filter_map(|other| other.old.tasks())
             .map(|tasks| tasks.count())
             .sum();
         position > 0
-            && self.reruns[position - 1].throttled_array() == Some(array)
-            && tasks > throttle.into()
+            && rerun.is_of_same_array(&self.reruns[position - 1])
+            && rerun.throttle().is_some_and(|most| tasks > most.into())
     }
 }

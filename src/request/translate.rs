@@ -88,19 +88,30 @@ pub fn translate(
             unsupported.push(text);
         }
     }
-    for line in original
-        .script
-        .text()
+    let text = original.script.text();
+    let is_read = |line: &&str| {
+        !foreign.stops_at_first_command
+            || line
+                .trim_start()
+                .chars()
+                .next()
+                .is_none_or(|first| first == '#')
+    };
+    for line in text
         .lines()
+        .take_while(is_read)
         .filter(|line| source.is_directive(line))
     {
         if shlex::split(&line[source.prefix.len()..]).is_none() {
             unsupported.push(format!("{line} (it has an open quote)"));
         }
     }
-    // Schedulers disagree on whether a project is an account, so either flag replaces both.
-    if original.settings.account.is_some() || original.options.project.is_some() {
-        (read.settings.account, read.options.project) = (None, None);
+    // On some schedulers a project is an account, and a job cannot have two.
+    if original.settings.account.is_some()
+        && original.options.project.is_none()
+        && let Some(project) = read.options.project.take()
+    {
+        notes.push(format!("--account replaces the script's project {project}"));
     }
     let mut submission = Submission {
         script: without_directives(&original.script, source)

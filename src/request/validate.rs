@@ -109,6 +109,9 @@ pub fn work_dir(machine: &dyn Machine, dir: &Path) -> Result<()> {
 
 /// Checks that the job can create its log. Otherwise it would fail with no message anywhere.
 pub fn log(clusters: &Clusters, log: &Path, makes_directories: bool) -> Result<()> {
+    if log == Path::new("/dev/null") {
+        return Ok(());
+    }
     let machine = &clusters.machine;
     let is_literal = |path: &&Path| !path.to_string_lossy().contains(LogPaths::ANY);
     let Some(dir) = log.ancestors().skip(1).find(is_literal) else {

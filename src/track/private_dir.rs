@@ -39,8 +39,9 @@ pub fn write(file: &Path, bytes: &[u8]) -> io::Result<()> {
 
 /// It is on a local disk, because a home directory is slow and often shared between clusters.
 fn path(name: &str) -> PathBuf {
+    // A batch job inherits the variable, but the directory exists only during a login.
     let base = env::var_os("XDG_RUNTIME_DIR")
-        .filter(|path| !path.is_empty())
+        .filter(|path| Path::new(path).is_dir())
         .map_or_else(env::temp_dir, PathBuf::from);
     let user = rustix::process::geteuid().as_raw();
     base.join(format!("jobs-{name}-{user}"))

@@ -61,5 +61,5 @@ fn the_recipes_run_unchanged(c: &Real) {
             "expected {printed:?} to end with {end:?}\n{run}"
         );
     }
-    run.assert_stderr_has("1 task did not complete: 3");
+    run.assert_stderr_has("_3 (failed) runs again as job");
 }

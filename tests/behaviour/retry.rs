@@ -10,6 +10,8 @@ on_all!(needs: [Installed, Submission];
     a_job_that_waited_for_the_old_one_waits_for_the_new_one,
     a_log_without_the_id_in_its_name_is_found_without_guessing,
     a_dependent_job_starts_only_when_every_task_has_completed_in_some_attempt,
+    a_job_that_waited_for_any_end_waits_for_the_retry,
+    the_groups_of_a_throttled_array_run_one_after_another,
     a_retry_keeps_the_dependencies_in_its_script,
     an_update_is_part_of_the_request,
     a_job_without_a_receipt_runs_again_only_from_what_is_known,
@@ -211,4 +213,29 @@ fn a_retry_keeps_the_dependencies_in_its_script(c: &Real) {
         .ok()
         .assert_stdout_has(&other.to_string());
     assert!(c.is_queued(again));
+}
+
+fn a_job_that_waited_for_any_end_waits_for_the_retry(c: &Real) {
+    let first = c.new_ids("submit --wrap 'exit 1' --hold")[0];
+    let second = c.new_ids(format!("submit --wrap 'exit 1' --after-any {first}"))[0];
+    c.jobs(format!("release {first}")).ok();
+    c.jobs(format!("wait {first} {second}")).exits(4);
+    let again = c.new_ids(format!("retry {first} {second} --hold"));
+    let job = c.jobs(format!("show {} --json", again[1])).ok().record();
+    assert_eq!(job["dependencies"][0]["id"], again[0].to_string());
+}
+
+fn the_groups_of_a_throttled_array_run_one_after_another(c: &Real) {
+    let id = c.new_ids("submit --wrap 'exit 1' --array 1-2%1 --hold")[0];
+    let [first, second] = [1, 2].map(|task| format!("{id}_{task}"));
+    // An update between the two runs gives the tasks different requests.
+    c.jobs(format!("release {first}")).ok();
+    c.jobs(format!("wait {first}")).exits(4);
+    c.jobs(format!("update {id} --time 7m")).ok();
+    c.jobs(format!("release {second}")).ok();
+    c.jobs(format!("wait {id}")).exits(4);
+    let again = c.new_ids(format!("retry {id} --hold"));
+    let job = c.jobs(format!("show {} --json", again[1])).ok().record();
+    assert_eq!(job["time_limit_seconds"], 420);
+    assert_eq!(job["dependencies"][0]["id"], again[0].to_string());
 }

@@ -117,3 +117,11 @@ fn a_line_break_in_a_directory_cannot_leave_its_directive() {
         .exits(2)
         .assert_stdout_is("");
 }
+
+#[test]
+fn the_demo_shows_the_command_for_an_interactive_job() {
+    let run = Fake::new()
+        .jobs("--demo --scheduler slurm shell --cpus 2 --dry-run")
+        .ok();
+    run.assert_stderr_has("would run: srun --job-name=shell --cpus-per-task=2");
+}

@@ -18,7 +18,13 @@ use crate::{
 pub const STEP_NAME: &str = "jobs-exec";
 
 /// Inside another job, srun would take that job's variables as its own request.
-pub const UNSET: &[&str] = &["SLURM_", "SLURMD_", "SRUN_", "CUDA_VISIBLE_DEVICES"];
+pub const UNSET: &[&str] = &[
+    "SLURM_",
+    "SLURMD_",
+    "SRUN_",
+    "CUDA_VISIBLE_DEVICES",
+    "JOBS_COMMAND",
+];
 /// These say how to reach the cluster.
 pub const KEEP: &[&str] = &["SLURM_CONF", "SLURM_CLUSTERS", "SLURM_JWT", "SLURM_SACK_"];
 

@@ -334,7 +334,12 @@ pub fn interactive(
     has_terminal: bool,
 ) -> Result<Interactive> {
     let call = Call {
-        unset: access::UNSET,
+        // Outside a job, variables such as SLURM_ACCOUNT are the user's own defaults for srun.
+        unset: if slurm.machine.var("SLURM_JOB_ID").is_some() {
+            access::UNSET
+        } else {
+            &["JOBS_COMMAND"]
+        },
         keep: access::KEEP,
         ..submit::call("srun", CONTROLLER)
     };
