@@ -61,6 +61,18 @@ fn a_job_with_a_least_time_is_not_given_up(c: &Real) {
     c.jobs(format!("why {id} --json"))
         .ok()
         .assert_fields(json!({"outlook": "will_start"}));
+    // Slurm gives these reasons for a moment after a backfill cycle.
+    for reason in ["None", "Resources"] {
+        c.write(
+            "bin/squeue",
+            format!("#!/bin/sh\n/usr/bin/squeue \"$@\" | sed s/PartitionTimeLimit/{reason}/\n"),
+        );
+        c.sh(format!(
+            "chmod +x bin/squeue; env PATH=$PWD/bin:$PATH jobs why {id} --json"
+        ))
+        .ok()
+        .assert_fields(json!({"outlook": "will_start"}));
+    }
     c.cancel(filler);
     c.jobs(format!("wait {id}")).ok();
 }

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use crate::{
     backend::{
         common::sorted_unique,
-        slurm::{Slurm, limits::value, show, values},
+        slurm::{Slurm, details::native, limits::value, show, values},
     },
     model::{
         Job, JobNumber, Reason,
@@ -17,7 +17,7 @@ use crate::{
 /// Corrects the reason of jobs that seem to request too much time but have `--time-min`. The
 /// backfill scheduler shortens such a job until it fits.
 pub fn allow_for_shorter_runs(slurm: &Slurm, jobs: &mut [&mut Job]) {
-    let depends_on_time = |job: &Job| match &job.reason {
+    let depends_on_time = |job: &Job| match obstacle(job) {
         Reason::Limit(limit) if limit.never_clears() => {
             limit.measure == Measure::Time
                 || matches!(
@@ -49,7 +49,7 @@ pub fn allow_for_shorter_runs(slurm: &Slurm, jobs: &mut [&mut Job]) {
         let Some(least) = least.get(&job.handle) else {
             continue;
         };
-        job.reason = match &job.reason {
+        job.reason = match obstacle(job) {
             Reason::Limit(limit)
                 if limit.measure == Measure::Time
                     && limit.allowed.is_some_and(|most| *least > most) =>
@@ -65,5 +65,22 @@ pub fn allow_for_shorter_runs(slurm: &Slurm, jobs: &mut [&mut Job]) {
                 .clone()
                 .unproven("it asks for too much time, but accepts less (--time-min)"),
         };
+    }
+}
+
+/// The reason to check against `--time-min`. After each backfill cycle, Slurm stops naming the time
+/// limit of such a job until the main scheduler runs again. The limit is then only a suspicion.
+fn obstacle(job: &Job) -> &Reason {
+    match &job.reason {
+        Reason::Unproven(suspected, _)
+            if !job.queue.contains(',')
+                && matches!(
+                    native(job, "Reason"),
+                    "" | "None" | "Resources" | "Priority"
+                ) =>
+        {
+            suspected
+        }
+        reason => reason,
     }
 }
