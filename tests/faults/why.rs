@@ -41,9 +41,13 @@ fn a_job_that_waits_for_room_has_its_place_in_line(c: &Real) {
     run.assert_stdout_has("number 1 of 2 in line")
         .assert_stderr_is("");
     assert_eq!(run.stdout.contains("0 of 2 GPUs"), !c.is_hidden(), "{run}");
-    c.jobs(format!("why {second}"))
-        .ok()
-        .assert_stdout_has("number 2 of 2 in line");
+    // The scheduler may have looked at the first job before the second was submitted.
+    eventually("the second job's place in line", || {
+        c.jobs(format!("why {second}"))
+            .ok()
+            .stdout
+            .contains("number 2 of 2 in line")
+    });
     if c.is(Scheduler::Slurm) {
         eventually("the estimate", || {
             c.jobs(format!("why {first}"))
