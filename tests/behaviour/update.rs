@@ -29,6 +29,7 @@ on_slurm!(
 );
 on_sge!(
     some_tasks_cannot_be_changed_alone,
+    a_job_starts_if_its_new_predecessor_ends_during_the_update,
     a_job_in_error_is_mended_and_requeued,
     a_soft_limit_moves_with_the_time
 );
@@ -176,6 +177,20 @@ fn a_dependency_is_replaced_and_cleared(c: &Real) {
         update(c, format!("{id} --after none"))
             .starts_with(&format!("updated: after {second} -> none"))
     );
+    eventually("the job to run", || c.path("ran").exists());
+}
+
+fn a_job_starts_if_its_new_predecessor_ends_during_the_update(c: &Real) {
+    let [first, second] = [(); 2].map(|()| c.sleeper().held().submit());
+    let id = c.job("touch ran").after(first).submit();
+    c.write(
+        "bin/qalter",
+        format!("#!/bin/sh\nqdel {second} >/dev/null\nexec /usr/bin/qalter \"$@\"\n"),
+    );
+    let path = c.sh("printf %s $PWD/bin:$PATH").stdout;
+    c.command(format!("jobs update {id} --after {second}"))
+        .env("PATH", &path)
+        .run();
     eventually("the job to run", || c.path("ran").exists());
 }
 

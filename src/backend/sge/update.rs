@@ -114,9 +114,34 @@ pub fn act(sge: &Sge, wanted: &Settings, targets: &[Target]) -> Vec<NativeResult
         }
     }
     let answers = act::send(sge, plan, targets).into_iter().zip(commands);
-    answers
+    let answers: Vec<NativeResult> = answers
         .map(|(answer, command)| command.err().unwrap_or(answer))
-        .collect()
+        .collect();
+    if wanted.after.is_some() {
+        refresh_scheduler(sge, wanted, targets, &answers);
+    }
+    answers
+}
+
+/// Makes the master send the changed jobs to its scheduler once more.
+///
+/// After `qalter -hold_jid`, the master sends a job first, and only then drops the predecessors that
+/// have ended. The scheduler would wait for those forever. A later change corrects its copy, so
+/// this gives each job the name that it already has.
+fn refresh_scheduler(sge: &Sge, wanted: &Settings, targets: &[Target], answers: &[NativeResult]) {
+    let mut plan = Batch::new();
+    for (target, answer) in targets.iter().zip(answers) {
+        if *answer == NativeResult::Accepted {
+            let name = wanted.name.as_deref().unwrap_or(&target.job().name);
+            let no_change = act::Command {
+                program: "qalter",
+                options: vec!["-N".into(), name.into()],
+            };
+            plan.ids_for(no_change).add(target.job().id.number);
+        }
+    }
+    // A job may have started or ended by now, so a refusal means nothing.
+    act::send(sge, plan, targets);
 }
 
 pub fn slots(record: &Element) -> u32 {
