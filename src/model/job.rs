@@ -47,6 +47,9 @@ pub struct Job {
     pub native_state: Text,
     /// Whether it has left the queue, which the state alone does not say when that is `unknown`.
     pub ended: bool,
+    /// Whether its newest record is of a run after which it went back into the queue. It was then
+    /// either deleted, or ran again and accounting has not yet written that record.
+    pub may_have_run_again: bool,
     pub reason: Reason,
     /// A hold, which a running job can carry too.
     pub hold: Option<Holder>,

@@ -108,6 +108,10 @@ impl Followed {
         self.timeline.jobs.iter().filter(|job| !job.ended)
     }
 
+    pub fn may_have_run_again(&self) -> bool {
+        self.timeline.jobs.iter().any(|job| job.may_have_run_again)
+    }
+
     /// Sets the status from the records, and returns how long the job has had this status.
     pub fn update_status(&mut self, complete: bool, now: Instant) -> Duration {
         let is_plain = self

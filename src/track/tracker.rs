@@ -221,9 +221,14 @@ impl Tracker {
                 });
                 lags.map(part).max().unwrap_or_default()
             };
+            let awaits_later_record = followed.may_have_run_again() && {
+                let lag = longest_lag(|lag| lag.ending);
+                !lag.is_zero() && lasted < lag + MARGIN
+            };
             // A stuck job is never final, because someone may repair it while we wait for other
             // jobs.
             followed.is_final = match (&followed.status, followed.ended_unsized_at()) {
+                (Status::Ended, _) if awaits_later_record => false,
                 (Status::Ended, None) => true,
                 (Status::Ended, Some(end)) => {
                     let age = lasted.max(Duration::from_secs(

@@ -148,6 +148,8 @@ fn set_ending(job: &mut Job, kill: &Kill) -> bool {
     let ran_to_its_end = matches!(record.failed, 0 | 12..=16 | 30) && record.started_at.is_some();
     job.exit_code = Some(record.exit_status).filter(|_| ran_to_its_end);
     job.signal = signal;
+    // These codes put the job or its queue into the error state, which can be cleared.
+    job.may_have_run_again = matches!(record.failed, 1..=11 | 26..=36 | 38);
     let launch = |why: &str| {
         (
             State::Failed,
