@@ -22,7 +22,7 @@ use crate::{
     machine::process,
     model::{Fields, Job, Part, Selection, State, rollup, units},
     parallel,
-    ui::text,
+    ui::{Ui, text},
 };
 
 const DEFAULT_CALL_TIMEOUT: Duration = Duration::from_millis(700);
@@ -222,6 +222,9 @@ impl Source {
             kind: self.scheduler.as_deref(),
             timeout: call_timeout(),
         };
-        Clusters::open(options, Arc::default(), config)
+        // A spinner would be drawn into the line that the user is typing.
+        let ui = Ui::default();
+        ui.hide_spinner();
+        Clusters::open(options, Arc::new(ui), config)
     }
 }

@@ -143,7 +143,7 @@ impl Ui {
             && matches!(answer.trim().to_lowercase().as_str(), "y" | "yes")
     }
 
-    /// Turns the spinner off, for commands that draw on the terminal themselves.
+    /// Turns the spinner off, for when something else draws on the terminal.
     pub fn hide_spinner(&self) {
         self.is_spinner_hidden.store(true, Relaxed);
     }

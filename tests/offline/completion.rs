@@ -7,6 +7,7 @@ use crate::support::*;
 in_shells!([bash, zsh, fish, tcsh]:
     tab_completes_commands_flags_and_values,
     tab_is_silent_when_the_scheduler_hangs,
+    tab_draws_no_spinner_while_the_scheduler_is_slow,
 );
 in_shells!([bash, zsh, fish]:
     tab_completes_later_in_a_line,
@@ -102,6 +103,15 @@ fn tab_is_silent_when_the_scheduler_hangs(shell: Shell) {
     fake.on("squeue", "*")
         .script("echo trouble >&2; exec sleep 600");
     assert_eq!(shell.start(&fake).completed("jobs kill 1"), "jobs kill 1");
+}
+
+fn tab_draws_no_spinner_while_the_scheduler_is_slow(shell: Shell) {
+    let fake = Fake::slurm();
+    fake.on("sinfo", "*")
+        .script(r"sleep 2; printf 'batch\037mark\n'");
+    shell
+        .start(&fake)
+        .assert_completes("jobs queues ba", "jobs queues batch");
 }
 
 #[test]
