@@ -4,9 +4,11 @@
 //! method takes a batch, so that the number of native calls does not grow with the number of jobs.
 
 mod access;
+mod accounting;
 pub mod common;
 #[cfg(any(test, feature = "memory-backend"))]
 pub mod memory;
+mod policy;
 mod sge;
 mod slurm;
 mod target;
@@ -16,6 +18,8 @@ use std::{ffi::OsString, sync::Arc, time::Duration};
 use self::common::sorted_unique;
 pub use self::{
     access::*,
+    accounting::*,
+    policy::*,
     target::{Scope, Target},
 };
 use crate::{
@@ -100,6 +104,14 @@ pub trait Backend: Send + Sync {
     }
 
     fn inventory(&self) -> Option<&dyn Inventory> {
+        None
+    }
+
+    fn accounting(&self) -> Option<&dyn Accounting> {
+        None
+    }
+
+    fn policy(&self) -> Option<&dyn Policy> {
         None
     }
 

@@ -3,7 +3,9 @@
 use std::sync::{Arc, OnceLock};
 
 use crate::{
-    backend::{Access, Backend, Control, Inventory, Kind, Partial, Query, Submit},
+    backend::{
+        Access, Accounting, Backend, Control, Inventory, Kind, Partial, Policy, Query, Submit,
+    },
     error::{Error, ErrorKind, Result},
     machine::Runner,
     model::{
@@ -86,6 +88,18 @@ impl Cluster {
         self.backend
             .inventory()
             .ok_or_else(|| self.unsupported("list nodes, queues or reservations"))
+    }
+
+    pub fn accounting(&self) -> Result<&dyn Accounting> {
+        self.backend
+            .accounting()
+            .ok_or_else(|| self.unsupported("add up past jobs"))
+    }
+
+    pub fn policy(&self) -> Result<&dyn Policy> {
+        self.backend
+            .policy()
+            .ok_or_else(|| self.unsupported("show limits"))
     }
 
     pub fn access(&self) -> Result<&dyn Access> {

@@ -6,11 +6,13 @@ mod doctor;
 mod exec;
 #[cfg(test)]
 mod generated_tests;
+mod gpus;
 mod hold;
 mod init;
 #[cfg(test)]
 mod interface_tests;
 mod kill;
+mod limits;
 mod logs;
 mod ls;
 mod new_jobs;
@@ -29,6 +31,7 @@ mod shell;
 mod show;
 mod status;
 mod submit;
+mod summary;
 mod suspend;
 mod top;
 mod update;
@@ -78,6 +81,7 @@ enum Command {
     Show(show::Args),
     Why(why::Args),
     Usage(usage::Args),
+    Summary(summary::Args),
     Logs(logs::Args),
     Kill(kill::Args),
     Hold(hold::Args),
@@ -98,7 +102,9 @@ enum Command {
     Top(top::Args),
     Nodes(nodes::Args),
     Queues(queues::Args),
+    Gpus(gpus::Args),
     Reservations(reservations::Args),
+    Limits(limits::Args),
     Profile(profile::Args),
     Doctor(doctor::Args),
     Init(init::Args),
@@ -129,6 +135,7 @@ pub fn run(Cli { command, global }: Cli) -> Result<Exit> {
         Command::Show(args) => show::run(cx, args),
         Command::Why(args) => why::run(cx, args),
         Command::Usage(args) => usage::run(cx, args),
+        Command::Summary(args) => summary::run(cx, args),
         Command::Logs(args) => logs::run(cx, args),
         Command::Kill(args) => kill::run(cx, args),
         Command::Hold(args) => hold::run(cx, args),
@@ -149,7 +156,9 @@ pub fn run(Cli { command, global }: Cli) -> Result<Exit> {
         Command::Top(args) => top::run(cx, args),
         Command::Nodes(args) => nodes::run(cx, args),
         Command::Queues(args) => queues::run(cx, args),
+        Command::Gpus(args) => gpus::run(cx, args),
         Command::Reservations(args) => reservations::run(cx, args),
+        Command::Limits(args) => limits::run(cx, args),
         Command::Profile(args) => profile::run(cx, args),
         Command::Doctor(args) => doctor::run(cx, args),
         Command::Init(_) => unreachable!("init has returned above"),

@@ -43,6 +43,8 @@ pub struct Job {
     /// A comma list if the job may still go to several, or runs in several.
     pub queue: Text,
     pub qos: Text,
+    /// Grid Engine's project, or Slurm's workload key.
+    pub project: Text,
     pub state: State,
     pub native_state: Text,
     /// Whether it has left the queue, which the state alone does not say when that is `unknown`.
@@ -56,6 +58,8 @@ pub struct Job {
     /// The total for the job, or for one task of an array. So are `gpus` and `memory_bytes`.
     pub cpus: Option<u32>,
     pub gpus: Option<u32>,
+    /// The model of its GPUs, as given or else as requested. Several are a comma list.
+    pub gpu_model: Text,
     pub memory_bytes: Option<u64>,
     pub time_limit: TimeLimit,
     pub elapsed_seconds: Option<u64>,

@@ -5,8 +5,10 @@
 mod support;
 
 mod endings;
+mod gpus;
 mod harness;
 mod inside;
+mod limits;
 mod requests;
 mod sge_counting;
 mod sge_endings;
@@ -16,4 +18,5 @@ mod slurm_counting;
 mod slurm_hidden;
 mod slurm_room;
 mod slurm_verdicts;
+mod summary;
 mod wrapped_ids;

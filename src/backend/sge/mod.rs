@@ -28,6 +28,7 @@ mod list;
 mod log_search;
 mod options;
 mod paths;
+mod policy;
 #[cfg(test)]
 mod proptests;
 mod qacct;
@@ -42,6 +43,7 @@ mod recall;
 mod record;
 mod resource_options;
 mod resources;
+mod runs;
 mod slots;
 mod submit;
 mod update;
@@ -51,8 +53,8 @@ mod xml;
 use std::{ffi::OsString, sync::Arc};
 
 use super::{
-    Access, Backend, Control, Interactive, Inventory, Kind, Lag, NativeResult, Partial, Query,
-    Submit, Target, Warning,
+    Access, Accounting, Backend, Control, Interactive, Inventory, Kind, Lag, NativeResult, Partial,
+    Policy, Query, Submit, Target, Warning,
 };
 use crate::{
     config::Config,
@@ -170,6 +172,14 @@ impl Backend for Sge {
     }
 
     fn inventory(&self) -> Option<&dyn Inventory> {
+        Some(self)
+    }
+
+    fn accounting(&self) -> Option<&dyn Accounting> {
+        Some(self)
+    }
+
+    fn policy(&self) -> Option<&dyn Policy> {
         Some(self)
     }
 

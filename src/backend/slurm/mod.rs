@@ -22,6 +22,7 @@ mod munge;
 mod node;
 mod paths;
 mod pending;
+mod policy;
 #[cfg(test)]
 mod proptests;
 mod reason;
@@ -29,6 +30,7 @@ mod reason;
 mod reason_tests;
 mod recall;
 mod reuse;
+mod runs;
 mod sacct;
 mod script;
 mod show;
@@ -43,8 +45,8 @@ mod values;
 use std::{ffi::OsString, path::Path, sync::Arc, time::Duration};
 
 use super::{
-    Access, Backend, Control, Interactive, Inventory, Kind, Lag, NativeResult, Partial, Query,
-    Submit, Target, Warning,
+    Access, Accounting, Backend, Control, Interactive, Inventory, Kind, Lag, NativeResult, Partial,
+    Policy, Query, Submit, Target, Warning,
 };
 use crate::{
     config::Config,
@@ -167,6 +169,14 @@ impl Backend for Slurm {
     }
 
     fn inventory(&self) -> Option<&dyn Inventory> {
+        Some(self)
+    }
+
+    fn accounting(&self) -> Option<&dyn Accounting> {
+        Some(self)
+    }
+
+    fn policy(&self) -> Option<&dyn Policy> {
         Some(self)
     }
 

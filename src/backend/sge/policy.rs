@@ -1,0 +1,4 @@
+use super::Sge;
+use crate::backend::Policy;
+
+impl Policy for Sge {}

@@ -1,0 +1,4 @@
+use super::Sge;
+use crate::backend::Accounting;
+
+impl Accounting for Sge {}

@@ -1,0 +1,4 @@
+use super::Slurm;
+use crate::backend::Policy;
+
+impl Policy for Slurm {}

@@ -1,0 +1,4 @@
+use super::Slurm;
+use crate::backend::Accounting;
+
+impl Accounting for Slurm {}
