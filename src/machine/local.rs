@@ -145,6 +145,11 @@ impl Machine for Local {
         access(path, needed).is_ok()
     }
 
+    fn is_full(&self, path: &Path) -> bool {
+        // A file system without a size, such as /proc, reports no blocks at all.
+        rustix::fs::statvfs(path).is_ok_and(|disk| disk.f_blocks > 0 && disk.f_bavail == 0)
+    }
+
     fn modified(&self, path: &Path) -> Option<Time> {
         Some(fs::metadata(path).ok()?.mtime())
     }

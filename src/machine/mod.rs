@@ -61,6 +61,11 @@ pub trait Machine: Send + Sync {
     /// Whether the user may write to this file, or make files in this directory.
     fn may_write(&self, path: &Path) -> bool;
 
+    /// Whether the file system of this path has no space left for users.
+    fn is_full(&self, _path: &Path) -> bool {
+        false
+    }
+
     /// When a file was last written.
     fn modified(&self, path: &Path) -> Option<Time>;
 

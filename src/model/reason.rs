@@ -25,6 +25,8 @@ super::named_enum! {
         CommandNotFound = "command_not_found",
         Signal = "signal",
         OutOfMemory = "out_of_memory",
+        GpuOutOfMemory = "gpu_out_of_memory",
+        DiskQuota = "disk_quota",
         Timeout = "timeout",
         Cancelled = "cancelled",
         NodeFailure = "node_failure",
@@ -85,6 +87,11 @@ pub enum Reason {
     CommandNotFound,
     Signal(Signal),
     OutOfMemory,
+    GpuOutOfMemory,
+    /// It could not write a file, because of a quota or else because the disk was full.
+    NoDiskSpace {
+        is_quota: bool,
+    },
     Timeout,
     /// The user who cancelled the job, if that is known.
     Cancelled(Option<String>),
@@ -134,6 +141,14 @@ impl Reason {
         }
     }
 
+    /// The reason that the system's message for a failed write stands for, if the text has one.
+    pub fn of_disk_error(text: &str) -> Option<Reason> {
+        let text = text.to_lowercase();
+        let is_quota = text.contains("disk quota exceeded");
+        (is_quota || text.contains("no space left on device"))
+            .then_some(Reason::NoDiskSpace { is_quota })
+    }
+
     pub fn cause(&self) -> Option<Cause> {
         Some(match self {
             Reason::NotLookedUp => return None,
@@ -168,6 +183,8 @@ impl Reason {
             Reason::CommandNotFound => Cause::CommandNotFound,
             Reason::Signal(_) => Cause::Signal,
             Reason::OutOfMemory => Cause::OutOfMemory,
+            Reason::GpuOutOfMemory => Cause::GpuOutOfMemory,
+            Reason::NoDiskSpace { .. } => Cause::DiskQuota,
             Reason::Timeout => Cause::Timeout,
             Reason::Cancelled(_) => Cause::Cancelled,
             Reason::NodeFailure | Reason::LaunchFailed(_) => Cause::NodeFailure,

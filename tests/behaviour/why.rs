@@ -191,3 +191,12 @@ fn tasks_that_left_no_record_are_named(c: &Real) {
         }
     });
 }
+
+on_all!(needs: [Installed, Submission]; a_write_to_a_full_disk_is_named);
+
+fn a_write_to_a_full_disk_is_named(c: &Real) {
+    let id = c.ids_in(&c.jobs("submit --wrap 'seq 9 >/dev/full' --wait").exits(4))[0];
+    let run = c.jobs(format!("why {id} --json")).ok();
+    run.assert_fields(json!({"cause": "disk_quota", "inferred": true}))
+        .assert_stdout_has("a disk was full");
+}

@@ -41,10 +41,17 @@ fn each_way_to_end_on_slurm_has_its_cause_and_words() {
 }
 
 #[test]
-fn a_log_that_speaks_of_memory_gives_an_inference_that_says_so() {
+fn a_log_that_speaks_of_memory_or_a_disk_gives_an_inference_that_says_so() {
     for (line, cause) in [
         ("MemoryError", "out_of_memory"),
-        ("RuntimeError: CUDA out of memory", "exit_code"),
+        ("RuntimeError: CUDA out of memory", "gpu_out_of_memory"),
+        (
+            "CUBLAS_STATUS_ALLOC_FAILED when calling cublasCreate",
+            "gpu_out_of_memory",
+        ),
+        ("OSError: [Errno 122] Disk quota exceeded", "disk_quota"),
+        ("sort: write failed: No space left on device", "disk_quota"),
+        ("CUDA error: no kernel image is available", "exit_code"),
     ] {
         let fake = Fake::idle_slurm();
         fake.sacct(&["JobID=9 State=FAILED ExitCode=1:0"]);
@@ -56,6 +63,10 @@ fn a_log_that_speaks_of_memory_gives_an_inference_that_says_so() {
         assert_eq!(
             run.column("explanation")[0].contains("inferred"),
             cause != "exit_code"
+        );
+        assert_eq!(
+            run.column("fix")[0].contains("--memory"),
+            cause == "out_of_memory"
         );
     }
 }

@@ -83,7 +83,9 @@ pub fn error_reason(message: &str) -> Reason {
             .next()
             .and_then(digits::<u32>)
     };
-    if let Some(path) = after("can't chdir to ") {
+    if let Some(reason) = Reason::of_disk_error(native_reason) {
+        reason
+    } else if let Some(path) = after("can't chdir to ") {
         Reason::BadWorkDir(Some(path.into()))
     } else if let Some(path) = after("can't open output file ").or_else(|| after("can't stat() ")) {
         Reason::BadOutputPath(Some(path.split('"').nth(1).unwrap_or(path).into()))

@@ -6,7 +6,7 @@ use crate::{
     logs,
     logs::Stream,
     machine::Machine,
-    model::{Job, Reason, State, details::LogTail},
+    model::{Job, Reason, State, details::LogTail, reason::Cause},
 };
 
 const TAIL_LINES: usize = 5;
@@ -24,6 +24,14 @@ const OUT_OF_MEMORY: [&str; 9] = [
     "cannot allocate memory",
     "cannot allocate vector",
     "memory allocation of",
+];
+
+/// The same for a GPU's memory, where the message lacks the words above.
+const GPU_OUT_OF_MEMORY: [&str; 4] = [
+    "cuda_error_out_of_memory",
+    "cudaerrormemoryallocation",
+    "cublas_status_alloc_failed",
+    "hiperroroutofmemory",
 ];
 
 /// Adds the last lines of the log to each job that failed, and updates its reason from them.
@@ -52,18 +60,32 @@ pub fn add(machine: &dyn Machine, jobs: &mut [Job]) {
             .or(tails.iter().flatten().next());
         job.details_mut().log_tail = best.cloned();
         job.details_mut().log_is_lost = best.is_none() && !job.details().stdout.paths.is_empty();
-        // One task's log does not show that the other tasks of its group ran out of memory too.
+        // One task's log does not show that the other tasks of its group failed in the same way.
         let is_group = job.tally.iter().any(|(_, count)| *count > 1);
         match reason_from_files(machine, job) {
-            Some(reason) if is_group && *reason.without_inference() == Reason::OutOfMemory => {
+            Some(reason) if is_group && reason.cause() != Some(Cause::BadOutputPath) => {
+                let lack = match reason.without_inference() {
+                    Reason::GpuOutOfMemory => "GPU memory",
+                    Reason::NoDiskSpace { .. } => "disk space",
+                    _ => "memory",
+                };
                 let remark = format!(
-                    "according to its log, task {} ran out of memory; the other logs were not read",
+                    "according to its log, task {} ran out of {lack}; the other logs were not read",
                     job.id
                 );
                 job.details_mut().remarks.push(remark);
             }
             Some(reason) => job.reason = reason,
             None => {}
+        }
+        // On a full disk, the job may not have been able to write its error either.
+        let folder = best.and_then(|tail| Path::new(&tail.path).parent());
+        if let Some(folder) = folder.filter(|folder| machine.is_full(folder)) {
+            let remark = format!(
+                "the disk of {} is full now, so the log may lack its end",
+                folder.display()
+            );
+            job.details_mut().remarks.push(remark);
         }
     }
 }
@@ -93,14 +115,6 @@ fn reason_from_files(machine: &dyn Machine, job: &Job) -> Option<Reason> {
         };
         paths.find(|path| is_bad(Path::new(path))).map(String::from)
     };
-    let reports_out_of_memory = |line: &String| {
-        let line = line.to_lowercase();
-        // Ignore errors about GPU memory, because a larger --memory would not help.
-        OUT_OF_MEMORY.iter().any(|sign| line.contains(sign))
-            && !line
-                .split(|c: char| !c.is_alphanumeric())
-                .any(|word| word.starts_with("cuda") || ["gpu", "hip"].contains(&word))
-    };
     match (&job.reason, &details.log_tail) {
         (reason, _) if *reason.without_inference() == Reason::BadOutputPath(None) => {
             let named = Reason::BadOutputPath(Some(unwritable()?));
@@ -116,11 +130,27 @@ fn reason_from_files(machine: &dyn Machine, job: &Job) -> Option<Reason> {
         {
             Some(Reason::BadOutputPath(Some(unwritable()?)).inferred())
         }
-        (Reason::ExitCode(_) | Reason::Signal(_), Some(tail))
-            if job.ended && tail.lines.iter().any(reports_out_of_memory) =>
-        {
-            Some(Reason::OutOfMemory.inferred())
+        (Reason::ExitCode(_) | Reason::Signal(_), Some(tail)) if job.ended => {
+            let mut lines = tail.lines.iter().rev();
+            Some(lines.find_map(|line| reason_in_line(job, line))?.inferred())
         }
         _ => None,
+    }
+}
+
+/// The reason that one line of a log reports.
+fn reason_in_line(job: &Job, line: &str) -> Option<Reason> {
+    let line = line.to_lowercase();
+    let has_any = |signs: &[&str]| signs.iter().any(|sign| line.contains(sign));
+    let mut words = line.split(|c: char| !c.is_alphanumeric());
+    let is_about_gpu = words.any(|word| word.starts_with("cuda") || ["gpu", "hip"].contains(&word));
+    // JAX and TensorFlow may not say which memory they mean. With GPUs, it is theirs.
+    let is_exhausted = job.gpus > Some(0) && has_any(&["resource_exhausted", "resourceexhausted"]);
+    if has_any(&GPU_OUT_OF_MEMORY) || ((is_about_gpu || is_exhausted) && has_any(&OUT_OF_MEMORY)) {
+        Some(Reason::GpuOutOfMemory)
+    } else if has_any(&OUT_OF_MEMORY) {
+        Some(Reason::OutOfMemory)
+    } else {
+        Reason::of_disk_error(&line)
     }
 }
