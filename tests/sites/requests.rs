@@ -169,5 +169,5 @@ fn a_project_is_charged_or_the_right_ones_are_named(c: &Real) {
         .assert_stdout_has("physics");
     c.jobs("submit --wrap true --memory 1G --project nope")
         .exits(1)
-        .assert_stderr_has("choose from chemistry, physics with --project");
+        .assert_stderr_has("choose from physics with --project");
 }

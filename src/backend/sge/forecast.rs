@@ -3,7 +3,7 @@
 //! Grid Engine gives no start time. It says whether the job fits now, and whether it would fit an
 //! empty cluster.
 
-use super::{Sge, explain, submit};
+use super::{Sge, explain, policy, submit};
 use crate::{
     error::Result,
     machine::process::Reply,
@@ -74,12 +74,18 @@ fn refusal(sge: &Sge, submission: &Submission, reply: &Reply) -> Obstacle {
         .filter(|line| *line != "Exiting." && !line.starts_with("verification:"))
         .collect();
     let words = lines.join("; ").replace("Unable to run job: ", "");
-    let projects = sge.names("-sprjl").unwrap_or_default();
     if submission.options.project.is_none() || !words.contains("project") {
         return Obstacle::Native(words);
     }
+    let usable = sge
+        .machine
+        .user()
+        .and_then(|user| policy::projects(sge, user));
+    let Ok(projects) = usable else {
+        return Obstacle::Native(words);
+    };
     let hint = if projects.is_empty() {
-        "this site has no projects, so leave out --project".into()
+        "you have no project here, so leave out --project".into()
     } else {
         format!("choose from {} with --project", projects.join(", "))
     };

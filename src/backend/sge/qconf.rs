@@ -3,13 +3,30 @@
 use std::collections::HashMap;
 
 use super::Sge;
-use crate::{error::Result, machine::process::batches};
+use crate::{error::Result, machine::process::batches, model::units::digits};
 
 /// The settings of one host, queue instance or parallel environment.
 #[derive(Debug, Default)]
 pub struct Table(HashMap<String, String>);
 
 impl Table {
+    /// The settings in the output for one object.
+    pub fn parse(output: &str) -> Table {
+        let pairs = output
+            .lines()
+            .filter_map(|line| line.split_once(char::is_whitespace));
+        Table(
+            pairs
+                .map(|(key, value)| (key.into(), value.trim().into()))
+                .collect(),
+        )
+    }
+
+    /// A limit on a number of jobs or tasks, for which 0 means that there is none.
+    pub fn cap(&self, name: &str) -> Option<u64> {
+        digits(self.get(name)?).filter(|most| *most > 0)
+    }
+
     pub fn get(&self, name: &str) -> Option<&str> {
         self.0.get(name).map(String::as_str)
     }
@@ -19,7 +36,7 @@ impl Table {
         self.get(name)
             .unwrap_or_default()
             .split([',', ' '])
-            .filter(|item| !item.is_empty() && *item != "NONE")
+            .filter(|item| !item.is_empty() && !item.eq_ignore_ascii_case("none"))
     }
 
     /// One value in a list such as `gpu=2,h_vmem=16G`.
@@ -127,6 +144,10 @@ impl InstanceSettings {
                 .unwrap_or_default()
                 .to_ascii_lowercase()
         )
+    }
+
+    pub fn all(&self) -> impl Iterator<Item = &Table> {
+        self.0.values()
     }
 
     pub fn get(&self, queue: &str, host: &str) -> Option<&Table> {

@@ -111,12 +111,7 @@ impl Quotas {
             .iter()
             .map(|name| name[1..].to_string())
             .collect();
-        for list in sge.tables("user lists", "-su", &lists, "name")? {
-            let name = format!("@{}", list.get("name").unwrap_or_default());
-            quotas
-                .user_lists
-                .insert(name, list.list("entries").map(String::from).collect());
-        }
+        quotas.read_user_lists(sge, &lists)?;
         let mut wanted = quotas.groups_in("hosts");
         for _ in 0..DEEPEST_GROUP {
             let mut inner = Vec::new();
@@ -136,6 +131,16 @@ impl Quotas {
             wanted = inner;
         }
         Ok(quotas)
+    }
+
+    /// Reads the members of these access lists, whose names have no `@`.
+    pub fn read_user_lists(&mut self, sge: &Sge, names: &[String]) -> Result<()> {
+        for list in sge.tables("user lists", "-su", names, "name")? {
+            let name = format!("@{}", list.get("name").unwrap_or_default());
+            self.user_lists
+                .insert(name, list.list("entries").map(String::from).collect());
+        }
+        Ok(())
     }
 
     pub fn is_empty(&self) -> bool {
@@ -195,10 +200,7 @@ impl Quotas {
                 .map(|it| it.stdout.trim().into());
         }
         if self.depends_on("projects") {
-            let settings = sge.qconf(&["-suser", user]).unwrap_or_default();
-            requester.project = setting(&settings, "default_project")
-                .filter(|name| *name != "NONE")
-                .map(String::from);
+            requester.project = default_project(sge, user);
         }
         requester
     }
@@ -279,7 +281,8 @@ impl Quotas {
         Some(is_listed || !has_list)
     }
 
-    fn lists_user(&self, list: &str, requester: &Requester) -> Option<bool> {
+    /// Whether the list with this `@name` has the user, if that is known.
+    pub fn lists_user(&self, list: &str, requester: &Requester) -> Option<bool> {
         let entries = self.user_lists.get(list)?;
         let mut groups = entries
             .iter()
@@ -309,6 +312,21 @@ impl Quotas {
             }
         }
         Some(false)
+    }
+}
+
+/// The project of a user's jobs that name none.
+pub fn default_project(sge: &Sge, user: &str) -> Option<String> {
+    let settings = sge.qconf(&["-suser", user]).ok()?;
+    setting(&settings, "default_project")
+        .filter(|name| *name != "NONE")
+        .map(String::from)
+}
+
+impl Rule {
+    /// The patterns of a filter such as `queues`. Without that filter there are none.
+    pub fn patterns(&self, kind: &str) -> &[String] {
+        self.filters.get(kind).map_or(&[], |it| &it.patterns)
     }
 }
 

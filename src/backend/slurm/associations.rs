@@ -1,38 +1,50 @@
 //! sacctmgr: the accounts and QOSs that the user may use.
 
 use super::{Slurm, call::DATABASE, config};
-use crate::machine::process::Call;
+use crate::{error::Result, machine::process::Call};
 
 pub struct Association {
     pub account: String,
     pub is_default: bool,
     pub qos: Vec<String>,
     pub default_qos: String,
+    /// Empty if it is for all partitions.
+    pub partition: String,
 }
 
-/// The user's associations on this cluster. There are none if the database does not answer.
-pub fn own(slurm: &Slurm) -> Vec<Association> {
-    let run = || {
-        // sacctmgr has no `--clusters`.
-        let call = Call {
-            args: Vec::new(),
-            daemon: DATABASE,
-            ..slurm.call("sacctmgr").ok()?
-        };
-        let call = call
-            .topic("associations")
-            .args(["--noheader", "--parsable2", "show", "user"])
-            .args([
-                &format!("name={}", slurm.machine.user().ok()?),
-                "withassoc",
-                "format=Cluster,DefaultAccount,Account,QOS,DefaultQOS",
-            ]);
-        slurm.run(&call).ok()?.output()
+/// The rows of `sacctmgr show`, with `|` between their fields.
+pub fn sacctmgr(slurm: &Slurm, topic: &str, args: &[&str]) -> Result<String> {
+    // sacctmgr has no `--clusters`.
+    let call = Call {
+        args: Vec::new(),
+        daemon: DATABASE,
+        ..slurm.call("sacctmgr")?
     };
+    let call = call
+        .topic(topic)
+        .args(["--noheader", "--parsable2", "show"])
+        .args(args);
+    Ok(slurm.query(&call)?.stdout.clone())
+}
+
+/// The current user's associations. There are none if the database does not answer.
+pub fn own(slurm: &Slurm) -> Vec<Association> {
+    let found = slurm.machine.user().and_then(|user| of(slurm, user));
+    found.unwrap_or_default()
+}
+
+/// A user's associations on this cluster.
+pub fn of(slurm: &Slurm, user: &str) -> Result<Vec<Association>> {
+    let format = "format=Cluster,DefaultAccount,Account,QOS,DefaultQOS,Partition";
+    let output = sacctmgr(
+        slurm,
+        &format!("associations of {user}"),
+        &["user", &format!("name={user}"), "withassoc", format],
+    )?;
     let cluster = config::setting(slurm, "ClusterName");
     let mut all = Vec::new();
-    for line in run().unwrap_or_default().lines() {
-        if let [own_cluster, default, account, qos, default_qos] =
+    for line in output.lines() {
+        if let [own_cluster, default, account, qos, default_qos, partition] =
             line.split('|').collect::<Vec<_>>()[..]
             && cluster.as_deref().is_none_or(|name| name == own_cluster)
         {
@@ -47,8 +59,9 @@ pub fn own(slurm: &Slurm) -> Vec<Association> {
                 is_default: account == default,
                 default_qos: default_qos.into(),
                 qos,
+                partition: partition.into(),
             });
         }
     }
-    all
+    Ok(all)
 }

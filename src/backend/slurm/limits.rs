@@ -1,6 +1,10 @@
 //! The limits of QOSs, accounts and partitions, and their use, from scontrol.
 
-use super::{details::native, reason, values};
+use super::{
+    details::native,
+    policy::records::{Records, name_of},
+    reason, values,
+};
 use crate::model::{
     Job, Reason,
     reason::{Limit, LimitScope, Measure, Resource, Setting},
@@ -13,14 +17,9 @@ pub fn value<'a>(line: &'a str, key: &str) -> Option<&'a str> {
         .find_map(|word| word.strip_prefix(key)?.strip_prefix('='))
 }
 
-/// The name in `physics(3)`.
-fn name_of<'a>(line: &'a str, key: &str) -> Option<&'a str> {
-    value(line, key)?.split('(').next()
-}
-
 /// Fills in the owner and the numbers of a limit that Slurm has named. `partitions` has scontrol's
-/// lines for the job's partitions, and `policies` is the output of `scontrol show assoc_mgr`.
-pub fn fill(limit: &mut Limit, job: &Job, partitions: &[&str], policies: &str) {
+/// lines for the job's partitions.
+pub fn fill(limit: &mut Limit, job: &Job, partitions: &[&str], policies: &Records) {
     if !matches!(limit.setting, Setting::Qos | Setting::Account) {
         of_partitions(limit, job, partitions.iter().copied());
         return;
@@ -41,7 +40,7 @@ pub fn fill(limit: &mut Limit, job: &Job, partitions: &[&str], policies: &str) {
 
 /// A limit that is below the job's own request. Slurm names it only once nothing else holds the job
 /// back.
-pub fn exceeded_by_request(job: &Job, partitions: &[&str], policies: &str) -> Option<Limit> {
+pub fn exceeded_by_request(job: &Job, partitions: &[&str], policies: &Records) -> Option<Limit> {
     let mut kinds = vec![
         (Measure::Time, LimitScope::Job),
         (Measure::Minutes(Resource::Cpu), LimitScope::Job),
@@ -81,7 +80,12 @@ pub fn exceeded_by_request(job: &Job, partitions: &[&str], policies: &str) -> Op
 }
 
 /// The limit as each QOS or association of the job sets it, in Slurm's order of precedence.
-fn limits_by_place(limit: &Limit, job: &Job, partitions: &[&str], policies: &str) -> Vec<Limit> {
+fn limits_by_place(
+    limit: &Limit,
+    job: &Job,
+    partitions: &[&str],
+    policies: &Records,
+) -> Vec<Limit> {
     let Some((key, resource)) = key(limit) else {
         return Vec::new();
     };
@@ -148,76 +152,46 @@ fn places<'a>(
     limit: &Limit,
     job: &Job,
     partitions: &[&str],
-    policies: &'a str,
+    policies: &'a Records,
 ) -> Vec<(String, &'a str)> {
-    let association = |account: &str, user: &str| {
-        let is_it = |line: &&str| {
-            let is_for_queue =
-                value(line, "Partition").is_none_or(|queue| queue.is_empty() || job.may_use(queue));
-            name_of(line, "Account") == Some(account)
-                && name_of(line, "UserName") == Some(user)
-                && is_for_queue
-        };
-        // An association for one partition goes before the general one.
-        policies
-            .lines()
-            .filter(|line| line.starts_with("ClusterName="))
-            .filter(is_it)
-            .min_by_key(|line| value(line, "Partition").is_none_or(str::is_empty))
-    };
-    let own = association(&job.account, &job.user);
+    let own = policies.association(&job.account, &job.user, |queue| job.may_use(queue));
     let mut places = Vec::new();
     match limit.setting {
         Setting::Qos => {
-            let uid = own
-                .and_then(|line| value(line, "UserName")?.split(['(', ')']).nth(1))
-                .unwrap_or_default();
-            for qos in partitions
+            let mut names: Vec<&str> = partitions
                 .iter()
                 .filter_map(|line| value(line, "QoS"))
-                .chain([job.qos.as_str()])
-            {
-                let Some(line) = policies
-                    .lines()
-                    .find(|line| line.starts_with("QOS=") && name_of(line, "QOS") == Some(qos))
-                else {
+                .filter(|qos| policies.qos_line(qos).is_some())
+                .collect();
+            if !names.is_empty() && policies.overrides_partition(&job.qos) {
+                names.insert(0, &job.qos);
+            } else {
+                names.push(&job.qos);
+            }
+            for qos in names {
+                let Some(line) = policies.qos_line(qos) else {
                     continue;
                 };
-                let section = |starts: &[String]| {
-                    starts
-                        .iter()
-                        .find_map(|start| line.split_once(start)?.1.split('}').next())
-                };
                 let part = match limit.scope {
-                    LimitScope::User => {
-                        section(&[format!(" {uid}={{"), format!(" {}({uid})={{", job.user)])
-                    }
-                    LimitScope::Account => section(&[format!(" {}={{", job.account)]),
+                    LimitScope::User => own.and_then(|own| policies.of_user(qos, own)),
+                    LimitScope::Account => policies.of_account(qos, &job.account),
                     _ => Some(line),
                 };
+                let part = part.or_else(|| Some(policies.settings(qos)?.limits.as_str()));
                 places.extend(part.map(|part| (format!("QOS {qos}"), part)));
             }
         }
         Setting::Account => {
-            const DEEPEST: usize = 16;
-            let parent = |line: &&str| association(name_of(line, "ParentAccount")?, "");
-            let named = |line| {
-                (
-                    format!("account {}", name_of(line, "Account").unwrap_or_default()),
-                    line,
-                )
-            };
-            places.extend(own.map(|line| {
-                (
+            if let Some(line) = own {
+                places.push((
                     format!("account {} of user {}", job.account, job.user),
                     line,
-                )
-            }));
-            places.extend(
-                std::iter::successors(association(&job.account, ""), parent)
-                    .take(DEEPEST)
-                    .map(named),
-            );
+                ));
+            }
+            for line in policies.accounts_from(&job.account) {
+                let name = name_of(line, "Account").unwrap_or_default();
+                places.push((format!("account {name}"), line));
+            }
         }
         _ => {}
     }

@@ -26,7 +26,7 @@ use self::{
 use super::{Sge, conditions, details, execd_log, qconf, xml::Element};
 use crate::{
     error::{Error, Result},
-    model::{Job, JobNumber, Reason, State, reason::Holder, units::digits},
+    model::{Job, JobNumber, Reason, State, reason::Holder},
     parallel::join,
     program,
 };
@@ -151,9 +151,7 @@ fn explain_pending(
         .map(|(it, _)| *it)
         .collect();
     let messages = trial::from_scheduler_messages(sge, &denied)?;
-    let max_jobs = qconf::setting(&settings?, "maxujobs")
-        .and_then(digits::<u64>)
-        .filter(|most| *most > 0);
+    let max_jobs = qconf::Table::parse(&settings?).cap("maxujobs");
     let explainer = Explainer {
         sge,
         max_jobs,

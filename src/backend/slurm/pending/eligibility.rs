@@ -3,7 +3,6 @@
 use super::ClusterState;
 use crate::{
     backend::slurm::{details, gres, limits, limits::value, reason, values},
-    machine::process::Call,
     model::{
         Job, Reason, capacity,
         cluster::{Node, NodeState},
@@ -105,7 +104,7 @@ impl ClusterState<'_> {
             else {
                 return None;
             };
-            limits::fill(&mut limit, job, &[line], "");
+            limits::fill(&mut limit, job, &[line], &self.policies);
             if limit.scope != LimitScope::Job
                 || !limit.is_below_request()
                 || limit.allowed == Some(0)
@@ -125,38 +124,13 @@ impl ClusterState<'_> {
         if names.iter().all(|name| values::text(name).is_empty()) {
             return Some(false);
         }
-        let run = || {
-            // sacctmgr has no option for another cluster, and needs none.
-            let call = Call {
-                program: "sacctmgr",
-                args: Vec::new(),
-                ..self.slurm.call("sacct").ok()?
-            };
-            let call = call.topic("qos flags").args([
-                "--noheader",
-                "--parsable2",
-                "show",
-                "qos",
-                "format=Name,Flags",
-            ]);
-            self.slurm
-                .run(&call)
-                .ok()
-                .filter(|reply| reply.succeeded())
-                .map(|reply| reply.stdout.to_lowercase())
-        };
-        let mut rows = self
-            .qos_flags
-            .get_or_init(run)
-            .as_ref()?
-            .lines()
-            .filter_map(|line| line.split_once('|'));
-        let is_named = |name: &str| {
-            names
-                .iter()
-                .any(|list| list.split(',').any(|own| own == name))
-        };
-        Some(rows.any(|(name, flags)| is_named(name) && flags.contains(flag)))
+        let mut known = names
+            .iter()
+            .flat_map(|list| list.split(','))
+            .filter_map(|name| self.policies.settings(name))
+            .peekable();
+        known.peek()?;
+        Some(known.any(|qos| qos.has_flag(flag)))
     }
 }
 

@@ -8,13 +8,11 @@
 mod eligibility;
 mod time_min;
 
-use std::sync::OnceLock;
-
 use self::eligibility::Eligibility;
 pub use self::time_min::allow_for_shorter_runs;
 use super::{
     Slurm, config, details, details::native, explain::owners, inventory, limits, limits::value,
-    test_only,
+    policy::records::Records, test_only,
 };
 use crate::{
     error::{ErrorKind, Result, if_offered},
@@ -33,8 +31,7 @@ struct ClusterState<'a> {
     /// scontrol's lines. Each of these is empty where the site hides it.
     partitions: Vec<String>,
     nodes: Vec<Node>,
-    policies: String,
-    qos_flags: OnceLock<Option<String>>,
+    policies: Records<'a>,
 }
 
 /// Replaces Slurm's reason with a more exact one for each pending job. The details must be loaded.
@@ -47,16 +44,9 @@ pub fn refine_reasons(slurm: &Slurm, jobs: &mut [Job]) -> Result<()> {
     if jobs.is_empty() {
         return Ok(());
     }
-    let users = format!("users={}", owners(jobs.iter().map(|job| &**job)));
-    let policies = slurm.call("scontrol")?.topic("policies").args([
-        "--oneliner",
-        "show",
-        "assoc_mgr",
-        "flags=qos,assoc",
-        &users,
-    ]);
+    let users = owners(jobs.iter().map(|job| &**job));
     let (policies, inventory) = both(
-        || slurm.run(&policies),
+        || Records::read(slurm, &users),
         || inventory::nodes_and_partitions(slurm),
     );
     let (nodes, partitions) = inventory;
@@ -70,10 +60,7 @@ pub fn refine_reasons(slurm: &Slurm, jobs: &mut [Job]) -> Result<()> {
             .unwrap_or_default()
             .unwrap_or_default(),
         nodes: if_offered(nodes).unwrap_or_default().unwrap_or_default(),
-        policies: policies
-            .map(|reply| reply.stdout.clone())
-            .unwrap_or_default(),
-        qos_flags: OnceLock::new(),
+        policies: policies.unwrap_or_else(|_| Records::empty(slurm)),
     };
     for job in &mut jobs {
         job.reason = cluster.reason(job);

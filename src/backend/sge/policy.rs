@@ -1,4 +1,0 @@
-use super::Sge;
-use crate::backend::Policy;
-
-impl Policy for Sge {}

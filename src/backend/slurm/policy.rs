@@ -1,4 +1,0 @@
-use super::Slurm;
-use crate::backend::Policy;
-
-impl Policy for Slurm {}
