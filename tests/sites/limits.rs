@@ -237,19 +237,21 @@ fn access_lists_and_the_share_tree_are_read(c: &Real) {
         "qconf -ssconf >old; qconf -au bob few; qconf -mattr queue user_lists few short.q
          for name in amy bob; do
            printf 'name %s\\noticket 0\\nfshare 0\\ndelete_time 0\\ndefault_project NONE\\n' $name >user
-           qconf -suser $name || qconf -Auser user
+           qconf -suserl | grep -qx $name || qconf -Auser user
          done
          qconf -Astree tree
          sed 's/^weight_tickets_share.*/weight_tickets_share 1000/' old >new; qconf -Msconf new",
         "qconf -Msconf old; qconf -dstree; qconf -mattr queue user_lists NONE short.q; qconf -dul few",
     );
-    let share = json!({"resource": "fair_share", "scope": "user", "limit": 0.25});
-    let rows = await_rows(c, std::slice::from_ref(&share));
-    assert!(
-        rows.iter()
-            .any(|row| has(row, &share) && row["used"].is_number()),
-        "{rows:?}"
-    );
+    let share = json!({"resource": "fair_share", "limit": 0.25, "used": null});
+    let rows = await_rows(c, &[share]);
+    // Debian keeps sge_share_mon out of PATH, and without the wrapper that sets SGE_ROOT.
+    c.sh(
+        "PATH=$PATH:/usr/lib/gridengine SGE_ROOT=${SGE_ROOT:-/var/lib/gridengine} env jobs limits",
+    )
+    .ok()
+    .assert_stdout_has("25% of the shares")
+    .assert_stdout_has("of recent use");
     assert_no_row(&rows, json!({"name": "short.q"}));
     c.jobs("submit --wrap true -q short.q --dry-run")
         .assert_stderr_has("permission");

@@ -148,14 +148,17 @@ pub fn of(sge: &Sge, user: &str, projects: &Projects, scheduler: &Table) -> Resu
                 "" => Rule::new(Scope::User, user, FAIR_SHARE),
                 project => Rule::new(Scope::Project, project, FAIR_SHARE),
             };
-            let rule = Rule {
+            let mut rule = Rule {
                 limit: leaf.share,
                 used: actual_share(&monitor, &leaf),
                 unit: Some(Unit::Fraction),
                 ..rule
             };
+            if sge.machine.find("sge_share_mon").is_none() {
+                rule = rule.note("recent use is unknown without sge_share_mon on PATH");
+            }
             rules.push(rule.note(format!(
-                "the share tree deals out {tickets} tickets, which raise priority"
+                "the share tree gives out {tickets} tickets, which raise priority"
             )));
         }
     }

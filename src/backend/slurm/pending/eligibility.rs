@@ -124,13 +124,9 @@ impl ClusterState<'_> {
         if names.iter().all(|name| values::text(name).is_empty()) {
             return Some(false);
         }
-        let mut known = names
-            .iter()
-            .flat_map(|list| list.split(','))
-            .filter_map(|name| self.policies.settings(name))
-            .peekable();
-        known.peek()?;
-        Some(known.any(|qos| qos.has_flag(flag)))
+        let all = self.policies.all_settings()?;
+        let mut names = names.iter().flat_map(|list| list.split(','));
+        Some(names.any(|name| all.get(name).is_some_and(|qos| qos.has_flag(flag))))
     }
 }
 

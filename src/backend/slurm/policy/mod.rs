@@ -31,10 +31,7 @@ impl Policy for Slurm {
         );
         let (records, partitions) = (records?, if_offered(partitions)?);
         let Some(storage) = config::setting(self, "AccountingStorageType") else {
-            return Err(
-                Error::unavailable("scontrol did not show Slurm's configuration")
-                    .hint(format!("'{} doctor' checks the set-up", program::name())),
-            );
+            return Err(not_shown("configuration"));
         };
         let has_database = storage.ends_with("slurmdbd");
         let mut associations = Vec::new();
@@ -43,6 +40,9 @@ impl Policy for Slurm {
             let (own, settings) = both(|| associations::of(self, user), || qos::all(self));
             settings?;
             associations = own?;
+        }
+        if !associations.is_empty() && records.is_empty() {
+            return Err(not_shown("accounts and QOS"));
         }
         let enforces = |rule| config::has(self, "AccountingStorageEnforce", rule) == Some(true);
         let mut rules = Vec::new();
@@ -77,6 +77,11 @@ impl Policy for Slurm {
         }
         Ok(all)
     }
+}
+
+fn not_shown(what: &str) -> Error {
+    Error::unavailable(format!("scontrol did not show Slurm's {what}"))
+        .hint(format!("'{} doctor' checks the set-up", program::name()))
 }
 
 /// With `PrivateData=usage`, the controller shows users only their own associations, and

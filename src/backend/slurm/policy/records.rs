@@ -77,6 +77,11 @@ impl<'a> Records<'a> {
             .collect()
     }
 
+    /// Whether the controller gave no records. It hides no QOS, so then the query has failed.
+    pub fn is_empty(&self) -> bool {
+        !self.text.lines().any(|line| line.starts_with("QOS="))
+    }
+
     pub fn qos_line(&self, name: &str) -> Option<&str> {
         self.text
             .lines()
@@ -101,12 +106,13 @@ impl<'a> Records<'a> {
         rest.split('}').next()
     }
 
-    /// The settings of a QOS, if accounting answers.
+    /// The settings of every QOS, if accounting answers.
+    pub fn all_settings(&self) -> Option<&HashMap<String, Qos>> {
+        self.qos.get_or_init(|| qos::all(self.slurm).ok()).as_ref()
+    }
+
     pub fn settings(&self, name: &str) -> Option<&Qos> {
-        self.qos
-            .get_or_init(|| qos::all(self.slurm).ok())
-            .as_ref()?
-            .get(&name.to_lowercase())
+        self.all_settings()?.get(name)
     }
 
     /// Whether a job's QOS goes before that of its partition.

@@ -117,7 +117,12 @@ pub fn all<'a>(
             if !are_parents_hidden && !admits(line, "Accounts", &accounts) {
                 continue;
             }
-            for qos in own.qos.iter().filter(|qos| admits(line, "Qos", &[qos])) {
+            let mut names: Vec<&str> = own.qos.iter().map(String::as_str).collect();
+            if names.is_empty() {
+                names.push(&own.default_qos);
+            }
+            names.retain(|qos| admits(line, "Qos", &[qos]));
+            for qos in names {
                 routes.push(Route {
                     account: &own.account,
                     own_partition: &own.partition,
