@@ -241,7 +241,7 @@ fn access_lists_and_the_share_tree_are_read(c: &Real) {
          done
          qconf -Astree tree
          sed 's/^weight_tickets_share.*/weight_tickets_share 1000/' old >new; qconf -Msconf new",
-        "qconf -Msconf old; qconf -dstree; qconf -mattr queue user_lists NONE short.q; qconf -dul few",
+        "qconf -Msconf old; qconf -dstree; qconf -dattr queue user_lists few short.q; qconf -dul few",
     );
     let share = json!({"resource": "fair_share", "limit": 0.25, "used": null});
     let rows = await_rows(c, &[share]);
