@@ -1,11 +1,11 @@
-//! Checks the spelling of the states, users, queues and nodes in a selection.
+//! Checks the spelling of the states, users, queues, nodes and GPU models in a selection.
 //!
 //! Without these checks, a misspelt filter would look like an empty queue.
 
 use super::{Cluster, Clusters, records::Records};
 use crate::{
     error::{Error, Result, if_offered, nearest},
-    model::{Selection, hostlist},
+    model::{Selection, gpus, hostlist},
 };
 
 impl Clusters {
@@ -66,6 +66,15 @@ impl Clusters {
         if all.iter().any(|records| !records.failures.is_empty()) {
             return Ok(());
         }
+        if !selection.gpu_models.is_empty() {
+            let mut unseen = selection.gpu_models.clone();
+            unseen.retain(|model| !jobs().any(|job| job.has_gpu_model(model)));
+            self.check_gpu_models(&unseen)?;
+            if jobs().any(|job| job.uses_gpus() && job.gpu_model.is_empty()) {
+                self.ui
+                    .warn_later("--gpu-model leaves out GPU jobs for which no model is recorded");
+            }
+        }
         let has_jobs =
             |queue: &String| jobs().any(|job| job.queue.split(',').any(|name| name == queue));
         let queues = selection.queues.iter().filter(|queue| !has_jobs(queue));
@@ -75,6 +84,17 @@ impl Clusters {
             .iter()
             .filter(|node| jobs().all(|job| job.nodes != *node));
         self.check_names("node", nodes.collect(), Cluster::node_names, hostlist::same)
+    }
+
+    /// Fails if no node has one of the models. It passes if a cluster cannot list its nodes.
+    fn check_gpu_models(&self, models: &[String]) -> Result<()> {
+        if models.is_empty() {
+            return Ok(());
+        }
+        match if_offered(self.gather(Cluster::nodes))? {
+            Some(nodes) if nodes.failures.is_empty() => gpus::check_models(models, &nodes.items),
+            _ => Ok(()),
+        }
     }
 
     /// Fails if no cluster has one of `names`. It passes if a cluster cannot list its names.

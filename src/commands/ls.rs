@@ -46,7 +46,7 @@ pub struct Args {
 
 pub fn run(cx: &Context, args: Args) -> Result<Exit> {
     let view = args.selecting.filters.job_view();
-    let layout = layout(cx, &args, view)?;
+    let mut layout = layout(cx, &args, view)?;
     let found = args.selecting.find(cx, layout.fields())?;
     let errors = found.errors();
     let viewer = cx.machine.viewer();
@@ -65,6 +65,7 @@ pub fn run(cx: &Context, args: Args) -> Result<Exit> {
         let ordered = layout.ordered(&rows, &viewer);
         output::lines(ordered.iter().map(|job| format!("{:#}", job.id)))?;
     } else {
+        output::job::show_gpus(&mut layout, rows.iter());
         layout.print(&rows, &viewer)?;
     }
     if rows.is_empty()

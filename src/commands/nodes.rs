@@ -6,9 +6,10 @@ use super::{
     overview,
 };
 use crate::{
-    error::{Exit, Result},
+    error::{Error, Exit, Result},
     model::{
-        cluster::{Node, keep_maintenance_of},
+        Fields, Job, JobId, Selection,
+        cluster::{Node, jobs_on_nodes, keep_maintenance_of},
         node_selection::{FreeResources, Names, NodeSelection},
         units,
     },
@@ -28,7 +29,9 @@ use crate::{
   jobs nodes --cpus 16 --memory 64G --gpus 1    where such a job could start now
   jobs nodes -s drained,down
   jobs nodes 'node[01-04]' --each
-  jobs nodes -q gpu --sort -gpus_free")]
+  jobs nodes -q gpu --sort -gpus_free
+  jobs nodes --gpu-model a100 --jobs            with the jobs on each node
+  jobs nodes -c name,sockets,cores,threads_per_core,scratch")]
 pub struct Args {
     /// The nodes to list: names, host lists such as node[01-04], or patterns with * and ?
     #[arg(value_name = "NODE", value_parser = word, add = Complete::Nodes)]
@@ -53,15 +56,32 @@ pub struct Args {
     /// Nodes with at least this many free GPUs
     #[arg(long, value_name = "COUNT", help_heading = "Filters")]
     gpus: Option<u32>,
+    /// Nodes with GPUs of these models; with --gpus, that many of one model must be free
+    #[arg(long, value_name = "MODEL", value_delimiter = ',', value_parser = word, help_heading = "Filters", add = Complete::GpuModels)]
+    gpu_model: Vec<String>,
+    /// Nodes that have one of these Grid Engine resources or Slurm GRES, with a column for the values
+    #[arg(long, value_name = "NAME", value_delimiter = ',', value_parser = word, help_heading = "Filters", add = Complete::Resources)]
+    resource: Vec<String>,
     #[command(flatten)]
     listing: Listing,
     /// Print one row for each node
     #[arg(long, help_heading = "Output")]
     each: bool,
+    /// Add a column with the jobs on each node
+    #[arg(long, help_heading = "Output")]
+    jobs: bool,
 }
 
 pub fn run(cx: &Context, args: Args) -> Result<Exit> {
-    let layout = args.listing.layout(cx, &node::VIEW)?;
+    let mut layout = args.listing.layout(cx, &node::VIEW)?;
+    for (name, is_wanted) in [
+        ("jobs", args.jobs),
+        ("resources", !args.resource.is_empty()),
+    ] {
+        if is_wanted && !layout.has(name) {
+            layout.columns.push(node::VIEW.column(name)?);
+        }
+    }
     let filters_by_free = args.cpus.is_some() || args.memory.is_some() || args.gpus.is_some();
     let free = FreeResources {
         cpus: args.cpus.unwrap_or(0),
@@ -72,6 +92,8 @@ pub fn run(cx: &Context, args: Args) -> Result<Exit> {
         names: Names::read(args.nodes.iter().chain(&args.name))?,
         states: args.state,
         queues: args.queue,
+        gpu_models: args.gpu_model,
+        resources: args.resource,
         free: filters_by_free.then_some(free),
     };
     let found = cx.clusters.gather(|cluster| {
@@ -102,14 +124,41 @@ pub fn run(cx: &Context, args: Args) -> Result<Exit> {
             "no nodes match"
         });
     }
-    print(
-        cx,
-        args.each,
-        layout,
-        nodes.into_iter().map(Row::from).collect(),
-    )?;
+    if !selection.resources.is_empty() {
+        for node in &mut nodes {
+            node.resources
+                .retain(|(name, _)| selection.resources.iter().any(|wanted| name == wanted));
+        }
+    }
+    let mut failures = found.failures;
+    let jobs = if layout.has("jobs") || layout.asks_for("jobs") {
+        job_ids(cx, &nodes, &mut failures)
+    } else {
+        Vec::new()
+    };
+    let mut rows: Vec<Row> = nodes.into_iter().map(Row::from).collect();
+    for (row, ids) in rows.iter_mut().zip(jobs) {
+        row.jobs = Some(ids);
+    }
+    print(cx, args.each, layout, rows)?;
     overview::note_maintenance(cx, &reservations);
-    Ok(cx.ui.errors(&found.failures))
+    Ok(cx.ui.errors(&failures))
+}
+
+/// The ids of all users' jobs on each node. It is empty if the listing is incomplete.
+fn job_ids(cx: &Context, nodes: &[Node], failures: &mut Vec<Error>) -> Vec<Vec<JobId>> {
+    match cx.clusters.select(&Selection::default(), Fields::empty()) {
+        Ok(found) if found.failures.is_empty() => {
+            let ids = |jobs: Vec<&Job>| jobs.iter().map(|job| job.id.clone()).collect();
+            return jobs_on_nodes(nodes, &found.jobs)
+                .into_iter()
+                .map(ids)
+                .collect();
+        }
+        Ok(found) => failures.extend(found.failures),
+        Err(error) => failures.push(error),
+    }
+    Vec::new()
 }
 
 fn print(cx: &Context, each: bool, mut layout: Layout<Row>, mut rows: Vec<Row>) -> Result<()> {

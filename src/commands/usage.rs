@@ -7,9 +7,9 @@ use super::{
 use crate::{
     error::{Exit, Result},
     explain::{gather, words::advice},
-    model::{Fields, Job, Viewer, rollup},
+    model::{Fields, Job, Viewer, rollup, units},
     output,
-    output::{Format, sheet::Sheet, style},
+    output::{Format, Layout, View, sheet::Sheet, step, style, usage::parts},
     program,
     shell::{AlsoEnded, Columns, Takes},
 };
@@ -25,12 +25,14 @@ const MAX_PAGES: usize = 10;
 /// A value that was not measured is empty in the table and null in JSON.
 #[derive(clap::Args)]
 #[command(add = Takes::Started, add = AlsoEnded)]
-#[command(add = Columns(|| output::usage::VIEW.names()))]
+#[command(add = Columns(column_names))]
 #[command(after_help = "Examples:
   jobs usage 12
   jobs usage                                  your running jobs
   jobs usage --since 7d --sort cpu_efficiency
-  jobs usage 12 --tasks                       a row for each task")]
+  jobs usage 12 --tasks                       a row for each task
+  jobs usage -a --by step                     the steps of the last day's jobs
+  jobs usage 12 --by gpu")]
 pub struct Args {
     #[command(flatten)]
     selecting: Selecting,
@@ -39,6 +41,38 @@ pub struct Args {
     /// Print one row for each array task
     #[arg(long, help_heading = "Output")]
     tasks: bool,
+    /// Print one row for each step, node or GPU of the jobs, where its use is recorded
+    #[arg(
+        long,
+        value_name = "PART",
+        help_heading = "Output",
+        conflicts_with = "tasks"
+    )]
+    by: Option<By>,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum By {
+    Step,
+    Node,
+    Gpu,
+}
+
+/// The columns of jobs, and those that `--by` adds.
+fn column_names() -> Vec<&'static str> {
+    let mut names = output::usage::VIEW.names();
+    for name in [
+        step::LISTING.names(),
+        parts::NODES.names(),
+        parts::GPUS.names(),
+    ]
+    .concat()
+    {
+        if !names.contains(&name) {
+            names.push(name);
+        }
+    }
+    names
 }
 
 pub fn run(
@@ -47,13 +81,23 @@ pub fn run(
         selecting,
         listing,
         tasks,
+        by,
     }: Args,
 ) -> Result<Exit> {
-    let layout = listing.layout(cx, &output::usage::VIEW)?;
+    if let Some(by) = by {
+        let (selecting, listing) = (&selecting, &listing);
+        return match by {
+            By::Step => list_parts(cx, selecting, listing, "step", &step::LISTING, step::rows),
+            By::Node => list_parts(cx, selecting, listing, "node", &parts::NODES, parts::nodes),
+            By::Gpu => list_parts(cx, selecting, listing, "GPU", &parts::GPUS, parts::gpus),
+        };
+    }
+    let mut layout = listing.layout(cx, &output::usage::VIEW)?;
     let mut found = selecting.find(cx, Fields::RECORD | Fields::USAGE)?;
     gather::add_ceilings(&cx.clusters, &mut found.jobs);
     let jobs = &found.jobs;
     let viewer = cx.machine.viewer();
+    add_columns(&mut layout, jobs)?;
     if cx.format != Format::Table || tasks {
         layout.print(jobs, &viewer)?;
     } else if selecting.ids.is_empty() || layout.chosen || rollup::groups(jobs).count() > MAX_PAGES
@@ -93,6 +137,56 @@ pub fn run(
     Ok(cx.ui.errors(&found.errors()))
 }
 
+/// Adds to the default table the user if there are several, and the GPUs if there are any.
+fn add_columns(layout: &mut Layout<Job>, jobs: &[Job]) -> Result<()> {
+    if layout.format != Format::Table || layout.chosen {
+        return Ok(());
+    }
+    if jobs.iter().any(|job| job.user != jobs[0].user) {
+        layout.insert_after("id", output::usage::VIEW.column("user")?);
+    }
+    output::job::show_gpus(layout, jobs.iter());
+    if jobs
+        .iter()
+        .any(|job| job.details().usage.mean_gpu_utilization.is_some())
+    {
+        let column = output::usage::VIEW.column("mean_gpu_efficiency")?;
+        layout.insert_after("memory_efficiency", column);
+    }
+    Ok(())
+}
+
+/// Lists the steps, nodes or GPUs of the selected jobs.
+fn list_parts<R>(
+    cx: &Context,
+    selecting: &Selecting,
+    listing: &Listing,
+    part: &str,
+    view: &View<R>,
+    rows_of: fn(&Job) -> Vec<R>,
+) -> Result<Exit> {
+    let layout = listing.layout(cx, view)?;
+    let found = selecting.find(cx, Fields::RECORD | Fields::USAGE)?;
+    let mut rows = Vec::new();
+    let mut unrecorded = 0;
+    for job in &found.jobs {
+        let own = rows_of(job);
+        unrecorded += u64::from(own.is_empty());
+        rows.extend(own);
+    }
+    layout.print(&rows, &cx.machine.viewer())?;
+    if cx.format == Format::Table && found.errors().is_empty() {
+        if unrecorded > 0 {
+            let jobs = units::count(unrecorded, "job");
+            cx.ui
+                .note(&format!("no use by {part} is recorded for {jobs}"));
+        } else if rows.is_empty() {
+            cx.ui.note("no such job has started");
+        }
+    }
+    Ok(cx.ui.errors(&found.errors()))
+}
+
 fn page(sheet: &mut Sheet, records: &[Job], viewer: &Viewer) {
     let job = rollup::summary(records);
     sheet.gap();
@@ -111,11 +205,22 @@ fn page(sheet: &mut Sheet, records: &[Job], viewer: &Viewer) {
         && !only.details().steps.is_empty()
     {
         sheet.gap();
-        sheet.table(
-            &output::step::VIEW.layout(Format::Table),
-            &output::step::rows(only),
-            viewer,
-        );
+        sheet.table(&step::VIEW.layout(Format::Table), &step::rows(only), viewer);
+    }
+    if let [only] = records {
+        // The gauges already show the use of a job's only node.
+        let nodes = Some(parts::nodes(only)).filter(|nodes| nodes.len() > 1);
+        for (view, rows) in [
+            (&parts::NODES, nodes.unwrap_or_default()),
+            (&parts::GPUS, parts::gpus(only)),
+        ] {
+            if !rows.is_empty() {
+                let mut layout = view.layout(Format::Table);
+                layout.columns.retain(|column| column.name != "id");
+                sheet.gap();
+                sheet.table(&layout, &rows, viewer);
+            }
+        }
     }
     for (index, sentence) in advice::sentences(records).iter().enumerate() {
         if index == 0 {

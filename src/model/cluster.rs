@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 
 use wildmatch::WildMatch;
 
-use super::{ClusterId, Job, State, Text, Time, TimeLimit, hostlist};
+use super::{ClusterId, Job, State, Text, Time, TimeLimit, gpus::Stock, hostlist};
 
 super::named_enum! {
     #[derive(Default)]
@@ -44,6 +44,8 @@ impl NodeState {
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Node {
     pub cluster: ClusterId,
+    /// The scheduler's own name for the cluster, if that costs no call.
+    pub cluster_name: Text,
     pub name: Text,
     pub state: NodeState,
     pub native_state: Text,
@@ -62,7 +64,17 @@ pub struct Node {
     pub memory_free_bytes: Option<u64>,
     pub gpus: Option<u32>,
     pub gpus_free: Option<u32>,
+    /// Its GPUs, by model.
+    pub gpu_stock: Vec<Stock>,
     pub gpu_models: Vec<Text>,
+    pub sockets: Option<u32>,
+    /// The cores of all sockets.
+    pub cores: Option<u32>,
+    pub threads_per_core: Option<u32>,
+    /// The size of its disk for temporary files.
+    pub scratch_bytes: Option<u64>,
+    /// The scheduler's own resources, each with its value.
+    pub resources: Vec<(Text, Text)>,
     /// The load average, not divided by the number of CPUs.
     pub load: Option<f64>,
     pub features: Vec<Text>,
@@ -126,6 +138,20 @@ impl Node {
                 .gpu_models
                 .iter()
                 .any(|own| own.eq_ignore_ascii_case(model))
+    }
+
+    /// The GPUs of one of its models that a new job could have.
+    pub fn gpus_free_of(&self, stock: &Stock) -> Option<u32> {
+        match self.gpus_free? {
+            0 => Some(0),
+            free if self.gpu_stock.len() == 1 => Some(free.min(stock.total)),
+            free => Some(free.min(stock.total.saturating_sub(stock.used?))),
+        }
+    }
+
+    pub fn resource(&self, name: &str) -> Option<&str> {
+        let found = self.resources.iter().find(|(own, _)| own == name);
+        found.map(|(_, value)| &**value)
     }
 
     pub fn is_in(&self, queue: &str) -> bool {
@@ -298,6 +324,31 @@ pub fn keep_maintenance_of(reservations: &mut Vec<Reservation>, nodes: &[Node]) 
                 .any(|name| shown.contains(&(it.cluster, name)))
         });
     }
+}
+
+/// The jobs that are placed on each of these nodes. Domains and letter case do not matter.
+pub fn jobs_on_nodes<'a>(nodes: &[Node], jobs: &'a [Job]) -> Vec<Vec<&'a Job>> {
+    let short = |name: &str| name.split('.').next().unwrap_or(name).to_lowercase();
+    let mut positions: HashMap<(ClusterId, String), Vec<usize>> = HashMap::new();
+    for (position, node) in nodes.iter().enumerate() {
+        let key = (node.cluster, short(&node.name));
+        positions.entry(key).or_default().push(position);
+    }
+    let mut placed = vec![Vec::new(); nodes.len()];
+    for job in jobs.iter().filter(|job| job.state.is_placed()) {
+        for name in hostlist::expand(&job.nodes).unwrap_or_default() {
+            for position in positions
+                .get(&(job.cluster, short(&name)))
+                .into_iter()
+                .flatten()
+            {
+                if hostlist::same(&nodes[*position].name, &name) {
+                    placed[*position].push(job);
+                }
+            }
+        }
+    }
+    placed
 }
 
 #[cfg(test)]

@@ -20,8 +20,10 @@ pub struct Details {
     pub required_nodes: String,
     /// The site hides its queues, so nobody has checked that the job's queue can run it.
     pub is_queue_hidden: bool,
-    /// The model that its GPUs must be of.
+    /// The model that its GPUs must be of. A job that names none still gets a `Job::gpu_model`.
     pub gpu_model: Text,
+    /// The shards that it has or requests. A shard is a share of a GPU that other jobs use too.
+    pub gpu_shards: u32,
     /// All tasks that the array was submitted with.
     pub array: Option<TaskSet>,
     pub throttle: Option<u32>,
@@ -52,6 +54,8 @@ pub struct Details {
     pub suspended_by: Option<Holder>,
     pub steps: Vec<Step>,
     pub usage: Usage,
+    /// What it used on each node, where that is recorded.
+    pub node_usage: Vec<NodeUsage>,
     pub priority_factors: Vec<(&'static str, i64)>,
     /// Sentences that add to the job's reason.
     pub remarks: Vec<String>,
@@ -179,13 +183,39 @@ pub struct Usage {
     pub cpu_seconds: Option<f64>,
     pub peak_memory_bytes: Option<u64>,
     pub peak_virtual_memory_bytes: Option<u64>,
+    /// The mean of the peaks of a step's processes. A job has that of its largest step.
+    pub average_memory_bytes: Option<u64>,
     /// The job's memory limit counts virtual memory, not resident.
     pub limit_is_virtual: bool,
     /// The highest sampled load of the GPUs, as a fraction. For a running job it is the latest one.
     pub gpu_utilization: Option<f64>,
+    /// The load of the GPUs over the whole run, as a fraction.
+    pub mean_gpu_utilization: Option<f64>,
     pub peak_gpu_memory_bytes: Option<u64>,
     pub read_bytes: Option<u64>,
     pub written_bytes: Option<u64>,
+}
+
+/// What a job had and used on one node.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct NodeUsage {
+    pub node: Text,
+    pub cpus: Option<u32>,
+    pub cpu_seconds: Option<f64>,
+    pub memory_bytes: Option<u64>,
+    pub peak_memory_bytes: Option<u64>,
+    pub gpus: Vec<GpuUsage>,
+}
+
+/// What a job used of one GPU.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct GpuUsage {
+    /// The node's name for the GPU, usually a number.
+    pub name: Text,
+    /// The load over the whole run, as a fraction.
+    pub mean_utilization: Option<f64>,
+    pub memory_bytes: Option<u64>,
+    pub peak_memory_bytes: Option<u64>,
 }
 
 #[derive(Clone, Debug, Default)]

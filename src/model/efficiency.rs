@@ -1,7 +1,7 @@
 //! What a job used as a fraction of its request, and statistics over the tasks of an array.
 //! A figure that cannot be computed is `None`, never zero.
 
-use super::{Job, Usage, rollup};
+use super::{Job, Usage, details::NodeUsage, rollup};
 
 fn share(used: Option<f64>, asked: Option<f64>) -> Option<f64> {
     Some(used? / asked.filter(|asked| *asked > 0.0)?)
@@ -60,6 +60,22 @@ impl Job {
         used + 60 >= limit || used as f64 >= limit as f64 * NEARLY
     }
 
+    /// What it used on each node. The totals of a job on one node are those of that node.
+    pub fn usage_by_node(&self) -> Vec<NodeUsage> {
+        let details = self.details();
+        if !details.node_usage.is_empty() || self.node_count != Some(1) || self.nodes.is_empty() {
+            return details.node_usage.clone();
+        }
+        vec![NodeUsage {
+            node: self.nodes.clone(),
+            cpus: self.cpus.filter(|_| !details.was_resized),
+            cpu_seconds: details.usage.cpu_seconds,
+            memory_bytes: self.memory_bytes.filter(|_| !details.was_resized),
+            peak_memory_bytes: details.usage.peak_memory_bytes,
+            gpus: Vec::new(),
+        }]
+    }
+
     /// Divides a total for the job by its number of nodes, which is how `--memory` counts.
     pub fn per_node(&self, total: u64) -> u64 {
         total.div_ceil(self.node_count.unwrap_or(1).max(1).into())
@@ -107,6 +123,10 @@ pub fn median_task(records: &[Job]) -> Job {
             .map(|(busy, seconds)| busy * seconds as f64),
         peak_memory_bytes: bytes(|usage| usage.peak_memory_bytes),
         peak_virtual_memory_bytes: bytes(|usage| usage.peak_virtual_memory_bytes),
+        average_memory_bytes: bytes(|usage| usage.average_memory_bytes),
+        gpu_utilization: median(&|job| job.details().usage.gpu_utilization),
+        mean_gpu_utilization: median(&|job| job.details().usage.mean_gpu_utilization),
+        peak_gpu_memory_bytes: bytes(|usage| usage.peak_gpu_memory_bytes),
         limit_is_virtual: records
             .iter()
             .any(|job| job.details().usage.limit_is_virtual),

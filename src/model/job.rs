@@ -61,6 +61,8 @@ pub struct Job {
     /// The model of its GPUs, as given or else as requested. Several are a comma list.
     pub gpu_model: Text,
     pub memory_bytes: Option<u64>,
+    /// The site's weighted sum of its resources, which it is charged for each unit of time.
+    pub billing: Option<u32>,
     pub time_limit: TimeLimit,
     pub elapsed_seconds: Option<u64>,
     pub submitted_at: Option<Time>,
@@ -95,6 +97,28 @@ impl Job {
     /// How many jobs or tasks this record stands for.
     pub fn count(&self) -> u64 {
         self.id.tasks().map_or(1, TaskSet::count)
+    }
+
+    /// Whether it is known to have or request GPUs, or shards of one.
+    pub fn uses_gpus(&self) -> bool {
+        self.gpus > Some(0) || !self.gpu_model.is_empty() || self.details().gpu_shards > 0
+    }
+
+    pub fn has_gpu_model(&self, model: &str) -> bool {
+        self.gpu_model
+            .split(',')
+            .any(|own| own.eq_ignore_ascii_case(model))
+    }
+
+    /// Adds a model to `gpu_model`, unless it is empty or there already.
+    pub fn add_gpu_model(&mut self, model: &str) {
+        if model.is_empty() || self.has_gpu_model(model) {
+            return;
+        }
+        if !self.gpu_model.is_empty() {
+            self.gpu_model.push(',');
+        }
+        self.gpu_model.push_str(model);
     }
 
     /// Whether it may go to this queue.

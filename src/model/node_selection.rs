@@ -1,12 +1,12 @@
 //! Which nodes a command is about.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 
 use wildmatch::WildMatch;
 
 use super::{
     cluster::{Free, Node, NodeState},
-    hostlist,
+    gpus, hostlist,
 };
 use crate::error::{Error, Result, if_offered};
 
@@ -16,6 +16,9 @@ pub struct NodeSelection {
     /// Names of a `NodeState`, or native states.
     pub states: Vec<String>,
     pub queues: Vec<String>,
+    pub gpu_models: Vec<String>,
+    /// Names of the scheduler's own resources, of which a node must have one.
+    pub resources: Vec<String>,
     pub free: Option<FreeResources>,
 }
 
@@ -46,7 +49,10 @@ impl NodeSelection {
             }
             None => node.is_in(queue),
         };
+        let has_resource = |name: &String| node.resource(name).is_some();
         self.names.matches(&node.name)
+            && (self.gpu_models.is_empty() || self.has_gpus_of_a_model(node))
+            && (self.resources.is_empty() || self.resources.iter().any(has_resource))
             && (self.states.is_empty() || self.states.iter().any(|word| is_in_state(node, word)))
             && if self.queues.is_empty() {
                 self.free.is_none_or(|free| free.is_within(node.free()))
@@ -55,7 +61,18 @@ impl NodeSelection {
             }
     }
 
-    /// Refuses an unknown state, queue or node, so that a typing error does not give an empty list.
+    /// Whether the node has one of the models, with as many free GPUs as are wanted.
+    fn has_gpus_of_a_model(&self, node: &Node) -> bool {
+        let wanted = self.free.map_or(0, |free| free.gpus);
+        self.gpu_models.iter().any(|model| {
+            node.gpu_stock.iter().any(|stock| {
+                stock.model.eq_ignore_ascii_case(model)
+                    && node.gpus_free_of(stock).unwrap_or(0) >= wanted
+            })
+        })
+    }
+
+    /// Refuses an unknown name, so that a typing error does not give an empty list.
     /// `all_queues` is called only for a queue that has no nodes.
     pub fn check_spelling(
         &self,
@@ -83,6 +100,14 @@ impl NodeSelection {
                     queue,
                     known.iter().map(String::as_str),
                 ));
+            }
+        }
+        gpus::check_models(&self.gpu_models, nodes)?;
+        for name in &self.resources {
+            if nodes.iter().all(|node| node.resource(name).is_none()) {
+                let all = nodes.iter().flat_map(|node| &node.resources);
+                let known: BTreeSet<&str> = all.map(|(name, _)| &**name).collect();
+                return Err(Error::unknown("resource", name, known));
             }
         }
         match self.names.first_unknown(nodes) {

@@ -22,6 +22,7 @@ pub struct Selection {
     pub accounts: Vec<String>,
     pub qos: Vec<String>,
     pub nodes: Vec<String>,
+    pub gpu_models: Vec<String>,
     pub names: Vec<WildMatch>,
     /// Adds the jobs that ended in this window. If the window has an end, active jobs are left out.
     pub history: Option<Window>,
@@ -113,6 +114,7 @@ impl Selection {
                 account.eq_ignore_ascii_case(&job.account)
             })
             && any(&self.qos, |qos| qos.eq_ignore_ascii_case(&job.qos))
+            && any(&self.gpu_models, |model| job.has_gpu_model(model))
             && any(&self.names, |glob| glob.matches(&job.name))
             && (self.nodes.is_empty() || on_node())
     }

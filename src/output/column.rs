@@ -240,6 +240,15 @@ impl<R> Layout<R> {
         self.columns.iter().any(|column| column.name == name)
     }
 
+    /// Adds a column after the one of this name, or else at the end, unless it is there already.
+    pub fn insert_after(&mut self, name: &str, column: &'static Column<R>) {
+        if !self.has(column.name) {
+            let position = self.columns.iter().position(|own| own.name == name);
+            let position = position.map_or(self.columns.len(), |position| position + 1);
+            self.columns.insert(position, column);
+        }
+    }
+
     /// Removes the columns that are empty for all these records. The scheduler column is kept only
     /// if `is_mixed`, which means that several schedulers are in use.
     pub fn trim(&mut self, records: &[R], is_mixed: bool, viewer: &Viewer) {

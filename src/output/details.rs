@@ -96,6 +96,17 @@ pub fn lines(records: &[Job], viewer: &Viewer) -> Vec<Line> {
         .map(|bytes| format!("{} of memory", units::size(bytes)));
     let queue = text(&job.queue).or_else(|| job.state.is_waiting().then(|| "any that fits".into()));
     let nodes = count(job.node_count.filter(|nodes| *nodes > 1), "node");
+    let kind = if details.has_gpu_slices {
+        "GPU slice"
+    } else {
+        "GPU"
+    };
+    let mut gpus = count(job.gpus, kind).or(count(Some(details.gpu_shards), "GPU shard"));
+    if let Some(gpus) = &mut gpus
+        && !job.gpu_model.is_empty()
+    {
+        *gpus += &format!(" ({})", job.gpu_model);
+    }
     let log = |logs: &LogPaths| {
         logs.likeliest()
             .map(|path| path.to_string() + if logs.guessed { " (a guess)" } else { "" })
@@ -129,7 +140,11 @@ pub fn lines(records: &[Job], viewer: &Viewer) -> Vec<Line> {
     let facts = [
         (
             "Owner",
-            joined(&[text(&job.user), named("account", &job.account)]),
+            joined(&[
+                text(&job.user),
+                named("account", &job.account),
+                named("project", &job.project),
+            ]),
         ),
         (
             "Queue",
@@ -141,13 +156,7 @@ pub fn lines(records: &[Job], viewer: &Viewer) -> Vec<Line> {
         ),
         (
             if is_array { "Each task" } else { "Request" },
-            joined(&[
-                nodes,
-                count(job.cpus, "CPU"),
-                memory,
-                count(job.gpus, "GPU"),
-                limit,
-            ]),
+            joined(&[nodes, count(job.cpus, "CPU"), memory, gpus, limit]),
         ),
         (
             "Throttle",

@@ -1,6 +1,6 @@
 //! The columns of a job.
 
-use super::{Cell, Column, Value, View, sheet::Sheet, style};
+use super::{Cell, Column, Format, Layout, Value, View, sheet::Sheet, style};
 use crate::{
     explain::words,
     model::{Fields, Job, State, TimeLimit, Viewer, hostlist, rollup, units},
@@ -122,13 +122,41 @@ pub static COLUMNS: [C; 32] = [
 ];
 
 /// The columns that come last in every view of jobs, so that no earlier CSV column moves.
-pub static ADDED: [C; 1] = [C::key("expected_start_at", |job, viewer| {
-    // An estimate stays in the record after its time has passed, and while the job is held.
-    Value::time(
-        job.expected_at
-            .filter(|time| job.state == State::Pending && *time >= viewer.clock.now),
-    )
-})];
+pub static ADDED: [C; 3] = [
+    C::key("expected_start_at", |job, viewer| {
+        // An estimate stays in the record after its time has passed, and while the job is held.
+        Value::time(
+            job.expected_at
+                .filter(|time| job.state == State::Pending && *time >= viewer.clock.now),
+        )
+    }),
+    GPU_MODEL,
+    C::key("project", |job, _| Value::text(&*job.project)).needs(Fields::RECORD),
+];
+
+pub const GPU_MODEL: C = C::key("gpu_model", |job, _| Value::text(&*job.gpu_model)).cut(8);
+
+/// The GPUs with their model, as the default table shows them.
+static GPUS: C = C::extra("gpus", |job, _| Value::count(job.gpus))
+    .shown(|job, _| Cell::new(&gpus(job)))
+    .cut(6);
+
+/// Adds the GPUs to a default table if one of its jobs uses some.
+pub fn show_gpus<'a>(layout: &mut Layout<Job>, mut jobs: impl Iterator<Item = &'a Job>) {
+    if layout.format == Format::Table && !layout.chosen && jobs.any(Job::uses_gpus) {
+        layout.insert_after("cpus", &GPUS);
+    }
+}
+
+/// `2`, `2 a100` or `3 shards`. It is empty for a job without GPUs.
+fn gpus(job: &Job) -> String {
+    let amount = match (job.gpus, job.details().gpu_shards) {
+        (Some(gpus @ 1..), _) => gpus.to_string(),
+        (_, 0) => String::new(),
+        (_, shards) => units::count(shards.into(), "shard"),
+    };
+    format!("{amount} {}", job.gpu_model).trim().into()
+}
 
 /// A row that stands for an array counts all of its tasks.
 fn task_count(job: &Job) -> Option<u64> {

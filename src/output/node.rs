@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use super::{Cell, Column, Layout, Value, View, style};
 use crate::model::{
-    Text, Viewer,
+    JobId, Text, Viewer,
     cluster::{Node, NodeState},
     hostlist, units,
 };
@@ -13,6 +13,8 @@ use crate::model::{
 /// amount or in load, `node` has the highest value and `least` has the lowest.
 pub struct Row {
     pub node: Node,
+    /// The jobs on the node, if they were listed.
+    pub jobs: Option<Vec<JobId>>,
     count: u32,
     least: Amounts,
 }
@@ -35,6 +37,7 @@ impl From<Node> for Row {
         };
         Row {
             node,
+            jobs: None,
             count: 1,
             least,
         }
@@ -100,6 +103,34 @@ pub static VIEW: View<Row> = View {
         C::key("features", |row, _| Value::list(&row.node.features))
             .cut(10)
             .optional(),
+        C::key("gpu_models", |row, _| Value::list(&row.node.gpu_models))
+            .header("MODEL")
+            .cut(8)
+            .optional(),
+        C::key("sockets", |row, _| Value::count(row.node.sockets)).right(),
+        C::key("cores", |row, _| Value::count(row.node.cores)).right(),
+        C::key("threads_per_core", |row, _| {
+            Value::count(row.node.threads_per_core)
+        })
+        .header("THREADS")
+        .right(),
+        C::key("scratch_bytes", |row, _| {
+            Value::bytes(row.node.scratch_bytes)
+        })
+        .right(),
+        C::extra("jobs", |row, _| match &row.jobs {
+            Some(ids) => Value::List(ids.iter().map(|id| id.to_string().into()).collect()),
+            None => Value::Null,
+        })
+        .cut(12),
+        C::extra("resources", |row, _| {
+            let all = row.node.resources.iter();
+            Value::List(
+                all.map(|(name, value)| format!("{name}={value}").into())
+                    .collect(),
+            )
+        })
+        .cut(16),
     ]],
     table: &[
         "scheduler",
@@ -109,6 +140,7 @@ pub static VIEW: View<Row> = View {
         "cpus_free",
         "memory_free_bytes",
         "gpus_free",
+        "gpu_models",
         "queues",
         "load",
         "features",
@@ -221,7 +253,11 @@ pub fn fold(rows: &[Row], layout: &Layout<Row>, viewer: &Viewer) -> Vec<Row> {
             .entry((row.node.cluster, cells))
             .or_insert(folded.len());
         if place == folded.len() {
-            folded.push((row.node.clone().into(), Vec::new()));
+            let first = Row {
+                jobs: row.jobs.clone(),
+                ..row.node.clone().into()
+            };
+            folded.push((first, Vec::new()));
         }
         let (Row { node, least, .. }, names) = &mut folded[place];
         widen(&mut least.cpus, &mut node.cpus_free, row.node.cpus_free);

@@ -1,5 +1,7 @@
 //! The usage of a job, as columns and as gauges for a page.
 
+pub mod parts;
+
 use super::{Cell, Column, Value, View, job, sheet::Line, step, style};
 use crate::{
     explain::words::advice,
@@ -87,7 +89,22 @@ pub static VIEW: View<Job> = View {
             .cut(9),
         step::NESTED,
         job::TIME,
-        C::extra("user", |job, _| Value::text(&*job.user)),
+        C::key("user", |job, _| Value::text(&*job.user)),
+        C::key("account", |job, _| Value::text(&*job.account)),
+        C::key("queue", |job, _| Value::text(&*job.queue)).cut(12),
+        C::key("average_memory_bytes", |job, _| {
+            Value::bytes(job.details().usage.average_memory_bytes)
+        })
+        .right(),
+        C::key("billing", |job, _| Value::count(job.billing)).right(),
+        job::GPU_MODEL,
+        C::key("mean_gpu_efficiency", |job, _| {
+            fraction(job.details().usage.mean_gpu_utilization)
+        })
+        .header("GPU USE")
+        .shown(|job, _| small_gauge(job.details().usage.mean_gpu_utilization))
+        .optional(),
+        C::key("cluster", |job, _| Value::text(&*job.cluster_name)),
     ]],
     table: &[
         "id",
@@ -198,22 +215,23 @@ pub fn gauges(records: &[Job]) -> Vec<Line> {
         ),
     ];
     if let Some(gpus) = job.gpus.filter(|gpus| *gpus > 0) {
-        let busy = |job: &Job| Some(job.details().usage.gpu_utilization? * f64::from(job.gpus?));
-        let when = if job.ended {
+        let mean: fn(&Job) -> Option<f64> = |job| job.details().usage.mean_gpu_utilization;
+        let has_mean = records.iter().any(|job| mean(job).is_some());
+        let load = if has_mean {
+            mean
+        } else {
+            |job: &Job| job.details().usage.gpu_utilization
+        };
+        let busy = |job: &Job| Some(load(job)? * f64::from(job.gpus?));
+        let when = if has_mean {
+            " busy on average"
+        } else if job.ended {
             " busy at the peak"
         } else {
             " busy now"
         };
         let rest = of(Some(units::count(gpus.into(), "GPU"))) + when;
-        lines.push((
-            "GPU",
-            gauge(
-                |job| job.details().usage.gpu_utilization,
-                &busy,
-                |gpus| format!("{gpus:.1}"),
-                rest,
-            ),
-        ));
+        lines.push(("GPU", gauge(load, &busy, |gpus| format!("{gpus:.1}"), rest)));
         let most = records
             .iter()
             .filter_map(|job| job.details().usage.peak_gpu_memory_bytes)

@@ -67,6 +67,8 @@ fn candidates(hint: Complete, line: &Line, typed: &str) -> Vec<Candidate> {
         Complete::BeginTimes => plain(["now", "tomorrow"]),
         Complete::Queues => plain(line.source.queues()),
         Complete::Nodes => plain(line.source.nodes()),
+        Complete::GpuModels => plain(line.source.gpu_models()),
+        Complete::Resources => plain(line.source.resources()),
         Complete::JobStates => plain(Selection::state_words()),
         Complete::NodeStates => plain(NodeState::ALL.iter().map(|state| state.name())),
         Complete::Signals => plain((1..).map_while(|number| Signal(number).name())),

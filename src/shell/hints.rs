@@ -16,6 +16,9 @@ pub enum Complete {
     BeginTimes,
     Queues,
     Nodes,
+    GpuModels,
+    /// The scheduler's own resources of nodes.
+    Resources,
     JobStates,
     NodeStates,
     Signals,

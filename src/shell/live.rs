@@ -5,7 +5,7 @@
 
 use std::{
     cmp::Reverse,
-    collections::HashSet,
+    collections::{BTreeSet, HashSet},
     env,
     sync::{Arc, mpsc},
     thread,
@@ -185,6 +185,25 @@ impl Source {
     pub fn nodes(&self) -> Vec<String> {
         self.query("nodes", |clusters| {
             Ok(clusters.gather(|scheduler| scheduler.node_names())?.items)
+        })
+    }
+
+    pub fn gpu_models(&self) -> Vec<String> {
+        self.query("gpu-models", |clusters| {
+            let nodes = clusters.gather(|scheduler| scheduler.nodes())?.items;
+            let models = nodes.into_iter().flat_map(|node| node.gpu_models);
+            Ok(Vec::from_iter(
+                models.map(String::from).collect::<BTreeSet<_>>(),
+            ))
+        })
+    }
+
+    pub fn resources(&self) -> Vec<String> {
+        self.query("resources", |clusters| {
+            let nodes = clusters.gather(|scheduler| scheduler.nodes())?.items;
+            let resources = nodes.into_iter().flat_map(|node| node.resources);
+            let names: BTreeSet<String> = resources.map(|(name, _)| name.into()).collect();
+            Ok(Vec::from_iter(names))
         })
     }
 

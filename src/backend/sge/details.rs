@@ -193,6 +193,7 @@ pub fn fill(job: &mut Job, record: &Element, counting: &Counting, now: Time) {
     let task = task(record, job);
     let error = task.and_then(error_of);
     job.account = record.get("JB_account").into();
+    job.project = record.get("JB_project").into();
     job.work_dir = record
         .child("JB_cwd")
         .map(|cwd| cwd.text().into())

@@ -3,13 +3,18 @@
 
 use std::collections::HashSet;
 
+use std::collections::BTreeMap;
+
 use super::{
     attempts::Attempts, counting::Counting, killed::Kill, qconf::InstanceSettings, record::Record,
     values::Requests,
 };
 use crate::{
     backend::common::without_environment,
-    model::{Job, JobId, Part, Reason, State, TaskSet, Usage, hostlist, signal::Signal},
+    model::{
+        Job, JobId, Part, Reason, State, TaskSet, Usage, details::NodeUsage, hostlist,
+        signal::Signal,
+    },
 };
 
 /// The site's settings that are needed to interpret a record.
@@ -61,6 +66,7 @@ pub fn job(attempts: &Attempts, context: Context) -> Option<Ended> {
         name: record.name.as_str().into(),
         user: record.owner.as_str().into(),
         account: record.account.as_str().into(),
+        project: record.project.as_str().into(),
         queue: record.queue.as_str().into(),
         node_count: u32::try_from(nodes.len()).ok().filter(|count| *count > 0),
         nodes: hostlist::fold(nodes).into(),
@@ -132,12 +138,33 @@ pub fn job(attempts: &Attempts, context: Context) -> Option<Ended> {
         details.command =
             Some(without_environment(&record.command, "-v ")).filter(|command| !command.is_empty());
         details.usage = usage;
+        details.node_usage = usage_by_host(all());
         details.restarts = u32::try_from(restarts).ok();
     }
     Some(Ended {
         job,
         instance_to_read,
     })
+}
+
+/// What a parallel job used on each host. It is empty unless the records are of several hosts.
+fn usage_by_host<'a>(records: impl Iterator<Item = &'a Record>) -> Vec<NodeUsage> {
+    let mut hosts: BTreeMap<&str, (f64, f64)> = BTreeMap::new();
+    for record in records {
+        let (cpu_seconds, resident) = hosts.entry(&record.host).or_default();
+        *cpu_seconds += record.cpu_seconds;
+        *resident += record.resident;
+    }
+    if hosts.len() < 2 {
+        return Vec::new();
+    }
+    let usage = |(host, (cpu_seconds, resident)): (&str, (f64, f64))| NodeUsage {
+        node: host.into(),
+        cpu_seconds: Some(cpu_seconds),
+        peak_memory_bytes: Some(resident as u64).filter(|bytes| *bytes > 0),
+        ..NodeUsage::default()
+    };
+    hosts.into_iter().map(usage).collect()
 }
 
 /// Sets the job's state, reason and exit code. Returns true if the queue's limits could give a

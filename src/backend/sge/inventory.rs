@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashMap};
 
 use super::{
     Sge,
-    counting::{Counting, is_gpu_name},
+    counting::{Counting, is_gpu_name, model_counted_by},
     defaults, free,
     free::UserQuotas,
     instance,
@@ -178,6 +178,15 @@ fn add_totals(sge: &Sge, counting: &Counting, hosts: &mut [ExecHost]) -> Result<
             let has_shared_gpus = host.offers.iter().any(is_gpus);
             (!host.may_hide_gpus(counting) && !has_shared_gpus).then_some(0)
         };
+        for complex in counting.defined_gpus() {
+            if model_counted_by(&complex.name).is_some()
+                && let Some(value) = own.and_then(|it| it.value("complex_values", &complex.name))
+                && let Some(total) = complex.amount(value).filter(|total| *total >= 1.0)
+            {
+                host.model_counters
+                    .push((complex.name.clone(), total as u32));
+            }
+        }
         // A site may allocate more memory than a host has.
         let counted = counting
             .memory
@@ -196,7 +205,12 @@ fn add_totals(sge: &Sge, counting: &Counting, hosts: &mut [ExecHost]) -> Result<
 pub fn nodes(sge: &Sge) -> Result<Vec<Node>> {
     let hosts = hosts_with_free_resources(sge)?;
     let counting = sge.counting();
-    Ok(hosts.iter().map(|host| host.node(&counting)).collect())
+    let cluster = sge.cluster();
+    let node = |host: &ExecHost| Node {
+        cluster_name: cluster.as_str().into(),
+        ..host.node(&counting)
+    };
+    Ok(hosts.iter().map(node).collect())
 }
 
 pub fn queues(sge: &Sge) -> Result<Vec<Queue>> {

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use super::{
-    counting::Counting,
+    counting::{Counting, MODEL_RESOURCES, model_counted_by},
     instance,
     instance::{Instance, Offer},
     slots,
@@ -14,6 +14,7 @@ use super::{
 use crate::model::{
     Text,
     cluster::{Free, Node, NodeState},
+    gpus::Stock,
 };
 
 #[derive(Debug, Default)]
@@ -24,6 +25,8 @@ pub struct ExecHost {
     pub memory: Option<u64>,
     pub memory_unused: Option<u64>,
     pub gpus: Option<u32>,
+    /// The total of each resource that counts GPUs of one model.
+    pub model_counters: Vec<(String, u32)>,
     pub offers: Vec<Offer>,
     load: Option<f64>,
     arch: Option<Text>,
@@ -132,6 +135,65 @@ impl ExecHost {
         instance.free.gpus.filter(|_| self.gpus != Some(0)).or(none)
     }
 
+    /// What is left of a consumable: the host's own, or that of the only queue that has one.
+    fn left_of(&self, name: &str) -> Option<u32> {
+        let at = |layer| {
+            self.own_offers()
+                .filter(move |it| it.name == name && (it.layer, it.source) == (layer, 'c'))
+        };
+        let of_one_queue = || at('q').next().filter(|_| at('q').count() == 1);
+        amount(&at('h').next().or_else(of_one_queue)?.value)
+    }
+
+    /// The host's GPUs by model.
+    fn gpu_stock(&self, counting: &Counting) -> Vec<Stock> {
+        let Some(total) = self.gpus.filter(|gpus| *gpus > 0) else {
+            return Vec::new();
+        };
+        let left = counting.sum_gpus(|it| self.left_of(&it.name).map(f64::from));
+        // `sum_gpus` takes a general counter at 0 for one that is not in use.
+        let is_used_up = counting
+            .defined_gpus()
+            .any(|it| counting.counts_all_gpus(it) && self.left_of(&it.name) == Some(0));
+        let used = left.map(|left| total.saturating_sub(if is_used_up { 0 } else { left as u32 }));
+        let mut stock = Vec::new();
+        for (name, total) in &self.model_counters {
+            stock.push(Stock {
+                model: model_counted_by(name).unwrap_or_default().into(),
+                total: *total,
+                used: self.left_of(name).map(|left| total.saturating_sub(left)),
+                ..Stock::default()
+            });
+        }
+        if stock.len() > 1 {
+            // A job that requests only the general counter takes a GPU of an unknown model.
+            if stock
+                .iter()
+                .map(|it| it.used.map(u64::from))
+                .sum::<Option<u64>>()
+                != used.map(u64::from)
+            {
+                for own in &mut stock {
+                    own.used = None;
+                }
+            }
+            return stock;
+        }
+        let named = MODEL_RESOURCES.iter().find_map(|name| {
+            self.own_offers()
+                .find(|offer| offer.name == *name && offer.value != "NONE")
+        });
+        let model = stock.pop().map(|only| only.model);
+        vec![Stock {
+            model: model
+                .or(named.map(|offer| offer.value.as_str().into()))
+                .unwrap_or_default(),
+            total,
+            used,
+            ..Stock::default()
+        }]
+    }
+
     /// What is free in one queue. Unless the host limits its slots, the scheduler fills each queue
     /// independently.
     fn free_in(&self, instance: &Instance) -> Free {
@@ -194,6 +256,12 @@ impl ExecHost {
         let features = fixed
             .filter(|offer| !counting.is_memory(&offer.name))
             .filter_map(feature);
+        let gpu_stock = self.gpu_stock(counting);
+        let models = gpu_stock.iter().map(|stock| stock.model.clone());
+        let [sockets, cores, threads] = ["m_socket", "m_core", "m_thread"].map(|name| {
+            let offer = self.offers.iter().find(|offer| offer.name == name)?;
+            amount(&offer.value).filter(|count| *count > 0)
+        });
         let mut node = Node {
             name: self.name.as_str().into(),
             state: NodeState::in_service(used, unused),
@@ -221,6 +289,12 @@ impl ExecHost {
             gpus_free: open()
                 .filter_map(|instance| self.gpus_free_in(instance))
                 .max(),
+            gpu_models: models.filter(|model| !model.is_empty()).collect(),
+            gpu_stock,
+            sockets,
+            cores,
+            threads_per_core: threads.zip(cores).map(|(threads, cores)| threads / cores),
+            resources: self.offers.iter().map(resource).collect(),
             load: self.load,
             features: self.arch.iter().cloned().chain(features).collect(),
             ..Node::default()
@@ -273,6 +347,12 @@ impl ExecHost {
         }
         node
     }
+}
+
+/// A resource with its value. For a consumable, that is what is left.
+fn resource(offer: &Offer) -> (Text, Text) {
+    let value = offer.value.trim_end_matches(".000000");
+    (offer.name.as_str().into(), value.into())
 }
 
 /// A fixed resource as a job would ask for it. qhost prints true as 1.

@@ -1,6 +1,6 @@
 //! Generic resources (GRES), as jobs ask for them and as nodes have them.
 
-use crate::model::units::digits;
+use crate::model::{Job, gpus::Stock, units::digits};
 
 /// One entry of a list, such as `gpu:a100:2(IDX:0,3)`.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -92,6 +92,28 @@ impl<'a> Requests<'a> {
             .collect()
     }
 
+    /// Adds what the job's TRES list lacks. That has GPUs, their models and shards only where
+    /// accounting records them.
+    pub fn complete(&self, job: &mut Job, tasks: Option<u32>) {
+        if job.gpus == Some(0) {
+            job.gpus = self.gpus(job.node_count, tasks);
+        }
+        if job.gpu_model.is_empty() {
+            for gres in self.entries() {
+                if gres.name == "gpu" || is_gpu_share(gres.name) {
+                    job.add_gpu_model(gres.model);
+                }
+            }
+        }
+        if is_slice(&job.gpu_model) {
+            job.details_mut().has_gpu_slices = true;
+        }
+        let shards = count(self.per_node, "shard").saturating_mul(job.node_count.unwrap_or(1));
+        if shards > 0 && job.details().gpu_shards == 0 {
+            job.details_mut().gpu_shards = shards;
+        }
+    }
+
     /// The GPUs of the whole job. That is unknown for a request by the socket, and for shares of a
     /// GPU.
     pub fn gpus(&self, nodes: Option<u32>, tasks: Option<u32>) -> Option<u32> {
@@ -118,7 +140,17 @@ impl<'a> Requests<'a> {
 /// Old releases name those GPUs, as in `shard:3(IDX:0-1)`. Newer ones give the use of each, as in
 /// `shard:3(2/4,1/4,0/4)`.
 pub fn gpus_in_shares(used: &str) -> u32 {
-    let gpus = |gres: &Gres| match gres.detail.strip_prefix("IDX:") {
+    entries(used)
+        .iter()
+        .map(shared_gpus)
+        .fold(0, u32::saturating_add)
+}
+
+fn shared_gpus(gres: &Gres) -> u32 {
+    if !is_gpu_share(gres.name) || gres.count == 0 {
+        return 0;
+    }
+    match gres.detail.strip_prefix("IDX:") {
         Some(indices) => crate::model::TaskSet::parse(indices)
             .map_or(1, |set| set.count().try_into().unwrap_or(u32::MAX)),
         None => gres
@@ -126,12 +158,48 @@ pub fn gpus_in_shares(used: &str) -> u32 {
             .split(',')
             .filter(|gpu| !gpu.starts_with("0/"))
             .count() as u32,
-    };
-    entries(used)
-        .iter()
-        .filter(|gres| is_gpu_share(gres.name) && gres.count > 0)
-        .map(gpus)
-        .fold(0, u32::saturating_add)
+    }
+}
+
+/// A node's GPUs by model, from its lists of all resources and of those in use. `gpus_used` is the
+/// number in use over all models.
+pub fn stock(all: &str, used: &str, gpus_used: Option<u32>) -> Vec<Stock> {
+    let (all, used) = (entries(all), entries(used));
+    let mut models: Vec<&str> = Vec::new();
+    for gres in all.iter().filter(|it| it.name == "gpu" && it.count > 0) {
+        if !models.contains(&gres.model) {
+            models.push(gres.model);
+        }
+    }
+    let mut stock = Vec::new();
+    for model in &models {
+        // Shards that name no model are listed with the node's first.
+        let is_own = |gres: &&Gres| {
+            gres.model == *model
+                || (gres.name == "shard" && !models.contains(&gres.model) && *model == models[0])
+        };
+        let sum = |list: &[Gres], name: &str| {
+            let own = list.iter().filter(is_own).filter(|gres| gres.name == name);
+            own.map(|gres| gres.count).fold(0, u32::saturating_add)
+        };
+        let shared = used.iter().filter(|it| it.model == *model).map(shared_gpus);
+        stock.push(Stock {
+            model: (*model).into(),
+            are_slices: is_slice(model),
+            total: sum(&all, "gpu"),
+            used: Some(shared.fold(sum(&used, "gpu"), u32::saturating_add)),
+            shards: sum(&all, "shard"),
+            shards_used: (!used.is_empty()).then(|| sum(&used, "shard")),
+        });
+    }
+    // If some of the use names no model, it can be assigned only on a node with one model.
+    let assigned = stock.iter().filter_map(|it| it.used);
+    if Some(assigned.fold(0, u32::saturating_add)) != gpus_used {
+        for own in &mut stock {
+            own.used = gpus_used.filter(|_| models.len() == 1);
+        }
+    }
+    stock
 }
 
 #[cfg(test)]

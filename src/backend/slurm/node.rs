@@ -7,6 +7,7 @@ use super::{
     values,
 };
 use crate::model::{
+    Text,
     cluster::{Node, NodeState},
     units::digits,
 };
@@ -105,6 +106,10 @@ pub fn read_ignoring(line: &str, ignored: &[&str]) -> Option<Node> {
         tres,
         features,
         queues,
+        sockets,
+        cores_per_socket,
+        threads,
+        scratch,
     ] = pick(
         line,
         [
@@ -122,6 +127,10 @@ pub fn read_ignoring(line: &str, ignored: &[&str]) -> Option<Node> {
             "AllocTRES",
             "AvailableFeatures",
             "Partitions",
+            "Sockets",
+            "CoresPerSocket",
+            "ThreadsPerCore",
+            "TmpDisk",
         ],
     );
     let (cpus, used) = (digits::<u32>(usable).or(digits(all))?, digits::<u32>(used)?);
@@ -134,9 +143,9 @@ pub fn read_ignoring(line: &str, ignored: &[&str]) -> Option<Node> {
         "" => values::Tres(tres).get("gres/gpu").and_then(digits),
         _ => Some(gres::count(gres_used, "gpu").saturating_add(gres::gpus_in_shares(gres_used))),
     };
-    let models = gres::entries(gres)
-        .into_iter()
-        .filter(|gres| gres.name == "gpu" && !gres.model.is_empty());
+    let gpu_stock = gres::stock(gres, gres_used, gpus_used);
+    let models = gpu_stock.iter().map(|stock| stock.model.clone());
+    let sockets = digits::<u32>(sockets);
     let mut node = Node {
         name: name.into(),
         native_state: Some(state).filter(|state| !state.is_empty())?.into(),
@@ -149,7 +158,14 @@ pub fn read_ignoring(line: &str, ignored: &[&str]) -> Option<Node> {
             .map(|(all, used)| all.saturating_sub(used)),
         gpus: Some(gpus),
         gpus_free: gpus_used.map(|used| gpus.saturating_sub(used)),
-        gpu_models: models.map(|gres| gres.model.into()).collect(),
+        gpu_models: models.filter(|model| !model.is_empty()).collect(),
+        gpu_stock,
+        sockets,
+        cores: sockets.and_then(|sockets| sockets.checked_mul(digits(cores_per_socket)?)),
+        threads_per_core: digits(threads),
+        // The size is 0 unless the site sets it.
+        scratch_bytes: bytes(scratch).filter(|bytes| *bytes > 0),
+        resources: resources(gres),
         load: load.parse().ok().filter(|load: &f64| load.is_finite()),
         features: list(features),
         ..Node::default()
@@ -157,6 +173,28 @@ pub fn read_ignoring(line: &str, ignored: &[&str]) -> Option<Node> {
     set_reason(&mut node, reason);
     set_state(&mut node, state, used, ignored);
     Some(node)
+}
+
+/// The node's generic resources, each with its amount over all models.
+fn resources(list: &str) -> Vec<(Text, Text)> {
+    let mut resources: Vec<(Text, Text)> = Vec::new();
+    for gres in gres::entries(list) {
+        if resources.iter().any(|(name, _)| name == gres.name) {
+            continue;
+        }
+        // An amount such as `200G` is not read as a count, and is kept as it is written.
+        let last = gres.text.rsplit(':').next().unwrap_or_default();
+        let has_unit = last
+            .strip_suffix(['K', 'M', 'G', 'T', 'P'])
+            .is_some_and(|number| digits::<u64>(number).is_some());
+        let amount = if has_unit {
+            last.into()
+        } else {
+            gres::count(list, gres.name).to_string().into()
+        };
+        resources.push((gres.name.into(), amount));
+    }
+    resources
 }
 
 /// Reads `text [user@time]`. The later lines of a long reason follow the bracket.

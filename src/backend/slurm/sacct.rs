@@ -21,7 +21,7 @@ const CLOCK_SKEW: i64 = 3_600;
 /// The start of 2000. sacct refuses times of too few digits.
 const EARLIEST: i64 = 946_684_800;
 
-const FIELDS: [&str; 22] = [
+const FIELDS: [&str; 23] = [
     "JobIDRaw",
     "JobID",
     "State",
@@ -31,6 +31,7 @@ const FIELDS: [&str; 22] = [
     "Account",
     "Partition",
     "QOS",
+    "WCKey",
     "NodeList",
     "AllocTRES",
     "ReqTRES",
@@ -249,6 +250,7 @@ pub fn job(fields: [&str; FIELDS.len()]) -> Option<Job> {
         account,
         queue,
         qos,
+        project,
         nodes,
         rest @ ..,
     ] = fields;
@@ -278,6 +280,7 @@ pub fn job(fields: [&str; FIELDS.len()]) -> Option<Job> {
         account: account.into(),
         queue: queue.into(),
         qos: qos.into(),
+        project: values::project(project).into(),
         nodes: values::text(nodes).into(),
         time_limit: digits::<u32>(minutes).map_or(values::time_limit(minutes), |m| {
             TimeLimit::Seconds(u64::from(m) * 60)

@@ -13,7 +13,7 @@ use crate::{
 /// With more ids than this all jobs are listed; squeue fetches them all for two ids already.
 const MAX_IDS: usize = 2_000;
 
-const FIELDS: [&str; 30] = [
+const FIELDS: [&str; 31] = [
     "JobID",
     "ArrayJobID",
     "ArrayTaskID",
@@ -26,6 +26,7 @@ const FIELDS: [&str; 30] = [
     "Account",
     "Partition",
     "QOS",
+    "WCKey",
     "NodeList",
     "tres-alloc",
     "TimeLimit",
@@ -141,6 +142,7 @@ pub fn job(fields: [&str; FIELDS.len()]) -> Option<Job> {
         account,
         queue,
         qos,
+        project,
         rest @ ..,
     ] = fields;
     let [
@@ -187,6 +189,7 @@ pub fn job(fields: [&str; FIELDS.len()]) -> Option<Job> {
         account: values::text(account).into(),
         queue: values::text(queue).into(),
         qos: values::text(qos).into(),
+        project: values::project(project).into(),
         nodes: values::text(nodes).into(),
         time_limit: values::time_limit(limit),
         submitted_at: values::time(submitted),
@@ -196,19 +199,17 @@ pub fn job(fields: [&str; FIELDS.len()]) -> Option<Job> {
     };
     values::set_state(&mut job, state);
     values::Tres(tres).assign_to(&mut job);
-    // The list has GPUs only where accounting records them.
-    if job.gpus == Some(0)
-        && [per_job, per_node, per_socket, per_task]
-            .iter()
-            .any(|list| !values::text(list).is_empty())
+    if [per_job, per_node, per_socket, per_task]
+        .iter()
+        .any(|list| !values::text(list).is_empty())
     {
-        job.gpus = Requests {
+        Requests {
             per_job,
             per_node,
             per_socket,
             per_task,
         }
-        .gpus(job.node_count, digits(processes));
+        .complete(&mut job, digits(processes));
     }
     if memory == "0" && job.nodes.is_empty() {
         // The job requested no memory, or all memory of its nodes. The TRES list then shows the

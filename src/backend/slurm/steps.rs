@@ -1,12 +1,14 @@
 //! Steps and what they used: sacct for those that have ended, sstat for those that run.
 
+mod jobstats;
+
 use std::collections::HashMap;
 
 use super::{Slurm, sacct, values, values::Tres};
 use crate::{
     backend::common::{comma_list, sorted_unique},
     error::Result,
-    model::{Job, JobNumber, State, Step, Usage, units, units::digits},
+    model::{Job, JobNumber, State, Step, Time, Usage, details::NodeUsage, units, units::digits},
     parallel::both,
 };
 
@@ -21,7 +23,7 @@ const USAGE_FIELDS: [&str; 6] = [
     "TRESUsageInTot",
     "TRESUsageOutTot",
 ];
-const STEP_FIELDS: [&str; 8] = [
+const STEP_FIELDS: [&str; 9] = [
     "JobIDRaw",
     "JobName",
     "State",
@@ -30,6 +32,7 @@ const STEP_FIELDS: [&str; 8] = [
     "Start",
     "ElapsedRaw",
     "TotalCPU",
+    "AdminComment",
 ];
 
 /// A step's start time comes from its node's clock, which may differ from the controller's.
@@ -52,6 +55,10 @@ pub fn load_usage(slurm: &Slurm, jobs: &mut [Job]) -> Result<()> {
         .and(live.as_ref())
         .map(drop)
         .map_err(Clone::clone);
+    let mut summaries = match recorded {
+        Ok(_) => summaries(slurm, started().map(|job| job.id.number)),
+        Err(_) => HashMap::new(),
+    };
     let recorded = recorded.unwrap_or_default();
     let live = live.unwrap_or_default();
     for job in jobs.iter_mut().filter(|job| job.started_at.is_some()) {
@@ -91,6 +98,9 @@ pub fn load_usage(slurm: &Slurm, jobs: &mut [Job]) -> Result<()> {
         }
         job.details_mut().usage = usage;
         job.details_mut().steps = steps;
+        if let Some(nodes) = summaries.remove(&(job.handle, job.started_at)) {
+            jobstats::apply(job, nodes);
+        }
     }
     result
 }
@@ -112,25 +122,57 @@ fn is_of_run(job: &Job, step: &Step) -> bool {
 
 /// The steps that accounting has of these jobs and of all their tasks, in all runs.
 pub fn recorded(slurm: &Slurm, numbers: impl Iterator<Item = JobNumber>) -> Result<Steps> {
+    let mut steps = Steps::new();
+    each_row(slurm, numbers, |fields| {
+        let (handle, label) = fields[0].split_once('.').unwrap_or((fields[0], RESIZE));
+        if label != RESIZE || fields[2] == "RESIZING" {
+            steps
+                .entry(digits(handle)?)
+                .or_default()
+                .push(recorded_step(fields));
+        }
+        Some(())
+    })?;
+    Ok(steps)
+}
+
+/// The summaries of jobstats, by job and start time. They are in the same output as the steps, which
+/// the runner has cached.
+fn summaries(
+    slurm: &Slurm,
+    numbers: impl Iterator<Item = JobNumber>,
+) -> HashMap<(JobNumber, Option<Time>), Vec<NodeUsage>> {
+    let mut summaries = HashMap::new();
+    let _ = each_row(
+        slurm,
+        numbers,
+        |[id, _, _, _, _, started, _, _, comment, ..]| {
+            if let Some(handle) = digits(id)
+                && let Some(nodes) = jobstats::read(comment)
+            {
+                summaries.insert((handle, values::time(started)), nodes);
+            }
+            Some(())
+        },
+    );
+    summaries
+}
+
+/// Reads the rows of these jobs and of their steps.
+fn each_row(
+    slurm: &Slurm,
+    numbers: impl Iterator<Item = JobNumber>,
+    mut read: impl FnMut([&str; STEP_FIELDS.len() + USAGE_FIELDS.len()]) -> Option<()>,
+) -> Result<()> {
     let call = sacct::call(slurm, "steps", &[&STEP_FIELDS[..], &USAGE_FIELDS].concat())?
         .arg("--duplicates");
-    let mut steps = Steps::new();
     for call in sacct::for_numbers(&call, &sorted_unique(numbers)) {
         let Some(reply) = sacct::fetch(slurm, &call)? else {
             break;
         };
-        slurm.read_rows("sacct", &reply.stdout, |fields| {
-            let (handle, label) = fields[0].split_once('.').unwrap_or((fields[0], RESIZE));
-            if label != RESIZE || fields[2] == "RESIZING" {
-                steps
-                    .entry(digits(handle)?)
-                    .or_default()
-                    .push(recorded_step(fields));
-            }
-            Some(())
-        })?;
+        slurm.read_rows("sacct", &reply.stdout, &mut read)?;
     }
-    Ok(steps)
+    Ok(())
 }
 
 pub fn recorded_step(fields: [&str; STEP_FIELDS.len() + USAGE_FIELDS.len()]) -> Step {
@@ -143,6 +185,7 @@ pub fn recorded_step(fields: [&str; STEP_FIELDS.len() + USAGE_FIELDS.len()]) -> 
         started,
         elapsed,
         cpu,
+        _,
         used @ ..,
     ] = fields;
     let state = values::state(state.split(' ').next().unwrap_or(state))
@@ -191,6 +234,12 @@ fn measured_step(
             cpu_seconds: read.get("cpu").and_then(units::clock_seconds),
             peak_memory_bytes: peak(resident, "mem"),
             peak_virtual_memory_bytes: peak(virtual_size, "vmem"),
+            // Slurm's AveRSS is this quotient too.
+            average_memory_bytes: read
+                .get("mem")
+                .and_then(|all| bytes(all)?.checked_div(tasks?.into()))
+                .filter(|bytes| *bytes > 0),
+            mean_gpu_utilization: None,
             limit_is_virtual: false,
             gpu_utilization: read
                 .get("gres/gpuutil")
@@ -282,6 +331,11 @@ pub fn total(steps: &[Step], gpus: Option<u32>) -> Usage {
         cpu_seconds: cpu_seconds.filter(|_| steps.iter().all(is_known)),
         peak_memory_bytes: peak(steps, |usage| usage.peak_memory_bytes),
         peak_virtual_memory_bytes: peak(steps, |usage| usage.peak_virtual_memory_bytes),
+        average_memory_bytes: steps
+            .iter()
+            .max_by_key(|step| step.usage.peak_memory_bytes)
+            .and_then(|step| step.usage.average_memory_bytes),
+        mean_gpu_utilization: None,
         limit_is_virtual: false,
         // Slurm adds up the GPUs' percentages, and of an ended step it keeps the highest sample.
         gpu_utilization: busiest

@@ -136,14 +136,20 @@ impl<'a> Tres<'a> {
                 "cpu" => job.cpus = digits(value),
                 "node" => job.node_count = digits(value),
                 "mem" => job.memory_bytes = megabytes(value),
+                "billing" => job.billing = digits(value),
                 "gres/gpu" => all_gpus = digits(value),
                 _ if name.starts_with("gres/gpu:") => {
                     typed_gpus = typed_gpus.saturating_add(digits(value).unwrap_or(0));
+                    job.add_gpu_model(&name["gres/gpu:".len()..]);
                     if gres::is_slice(name) {
                         job.details_mut().has_gpu_slices = true;
                     }
                 }
-                "gres/shard" | "gres/mps" => has_gpu_share = true,
+                "gres/shard" => {
+                    has_gpu_share = true;
+                    job.details_mut().gpu_shards = digits(value).unwrap_or(0);
+                }
+                "gres/mps" => has_gpu_share = true,
                 _ => {}
             }
         }
@@ -153,6 +159,11 @@ impl<'a> Tres<'a> {
                 .or(Some(typed_gpus)
                     .filter(|gpus| job.cpus.is_some() && (*gpus > 0 || !has_gpu_share)));
     }
+}
+
+/// A workload key. Slurm marks one that the job got by default with `*`.
+pub fn project(field: &str) -> &str {
+    text(field).trim_start_matches('*')
 }
 
 /// A request for memory, whose unit defaults to M. Zero asks for all that a node has, an amount not

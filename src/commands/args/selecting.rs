@@ -54,6 +54,9 @@ pub struct Filters {
     /// Jobs on these nodes, such as node[01-04]
     #[arg(short = 'w', long, value_parser = word, add = Complete::Nodes)]
     node: Vec<String>,
+    /// Jobs that have or request GPUs of these models
+    #[arg(long, value_name = "MODEL", value_delimiter = ',', value_parser = word, add = Complete::GpuModels)]
+    gpu_model: Vec<String>,
     /// Jobs whose name matches this pattern; * and ? are wildcards
     #[arg(short, long, value_name = "GLOB", value_parser = filled)]
     name: Vec<String>,
@@ -140,6 +143,7 @@ impl Filters {
             &self.account,
             &self.qos,
             &self.node,
+            &self.gpu_model,
             &self.name,
         ];
         !self.me && !self.all_users && lists.iter().all(|list| list.is_empty())
@@ -196,6 +200,7 @@ impl Filters {
             accounts: self.account.clone(),
             qos: self.qos.clone(),
             nodes,
+            gpu_models: self.gpu_model.clone(),
             names: self.name.iter().map(|glob| WildMatch::new(glob)).collect(),
             ..Selection::default()
         };

@@ -13,7 +13,7 @@ use super::{
 };
 use crate::{
     model::{Job, State, rollup},
-    output::{Cell, Column, Layout, Value, style},
+    output::{self, Cell, Column, Layout, Value, style},
     ui::text,
     watch::{
         app::{App, Pane},
@@ -100,6 +100,7 @@ fn lines(app: &App, max_width: usize, height: usize) -> Lines {
         order: Vec::new(),
         ..list.layout
     };
+    output::job::show_gpus(&mut layout, sampled.iter().map(|row| list.job(*row)));
     let shares_time = max_width < WIDE_LIST && !layout.chosen;
     if !shares_time
         && sampled

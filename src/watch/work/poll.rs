@@ -224,11 +224,12 @@ impl Poller {
         let Selection {
             queues,
             nodes,
+            gpu_models,
             native_states,
             ..
         } = &self.selection;
         if !self.is_checked
-            && [queues, nodes, native_states]
+            && [queues, nodes, gpu_models, native_states]
                 .iter()
                 .any(|names| !names.is_empty())
         {

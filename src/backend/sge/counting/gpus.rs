@@ -57,6 +57,17 @@ pub fn is_gpu_name(name: &str) -> bool {
     has_any(name, &MAKES) || words(name).iter().any(is_model)
 }
 
+/// The model in the name of a counter: `gpu_a100` counts `a100`, and `gpu_slots` names no model.
+pub fn model_counted_by(name: &str) -> Option<String> {
+    let mut words = words(name);
+    words.retain(|word| !MAKES.contains(&word.as_str()) && !is_general_gpu_name(word));
+    let is_model = |word: &String| {
+        MODELS.contains(&word.as_str())
+            || (word.contains(char::is_numeric) && word.contains(char::is_alphabetic))
+    };
+    words.iter().any(is_model).then(|| words.join("_"))
+}
+
 /// The position of the resource in `GENERAL`.
 fn generality(complex: &Complex) -> Option<usize> {
     GENERAL
@@ -151,6 +162,30 @@ impl Counting {
     /// may stand for one.
     pub fn may_be_gpu_slots(&self, name: &str) -> bool {
         is_gpu_name(name) && self.defined_gpus().next().is_none()
+    }
+
+    /// Sets the models that the job requests by their counters, or else by name. A pattern such as
+    /// `a100|v100` does not say which one it gets.
+    pub fn assign_gpu_models(&self, requests: &Requests, job: &mut Job) {
+        if job.gpus == Some(0) {
+            return;
+        }
+        for complex in self.defined_gpus() {
+            let amount = requests
+                .get(&complex.name)
+                .and_then(|it| complex.amount(it));
+            if amount > Some(0.0)
+                && let Some(model) = model_counted_by(&complex.name)
+            {
+                job.add_gpu_model(&model);
+            }
+        }
+        if job.gpu_model.is_empty()
+            && let Some(model) = MODEL_RESOURCES.iter().find_map(|name| requests.get(name))
+            && !model.contains(['*', '?', '[', '|', '&', '!'])
+        {
+            job.add_gpu_model(model);
+        }
     }
 
     /// The job's number of GPUs, or `None` if it may have GPUs that no request counts.

@@ -9,7 +9,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-pub use self::gpus::{MODEL_RESOURCES, is_general_gpu_name, is_gpu_name};
+pub use self::gpus::{MODEL_RESOURCES, is_general_gpu_name, is_gpu_name, model_counted_by};
 use super::{
     Sge, complex,
     complex::{Complex, Kind},
@@ -138,6 +138,7 @@ impl Counting {
     pub fn assign(&self, requests: &Requests, job: &mut Job) {
         job.memory_bytes = self.memory_of(requests, job);
         job.gpus = self.gpus_of(requests, job);
+        self.assign_gpu_models(requests, job);
         job.time_limit = requests.time_limit();
     }
 }
