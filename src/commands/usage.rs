@@ -145,7 +145,9 @@ fn add_columns(layout: &mut Layout<Job>, jobs: &[Job]) -> Result<()> {
     if jobs.iter().any(|job| job.user != jobs[0].user) {
         layout.insert_after("id", output::usage::VIEW.column("user")?);
     }
-    output::job::show_gpus(layout, jobs.iter());
+    if jobs.iter().any(Job::uses_gpus) {
+        layout.insert_after("cpus", &output::usage::GPUS);
+    }
     if jobs
         .iter()
         .any(|job| job.details().usage.mean_gpu_utilization.is_some())

@@ -137,7 +137,7 @@ pub static ADDED: [C; 3] = [
 pub const GPU_MODEL: C = C::key("gpu_model", |job, _| Value::text(&*job.gpu_model)).cut(8);
 
 /// The GPUs with their model, as the default table shows them.
-static GPUS: C = C::extra("gpus", |job, _| Value::count(job.gpus))
+pub const GPUS: C = C::extra("gpus", |job, _| Value::count(job.gpus))
     .shown(|job, _| Cell::new(&gpus(job)))
     .cut(6);
 

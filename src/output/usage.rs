@@ -119,6 +119,9 @@ pub static VIEW: View<Job> = View {
     ],
 };
 
+/// The GPUs in the default table, which has no room for them on a narrow terminal.
+pub static GPUS: C = job::GPUS.optional();
+
 fn advice_for(job: &Job) -> String {
     job.details()
         .advice

@@ -162,9 +162,19 @@ fn shared_gpus(gres: &Gres) -> u32 {
 }
 
 /// A node's GPUs by model, from its lists of all resources and of those in use. `gpus_used` is the
-/// number in use over all models.
-pub fn stock(all: &str, used: &str, gpus_used: Option<u32>) -> Vec<Stock> {
+/// number in use over all models, and so is `shards_used`, which the node's TRES list may have.
+pub fn stock(
+    all: &str,
+    used: &str,
+    gpus_used: Option<u32>,
+    shards_used: Option<u32>,
+) -> Vec<Stock> {
     let (all, used) = (entries(all), entries(used));
+    // Where old releases name the shared GPUs, the count is of those GPUs and not of the shards.
+    let counts_gpus =
+        |gres: &Gres| gres.name == "shard" && gres.count > 0 && gres.detail.starts_with("IDX:");
+    let counts_shards = !used.is_empty() && !used.iter().any(counts_gpus);
+    let has_one_kind_of_shard = all.iter().filter(|gres| gres.name == "shard").count() == 1;
     let mut models: Vec<&str> = Vec::new();
     for gres in all.iter().filter(|it| it.name == "gpu" && it.count > 0) {
         if !models.contains(&gres.model) {
@@ -189,7 +199,11 @@ pub fn stock(all: &str, used: &str, gpus_used: Option<u32>) -> Vec<Stock> {
             total: sum(&all, "gpu"),
             used: Some(shared.fold(sum(&used, "gpu"), u32::saturating_add)),
             shards: sum(&all, "shard"),
-            shards_used: (!used.is_empty()).then(|| sum(&used, "shard")),
+            shards_used: if counts_shards {
+                Some(sum(&used, "shard"))
+            } else {
+                shards_used.filter(|_| has_one_kind_of_shard)
+            },
         });
     }
     // If some of the use names no model, it can be assigned only on a node with one model.

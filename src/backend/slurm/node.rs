@@ -143,7 +143,8 @@ pub fn read_ignoring(line: &str, ignored: &[&str]) -> Option<Node> {
         "" => values::Tres(tres).get("gres/gpu").and_then(digits),
         _ => Some(gres::count(gres_used, "gpu").saturating_add(gres::gpus_in_shares(gres_used))),
     };
-    let gpu_stock = gres::stock(gres, gres_used, gpus_used);
+    let shards_used = values::Tres(tres).get("gres/shard").and_then(digits);
+    let gpu_stock = gres::stock(gres, gres_used, gpus_used, shards_used);
     let models = gpu_stock.iter().map(|stock| stock.model.clone());
     let sockets = digits::<u32>(sockets);
     let mut node = Node {
