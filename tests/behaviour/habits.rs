@@ -96,6 +96,6 @@ fn a_deferred_job_has_an_expected_start(c: &Real) {
     for command in ["ls", "show"] {
         c.jobs(format!("{command} {held} --csv"))
             .ok()
-            .assert_stdout_has(",expected_start_at\r\n");
+            .assert_stdout_has(",expected_start_at,gpu_model,project\r\n");
     }
 }

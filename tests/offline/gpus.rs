@@ -20,7 +20,7 @@ fn with_gpu_nodes() -> Fake {
              Sockets=2 CoresPerSocket=2 ThreadsPerCore=2 TmpDisk=1024\n"
         )
     });
-    slurm.on("scontrol", "*show nodes").prints(&nodes.concat());
+    slurm.on("scontrol", "*show nodes").prints(nodes.concat());
     slurm
         .on("scontrol", "*show partitions")
         .prints("PartitionName=gpu State=UP\n");

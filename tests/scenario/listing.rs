@@ -27,7 +27,7 @@ on_slurm!([Crowded]: a_job_has_what_it_holds_now);
 
 const KEYS: &str = "scheduler cluster id job_id task task_count name user account queue qos state native_state cause \
     reason nodes node_count cpus gpus memory_bytes time_limit_seconds time_unlimited elapsed_seconds submitted_at \
-    started_at ended_at exit_code signal priority work_dir expected_start_at";
+    started_at ended_at exit_code signal priority work_dir expected_start_at gpu_model project";
 
 fn names(c: &Real, filters: &str) -> Vec<String> {
     let mut names = c.jobs(format!("ls --json {filters}")).ok().column("name");
