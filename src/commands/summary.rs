@@ -1,11 +1,180 @@
 //! `jobs summary`
 
-use super::Context;
-use crate::error::{Exit, Result};
+use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
 
+use super::{
+    Context,
+    args::{Listing, Selecting},
+};
+use crate::{
+    backend::Listed,
+    clusters::{Cluster, Found},
+    error::{Exit, Result},
+    model::{
+        Fields, Job, Selection, State, Window,
+        summary::{self, Field, Row, Tally},
+    },
+    output::{self, Format},
+    shell::{AlsoEnded, Columns},
+};
+
+/// A note says how much was measured if it is less than this fraction.
+const WELL_MEASURED: f64 = 0.9;
+
+/// Add up jobs: CPU and GPU hours, efficiency, waste, failures and waiting time
+///
+/// Without a history flag, it covers the active jobs. With --since or --until, it covers every run that overlaps that
+/// window, and counts only the time inside the window. Every run of a requeued job adds time, but the job counts once.
+///
+/// A table ends with a total row. JSON and CSV have none; leave out --by to get the total there.
 #[derive(clap::Args)]
-pub struct Args {}
+#[command(add = AlsoEnded, add = Columns(|| output::summary::VIEW.names()))]
+#[command(mut_arg("until", |arg| arg.help("Count only the time up to this moment")))]
+#[command(after_help = "Examples:
+  jobs summary --since 30d --by day
+  jobs summary --since 7d --by state,cause
+  jobs summary --since 1mo -A physics --all-users --by user
+  jobs summary --since 7d --all-users --by user --sort -wasted_cpu")]
+pub struct Args {
+    /// Print one row for each value of these fields
+    #[arg(long, value_name = "FIELDS", value_delimiter = ',', value_parser = field())]
+    by: Vec<Field>,
+    #[command(flatten)]
+    selecting: Selecting,
+    #[command(flatten)]
+    listing: Listing,
+}
 
-pub fn run(_: &Context, _: Args) -> Result<Exit> {
-    unimplemented!()
+fn field() -> impl TypedValueParser<Value = Field> {
+    let value = |field: &Field| match field {
+        Field::Queue => PossibleValue::new(field.name()).alias("partition"),
+        _ => PossibleValue::new(field.name()),
+    };
+    PossibleValuesParser::new(Field::ALL.iter().map(value)).map(|word| {
+        let named = Field::ALL.iter().find(|field| field.name() == word);
+        named.copied().unwrap_or(Field::Queue)
+    })
+}
+
+pub fn run(cx: &Context, args: Args) -> Result<Exit> {
+    let mut by = Vec::new();
+    for field in args.by {
+        if !by.contains(&field) {
+            by.push(field);
+        }
+    }
+    let mut layout = args.listing.layout(cx, &output::summary::VIEW)?;
+    output::summary::add_fields(&mut layout, &by)?;
+    let viewer = cx.machine.viewer();
+    let Some(mut selection) = args.selecting.selection(cx)? else {
+        layout.print(&[], &viewer)?;
+        return Ok(Exit::Done);
+    };
+    if names_an_ending(cx, &selection) {
+        selection.history.get_or_insert(viewer.clock.last_day());
+    }
+    let found = list(cx, &selection)?;
+    let mut errors = found.errors();
+    let mut rows = Vec::new();
+    let results = cx
+        .clusters
+        .query_each(|cluster| add_up(cx, cluster, &selection, &by, &found.jobs))?;
+    for (_, result) in results {
+        match result {
+            Ok(own) => rows.extend(own),
+            Err(error) => errors.push(error),
+        }
+    }
+    summary::arrange(&mut rows, &by);
+    if errors.is_empty() || !rows.is_empty() {
+        output::summary::print(layout, &rows, cx.clusters.are_several(), &viewer)?;
+    }
+    let suggests_a_group = args.selecting.filters.names_something_shared()
+        || by
+            .iter()
+            .any(|field| matches!(field, Field::User | Field::Account | Field::Project));
+    if suggests_a_group && selection.ids.is_empty() && !args.selecting.filters.names_users() {
+        cx.ui
+            .note("this covers only your own jobs; add --all-users for everyone's");
+    }
+    if cx.format == Format::Table && errors.is_empty() {
+        explain_table(cx, &selection, &rows);
+    }
+    Ok(cx.ui.errors(&errors))
+}
+
+/// Whether a scheduler's own state code asks for jobs that have ended.
+fn names_an_ending(cx: &Context, selection: &Selection) -> bool {
+    selection.native_states.iter().any(|code| {
+        let mut states = cx
+            .clusters
+            .iter()
+            .filter_map(|cluster| (cluster.kind.state_of)(code));
+        states.any(State::is_ending)
+    })
+}
+
+/// The jobs that the ids name, or else the active jobs, with what they have used.
+fn list(cx: &Context, selection: &Selection) -> Result<Found> {
+    let has_ids = !selection.ids.is_empty();
+    let listing = Selection {
+        history: has_ids.then_some(Window::ALL),
+        ..selection.clone()
+    };
+    let mut found = cx.clusters.select(&listing, Fields::RECORD | Fields::QOS)?;
+    found.jobs.retain(|job| has_ids || !job.ended);
+    found
+        .failures
+        .extend(cx.clusters.load(&mut found.jobs, Fields::USAGE));
+    Ok(found)
+}
+
+fn add_up(
+    cx: &Context,
+    cluster: &Cluster,
+    selection: &Selection,
+    by: &[Field],
+    listed: &[Job],
+) -> Result<Vec<Row>> {
+    let jobs = listed
+        .chunk_by(|a, b| a.cluster == b.cluster)
+        .find(|jobs| jobs[0].cluster == cluster.id);
+    let jobs = jobs.unwrap_or_default();
+    let is_all = !selection.ids.is_empty();
+    let mut tally = Tally::new(selection, by, &cx.machine.clock());
+    if selection.history.is_some() && !(is_all && jobs.is_empty()) {
+        cluster
+            .accounting()?
+            .add_runs(Listed { jobs, is_all }, &mut tally)?;
+    }
+    for job in jobs {
+        if let Some(mark) = tally.add(job) {
+            tally.count(mark);
+        }
+    }
+    Ok(tally.into_rows(cluster.id))
+}
+
+/// Says what the figures leave out.
+fn explain_table(cx: &Context, selection: &Selection, rows: &[Row]) {
+    if selection.history.is_none() {
+        cx.ui
+            .note("this covers only active jobs; add --since 7d for the last week");
+    } else if rows.is_empty() {
+        cx.ui.note("no such job was found in that time");
+    }
+    let total = summary::total(rows).totals;
+    if let Some(share) = total
+        .measured_share()
+        .filter(|share| *share < WELL_MEASURED)
+    {
+        cx.ui.note(&format!(
+            "CPU use and waste cover only the {:.0}% of the CPU hours that were measured",
+            share * 100.0
+        ));
+    }
+    if total.lacks_gpus() {
+        cx.ui
+            .note("GPU hours leave out the jobs whose GPUs were not recorded");
+    }
 }

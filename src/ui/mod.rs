@@ -1,5 +1,6 @@
-//! Everything that goes to stderr: errors, warnings, notes, questions and the spinner.
+//! Everything that goes to stderr: errors, warnings, notes, questions, the spinner and progress.
 
+mod progress;
 pub mod text;
 
 use std::{

@@ -1,1 +1,90 @@
+//! `summary`, held against the schedulers' own accounting.
 
+use serde_json::{Value, json};
+
+use crate::support::*;
+
+on_all!(needs: []; pending_jobs_are_counted_and_have_no_time);
+on_all!(needs: [Scripts, Installed];
+    every_run_of_a_requeued_job_adds_time_as_in_accounting,
+    a_running_job_counts_up_to_now,
+);
+
+fn pending_jobs_are_counted_and_have_no_time(c: &Real) {
+    let name = unique("waiting");
+    for _ in 0..2 {
+        c.sleeper().name(&name).held().submit();
+    }
+    c.jobs(format!("summary -n {name} --by state --json")).ok().assert_fields(json!({
+        "state": "held", "jobs": 2, "runs": 0, "allocated_cpu_seconds": 0, "cpu_efficiency": null,
+        "median_wait_seconds": null,
+    }));
+}
+
+/// The CPUs times the elapsed time of each of the job's runs.
+fn native_seconds(c: &Real, id: u64) -> Vec<u64> {
+    let line = match c.scheduler() {
+        Scheduler::Slurm => format!("sacct -nXDP -j {id} -o CPUTimeRAW"),
+        Scheduler::Sge => format!(
+            "qacct -j {id} | awk '$1 == \"slots\" {{ n = $2 }} $1 == \"ru_wallclock\" {{ print n * int($2) }}'"
+        ),
+    };
+    let run = c.sh(line);
+    run.lines()
+        .iter()
+        .filter_map(|line| line.parse().ok())
+        .collect()
+}
+
+fn every_run_of_a_requeued_job_adds_time_as_in_accounting(c: &Real) {
+    let name = unique("twice");
+    let script = "sleep 2; test -e ran && exit 5; touch ran; sleep 900";
+    let id = c.job(script).name(&name).cpus(2).start();
+    eventually("the first run", || c.path("ran").exists());
+    c.run(format!("{} {id}", c.installed().requeue)).ok();
+    eventually("both records", || {
+        let states = c.jobs(format!("ls {id} --json")).ok().column("state");
+        states == ["failed"] && native_seconds(c, id).len() == 2
+    });
+    c.await_accounted(id);
+    for selection in [format!("-n {name} --since 3d"), id.to_string()] {
+        // Accounting may still have the second run as running.
+        poll(|| {
+            let total = c.jobs(format!("summary {selection} --json")).ok().record();
+            let seconds: u64 = native_seconds(c, id).iter().sum();
+            let found =
+                ["jobs", "runs", "failed_jobs", "allocated_cpu_seconds"].map(|key| &total[key]);
+            if json!(found) == json!([1, 2, 1, seconds]) {
+                Ok(())
+            } else {
+                Err(format!("{total}, where accounting has {seconds} seconds"))
+            }
+        });
+    }
+    let by_state = c
+        .jobs(format!(
+            "summary -n {name} -a --by state --sort state --json"
+        ))
+        .ok();
+    assert_eq!(by_state.column("state"), ["failed", "requeued"]);
+    assert_eq!(by_state.column("jobs"), ["1", "0"]);
+}
+
+fn a_running_job_counts_up_to_now(c: &Real) {
+    let name = unique("going");
+    c.sleeper().name(&name).start();
+    let total = |window: &str| -> Value {
+        c.jobs(format!("summary -n {name} {window} --json"))
+            .ok()
+            .record()
+    };
+    eventually("some time", || {
+        total("")["allocated_cpu_seconds"].as_u64() >= Some(2)
+    });
+    let in_window = total("--since 1h");
+    assert_eq!([&in_window["jobs"], &in_window["runs"]], [1, 1]);
+    assert!(in_window["allocated_cpu_seconds"].as_u64() >= Some(2));
+    c.jobs(format!("summary -n {name} --until 1h --json"))
+        .ok()
+        .assert_stdout_is("[]\n");
+}

@@ -21,7 +21,7 @@ use crate::{
 const BLOCK: usize = 256 * 1024;
 /// Records are only roughly in the order of their end times, so reading goes on this far past the
 /// time needed.
-const MARGIN: Time = 6 * 3_600;
+pub const MARGIN: Time = 6 * 3_600;
 /// With more ids or users than this, every line is parsed, with no search for bytes first.
 const MAX_NEEDLES: usize = 8;
 /// A record with no times gets its date from one of this many lines after it.
@@ -68,15 +68,7 @@ pub fn search(sge: &Sge, search: Search) -> Result<Option<Partial<Record>>> {
         {
             continue;
         }
-        // Of the compressed formats, only gzip can be read.
-        if path
-            .extension()
-            .is_some_and(|end| ["xz", "bz2", "zst"].iter().any(|packed| end == *packed))
-        {
-            sge.runner.ui.warn_later(format!(
-                "{} was not searched: only plain and gzipped files are",
-                path.display()
-            ));
+        if warn_if_packed(sge, &path) {
             continue;
         }
         match sge.machine.open(&path).map(|file| scan.file(&path, file)) {
@@ -113,6 +105,20 @@ pub fn search(sge: &Sge, search: Search) -> Result<Option<Partial<Record>>> {
         items: scan.records,
         failures,
     }))
+}
+
+/// Whether the file is in a compressed format that cannot be read, which is any but gzip.
+pub fn warn_if_packed(sge: &Sge, path: &Path) -> bool {
+    let is_packed = path
+        .extension()
+        .is_some_and(|end| ["xz", "bz2", "zst"].iter().any(|packed| end == *packed));
+    if is_packed {
+        sge.runner.ui.warn_later(format!(
+            "{} was not searched: only plain and gzipped files are",
+            path.display()
+        ));
+    }
+    is_packed
 }
 
 /// The file and its rotated forms, newest first.
@@ -192,7 +198,7 @@ impl Scan<'_> {
                 .map_or(0, |at| at + 1);
             let lines = &block[first_whole..];
             self.block(lines, std::mem::take(&mut is_last))?;
-            if self.is_past_horizon(lines) {
+            if all_ended_before(lines, self.horizon()) {
                 break;
             }
             end = start + first_whole as u64;
@@ -302,22 +308,21 @@ impl Scan<'_> {
         }
         self.records.push(record);
     }
+}
 
-    /// Whether all records in the block ended before the horizon. One old record is not enough,
-    /// because a host that lost its connection reports its jobs late.
-    fn is_past_horizon(&self, block: &[u8]) -> bool {
-        let horizon = self.horizon();
-        if horizon <= 0 {
-            return false;
-        }
-        let records = lines_backwards(block).filter_map(parse);
-        let mut ends = records.filter_map(|(record, _)| record.ended_at).peekable();
-        ends.peek().is_some() && ends.all(|time| time < horizon)
+/// Whether all records in the block ended before the horizon. One old record is not enough, because
+/// a host that lost its connection reports its jobs late.
+pub fn all_ended_before(block: &[u8], horizon: Time) -> bool {
+    if horizon <= 0 {
+        return false;
     }
+    let records = lines_backwards(block).filter_map(parse);
+    let mut ends = records.filter_map(|(record, _)| record.ended_at).peekable();
+    ends.peek().is_some() && ends.all(|time| time < horizon)
 }
 
 /// Parses a line. The flag is true if damaged data stood before the record.
-fn parse(line: &[u8]) -> Option<(Record, bool)> {
+pub fn parse(line: &[u8]) -> Option<(Record, bool)> {
     // A crash of a file server can leave a run of zero bytes.
     let start = memchr::memrchr(0, line).map_or(0, |at| at + 1);
     let (record, after_remains) = record::parse(&String::from_utf8_lossy(&line[start..]))?;

@@ -150,6 +150,18 @@ impl Filters {
         self.state.iter().any(|word| Signal::parse(word).is_ok())
     }
 
+    /// Whether the user said whose jobs to select.
+    pub fn names_users(&self) -> bool {
+        self.me || self.all_users || !self.user.is_empty()
+    }
+
+    /// Whether a filter names something that other users' jobs may have too, such as an account.
+    pub fn names_something_shared(&self) -> bool {
+        [&self.account, &self.queue, &self.qos, &self.node]
+            .iter()
+            .any(|list| !list.is_empty())
+    }
+
     fn is_everyone(&self) -> bool {
         self.all_users || self.user.iter().any(|user| user == "*")
     }

@@ -1,6 +1,6 @@
 //! A call of a native command, and its reply.
 
-use std::{ffi::OsString, time::Duration};
+use std::{ffi::OsString, sync::mpsc::SyncSender, time::Duration};
 
 use serde::{Deserialize, Serialize};
 
@@ -32,6 +32,9 @@ pub struct Call {
     /// A test on stdout and on stderr. If it passes, the command has done its work, so it is
     /// stopped and counts as successful.
     pub stop_when: Option<fn(&[u8]) -> bool>,
+    /// Gets a long stdout in parts while the command runs. Each part ends with a newline. The reply
+    /// has only the rest, which for a short stdout is all of it.
+    pub stream: Option<SyncSender<String>>,
 }
 
 impl Call {

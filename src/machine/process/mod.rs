@@ -8,6 +8,7 @@ use std::{
     fs::File,
     io::{self, Write},
     os::fd::OwnedFd,
+    sync::mpsc::SyncSender,
     thread,
     time::{Duration, Instant},
 };
@@ -63,6 +64,9 @@ pub fn run(call: &Call, timeout: Duration, waiting: impl Fn(Duration)) -> io::Re
     let (code, timed_out) = loop {
         let open = pipes.iter().any(Option::is_some);
         if open && read_some(&mut pipes, &mut output)? {
+            if let Some(stream) = &call.stream {
+                pass_on(&mut output[0], stream);
+            }
             last_output = Instant::now();
             if is_enlarged && pipes[0].is_some() && output[0].len() > LONG_OUTPUT {
                 thread::sleep(POLL_INTERVAL);
@@ -95,6 +99,16 @@ pub fn run(call: &Call, timeout: Duration, waiting: impl Fn(Duration)) -> io::Re
         stdout,
         stderr,
     })
+}
+
+/// Sends the first lines of a long output. Its end stays, so that the reply does not look empty.
+fn pass_on(output: &mut Vec<u8>, stream: &SyncSender<String>) {
+    if output.len() > PIPE_BYTES
+        && let Some(end) = memchr::memrchr(b'\n', &output[..output.len() - LONG_OUTPUT])
+    {
+        let _ = stream.send(String::from_utf8_lossy(&output[..=end]).into_owned());
+        output.drain(..=end);
+    }
 }
 
 /// Waits up to one `TICK` for output. Returns whether a pipe had data or was closed.

@@ -1,4 +1,0 @@
-use super::Sge;
-use crate::backend::Accounting;
-
-impl Accounting for Sge {}

@@ -1,4 +1,0 @@
-use super::Slurm;
-use crate::backend::Accounting;
-
-impl Accounting for Slurm {}
