@@ -9,7 +9,7 @@ use super::{
 use crate::{
     backend::Listed,
     clusters::{Cluster, Found},
-    error::{Exit, Result},
+    error::{ErrorKind, Exit, Result},
     model::{
         Fields, Job, Selection, State, Window,
         summary::{self, Field, Row, Tally},
@@ -73,7 +73,19 @@ pub fn run(cx: &Context, args: Args) -> Result<Exit> {
     if names_an_ending(cx, &selection) {
         selection.history.get_or_insert(viewer.clock.last_day());
     }
-    let found = list(cx, &selection)?;
+    // A user, queue or node that no longer exists may still have past jobs.
+    let (found, unknown_name) = match list(cx, &selection) {
+        Err(error) if error.kind == ErrorKind::Usage && selection.history.is_some() => {
+            let wider = Selection {
+                users: Vec::new(),
+                queues: Vec::new(),
+                nodes: Vec::new(),
+                ..selection.clone()
+            };
+            (list(cx, &wider)?, Some(error))
+        }
+        found => (found?, None),
+    };
     let mut errors = found.errors();
     let mut rows = Vec::new();
     let results = cx
@@ -84,6 +96,11 @@ pub fn run(cx: &Context, args: Args) -> Result<Exit> {
             Ok(own) => rows.extend(own),
             Err(error) => errors.push(error),
         }
+    }
+    match unknown_name {
+        Some(error) if rows.is_empty() => return Err(error),
+        Some(error) => cx.ui.warning(&error.message),
+        None => {}
     }
     summary::arrange(&mut rows, &by);
     if errors.is_empty() || !rows.is_empty() {

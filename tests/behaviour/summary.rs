@@ -38,10 +38,13 @@ fn native_seconds(c: &Real, id: u64) -> Vec<u64> {
 
 fn every_run_of_a_requeued_job_adds_time_as_in_accounting(c: &Real) {
     let name = unique("twice");
-    let script = "sleep 2; test -e ran && exit 5; touch ran; sleep 900";
-    let id = c.job(script).name(&name).cpus(2).start();
-    eventually("the first run", || c.path("ran").exists());
-    c.run(format!("{} {id}", c.installed().requeue)).ok();
+    // Grid Engine records no times for a run that qmod requeues.
+    let requeue = match c.scheduler() {
+        Scheduler::Slurm => "scontrol requeue $SLURM_JOB_ID; sleep 900",
+        Scheduler::Sge => "exit 99",
+    };
+    let script = format!("sleep 2; test -e ran && exit 5; touch ran; {requeue}");
+    let id = c.job(&script).name(&name).cpus(2).submit();
     eventually("both records", || {
         let states = c.jobs(format!("ls {id} --json")).ok().column("state");
         states == ["failed"] && native_seconds(c, id).len() == 2

@@ -133,6 +133,17 @@ fn only_a_table_has_a_total_row_and_it_stays_last() {
         .assert_stderr_has("--by user");
 }
 
+#[test]
+fn a_user_who_has_left_still_has_totals_but_a_misspelt_one_is_refused() {
+    let sge = sge_with(Family::SonOf, &[record(0, 1, "owner=departed")]);
+    sge.jobs(format!("summary {WINDOW} -u departed --json"))
+        .ok()
+        .assert_fields(json!({"jobs": 1}));
+    sge.jobs(format!("summary {WINDOW} -u deprated"))
+        .exits(2)
+        .assert_stderr_has("deprated");
+}
+
 /// A sacct that answers with these rows, whose fields are separated by `|`. It refuses to cover
 /// more than two days.
 fn slurm_with(rows: &str) -> Fake {
