@@ -24,9 +24,9 @@ fn pending_jobs_are_counted_and_have_no_time(c: &Real) {
 /// The CPUs times the elapsed time of each of the job's runs.
 fn native_seconds(c: &Real, id: u64) -> Vec<u64> {
     let line = match c.scheduler() {
-        Scheduler::Slurm => format!("sacct -nXDP -j {id} -o CPUTimeRAW"),
+        Scheduler::Slurm => format!("sacct -nXDP -u amy -j {id} -o CPUTimeRAW"),
         Scheduler::Sge => format!(
-            "qacct -j {id} | awk '$1 == \"slots\" {{ n = $2 }} $1 == \"ru_wallclock\" {{ print n * int($2) }}'"
+            "qacct -o amy -j {id} | awk '$1 == \"slots\" {{ n = $2 }} $1 == \"ru_wallclock\" {{ print n * int($2) }}'"
         ),
     };
     let run = c.sh(line);
@@ -51,9 +51,9 @@ fn every_run_of_a_requeued_job_adds_time_as_in_accounting(c: &Real) {
     });
     c.await_accounted(id);
     for selection in [format!("-n {name} --since 3d"), id.to_string()] {
-        // Accounting may still have the second run as running.
+        // Accounting may not have all of the second run yet.
         poll(|| {
-            let total = c.jobs(format!("summary {selection} --json")).ok().record();
+            let total = &c.jobs(format!("summary {selection} --json")).ok().json()[0];
             let seconds: u64 = native_seconds(c, id).iter().sum();
             let found =
                 ["jobs", "runs", "failed_jobs", "allocated_cpu_seconds"].map(|key| &total[key]);

@@ -7,6 +7,15 @@ use crate::support::*;
 on_slurm!([Crowded]: gpu_hours_are_grouped_by_model);
 on_slurm!([Private]: hidden_jobs_and_unrecorded_gpus_are_named);
 
+/// Accounting can have a short job's end some seconds before its name and resources.
+fn await_whole_record(c: &Real, id: u64, name: &str) {
+    eventually("the job's name in accounting", || {
+        c.run(format!("sacct -nXP -j {id} -o JobName"))
+            .stdout
+            .contains(name)
+    });
+}
+
 fn gpu_hours_are_grouped_by_model(c: &Real) {
     let name = unique("model");
     let id = c
@@ -15,7 +24,7 @@ fn gpu_hours_are_grouped_by_model(c: &Real) {
         .queue("gpu")
         .native("--gres=gpu:a100:2")
         .finish();
-    c.await_accounted(id);
+    await_whole_record(c, id, &name);
     let row = c
         .jobs(format!("summary -a -n {name} --by gpu_model --json"))
         .ok()
@@ -27,7 +36,7 @@ fn gpu_hours_are_grouped_by_model(c: &Real) {
 fn hidden_jobs_and_unrecorded_gpus_are_named(c: &Real) {
     let name = unique("private");
     let id = c.job("sleep 1").name(&name).finish();
-    c.await_accounted(id);
+    await_whole_record(c, id, &name);
     c.jobs(format!("summary -a --all-users -n {name} --json"))
         .ok()
         .assert_stderr_has("hides other users' jobs")
