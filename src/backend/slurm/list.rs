@@ -3,7 +3,8 @@
 use std::collections::{HashMap, HashSet};
 
 use super::{
-    Slurm, access, call::is_about_authentication, config, pending, reuse, sacct, squeue, steps,
+    Slurm, access, call::is_about_authentication, config, memory_kill, pending, reuse, sacct,
+    squeue, steps,
 };
 use crate::{
     backend::{
@@ -11,7 +12,7 @@ use crate::{
         common::history::{self, Sources},
     },
     error::{Error, ErrorKind, Result},
-    model::{Fields, Job, JobNumber, Reason, State, Step, hostlist, job::fill_in, signal::Signal},
+    model::{Fields, Job, JobNumber, Reason, State, Step, job::fill_in},
     parallel::both,
 };
 
@@ -185,18 +186,10 @@ fn add_from_accounting(job: &mut Job, row: &Job) {
 }
 
 /// Corrects how jobs ended from their steps. Mainly, this finds out-of-memory kills.
-///
-/// Slurm may record such a job only as
-/// FAILED: with signal 9 without cgroups, or with srun's exit code with cgroups.
 fn correct_from_steps(slurm: &Slurm, jobs: &mut [Job]) -> Result<()> {
     const MAX_CHECKED: usize = 2_000;
-    // A script whose step was killed exits with 137, which accounting may keep as 9.
-    let killed =
-        |job: &Job| job.signal == Some(Signal::KILL) || matches!(job.exit_code, Some(9 | 137));
-    let is_suspect = |job: &&mut Job| {
-        job.reason == Reason::StepFailed
-            || (job.state == State::Failed && (killed(job) || job.details().has_failed_step))
-    };
+    let is_suspect =
+        |job: &&mut Job| job.reason == Reason::StepFailed || memory_kill::is_possible(job);
     let mut suspects: Vec<&mut Job> = jobs
         .iter_mut()
         .rev()
@@ -215,21 +208,7 @@ fn correct_from_steps(slurm: &Slurm, jobs: &mut [Job]) -> Result<()> {
             }
             continue;
         }
-        let on_one_node = job
-            .memory_bytes
-            .map(|bytes| bytes / u64::from(job.node_count.unwrap_or(1).max(1)));
-        // A step's peak is the sum over all of its nodes.
-        let filled_its_nodes = |step: &Step| {
-            let nodes = hostlist::expand(&step.nodes).map_or(1, |names| names.len().max(1)) as u64;
-            step.usage
-                .peak_memory_bytes
-                .zip(on_one_node)
-                .is_some_and(|(peak, limit)| peak / nodes >= limit)
-        };
-        let is_memory_kill = |step: &Step| {
-            step.state == State::OutOfMemory || (killed(job) && filled_its_nodes(step))
-        };
-        if steps::of_run(job, &recorded).any(is_memory_kill) {
+        if steps::of_run(job, &recorded).any(|step| memory_kill::is_shown_by(job, step)) {
             job.end(State::OutOfMemory, Reason::OutOfMemory.inferred());
         }
     }

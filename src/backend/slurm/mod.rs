@@ -18,6 +18,7 @@ mod gres;
 mod inventory;
 mod limits;
 mod list;
+mod memory_kill;
 mod munge;
 mod node;
 mod paths;

@@ -5,11 +5,11 @@ use std::sync::mpsc;
 use crate::{
     backend::{
         common::warn_unreadable,
-        slurm::{Slurm, sacct, steps, table, values, values::Tres},
+        slurm::{Slurm, memory_kill, sacct, steps, table},
     },
     error::Result,
     machine::process::Call,
-    model::{Job, JobNumber, Reason, State, Step, hostlist, signal::Signal},
+    model::{Job, JobNumber, Reason, State, Step},
     parallel::both,
 };
 
@@ -136,24 +136,17 @@ impl Reader<'_> {
         let [cluster, project, name, cpu, tasks, resident, used] = rest;
         if handle.contains('.') {
             #[rustfmt::skip]
-            let step = [handle, name, state, status, nodes, started, elapsed, cpu, tasks, "", resident, "", used, ""];
+            let step = [handle, name, state, status, nodes, started, elapsed, cpu, "", tasks, "", resident, "", used, ""];
             self.steps.push(steps::recorded_step(step));
             return Some(());
         }
         self.finish_run();
         #[rustfmt::skip]
-        let mut run = sacct::job([
-            handle, id, state, status, worst_step, user, account, queue, qos, nodes, allocated,
-            requested, memory, "", elapsed, submitted, started, ended, "", cluster, "", name,
+        let run = sacct::job([
+            handle, id, state, status, worst_step, user, account, queue, qos, project, nodes,
+            allocated, requested, memory, "", elapsed, submitted, started, ended, "", cluster, "",
+            name,
         ])?;
-        // An asterisk marks a workload key that the job got by default.
-        run.project = values::text(project).trim_start_matches('*').into();
-        run.gpu_model = gpu_models(Tres(if allocated.is_empty() {
-            requested
-        } else {
-            allocated
-        }))
-        .into();
         self.run = Some(run);
         Some(())
     }
@@ -169,7 +162,12 @@ impl Reader<'_> {
             } else if !run.ended {
                 // The steps that still run have reported nothing yet.
                 run.details_mut().usage = Default::default();
-            } else if ran_out_of_memory(&run, &self.steps) {
+            } else if memory_kill::is_possible(&run)
+                && self
+                    .steps
+                    .iter()
+                    .any(|step| memory_kill::is_shown_by(&run, step))
+            {
                 run.end(State::OutOfMemory, Reason::OutOfMemory.inferred());
             }
             // A pending job's row has no time to add, and the controller lists that job.
@@ -179,30 +177,4 @@ impl Reader<'_> {
         }
         self.steps.clear();
     }
-}
-
-/// The models in `gres/gpu:a100=2`, as a comma list.
-fn gpu_models(resources: Tres) -> String {
-    let entries = resources.0.split(',');
-    let models =
-        entries.filter_map(|entry| Some(entry.strip_prefix("gres/gpu:")?.split_once('=')?.0));
-    models.collect::<Vec<_>>().join(",")
-}
-
-/// Whether the steps show that a job which is recorded only as failed was killed for its memory.
-fn ran_out_of_memory(run: &Job, steps: &[Step]) -> bool {
-    // A script whose step was killed exits with 137, which accounting may keep as 9.
-    let was_killed = run.signal == Some(Signal::KILL) || matches!(run.exit_code, Some(9 | 137));
-    if run.state != State::Failed || !(was_killed || run.details().has_failed_step) {
-        return false;
-    }
-    let on_one_node = run
-        .memory_bytes
-        .map(|bytes| bytes / u64::from(run.node_count.unwrap_or(1).max(1)));
-    steps.iter().any(|step| {
-        let nodes = hostlist::expand(&step.nodes).map_or(1, |names| names.len().max(1)) as u64;
-        let peak = step.usage.peak_memory_bytes.zip(on_one_node);
-        step.state == State::OutOfMemory
-            || (was_killed && peak.is_some_and(|(peak, limit)| peak / nodes >= limit))
-    })
 }
