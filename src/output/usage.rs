@@ -119,7 +119,7 @@ pub static VIEW: View<Job> = View {
     ],
 };
 
-/// The GPUs in the default table, which has no room for them on a narrow terminal.
+/// The GPUs in the default table, which is too wide with them for a narrow terminal.
 pub static GPUS: C = job::GPUS.optional();
 
 fn advice_for(job: &Job) -> String {

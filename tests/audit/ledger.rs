@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 pub enum Kind {
     Outlook,
     Cause,
-    Room,
+    Capacity,
     Request,
     Action,
     Fix,

@@ -17,12 +17,12 @@ mod kill;
 mod limits;
 mod listing;
 mod logs;
+mod oversized;
 #[cfg(feature = "memory-backend")]
 mod read_only;
 mod recipes;
 mod requests;
 mod retry;
-mod room;
 mod signals;
 mod submit;
 mod summary;

@@ -4,7 +4,7 @@ use serde_json::json;
 
 use crate::support::*;
 
-on_all!(needs: [Scripts, Installed]; a_job_that_waits_for_room_has_its_place_in_line);
+on_all!(needs: [Scripts, Installed]; a_job_that_waits_for_resources_has_its_place_in_line);
 on_all!(needs: [Scripts, Actions, Installed]; a_closed_queue_is_named_and_the_fix_moves_the_job);
 on_slurm!(
     a_drained_node_is_named_with_its_reason,
@@ -34,7 +34,7 @@ fn a_closed_queue_is_named_and_the_fix_moves_the_job(c: &Real) {
     c.await_state(id, State::Running);
 }
 
-fn a_job_that_waits_for_room_has_its_place_in_line(c: &Real) {
+fn a_job_that_waits_for_resources_has_its_place_in_line(c: &Real) {
     c.sleeper().gpus(2).time_limit(3600).start();
     let [first, second] = [(); 2].map(|()| c.sleeper().gpus(1).time_limit(3600).submit());
     let run = c.await_cause(first, "resources");

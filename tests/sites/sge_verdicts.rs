@@ -5,7 +5,7 @@ use serde_json::json;
 use crate::support::*;
 
 on_sge!([Crowded]:
-    a_job_behind_an_exclusive_one_starts, a_job_that_only_the_busy_queue_has_room_for_starts,
+    a_job_behind_an_exclusive_one_starts, a_job_that_fits_only_the_busy_queue_starts,
     what_no_host_could_give_never_starts, a_delay_does_not_hide_a_lasting_obstacle,
     a_job_is_blocked_only_if_it_needs_the_closed_host, another_user_is_told_the_schedulers_reason,
     a_job_is_not_moved_away_from_its_gpus,
@@ -49,7 +49,7 @@ fn a_job_behind_an_exclusive_one_starts(c: &Real) {
     c.jobs(format!("wait {} {}", ids[0], ids[1])).ok();
 }
 
-fn a_job_that_only_the_busy_queue_has_room_for_starts(c: &Real) {
+fn a_job_that_fits_only_the_busy_queue_starts(c: &Real) {
     let _disk = add_complex(c, "disk disk MEMORY <= YES YES 0 0");
     let _sizes = (
         give_queue(c, "short.q", "disk=50G"),

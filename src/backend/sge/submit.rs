@@ -220,7 +220,7 @@ pub fn write_directives(sge: &Sge, submission: &Submission) -> Result<Vec<Vec<St
     if submission.settings.name.is_none() {
         words.drain(..2);
     }
-    // A directive has room for only one range.
+    // A directive takes only one range.
     if let [Some(run)] = ranges(&submission)?[..] {
         words.extend(tasks_option(run));
     }

@@ -2,6 +2,7 @@
 
 mod action;
 mod advice;
+mod capacity;
 mod cause;
 mod fate;
 mod fix;
@@ -10,7 +11,6 @@ mod outlook;
 mod race;
 mod read_back;
 mod request;
-mod room;
 mod sooner;
 mod stage;
 mod subject;
@@ -66,7 +66,7 @@ const SIDE_BY_SIDE: [Trial; 5] = [
 pub fn play_round(cluster: &Cluster, round: u32) {
     // These two need the cluster to themselves.
     outlook::play(cluster, round);
-    room::play(cluster, round);
+    capacity::play(cluster, round);
     let counters = SIDE_BY_SIDE.map(|_| AtomicU32::new(1));
     thread::scope(|scope| {
         for (trial, next) in SIDE_BY_SIDE.iter().zip(&counters) {

@@ -132,10 +132,10 @@ fn start_predecessors(stage: &Case, gate: &Gate) -> Judged<Predecessors> {
     })
 }
 
-/// Takes most of the room that is left.
+/// Takes most of the free resources.
 fn occupy(stage: &Case, gate: &Gate) {
     for (index, place) in stage.site.real_places().into_iter().enumerate() {
-        // A refused occupant only leaves more room.
+        // A refused occupant only leaves more resources free.
         stage
             .submit(
                 &format!("occupant{index}"),

@@ -21,7 +21,7 @@ pub fn play(cluster: &Cluster, round: u32) {
     let gate = stage.gate("all");
     let load = match add_load(&stage, &gate) {
         Ok(load) => load,
-        Err(why) => return stage.claim(Kind::Room, "the whole round", Err(why)),
+        Err(why) => return stage.claim(Kind::Capacity, "the whole round", Err(why)),
     };
     let _closed = stage.dice.chance(25).then(|| stage::close_node(&stage));
     for number in 1..=PROBES {
@@ -30,11 +30,11 @@ pub fn play(cluster: &Cluster, round: u32) {
         let place = case.dice.pick(&case.site.places);
         match question(&case, &place) {
             Ok((size, fits)) => case.claim(
-                Kind::Room,
+                Kind::Capacity,
                 format!("{size:?} beside {load}"),
                 judge(&case, &place, size, fits),
             ),
-            Err(verdict) => case.claim(Kind::Room, format!("{place:?}"), Ok(verdict)),
+            Err(verdict) => case.claim(Kind::Capacity, format!("{place:?}"), Ok(verdict)),
         }
     }
 }

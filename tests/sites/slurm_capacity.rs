@@ -7,7 +7,7 @@ use crate::support::*;
 on_slurm!([Crowded]:
     reserved_cores_are_not_free,
     a_booting_cloud_node_is_in_service,
-    an_oversubscribed_node_has_room_for_a_second_job,
+    an_oversubscribed_node_takes_a_second_job,
     a_queue_that_preempts_has_what_it_can_take,
     a_gpu_with_a_shard_in_use_is_not_free,
     a_node_that_another_user_has_alone_is_not_free,
@@ -46,7 +46,7 @@ fn a_booting_cloud_node_is_in_service(c: &Real) {
         .assert_fields(json!({"state": "mixed", "cpus_free": 14}));
 }
 
-fn an_oversubscribed_node_has_room_for_a_second_job(c: &Real) {
+fn an_oversubscribed_node_takes_a_second_job(c: &Real) {
     let start = || c.sleeper().cpus(16).memory(1024).queue("shared").start();
     start();
     await_free(c, "node06", "cpus_free", 16);
