@@ -1,6 +1,6 @@
 //! The jobs that the live view knows, and which of them it shows.
 
-use std::collections::HashSet;
+use std::{collections::HashSet, time::Duration};
 
 use super::{
     snapshot,
@@ -11,8 +11,8 @@ use crate::{
     track::Timeline,
 };
 
-/// Seconds that an accounting record may take to appear. History queries overlap by this much.
-pub const LAG: Time = 120;
+/// Seconds by which an accounting record may be later than its scheduler says.
+const LAG_MARGIN: Time = 120;
 /// How many ended jobs are kept, in addition to the history that the user requested.
 const MAX_ENDED: usize = 5_000;
 
@@ -32,9 +32,16 @@ pub struct JobCache {
     dismissed: HashSet<Family>,
     /// How many ended jobs came with the history that the user requested.
     pub allowance: usize,
+    /// The longest lag of accounting among the clusters, once it has been read.
+    pub site_lag: Option<Duration>,
 }
 
 impl JobCache {
+    /// Seconds that an accounting record may take to appear. History queries overlap by this much.
+    pub fn lag(&self) -> Time {
+        self.site_lag.unwrap_or_default().as_secs() as Time + LAG_MARGIN
+    }
+
     /// Merges a new listing. If it is not `whole`, an active job that it lacks stays unchanged.
     pub fn update(&mut self, fresh: Vec<Job>, whole: bool, now: Time) {
         let live: HashSet<Family> = fresh
@@ -42,7 +49,7 @@ impl JobCache {
             .filter(|job| !job.ended)
             .map(snapshot::family)
             .collect();
-        self.timeline.give_up_on_records(now - LAG);
+        self.timeline.give_up_on_records(now - self.lag());
         self.timeline.update(fresh, whole, now);
         self.stale = self
             .timeline

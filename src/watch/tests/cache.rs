@@ -113,3 +113,14 @@ fn ended_jobs_can_be_hidden_and_do_not_pile_up() {
     let ids = Rig::with((1..=5_100).map(ended).collect()).ids();
     assert_eq!((ids.len(), &*ids[0], &*ids[4_999]), (5_000, "5100", "101"));
 }
+
+#[test]
+fn a_record_is_awaited_for_as_long_as_the_site_delays_it() {
+    let mut rig = Rig::with(vec![job("5", "fit", State::Running)]);
+    rig.cache.site_lag = Some(std::time::Duration::from_secs(600));
+    rig.after(10).lists(Vec::new());
+    rig.after(600).lists(Vec::new());
+    assert_eq!(rig.chosen().reason, Reason::AwaitingRecord);
+    rig.after(200).lists(Vec::new());
+    assert_eq!(rig.chosen().reason, Reason::NoRecord);
+}

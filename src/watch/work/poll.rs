@@ -14,7 +14,7 @@ use crate::{
     error::{Error, ErrorKind, Result},
     model::{Fields, IdSpec, Part, Selection, State, Time, Window},
     watch::{
-        cache::{JobCache, LAG},
+        cache::JobCache,
         message::{Message, Refresh},
         snapshot,
         snapshot::Snapshot,
@@ -175,10 +175,14 @@ impl Poller {
         match (with_history, whole) {
             (true, true) => {
                 self.count_tasks();
+                if self.cache.site_lag.is_none() {
+                    let lags = self.clusters.iter().map(|own| own.backend.lag().tasks);
+                    self.cache.site_lag = lags.max();
+                }
                 let rest = (start.elapsed() * HISTORY_REST).div_duration_f64(self.interval) as u32;
                 self.skips = if self.is_backlog { 0 } else { rest };
                 self.window = Window {
-                    since: now - LAG,
+                    since: now - self.cache.lag(),
                     until: None,
                 };
                 self.is_backlog = false;
