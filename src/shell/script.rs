@@ -4,7 +4,7 @@ use clap::ValueEnum;
 
 use crate::{
     error::{Error, Result},
-    program::{BUILTIN, SECOND_NAME},
+    program::{BUILTIN, SECOND_NAME, quote},
 };
 
 /// Names that `--cmd` refuses: shell keywords, and commands that the scripts themselves run.
@@ -82,13 +82,12 @@ pub fn script(shell: Shell, name: &CommandName, program: &str) -> String {
         (BUILTIN, _) => format!("{name} {SECOND_NAME}"),
         _ => name.into(),
     };
-    let quoted = shlex::try_quote(program).expect("an argument of a process holds no NUL");
     [common, definition]
         .concat()
         .replace("@ID@", &name.replace(['-', '.'], "_"))
         .replace("@COMPLETED@", &completed)
         .replace("@NAME@", name)
-        .replace("@PROGRAM@", &quoted)
+        .replace("@PROGRAM@", &quote(program))
 }
 
 const FUNCTION: &str = "unalias @NAME@ 2>/dev/null || :\nfunction @NAME@ { __@ID@_run \"$@\"; }\n";
