@@ -72,7 +72,7 @@ impl Clusters {
             self.check_gpu_models(&unseen)?;
             if jobs().any(|job| job.uses_gpus() && job.gpu_model.is_empty()) {
                 self.ui
-                    .warn_later("--gpu-model leaves out GPU jobs for which no model is recorded");
+                    .warn_later("--gpu-model leaves out GPU jobs for which no model is recorded; select those by node with -w");
             }
         }
         let has_jobs =

@@ -39,9 +39,12 @@ pub fn run(cx: &Context, args: Args) -> Result<Exit> {
     let mut layout = args.listing.layout(cx, &VIEW)?;
     let user = login_name(cx, args.user)?;
     let found = cx.clusters.gather(|cluster| {
-        let mut rules = cluster.policy()?.limits(&user)?;
+        let policy = cluster.policy()?;
+        let mut rules = policy.limits(&user)?;
+        let cluster_name = policy.cluster_name();
         for rule in &mut rules.items {
             rule.cluster = cluster.id;
+            rule.cluster_name.clone_from(&cluster_name);
             rule.user.clone_from(&user);
         }
         rules.items.sort_by_key(|rule| (rule.is_cap(), rule.scope));

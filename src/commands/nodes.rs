@@ -126,8 +126,12 @@ pub fn run(cx: &Context, args: Args) -> Result<Exit> {
     }
     if !selection.resources.is_empty() {
         for node in &mut nodes {
-            node.resources
-                .retain(|(name, _)| selection.resources.iter().any(|wanted| name == wanted));
+            node.resources.retain(|(name, _)| {
+                selection
+                    .resources
+                    .iter()
+                    .any(|wanted| name.eq_ignore_ascii_case(wanted))
+            });
         }
     }
     let mut failures = found.failures;

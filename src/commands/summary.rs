@@ -18,9 +18,6 @@ use crate::{
     shell::{AlsoEnded, Columns},
 };
 
-/// A note says how much was measured if it is less than this fraction.
-const WELL_MEASURED: f64 = 0.9;
-
 /// Add up jobs: CPU and GPU hours, efficiency, waste, failures and waiting time
 ///
 /// Without a history flag, it covers the active jobs. With --since or --until, it covers every run that overlaps that
@@ -29,15 +26,15 @@ const WELL_MEASURED: f64 = 0.9;
 /// A table ends with a total row. JSON and CSV have none; leave out --by to get the total there.
 #[derive(clap::Args)]
 #[command(add = AlsoEnded, add = Columns(|| output::summary::VIEW.names()))]
-#[command(mut_arg("until", |arg| arg.help("Count only the time up to this moment")))]
+#[command(mut_arg("until", |arg| arg.help("Count only the time up to this moment; without --since, the 24 hours before it")))]
 #[command(after_help = "Examples:
   jobs summary --since 30d --by day
   jobs summary --since 7d --by state,cause
-  jobs summary --since 1mo -A physics --all-users --by user
+  jobs summary --since 2026-11 --until 2026-11 -A physics --all-users --by user
   jobs summary --since 7d --all-users --by user --sort -wasted_cpu")]
 pub struct Args {
     /// Print one row for each value of these fields
-    #[arg(long, value_name = "FIELDS", value_delimiter = ',', value_parser = field())]
+    #[arg(long, value_name = "FIELDS", value_delimiter = ',', value_parser = field(), ignore_case = true)]
     by: Vec<Field>,
     #[command(flatten)]
     selecting: Selecting,
@@ -51,7 +48,9 @@ fn field() -> impl TypedValueParser<Value = Field> {
         _ => PossibleValue::new(field.name()),
     };
     PossibleValuesParser::new(Field::ALL.iter().map(value)).map(|word| {
-        let named = Field::ALL.iter().find(|field| field.name() == word);
+        let named = Field::ALL
+            .iter()
+            .find(|field| field.name().eq_ignore_ascii_case(&word));
         named.copied().unwrap_or(Field::Queue)
     })
 }
@@ -73,13 +72,14 @@ pub fn run(cx: &Context, args: Args) -> Result<Exit> {
     if names_an_ending(cx, &selection) {
         selection.history.get_or_insert(viewer.clock.last_day());
     }
-    // A user, queue or node that no longer exists may still have past jobs.
+    // A user, queue, node or GPU model that no longer exists may still have past jobs.
     let (found, unknown_name) = match list(cx, &selection) {
         Err(error) if error.kind == ErrorKind::Usage && selection.history.is_some() => {
             let wider = Selection {
                 users: Vec::new(),
                 queues: Vec::new(),
                 nodes: Vec::new(),
+                gpu_models: Vec::new(),
                 ..selection.clone()
             };
             (list(cx, &wider)?, Some(error))
@@ -134,15 +134,25 @@ fn names_an_ending(cx: &Context, selection: &Selection) -> bool {
 /// The jobs that the ids name, or else the active jobs, with what they have used.
 fn list(cx: &Context, selection: &Selection) -> Result<Found> {
     let has_ids = !selection.ids.is_empty();
-    let listing = Selection {
+    let mut listing = Selection {
         history: has_ids.then_some(Window::ALL),
         ..selection.clone()
     };
+    // A job in another state is listed too, or its earlier run would pass for its last one.
+    if listing.native_states.is_empty() {
+        listing.states.clear();
+    }
     let mut found = cx.clusters.select(&listing, Fields::RECORD | Fields::QOS)?;
     found.jobs.retain(|job| has_ids || !job.ended);
+    let others: Vec<Job> = found
+        .jobs
+        .extract_if(.., |job| !selection.matches(job))
+        .collect();
     found
         .failures
         .extend(cx.clusters.load(&mut found.jobs, Fields::USAGE));
+    found.jobs.extend(others);
+    found.jobs.sort_by_key(|job| job.cluster);
     Ok(found)
 }
 
@@ -174,22 +184,30 @@ fn add_up(
 
 /// Says what the figures leave out.
 fn explain_table(cx: &Context, selection: &Selection, rows: &[Row]) {
-    if selection.history.is_none() {
-        cx.ui
-            .note("this covers only active jobs; add --since 7d for the last week");
-    } else if rows.is_empty() {
-        cx.ui.note("no such job was found in that time");
+    match selection.history {
+        None => cx
+            .ui
+            .note("this covers only active jobs; add --since 7d for the last week"),
+        Some(window) if rows.is_empty() && selection.ids.is_empty() => {
+            let clock = cx.machine.clock();
+            let since = clock.show(window.since);
+            let until = window.until.map_or("now".into(), |until| clock.show(until));
+            cx.ui
+                .note(&format!("no such job was found from {since} until {until}"));
+            if !selection.accounts.is_empty() || !selection.projects.is_empty() {
+                cx.ui.note(
+                    "without -A and --project, '--by account,project' shows the names in use",
+                );
+            }
+        }
+        Some(_) => {}
+    }
+    if rows.iter().any(|row| row.totals.is_poorly_measured()) {
+        cx.ui.note(
+            "a + or - under WASTED means that many of that row's CPU hours were not measured",
+        );
     }
     let total = summary::total(rows).totals;
-    if let Some(share) = total
-        .measured_share()
-        .filter(|share| *share < WELL_MEASURED)
-    {
-        cx.ui.note(&format!(
-            "CPU use and waste cover only the {:.0}% of the CPU hours that were measured",
-            share * 100.0
-        ));
-    }
     if total.lacks_gpus() {
         cx.ui
             .note("GPU hours leave out the jobs whose GPUs were not recorded");

@@ -46,7 +46,8 @@ pub struct Args {
         long,
         value_name = "PART",
         help_heading = "Output",
-        conflicts_with = "tasks"
+        conflicts_with = "tasks",
+        ignore_case = true
     )]
     by: Option<By>,
 }
@@ -182,6 +183,12 @@ fn list_parts<R>(
             let jobs = units::count(unrecorded, "job");
             cx.ui
                 .note(&format!("no use by {part} is recorded for {jobs}"));
+            if found.jobs.iter().any(|job| job.state.is_placed()) {
+                cx.ui.note(&format!(
+                    "'{} top ID' measures a running job on its nodes",
+                    crate::program::name()
+                ));
+            }
         } else if rows.is_empty() {
             cx.ui.note("no such job has started");
         }

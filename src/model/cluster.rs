@@ -150,7 +150,10 @@ impl Node {
     }
 
     pub fn resource(&self, name: &str) -> Option<&str> {
-        let found = self.resources.iter().find(|(own, _)| own == name);
+        let found = self
+            .resources
+            .iter()
+            .find(|(own, _)| own.eq_ignore_ascii_case(name));
         found.map(|(_, value)| &**value)
     }
 

@@ -45,6 +45,7 @@ named_enum! {
 #[derive(Clone, Debug, PartialEq)]
 pub struct Rule {
     pub cluster: ClusterId,
+    pub cluster_name: String,
     pub scope: Scope,
     pub name: String,
     pub user: String,
@@ -69,6 +70,7 @@ impl Rule {
     pub fn new(scope: Scope, name: &str, resource: &str) -> Rule {
         Rule {
             cluster: ClusterId::default(),
+            cluster_name: String::new(),
             scope,
             name: name.into(),
             user: String::new(),

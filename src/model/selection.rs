@@ -20,6 +20,7 @@ pub struct Selection {
     pub has_unknown_ends: bool,
     pub queues: Vec<String>,
     pub accounts: Vec<String>,
+    pub projects: Vec<String>,
     pub qos: Vec<String>,
     pub nodes: Vec<String>,
     pub gpu_models: Vec<String>,
@@ -32,7 +33,10 @@ impl Selection {
     /// The fields that the filters need.
     pub fn fields(&self) -> Fields {
         let mut fields = Fields::empty();
-        fields.set(Fields::RECORD, !self.accounts.is_empty());
+        fields.set(
+            Fields::RECORD,
+            !self.accounts.is_empty() || !self.projects.is_empty(),
+        );
         fields.set(Fields::QOS, !self.qos.is_empty());
         fields
     }
@@ -105,7 +109,14 @@ impl Selection {
                 .iter()
                 .any(|node| used.iter().any(|name| hostlist::same(name, node)))
         };
+        // Where a site has no projects, `submit --project` sets the account.
+        let project = if job.project.is_empty() {
+            &job.account
+        } else {
+            &job.project
+        };
         in_state
+            && any(&self.projects, |name| name.eq_ignore_ascii_case(project))
             && any(&self.users, |user| *user == job.user)
             && any(&self.queues, |queue| {
                 job.queue.split(',').any(|name| name == queue)

@@ -49,7 +49,8 @@ pub struct Clock {
 }
 
 impl Clock {
-    /// Reads `now`, `today`, `yesterday`, `tomorrow`, a duration, a date, a time of day, or both.
+    /// Reads `now`, `today`, `yesterday`, `tomorrow`, a duration, a month, a date, a time of day, or
+    /// a date with a time.
     pub fn parse(&self, text: &str, sense: TimeRole) -> Result<Time> {
         let text = text.trim();
         if text
@@ -99,6 +100,19 @@ impl Clock {
                 })
             }),
             word if word.as_bytes().get(4) != Some(&b'-') => self.away(word, sense),
+            word if word.matches('-').count() == 1
+                && word.len() <= "2026-12".len()
+                && sense != TimeRole::Begin =>
+            {
+                let first = civil::Date::strptime("%F", format!("{word}-01")).ok();
+                first.and_then(|first| {
+                    day(if sense == TimeRole::Until {
+                        first.last_of_month()
+                    } else {
+                        first
+                    })
+                })
+            }
             word if word.len() <= "2026-12-01".len() => {
                 civil::Date::strptime("%F", word).ok().and_then(day)
             }
@@ -116,13 +130,13 @@ impl Clock {
             }
         };
         let near = if sense == TimeRole::Begin {
-            "tomorrow"
+            "now or tomorrow"
         } else {
-            "yesterday"
+            "a month (2026-11), now or yesterday"
         };
         time.ok_or_else(|| {
             Error::usage(format!("'{text}' is not a time")).hint(format!(
-                "write a duration (2h, 7d), 2026-12-01, 14:30, '2026-12-01 14:30', now or {near}"
+                "write a duration (2h, 7d), 2026-12-01, 14:30, '2026-12-01 14:30', {near}"
             ))
         })
     }

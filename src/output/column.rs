@@ -162,6 +162,14 @@ impl<R> View<R> {
         flat()
             .find(|column| column.name == name)
             .or_else(|| flat().find(|column| column.short_name() == name))
+            .or_else(|| {
+                flat().find(|column| {
+                    column
+                        .title()
+                        .replace(' ', "_")
+                        .eq_ignore_ascii_case(&name.replace(' ', "_"))
+                })
+            })
             .ok_or_else(|| {
                 Error::unknown(
                     "column",

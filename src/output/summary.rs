@@ -70,7 +70,7 @@ pub static VIEW: View<Row> = View {
             seconds(row.totals.wasted_cpu_seconds())
         })
         .header("WASTED")
-        .shown(|row, _| hours(row.totals.wasted_cpu_seconds()))
+        .shown(|row, _| waste(row))
         .right()
         .optional(),
         C::key("median_wait_seconds", |row, _| {
@@ -84,6 +84,11 @@ pub static VIEW: View<Row> = View {
             .right()
             .optional(),
         C::key("runs", |row, _| Value::Count(row.totals.runs)).right(),
+        C::key("measured_fraction", |row, _| {
+            fraction(row.totals.measured_share())
+        })
+        .header("MEASURED")
+        .right(),
     ]],
     table: &[
         "scheduler",
@@ -116,6 +121,17 @@ fn hours(seconds: Option<f64>) -> Cell {
         Some(hours @ ..100.0) => format!("{hours:.1}"),
         Some(hours) => format!("{hours:.0}"),
     })
+}
+
+/// A plus sign says that the runs which were not measured may have wasted more.
+fn waste(row: &Row) -> Cell {
+    let wasted = row.totals.wasted_cpu_seconds();
+    match wasted {
+        Some(_) if row.totals.is_poorly_measured() => {
+            Cell::new(&format!("{}+", hours(wasted).text()))
+        }
+        _ => hours(wasted),
+    }
 }
 
 /// Adds a column for each field to a default layout. Fails if the user named the column of a field

@@ -56,3 +56,36 @@ fn a_silent_database_is_an_error_and_not_a_lack_of_limits() {
         .assert_stderr_has("slurmdbd")
         .assert_stdout_is("");
 }
+
+#[test]
+fn a_relative_limit_is_not_taken_for_a_count() {
+    slurm("limits", "normal|Relative|2||cpu=50||||||\n")
+        .jobs(CAPS)
+        .ok()
+        .assert_stdout_has("normal,running_jobs,2,0,")
+        .assert_stdout_has("normal,cpus,,,\"50% of the cluster");
+}
+
+#[test]
+fn every_qos_may_be_used_unless_the_lists_are_enforced() {
+    let qos = "normal||\nlong||\n";
+    let access = "limits --csv -c cluster,name,resource";
+    slurm("limits", qos)
+        .jobs(access)
+        .ok()
+        .assert_stdout_has("c,long,access");
+    slurm("limits,qos", qos)
+        .jobs(access)
+        .ok()
+        .assert_stdout_lacks("long");
+}
+
+#[test]
+fn a_queue_that_takes_no_jobs_has_a_note() {
+    let fake = slurm("limits", "normal||\n");
+    fake.on("scontrol", "*partitions")
+        .prints("PartitionName=old State=DRAIN\n");
+    fake.jobs(CAPS)
+        .ok()
+        .assert_stdout_has("old,access,,,closed to new jobs now");
+}

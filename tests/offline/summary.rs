@@ -215,3 +215,59 @@ fn totals_are_not_printed_if_accounting_fails() {
         .assert_stdout_is("")
         .assert_stderr_has("slurmdbd");
 }
+
+#[test]
+fn a_filter_does_not_turn_an_earlier_run_into_the_last_one() {
+    let rows = run(5, "NODE_FAIL", 0, HOUR) + &run(5, "COMPLETED", 2 * HOUR, 3 * HOUR);
+    slurm_with(&rows)
+        .jobs(format!("summary {WINDOW} -s unsuccessful --json"))
+        .ok()
+        .assert_fields(json!({"jobs": 0, "failed_jobs": 0, "allocated_cpu_seconds": 2 * HOUR}));
+    let records = [
+        record(1, 2, "jobnumber=2 failed=30 exit_status=100"),
+        record(2, 3, "jobnumber=2"),
+    ];
+    sge_with(Family::SonOf, &records)
+        .jobs(format!("summary {WINDOW} -s unsuccessful --json"))
+        .ok()
+        .assert_fields(json!({"jobs": 0, "failed_jobs": 0, "runs": 1}));
+}
+
+#[test]
+fn a_run_on_a_lost_node_is_not_measured_and_so_is_no_waste() {
+    let lost = run(5, "NODE_FAIL", 0, HOUR).replace("01:00|1|1000", "00:00:00|1|");
+    let slurm = slurm_with(&(lost + &run(6, "COMPLETED", 0, HOUR)));
+    slurm
+        .jobs(format!("summary {WINDOW} --json"))
+        .ok()
+        .assert_fields(json!({"wasted_cpu_seconds": 2 * HOUR - 60, "measured_fraction": 0.5}));
+    slurm
+        .jobs(format!("summary {WINDOW}"))
+        .ok()
+        .assert_stdout_has("1.98+")
+        .assert_stderr_has("not measured");
+}
+
+#[test]
+fn a_project_and_a_month_can_be_selected_and_headers_name_columns() {
+    let records = [
+        record(-3, -2, "jobnumber=1 project=optics"),
+        record(0, 2, "jobnumber=2 project=optics"),
+        record(0, 5, "jobnumber=3 project=other"),
+        record(31 * 24 - 1, 31 * 24 + 1, "jobnumber=4 project=optics"),
+    ];
+    let sge = sge_with(Family::SonOf, &records);
+    let march = |more: &str| {
+        sge.command(format!(
+            "jobs summary --since 2024-03 --until 2024-03 {more}"
+        ))
+        .env("TZ", "UTC0")
+        .run()
+        .ok()
+    };
+    march("-P Optics --by PROJECT -c project,cpu_hours --csv")
+        .assert_stdout_is("project,allocated_cpu_seconds\r\noptics,10800\r\n");
+    march("-A optics")
+        .assert_stderr_has("from 2024-03-01 00:00 until 2024-03-31 23:59")
+        .assert_stderr_has("--by account,project");
+}

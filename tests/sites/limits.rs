@@ -85,7 +85,12 @@ fn jobs_run_and_are_accepted_up_to_the_caps_shown(c: &Real) {
         let why = c.jobs(format!("why {third}")).stdout;
         why.contains("allows 2 running jobs for each user, with 2 in use")
     });
-    c.jobs("submit --wrap true").exits(1).assert_stderr_has("3");
+    c.jobs("submit --wrap true")
+        .exits(1)
+        .assert_stderr_has(match c.scheduler() {
+            Scheduler::Slurm => "allows 3 submitted jobs for each user",
+            Scheduler::Sge => "3 jobs are allowed per user",
+        });
     for width in [80, 160] {
         let terminal = c
             .command("sh -c 'env jobs limits; sleep 600'")
@@ -103,7 +108,7 @@ fn a_cap_is_shown_where_it_is_set_and_not_where_it_is_overridden(c: &Real) {
          sacctmgr -i add account science GrpTRES=cpu=6,mem=1G MaxJobs=1 MaxSubmitJobs=7
          sacctmgr -i add account optics Parent=science GrpJobs=5
          sacctmgr -i add user amy Account=optics Partition=debug QOS=own,over DefaultQOS=own
-         until scontrol update PartitionName=debug QOS=part; do sleep 1; done",
+         for try in $(seq 60); do scontrol update PartitionName=debug QOS=part && break; sleep 1; done",
         "scontrol update PartitionName=debug QOS=
          for try in $(seq 60); do sacctmgr -i delete user amy Account=optics && break; sleep 1; done
          sacctmgr -i delete account optics; sacctmgr -i delete account science
@@ -222,7 +227,8 @@ fn a_quota_has_the_use_that_qquota_gives(c: &Real) {
     );
     assert_no_row(&rows, json!({"name": "few/1"}));
     assert_no_row(&rows, json!({"name": "few/3"}));
-    c.jobs(format!("why {third}")).assert_stdout_has("few/2");
+    c.jobs(format!("why {third}"))
+        .assert_stdout_has("quota few/2 allows 2 CPUs for each user, with 2 in use");
 }
 
 fn access_lists_and_the_share_tree_are_read(c: &Real) {

@@ -44,6 +44,11 @@ impl QuotaUsage {
         Ok(all)
     }
 
+    /// Whether any counter of this rule is in use.
+    pub fn has(&self, quota: &Quota) -> bool {
+        self.0.contains_key(&quota.rule.name)
+    }
+
     pub fn of(&self, quota: &Quota, resource: &Complex) -> f64 {
         let is_its_own = |row: &&Row| {
             let has = |(kind, value): &(&str, &str)| {

@@ -35,6 +35,8 @@ const STEP_FIELDS: [&str; 9] = [
     "AdminComment",
 ];
 
+/// A step of up to this many seconds may really have used no CPU time that Slurm can count.
+const SHORT_STEP: u64 = 5;
 /// A step's start time comes from its node's clock, which may differ from the controller's.
 const CLOCK_SKEW: i64 = 5;
 /// The row of a job's earlier size is kept among its steps, with no label.
@@ -206,6 +208,11 @@ pub fn recorded_step(fields: [&str; STEP_FIELDS.len() + USAGE_FIELDS.len()]) -> 
         // figure can miss the time after the last sample.
         let figures = [units::clock_seconds(cpu), step.usage.cpu_seconds];
         step.usage.cpu_seconds = figures.into_iter().flatten().reduce(f64::max);
+        // The controller closes the steps of a lost node without any figures.
+        let has_figures = used[1..].iter().any(|field| !field.is_empty());
+        if !has_figures && step.elapsed_seconds > Some(SHORT_STEP) {
+            step.usage.cpu_seconds = step.usage.cpu_seconds.filter(|seconds| *seconds > 0.0);
+        }
     }
     step
 }

@@ -48,6 +48,9 @@ pub struct Filters {
     /// Jobs of these accounts
     #[arg(short = 'A', long, value_delimiter = ',', value_parser = word)]
     account: Vec<String>,
+    /// Jobs of these projects; on Slurm, of these workload keys or else accounts
+    #[arg(short = 'P', long, value_delimiter = ',', value_parser = word)]
+    project: Vec<String>,
     /// Jobs with one of these QOS (Slurm)
     #[arg(long, value_delimiter = ',', value_parser = word)]
     qos: Vec<String>,
@@ -141,6 +144,7 @@ impl Filters {
             &self.state,
             &self.queue,
             &self.account,
+            &self.project,
             &self.qos,
             &self.node,
             &self.gpu_model,
@@ -161,9 +165,16 @@ impl Filters {
 
     /// Whether a filter names something that other users' jobs may have too, such as an account.
     pub fn names_something_shared(&self) -> bool {
-        [&self.account, &self.queue, &self.qos, &self.node]
-            .iter()
-            .any(|list| !list.is_empty())
+        [
+            &self.account,
+            &self.project,
+            &self.queue,
+            &self.qos,
+            &self.node,
+            &self.gpu_model,
+        ]
+        .iter()
+        .any(|list| !list.is_empty())
     }
 
     fn is_everyone(&self) -> bool {
@@ -210,6 +221,7 @@ impl Filters {
             users,
             queues: self.queue.clone(),
             accounts: self.account.clone(),
+            projects: self.project.clone(),
             qos: self.qos.clone(),
             nodes,
             gpu_models: self.gpu_model.clone(),

@@ -2,6 +2,7 @@
 
 use std::{collections::HashSet, path::Path};
 
+use super::messages;
 use crate::{
     logs,
     logs::Stream,
@@ -12,27 +13,6 @@ use crate::{
 const TAIL_LINES: usize = 5;
 /// The most logs to read. They are on shared file systems, where thousands of lookups are slow.
 pub const MAX_LOGS: usize = 200;
-
-/// What kernels, schedulers and common run-times print when memory runs out, in lower case.
-const OUT_OF_MEMORY: [&str; 9] = [
-    "out of memory",
-    "oom-kill",
-    "oom_kill",
-    "exceeded memory limit",
-    "memoryerror",
-    "std::bad_alloc",
-    "cannot allocate memory",
-    "cannot allocate vector",
-    "memory allocation of",
-];
-
-/// The same for a GPU's memory, where the message lacks the words above.
-const GPU_OUT_OF_MEMORY: [&str; 4] = [
-    "cuda_error_out_of_memory",
-    "cudaerrormemoryallocation",
-    "cublas_status_alloc_failed",
-    "hiperroroutofmemory",
-];
 
 /// Adds the last lines of the log to each job that failed, and updates its reason from them.
 ///
@@ -131,26 +111,8 @@ fn reason_from_files(machine: &dyn Machine, job: &Job) -> Option<Reason> {
             Some(Reason::BadOutputPath(Some(unwritable()?)).inferred())
         }
         (Reason::ExitCode(_) | Reason::Signal(_), Some(tail)) if job.ended => {
-            let mut lines = tail.lines.iter().rev();
-            Some(lines.find_map(|line| reason_in_line(job, line))?.inferred())
+            Some(messages::reason(job, &tail.lines)?.inferred())
         }
         _ => None,
-    }
-}
-
-/// The reason that one line of a log reports.
-fn reason_in_line(job: &Job, line: &str) -> Option<Reason> {
-    let line = line.to_lowercase();
-    let has_any = |signs: &[&str]| signs.iter().any(|sign| line.contains(sign));
-    let mut words = line.split(|c: char| !c.is_alphanumeric());
-    let is_about_gpu = words.any(|word| word.starts_with("cuda") || ["gpu", "hip"].contains(&word));
-    // JAX and TensorFlow may not say which memory they mean. With GPUs, it is theirs.
-    let is_exhausted = job.gpus > Some(0) && has_any(&["resource_exhausted", "resourceexhausted"]);
-    if has_any(&GPU_OUT_OF_MEMORY) || ((is_about_gpu || is_exhausted) && has_any(&OUT_OF_MEMORY)) {
-        Some(Reason::GpuOutOfMemory)
-    } else if has_any(&OUT_OF_MEMORY) {
-        Some(Reason::OutOfMemory)
-    } else {
-        Reason::of_disk_error(&line)
     }
 }

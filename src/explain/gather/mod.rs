@@ -3,6 +3,7 @@
 mod cases;
 mod ceilings;
 mod evidence;
+mod messages;
 mod predecessors;
 mod retries;
 mod surroundings;

@@ -79,12 +79,19 @@ impl Case<'_> {
                 .notes(["more --memory does not help, because that is the node's memory".into()])
                 .fix(format!("use a smaller batch or model, or a GPU with more memory; '{} gpus' lists the models", program::name())),
             Reason::NoDiskSpace { is_quota } => {
-                let (why, how) = if *is_quota {
-                    ("a disk quota was exceeded", "delete or move files until you are within your quota")
+                let (why, note, how) = if *is_quota {
+                    (
+                        "a disk quota was exceeded",
+                        "a quota can also limit the number of files; at many sites 'quota -s' shows yours",
+                        "delete or move files until you are within your quota",
+                    )
                 } else {
-                    ("a disk was full", "free some space, or write to another disk")
+                    (
+                        "a disk was full",
+                        "this may be the node's own disk, such as /tmp",
+                        "free some space, or write to another disk",
+                    )
                 };
-                let note = "this may be the node's own disk, such as /tmp, or a limit on the number of files";
                 ended(format!("failed{after}, because {why}")).notes([note.into()]).fix(format!("{how}; then: {}", self.again("")))
             }
             Reason::Timeout if job.started_at.is_none() => {

@@ -98,6 +98,16 @@ impl<'a> Tally<'a> {
         }
     }
 
+    /// Whether a part of the run lies in the window. Such a run replaces the job's earlier runs as
+    /// its last one, also if the selection does not match it.
+    pub fn covers(&self, run: &Job) -> bool {
+        let Window { since, until } = self.window;
+        self.extent(run).is_some_and(|(start, end)| {
+            let is_before = end < since || (end == since && start < end);
+            !is_before && until.is_none_or(|until| start <= until)
+        })
+    }
+
     /// Adds the part of a run that lies in the window, if the selection matches it.
     ///
     /// A run that has an end time though its job has not `ended` was requeued. The run's CPU time
@@ -105,10 +115,7 @@ impl<'a> Tally<'a> {
     pub fn add(&mut self, run: &Job) -> Option<Mark> {
         let (start, end) = self.extent(run)?;
         let Window { since, until } = self.window;
-        let is_outside = end < since
-            || (end == since && start < end)
-            || until.is_some_and(|until| start > until);
-        if is_outside || !self.selection.matches(run) {
+        if !self.covers(run) || !self.selection.matches(run) {
             return None;
         }
         if self.cluster_name.is_empty() {

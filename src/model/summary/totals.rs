@@ -3,6 +3,9 @@
 use super::waits::Waits;
 use crate::model::Job;
 
+/// Below this measured fraction of the CPU hours, a group's waste is marked as a lower bound.
+const WELL_MEASURED: f64 = 0.9;
+
 #[derive(Clone, Debug, Default)]
 pub struct Totals {
     pub jobs: u64,
@@ -141,5 +144,10 @@ impl Totals {
     /// The fraction of the allocated CPU time whose use was measured.
     pub fn measured_share(&self) -> Option<f64> {
         (self.cpus.seconds > 0.0).then(|| self.cpu_use.allocated / self.cpus.seconds)
+    }
+
+    pub fn is_poorly_measured(&self) -> bool {
+        self.measured_share()
+            .is_some_and(|share| share < WELL_MEASURED)
     }
 }

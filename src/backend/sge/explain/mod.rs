@@ -156,6 +156,7 @@ fn explain_pending(
         sge,
         max_jobs,
         capacity,
+        own_rules: OnceCell::new(),
     };
     for ((group, empty), now) in groups.into_iter().zip(&empty).zip(&now) {
         let trials = if now.denied {

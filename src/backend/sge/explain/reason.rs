@@ -8,12 +8,13 @@ use super::{
 };
 use crate::{
     backend::{
-        Backend, Query,
+        Backend, Policy, Query,
         sge::{Sge, complex::Consumed, qrstat},
     },
     error::Result,
     model::{
         Job, Reason,
+        limits::{Per, Rule, Scope},
         reason::{Limit, LimitScope, Measure, Resource, Setting},
     },
 };
@@ -39,6 +40,8 @@ pub struct Explainer<'a> {
     /// How many jobs one user may run at a time.
     pub max_jobs: Option<u64>,
     pub capacity: &'a OnceCell<Result<Capacity>>,
+    /// The user's own limits, read when a quota first blocks one of their jobs.
+    pub own_rules: OnceCell<Vec<Rule>>,
 }
 
 impl Explainer<'_> {
@@ -80,6 +83,53 @@ impl Explainer<'_> {
             reason,
             remarks: remarks(trials.now.filter(|now| !now.fits)),
         })
+    }
+
+    /// The quota rule that blocks a job. It has the numbers of `limits` if exactly one of its
+    /// counters is too full for the job. They are read only for the user's own jobs.
+    fn quota_limit(&self, job: &Job, name: &str) -> Limit {
+        let unnamed = Measure::Other(Resource::Unnamed);
+        let unknown = Limit::new(
+            format!("quota {name}"),
+            Setting::Other,
+            unnamed,
+            LimitScope::Shared,
+        );
+        if self.sge.machine.user().ok() != Some(&*job.user) {
+            return unknown;
+        }
+        let read = || self.sge.limits(&job.user).unwrap_or_default().items;
+        let mut full = Vec::new();
+        for rule in self.own_rules.get_or_init(read) {
+            let (measure, asked) = match &*rule.resource {
+                "cpus" => (Measure::Cpus, job.cpus.map(u64::from)),
+                "gpus" => (Measure::Gpus, job.gpus.map(u64::from)),
+                "memory" => (Measure::Memory, job.memory_bytes),
+                _ => continue,
+            };
+            if rule.scope == Scope::Quota
+                && rule.name == name
+                && let (Some(allowed), Some(used), Some(asked)) = (rule.limit, rule.used, asked)
+                && used > 0.0
+                && used + asked as f64 > allowed
+            {
+                full.push(Limit {
+                    measure,
+                    scope: if rule.per == Some(Per::User) {
+                        LimitScope::User
+                    } else {
+                        LimitScope::Shared
+                    },
+                    allowed: Some(allowed as u64),
+                    used: Some(used as u64),
+                    ..unknown.clone()
+                });
+            }
+        }
+        match &full[..] {
+            [only] => only.clone(),
+            _ => unknown,
+        }
     }
 
     /// Whether this is a parallel job with a per-job consumable. A trial does not check that
@@ -242,14 +292,7 @@ impl Explainer<'_> {
                         "free resources; quota {rule} keeps it out of some queues"
                     )));
                 }
-                let owner = format!("quota {rule}");
-                let measure = Measure::Other(Resource::Unnamed);
-                Reason::Limit(Box::new(Limit::new(
-                    owner,
-                    Setting::Other,
-                    measure,
-                    LimitScope::Shared,
-                )))
+                Reason::Limit(Box::new(self.quota_limit(job, rule)))
             }),
         }
     }

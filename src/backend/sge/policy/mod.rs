@@ -34,6 +34,10 @@ pub fn projects(sge: &Sge, user: &str) -> Result<Vec<String>> {
 }
 
 impl Policy for Sge {
+    fn cluster_name(&self) -> String {
+        self.cluster()
+    }
+
     fn limits(&self, user: &str) -> Result<Partial<Rule>> {
         let (access, instances) = both(
             || Access::read(self, user),

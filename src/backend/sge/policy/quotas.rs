@@ -109,9 +109,14 @@ fn rule(
         let note = match own {
             // The unused counters of a large cluster's hosts share one row.
             Some(_) if kind == "hosts" && rule.used.is_none_or(|used| used == 0.0) => {
+                let each = if usage.is_some_and(|it| it.has(quota)) {
+                    "each other"
+                } else {
+                    "each"
+                };
                 match patterns.as_str() {
-                    "*" => "on each node".into(),
-                    _ => format!("on each node of {patterns}"),
+                    "*" => format!("on {each} node"),
+                    _ => format!("on {each} node of {patterns}"),
                 }
             }
             Some((_, value)) => format!("{phrase} {value}"),

@@ -9,11 +9,10 @@ use crate::{
         sge::{
             Sge, accounting,
             attempts::Attempts,
-            counting::{Counting, MODEL_RESOURCES},
+            counting::Counting,
             ending::{self, Context},
             qconf::InstanceSettings,
             record::Record,
-            values::Requests,
         },
     },
     model::{
@@ -265,18 +264,6 @@ impl<'a, 'b> Fold<'a, 'b> {
         }
         let mut run = ended.job;
         run.cluster_name.clone_from(&self.run.cluster_name);
-        run.project = record.project.as_str().into();
-        let options = if record.category.is_empty() {
-            &record.command
-        } else {
-            &record.category
-        };
-        let requests = self
-            .counting
-            .with_full_names(&Requests::in_options(options));
-        if let Some(model) = MODEL_RESOURCES.iter().find_map(|name| requests.get(name)) {
-            run.gpu_model = model.into();
-        }
         Some(run)
     }
 
@@ -287,13 +274,17 @@ impl<'a, 'b> Fold<'a, 'b> {
             None if self.only_listed => return,
             _ => {}
         }
-        let Some(mark) = self.tally.add(run).filter(|_| listed.is_none()) else {
+        let mark = self.tally.add(run);
+        if listed.is_some() {
+            return;
+        }
+        if !self.interrupted.is_empty() && self.tally.covers(run) {
+            self.interrupted.remove(&key);
+        }
+        let Some(mark) = mark else {
             return;
         };
         if !may_run_again {
-            if !self.interrupted.is_empty() {
-                self.interrupted.remove(&key);
-            }
             return self.tally.count(mark);
         }
         if self.interrupted.len() >= 10 * MAX_ENTRIES {

@@ -149,8 +149,29 @@ fn of_qos(records: &Records, qos: &str, account: &str, own: Option<&str>) -> Vec
             }
             caps.push(cap);
         }
+        if section.is_none()
+            && let Some(settings) = records.settings(qos)
+        {
+            caps.extend(
+                read(&settings.percentages, &keys, Scope::Qos, qos)
+                    .into_iter()
+                    .map(as_percentage),
+            );
+        }
     }
     caps
+}
+
+/// Moves a number that is a percentage into the note. Only the controller knows the amount.
+fn as_percentage(mut cap: Cap) -> Cap {
+    let mut percent = cap.rule.limit.take().unwrap_or_default();
+    if cap.rule.unit == Some(Unit::Bytes) {
+        percent /= MEGABYTE;
+    }
+    cap.rule.notes.push(format!(
+        "{percent}% of the cluster, or of the queue that has this QOS"
+    ));
+    cap
 }
 
 /// The limits of a user's association and of the accounts above it.

@@ -20,6 +20,10 @@ use crate::{
 };
 
 impl Policy for Slurm {
+    fn cluster_name(&self) -> String {
+        config::setting(self, "ClusterName").unwrap_or_default()
+    }
+
     fn limits(&self, user: &str) -> Result<Partial<Rule>> {
         let (records, partitions) = both(
             || Records::read(self, user),

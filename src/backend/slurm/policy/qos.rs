@@ -26,6 +26,8 @@ pub struct Qos {
     flags: String,
     /// The limits for each user and each account, as `Key=value` words.
     pub limits: String,
+    /// With the flag `Relative`, the limits on resources are percentages, and are here instead.
+    pub percentages: String,
     /// What the resource limits of an association are multiplied by.
     pub limit_factor: Option<f64>,
 }
@@ -51,18 +53,20 @@ pub fn all(slurm: &Slurm) -> Result<HashMap<String, Qos>> {
     let mut all = HashMap::new();
     for line in output.lines().filter(|line| line.contains('|')) {
         let fields: Vec<&str> = line.split('|').collect();
-        let limits: Vec<String> = FIELDS
-            .iter()
-            .zip(&fields)
-            .filter(|(key, _)| key.starts_with("Max"))
-            .map(|(key, field)| format!("{key}={field}"))
-            .collect();
         let factor = fields.get(8).and_then(|field| field.parse().ok());
-        let qos = Qos {
+        let mut qos = Qos {
             flags: fields[1].into(),
-            limits: limits.join(" "),
+            limits: String::new(),
+            percentages: String::new(),
             limit_factor: factor.filter(|factor| *factor > 0.0),
         };
+        for (key, field) in FIELDS.iter().zip(&fields) {
+            if key.starts_with("MaxTRES") && qos.has_flag("Relative") {
+                qos.percentages += &format!("{key}={field} ");
+            } else if key.starts_with("Max") {
+                qos.limits += &format!("{key}={field} ");
+            }
+        }
         all.insert(fields[0].to_lowercase(), qos);
     }
     Ok(all)

@@ -67,7 +67,7 @@ pub fn all<'a>(
     user: &str,
     associations: &'a [Association],
     partitions: &'a [String],
-    records: &Records,
+    records: &'a Records,
 ) -> Vec<Route<'a>> {
     let any_has_list = |kind| partitions.iter().any(|line| has_list(line, kind));
     let groups = any_has_list("Groups")
@@ -75,6 +75,20 @@ pub fn all<'a>(
         .flatten();
     let groups: Option<Vec<&str>> = groups.as_ref().map(|it| it.split_whitespace().collect());
     let lists_cover_children = any_has_list("Accounts") && config::is_at_least(slurm, (23, 2));
+    // Unless the site enforces the associations' lists, everyone may use every QOS.
+    let mut open_qos: Vec<&str> = Vec::new();
+    if !associations.is_empty()
+        && config::has(slurm, "AccountingStorageEnforce", "qos") == Some(false)
+    {
+        open_qos.extend(
+            records
+                .all_settings()
+                .into_iter()
+                .flatten()
+                .map(|(name, _)| name.as_str()),
+        );
+        open_qos.sort_unstable();
+    }
     let mut routes = Vec::new();
     for line in partitions {
         let is_outsider = groups
@@ -121,6 +135,7 @@ pub fn all<'a>(
             if names.is_empty() {
                 names.push(&own.default_qos);
             }
+            let mut names = [names, open_qos.clone()].concat();
             names.retain(|qos| admits(line, "Qos", &[qos]));
             for qos in names {
                 routes.push(Route {
@@ -188,6 +203,9 @@ pub fn access(associations: &[Association], routes: &[Route]) -> Vec<Rule> {
         let its_accounts = distinct(its.iter().map(|it| it.account));
         rule = only(rule, "account", its_accounts, &accounts);
         rule = only(rule, "QOS", distinct(its.iter().map(|it| it.qos)), &all_qos);
+        if matches!(field(line, "State"), "DRAIN" | "INACTIVE") {
+            rule = rule.note("closed to new jobs now");
+        }
         if field(line, "ReqResv") == "YES" {
             rule = rule.note("with a reservation");
         }

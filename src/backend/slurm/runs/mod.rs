@@ -58,7 +58,8 @@ struct Fold<'a, 'b> {
     records_gpus: bool,
     tally: &'a mut Tally<'b>,
     /// The newest run of each job in this slice, with its submit time. A requeue renews that time.
-    newest: HashMap<JobNumber, (Time, Mark)>,
+    /// A run that the filters leave out has no mark.
+    newest: HashMap<JobNumber, (Time, Option<Mark>)>,
     /// The tasks of each array that have a row of their own in this slice.
     tasks: HashMap<JobNumber, Vec<u32>>,
     /// This slice's rows for tasks that were cancelled together while they were pending.
@@ -176,12 +177,15 @@ impl Fold<'_, '_> {
             run.started_at = run.submitted_at.take();
             run.details_mut().was_resized = true;
         }
-        let Some(mark) = self.tally.add(&run).filter(|_| listed.is_none()) else {
+        let mark = self.tally.add(&run);
+        if listed.is_some() || !self.tally.covers(&run) {
             return;
-        };
+        }
         let newest = self.newest.entry(run.handle).or_insert((submitted, mark));
         if (submitted - newest.0).abs() > LONGEST_GAP {
-            self.tally.count(mark);
+            if let Some(mark) = mark {
+                self.tally.count(mark);
+            }
         } else if submitted >= newest.0 {
             *newest = (submitted, mark);
         }
@@ -202,7 +206,9 @@ impl Fold<'_, '_> {
         }
         self.tasks.clear();
         for (handle, (submitted, mark)) in self.newest.drain() {
-            if self.counted.insert(handle, submitted) {
+            if self.counted.insert(handle, submitted)
+                && let Some(mark) = mark
+            {
                 self.tally.count(mark);
             }
         }
