@@ -38,7 +38,7 @@ fn tab_completes_commands_flags_and_values(shell: Shell) {
         ("jobs ls --state=out", "jobs ls --state=out_of_memory"),
         ("jobs ls -c id,work", "jobs ls -c id,work_dir"),
         ("jobs ls --sort -prio", "jobs ls --sort -priority"),
-        ("jobs watch -c id,gp", "jobs watch -c id,gpus"),
+        ("jobs watch -c id,gpu_", "jobs watch -c id,gpu_model"),
         ("jobs kill -q de", "jobs kill -q debug"),
         ("jobs queues ba", "jobs queues batch"),
         ("jobs nodes -s mi", "jobs nodes -s mixed"),
