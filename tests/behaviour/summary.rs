@@ -40,14 +40,23 @@ fn every_run_of_a_requeued_job_adds_time_as_in_accounting(c: &Real) {
     let name = unique("twice");
     // Grid Engine records no times for a run that qmod requeues.
     let requeue = match c.scheduler() {
-        Scheduler::Slurm => "scontrol requeue $SLURM_JOB_ID; sleep 900",
+        // Slurm 20.11 can merge two runs if the first is requeued while it is being recorded.
+        Scheduler::Slurm => {
+            "until sacct -nXj $SLURM_JOB_ID | grep -q RUNNING; do sleep 1; done
+            sleep 2; scontrol requeue $SLURM_JOB_ID; sleep 900"
+        }
         Scheduler::Sge => "exit 99",
     };
     let script = format!("sleep 2; test -e ran && exit 5; touch ran; {requeue}");
     let id = c.job(&script).name(&name).cpus(2).submit();
-    eventually("both records", || {
-        let states = c.jobs(format!("ls {id} --json")).ok().column("state");
-        states == ["failed"] && native_seconds(c, id).len() == 2
+    poll(|| {
+        let listed = c.jobs(format!("ls {id} --json")).ok();
+        let runs = native_seconds(c, id);
+        if listed.column("state") == ["failed"] && runs.len() == 2 {
+            Ok(())
+        } else {
+            Err(format!("both records; accounting has {runs:?}\n{listed}"))
+        }
     });
     c.await_accounted(id);
     for selection in [format!("-n {name} --since 3d"), id.to_string()] {
