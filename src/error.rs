@@ -2,6 +2,8 @@
 
 use std::{fmt, io};
 
+use serde::{Deserialize, Serialize};
+
 pub type Result<T> = std::result::Result<T, Error>;
 
 /// How a command ends. Where several apply, the greatest wins.
@@ -17,6 +19,18 @@ pub enum Exit {
 }
 
 impl Exit {
+    pub fn of_code(code: i32) -> Option<Exit> {
+        let all = [
+            Exit::Done,
+            Exit::EndedBadly,
+            Exit::OutOfTime,
+            Exit::Refused,
+            Exit::Unavailable,
+            Exit::Usage,
+        ];
+        all.into_iter().find(|exit| i32::from(exit.code()) == code)
+    }
+
     pub fn code(self) -> u8 {
         match self {
             Exit::Done => 0,
@@ -29,7 +43,7 @@ impl Exit {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum ErrorKind {
     /// The command line is wrong; nothing was done.
     Usage,
@@ -47,13 +61,14 @@ pub enum ErrorKind {
     ClosedPipe,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Error {
     pub kind: ErrorKind,
     pub message: String,
     /// What the user can do about the error.
     pub hint: Option<String>,
     /// The part of a scheduler that did not answer, by the name that its back end gives it.
+    #[serde(skip)]
     pub part: Option<&'static str>,
 }
 

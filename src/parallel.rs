@@ -14,6 +14,24 @@ pub fn both<A: Send, B>(a: impl FnOnce() -> A + Send, b: impl FnOnce() -> B) -> 
     })
 }
 
+/// Runs `work` on each item in parallel, and returns the results in their order.
+pub fn map<I: Send, T: Send>(
+    items: impl IntoIterator<Item = I>,
+    work: impl Fn(I) -> T + Sync,
+) -> Vec<T> {
+    let mut items = items.into_iter();
+    let first = items.next();
+    thread::scope(|scope| {
+        // The first item uses this thread, so that a single item needs no extra thread.
+        let others: Vec<_> = items.map(|item| scope.spawn(|| work(item))).collect();
+        let first = first.map(&work);
+        first
+            .into_iter()
+            .chain(others.into_iter().map(join))
+            .collect()
+    })
+}
+
 /// Waits for a thread's result, and passes its panic on.
 pub fn join<T>(thread: thread::ScopedJoinHandle<T>) -> T {
     thread

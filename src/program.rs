@@ -3,13 +3,15 @@
 use std::{
     env,
     path::{Path, PathBuf},
-    sync::LazyLock,
+    sync::{LazyLock, OnceLock},
 };
 
 /// The name that the program shares with a builtin of every shell.
 pub const BUILTIN: &str = "jobs";
 /// The program's other name, which no shell hides.
 pub const SECOND_NAME: &str = "hpc-jobs";
+
+static CLIENT_NAME: OnceLock<String> = OnceLock::new();
 
 static CALLED: LazyLock<String> = LazyLock::new(|| {
     if let Some(name) = set_up_name() {
@@ -59,7 +61,12 @@ fn is_on_path(path: &Path) -> bool {
 /// The start of a command in a hint. It runs this program in the user's shell, where a plain `jobs`
 /// may be the builtin. It can be several words.
 pub fn name() -> &'static str {
-    &NAME
+    CLIENT_NAME.get().unwrap_or_else(|| &NAME)
+}
+
+/// Makes hints name the program as it is called on the machine from which the user works.
+pub fn adopt_name(name: &str) {
+    let _ = CLIENT_NAME.set(name.into());
 }
 
 /// The one word by which the user called this program, for titles, help and `init`.

@@ -186,7 +186,7 @@ pub fn extent(target: &Target) -> String {
 
 pub fn planned(action: &Action, target: &Target, viewer: &Viewer) -> String {
     let job = target.job();
-    let owner = if job.user == viewer.user {
+    let owner = if viewer.owns(job) {
         String::new()
     } else {
         format!(", which belongs to {}", job.user)

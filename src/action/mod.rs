@@ -158,7 +158,7 @@ impl<'a> Plan<'a> {
             if let Action::Update(wanted) = &action
                 && let Some(limits) = limits_by_cluster.get(&job.cluster)
                 && job.state.is_waiting()
-                && job.user == viewer.user
+                && viewer.owns(job)
                 && let Some(why) = limits.excess(job, wanted)
             {
                 return Err(ActionResult::new(OutcomeKind::Refused, why));

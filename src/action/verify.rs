@@ -229,7 +229,7 @@ fn not_done(
             format!("{error}; it may still happen, so check with '{name} ls {id}'"),
         ),
         (NativeResult::Refused(why), _) => refused(why),
-        (NativeResult::Forbidden, _) if target.job().user != viewer.user => {
+        (NativeResult::Forbidden, _) if !viewer.owns(target.job()) => {
             refused("it belongs to another user")
         }
         (_, Action::Release) if after.iter().any(|job| job.hold == Some(Holder::Admin)) => {

@@ -8,17 +8,22 @@ mod accounting;
 pub mod common;
 #[cfg(any(test, feature = "memory-backend"))]
 pub mod memory;
+mod neighbours;
 mod policy;
+pub mod remote;
 mod sge;
 mod slurm;
 mod target;
 
 use std::{ffi::OsString, sync::Arc, time::Duration};
 
+use serde::{Deserialize, Serialize};
+
 use self::common::sorted_unique;
 pub use self::{
     access::*,
     accounting::*,
+    neighbours::*,
     policy::*,
     target::{Scope, Target},
 };
@@ -50,6 +55,8 @@ pub struct Kind {
     pub name: &'static str,
     /// The name in a sentence.
     pub title: &'static str,
+    /// The command by which an installation is recognised on another machine.
+    pub program: &'static str,
     /// How its job scripts are written, if it runs scripts.
     pub dialect: Option<&'static Dialect>,
     /// Whether `12.3` is a step of job 12. Otherwise it is a task.
@@ -116,6 +123,16 @@ pub trait Backend: Send + Sync {
     }
 
     fn access(&self) -> Option<&dyn Access> {
+        None
+    }
+
+    fn neighbours(&self) -> Option<&dyn Neighbours> {
+        None
+    }
+
+    /// The session with the cluster, if it is on another machine. Work that needs the cluster's
+    /// files is done there.
+    fn remote(&self) -> Option<&remote::Session> {
         None
     }
 }
@@ -213,12 +230,17 @@ pub trait Inventory {
 }
 
 /// The part of a selection that a back end can use to do less work.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
 pub struct Query {
     /// The job numbers, sorted. An empty list means any number.
     pub numbers: Vec<JobNumber>,
     /// An empty list means all users.
     pub users: Vec<String>,
+    /// Whether `users` stands for the user who runs this program.
+    pub is_own: bool,
+    /// Also list the jobs that another cluster of a federation has taken from this one.
+    pub follows_moved_jobs: bool,
     /// Also list the jobs that ended in this window.
     pub history: Option<Window>,
     pub fields: Fields,
@@ -253,7 +275,7 @@ impl Query {
 }
 
 /// The items from the parts that answered, and the errors from the parts that failed.
-#[derive(Debug)]
+#[derive(Debug, Serialize, Deserialize)]
 pub struct Partial<T> {
     pub items: Vec<T>,
     pub failures: Vec<Error>,
@@ -284,7 +306,7 @@ impl<T> From<Vec<T>> for Partial<T> {
 }
 
 /// What a native command said about one target.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum NativeResult {
     /// The command reported no error. This does not prove that anything happened.
     Accepted,
@@ -308,7 +330,7 @@ impl NativeResult {
 }
 
 /// How long accounting may be incomplete after a job has ended.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct Lag {
     /// The time until there is a record of how the job ended.
     pub ending: Duration,
@@ -325,6 +347,7 @@ impl Lag {
 }
 
 /// A warning to show before an action.
+#[derive(Serialize, Deserialize)]
 pub struct Warning {
     pub text: String,
     /// Whether the action destroys something. Without a terminal, it then needs `--yes`.

@@ -1,9 +1,11 @@
 //! The only form in which a job reaches an action of a back end.
 
-use crate::model::{Job, JobId, TaskSet, rollup};
+use serde::{Deserialize, Serialize};
+
+use crate::model::{ClusterId, Job, JobId, TaskSet, rollup};
 
 /// The records of one job that an id named, as the scheduler has just listed them.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Target {
     /// The id as it is printed.
     label: String,
@@ -17,7 +19,7 @@ pub struct Target {
 
 /// How the ids of a command relate to the rest of a target's job. A back end uses this to choose a
 /// native command that affects nothing else.
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 pub struct Scope {
     /// Whether the command names every active part of the job, so its bare number is safe to use.
     pub whole: bool,
@@ -45,6 +47,13 @@ impl Target {
             jobs,
             absent,
             scope,
+        }
+    }
+
+    /// Gives the records their cluster, after they have come from another machine.
+    pub fn set_cluster(&mut self, cluster: ClusterId) {
+        for job in &mut self.jobs {
+            job.cluster = cluster;
         }
     }
 

@@ -1,16 +1,21 @@
 //! One cluster: its identity, its back end, and the cache of its native calls.
 
-use std::sync::{Arc, OnceLock};
+use std::sync::{
+    Arc, OnceLock,
+    atomic::{AtomicBool, Ordering::Relaxed},
+};
 
 use crate::{
     backend::{
         Access, Accounting, Backend, Control, Inventory, Kind, Partial, Policy, Query, Submit,
+        remote::Session,
     },
     error::{Error, ErrorKind, Result},
     machine::Runner,
     model::{
         ClusterId, Fields, IdSpec, Job,
         cluster::{Node, Queue, Reservation},
+        job::Federated,
     },
     program,
 };
@@ -22,6 +27,8 @@ pub struct Cluster {
     pub backend: Box<dyn Backend>,
     /// Set if the first answer shows that the scheduler is installed but has no cluster.
     pub(super) absence: OnceLock<String>,
+    /// Set if only the prefix of an id has brought it into use.
+    pub(super) needs_prefix: AtomicBool,
 }
 
 impl Cluster {
@@ -32,20 +39,50 @@ impl Cluster {
         backend: Box<dyn Backend>,
     ) -> Cluster {
         Cluster {
-            id: ClusterId {
-                label,
-                kind: kind.name,
-            },
+            id: ClusterId::new(label, kind.name),
             kind,
             runner,
             backend,
             absence: OnceLock::new(),
+            needs_prefix: AtomicBool::new(false),
         }
+    }
+
+    /// Its name in a sentence.
+    pub fn title(&self) -> &'static str {
+        if self.id.is_named() {
+            self.id.label
+        } else {
+            self.kind.title
+        }
+    }
+
+    pub fn remote(&self) -> Option<&Session> {
+        self.backend.remote()
+    }
+
+    pub fn needs_prefix(&self) -> bool {
+        self.needs_prefix.load(Relaxed)
+    }
+
+    /// Starts the message with the cluster's name, if it has one. Such a cluster is never absent,
+    /// because the user has asked for it.
+    pub fn named_in(&self, mut error: Error) -> Error {
+        if self.id.is_named() {
+            let start = format!("{}: ", self.id.label);
+            error.message = format!("{start}{}", error.message.trim_start_matches(&start));
+            if error.kind == ErrorKind::Absent {
+                error.kind = ErrorKind::Unavailable;
+            }
+        }
+        error
     }
 
     /// Whether the id's prefix and number can be those of a job here.
     pub fn may_have(&self, id: &IdSpec) -> bool {
-        id.is_for(self.id) && id.number <= self.kind.largest_number
+        id.is_for(self.id)
+            && (id.prefix.is_some() || !self.needs_prefix())
+            && id.number <= self.kind.largest_number
     }
 
     /// Returns the id as this cluster reads it, or `None` if it cannot be an id here. On a
@@ -61,15 +98,29 @@ impl Cluster {
     }
 
     pub fn list(&self, query: &Query) -> Result<Partial<Job>> {
-        let mut jobs = self.backend.list(query)?;
+        let mut jobs = self
+            .backend
+            .list(query)
+            .map_err(|error| self.named_in(error))?;
         for job in &mut jobs.items {
             job.cluster = self.id;
+            // A federated job keeps the name of the cluster on which it runs.
+            if self.id.is_named() && job.federated == Federated::No {
+                job.cluster_name = self.id.label.into();
+            }
         }
+        jobs.failures = jobs
+            .failures
+            .into_iter()
+            .map(|error| self.named_in(error))
+            .collect();
         Ok(jobs)
     }
 
     pub fn load(&self, jobs: &mut [Job], fields: Fields) -> Result<()> {
-        self.backend.load(jobs, fields)
+        self.backend
+            .load(jobs, fields)
+            .map_err(|error| self.named_in(error))
     }
 
     pub fn control(&self) -> Result<&dyn Control> {
@@ -141,11 +192,15 @@ impl Cluster {
     }
 
     fn unsupported(&self, what: &str) -> Error {
-        let title = self.kind.title;
+        let title = self.title();
         Error::new(
             ErrorKind::Unsupported,
             format!("{} cannot {what} on {title}", program::called()),
         )
-        .hint(format!("use the commands of {title} for that"))
+        .hint(if self.id.is_named() {
+            format!("log in to {title} for that")
+        } else {
+            format!("use the commands of {title} for that")
+        })
     }
 }

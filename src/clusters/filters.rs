@@ -46,7 +46,8 @@ impl Clusters {
     /// check.
     pub(super) fn check_spelling(&self, selection: &Selection, all: &[Records]) -> Result<()> {
         let jobs = || all.iter().flat_map(|records| &records.jobs);
-        for user in &selection.users {
+        // This machine does not know the users of a remote cluster.
+        for user in selection.users.iter().filter(|_| !self.has_remote()) {
             if jobs().all(|job| job.user != *user)
                 && self.machine.user().ok() != Some(user)
                 && self.machine.login_name(user).as_ref() != Some(user)

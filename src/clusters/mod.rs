@@ -1,7 +1,9 @@
 //! The clusters in use: detecting them, querying them in parallel, selecting jobs and resolving
 //! ids.
 
+pub mod choose;
 mod cluster;
+mod federation;
 mod filters;
 mod index;
 mod newest;
@@ -10,7 +12,10 @@ mod records;
 mod resolve;
 mod select;
 
-use std::{sync::Arc, thread, time::Duration};
+use std::{
+    sync::{Arc, Mutex, OnceLock},
+    time::Duration,
+};
 
 pub use self::{
     cluster::Cluster,
@@ -24,8 +29,9 @@ use crate::{
     config::Config,
     error::{Error, ErrorKind, Result, joined},
     machine::{Local, Machine, Recording, Runner},
-    model::{ClusterId, Fields, IdSpec, Job},
-    parallel, program,
+    model::{ClusterId, Fields, IdSpec, Job, word},
+    parallel::{self, lock},
+    program,
     ui::Ui,
 };
 
@@ -34,7 +40,17 @@ pub struct Clusters {
     pub ui: Arc<Ui>,
     pub config: Config,
     timeout: Duration,
-    installed: Vec<Cluster>,
+    /// Use only remote clusters of this kind.
+    kind: Option<String>,
+    /// Whether this program works for a client on another machine, and so has only one cluster.
+    is_serving: bool,
+    are_named_by_user: bool,
+    /// What this machine's schedulers reach by default.
+    local: Vec<&'static Cluster>,
+    /// An id can add to these at any time, so each cluster is kept for the rest of the program.
+    in_use: Mutex<Vec<&'static Cluster>>,
+    /// Why some of all clusters could not be found.
+    pub unlisted: OnceLock<Error>,
     /// Why each other kind of scheduler was not found.
     missing: Vec<String>,
 }
@@ -44,6 +60,12 @@ pub struct Options<'a> {
     pub is_demo: bool,
     /// Use only this kind of scheduler.
     pub kind: Option<&'a str>,
+    /// Whether `kind` also applies to the clusters on other machines.
+    pub limits_remote_kind: bool,
+    /// The clusters that the user has named.
+    pub names: &'a [String],
+    /// A client's name for this machine's cluster of `kind`.
+    pub served_as: Option<&'a str>,
     /// The time that one native call may take.
     pub timeout: Duration,
 }
@@ -52,9 +74,11 @@ impl Clusters {
     /// Finds the clusters of this machine, or those of the demo.
     pub fn open(options: Options, ui: Arc<Ui>, config: Config) -> Result<Clusters> {
         let mut clusters = if options.is_demo {
-            // The configured resource names are for this site, and do not apply to the demo.
+            // The configured resource names and clusters do not apply to the demo.
             let config = Config {
                 sge: Default::default(),
+                clusters: Default::default(),
+                default_clusters: Vec::new(),
                 ..config
             };
             Clusters::new(Arc::new(Recording::built_in()?), ui, config, Duration::MAX)
@@ -72,9 +96,24 @@ impl Clusters {
         {
             let runner = clusters.new_runner();
             match (kind.detect)(&runner, &clusters.config) {
-                Ok(backend) => clusters.add(Cluster::new(kind.name, kind, runner, backend)),
+                Ok(backend) => {
+                    let label = options.served_as.map_or(kind.name, word::keep);
+                    let cluster = Cluster::new(label, kind, runner, backend);
+                    clusters.local.push(Box::leak(Box::new(cluster)));
+                }
                 Err(reason) => clusters.missing.push(reason),
             }
+        }
+        clusters.kind = options
+            .kind
+            .filter(|_| options.limits_remote_kind)
+            .map(String::from);
+        clusters.is_serving = options.served_as.is_some();
+        clusters.are_named_by_user = !options.names.is_empty();
+        if clusters.is_serving {
+            clusters.choose(&[choose::LOCAL.into()])?;
+        } else {
+            clusters.choose(options.names)?;
         }
         Ok(clusters)
     }
@@ -91,7 +130,12 @@ impl Clusters {
             ui,
             config,
             timeout,
-            installed: Vec::new(),
+            kind: None,
+            is_serving: false,
+            are_named_by_user: false,
+            local: Vec::new(),
+            in_use: Mutex::default(),
+            unlisted: OnceLock::new(),
             missing: Vec::new(),
         }
     }
@@ -104,15 +148,25 @@ impl Clusters {
         ))
     }
 
+    #[cfg(test)]
     pub fn add(&mut self, cluster: Cluster) {
-        self.installed.push(cluster);
+        lock(&self.in_use).push(Box::leak(Box::new(cluster)));
     }
 
-    /// The clusters, without those that have turned out to be absent.
+    /// The clusters in use, without those that have turned out to be absent.
     pub fn iter(&self) -> impl Iterator<Item = &Cluster> {
-        self.installed
-            .iter()
+        let in_use: Vec<&Cluster> = lock(&self.in_use).clone();
+        in_use
+            .into_iter()
             .filter(|cluster| cluster.absence.get().is_none())
+    }
+
+    pub fn has_named(&self) -> bool {
+        self.iter().any(|cluster| cluster.id.is_named())
+    }
+
+    pub fn has_remote(&self) -> bool {
+        self.iter().any(|cluster| cluster.remote().is_some())
     }
 
     pub fn are_several(&self) -> bool {
@@ -123,9 +177,9 @@ impl Clusters {
         self.iter().find(|cluster| cluster.id.label == label)
     }
 
-    /// The prefix of a cluster's ids: its label, if another cluster is in use too.
+    /// The prefix of a cluster's ids: its label, if it has a name or another cluster is in use too.
     pub fn prefix(&self, cluster: ClusterId) -> Option<&'static str> {
-        self.are_several().then_some(cluster.label)
+        (cluster.is_named() || self.are_several()).then_some(cluster.label)
     }
 
     /// Forgets the cached replies of all clusters.
@@ -147,7 +201,7 @@ impl Clusters {
             return Ok(());
         }
         let absences = self
-            .installed
+            .local
             .iter()
             .filter_map(|cluster| cluster.absence.get());
         let reasons: Vec<&str> = self
@@ -156,6 +210,16 @@ impl Clusters {
             .chain(absences)
             .map(String::as_str)
             .collect();
+        if !self.is_serving && !self.config.clusters.is_empty() {
+            let names: Vec<&str> = self.config.clusters.keys().map(String::as_str).collect();
+            return Err(Error::unavailable(
+                "this machine has no scheduler that fits, and no cluster was named",
+            )
+            .hint(format!(
+                "add -M {} or -M all, or set default_clusters in the configuration",
+                names.join(" or -M ")
+            )));
+        }
         let message = format!("no scheduler found: {}", reasons.join("; "));
         Err(Error::unavailable(message).hint(format!(
             "log in to a cluster or load its module, \
@@ -170,18 +234,8 @@ impl Clusters {
         query: impl Fn(&Cluster) -> Result<T> + Sync,
     ) -> Result<Vec<(&Cluster, Result<T>)>> {
         let clusters: Vec<&Cluster> = self.iter().collect();
-        let results: Vec<Result<T>> = thread::scope(|scope| {
-            // The first cluster uses this thread, so that a single cluster needs no extra thread.
-            let others: Vec<_> = clusters
-                .iter()
-                .skip(1)
-                .map(|other| scope.spawn(|| query(other)))
-                .collect();
-            let first = clusters.first().map(|first| query(first));
-            first
-                .into_iter()
-                .chain(others.into_iter().map(parallel::join))
-                .collect()
+        let results = parallel::map(&clusters, |cluster| {
+            query(cluster).map_err(|error| cluster.named_in(error))
         });
         let mut present = Vec::new();
         for (cluster, result) in clusters.into_iter().zip(results) {
@@ -229,14 +283,14 @@ impl Clusters {
 
     /// Adds fields to jobs that have been listed, and returns what failed.
     pub fn load(&self, jobs: &mut [Job], fields: Fields) -> Vec<Error> {
-        let mut failures = Vec::new();
-        for (cluster, jobs) in self.split(jobs) {
-            failures.extend(cluster.load(jobs, fields).err());
+        let failures = parallel::map(self.split(jobs), |(cluster, jobs)| {
+            let failure = cluster.load(jobs, fields).err();
             if fields.contains(Fields::DETAILS) {
                 self.add_from_receipts(cluster, jobs);
             }
-        }
-        failures
+            failure
+        });
+        failures.into_iter().flatten().collect()
     }
 
     /// Fails if the jobs that one id matches are on more than one cluster.
@@ -252,10 +306,7 @@ impl Clusters {
         let Some(other) = clusters.find(|other| *other != one) else {
             return Ok(());
         };
-        let title = |id: ClusterId| {
-            self.labelled(id.label)
-                .map_or(id.label, |cluster| cluster.kind.title)
-        };
+        let title = |id: ClusterId| self.labelled(id.label).map_or(id.label, Cluster::title);
         Err(Error::usage(format!(
             "both {} and {} have a job {id}",
             title(one),

@@ -37,9 +37,8 @@ impl Clusters {
 
     fn newest_since(&self, since: Time, label: Option<&str>) -> Result<Option<Job>> {
         let selection = Selection {
-            users: vec![self.machine.user()?.into()],
             history: Some(Window { since, until: None }),
-            ..Selection::default()
+            ..Selection::own(self.machine.user()?)
         };
         let found = self.select(&selection, Fields::RECORD)?;
         if !found.failures.is_empty() {
@@ -57,7 +56,9 @@ impl Clusters {
         }
         let mut candidates = Vec::new();
         for jobs in found.jobs.chunk_by(|a, b| a.cluster == b.cluster) {
-            if label.is_none_or(|label| label == jobs[0].cluster.label) {
+            let own = jobs[0].cluster.label;
+            let takes_bare_ids = self.labelled(own).is_some_and(|it| !it.needs_prefix());
+            if label.map_or(takes_bare_ids, |label| label == own) {
                 candidates.extend(self.newest_of_cluster(jobs)?);
             }
         }

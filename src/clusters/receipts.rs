@@ -47,7 +47,7 @@ impl Clusters {
         let retries = self.receipts().retries_since(self.machine.now() - 30 * DAY);
         for receipt in retries.iter().rev() {
             let is_it = |key: &&JobKey| {
-                key.number == receipt.number && key.cluster.label == receipt.cluster
+                key.number == receipt.number && key.cluster.in_receipts() == receipt.cluster
             };
             if let Some(&key) = keys.iter().find(is_it) {
                 keys.extend(
@@ -77,13 +77,11 @@ impl Clusters {
             .map(|job| (job.key(), job.submitted_at))
             .collect();
         for receipt in self.receipts().retries_since(earliest) {
-            let Some(cluster) = self.labelled(&receipt.cluster) else {
+            let mut failed_on = failed().map(|job| job.cluster);
+            let Some(cluster) = failed_on.find(|id| id.in_receipts() == receipt.cluster) else {
                 continue;
             };
-            let key = |number| JobKey {
-                cluster: cluster.id,
-                number,
-            };
+            let key = |number| JobKey { cluster, number };
             for old in receipt.retry_of.iter().copied().map(key) {
                 // A retry from before the job was submitted is of an older job with its number.
                 if submitted
@@ -93,7 +91,7 @@ impl Clusters {
                     submitted.insert(key(receipt.number), Some(receipt.sent_at));
                     retries
                         .prefixes
-                        .insert(key(receipt.number), self.prefix(cluster.id));
+                        .insert(key(receipt.number), self.prefix(cluster));
                     retries.by_job.entry(old).or_default().push(receipt.clone());
                 }
             }

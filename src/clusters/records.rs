@@ -1,6 +1,6 @@
 //! Lists the records that ids may name, and matches each id against them.
 
-use super::{Cluster, Clusters, Index};
+use super::{Cluster, Clusters, Index, federation};
 use crate::{
     backend::{Partial, Query, common::sorted_unique, kind_names},
     error::{Error, Result, joined},
@@ -77,6 +77,10 @@ impl Clusters {
             .iter()
             .find(|id| !self.iter().any(|cluster| cluster.may_have(id)))
         {
+            if id.prefix.is_none() && self.iter().all(|cluster| cluster.needs_prefix()) {
+                return Err(Error::usage(format!("{id} names no cluster"))
+                    .hint(format!("write NAME:{id}, or add -M NAME")));
+            }
             return Err(not_a_job_id(&id.to_string()));
         }
         let listings = self.query_each(|cluster| {
@@ -88,6 +92,7 @@ impl Clusters {
             cluster
                 .list(&Query {
                     numbers,
+                    follows_moved_jobs: true,
                     ..query.clone()
                 })
                 .map(Some)
@@ -106,18 +111,19 @@ impl Clusters {
             for job in &mut jobs {
                 job.id.prefix = prefix;
             }
-            let index = if ids.is_empty() {
-                Index::default()
-            } else {
-                Index::of(&jobs)
-            };
             all.push(Records {
                 cluster,
                 jobs,
                 failures,
                 answered,
-                index,
+                index: Index::default(),
             });
+        }
+        if all.len() > 1 {
+            federation::drop_copies(&mut all, ids);
+        }
+        for records in all.iter_mut().filter(|_| !ids.is_empty()) {
+            records.index = Index::of(&records.jobs);
         }
         if all.iter().all(|records| !records.answered) {
             // A cluster that an id names may just have turned out to be absent.
@@ -144,7 +150,16 @@ impl Clusters {
             let message = format!("an id names {name}, which is not in use here");
             return Err(Error::usage(message).hint("check --scheduler and JOBS_SCHEDULER"));
         }
-        Err(Error::unknown("scheduler", name, kind_names()))
+        let known = self.known_names();
+        let known = known
+            .iter()
+            .map(String::as_str)
+            .filter(|name| *name != super::choose::ALL);
+        Err(Error::unknown(
+            "scheduler or cluster",
+            name,
+            known.chain(kind_names().map(|name| -> &str { name })),
+        ))
     }
 }
 

@@ -47,6 +47,33 @@ impl Draft {
 }
 
 impl Clusters {
+    /// Fails if an id has no prefix, and a cluster that may have that job has not answered.
+    pub fn refuse_bare_ids<'a>(
+        &'a self,
+        ids: &[IdSpec],
+        failures: impl Iterator<Item = &'a Error>,
+    ) -> Result<()> {
+        let bare = ids.iter().find(|id| id.prefix.is_none());
+        let Some((id, failure)) = bare.zip(failures.chain(self.unlisted.get()).next()) else {
+            return Ok(());
+        };
+        let (what, hint) = if self.has_named() {
+            (
+                "cluster",
+                format!("write NAME:{id} with the name of its cluster"),
+            )
+        } else {
+            (
+                "scheduler",
+                "set JOBS_SCHEDULER, or put the scheduler's name and a colon before the id".into(),
+            )
+        };
+        Err(
+            Error::unavailable(format!("cannot tell which {what}'s job {id} is: {failure}"))
+                .hint(hint),
+        )
+    }
+
     /// Resolves each id. The targets have these fields, which may include `Fields::DETAILS`.
     ///
     /// The whole call fails if two clusters have a job with the same id, or if that cannot be
@@ -58,15 +85,11 @@ impl Clusters {
             ..Query::default()
         };
         let mut all = self.records(ids, query.clone())?;
-        if all.len() > 1
-            && let Some(failure) = all.iter().find_map(|records| records.failures.first())
-            && let Some(id) = ids.iter().find(|id| id.prefix.is_none())
-        {
-            return Err(Error::unavailable(format!(
-                "cannot tell which scheduler's job {id} is: {failure}"
-            ))
-            .hint("set JOBS_SCHEDULER, or put the scheduler's name and a colon before the id"));
-        }
+        let failures = all
+            .iter()
+            .filter(|_| all.len() > 1)
+            .flat_map(|records| &records.failures);
+        self.refuse_bare_ids(ids, failures)?;
         if all.len() > 1 {
             // The user may mean a job that has just ended on the other cluster, so such a job also
             // makes an id ambiguous.

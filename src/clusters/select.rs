@@ -55,6 +55,7 @@ impl Clusters {
         fields |= selection.fields();
         let query = Query {
             users: selection.users.clone(),
+            is_own: selection.is_own,
             history: selection.history,
             fields,
             ..Query::default()

@@ -73,15 +73,10 @@ fn schedulers(cx: &Context) -> Vec<Check> {
         answers.extend(
             own.map(|(cluster, answer)| (cluster.id, answer.clone().and_then(|checks| checks))),
         );
-        if answers.iter().all(|(cluster, _)| cluster.kind != kind.name) {
+        if !cx.clusters.has_named() && answers.iter().all(|(cluster, _)| cluster.kind != kind.name)
+        {
             let absence = Error::new(ErrorKind::Absent, why_not_in_use(cx, kind));
-            answers.push((
-                ClusterId {
-                    label: kind.name,
-                    kind: kind.name,
-                },
-                Err(absence),
-            ));
+            answers.push((ClusterId::new(kind.name, kind.name), Err(absence)));
         }
     }
     let has_any = answers.iter().any(|(_, answer)| answer.is_ok());

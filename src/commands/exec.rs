@@ -5,7 +5,7 @@ use std::{
     io::{self, IsTerminal},
 };
 
-use super::{Context, args};
+use super::{Context, args, forward};
 use crate::{
     error::{Error, Exit, Result},
     inside::{Place, exec},
@@ -44,6 +44,9 @@ pub fn run(cx: &Context, Args { id, node, command }: Args) -> Result<Exit> {
             .hint("leave out --json and --csv, or put them after --"));
     }
     let ids = args::ids::read(cx, &[id])?;
+    if let Some(remote) = forward::owner(cx, &ids)? {
+        return Err(forward::interact(cx, remote));
+    }
     let place = Place::find(&cx.clusters, "exec", &ids, node.as_deref())?;
     let has_terminal = io::stdin().is_terminal() && io::stdout().is_terminal();
     let call = exec::prepare(&place, &command, has_terminal)?;

@@ -60,7 +60,7 @@ pub fn run(cx: &Context, args: Args) -> Result<Exit> {
         }
     }
     pools.retain(|pool| args.models.is_empty() || args.models.iter().any(|it| is_of(pool, it)));
-    overview::trim(cx, &mut layout, &pools);
+    overview::trim(cx, &VIEW, &mut layout, &pools);
     layout.print(&pools, &cx.machine.viewer())?;
     if pools.is_empty() && is_complete && overview::is_table_on_terminal(cx) {
         cx.ui.note("no node is known to have GPUs");

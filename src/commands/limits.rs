@@ -6,7 +6,10 @@ use super::{
     overview,
 };
 use crate::{
+    backend::{Partial, remote::protocol::Request},
+    clusters::Cluster,
     error::{Error, Exit, Result, nearest},
+    model::limits::Rule,
     output::{
         Format,
         limits::{VIEW, page},
@@ -37,18 +40,15 @@ pub struct Args {
 
 pub fn run(cx: &Context, args: Args) -> Result<Exit> {
     let mut layout = args.listing.layout(cx, &VIEW)?;
-    let user = login_name(cx, args.user)?;
     let found = cx.clusters.gather(|cluster| {
-        let policy = cluster.policy()?;
-        let mut rules = policy.limits(&user)?;
-        let cluster_name = policy.cluster_name();
+        let (user, mut rules) = of_cluster(cx, cluster, args.user.as_deref())?;
         for rule in &mut rules.items {
             rule.cluster = cluster.id;
-            rule.cluster_name.clone_from(&cluster_name);
-            rule.user.clone_from(&user);
         }
-        rules.items.sort_by_key(|rule| (rule.is_cap(), rule.scope));
-        Ok(vec![(cluster.kind.title, rules)])
+        Ok(vec![(
+            format!("Limits of {user} on {}", cluster.title()),
+            rules,
+        )])
     })?;
     let viewer = cx.machine.viewer();
     let is_page =
@@ -58,7 +58,6 @@ pub fn run(cx: &Context, args: Args) -> Result<Exit> {
     let mut failures = found.failures;
     for (title, its) in found.items {
         if is_page {
-            let title = format!("Limits of {user} on {title}");
             page(&mut sheet, &title, &its.items, &viewer);
         }
         rules.extend(its.items);
@@ -67,22 +66,43 @@ pub fn run(cx: &Context, args: Args) -> Result<Exit> {
     if is_page {
         sheet.print()?;
     } else {
-        overview::trim(cx, &mut layout, &rules);
+        overview::trim(cx, &VIEW, &mut layout, &rules);
         layout.print(&rules, &viewer)?;
     }
     Ok(cx.ui.errors(&failures))
 }
 
+/// The login name of the user, who by default is the current one, and their rules.
+pub fn of_cluster(
+    cx: &Context,
+    cluster: &Cluster,
+    user: Option<&str>,
+) -> Result<(String, Partial<Rule>)> {
+    if let Some(remote) = cluster.remote() {
+        return remote.ask(Request::Limits(user.map(String::from)));
+    }
+    let user = login_name(cx, user)?;
+    let policy = cluster.policy()?;
+    let mut rules = policy.limits(&user)?;
+    let cluster_name = policy.cluster_name();
+    for rule in &mut rules.items {
+        rule.cluster_name.clone_from(&cluster_name);
+        rule.user.clone_from(&user);
+    }
+    rules.items.sort_by_key(|rule| (rule.is_cap(), rule.scope));
+    Ok((user, rules))
+}
+
 /// The login name for a name or a user id. A scheduler would answer for an unknown name too, with
 /// the rules for everyone.
-fn login_name(cx: &Context, given: Option<String>) -> Result<String> {
+fn login_name(cx: &Context, given: Option<&str>) -> Result<String> {
     let own = cx.machine.user()?;
-    let Some(given) = given.filter(|given| given != own) else {
+    let Some(given) = given.filter(|given| *given != own) else {
         return Ok(own.into());
     };
-    cx.machine.login_name(&given).ok_or_else(|| {
+    cx.machine.login_name(given).ok_or_else(|| {
         let users = cx.machine.all_users();
         let users: Vec<&str> = users.iter().map(String::as_str).collect();
-        Error::unknown("user", &given, nearest(&given, &users))
+        Error::unknown("user", given, nearest(given, &users))
     })
 }

@@ -2,8 +2,10 @@
 
 mod args;
 mod check_dependencies;
+mod clusters;
 mod doctor;
 mod exec;
+mod forward;
 #[cfg(test)]
 mod generated_tests;
 mod gpus;
@@ -27,8 +29,10 @@ mod reservations;
 mod resume;
 mod retry;
 mod script;
+mod serve;
 mod shell;
 mod show;
+mod soonest;
 mod status;
 mod submit;
 mod summary;
@@ -46,7 +50,8 @@ use clap::{Parser, Subcommand};
 
 pub use self::parsing::{command, parse};
 use crate::{
-    clusters::Clusters,
+    backend::remote::protocol::{Client, Forwarded},
+    clusters::{Clusters, Options},
     config::Config,
     error::{Exit, Result},
     machine::Machine,
@@ -105,9 +110,11 @@ enum Command {
     Gpus(gpus::Args),
     Reservations(reservations::Args),
     Limits(limits::Args),
+    Clusters(clusters::Args),
     Profile(profile::Args),
     Doctor(doctor::Args),
     Init(init::Args),
+    Serve(serve::Args),
 }
 
 /// What every command works with.
@@ -116,13 +123,50 @@ pub struct Context {
     pub ui: Arc<Ui>,
     pub clusters: Clusters,
     pub format: Format,
+    /// Set if the command line came from a client on another machine.
+    pub forwarded: Option<Forwarded>,
 }
 
-pub fn run(Cli { command, global }: Cli) -> Result<Exit> {
-    // `init` runs at every login, so it must not read the configuration or search for schedulers.
-    if let Command::Init(args) = &command {
-        return init::run(args);
+impl Context {
+    /// The context for the work of a client on another machine.
+    fn for_client(client: &Client, ui: Ui, config: Config) -> Result<Context> {
+        crate::program::adopt_name(&client.program);
+        client.zone.adopt();
+        let options = Options {
+            is_demo: false,
+            kind: Some(&client.kind),
+            limits_remote_kind: true,
+            names: &[],
+            served_as: Some(&client.label),
+            timeout: client.timeout,
+        };
+        let ui = Arc::new(ui);
+        let clusters = Clusters::open(options, ui.clone(), config)?;
+        Ok(Context {
+            machine: clusters.machine.clone(),
+            ui,
+            clusters,
+            format: Format::Table,
+            forwarded: None,
+        })
     }
+}
+
+pub fn run(
+    Cli {
+        command,
+        mut global,
+    }: Cli,
+) -> Result<Exit> {
+    // `init` runs at every login, so it must not read the configuration or search for schedulers.
+    match &command {
+        Command::Init(args) => return init::run(args),
+        Command::Serve(_) => return serve::run(),
+        Command::Clusters(args) if args.change.is_none() => global.prefer_all_clusters(),
+        Command::Clusters(_) | Command::CheckDependencies(_) => global.use_local_clusters(),
+        _ => {}
+    }
+    let scheduler = global.scheduler();
     let config = match Config::load(crate::output::job::check_column) {
         // `doctor` reports a bad configuration itself.
         Err(_) if matches!(command, Command::Doctor(_)) => Config::default(),
@@ -161,8 +205,9 @@ pub fn run(Cli { command, global }: Cli) -> Result<Exit> {
         Command::Limits(args) => limits::run(cx, args),
         Command::Profile(args) => profile::run(cx, args),
         Command::Doctor(args) => doctor::run(cx, args),
-        Command::Init(_) => unreachable!("init has returned above"),
+        Command::Clusters(args) => clusters::run(cx, args, scheduler),
+        Command::Init(_) | Command::Serve(_) => unreachable!("these have returned above"),
     };
     cx.ui.print_warnings();
-    result
+    result.map(|exit| exit.max(cx.ui.errors(cx.clusters.unlisted.get())))
 }

@@ -39,7 +39,7 @@ impl NewJobs {
         self.failures.extend(submitted.failures);
     }
 
-    pub fn report(self, cx: &Context, waits: bool) -> Result<Exit> {
+    pub fn report(mut self, cx: &Context, waits: bool) -> Result<Exit> {
         cx.ui.print_warnings();
         let mut exit = cx.ui.errors(&self.failures);
         if self.ids.is_empty() {
@@ -63,6 +63,12 @@ impl NewJobs {
             exit = exit.max(
                 cx.ui
                     .report_if_failed(output::lines([&list]).map_err(mention_job)),
+            );
+        }
+        if waits || cx.format != Format::Table {
+            exit = exit.max(
+                cx.ui
+                    .report_if_failed(cx.clusters.include(&mut self.ids).map_err(mention_job)),
             );
         }
         let mut jobs = Vec::new();
@@ -95,13 +101,17 @@ impl NewJobs {
             .clusters
             .select(&Selection::of_ids(self.ids.clone()), Fields::FULL);
         let rows = rollup::roll_up(found.unwrap_or_default().jobs);
-        let record = |minimal: &Job| {
+        let record = |(minimal, id): (&Job, &IdSpec)| {
             rows.iter()
-                .find(|job| job.key() == minimal.key())
+                .find(|job| job.id.number == id.number && id.is_for(job.cluster))
                 .unwrap_or(minimal)
                 .clone()
         };
-        self.minimal_records.iter().map(record).collect()
+        self.minimal_records
+            .iter()
+            .zip(&self.ids)
+            .map(record)
+            .collect()
     }
 }
 

@@ -173,7 +173,7 @@ fn print(cx: &Context, each: bool, mut layout: Layout<Row>, mut rows: Vec<Row>) 
     let table = |mut layout: Layout<Row>, rows: &[Row]| {
         let folded = (!each).then(|| node::fold(rows, &layout, &viewer));
         let shown = folded.as_deref().unwrap_or(rows);
-        overview::trim(cx, &mut layout, shown);
+        overview::trim(cx, &node::VIEW, &mut layout, shown);
         layout
             .columns
             .retain(|column| column.name != "count" || layout.chosen || shown.len() < rows.len());

@@ -10,7 +10,7 @@ use crate::{
         cluster::{Reservation, next_maintenance},
         units,
     },
-    output::{Format, Layout},
+    output::{Format, Layout, View},
     parallel::both,
     ui::text,
 };
@@ -89,9 +89,12 @@ pub fn note_maintenance(cx: &Context, reservations: &[Reservation]) {
 }
 
 /// Removes the columns that give no information, unless the user chose the columns.
-pub fn trim<R>(cx: &Context, layout: &mut Layout<R>, rows: &[R]) {
+pub fn trim<R>(cx: &Context, view: &View<R>, layout: &mut Layout<R>, rows: &[R]) {
     if layout.format == Format::Table && !layout.chosen {
         layout.trim(rows, cx.clusters.are_several(), &cx.machine.viewer());
+        if cx.clusters.has_named() {
+            layout.show_clusters(view);
+        }
     }
 }
 

@@ -84,7 +84,7 @@ pub fn run(cx: &Context, args: Args) -> Result<Exit> {
             .iter()
             .any(|queue| queue.cluster == reservation.cluster)
     });
-    overview::trim(cx, &mut layout, &queues);
+    overview::trim(cx, &VIEW, &mut layout, &queues);
     layout.print(&queues, &cx.machine.viewer())?;
     if queues.is_empty() && failures.is_empty() && overview::is_table_on_terminal(cx) {
         cx.ui.note("there are no queues");

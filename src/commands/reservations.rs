@@ -27,7 +27,7 @@ pub fn run(cx: &Context, args: Args) -> Result<Exit> {
         .items
         .retain(|reservation| !reservation.is_over(viewer.clock.now));
     found.items.sort_by_key(|reservation| reservation.starts_at);
-    overview::trim(cx, &mut layout, &found.items);
+    overview::trim(cx, &VIEW, &mut layout, &found.items);
     if cx.format == Format::Table && !layout.chosen && found.items.iter().any(|it| it.id != it.name)
     {
         let before_name = layout

@@ -5,6 +5,7 @@ use std::ffi::OsString;
 use super::{
     Context,
     args::{JobFlags, ids},
+    forward,
     new_jobs::NewJobs,
 };
 use crate::{
@@ -61,6 +62,14 @@ pub fn run(cx: &Context, args: Args) -> Result<Exit> {
         dry_run: args.dry_run,
     };
     let ids = ids::read(cx, &args.ids)?;
+    if let Some(remote) = forward::owner(cx, &ids)? {
+        forward::require_on(
+            cx,
+            remote,
+            overrides.after.iter().flatten().map(|other| &other.id),
+        )?;
+        return forward::change(cx, remote, remote.forwarded());
+    }
     if args.dry_run {
         cx.clusters.start_dry_run();
     } else {

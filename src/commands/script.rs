@@ -1,6 +1,6 @@
 //! `jobs script`
 
-use super::{Context, args::ids, submit::print_script};
+use super::{Context, args::ids, forward, submit::print_script};
 use crate::{
     error::{Error, Exit, Result},
     model::{Fields, Selection},
@@ -27,6 +27,9 @@ pub fn run(cx: &Context, args: Args) -> Result<Exit> {
     let [id] = &ids::read(cx, &[args.id])?[..] else {
         return Err(Error::usage("script prints the script of one job").hint("name one job"));
     };
+    if let Some(remote) = forward::owner(cx, std::slice::from_ref(id))? {
+        return forward::read(cx, remote);
+    }
     let mut found = cx
         .clusters
         .select(&Selection::of_ids(vec![id.clone()]), Fields::FULL)?;

@@ -5,7 +5,7 @@ use std::{
     io::{self, IsTerminal},
 };
 
-use super::{Context, args::JobFlags};
+use super::{Context, args::JobFlags, forward};
 use crate::{
     action,
     error::{Error, Exit, Result},
@@ -61,6 +61,9 @@ pub fn run(cx: &Context, mut args: Args) -> Result<Exit> {
         ..Submission::default()
     };
     let cluster = request::choose_cluster(&cx.clusters, &submission.script, std::iter::empty())?;
+    if let Some(remote) = cluster.remote() {
+        return Err(forward::interact(cx, remote));
+    }
     let has_terminal = io::stdin().is_terminal() && io::stdout().is_terminal();
     let call = request::interactive_call(
         &cx.clusters,

@@ -4,6 +4,7 @@ use std::slice;
 
 use super::{Context, args::ids};
 use crate::{
+    clusters::choose::is_reserved,
     error::{Exit, Result},
     model::Viewer,
     output,
@@ -44,6 +45,16 @@ static VIEW: View<Status> = View {
         C::key("state", |status, _| {
             Value::text(status.state.map_or("", |state| state.name()))
         }),
+        C::key("cluster", |status, _| {
+            Value::text(
+                status
+                    .id
+                    .prefix
+                    .as_deref()
+                    .filter(|name| !is_reserved(name))
+                    .unwrap_or_default(),
+            )
+        }),
     ]],
     table: &["status"],
 };
@@ -52,9 +63,19 @@ pub fn run(cx: &Context, args: Args) -> Result<Exit> {
     // Each argument is read alone, so that a repeated id keeps its line.
     let mut ids = Vec::new();
     for word in &args.ids {
-        ids.extend(ids::read(cx, slice::from_ref(word))?);
+        ids.extend(ids::read_as_typed(cx, slice::from_ref(word))?);
     }
-    let statuses = status::of(&cx.clusters, ids)?;
+    for name in ids.iter().filter_map(|id| id.prefix.as_deref()) {
+        cx.clusters.include_named(name)?;
+    }
+    // Finding the cluster of `12;NAME` may cost a call, and it is usually the default one.
+    let statuses = match status::of(&cx.clusters, ids.clone()) {
+        Err(_) if ids.iter().any(|id| id.cluster_name.is_some()) => {
+            cx.clusters.include(&mut ids)?;
+            status::of(&cx.clusters, ids)?
+        }
+        statuses => statuses?,
+    };
     if cx.format == Format::Table {
         output::lines(statuses.iter().map(|status| status.word))?;
     } else {

@@ -10,14 +10,20 @@ use std::{
 use super::{
     Context, args,
     args::{JobFlags, ids},
+    forward,
     new_jobs::NewJobs,
+    soonest,
 };
 use crate::{
     action,
+    backend::remote::{Session, protocol::Forwarded},
     clusters::Cluster,
     error::{Error, Exit, Result},
     logs,
-    model::{Script, Submission, TaskSet, script},
+    model::{
+        Script, Submission, TaskSet,
+        script::{self, Origin},
+    },
     output::Format,
     request::{self, LogFlag, Prepared},
     shell::Complete,
@@ -49,7 +55,7 @@ use crate::{
   jobs submit mpi.sh --nodes 2 --ntasks 32 --dry-run    would it be accepted, and when would it start?
   jobs submit old.sge --show-script > new.sh            the script in this scheduler's words")]
 pub struct Args {
-    /// The script, or - to read it from stdin
+    /// The script, or - to read it from stdin. For a file on a cluster that you reach with ssh, write NAME:PATH
     #[arg(required_unless_present = "wrap")]
     script: Option<PathBuf>,
     /// The script's arguments
@@ -104,8 +110,13 @@ fn array(text: &str) -> Result<(TaskSet, Option<u32>)> {
     })
 }
 
-pub fn run(cx: &Context, args: Args) -> Result<Exit> {
-    let submission = submission(cx, &args)?;
+pub fn run(cx: &Context, mut args: Args) -> Result<Exit> {
+    let home = remote_script(cx, &mut args)?;
+    let submission = submission(cx, &args, home.is_some())?;
+    let is_local = home.is_none() && args.script.is_some();
+    if is_local {
+        forward::keep_stdin(&submission.script.bytes);
+    }
     let after = args.job.settings.after(cx)?;
     let retry = ids::of_flag(cx, "--retry", &args.retry)?;
     if args.dry_run {
@@ -114,7 +125,25 @@ pub fn run(cx: &Context, args: Args) -> Result<Exit> {
         action::refuse_in_demo(&*cx.machine, "submit")?;
     }
     let named = after.iter().flatten().map(|other| &other.id).chain(&retry);
-    let cluster = request::choose_cluster(&cx.clusters, &submission.script, named)?;
+    let sent = |remote: &Session| Forwarded {
+        sent_script_bytes: is_local.then_some(submission.script.bytes.len() as u64),
+        ..remote.forwarded()
+    };
+    let is_open = home.is_none() && named.clone().next().is_none();
+    let wants_prospect = cx.forwarded.as_ref().is_some_and(|own| own.wants_prospect);
+    if wants_prospect
+        || (args.dry_run && is_open && cx.clusters.has_named() && cx.clusters.are_several())
+    {
+        return soonest::run(cx, &submission, !args.no_checks, sent);
+    }
+    let cluster = match home {
+        Some(cluster) => cx.clusters.require_chosen(cluster).map(|()| cluster)?,
+        None => request::choose_cluster(&cx.clusters, &submission.script, named.clone())?,
+    };
+    if let Some(remote) = cluster.remote() {
+        forward::require_on(cx, remote, named)?;
+        return forward::change(cx, remote, sent(remote));
+    }
     if args.show_script {
         return show_script(cx, cluster, &submission);
     }
@@ -133,8 +162,46 @@ pub fn run(cx: &Context, args: Args) -> Result<Exit> {
     {
         request::protect_output(&cx.ui, *flag, &prepared.submission, &prepared.request)?;
     }
+    if cx.forwarded.is_some() {
+        note_place(cx, &prepared);
+    }
     new_jobs.add(&prepared, prepared.send()?);
     new_jobs.report(cx, args.wait)
+}
+
+/// For a script that is given as `NAME:PATH`, returns that remote cluster. On the cluster itself,
+/// only the path is kept.
+fn remote_script<'a>(cx: &'a Context, args: &mut Args) -> Result<Option<&'a Cluster>> {
+    let typed = args.script.as_deref().and_then(Path::to_str);
+    let Some((name, path)) = typed.and_then(|typed| typed.split_once(':')) else {
+        return Ok(None);
+    };
+    let name = name.to_lowercase();
+    match &cx.forwarded {
+        Some(own) if own.sent_script_bytes.is_none() && own.client.label == name => {
+            // A forwarded command starts in the home directory.
+            args.script = Some(path.trim_start_matches("~/").into());
+            Ok(None)
+        }
+        None if cx.clusters.config.clusters.contains_key(&name) => cx.clusters.include_named(&name),
+        _ => Ok(None),
+    }
+}
+
+/// Tells a user on another machine whose file the script is, and where the job runs.
+fn note_place(cx: &Context, prepared: &Prepared) {
+    let label = prepared.cluster.id.label;
+    let script = &prepared.submission.script;
+    let source = match (&script.origin, script.path()) {
+        (Origin::Sent(name), _) => format!("a copy of {name} from this machine"),
+        (_, Some(path)) => format!("the file {} of {label}", path.display()),
+        _ => "the command".into(),
+    };
+    let user = cx.machine.user().unwrap_or_default();
+    let directory = prepared.request.work_dir.components().as_path().display();
+    cx.ui.note(&format!(
+        "{source} runs on {label} as {user}, in {directory} there; no other file is copied"
+    ));
 }
 
 /// Prints the translation, even if it is incomplete.
@@ -176,13 +243,34 @@ pub fn print_script(cx: &Context, bytes: &[u8]) -> Result<()> {
     Ok(out.flush()?)
 }
 
-fn submission(cx: &Context, args: &Args) -> Result<Submission> {
+/// If the script `is_remote`, the submission has none.
+fn submission(cx: &Context, args: &Args, is_remote: bool) -> Result<Submission> {
     let (mut settings, options) = args.job.read(cx)?;
     settings.throttle = settings
         .throttle
         .or(args.array.as_ref().and_then(|(_, throttle)| *throttle));
+    let sent_bytes = cx.forwarded.as_ref().and_then(|own| own.sent_script_bytes);
     let script = match &args.wrap {
         Some(command) => Script::of_command(command),
+        None if is_remote => Script::default(),
+        None if sent_bytes.is_some() => {
+            let mut bytes = Vec::new();
+            io::stdin()
+                .take(sent_bytes.unwrap_or(0))
+                .read_to_end(&mut bytes)
+                .map_err(|error| Error::usage(format!("cannot read the script: {error}")))?;
+            let name = args
+                .script
+                .as_deref()
+                .and_then(Path::file_name)
+                .filter(|name| *name != "-");
+            Script {
+                origin: Origin::Sent(
+                    name.map_or("stdin".into(), |name| name.to_string_lossy().into()),
+                ),
+                ..Script::of_bytes(&bytes, None)?
+            }
+        }
         None => {
             let path = args
                 .script
@@ -193,8 +281,13 @@ fn submission(cx: &Context, args: &Args) -> Result<Submission> {
                     "cannot read {}: {error}",
                     path.map_or("stdin".into(), |path| path.to_string_lossy())
                 ))
-                .hint("name a script, or run a command with --wrap")
+                .hint(if cx.clusters.has_remote() {
+                    "name a script on this machine, or one on a cluster as NAME:PATH"
+                } else {
+                    "name a script, or run a command with --wrap"
+                })
             })?;
+
             // A path such as /dev/stdin names a different file in the scheduler's process.
             let is_file = |path: &&Path| {
                 path.is_file() && !path.starts_with("/dev") && !path.starts_with("/proc")

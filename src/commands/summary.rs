@@ -7,7 +7,7 @@ use super::{
     args::{Listing, Selecting},
 };
 use crate::{
-    backend::Listed,
+    backend::{Listed, remote::protocol::Request},
     clusters::{Cluster, Found},
     error::{ErrorKind, Exit, Result},
     model::{
@@ -77,6 +77,7 @@ pub fn run(cx: &Context, args: Args) -> Result<Exit> {
         Err(error) if error.kind == ErrorKind::Usage && selection.history.is_some() => {
             let wider = Selection {
                 users: Vec::new(),
+                is_own: false,
                 queues: Vec::new(),
                 nodes: Vec::new(),
                 gpu_models: Vec::new(),
@@ -103,6 +104,13 @@ pub fn run(cx: &Context, args: Args) -> Result<Exit> {
         None => {}
     }
     summary::arrange(&mut rows, &by);
+    if cx.format == Format::Table
+        && !layout.chosen
+        && cx.clusters.has_named()
+        && cx.clusters.are_several()
+    {
+        layout.show_clusters(&output::summary::VIEW);
+    }
     if errors.is_empty() || !rows.is_empty() {
         output::summary::print(layout, &rows, cx.clusters.are_several(), &viewer)?;
     }
@@ -144,6 +152,11 @@ fn list(cx: &Context, selection: &Selection) -> Result<Found> {
     }
     let mut found = cx.clusters.select(&listing, Fields::RECORD | Fields::QOS)?;
     found.jobs.retain(|job| has_ids || !job.ended);
+    // The accounting of the cluster on which a federated job runs has that job too.
+    let has_moved = |job: &Job| job.cluster.is_named() && job.cluster_name != job.cluster.label;
+    found
+        .jobs
+        .retain(|job| has_ids || selection.history.is_none() || !has_moved(job));
     let others: Vec<Job> = found
         .jobs
         .extract_if(.., |job| !selection.matches(job))
@@ -156,7 +169,7 @@ fn list(cx: &Context, selection: &Selection) -> Result<Found> {
     Ok(found)
 }
 
-fn add_up(
+pub fn add_up(
     cx: &Context,
     cluster: &Cluster,
     selection: &Selection,
@@ -167,6 +180,17 @@ fn add_up(
         .chunk_by(|a, b| a.cluster == b.cluster)
         .find(|jobs| jobs[0].cluster == cluster.id);
     let jobs = jobs.unwrap_or_default();
+    if let Some(remote) = cluster.remote() {
+        let mut rows: Vec<Row> = remote.ask(Request::Summary {
+            selection: selection.clone(),
+            by: by.into(),
+            listed: jobs.into(),
+        })?;
+        for row in &mut rows {
+            row.cluster = cluster.id;
+        }
+        return Ok(rows);
+    }
     let is_all = !selection.ids.is_empty();
     let mut tally = Tally::new(selection, by, &cx.machine.clock());
     if selection.history.is_some() && !(is_all && jobs.is_empty()) {

@@ -1,6 +1,6 @@
 //! `jobs top`
 
-use super::{Context, args};
+use super::{Context, args, forward};
 use crate::{
     error::{Exit, Result},
     inside::{Place, probe},
@@ -34,6 +34,9 @@ pub struct Args {
 
 pub fn run(cx: &Context, Args { id, node }: Args) -> Result<Exit> {
     let ids = args::ids::read(cx, &[id])?;
+    if let Some(remote) = forward::owner(cx, &ids)? {
+        return forward::read(cx, remote);
+    }
     let mut place = Place::find(&cx.clusters, "top", &ids, node.as_deref())?;
     if let Some(next) = place.nodes.get(MAX_NODES) {
         cx.ui.note(&format!(

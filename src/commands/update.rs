@@ -3,6 +3,7 @@
 use super::{
     Context,
     args::{Consent, ids, settings::SettingFlags},
+    forward,
 };
 use crate::{
     error::{Error, Exit, Result},
@@ -49,6 +50,10 @@ pub fn run(cx: &Context, args: Args) -> Result<Exit> {
         )));
     }
     let ids = ids::read_for_action(cx, &args.ids.words())?;
+    if let Some(remote) = forward::owner(cx, &ids)? {
+        forward::require_on(cx, remote, after.iter().flatten().map(|other| &other.id))?;
+        return forward::change(cx, remote, remote.forwarded());
+    }
     request::prepare_update(&cx.clusters, &ids, &mut wanted, after)?;
     args.consent
         .perform(cx, Action::Update(Box::new(wanted)), &ids)

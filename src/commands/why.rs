@@ -48,7 +48,9 @@ pub fn run(cx: &Context, Args { selecting, listing }: Args) -> Result<Exit> {
             .jobs
             .retain(|job| is_chosen || gather::needs_attention(job));
         if selection.states.is_empty() && selection.native_states.is_empty() {
-            gather::drop_mended(&cx.clusters, &mut found.jobs, is_chosen);
+            let mut left = gather::without_mended(&cx.clusters, &found.jobs, is_chosen);
+            found.jobs = left.items;
+            found.failures.append(&mut left.failures);
         }
     }
     let mut cases = gather::cases(&cx.clusters, &found.jobs, selecting.covers_whole_jobs());

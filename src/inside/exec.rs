@@ -6,7 +6,7 @@ use super::Place;
 use crate::{
     backend::{Mode, Remedy},
     error::Result,
-    machine::{process::Call, remote::sh_words},
+    machine::{login_shell::sh_words, process::Call},
 };
 
 /// Returns the call for these words, or for the user's shell if there are none.

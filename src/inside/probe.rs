@@ -5,7 +5,7 @@ use std::{ffi::OsString, thread};
 use super::Place;
 use crate::{
     error::{Error, Result},
-    machine::remote::sh_words,
+    machine::login_shell::sh_words,
     parallel,
 };
 

@@ -3,9 +3,9 @@
 //! `Local` is this machine, and `Recording` is the one behind `--demo`.
 
 mod local;
+pub mod login_shell;
 pub mod process;
 mod recording;
-pub mod remote;
 mod runner;
 
 use std::{
@@ -84,7 +84,7 @@ pub trait Machine: Send + Sync {
     fn clock(&self) -> Clock {
         Clock {
             now: self.now(),
-            zone: jiff::tz::TimeZone::system,
+            zone: crate::model::time::zone,
         }
     }
 

@@ -5,7 +5,7 @@ use std::{
     ffi::OsString,
     sync::{
         Arc, Mutex,
-        atomic::{AtomicBool, Ordering::Relaxed},
+        atomic::{AtomicBool, AtomicU64, Ordering::Relaxed},
     },
     time::{Duration, Instant},
 };
@@ -22,6 +22,7 @@ pub struct Runner {
     /// The time that one native call may take.
     pub timeout: Duration,
     is_dry_run: AtomicBool,
+    refreshes: AtomicU64,
     /// A refresh replaces the cache. A call that is under way then stores its reply in the old one.
     cache: Mutex<Arc<Cache>>,
 }
@@ -46,6 +47,7 @@ impl Runner {
             ui,
             timeout,
             is_dry_run: AtomicBool::new(false),
+            refreshes: AtomicU64::new(0),
             cache: Mutex::default(),
         }
     }
@@ -58,6 +60,15 @@ impl Runner {
     /// Forgets all replies. Between two refreshes, the same query runs only once.
     pub fn refresh(&self) {
         *lock(&self.cache) = Arc::default();
+        self.refreshes.fetch_add(1, Relaxed);
+    }
+
+    pub fn refreshes(&self) -> u64 {
+        self.refreshes.load(Relaxed)
+    }
+
+    pub fn is_dry_run(&self) -> bool {
+        self.is_dry_run.load(Relaxed)
     }
 
     pub fn run(&self, call: &Call) -> Result<Arc<Reply>> {

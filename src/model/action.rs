@@ -1,9 +1,11 @@
 //! Actions on jobs, and their outcomes.
 
+use serde::{Deserialize, Serialize};
+
 use super::{ClusterId, Job, Settings, State, signal::Signal};
 use crate::error::Exit;
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Action {
     Cancel {
         force: bool,

@@ -4,10 +4,14 @@ use std::collections::{HashMap, HashSet};
 
 use wildmatch::WildMatch;
 
+use serde::{Deserialize, Serialize};
+
 use super::{ClusterId, Job, State, Text, Time, TimeLimit, gpus::Stock, hostlist};
 
 super::named_enum! {
     #[derive(Default)]
+    #[derive(Serialize, Deserialize)]
+    #[serde(rename_all = "snake_case")]
     NodeState {
         Idle = "idle",
         Mixed = "mixed",
@@ -41,8 +45,10 @@ impl NodeState {
 }
 
 /// One node, which may be in several queues. The free amounts are what a new job could get.
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
 pub struct Node {
+    #[serde(skip)]
     pub cluster: ClusterId,
     /// The scheduler's own name for the cluster, if that costs no call.
     pub cluster_name: Text,
@@ -81,7 +87,7 @@ pub struct Node {
 }
 
 /// What a new job could have on one node.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Free {
     pub cpus: Option<u32>,
     pub memory_bytes: Option<u64>,
@@ -173,6 +179,8 @@ impl Node {
 
 super::named_enum! {
     #[derive(Default)]
+    #[derive(Serialize, Deserialize)]
+    #[serde(rename_all = "snake_case")]
     QueueState {
         Up = "up",
         /// Starts the jobs that it has, and accepts no more.
@@ -186,8 +194,10 @@ super::named_enum! {
     }
 }
 
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
 pub struct Queue {
+    #[serde(skip)]
     pub cluster: ClusterId,
     pub name: Text,
     /// Whether a job that names no queue goes here.
@@ -268,8 +278,10 @@ pub fn count_jobs(queues: &mut [Queue], jobs: &[Job]) {
     }
 }
 
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
 pub struct Reservation {
+    #[serde(skip)]
     pub cluster: ClusterId,
     /// What a job names to run in it.
     pub id: Text,

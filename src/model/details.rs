@@ -2,13 +2,17 @@
 
 use std::path::Path;
 
+use serde::{Deserialize, Serialize};
+
 use super::{
-    JobId, State, TaskSet, Text, Time,
+    JobId, State, TaskSet, Text, Time, Word,
     reason::{Dependency, Holder},
     signal::Signal,
+    word,
 };
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
 pub struct Details {
     pub stdout: LogPaths,
     pub stderr: LogPaths,
@@ -56,7 +60,8 @@ pub struct Details {
     pub usage: Usage,
     /// What it used on each node, where that is recorded.
     pub node_usage: Vec<NodeUsage>,
-    pub priority_factors: Vec<(&'static str, i64)>,
+    #[serde(deserialize_with = "word::read_pairs")]
+    pub priority_factors: Vec<(Word, i64)>,
     /// Sentences that add to the job's reason.
     pub remarks: Vec<String>,
     /// The scheduler's own fields. Never the job's environment.
@@ -72,7 +77,7 @@ pub struct Details {
 
 /// How a job asked for its CPUs, on a scheduler that counts them for each process and gives out
 /// whole cores.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct CpuRequest {
     /// The total that was requested. The job may have been given more.
     pub cpus: u32,
@@ -81,14 +86,14 @@ pub struct CpuRequest {
 }
 
 /// The most time, or memory on one node, that a job may ask for.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Ceiling {
     pub in_own_queue: u64,
     /// A queue that allows more, and how much.
     pub elsewhere: Option<(Text, u64)>,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct LogTail {
     /// False if the error output was empty or missing, and this is the standard output.
     pub is_stderr: bool,
@@ -99,6 +104,8 @@ pub struct LogTail {
 
 super::named_enum! {
     /// What becomes of a job if nobody does anything.
+    #[derive(Serialize, Deserialize)]
+    #[serde(rename_all = "snake_case")]
     Outlook {
         WillStart = "will_start",
         /// It waits for a person.
@@ -111,7 +118,7 @@ super::named_enum! {
 }
 
 /// A job's reason as sentences, with a fix.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Diagnosis {
     pub outlook: Outlook,
     /// A sentence whose subject is the job.
@@ -126,7 +133,7 @@ pub struct Diagnosis {
 }
 
 /// The paths where a job's output may be, most likely first.
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct LogPaths {
     pub paths: Vec<LogPath>,
     /// The scheduler no longer has the paths, so we guessed them.
@@ -135,7 +142,7 @@ pub struct LogPaths {
     pub doubtful: Option<String>,
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct LogPath {
     /// In a file name, `LogPaths::ANY` stands for text that is not known.
     pub text: String,
@@ -178,7 +185,8 @@ impl LogPaths {
 }
 
 /// The measured usage. `None` means not measured, and is never shown as zero.
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
 pub struct Usage {
     pub cpu_seconds: Option<f64>,
     pub peak_memory_bytes: Option<u64>,
@@ -197,7 +205,7 @@ pub struct Usage {
 }
 
 /// What a job had and used on one node.
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct NodeUsage {
     pub node: Text,
     pub cpus: Option<u32>,
@@ -208,7 +216,7 @@ pub struct NodeUsage {
 }
 
 /// What a job used of one GPU.
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct GpuUsage {
     /// The node's name for the GPU, usually a number.
     pub name: Text,
@@ -218,7 +226,8 @@ pub struct GpuUsage {
     pub peak_memory_bytes: Option<u64>,
 }
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
 pub struct Step {
     /// What follows the dot in its id.
     pub label: String,

@@ -1,9 +1,11 @@
 //! The result of one check that `doctor` makes.
 
-use super::ClusterId;
+use serde::{Deserialize, Serialize};
+
+use super::{ClusterId, Word, word};
 use crate::error::Error;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Health {
     Fine,
     /// One feature is unavailable, and the rest works.
@@ -12,11 +14,13 @@ pub enum Health {
     Broken,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Check {
     /// None for a check of this program or of the shell.
+    #[serde(skip)]
     pub cluster: Option<ClusterId>,
-    pub name: &'static str,
+    #[serde(deserialize_with = "word::read")]
+    pub name: Word,
     pub health: Health,
     pub detail: String,
     /// Empty if all is well.

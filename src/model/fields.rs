@@ -3,7 +3,8 @@
 bitflags::bitflags! {
     /// A query fills the fields up to `HOLDER`. The rest are loaded into records that have been
     /// listed.
-    #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+    #[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+    #[serde(transparent)]
     pub struct Fields: u8 {
         const QOS = 1;
         /// Whether a pending job that asks for too much time accepts less, so that it can still

@@ -5,6 +5,8 @@ use std::{
     collections::{BTreeMap, BTreeSet, HashMap},
 };
 
+use serde::{Deserialize, Serialize};
+
 use super::{
     ClusterId, Job, State, Text,
     cluster::{Node, jobs_on_nodes},
@@ -12,7 +14,7 @@ use super::{
 use crate::error::{Error, Result};
 
 /// The GPUs of one model on one node.
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Stock {
     /// Empty if the site names none.
     pub model: Text,

@@ -2,7 +2,9 @@
 
 use std::fmt;
 
-use super::{Job, TaskSet, tasks::Run, units::digits};
+use serde::{Deserialize, Serialize};
+
+use super::{Job, TaskSet, Word, tasks::Run, units::digits, word};
 use crate::{
     error::{Error, Result},
     program,
@@ -25,6 +27,38 @@ pub struct ClusterId {
     pub label: &'static str,
     /// The name of its kind of scheduler, such as `slurm`.
     pub kind: &'static str,
+    /// Whether this machine's commands reach it only with an option, as with Slurm's `--clusters`.
+    pub is_neighbour: bool,
+}
+
+impl ClusterId {
+    pub fn new(label: &'static str, kind: &'static str) -> ClusterId {
+        ClusterId {
+            label,
+            kind,
+            is_neighbour: false,
+        }
+    }
+
+    /// Whether it has a name of its own, which `--cluster` takes.
+    pub fn is_named(self) -> bool {
+        self.label != self.kind
+    }
+
+    /// The value of the key `cluster`: its own name, or else the one that the scheduler gives.
+    pub fn name_or(self, native: &str) -> &str {
+        if self.is_named() { self.label } else { native }
+    }
+
+    /// The cluster as receipts name it. The default cluster has the same name there with
+    /// and without `--cluster`.
+    pub fn in_receipts(self) -> &'static str {
+        if self.is_neighbour {
+            self.label
+        } else {
+            self.kind
+        }
+    }
 }
 
 /// What all records of one job, array or heterogeneous job share.
@@ -34,7 +68,7 @@ pub struct JobKey {
     pub number: JobNumber,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum Part {
     /// A plain job, or all of an array or a heterogeneous job.
     #[default]
@@ -52,10 +86,11 @@ impl Part {
     }
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct JobId {
-    /// The cluster's label, where more than one cluster is in use.
-    pub prefix: Option<&'static str>,
+    /// The cluster's label, if the cluster has a name or more than one is in use.
+    #[serde(deserialize_with = "word::read_optional")]
+    pub prefix: Option<Word>,
     pub number: JobNumber,
     pub part: Part,
 }
@@ -107,7 +142,7 @@ impl fmt::Display for JobId {
 }
 
 /// An id as it was typed. It names nothing until it has been matched against a scheduler's jobs.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct IdSpec {
     pub prefix: Option<String>,
     pub number: JobNumber,
@@ -168,8 +203,12 @@ impl IdSpec {
                 start = end;
                 in_tasks = false;
             }
-            in_tasks = (in_tasks || piece.contains('_'))
-                && !piece.replace("...", "").contains([']', '.', ';']);
+            let own_part = piece
+                .split_once(':')
+                .filter(|_| !is_range)
+                .map_or(piece, |(_, id)| id);
+            in_tasks = (in_tasks || own_part.contains('_'))
+                && !own_part.replace("...", "").contains([']', '.', ';']);
             end += piece.len() + 1;
         }
         specs.push(IdSpec::parse(&word[start..])?);
@@ -182,7 +221,11 @@ impl IdSpec {
         let mut array: Option<IdSpec> = None;
         let mut loose = Vec::new();
         for piece in list.split(',') {
-            if let Some((number, tasks)) = piece.split_once('_') {
+            // A cluster's name in the prefix may have an underscore too.
+            if let Some((number, tasks)) = piece
+                .rsplit_once('_')
+                .filter(|(_, tasks)| tasks.starts_with(|c: char| c.is_ascii_digit() || c == '['))
+            {
                 // In `12_[1,13]` the brackets show that 13 is a task.
                 array = IdSpec::read(number).filter(|_| !tasks.contains(['[', '.', ';']));
             } else if let Some((array, task)) = array.as_ref().zip(digits(piece)) {
@@ -340,5 +383,22 @@ impl fmt::Display for IdSpec {
             write!(f, ".{dot}")?;
         }
         Ok(())
+    }
+}
+
+/// Checks that a cluster's name can be the prefix of an id, and returns it in lower case.
+pub fn cluster_name(text: &str) -> Result<String> {
+    let name = text.trim().to_lowercase();
+    let is_valid = name.starts_with(|c: char| c.is_ascii_alphabetic())
+        && name
+            .chars()
+            .all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c));
+    if is_valid {
+        Ok(name)
+    } else {
+        Err(
+            Error::usage(format!("'{text:.60}' cannot be the name of a cluster"))
+                .hint("start with a letter, and use only letters, digits, '-', '_' and '.'"),
+        )
     }
 }

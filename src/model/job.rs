@@ -2,12 +2,14 @@
 
 use std::collections::HashMap;
 
+use serde::{Deserialize, Serialize};
+
 use super::{
-    ClusterId, Details, JobId, JobKey, JobNumber, Part, Reason, State, TaskSet, Text, Time,
+    ClusterId, Details, JobId, JobKey, JobNumber, Part, Reason, State, TaskSet, Text, Time, Word,
     reason::Holder, signal::Signal,
 };
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub enum TimeLimit {
     /// None was asked for, or the scheduler does not say; a queue's own limit may still apply.
     #[default]
@@ -25,14 +27,30 @@ impl TimeLimit {
     }
 }
 
+/// In a federation, several clusters can list the same job under the same number.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Federated {
+    #[default]
+    No,
+    /// The job was submitted to the cluster that lists it.
+    Origin,
+    Sibling,
+}
+
 /// One job, one task that has started, or a range of tasks in the same state.
 /// An empty string means that the value is unknown.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
 pub struct Job {
     /// A back end leaves this empty, and its `Cluster` sets it.
+    #[serde(skip)]
     pub cluster: ClusterId,
     /// The scheduler's own name for the cluster.
     pub cluster_name: Text,
+    /// The login name of the user who runs this program, if the cluster is on another machine.
+    #[serde(skip)]
+    pub remote_login: Option<Word>,
+    pub federated: Federated,
     pub id: JobId,
     /// The scheduler's own number for this record, which for a task or a component may differ from
     /// the job's.
@@ -171,6 +189,7 @@ impl Job {
         Job {
             cluster: self.cluster,
             cluster_name: self.cluster_name.clone(),
+            remote_login: self.remote_login,
             id: self.id.with_part(part),
             handle: self.handle,
             name: self.name.clone(),

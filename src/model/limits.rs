@@ -1,5 +1,7 @@
 //! What a user may use: accounts, QOSs, queues and projects, the caps on them, and fair share.
 
+use serde::{Deserialize, Serialize};
+
 use super::{ClusterId, named_enum};
 
 pub const ACCESS: &str = "access";
@@ -8,6 +10,8 @@ pub const HIDDEN: &str = "hidden";
 
 named_enum! {
     /// Where a rule is set.
+    #[derive(Serialize, Deserialize)]
+    #[serde(rename_all = "snake_case")]
     Scope {
         User = "user",
         Account = "account",
@@ -21,6 +25,8 @@ named_enum! {
 
 named_enum! {
     /// What a cap counts together.
+    #[derive(Serialize, Deserialize)]
+    #[serde(rename_all = "snake_case")]
     Per {
         Cpu = "cpu",
         Node = "node",
@@ -32,6 +38,8 @@ named_enum! {
 }
 
 named_enum! {
+    #[derive(Serialize, Deserialize)]
+    #[serde(rename_all = "snake_case")]
     Unit {
         Count = "count",
         Bytes = "bytes",
@@ -42,8 +50,9 @@ named_enum! {
 }
 
 /// One row of `limits`. It is a cap, unless `resource` is `ACCESS`, `FAIR_SHARE` or `HIDDEN`.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Rule {
+    #[serde(skip)]
     pub cluster: ClusterId,
     pub cluster_name: String,
     pub scope: Scope,

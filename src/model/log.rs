@@ -2,9 +2,13 @@
 
 use std::path::PathBuf;
 
+use serde::{Deserialize, Serialize};
+
 use super::{Job, details::LogPaths};
 
 super::named_enum! {
+    #[derive(Serialize, Deserialize)]
+    #[serde(rename_all = "snake_case")]
     Stream {
         Stdout = "stdout",
         Stderr = "stderr",

@@ -29,6 +29,7 @@ pub mod summary;
 pub mod tasks;
 pub mod time;
 pub mod units;
+pub mod word;
 
 pub use action::{Action, Outcome, OutcomeKind};
 pub use details::{Details, Step, Usage};
@@ -43,6 +44,7 @@ pub use setting_change::SettingChange;
 pub use state::State;
 pub use tasks::TaskSet;
 pub use time::{Time, Window};
+pub use word::Word;
 
 /// A string that is stored inline when it is short. A listing holds hundreds of thousands.
 pub type Text = compact_str::CompactString;
@@ -52,6 +54,17 @@ pub type Text = compact_str::CompactString;
 pub struct Viewer {
     pub user: String,
     pub clock: time::Clock,
+}
+
+impl Viewer {
+    /// The user's login name on the job's cluster.
+    pub fn name_for(&self, job: &Job) -> &str {
+        job.remote_login.unwrap_or(&self.user)
+    }
+
+    pub fn owns(&self, job: &Job) -> bool {
+        job.user == self.name_for(job)
+    }
 }
 
 /// Declares an enum whose variants have the fixed names that scripts see.

@@ -1,7 +1,9 @@
 //! Why a job is pending or how it ended. Back ends fill in these types, and `explain::words` turns
 //! them into sentences.
 
-use super::{JobId, State, Time, signal::Signal};
+use serde::{Deserialize, Serialize};
+
+use super::{JobId, State, Time, Word, signal::Signal, word};
 
 super::named_enum! {
 /// The category of a `Reason`, as JSON and CSV print it.
@@ -37,7 +39,7 @@ super::named_enum! {
     }
 }
 
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub enum Reason {
     /// There is nothing to explain.
     #[default]
@@ -53,9 +55,9 @@ pub enum Reason {
     Mixed(Vec<(Reason, u64)>),
     /// Another cluster of a federation has taken the job. The text is a native command that shows
     /// the job when its number is added.
-    Elsewhere(&'static str),
+    Elsewhere(#[serde(deserialize_with = "word::read")] Word),
     /// A description of a short stage that comes before the job starts.
-    AboutToStart(&'static str),
+    AboutToStart(#[serde(deserialize_with = "word::read")] Word),
     Priority,
     /// What it waits for, if that is not simply CPUs and memory.
     Resources(Option<String>),
@@ -202,7 +204,7 @@ impl Reason {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Holder {
     Owner,
     Admin,
@@ -226,7 +228,7 @@ super::named_enum! {
     }
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Dependency {
     /// Absent for `Singleton`.
     pub id: Option<JobId>,
@@ -260,7 +262,7 @@ pub fn can_never_be_met(on: &[Dependency]) -> bool {
 }
 
 /// The part of a job's request that keeps it from starting.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Setting {
     Queue,
     Qos,
@@ -270,7 +272,7 @@ pub enum Setting {
 }
 
 /// A resource that a scheduler can count.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Resource {
     Cpu,
     Memory,
@@ -286,7 +288,7 @@ pub enum Resource {
 }
 
 /// What a limit counts. Memory is in bytes and time in seconds.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Measure {
     Jobs,
     SubmittedJobs,
@@ -303,7 +305,7 @@ pub enum Measure {
 }
 
 /// The scope of a limit.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum LimitScope {
     /// The most that one job may ask for.
     Job,
@@ -320,7 +322,7 @@ pub enum LimitScope {
     Budget,
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Limit {
     /// What has the limit, as a sentence names it: `queue debug`, `QOS short`.
     pub owner: String,

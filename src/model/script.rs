@@ -16,6 +16,8 @@ pub enum Origin {
     File(PathBuf),
     /// A file whose text had to be changed.
     Corrected(PathBuf),
+    /// A file of this name on the machine from which the user works.
+    Sent(String),
     #[default]
     Stream,
     Command(String),
@@ -99,16 +101,16 @@ impl Script {
     pub fn path(&self) -> Option<&PathBuf> {
         match &self.origin {
             Origin::File(path) | Origin::Corrected(path) => Some(path),
-            Origin::Stream | Origin::Command(_) => None,
+            Origin::Sent(_) | Origin::Stream | Origin::Command(_) => None,
         }
     }
 
     /// The default name of the job.
     pub fn name(&self) -> String {
-        let otherwise = if let Origin::Command(_) = self.origin {
-            "wrap"
-        } else {
-            "stdin"
+        let otherwise = match &self.origin {
+            Origin::Command(_) => "wrap",
+            Origin::Sent(name) => name,
+            _ => "stdin",
         };
         self.path()
             .and_then(|path| path.file_name())
@@ -118,7 +120,9 @@ impl Script {
     /// The same script with other text. It keeps its name.
     pub fn with_bytes(&self, bytes: Vec<u8>) -> Script {
         let origin = match self.path() {
-            _ if bytes == self.bytes => self.origin.clone(),
+            _ if bytes == self.bytes || matches!(self.origin, Origin::Sent(_)) => {
+                self.origin.clone()
+            }
             Some(path) => Origin::Corrected(path.clone()),
             None => Origin::Stream,
         };

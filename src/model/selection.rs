@@ -2,6 +2,8 @@
 
 use wildmatch::WildMatch;
 
+use serde::{Deserialize, Serialize};
+
 use super::{Fields, IdSpec, Job, Reason, State, Window, hostlist};
 
 /// The word for every end but `completed`.
@@ -10,10 +12,14 @@ const UNSUCCESSFUL: &str = "unsuccessful";
 const OOM: &str = "oom";
 
 /// Filters for jobs. An empty list matches every job.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
 pub struct Selection {
     pub ids: Vec<IdSpec>,
     pub users: Vec<String>,
+    /// Whether `users` stands for the user who runs this program, who may have another name on a
+    /// remote cluster.
+    pub is_own: bool,
     pub states: Vec<State>,
     pub native_states: Vec<String>,
     /// Adds to `states` the jobs that have ended in an unknown way, such as those without a record.
@@ -65,6 +71,15 @@ impl Selection {
         }
     }
 
+    /// The active jobs of the user who runs this program.
+    pub fn own(user: &str) -> Selection {
+        Selection {
+            users: vec![user.into()],
+            is_own: true,
+            ..Selection::default()
+        }
+    }
+
     /// These jobs, active or ended.
     pub fn of_ids(ids: Vec<IdSpec>) -> Selection {
         Selection {
@@ -109,6 +124,10 @@ impl Selection {
                 .iter()
                 .any(|node| used.iter().any(|name| hostlist::same(name, node)))
         };
+        let is_of_a_user = match job.remote_login {
+            Some(login) if self.is_own => job.user == login,
+            _ => any(&self.users, |user| *user == job.user),
+        };
         // Where a site has no projects, `submit --project` sets the account.
         let project = if job.project.is_empty() {
             &job.account
@@ -117,7 +136,7 @@ impl Selection {
         };
         in_state
             && any(&self.projects, |name| name.eq_ignore_ascii_case(project))
-            && any(&self.users, |user| *user == job.user)
+            && is_of_a_user
             && any(&self.queues, |queue| {
                 job.queue.split(',').any(|name| name == queue)
             })

@@ -1,7 +1,11 @@
 //! The states of a job.
 
+use serde::{Deserialize, Serialize};
+
 super::named_enum! {
     #[derive(Default)]
+    #[derive(Serialize, Deserialize)]
+    #[serde(rename_all = "snake_case")]
     State {
         Running = "running",
         Starting = "starting",

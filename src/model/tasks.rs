@@ -367,6 +367,24 @@ impl FromIterator<u32> for TaskSet {
 }
 
 /// `{}` is for people, and gives `17,58,99`. `{:#}` is for JSON, CSV and `--ids`, and gives `17-99:41`.
+/// A set travels as text, so that reading it checks it.
+impl serde::Serialize for TaskSet {
+    fn serialize<S: serde::Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
+        to.collect_str(&format_args!("{self:#}"))
+    }
+}
+
+impl<'de> serde::Deserialize<'de> for TaskSet {
+    fn deserialize<D: serde::Deserializer<'de>>(from: D) -> Result<TaskSet, D::Error> {
+        match &*String::deserialize(from)? {
+            "" => Ok(TaskSet::default()),
+            text => {
+                TaskSet::parse(text).ok_or_else(|| serde::de::Error::custom("bad set of tasks"))
+            }
+        }
+    }
+}
+
 impl fmt::Display for TaskSet {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         let max_listed = if f.alternate() { 2 } else { MAX_LISTED };

@@ -1,6 +1,10 @@
 //! Parsing and formatting of times, and windows of time.
 
+use std::sync::OnceLock;
+
 use jiff::{Timestamp, civil, tz::TimeZone};
+
+use serde::{Deserialize, Serialize};
 
 use super::units;
 use crate::error::{Error, Result};
@@ -11,7 +15,7 @@ pub type Time = i64;
 pub const DAY: Time = 86_400;
 
 /// The period from `since` to `until`, both included.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Window {
     pub since: Time,
     pub until: Option<Time>,
@@ -37,6 +41,46 @@ pub enum TimeRole {
     Until,
     /// A duration is in the future. A date means the start of that day.
     Begin,
+}
+
+static CLIENT_ZONE: OnceLock<TimeZone> = OnceLock::new();
+
+/// The user's time zone: that of the machine from which they work.
+pub fn zone() -> TimeZone {
+    CLIENT_ZONE.get().cloned().unwrap_or_else(TimeZone::system)
+}
+
+/// A time zone as it is sent to another machine, which may not know the name.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct ZoneName {
+    name: Option<String>,
+    offset_seconds: i32,
+}
+
+impl ZoneName {
+    pub fn own() -> ZoneName {
+        let zone = zone();
+        ZoneName {
+            name: zone.iana_name().map(String::from),
+            offset_seconds: zone.to_offset(Timestamp::now()).seconds(),
+        }
+    }
+
+    /// Makes this the user's time zone.
+    pub fn adopt(&self) {
+        let named = self
+            .name
+            .as_deref()
+            .and_then(|name| TimeZone::get(name).ok());
+        let fixed = || {
+            Some(TimeZone::fixed(
+                jiff::tz::Offset::from_seconds(self.offset_seconds).ok()?,
+            ))
+        };
+        if let Some(zone) = named.or_else(fixed) {
+            let _ = CLIENT_ZONE.set(zone);
+        }
+    }
 }
 
 /// The present moment and the user's time zone.

@@ -268,6 +268,18 @@ impl<R> Layout<R> {
         });
     }
 
+    /// Shows the column `cluster` in place of `scheduler`.
+    pub fn show_clusters(&mut self, view: &View<R>) {
+        if let Some(column) = self
+            .columns
+            .iter_mut()
+            .find(|column| column.name == "scheduler")
+            && let Ok(cluster) = view.column("cluster")
+        {
+            *column = cluster;
+        }
+    }
+
     /// Whether the user named this column, to show it or to sort by it.
     pub fn asks_for(&self, name: &str) -> bool {
         (self.chosen && self.has(name)) || self.order.iter().any(|(column, _)| column.name == name)

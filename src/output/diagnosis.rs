@@ -54,6 +54,7 @@ pub static VIEW: View<Job> = View {
                     .map_or(&[][..], |tail| &tail.lines),
             )
         }),
+        C::key("cluster", |job, _| Value::text(&*job.cluster_name)),
     ]],
     table: &["id", "name", "state", "explanation", "fix"],
 };

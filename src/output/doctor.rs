@@ -20,6 +20,9 @@ pub static VIEW: View<Check> = View {
         C::key("ok", |check, _| Value::Bool(check.health == Health::Fine)),
         C::key("detail", |check, _| Value::text(&check.detail)),
         C::key("fix", |check, _| Value::text(&check.fix)),
+        C::key("cluster", |check, _| {
+            Value::text(check.cluster.unwrap_or_default().name_or(""))
+        }),
     ]],
     table: &["scheduler", "name", "ok", "detail", "fix"],
 };

@@ -18,7 +18,10 @@ type C = Column<Pool>;
 pub static VIEW: View<Pool> = View {
     columns: &[&[
         C::key("scheduler", |pool, _| Value::text(pool.cluster.kind)),
-        C::key("cluster", |pool, _| Value::text(&*pool.cluster_name)),
+        C::key("cluster", |pool, _| {
+            Value::text(pool.cluster.name_or(&pool.cluster_name))
+        })
+        .shown(|pool, _| Cell::new(pool.cluster.label)),
         C::key("model", |pool, _| Value::text(&*pool.model))
             .shown(|pool, _| model(pool))
             .cut(12),

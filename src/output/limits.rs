@@ -17,7 +17,10 @@ type C = Column<Rule>;
 pub static VIEW: View<Rule> = View {
     columns: &[&[
         C::key("scheduler", |it, _| Value::text(it.cluster.kind)),
-        C::key("cluster", |it, _| Value::text(&*it.cluster_name)),
+        C::key("cluster", |it, _| {
+            Value::text(it.cluster.name_or(&it.cluster_name))
+        })
+        .shown(|it, _| Cell::new(it.cluster.label)),
         C::key("scope", |it, _| Value::text(it.scope.name())),
         C::key("name", |it, _| Value::text(&*it.name)).cut(10),
         C::key("user", |it, _| Value::text(&*it.user)),

@@ -23,6 +23,7 @@ pub static VIEW: View<Located> = View {
             Value::text(found.log.path.to_string_lossy())
         }),
         C::key("guessed", |found, _| Value::Bool(found.log.guessed)),
+        C::key("cluster", |found, _| Value::text(&*found.job.cluster_name)),
     ]],
     table: &[],
 };

@@ -1,6 +1,7 @@
 //! Everything that goes to stdout. One list of columns for each kind of record drives the table,
 //! JSON, CSV, `--columns`, `--sort` and completion.
 
+pub mod clusters;
 mod column;
 mod csv;
 pub mod details;

@@ -131,6 +131,10 @@ pub static VIEW: View<Row> = View {
             )
         })
         .cut(16),
+        C::key("cluster", |row, _| {
+            Value::text(row.node.cluster.name_or(&row.node.cluster_name))
+        })
+        .shown(|row, _| Cell::new(row.node.cluster.label)),
     ]],
     table: &[
         "scheduler",

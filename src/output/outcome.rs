@@ -16,6 +16,9 @@ pub static VIEW: View<Outcome> = View {
         C::key("outcome", |outcome, _| Value::text(outcome.kind.name())),
         C::key("message", |outcome, _| Value::text(&outcome.message))
             .shown(|outcome, _| message(outcome)),
+        C::key("cluster", |outcome, _| {
+            Value::text(outcome.cluster.unwrap_or_default().name_or(""))
+        }),
     ]],
     table: &["id", "message"],
 };

@@ -59,6 +59,8 @@ pub static VIEW: View<Queue> = View {
             .right(),
         C::key("running", |queue, _| Value::count(queue.running)).right(),
         C::key("pending", |queue, _| Value::count(queue.pending)).right(),
+        C::key("cluster", |queue, _| Value::text(queue.cluster.name_or("")))
+            .shown(|queue, _| Cell::new(queue.cluster.label)),
     ]],
     table: &[
         "scheduler",

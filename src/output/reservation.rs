@@ -31,6 +31,8 @@ pub static VIEW: View<Reservation> = View {
                 Cell::new("no")
             }
         }),
+        C::key("cluster", |it, _| Value::text(it.cluster.name_or("")))
+            .shown(|it, _| Cell::new(it.cluster.label)),
     ]],
     table: &[
         "scheduler",

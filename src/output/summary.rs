@@ -4,7 +4,7 @@ use super::{Cell, Column, Format, Layout, Value, View, style};
 use crate::{
     error::{Error, Result},
     model::{
-        Viewer,
+        ClusterId, Viewer,
         summary::{self, Field, Row},
     },
     ui::text,
@@ -18,7 +18,10 @@ type C = Column<Row>;
 pub static VIEW: View<Row> = View {
     columns: &[&[
         C::key("scheduler", |row, _| Value::text(row.cluster.kind)),
-        C::key("cluster", |row, _| Value::text(&*row.cluster_name)),
+        C::key("cluster", |row, _| {
+            Value::text(row.cluster.name_or(&row.cluster_name))
+        })
+        .shown(|row, _| Cell::new(row.cluster.label)),
         C::extra("user", |row, _| Value::text(row.key(Field::User))).cut(8),
         C::extra("account", |row, _| Value::text(row.key(Field::Account))).cut(8),
         C::extra("project", |row, _| Value::text(row.key(Field::Project))).cut(8),
@@ -185,7 +188,9 @@ pub fn print(mut layout: Layout<Row>, rows: &[Row], is_mixed: bool, viewer: &Vie
     };
     match layout.columns.iter().find_map(|column| field(column.name)) {
         Some(field) => total.keys.push((field, "total".into())),
-        None if layout.has("scheduler") => total.cluster.kind = "total",
+        None if layout.has("scheduler") || layout.has("cluster") => {
+            total.cluster = ClusterId::new("total", "total")
+        }
         None => return layout.print(&rows, viewer),
     }
     if rows.len() > 1 && layout.header {

@@ -152,7 +152,8 @@ impl Receipt {
     pub fn is_of(&self, job: &Job) -> bool {
         let period = self.sent_at - CLOCK_SKEW..=self.accepted_at + CLOCK_SKEW;
         self.number == job.id.number
-            && self.cluster == job.cluster.label
+            && self.cluster == job.cluster.in_receipts()
+            && job.remote_login.is_none()
             && self.user == job.user
             && submit_times(job).any(|time| period.contains(&time))
     }

@@ -116,10 +116,7 @@ pub fn move_dependents(
     retried: &[JobKey],
     planned: Option<&[JobId]>,
 ) -> Result<Vec<Error>> {
-    let own = Selection {
-        users: vec![clusters.machine.user()?.into()],
-        ..Selection::default()
-    };
+    let own = Selection::own(clusters.machine.user()?);
     let mut done: Vec<JobKey> = Vec::new();
     let mut errors = Vec::new();
     for _ in 0..MAX_LOOKS {

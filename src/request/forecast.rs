@@ -1,5 +1,7 @@
 //! Tells the user what the scheduler would do with a submission, and why it refuses one.
 
+use serde::{Deserialize, Serialize};
+
 use super::Prepared;
 use crate::{
     error::{Error, ErrorKind, Result},
@@ -17,7 +19,45 @@ const MAX_OTHER_QUEUES: usize = 8;
 /// A start within this many seconds counts as now, and a smaller gain is not worth another queue.
 const SOON: Time = 60;
 
+/// When a job that a cluster would accept is expected to start.
+#[derive(Serialize, Deserialize)]
+pub struct Prospect {
+    /// Seconds from now, so that the clocks of two machines need not agree. `None` if unknown.
+    pub wait: Option<Time>,
+    pub sentence: String,
+}
+
 impl Prepared<'_> {
+    /// The forecast, for comparing clusters. It is an error if the cluster would refuse the job.
+    pub fn prospect(&self) -> Result<Prospect> {
+        let title = self.cluster.title();
+        let (wait, sentence) = match self.cluster.submitter()?.forecast(&self.submission)? {
+            Forecast::Refused(obstacle) => {
+                return Err(self.error("would refuse the job", &obstacle));
+            }
+            Forecast::Blocked(obstacle) => (
+                None,
+                self.error(
+                    "would accept the job, but it is not expected to start",
+                    &obstacle,
+                )
+                .message,
+            ),
+            Forecast::Waits => (
+                None,
+                format!("{title} has no free resources for the job now, and gives no start time"),
+            ),
+            Forecast::Starts { at, .. } => {
+                let wait = at - self.clusters.machine.now();
+                (
+                    Some(if wait <= SOON { 0 } else { wait }),
+                    format!("{title} expects to start the job {}", self.when(at)),
+                )
+            }
+        };
+        Ok(Prospect { wait, sentence })
+    }
+
     /// The error for an obstacle, if we can say more than the scheduler did. `verdict` follows the
     /// scheduler's name in the message.
     pub fn explained(&self, verdict: &str, obstacle: &Obstacle) -> Option<Error> {
@@ -44,7 +84,7 @@ impl Prepared<'_> {
                 (words::limit_to_user(limit), hint)
             }
         };
-        Some(Error::refused(format!("{} {verdict}: {why}", self.cluster.kind.title)).hint(hint))
+        Some(Error::refused(format!("{} {verdict}: {why}", self.cluster.title())).hint(hint))
     }
 
     fn error(&self, verdict: &str, obstacle: &Obstacle) -> Error {
@@ -54,18 +94,15 @@ impl Prepared<'_> {
             } else {
                 ""
             };
-            Error::refused(format!(
-                "{} {verdict}: {words:.600}",
-                self.cluster.kind.title
-            ))
-            .hint(format!("'{} queues' shows the limits", program::name()))
+            Error::refused(format!("{} {verdict}: {words:.600}", self.cluster.title()))
+                .hint(format!("'{} queues' shows the limits", program::name()))
         })
     }
 
     /// Prints the forecast of a dry run. It is an error if the scheduler would refuse the job.
     pub(super) fn report_forecast(&self) -> Result<()> {
         let ui = &self.clusters.ui;
-        let title = self.cluster.kind.title;
+        let title = self.cluster.title();
         let forecast = match self.cluster.submitter()?.forecast(&self.submission) {
             Err(error) if error.kind == ErrorKind::Unavailable => {
                 ui.warning(&format!(

@@ -18,6 +18,7 @@ mod variables;
 
 pub use self::{
     after::check_dependencies,
+    forecast::Prospect,
     interactive::interactive_call,
     original::script_of,
     overwrite::{LogFlag, protect_output},
@@ -49,6 +50,10 @@ fn foreign_id(cluster: &Cluster, id: &IdSpec) -> Error {
     if kind_names().any(|kind| kind == prefix) {
         return Error::usage(format!("{id} is not a job of {}", cluster.kind.title))
             .hint("a job can only wait for jobs of its own scheduler");
+    }
+    if cluster.id.is_named() && !prefix.starts_with("after") {
+        return Error::usage(format!("{id} is not a job of {}", cluster.id.label))
+            .hint("a job can only wait for jobs of its own cluster");
     }
     let bare = IdSpec {
         prefix: None,

@@ -187,18 +187,25 @@ impl<'a> Prepared<'a> {
         }
         let mut ids = Vec::new();
         for mut job in items {
-            let receipt = Receipt {
+            let mut receipt = Receipt {
                 number: job.id.number,
                 tasks: job.tasks.map(|tasks| tasks.to_string()),
                 sent_at,
                 ..self.receipt()
             };
-            if job.id.cluster_name.is_none()
-                && let Err(error) = clusters.receipts().save(&receipt)
-            {
+            if let Some(name) = &job.id.cluster_name {
+                receipt.cluster.clone_from(name);
+                if cluster.id.is_named() {
+                    let label = cluster.id.label;
+                    clusters.ui.warn_later(format!("a directive sent the job from {label} to the cluster {name}, so its id works only in a login on {label}"));
+                }
+            }
+            if let Err(error) = clusters.receipts().save(&receipt) {
                 clusters.ui.warn_later(format!("the job was submitted, but its receipt for retry and logs cannot be saved in {error}"));
             }
-            job.id.prefix = clusters.prefix(cluster.id).map(String::from);
+            if job.id.cluster_name.is_none() {
+                job.id.prefix = clusters.prefix(cluster.id).map(String::from);
+            }
             ids.push(job.id);
         }
         Ok(Partial {
@@ -218,7 +225,7 @@ impl<'a> Prepared<'a> {
         let directory = clusters.machine.current_dir();
         Receipt {
             retry_of: self.retry_of.clone(),
-            cluster: self.cluster.id.label.into(),
+            cluster: self.cluster.id.in_receipts().into(),
             user: clusters.machine.user().unwrap_or_default().into(),
             accepted_at: clusters.machine.now(),
             work_dir: Bytes::of_name(request.work_dir.components().as_path()),
@@ -256,12 +263,24 @@ pub fn choose_cluster<'a, 'i>(
     mut ids: impl Iterator<Item = &'i IdSpec>,
 ) -> Result<&'a Cluster> {
     clusters.require_one()?;
+    if let Some(error) = clusters.unlisted.get() {
+        return Err(error.clone());
+    }
     if clusters.are_several() {
         // A scheduler can be installed without a cluster. Only a query shows that, so make one.
-        clusters.query_each(|cluster| cluster.queue_names())?;
+        clusters.query_each(|cluster| {
+            if cluster.id.is_named() {
+                Ok(Vec::new())
+            } else {
+                cluster.queue_names()
+            }
+        })?;
     }
     let all: Vec<&Cluster> = clusters.iter().collect();
     let by_id = ids.find_map(|id| clusters.labelled(id.prefix.as_deref()?));
+    if let Some(cluster) = by_id {
+        clusters.require_chosen(cluster)?;
+    }
     let by_directives: Vec<_> = dialects::of(script)
         .iter()
         .filter_map(|dialect| {
@@ -271,7 +290,16 @@ pub fn choose_cluster<'a, 'i>(
         })
         .collect();
     match (&all[..], by_id, &by_directives[..]) {
-        (&[only], ..) | (_, Some(only), _) | (_, _, &[only]) => Ok(only),
+        (&[only], ..) | (_, Some(only), _) => Ok(only),
+        _ if clusters.has_named() => {
+            let labels: Vec<_> = all.iter().map(|cluster| cluster.id.label).collect();
+            Err(
+                Error::usage(format!("the job could go to {}", labels.join(" or to "))).hint(
+                    "name one with -M; 'submit --dry-run' shows where a job would start soonest",
+                ),
+            )
+        }
+        (_, _, &[only]) => Ok(only),
         _ => {
             let titles: Vec<_> = all.iter().map(|cluster| cluster.kind.title).collect();
             let flags: Vec<_> = all

@@ -331,9 +331,8 @@ pub fn dependencies(
             ids
         } else {
             let selection = Selection {
-                users: vec![clusters.machine.user()?.into()],
                 names: vec![WildMatch::new(job)],
-                ..Selection::default()
+                ..Selection::own(clusters.machine.user()?)
             };
             let mut found = clusters.select(&selection, Fields::PLAIN)?;
             if let Some(error) = found.failures.pop() {

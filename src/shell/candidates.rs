@@ -65,6 +65,7 @@ fn candidates(hint: Complete, line: &Line, typed: &str) -> Vec<Candidate> {
         }
         Complete::Unfinished => ids::matching(&line.source.unfinished(), None, typed),
         Complete::BeginTimes => plain(["now", "tomorrow"]),
+        Complete::Clusters => plain(line.source.cluster_names()),
         Complete::Queues => plain(line.source.queues()),
         Complete::Nodes => plain(line.source.nodes()),
         Complete::GpuModels => plain(line.source.gpu_models()),

@@ -14,6 +14,7 @@ pub enum Complete {
     /// The jobs of the last day that did not complete.
     Unfinished,
     BeginTimes,
+    Clusters,
     Queues,
     Nodes,
     GpuModels,

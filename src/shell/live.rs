@@ -48,10 +48,11 @@ fn call_timeout() -> Duration {
     }
 }
 
-/// The schedulers to query, as chosen by `--scheduler`, `JOBS_SCHEDULER` and `--demo`.
+/// The schedulers to query, as chosen by `--scheduler`, `--cluster`, their variables and `--demo`.
 #[derive(Clone, Default, Hash)]
 pub struct Source {
     scheduler: Option<String>,
+    clusters: Vec<String>,
     demo: bool,
 }
 
@@ -95,9 +96,8 @@ impl From<&Job> for Record {
 /// The user's jobs that are active or ended in the last day.
 fn of_last_day(clusters: &Clusters) -> Result<Vec<Job>> {
     let selection = Selection {
-        users: vec![clusters.machine.user()?.to_owned()],
         history: Some(clusters.machine.clock().last_day()),
-        ..Selection::default()
+        ..Selection::own(clusters.machine.user()?)
     };
     Ok(clusters.select(&selection, Fields::PLAIN)?.jobs)
 }
@@ -121,29 +121,37 @@ fn latest(clusters: &Clusters) -> Result<Vec<Record>> {
 impl Source {
     /// Finds the flags without clap, which cannot parse a half-typed line.
     pub fn of(words: &[String]) -> Source {
-        let joined = words
-            .iter()
-            .find_map(|word| word.strip_prefix("--scheduler=").map(String::from));
-        let apart = words
-            .iter()
-            .skip_while(|word| *word != "--scheduler")
-            .nth(1)
-            .cloned();
-        let scheduler = joined.or(apart).or_else(|| env::var("JOBS_SCHEDULER").ok());
+        let value = |flags: &[&str], variable: &str| {
+            let joined = words.iter().find_map(|word| {
+                let rest = flags.iter().find_map(|flag| word.strip_prefix(flag))?;
+                rest.strip_prefix('=')
+                    .or(Some(rest).filter(|rest| !rest.is_empty() && !word.starts_with("--")))
+            });
+            let apart = words
+                .iter()
+                .skip_while(|word| !flags.contains(&word.as_str()))
+                .nth(1);
+            let typed = joined.or(apart.map(String::as_str)).map(String::from);
+            typed.or_else(|| env::var(variable).ok())
+        };
+        let scheduler = value(&["--scheduler"], "JOBS_SCHEDULER");
+        let clusters = value(&["--cluster", "-M"], "JOBS_CLUSTER").unwrap_or_default();
         Source {
             scheduler: scheduler
                 .filter(|name| !name.is_empty())
                 .map(|name| name.to_lowercase()),
+            clusters: clusters
+                .split(',')
+                .filter(|name| !name.is_empty())
+                .map(String::from)
+                .collect(),
             demo: words.iter().any(|word| word == "--demo"),
         }
     }
 
     pub fn jobs(&self) -> Vec<Record> {
         self.query("jobs", |clusters| {
-            let mine = Selection {
-                users: vec![clusters.machine.user()?.to_owned()],
-                ..Selection::default()
-            };
+            let mine = Selection::own(clusters.machine.user()?);
             Ok(clusters
                 .select(&mine, Fields::PLAIN)?
                 .jobs
@@ -174,6 +182,14 @@ impl Source {
                 .map(Record::from)
                 .collect())
         })
+    }
+
+    pub fn cluster_names(&self) -> Vec<String> {
+        let local = Source {
+            clusters: vec![crate::clusters::choose::LOCAL.into()],
+            ..self.clone()
+        };
+        local.query("clusters", |clusters| Ok(clusters.known_names()))
     }
 
     pub fn queues(&self) -> Vec<String> {
@@ -239,11 +255,14 @@ impl Source {
         let options = Options {
             is_demo: self.demo,
             kind: self.scheduler.as_deref(),
+            limits_remote_kind: false,
+            names: &self.clusters,
+            served_as: None,
             timeout: call_timeout(),
         };
         // A spinner would be drawn into the line that the user is typing.
         let ui = Ui::default();
-        ui.hide_spinner();
+        ui.leave_terminal_alone();
         Clusters::open(options, Arc::new(ui), config)
     }
 }

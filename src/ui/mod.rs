@@ -31,6 +31,9 @@ pub struct Ui {
     pub is_verbose: bool,
     is_spinner_hidden: AtomicBool,
     is_spinning: AtomicBool,
+    are_logins_silent: AtomicBool,
+    /// Takes each line, with its label, in place of stderr.
+    pub sink: Option<fn(&str, &str)>,
     warnings: Mutex<Warnings>,
 }
 
@@ -49,6 +52,9 @@ impl Ui {
     }
 
     fn line(&self, label: &str, style: Style, text: &str) {
+        if let Some(sink) = self.sink {
+            return sink(label, text);
+        }
         let _ = writeln!(
             anstream::stderr(),
             "{} {}",
@@ -144,9 +150,23 @@ impl Ui {
             && matches!(answer.trim().to_lowercase().as_str(), "y" | "yes")
     }
 
-    /// Turns the spinner off, for when something else draws on the terminal.
+    /// Turns off the spinner and the prompts of ssh, for when something else draws on the terminal.
+    pub fn leave_terminal_alone(&self) {
+        self.hide_spinner();
+        self.forbid_login_prompts();
+    }
+
     pub fn hide_spinner(&self) {
         self.is_spinner_hidden.store(true, Relaxed);
+    }
+
+    pub fn forbid_login_prompts(&self) {
+        self.are_logins_silent.store(true, Relaxed);
+    }
+
+    /// Whether ssh may ask for a password. It reads the terminal itself, so stdin may be a pipe.
+    pub fn allows_login_prompts(&self) -> bool {
+        !self.are_logins_silent.load(Relaxed) && io::stderr().is_terminal()
     }
 
     /// Shows a spinner if `work` takes long. `work` must keep calling its argument with the time

@@ -258,6 +258,9 @@ impl App {
         let Some(Ok(tail)) = &self.log.tail else {
             return Err("there is no log to open");
         };
+        if tail.is_remote {
+            return Err("the log is on another machine; the command logs prints all of it");
+        }
         let chosen = std::env::var("PAGER")
             .ok()
             .and_then(|line| shlex::split(&line))
@@ -278,6 +281,9 @@ impl App {
             .current()
             .map(|row| self.list.job(row))
             .filter(|job| job.state.is_placed());
+        if job.is_some_and(|job| job.remote_login.is_some() || job.cluster.is_neighbour) {
+            return Err("the job is on another cluster, whose nodes cannot be reached from here");
+        }
         let node = job
             .and_then(|job| hostlist::expand(&job.nodes)?.into_iter().next())
             .ok_or("the job is on no node")?;

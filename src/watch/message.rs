@@ -3,12 +3,13 @@
 use std::{ffi::OsString, path::PathBuf, sync::mpsc::Sender};
 
 use ratatui::crossterm::event::Event;
+use serde::{Deserialize, Serialize};
 
 use super::snapshot::{Key, Snapshot};
 use crate::{
     error::{Error, Result},
     logs::Stream,
-    model::{Action, IdSpec, Job, Outcome, Time, cluster::Queue},
+    model::{Action, IdSpec, Job, Outcome, Time, Word, cluster::Queue, word},
     output::{node, sheet::Line, step},
 };
 
@@ -83,11 +84,14 @@ pub struct Page {
 }
 
 /// The end of a log, without control characters.
-#[derive(Clone, Default)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Tail {
     pub path: PathBuf,
+    /// Whether the file is on another machine.
+    pub is_remote: bool,
     /// A warning for the title, if the log may be another job's or out of date.
-    pub warning: Option<&'static str>,
+    #[serde(deserialize_with = "word::read_optional")]
+    pub warning: Option<Word>,
     /// How many lines have been dropped before the first.
     pub dropped: u64,
     pub lines: Vec<String>,

@@ -20,6 +20,7 @@ mod work;
 
 use std::{sync::mpsc, time::Duration};
 
+pub use self::work::{has_error_log, tail_for_client};
 use self::{
     app::App,
     message::{Message, Order},
@@ -43,7 +44,7 @@ pub fn run(
     interval: Duration,
     has_bell: bool,
 ) -> Result<()> {
-    clusters.ui.hide_spinner();
+    clusters.ui.leave_terminal_alone();
     let (sender, messages) = mpsc::channel();
     // The user can release jobs from here, so a listing with full records also loads who holds a job.
     let mut fields = layout.fields();

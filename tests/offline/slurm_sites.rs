@@ -59,7 +59,7 @@ fn slurm_clusters_sends_every_question_to_that_cluster() {
         .env("SLURM_CLUSTERS", "heron,egret")
         .run()
         .exits(2)
-        .assert_stderr_has("one cluster");
+        .assert_stderr_has("there is no cluster 'egret'");
 }
 
 #[test]
@@ -108,4 +108,11 @@ fn a_result_too_large_for_the_database_asks_for_a_shorter_window() {
     fake.jobs("ls --since 900d")
         .exits(2)
         .assert_stderr_has("shorter window");
+}
+
+#[test]
+fn a_record_that_the_controller_has_unlinked_is_no_job() {
+    let fake = Fake::idle_slurm();
+    fake.squeue(&["JobID=4294967294 State=PD", "JobID=7"]);
+    fake.jobs("ls --ids").ok().assert_stdout_is("7\n");
 }

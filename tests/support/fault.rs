@@ -81,7 +81,7 @@ impl Real {
     fn guarded(&self, change: Call, undo: Call) -> Guard<'_> {
         let suite = env!("CARGO_CRATE_NAME");
         assert!(
-            ["faults", "sites", "audit"].contains(&suite),
+            ["faults", "sites", "clusters", "audit"].contains(&suite),
             "a test of {suite} does not have the cluster to itself"
         );
         change.run().ok();

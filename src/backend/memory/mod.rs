@@ -11,6 +11,7 @@ use crate::{
 pub const KIND: Kind = Kind {
     name: "memory",
     title: "the in-memory scheduler",
+    program: "jobs-memory",
     dialect: None,
     has_steps: false,
     largest_number: JobNumber::MAX,

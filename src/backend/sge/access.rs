@@ -8,8 +8,8 @@ use crate::{
     backend::{Access, Denial, Mode, Remedy},
     error::Error,
     machine::{
+        login_shell,
         process::{Call, Reply},
-        remote,
     },
     model::Job,
     program,
@@ -49,7 +49,7 @@ impl Access for Sge {
         .topic("enter")
         .args(options)
         .args(["-o", "LogLevel=ERROR", "--", node])
-        .arg(remote::script_line(&whole))
+        .arg(login_shell::script_line(&whole))
     }
 
     fn denial(&self, job: &Job, node: &str, reply: &Reply) -> Denial {

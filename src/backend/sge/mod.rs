@@ -73,6 +73,7 @@ use crate::{
 pub const KIND: Kind = Kind {
     name: "sge",
     title: "Grid Engine",
+    program: "qhost",
     dialect: Some(&dialect::DIALECT),
     has_steps: false,
     largest_number: u32::MAX as JobNumber,

@@ -16,7 +16,7 @@ use crate::{
         common::{submit, submit::Attempt},
     },
     error::{Error, Result},
-    machine::{process::Call, remote},
+    machine::{login_shell, process::Call},
     model::{
         EffectiveRequest, IdSpec, Script, Submission, TaskSet,
         request::{LogPatterns, MailEvent, NewJob},
@@ -288,7 +288,7 @@ pub fn interactive(
         start: call
             .clone()
             .args(["-pty", if has_terminal { "y" } else { "n" }])
-            .arg(remote::command_line(&words)),
+            .arg(login_shell::command_line(&words)),
         test: Call {
             mutates: false,
             ..call

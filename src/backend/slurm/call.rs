@@ -56,7 +56,8 @@ const NO_CREDENTIAL: [(&str, &str); 4] = [
 /// one and fails.
 const NO_CONFIGURATION_SENT: &str = "failed to fetch remote configs";
 const DENIED: &str = "Access/permission denied";
-const UNREACHABLE: [&str; 7] = [
+const UNREACHABLE: [&str; 8] = [
+    "can't be reached now",
     "Unable to contact slurm controller",
     "Socket timed out",
     "Zero Bytes were transmitted",
@@ -133,24 +134,10 @@ impl Slurm {
             set: SET,
             ..Call::default()
         };
-        // sacct ignores the variable, so live and past jobs would come from different clusters.
-        match self.other_cluster()? {
-            Some(cluster) => Ok(call.arg(format!("--clusters={cluster}"))),
-            None => Ok(call),
-        }
-    }
-
-    /// The cluster that `SLURM_CLUSTERS` names.
-    pub(super) fn other_cluster(&self) -> Result<Option<String>> {
-        match self.machine.var("SLURM_CLUSTERS") {
-            Some(names) if names.contains(',') || names.eq_ignore_ascii_case("all") => {
-                Err(Error::usage(format!(
-                    "SLURM_CLUSTERS={names} names several clusters, whose job ids can clash"
-                ))
-                .hint("set it to one cluster"))
-            }
-            name => Ok(name),
-        }
+        Ok(call.args(
+            self.other_cluster()
+                .map(|name| format!("--clusters={name}")),
+        ))
     }
 
     /// Runs a command, and fails only if Slurm could not be reached. The caller checks the exit

@@ -31,7 +31,7 @@ pub fn flags(slurm: &Slurm, submission: &Submission) -> Result<Vec<String>> {
     // its name and log paths go on the command line, which accounting records.
     let is_piped = matches!(
         submission.script.origin,
-        Origin::Corrected(_) | Origin::Stream
+        Origin::Corrected(_) | Origin::Sent(_) | Origin::Stream
     ) && !submission.script.bytes.is_empty();
     let restated = |short, long| given(short, long).filter(|_| is_piped).map(String::from);
     let name = restated("-J", "--job-name").or_else(|| is_piped.then(|| submission.script.name()));

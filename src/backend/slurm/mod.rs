@@ -10,6 +10,7 @@ mod details;
 mod dialect;
 mod doctor;
 mod explain;
+mod federation;
 mod flags;
 mod forecast;
 mod free;
@@ -20,6 +21,7 @@ mod limits;
 mod list;
 mod memory_kill;
 mod munge;
+mod neighbours;
 mod node;
 mod paths;
 mod pending;
@@ -46,8 +48,8 @@ mod values;
 use std::{ffi::OsString, path::Path, sync::Arc, time::Duration};
 
 use super::{
-    Access, Accounting, Backend, Control, Interactive, Inventory, Kind, Lag, NativeResult, Partial,
-    Policy, Query, Submit, Target, Warning,
+    Access, Accounting, Backend, Control, Interactive, Inventory, Kind, Lag, NativeResult,
+    Neighbours, Partial, Policy, Query, Submit, Target, Warning,
 };
 use crate::{
     config::Config,
@@ -65,6 +67,7 @@ use crate::{
 pub const KIND: Kind = Kind {
     name: "slurm",
     title: "Slurm",
+    program: "squeue",
     dialect: Some(&dialect::DIALECT),
     has_steps: true,
     largest_number: u32::MAX as JobNumber,
@@ -79,6 +82,7 @@ pub const KIND: Kind = Kind {
 struct Slurm {
     runner: Arc<Runner>,
     machine: Arc<dyn Machine>,
+    named: Option<neighbours::Named>,
 }
 
 fn detect(runner: &Arc<Runner>, _: &Config) -> std::result::Result<Box<dyn Backend>, String> {
@@ -101,10 +105,26 @@ fn detect(runner: &Arc<Runner>, _: &Config) -> std::result::Result<Box<dyn Backe
     Ok(Box::new(Slurm {
         runner: runner.clone(),
         machine,
+        named: None,
     }))
 }
 
 impl Slurm {
+    fn load_own(&self, jobs: &mut [Job], fields: Fields) -> Result<()> {
+        if fields.contains(Fields::DETAILS) {
+            details::load_details(self, jobs)?;
+        }
+        if fields.contains(Fields::USAGE) {
+            let measured = steps::load_usage(self, jobs);
+            cpu_request::fill(self, jobs);
+            measured?;
+        }
+        if fields.contains(Fields::EXPLANATION) {
+            explain::load_reasons(self, jobs)?;
+        }
+        Ok(())
+    }
+
     /// The values of one of sinfo's fields.
     fn names(&self, topic: &str, field: &str, options: &[&str]) -> Result<Vec<String>> {
         let call = self
@@ -123,22 +143,11 @@ impl Slurm {
 
 impl Backend for Slurm {
     fn list(&self, query: &Query) -> Result<Partial<Job>> {
-        list::list(self, query)
+        federation::list(self, query)
     }
 
     fn load(&self, jobs: &mut [Job], fields: Fields) -> Result<()> {
-        if fields.contains(Fields::DETAILS) {
-            details::load_details(self, jobs)?;
-        }
-        if fields.contains(Fields::USAGE) {
-            let measured = steps::load_usage(self, jobs);
-            cpu_request::fill(self, jobs);
-            measured?;
-        }
-        if fields.contains(Fields::EXPLANATION) {
-            explain::load_reasons(self, jobs)?;
-        }
-        Ok(())
+        federation::load(self, jobs, fields)
     }
 
     fn lag(&self) -> Lag {
@@ -156,9 +165,12 @@ impl Backend for Slurm {
 
     fn is_own_job(&self, job: &Job) -> bool {
         // SLURM_ARRAY_JOB_ID may be inherited from the task that submitted this job.
-        self.machine
-            .var("SLURM_JOB_ID")
-            .is_some_and(|own| own.parse() == Ok(job.handle))
+        self.neighbour_name()
+            .is_none_or(|name| self.machine.var("SLURM_CLUSTER_NAME").as_deref() == Some(name))
+            && self
+                .machine
+                .var("SLURM_JOB_ID")
+                .is_some_and(|own| own.parse() == Ok(job.handle))
     }
 
     fn control(&self) -> Option<&dyn Control> {
@@ -182,6 +194,11 @@ impl Backend for Slurm {
     }
 
     fn access(&self) -> Option<&dyn Access> {
+        // srun would start its step in the default cluster's job of that number.
+        self.neighbour_name().is_none().then_some(self)
+    }
+
+    fn neighbours(&self) -> Option<&dyn Neighbours> {
         Some(self)
     }
 }

@@ -13,6 +13,9 @@ use crate::{
 /// With more ids than this all jobs are listed; squeue fetches them all for two ids already.
 const MAX_IDS: usize = 2_000;
 
+/// The number of a record that the controller is about to delete, such as that of a test submission.
+const DELETED: JobNumber = 0xffff_fffe;
+
 const FIELDS: [&str; 31] = [
     "JobID",
     "ArrayJobID",
@@ -74,6 +77,9 @@ pub fn jobs(slurm: &Slurm, query: &Query, ended: bool) -> Result<Partial<Job>> {
     let mut without_memory = Vec::new();
     let read = slurm.read_rows("squeue", &reply.stdout, |fields| {
         let job = job(fields)?;
+        if job.handle == DELETED {
+            return Some(());
+        }
         if job.count() > 1 && has_several_reasons(fields[6]) {
             folded.push((job, fields[7]));
         } else if ended || !job.ended {

@@ -276,7 +276,7 @@ fn live(slurm: &Slurm, running: &[&Job]) -> Result<Steps> {
     );
     if handles.is_empty()
         || slurm.machine.find("sstat").is_none()
-        || slurm.other_cluster()?.is_some()
+        || slurm.other_cluster().is_some()
     {
         return Ok(steps);
     }

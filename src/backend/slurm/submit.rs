@@ -277,11 +277,13 @@ pub fn arguments(slurm: &Slurm, submission: &Submission) -> Result<Vec<String>> 
 /// Adds the submission's options, its script and its arguments to a call of sbatch.
 pub fn with_submission(slurm: &Slurm, submission: &Submission, call: Call) -> Result<Call> {
     let submission = &with_memory_by_node(submission);
-    let call = call.args(arguments(slurm, submission)?);
+    let call = call
+        .args(arguments(slurm, submission)?)
+        .args(slurm.submit_option());
     let call = match &submission.script.origin {
         Origin::File(path) => call.arg(submit::script_argument(path)),
         Origin::Command(command) => call.arg(format!("--wrap={command}")),
-        Origin::Corrected(_) | Origin::Stream => Call {
+        Origin::Corrected(_) | Origin::Sent(_) | Origin::Stream => Call {
             input: Some(submission.script.bytes.clone()),
             ..call
         }
@@ -308,8 +310,8 @@ pub fn submit(
     let mut id = attempt.id(reply, id_in, &[])?;
     // The cluster's name matters only if the job was sent elsewhere, where the bare number is
     // another job's.
-    let is_sent =
-        script::option(&all_options(slurm, submission, &[]), "-M", "--clusters").is_some();
+    let is_sent = slurm.submit_option().is_none()
+        && script::option(&all_options(slurm, submission, &[]), "-M", "--clusters").is_some();
     let is_here = |cluster: &String| {
         let listed = squeue::jobs(slurm, &Query::of_numbers([id.number]), true)
             .unwrap_or_default()
@@ -343,7 +345,9 @@ pub fn interactive(
         keep: access::KEEP,
         ..submit::call("srun", CONTROLLER)
     };
-    let call = call.args(arguments(slurm, submission)?);
+    let call = call
+        .args(arguments(slurm, submission)?)
+        .args(slurm.submit_option());
     let is_parallel = submission.options.nodes.max(submission.options.processes) > Some(1);
     let terminal = if has_terminal {
         "--pty"

@@ -5,17 +5,18 @@ use std::{sync::Arc, time::Duration};
 use clap::ColorChoice;
 
 use crate::{
-    backend::kind_names,
-    clusters::{Clusters, Options},
+    backend::{kind_names, remote::protocol::Forwarded},
+    clusters::{Clusters, Options, choose::ALL},
     commands::Context,
     config::Config,
     error::{Error, Result},
     model::units,
     output::Format,
+    shell::Complete,
     ui::Ui,
 };
 
-const DEFAULT_TIMEOUT: Duration = Duration::from_secs(30);
+pub const DEFAULT_TIMEOUT: Duration = Duration::from_secs(30);
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Global options")]
@@ -29,6 +30,9 @@ pub struct Global {
     /// Use only this scheduler [env: JOBS_SCHEDULER]
     #[arg(long, global = true, value_name = "NAME", value_parser = clap::builder::PossibleValuesParser::new(kind_names()), ignore_case = true)]
     scheduler: Option<String>,
+    /// Use these clusters, or all; the command 'clusters' lists their names [env: JOBS_CLUSTER]
+    #[arg(short = 'M', long, alias = "clusters", global = true, value_name = "NAMES", value_delimiter = ',', value_parser = super::word, add = Complete::Clusters)]
+    cluster: Vec<String>,
     /// The time limit for each call to the scheduler [default: 30s] [env: JOBS_TIMEOUT]
     #[arg(long, global = true, value_name = "DURATION", value_parser = timeout)]
     timeout: Option<Duration>,
@@ -47,6 +51,13 @@ pub struct Global {
     /// Use built-in example data instead of a real cluster
     #[arg(long, global = true)]
     demo: bool,
+    /// Work for a client on another machine, which sets this
+    #[arg(long, hide = true, value_name = "JSON", value_parser = forwarded)]
+    forwarded: Option<Forwarded>,
+}
+
+fn forwarded(text: &str) -> Result<Forwarded> {
+    serde_json::from_str(text).map_err(|error| Error::usage(error.to_string()))
 }
 
 fn timeout(text: &str) -> Result<Duration> {
@@ -81,6 +92,23 @@ pub fn setting<T>(name: &str, parse: impl Fn(&str) -> Result<T>) -> Result<Optio
 }
 
 impl Global {
+    /// Uses all clusters, unless the flag names some.
+    pub fn prefer_all_clusters(&mut self) {
+        if self.cluster.is_empty() {
+            self.cluster.push(ALL.into());
+        }
+    }
+
+    /// Uses no cluster's name, so that a wrong default cannot stop the command.
+    pub fn use_local_clusters(&mut self) {
+        self.cluster = vec![crate::clusters::choose::LOCAL.into()];
+    }
+
+    /// The value of `--scheduler`. The variable does not count, because it is about this machine.
+    pub fn scheduler(&self) -> Option<String> {
+        self.scheduler.as_deref().map(str::to_lowercase)
+    }
+
     pub fn context(self, config: Config) -> Result<Context> {
         match self.color {
             ColorChoice::Always => anstream::ColorChoice::Always.write_global(),
@@ -97,6 +125,18 @@ impl Global {
             (_, true) => Format::Csv,
             _ => Format::Table,
         };
+        if let Some(forwarded) = self.forwarded {
+            let mut cx = Context::for_client(&forwarded.client, Ui::new(self.verbose), config)?;
+            cx.format = format;
+            cx.forwarded = Some(forwarded);
+            return Ok(cx);
+        }
+        let mut names = self.cluster;
+        if names.is_empty() && !self.demo {
+            let list = |text: &str| Ok(text.split(',').map(String::from).collect());
+            names = setting("JOBS_CLUSTER", list)?.unwrap_or_default();
+        }
+        let is_flag = self.scheduler.is_some();
         let only = match self.scheduler {
             Some(name) => Some(scheduler(&name)?),
             None => setting("JOBS_SCHEDULER", scheduler)?,
@@ -113,6 +153,9 @@ impl Global {
         let options = Options {
             is_demo: self.demo,
             kind: only.as_deref(),
+            limits_remote_kind: is_flag,
+            names: &names,
+            served_as: None,
             timeout: timeout.unwrap_or(DEFAULT_TIMEOUT),
         };
         let clusters = Clusters::open(options, ui.clone(), config)?;
@@ -121,6 +164,7 @@ impl Global {
             ui,
             clusters,
             format,
+            forwarded: None,
         })
     }
 }

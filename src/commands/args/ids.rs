@@ -7,7 +7,7 @@ use std::{
 
 use super::last;
 use crate::{
-    commands::Context,
+    commands::{Context, forward},
     error::{Error, Result},
     model::{Fields, IdSpec, Job, JobNumber, Selection, id::MAX_IDS},
     program,
@@ -77,6 +77,13 @@ pub fn is_id(word: &str) -> bool {
 /// Parses the ids, keeps their order and removes duplicates. `-` stands for the lines of stdin, and
 /// `last` for the user's newest job.
 pub fn read(cx: &Context, words: &[String]) -> Result<Vec<IdSpec>> {
+    let mut ids = read_as_typed(cx, words)?;
+    cx.clusters.include(&mut ids)?;
+    Ok(ids)
+}
+
+/// Like `read`, but does not look for the clusters that the ids name.
+pub fn read_as_typed(cx: &Context, words: &[String]) -> Result<Vec<IdSpec>> {
     let (lists, _) = last::replace(cx, lists(words)?)?;
     parse(&lists)
 }
@@ -84,7 +91,8 @@ pub fn read(cx: &Context, words: &[String]) -> Result<Vec<IdSpec>> {
 /// Like `read`, for a command that changes jobs. It refuses `12_1,13` if 13 may be meant as a job.
 pub fn read_for_action(cx: &Context, words: &[String]) -> Result<Vec<IdSpec>> {
     let (lists, newest) = last::replace(cx, lists(words)?)?;
-    let ids = parse(&lists)?;
+    let mut ids = parse(&lists)?;
+    cx.clusters.include(&mut ids)?;
     for job in newest {
         cx.ui
             .note(&format!("last is job {} ({})", job.id, job.name));
@@ -114,6 +122,7 @@ fn lists(words: &[String]) -> Result<Vec<String>> {
     if words.iter().any(|word| word == "-") {
         let read = io::stdin().take(MAX_BYTES).read_to_end(&mut input);
         read.map_err(|error| Error::usage(format!("cannot read ids from stdin: {error}")))?;
+        forward::keep_stdin(&input);
     }
     let text = String::from_utf8_lossy(&input);
     let lines = || {
@@ -185,13 +194,7 @@ fn refuse_tasks_that_may_be_jobs(cx: &Context, loose: &[(IdSpec, u32)]) -> Resul
     }
     let own = cx
         .clusters
-        .select(
-            &Selection {
-                users: vec![cx.machine.user()?.into()],
-                ..Selection::default()
-            },
-            Fields::PLAIN,
-        )?
+        .select(&Selection::own(cx.machine.user()?), Fields::PLAIN)?
         .jobs;
     let active: HashSet<JobNumber> = own.iter().map(|job| job.id.number).collect();
     let suspects: Vec<_> = loose

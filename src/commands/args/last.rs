@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use crate::{
     commands::Context,
     error::Result,
-    model::{IdSpec, Job},
+    model::{IdSpec, Job, id::cluster_name},
 };
 
 const LAST: &str = "last";
@@ -13,9 +13,7 @@ const LAST: &str = "last";
 /// Splits a piece such as `sge:last_3` into its prefix and what follows the word.
 pub fn split(piece: &str) -> Option<(Option<String>, &str)> {
     let (prefix, id) = match piece.split_once(':') {
-        Some((name, id)) if name.chars().all(char::is_alphabetic) => {
-            (Some(name.to_lowercase()), id)
-        }
+        Some((name, id)) if cluster_name(name).is_ok() => (Some(name.to_lowercase()), id),
         _ => (None, piece),
     };
     let (word, rest) = id.split_at_checked(LAST.len())?;
@@ -36,6 +34,9 @@ pub fn replace(cx: &Context, lists: Vec<String>) -> Result<(Vec<String>, Vec<Job
         for (index, piece) in list.split(',').enumerate() {
             if let Some((prefix, rest)) = split(piece) {
                 if !newest.contains_key(&prefix) {
+                    if let Some(name) = &prefix {
+                        cx.clusters.include_named(name)?;
+                    }
                     newest.insert(prefix.clone(), cx.clusters.newest(prefix.as_deref())?);
                 }
                 // It starts a new list, because after `12_1,` its number would be read as a task.

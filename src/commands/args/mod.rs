@@ -11,7 +11,7 @@ pub mod settings;
 
 pub use self::{
     acting::{Acting, Consent},
-    global::{Global, setting},
+    global::{DEFAULT_TIMEOUT, Global, setting},
     listing::Listing,
     options::JobFlags,
     selecting::Selecting,

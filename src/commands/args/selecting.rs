@@ -218,6 +218,7 @@ impl Filters {
             );
         }
         let mut selection = Selection {
+            is_own: self.user.is_empty() && !users.is_empty(),
             users,
             queues: self.queue.clone(),
             accounts: self.account.clone(),

@@ -8,8 +8,9 @@ use std::{
     path::Path,
 };
 
-use super::{Context, args::Selecting};
+use super::{Context, args::Selecting, forward};
 use crate::{
+    backend::remote::Session,
     error::{Error, Exit, Result},
     logs,
     logs::{Follower, Log, Stream},
@@ -77,6 +78,11 @@ pub fn run(cx: &Context, args: Args) -> Result<Exit> {
     } else {
         Stream::Stdout
     };
+    if let Some(selection) = &selection
+        && let Some(remote) = remote_owner(cx, selection)?
+    {
+        return forward::read(cx, remote);
+    }
     let (mut jobs, mut errors) = match selection {
         Some(selection) => look_up(cx, selection)?,
         None => Default::default(),
@@ -133,6 +139,26 @@ pub fn run(cx: &Context, args: Args) -> Result<Exit> {
         }
     }
     Ok(cx.ui.errors(&errors))
+}
+
+/// The remote cluster that has the selected jobs, if they are on one.
+fn remote_owner<'a>(cx: &'a Context, selection: &Selection) -> Result<Option<&'a Session>> {
+    if !selection.ids.is_empty() || !cx.clusters.has_remote() {
+        return forward::owner(cx, &selection.ids);
+    }
+    let mut owners: Vec<_> = cx.clusters.iter().map(|cluster| cluster.id).collect();
+    if owners.len() > 1 {
+        let mut selection = selection.clone();
+        selection
+            .history
+            .get_or_insert(cx.machine.clock().last_day());
+        let mut found = cx.clusters.select(&selection, Fields::PLAIN)?;
+        if let Some(failure) = found.failures.pop() {
+            return Err(failure);
+        }
+        owners = found.jobs.iter().map(|job| job.cluster).collect();
+    }
+    forward::only_remote(cx, &owners)
 }
 
 /// Returns at least one job, with its details loaded, and the errors for the other ids.

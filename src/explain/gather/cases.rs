@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use super::{task_groups, task_groups::TaskGroup};
 use crate::{
-    backend::Partial,
+    backend::{Partial, remote::protocol::Request},
     clusters::Clusters,
     model::{Fields, Job, JobId, Part, Reason, State, TaskSet, job, rollup},
 };
@@ -24,6 +24,18 @@ pub fn needs_attention(job: &Job) -> bool {
 /// An array's healthy tasks are left out if others have a problem. `complete` says that `jobs` has
 /// every record of each array, so that a task which is not there has left no record.
 pub fn cases(clusters: &Clusters, jobs: &[Job], complete: bool) -> Partial<Job> {
+    super::on_each_cluster(
+        clusters,
+        jobs,
+        |jobs| cases_here(clusters, jobs, complete),
+        |jobs| Request::Cases {
+            jobs,
+            is_complete: complete,
+        },
+    )
+}
+
+fn cases_here(clusters: &Clusters, jobs: &[Job], complete: bool) -> Partial<Job> {
     let (mut samples, ids): (Vec<Job>, Vec<JobId>) = task_groups::samples(jobs)
         .into_iter()
         .map(|group| (group.job, group.id))

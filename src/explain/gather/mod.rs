@@ -12,20 +12,39 @@ mod task_groups;
 pub use self::{
     cases::{cases, missing_tasks, needs_attention},
     ceilings::add_ceilings,
-    retries::drop_mended,
+    retries::without_mended,
 };
 use super::words;
 use crate::{
+    backend::{Partial, remote::protocol::Request},
     clusters::Clusters,
     error::Error,
     logs,
     logs::Stream,
     model::{Fields, Job, JobId, Reason, details::LogPaths},
+    parallel,
 };
 
 /// Loads everything about these jobs, including the diagnosis and the path of each log. The jobs
 /// must be sorted. Returns the errors of the calls that failed.
 pub fn load_all(clusters: &Clusters, jobs: &mut [Job]) -> Vec<Error> {
+    let failures = parallel::map(clusters.split(jobs), |(cluster, jobs)| {
+        match cluster.remote() {
+            Some(remote) => {
+                let request = Request::LoadAll(jobs.to_vec());
+                let failures = remote.update_jobs(jobs, request);
+                failures
+                    .into_iter()
+                    .map(|error| cluster.named_in(error))
+                    .collect()
+            }
+            None => load_all_here(clusters, jobs),
+        }
+    });
+    failures.concat()
+}
+
+fn load_all_here(clusters: &Clusters, jobs: &mut [Job]) -> Vec<Error> {
     let ids = jobs.iter().map(|job| job.id.clone()).collect();
     let mut failures = clusters.load(jobs, Fields::DETAILS);
     failures.extend(clusters.load(jobs, Fields::USAGE));
@@ -44,6 +63,30 @@ pub fn load_all(clusters: &Clusters, jobs: &mut [Job]) -> Vec<Error> {
         job.details_mut().stderr = stderr;
     }
     failures
+}
+
+/// Joins the results for each cluster's jobs, which come from `here` or from a remote cluster.
+fn on_each_cluster(
+    clusters: &Clusters,
+    jobs: &[Job],
+    here: impl Fn(&[Job]) -> Partial<Job> + Sync,
+    request: impl Fn(Vec<Job>) -> Request + Sync,
+) -> Partial<Job> {
+    let results = parallel::map(jobs.chunk_by(|a, b| a.cluster == b.cluster), |jobs| {
+        let cluster = clusters.labelled(jobs[0].cluster.label);
+        match cluster.and_then(|cluster| Some((cluster, cluster.remote()?))) {
+            Some((cluster, remote)) => remote
+                .ask_for_jobs(request(jobs.into()))
+                .unwrap_or_else(|error| Partial::failed(cluster.named_in(error))),
+            None => here(jobs),
+        }
+    });
+    let mut all = Partial::default();
+    for mut result in results {
+        all.items.append(&mut result.items);
+        all.failures.append(&mut result.failures);
+    }
+    all
 }
 
 /// Makes each job's reason more exact, using the scheduler and the log. The details must be loaded.

@@ -3,6 +3,7 @@
 use std::collections::HashSet;
 
 use crate::{
+    backend::{Partial, remote::protocol::Request},
     clusters::{Clusters, Retries},
     model::{Fields, Job, JobId, Part, Selection, State},
 };
@@ -23,7 +24,19 @@ fn retries(clusters: &Clusters, jobs: &[Job]) -> Option<(Retries, Vec<Job>)> {
 
 /// Drops the failures that a retry has mended. With `keeps_one`, a job stays if nothing else would
 /// be left to say about it.
-pub fn drop_mended(clusters: &Clusters, jobs: &mut Vec<Job>, keeps_one: bool) {
+pub fn without_mended(clusters: &Clusters, jobs: &[Job], keeps_one: bool) -> Partial<Job> {
+    let here = |jobs: &[Job]| {
+        let mut jobs = jobs.to_vec();
+        drop_mended(clusters, &mut jobs, keeps_one);
+        jobs.into()
+    };
+    super::on_each_cluster(clusters, jobs, here, |jobs| Request::DropMended {
+        jobs,
+        keeps_one,
+    })
+}
+
+fn drop_mended(clusters: &Clusters, jobs: &mut Vec<Job>, keeps_one: bool) {
     let Some((retries, records)) = retries(clusters, jobs) else {
         return;
     };

@@ -12,10 +12,10 @@ use std::{
         atomic::{AtomicBool, Ordering::SeqCst},
     },
     thread,
-    time::Duration,
+    time::{Duration, Instant},
 };
 
-use rustix::process::{Pid, Signal, kill_process_group};
+use rustix::process::{Pid, Signal, kill_process, kill_process_group};
 use signal_hook::consts::{SIGHUP, SIGINT, SIGQUIT, SIGTERM};
 
 use super::Call;
@@ -23,7 +23,12 @@ use crate::parallel::lock;
 
 /// The process groups of the running calls.
 static GROUPS: Mutex<Vec<Pid>> = Mutex::new(Vec::new());
+/// The running links. They get SIGTERM, so that they can end their own children.
+static LINKS: Mutex<Vec<Pid>> = Mutex::new(Vec::new());
 static ON_INTERRUPT: Mutex<Option<fn()>> = Mutex::new(None);
+
+/// How long a link gets to end after a signal.
+const TERM_GRACE: Duration = Duration::from_secs(1);
 
 static TERMINAL_IS_LENT: AtomicBool = AtomicBool::new(false);
 
@@ -59,6 +64,73 @@ impl Drop for Running {
     }
 }
 
+/// A child that we talk to through its stdin, stdout and stderr. It ends when it is dropped.
+pub struct Link(pub Child);
+
+impl Link {
+    /// Only a child that `uses_terminal` can ask the user a question.
+    pub fn start(call: &Call, uses_terminal: bool) -> io::Result<Link> {
+        watch_signals();
+        let mut command = command_for(call);
+        if !uses_terminal {
+            command.process_group(0);
+        }
+        let mut links = lock(&LINKS);
+        let child = command
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .stderr(Stdio::piped())
+            .spawn()?;
+        links.push(Pid::from_child(&child));
+        Ok(Link(child))
+    }
+
+    /// Ends the child if it still runs after `grace`, and returns its exit code otherwise.
+    pub fn finish(&mut self, grace: Duration) -> Option<i32> {
+        if let Some(status) = self.wait_for(grace) {
+            return status.code();
+        }
+        let pid = Pid::from_child(&self.0);
+        for signal in [Signal::TERM, Signal::CONT] {
+            let _ = kill_process(pid, signal);
+        }
+        if self.wait_for(TERM_GRACE).is_none() {
+            let _ = self.0.kill();
+            self.wait_for(TERM_GRACE);
+        }
+        None
+    }
+
+    /// Ends the programs that a running child without the terminal has started. That must not be
+    /// done after a login, because the user's ControlMaster may need them.
+    pub fn end_helpers(&self) {
+        let _ = kill_process_group(Pid::from_child(&self.0), Signal::KILL);
+    }
+
+    fn wait_for(&mut self, time: Duration) -> Option<ExitStatus> {
+        let (pid, start) = (Pid::from_child(&self.0), Instant::now());
+        loop {
+            // The lock keeps `end_all` from signalling a process id that has been released.
+            let mut links = lock(&LINKS);
+            if let Some(status) = self.0.try_wait().ok()? {
+                links.retain(|other| *other != pid);
+                return Some(status);
+            }
+            drop(links);
+            if start.elapsed() >= time {
+                return None;
+            }
+            thread::sleep(Duration::from_millis(2));
+        }
+    }
+}
+
+impl Drop for Link {
+    fn drop(&mut self) {
+        self.finish(Duration::ZERO);
+    }
+}
+
 fn command_for(call: &Call) -> Command {
     let mut command = Command::new(call.program);
     for (name, _) in env::vars_os() {
@@ -83,8 +155,12 @@ pub fn end_all() {
     for group in groups.iter() {
         let _ = kill_process_group(*group, Signal::KILL);
     }
-    // The lock is never released, so no other thread can start a child.
-    std::mem::forget(groups);
+    let links = lock(&LINKS);
+    for link in links.iter() {
+        let _ = kill_process(*link, Signal::TERM);
+    }
+    // The locks are never released, so no other thread can start a child.
+    std::mem::forget((groups, links));
 }
 
 /// Runs a program such as a pager on the terminal. While it runs, Ctrl-C stops only that program.

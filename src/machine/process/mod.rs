@@ -24,7 +24,7 @@ use rustix::{
 use self::children::Running;
 pub use self::{
     call::{Call, Reply, batches},
-    children::{end_all, lend_terminal, on_interrupt, replace},
+    children::{Link, end_all, lend_terminal, on_interrupt, replace},
 };
 
 /// How long to wait for more output after the command has exited. A site's wrapper script may leave

@@ -7,12 +7,16 @@ mod waits;
 
 use std::collections::HashMap;
 
+use serde::{Deserialize, Serialize};
+
 use self::periods::Periods;
 pub use self::totals::Totals;
 use super::{ClusterId, Job, Selection, State, Text, Time, Window, time::Clock};
 
 super::named_enum! {
     /// What jobs can be grouped by.
+    #[derive(Serialize, Deserialize)]
+    #[serde(rename_all = "snake_case")]
     Field {
         User = "user",
         Account = "account",
@@ -38,8 +42,9 @@ impl Field {
 const REQUEUED: &str = "requeued";
 
 /// One group, or the total of all groups.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Row {
+    #[serde(skip)]
     pub cluster: ClusterId,
     pub cluster_name: Text,
     /// The group's value for each field. An empty value is unknown.

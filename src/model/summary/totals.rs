@@ -1,12 +1,14 @@
 //! The sums of one group, and the figures that follow from them.
 
+use serde::{Deserialize, Serialize};
+
 use super::waits::Waits;
 use crate::model::Job;
 
 /// Below this measured fraction of the CPU hours, a group's waste is marked as a lower bound.
 const WELL_MEASURED: f64 = 0.9;
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Totals {
     pub jobs: u64,
     /// The jobs that ended without completing, and were not cancelled.
@@ -23,7 +25,7 @@ pub struct Totals {
 }
 
 /// A count of CPUs or GPUs times seconds.
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 struct Allocated {
     seconds: f64,
     /// Whether the count of some run is not known.
@@ -49,7 +51,7 @@ impl Allocated {
 }
 
 /// What the measured runs used, and what those same runs had.
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 struct Measured {
     used: f64,
     allocated: f64,

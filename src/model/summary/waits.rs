@@ -1,11 +1,13 @@
 //! A histogram of waiting times, which gives their median in bounded memory.
 
+use serde::{Deserialize, Serialize};
+
 /// A wait is kept with this many significant bits. So it is exact below 128 seconds, and within
 /// 0.8% above.
 const BITS: u32 = 7;
 
 /// Rounded waits in ascending order, each with the number of jobs.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Waits(Vec<(u32, u64)>);
 
 impl Waits {

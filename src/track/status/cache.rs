@@ -16,7 +16,7 @@ use super::{
     entry::{Entry, Millis, Word, has_passed},
 };
 use crate::{
-    clusters::{Clusters, Index},
+    clusters::{Clusters, Index, choose::is_reserved},
     error::{Error, ErrorKind, Result, joined},
     model::{Fields, IdSpec, Job, JobNumber, Part, Selection, State, Time, Window, time::DAY},
     track::{Tracker, tracker::MARGIN},
@@ -122,7 +122,8 @@ impl Cache {
     /// Drops the parts of an id that are known to add nothing.
     fn spelling(&self, id: &IdSpec) -> IdSpec {
         let mut id = id.clone();
-        id.prefix.take_if(|prefix| self.labels == [prefix.as_str()]);
+        id.prefix
+            .take_if(|prefix| is_reserved(prefix) && self.labels == [prefix.as_str()]);
         id.cluster_name
             .take_if(|name| self.labels.len() == 1 && self.names.contains(&name.to_lowercase()));
         id
@@ -219,12 +220,11 @@ impl Cache {
     fn list(&mut self, clusters: &Clusters) -> Result<()> {
         let since = (self.listed_at.min(now()) / 1_000).max(clusters.machine.now() - HISTORY);
         let selection = Selection {
-            users: vec![clusters.machine.user()?.into()],
             history: Some(Window {
                 since: since - OVERLAP,
                 until: None,
             }),
-            ..Selection::default()
+            ..Selection::own(clusters.machine.user()?)
         };
         let found = clusters.select(&selection, Fields::PLAIN)?;
         require_complete(found.failures)?;

@@ -80,7 +80,7 @@ fn rest(all: usize) -> Option<Line<'static>> {
 }
 
 fn jobs(rows: &[Job], viewer: &Viewer, max_width: usize) -> Lines {
-    let is_own = rows.iter().all(|job| job.user == viewer.user);
+    let is_own = rows.iter().all(|job| viewer.owns(job));
     let view = if is_own {
         &output::job::VIEW
     } else {

@@ -44,10 +44,7 @@ fn a_job_that_vanishes_has_no_outcome_until_its_record_comes() {
 #[test]
 fn a_listing_with_a_failure_ends_no_job_and_marks_only_those_that_it_lacks() {
     let elsewhere = Job {
-        cluster: crate::model::ClusterId {
-            label: "other",
-            kind: "test",
-        },
+        cluster: crate::model::ClusterId::new("other", "test"),
         ..job("5", "far", State::Running)
     };
     let mut rig = Rig::with(vec![elsewhere, job("5", "near", State::Pending)]);

@@ -33,10 +33,7 @@ fn job(id: &str, name: &str, state: State) -> Job {
     let IdSpec { number, part, .. } = IdSpec::parse_list(id).unwrap().remove(0);
     let started_at = (!state.is_waiting()).then_some(NOW - 1_500);
     Job {
-        cluster: crate::model::ClusterId {
-            label: "test",
-            kind: "test",
-        },
+        cluster: crate::model::ClusterId::new("test", "test"),
         id: JobId::new(number, part),
         handle: number,
         name: name.into(),
@@ -178,6 +175,7 @@ impl Rig {
 
     fn logs(&mut self, dropped: u64, lines: impl IntoIterator<Item = String>) -> &mut Rig {
         let tail = Tail {
+            is_remote: false,
             path: "/work/train.out".into(),
             warning: None,
             dropped,

@@ -10,11 +10,12 @@ use std::{
     time::Duration,
 };
 
+pub use self::{page::has_error_log, tail::tail_for_client};
 use super::message::{Inventory, Message, PageRequest, Refresh, Task};
 use crate::{
     action::{Plan, refuse_in_demo},
     backend::Partial,
-    clusters::Clusters,
+    clusters::{Cluster, Clusters},
     error::{Error, Result},
     model::{Action, Fields, IdSpec, Outcome, Selection},
     output::{Format, node},
@@ -72,9 +73,14 @@ impl Workers {
                 let (stop, held) = mpsc::channel();
                 self.follower = Some(stop);
                 thread::spawn(move || {
-                    tail::run(&*clusters.machine, &job, stream, &held, |tail| {
-                        let _ = sender.send(Message::Tail(number, tail));
-                    })
+                    let report = |tail| drop(sender.send(Message::Tail(number, tail)));
+                    match clusters
+                        .labelled(job.cluster.label)
+                        .and_then(Cluster::remote)
+                    {
+                        Some(remote) => tail::run_remote(remote, &job, stream, &held, report),
+                        None => tail::run(&*clusters.machine, &job, stream, &held, report),
+                    }
                 });
             }
             Task::Inventory => {

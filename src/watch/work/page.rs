@@ -7,10 +7,10 @@ use std::{
 };
 
 use crate::{
-    clusters::{Clusters, Found},
+    backend::remote::protocol::Request,
+    clusters::{Cluster, Clusters, Found},
     explain::{gather, words::advice},
     logs::{self, Stream},
-    machine::Machine,
     model::{Fields, IdSpec, Job, Reason, Selection, State, rollup},
     output,
     watch::message::{Message, Page, PageRequest},
@@ -34,7 +34,7 @@ pub fn run(clusters: &Clusters, requests: &Receiver<PageRequest>, sender: &Sende
 fn page(clusters: &Clusters, id: IdSpec, listed: &Job) -> Page {
     // A scheduler that cannot list by number would otherwise list everyone's jobs.
     let mut users = Vec::new();
-    if clusters.machine.user() == Ok(&*listed.user) {
+    if clusters.machine.viewer().owns(listed) {
         users.push(listed.user.to_string());
     }
     let selection = Selection {
@@ -109,7 +109,7 @@ fn page(clusters: &Clusters, id: IdSpec, listed: &Job) -> Page {
         },
         has_error_log: log_job
             .as_ref()
-            .is_some_and(|job| has_error_log(&*clusters.machine, job)),
+            .is_some_and(|job| has_error_log(clusters, job)),
         log_job,
         failure: failures.into_iter().next(),
     }
@@ -137,10 +137,19 @@ fn log_job(jobs: &[Job]) -> Option<Job> {
 }
 
 /// Whether the job failed, and its error stream is a separate file that is not empty.
-fn has_error_log(machine: &dyn Machine, job: &Job) -> bool {
+pub fn has_error_log(clusters: &Clusters, job: &Job) -> bool {
     if !job.state.is_ending() || matches!(job.state, State::Completed | State::Cancelled) {
         return false;
     }
+    if let Some(remote) = clusters
+        .labelled(job.cluster.label)
+        .and_then(Cluster::remote)
+    {
+        return remote
+            .ask(Request::HasErrorLog(Box::new(job.clone())))
+            .unwrap_or(false);
+    }
+    let machine = &*clusters.machine;
     let Ok(errors) = logs::find(machine, job, Stream::Stderr) else {
         return false;
     };

@@ -128,10 +128,13 @@ impl Poller {
         let now = self.clusters.machine.now();
         let with_history = self.skips == 0;
         self.check_spelling()?;
-        let Selection { ids, users, .. } = self.selection.clone();
+        let Selection {
+            ids, users, is_own, ..
+        } = self.selection.clone();
         let query = Selection {
             ids,
             users,
+            is_own,
             history: with_history.then_some(self.window),
             ..Selection::default()
         };

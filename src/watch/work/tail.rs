@@ -7,6 +7,7 @@ use std::{
 };
 
 use crate::{
+    backend::remote::{Session, protocol::Request},
     error::{Error, Result},
     logs,
     logs::{Follower, Log, Stream},
@@ -50,12 +51,12 @@ pub fn run(
         });
         let warning = match grown {
             Err(_) => Some("can no longer be read"),
-            _ if log.rewritten => Some("changed after the job's end"),
-            _ => log.guessed.then_some("a guess"),
+            _ => warning_about(&log),
         };
         if last_warning.replace(warning) != Some(warning) || grown.is_ok_and(|grown| grown) {
             report(Ok(Tail {
                 path: log.path.clone(),
+                is_remote: false,
                 warning,
                 dropped: kept.dropped,
                 lines: kept.lines(),
@@ -67,10 +68,80 @@ pub fn run(
     }
 }
 
+fn warning_about(log: &Log) -> Option<&'static str> {
+    if log.rewritten {
+        Some("changed after the job's end")
+    } else {
+        log.guessed.then_some("a guess")
+    }
+}
+
+/// Like `run`, for a job of a remote cluster.
+pub fn run_remote(
+    remote: &Session,
+    job: &Job,
+    stream: Stream,
+    stop: &Receiver<()>,
+    report: impl Fn(Result<Tail>),
+) {
+    let mut checksum = None;
+    loop {
+        let job = Box::new(job.clone());
+        match remote.ask::<Option<(u32, Tail)>>(Request::Tail {
+            job,
+            stream,
+            checksum,
+        }) {
+            Ok(None) => {}
+            Ok(Some((new, mut tail))) => {
+                checksum = Some(new);
+                for line in &mut tail.lines {
+                    *line = logs::readable(line.as_bytes()).to_string();
+                }
+                report(Ok(tail));
+            }
+            Err(error) => {
+                checksum = None;
+                report(Err(error));
+            }
+        }
+        if stop.recv_timeout(SEARCH_PAUSE) == Err(RecvTimeoutError::Disconnected) {
+            return;
+        }
+    }
+}
+
+/// The end of a log for a client on another machine, with its checksum, unless that is `known`.
+pub fn tail_for_client(
+    machine: &dyn Machine,
+    job: &Job,
+    stream: Stream,
+    known: Option<u32>,
+) -> Result<Option<(u32, Tail)>> {
+    let (log, mut follower) = open(machine, job, stream)?;
+    let mut kept = TailBuffer::default();
+    kept.read(machine, &mut follower, || true)
+        .map_err(|error| unreadable(&log, &error))?;
+    let mut crc = flate2::Crc::new();
+    crc.update(&kept.bytes);
+    let tail = || Tail {
+        path: log.path.to_string_lossy().into_owned().into(),
+        is_remote: true,
+        warning: warning_about(&log),
+        dropped: 0,
+        lines: kept.lines(),
+    };
+    Ok((known != Some(crc.sum())).then(|| (crc.sum(), tail())))
+}
+
+fn unreadable(log: &Log, error: &io::Error) -> Error {
+    Error::refused(format!("cannot read {}: {error}", log.path.display()))
+}
+
 fn open(machine: &dyn Machine, job: &Job, stream: Stream) -> Result<(Log, Follower)> {
     let log = logs::find(machine, job, stream)?;
     let follower = Follower::new(machine, &log.path, Some(MAX_LINES))
-        .map_err(|error| Error::refused(format!("cannot read {}: {error}", log.path.display())))?;
+        .map_err(|error| unreadable(&log, &error))?;
     Ok((log, follower))
 }
 

@@ -1,5 +1,7 @@
 //! The configuration files, which hold the settings that cannot be learnt from the scheduler.
 
+pub mod edit;
+
 use std::{
     collections::BTreeMap,
     env, fs,
@@ -11,7 +13,7 @@ use serde::{Deserialize, Deserializer, de::Error as _};
 
 use crate::{
     error::{Error, Result},
-    model::reason::Cause,
+    model::{id::cluster_name, reason::Cause},
 };
 
 /// The newest format that this release reads. A file that names no version is of version 1.
@@ -33,6 +35,12 @@ pub struct Config {
     /// The site's own page for each cause.
     pub help: BTreeMap<Cause, String>,
     pub sge: GridEngine,
+    /// The clusters that are reached over ssh, by name.
+    #[serde(deserialize_with = "remotes")]
+    pub clusters: BTreeMap<String, Remote>,
+    /// The clusters in use if `--cluster` is not given.
+    #[serde(deserialize_with = "names")]
+    pub default_clusters: Vec<String>,
     /// The files that were read. A later file overrides an earlier one.
     #[serde(skip)]
     pub files: Vec<PathBuf>,
@@ -47,6 +55,24 @@ pub struct GridEngine {
     pub memory: Vec<String>,
     pub gpus: Option<String>,
     pub parallel_environment: Option<String>,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Remote {
+    /// What to give to ssh.
+    pub host: String,
+    pub scheduler: String,
+}
+
+fn remotes<'de, D: Deserializer<'de>>(
+    from: D,
+) -> std::result::Result<BTreeMap<String, Remote>, D::Error> {
+    let mut remotes = BTreeMap::new();
+    for (name, remote) in BTreeMap::<String, Remote>::deserialize(from)? {
+        remotes.insert(cluster_name(&name).map_err(D::Error::custom)?, remote);
+    }
+    Ok(remotes)
 }
 
 /// Reads a list of names, or one text that joins them with commas.
@@ -179,6 +205,10 @@ impl Config {
             self.columns = other.columns;
         }
         self.help.extend(other.help);
+        self.clusters.extend(other.clusters);
+        if !other.default_clusters.is_empty() {
+            self.default_clusters = other.default_clusters;
+        }
         if !other.sge.memory.is_empty() {
             self.sge.memory = other.sge.memory;
         }
@@ -190,26 +220,33 @@ impl Config {
     }
 }
 
+fn variable(name: &str) -> Option<PathBuf> {
+    env::var_os(name)
+        .filter(|value| !value.is_empty())
+        .map(PathBuf::from)
+}
+
+/// The user's own file, which may not exist yet.
+fn user_path() -> Option<PathBuf> {
+    let folder = || variable("XDG_CONFIG_HOME").or_else(|| Some(variable("HOME")?.join(".config")));
+    variable("JOBS_CONFIG").or_else(|| Some(folder()?.join("jobs/config.toml")))
+}
+
 /// Returns the files to read. A later file overrides an earlier one.
 fn paths() -> Vec<PathBuf> {
-    let variable = |name| {
-        env::var_os(name)
-            .filter(|value| !value.is_empty())
-            .map(PathBuf::from)
-    };
     if let Some(only) = variable("JOBS_CONFIG") {
         return vec![only];
     }
     let beside_program = env::current_exe()
         .ok()
         .and_then(|program| Some(program.parent()?.parent()?.join("etc")));
-    let user = variable("XDG_CONFIG_HOME").or_else(|| Some(variable("HOME")?.join(".config")));
-    let folders = [Some(PathBuf::from("/etc")), beside_program, user]
+    let folders = [Some(PathBuf::from("/etc")), beside_program]
         .into_iter()
         .flatten();
     let mut paths: Vec<PathBuf> = folders
         .map(|folder| folder.join("jobs/config.toml"))
         .collect();
+    paths.extend(user_path());
     paths.dedup();
     paths.retain(|path| path.exists());
     paths

@@ -16,15 +16,21 @@ pub fn command_line(words: &[OsString]) -> String {
 /// A line that makes any login shell run this script in `sh`. The script travels as letters, digits
 /// and octal escapes, which mean the same between single quotes in every shell.
 pub fn script_line(script: &OsStr) -> String {
-    let mut line = String::from(r#"exec /bin/sh -c 'eval "$(printf %b "$1")"' sh '"#);
-    for byte in script.as_encoded_bytes() {
-        if byte.is_ascii_alphanumeric() {
-            line.push(char::from(*byte));
+    let escaped = for_printf(script, u8::is_ascii_alphanumeric);
+    format!(r#"exec /bin/sh -c 'eval "$(printf %b "$1")"' sh '{escaped}'"#)
+}
+
+/// The text with octal escapes, which `printf %b` reads back, for all bytes that are not plain.
+pub fn for_printf(text: &OsStr, is_plain: fn(&u8) -> bool) -> String {
+    let mut escaped = String::new();
+    for byte in text.as_encoded_bytes() {
+        if is_plain(byte) {
+            escaped.push(char::from(*byte));
         } else {
-            line += &format!("\\0{byte:03o}");
+            escaped += &format!("\\0{byte:03o}");
         }
     }
-    line + "'"
+    escaped
 }
 
 /// The words quoted for `sh`, with spaces between them.

@@ -1,0 +1,83 @@
+//! `submit --dry-run` on several clusters: where the job would start soonest.
+
+use super::{Context, forward};
+use crate::{
+    backend::remote::{Session, protocol::Forwarded},
+    clusters::Cluster,
+    error::{Error, Exit, Result},
+    logs::Stream,
+    model::Submission,
+    output, program,
+    request::{Prepared, Prospect},
+};
+
+/// `forwarded` describes the command for a remote cluster.
+pub fn run(
+    cx: &Context,
+    submission: &Submission,
+    with_checks: bool,
+    forwarded: impl Fn(&Session) -> Forwarded + Sync,
+) -> Result<Exit> {
+    let prospect = |cluster: &Cluster| match cluster.remote() {
+        Some(remote) => of_remote(remote, forwarded(remote)),
+        None => {
+            let mut prepared =
+                Prepared::new(&cx.clusters, cluster, submission.clone(), with_checks)?;
+            prepared.finish(None)?;
+            prepared.prospect()
+        }
+    };
+    let answers = cx.clusters.query_each(prospect)?;
+    if cx.forwarded.is_some() {
+        output::lines(answers.iter().map(|(_, answer)| serde_json::json!(answer)))?;
+        return Ok(Exit::Done);
+    }
+    let mut errors = Vec::new();
+    let mut starts = Vec::new();
+    let mut is_accepted = false;
+    for (cluster, answer) in answers {
+        match answer {
+            Ok(prospect) => {
+                cx.ui.note(&prospect.sentence);
+                starts.extend(prospect.wait.map(|wait| (wait, cluster.id.label)));
+                is_accepted = true;
+            }
+            Err(error) => errors.push(error),
+        }
+    }
+    let exit = cx.ui.errors(&errors);
+    if let Some(least) = starts.iter().map(|(wait, _)| *wait).min() {
+        let soonest = starts.iter().filter(|(wait, _)| *wait == least);
+        let labels: Vec<&str> = soonest.map(|(_, label)| *label).collect();
+        cx.ui.note(&format!(
+            "it would start soonest on {}; submit it with '{} -M {} submit ...'",
+            labels.join(" or "),
+            program::name(),
+            labels[0]
+        ));
+    }
+    // One cluster's refusal is no failure if another would take the job.
+    let is_incomplete = errors.iter().any(|error| error.exit() == Exit::Unavailable);
+    Ok(match (is_accepted, is_incomplete) {
+        (true, false) => Exit::Done,
+        (true, true) => Exit::Unavailable,
+        (false, _) => exit,
+    })
+}
+
+fn of_remote(remote: &Session, mut forwarded: Forwarded) -> Result<Prospect> {
+    forwarded.wants_prospect = true;
+    let (mut stdout, mut stderr) = (Vec::new(), Vec::new());
+    forward::capture(remote, forwarded, &mut |stream, bytes| {
+        match stream {
+            Stream::Stdout => stdout.extend(bytes),
+            Stream::Stderr => stderr.extend(bytes),
+        }
+        Ok(())
+    })?;
+    serde_json::from_slice(&stdout).unwrap_or_else(|_| {
+        let stderr = String::from_utf8_lossy(&stderr);
+        let message = stderr.lines().find_map(|line| line.strip_prefix("error: "));
+        Err(Error::unavailable(message.unwrap_or("it gave no forecast")))
+    })
+}

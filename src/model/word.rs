@@ -1,0 +1,39 @@
+//! Fixed texts, such as a cluster's label, in records that come from another machine.
+
+use std::{collections::BTreeSet, sync::Mutex};
+
+use serde::{Deserialize, Deserializer};
+
+use crate::parallel::lock;
+
+/// A text of which there are only a few different ones. With this alias, serde does not try to
+/// borrow it from its input.
+pub type Word = &'static str;
+
+/// Keeps each different text once, for the rest of the program.
+pub fn keep(text: &str) -> Word {
+    static KEPT: Mutex<BTreeSet<Word>> = Mutex::new(BTreeSet::new());
+    let mut kept = lock(&KEPT);
+    if let Some(word) = kept.get(text) {
+        return word;
+    }
+    let word = &*String::from(text).leak();
+    kept.insert(word);
+    word
+}
+
+pub fn read<'de, D: Deserializer<'de>>(from: D) -> Result<Word, D::Error> {
+    Ok(keep(&String::deserialize(from)?))
+}
+
+pub fn read_optional<'de, D: Deserializer<'de>>(from: D) -> Result<Option<Word>, D::Error> {
+    Ok(Option::<String>::deserialize(from)?.as_deref().map(keep))
+}
+
+pub fn read_pairs<'de, D: Deserializer<'de>>(from: D) -> Result<Vec<(Word, i64)>, D::Error> {
+    let pairs = Vec::<(String, i64)>::deserialize(from)?;
+    Ok(pairs
+        .iter()
+        .map(|(text, number)| (keep(text), *number))
+        .collect())
+}
