@@ -73,15 +73,27 @@ Shells have a builtin named jobs. The name hpc-jobs always works, and 'hpc-jobs 
 
 Exit codes: 0 done, 1 not found or refused, 2 bad usage, 3 no answer from the scheduler,
 4 a job that you waited for did not succeed, 124 the wait timed out.")]
-pub struct Cli {
+pub struct Cli<C: Subcommand = Command> {
     #[command(subcommand)]
-    command: Command,
+    command: C,
     #[command(flatten)]
     global: args::Global,
 }
 
-#[derive(Subcommand)]
-enum Command {
+/// Declares the commands twice. Parsing a `Command` builds the arguments of only the one that is
+/// used, so the program starts faster. Help and completion need those of `EveryCommand`.
+macro_rules! commands {
+    ($($name:ident($args:ty),)*) => {
+        #[derive(Subcommand)]
+        #[command(defer = true)]
+        pub enum Command { $($name($args),)* }
+
+        #[derive(Subcommand)]
+        enum EveryCommand { $($name($args),)* }
+    };
+}
+
+commands! {
     Ls(ls::Args),
     Show(show::Args),
     Why(why::Args),

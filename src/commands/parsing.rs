@@ -7,7 +7,7 @@ use clap::{
     error::{ContextKind, ErrorKind},
 };
 
-use super::{Cli, args::ids};
+use super::{Cli, EveryCommand, args::ids};
 use crate::{
     error::{Error, Result},
     program,
@@ -54,7 +54,9 @@ const NATIVE_COMMANDS: [(&[&str], &str); 7] = [
 
 /// The whole command line, for parsing, help, man pages and completion.
 pub fn command() -> Command {
-    let command = Cli::command().name("jobs").bin_name(program::called());
+    let command = Cli::<EveryCommand>::command()
+        .name("jobs")
+        .bin_name(program::called());
     if program::called() == program::BUILTIN {
         command
     } else {
@@ -77,8 +79,13 @@ fn with_own_name(command: Command) -> Command {
 }
 
 pub fn parse() -> Result<Cli> {
-    let parsed = command().try_get_matches().and_then(|matches| {
-        let mut cli = Cli::from_arg_matches(&matches)?;
+    let matches = match <Cli>::command().name("jobs").try_get_matches() {
+        // Help, hints and the aliases of commands need the whole command line.
+        Err(error) if error.kind() != ErrorKind::DisplayVersion => command().try_get_matches(),
+        matches => matches,
+    };
+    let parsed = matches.and_then(|matches| {
+        let mut cli = <Cli>::from_arg_matches(&matches)?;
         if let (super::Command::Submit(args), Some((_, own))) =
             (&mut cli.command, matches.subcommand())
         {
