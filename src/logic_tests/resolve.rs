@@ -52,7 +52,7 @@ fn a_range_reaches_only_its_own_tasks() {
     let target = targets(&an_array(), "7_8-12").remove(0);
     assert_eq!(
         [target.id().to_string(), target.absent().to_string()],
-        ["7_8-9", "10-12"]
+        ["one:7_8-9", "10-12"]
     );
     assert!(!target.is_whole() && !target.has_all_waiting());
 }
@@ -73,15 +73,15 @@ fn several_ids_together_can_name_all_pending_tasks() {
 
 #[test]
 fn a_dot_names_a_task_where_there_are_no_steps() {
-    assert_eq!(targets(&an_array(), "7.3")[0].id().to_string(), "7_3");
+    assert_eq!(targets(&an_array(), "7.3")[0].id().to_string(), "one:7_3");
 }
 
 #[test]
 fn a_number_can_have_64_bits() {
     let clusters = scripted(vec![(0, Some(vec![job("999999999999", Running)]))]);
     assert_eq!(
-        targets(&clusters, "999999999999")[0].label(),
-        "999999999999"
+        targets(&clusters, "one:999999999999")[0].label(),
+        "one:999999999999"
     );
 }
 

@@ -203,9 +203,10 @@ impl IdSpec {
                 start = end;
                 in_tasks = false;
             }
+            // A cluster's name in the prefix may have an underscore too.
             let own_part = piece
                 .split_once(':')
-                .filter(|_| !is_range)
+                .filter(|(name, _)| name.starts_with(char::is_alphabetic))
                 .map_or(piece, |(_, id)| id);
             in_tasks = (in_tasks || own_part.contains('_'))
                 && !own_part.replace("...", "").contains([']', '.', ';']);
@@ -401,4 +402,11 @@ pub fn cluster_name(text: &str) -> Result<String> {
                 .hint("start with a letter, and use only letters, digits, '-', '_' and '.'"),
         )
     }
+}
+
+#[test]
+fn an_underscore_in_a_clusters_name_starts_no_tasks() {
+    let ids = IdSpec::parse_list("my_lab:12,13,my_lab:14_1,2").unwrap();
+    let printed: Vec<String> = ids.iter().map(IdSpec::to_string).collect();
+    assert_eq!(printed, ["my_lab:12", "13", "my_lab:14_1-2"]);
 }

@@ -9,6 +9,7 @@ use crate::{
         EffectiveRequest, IdSpec, JobId, JobNumber, Script, Submission, TaskSet,
         dialect::NamedDependency,
         request::{After, Forecast, Predecessor},
+        script::Origin,
     },
     receipts::{Bytes, Receipt, StoredDependency, StoredScript},
 };
@@ -223,6 +224,11 @@ impl<'a> Prepared<'a> {
             ..
         } = self;
         let directory = clusters.machine.current_dir();
+        let mut settings = original.settings.clone();
+        // A script from another machine has no path here, from which a retry could take the name.
+        if let Origin::Sent(_) = original.script.origin {
+            settings.name.get_or_insert(request.name.clone());
+        }
         Receipt {
             retry_of: self.retry_of.clone(),
             cluster: self.cluster.id.in_receipts().into(),
@@ -232,7 +238,7 @@ impl<'a> Prepared<'a> {
             script: StoredScript::new(&original.script, &submission.script, &directory),
             directory: Bytes::of_name(directory),
             arguments: original.arguments.iter().map(Bytes::of_name).collect(),
-            settings: original.settings.clone(),
+            settings,
             options: original.options.clone(),
             skips_checks: !self.with_checks,
             array: original.tasks.as_ref().map(TaskSet::to_string),

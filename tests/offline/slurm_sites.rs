@@ -59,7 +59,7 @@ fn slurm_clusters_sends_every_question_to_that_cluster() {
         .env("SLURM_CLUSTERS", "heron,egret")
         .run()
         .exits(2)
-        .assert_stderr_has("there is no cluster 'egret'");
+        .assert_stderr_has("there is no cluster 'heron'");
 }
 
 #[test]
