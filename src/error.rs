@@ -116,6 +116,23 @@ impl Error {
         self
     }
 
+    /// Names the cluster at the start of the message, and in the hint's commands that take no id.
+    pub fn of_cluster(mut self, label: &str) -> Self {
+        if !self.message.starts_with(&format!("{label}:")) {
+            self.message = format!("{label}: {}", self.message);
+        }
+        let name = crate::program::name();
+        for command in ["ls", "nodes", "queues", "gpus", "limits", "doctor"] {
+            if let Some(hint) = &mut self.hint {
+                *hint = hint.replace(
+                    &format!("'{name} {command}"),
+                    &format!("'{name} -M {label} {command}"),
+                );
+            }
+        }
+        self
+    }
+
     pub fn exit(&self) -> Exit {
         match self.kind {
             ErrorKind::Usage => Exit::Usage,

@@ -191,7 +191,7 @@ impl<'a> Plan<'a> {
                     (None, id, ActionResult::new(OutcomeKind::NotFound, why))
                 }
                 Resolved::Unknown(id, error) => {
-                    let message = format!("it is not active, and {error}");
+                    let message = format!("it was not found, and {error}");
                     (None, id, ActionResult::new(OutcomeKind::Unknown, message))
                 }
                 Resolved::Target(named) => {

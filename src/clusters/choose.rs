@@ -101,7 +101,7 @@ impl Clusters {
     /// Puts the clusters into use that these ids name. `12;NAME` becomes `NAME:12`, unless that is
     /// the default cluster. A name that stands for nothing is left to be refused later.
     pub fn include(&self, ids: &mut [IdSpec]) -> Result<()> {
-        for id in ids {
+        for id in ids.iter_mut() {
             if let Some(name) = &id.prefix {
                 self.include_named(name)?;
             } else if let Some(name) = id.cluster_name.as_deref().map(str::to_lowercase)
@@ -111,6 +111,10 @@ impl Clusters {
                 id.prefix = Some(name);
                 id.cluster_name = None;
             }
+        }
+        // Later, a misspelt name would look like no name at all.
+        if self.iter().next().is_none() && !self.config.clusters.is_empty() {
+            self.check_prefixes(ids)?;
         }
         Ok(())
     }

@@ -69,8 +69,7 @@ impl Cluster {
     /// because the user has asked for it.
     pub fn named_in(&self, mut error: Error) -> Error {
         if self.id.is_named() {
-            let start = format!("{}: ", self.id.label);
-            error.message = format!("{start}{}", error.message.trim_start_matches(&start));
+            error = error.of_cluster(self.id.label);
             if error.kind == ErrorKind::Absent {
                 error.kind = ErrorKind::Unavailable;
             }

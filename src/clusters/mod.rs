@@ -210,7 +210,15 @@ impl Clusters {
             .chain(absences)
             .map(String::as_str)
             .collect();
-        if !self.is_serving && !self.config.clusters.is_empty() {
+        if self.are_named_by_user && !self.config.clusters.is_empty() {
+            return Err(Error::unavailable(
+                "none of the clusters that you have named has a scheduler that fits",
+            )
+            .hint(format!(
+                "check -M and --scheduler; '{} clusters' lists the names",
+                program::name()
+            )));
+        } else if !self.is_serving && !self.config.clusters.is_empty() {
             let names: Vec<&str> = self.config.clusters.keys().map(String::as_str).collect();
             return Err(Error::unavailable(
                 "this machine has no scheduler that fits, and no cluster was named",

@@ -141,7 +141,7 @@ impl Clusters {
     }
 
     /// Fails if the prefix of an id is not the label of a cluster in use.
-    fn check_prefixes(&self, ids: &[IdSpec]) -> Result<()> {
+    pub(super) fn check_prefixes(&self, ids: &[IdSpec]) -> Result<()> {
         let mut prefixes = ids.iter().filter_map(|id| id.prefix.as_deref());
         let Some(name) = prefixes.find(|name| self.labelled(name).is_none()) else {
             return Ok(());

@@ -4,12 +4,13 @@ use std::collections::{HashMap, HashSet};
 
 use super::{
     Clusters,
+    choose::is_reserved,
     records::{Records, why_missing},
 };
 use crate::{
     backend::Query,
     error::{Error, Result, joined},
-    model::{Fields, IdSpec, Job, JobNumber, Part, Selection, TaskSet, job},
+    model::{Fields, IdSpec, Job, JobNumber, Part, Selection, TaskSet, id::cluster_name, job},
     program,
 };
 
@@ -41,8 +42,14 @@ impl Found {
 /// The error for an id that matches no job.
 pub fn missing_id_error(id: &str, why: &str) -> Error {
     let name = program::name();
-    Error::refused(format!("{id}: {why}"))
-        .hint(format!("'{name} ls -a' lists your active and recent jobs"))
+    let error = Error::refused(format!("{id}: {why}"))
+        .hint(format!("'{name} ls -a' lists your active and recent jobs"));
+    match id.split_once(':') {
+        Some((label, _)) if cluster_name(label).is_ok() && !is_reserved(label) => {
+            error.of_cluster(label)
+        }
+        _ => error,
+    }
 }
 
 impl Clusters {

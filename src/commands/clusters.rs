@@ -162,6 +162,15 @@ fn choose_kind(host: &str, found: &[&Kind], chosen: Option<String>) -> Result<St
 
 fn list(cx: &Context, listing: &Listing) -> Result<Exit> {
     let mut layout = listing.layout(cx, &VIEW)?;
+    if cx.clusters.config.clusters.is_empty() {
+        let hint = format!(
+            "'{} clusters add NAME HOST' adds one that you reach with ssh",
+            program::name()
+        );
+        cx.clusters
+            .require_one()
+            .map_err(|error| error.hint(hint))?;
+    }
     let probe = |cluster: &Cluster| {
         let version = cluster.remote().map(|remote| remote.hello()).transpose()?;
         cluster

@@ -1,6 +1,6 @@
 //! `submit --dry-run` on several clusters: where the job would start soonest.
 
-use super::{Context, forward};
+use super::{Context, forward, new_jobs::NewJobs};
 use crate::{
     backend::remote::{Session, protocol::Forwarded},
     clusters::Cluster,
@@ -50,11 +50,14 @@ pub fn run(
         let soonest = starts.iter().filter(|(wait, _)| *wait == least);
         let labels: Vec<&str> = soonest.map(|(_, label)| *label).collect();
         cx.ui.note(&format!(
-            "it would start soonest on {}; submit it with '{} -M {} submit ...'",
+            "by these estimates, it would start soonest on {}; submit it with '{} -M {} submit ...'",
             labels.join(" or "),
             program::name(),
             labels[0]
         ));
+    }
+    if is_accepted {
+        NewJobs::default().report(cx, false)?;
     }
     // One cluster's refusal is no failure if another would take the job.
     let is_incomplete = errors.iter().any(|error| error.exit() == Exit::Unavailable);

@@ -10,7 +10,7 @@ use std::{
 use super::{Context, args::Selecting};
 use crate::{
     error::{Exit, Result},
-    model::{Fields, Job, Part, Selection, State, Window, rollup, units},
+    model::{Fields, IdSpec, Job, Part, Selection, State, Window, rollup, units},
     output,
     output::Format,
     track,
@@ -49,6 +49,7 @@ pub fn run(cx: &'static Context, args: Args) -> Result<Exit> {
     let ids = match args.selecting.strict_selection(cx)? {
         None => Vec::new(),
         Some(selection) if !selection.ids.is_empty() && args.selecting.filters.is_empty() => {
+            require_certain_ids(cx, &selection.ids)?;
             selection.ids
         }
         Some(selection) => {
@@ -112,6 +113,19 @@ pub fn run(cx: &'static Context, args: Args) -> Result<Exit> {
         .ui
         .report_if_failed(printed)
         .max(waited.report(&cx.clusters)))
+}
+
+/// Fails if a cluster that does not answer may have the job of an id without a prefix.
+fn require_certain_ids(cx: &Context, ids: &[IdSpec]) -> Result<()> {
+    let mut bare = ids.to_vec();
+    bare.retain(|id| id.prefix.is_none());
+    if bare.is_empty() || !cx.clusters.has_named() || !cx.clusters.are_several() {
+        return Ok(());
+    }
+    let found = cx
+        .clusters
+        .select(&Selection::of_ids(bare), Fields::PLAIN)?;
+    cx.clusters.refuse_bare_ids(ids, found.failures.iter())
 }
 
 /// The ids of the first few jobs, such as `12, 13 and 4 more`. An array is named once.

@@ -43,6 +43,7 @@ impl Prepared<'_> {
                 )
                 .message,
             ),
+            _ if self.is_delayed() => (None, self.delay_note()),
             Forecast::Waits => (
                 None,
                 format!("{title} has no free resources for the job now, and gives no start time"),
@@ -56,6 +57,16 @@ impl Prepared<'_> {
             }
         };
         Ok(Prospect { wait, sentence })
+    }
+
+    fn is_delayed(&self) -> bool {
+        let after = self.submission.settings.after.as_deref();
+        self.waits_for_retry || self.submission.hold || after.is_some_and(|ids| !ids.is_empty())
+    }
+
+    fn delay_note(&self) -> String {
+        let title = self.cluster.title();
+        format!("{title} would accept the job; its start depends on its hold or its dependencies")
     }
 
     /// The error for an obstacle, if we can say more than the scheduler did. `verdict` follows the
@@ -113,12 +124,6 @@ impl Prepared<'_> {
             forecast => forecast?,
         };
         let settings = &self.submission.settings;
-        let is_delayed = self.waits_for_retry
-            || self.submission.hold
-            || settings
-                .after
-                .as_ref()
-                .is_some_and(|after| !after.is_empty());
         let mut start = None;
         match &forecast {
             Forecast::Refused(obstacle) => return Err(self.with_gpu_queue(self.error("would refuse the job", obstacle))),
@@ -129,10 +134,8 @@ impl Prepared<'_> {
                     error.hint.as_deref().unwrap_or_default()
                 ));
             }
-            _ if is_delayed => {
-                ui.note(&format!(
-                    "{title} would accept the job; its start depends on its hold or its dependencies"
-                ));
+            _ if self.is_delayed() => {
+                ui.note(&self.delay_note());
                 return Ok(());
             }
             Forecast::Waits => ui.note(&format!(

@@ -301,7 +301,7 @@ pub fn choose_cluster<'a, 'i>(
             let labels: Vec<_> = all.iter().map(|cluster| cluster.id.label).collect();
             Err(
                 Error::usage(format!("the job could go to {}", labels.join(" or to "))).hint(
-                    "name one with -M; 'submit --dry-run' shows where a job would start soonest",
+                    "name one with -M; for a job without dependencies, --dry-run compares their start times",
                 ),
             )
         }

@@ -9,7 +9,7 @@ use std::{
     fs::OpenOptions,
     io::{self, IsTerminal, Write},
     sync::{
-        Mutex,
+        Mutex, OnceLock,
         atomic::{AtomicBool, Ordering::Relaxed},
     },
     time::Duration,
@@ -25,6 +25,9 @@ use crate::{
 };
 
 const SPINNER_AFTER: Duration = Duration::from_secs(1);
+
+/// In a forwarded command, the user's name for this cluster. Each error then names the cluster.
+pub static FORWARDED_AS: OnceLock<String> = OnceLock::new();
 
 #[derive(Default)]
 pub struct Ui {
@@ -65,6 +68,10 @@ impl Ui {
 
     pub fn error(&self, error: &Error) -> Exit {
         if error.kind != ErrorKind::ClosedPipe {
+            let error = match FORWARDED_AS.get() {
+                Some(label) => error.clone().of_cluster(label),
+                None => error.clone(),
+            };
             self.line("error:", Style::new().red().bold(), &error.message);
             if let Some(hint) = &error.hint {
                 self.line("  hint:", Style::new().cyan(), hint);

@@ -12,6 +12,9 @@ on_slurm!([Plain]:
     a_script_on_the_cluster_is_named_with_its_prefix,
     text_stays_text_under_every_login_shell,
     views_and_totals_cover_both_schedulers,
+    a_wait_takes_no_bare_id_while_a_cluster_is_down,
+    a_begin_time_is_in_the_zone_of_the_laptop,
+    errors_and_hints_name_their_cluster,
     a_listing_and_a_wait_log_in_once,
     watch_shows_both_clusters_with_a_live_log,
     exec_runs_inside_a_remote_job,
@@ -128,7 +131,7 @@ fn a_job_is_submitted_explained_and_retried_there(c: &Real) {
             .ok()
             .assert_stdout_is("failed\n");
         let again = laptop
-            .jobs(format!("retry {cluster}:last --wait"))
+            .jobs(format!("retry {cluster}:last --memory 1G --wait"))
             .exits(4)
             .stdout;
         laptop
@@ -236,6 +239,47 @@ fn views_and_totals_cover_both_schedulers(c: &Real) {
         .ok()
         .assert_stderr_has("north: ")
         .assert_stderr_has("it would start soonest on south;");
+    laptop
+        .jobs("-M all submit --dry-run --hold --wrap true --json")
+        .ok()
+        .assert_stdout_is("[]\n")
+        .assert_stderr_has("south would accept the job; its start depends on its hold")
+        .assert_stderr_lacks("soonest");
+}
+
+fn a_wait_takes_no_bare_id_while_a_cluster_is_down(c: &Real) {
+    let laptop = Laptop::new(c).with("closed");
+    let id = new_id(laptop.jobs("-M north submit --wrap true --wait"));
+    laptop
+        .jobs(format!("-M north,closed wait {}", number(&id)))
+        .exits(3)
+        .assert_stderr_has("cannot tell which cluster");
+}
+
+fn a_begin_time_is_in_the_zone_of_the_laptop(c: &Real) {
+    let laptop = Laptop::new(c);
+    for cluster in ["north", "south"] {
+        let submit = format!("-M {cluster} submit --wrap true --begin '2037-03-04 14:30:30'");
+        let id = new_id(laptop.command(submit).env("TZ", "XYZ-9").run());
+        let shown = laptop.command(format!("show {id}")).env("TZ", "UTC0");
+        shown.run().ok().assert_stdout_has("2037-03-04 05:30");
+    }
+}
+
+fn errors_and_hints_name_their_cluster(c: &Real) {
+    let laptop = Laptop::new(c);
+    laptop
+        .jobs("why nort:3")
+        .exits(2)
+        .assert_stderr_has("did you mean 'north'?");
+    laptop
+        .jobs("why north:9999999")
+        .exits(1)
+        .assert_stderr_has("'jobs -M north ls -a'");
+    laptop
+        .jobs("submit north:none.sh")
+        .exits(2)
+        .assert_stderr_has("error: north: cannot read none.sh");
 }
 
 fn a_listing_and_a_wait_log_in_once(c: &Real) {

@@ -157,8 +157,8 @@ fn request_flags(sge: &Sge, submission: &Submission, given: &[String]) -> Result
             .hint("use --gpus, or ask for one of the site's resources with --native=-l --native=NAME=VALUE"));
     }
     let mut words = resource_options::options(sge, submission, given)?;
-    // qsub reads the time in the user's own zone.
-    words.extend(options::common(settings, &(sge.machine.clock().zone)())?);
+    // qsub reads the time in this machine's zone, which is not that of a user who comes over ssh.
+    words.extend(options::common(settings, &jiff::tz::TimeZone::system())?);
     let letter = |event: &MailEvent| match event {
         MailEvent::Begin => 'b',
         MailEvent::End => 'e',

@@ -13,7 +13,7 @@ use crate::{
     model::units,
     output::Format,
     shell::Complete,
-    ui::Ui,
+    ui::{self, Ui},
 };
 
 pub const DEFAULT_TIMEOUT: Duration = Duration::from_secs(30);
@@ -128,6 +128,7 @@ impl Global {
         if let Some(forwarded) = self.forwarded {
             let mut cx = Context::for_client(&forwarded.client, Ui::new(self.verbose), config)?;
             cx.format = format;
+            let _ = ui::FORWARDED_AS.set(forwarded.client.label.clone());
             cx.forwarded = Some(forwarded);
             return Ok(cx);
         }
