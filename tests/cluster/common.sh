@@ -15,13 +15,17 @@ port=6810
 # The network between node01 (.1) and Grid Engine's second host (.2). Both ends are inside the cluster.
 link=192.0.2
 users=(amy bob)
-user_path=$dir/bin:/usr/local/bin:/usr/bin:/bin
+# Where PBS is installed, if this is a cluster of PBS.
+pbs=
+[[ ! -L $dir/pbs-installation ]] || pbs=$(readlink "$dir/pbs-installation")
+user_path=$dir/bin:${pbs:+$pbs/bin:}/usr/local/bin:/usr/bin:/bin
 # A cluster records its profile, so only `cluster up` needs CLUSTER_SITE.
 site=plain
 [[ ! -s $dir/site ]] || site=$(<"$dir/site")
 settings=(
   "CLUSTER_DIR=$dir" "CLUSTER_SITE=$site" "SLURM_CONF=$dir/slurm/slurm.conf"
   "SGE_ROOT=$dir/sge" SGE_CELL=default "SGE_QMASTER_PORT=$((port + 8))" "SGE_EXECD_PORT=$((port + 9))"
+  PBS_CONF_FILE=/run/pbs/pbs.conf
 )
 # Arguments for env that turn root's settings into a user's.
 user_settings=()
