@@ -9,13 +9,14 @@ pub mod common;
 #[cfg(any(test, feature = "memory-backend"))]
 pub mod memory;
 mod neighbours;
+mod pbs;
 mod policy;
 pub mod remote;
 mod sge;
 mod slurm;
 mod target;
 
-use std::{ffi::OsString, sync::Arc, time::Duration};
+use std::{ffi::OsString, ops::RangeInclusive, sync::Arc, time::Duration};
 
 use serde::{Deserialize, Serialize};
 
@@ -45,6 +46,7 @@ use crate::{
 pub const KINDS: &[&Kind] = &[
     &slurm::KIND,
     &sge::KIND,
+    &pbs::KIND,
     #[cfg(feature = "memory-backend")]
     &memory::KIND,
 ];
@@ -61,9 +63,14 @@ pub struct Kind {
     pub dialect: Option<&'static Dialect>,
     /// Whether `12.3` is a step of job 12. Otherwise it is a task.
     pub has_steps: bool,
-    /// The largest job number. The native commands could truncate a larger one to another job's
-    /// number.
-    pub largest_number: JobNumber,
+    /// Whether an id can end with the name of a server, as in `12.head`.
+    pub has_servers: bool,
+    /// The numbers that its jobs can have. The native commands could truncate a larger one to
+    /// another job's number.
+    pub numbers: RangeInclusive<JobNumber>,
+    /// It is used only if the user asks for it, or if no other kind has a cluster here. Support for
+    /// a new kind then changes nothing on a machine that also has an older one.
+    pub yields: bool,
     /// The state that a native code stands for, if the code is this scheduler's.
     pub state_of: fn(&str) -> Option<State>,
     pub detect: Detect,

@@ -41,7 +41,7 @@ impl Clusters {
         for name in names.iter().filter(|name| !name.trim().is_empty()) {
             match &*cluster_name(name)? {
                 ALL => self.choose_all()?,
-                LOCAL => self.local.iter().for_each(|own| self.put_into_use(own)),
+                LOCAL => self.choose_local(),
                 name => match self.find(name)? {
                     Some(cluster) => self.put_into_use(cluster),
                     None if is_reserved(name) => {}
@@ -50,6 +50,44 @@ impl Clusters {
             }
         }
         Ok(())
+    }
+
+    /// Puts this machine's clusters into use. Those that yield come only if no other is left.
+    fn choose_local(&self) {
+        let present = || self.local.iter().filter(|own| own.absence.get().is_none());
+        let has_other = present().any(|own| !own.kind.yields);
+        for cluster in present().filter(|own| !(own.kind.yields && has_other)) {
+            self.put_into_use(cluster);
+        }
+    }
+
+    /// Whether a cluster has yielded to others, which may yet turn out to be absent.
+    pub fn has_reserve(&self) -> bool {
+        let is_reserve = |own: &&Cluster| {
+            own.kind.yields && own.absence.get().is_none() && self.labelled(own.id.label).is_none()
+        };
+        !self.are_named_by_user && !self.has_named() && self.local.iter().any(is_reserve)
+    }
+
+    /// Uses the reserve if no cluster is left. Returns whether there is one now.
+    pub(super) fn use_reserve(&self) -> bool {
+        let is_needed = self.iter().next().is_none() && self.has_reserve();
+        if is_needed {
+            self.choose_local();
+        }
+        is_needed && self.iter().next().is_some()
+    }
+
+    /// Finds out which schedulers are installed without a cluster. Only a query shows that.
+    pub fn drop_absent(&self) -> Result<()> {
+        let query = |cluster: &Cluster| {
+            if cluster.id.is_named() {
+                Ok(Vec::new())
+            } else {
+                cluster.queue_names()
+            }
+        };
+        self.query_each(query).map(drop)
     }
 
     fn choose_all(&self) -> Result<()> {

@@ -81,7 +81,8 @@ impl Cluster {
     pub fn may_have(&self, id: &IdSpec) -> bool {
         id.is_for(self.id)
             && (id.prefix.is_some() || !self.needs_prefix())
-            && id.number <= self.kind.largest_number
+            && self.kind.numbers.contains(&id.number)
+            && (id.server.is_none() || self.kind.has_servers)
     }
 
     /// Returns the id as this cluster reads it, or `None` if it cannot be an id here. On a

@@ -254,6 +254,9 @@ impl Clusters {
                 result => present.push((cluster, result)),
             }
         }
+        if self.use_reserve() {
+            return self.query_each(query);
+        }
         self.require_one()?;
         Ok(present)
     }

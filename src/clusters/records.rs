@@ -55,6 +55,12 @@ pub(super) fn why_missing(all: &[Records], id: &IdSpec) -> String {
     else {
         return "no such job".into();
     };
+    if let Some(server) = job.server.filter(|_| !id.has_server_of(job)) {
+        return format!(
+            "no such job; job {} here is of the server {server}",
+            id.number
+        );
+    }
     match (
         records.cluster.interpret(id).map(|id| id.part),
         &job.id.part,
@@ -73,10 +79,11 @@ impl Clusters {
     pub(super) fn records(&self, ids: &[IdSpec], query: Query) -> Result<Vec<Records<'_>>> {
         self.require_one()?;
         self.check_prefixes(ids)?;
-        if let Some(id) = ids
-            .iter()
-            .find(|id| !self.iter().any(|cluster| cluster.may_have(id)))
-        {
+        let is_foreign = |id: &&IdSpec| !self.iter().any(|cluster| cluster.may_have(id));
+        if self.has_reserve() && ids.iter().any(|id| is_foreign(&id)) {
+            self.drop_absent()?;
+        }
+        if let Some(id) = ids.iter().find(is_foreign) {
             if id.prefix.is_none() && self.iter().all(|cluster| cluster.needs_prefix()) {
                 return Err(Error::usage(format!("{id} names no cluster"))
                     .hint(format!("write NAME:{id}, or add -M NAME")));

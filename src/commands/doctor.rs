@@ -61,6 +61,10 @@ pub fn run(cx: &Context, args: Args) -> Result<Exit> {
 
 /// The checks of every cluster, and one row for each kind of scheduler that is not in use.
 fn schedulers(cx: &Context) -> Vec<Check> {
+    if cx.clusters.has_reserve() {
+        // An error shows again in the checks.
+        let _ = cx.clusters.drop_absent();
+    }
     let asked = cx
         .clusters
         .query_each(|cluster| Ok(cluster.backend.doctor()))
@@ -73,7 +77,10 @@ fn schedulers(cx: &Context) -> Vec<Check> {
         answers.extend(
             own.map(|(cluster, answer)| (cluster.id, answer.clone().and_then(|checks| checks))),
         );
-        if !cx.clusters.has_named() && answers.iter().all(|(cluster, _)| cluster.kind != kind.name)
+        let has_yielded = kind.yields && answers.iter().any(|(_, answer)| answer.is_ok());
+        if !cx.clusters.has_named()
+            && !has_yielded
+            && answers.iter().all(|(cluster, _)| cluster.kind != kind.name)
         {
             let absence = Error::new(ErrorKind::Absent, why_not_in_use(cx, kind));
             answers.push((ClusterId::new(kind.name, kind.name), Err(absence)));

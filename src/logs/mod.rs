@@ -33,6 +33,13 @@ pub fn find(machine: &dyn Machine, job: &Job, stream: Stream) -> Result<Log> {
 /// The file, and the path that it was found by.
 fn locate<'a>(machine: &dyn Machine, job: &'a Job, stream: Stream) -> Result<(Log, &'a LogPath)> {
     let LogPaths { paths, guessed, .. } = stream.paths(job);
+    if let Some(hint) = &stream.paths(job).withheld {
+        let message = format!(
+            "the output of job {} stays on its node until the job ends",
+            job.id
+        );
+        return Err(Error::refused(message).hint(hint));
+    }
     let mut tried = Vec::new();
     for pattern in paths {
         let mut problem = None;

@@ -18,6 +18,12 @@ pub struct Details {
     pub stderr: LogPaths,
     pub command: Option<String>,
     pub dependencies: Vec<Dependency>,
+    /// The scheduler cannot remove a dependency.
+    pub has_fixed_dependencies: bool,
+    /// Only an admin can clear its error state.
+    pub is_error_final: bool,
+    /// The limit that ended it was on CPU time.
+    pub ran_out_of_cpu_time: bool,
     /// It does not start before this.
     pub begin_at: Option<Time>,
     /// The nodes that it must have, as a host list.
@@ -140,6 +146,10 @@ pub struct LogPaths {
     pub guessed: bool,
     /// A file that may be the log or may be the job's data. We name it but never print it.
     pub doubtful: Option<String>,
+    /// Set while the output stays on the job's node, to be copied when the job ends. A file at one
+    /// of the paths is then an earlier job's. The text says how to get the output sooner.
+    #[serde(default)]
+    pub withheld: Option<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -24,6 +24,8 @@ pub struct Dialect {
     /// The text for `sh` that gives a fact in one of its jobs.
     pub expression: fn(JobFact) -> &'static str,
     pub lowest_task: u32,
+    /// Whether a script starts in the home directory, whatever its directives say.
+    pub starts_at_home: bool,
 }
 
 /// What a running job can only learn from its scheduler.

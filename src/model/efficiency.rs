@@ -54,6 +54,9 @@ impl Job {
     pub fn reached_time_limit(&self) -> bool {
         /// A warning signal can end a job a little early.
         const NEARLY: f64 = 0.8;
+        if self.details().ran_out_of_cpu_time {
+            return false;
+        }
         let Some((used, limit)) = self.elapsed_seconds.zip(self.time_limit.seconds()) else {
             return true;
         };

@@ -4,7 +4,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Job, TaskSet, Word, tasks::Run, units::digits, word};
+use super::{Job, TaskSet, Word, hostlist, tasks::Run, units::digits, word};
 use crate::{
     error::{Error, Result},
     program,
@@ -17,7 +17,7 @@ const MAX_STRIDED: u64 = 5_000_000;
 /// The same limit if the ranges overlap, which makes merging them slow.
 const MAX_INTERLEAVED: u64 = 200;
 
-/// Wide enough for any scheduler. `Kind::largest_number` has each scheduler's own limit.
+/// Wide enough for any scheduler. `Kind::numbers` has each scheduler's own limit.
 pub type JobNumber = u64;
 
 /// One of the clusters in use.
@@ -149,6 +149,9 @@ pub struct IdSpec {
     pub part: Part,
     /// What follows a dot: a step where the scheduler has steps, a task elsewhere.
     pub dot: Option<String>,
+    /// What follows a dot, if that is the name of a host.
+    #[serde(default)]
+    pub server: Option<String>,
     /// What follows a semicolon.
     pub cluster_name: Option<String>,
 }
@@ -187,11 +190,13 @@ impl IdSpec {
         for piece in word.split(',') {
             // After `12_3` a bare number or range is one more task, never another job.
             let is_range =
-                piece.starts_with(|c: char| c.is_ascii_digit()) && !piece.contains(['_', '+']);
+                piece.starts_with(|c: char| c.is_ascii_digit()) && !piece.contains(['_', '+', '[']);
             if end > 0 && !(in_tasks && is_range) {
                 let id = &word[start..end - 1];
-                specs.push(IdSpec::parse(id)?);
-                if is_range && !piece.contains('.') && id.contains('.') {
+                let spec = IdSpec::parse(id)?;
+                let has_dotted_task = id.contains('.') && spec.server.is_none();
+                specs.push(spec);
+                if is_range && !piece.contains('.') && has_dotted_task {
                     let (job, task) = id.split_once('.').unwrap_or_default();
                     return Err(Error::usage(format!(
                         "'{id},{piece}' could be two tasks or two jobs"
@@ -208,7 +213,7 @@ impl IdSpec {
                 .split_once(':')
                 .filter(|(name, _)| name.starts_with(char::is_alphabetic))
                 .map_or(piece, |(_, id)| id);
-            in_tasks = (in_tasks || own_part.contains('_'))
+            in_tasks = (in_tasks || own_part.contains(['_', '[']))
                 && !own_part.replace("...", "").contains([']', '.', ';']);
             end += piece.len() + 1;
         }
@@ -228,7 +233,8 @@ impl IdSpec {
                 .filter(|(_, tasks)| tasks.starts_with(|c: char| c.is_ascii_digit() || c == '['))
             {
                 // In `12_[1,13]` the brackets show that 13 is a task.
-                array = IdSpec::read(number).filter(|_| !tasks.contains(['[', '.', ';']));
+                array = IdSpec::read(number)
+                    .filter(|id| id.server.is_none() && !tasks.contains(['[', '.', ';']));
             } else if let Some((array, task)) = array.as_ref().zip(digits(piece)) {
                 loose.push((array.clone(), task));
             } else if TaskSet::parse(piece).is_none() {
@@ -263,7 +269,18 @@ impl IdSpec {
             _ => (None, text),
         };
         let (text, mut dot) = split(text, '.');
+        let is_step = |step: &str| {
+            let word = step.to_ascii_lowercase();
+            ["batch", "extern", "interactive"].contains(&word.as_str())
+                || step.splitn(2, '+').all(|n| digits::<u32>(n).is_some())
+        };
+        let server = dot.take_if(|dot| !is_step(dot) && is_host_name(dot));
+        let bracketed = text.strip_suffix(']').and_then(|text| text.split_once('['));
         let (number, mut part) = match (split(text, '_'), split(text, '+')) {
+            ((_, None), _) if bracketed.is_some() => match bracketed? {
+                (number, "") => (number, Part::Whole),
+                (number, tasks) => (number, Part::Tasks(TaskSet::parse(tasks)?)),
+            },
             ((number, Some(tasks)), _) => {
                 let bracketed = tasks
                     .strip_prefix('[')
@@ -280,16 +297,13 @@ impl IdSpec {
             part = Part::Tasks(TaskSet::parse(range)?);
         }
         let dot = dot.map(str::to_ascii_lowercase);
-        let is_step = |step: &str| {
-            ["batch", "extern", "interactive"].contains(&step)
-                || step.splitn(2, '+').all(|n| digits::<u32>(n).is_some())
-        };
-        let number = digits(number).filter(|number| *number > 0)?;
+        let number = digits(number)?;
         (dot.as_deref().is_none_or(is_step) && cluster_name != Some("")).then(|| IdSpec {
             prefix,
             number,
             part,
             dot,
+            server: server.map(String::from),
             cluster_name: cluster_name.map(String::from),
         })
     }
@@ -307,10 +321,18 @@ impl IdSpec {
         })
     }
 
+    /// Whether the id names no server, or the one that gave the job its number.
+    pub fn has_server_of(&self, job: &Job) -> bool {
+        let is_own = |name| job.server.is_some_and(|own| hostlist::same(own, name));
+        self.server.as_deref().is_none_or(is_own)
+    }
+
     /// The part of `job` that this id names. For the id `12_1-5` and the record `12_4-9`, that is
     /// the tasks 4 and 5.
     pub fn part_of(&self, job: &Job) -> Option<Part> {
-        if self.number != job.id.number {
+        if !self.has_server_of(job) {
+            return None;
+        } else if self.number != job.id.number {
             // A task or a component can also be named by the scheduler's own number for it.
             return (self.number == job.handle && self.part == Part::Whole)
                 .then(|| job.id.part.clone());
@@ -356,6 +378,16 @@ fn check_strides(text: &str) -> Result<()> {
     Ok(())
 }
 
+fn is_host_name(text: &str) -> bool {
+    let is_label = |label: &str| {
+        !label.is_empty()
+            && label
+                .chars()
+                .all(|c| c.is_ascii_alphanumeric() || "-_".contains(c))
+    };
+    text.contains(|c: char| c.is_ascii_alphabetic()) && text.split('.').all(is_label)
+}
+
 fn split(text: &str, mark: char) -> (&str, Option<&str>) {
     text.split_once(mark)
         .map_or((text, None), |(head, tail)| (head, Some(tail)))
@@ -369,6 +401,7 @@ impl From<&JobId> for IdSpec {
             number: id.number,
             part: id.part.clone(),
             dot: None,
+            server: None,
             cluster_name: None,
         }
     }
@@ -380,7 +413,7 @@ impl fmt::Display for IdSpec {
             write!(f, "{prefix}:")?;
         }
         JobId::new(self.number, self.part.clone()).fmt(f)?;
-        if let Some(dot) = &self.dot {
+        if let Some(dot) = self.dot.as_ref().or(self.server.as_ref()) {
             write!(f, ".{dot}")?;
         }
         Ok(())

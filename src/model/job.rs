@@ -51,6 +51,9 @@ pub struct Job {
     #[serde(skip)]
     pub remote_login: Option<Word>,
     pub federated: Federated,
+    /// The server that gave the job its number, where the scheduler's ids name one.
+    #[serde(deserialize_with = "super::word::read_optional")]
+    pub server: Option<Word>,
     pub id: JobId,
     /// The scheduler's own number for this record, which for a task or a component may differ from
     /// the job's.
@@ -61,7 +64,7 @@ pub struct Job {
     /// A comma list if the job may still go to several, or runs in several.
     pub queue: Text,
     pub qos: Text,
-    /// Grid Engine's project, or Slurm's workload key.
+    /// The project, or on Slurm the workload key.
     pub project: Text,
     pub state: State,
     pub native_state: Text,
@@ -190,6 +193,7 @@ impl Job {
             cluster: self.cluster,
             cluster_name: self.cluster_name.clone(),
             remote_login: self.remote_login,
+            server: self.server,
             id: self.id.with_part(part),
             handle: self.handle,
             name: self.name.clone(),

@@ -80,6 +80,8 @@ pub enum Reason {
     QueueClosed,
     BadWorkDir(Option<String>),
     BadOutputPath(Option<String>),
+    /// The job ran, but its output could not be copied from its node.
+    OutputNotDelivered,
     /// The prolog failed, with this exit status.
     PrologFailed(Option<u32>),
     UnknownUser,
@@ -178,7 +180,7 @@ impl Reason {
             Reason::OwnReservation | Reason::Reserved { .. } => Cause::Reservation,
             Reason::NodesUnavailable(_) | Reason::QueueClosed => Cause::NodeUnavailable,
             Reason::BadWorkDir(_) => Cause::BadWorkDir,
-            Reason::BadOutputPath(_) => Cause::BadOutputPath,
+            Reason::BadOutputPath(_) | Reason::OutputNotDelivered => Cause::BadOutputPath,
             Reason::PrologFailed(_) => Cause::PrologFailed,
             Reason::UnknownUser => Cause::UnknownUser,
             Reason::ExitCode(_) | Reason::StepFailed => Cause::ExitCode,

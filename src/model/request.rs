@@ -280,6 +280,10 @@ pub enum Forecast {
     },
     /// It would be accepted and would wait. The scheduler gives no time.
     Waits,
+    /// The scheduler cannot test a submission. Its queues and nodes show no obstacle.
+    Untested {
+        has_free_resources: bool,
+    },
     /// It would be accepted, but something keeps it from starting.
     Blocked(Obstacle),
     Refused(Obstacle),

@@ -15,20 +15,12 @@ pub struct Source {
     pub dialect: Option<&'static Dialect>,
 }
 
-const FOREIGN: [Source; 2] = [
-    Source {
-        prefix: "#PBS",
-        kind: "pbs",
-        title: "PBS",
-        dialect: None,
-    },
-    Source {
-        prefix: "#BSUB",
-        kind: "lsf",
-        title: "LSF",
-        dialect: None,
-    },
-];
+const FOREIGN: Source = Source {
+    prefix: "#BSUB",
+    kind: "lsf",
+    title: "LSF",
+    dialect: None,
+};
 
 pub fn all() -> impl Iterator<Item = Source> {
     let known = KINDS.iter().filter_map(|kind| {
@@ -39,7 +31,7 @@ pub fn all() -> impl Iterator<Item = Source> {
             dialect: kind.dialect,
         })
     });
-    known.chain(FOREIGN)
+    known.chain([FOREIGN])
 }
 
 impl Source {

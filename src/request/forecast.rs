@@ -44,6 +44,10 @@ impl Prepared<'_> {
                 .message,
             ),
             _ if self.is_delayed() => (None, self.delay_note()),
+            Forecast::Untested { has_free_resources } => (
+                has_free_resources.then_some(0),
+                self.untested_note(has_free_resources),
+            ),
             Forecast::Waits => (
                 None,
                 format!("{title} has no free resources for the job now, and gives no start time"),
@@ -62,6 +66,15 @@ impl Prepared<'_> {
     fn is_delayed(&self) -> bool {
         let after = self.submission.settings.after.as_deref();
         self.waits_for_retry || self.submission.hold || after.is_some_and(|ids| !ids.is_empty())
+    }
+
+    fn untested_note(&self, has_free_resources: bool) -> String {
+        format!(
+            "{} would accept the job, as far as its queues and nodes show, and {} free resources \
+             for it now; it cannot test a submission",
+            self.cluster.title(),
+            if has_free_resources { "has" } else { "has no" }
+        )
     }
 
     fn delay_note(&self) -> String {
@@ -137,6 +150,9 @@ impl Prepared<'_> {
             _ if self.is_delayed() => {
                 ui.note(&self.delay_note());
                 return Ok(());
+            }
+            Forecast::Untested { has_free_resources } => {
+                ui.note(&self.untested_note(*has_free_resources));
             }
             Forecast::Waits => ui.note(&format!(
                 "{title} would accept the job, but has no free resources for it now, and gives no start time"

@@ -272,15 +272,8 @@ pub fn choose_cluster<'a, 'i>(
     if let Some(error) = clusters.unlisted.get() {
         return Err(error.clone());
     }
-    if clusters.are_several() {
-        // A scheduler can be installed without a cluster. Only a query shows that, so make one.
-        clusters.query_each(|cluster| {
-            if cluster.id.is_named() {
-                Ok(Vec::new())
-            } else {
-                cluster.queue_names()
-            }
-        })?;
+    if clusters.are_several() || clusters.has_reserve() {
+        clusters.drop_absent()?;
     }
     let all: Vec<&Cluster> = clusters.iter().collect();
     let by_id = ids.find_map(|id| clusters.labelled(id.prefix.as_deref()?));

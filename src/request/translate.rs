@@ -167,8 +167,16 @@ pub fn translate(
         .iter()
         .map(|line| format!("{} {line}\n", own.directive))
         .collect();
+    let enter = match &submission.settings.work_dir {
+        _ if !own.starts_at_home => String::new(),
+        Some(path) => format!("cd {} || exit\n", quote(path)),
+        None => format!(
+            "cd \"{}\" || exit\n",
+            (own.expression)(JobFact::SubmitDirectory)
+        ),
+    };
     let set_up = format!(
-        "# The variables that this script expects from {}.\n{}{}",
+        "{enter}# The variables that this script expects from {}.\n{}{}",
         source.title,
         stand_ins.commands,
         variables::exports(&read.variables)

@@ -28,7 +28,7 @@ impl<C: PartialEq> Batch<C> {
     }
 
     /// Returns each command with its ids. `write` formats the tasks of one array as native ids.
-    /// Tasks are left out if the same command already has the number of the whole array.
+    /// Tasks are left out if the same command already has the whole array, as `12` or `12[]`.
     pub fn into_commands(
         self,
         write: fn(JobNumber, &TaskSet) -> Vec<String>,
@@ -38,9 +38,9 @@ impl<C: PartialEq> Batch<C> {
             .map(move |(command, Ids { mut words, tasks })| {
                 let mut seen = HashSet::new();
                 words.retain(|word| seen.insert(word.clone()));
-                let parts = tasks
-                    .iter()
-                    .filter(|(number, _)| !seen.contains(&number.to_string()));
+                let parts = tasks.iter().filter(|(number, _)| {
+                    !seen.contains(&number.to_string()) && !seen.contains(&format!("{number}[]"))
+                });
                 words
                     .extend(parts.flat_map(|(number, sets)| write(*number, &TaskSet::union(sets))));
                 (command, words)

@@ -2,8 +2,10 @@
 
 pub mod batch;
 pub mod complaints;
+pub mod conditions;
 pub mod doctor;
 pub mod history;
+pub mod ssh;
 pub mod submit;
 
 use crate::{

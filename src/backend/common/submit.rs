@@ -9,7 +9,10 @@ use crate::{
         Runner,
         process::{Call, Reply},
     },
-    model::{IdSpec, Job, JobNumber, Time, Window},
+    model::{
+        IdSpec, Job, JobId, JobNumber, Part, TaskSet, Time, Window, request::MailEvent, tasks::Run,
+        units::digits,
+    },
     program,
     program::quote,
 };
@@ -145,14 +148,65 @@ impl<'a> Attempt<'a> {
 
 /// An id that is only a number.
 pub fn bare_id(number: &str) -> Option<IdSpec> {
-    let number = crate::model::units::digits(number).filter(|number| *number > 0)?;
-    Some(IdSpec {
-        prefix: None,
-        number,
-        part: Default::default(),
-        dot: None,
-        cluster_name: None,
-    })
+    let number = digits(number).filter(|number| *number > 0)?;
+    Some((&JobId::new(number, Part::Whole)).into())
+}
+
+/// The ranges of an array, on a scheduler where each needs a job of its own. `None` stands for a
+/// job that is not an array.
+pub fn ranges(kind: &Kind, tasks: Option<&TaskSet>) -> Result<Vec<Option<Run>>> {
+    const MAX_RANGES: usize = 200;
+    let Some(runs) = tasks.map(TaskSet::runs) else {
+        return Ok(vec![None]);
+    };
+    if runs.len() > MAX_RANGES {
+        let (title, count) = (kind.title, runs.len());
+        let message =
+            format!("{title} needs a job for each range of tasks, and these are {count} ranges");
+        return Err(Error::usage(message).hint(format!(
+            "submit at most {MAX_RANGES} at a time; --retry takes a part of an array, \
+             as in 12_1-500"
+        )));
+    }
+    Ok(runs.iter().copied().map(Some).collect())
+}
+
+/// Whether the jobs of these ranges must run one after another, and says so if they must. Each job
+/// has its own throttle, so together they could exceed it.
+pub fn must_take_turns(runner: &Runner, throttle: Option<u32>, ranges: usize) -> bool {
+    let Some(most) = throttle.filter(|most| *most > 0 && ranges > 1) else {
+        return false;
+    };
+    runner.ui.warn_later(format!(
+        "these tasks take {ranges} jobs; each waits for the one before it, \
+         so that at most {most} run at a time"
+    ));
+    true
+}
+
+/// The letters for these events in qsub's option `-m`.
+pub fn mail_letters(events: &[MailEvent]) -> String {
+    let letter = |event: &MailEvent| match event {
+        MailEvent::Begin => 'b',
+        MailEvent::End => 'e',
+        MailEvent::Fail => 'a',
+    };
+    if events.is_empty() {
+        "n".into()
+    } else {
+        events.iter().map(letter).collect()
+    }
+}
+
+/// The events in a value of qsub's option `-m`.
+pub fn mail_events(letters: &str) -> Vec<MailEvent> {
+    let event = |letter| match letter {
+        'b' => Some(MailEvent::Begin),
+        'e' => Some(MailEvent::End),
+        'a' => Some(MailEvent::Fail),
+        _ => None,
+    };
+    letters.chars().filter_map(event).collect()
 }
 
 /// A path as the submitting command must be given it, so that it is not taken for an option.

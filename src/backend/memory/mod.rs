@@ -14,7 +14,9 @@ pub const KIND: Kind = Kind {
     program: "jobs-memory",
     dialect: None,
     has_steps: false,
-    largest_number: JobNumber::MAX,
+    has_servers: false,
+    numbers: 1..=JobNumber::MAX,
+    yields: false,
     state_of: |_| None,
     detect: |runner, _| {
         let path = runner

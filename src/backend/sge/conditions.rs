@@ -6,19 +6,16 @@
 
 use super::{Sge, list, xml::Element};
 use crate::{
-    backend::Query,
-    error::{Error, Result},
+    backend::{Query, common::conditions},
+    error::Result,
     model::{
-        IdSpec, Job, JobId, Part, Reason, State, TaskSet, Window,
+        IdSpec, Job, Reason, State, Window,
         reason::{Condition, Dependency},
         request::Predecessor,
-        units::digits,
     },
-    program::quote,
 };
 
 const KEY: &str = "jobs_after";
-const LETTERS: [(char, Condition); 2] = [('s', Condition::Succeed), ('f', Condition::Fail)];
 /// The exit code that puts a job in the error state.
 const STOP: u32 = 100;
 
@@ -26,26 +23,9 @@ pub fn are_needed(after: &[Predecessor]) -> bool {
     after.iter().any(|other| other.condition != Condition::End)
 }
 
-/// The option that stores the conditions, as in `jobs_after=s12:f13_1/3`. A comma would end the
-/// value, so a slash stands for it.
+/// The option that stores the conditions.
 pub fn option(after: &[Predecessor]) -> [String; 2] {
-    let mut entries = Vec::new();
-    for other in after {
-        if let Some((letter, _)) = LETTERS
-            .iter()
-            .find(|(_, condition)| *condition == other.condition)
-        {
-            let id = JobId {
-                prefix: None,
-                ..other.id.clone()
-            };
-            entries.push(format!("{letter}{id}").replace(',', "/").replace(':', "+"));
-        }
-    }
-    if entries.is_empty() {
-        entries.push("none".into());
-    }
-    ["-ac".into(), format!("{KEY}={}", entries.join(":"))]
+    ["-ac".into(), format!("{KEY}={}", conditions::write(after))]
 }
 
 /// The job's conditions. It is `None` if the job's launcher does not check any.
@@ -54,38 +34,15 @@ pub fn of_record(record: &Element) -> Option<Vec<Dependency>> {
         .items("JB_context")
         .iter()
         .find(|entry| entry.get("VA_variable") == KEY)?;
-    let read = |text: &str| {
-        let (id, condition) = LETTERS
-            .iter()
-            .find_map(|(letter, condition)| Some((text.strip_prefix(*letter)?, *condition)))?;
-        let id = match id.split_once('_') {
-            Some((number, tasks)) => JobId::new(
-                digits(number)?,
-                Part::Tasks(TaskSet::parse(&tasks.replace('/', ",").replace('+', ":"))?),
-            ),
-            None => JobId::new(digits(id)?, Part::Whole),
-        };
-        Some(Dependency::on(Some(id), condition))
-    };
-    Some(entry.get("VA_value").split(':').filter_map(read).collect())
-}
-
-/// Replaces each plain dependency by the condition on the same job.
-pub fn apply(conditions: &[Dependency], dependencies: &mut Vec<Dependency>) {
-    let number = |dependency: &Dependency| dependency.id.as_ref().map(|id| id.number);
-    dependencies.retain(|plain| conditions.iter().all(|own| number(own) != number(plain)));
-    dependencies.extend_from_slice(conditions);
+    Some(conditions::read(&entry.get("VA_value")))
 }
 
 /// The launcher's commands that check the conditions. If this program cannot run on the node, the
 /// script does not run either.
 pub fn check() -> Result<String> {
-    let program = std::env::current_exe()
-        .map_err(|error| Error::refused(format!("cannot find this program's path: {error}")))?;
-    // One memory arena keeps it within a small limit on virtual memory.
+    let command = conditions::check_command("sge", "$JOB_ID")?;
     Ok(format!(
-        "PATH=$PATH:$SGE_BINARY_PATH MALLOC_ARENA_MAX=1 {} --scheduler sge check-dependencies \"$JOB_ID\" || exit {STOP}; ",
-        quote(&program.to_string_lossy())
+        "PATH=$PATH:$SGE_BINARY_PATH {command} || exit {STOP}; "
     ))
 }
 

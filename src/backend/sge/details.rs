@@ -265,14 +265,14 @@ pub fn fill(job: &mut Job, record: &Element, counting: &Counting, now: Time) {
     }
     let conditions = conditions::of_record(record).unwrap_or_default();
     if let Reason::Dependency(dependencies) = &mut job.reason {
-        conditions::apply(&conditions, dependencies);
+        crate::backend::common::conditions::apply(&conditions, dependencies);
     }
     let details = job.details_mut();
     details.command = Some(command).filter(|command| !command.is_empty() && command != "STDIN");
     details.dependencies = waits_for("JB_jid_predecessor_list", Condition::End)
         .chain(waits_for("JB_ja_ad_predecessor_list", Condition::SameTask))
         .collect();
-    conditions::apply(&conditions, &mut details.dependencies);
+    crate::backend::common::conditions::apply(&conditions, &mut details.dependencies);
     details.begin_at = begin_at;
     details.array = array(record);
     details.throttle = throttle(record);

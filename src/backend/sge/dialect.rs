@@ -3,11 +3,12 @@
 //! A script is read without its site, so resources and parallel environments are known by name.
 
 use super::{counting, paths, values, values::Requests};
+use crate::backend::common::submit::mail_events;
 use crate::model::{
     TaskSet,
     dialect::{Dialect, Directives, JobFact, Meaning, NamedDependency, Variable},
     reason::Condition,
-    request::{Gpus, MailEvent},
+    request::Gpus,
     units::{self, digits},
 };
 
@@ -46,6 +47,7 @@ pub const DIALECT: Dialect = Dialect {
         JobFact::Nodes => "$NHOSTS",
     },
     lowest_task: 1,
+    starts_at_home: false,
 };
 
 /// The options that take no value. `-pe` takes two, and all others one.
@@ -163,15 +165,7 @@ fn apply(option: &[String], read: &mut Directives) -> Option<()> {
         "-t" => read.tasks = Some(TaskSet::parse(value)?),
         "-tc" => settings.throttle = Some(digits(value)?),
         "-M" => options.mail_to = Some(text()?),
-        "-m" => {
-            let event = |letter| match letter {
-                'b' => Some(MailEvent::Begin),
-                'e' => Some(MailEvent::End),
-                'a' => Some(MailEvent::Fail),
-                _ => None,
-            };
-            options.mail = Some(value.chars().filter_map(event).collect());
-        }
+        "-m" => options.mail = Some(mail_events(value)),
         "-r" => options.may_rerun = Some(value.starts_with(['y', 'Y'])),
         "-h" => read.hold = true,
         "-hold_jid" => {

@@ -76,7 +76,9 @@ pub const KIND: Kind = Kind {
     program: "qhost",
     dialect: Some(&dialect::DIALECT),
     has_steps: false,
-    largest_number: u32::MAX as JobNumber,
+    has_servers: false,
+    numbers: 1..=u32::MAX as JobNumber,
+    yields: false,
     state_of,
     detect,
 };

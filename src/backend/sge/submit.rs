@@ -19,7 +19,7 @@ use crate::{
     machine::{login_shell, process::Call},
     model::{
         EffectiveRequest, IdSpec, Script, Submission, TaskSet,
-        request::{LogPatterns, MailEvent, NewJob},
+        request::{LogPatterns, NewJob},
         script::Origin,
         tasks::Run,
         units::digits,
@@ -27,8 +27,6 @@ use crate::{
     program::quote,
 };
 
-/// An array is one range of tasks, so any other set takes a job for each range.
-const MAX_RANGES: usize = 200;
 /// Parts of the names of variables that most likely hold a secret.
 const SECRETS: [&str; 5] = ["TOKEN", "SECRET", "PASSWORD", "PASSWD", "API_KEY"];
 
@@ -159,18 +157,7 @@ fn request_flags(sge: &Sge, submission: &Submission, given: &[String]) -> Result
     let mut words = resource_options::options(sge, submission, given)?;
     // qsub reads the time in this machine's zone, which is not that of a user who comes over ssh.
     words.extend(options::common(settings, &jiff::tz::TimeZone::system())?);
-    let letter = |event: &MailEvent| match event {
-        MailEvent::Begin => 'b',
-        MailEvent::End => 'e',
-        MailEvent::Fail => 'a',
-    };
-    let mail = options.mail.as_ref().map(|events| {
-        if events.is_empty() {
-            "n".into()
-        } else {
-            events.iter().map(letter).collect()
-        }
-    });
+    let mail = options.mail.as_deref().map(submit::mail_letters);
     let rerun = options
         .may_rerun
         .map(|yes| if yes { "y" } else { "n" }.into());
@@ -400,22 +387,11 @@ fn with_script(sge: &Sge, submission: &Submission, given: &[String], call: Call)
 }
 
 fn ranges(submission: &Submission) -> Result<Vec<Option<Run>>> {
-    let Some(tasks) = &submission.tasks else {
-        return Ok(vec![None]);
-    };
-    if tasks.contains(0) {
+    let tasks = submission.tasks.as_ref();
+    if tasks.is_some_and(|tasks| tasks.contains(0)) {
         return Err(Error::usage("Grid Engine has no task 0").hint("number the tasks from 1"));
-    } else if tasks.runs().len() > MAX_RANGES {
-        let count = tasks.runs().len();
-        let message = format!(
-            "Grid Engine needs a job for each range of tasks, and these are {count} ranges"
-        );
-        return Err(Error::usage(message).hint(format!(
-            "submit at most {MAX_RANGES} at a time; --retry takes a part of an array, \
-             as in 12_1-500"
-        )));
     }
-    Ok(tasks.runs().iter().copied().map(Some).collect())
+    submit::ranges(&super::KIND, tasks)
 }
 
 pub fn submit(sge: &Sge, submission: &Submission, asked: &EffectiveRequest) -> Partial<NewJob> {
@@ -452,24 +428,13 @@ fn submit_each_range(
              --no-env leaves it out"
         ));
     }
-    if let Some(most) = submission
-        .settings
-        .throttle
-        .filter(|most| *most > 0 && ranges.len() > 1)
-    {
-        let count = ranges.len();
-        sge.runner.ui.warn_later(format!(
-            "these tasks take {count} jobs; each waits for the one before it, \
-             so that at most {most} run at a time"
-        ));
-    }
+    let takes_turns =
+        submit::must_take_turns(&sge.runner, submission.settings.throttle, ranges.len());
     for range in ranges {
         let mut call = start.clone().args(range.into_iter().flat_map(tasks_option));
-        // Each job has its own throttle. The total stays within it only if the jobs run one after
-        // another.
         let previous = ids
             .last()
-            .filter(|_| submission.settings.throttle > Some(0))
+            .filter(|_| takes_turns)
             .map(|job| job.id.number.to_string());
         let after: Vec<String> = after.iter().cloned().chain(previous).collect();
         if !after.is_empty() {

@@ -54,6 +54,7 @@ pub const DIALECT: Dialect = Dialect {
         JobFact::Nodes => "$SLURM_JOB_NUM_NODES",
     },
     lowest_task: 0,
+    starts_at_home: false,
 };
 
 /// The requests that can be converted only when all options have been read.

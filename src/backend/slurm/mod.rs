@@ -70,7 +70,9 @@ pub const KIND: Kind = Kind {
     program: "squeue",
     dialect: Some(&dialect::DIALECT),
     has_steps: true,
-    largest_number: u32::MAX as JobNumber,
+    has_servers: false,
+    numbers: 1..=u32::MAX as JobNumber,
+    yields: false,
     state_of: |code| {
         values::state(code)
             .filter(|(known, _)| *known == code)

@@ -132,6 +132,7 @@ pub fn assign(job: &mut Job, output: Option<&str>, error: Option<&str>, guessed:
             paths,
             guessed,
             doubtful: None,
+            withheld: None,
         }
     };
     let output = output.unwrap_or(default_pattern(job));

@@ -58,6 +58,9 @@ pub fn run(
                         Error::refused(format!("job {} will never start", job.id)).hint(hint)
                     );
                 }
+                Err(error) if stream.paths(&job).withheld.is_some() => {
+                    cx.ui.warn_later(error.message);
+                }
                 Err(_) => {}
             }
         }

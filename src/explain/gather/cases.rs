@@ -12,8 +12,9 @@ use crate::{
 /// Whether the job has a problem that `why` reports even if the user did not name the job.
 pub fn needs_attention(job: &Job) -> bool {
     match job.state {
-        State::Completed => job.reason == Reason::StepFailed,
-        State::Cancelled | State::Running | State::Starting | State::Completing => false,
+        State::Completed => matches!(job.reason, Reason::StepFailed | Reason::OutputNotDelivered),
+        State::Cancelled => job.reason.is_hopeless(),
+        State::Running | State::Starting | State::Completing => false,
         State::Unknown => !job.ended,
         _ => true,
     }

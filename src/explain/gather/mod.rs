@@ -56,6 +56,7 @@ fn load_all_here(clusters: &Clusters, jobs: &mut [Job]) -> Vec<Error> {
             LogPaths {
                 guessed: path.is_some() && stream.paths(job).guessed,
                 paths: Vec::from_iter(path),
+                withheld: stream.paths(job).withheld.clone(),
                 doubtful: None,
             }
         });

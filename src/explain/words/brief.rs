@@ -95,6 +95,7 @@ pub(super) fn words(job: &Job, viewer: &Viewer) -> String {
         Reason::QueueClosed => "its queue is closed".into(),
         Reason::BadWorkDir(path) => with_path("cannot enter its directory", path),
         Reason::BadOutputPath(path) => with_path("cannot write its output", path),
+        Reason::OutputNotDelivered => "its output was not delivered".into(),
         Reason::PrologFailed(_) => "the site's start-up script failed".into(),
         Reason::UnknownLimit => "killed for a limit, and the record does not say which".into(),
         Reason::UnknownUser => "its node does not know its owner".into(),

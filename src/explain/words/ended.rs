@@ -3,8 +3,9 @@
 use super::{Case, Folder, advice, brief, listed, waiting::ASK_SUPPORT};
 use crate::{
     model::{
-        Part, Reason, State, Step,
+        JobId, Part, Reason, State, Step,
         details::{Diagnosis, Outlook},
+        reason::{Condition, Dependency},
         signal::Signal,
         units,
     },
@@ -94,6 +95,18 @@ impl Case<'_> {
                 };
                 ended(format!("failed{after}, because {why}")).notes([note.into()]).fix(format!("{how}; then: {}", self.again("")))
             }
+            Reason::Timeout if job.details().ran_out_of_cpu_time => {
+                ended(format!("reached its limit on CPU time{after}"))
+                    .notes(["more --time does not help, because that is the elapsed time".into()])
+                    .fix("raise that limit in the script, and submit it again".to_string())
+            }
+            Reason::OutputNotDelivered => ended(format!(
+                "completed{after}, but its output could not be copied from {}",
+                job.nodes
+            ))
+            .notes(["most often the directory of its log does not exist".into()])
+            .fix(format!("{ASK_SUPPORT} for the copy that is kept on the node")),
+            Reason::Dependency(on) => self.deleted_for_dependency(on),
             Reason::Timeout if job.started_at.is_none() => {
                 ended("passed its deadline before it could start".into()).fix(self.again(""))
             }
@@ -185,6 +198,9 @@ impl Case<'_> {
                     .notes([format!("if it happens again, {ASK_SUPPORT}")])
                     .fix(self.again(""))
             }
+            _ if job.state == State::Failed && !job.script_has_run() => {
+                ended(format!("never ran: {}", brief::words(job, self.viewer))).fix(self.again(""))
+            }
             _ => ended(format!(
                 "ended ({}){after}: {}",
                 job.state,
@@ -196,6 +212,35 @@ impl Case<'_> {
         self.with_retries(diagnosis.notes(
             restarts.map(|restarts| format!("this was run number {}", restarts.saturating_add(1))),
         ))
+    }
+
+    fn deleted_for_dependency(&self, on: &[Dependency]) -> Diagnosis {
+        let why = brief::words(self.job, self.viewer);
+        let diagnosis = Diagnosis::new(
+            Outlook::Ended,
+            format!("was cancelled before its script began, because {why}"),
+        );
+        let failed = on
+            .iter()
+            .filter(|it| it.hopeless && it.condition != Condition::Fail);
+        let ids: Vec<String> = failed
+            .filter_map(|it| it.id.as_ref())
+            .map(|id| {
+                JobId {
+                    prefix: self.job.id.prefix,
+                    ..id.with_part(Part::Whole)
+                }
+                .to_string()
+            })
+            .collect();
+        let (name, ids) = (program::name(), ids.join(" "));
+        if ids.is_empty() {
+            diagnosis
+        } else if self.job.details().can_be_retried {
+            diagnosis.fix(format!("{name} retry {ids} {}", self.job.id))
+        } else {
+            diagnosis.fix(format!("{name} why {ids}"))
+        }
     }
 
     /// Names the jobs that have run this one again. If they have all of its tasks, the fix is to ask

@@ -73,6 +73,16 @@ impl Case<'_> {
 
     pub(super) fn in_error(&self) -> Diagnosis {
         let job = self.job;
+        if job.details().is_error_final {
+            let make = match self.folder() {
+                Some((folder, Folder::Creatable)) => format!("run mkdir -p {}, ", quote(&folder)),
+                _ => String::new(),
+            };
+            let kill = self.command("kill");
+            return blocked(self.launch_failure())
+                .notes(["only an admin can let it try again".into()])
+                .fix(format!("{make}end it with '{kill}' and submit it again"));
+        }
         let again = self.command("requeue");
         let moved = |flag: &str, place: &str| {
             format!(

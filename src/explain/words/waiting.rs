@@ -194,7 +194,13 @@ impl Case<'_> {
         let stuck = with_outlook(&[Outlook::Blocked]);
         let doubtful = with_outlook(&[Outlook::Blocked, Outlook::Unknown]);
         let without = self.update("--after none");
-        if can_never_be_met(on) {
+        let is_fixed = self.job.details().has_fixed_dependencies;
+        if can_never_be_met(on) && is_fixed {
+            never(needs(&such(&|dependency| dependency.hopeless))).fix(format!(
+                "end it with '{}' and submit it again",
+                self.command("kill")
+            ))
+        } else if can_never_be_met(on) {
             let failed = such(&|dependency| {
                 dependency.hopeless && dependency.condition == Condition::Succeed
             });
@@ -226,7 +232,8 @@ impl Case<'_> {
         } else if !doubtful.is_empty() {
             may_start(needs(&doubtful)).fix(ask_about(&doubtful))
         } else {
-            self.starts_when_due(needs(&such(&|_| true))).fix(without)
+            self.starts_when_due(needs(&such(&|_| true)))
+                .fix((!is_fixed).then_some(without))
         }
     }
 

@@ -1,6 +1,6 @@
 //! A call of a native command, and its reply.
 
-use std::{ffi::OsString, sync::mpsc::SyncSender, time::Duration};
+use std::{ffi::OsString, path::PathBuf, sync::mpsc::SyncSender, time::Duration};
 
 use serde::{Deserialize, Serialize};
 
@@ -27,6 +27,11 @@ pub struct Call {
     pub keep: &'static [&'static str],
     pub set: &'static [(&'static str, &'static str)],
     pub input: Option<Vec<u8>>,
+    /// Where the command runs, if not in the current directory.
+    pub directory: Option<PathBuf>,
+    /// Turns stdout into text as it arrives, in parts that end with an empty line. What this leaves
+    /// out reaches no cache and no recording.
+    pub clean: Option<fn(&[u8]) -> String>,
     /// Whether the call changes anything. Such a call is not cached, recorded, or run in a dry run.
     pub mutates: bool,
     /// A test on stdout and on stderr. If it passes, the command has done its work, so it is

@@ -139,6 +139,9 @@ fn command_for(call: &Call) -> Command {
             command.env_remove(name);
         }
     }
+    if let Some(directory) = &call.directory {
+        command.current_dir(directory).env("PWD", directory);
+    }
     command.args(&call.args).envs(call.set.iter().copied());
     command
 }

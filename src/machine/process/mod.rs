@@ -60,12 +60,20 @@ pub fn run(call: &Call, timeout: Duration, waiting: impl Fn(Duration)) -> io::Re
     let is_enlarged = pipes[0]
         .as_ref()
         .is_some_and(|pipe| fcntl_setpipe_size(pipe, PIPE_BYTES).is_ok());
+    let mut cleaned = String::new();
     let mut last_output = start;
     let (code, timed_out) = loop {
         let open = pipes.iter().any(Option::is_some);
         if open && read_some(&mut pipes, &mut output)? {
             if let Some(stream) = &call.stream {
                 pass_on(&mut output[0], stream);
+            }
+            if let Some(clean) = call.clean
+                && output[0].len() > PIPE_BYTES
+                && let Some(end) = memchr::memmem::rfind(&output[0], b"\n\n")
+            {
+                cleaned += &clean(&output[0][..end + 2]);
+                output[0].drain(..end + 2);
             }
             last_output = Instant::now();
             if is_enlarged && pipes[0].is_some() && output[0].len() > LONG_OUTPUT {
@@ -84,7 +92,10 @@ pub fn run(call: &Call, timeout: Duration, waiting: impl Fn(Duration)) -> io::Re
         {
             break (Some(0), false);
         }
-        if output.iter().any(|bytes| bytes.len() > MAX_OUTPUT_BYTES) {
+        if output
+            .iter()
+            .any(|bytes| cleaned.len() + bytes.len() > MAX_OUTPUT_BYTES)
+        {
             return Err(io::ErrorKind::FileTooLarge.into());
         }
         if start.elapsed() > timeout {
@@ -92,7 +103,12 @@ pub fn run(call: &Call, timeout: Duration, waiting: impl Fn(Duration)) -> io::Re
         }
         waiting(start.elapsed());
     };
-    let [stdout, stderr] = output.map(ByteVec::into_string_lossy);
+    let [stdout, stderr] = output;
+    let stdout = match call.clean {
+        Some(clean) => cleaned + &clean(&stdout),
+        None => stdout.into_string_lossy(),
+    };
+    let stderr = stderr.into_string_lossy();
     Ok(Reply {
         code,
         timed_out,
