@@ -43,7 +43,7 @@ fn site_name() -> String {
 /// Debian's wrappers for Grid Engine cost 60 ms a call, so the programs themselves come first.
 fn user_path() -> String {
     format!(
-        "{}/bin:/usr/lib/gridengine:/usr/bin:/bin",
+        "{0}/bin:{0}/pbs-installation/bin:/usr/lib/gridengine:/usr/bin:/bin",
         env::var("CLUSTER_DIR").unwrap()
     )
 }
@@ -67,14 +67,20 @@ impl<'a> Case<'a> {
     }
 
     pub fn is_slurm(&self) -> bool {
-        self.cluster.is_slurm()
+        self.cluster.real.is(Scheduler::Slurm)
+    }
+
+    /// How the scheduler's own commands name a whole job or array.
+    pub fn native_id(&self, id: u64) -> String {
+        self.cluster.real.native_id(id)
     }
 
     /// The value for this scheduler.
-    pub fn either<T>(&self, slurm: T, sge: T) -> T {
+    pub fn by_scheduler<T>(&self, slurm: T, sge: T, pbs: T) -> T {
         match self.cluster.real.scheduler() {
             Scheduler::Slurm => slurm,
             Scheduler::Sge => sge,
+            Scheduler::Pbs => pbs,
         }
     }
 
@@ -169,7 +175,7 @@ impl<'a> Case<'a> {
         let name = format!("{}-{label}", self.name);
         let directives = self.cluster.judge.directives(&name, work);
         let task = if work.tasks > 0 {
-            self.either("$SLURM_ARRAY_TASK_ID", "$SGE_TASK_ID")
+            self.by_scheduler("$SLURM_ARRAY_TASK_ID", "$SGE_TASK_ID", "$PBS_ARRAY_INDEX")
         } else {
             "0"
         };
@@ -193,7 +199,7 @@ impl<'a> Case<'a> {
             work.user,
             &format!(
                 "{} {name}.sh",
-                self.either("sbatch --parsable", "qsub -terse")
+                self.by_scheduler("sbatch --parsable", "qsub -terse", "qsub -f")
             ),
         );
         self.adopt(&name, &run)
@@ -204,7 +210,7 @@ impl<'a> Case<'a> {
     pub fn adopt(&self, name: &str, run: &Run) -> Option<Job> {
         let id = run
             .stdout
-            .split(['.', ';', ',', '\n'])
+            .split(['.', ';', ',', '[', '\n'])
             .next()?
             .parse()
             .ok()?;
@@ -298,9 +304,10 @@ impl<'a> Case<'a> {
         let slurm = format!("squeue -h -o '%i %P %T %r' -j {0}; sinfo -h", job.id);
         let run = self.run_as(
             User::Root,
-            &self.either(
+            &self.by_scheduler(
                 slurm,
                 format!("qalter -w p {}; qstat -f -explain E", job.id),
+                format!("qstat -s -w {}", self.native_id(job.id)),
             ),
         );
         run.stdout
@@ -312,8 +319,7 @@ impl<'a> Case<'a> {
     pub fn cancel_all(&self) {
         let ids = self.submitted.take();
         if self.cluster.rows().iter().any(|row| ids.contains(&row.job)) {
-            let command = self.cluster.real.as_root(self.either("scancel", "qdel"));
-            command.args(ids.iter().map(u64::to_string)).run();
+            self.cluster.real.cancel_as_root(&ids);
         }
     }
 }

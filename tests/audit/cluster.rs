@@ -6,7 +6,7 @@ use std::thread::sleep;
 use std::time::{Duration, Instant};
 use std::{env, fs};
 
-use crate::judge::{Judge, Row, Sge, Slurm};
+use crate::judge::{Judge, Pbs, Row, Sge, Slurm};
 use crate::site::Site;
 use crate::support::{Real, Scheduler, State};
 
@@ -57,6 +57,7 @@ impl Cluster {
         let judge: Box<dyn Judge> = match scheduler {
             Scheduler::Slurm => Box::new(Slurm::new(real.clone())),
             Scheduler::Sge => Box::new(Sge::new(real.clone())),
+            Scheduler::Pbs => Box::new(Pbs::new(real.clone())),
         };
         assert!(
             judge.rows().iter().all(|row| row.is_booting),
@@ -74,14 +75,6 @@ impl Cluster {
         self.judge.site()
     }
 
-    /// The trials take "not Slurm" to mean Grid Engine. The match makes a third scheduler a compile error.
-    pub fn is_slurm(&self) -> bool {
-        match self.real.scheduler() {
-            Scheduler::Slurm => true,
-            Scheduler::Sge => false,
-        }
-    }
-
     pub fn change(&self, command: impl Into<String>, undo: impl Into<String>) -> Change<'_> {
         let command = command.into();
         self.real.as_root(&command).run().ok();
@@ -95,7 +88,7 @@ impl Cluster {
     /// Adds limits that no profile has: [`QOS`] to Slurm, and to Grid Engine a resource `disk` that differs by queue.
     pub fn add_limits(&self) -> Vec<Change<'_>> {
         let mut changes = Vec::new();
-        if self.is_slurm() {
+        if self.real.is(Scheduler::Slurm) {
             for (name, limit) in QOS {
                 changes.push(self.change(
                     format!("sacctmgr -i add qos {name} {limit}"),
@@ -105,7 +98,7 @@ impl Cluster {
             let names = QOS.map(|(name, _)| name).join(",");
             let grant = |sign| format!("sacctmgr -i modify user amy set QOS{sign}={names}");
             changes.push(self.change(grant('+'), grant('-')));
-        } else {
+        } else if self.real.is(Scheduler::Sge) {
             let complex = self.real.as_root("qconf -sc").run().ok().stdout;
             fs::write(self.real.path("complex.old"), &complex).unwrap();
             fs::write(

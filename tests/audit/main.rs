@@ -48,7 +48,7 @@ fn main() -> ExitCode {
 /// Audits each scheduler that is up, side by side.
 fn play(seed: u64, rounds: u32) {
     thread::scope(|scope| {
-        for scheduler in [Scheduler::Slurm, Scheduler::Sge] {
+        for scheduler in [Scheduler::Slurm, Scheduler::Sge, Scheduler::Pbs] {
             scope.spawn(move || {
                 let Some(cluster) = Cluster::open(scheduler, seed) else {
                     return;

@@ -34,6 +34,8 @@ pub struct Site {
     pub has_exclusive_jobs: bool,
     /// An ordinary user may see the nodes.
     pub shows_nodes: bool,
+    /// The scheduler keeps no history that a user can read.
+    pub forgets_ended_jobs: bool,
 }
 
 impl Site {

@@ -1,4 +1,4 @@
-//! A job to submit: its size and its script, in words that fit both schedulers.
+//! A job to submit: its size and its script, in words that fit every scheduler.
 
 use crate::dice::Dice;
 use crate::site::{Place, Site};

@@ -6,17 +6,17 @@ on_all!(needs: [Actions]; a_waiting_job_is_held_and_released, a_waiting_job_cann
 on_all!(needs: [Scripts, Actions];
     holding_a_running_job_is_refused_with_the_way_out,
     another_users_job_is_refused_and_the_rest_are_handled,
-    requeue_runs_a_job_again,
 );
-on_all!(needs: [Actions, Arrays]; some_tasks_are_held_and_released);
+on_all!(needs: [Scripts, Requeue]; requeue_runs_a_job_again);
+on_all!(needs: [Arrays, TaskHolds]; some_tasks_are_held_and_released);
 on_all!(needs: [Actions, Installed];
     a_dependency_is_told_from_a_hold_and_outlasts_a_release,
     an_admins_hold_remains,
 );
 on_all!(needs: [Scripts, Actions, Arrays];
     of_an_array_only_the_waiting_tasks_are_held,
-    requeue_takes_one_task_alone,
 );
+on_all!(needs: [Scripts, Arrays, Requeue]; requeue_takes_one_task_alone);
 on_all!(needs: [Scripts, Actions, Arrays, Installed];
     an_admin_suspends_and_resumes_a_job_and_a_task,
 );
@@ -127,7 +127,7 @@ fn an_admins_hold_remains(c: &Real) {
     let id = postponed(c).submit();
     let hold = match c.scheduler() {
         Scheduler::Slurm => "scontrol hold",
-        Scheduler::Sge => "qhold -h o",
+        Scheduler::Sge | Scheduler::Pbs => "qhold -h o",
     };
     as_root(c, format!("{hold} {id}"));
     c.jobs(format!("release {id}"))

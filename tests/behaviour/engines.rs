@@ -13,7 +13,7 @@ fn status_tells_how_jobs_and_arrays_ended(c: &Real) {
     let bad = c.job("exit 3").submit();
     let whole = c.job("true").array("1-2").submit();
     let mixed = c
-        .job("test ${SLURM_ARRAY_TASK_ID:-$SGE_TASK_ID} = 1")
+        .job("test ${SLURM_ARRAY_TASK_ID:-$SGE_TASK_ID$PBS_ARRAY_INDEX} = 1")
         .array("1-2")
         .submit();
     let line = format!("status {held} {good} {bad} {whole} {mixed} {mixed}_1 {good} 9999999");

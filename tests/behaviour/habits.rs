@@ -65,7 +65,7 @@ fn watch_rings_and_shows_the_errors_of_a_failed_job(c: &Real) {
         "echo all is well; until [ -e end ]; do sleep 0.2; done; echo it broke >&2; exit 3";
     let streams = match c.scheduler() {
         Scheduler::Slurm => "-e errors",
-        Scheduler::Sge => "-j n",
+        Scheduler::Sge | Scheduler::Pbs => "-j n",
     };
     let id = c.job(script).native(streams).start();
     let watch = c.command(format!("jobs watch {id} --interval 2s --bell"));

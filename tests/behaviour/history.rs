@@ -90,7 +90,9 @@ fn a_requeued_job_is_listed_once_as_its_latest_run(c: &Real) {
         .name(&name)
         .start();
     eventually("the first run", || c.path("ran").exists());
-    c.run(format!("{} {id}", c.installed().requeue)).ok();
+    c.as_root(format!("{} {id}", c.installed().requeue))
+        .run()
+        .ok();
     c.await_accounted(id);
     eventually("the second run's record", || states(c, id) == ["failed"]);
     assert_eq!(
@@ -104,9 +106,11 @@ fn tasks_cancelled_while_waiting_never_count_as_completed(c: &Real) {
     let cancel_some = match c.scheduler() {
         Scheduler::Slurm => format!("scancel {id}_[3-6]"),
         Scheduler::Sge => format!("qdel {id}.3-6"),
+        Scheduler::Pbs => format!("qdel {id}[3-6]"),
     };
     c.run(cancel_some).ok();
-    c.run(format!("{} {id}", c.installed().release)).ok();
+    c.run(format!("{} {}", c.installed().release, c.native_id(id)))
+        .ok();
     c.await_accounted((id, 1));
     c.await_accounted((id, 2));
     c.jobs(format!("ls {id} -s completed --ids"))

@@ -7,7 +7,7 @@ on_all!(needs: [Actions, Arrays];
     a_number_after_a_task_and_a_comma_is_never_another_job,
     an_id_that_was_cut_short_or_belongs_elsewhere_is_refused,
 );
-on_all!(needs: [Actions, Installed]; a_prefix_names_the_scheduler);
+on_all!(needs: [Actions, Sites]; a_prefix_names_the_scheduler);
 on_slurm!(
     a_tasks_own_number_reaches_that_task_alone,
     the_first_part_of_a_heterogeneous_job_is_not_the_whole_job,
@@ -73,7 +73,7 @@ fn a_prefix_names_the_scheduler(c: &Real) {
     let id = c.sleeper().held().submit();
     let other = match c.scheduler() {
         Scheduler::Slurm => "sge",
-        Scheduler::Sge => "slurm",
+        Scheduler::Sge | Scheduler::Pbs => "slurm",
     };
     c.jobs(format!("kill {other}:{id}"))
         .exits(2)

@@ -44,7 +44,7 @@ fn exec_passes_the_terminal_and_ctrl_c(c: &Real) {
         .env("SHELL", "/bin/bash")
         .terminal(100, 30);
     terminal.await_text("$");
-    terminal.enter("echo job $SLURM_JOB_ID$JOB_ID size $(stty size)");
+    terminal.enter("echo job $SLURM_JOB_ID$JOB_ID${PBS_JOBID%.*} size $(stty size)");
     terminal.await_text(&format!("job {id} size 30 100"));
     terminal.enter("sh -c 'echo sleep$((1 + 1)); exec sleep 900'");
     terminal.await_text("sleep2");
@@ -97,7 +97,8 @@ fn top_shows_the_processes_of_one_task(c: &Real) {
         assert_eq!(sleeps, [&format!("sleep 90{task}")], "{commands:?}");
         assert!(!commands.iter().any(|it| it.contains("sh -s")));
     }
-    let line = format!("exec {id}_2 -- sh -c 'echo $SLURM_ARRAY_TASK_ID$SGE_TASK_ID'");
+    let line =
+        format!("exec {id}_2 -- sh -c 'echo $SLURM_ARRAY_TASK_ID$SGE_TASK_ID$PBS_ARRAY_INDEX'");
     c.jobs(line).ok().assert_stdout_is("2\n");
 }
 

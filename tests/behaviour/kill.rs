@@ -199,12 +199,14 @@ fn ten_thousand_ids_take_a_few_calls_and_pass_a_stale_one(c: &Real) {
 }
 
 fn a_huge_range_of_tasks_costs_no_more_than_one_job(c: &Real) {
-    let id = c.sleeper().array("1-75000").held().submit();
+    // PBS's server answers nobody while it deletes tasks, at about 8,000 a second.
+    let count = if c.is(Scheduler::Pbs) { 5_000 } else { 75_000 };
+    let id = c.sleeper().array(&format!("1-{count}")).held().submit();
     let listing = c.jobs(format!("ls {id} --json")).ok();
-    assert_eq!(listing.record()["task_count"], 75_000);
+    assert_eq!(listing.record()["task_count"], count);
     c.jobs(format!("kill {id}_2-4000000000"))
         .ok()
-        .assert_stdout_has("cancelled 74999 tasks");
+        .assert_stdout_has(&format!("cancelled {} tasks", count - 1));
     assert_eq!(tasks_left(c, id), [1]);
 }
 

@@ -22,6 +22,12 @@ fn limits_lists_what_a_user_may_use_or_says_that_it_is_hidden(c: &Real) {
             "queue,batch,access,true,",
             "queue,debug,time,,1800",
         ],
+        (Scheduler::Pbs, _) => &[
+            "queue,workq,access,true,",
+            "queue,debug,time,,1800",
+            "queue,onejob,running_jobs,,1",
+            "site,,hidden,,",
+        ],
         (Scheduler::Sge, Site::Private) => &["project,physics,access,true,"],
         (Scheduler::Sge, Site::Crowded) => &["quota,short_slots/1,cpus,,2"],
         (Scheduler::Sge, Site::Plain) => &["queue,all.q,access,false,", "queue,short.q,time,,600"],
@@ -33,7 +39,11 @@ fn limits_lists_what_a_user_may_use_or_says_that_it_is_hidden(c: &Real) {
     c.jobs("limits")
         .ok()
         .assert_stdout_has("Limits of amy")
-        .assert_stdout_has("Fair share");
+        .assert_stdout_has(if c.is(Scheduler::Pbs) {
+            "fair share, which PBS shows only to root"
+        } else {
+            "Fair share"
+        });
     let bob = c.jobs("limits -u bob").ok();
     match (c.scheduler(), c.site()) {
         (Scheduler::Slurm, Site::Private) => bob.assert_stdout_has("fair share of bob"),

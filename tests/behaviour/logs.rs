@@ -11,7 +11,7 @@ on_all!(needs: [Scripts, Installed];
     the_tail_of_a_huge_log_takes_little_memory,
     a_terminal_gets_no_escape_sequence_and_a_pipe_gets_every_byte,
 );
-on_all!(needs: [Scripts, Arrays, Installed]; patterns_are_expanded_for_a_running_task);
+on_all!(needs: [Scripts, Arrays, Sites]; patterns_are_expanded_for_a_running_task);
 on_all!(needs: [Scripts, Submission, Installed]; an_ended_jobs_path_is_rebuilt_from_its_script);
 on_all!(needs: [Scripts, Arrays, Submission, Installed];
     a_log_that_submit_named_is_found_after_the_end,
@@ -47,10 +47,12 @@ fn patterns_are_expanded_for_a_running_task(c: &Real) {
     let on_node01 = match c.scheduler() {
         Scheduler::Slurm => "-w node01",
         Scheduler::Sge => "-l hostname=node01",
+        Scheduler::Pbs => unreachable!("PBS lacks Sites"),
     };
     let pattern = match c.scheduler() {
         Scheduler::Slurm => "%u-%x-%A-%3a-%N.%%.log",
         Scheduler::Sge => "$USER-$JOB_NAME-$JOB_ID-00$TASK_ID-$HOSTNAME.%.log",
+        Scheduler::Pbs => unreachable!("PBS lacks Sites"),
     };
     let id = c
         .job("echo task $TASK; sleep 900")
@@ -87,7 +89,7 @@ fn a_directory_gets_the_default_names(c: &Real) {
 fn a_log_that_submit_named_is_found_after_the_end(c: &Real) {
     c.write(
         "fit.sh",
-        "#!/bin/sh\necho task ${SLURM_ARRAY_TASK_ID:-$SGE_TASK_ID}\n",
+        "#!/bin/sh\necho task ${SLURM_ARRAY_TASK_ID:-$SGE_TASK_ID$PBS_ARRAY_INDEX}\n",
     );
     let id = c
         .jobs("submit fit.sh --array 1-2 --output fit-%A_%a.log --wait")
@@ -160,12 +162,23 @@ fn a_terminal_gets_no_escape_sequence_and_a_pipe_gets_every_byte(c: &Real) {
 
 fn an_ended_jobs_path_is_rebuilt_from_its_script(c: &Real) {
     c.run("mkdir out").ok();
-    c.write("fit.sh", "#!/bin/sh\n#SBATCH -o out/%x.%j.log\n#$ -cwd -j y -o out/$JOB_NAME.$JOB_ID.log\necho mine\n");
+    c.write("fit.sh", "#!/bin/sh\n#SBATCH -o out/%x.%j.log\n#$ -cwd -j y -o out/$JOB_NAME.$JOB_ID.log\n#PBS -j oe -o out/\necho mine\n");
     let submit = match c.scheduler() {
         Scheduler::Slurm => "sbatch --parsable fit.sh",
         Scheduler::Sge => "qsub -terse fit.sh",
+        Scheduler::Pbs => "qsub -f fit.sh",
     };
-    let id = c.adopt(c.run(submit).ok().stdout.trim().parse().unwrap());
+    let id = c.adopt(
+        c.run(submit)
+            .ok()
+            .stdout
+            .trim()
+            .split('.')
+            .next()
+            .unwrap()
+            .parse()
+            .unwrap(),
+    );
     c.write(format!("out/fit.sh.{}.log", id + 1), "another job's\n");
     c.await_accounted(id);
     eventually("the controller to forget it", || {

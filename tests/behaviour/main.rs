@@ -18,6 +18,7 @@ mod limits;
 mod listing;
 mod logs;
 mod oversized;
+mod pbs;
 #[cfg(feature = "memory-backend")]
 mod read_only;
 mod recipes;

@@ -50,10 +50,14 @@ fn submit_warns_of_more_time_than_the_queue_allows(c: &Real) {
             "submit --wrap true --dry-run -w NODE01 -q {} --time {time}",
             c.profile.short_queue
         ))
-        .ok()
     };
-    submit("2h").assert_stderr_has("may never start");
+    // PBS does not take such a job.
+    let code = i32::from(c.is(Scheduler::Pbs));
+    submit("2h")
+        .exits(code)
+        .assert_stderr_has("may never start");
     submit("5m")
+        .ok()
         .assert_stderr_lacks("may never start")
         .assert_stderr_has("node01");
 }

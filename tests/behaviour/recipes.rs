@@ -3,7 +3,7 @@
 use crate::support::*;
 
 // One recipe lists the partitions, which Slurm hides on `private`.
-on_all!(needs: [Scripts, Actions, Arrays, Submission, Nodes, Installed], unless: Real::is_hidden;
+on_all!(needs: [Scripts, Actions, Arrays, Submission, Nodes, Installed, TaskHolds], unless: Real::is_hidden;
     the_recipes_run_unchanged,
 );
 
@@ -39,6 +39,7 @@ fn the_recipes_run_unchanged(c: &Real) {
     let last_queue = match c.scheduler() {
         Scheduler::Slurm => last_partition,
         Scheduler::Sge => ".q\n",
+        Scheduler::Pbs => unreachable!("PBS lacks TaskHolds"),
     };
     let expected = [
         "",

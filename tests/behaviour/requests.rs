@@ -9,9 +9,9 @@ on_all!(needs: [Installed, Submission];
     mail_and_processes_reach_the_scheduler,
     the_gpus_of_a_pending_job_can_change,
     a_dry_run_says_whether_the_job_would_start,
-    a_shell_has_the_terminal_and_passes_on_its_exit_code,
-    an_interactive_command_gets_its_arguments_as_they_are,
 );
+on_all!(needs: [Installed, InteractiveCommands]; an_interactive_command_gets_its_arguments_as_they_are);
+on_all!(needs: [Installed, InteractiveCommands]; a_shell_has_the_terminal_and_passes_on_its_exit_code);
 on_slurm!(a_wrong_account_or_qos_is_answered_with_the_right_ones);
 
 fn each_condition_runs_the_script_only_after_its_kind_of_end(c: &Real) {
@@ -37,6 +37,10 @@ fn each_condition_runs_the_script_only_after_its_kind_of_end(c: &Real) {
         .exits(1)
         .assert_stderr_has("could never start");
 
+    // PBS has deleted the job.
+    if c.is(Scheduler::Pbs) {
+        return;
+    }
     c.jobs(format!("update {e} --after none")).ok();
     c.jobs(format!("wait {e}")).ok();
     assert!(has_run("success", bad));
@@ -55,6 +59,7 @@ fn mail_and_processes_reach_the_scheduler(c: &Real) {
         .assert_stdout_has(match c.scheduler() {
             Scheduler::Slurm => "MailType=END,FAIL",
             Scheduler::Sge => " ae\n",
+            Scheduler::Pbs => "Mail_Points = ea\n",
         });
 }
 
@@ -82,15 +87,12 @@ fn a_dry_run_says_whether_the_job_would_start(c: &Real) {
         .assert_stderr_lacks("not expected");
 
     let too_large = c.jobs(format!("submit --wrap true -n {name} --cpus 500 --dry-run"));
-    match c.scheduler() {
-        Scheduler::Slurm if c.is_hidden() => {
-            too_large.exits(1).assert_stderr_has("would refuse the job")
-        }
-        Scheduler::Slurm => too_large
-            .exits(1)
-            .assert_stderr_has("has 500 CPUs; the most is"),
-        Scheduler::Sge => too_large.ok().assert_stderr_has("not expected to start"),
+    let (code, words) = match c.scheduler() {
+        Scheduler::Slurm if c.is_hidden() => (1, "would refuse the job"),
+        Scheduler::Slurm => (1, "has 500 CPUs; the most is"),
+        Scheduler::Sge | Scheduler::Pbs => (0, "not expected to start"),
     };
+    too_large.exits(code).assert_stderr_has(words);
     assert_eq!(
         c.jobs(format!("ls -n {name} --json")).ok().json(),
         json!([])

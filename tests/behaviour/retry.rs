@@ -7,17 +7,17 @@ use crate::support::*;
 on_all!(needs: [Installed, Submission];
     only_what_failed_runs_again_with_the_same_arguments_and_directory,
     a_changed_script_is_warned_of_and_the_old_one_is_still_shown,
-    a_job_that_waited_for_the_old_one_waits_for_the_new_one,
     a_log_without_the_id_in_its_name_is_found_without_guessing,
-    a_dependent_job_starts_only_when_every_task_has_completed_in_some_attempt,
     a_job_that_waited_for_any_end_waits_for_the_retry,
-    the_groups_of_a_throttled_array_run_one_after_another,
-    a_retry_keeps_the_dependencies_in_its_script,
     an_update_is_part_of_the_request,
     a_job_without_a_receipt_runs_again_only_from_what_is_known,
 );
+on_all!(needs: [Submission, OpenDependencies]; a_job_that_waited_for_the_old_one_waits_for_the_new_one);
+on_all!(needs: [Submission, OpenDependencies]; a_dependent_job_starts_only_when_every_task_has_completed_in_some_attempt);
+on_all!(needs: [Submission, Installed, TaskHolds]; the_groups_of_a_throttled_array_run_one_after_another);
+on_all!(needs: [Submission, Installed, OpenDependencies]; a_retry_keeps_the_dependencies_in_its_script);
 
-const TASK: &str = "${SLURM_ARRAY_TASK_ID:-$SGE_TASK_ID}";
+const TASK: &str = "${SLURM_ARRAY_TASK_ID:-$SGE_TASK_ID$PBS_ARRAY_INDEX}";
 
 fn list(ids: &[u64]) -> String {
     ids.iter().map(u64::to_string).collect::<Vec<_>>().join(",")
@@ -25,8 +25,8 @@ fn list(ids: &[u64]) -> String {
 
 fn only_what_failed_runs_again_with_the_same_arguments_and_directory(c: &Real) {
     c.write("a.sh", format!(
-        "#!/bin/sh\ncd \"${{SLURM_SUBMIT_DIR:-$SGE_O_WORKDIR}}\"\n\
-         echo \"$# $1 ${{SLURM_ARRAY_TASK_MAX:-$SGE_TASK_LAST}}\" >>runs.{TASK}\n[ -e mended ] || [ {TASK} != 2 ]\n"
+        "#!/bin/sh\ncd \"${{SLURM_SUBMIT_DIR:-$SGE_O_WORKDIR$PBS_O_WORKDIR}}\"\n\
+         echo \"$# $1 ${{SLURM_ARRAY_TASK_MAX:-${{SGE_TASK_LAST:-${{PBS_JOBID:+3}}}}}}\" >>runs.{TASK}\n[ -e mended ] || [ {TASK} != 2 ]\n"
     ));
     let name = unique("sweep");
     let id = c.new_ids(format!(
@@ -152,7 +152,7 @@ fn a_job_without_a_receipt_runs_again_only_from_what_is_known(c: &Real) {
         .exits(4);
     run.assert_stderr_has("the job was submitted, but its receipt");
     let id = c.ids_in(&run)[0];
-    if c.is(Scheduler::Sge) || c.is_oldest_slurm() {
+    if !c.is(Scheduler::Slurm) || c.is_oldest_slurm() {
         c.jobs(format!("retry {id}"))
             .exits(1)
             .assert_stdout_is("")

@@ -33,7 +33,7 @@ on_slurm!(
     with_two_schedulers_the_script_or_the_user_chooses
 );
 
-pub const TASK: &str = "${SLURM_ARRAY_TASK_ID:-$SGE_TASK_ID}";
+pub const TASK: &str = "${SLURM_ARRAY_TASK_ID:-$SGE_TASK_ID$PBS_ARRAY_INDEX}";
 
 /// The ids that a submission printed, whose jobs end with the test.
 #[track_caller]
@@ -126,7 +126,7 @@ fn a_job_gets_the_users_environment_and_nothing_of_ours(c: &Real) {
 }
 
 fn a_script_saved_on_windows_runs_and_is_not_changed(c: &Real) {
-    let saved = "\u{feff}#!/bin/bash\r\n#SBATCH -o win.out\r\n#$ -o win.out\r\n\r\nif true; then\r\n  echo \"$1\"\r\nfi\r\n";
+    let saved = "\u{feff}#!/bin/bash\r\n#SBATCH -o win.out\r\n#$ -o win.out\r\n#PBS -o win.out\r\n\r\nif true; then\r\n  echo \"$1\"\r\nfi\r\n";
     c.write("win.sh", saved);
     let job = c.jobs("submit win.sh --wait --json -- fine").ok().record();
     assert_eq!(
@@ -142,7 +142,7 @@ fn a_script_saved_on_windows_runs_and_is_not_changed(c: &Real) {
 fn flags_reach_the_scheduler_and_beat_directives(c: &Real) {
     c.write(
         "a.sh",
-        "#!/bin/sh\n#SBATCH -J old -t 5 -c 1 --mem-per-cpu=100 -p debug\n#$ -N old -l h_rt=300 -q short.q\ntrue\n",
+        "#!/bin/sh\n#SBATCH -J old -t 5 -c 1 --mem-per-cpu=100 -p debug\n#$ -N old -l h_rt=300 -q short.q\n#PBS -N old -l walltime=300,ncpus=1 -q debug\ntrue\n",
     );
     let (name, queue, node) = (
         unique("flags"),
@@ -155,6 +155,7 @@ fn flags_reach_the_scheduler_and_beat_directives(c: &Real) {
     let native = match c.scheduler() {
         Scheduler::Slurm => "--native=--comment=mine",
         Scheduler::Sge => "--native -ac --native mine",
+        Scheduler::Pbs => "--native -W --native umask=0027",
     };
     let job = c
         .jobs(format!("submit a.sh {flags} {native} --json"))
@@ -180,6 +181,7 @@ fn flags_reach_the_scheduler_and_beat_directives(c: &Real) {
     let natives = match c.scheduler() {
         Scheduler::Slurm => &["ReqNodeList=node04", "gpu:2", "Comment=mine"][..],
         Scheduler::Sge => &sge,
+        Scheduler::Pbs => &["host=node04", "ngpus=2", "umask = 27"],
     };
     for native in natives {
         shown.assert_stdout_has(native);
@@ -196,7 +198,7 @@ fn a_throttled_array_has_a_bare_id_and_a_log_for_each_task(c: &Real) {
     );
     let count = match c.scheduler() {
         Scheduler::Slurm => 1,
-        Scheduler::Sge => 2,
+        Scheduler::Sge | Scheduler::Pbs => 2,
     };
     assert_eq!(id.split(',').count(), count);
     assert_eq!(
@@ -210,7 +212,7 @@ fn what_would_fail_with_no_log_is_not_submitted(c: &Real) {
     let refused = |arguments: &str| c.jobs(format!("submit -n {name} {arguments}")).exits(2);
     c.write(
         "logs.sh",
-        "#!/bin/sh\n#SBATCH --output=logs/out_%A_%a.out\n#$ -o logs/out_$JOB_ID.out\ntrue\n",
+        "#!/bin/sh\n#SBATCH --output=logs/out_%A_%a.out\n#$ -o logs/out_$JOB_ID.out\n#PBS -o logs/out\ntrue\n",
     );
     // From 23.02 on, Slurm makes the directory.
     if !(c.is(Scheduler::Slurm) && c.slurm_is_at_least((23, 2))) {
@@ -221,7 +223,10 @@ fn what_would_fail_with_no_log_is_not_submitted(c: &Real) {
     }
     refused("--wrap true -o /etc/out").assert_stderr_has("may not write to /etc");
     refused("--wrap true --work-dir gone").assert_stderr_has("gone does not exist");
-    c.write("queue.sh", "#!/bin/sh\n#SBATCH -p slim\n#$ -q slim\ntrue\n");
+    c.write(
+        "queue.sh",
+        "#!/bin/sh\n#SBATCH -p slim\n#$ -q slim\n#PBS -q slim\ntrue\n",
+    );
     if c.is_hidden() {
         // The site hides its partitions and nodes, so only Slurm itself can refuse these names.
         c.jobs(format!("submit -n {name} queue.sh"))
@@ -289,7 +294,7 @@ fn the_id_is_read_through_a_sites_banner(c: &Real) {
         c.installed().submit,
         c.sh("printf %s $PWD/bin:$PATH").stdout,
     );
-    let real = format!("/usr/bin/{program} \"$@\"");
+    let real = format!("{} \"$@\"", c.path_of(program));
     for body in [
         format!("echo 'Welcome! 3 nodes are down'; {real}; echo 'Hours left:'; echo 9999999"),
         format!("echo 1; {real} | sed 's/^[0-9]*$/&;testbed/'"),
@@ -316,7 +321,9 @@ fn ran(c: &Real) -> String {
 
 fn retry_runs_only_what_did_not_complete(c: &Real) {
     let name = unique("retry");
-    let head = format!("#!/bin/sh\n#SBATCH -a 1-6 -J {name}\n#$ -t 1-6 -N {name}\n");
+    let head = format!(
+        "#!/bin/sh\n#SBATCH -a 1-6 -J {name}\n#$ -t 1-6 -N {name}\n#PBS -J 1-6 -N {name}\n"
+    );
     c.write(
         "a.sh",
         format!("{head}echo {TASK} >>ran\nfor bad; do [ {TASK} != $bad ] || exit 3; done\n"),

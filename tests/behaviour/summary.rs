@@ -6,9 +6,9 @@ use crate::support::*;
 
 on_all!(needs: []; pending_jobs_are_counted_and_have_no_time);
 on_all!(needs: [Scripts, Installed];
-    every_run_of_a_requeued_job_adds_time_as_in_accounting,
     a_running_job_counts_up_to_now,
 );
+on_all!(needs: [Scripts, Installed, Requeue]; every_run_of_a_requeued_job_adds_time_as_in_accounting);
 
 fn pending_jobs_are_counted_and_have_no_time(c: &Real) {
     let name = unique("waiting");
@@ -28,6 +28,7 @@ fn native_seconds(c: &Real, id: u64) -> Vec<u64> {
         Scheduler::Sge => format!(
             "qacct -o amy -j {id} | awk '$1 == \"slots\" {{ n = $2 }} $1 == \"ru_wallclock\" {{ print n * int($2) }}'"
         ),
+        Scheduler::Pbs => unreachable!("PBS lacks Requeue"),
     };
     let run = c.sh(line);
     run.lines()
@@ -46,6 +47,7 @@ fn every_run_of_a_requeued_job_adds_time_as_in_accounting(c: &Real) {
             sleep 2; scontrol requeue $SLURM_JOB_ID; sleep 900"
         }
         Scheduler::Sge => "exit 99",
+        Scheduler::Pbs => unreachable!("PBS lacks Requeue"),
     };
     let script = format!("sleep 2; test -e ran && exit 5; touch ran; {requeue}");
     let id = c.job(&script).name(&name).cpus(2).submit();

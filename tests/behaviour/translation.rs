@@ -1,4 +1,4 @@
-//! A script that was written for one scheduler, submitted to the other.
+//! A script that was written for one scheduler, submitted to another.
 
 use serde_json::json;
 
@@ -6,6 +6,8 @@ use crate::support::*;
 
 on_slurm!(a_grid_engine_script_runs_on_slurm);
 on_sge!(a_slurm_script_runs_on_grid_engine);
+on_pbs!(slurm_and_grid_engine_scripts_run_on_pbs);
+on_all!(needs: [Submission, Sites]; a_pbs_script_runs_elsewhere);
 on_all!(needs: [Installed, Submission];
     a_script_in_another_language_gets_its_variables,
     the_shown_script_runs_with_the_native_command,
@@ -56,11 +58,43 @@ fn a_slurm_script_runs_on_grid_engine(c: &Real) {
     );
 }
 
+fn slurm_and_grid_engine_scripts_run_on_pbs(c: &Real) {
+    c.write("a.sh", "#!/bin/bash\n#SBATCH -J fit --time=10 -c 2 --mem-per-cpu=300M --array=0-1 -o %x-%A-%a.out\n\
+        echo \"$SLURM_ARRAY_TASK_ID of $SLURM_ARRAY_TASK_COUNT, $SLURM_CPUS_PER_TASK CPUs\"\n");
+    c.write("a.sge", "#$ -S /bin/sh -N fit -cwd -j y -pe smp 2 -l h_rt=600,h_vmem=300M -t 1-2\n\
+        #$ -o $JOB_NAME-$JOB_ID-$TASK_ID.out\necho \"$SGE_TASK_ID of $SGE_TASK_LAST, $NSLOTS CPUs\"\n");
+    for script in ["a.sh", "a.sge"] {
+        let id = c.new_ids(format!("submit {script} --wait"))[0];
+        assert_eq!(c.read(format!("fit-{id}-1.out")), "1 of 2, 2 CPUs\n");
+        c.jobs(format!("ls {id}_1 --json")).ok().assert_fields(
+            json!({"cpus": 2, "memory_bytes": 600 << 20, "time_limit_seconds": 600}),
+        );
+    }
+}
+
+fn a_pbs_script_runs_elsewhere(c: &Real) {
+    c.write(
+        "a.pbs",
+        "#!/bin/bash\n#PBS -N fit -j oe -o fit.^array_index^.out\n\
+        #PBS -l select=1:ncpus=2:mem=600mb,walltime=00:10:00 -J 2-6:4\n\
+        cd \"$PBS_O_WORKDIR\"\necho \"$PBS_JOBNAME $PBS_ARRAY_INDEX $NCPUS $PWD\"\n",
+    );
+    let run = c.jobs("submit a.pbs --wait").ok();
+    run.assert_stderr_has("translated the script from PBS");
+    assert_eq!(
+        c.read("fit.6.out"),
+        format!("fit 6 2 {}\n", c.dir().display())
+    );
+    c.jobs(format!("ls {}_2 --json", c.ids_in(&run)[0]))
+        .ok()
+        .assert_fields(json!({"cpus": 2, "time_limit_seconds": 600}));
+}
+
 /// The directives for an array of one task with two CPUs, and its two variables, on the other scheduler.
 fn foreign(c: &Real) -> [&'static str; 3] {
     match c.scheduler() {
         Scheduler::Slurm => ["#$ -t 5 -pe smp 2 -o out.txt", "SGE_TASK_ID", "NSLOTS"],
-        Scheduler::Sge => [
+        Scheduler::Sge | Scheduler::Pbs => [
             "#SBATCH -a 5 -c 2 -o out.txt",
             "SLURM_ARRAY_TASK_ID",
             "SLURM_CPUS_PER_TASK",
@@ -109,7 +143,7 @@ fn a_dependency_on_a_name_waits_for_that_job(c: &Real) {
     let first = c.sleeper().name(&name).held().submit();
     let directives = match c.scheduler() {
         Scheduler::Slurm => format!("#$ -hold_jid {name}"),
-        Scheduler::Sge => format!("#SBATCH -J {name} --dependency=singleton"),
+        Scheduler::Sge | Scheduler::Pbs => format!("#SBATCH -J {name} --dependency=singleton"),
     };
     c.write("a.sh", format!("#!/bin/sh\n{directives}\ntrue\n"));
     let id = c.new_ids("submit a.sh")[0];

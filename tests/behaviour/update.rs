@@ -9,13 +9,13 @@ on_all!(needs: [Actions, Installed];
     every_other_request_is_kept,
 );
 on_all!(needs: [Scripts, Actions, Installed];
-    a_job_runs_with_its_new_cpus_directory_and_output,
     a_begin_time_is_set_and_lifted,
-    a_dependency_is_replaced_and_cleared,
     each_id_gets_its_own_outcome_and_a_dry_run_changes_nothing,
     what_could_not_work_is_refused_before_anything_changes,
     a_running_job_keeps_its_cpus_and_is_given_no_more_time,
 );
+on_all!(needs: [Scripts, Actions, Sites]; a_job_runs_with_its_new_cpus_directory_and_output);
+on_all!(needs: [Scripts, Actions, OpenDependencies]; a_dependency_is_replaced_and_cleared);
 on_all!(needs: [Scripts, Actions, Arrays]; a_throttle_is_raised_and_lifted);
 on_all!(needs: [Scripts, Actions, Arrays, Installed];
     of_an_array_only_the_waiting_tasks_are_changed,
@@ -71,12 +71,12 @@ fn each_setting_is_changed_and_reported_with_its_old_value(c: &Real) {
         .assert_fields(json!({"action": "update", "outcome": "unchanged"}));
     let qos_code = match c.scheduler() {
         Scheduler::Slurm => 0,
-        Scheduler::Sge => 2,
+        Scheduler::Sge | Scheduler::Pbs => 2,
     };
     let qos = c.jobs(format!("update {id} --qos onejob")).exits(qos_code);
     let qos_text = match c.scheduler() {
         Scheduler::Slurm => "qos normal -> onejob",
-        Scheduler::Sge => "has no QOS",
+        Scheduler::Sge | Scheduler::Pbs => "has no QOS",
     };
     assert!((qos.stdout + &qos.stderr).contains(qos_text));
 }
@@ -92,6 +92,7 @@ fn every_other_request_is_kept(c: &Real) {
     let requests = match c.scheduler() {
         Scheduler::Slurm => "-w node04",
         Scheduler::Sge => "-l hostname=node0*|other -soft -l mem_free=1G -hard",
+        Scheduler::Pbs => "-l place=excl",
     };
     let id = job.native(requests).submit();
     let request = || {
@@ -101,7 +102,7 @@ fn every_other_request_is_kept(c: &Real) {
         .ok()
     };
     let gpus = match c.scheduler() {
-        Scheduler::Slurm => 1,
+        Scheduler::Slurm | Scheduler::Pbs => 1,
         Scheduler::Sge => 2,
     };
     update(c, format!("{id} --time 2h"));
@@ -116,6 +117,7 @@ fn every_other_request_is_kept(c: &Real) {
     let requests_kept = match c.scheduler() {
         Scheduler::Slurm => ["ReqNodeList=node04", gres],
         Scheduler::Sge => ["hostname=node0*|other", "mem_free=1G"],
+        Scheduler::Pbs => ["place = excl", "ngpus=1"],
     };
     for kept in requests_kept {
         native(c, id).assert_stdout_has(kept);
@@ -224,6 +226,10 @@ fn of_an_array_only_the_waiting_tasks_are_changed(c: &Real) {
         Scheduler::Sge => {
             run.assert_stderr_has("keep their old settings");
         }
+        Scheduler::Pbs => {
+            c.run(format!("qstat -f -w {id}[1]"))
+                .assert_stdout_has("Resource_List.walltime = 00:10:00");
+        }
     }
     c.sh(format!(
         "env jobs ls {id} -s pending --tasks --ids | env jobs update - --time 2m"
@@ -294,7 +300,7 @@ fn a_running_job_keeps_its_cpus_and_is_given_no_more_time(c: &Real) {
         .exits(1)
         .assert_stdout_has("it is running");
     let refusal = match c.scheduler() {
-        Scheduler::Slurm => "only an admin",
+        Scheduler::Slurm | Scheduler::Pbs => "only an admin",
         Scheduler::Sge => "not apply it",
     };
     c.jobs(format!("update {id} --time 1h"))

@@ -21,11 +21,12 @@ on_all!(needs: [Scripts, Arrays, Installed];
     a_task_waits_for_its_siblings_if_it_does_not_match_itself,
     a_terminal_shows_progress_by_task,
 );
-on_all!(needs: [Scripts, Actions, Installed]; wait_outlasts_a_requeue);
+on_all!(needs: [Scripts, Installed, Requeue]; wait_outlasts_a_requeue);
 on_all!(needs: [Scripts, Actions, Arrays, Installed];
     a_task_cancelled_before_the_wait_began_is_told_from_one_that_never_was,
 );
-on_sge!(a_job_that_times_out_is_no_success);
+// Slurm's shortest time limit is a minute.
+on_all!(needs: [Installed], unless: |c| c.is(crate::support::Scheduler::Slurm); a_job_that_times_out_is_no_success);
 
 /// Runs until the file `go` appears.
 const UNTIL_GO: &str = "until [ -e go ]; do sleep 0.1; done";
@@ -99,6 +100,7 @@ fn a_job_that_is_cancelled_or_cannot_open_its_log_is_no_success(c: &Real) {
     let unlogged_state = match c.scheduler() {
         Scheduler::Slurm => "failed",
         Scheduler::Sge => "error",
+        Scheduler::Pbs => "error",
     };
     assert_eq!(states, ["cancelled", unlogged_state]);
 }
@@ -188,7 +190,7 @@ fn an_unknown_id_does_not_cut_the_wait_short(c: &Real) {
 fn a_job_behind_one_that_can_never_start_is_given_up_on(c: &Real) {
     let stuck = match c.scheduler() {
         Scheduler::Slurm => c.sleeper().after(c.job("exit 1").submit()).submit(),
-        Scheduler::Sge => c.sleeper().output("/no/such/out").submit(),
+        Scheduler::Sge | Scheduler::Pbs => c.sleeper().output("/no/such/out").submit(),
     };
     let behind = c.sleeper().after(stuck).submit();
     let waits = [stuck, behind].map(|id| (id, c.command(format!("jobs wait {id}")).spawn()));

@@ -80,7 +80,7 @@ fn watch_follows_a_log_acts_on_jobs_and_keeps_their_outcome(c: &Real) {
 }
 
 fn watch_counts_the_tasks_of_an_array_and_opens_it(c: &Real) {
-    let script = r#"task=$SLURM_ARRAY_TASK_ID$SGE_TASK_ID; echo "this is task $task"
+    let script = r#"task=$SLURM_ARRAY_TASK_ID$SGE_TASK_ID$PBS_ARRAY_INDEX; echo "this is task $task"
         case $task in 1) exit 0 ;; 2) exit 3 ;; esac; sleep 300"#;
     let name = unique("w");
     let array = c.job(script).name(&name).array("1-6").throttle(1).submit();

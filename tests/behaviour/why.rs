@@ -7,14 +7,14 @@ use crate::support::*;
 on_all!(needs: [Installed]; a_job_behind_a_held_one_is_blocked_too);
 on_all!(needs: [Scripts, Actions];
     the_fix_for_a_hold_starts_the_job,
-    the_fix_for_too_much_time_starts_the_job,
     the_fix_for_a_failure_prints_its_log,
     a_signal_is_named,
 );
+on_all!(needs: [Scripts, Actions, Sites]; the_fix_for_too_much_time_starts_the_job);
 on_all!(needs: [Scripts, Actions, Installed];
     the_fix_for_a_begin_time_starts_the_job,
-    the_fix_for_a_dependency_starts_the_job,
 );
+on_all!(needs: [Scripts, Actions, OpenDependencies]; the_fix_for_a_dependency_starts_the_job);
 on_all!(needs: [Scripts, Arrays, Installed]; the_fix_for_one_task_is_one_that_the_scheduler_takes);
 on_all!(needs: [Scripts, Actions, Arrays];
     the_fix_for_a_throttle_starts_another_task,
@@ -40,7 +40,7 @@ fn the_fix_for_a_hold_starts_the_job(c: &Real) {
 fn the_fix_for_a_begin_time_starts_the_job(c: &Real) {
     let begin = match c.scheduler() {
         Scheduler::Slurm => "--begin now+2days",
-        Scheduler::Sge => "-a 203701010000",
+        Scheduler::Sge | Scheduler::Pbs => "-a 203701010000",
     };
     let id = c.sleeper().native(begin).submit();
     c.apply_fix(id, "begin_time");
@@ -50,7 +50,7 @@ fn the_fix_for_a_begin_time_starts_the_job(c: &Real) {
 fn the_fix_for_one_task_is_one_that_the_scheduler_takes(c: &Real) {
     let begin = match c.scheduler() {
         Scheduler::Slurm => "--begin now+2days",
-        Scheduler::Sge => "-a 203701010000",
+        Scheduler::Sge | Scheduler::Pbs => "-a 203701010000",
     };
     let id = c.job("touch ran$TASK").array("1-3").native(begin).submit();
     c.await_cause(id, "begin_time");

@@ -25,7 +25,7 @@ const UNTIL_GO: &str = "until [ -e go ]; do sleep 0.1; done";
 /// Starts `jobs`, and waits until it has called `program` to change something and `body` has begun to run in its place.
 fn wrapped(c: &Real, program: &str, body: &str, arguments: &str) -> Child {
     let _ = std::fs::remove_file(c.path("calls"));
-    let real = format!("real() {{ /usr/bin/{program} \"$@\"; }}");
+    let real = format!("real() {{ {} \"$@\"; }}", c.path_of(program));
     let reading = r#"case " $* " in *" show "*) real "$@"; exit ;; esac"#;
     c.write(
         format!("bin/{program}"),
@@ -149,7 +149,7 @@ fn a_submission_whose_answer_is_lost_is_pointed_to(c: &Real) {
 fn ten_thousand_tasks_are_held_changed_and_released_in_a_few_calls(c: &Real) {
     let begin = match c.scheduler() {
         Scheduler::Slurm => "--begin now+1day",
-        Scheduler::Sge => "-a 203701010000",
+        Scheduler::Sge | Scheduler::Pbs => "-a 203701010000",
     };
     let id = c.sleeper().array("1-10000").native(begin).submit();
     let ids: String = (1..=10_000).map(|task| format!("{id}_{task}\n")).collect();

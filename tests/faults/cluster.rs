@@ -33,7 +33,7 @@ fn a_stopped_queue_has_nothing_free(c: &Real) {
     assert_eq!(
         node["reason"],
         match c.scheduler() {
-            Scheduler::Slurm => Value::Null,
+            Scheduler::Slurm | Scheduler::Pbs => Value::Null,
             Scheduler::Sge => json!("short.q: disabled"),
         }
     );
@@ -51,7 +51,7 @@ fn a_stopped_queue_has_nothing_free(c: &Real) {
     assert_eq!(
         node["reason"],
         match c.scheduler() {
-            Scheduler::Slurm => "none of its queues is up",
+            Scheduler::Slurm | Scheduler::Pbs => "none of its queues is up",
             Scheduler::Sge => "disabled",
         }
     );
@@ -61,6 +61,7 @@ fn a_stopped_queue_has_nothing_free(c: &Real) {
             node["state"].as_str().unwrap().starts_with("drain"),
             "{node}"
         ),
+        Scheduler::Pbs => {}
     }
 }
 
@@ -179,6 +180,7 @@ fn a_silent_controller_is_named_and_never_an_empty_cluster(c: &Real) {
     let controller_check = match c.scheduler() {
         Scheduler::Slurm => "controller",
         Scheduler::Sge => "master",
+        Scheduler::Pbs => "server",
     };
     under_faults(c, c.controller(), |check, views| {
         assert_fails(check(controller_check), c.controller().name());

@@ -9,6 +9,7 @@ mod completion;
 mod engines;
 mod harness;
 mod outages;
+mod pbs;
 mod sites;
 mod watch;
 mod why;

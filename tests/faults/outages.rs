@@ -10,7 +10,7 @@ on_all!(needs: [Installed];
     a_slow_call_shows_a_spinner_until_its_answer,
     a_signal_ends_jobs_and_its_children,
 );
-on_all!(needs: [Actions, Installed]; a_silent_scheduler_leaves_the_other);
+on_all!(needs: [Actions, Sites]; a_silent_scheduler_leaves_the_other);
 on_all!(needs: [Scripts, Actions, Installed]; a_silent_controller_is_named_and_leaves_the_history);
 on_all!(needs: [Scripts, Actions, Nodes, Installed]; ctrl_c_ends_jobs_and_its_children);
 on_slurm!(
@@ -126,8 +126,8 @@ fn a_silent_controller_is_named_and_leaves_the_history(c: &Real) {
         let [ls, show, why, usage, _, _] = about(ended);
         for run in all(c, [ls, show, why, usage, format!("ls -a -n {name} --json")]) {
             assert_names(&run, daemon);
-            // sacct cannot run either where it gets its configuration from the controller.
-            if !c.fetches_configuration() {
+            // sacct cannot run either where it gets its configuration from the controller. And PBS's history is in its server.
+            if !c.fetches_configuration() && !c.is(Scheduler::Pbs) {
                 run.assert_fields(json!({"id": ended.to_string(), "state": "failed"}));
             }
         }
@@ -181,6 +181,7 @@ fn a_silent_scheduler_leaves_the_other(c: &Real) {
     let other = match c.scheduler() {
         Scheduler::Slurm => Scheduler::Sge,
         Scheduler::Sge => Scheduler::Slurm,
+        Scheduler::Pbs => unreachable!("PBS lacks Sites"),
     };
     let (other, name) = (Real::new(other), unique("other"));
     let id = other.sleeper().name(&name).held().submit();
@@ -210,7 +211,7 @@ fn a_slow_call_shows_a_spinner_until_its_answer(c: &Real) {
     let terminal = marked(c, &format!("ls {id} --timeout 10m")).terminal(80, 24);
     let spinner = match c.scheduler() {
         Scheduler::Slurm => "waiting for squeue",
-        Scheduler::Sge => "waiting for q",
+        Scheduler::Sge | Scheduler::Pbs => "waiting for q",
     };
     terminal.await_text(spinner);
     drop(fault);

@@ -56,7 +56,7 @@ fn gpus_in_use_are_not_free(c: &Real) {
     // On the other profiles, Grid Engine may have more left of its memory consumable than this machine has in all.
     let is_all_free = free == total && c.is(Scheduler::Sge) && c.site() != Site::Plain;
     assert!(
-        node["load"].is_number() && (free < total || is_all_free),
+        (node["load"].is_number() || c.is(Scheduler::Pbs)) && (free < total || is_all_free),
         "{node}"
     );
     assert!(
@@ -88,11 +88,18 @@ fn queues_have_their_limits_and_everyones_jobs(c: &Real) {
             ("gpu", json!(null)),
         ],
         Scheduler::Sge => vec![("all.q", json!(null)), ("short.q", json!(600))],
+        Scheduler::Pbs => vec![
+            ("debug", json!(1800)),
+            ("gpu", json!(null)),
+            ("onejob", json!(null)),
+            ("route", json!(null)),
+            ("workq", json!(null)),
+        ],
     };
     if is_crowded_slurm(c) {
         limits.extend(["shared", "scavenge", "urgent", "cloud"].map(|name| (name, json!(172_800))));
     }
-    let record = |(name, limit)| json!({"name": name, "time_limit_seconds": limit, "default": name == "batch"});
+    let record = |(name, limit)| json!({"name": name, "time_limit_seconds": limit, "default": matches!(name, "batch" | "workq")});
     queues.assert_fields(limits.into_iter().map(record).collect());
     let sum = |key| {
         queues
@@ -104,11 +111,15 @@ fn queues_have_their_limits_and_everyones_jobs(c: &Real) {
     let list_running = match c.scheduler() {
         Scheduler::Slurm => "squeue -h -t R",
         Scheduler::Sge => "qstat -u '*' | grep ' r '",
+        Scheduler::Pbs => "qselect -T -s R",
     };
     let running = c.sh(list_running).ok();
     assert_eq!(sum("running"), running.lines().len());
     // The throttled array alone has 48 tasks waiting.
-    assert!(queues.json()[0]["pending"].as_u64() > Some(48), "{queues}");
+    let default = c
+        .jobs(format!("queues {} --json", c.profile.default_queue))
+        .ok();
+    assert!(default.record()["pending"].as_u64() > Some(48), "{queues}");
 }
 
 fn doctor_finds_every_daemon(c: &Real) {
@@ -123,10 +134,10 @@ fn doctor_finds_every_daemon(c: &Real) {
     let expected = match c.site() {
         Site::Private => match c.scheduler() {
             Scheduler::Slurm => &["visibility", "gpus", "shell"][..],
-            Scheduler::Sge => &["flush", "reasons", "shell"],
+            Scheduler::Sge | Scheduler::Pbs => &["flush", "reasons", "shell"],
         },
         _ => match c.scheduler() {
-            Scheduler::Slurm => &["shell"][..],
+            Scheduler::Slurm | Scheduler::Pbs => &["shell"][..],
             Scheduler::Sge => &["reasons", "shell"],
         },
     };
@@ -134,19 +145,24 @@ fn doctor_finds_every_daemon(c: &Real) {
     let print_version = match c.scheduler() {
         Scheduler::Slurm => "sinfo -V",
         Scheduler::Sge => "qstat -help | sed -n 1p",
+        Scheduler::Pbs => "qstat --version | sed 's/.* /OpenPBS /'",
     };
     let version = c.sh(print_version).ok().stdout;
+    let program = c.path_of(c.installed().list);
+    let directory = program.rsplit_once('/').unwrap().0;
     let report = c.command("jobs doctor").env("JOBS_SHELL", "zsh").run().ok();
     report
-        .assert_stdout_has(&format!("{} in /usr/bin", version.trim()))
+        .assert_stdout_has(&format!("{} in {directory}", version.trim()))
         .assert_stdout_has("set up for zsh");
     let daemon = match c.scheduler() {
         Scheduler::Slurm => "slurmdbd",
         Scheduler::Sge => "sge_qmaster",
+        Scheduler::Pbs => "pbs_server",
     };
-    report
-        .assert_stdout_has(daemon)
-        .assert_stdout_has("JOBS_SCHEDULER chooses another");
+    report.assert_stdout_has(daemon);
+    if !c.is(Scheduler::Pbs) {
+        report.assert_stdout_has("JOBS_SCHEDULER chooses another");
+    }
 }
 
 fn a_drained_node_has_its_reason_and_nothing_free(c: &Real) {

@@ -32,15 +32,15 @@ fn expectations(c: &Real) -> Vec<[&'static str; 4]> {
         "gpu=1"
     };
     let cancelled = match c.scheduler() {
-        Scheduler::Slurm => "cancelled by you",
+        Scheduler::Slurm | Scheduler::Pbs => "cancelled by you",
         Scheduler::Sge => "cancelled",
     };
     let asked_for = match c.scheduler() {
-        Scheduler::Slurm => "asked for 50M",
+        Scheduler::Slurm | Scheduler::Pbs => "asked for 50M",
         Scheduler::Sge => "asked for 100M",
     };
     let gpus = match c.scheduler() {
-        Scheduler::Slurm => "1 GPU",
+        Scheduler::Slurm | Scheduler::Pbs => "1 GPU",
         Scheduler::Sge => gpu_request,
     };
     let shared = [
@@ -130,6 +130,47 @@ fn expectations(c: &Real) -> Vec<[&'static str; 4]> {
         ["too-many-slots", "unsatisfiable", "never_starts", "64"],
         ["array-stepped-held", "held", "blocked", "held by you"],
     ];
+    let pbs = vec![
+        [
+            "error-output-dir-missing",
+            "bad_output_path",
+            "blocked",
+            "/no/such/dir",
+        ],
+        ["dependency-deleted", "dependency_failed", "ended", "failed"],
+        [
+            "too-many-cpus",
+            "unsatisfiable",
+            "never_starts",
+            "the most is 8 CPUs",
+        ],
+        [
+            "fits-no-single-node",
+            "unsatisfiable",
+            "never_starts",
+            "the most is 8 CPUs",
+        ],
+        [
+            "no-such-arch",
+            "unsatisfiable",
+            "never_starts",
+            "arch=sparc",
+        ],
+        ["queue-limit", "limit", "will_start", "queue onejob"],
+        [
+            "offline-node",
+            "node_unavailable",
+            "blocked",
+            "replace DIMM 4",
+        ],
+        [
+            "blocked-by-maintenance",
+            "reservation",
+            "will_start",
+            "would still fit",
+        ],
+        ["array-stepped-held", "held", "blocked", "held by you"],
+    ];
     let crowded = match c.scheduler() {
         Scheduler::Slurm => vec![
             [
@@ -144,11 +185,13 @@ fn expectations(c: &Real) -> Vec<[&'static str; 4]> {
             ["behind-exclusive", "resources", "will_start", "exclusive"],
             ["quota-limit", "limit", "will_start", "short_slots"],
         ],
+        Scheduler::Pbs => vec![],
     };
     let crowded = crowded.into_iter().filter(|_| c.site() == Site::Crowded);
     let own = match c.scheduler() {
         Scheduler::Slurm => slurm,
         Scheduler::Sge => sge,
+        Scheduler::Pbs => pbs,
     };
     shared
         .into_iter()
@@ -230,7 +273,7 @@ fn every_job_that_ran_has_its_own_log(c: &Real) {
     let id = c.id_of("array-task-3-fails");
     let file = match c.scheduler() {
         Scheduler::Slurm => format!("array-task-3-fails_{id}_3.out"),
-        Scheduler::Sge => format!("array-task-3-fails.o{id}.3"),
+        Scheduler::Sge | Scheduler::Pbs => format!("array-task-3-fails.o{id}.3"),
     };
     logs("array-task-3-fails", "_3 --path").assert_stdout_is(&format!("{dir}/{file}\n"));
     assert_eq!(logs("array-task-3-fails", " --path").lines().len(), 5);
@@ -239,7 +282,7 @@ fn every_job_that_ran_has_its_own_log(c: &Real) {
 fn a_job_that_could_not_write_its_log_is_not_given_anothers(c: &Real) {
     let name = match c.scheduler() {
         Scheduler::Slurm => "output-dir-missing",
-        Scheduler::Sge => "error-output-dir-missing",
+        Scheduler::Sge | Scheduler::Pbs => "error-output-dir-missing",
     };
     let id = c.id_of(name);
     let run = c
@@ -257,7 +300,7 @@ fn show_has_the_request_the_place_and_the_paths(c: &Real) {
         "{dir}/{}",
         match c.scheduler() {
             Scheduler::Slurm => format!("amy_running_{id}.out"),
-            Scheduler::Sge => format!("running.o{id}"),
+            Scheduler::Sge | Scheduler::Pbs => format!("running.o{id}"),
         }
     );
     let run = about(c, "show --json", "running").ok();
@@ -288,7 +331,7 @@ fn show_has_the_request_the_place_and_the_paths(c: &Real) {
 fn show_names_dependencies_and_failed_tasks(c: &Real) {
     let on = c.id_of("running").to_string();
     let condition = match c.scheduler() {
-        Scheduler::Slurm => "succeed",
+        Scheduler::Slurm | Scheduler::Pbs => "succeed",
         Scheduler::Sge => "end",
     };
     about(c, "show --json", "dependency").ok().assert_fields(json!({

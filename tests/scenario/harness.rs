@@ -31,7 +31,7 @@ fn jobs_are_in_the_states_that_they_are_named_for(c: &Real) {
                 ("quota-limit", pending),
             ]
         }
-        (Site::Plain | Site::Private, _) => vec![],
+        (Site::Plain | Site::Private, _) | (_, Scheduler::Pbs) => vec![],
     };
     let out_of_memory = is_visible(c, "out-of-memory").then_some(("out-of-memory", None));
     for (name, state) in everywhere.into_iter().chain(more).chain(out_of_memory) {

@@ -49,7 +49,7 @@ fn states_promised_by(name: &str) -> &'static [&'static str] {
         "suspended" => &["suspended"],
         "completed" | "one-busy-cpu-of-4" => &["completed"],
         "failed-exit-3" | "command-not-found" | "output-dir-missing" => &["failed"],
-        "cancelled" => &["cancelled"],
+        "cancelled" | "dependency-deleted" => &["cancelled"],
         "timeout" => &["timeout"],
         "out-of-memory" => &["out_of_memory"],
         "array-throttled" => &["running", "running", "pending"],
@@ -78,14 +78,15 @@ fn every_job_is_in_the_state_that_its_name_says(c: &Real) {
         Site::Plain => match c.scheduler() {
             Scheduler::Slurm => 31,
             Scheduler::Sge => 26,
+            Scheduler::Pbs => 33,
         },
         Site::Crowded => match c.scheduler() {
             Scheduler::Slurm => 39,
-            Scheduler::Sge => 30,
+            Scheduler::Sge | Scheduler::Pbs => 30,
         },
         Site::Private => match c.scheduler() {
             Scheduler::Slurm => 29,
-            Scheduler::Sge => 26,
+            Scheduler::Sge | Scheduler::Pbs => 26,
         },
     };
     assert_eq!(jobs.len(), count, "{all}");
@@ -193,7 +194,7 @@ fn the_default_is_your_own_active_jobs(c: &Real) {
         .assert_stdout_is("[]\n");
     let user_flag = match c.scheduler() {
         Scheduler::Slurm => "--user=amy",
-        Scheduler::Sge => "-u amy",
+        Scheduler::Sge | Scheduler::Pbs => "-u amy",
     };
     c.jobs("ls -v").ok().assert_stderr_has(user_flag);
 }
@@ -201,7 +202,7 @@ fn the_default_is_your_own_active_jobs(c: &Real) {
 fn filters_select_by_state_queue_node_and_name(c: &Real) {
     assert_eq!(names(c, "-s SUSPENDED"), ["suspended"]);
     let native_state = match c.scheduler() {
-        Scheduler::Slurm => "-t S",
+        Scheduler::Slurm | Scheduler::Pbs => "-t S",
         Scheduler::Sge => "-t s",
     };
     assert_eq!(names(c, native_state), ["suspended"]);
@@ -220,15 +221,18 @@ fn filters_select_by_state_queue_node_and_name(c: &Real) {
     let by_queue = match c.scheduler() {
         Scheduler::Slurm => "-p debug",
         Scheduler::Sge => "-q all.q -n running",
+        Scheduler::Pbs => "-q route,onejob -n queue-limit",
     };
     let in_queue = match c.scheduler() {
         Scheduler::Slurm => in_debug,
         Scheduler::Sge => &["running"],
+        Scheduler::Pbs => &["queue-limit"],
     };
     assert_eq!(names(c, by_queue), in_queue);
     let by_account = match c.scheduler() {
         Scheduler::Slurm => "-A physics -n held",
         Scheduler::Sge => "-A sge -n held",
+        Scheduler::Pbs => "-A physics -n held",
     };
     assert_eq!(names(c, by_account), ["held"]);
 }
@@ -237,6 +241,7 @@ fn a_misspelt_filter_is_an_error_with_a_suggestion(c: &Real) {
     let misspelt_queue = match c.scheduler() {
         Scheduler::Slurm => ("-q bacth", "batch"),
         Scheduler::Sge => ("-q al.q", "all.q"),
+        Scheduler::Pbs => ("-q wokrq", "workq"),
     };
     for (flags, meant) in [
         ("-u amyy", "amy"),
@@ -290,7 +295,7 @@ fn a_listing_makes_few_native_calls(c: &Real) {
             .len()
     };
     let count = match c.scheduler() {
-        Scheduler::Slurm => 1,
+        Scheduler::Slurm | Scheduler::Pbs => 1,
         // Grid Engine is also asked how it counts.
         Scheduler::Sge => 2,
     };
@@ -299,12 +304,12 @@ fn a_listing_makes_few_native_calls(c: &Real) {
     // On Slurm, so do a job that asks for too much time, and a running job where memory is not counted.
     let uncounted = usize::from(c.is_hidden());
     let for_json = match c.scheduler() {
-        Scheduler::Slurm => 2 + uncounted,
+        Scheduler::Slurm | Scheduler::Pbs => 2 + uncounted,
         Scheduler::Sge => 3,
     };
     assert_eq!(calls(User::Amy, "--json"), for_json);
     let most = match c.scheduler() {
-        Scheduler::Slurm => 6 + uncounted + usize::from(c.is_oldest_slurm()),
+        Scheduler::Slurm | Scheduler::Pbs => 6 + uncounted + usize::from(c.is_oldest_slurm()),
         Scheduler::Sge => 6,
     };
     let hidden = c.is_hidden().then(|| c.id_of("gpu-running"));

@@ -29,6 +29,10 @@ fn odd_names(c: &Real) -> &'static [&'static str] {
             "=odd+1",
             "odd-a-name-much-longer-than-the-ten-characters-that-qstat-shows",
         ],
+        Scheduler::Pbs => &[
+            "odd+1",
+            "odd-a-name-much-longer-than-the-fifteen-characters-that-qstat-shows",
+        ],
     }
 }
 

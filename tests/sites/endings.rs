@@ -2,13 +2,13 @@
 
 use crate::support::*;
 
-on_all!(needs: [Scripts, Installed], sites: Plain;
+on_all!(needs: [Scripts, Sites], sites: Plain;
     a_wait_by_name_warns_of_a_job_that_has_just_failed,
 );
-on_all!(needs: [Scripts, Arrays, Installed], sites: Plain;
+on_all!(needs: [Scripts, Arrays, Sites], sites: Plain;
     an_array_is_reported_by_cause_and_by_error,
 );
-on_all!(needs: [Scripts, Actions, Arrays, Installed], sites: Plain | Private;
+on_all!(needs: [Scripts, Actions, Arrays, Sites], sites: Plain | Private;
     tasks_that_end_just_before_a_kill_are_not_called_cancelled,
 );
 

@@ -4,7 +4,7 @@ use serde_json::json;
 
 use crate::support::*;
 
-on_all!(needs: [Installed], sites: Crowded | Private; gpus_are_counted_with_their_users_and_the_demand);
+on_all!(needs: [Sites], sites: Crowded | Private; gpus_are_counted_with_their_users_and_the_demand);
 on_slurm!([Crowded]: a_job_gets_the_model_of_its_gpus_and_a_shard_takes_its_gpu);
 
 fn gpus_are_counted_with_their_users_and_the_demand(c: &Real) {

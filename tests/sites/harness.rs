@@ -2,7 +2,7 @@
 
 use crate::support::*;
 
-on_all!(needs: [Installed], sites: Crowded; an_older_job_has_the_first_number);
+on_all!(needs: [Sites], sites: Crowded; an_older_job_has_the_first_number);
 on_slurm!([Crowded]: a_job_gets_both_threads_of_a_core, an_urgent_job_requeues_a_scavenger);
 on_sge!([Crowded]: the_second_host_runs_jobs);
 on_slurm!([Private]: a_user_has_no_configuration_file_and_sees_only_her_jobs);
@@ -12,6 +12,7 @@ fn an_older_job_has_the_first_number(c: &Real) {
     let first_job = match c.scheduler() {
         Scheduler::Slurm => "sacct -nP -D -j 1 -o jobname",
         Scheduler::Sge => "qacct -j 1",
+        Scheduler::Pbs => unreachable!("PBS lacks Sites"),
     };
     let history = c.run(first_job).ok();
     assert_eq!(

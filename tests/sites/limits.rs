@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use crate::support::*;
 
-on_all!(needs: [Installed], sites: Plain; jobs_run_and_are_accepted_up_to_the_caps_shown);
+on_all!(needs: [Sites], sites: Plain; jobs_run_and_are_accepted_up_to_the_caps_shown);
 on_slurm!([Plain]:
     a_cap_is_shown_where_it_is_set_and_not_where_it_is_overridden,
     a_queue_that_does_not_admit_the_user_is_left_out,
@@ -68,6 +68,7 @@ fn jobs_run_and_are_accepted_up_to_the_caps_shown(c: &Real) {
              qconf -sconf | sed 's/^max_u_jobs.*/max_u_jobs 3/' >global; qconf -Mconf global",
             "qconf -Msconf old; sed -i 's/^max_u_jobs.*/max_u_jobs 0/' global; qconf -Mconf global",
         ),
+        Scheduler::Pbs => unreachable!("PBS lacks Sites"),
     };
     let _change = Change::new(c, change, undo);
     let caps = |running: u32, submitted: u32| {
@@ -90,6 +91,7 @@ fn jobs_run_and_are_accepted_up_to_the_caps_shown(c: &Real) {
         .assert_stderr_has(match c.scheduler() {
             Scheduler::Slurm => "allows 3 submitted jobs for each user",
             Scheduler::Sge => "3 jobs are allowed per user",
+            Scheduler::Pbs => unreachable!("PBS lacks Sites"),
         });
     for width in [80, 160] {
         let terminal = c

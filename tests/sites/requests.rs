@@ -4,11 +4,11 @@ use serde_json::json;
 
 use crate::support::*;
 
-on_all!(needs: [Installed], sites: Plain;
+on_all!(needs: [Sites], sites: Plain;
     each_group_of_tasks_gets_its_own_limit_raised,
     a_dry_run_names_a_queue_where_the_job_starts_sooner,
 );
-on_all!(needs: [Installed], sites: Crowded; a_job_gets_several_nodes_or_one_to_itself);
+on_all!(needs: [Sites], sites: Crowded; a_job_gets_several_nodes_or_one_to_itself);
 on_slurm!([Plain | Private]: a_refusal_has_the_number_behind_it);
 on_slurm!([Crowded]: a_model_of_gpu_chooses_its_node);
 on_sge!([Private]: a_project_is_charged_or_the_right_ones_are_named);

@@ -4,7 +4,7 @@ use serde_json::json;
 
 use crate::support::*;
 
-on_all!(needs: [Scripts, Arrays, Installed], sites: Crowded;
+on_all!(needs: [Scripts, Arrays, Sites], sites: Crowded;
     a_new_job_has_nothing_of_the_old_one_with_its_number,
 );
 on_slurm!([Crowded]: an_array_keeps_its_tasks_when_one_is_requeued_after_the_others_have_ended);

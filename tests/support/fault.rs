@@ -9,6 +9,7 @@ pub enum Daemon {
     Munged,
     Sackd,
     Qmaster,
+    PbsServer,
 }
 
 impl Daemon {
@@ -19,6 +20,7 @@ impl Daemon {
             Daemon::Munged => "munged",
             Daemon::Sackd => "sackd",
             Daemon::Qmaster => "sge_qmaster",
+            Daemon::PbsServer => "pbs_server",
         }
     }
 }
@@ -31,7 +33,7 @@ pub struct Guard<'a> {
 }
 
 impl Real {
-    /// slurmctld or the qmaster.
+    /// slurmctld, the qmaster or PBS's server.
     pub fn controller(&self) -> Daemon {
         self.installed().controller
     }
@@ -62,6 +64,12 @@ impl Real {
                 .args(["accounting-flush", seconds])
         };
         self.guarded(flush("15"), flush("site"))
+    }
+
+    /// Makes PBS forget each job when it ends, as it does by default.
+    pub fn switch_history_off(&self) -> Guard<'_> {
+        let history = |state| self.cluster_script("pbs").args(["history", state]);
+        self.guarded(history("off"), history("on"))
     }
 
     /// Runs one command line as root now, such as `qmod -d all.q`, and another when the guard is dropped.

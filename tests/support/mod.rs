@@ -47,7 +47,7 @@
 //! ```ignore
 //! use crate::support::*;
 //!
-//! on_all!(needs: [Scripts, Actions]; kill_ends_a_running_job);   // or on_slurm!(..), on_sge!(..); each takes a list
+//! on_all!(needs: [Scripts, Actions]; kill_ends_a_running_job);   // or on_slurm!(..), on_sge!(..), on_pbs!(..)
 //!
 //! fn kill_ends_a_running_job(c: &Real) {
 //!     let id = c.sleeper().cpus(2).start();            // or c.job("exit 3").submit(), or .finish()
@@ -62,7 +62,7 @@
 //! ```ignore
 //! c.sleeper().queue(c.profile.short_queue).submit();
 //! c.run(format!("{} {id}", c.installed().release)).ok();
-//! let state = match c.scheduler() { Scheduler::Slurm => "failed", Scheduler::Sge => "error" };
+//! let state = match c.scheduler() { Scheduler::Slurm => "failed", Scheduler::Sge | Scheduler::Pbs => "error" };
 //! ```
 //!
 //! The tests of a suite share one cluster and run side by side, so select jobs by id or by a [`unique`] name, and
@@ -109,7 +109,7 @@ pub use fake_sge::{Family, job_row, listing, raw, tag, xml};
 pub use fault::Daemon;
 pub use native::State;
 pub use profiles::{Ability, Scheduler};
-pub(crate) use profiles::{on_all, on_one, on_other_sites, on_profile, on_sge, on_slurm};
+pub(crate) use profiles::{on_all, on_one, on_other_sites, on_pbs, on_profile, on_sge, on_slurm};
 pub use real::Real;
 pub use run::Run;
 pub use rustix::process::Signal;

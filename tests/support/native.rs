@@ -1,6 +1,6 @@
 //! What the scheduler itself says about a job. It shares no code with the product, so it can judge the product.
 
-use super::{Real, eventually, poll};
+use super::{Real, Scheduler, eventually, poll};
 
 /// Where a job or task is, as far as all schedulers agree.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -102,7 +102,12 @@ impl Real {
         let found = self.installed().searches.iter().find_map(|(line, label)| {
             let stdout = self.as_root(line).arg(name).run().stdout;
             let value = stdout.lines().find_map(|line| line.strip_prefix(label))?;
-            value.trim().split(['_', '+']).next()?.parse().ok()
+            value
+                .trim()
+                .split(['_', '+', '.', '['])
+                .next()?
+                .parse()
+                .ok()
         });
         let Some(id) = found else {
             panic!("{} has no job named {name:?}", self.name())
@@ -118,9 +123,21 @@ impl Real {
     }
 
     pub(super) fn cancel_natively(&self, id: u64) {
-        self.native(format!("{} {id}", self.installed().cancel))
-            .run()
-            .ok();
+        self.native(format!(
+            "{} {}",
+            self.installed().cancel,
+            self.native_id(id)
+        ))
+        .run()
+        .ok();
+    }
+
+    /// How the scheduler's own commands name a whole job or array.
+    pub fn native_id(&self, id: u64) -> String {
+        match self.scheduler() {
+            Scheduler::Slurm | Scheduler::Sge => id.to_string(),
+            Scheduler::Pbs => super::profiles::pbs::whole_id(self, id),
+        }
     }
 
     #[track_caller]

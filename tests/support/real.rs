@@ -8,6 +8,9 @@ use std::{env, fs};
 use super::profiles::{Home, Installation, Profile};
 use super::{Call, Fake, Sandbox, Scheduler, Site, User};
 
+/// Below the cluster's directory. It exists only in a cluster of PBS.
+const PBS_COMMANDS: &str = "pbs-installation/bin";
+
 /// A sandbox where commands run as amy with `JOBS_SCHEDULER` set. Dropping it cancels the jobs that the test submitted.
 pub struct Real {
     pub profile: &'static Profile,
@@ -52,12 +55,24 @@ impl Real {
                 Site::Private => call.env("SLURM_CONF_SERVER", "127.0.0.1:6810"),
                 _ => call.env("SLURM_CONF", env::var("SLURM_CONF").unwrap()),
             };
-            ["SGE_ROOT", "SGE_CELL", "SGE_QMASTER_PORT", "SGE_EXECD_PORT"]
-                .iter()
-                .fold(call, |call, name| call.env(name, env::var(name).unwrap()))
-                .env("PATH", format!("{}/bin:/usr/bin:/bin", cluster.display()))
-                .env("JOBS_SCHEDULER", name)
-                .user(User::Amy)
+            [
+                "SGE_ROOT",
+                "SGE_CELL",
+                "SGE_QMASTER_PORT",
+                "SGE_EXECD_PORT",
+                "PBS_CONF_FILE",
+            ]
+            .iter()
+            .fold(call, |call, name| call.env(name, env::var(name).unwrap()))
+            .env(
+                "PATH",
+                format!(
+                    "{0}/bin:{0}/{PBS_COMMANDS}:/usr/bin:/bin",
+                    cluster.display()
+                ),
+            )
+            .env("JOBS_SCHEDULER", name)
+            .user(User::Amy)
         });
         real.meet_forced_requests();
         real
@@ -114,18 +129,40 @@ impl Real {
         id
     }
 
+    /// The full path of one of the scheduler's commands, for a script that stands in for it.
+    pub fn path_of(&self, program: &str) -> String {
+        self.sh(format!("type -P {program}"))
+            .ok()
+            .stdout
+            .trim()
+            .into()
+    }
+
+    /// Cancels those of these jobs that are still active.
+    pub fn cancel_as_root(&self, ids: &[u64]) {
+        // PBS's server can crash if qdel gets several ids.
+        let at_once = if self.is(Scheduler::Pbs) {
+            1
+        } else {
+            usize::MAX
+        };
+        for ids in ids.chunks(at_once) {
+            let ids = ids.iter().map(|id| self.native_id(*id));
+            self.as_root(self.installed().cancel).args(ids).run();
+        }
+    }
+
     /// A command of the administrator, who sees everything and has `SLURM_CONF` on every profile.
     pub fn as_root(&self, line: impl AsRef<str>) -> Call {
         self.command(line)
             .user(User::Root)
-            .env("PATH", "/usr/lib/gridengine:/usr/bin:/bin")
+            .env("PATH", native_path())
             .env("SLURM_CONF", env::var("SLURM_CONF").unwrap())
     }
 
     /// A native command for the harness's own use. It skips Debian's Grid Engine wrappers, which cost 60 ms a call.
     pub(super) fn native(&self, line: impl AsRef<str>) -> Call {
-        self.command(line)
-            .env("PATH", "/usr/lib/gridengine:/usr/bin:/bin")
+        self.command(line).env("PATH", native_path())
     }
 }
 
@@ -140,14 +177,15 @@ impl Deref for Real {
 impl Drop for Real {
     fn drop(&mut self) {
         let ids = std::mem::take(self.submitted.get_mut().unwrap());
-        if let Home::TestCluster(installation) = self.profile.home
-            && !ids.is_empty()
-        {
-            self.as_root(installation.cancel)
-                .args(ids.iter().map(u64::to_string))
-                .run();
+        if matches!(self.profile.home, Home::TestCluster(_)) {
+            self.cancel_as_root(&ids);
         }
     }
+}
+
+fn native_path() -> String {
+    let cluster = env::var("CLUSTER_DIR").unwrap_or_default();
+    format!("{cluster}/{PBS_COMMANDS}:/usr/lib/gridengine:/usr/bin:/bin")
 }
 
 /// The cluster's directory, if this process is sealed inside it and so cannot reach any other cluster.

@@ -172,16 +172,16 @@ impl Job<'_> {
         self
     }
 
-    /// Gives the script to a submit command that prints the job's number first. The scheduler tells a task its number
-    /// in `task_variable`.
-    pub(super) fn send(&self, call: Call, task_variable: &str) -> u64 {
+    /// Gives the script, after the lines of `start`, to a submit command that prints the job's number first. The
+    /// scheduler tells a task its number in `task_variable`.
+    pub(super) fn send(&self, call: Call, start: &str, task_variable: &str) -> u64 {
         let task_line = match self.tasks {
             Some(_) => format!("TASK=${task_variable}\n"),
             None => String::new(),
         };
-        let script = format!("#!/bin/sh\n{task_line}{}\n", self.script);
+        let script = format!("#!/bin/sh\n{start}{task_line}{}\n", self.script);
         let run = call.user(self.user).stdin(script).run().ok();
-        let first_word = run.stdout.split(['.', ';', '\n']).next();
+        let first_word = run.stdout.split(['.', ';', '[', '\n']).next();
         match first_word.and_then(|number| number.parse().ok()) {
             Some(id) => id,
             None => panic!("expected a job number\n{run}"),

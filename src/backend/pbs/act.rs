@@ -161,6 +161,7 @@ fn programs(action: &Action, job: &Job) -> Vec<(&'static str, Vec<String>)> {
 /// Runs the commands in batches, and returns the result for each target.
 pub fn send(pbs: &Pbs, plan: Batch<Command>, targets: &[Target]) -> Vec<NativeResult> {
     let mut complaints = Complaints::default();
+    let mut outage = None;
     for (
         Command {
             program,
@@ -174,15 +175,29 @@ pub fn send(pbs: &Pbs, plan: Batch<Command>, targets: &[Target]) -> Vec<NativeRe
             .into_iter()
             .map(|id| values::with_server(id, server))
             .collect();
-        for batch in batches(&ids) {
+        // The server of version 23.06 can crash if qdel gets several ids and one of them is a waiting
+        // task or a job that has just gone. And qdel cuts a long list of ranges short.
+        let calls: Vec<&[String]> = if program == "qdel" {
+            ids.chunks(1).collect()
+        } else {
+            batches(&ids).collect()
+        };
+        for batch in calls {
             let for_all = |result: NativeResult| {
                 batch
                     .iter()
                     .filter_map(|id| named_job(id))
                     .map(move |id| (id, result.clone()))
             };
+            if let Some(error) = outage.clone() {
+                complaints.extend(for_all(NativeResult::not_sent(error)));
+                continue;
+            }
             match pbs.run_unchecked(&pbs.call(program).args(&options).args(batch).mutating()) {
-                Err(error) => complaints.extend(for_all(NativeResult::NoAnswer(error))),
+                Err(error) => {
+                    outage = Some(error.clone());
+                    complaints.extend(for_all(NativeResult::NoAnswer(error)));
+                }
                 Ok(reply) => {
                     for (named, result) in read_complaints(program, &reply) {
                         match named {

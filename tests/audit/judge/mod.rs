@@ -1,10 +1,12 @@
 //! The judge: what the scheduler's own commands tell root. Nothing here runs `jobs`.
 
+mod pbs;
 mod sge;
 mod sge_site;
 mod slurm;
 mod slurm_site;
 
+pub use pbs::Pbs;
 pub use sge::Sge;
 pub use slurm::Slurm;
 
@@ -19,7 +21,7 @@ pub struct Row {
     /// 0 if it is no task.
     pub task: u32,
     pub state: State,
-    /// Slurm's reason for waiting, or Grid Engine's state code.
+    /// Slurm's reason for waiting, Grid Engine's state code or PBS's comment.
     pub reason: String,
     /// It waits for a begin time that is near, as a requeued job does.
     pub begins_soon: bool,

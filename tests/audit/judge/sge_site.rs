@@ -110,6 +110,7 @@ pub fn read(real: &Real) -> (Site, Resources) {
         counts_memory_by_job: memory.consumable == "JOB",
         demands_memory: memory.requestable == "FORCED",
         has_exclusive_jobs: complex.iter().any(|entry| entry.name == "exclusive"),
+        forgets_ended_jobs: false,
         shows_nodes: true,
     };
     (

@@ -83,6 +83,7 @@ pub fn read(real: &Real) -> Site {
         counts_memory_by_job: false,
         demands_memory: false,
         has_exclusive_jobs: true,
+        forgets_ended_jobs: false,
         shows_nodes: !real.run("sinfo -hN").stdout.is_empty(),
     }
 }

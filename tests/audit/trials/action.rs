@@ -99,8 +99,11 @@ fn prepare(case: &Case, target: Target, gate: &Gate) -> Judged<Job> {
     if target == Target::Ended {
         case.await_gone(&job)?;
     } else if target == Target::Suspended {
-        let (user, command) =
-            case.either((User::Root, "scontrol suspend"), (User::Amy, "qmod -sj"));
+        let (user, command) = case.by_scheduler(
+            (User::Root, "scontrol suspend"),
+            (User::Amy, "qmod -sj"),
+            (User::Root, "qsig -s suspend"),
+        );
         case.run_as(user, &format!("{command} {}", job.id));
         case.await_rows(&job, "is suspended", |rows| {
             rows.iter().all(|row| row.state == State::Suspended)
@@ -185,6 +188,7 @@ fn judge(case: &Case, verb: &str, target: Target) -> Judged<Verdict> {
         "refused" => {
             !effects.contains(&Effect::Done) || effects.iter().any(|effect| *effect != Effect::Done)
         }
+        "not_found" if case.site.forgets_ended_jobs => before.is_empty(),
         // A site may hide other users' jobs.
         "not_found" => target == Target::Foreign && before == after && is_hidden(case, &job),
         _ => return Ok(Verdict::Unknown(said)),

@@ -71,7 +71,7 @@ fn add_load(stage: &Case, gate: &Gate) -> Judged<String> {
     {
         stage.run_as(
             User::Root,
-            &format!("{} {}", stage.either("scancel", "qdel"), row.job),
+            &format!("{} {}", stage.cluster.real.installed().cancel, row.job),
         );
     }
     stage.cluster.watch("only the load runs", |rows| {

@@ -9,7 +9,7 @@ use super::fate::{self, Fate};
 use crate::case::{Case, Job, Judged, text};
 use crate::gate::Gate;
 use crate::ledger::{Kind, Verdict};
-use crate::support::User;
+use crate::support::{User, poll};
 use crate::work::{Size, Work, tasks_in};
 
 /// The cause that is true, for each task.
@@ -60,18 +60,17 @@ fn plan(case: &Case, fates: &[Fate], tasks: u32, gate: &Gate) -> Work {
         work = work.with(format!("-N 1 -n {}", dice.number(2..=4)));
     }
     if has(Fate::OutOfTime) {
-        work.size.seconds = case.either(
-            60,
-            if fates.len() > 1 {
-                14
-            } else {
-                dice.number(6..=9)
-            },
-        );
+        let short = if fates.len() > 1 {
+            14
+        } else {
+            dice.number(6..=9)
+        };
+        work.size.seconds = case.by_scheduler(60, short, short + 6);
     }
     let mut ceiling = 0;
     if has(Fate::OutOfMemory) || has(Fate::StepOutOfMemory) {
-        ceiling = case.either(20 * dice.number(2..=5), 40 * dice.number(2..=5));
+        let [small, large] = [20, 40].map(|unit| unit * dice.number(2..=5));
+        ceiling = case.by_scheduler(small, large, large);
         work.size.megabytes = Some(ceiling);
         if site.counts_memory_by_job {
             // The host multiplies even a limit for the whole job by the slots before it kills.
@@ -116,6 +115,9 @@ fn play_out(case: &Case, fates: &[Fate], work: &Work, gate: &Gate, input: &str) 
             return Err(format!("{:?} ended as {record:?}", fates[&record.task]));
         }
     }
+    if case.site.forgets_ended_jobs {
+        return check_forgotten(case, &job);
+    }
     let verdict = check(
         case,
         &job,
@@ -134,12 +136,13 @@ fn intervene(case: &Case, job: &Job, task: u32, fate: Fate) -> Judged<()> {
     let id = if task == 0 {
         job.id.to_string()
     } else {
-        format!("{}{}{task}", job.id, case.either("_", "."))
+        let part = case.by_scheduler(format!("_{task}"), format!(".{task}"), format!("[{task}]"));
+        format!("{}{part}", job.id)
     };
     let (user, command) = match fate {
         Fate::Cancelled => (
             User::Amy,
-            format!("{} {id}", case.either("scancel", "qdel")),
+            format!("{} {id}", case.cluster.real.installed().cancel),
         ),
         // Slurm's shortest limit is a minute. This moves its end to now.
         Fate::OutOfTime if case.is_slurm() => (
@@ -228,6 +231,28 @@ fn cancelled_early(case: &Case) -> Judged<Verdict> {
         &[(0, "cancelled")].into(),
         &BTreeMap::new(),
     ))
+}
+
+/// Of a job that the scheduler has forgotten, `why` and `wait` must say so, and must claim no outcome.
+fn check_forgotten(case: &Case, job: &Job) -> Judged<Verdict> {
+    // An array leaves the queue a moment after its last task.
+    poll(|| {
+        match case
+            .run_as(User::Root, &format!("qstat -E {0} {0}[]", job.id))
+            .stdout
+        {
+            listed if listed.is_empty() => Ok(()),
+            listed => Err(listed),
+        }
+    });
+    Ok(Verdict::of_all(["why", "wait"].map(|command| {
+        let run = case.run(&format!("jobs {command} {}", job.id));
+        let holds =
+            run.code == 1 && run.stdout.is_empty() && run.stderr.contains("keeps no history");
+        Verdict::true_if(holds, || {
+            format!("{command} does not say that the job is forgotten: {run}")
+        })
+    })))
 }
 
 /// One verdict on all that `why`, `ls` and `wait` say about how the job ended.

@@ -2,6 +2,7 @@
 
 use crate::case::Case;
 use crate::judge::{End, Record};
+use crate::support::Scheduler;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Fate {
@@ -34,14 +35,16 @@ pub fn draw(case: &Case) -> Fate {
             dice.number(3..=98),
             dice.number(3..=98),
         ])),
+        // PBS records a script's signal as an exit code of the shell around it.
+        6 if case.cluster.real.is(Scheduler::Pbs) => MissingCommand,
         // On Grid Engine SIGKILL leaves the same record as qdel.
-        6 => Signal(dice.pick(&[6, 7, 8, 11, 15, 9][..case.either(6, 5)])),
+        6 => Signal(dice.pick(&[6, 7, 8, 11, 15, 9][..if case.is_slurm() { 6 } else { 5 }])),
         7 => MissingCommand,
         8 => OutOfTime,
         // Slurm enforces no memory limit where it does not count memory.
         9..=11 if case.is_slurm() && !case.site.counts_memory => Exits(dice.number(3..=98)),
         9 | 10 => OutOfMemory,
-        11 => case.either(StepOutOfMemory, OutOfTime),
+        11 => case.by_scheduler(StepOutOfMemory, OutOfTime, OutOfTime),
         _ => Cancelled,
     }
 }
@@ -53,9 +56,10 @@ impl Fate {
         let stay = "for (1..60) { select undef, undef, undef, 0.5; $y++ for 1..200000 }";
         let fill = |megabytes: u32| format!("perl -e '$x = q(x); $x x= {megabytes} << 20; {stay}'");
         // On Grid Engine each process must stay under the limit, or it gets an error and no signal.
-        let fill = case.either(
+        let fill = case.by_scheduler(
             fill(megabytes + 40),
             format!("{0} & {0}", fill(megabytes * 6 / 10)),
+            fill(megabytes + 40),
         );
         match self {
             Completes => "sleep 2".into(),

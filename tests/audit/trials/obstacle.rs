@@ -8,7 +8,7 @@ use super::stage;
 use crate::case::{Case, Job};
 use crate::cluster::QOS;
 use crate::site::Place;
-use crate::support::User;
+use crate::support::{Scheduler, User};
 use crate::work::{Size, Work};
 
 /// A begin time that the audit waits for.
@@ -41,7 +41,7 @@ pub enum Obstacle {
     ManyNodes,
     Moved,
     Maintenance,
-    // Only Grid Engine.
+    // Only Grid Engine, and some of them PBS.
     Disk,
     OtherArchitecture,
     NoMemoryRequest,
@@ -82,7 +82,7 @@ pub fn draw(case: &Case) -> Vec<Obstacle> {
         SpareNode,
         ShortQueue,
     ];
-    let own = case.either(
+    let own = case.by_scheduler(
         &[Qos, Qos, Qos, ManyNodes, Moved, Maintenance, SeveralQueues][..],
         &[
             Disk,
@@ -92,6 +92,7 @@ pub fn draw(case: &Case) -> Vec<Obstacle> {
             BadOutput,
             BadWorkDir,
         ],
+        &[OtherArchitecture, NoMemoryRequest, BadOutput],
     );
     let (first, second) = (
         case.dice.pick(&[&in_size, own].concat()),
@@ -108,10 +109,8 @@ pub fn draw(case: &Case) -> Vec<Obstacle> {
 /// The option for a begin time this far from now.
 pub fn begin_option(case: &Case, delay: Duration) -> String {
     let time = TimeZone::system().to_datetime(Timestamp::now() + delay);
-    case.either(
-        format!("--begin=now+{}", delay.as_secs()),
-        format!("-a {}", time.strftime("%Y%m%d%H%M.%S")),
-    )
+    let at = format!("-a {}", time.strftime("%Y%m%d%H%M.%S"));
+    case.by_scheduler(format!("--begin=now+{}", delay.as_secs()), at.clone(), at)
 }
 
 impl Obstacle {
@@ -130,9 +129,15 @@ impl Obstacle {
             let condition = dice
                 .pick(conditions)
                 .replace("FAILED", &before.failed.id.to_string());
-            case.either(
+            case.by_scheduler(
                 format!("-d {condition}:{}", job.id),
                 format!("-hold_jid {}", job.id),
+                // PBS has no "or".
+                format!(
+                    "-W depend={}:{}",
+                    condition.rsplit('?').next().unwrap(),
+                    case.native_id(job.id)
+                ),
             )
         };
         let in_place = |place: &Place| Size::fitting(site, place, dice);
@@ -232,6 +237,10 @@ impl Obstacle {
                     dice.pick(&[20, 100, 400, 900])
                 ));
             }
+            // PBS takes no resource of a node beside `select`, so this goes into the chunk.
+            OtherArchitecture if case.cluster.real.is(Scheduler::Pbs) => {
+                size.node = Some(format!("{}:arch=sparc", place.node))
+            }
             OtherArchitecture => return work.with("-l arch=sol-sparc64"),
             NoMemoryRequest => size.megabytes = None,
             BadOutput | BadWorkDir => {
@@ -255,7 +264,11 @@ impl Obstacle {
             HeldByAdmin => {
                 case.run_as(
                     User::Root,
-                    &case.either(format!("scontrol hold {id}"), format!("qhold -h s {id}")),
+                    &case.by_scheduler(
+                        format!("scontrol hold {id}"),
+                        format!("qhold -h s {id}"),
+                        format!("qhold -h o {}", case.native_id(id)),
+                    ),
                 );
             }
             Moved => {

@@ -5,6 +5,7 @@ use crate::case::{Case, Job, Judged, text};
 use crate::judge::Given;
 use crate::ledger::{Kind, Verdict};
 use crate::site::Place;
+use crate::support::Scheduler;
 use crate::work::{Size, Work};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -50,7 +51,7 @@ pub fn play(case: &Case) {
     let mut readings = Readings::of_waiting_job(case, &job, &asked);
     case.run(&format!(
         "{} {}",
-        case.either("scontrol release", "qrls"),
+        case.cluster.real.installed().release,
         job.id
     ));
     let given = match case.await_given(&job) {
@@ -74,7 +75,9 @@ pub fn play(case: &Case) {
     readings.add("runs", &["ls", "show", "usage"]);
     gate.open();
     let verdict = case.await_records(&job, &[0]).map(|_| {
-        readings.add("has ended", &["ls", "usage"]);
+        if !case.site.forgets_ended_jobs {
+            readings.add("has ended", &["ls", "usage"]);
+        }
         readings.verdict(&given)
     });
     case.claim(Kind::Request, format!("read {input}"), verdict);
@@ -89,7 +92,7 @@ fn respell(case: &Case, place: &Place, mut work: Work) -> Work {
         return work;
     }
     if !case.is_slurm() {
-        if number == 2 && size.gpus == 0 {
+        if number == 2 && size.gpus == 0 && case.cluster.real.is(Scheduler::Sge) {
             size.cpus = 1;
             return work.with(format!("-pe smp 1-{}", dice.number(2..=4)));
         }

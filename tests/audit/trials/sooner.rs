@@ -23,7 +23,7 @@ pub fn play(case: &Case) {
         Delay::Throttle,
         Delay::Maintenance,
     ];
-    let delay = case.dice.pick(&delays[..case.either(4, 3)]);
+    let delay = case.dice.pick(&delays[..case.by_scheduler(4, 3, 3)]);
     if let Some(verdict) = judge(case, delay).transpose() {
         case.claim(Kind::Fix, format!("sooner {delay:?}"), verdict);
     }
@@ -43,8 +43,11 @@ fn judge(case: &Case, delay: Delay) -> Judged<Option<Verdict>> {
         }
         Delay::Dependency => {
             let first = case.submit("first", &work)?.id;
-            work =
-                work.with(case.either(format!("-d afterok:{first}"), format!("-hold_jid {first}")));
+            work = work.with(case.by_scheduler(
+                format!("-d afterok:{first}"),
+                format!("-hold_jid {first}"),
+                format!("-W depend=afterok:{first}"),
+            ));
         }
         Delay::Throttle => (work.tasks, work.throttle) = (2, Some(1)),
         Delay::Maintenance => {

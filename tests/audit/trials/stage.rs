@@ -80,20 +80,20 @@ pub fn close_node<'a>(case: &Case<'a>) -> Option<Change<'a>> {
         format!("{update} State=DRAIN Reason=audit"),
         format!("{update} State=RESUME"),
     );
-    let (close, open) = case.either(
+    let (close, open) = case.by_scheduler(
         slurm,
         (format!("qmod -d *@{node}"), format!("qmod -e *@{node}")),
+        (format!("pbsnodes -o {node}"), format!("pbsnodes -r {node}")),
     );
     Some(noted(case, case.cluster.change(close, open)))
 }
 
 pub fn close_queue<'a>(case: &Case<'a>) -> Change<'a> {
     let queue = &case.site.shortest_place().queue;
-    let update = format!("scontrol update PartitionName={queue}");
-    let slurm = (format!("{update} State=DOWN"), format!("{update} State=UP"));
-    let (close, open) = case.either(
-        slurm,
-        (format!("qmod -d {queue}"), format!("qmod -e {queue}")),
+    let installed = case.cluster.real.installed();
+    let (close, open) = (
+        (installed.close_queue)(queue),
+        (installed.open_queue)(queue),
     );
     noted(case, case.cluster.change(close, open))
 }

@@ -4,6 +4,7 @@
 //! here: as a module, and in `on_all!`.
 
 pub mod memory;
+pub mod pbs;
 pub mod sge;
 pub mod slurm;
 
@@ -25,8 +26,18 @@ pub enum Ability {
     Submission,
     /// `jobs` can list its nodes and queues.
     Nodes,
-    /// It has an [`Installation`]: daemons, native commands, real users and a site profile.
+    /// It has an [`Installation`]: daemons, native commands and real users.
     Installed,
+    /// Its test cluster has the site profiles, and a second scheduler.
+    Sites,
+    /// Single tasks of an array can be held.
+    TaskHolds,
+    /// A job's owner may requeue it.
+    Requeue,
+    /// A job's dependencies can be removed, and a job whose dependency has failed stays in the queue.
+    OpenDependencies,
+    /// An interactive job needs no terminal, and passes on its exit code.
+    InteractiveCommands,
 }
 
 /// The schedulers that are installed in the test cluster. Match on it with no `_` arm, so that the compiler asks for
@@ -35,6 +46,7 @@ pub enum Ability {
 pub enum Scheduler {
     Slurm,
     Sge,
+    Pbs,
 }
 
 impl Scheduler {
@@ -42,6 +54,7 @@ impl Scheduler {
         match self {
             Scheduler::Slurm => &slurm::PROFILE,
             Scheduler::Sge => &sge::PROFILE,
+            Scheduler::Pbs => &pbs::PROFILE,
         }
     }
 }
@@ -165,6 +178,7 @@ macro_rules! on_all {
 
             on_profile!(#[ignore = "needs the test cluster: use tests/run"] slurm, $test, $needs, $skip);
             on_profile!(#[ignore = "needs the test cluster: use tests/run"] sge, $test, $needs, $skip);
+            on_profile!(#[ignore = "needs an installed PBS: use tests/run"] pbs, $test, $needs, $skip);
             on_profile!(#[cfg(feature = "memory-backend")] memory, $test, $needs, $skip);
         }
     )+};
@@ -199,4 +213,8 @@ macro_rules! on_sge {
     ($($tests:tt)+) => { $crate::support::on_one!(sge $($tests)+); };
 }
 
-pub(crate) use {on_all, on_one, on_other_sites, on_profile, on_sge, on_slurm};
+macro_rules! on_pbs {
+    ($($tests:tt)+) => { $crate::support::on_one!(pbs $($tests)+); };
+}
+
+pub(crate) use {on_all, on_one, on_other_sites, on_pbs, on_profile, on_sge, on_slurm};

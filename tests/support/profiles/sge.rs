@@ -5,7 +5,10 @@ use crate::support::native::{Row, Target};
 use crate::support::submit::Request;
 use crate::support::{Daemon, Job, Real, Site, State};
 
-super::abilities!($ sge: Scripts, Actions, Arrays, Submission, Nodes, Installed);
+super::abilities!($ sge:
+    Scripts, Actions, Arrays, Submission, Nodes, Installed, Sites, TaskHolds, Requeue, OpenDependencies,
+    InteractiveCommands
+);
 
 pub static PROFILE: Profile = Profile {
     name: "sge",
@@ -69,7 +72,7 @@ fn submit(job: &Job) -> u64 {
         (Some(tasks), None) => call.args(["-t", tasks]),
         (None, _) => call,
     };
-    job.send(call, "SGE_TASK_ID")
+    job.send(call, "", "SGE_TASK_ID")
 }
 
 /// Grid Engine records only what started.

@@ -5,7 +5,10 @@ use crate::support::native::{Row, Target};
 use crate::support::submit::Request;
 use crate::support::{Daemon, Job, Real, Site, State};
 
-super::abilities!($ slurm: Scripts, Actions, Arrays, Submission, Nodes, Installed);
+super::abilities!($ slurm:
+    Scripts, Actions, Arrays, Submission, Nodes, Installed, Sites, TaskHolds, Requeue, OpenDependencies,
+    InteractiveCommands
+);
 
 pub static PROFILE: Profile = Profile {
     name: "slurm",
@@ -66,7 +69,7 @@ fn submit(job: &Job) -> u64 {
         (Some(tasks), None) => call.args(["-a", tasks]),
         (None, _) => call,
     };
-    job.send(call, "SLURM_ARRAY_TASK_ID")
+    job.send(call, "", "SLURM_ARRAY_TASK_ID")
 }
 
 fn is_accounted(c: &Real, target: Target) -> bool {

@@ -1,0 +1,225 @@
+//! What only PBS does: its ids, its dependencies, its spooled logs and its public environments.
+
+use serde_json::json;
+
+use crate::support::*;
+
+on_pbs!(
+    native_ids_are_accepted_and_print_in_the_common_form,
+    tasks_of_several_arrays_are_cancelled_and_the_server_survives,
+    after_success_does_not_run_when_only_an_early_task_failed,
+    a_job_that_pbs_deleted_for_its_dependency_is_run_again_with_it,
+    no_output_or_file_has_another_users_environment,
+    a_submitted_job_does_not_show_its_environment_to_others,
+    a_running_jobs_log_can_be_read_unless_pbs_spools_it,
+    what_the_owner_may_not_do_is_refused_with_a_way_that_works,
+    a_routed_job_is_followed_to_its_queue,
+    an_array_of_one_task_and_a_script_with_an_illegal_name_run,
+    a_pending_job_runs_with_its_new_cpus_and_output,
+    a_dependency_is_replaced_but_cannot_be_cleared,
+    a_shell_starts_in_the_current_directory,
+);
+
+fn native_ids_are_accepted_and_print_in_the_common_form(c: &Real) {
+    let job = c.sleeper().held().submit();
+    let array = c.sleeper().array("1-5").held().submit();
+    for (native, common) in [
+        (format!("{job}.node01"), job.to_string()),
+        (format!("{array}[]"), format!("{array}_1-5")),
+        (format!("{array}[].node01"), format!("{array}_1-5")),
+        (format!("{array}[4].node01"), format!("{array}_4")),
+    ] {
+        c.jobs(format!("ls {native} --ids"))
+            .ok()
+            .assert_stdout_is(&format!("{common}\n"));
+    }
+    c.jobs(format!("kill {job}.elsewhere")).exits(1);
+    assert!(c.is_queued(job));
+}
+
+fn tasks_of_several_arrays_are_cancelled_and_the_server_survives(c: &Real) {
+    let [a, b] = [(); 2].map(|()| c.sleeper().array("1-5").held().submit());
+    c.jobs(format!("kill {a}_3 {b}_2,4-5")).ok();
+    c.jobs(format!("ls {a} {b} -s held --ids"))
+        .ok()
+        .assert_stdout_is(&format!("{a}_1-2,4-5\n{b}_1,3\n"));
+}
+
+fn after_success_does_not_run_when_only_an_early_task_failed(c: &Real) {
+    let array = c
+        .new_ids("submit --wrap '[ -e mended ] || [ $PBS_ARRAY_INDEX != 1 ]' --array 1-2%1 --hold")
+        [0];
+    let merge = c.new_ids(format!(
+        "submit --wrap 'touch merged' --after-success {array}"
+    ))[0];
+    c.jobs(format!("release {array}")).ok();
+    c.jobs(format!("wait {array} {merge}")).exits(4);
+    c.await_gone(merge);
+    c.await_cause(merge, "dependency_failed");
+    assert!(!c.path("merged").exists());
+
+    c.write("mended", "");
+    c.new_ids(format!("retry {array} {merge} --wait"));
+    assert!(c.path("merged").exists());
+}
+
+fn a_job_that_pbs_deleted_for_its_dependency_is_run_again_with_it(c: &Real) {
+    let first = c.new_ids("submit --wrap 'ls mended >result' --hold")[0];
+    let second = c.new_ids(format!("submit --wrap 'cp result seen' --after {first}"))[0];
+    c.jobs(format!("release {first}")).ok();
+    c.jobs(format!("wait {second} --json"))
+        .exits(4)
+        .assert_fields(json!({"state": "cancelled", "cause": "dependency_failed"}));
+
+    c.write("mended", "");
+    let again = c.ids_in(&c.apply_fix(second, "dependency_failed"));
+    c.jobs(format!("wait {}", again[1])).ok();
+    assert_eq!(c.read("seen"), "mended\n");
+}
+
+fn no_output_or_file_has_another_users_environment(c: &Real) {
+    let job = c.sleeper().user(User::Bob).held();
+    let id = job
+        .native("-v \"TOKEN=hush-1,F='a() { hush-2;\nhush-3 = x; }'\"")
+        .submit();
+    c.run(format!("qstat -f -w {id}"))
+        .ok()
+        .assert_stdout_has("hush-1");
+    for command in [
+        "ls --json",
+        "show",
+        "show --json",
+        "why",
+        "usage --csv",
+        "retry --dry-run",
+        "script",
+    ] {
+        let call = c
+            .command(format!("jobs -v {command} {id}"))
+            .env("JOBS_RECORD", "recording");
+        call.run()
+            .assert_stdout_lacks("hush")
+            .assert_stderr_lacks("hush");
+    }
+    assert!(c.read("recording").contains(&format!("Job Id: {id}.")));
+    c.offered_values("ls --all-users ");
+    c.command("grep -rl hush")
+        .arg(c.root())
+        .run()
+        .assert_stdout_is("");
+}
+
+fn a_submitted_job_does_not_show_its_environment_to_others(c: &Real) {
+    let submit = c.command("jobs submit --wrap 'echo $TOKEN' -o out --wait");
+    let id = c.ids_in(&submit.env("TOKEN", "hush, 'é'").run().ok())[0];
+    assert_eq!(c.read("out"), "hush, 'é'\n");
+    c.run(format!("qstat -x -f -w {id}"))
+        .ok()
+        .assert_stdout_lacks("hush");
+}
+
+fn a_running_jobs_log_can_be_read_unless_pbs_spools_it(c: &Real) {
+    let direct = c.new_ids("submit --wrap 'echo up; sleep 900' -o 'é %j.log'")[0];
+    eventually("its first line", || {
+        c.jobs(format!("logs {direct}")).stdout == "up\n"
+    });
+
+    c.write("log", "an earlier job's\n");
+    c.run("chmod 666 log");
+    let script = "echo mine; until [ -e end ]; do sleep 0.2; done";
+    let spooled = c.job(script).output("log").native("-k n").start();
+    c.jobs(format!("logs {spooled}"))
+        .exits(1)
+        .assert_stdout_is("")
+        .assert_stderr_has("-k oed");
+    let follower = c.command(format!("jobs logs {spooled} -f")).spawn();
+    c.write("end", "");
+    follower.wait().ok().assert_stdout_is("mine\n");
+}
+
+fn what_the_owner_may_not_do_is_refused_with_a_way_that_works(c: &Real) {
+    let id = c.new_ids("submit --wrap 'echo run >>runs; sleep 900'")[0];
+    eventually("the first run", || c.read("runs") == "run\n");
+    c.await_state(id, State::Running);
+    let way_out = |action: &str| -> Vec<String> {
+        let refusal = c.jobs(format!("{action} {id} --yes")).exits(1);
+        let quoted = refusal
+            .assert_stdout_has("only an admin")
+            .stdout
+            .split('\'');
+        quoted.skip(1).step_by(2).map(String::from).collect()
+    };
+    c.run(&way_out("suspend")[0]).ok();
+    c.jobs(format!("kill {id} --signal CONT")).ok();
+    let [kill, retry] = &way_out("requeue")[..] else {
+        panic!("expected two commands")
+    };
+    c.run(kill).ok();
+    c.ids_in(&c.run(retry).ok());
+    eventually("the second run", || c.read("runs") == "run\nrun\n");
+
+    let array = c.sleeper().array("1-5").deferred().submit();
+    c.jobs(format!("hold {array}_2"))
+        .exits(1)
+        .assert_stdout_has(&format!("name {array} to do that"));
+}
+
+fn a_routed_job_is_followed_to_its_queue(c: &Real) {
+    c.jobs("submit --wrap true --queue route --time 2h --wait --json")
+        .ok()
+        .assert_fields(json!({"queue": "workq", "state": "completed"}));
+}
+
+fn an_array_of_one_task_and_a_script_with_an_illegal_name_run(c: &Real) {
+    c.write(
+        "fit (2).sh",
+        "#!/bin/sh\n#PBS -J 1-1\necho $PBS_ARRAY_INDEX >>ran\n",
+    );
+    c.jobs("submit 'fit (2).sh' --wait --json")
+        .ok()
+        .assert_fields(json!({"name": "fit__2_.sh", "task": 1}));
+    assert_eq!(c.read("ran"), "1\n");
+    c.jobs("submit --wrap true --name lab/fit")
+        .exits(2)
+        .assert_stderr_has("such as 'lab_fit'");
+}
+
+fn a_pending_job_runs_with_its_new_cpus_and_output(c: &Real) {
+    let id = c.job("echo $NCPUS; echo oops >&2").cpus(64).held().submit();
+    c.jobs(format!("update {id} --work-dir /tmp"))
+        .exits(2)
+        .assert_stderr_has("cannot change the directory");
+    c.jobs(format!("update {id} --cpus 2 --output %j.out")).ok();
+    c.jobs(format!("release {id}")).ok();
+    c.await_gone(id);
+    assert_eq!(c.read(format!("{id}.out")), "2\noops\n");
+}
+
+fn a_dependency_is_replaced_but_cannot_be_cleared(c: &Real) {
+    let [first, second] = [(); 2].map(|()| c.job("true").held().submit());
+    let id = c.job("touch ran").after(first).submit();
+    c.jobs(format!("update {id} --after none"))
+        .exits(1)
+        .assert_stdout_has("submit it again");
+    c.jobs(format!("update {id} --after {second}")).ok();
+    c.jobs(format!("update {second} --after {id}"))
+        .exits(1)
+        .assert_stdout_has("a job that waits for it");
+    c.jobs(format!("release {second}")).ok();
+    eventually("the job to run", || c.path("ran").exists());
+}
+
+fn a_shell_starts_in_the_current_directory(c: &Real) {
+    c.jobs("shell -- true")
+        .exits(2)
+        .assert_stderr_has("needs a terminal");
+    let terminal = c
+        .command("jobs shell --cpus 2")
+        .env("SHELL", "/bin/sh")
+        .terminal(200, 30);
+    terminal.await_screen("a prompt", |screen| screen.trim_end().ends_with('$'));
+    terminal
+        .enter("echo $NCPUS in $PWD")
+        .await_text(&format!("2 in {}", c.dir().display()));
+    assert_eq!(terminal.enter("exit").wait(), 0);
+}
