@@ -9,6 +9,7 @@ on_pbs!(
     tasks_of_several_arrays_are_cancelled_and_the_server_survives,
     after_success_does_not_run_when_only_an_early_task_failed,
     a_job_that_pbs_deleted_for_its_dependency_is_run_again_with_it,
+    a_job_behind_one_that_was_deleted_while_waiting_never_starts,
     no_output_or_file_has_another_users_environment,
     a_submitted_job_does_not_show_its_environment_to_others,
     a_running_jobs_log_can_be_read_unless_pbs_spools_it,
@@ -77,6 +78,17 @@ fn a_job_that_pbs_deleted_for_its_dependency_is_run_again_with_it(c: &Real) {
     assert_eq!(c.read("seen"), "mended\n");
 }
 
+fn a_job_behind_one_that_was_deleted_while_waiting_never_starts(c: &Real) {
+    let first = c.sleeper().held().submit();
+    let id = c.new_ids(format!("submit --wrap true --after-any {first}"))[0];
+    c.await_cause(id, "dependency");
+    c.cancel(first);
+    c.await_cause(id, "dependency_failed")
+        .assert_fields(json!({"outlook": "never_starts"}));
+    c.jobs(format!("wait {id}")).exits(4);
+    assert_eq!(c.state(id), Some(State::Held));
+}
+
 fn no_output_or_file_has_another_users_environment(c: &Real) {
     let job = c.sleeper().user(User::Bob).held();
     let id = job
@@ -103,10 +115,7 @@ fn no_output_or_file_has_another_users_environment(c: &Real) {
     }
     assert!(c.read("recording").contains(&format!("Job Id: {id}.")));
     c.offered_values("ls --all-users ");
-    c.command("grep -rl hush")
-        .arg(c.root())
-        .run()
-        .assert_stdout_is("");
+    c.sh("grep -rl hush . $TMPDIR").assert_stdout_is("");
 }
 
 fn a_submitted_job_does_not_show_its_environment_to_others(c: &Real) {
@@ -119,7 +128,7 @@ fn a_submitted_job_does_not_show_its_environment_to_others(c: &Real) {
 }
 
 fn a_running_jobs_log_can_be_read_unless_pbs_spools_it(c: &Real) {
-    let direct = c.new_ids("submit --wrap 'echo up; sleep 900' -o 'é %j.log'")[0];
+    let direct = c.new_ids("submit --wrap 'echo up; sleep 900' -o 'a %j.log'")[0];
     eventually("its first line", || {
         c.jobs(format!("logs {direct}")).stdout == "up\n"
     });
@@ -151,10 +160,11 @@ fn what_the_owner_may_not_do_is_refused_with_a_way_that_works(c: &Real) {
     };
     c.run(&way_out("suspend")[0]).ok();
     c.jobs(format!("kill {id} --signal CONT")).ok();
-    let [kill, retry] = &way_out("requeue")[..] else {
-        panic!("expected two commands")
+    let [kill, wait, retry] = &way_out("requeue")[..] else {
+        panic!("expected three commands")
     };
     c.run(kill).ok();
+    c.run(wait).exits(4);
     c.ids_in(&c.run(retry).ok());
     eventually("the second run", || c.read("runs") == "run\nrun\n");
 

@@ -140,7 +140,7 @@ fn the_shown_script_runs_with_the_native_command(c: &Real) {
 
 fn a_dependency_on_a_name_waits_for_that_job(c: &Real) {
     let name = unique("prepare");
-    let first = c.sleeper().name(&name).held().submit();
+    let first = c.job("exit 1").name(&name).held().submit();
     let directives = match c.scheduler() {
         Scheduler::Slurm => format!("#$ -hold_jid {name}"),
         Scheduler::Sge | Scheduler::Pbs => format!("#SBATCH -J {name} --dependency=singleton"),
@@ -153,6 +153,6 @@ fn a_dependency_on_a_name_waits_for_that_job(c: &Real) {
             .stdout
             .contains(&format!("waits for job {first}"))
     });
-    c.cancel(first);
+    c.jobs(format!("release {first}")).ok();
     c.jobs(format!("wait {id}")).ok();
 }

@@ -39,6 +39,7 @@ fn a_stopped_queue_has_nothing_free(c: &Real) {
     );
 
     let _long = c.close_queue(long);
+    let _third = c.is(Scheduler::Pbs).then(|| c.close_queue("onejob"));
     let node = c.jobs("nodes node01 --json").ok().record();
     assert_eq!(
         [

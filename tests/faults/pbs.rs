@@ -45,8 +45,9 @@ fn without_history_wait_claims_no_success(c: &Real) {
         .assert_stderr_has(WAY_OUT);
     let id = &run.column("id")[0];
     c.jobs(format!("logs {id}"))
-        .ok()
-        .assert_stdout_is("hello\n");
+        .exits(1)
+        .assert_stderr_has(&format!("NAME.o{id}"));
+    assert_eq!(c.read(format!("wrap.o{id}")), "hello\n");
 }
 
 fn without_history_the_ended_tasks_of_an_array_are_unknown(c: &Real) {

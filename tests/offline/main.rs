@@ -23,6 +23,7 @@ mod limits;
 mod logs;
 mod manual;
 mod meaning;
+mod pbs;
 mod receipts;
 mod sge_accounting;
 mod sge_counting;

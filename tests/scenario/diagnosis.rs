@@ -137,7 +137,12 @@ fn expectations(c: &Real) -> Vec<[&'static str; 4]> {
             "blocked",
             "/no/such/dir",
         ],
-        ["dependency-deleted", "dependency_failed", "ended", "failed"],
+        [
+            "dependency-deleted",
+            "dependency_failed",
+            "ended",
+            "did not succeed",
+        ],
         [
             "too-many-cpus",
             "unsatisfiable",

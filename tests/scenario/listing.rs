@@ -78,7 +78,7 @@ fn every_job_is_in_the_state_that_its_name_says(c: &Real) {
         Site::Plain => match c.scheduler() {
             Scheduler::Slurm => 31,
             Scheduler::Sge => 26,
-            Scheduler::Pbs => 33,
+            Scheduler::Pbs => 28,
         },
         Site::Crowded => match c.scheduler() {
             Scheduler::Slurm => 39,

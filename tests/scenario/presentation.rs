@@ -89,7 +89,12 @@ fn a_table_fits_the_terminal_and_never_cuts_an_id(c: &Real) {
             .map(|line| line.split(' ').next().unwrap())
             .collect();
         assert_eq!(first_words, ids.lines(), "{screen}");
-        assert_eq!(screen.contains('…'), width == 80, "{screen}");
+        // PBS's own reasons are longer than any terminal is wide.
+        assert_eq!(
+            screen.contains('…'),
+            width == 80 || c.is(Scheduler::Pbs),
+            "{screen}"
+        );
     }
 }
 

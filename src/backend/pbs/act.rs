@@ -2,7 +2,7 @@
 //!
 //! The exit code is that of the last failure only, so the results come from the lines on stderr.
 
-use super::{Pbs, list, values};
+use super::{Pbs, conditions, list, record::Record, values};
 use crate::{
     backend::{
         NativeResult, Query, Target, Warning,
@@ -26,6 +26,8 @@ pub struct Command {
     pub options: Vec<String>,
     /// The end of each of its ids.
     pub server: Option<Word>,
+    /// Whether each id needs a call of its own.
+    pub is_for_one_id: bool,
 }
 
 /// The signals that a shell survives, or that are meant to end it.
@@ -57,6 +59,13 @@ pub fn act(pbs: &Pbs, action: &Action, targets: &[Target]) -> Vec<NativeResult> 
         .iter()
         .map(|target| obstacle(action, target))
         .collect();
+    let (mut has_history, mut records) = (false, list::Records::default());
+    if matches!(action, Action::Cancel { .. }) && targets.len() > 1 {
+        has_history = pbs
+            .server()
+            .is_ok_and(|server| list::history_seconds(&server).is_some());
+        records = list::records_of(pbs, targets.iter().map(Target::job)).unwrap_or_default();
+    }
     let mut plan = Batch::new();
     for (target, _) in targets
         .iter()
@@ -71,6 +80,8 @@ pub fn act(pbs: &Pbs, action: &Action, targets: &[Target]) -> Vec<NativeResult> 
                 program,
                 options,
                 server: job.server,
+                is_for_one_id: program == "qdel"
+                    && !is_sure_to_be_found(job, records.whole(job.id.number), has_history),
             });
             match target.id().tasks().filter(|_| !is_for_array) {
                 Some(tasks) => ids.add_tasks(job.id.number, tasks),
@@ -95,6 +106,15 @@ pub fn act(pbs: &Pbs, action: &Action, targets: &[Target]) -> Vec<NativeResult> 
     results.map(result).collect()
 }
 
+/// The server of version 23.06 can crash if qdel gets several ids and it has no record for one of them,
+/// as for a waiting task. So only jobs that are sure to have a record share a call. The others are not
+/// all sent alone, because each call takes one of about 500 ports of this machine for a minute.
+fn is_sure_to_be_found(job: &Job, record: Option<&Record>, has_history: bool) -> bool {
+    // Without history, a job can also vanish because the one that it depends on has been cancelled.
+    let has_predecessor = || record.is_none_or(|it| !conditions::unmet(it).is_empty());
+    job.id.tasks().is_none() && (has_history || (job.state.is_waiting() && !has_predecessor()))
+}
+
 fn obstacle(action: &Action, target: &Target) -> Option<String> {
     let whole = target.job().id.with_part(Default::default());
     match action {
@@ -117,7 +137,7 @@ fn way_out(action: &Action, target: &Target) -> Option<String> {
              and CONT lets them go on"
         )),
         Action::Requeue => Some(format!(
-            "only an admin may requeue a job; '{name} kill {id}' and then '{name} retry {id}' run it again"
+            "only an admin may requeue a job; '{name} kill {id}', '{name} wait {id}' and '{name} retry {id}' run it again"
         )),
         _ => None,
     }
@@ -167,6 +187,7 @@ pub fn send(pbs: &Pbs, plan: Batch<Command>, targets: &[Target]) -> Vec<NativeRe
             program,
             options,
             server,
+            is_for_one_id,
         },
         ids,
     ) in plan.into_commands(values::task_ids)
@@ -175,9 +196,7 @@ pub fn send(pbs: &Pbs, plan: Batch<Command>, targets: &[Target]) -> Vec<NativeRe
             .into_iter()
             .map(|id| values::with_server(id, server))
             .collect();
-        // The server of version 23.06 can crash if qdel gets several ids and one of them is a waiting
-        // task or a job that has just gone. And qdel cuts a long list of ranges short.
-        let calls: Vec<&[String]> = if program == "qdel" {
+        let calls: Vec<&[String]> = if is_for_one_id {
             ids.chunks(1).collect()
         } else {
             batches(&ids).collect()

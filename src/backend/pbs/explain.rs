@@ -3,9 +3,10 @@
 use std::path::Path;
 
 use super::{
-    Pbs, caps, comment, conditions,
+    Pbs, caps, comment,
     feasibility::Request,
     list::{self, Records},
+    predecessors,
     record::Record,
     site::{self, Site},
 };
@@ -13,13 +14,13 @@ use crate::{
     backend::{Inventory, Query},
     error::Result,
     model::{
-        IdSpec, Job, Reason, State, Window, hostlist,
-        reason::{Condition, Dependency, Setting},
+        Job, Reason, State, hostlist,
+        reason::{Limit, Setting},
     },
 };
 
 pub fn explain(pbs: &Pbs, jobs: &mut [Job], records: &Records) -> Result<()> {
-    check_dependencies(pbs, jobs, records)?;
+    predecessors::check(pbs, jobs)?;
     let needs_site = |job: &Job| {
         job.state.is_waiting() || (job.state == State::Failed && job.started_at.is_none())
     };
@@ -80,12 +81,7 @@ fn of_pending(pbs: &Pbs, site: &Site, job: &Job, record: &Record) -> Result<Reas
     })
 }
 
-fn with_numbers(
-    pbs: &Pbs,
-    site: &Site,
-    job: &Job,
-    listed: crate::model::reason::Limit,
-) -> Result<Reason> {
+fn with_numbers(pbs: &Pbs, site: &Site, job: &Job, listed: Limit) -> Result<Reason> {
     let queue = site
         .queue(&job.queue)
         .map(|it| caps::read(it, Some(&it.name)))
@@ -148,71 +144,4 @@ fn of_failed_start(pbs: &Pbs, job: &Job) -> Reason {
         Some(path) => Reason::BadOutputPath(Some(path.into())).inferred(),
         None => Reason::LaunchFailed("its node failed to start it too many times".into()),
     }
-}
-
-/// Finds which dependency of a deleted job has failed. And marks as doubtful a job that PBS may start
-/// although a task of its array has failed.
-fn check_dependencies(pbs: &Pbs, jobs: &mut [Job], records: &Records) -> Result<()> {
-    let dependencies = |job: &Job| match job.reason.without_inference() {
-        Reason::Dependency(on) => on.clone(),
-        _ => Vec::new(),
-    };
-    let numbers = jobs
-        .iter()
-        .flat_map(dependencies)
-        .filter_map(|on| Some(on.id?.number));
-    let query = Query {
-        history: Some(Window::ALL),
-        is_background: true,
-        ..Query::of_numbers(numbers)
-    };
-    if query.numbers.is_empty() {
-        return Ok(());
-    }
-    let others = list::list(pbs, &query)?.items;
-    let named = |on: &Dependency| -> Vec<&Job> {
-        let id = on.id.as_ref().map(IdSpec::from);
-        others
-            .iter()
-            .filter(|other| id.as_ref().is_some_and(|id| id.part_of(other).is_some()))
-            .collect()
-    };
-    let has_failed = |on: &Dependency| {
-        named(on)
-            .iter()
-            .any(|it| it.ended && it.state != State::Completed)
-    };
-    for job in jobs {
-        let mut on = dependencies(job);
-        if job.ended && !on.is_empty() {
-            on.retain(|it| match it.condition {
-                Condition::Fail => {
-                    named(it)
-                        .iter()
-                        .all(|other| other.state == State::Completed)
-                        && !named(it).is_empty()
-                }
-                Condition::Succeed => has_failed(it),
-                _ => named(it)
-                    .iter()
-                    .any(|other| other.ended && other.reason.is_hopeless()),
-            });
-            on.iter_mut().for_each(|it| it.hopeless = true);
-            if !on.is_empty() {
-                job.reason = Reason::Dependency(on);
-            }
-        } else if let Some(record) = records.of(job)
-            && let Some(id) = conditions::parse(record.text("depend"))
-                .iter()
-                .find(|it| it.condition == Condition::Succeed && has_failed(it))
-                .and_then(|it| it.id.clone())
-            && !on.is_empty()
-        {
-            let doubt = format!(
-                "a task of job {id} has failed, but PBS judges an array only by the task that ends last"
-            );
-            job.reason = job.reason.clone().unproven(doubt);
-        }
-    }
-    Ok(())
 }

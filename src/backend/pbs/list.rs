@@ -262,9 +262,11 @@ fn warn_of_short_history(pbs: &Pbs, query: &Query, window: Window, found: &[Job]
             own.peek().is_some() && own.all(|job| !job.lacks_record())
         });
     if pbs.lacks_history() && !is_settled {
-        ui.warn_later(format!(
-            "this PBS server keeps no history, so it has forgotten every job that has ended; {HISTORY_HINT}"
-        ));
+        let logs = match query.numbers[..] {
+            [number] => format!(" (look for a log named NAME.o{number})"),
+            _ => String::new(),
+        };
+        ui.warn_later(format!( "this PBS server keeps no history, so it has forgotten every job that has ended{logs}; {HISTORY_HINT}" ));
     }
     // Few sites keep less than a day, and the server's settings cost another call.
     let age = pbs.machine.now() - window.since;
@@ -321,6 +323,7 @@ impl Records {
                 Some(id) => (id.number, None),
                 None => continue,
             };
+            // A later reply replaces an earlier one.
             records.0.insert(key, record);
         }
         records

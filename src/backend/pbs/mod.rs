@@ -23,6 +23,7 @@ mod nodes;
 mod options;
 mod paths;
 mod policy;
+mod predecessors;
 #[cfg(test)]
 mod proptests;
 mod read_back;

@@ -91,11 +91,11 @@ pub struct Names<'a> {
 
 /// Converts an `--output` pattern to the value of `-o`.
 pub fn of_pattern(pattern: &str, names: &Names) -> Result<String> {
-    if pattern.contains(':') {
-        return Err(
-            Error::usage("PBS cannot write to a path with a colon in it")
-                .hint("choose another --output"),
-        );
+    if pattern.contains(|letter| letter == ':' || !(' '..='~').contains(&letter)) {
+        return Err(Error::usage(
+            "PBS takes only ASCII characters, and no colon, in the path of a log",
+        )
+        .hint("choose another --output"));
     }
     let mut path = String::new();
     let mut rest = pattern;

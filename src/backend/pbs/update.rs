@@ -166,6 +166,7 @@ fn commands(pbs: &Pbs, wanted: &Settings, job: &Job, record: &Record) -> Result<
             program,
             options,
             server: job.server,
+            is_for_one_id: false,
         })
         .collect())
 }

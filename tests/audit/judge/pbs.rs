@@ -48,7 +48,7 @@ fn numbers(id: &str) -> Option<(u64, Option<u32>)> {
 fn read_logs(directory: &str) -> String {
     let files = fs::read_dir(format!("{HOME}/{directory}")).unwrap();
     files
-        .map(|file| fs::read_to_string(file.unwrap().path()).unwrap())
+        .map(|file| String::from_utf8_lossy(&fs::read(file.unwrap().path()).unwrap()).into_owned())
         .collect()
 }
 

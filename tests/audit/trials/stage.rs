@@ -83,7 +83,10 @@ pub fn close_node<'a>(case: &Case<'a>) -> Option<Change<'a>> {
     let (close, open) = case.by_scheduler(
         slurm,
         (format!("qmod -d *@{node}"), format!("qmod -e *@{node}")),
-        (format!("pbsnodes -o {node}"), format!("pbsnodes -r {node}")),
+        (
+            format!("qmgr -c 'set node {node} state=offline'"),
+            format!("qmgr -c 'set node {node} state=free'"),
+        ),
     );
     Some(noted(case, case.cluster.change(close, open)))
 }
