@@ -104,6 +104,11 @@ pub trait Backend: Send + Sync {
         Ok(Vec::new())
     }
 
+    /// Whether `load` may find that this job never starts, although its listed reason sounds harmless.
+    fn may_be_stuck(&self, _job: &Job) -> bool {
+        false
+    }
+
     /// Whether this program runs inside that job or task.
     fn is_own_job(&self, _job: &Job) -> bool {
         false

@@ -8,7 +8,7 @@ use crate::{
 
 /// Succeed if the jobs that this job waited for have ended as it requires
 ///
-/// A job that was submitted with --after-success or --after-failure runs this before its script, on Grid Engine.
+/// A job that was submitted with --after-success or --after-failure runs this before its script, on Grid Engine and PBS.
 #[derive(clap::Args)]
 #[command(hide = true)]
 pub struct Args {

@@ -18,7 +18,7 @@ use crate::{
 ///
 /// It starts in the job's work directory, and gets your terminal, your input and your signals. The exit code is that of the command.
 ///
-/// On Slurm it is a new step, which shares the job's CPUs, memory and GPUs. On Grid Engine it goes to the job's host with ssh.
+/// On Slurm it is a new step, which shares the job's CPUs, memory and GPUs. On Grid Engine and PBS it goes to the job's host with ssh.
 #[derive(clap::Args)]
 #[command(add = Takes::Started)]
 #[command(after_help = "Examples:

@@ -59,7 +59,7 @@ use crate::{
     ui::Ui,
 };
 
-/// One command for batch jobs on Slurm and Grid Engine
+/// One command for batch jobs on Slurm, Grid Engine and PBS
 #[derive(Parser)]
 #[command(version, max_term_width = 100)]
 #[command(after_help = "Examples:

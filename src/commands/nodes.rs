@@ -59,7 +59,7 @@ pub struct Args {
     /// Nodes with GPUs of these models; with --gpus, that many of one model must be free
     #[arg(long, value_name = "MODEL", value_delimiter = ',', value_parser = word, help_heading = "Filters", add = Complete::GpuModels)]
     gpu_model: Vec<String>,
-    /// Nodes that have one of these Grid Engine resources or Slurm GRES, with a column for the values
+    /// Nodes that have one of these Grid Engine or PBS resources or Slurm GRES, with a column for the values
     #[arg(long, value_name = "NAME", value_delimiter = ',', value_parser = word, help_heading = "Filters", add = Complete::Resources)]
     resource: Vec<String>,
     #[command(flatten)]

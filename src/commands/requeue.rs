@@ -9,7 +9,8 @@ use crate::{
 
 /// Run jobs again from the start, or clear their error state
 ///
-/// The command asks first if a log would be overwritten, or if a task that succeeded would run again.
+/// The command asks first if a log would be overwritten, or if a task that succeeded would run again. On PBS, only
+/// an administrator may requeue a job.
 #[derive(clap::Args)]
 #[command(add = Takes::Requeueable)]
 #[command(after_help = "Examples:

@@ -9,7 +9,7 @@ use crate::{
 
 /// Let suspended jobs continue
 ///
-/// Before Slurm 26.05, only an administrator may resume a job that an administrator suspended.
+/// On PBS and before Slurm 26.05, only an administrator may resume a job that an administrator suspended.
 #[derive(clap::Args)]
 #[command(add = Takes::Resumable)]
 #[command(after_help = "Examples:

@@ -17,7 +17,7 @@ use crate::{
 /// Start an interactive job: a shell or a command on a compute node
 ///
 /// It takes the settings of submit, and waits until the job starts. The job ends when you leave the shell. The exit
-/// code is that of the shell or the command.
+/// code is that of the shell or the command; on PBS it is always 0.
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   jobs shell

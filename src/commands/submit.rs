@@ -34,14 +34,16 @@ use crate::{
 /// Give a script, or a command with --wrap. Flags override the #SBATCH or #$ directives in the script. Put the
 /// script's own arguments after --, because all other flags belong to this command.
 ///
-/// A script for the other scheduler is translated: its directives, and variables such as SLURM_ARRAY_TASK_ID or
+/// A script for another scheduler is translated: its directives, and variables such as SLURM_ARRAY_TASK_ID or
 /// NSLOTS. Your file is not changed.
 ///
-/// On both schedulers, the job starts in the current directory with your current environment. It runs under the
+/// On every scheduler, the job starts in the current directory with your current environment. It runs under the
 /// interpreter in its #! line, and writes its output and its errors to one file. A script with Windows line ends
 /// (CRLF) or a byte order mark (BOM) also works.
 ///
 /// On Slurm, the number of an array task is in SLURM_ARRAY_TASK_ID. --time is rounded up to whole minutes.
+///
+/// On PBS, the number of an array task is in PBS_ARRAY_INDEX. Output is appended to an existing file.
 ///
 /// On Grid Engine, the number of an array task is in SGE_TASK_ID, and there is no task 0. Output is appended to an
 /// existing log, and other users can see the job's environment. Each range of tasks becomes a separate job. The ids

@@ -9,7 +9,7 @@ use crate::{
 
 /// Pause running jobs
 ///
-/// A suspended job keeps its memory, and continues when you resume it. Before Slurm 26.05, only an administrator
+/// A suspended job keeps its memory, and continues when you resume it. On PBS and before Slurm 26.05, only an administrator
 /// may suspend a job.
 #[derive(clap::Args)]
 #[command(add = Takes::Suspendable)]

@@ -19,7 +19,7 @@ use crate::{
 ///
 /// There are no filters, because --queue and --name set values here.
 ///
-/// For a running job, Slurm can change the name and shorten the time limit. Grid Engine cannot change a running job.
+/// For a running job, Slurm and PBS can change the name and shorten the time limit. Grid Engine cannot change a running job.
 #[derive(clap::Args)]
 #[command(add = Takes::Updatable)]
 #[command(mut_arg("ids", |ids| ids.help("The jobs: 12, 12_3, 12_3-9 or last. Use - to read ids from stdin, one on each line")))]

@@ -20,6 +20,9 @@ pub struct Details {
     pub dependencies: Vec<Dependency>,
     /// The scheduler cannot remove a dependency.
     pub has_fixed_dependencies: bool,
+    /// Its exit code is known to be its script's own, and not that of a start that failed.
+    #[serde(default)]
+    pub has_own_exit_code: bool,
     /// Only an admin can clear its error state.
     pub is_error_final: bool,
     /// The limit that ended it was on CPU time.

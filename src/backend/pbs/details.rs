@@ -27,6 +27,7 @@ fn fill_details(job: &mut Job, record: &Record, whole: &Record) {
     common::conditions::apply(&conditions::checked(whole), &mut details.dependencies);
     details.has_fixed_dependencies = true;
     details.is_error_final = true;
+    details.has_own_exit_code = true;
     details.begin_at = record.time("Execution_Time");
     details.command = command(whole);
     details.array = is_array.then(|| job::submitted_tasks(whole));

@@ -155,6 +155,10 @@ impl Backend for Pbs {
         doctor::checks(self)
     }
 
+    fn may_be_stuck(&self, job: &Job) -> bool {
+        job.state == State::Pending
+    }
+
     fn is_own_job(&self, job: &Job) -> bool {
         let variable = self.machine.var("PBS_JOBID").unwrap_or_default();
         NativeId::parse(&variable).is_some_and(|own| {

@@ -106,7 +106,10 @@ fn reason_from_files(machine: &dyn Machine, job: &Job) -> Option<Reason> {
         }
         // Some versions record a file that could not be opened as a plain failure.
         (Reason::ExitCode(1), None)
-            if job.ended && job.elapsed_seconds <= Some(1) && !job.work_dir.is_empty() =>
+            if job.ended
+                && job.elapsed_seconds <= Some(1)
+                && !job.work_dir.is_empty()
+                && !details.has_own_exit_code =>
         {
             Some(Reason::BadOutputPath(Some(unwritable()?)).inferred())
         }

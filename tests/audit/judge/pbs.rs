@@ -167,9 +167,9 @@ impl Judge for Pbs {
             let task = numbers(id).filter(|(own, _)| *own == job)?.1?;
             let end = match value(fields, &[' '], "Exit_status")?.parse::<i32>().ok()? {
                 -29 => End::Timeout,
+                // qdel sends SIGTERM, and then SIGKILL. The script may get it before the shell around it does.
+                143 | 265 | 271 => End::Cancelled,
                 code @ 0..256 => End::Exit(code as u32),
-                // qdel sends SIGTERM, and then SIGKILL.
-                265 | 271 => End::Cancelled,
                 _ => End::Other,
             };
             let seconds = value(fields, &[' '], "resources_used.walltime").and_then(seconds);

@@ -54,6 +54,14 @@ fn an_array_is_judged_by_its_tasks_and_not_by_its_own_exit_status() {
 }
 
 #[test]
+fn wait_gives_up_on_a_job_that_fits_no_single_node() {
+    scenario()
+        .jobs("wait 16 --for 1m")
+        .exits(4)
+        .assert_stderr_has("16 cannot start");
+}
+
+#[test]
 fn a_job_has_its_request_its_usage_and_its_paths() {
     let pbs = scenario();
     pbs.jobs("show 0.node01 --json").ok().assert_fields(json!({
