@@ -44,8 +44,8 @@ impl QsubOption {
 
     /// The option as a line of a script.
     pub fn directive(&self) -> String {
-        let mut line = DIRECTIVE.to_string();
-        for word in self.words() {
+        let mut line = format!("{DIRECTIVE} -{}", self.letter);
+        for word in &self.words()[1..] {
             // A backslash at the end would join the next line, and quotes keep it from there.
             line += &format!(" '{}'", word.replace('\'', r#"'"'"'"#).replace('\n', " "));
         }
