@@ -40,7 +40,7 @@ fn lacking(fake: &Fake, code: i32) -> Vec<String> {
 #[test]
 fn with_no_scheduler_it_says_what_it_looked_for() {
     let fake = Fake::new();
-    assert_eq!(lacking(&fake, 3), ["commands"; 2]);
+    assert_eq!(lacking(&fake, 3), ["commands"; 3]);
     let report = fake
         .command("jobs doctor")
         .env("SHELL", "/bin/zsh")

@@ -107,7 +107,9 @@ fn add_run(job: &mut Job, record: &Record, now: Option<Time>) {
 fn set_placed(job: &mut Job, record: &Record) {
     let cancelled = ending::cancellation(record);
     (job.state, job.reason) = match (&*job.native_state, record.number("substate")) {
-        ("R", _) if cancelled.is_some() => (State::Completing, cancelled.unwrap_or_default()),
+        ("R" | "S" | "U", _) if cancelled.is_some() => {
+            (State::Completing, cancelled.unwrap_or_default())
+        }
         ("R", Some(11 | 14..=16 | 71)) => (State::Starting, Reason::None),
         ("R", _) => (State::Running, Reason::None),
         ("E", _) => (State::Completing, Reason::None),

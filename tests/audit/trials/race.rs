@@ -83,6 +83,7 @@ fn judge(case: &Case, delay: Duration, names_each_task: bool) -> Judged<Verdict>
             "done" => killed > 0 && count.is_none_or(|count| count == killed),
             "unknown" => return Verdict::Unknown(said),
             "unchanged" => killed == 0,
+            "not_found" => killed == 0 && case.site.forgets_ended_jobs,
             _ => false,
         };
         Verdict::true_if(holds, || {

@@ -66,6 +66,10 @@ impl<'a> Subject<'a> {
                     self.tasks = tasks;
                 }
             }
+            // PBS deletes a job whose dependency has failed.
+            Err(_)
+                if self.case.site.forgets_ended_jobs
+                    && self.case.cluster.rows_of(self.job.id).is_empty() => {}
             Err(verdict) => self.case.claim(Kind::Outlook, &self.input, Ok(verdict)),
         }
     }
