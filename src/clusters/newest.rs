@@ -32,6 +32,16 @@ impl Clusters {
                 program::name()
             ))
         })?;
+        if job.remote_login.is_none()
+            && let Some(receipt) = self.receipts().newest_after(&job)
+            && receipt.number != job.id.number
+        {
+            let message = format!(
+                "your last job, {}, has left the queue, and there is no record of it",
+                receipt.number
+            );
+            return Err(Error::refused(message).hint("give the id of the job that you mean"));
+        }
         Ok(job.narrowed(Part::Whole))
     }
 

@@ -31,7 +31,7 @@ use crate::{
 
 /// Check a script, submit it, and print the new job's id
 ///
-/// Give a script, or a command with --wrap. Flags override the #SBATCH or #$ directives in the script. Put the
+/// Give a script, or a command with --wrap. Flags override the #SBATCH, #$ or #PBS directives in the script. Put the
 /// script's own arguments after --, because all other flags belong to this command.
 ///
 /// A script for another scheduler is translated: its directives, and variables such as SLURM_ARRAY_TASK_ID or
@@ -72,7 +72,7 @@ pub struct Args {
     /// Wait until the job ends, and use the exit codes of the wait command
     #[arg(long)]
     wait: bool,
-    /// Print the sbatch or qsub command, and ask whether and when the job would start; submit nothing
+    /// Print the sbatch or qsub command, and ask whether the job would start (on Slurm also when); submit nothing
     #[arg(long)]
     dry_run: bool,
     /// Print the script as it is translated for this scheduler; submit nothing

@@ -260,6 +260,13 @@ impl IdSpec {
         })
     }
 
+    /// Like `parse_list`, where the text may also be a name such as `01.qc`, which is then no id.
+    pub fn parse_unless_name(text: &str) -> Option<Vec<IdSpec>> {
+        IdSpec::parse_list(text)
+            .ok()
+            .filter(|ids| ids.iter().all(|id| id.server.is_none()))
+    }
+
     fn read(text: &str) -> Option<IdSpec> {
         let (text, cluster_name) = split(text, ';');
         let (prefix, text) = match text.split_once(':') {

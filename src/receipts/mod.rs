@@ -121,6 +121,20 @@ impl Receipts {
         found
     }
 
+    /// The receipt of the newest job that went to this job's cluster after it, if there is one.
+    pub fn newest_after(&self, job: &Job) -> Option<Receipt> {
+        let time = job.submitted_at?;
+        let mut later = self.read(&[time..=Time::MAX], |_| true);
+        later.retain(|receipt| {
+            let is_later = receipt.sent_at > time + CLOCK_SKEW
+                || (receipt.accepted_at >= time && receipt.number > job.id.number);
+            is_later && receipt.cluster == job.cluster.in_receipts() && receipt.user == job.user
+        });
+        later
+            .into_iter()
+            .max_by_key(|receipt| (receipt.sent_at, receipt.number))
+    }
+
     /// The receipts of all retries since this time, oldest first, each once.
     pub fn retries_since(&self, time: Time) -> Vec<Receipt> {
         let is_retry = |line: &[u8]| number_after(line, "\"retry_of\":[").is_some();

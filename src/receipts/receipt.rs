@@ -9,7 +9,7 @@ use std::{
 use serde::{Deserialize, Serialize};
 
 use crate::model::{
-    Job, JobNumber, Options, Script, Settings, TaskSet, Time, reason::Condition,
+    Job, JobNumber, Options, Part, Script, Settings, TaskSet, Time, reason::Condition,
     request::LogPatterns, script::Origin,
 };
 
@@ -160,6 +160,30 @@ impl Receipt {
 
     pub fn tasks(&self) -> Option<TaskSet> {
         TaskSet::parse(self.tasks.as_ref()?)
+    }
+
+    /// Splits a range of tasks, so that each update has reached either all of a part or none of it.
+    pub fn split_by_updates(&self, job: &Job) -> Vec<Job> {
+        let Some(tasks) = job.id.tasks() else {
+            return vec![job.clone()];
+        };
+        let mut parts = vec![tasks.clone()];
+        for updated in self
+            .updates
+            .iter()
+            .filter_map(|update| TaskSet::parse(update.tasks.as_deref()?))
+        {
+            let halves = |part: &TaskSet| [part.without(&updated), part.intersection(&updated)];
+            parts = parts
+                .iter()
+                .flat_map(halves)
+                .filter(|part| !part.is_empty())
+                .collect();
+        }
+        parts
+            .into_iter()
+            .map(|part| job.narrowed(Part::Tasks(part)))
+            .collect()
     }
 
     /// The updates that reached the job or its first task, oldest first.

@@ -62,8 +62,12 @@ impl Original {
         let mut by_id = Vec::new();
         let mut by_name = Vec::new();
         for dependency in written {
-            match dependency.job.as_deref().map(IdSpec::parse_list) {
-                Some(Ok(ids)) => by_id.extend(ids.into_iter().map(|id| After {
+            match dependency
+                .job
+                .as_deref()
+                .and_then(IdSpec::parse_unless_name)
+            {
+                Some(ids) => by_id.extend(ids.into_iter().map(|id| After {
                     id,
                     condition: Some(dependency.condition),
                 })),

@@ -102,7 +102,10 @@ pub fn plan_retry<'a>(
         };
         let in_script = original.directives(cluster).settings;
         let mut groups: Vec<Group> = Vec::new();
-        for record in records {
+        let parts = records.iter().flat_map(|record| {
+            receipt.map_or(vec![record.clone()], |it| it.split_by_updates(record))
+        });
+        for record in &Vec::from_iter(parts) {
             let mut settings = original.submission.settings.clone();
             for update in receipt
                 .iter()

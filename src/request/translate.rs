@@ -334,7 +334,7 @@ pub fn dependencies(
     for NamedDependency { job, condition } in named {
         let job = job.as_deref().unwrap_or(own_name);
         let ids = if job.starts_with(|c: char| c.is_ascii_digit())
-            && let Ok(ids) = IdSpec::parse_list(job)
+            && let Some(ids) = IdSpec::parse_unless_name(job)
         {
             ids
         } else {

@@ -160,7 +160,9 @@ impl Waited {
         for records in groups.iter().take(MAX_LISTED) {
             let id = rollup::exact_id(*records);
             let row = rollup::summary(records);
-            let what = if row.ended {
+            let what = if records.iter().all(Job::lacks_record) {
+                "did not complete, or its success was not recorded"
+            } else if row.ended {
                 "did not complete"
             } else {
                 "cannot start"

@@ -17,8 +17,10 @@ on_pbs!(
     a_routed_job_is_followed_to_its_queue,
     an_array_of_one_task_and_a_script_with_an_illegal_name_run,
     a_pending_job_runs_with_its_new_cpus_and_output,
-    a_dependency_is_replaced_but_cannot_be_cleared,
+    a_dependency_is_replaced_only_once_its_job_has_gone,
     a_shell_starts_in_the_current_directory,
+    a_scripts_own_options_work_as_under_qsub,
+    a_retry_gives_each_task_the_updates_that_reached_it,
 );
 
 fn native_ids_are_accepted_and_print_in_the_common_form(c: &Real) {
@@ -205,12 +207,16 @@ fn a_pending_job_runs_with_its_new_cpus_and_output(c: &Real) {
     assert_eq!(c.read(format!("{id}.out")), "2\noops\n");
 }
 
-fn a_dependency_is_replaced_but_cannot_be_cleared(c: &Real) {
+fn a_dependency_is_replaced_only_once_its_job_has_gone(c: &Real) {
     let [first, second] = [(); 2].map(|()| c.job("true").held().submit());
     let id = c.job("touch ran").after(first).submit();
     c.jobs(format!("update {id} --after none"))
         .exits(1)
         .assert_stdout_has("submit it again");
+    c.jobs(format!("update {id} --after {second}"))
+        .exits(1)
+        .assert_stdout_has(&format!("dependency on job {first}"));
+    c.cancel(first);
     c.jobs(format!("update {id} --after {second}")).ok();
     c.jobs(format!("update {second} --after {id}"))
         .exits(1)
@@ -232,4 +238,43 @@ fn a_shell_starts_in_the_current_directory(c: &Real) {
         .enter("echo $NCPUS in $PWD")
         .await_text(&format!("2 in {}", c.dir().display()));
     assert_eq!(terminal.enter("exit").wait(), 0);
+}
+
+fn a_scripts_own_options_work_as_under_qsub(c: &Real) {
+    let input = c.write("in.txt", "staged\n");
+    let head = format!(
+        "#PBS -W sandbox=PRIVATE,stagein=copy@node01:{}",
+        input.display()
+    );
+    c.write("a.sh", format!("#!/bin/sh\n{head}\n#PBS -k oe -l select=3:ncpus=2:ompthreads=2\ncat copy; echo $OMP_NUM_THREADS\n"));
+    let submit = c.command("jobs submit a.sh -o out --node node02 --wait --json");
+    submit
+        .env("OMP_NUM_THREADS", "1")
+        .run()
+        .ok()
+        .assert_fields(json!({"cpus": 6, "nodes": ["node02"], "cause": "none"}));
+    assert_eq!(c.read("out"), "staged\n2\n");
+
+    c.write("b.sh", "#!/bin/sh\n#PBS -v A=1,MISSING\ntrue\n");
+    c.jobs("submit b.sh")
+        .exits(2)
+        .assert_stderr_has("MISSING, which is not set");
+}
+
+fn a_retry_gives_each_task_the_updates_that_reached_it(c: &Real) {
+    let id = c
+        .new_ids("submit --wrap '[ $PBS_ARRAY_INDEX = 1 ] || sleep 900' --array 1-4%1 --time 9m")
+        [0];
+    c.await_state((id, 2), State::Running);
+    c.jobs(format!("update {id} --time 5m")).ok();
+    // PBS now forgets task 1, so it has one record with the tasks that never ran.
+    c.cancel(id);
+    let again = c.jobs(format!("retry {id} --hold --json")).ok();
+    let (ids, limits) = (again.column("id"), again.column("time_limit_seconds"));
+    for (id, limit) in ids.iter().zip(&limits) {
+        let (number, tasks) = id.split_once('_').unwrap();
+        c.adopt(number.parse().unwrap());
+        assert_eq!(limit, if tasks == "3-4" { "300" } else { "540" }, "{again}");
+    }
+    assert!(limits.contains(&"300".into()), "{again}");
 }

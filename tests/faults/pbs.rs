@@ -38,6 +38,7 @@ fn without_history_active_jobs_are_listed_and_ended_ones_are_not_guessed(c: &Rea
 
 fn without_history_wait_claims_no_success(c: &Real) {
     let _off = c.switch_history_off();
+    let older = c.sleeper().held().submit();
     let run = c
         .jobs("submit --wrap 'echo hello; sleep 2; exit 3' --wait --json")
         .exits(4);
@@ -46,8 +47,12 @@ fn without_history_wait_claims_no_success(c: &Real) {
     let id = &run.column("id")[0];
     c.jobs(format!("logs {id}"))
         .exits(1)
-        .assert_stderr_has(&format!("NAME.o{id}"));
+        .assert_stderr_has(&format!("ends in .o{id}"));
     assert_eq!(c.read(format!("wrap.o{id}")), "hello\n");
+    c.jobs("kill last")
+        .exits(1)
+        .assert_stderr_has(&format!("your last job, {id}, has left the queue"));
+    assert!(c.is_queued(older));
 }
 
 fn without_history_the_ended_tasks_of_an_array_are_unknown(c: &Real) {

@@ -40,13 +40,21 @@ pub fn clean(mut bytes: &[u8]) -> String {
 /// Splits off one line with its line feed. Without `-w`, a long value goes on in lines that start
 /// with a tab. And the byte 0xCA is printed as `^` and a line feed.
 fn split_line(bytes: &[u8]) -> (&[u8], &[u8]) {
-    let is_variables = bytes.trim_ascii_start().starts_with(VARIABLES.as_bytes());
+    let starts_with = |key: &str| bytes.trim_ascii_start().starts_with(key.as_bytes());
+    let has_variables = || {
+        starts_with(VARIABLES)
+            || (starts_with(ARGUMENTS)
+                && before_variables(&String::from_utf8_lossy(
+                    &bytes[..memchr(b'\n', bytes).unwrap_or(0)],
+                ))
+                .is_some())
+    };
     let mut end = 0;
     while let Some(offset) = memchr(b'\n', &bytes[end..]) {
         end += offset + 1;
         let (line, rest) = bytes.split_at(end);
         let is_escape =
-            line.ends_with(b"^\n") && (is_variables || matches!(rest, [b'^', 0xc0..=0xff, ..]));
+            line.ends_with(b"^\n") && (has_variables() || matches!(rest, [b'^', 0xc0..=0xff, ..]));
         if !is_escape && (line == b"\n" || !rest.starts_with(b"\t")) {
             return (line, rest);
         }
@@ -108,11 +116,17 @@ fn entry<'a>(list: &'a str, name: &str) -> Option<&'a str> {
 }
 
 fn kept_variables(list: &str) -> String {
-    let own = entry(list, WORK_DIR).into_iter();
+    // A backslash at the end of the directory's name looks like an escape of the comma after it.
+    let directory = entry(list, WORK_DIR).map(|entry| match entry.split_once("\\,PBS_O_") {
+        Some((own, _)) => format!("{own}\\\\"),
+        None => entry.into(),
+    });
     let conditions = list
         .contains(conditions::VARIABLE)
         .then(|| entry(list, conditions::VARIABLE));
-    own.chain(conditions.flatten())
+    directory
+        .into_iter()
+        .chain(conditions.flatten().map(String::from))
         .collect::<Vec<_>>()
         .join(",")
 }
@@ -156,6 +170,8 @@ mod tests {
             b"    Variable_List = PBS_O_WORKDIR=/w,A=^\n    job_state = secret\n",
             b"    Submit_arguments = -N a -hvA=secret a.sh\n",
             b"    Submit_arguments = -v A=^\nsecret\n",
+            b"    Submit_arguments = -v A=^\nx = secret\n",
+            b"    Variable_List = PBS_O_WORKDIR=/w\\,PBS_O_SYSTEM=secret\n",
         ] {
             let text = clean(&[secret, b"    project = p\n\n"].concat());
             assert!(!text.contains("secret"), "{text}");

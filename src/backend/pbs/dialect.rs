@@ -4,7 +4,7 @@ use super::{
     chunks::{self, Chunk},
     conditions,
     options::{self, QsubOption},
-    paths, request,
+    paths, placement,
     values::{self, NativeId},
 };
 use crate::{
@@ -74,7 +74,7 @@ fn read(words: &[String]) -> Directives {
     let is_old_spread = options::named(&all, 'l', "nodes").is_some();
     let place =
         options::named(&all, 'l', "place").unwrap_or(if is_old_spread { "scatter" } else { "" });
-    match request::chunks_of(&all).as_deref() {
+    match placement::chunks_of(&all).as_deref() {
         Some([chunk]) => apply_chunk(chunk, place, &mut read),
         _ => {
             let name = if is_old_spread { "nodes" } else { "select" };
@@ -156,7 +156,7 @@ fn apply_chunk(chunk: &Chunk, place: &str, read: &mut Directives) {
             _ => unsupported.push(format!("-l place={word}")),
         }
     }
-    let shares = request::chunks_on_a_node(chunk, place);
+    let shares = placement::chunks_on_a_node(chunk, place);
     let on_a_node = |name| {
         Some(
             chunk

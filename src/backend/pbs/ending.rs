@@ -74,8 +74,10 @@ fn outcome(job: &mut Job, record: &Record, status: Option<i64>) -> (State, Reaso
         job.exit_code = None;
         return (State::Cancelled, reason.inferred());
     }
+    let copies_only_logs =
+        !record.text("Keep_Files").contains('d') && record.get("stageout").is_none();
     match status {
-        0 if record.text("Stageout_status") == "0" => {
+        0 if record.text("Stageout_status") == "0" && copies_only_logs => {
             (State::Completed, Reason::OutputNotDelivered)
         }
         0 => (State::Completed, Reason::None),

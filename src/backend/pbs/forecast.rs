@@ -1,6 +1,6 @@
 //! What PBS would do with a submission. It cannot test one, so this reads its queues and nodes.
 
-use super::{Pbs, chunks, feasibility, options, policy, request, request::Request, site, values};
+use super::{Pbs, chunks, feasibility, options, placement, policy, request::Request, site, values};
 use crate::{
     error::Result,
     model::{
@@ -14,7 +14,7 @@ pub fn forecast(pbs: &Pbs, submission: &Submission) -> Result<Forecast> {
     let site = pbs.site()?;
     let all = Request::new(pbs, submission)?.all();
     let user = pbs.machine.user()?;
-    let mut chunks = request::chunks_of(&all).unwrap_or_default();
+    let mut chunks = placement::chunks_of(&all).unwrap_or_default();
     for chunk in chunks
         .iter_mut()
         .filter(|chunk| chunk.get("ncpus").is_none())

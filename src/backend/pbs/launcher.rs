@@ -44,10 +44,11 @@ const NOT_PASSED: [&str; 22] = [
 pub struct Launcher<'a> {
     pub submission: &'a Submission,
     pub directives: Vec<QsubOption>,
-    pub work_dir: &'a Path,
+    /// `None` stays in the directory in which PBS starts the job.
+    pub work_dir: Option<&'a Path>,
     /// The shell that `-S` names.
     pub shell: Option<&'a str>,
-    /// The names that `-v` gives a value.
+    /// The variables to which the request itself gives a value.
     pub assigned: Vec<&'a str>,
     /// A line that ends the job unless its conditions hold.
     pub check: String,
@@ -72,9 +73,12 @@ impl Launcher<'_> {
         };
         let directives: String = self.directives.iter().map(QsubOption::directive).collect();
         let (exports, functions) = self.environment();
-        let mut start = OsString::from("cd ");
-        start.push(sh_words(&[self.work_dir]));
-        start.push(" || exit\n");
+        let mut start = OsString::new();
+        if let Some(directory) = self.work_dir {
+            start.push("cd ");
+            start.push(sh_words(&[directory]));
+            start.push(" || exit\n");
+        }
         start.push(exports);
         start.push(&self.check);
         start.push("exec /usr/bin/env ");

@@ -263,7 +263,7 @@ fn warn_of_short_history(pbs: &Pbs, query: &Query, window: Window, found: &[Job]
         });
     if pbs.lacks_history() && !is_settled {
         let logs = match query.numbers[..] {
-            [number] => format!(" (look for a log named NAME.o{number})"),
+            [number] => format!(" (a log's name usually ends in .o{number})"),
             _ => String::new(),
         };
         ui.warn_later(format!( "this PBS server keeps no history, so it has forgotten every job that has ended{logs}; {HISTORY_HINT}" ));

@@ -22,6 +22,7 @@ mod list;
 mod nodes;
 mod options;
 mod paths;
+mod placement;
 mod policy;
 mod predecessors;
 #[cfg(test)]

@@ -32,7 +32,8 @@ pub fn of_vnodes(vnodes: &[Record], server: &Record, queues: &[Record]) -> Vec<N
             if !own.is_empty() {
                 node.queues.push(queue.name.clone());
             }
-            if !own.is_empty() && !(is_open(queue) && own.iter().any(|it| is_open(it))) {
+            let takes_jobs = is_open(queue) && own.iter().any(|it| is_open(it));
+            if !own.is_empty() && !takes_jobs {
                 let nothing = Free {
                     cpus: Some(0),
                     memory_bytes: Some(0),

@@ -85,6 +85,12 @@ fn name_the_failed(job: &mut Job, others: &[Job]) {
     if !on.is_empty() {
         on.iter_mut().for_each(|on| on.hopeless = true);
         job.reason = Reason::Dependency(on);
+    } else if dependencies(job)
+        .iter()
+        .all(|on| named(on, others).iter().any(|other| !other.ended))
+    {
+        job.reason =
+            Reason::Unknown("PBS removed it for a dependency that its record does not show".into());
     }
 }
 

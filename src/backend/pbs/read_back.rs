@@ -1,6 +1,8 @@
 //! Compares a job's current settings with the ones that `update` asks for.
 
-use super::{Pbs, chunks, conditions, job, list, paths, record::Record, request, update};
+use super::{
+    Pbs, chunks, conditions, job, list, paths, placement, record::Record, request, update,
+};
 use crate::{
     backend::Target,
     error::{Error, Result},
@@ -38,7 +40,7 @@ fn of_record(
         Some(
             first
                 .amount(name)?
-                .saturating_mul(request::chunks_on_a_node(&first, place).into()),
+                .saturating_mul(placement::chunks_on_a_node(&first, place).into()),
         )
     };
     let gpus = on_a_node("ngpus")

@@ -21,7 +21,7 @@ fn of_record(pbs: &Pbs, job: &Job, record: &Record) -> Result<RecalledSubmission
     let line = record.text("Submit_arguments");
     if line.ends_with(clean::CUT) {
         return Err(Error::refused(
-            "it was given variables with -v, which are never read",
+            "it was given variables with -v, and their values are not known",
         ));
     }
     let words: Vec<String> = line.split(' ').map(String::from).collect();

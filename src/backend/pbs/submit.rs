@@ -95,13 +95,12 @@ fn submit_each_range(
         .map(|(it, _)| it.clone())
         .collect();
     shared.extend(request.own.iter().cloned().chain(known));
+    if options::value(&applied, 'N').is_none() {
+        shared.push(QsubOption::new('N', &*asked.name));
+    }
     // With `-k oed`, the log is written as the job runs.
-    for (letter, value) in [('N', &*asked.name), ('k', "oed")] {
-        shared.extend(
-            options::value(&applied, letter)
-                .is_none()
-                .then(|| QsubOption::new(letter, value)),
-        );
+    if options::value(&applied, 'k').is_none() && !request.has_sandbox() {
+        shared.push(QsubOption::new('k', "oed"));
     }
     shared.extend(needs_release.then(|| QsubOption::new('h', "")));
     for range in &ranges {
@@ -158,6 +157,19 @@ fn launcher(
         .map(|it| it.value.clone())
         .collect();
     let list = variables.join(",");
+    let is_unset =
+        |name: &&str| !name.is_empty() && !name.contains('=') && pbs.machine.var(name).is_none();
+    if let Some(name) = list
+        .split(',')
+        .map(str::trim)
+        .find(is_unset)
+        .filter(|_| !list.contains(['"', '\'']))
+    {
+        return Err(Error::usage(format!(
+            "the option -v names the variable {name:.60}, which is not set"
+        ))
+        .hint("export it, or give it a value in -v"));
+    }
     let mut check = String::new();
     if !plan.checked.is_empty() {
         variables.push(format!(
@@ -173,14 +185,19 @@ fn launcher(
         .filter(|(_, is_directive)| *is_directive)
         .map(|(it, _)| it.clone());
     let variables = (!variables.is_empty()).then(|| QsubOption::new('v', variables.join(",")));
+    let has_threads = request
+        .all()
+        .iter()
+        .any(|it| it.letter == 'l' && it.value.contains("ompthreads="));
     let launcher = Launcher {
         submission,
         directives: directives.chain(variables).collect(),
-        work_dir: &asked.work_dir,
+        work_dir: Some(&*asked.work_dir).filter(|_| !request.stages_files()),
         shell: options::value(&request.given, 'S').and_then(|list| list.split(['@', ',']).next()),
         assigned: list
             .split(',')
             .filter_map(|item| Some(item.split_once('=')?.0.trim()))
+            .chain(has_threads.then_some("OMP_NUM_THREADS"))
             .collect(),
         check,
     };
@@ -297,7 +314,15 @@ pub fn interactive(
     script.push(sh_words(&[work_dir.components().as_path()]));
     script.push(" && exec ");
     script.push(sh_words(command));
-    let start = qsub(pbs, submission, &Request::new(pbs, submission)?.all());
+    let request = Request::new(pbs, submission)?;
+    let mut options = request.all();
+    options.extend(
+        request
+            .given
+            .into_iter()
+            .filter(|it| "vV".contains(it.letter)),
+    );
+    let start = qsub(pbs, submission, &options);
     Ok(Interactive {
         start: start.args(["-I", "--", "/bin/sh", "-c"]).arg(script),
         test: pbs.call("qstat").topic("server").args(["-B", "-f", "-w"]),

@@ -7,13 +7,14 @@ use super::{
     act::{self, Command},
     chunks, conditions, job, list,
     paths::{self, Names},
+    placement,
     record::Record,
-    request, values,
+    values,
 };
 use crate::{
     backend::{NativeResult, Query, Target, common::batch::Batch},
     error::{Error, Result},
-    model::{Job, Settings, request::Predecessor, units},
+    model::{Job, Settings, reason::Dependency, request::Predecessor, units},
     program,
 };
 
@@ -62,7 +63,17 @@ pub fn act(pbs: &Pbs, wanted: &Settings, targets: &[Target]) -> Vec<NativeResult
         }
         let answers = act::send(pbs, plan, targets);
         for (position, _) in step {
-            results[position] = answers[position].clone();
+            let is_running = targets[position].job().state.is_placed();
+            results[position] = match answers[position].clone() {
+                NativeResult::Forbidden
+                    if is_running
+                        && wanted.time_seconds.is_some()
+                        && pbs.machine.user() == Ok(&targets[position].job().user) =>
+                {
+                    NativeResult::Refused("only an admin may give a running job more time".into())
+                }
+                answer => answer,
+            };
         }
     }
     results
@@ -132,7 +143,17 @@ fn commands(pbs: &Pbs, wanted: &Settings, job: &Job, record: &Record) -> Result<
     if wanted.cpus.is_some() || wanted.memory_bytes.is_some() || wanted.gpus.is_some() {
         let mut chunks = chunks::parse(record.text("Resource_List.select"))
             .unwrap_or(vec![chunks::Chunk::new(1)]);
-        request::resize(pbs, &mut chunks, wanted, record.text("Resource_List.place"))?;
+        let processes: u32 = chunks
+            .iter()
+            .map(|it| it.count.saturating_mul(it.processes()))
+            .fold(0, u32::saturating_add);
+        if wanted.cpus.is_some() && processes > 1 {
+            pbs.runner.ui.warn_later(format!(
+                "--cpus applies to each of the {processes} processes of job {}",
+                job.id.number
+            ));
+        }
+        placement::resize(pbs, &mut chunks, wanted, record.text("Resource_List.place"))?;
         add("-l", Some(format!("select={}", chunks::write(&chunks))));
     }
     if let Some(pattern) = &wanted.output {
@@ -180,18 +201,28 @@ fn dependencies(
 ) -> Result<Option<String>> {
     let again = "cancel the job and submit it again";
     let plan = conditions::plan(pbs, after)?;
-    let is_kept = |on: &crate::model::reason::Dependency| {
-        after.iter().all(|new| new.condition != on.condition)
-    };
+    let is_kept = |on: &Dependency| after.iter().all(|new| new.condition != on.condition);
     if !plan.checked.is_empty() || !conditions::checked(record).is_empty() {
         let why =
             "on PBS, a wait for the success or the failure of an array is fixed at submission";
         return Err(Error::refused(why).hint(again));
     } else if conditions::parse(record.text("depend")).iter().any(is_kept) {
-        return Err(
-            Error::refused("PBS can replace a dependency only with one of the same kind")
-                .hint(again),
+        return Err(Error::refused("PBS cannot take away a dependency").hint(again));
+    }
+    // The old predecessor would keep its own entry, and could still delete the job.
+    let old = conditions::parse(record.text("depend"))
+        .into_iter()
+        .filter_map(|on| Some(on.id?.number));
+    let old =
+        Query::of_numbers(old.filter(|number| after.iter().all(|new| new.id.number != *number)));
+    if !old.numbers.is_empty()
+        && let Some(other) = list::list(pbs, &old)?.items.first()
+    {
+        let why = format!(
+            "PBS cannot take away its dependency on job {}",
+            other.id.number
         );
+        return Err(Error::refused(why).hint(again));
     }
     refuse_cycle(pbs, after, job)?;
     Ok((!plan.native.is_empty()).then(|| conditions::option(&plan.native)))

@@ -22,7 +22,7 @@ pub fn split(piece: &str) -> Option<(Option<String>, &str)> {
     }
     // `last2` and `last_run` are names. A list in brackets goes on in the next piece.
     let is_part = rest.starts_with(['_', '+', '.'])
-        && (rest.starts_with("_[") || IdSpec::parse_list(&format!("1{rest}")).is_ok());
+        && (rest.starts_with("_[") || IdSpec::parse_unless_name(&format!("1{rest}")).is_some());
     (rest.is_empty() || is_part).then_some((prefix, rest))
 }
 

@@ -241,7 +241,8 @@ impl Case<'_> {
     fn status_of(&self, other: &Job) -> String {
         let state = format!("{}, now {}", other.name, other.state);
         let why = brief(other, self.viewer);
-        if !why.is_empty() && (other.ended || other.is_hopeless()) {
+        if !why.is_empty() && why != other.state.to_string() && (other.ended || other.is_hopeless())
+        {
             format!("{state}: {why}")
         } else {
             state
