@@ -269,12 +269,16 @@ fn a_retry_gives_each_task_the_updates_that_reached_it(c: &Real) {
     c.jobs(format!("update {id} --time 5m")).ok();
     // PBS now forgets task 1, so it has one record with the tasks that never ran.
     c.cancel(id);
-    let again = c.jobs(format!("retry {id} --hold --json")).ok();
-    let (ids, limits) = (again.column("id"), again.column("time_limit_seconds"));
-    for (id, limit) in ids.iter().zip(&limits) {
-        let (number, tasks) = id.split_once('_').unwrap();
-        c.adopt(number.parse().unwrap());
-        assert_eq!(limit, if tasks == "3-4" { "300" } else { "540" }, "{again}");
-    }
-    assert!(limits.contains(&"300".into()), "{again}");
+    let again = Vec::from_iter(
+        c.new_ids(format!("retry {id} --hold"))
+            .iter()
+            .map(u64::to_string),
+    );
+    let run = c
+        .jobs(format!("ls {} --tasks --sort task --json", again.join(" ")))
+        .ok();
+    assert_eq!(
+        run.column("time_limit_seconds"),
+        ["540", "540", "300", "300"]
+    );
 }

@@ -1,14 +1,24 @@
 //! Looks at the jobs that a job depends on, since its own record does not say what became of them.
 
-use super::{Pbs, conditions, list, record::Record};
+use std::time::Duration;
+
+use super::{
+    Pbs, conditions,
+    list::{self, Records},
+};
 use crate::{
     backend::Query,
     error::Result,
     model::{
-        Job, Reason, State, Window,
+        Job, JobNumber, Reason, State, Window,
         reason::{Condition, Dependency},
     },
 };
+
+/// The last substate of a job that is ending. PBS has already told the jobs behind it.
+const EXITED: &str = "53";
+/// How often a new job is looked at while its predecessor is ending.
+const MAX_LOOKS: u32 = 20;
 
 pub fn check(pbs: &Pbs, jobs: &mut [Job]) -> Result<()> {
     let mut jobs: Vec<&mut Job> = jobs
@@ -37,12 +47,48 @@ pub fn check(pbs: &Pbs, jobs: &mut [Job]) -> Result<()> {
     for job in &mut jobs {
         if job.ended {
             name_the_failed(job, &found.items);
-        } else if let Some(record) = records.whole(job.id.number) {
+        } else {
             let is_missing = |on: &Dependency| named(on, &found.items).is_empty();
             let sees_all = dependencies(job).iter().any(is_missing)
                 && !pbs.server()?.is_false("query_other_jobs");
-            check_waiting(job, record, &found.items, sees_all);
+            check_waiting(job, &records, &found.items, sees_all);
         }
+    }
+    Ok(())
+}
+
+/// Mends new jobs whose predecessor was just ending when they were submitted. PBS misses that end, but
+/// looks again if it is given the same dependencies. If this fails, `why` explains the job.
+pub fn catch_up(pbs: &Pbs, numbers: &[JobNumber], earlier: &[JobNumber]) -> Result<()> {
+    let query = Query::of_numbers([numbers, earlier].concat());
+    for _ in 0..MAX_LOOKS {
+        pbs.runner.refresh();
+        let (records, _) = list::with_history(pbs, &query)?;
+        let mut is_ending = false;
+        for record in numbers.iter().filter_map(|number| records.whole(*number)) {
+            let unmet = conditions::parse(record.text("depend"));
+            let has_one_with = |key, value| {
+                let mut others = unmet
+                    .iter()
+                    .filter_map(|on| records.whole(on.id.as_ref()?.number));
+                record.text("job_state") == "H" && others.any(|other| other.text(key) == value)
+            };
+            if has_one_with("substate", EXITED) {
+                is_ending = true;
+            } else if has_one_with("job_state", "F") {
+                let option =
+                    conditions::option(&Vec::from_iter(record.list("depend").map(String::from)));
+                pbs.run_unchecked(
+                    &pbs.call("qalter")
+                        .args(["-W", &option, &record.name])
+                        .mutating(),
+                )?;
+            }
+        }
+        if !is_ending {
+            break;
+        }
+        pbs.machine.sleep(Duration::from_millis(500));
     }
     Ok(())
 }
@@ -95,23 +141,27 @@ fn name_the_failed(job: &mut Job, others: &[Job]) {
 }
 
 /// `sees_all` says that no job is hidden from the user, so one that is missing has gone.
-fn check_waiting(job: &mut Job, record: &Record, others: &[Job], sees_all: bool) {
+fn check_waiting(job: &mut Job, records: &Records, others: &[Job], sees_all: bool) {
+    let Some(record) = records.whole(job.id.number) else {
+        return;
+    };
     let depend = record.text("depend");
     let unmet = conditions::parse(depend);
-    // If a job is deleted while it waits, PBS does not tell the jobs behind it, and holds them for ever.
+    // PBS does not tell the jobs behind one that was deleted while it waited, or that was already ending
+    // when they were submitted. It holds them for ever.
     let is_stranded = |on: &Dependency| {
-        let named = named(on, others);
-        // The listing also lacks the jobs of other servers.
-        let is_gone =
-            named.is_empty()
-                && sees_all
-                && on.id.as_ref().zip(job.server).is_some_and(|(id, server)| {
-                    depend.contains(&format!(":{}.{server}@", id.number))
-                });
-        let was_deleted = matches!(named[..], [other] if other.state == State::Cancelled && other.started_at.is_none() && other.id.tasks().is_none());
-        record.text("job_state") == "H"
-            && unmet.iter().any(|own| own.id == on.id)
-            && (was_deleted || is_gone)
+        let Some(id) = &on.id else { return false };
+        let has_ended = match records.whole(id.number) {
+            Some(other) => other.text("job_state") == "F",
+            // The listing also lacks the jobs of other servers.
+            None => {
+                sees_all
+                    && job
+                        .server
+                        .is_some_and(|server| depend.contains(&format!(":{}.{server}@", id.number)))
+            }
+        };
+        has_ended && record.text("job_state") == "H" && unmet.iter().any(|own| own.id == on.id)
     };
     let mut on = dependencies(job);
     let failed_array = unmet
@@ -128,9 +178,9 @@ fn check_waiting(job: &mut Job, record: &Record, others: &[Job], sees_all: bool)
         } else {
             reason
         };
-        job.details_mut().remarks.push(
-            "PBS never releases a job whose predecessor was deleted before it started".into(),
-        );
+        job.details_mut()
+            .remarks
+            .push("PBS has missed the end of that job, and will never release this one".into());
     } else if let Some(id) = failed_array.and_then(|on| on.id.as_ref()) {
         let doubt = format!(
             "a task of job {id} has failed, but PBS judges an array only by the task that ends last"

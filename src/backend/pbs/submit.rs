@@ -10,6 +10,7 @@ use super::{
     list,
     options::{self, QsubOption},
     paths::Names,
+    predecessors,
     request::{self, Request},
     values::NativeId,
 };
@@ -135,6 +136,18 @@ fn submit_each_range(
             set_logs(pbs, &call, &id, &paths, needs_release)
                 .map_err(|error| still_held(number, error))?;
         }
+    }
+    let earlier = Vec::from_iter(
+        submission
+            .settings
+            .after
+            .iter()
+            .flatten()
+            .map(|other| other.id.number),
+    );
+    if !submission.dry_run && !earlier.is_empty() {
+        let numbers = Vec::from_iter(jobs.iter().map(|job| job.id.number));
+        let _ = predecessors::catch_up(pbs, &numbers, &earlier);
     }
     if !submission.dry_run {
         check_existence(pbs, jobs)?;

@@ -163,6 +163,36 @@ fn a_job_behind_a_deleted_one_never_starts() {
 }
 
 #[test]
+fn a_dependency_whose_end_pbs_has_missed_is_given_again() {
+    let behind = job(
+        "8.head",
+        &[
+            "Hold_Types = s",
+            "substate = 22",
+            "depend = afterok:7.head@head",
+        ],
+    );
+    let pbs = pbs_with(job("7.head", &["job_state = R", "Hold_Types = n"]));
+    pbs.write(
+        "later.txt",
+        job("7.head", &["job_state = F", "Exit_status = 0"]) + &behind,
+    );
+    pbs.on("qsub", "*")
+        .script("cat >/dev/null; mv later.txt jobs.txt; echo 8.head");
+    pbs.on("qalter", "*").prints("");
+    pbs.jobs("submit --wrap true --after 7")
+        .ok()
+        .assert_stdout_is("8\n");
+    assert_eq!(
+        pbs.calls_to("qalter"),
+        [["-W", "depend=afterok:7.head@head", "8.head"]]
+    );
+    pbs.jobs("why 8 --json")
+        .ok()
+        .assert_fields(json!({"outlook": "never_starts"}));
+}
+
+#[test]
 fn qdel_gets_several_ids_only_if_the_server_is_sure_to_find_them() {
     let array = [
         "array_indices_submitted = 1-9",
