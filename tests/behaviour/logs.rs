@@ -162,11 +162,11 @@ fn a_terminal_gets_no_escape_sequence_and_a_pipe_gets_every_byte(c: &Real) {
 
 fn an_ended_jobs_path_is_rebuilt_from_its_script(c: &Real) {
     c.run("mkdir out").ok();
-    c.write("fit.sh", "#!/bin/sh\n#SBATCH -o out/%x.%j.log\n#$ -cwd -j y -o out/$JOB_NAME.$JOB_ID.log\n#PBS -j oe -o out/\necho mine\n");
+    c.write("fit.sh", "#!/bin/sh\n#SBATCH -o out/%x.%j.log\n#$ -cwd -j y -o out/$JOB_NAME.$JOB_ID.log\necho mine\n");
     let submit = match c.scheduler() {
         Scheduler::Slurm => "sbatch --parsable fit.sh",
         Scheduler::Sge => "qsub -terse fit.sh",
-        Scheduler::Pbs => "qsub -f fit.sh",
+        Scheduler::Pbs => "qsub -f -j oe -o out/ fit.sh",
     };
     let id = c.adopt(
         c.run(submit)
