@@ -12,6 +12,7 @@ use super::{
     list::List,
     log_view::{LogSource, LogView},
     message::{Inventory, Message, Order, Page, PageRequest, Refresh, Task},
+    pace::Pace,
     snapshot,
     snapshot::{Key, Snapshot},
 };
@@ -26,9 +27,6 @@ use crate::{
 
 /// Seconds for which a notice is shown.
 const NOTICE_TIME: Time = 15;
-/// Seconds between reloads of an unchanged job, and of queues and nodes. Schedulers sample usage
-/// about as often.
-const RELOAD_INTERVAL: Time = 30;
 /// For this many seconds after a job ends, accounting may still add to its record.
 const SETTLING: Time = 120;
 /// An array with more records than this is not reloaded each time that a task changes state.
@@ -66,8 +64,7 @@ struct LastRequest {
 
 pub struct App {
     pub viewer: Viewer,
-    /// Seconds between polls.
-    pub interval: u64,
+    pub pace: Pace,
     pub is_demo: bool,
     pub list: List,
     /// When the current poll started, if one is running.
@@ -100,8 +97,8 @@ pub struct App {
 impl App {
     pub fn new(layout: Layout<Job>, viewer: Viewer, interval: u64) -> App {
         App {
+            pace: Pace::new(interval, viewer.clock.now),
             viewer,
-            interval,
             is_demo: false,
             list: List::new(layout),
             polling_since: None,
@@ -132,6 +129,14 @@ impl App {
 
     pub fn update(&mut self, message: Message) {
         let is_new_snapshot = matches!(message, Message::Snapshot(_));
+        let is_active = match &message {
+            Message::Input(_) => true,
+            Message::Snapshot(snapshot) => snapshot.differs_from(&self.list.snapshot),
+            _ => false,
+        };
+        if self.pace.update(is_active, self.now()) {
+            self.work(Task::Refresh(Refresh::Every(self.pace.interval())));
+        }
         match message {
             Message::Input(events) => {
                 for event in &events {
@@ -157,7 +162,7 @@ impl App {
         self.request_page(is_new_snapshot);
         self.follow();
         let is_old = self.inventory.as_ref().is_none_or(|inventory| {
-            is_new_snapshot && self.now() - inventory.updated_at >= RELOAD_INTERVAL
+            is_new_snapshot && self.now() - inventory.updated_at >= self.pace.reload_interval()
         });
         if matches!(self.dialog, Some(Dialog::Inventory)) && is_old && !self.is_loading_inventory {
             self.is_loading_inventory = true;
@@ -324,7 +329,7 @@ impl App {
                 .is_some_and(|page| page.failure.is_some());
             let is_settled = job.ended && job.ended_at < Some(last_request.at - SETTLING);
             let is_old = has_failed
-                || (!is_settled && now - last_request.at >= RELOAD_INTERVAL)
+                || (!is_settled && now - last_request.at >= self.pace.reload_interval())
                 || last_request.at == 0;
             is_new_snapshot
                 && (last_request.status != status || (last_request.is_answered && is_old))

@@ -61,6 +61,8 @@ pub struct PageRequest {
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Refresh {
     Now,
+    /// Go on with this many seconds between polls.
+    Every(u64),
     /// Add the jobs that ended in the last day.
     WithHistory,
     /// Hide the jobs that have ended.

@@ -12,6 +12,7 @@ mod keys;
 mod list;
 mod log_view;
 mod message;
+mod pace;
 mod snapshot;
 mod terminal;
 #[cfg(test)]

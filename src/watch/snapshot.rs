@@ -73,6 +73,15 @@ pub struct Group {
 }
 
 impl Snapshot {
+    /// Whether a job has come, gone or changed its state, or the scheduler has stopped or begun to answer.
+    pub fn differs_from(&self, other: &Snapshot) -> bool {
+        let is_same =
+            |(a, b): (&Job, &Job)| a.id == b.id && a.state == b.state && a.tally == b.tally;
+        self.is_stale != other.is_stale
+            || self.rows.len() != other.rows.len()
+            || !self.rows.iter().zip(&other.rows).all(is_same)
+    }
+
     pub fn new(mut entries: Vec<(Job, Group)>, viewer: &Viewer) -> Snapshot {
         let order = |row: &Job| {
             (

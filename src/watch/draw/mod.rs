@@ -149,7 +149,7 @@ fn header(app: &App, width: usize) -> Line<'static> {
             format!(
                 "{} ago, every {} ",
                 age(app, at),
-                units::duration(app.interval)
+                units::duration(app.pace.interval())
             ),
             style::QUIET,
         ),

@@ -199,3 +199,23 @@ fn a_click_chooses_the_row_under_it() {
     })]));
     assert_eq!(rig.chosen().name, "report");
 }
+
+#[test]
+fn a_view_that_is_left_alone_slows_down_until_a_key_or_a_change() {
+    let paces = |rig: &mut Rig| -> Vec<u64> {
+        let pace = |order| match order {
+            Order::Work(Task::Refresh(Refresh::Every(seconds))) => Some(seconds),
+            _ => None,
+        };
+        rig.app.orders.drain(..).filter_map(pace).collect()
+    };
+    let mut rig = Rig::with(queue());
+    assert_eq!(paces(rig.after(110).lists(queue())), [0; 0]);
+    assert_eq!(paces(rig.after(10).lists(queue())), [60]);
+    assert_eq!(paces(rig.after(60).lists(queue())), [0; 0]);
+    assert_eq!(paces(rig.press("j")), [10]);
+    assert_eq!(paces(rig.after(120).lists(queue())), [60]);
+    let mut changed = queue();
+    changed[5].state = State::Pending;
+    assert_eq!(paces(rig.after(60).lists(changed)), [10]);
+}

@@ -14,7 +14,7 @@ use super::{
     app::App,
     cache::JobCache,
     draw,
-    message::{Message, Order, Page, Tail, Task},
+    message::{Message, Order, Page, Refresh, Tail, Task},
     snapshot,
     snapshot::Snapshot,
 };

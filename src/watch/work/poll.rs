@@ -110,6 +110,7 @@ impl Poller {
         self.skips = 0;
         match request {
             Refresh::Now => {}
+            Refresh::Every(seconds) => self.interval = Duration::from_secs(seconds),
             Refresh::WithoutEnded => self.cache.dismiss(true),
             Refresh::WithHistory => {
                 self.cache.dismiss(false);
