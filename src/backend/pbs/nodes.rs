@@ -46,7 +46,9 @@ pub fn of_vnodes(vnodes: &[Record], server: &Record, queues: &[Record]) -> Vec<N
             && node.free_in.len() == node.queues.len()
             && !node.state.is_out_of_service()
         {
-            (node.cpus_free, node.memory_free_bytes, node.gpus_free) = (Some(0), Some(0), Some(0));
+            node.cpus_free = node.cpus.and(Some(0));
+            node.memory_free_bytes = node.memory_bytes.and(Some(0));
+            node.gpus_free = Some(0);
             node.reason = "none of its queues is up".into();
         }
         node.queues.sort();
