@@ -254,8 +254,8 @@ fn load_reasons(clusters: &Clusters, jobs: &mut Vec<Job>) {
             job.reason,
             Reason::NotLookedUp | Reason::Unproven(..) | Reason::Limit(_)
         ) || clusters
-            .iter()
-            .any(|own| own.id == job.cluster && own.backend.may_be_stuck(job))
+            .labelled(job.cluster.label)
+            .is_some_and(|own| own.backend.may_be_stuck(job))
     };
     let mut unexplained: Vec<Job> = jobs.extract_if(.., needs_reason).collect();
     clusters.load(&mut unexplained, Fields::DETAILS | Fields::EXPLANATION);

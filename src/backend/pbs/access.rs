@@ -22,7 +22,7 @@ impl Access for Pbs {
         let Some(task) = job.task() else {
             return vec![format!("PBS_JOBID={}", values::whole_id(job))];
         };
-        let id = values::whole_id(job).replace("[]", &format!("[{task}]"));
+        let id = values::task_id(job, task);
         vec![format!("PBS_JOBID={id}"), format!("PBS_ARRAY_INDEX={task}")]
     }
 }

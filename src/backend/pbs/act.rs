@@ -5,7 +5,7 @@
 use super::{Pbs, conditions, list, record::Record, values};
 use crate::{
     backend::{
-        NativeResult, Query, Target, Warning,
+        NativeResult, Target, Warning,
         common::{
             batch::Batch,
             complaints::{Complaints, NamedJob},
@@ -14,8 +14,7 @@ use crate::{
     error::Result,
     machine::process::{Reply, batches},
     model::{
-        Action, Job, Reason, State, TaskSet, Window, Word, job::fill_in, reason::Holder,
-        units::digits,
+        Action, Job, Reason, State, TaskSet, Word, job::fill_in, reason::Holder, units::digits,
     },
     program,
 };
@@ -64,7 +63,9 @@ pub fn act(pbs: &Pbs, action: &Action, targets: &[Target]) -> Vec<NativeResult> 
         has_history = pbs
             .server()
             .is_ok_and(|server| list::history_seconds(&server).is_some());
-        records = list::records_of(pbs, targets.iter().map(Target::job)).unwrap_or_default();
+        if !has_history {
+            records = list::records_of(pbs, targets.iter().map(Target::job)).unwrap_or_default();
+        }
     }
     let mut plan = Batch::new();
     for (target, _) in targets
@@ -281,11 +282,7 @@ fn read_complaints(program: &str, reply: &Reply) -> Vec<(Option<NamedJob>, Nativ
 
 /// A job of which no record is kept counts as cancelled once it has left the queue.
 pub fn endings(pbs: &Pbs, cancelled: &[&Job]) -> Result<Vec<Job>> {
-    let query = Query {
-        history: Some(Window::ALL),
-        is_background: true,
-        ..Query::of_numbers(cancelled.iter().map(|job| job.id.number))
-    };
+    let query = list::quiet_query(cancelled.iter().map(|job| job.id.number));
     let mut jobs = list::list(pbs, &query)?.items;
     jobs.retain(|job| !job.lacks_record());
     let mut forgotten: Vec<Job> = cancelled.iter().map(|job| (*job).clone()).collect();

@@ -47,10 +47,7 @@ pub fn forecast(pbs: &Pbs, submission: &Submission) -> Result<Forecast> {
         ),
     };
     if let Some(queue) = site.queue(&job.queue) {
-        let groups = pbs
-            .machine
-            .name_service("id", &["-Gn", "--", user])
-            .unwrap_or_default();
+        let groups = policy::groups_of(pbs, user);
         let destinations = site::destinations(queue, &site.queues);
         let excesses: Option<Vec<_>> = destinations
             .iter()
@@ -61,9 +58,7 @@ pub fn forecast(pbs: &Pbs, submission: &Submission) -> Result<Forecast> {
                 "queue {} takes no jobs now",
                 queue.name
             ))));
-        } else if queue.is_true("from_route_only")
-            || !policy::admits(queue, user, &Vec::from_iter(groups.split(' ')))
-        {
+        } else if queue.is_true("from_route_only") || !policy::admits(queue, user, &groups) {
             return Ok(Forecast::Refused(explained(format!(
                 "you may not submit to queue {}",
                 queue.name

@@ -346,6 +346,15 @@ pub fn records_of<'a>(pbs: &Pbs, jobs: impl Iterator<Item = &'a Job>) -> Result<
     Ok(with_history(pbs, &query)?.0)
 }
 
+/// A query for these jobs, active or ended, that gives no warning about missing history.
+pub fn quiet_query(numbers: impl IntoIterator<Item = JobNumber>) -> Query {
+    Query {
+        history: Some(Window::ALL),
+        is_background: true,
+        ..Query::of_numbers(numbers)
+    }
+}
+
 /// The records of the query's numbers, active or ended, and whether the server keeps history.
 pub fn with_history(pbs: &Pbs, query: &Query) -> Result<(Records, bool)> {
     let query = Query {

@@ -63,7 +63,7 @@ fn of_stream(pbs: &Pbs, job: &Job, record: &Record, stream: char) -> LogPaths {
             .or_else(|| pbs.machine.home_of(&job.user));
         format!("{}/{default_name}", home.unwrap_or_default())
     } else if named.ends_with('/') || pbs.machine.is_dir(Path::new(&named)) {
-        let id = values::whole_id(job).replace("[]", &format!("[{task}]"));
+        let id = values::task_id(job, &task);
         format!("{}/{id}.{suffix}", named.trim_end_matches('/'))
     } else {
         named

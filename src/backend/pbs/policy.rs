@@ -25,11 +25,7 @@ impl Policy for Pbs {
     fn limits(&self, user: &str) -> Result<Partial<Rule>> {
         let (server, queues) = both(|| self.server(), || self.queue_records());
         let (server, mut queues) = (server?, queues?);
-        let groups = self
-            .machine
-            .name_service("id", &["-Gn", "--", user])
-            .unwrap_or_default();
-        let groups: Vec<&str> = groups.split_whitespace().collect();
+        let groups = groups_of(self, user);
         if !admits(&server, user, &groups) {
             let note = format!("none: the server's access list does not admit {user}");
             return Ok(vec![Rule::new(Scope::Site, "", ACCESS).note(note)].into());
@@ -46,7 +42,7 @@ impl Policy for Pbs {
         }
         let mut caps = caps::for_user(caps, user);
         caps.retain(|cap| {
-            cap.entity != Entity::Group || cap.name.as_deref().is_none_or(|it| groups.contains(&it))
+            cap.entity != Entity::Group || cap.name.as_ref().is_none_or(|it| groups.contains(it))
         });
         let counts_others = caps.iter().any(|cap| cap.entity == Entity::All);
         let mut jobs = None;
@@ -83,9 +79,17 @@ impl Policy for Pbs {
     }
 }
 
+pub fn groups_of(pbs: &Pbs, user: &str) -> Vec<String> {
+    let names = pbs
+        .machine
+        .name_service("id", &["-Gn", "--", user])
+        .unwrap_or_default();
+    names.split_whitespace().map(String::from).collect()
+}
+
 /// The first entry of a list that names the user decides. `-amy` shuts amy out, and a lone `+` lets
 /// in everyone else.
-pub fn admits(record: &Record, user: &str, groups: &[&str]) -> bool {
+pub fn admits(record: &Record, user: &str, groups: &[String]) -> bool {
     let allows = |key: &str, name: &str| {
         let mut entries = record.list(key);
         let own = entries.find(|entry| values::user(entry.trim_start_matches(['+', '-'])) == name);

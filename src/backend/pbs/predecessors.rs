@@ -10,7 +10,7 @@ use crate::{
     backend::Query,
     error::Result,
     model::{
-        Job, JobNumber, Reason, State, Window,
+        Job, JobNumber, Reason, State,
         reason::{Condition, Dependency},
     },
 };
@@ -34,11 +34,7 @@ pub fn check(pbs: &Pbs, jobs: &mut [Job]) -> Result<()> {
         .iter()
         .flat_map(|job| dependencies(job))
         .filter_map(|on| Some(on.id?.number));
-    let query = Query {
-        history: Some(Window::ALL),
-        is_background: true,
-        ..Query::of_numbers(own.chain(earlier))
-    };
+    let query = list::quiet_query(own.chain(earlier));
     let mut found = list::list(pbs, &query)?;
     if let Some(error) = found.failures.pop() {
         return Err(error);

@@ -16,7 +16,7 @@ use super::{
 };
 use crate::{
     backend::{
-        Interactive, Partial, Query,
+        Interactive, Partial,
         common::{self, submit, submit::Attempt},
     },
     error::{Error, Result},
@@ -25,8 +25,8 @@ use crate::{
         process::{Call, Reply},
     },
     model::{
-        EffectiveRequest, IdSpec, JobId, JobNumber, Part, Submission, TaskSet, Window,
-        details::LogPaths, request::NewJob,
+        EffectiveRequest, IdSpec, JobId, JobNumber, Part, Submission, TaskSet, details::LogPaths,
+        request::NewJob,
     },
     program,
 };
@@ -273,11 +273,7 @@ fn still_held(number: JobNumber, error: Error) -> Error {
 
 /// qsub also prints an id for a job that a routing queue or a dependency then removes at once.
 fn check_existence(pbs: &Pbs, jobs: &mut Vec<NewJob>) -> Result<()> {
-    let query = Query {
-        history: Some(Window::ALL),
-        is_background: true,
-        ..Query::of_numbers(jobs.iter().map(|job| job.id.number))
-    };
+    let query = list::quiet_query(jobs.iter().map(|job| job.id.number));
     // If this fails, the jobs most likely exist.
     let Some(found) = list::list(pbs, &query)
         .ok()

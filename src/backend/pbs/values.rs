@@ -61,6 +61,11 @@ pub fn whole_id(job: &Job) -> String {
     with_server(local_id(job), job.server)
 }
 
+/// The id of one task, or for a job that is no array its own id.
+pub fn task_id(job: &Job, task: impl std::fmt::Display) -> String {
+    whole_id(job).replace("[]", &format!("[{task}]"))
+}
+
 /// The ids of some tasks of an array, without their server. PBS takes one range in each.
 pub fn task_ids(number: JobNumber, tasks: &TaskSet) -> Vec<String> {
     let id = |run: &Run| match run.count() {

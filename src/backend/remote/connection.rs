@@ -55,6 +55,16 @@ pub struct LoginFailure {
     pub needs_user: bool,
 }
 
+/// A failure that may pass by itself.
+impl From<Error> for LoginFailure {
+    fn from(error: Error) -> LoginFailure {
+        LoginFailure {
+            error,
+            needs_user: false,
+        }
+    }
+}
+
 pub struct Connection {
     link: Link,
     /// A thread writes, so that a stuck ssh cannot block us. `None` once stdin is closed.
@@ -71,10 +81,6 @@ impl Connection {
         script: &OsStr,
         may_prompt: bool,
     ) -> std::result::Result<Connection, LoginFailure> {
-        let failed = |error| LoginFailure {
-            error,
-            needs_user: false,
-        };
         let mut whole = std::ffi::OsString::from("frame '\"LoggedIn\"'\n");
         whole.push(script);
         let mode = if may_prompt {
@@ -85,7 +91,7 @@ impl Connection {
         let start = Instant::now();
         let link = Link::start(&ssh::call(host, &whole, mode, runner.timeout), may_prompt)
             .map_err(|error| {
-                failed(
+                LoginFailure::from(
                     Error::unavailable(format!("cannot run ssh: {error}"))
                         .hint("check that ssh is on your PATH"),
                 )
@@ -110,17 +116,19 @@ impl Connection {
                 error: ssh::failure(runner, host, &stderr),
                 needs_user: ssh::is_refusal(&stderr),
             }),
-            Err(Break::Closed(_, stderr)) => Err(failed(
+            Err(Break::Closed(_, stderr)) => Err(LoginFailure::from(
                 Error::unavailable(format!(
                     "the login shell on {host} ended early: {}",
                     ssh::last_line(&stderr)
                 ))
                 .hint("check that its start-up files also work without a terminal"),
             )),
-            Err(Break::Silent) if may_prompt => Err(failed(silence(host, LONGEST_PROMPT))),
+            Err(Break::Silent) if may_prompt => {
+                Err(LoginFailure::from(silence(host, LONGEST_PROMPT)))
+            }
             Err(Break::Silent) => {
                 connection.link.end_helpers();
-                Err(failed(silence(host, runner.timeout)))
+                Err(LoginFailure::from(silence(host, runner.timeout)))
             }
         }
     }

@@ -133,13 +133,7 @@ impl Session {
                 }
                 Ok(Incoming::Frame(Frame::Busy)) if !is_open_ended && start.elapsed() > longest => {
                     let error = silence(&self.host, longest);
-                    return Err(self.remember(
-                        &mut state,
-                        LoginFailure {
-                            error,
-                            needs_user: false,
-                        },
-                    ));
+                    return Err(self.remember(&mut state, error.into()));
                 }
                 Ok(_) => {}
                 Err(Break::Closed(..)) => {
@@ -148,13 +142,7 @@ impl Session {
                 }
                 Err(Break::Silent) => {
                     let error = silence(&self.host, self.runner.timeout);
-                    return Err(self.remember(
-                        &mut state,
-                        LoginFailure {
-                            error,
-                            needs_user: false,
-                        },
-                    ));
+                    return Err(self.remember(&mut state, error.into()));
                 }
             }
         };
@@ -229,10 +217,7 @@ impl Session {
             }
             Err(Break::Silent) => silence(host, timeout),
         };
-        Err(LoginFailure {
-            error,
-            needs_user: false,
-        })
+        Err(error.into())
     }
 
     fn how_to_update(&self) -> String {
