@@ -32,6 +32,19 @@ pub fn map<I: Send, T: Send>(
     })
 }
 
+/// Runs `work` on consecutive chunks of a list, a few at a time, and yields the results in their
+/// order. A short list is one chunk, and needs no thread.
+pub fn map_chunks<'a, I: Sync, T: Send>(
+    items: &'a [I],
+    work: impl Fn(&'a [I]) -> T + Sync,
+) -> impl Iterator<Item = T> {
+    const CHUNK: usize = 2_500;
+    const THREADS: usize = 4;
+    items
+        .chunks(CHUNK * THREADS)
+        .flat_map(move |batch| map(batch.chunks(CHUNK), &work))
+}
+
 /// Waits for a thread's result, and passes its panic on.
 pub fn join<T>(thread: thread::ScopedJoinHandle<T>) -> T {
     thread

@@ -50,7 +50,7 @@ impl Clusters {
             history: Some(Window { since, until: None }),
             ..Selection::own(self.machine.user()?)
         };
-        let found = self.select(&selection, Fields::RECORD)?;
+        let found = self.select(&selection, Fields::BASIC | Fields::RECORD)?;
         if !found.failures.is_empty() {
             let error = joined(found.failures);
             return Err(Error {

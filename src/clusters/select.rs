@@ -160,7 +160,7 @@ fn keep_selected(
         }
         keep
     });
-    for job in jobs {
+    for job in jobs.iter_mut().filter(|_| !incomplete.is_empty()) {
         job.is_partial_array = incomplete.contains(&job.id.number);
     }
 }

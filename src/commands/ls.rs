@@ -52,12 +52,13 @@ pub fn run(cx: &Context, args: Args) -> Result<Exit> {
     let viewer = cx.machine.viewer();
     let rows = match found.jobs {
         jobs if args.tasks => rollup::split_tasks(jobs)?,
-        jobs if args.only_ids => rollup::groups(&jobs)
-            .map(|records| Job {
-                id: rollup::exact_id(records),
-                ..rollup::summary(records)
-            })
-            .collect(),
+        mut jobs if args.only_ids => {
+            // The row of a partial array has the exact id of its tasks.
+            for job in &mut jobs {
+                job.is_partial_array = true;
+            }
+            rollup::roll_up(jobs)
+        }
         jobs if cx.format == Format::Table => rollup::roll_up(jobs),
         jobs => jobs,
     };
@@ -94,7 +95,10 @@ fn layout(cx: &Context, args: &Args, view: &View<Job>) -> Result<Layout<Job>> {
         );
     }
     if args.only_ids {
-        args.listing.layout(cx, view)
+        Ok(Layout {
+            columns: vec![&output::job::ID],
+            ..args.listing.layout(cx, view)?
+        })
     } else {
         args.listing.job_layout(cx, view)
     }

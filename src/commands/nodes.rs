@@ -102,7 +102,10 @@ pub fn run(cx: &Context, args: Args) -> Result<Exit> {
         })?])
     })?;
     let (nodes, reservations): (Vec<_>, Vec<_>) = found.items.into_iter().unzip();
-    let mut nodes: Vec<Node> = nodes.into_iter().flatten().collect();
+    // Moving the first list avoids a copy of every node.
+    let mut lists = nodes.into_iter();
+    let mut nodes: Vec<Node> = lists.next().unwrap_or_default();
+    nodes.extend(lists.flatten());
     let mut reservations = reservations.concat();
     // After a failure, an unknown name may belong to the scheduler that did not answer.
     if found.failures.is_empty() {
@@ -144,14 +147,16 @@ pub fn run(cx: &Context, args: Args) -> Result<Exit> {
     for (row, ids) in rows.iter_mut().zip(jobs) {
         row.jobs = Some(ids);
     }
-    print(cx, args.each, layout, rows)?;
+    print(cx, args.each, layout, &rows)?;
+    // The process is about to exit, and freeing many nodes one by one is slow.
+    std::mem::forget(rows);
     overview::note_maintenance(cx, &reservations);
     Ok(cx.ui.errors(&failures))
 }
 
 /// The ids of all users' jobs on each node. It is empty if the listing is incomplete.
 fn job_ids(cx: &Context, nodes: &[Node], failures: &mut Vec<Error>) -> Vec<Vec<JobId>> {
-    match cx.clusters.select(&Selection::default(), Fields::empty()) {
+    match cx.clusters.select(&Selection::default(), Fields::NODES) {
         Ok(found) if found.failures.is_empty() => {
             let ids = |jobs: Vec<&Job>| jobs.iter().map(|job| job.id.clone()).collect();
             return jobs_on_nodes(nodes, &found.jobs)
@@ -165,10 +170,10 @@ fn job_ids(cx: &Context, nodes: &[Node], failures: &mut Vec<Error>) -> Vec<Vec<J
     Vec::new()
 }
 
-fn print(cx: &Context, each: bool, mut layout: Layout<Row>, mut rows: Vec<Row>) -> Result<()> {
+fn print(cx: &Context, each: bool, mut layout: Layout<Row>, rows: &[Row]) -> Result<()> {
     let viewer = cx.machine.viewer();
     if cx.format != Format::Table {
-        return layout.print(&rows, &viewer);
+        return layout.print(rows, &viewer);
     }
     let table = |mut layout: Layout<Row>, rows: &[Row]| {
         let folded = (!each).then(|| node::fold(rows, &layout, &viewer));
@@ -180,14 +185,18 @@ fn print(cx: &Context, each: bool, mut layout: Layout<Row>, mut rows: Vec<Row>) 
         layout.print(shown, &viewer)
     };
     if layout.chosen || !layout.header || !overview::is_table_on_terminal(cx) {
-        return table(layout, &rows);
+        return table(layout, rows);
     }
     // A terminal is too narrow for the reasons beside the other columns, so they get their own table.
     layout
         .columns
         .retain(|column| !column.name.starts_with("reason"));
-    table(layout, &rows)?;
-    rows.retain(|row| !row.node.reason.is_empty());
+    table(layout, rows)?;
+    let rows: Vec<Row> = rows
+        .iter()
+        .filter(|row| !row.node.reason.is_empty())
+        .cloned()
+        .collect();
     if !rows.is_empty() {
         output::lines([""])?;
     }

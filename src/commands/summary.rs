@@ -150,7 +150,9 @@ fn list(cx: &Context, selection: &Selection) -> Result<Found> {
     if listing.native_states.is_empty() {
         listing.states.clear();
     }
-    let mut found = cx.clusters.select(&listing, Fields::RECORD | Fields::QOS)?;
+    let mut found = cx
+        .clusters
+        .select(&listing, Fields::PLAIN | Fields::RECORD)?;
     found.jobs.retain(|job| has_ids || !job.ended);
     // The accounting of the cluster on which a federated job runs has that job too.
     let has_moved = |job: &Job| job.cluster.is_named() && job.cluster_name != job.cluster.label;

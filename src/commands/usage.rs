@@ -94,7 +94,7 @@ pub fn run(
         };
     }
     let mut layout = listing.layout(cx, &output::usage::VIEW)?;
-    let mut found = selecting.find(cx, Fields::RECORD | Fields::USAGE)?;
+    let mut found = selecting.find(cx, Fields::BASIC | Fields::RECORD | Fields::USAGE)?;
     gather::add_ceilings(&cx.clusters, &mut found.jobs);
     let jobs = &found.jobs;
     let viewer = cx.machine.viewer();
@@ -160,7 +160,7 @@ fn add_columns(layout: &mut Layout<Job>, jobs: &[Job]) -> Result<()> {
 }
 
 /// Lists the steps, nodes or GPUs of the selected jobs.
-fn list_parts<R>(
+fn list_parts<R: Sync>(
     cx: &Context,
     selecting: &Selecting,
     listing: &Listing,
@@ -169,7 +169,7 @@ fn list_parts<R>(
     rows_of: fn(&Job) -> Vec<R>,
 ) -> Result<Exit> {
     let layout = listing.layout(cx, view)?;
-    let found = selecting.find(cx, Fields::RECORD | Fields::USAGE)?;
+    let found = selecting.find(cx, Fields::BASIC | Fields::RECORD | Fields::USAGE)?;
     let mut rows = Vec::new();
     let mut unrecorded = 0;
     for job in &found.jobs {

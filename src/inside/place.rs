@@ -38,7 +38,7 @@ impl<'a> Place<'a> {
                     .hint(format!("'{name} --demo usage' shows what its jobs use")),
             );
         }
-        let target = match clusters.resolve(ids, Fields::RECORD)?.pop() {
+        let target = match clusters.resolve(ids, Fields::BASIC | Fields::RECORD)?.pop() {
             Some(Resolved::Target(target)) => target,
             Some(Resolved::Missing(id, why)) => return Err(missing_id_error(&id, &why)),
             Some(Resolved::Unknown(_, error)) => return Err(error),

@@ -59,7 +59,7 @@ impl Machine for Local {
                 "check that {program} is on your PATH; a site may need 'module load'"
             )),
         })?;
-        if call.is_repeatable() {
+        if call.is_repeatable() && !reply.was_streamed {
             self.record(|recording| recording.add_reply(call, &reply));
         }
         Ok(reply)
@@ -152,6 +152,10 @@ impl Machine for Local {
 
     fn modified(&self, path: &Path) -> Option<Time> {
         Some(fs::metadata(path).ok()?.mtime())
+    }
+
+    fn is_recorded(&self) -> bool {
+        self.recorder.is_some()
     }
 
     fn is_demo(&self) -> bool {

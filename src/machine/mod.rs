@@ -72,6 +72,12 @@ pub trait Machine: Send + Sync {
     /// Whether this is a recording, in which nothing ever changes.
     fn is_demo(&self) -> bool;
 
+    /// Whether replies go to a recording or come from one. All calls of one topic must then ask for
+    /// the same fields.
+    fn is_recorded(&self) -> bool {
+        self.is_demo()
+    }
+
     /// The present moment, for measuring waits.
     fn instant(&self) -> Instant {
         Instant::now()

@@ -111,7 +111,7 @@ impl Runner {
                 timed_out_daemons: current.timed_out_daemons.clone(),
                 ..Cache::default()
             });
-        } else if call.is_repeatable() {
+        } else if call.is_repeatable() && !reply.was_streamed {
             *cached = Some(reply.clone());
         }
         Ok(reply)

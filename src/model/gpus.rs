@@ -117,7 +117,7 @@ fn add_jobs(pools: &mut [Pool], nodes: &[Node], jobs: &[Job]) {
         pool.waiting = Some(0);
         pool.users = Some(Vec::new());
         if let Some(job) = jobs.first() {
-            pool.cluster_name = job.cluster_name.clone();
+            pool.cluster_name = job.cluster_name.clone().into();
         }
     }
     // The models on the nodes of each placed job. They tell the model of a job that names none.
@@ -212,7 +212,7 @@ impl Pool {
         let position = users.iter().position(|it| it.user == job.user);
         let position = position.unwrap_or_else(|| {
             users.push(Holding {
-                user: job.user.clone(),
+                user: job.user.clone().into(),
                 gpus: Some(0),
                 shards: 0,
             });

@@ -5,8 +5,8 @@ use std::collections::HashMap;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    ClusterId, Details, JobId, JobKey, JobNumber, Part, Reason, State, TaskSet, Text, Time, Word,
-    reason::Holder, signal::Signal,
+    ClusterId, Details, JobId, JobKey, JobNumber, Label, Part, Reason, State, TaskSet, Text, Time,
+    Word, reason::Holder, signal::Signal,
 };
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -46,7 +46,7 @@ pub struct Job {
     #[serde(skip)]
     pub cluster: ClusterId,
     /// The scheduler's own name for the cluster.
-    pub cluster_name: Text,
+    pub cluster_name: Label,
     /// The login name of the user who runs this program, if the cluster is on another machine.
     #[serde(skip)]
     pub remote_login: Option<Word>,
@@ -59,15 +59,15 @@ pub struct Job {
     /// the job's.
     pub handle: JobNumber,
     pub name: Text,
-    pub user: Text,
-    pub account: Text,
+    pub user: Label,
+    pub account: Label,
     /// A comma list if the job may still go to several, or runs in several.
-    pub queue: Text,
-    pub qos: Text,
+    pub queue: Label,
+    pub qos: Label,
     /// The project, or on Slurm the workload key.
-    pub project: Text,
+    pub project: Label,
     pub state: State,
-    pub native_state: Text,
+    pub native_state: Label,
     /// Whether it has left the queue, which the state alone does not say when that is `unknown`.
     pub ended: bool,
     /// Whether its newest record is of a run after which it went back into the queue. It was then
@@ -83,7 +83,7 @@ pub struct Job {
     pub cpus: Option<u32>,
     pub gpus: Option<u32>,
     /// The model of its GPUs, as given or else as requested. Several are a comma list.
-    pub gpu_model: Text,
+    pub gpu_model: Label,
     pub memory_bytes: Option<u64>,
     /// The site's weighted sum of its resources, which it is charged for each unit of time.
     pub billing: Option<u32>,
@@ -139,10 +139,11 @@ impl Job {
         if model.is_empty() || self.has_gpu_model(model) {
             return;
         }
-        if !self.gpu_model.is_empty() {
-            self.gpu_model.push(',');
-        }
-        self.gpu_model.push_str(model);
+        self.gpu_model = if self.gpu_model.is_empty() {
+            model.into()
+        } else {
+            format!("{},{model}", self.gpu_model).into()
+        };
     }
 
     /// Whether it may go to this queue.
@@ -261,7 +262,7 @@ pub fn sort(jobs: &mut [Job]) {
 /// For example, if `jobs` has `12_4-9` and `older` has `12_1-5`, then `12_1-3` is added. A record
 /// with the same number but another owner is of an earlier job, and is dropped.
 pub fn fill_in(jobs: &mut Vec<Job>, mut older: Vec<Job>) {
-    let owners: HashMap<JobNumber, &Text> = jobs
+    let owners: HashMap<JobNumber, &Label> = jobs
         .iter()
         .filter(|job| !job.user.is_empty())
         .map(|job| (job.id.number, &job.user))

@@ -155,6 +155,9 @@ pub fn roll_up(mut jobs: Vec<Job>) -> Vec<Job> {
         .filter(|group| group[0].id.tasks().is_some())
         .map(summary)
         .collect();
+    if rows.is_empty() {
+        return jobs;
+    }
     jobs.dedup_by(|a, b| same_array(a, b));
     let arrays = jobs.iter_mut().filter(|job| job.id.tasks().is_some());
     for (first, row) in arrays.zip(rows) {

@@ -38,12 +38,14 @@ pub struct Selection {
 impl Selection {
     /// The fields that the filters need.
     pub fn fields(&self) -> Fields {
+        let has_accounts = !self.accounts.is_empty() || !self.projects.is_empty();
         let mut fields = Fields::empty();
-        fields.set(
-            Fields::RECORD,
-            !self.accounts.is_empty() || !self.projects.is_empty(),
-        );
+        fields.set(Fields::ACCOUNT | Fields::RECORD, has_accounts);
         fields.set(Fields::QOS, !self.qos.is_empty());
+        fields.set(Fields::NAME, !self.names.is_empty());
+        fields.set(Fields::QUEUE, !self.queues.is_empty());
+        fields.set(Fields::NODES, !self.nodes.is_empty());
+        fields.set(Fields::RESOURCES, !self.gpu_models.is_empty());
         fields
     }
 

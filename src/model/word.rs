@@ -1,6 +1,6 @@
 //! Fixed texts, such as a cluster's label, in records that come from another machine.
 
-use std::{collections::BTreeSet, sync::Mutex};
+use std::{collections::BTreeMap, sync::Mutex};
 
 use serde::{Deserialize, Deserializer};
 
@@ -12,13 +12,17 @@ pub type Word = &'static str;
 
 /// Keeps each different text once, for the rest of the program.
 pub fn keep(text: &str) -> Word {
-    static KEPT: Mutex<BTreeSet<Word>> = Mutex::new(BTreeSet::new());
+    stored(text)
+}
+
+pub(super) fn stored(text: &str) -> &'static Word {
+    static KEPT: Mutex<BTreeMap<Word, &Word>> = Mutex::new(BTreeMap::new());
     let mut kept = lock(&KEPT);
     if let Some(word) = kept.get(text) {
         return word;
     }
-    let word = &*String::from(text).leak();
-    kept.insert(word);
+    let word = &*Box::leak(Box::new(&*String::from(text).leak()));
+    kept.insert(word, word);
     word
 }
 

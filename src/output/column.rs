@@ -16,7 +16,9 @@ pub struct Column<R> {
     pub name: &'static str,
     pub value: Getter<R>,
     role: Role,
-    /// The fields that this column needs in addition to those of a plain listing.
+    /// The fields from which its value comes.
+    reads: Fields,
+    /// Fields that cost extra calls. They are filled only if the user names this column.
     needs: Fields,
     header: Option<&'static str>,
     cell: Option<fn(&R, &Viewer) -> Cell>,
@@ -41,6 +43,7 @@ impl<R> Column<R> {
             name,
             value,
             role: Role::Key,
+            reads: Fields::PLAIN,
             needs: Fields::empty(),
             header: None,
             cell: None,
@@ -80,6 +83,11 @@ impl<R> Column<R> {
             cell: Some(cell),
             ..self
         }
+    }
+
+    /// Says that the value comes from only these fields, and not from all of a plain listing.
+    pub const fn reads(self, reads: Fields) -> Column<R> {
+        Column { reads, ..self }
     }
 
     pub const fn needs(self, needs: Fields) -> Column<R> {
@@ -288,11 +296,17 @@ impl<R> Layout<R> {
     /// The fields to load. Those that cost extra calls are included only if the user named a column
     /// that needs them.
     pub fn fields(&self) -> Fields {
-        let chosen = self.columns.iter().filter(|_| self.chosen);
-        let named = chosen.chain(self.order.iter().map(|(column, _)| column));
-        named.fold(Fields::PLAIN | Fields::MINIMUM_TIME, |fields, column| {
-            fields | column.needs
-        })
+        let mut fields = Fields::empty();
+        for column in &self.columns {
+            fields |= column.reads;
+            if self.chosen {
+                fields |= column.needs;
+            }
+        }
+        for (column, _) in &self.order {
+            fields |= column.reads | column.needs;
+        }
+        fields
     }
 
     /// The records in the chosen order. Unknown values come last, also in reversed order.

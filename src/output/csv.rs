@@ -6,35 +6,46 @@ use std::{
 };
 
 use super::{Layout, Value, json::rounded};
-use crate::{model::Viewer, ui::text};
+use crate::{model::Viewer, parallel, ui::text};
 
-pub fn write<R>(
+pub fn write<R: Sync>(
     out: &mut impl Write,
     layout: &Layout<R>,
     rows: &[&R],
     viewer: &Viewer,
 ) -> io::Result<()> {
-    let mut csv = csv::WriterBuilder::new()
-        .terminator(csv::Terminator::CRLF)
-        .from_writer(out);
-    let as_io = |error: csv::Error| match error.into_kind() {
-        csv::ErrorKind::Io(error) => error,
-        other => io::Error::other(format!("{other:?}")),
-    };
     if layout.header {
-        csv.write_record(layout.columns.iter().map(|column| column.name))
-            .map_err(as_io)?;
+        let mut csv = writer();
+        csv.write_record(layout.columns.iter().map(|column| column.name))?;
+        out.write_all(&finish(csv)?)?;
     }
-    let mut field = String::new();
-    for row in rows {
-        for column in &layout.columns {
-            field.clear();
-            let _ = fill(&mut field, (column.value)(row, viewer), viewer);
-            csv.write_field(&field).map_err(as_io)?;
+    let format = |rows: &[&R]| {
+        let mut csv = writer();
+        let mut field = String::new();
+        for row in rows {
+            for column in &layout.columns {
+                field.clear();
+                let _ = fill(&mut field, (column.value)(row, viewer), viewer);
+                csv.write_field(&field)?;
+            }
+            csv.write_record(None::<&str>)?;
         }
-        csv.write_record(None::<&str>).map_err(as_io)?;
+        finish(csv)
+    };
+    for text in parallel::map_chunks(rows, format) {
+        out.write_all(&text?)?;
     }
-    csv.flush()
+    Ok(())
+}
+
+fn writer() -> csv::Writer<Vec<u8>> {
+    csv::WriterBuilder::new()
+        .terminator(csv::Terminator::CRLF)
+        .from_writer(Vec::new())
+}
+
+fn finish(csv: csv::Writer<Vec<u8>>) -> io::Result<Vec<u8>> {
+    csv.into_inner().map_err(csv::IntoInnerError::into_error)
 }
 
 fn fill(field: &mut String, value: Value, viewer: &Viewer) -> std::fmt::Result {

@@ -34,72 +34,102 @@ pub static WITH_USER: View<Job> = View {
     ],
 };
 
-pub const SCHEDULER: Column<Job> = Column::key("scheduler", |job, _| Value::text(job.cluster.kind));
-pub const ID: Column<Job> = Column::key("id", |job, _| Value::Id(&job.id));
-pub const NAME: Column<Job> =
-    Column::<Job>::key("name", |job, _| Value::Text(job.name.as_str().into())).cut(10);
-pub const STATE: Column<Job> = Column::<Job>::key("state", |job, _| Value::State(job.state))
+type C = Column<Job>;
+
+/// For the columns that need only the fields that every listing has.
+const ALWAYS: Fields = Fields::empty();
+const REASON: Fields = Fields::REASON.union(Fields::MINIMUM_TIME);
+
+pub const SCHEDULER: C = C::key("scheduler", |job, _| Value::text(job.cluster.kind)).reads(ALWAYS);
+pub const ID: C = C::key("id", |job, _| Value::Id(&job.id)).reads(ALWAYS);
+pub const NAME: C = C::key("name", |job, _| Value::Text(job.name.as_str().into()))
+    .reads(Fields::NAME)
+    .cut(10);
+pub const STATE: C = C::key("state", |job, _| Value::State(job.state))
+    .reads(ALWAYS)
     .shown(state)
     .cut(13);
-pub const CAUSE: Column<Job> = Column::<Job>::key("cause", |job, _| {
+pub const CAUSE: C = C::key("cause", |job, _| {
     job.reason
         .cause()
         .map_or(Value::Null, |cause| Value::text(cause.name()))
 })
+.reads(REASON)
 .needs(Fields::RECORD);
-pub const CPUS: Column<Job> = Column::<Job>::key("cpus", |job, _| Value::count(job.cpus))
+pub const CPUS: C = C::key("cpus", |job, _| Value::count(job.cpus))
+    .reads(Fields::RESOURCES)
     .right()
     .optional();
-pub const MEMORY: Column<Job> =
-    Column::<Job>::key("memory_bytes", |job, _| Value::bytes(job.memory_bytes))
-        .right()
-        .optional();
-pub const ELAPSED: Column<Job> = Column::key("elapsed_seconds", |job, _| {
+pub const MEMORY: C = C::key("memory_bytes", |job, _| Value::bytes(job.memory_bytes))
+    .reads(Fields::RESOURCES)
+    .right()
+    .optional();
+pub const ELAPSED: C = C::key("elapsed_seconds", |job, _| {
     Value::seconds(job.elapsed_seconds)
-});
-pub const TIME_LIMIT: Column<Job> = Column::<Job>::key("time_limit_seconds", |job, _| {
+})
+.reads(Fields::DURATION);
+pub const TIME_LIMIT: C = C::key("time_limit_seconds", |job, _| {
     Value::seconds(job.time_limit.seconds())
 })
+.reads(Fields::DURATION)
 .shown(|job, _| Cell::new(&limit(job)));
-pub const TIME: Column<Job> =
-    Column::<Job>::extra("time", |job, _| Value::seconds(job.elapsed_seconds))
-        .shown(|job, _| Cell::new(&time(job)));
-
-type C = Column<Job>;
+pub const TIME: C = C::extra("time", |job, _| Value::seconds(job.elapsed_seconds))
+    .reads(Fields::DURATION)
+    .shown(|job, _| Cell::new(&time(job)));
 
 pub static COLUMNS: [C; 32] = [
     SCHEDULER,
-    C::key("cluster", |job, _| Value::text(&*job.cluster_name)),
+    C::key("cluster", |job, _| Value::text(&*job.cluster_name)).reads(Fields::CLUSTER_NAME),
     ID,
-    C::key("job_id", |job, _| Value::count(Some(job.id.number))).right(),
-    C::key("task", |job, _| Value::count(job.task())).right(),
-    C::key("task_count", |job, _| Value::count(task_count(job))).right(),
+    C::key("job_id", |job, _| Value::count(Some(job.id.number)))
+        .reads(ALWAYS)
+        .right(),
+    C::key("task", |job, _| Value::count(job.task()))
+        .reads(ALWAYS)
+        .right(),
+    C::key("task_count", |job, _| Value::count(task_count(job)))
+        .reads(ALWAYS)
+        .right(),
     NAME,
-    C::key("user", |job, _| Value::text(&*job.user)),
-    C::key("account", |job, _| Value::text(&*job.account)).needs(Fields::RECORD),
-    C::key("queue", |job, _| Value::text(&*job.queue)).cut(12),
-    C::key("qos", |job, _| Value::text(&*job.qos)),
+    C::key("user", |job, _| Value::text(&*job.user)).reads(ALWAYS),
+    C::key("account", |job, _| Value::text(&*job.account))
+        .reads(Fields::ACCOUNT)
+        .needs(Fields::RECORD),
+    C::key("queue", |job, _| Value::text(&*job.queue))
+        .reads(Fields::QUEUE)
+        .cut(12),
+    C::key("qos", |job, _| Value::text(&*job.qos)).reads(Fields::QOS),
     STATE,
-    C::key("native_state", |job, _| Value::text(&*job.native_state)),
+    C::key("native_state", |job, _| Value::text(&*job.native_state)).reads(ALWAYS),
     CAUSE,
     C::key("reason", |job, viewer| {
         Value::text(words::brief(job, viewer))
     })
+    .reads(REASON)
     .cut(12)
     .needs(Fields::RECORD),
-    C::key("nodes", |job, _| Value::Hosts(job.nodes.as_str().into())).cut(12),
-    C::key("node_count", |job, _| Value::count(job.node_count)).right(),
+    C::key("nodes", |job, _| Value::Hosts(job.nodes.as_str().into()))
+        .reads(Fields::NODES)
+        .cut(12),
+    C::key("node_count", |job, _| Value::count(job.node_count))
+        .reads(Fields::RESOURCES)
+        .right(),
     CPUS,
-    C::key("gpus", |job, _| Value::count(job.gpus)).right(),
+    C::key("gpus", |job, _| Value::count(job.gpus))
+        .reads(Fields::RESOURCES)
+        .right(),
     MEMORY,
     TIME_LIMIT,
     C::key("time_unlimited", |job, _| {
         Value::Bool(job.time_limit == TimeLimit::Unlimited)
-    }),
+    })
+    .reads(Fields::DURATION),
     ELAPSED,
-    C::key("submitted_at", |job, _| Value::time(job.submitted_at)).needs(Fields::RECORD),
-    C::key("started_at", |job, _| Value::time(job.started_at)),
-    C::key("ended_at", |job, _| Value::time(job.ended_at)),
+    C::key("submitted_at", |job, _| Value::time(job.submitted_at))
+        .reads(Fields::DATES)
+        .needs(Fields::RECORD),
+    C::key("started_at", |job, _| Value::time(job.started_at)).reads(Fields::DATES),
+    C::key("ended_at", |job, _| Value::time(job.ended_at)).reads(Fields::DATES),
     C::key("exit_code", |job, _| Value::count(job.exit_code)).right(),
     C::key("signal", |job, _| {
         Value::count(job.signal.map(|signal| signal.0))
@@ -108,14 +138,17 @@ pub static COLUMNS: [C; 32] = [
     C::key("priority", |job, _| {
         job.priority.map_or(Value::Null, Value::Number)
     })
+    .reads(Fields::PRIORITY)
     .right(),
     C::key("work_dir", |job, _| Value::text(&*job.work_dir))
+        .reads(Fields::WORK_DIR)
         .cut(16)
         .needs(Fields::RECORD),
     TIME,
     C::extra("where", |job, viewer| {
         Value::text(place_or_reason(job, viewer))
     })
+    .reads(REASON.union(Fields::NODES))
     .header("WHERE / WHY")
     .shown(where_cell)
     .cut(14),
@@ -129,15 +162,21 @@ pub static ADDED: [C; 3] = [
             job.expected_at
                 .filter(|time| job.state == State::Pending && *time >= viewer.clock.now),
         )
-    }),
+    })
+    .reads(Fields::DATES),
     GPU_MODEL,
-    C::key("project", |job, _| Value::text(&*job.project)).needs(Fields::RECORD),
+    C::key("project", |job, _| Value::text(&*job.project))
+        .reads(Fields::ACCOUNT)
+        .needs(Fields::RECORD),
 ];
 
-pub const GPU_MODEL: C = C::key("gpu_model", |job, _| Value::text(&*job.gpu_model)).cut(8);
+pub const GPU_MODEL: C = C::key("gpu_model", |job, _| Value::text(&*job.gpu_model))
+    .reads(Fields::RESOURCES)
+    .cut(8);
 
 /// The GPUs with their model, as the default table shows them.
 pub const GPUS: C = C::extra("gpus", |job, _| Value::count(job.gpus))
+    .reads(Fields::RESOURCES)
     .shown(|job, _| Cell::new(&gpus(job)))
     .cut(6);
 
@@ -184,7 +223,12 @@ pub fn headline(sheet: &mut Sheet, job: &Job) {
 }
 
 fn state(job: &Job, _: &Viewer) -> Cell {
-    Cell::new(&state_text(job)).styled(style::of_state(job.state))
+    let cell = if job.id.tasks().is_none() && job.tally.is_empty() {
+        Cell::new(job.state.name())
+    } else {
+        Cell::new(&state_text(job))
+    };
+    cell.styled(style::of_state(job.state))
 }
 
 fn limit(job: &Job) -> String {
@@ -197,10 +241,11 @@ fn limit(job: &Job) -> String {
 
 /// `3h12m/2d`: the time used, and the limit if there is one.
 fn time(job: &Job) -> String {
-    let used = job.elapsed_seconds.map_or("-".into(), units::duration);
+    let used = job.elapsed_seconds.map(units::duration);
+    let used = used.as_deref().unwrap_or("-");
     match job.time_limit.seconds() {
-        Some(limit) => used + "/" + &units::duration(limit),
-        None => used,
+        Some(limit) => [used, "/", &units::duration(limit)].concat(),
+        None => used.into(),
     }
 }
 

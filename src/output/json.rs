@@ -8,10 +8,11 @@ use serde_json::ser::Formatter;
 use super::{Column, Value};
 use crate::{
     model::{Viewer, hostlist},
+    parallel,
     ui::text,
 };
 
-pub fn write<R>(
+pub fn write<R: Sync>(
     out: &mut impl Write,
     columns: &[&Column<R>],
     rows: &[&R],
@@ -21,16 +22,28 @@ pub fn write<R>(
         .iter()
         .map(|column| format!(",\"{}\":", column.name))
         .collect();
-    for (index, row) in rows.iter().enumerate() {
-        out.write_all(if index == 0 { b"[\n{" } else { b",\n{" })?;
-        for (index, (column, key)) in columns.iter().zip(&keys).enumerate() {
-            // Each key starts with a comma, which the first one skips.
-            out.write_all(&key.as_bytes()[usize::from(index == 0)..])?;
-            Json((column.value)(row, viewer), viewer).serialize(
-                &mut serde_json::Serializer::with_formatter(&mut *out, Inert),
-            )?;
+    let format = |rows: &[&R]| -> io::Result<Vec<u8>> {
+        let mut text = Vec::new();
+        for row in rows {
+            text.extend(b",\n{");
+            for (index, (column, key)) in columns.iter().zip(&keys).enumerate() {
+                // Each key starts with a comma, which the first one skips.
+                text.extend(&key.as_bytes()[usize::from(index == 0)..]);
+                Json((column.value)(row, viewer), viewer).serialize(
+                    &mut serde_json::Serializer::with_formatter(&mut text, Inert),
+                )?;
+            }
+            text.push(b'}');
         }
-        out.write_all(b"}")?;
+        Ok(text)
+    };
+    for (index, text) in parallel::map_chunks(rows, format).enumerate() {
+        let mut text = text?;
+        if index == 0 {
+            // The first record has no comma before it.
+            text[0] = b'[';
+        }
+        out.write_all(&text)?;
     }
     out.write_all(if rows.is_empty() { b"[]\n" } else { b"\n]\n" })
 }

@@ -54,7 +54,7 @@ pub fn lines(lines: impl IntoIterator<Item = impl std::fmt::Display>) -> Result<
     Ok(out.flush()?)
 }
 
-impl<R> Layout<R> {
+impl<R: Sync> Layout<R> {
     /// Prints the records in the chosen order. A table without rows prints nothing.
     pub fn print(&self, records: &[R], viewer: &Viewer) -> Result<()> {
         let rows = self.ordered(records, viewer);

@@ -3,14 +3,18 @@
 use std::collections::HashMap;
 
 use super::{Cell, Column, Layout, Value, View, style};
-use crate::model::{
-    JobId, Text, Viewer,
-    cluster::{Node, NodeState},
-    hostlist, units,
+use crate::{
+    model::{
+        JobId, Viewer,
+        cluster::{Node, NodeState},
+        hostlist, units,
+    },
+    parallel,
 };
 
 /// One node, or several similar nodes with a host list as their name. Where they differ in a free
 /// amount or in load, `node` has the highest value and `least` has the lowest.
+#[derive(Clone)]
 pub struct Row {
     pub node: Node,
     /// The jobs on the node, if they were listed.
@@ -248,13 +252,21 @@ pub fn fold(rows: &[Row], layout: &Layout<Row>, viewer: &Viewer) -> Vec<Row> {
         .collect();
     let mut places = HashMap::new();
     let mut folded: Vec<(Row, Vec<&str>)> = Vec::new();
-    for row in rows {
-        let cells: Vec<Text> = compared
-            .iter()
-            .map(|column| column.cell(row, viewer).text().into())
-            .collect();
+    // The compared cells of each row, with a line for each.
+    let keys = parallel::map_chunks(rows, |rows| {
+        let key = |row: &Row| {
+            let mut key = String::with_capacity(64);
+            for column in &compared {
+                key.push_str(column.cell(row, viewer).text());
+                key.push('\n');
+            }
+            key
+        };
+        rows.iter().map(key).collect::<Vec<_>>()
+    });
+    for (row, key) in rows.iter().zip(keys.flatten()) {
         let place = *places
-            .entry((row.node.cluster, cells))
+            .entry((row.node.cluster, key))
             .or_insert(folded.len());
         if place == folded.len() {
             let first = Row {

@@ -98,7 +98,7 @@ impl Sheet {
         table.lines().collect()
     }
 
-    pub fn table<R>(&mut self, layout: &Layout<R>, records: &[R], viewer: &Viewer) {
+    pub fn table<R: Sync>(&mut self, layout: &Layout<R>, records: &[R], viewer: &Viewer) {
         let screen = Screen {
             width: self.screen.width.map(|width| width.saturating_sub(INDENT)),
             ..self.screen

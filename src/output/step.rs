@@ -17,7 +17,7 @@ pub fn rows(job: &Job) -> Vec<Row> {
         .iter()
         .map(|step| Row {
             cluster: job.cluster,
-            cluster_name: job.cluster_name.clone(),
+            cluster_name: job.cluster_name.clone().into(),
             id: format!("{}.{}", job.id, step.label),
             step: step.clone(),
         })

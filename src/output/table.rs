@@ -10,7 +10,7 @@ use anstream::{AutoStream, ColorChoice, stream::RawStream};
 use owo_colors::{OwoColorize, Style};
 
 use super::{Cell, Column, Layout, style};
-use crate::{model::Viewer, ui::text};
+use crate::{model::Viewer, parallel, ui::text};
 
 const GAP: usize = 2;
 /// A longer cell that may not be cut does not widen its column. It shifts the rest of its own row,
@@ -48,7 +48,65 @@ impl Screen {
     }
 }
 
-pub fn write<R>(
+/// The cells of some rows. They are kept in one text, which needs a quarter of the memory of a list.
+struct Cells {
+    text: String,
+    /// Where each cell ends in `text`.
+    ends: Vec<u32>,
+    /// Empty if the screen has no colour.
+    styles: Vec<Style>,
+    /// For each column, the width of its widest cell that counts.
+    widest: Vec<usize>,
+}
+
+impl Cells {
+    fn new<R, T>(
+        layout: &Layout<R>,
+        screen: Screen,
+        rows: &[T],
+        cell: impl Fn(&T, &Column<R>) -> Cell,
+    ) -> Cells {
+        let mut cells = Cells {
+            text: String::new(),
+            ends: Vec::with_capacity(rows.len() * layout.columns.len()),
+            styles: Vec::new(),
+            widest: vec![0; layout.columns.len()],
+        };
+        for row in rows {
+            for (column, widest) in layout.columns.iter().zip(&mut cells.widest) {
+                let cell = cell(row, column);
+                *widest = counted_width(column, &cell, screen.width).max(*widest);
+                cells.text.push_str(cell.text());
+                cells.ends.push(cells.text.len() as u32);
+                if screen.colour {
+                    cells.styles.push(cell.style);
+                }
+            }
+        }
+        cells.text.shrink_to_fit();
+        cells
+    }
+
+    fn text(&self, position: usize) -> &str {
+        let start = position
+            .checked_sub(1)
+            .map_or(0, |before| self.ends[before]);
+        &self.text[start as usize..self.ends[position] as usize]
+    }
+}
+
+/// The width of the cell, or 0 if it is too wide to widen its column.
+fn counted_width<R>(column: &Column<R>, cell: &Cell, screen_width: Option<usize>) -> usize {
+    let limit = match screen_width {
+        None => WIDEST_IN_A_PIPE,
+        Some(_) if column.min_width.is_some() => usize::MAX,
+        Some(_) => WIDEST_FIXED,
+    };
+    let width = text::width(cell.text());
+    if width <= limit { width } else { 0 }
+}
+
+pub fn write<R: Sync>(
     out: &mut impl Write,
     layout: &Layout<R>,
     rows: &[&R],
@@ -59,25 +117,47 @@ pub fn write<R>(
     if rows.is_empty() || columns.is_empty() {
         return Ok(());
     }
-    let titles = columns
-        .iter()
-        .filter(|_| layout.header)
-        .map(|column| Cell::new(&column.title()).styled(style::HEADING));
-    let cells: Vec<Cell> = titles
-        .chain(
-            rows.iter()
-                .flat_map(|row| columns.iter().map(|column| column.cell(row, viewer))),
-        )
+    let mut parts = Vec::new();
+    if layout.header {
+        parts.push(Cells::new(layout, screen, &[()], |(), column| {
+            Cell::new(&column.title()).styled(style::HEADING)
+        }));
+    }
+    parts.extend(parallel::map_chunks(rows, |rows| {
+        Cells::new(layout, screen, rows, |row, column| column.cell(row, viewer))
+    }));
+    let widest: Vec<usize> = (0..columns.len())
+        .map(|index| {
+            parts
+                .iter()
+                .map(|part| part.widest[index])
+                .max()
+                .unwrap_or(0)
+        })
         .collect();
-    let widths = layout.widths(&cells, screen.width);
+    let widths = layout.fit(&widest, screen.width);
+    for part in &parts {
+        write_rows(out, columns, &widths, part, screen)?;
+    }
+    Ok(())
+}
+
+fn write_rows<R>(
+    out: &mut impl Write,
+    columns: &[&Column<R>],
+    widths: &[Option<usize>],
+    cells: &Cells,
+    screen: Screen,
+) -> io::Result<()> {
     let last = widths.iter().rposition(Option::is_some).unwrap_or(0);
-    for row in cells.chunks(columns.len()) {
+    for first in (0..cells.ends.len()).step_by(columns.len()) {
         // `start` is where the next column starts, and `used` is the width written so far. After a
         // cell that was too wide, `used` is past `start`, and later cells are cut to catch up.
         let mut start = 0;
         let mut used = 0;
-        for (index, ((cell, column), width)) in row.iter().zip(columns).zip(&widths).enumerate() {
+        for (index, (column, width)) in columns.iter().zip(widths).enumerate() {
             let Some(width) = *width else { continue };
+            let text = cells.text(first + index);
             let at = if used == 0 {
                 start
             } else {
@@ -85,10 +165,10 @@ pub fn write<R>(
             };
             let shown = match column.min_width.zip(screen.width) {
                 Some((min_width, _)) => text::cut(
-                    cell.text(),
+                    text,
                     (start + width).saturating_sub(at).max(min_width.min(width)),
                 ),
-                None => cell.text().into(),
+                None => text.into(),
             };
             let length = text::width(&shown);
             let at = if column.right {
@@ -97,8 +177,12 @@ pub fn write<R>(
                 at
             };
             pad(out, at - used)?;
-            if screen.colour && !cell.style.is_plain() {
-                write!(out, "{}", shown.style(cell.style))?;
+            if let Some(style) = cells
+                .styles
+                .get(first + index)
+                .filter(|style| !style.is_plain())
+            {
+                write!(out, "{}", shown.style(*style))?;
             } else {
                 out.write_all(shown.as_bytes())?;
             }
@@ -122,27 +206,25 @@ fn pad(out: &mut impl Write, length: usize) -> io::Result<()> {
 
 impl<R> Layout<R> {
     /// The width of each column for these rows of cells, or `None` for a column that is dropped.
+    pub fn widths(&self, cells: &[Cell], screen_width: Option<usize>) -> Vec<Option<usize>> {
+        let mut widest = vec![0; self.columns.len()];
+        for (position, cell) in cells.iter().enumerate() {
+            let index = position % widest.len();
+            widest[index] =
+                widest[index].max(counted_width(self.columns[index], cell, screen_width));
+        }
+        self.fit(&widest, screen_width)
+    }
+
+    /// Fits columns whose widest cells have these widths to the screen.
     ///
     /// Each column starts as wide as its widest cell. If that is too wide for the screen, optional
     /// columns are dropped from the right. Then the columns that may be cut get a common limit, the
     /// highest at which the table fits. For example, three such columns of 30, 12 and 50 with 64
     /// characters to share get the limit 17, and become 17, 12 and 34 wide.
-    pub fn widths(&self, cells: &[Cell], screen_width: Option<usize>) -> Vec<Option<usize>> {
+    fn fit(&self, widest: &[usize], screen_width: Option<usize>) -> Vec<Option<usize>> {
         let columns = &self.columns;
-        let natural = |(index, column): (usize, &&Column<R>)| {
-            let widest = match screen_width {
-                None => WIDEST_IN_A_PIPE,
-                Some(_) if column.min_width.is_some() => usize::MAX,
-                Some(_) => WIDEST_FIXED,
-            };
-            let widths = cells
-                .iter()
-                .skip(index)
-                .step_by(columns.len())
-                .map(|cell| text::width(cell.text()));
-            Some(widths.filter(|width| *width <= widest).max().unwrap_or(0))
-        };
-        let mut widths: Vec<Option<usize>> = columns.iter().enumerate().map(natural).collect();
+        let mut widths: Vec<Option<usize>> = widest.iter().copied().map(Some).collect();
         let Some(screen_width) = screen_width else {
             return widths;
         };

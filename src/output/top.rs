@@ -109,7 +109,7 @@ static GPUS: View<Row> = View {
 fn rows(job: &Job, report: &Report) -> [Vec<Row>; 2] {
     let row = |process: Option<&Process>, gpu: Option<&Gpu>| Row {
         cluster: job.cluster,
-        cluster_name: job.cluster_name.clone(),
+        cluster_name: job.cluster_name.clone().into(),
         id: job.id.clone(),
         node: report.node.clone(),
         process: process.cloned(),

@@ -153,7 +153,7 @@ impl Source {
         self.query("jobs", |clusters| {
             let mine = Selection::own(clusters.machine.user()?);
             Ok(clusters
-                .select(&mine, Fields::PLAIN)?
+                .select(&mine, Fields::NAME)?
                 .jobs
                 .iter()
                 .map(Record::from)

@@ -48,7 +48,7 @@ pub fn run(
     clusters.ui.leave_terminal_alone();
     let (sender, messages) = mpsc::channel();
     // The user can release jobs from here, so a listing with full records also loads who holds a job.
-    let mut fields = layout.fields();
+    let mut fields = layout.fields() | Fields::PLAIN | Fields::MINIMUM_TIME;
     fields.set(Fields::HOLDER, fields.contains(Fields::RECORD));
     let mut app = App::new(layout, clusters.machine.viewer(), interval.as_secs());
     app.is_demo = clusters.machine.is_demo();

@@ -17,7 +17,10 @@ on_all!(needs: [Scripts, Installed]; a_requeued_job_is_listed_once_as_its_latest
 on_all!(needs: [Scripts, Arrays, Installed];
     tasks_cancelled_while_waiting_never_count_as_completed,
 );
-on_sge!(a_job_in_error_has_not_ended_though_it_has_a_record);
+on_sge!(
+    a_job_in_error_has_not_ended_though_it_has_a_record,
+    showing_an_ended_job_lists_no_other_jobs
+);
 
 fn a_window_may_reach_back_before_any_job(c: &Real) {
     c.jobs("ls --since 1970-01-01").ok();
@@ -133,4 +136,16 @@ fn a_job_in_error_has_not_ended_though_it_has_a_record(c: &Real) {
     c.await_state(id, State::Error);
     assert_eq!(states(c, id), ["error"]);
     assert_eq!(states(c, format!("-a -n {name}")), ["error"]);
+}
+
+fn showing_an_ended_job_lists_no_other_jobs(c: &Real) {
+    let ended = c.job("exit 3").finish();
+    c.await_accounted(ended);
+    let run = c.jobs(format!("-v show {ended} --json")).ok();
+    run.assert_fields(serde_json::json!({"state": "failed", "exit_code": 3}));
+    run.assert_stderr_lacks(" -s ");
+    // qstat must not call all jobs unknown because one of them is.
+    let held = c.sleeper().held().submit();
+    let both = c.jobs(format!("show {ended} {held} --json")).ok();
+    assert_eq!(both.column("state"), ["failed", "held"]);
 }

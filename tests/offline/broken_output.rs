@@ -160,7 +160,7 @@ fn records_that_cannot_be_read_are_counted_in_one_warning() {
     let (slurm, sge) = (Fake::idle_slurm(), Fake::idle_sge());
     slurm
         .squeue(&["JobID=1", "JobID=x", "JobID=3", "JobID=4"])
-        .wrap("squeue", r#"real "$@" | sed '3s/physics.....//'"#);
+        .wrap("squeue", r#"real "$@" | sed '3s/amy.....//'"#);
     sge.qstat(&[
         "JB_job_number=1",
         "JB_job_number=x",

@@ -18,6 +18,7 @@ mod habits;
 mod harness;
 mod inside;
 mod interface;
+mod large_listings;
 mod layers;
 mod limits;
 mod logs;

@@ -65,6 +65,12 @@ pub fn document<T>(
     Ok(read(&root))
 }
 
+/// Whether the master says that it has none of these jobs.
+pub fn has_none_of(sge: &Sge, numbers: &[JobNumber]) -> bool {
+    numbers.len() <= MAX_IDS
+        && document(sge, numbers, |root| root.name == "unknown_jobs") == Ok(true)
+}
+
 /// Fills in what the listing lacks, for every job that is active.
 pub fn load(sge: &Sge, jobs: &mut [Job]) -> Result<()> {
     let numbers = sorted_unique(

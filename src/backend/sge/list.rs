@@ -48,7 +48,12 @@ fn from_master(sge: &Sge, query: &Query) -> Result<Partial<Job>> {
 fn with_history(sge: &Sge, query: &Query, window: Window) -> Result<Partial<Job>> {
     // The active jobs are read first. In any other order, a job that ends meanwhile would be in no
     // list.
-    let live = from_master(sge, query);
+    let is_over = are_known_to_have_ended(sge, query);
+    let live = if is_over {
+        Ok(Partial::default())
+    } else {
+        from_master(sge, query)
+    };
     let active = live.as_ref().map_or(&[][..], |live| &live.items);
     let unsettled = query.unsettled_by(active);
     if (unsettled.is_empty() && !query.numbers.is_empty())
@@ -59,7 +64,7 @@ fn with_history(sge: &Sge, query: &Query, window: Window) -> Result<Partial<Job>
         return live;
     }
     let just_ended = || {
-        if live.is_ok() {
+        if live.is_ok() && !is_over {
             qstat::just_ended(sge, query)
         } else {
             Vec::new()
@@ -80,9 +85,6 @@ fn with_history(sge: &Sge, query: &Query, window: Window) -> Result<Partial<Job>
             .collect();
         (just_ended, records(sge, query, wanted, window))
     };
-    // After the codes 24, 25 and 30 the job went back into the queue.
-    let is_final =
-        |record: &Record| record.ended_at.is_some() && !matches!(record.failed, 24 | 25 | 30);
     let Sources {
         mut live,
         past: mut records,
@@ -133,6 +135,43 @@ fn with_history(sge: &Sge, query: &Query, window: Window) -> Result<Partial<Job>
         items: live,
         failures,
     })
+}
+
+/// Whether the master has none of the query's jobs, and accounting has the end of each in the last
+/// day. The master's listings then add nothing, and their time grows with the number of all jobs.
+///
+/// It is only tried where an active job would need the same call to the master. Arrays do not
+/// count, because some of their tasks may have no record.
+fn are_known_to_have_ended(sge: &Sge, query: &Query) -> bool {
+    let numbers = &query.numbers;
+    if numbers.is_empty() || !query.fields.contains(Fields::RECORD) {
+        return false;
+    }
+    // Every listing needs the site's resources, which the runner then has in its cache.
+    let (_, has_none) = both(|| sge.counting(), || details::has_none_of(sge, numbers));
+    if !has_none {
+        return false;
+    }
+    let search = Search {
+        users: &[],
+        numbers: numbers.iter().map(|number| (*number, None)).collect(),
+        window: sge.machine.clock().last_day(),
+    };
+    let Ok(Some(records)) = accounting::search(sge, search) else {
+        return false;
+    };
+    let ended: BTreeSet<JobNumber> = records
+        .items
+        .iter()
+        .filter(|record| record.task == 0 && is_final(record))
+        .map(|record| record.number)
+        .collect();
+    ended.len() == numbers.len()
+}
+
+/// After the codes 24, 25 and 30 the job went back into the queue.
+fn is_final(record: &Record) -> bool {
+    record.ended_at.is_some() && !matches!(record.failed, 24 | 25 | 30)
 }
 
 /// A copy with only the fields that distinguish jobs of the same number.

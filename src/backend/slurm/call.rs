@@ -181,7 +181,11 @@ impl Slurm {
 
     /// Runs a query that must succeed.
     pub(super) fn query(&self, call: &Call) -> Result<Arc<Reply>> {
-        let reply = self.run(call)?;
+        self.check(call, self.run(call)?)
+    }
+
+    /// Fails unless the reply is that of a query that has succeeded.
+    pub(super) fn check(&self, call: &Call, reply: Arc<Reply>) -> Result<Arc<Reply>> {
         // An unknown job or user gives an empty list. The caller decides whether that is an error.
         let is_noise = |line: &str| {
             NOT_FOUND.iter().any(|phrase| line.contains(phrase)) || is_about_hidden_part(line)
@@ -239,11 +243,22 @@ impl Slurm {
         &self,
         program: &str,
         output: &'a str,
+        read: impl FnMut([&'a str; N]) -> Option<()>,
+    ) -> Result<()> {
+        self.read_rows_with(program, output, [true; N], read)
+    }
+
+    /// Like `read_rows`, for an output that has only the columns that are marked.
+    pub(super) fn read_rows_with<'a, const N: usize>(
+        &self,
+        program: &str,
+        output: &'a str,
+        has_column: [bool; N],
         mut read: impl FnMut([&'a str; N]) -> Option<()>,
     ) -> Result<()> {
         let mut unreadable = 0;
         let mut result = Ok(());
-        for row in table::rows(output) {
+        for row in table::rows_with(output, has_column) {
             match row {
                 Ok(fields) => unreadable += usize::from(read(fields).is_none()),
                 Err(RowError::WrongFieldCount) => unreadable += 1,

@@ -61,9 +61,15 @@ impl<'a> Rules<'a> {
     }
 }
 
-/// Corrects the free figures of nodes that are in service. `partitions` and `reservations` are
-/// scontrol's lines.
-pub fn correct(slurm: &Slurm, nodes: &mut [Node], partitions: &[String], reservations: &[String]) {
+/// Corrects the free figures of nodes that are in service. `details` has one entry for each node.
+/// `partitions` and `reservations` are scontrol's lines.
+pub fn correct(
+    slurm: &Slurm,
+    nodes: &mut [Node],
+    details: &[Detail],
+    partitions: &[String],
+    reservations: &[String],
+) {
     let mut rules: Vec<Rules> = partitions.iter().map(|line| Rules::read(line)).collect();
     let has_preemption = rules
         .iter()
@@ -85,19 +91,19 @@ pub fn correct(slurm: &Slurm, nodes: &mut [Node], partitions: &[String], reserva
                 || own.most_cpus_on_node.is_some()
                 || rules.iter().any(|low| own.can_preempt(low))
         });
+    let has_special_rules = needs_jobs
+        || rules
+            .iter()
+            .any(|own| own.gives_whole_nodes || own.most_memory_on_node.is_some());
     let shares = if needs_jobs {
         shares(slurm)
     } else {
         HashMap::new()
     };
-    let details = node_details(slurm);
-    for node in nodes
-        .iter_mut()
-        .filter(|node| !node.state.is_out_of_service())
-    {
-        let Some(detail) = details.get(node.name.as_str()) else {
+    for (node, detail) in nodes.iter_mut().zip(details) {
+        if node.state.is_out_of_service() {
             continue;
-        };
+        }
         let shares = shares
             .get(node.name.as_str())
             .map_or(&[][..], Vec::as_slice);
@@ -118,7 +124,7 @@ pub fn correct(slurm: &Slurm, nodes: &mut [Node], partitions: &[String], reserva
             node.cpus_free = node.cpus_free.map(|free| free.saturating_sub(idle));
         }
         // A node with a reason is closed, so the partition rules cannot free anything on it.
-        if node.reason.is_empty() {
+        if node.reason.is_empty() && has_special_rules {
             let own: Vec<&Rules> = rules
                 .iter()
                 .filter(|rules| node.is_in(rules.name))
@@ -259,29 +265,22 @@ fn reserved_cores(reservations: &[String]) -> HashMap<&str, u32> {
 }
 
 /// What a node's line says beyond the model's fields.
-struct Detail {
+pub struct Detail {
     threads_per_core: u32,
     cpus_in_use: u32,
     /// The user whose jobs have the node to themselves.
     owner: String,
 }
 
-/// The runner caches scontrol's output, so this makes no second call.
-fn node_details(slurm: &Slurm) -> HashMap<String, Detail> {
-    let read = |line: &str| {
-        let [name, threads, used, owner] =
-            inventory::pick(line, ["NodeName", "ThreadsPerCore", "CPUAlloc", "Owner"]);
-        let detail = Detail {
+impl Detail {
+    pub fn read(line: &str) -> Detail {
+        let [threads, used, owner] = inventory::pick(line, ["ThreadsPerCore", "CPUAlloc", "Owner"]);
+        Detail {
             threads_per_core: digits(threads).unwrap_or(1).max(1),
             cpus_in_use: digits(used).unwrap_or(0),
             owner: owner.split('(').next().unwrap_or_default().into(),
-        };
-        Some((name.to_string(), detail))
-    };
-    inventory::show(slurm, "nodes", "NodeName=", read)
-        .unwrap_or_default()
-        .into_iter()
-        .collect()
+        }
+    }
 }
 
 /// The resources of the visible jobs on each node. Empty if squeue fails.

@@ -3,12 +3,12 @@
 //! We do not use sinfo: its time for one row per node grows with the square of the number of nodes,
 //! and before 21.08 it shows only one of a node's flags.
 
-use std::collections::HashMap;
+use std::{collections::HashMap, thread};
 
 use super::{
     Slurm,
     call::{hidden, stderr_line_with},
-    free, node, values,
+    free, node, stream, values,
 };
 use crate::{
     backend::common::{truncated_output, warn_unreadable},
@@ -18,16 +18,21 @@ use crate::{
         cluster::{Free, Node, Queue, QueueState, Reservation, total},
         units::digits,
     },
-    parallel::both,
+    parallel::{both, join},
 };
 
 /// The values of these keys in a line of `Key=value` words. If a key appears twice, the first is
 /// used, because the second may be inside free text.
 pub fn pick<'a, const N: usize>(line: &'a str, keys: [&str; N]) -> [&'a str; N] {
     let mut found = [None; N];
-    for (key, value) in line.split(' ').filter_map(|word| word.split_once('=')) {
-        if let Some(index) = keys.iter().position(|wanted| *wanted == key) {
-            found[index].get_or_insert(value);
+    let mut start = 0;
+    for end in memchr::memchr_iter(b' ', line.as_bytes()).chain([line.len()]) {
+        let word = &line[start..end];
+        start = end + 1;
+        if let Some(equals) = word.bytes().position(|byte| byte == b'=')
+            && let Some(index) = keys.iter().position(|key| *key == &word[..equals])
+        {
+            found[index].get_or_insert(&word[equals + 1..]);
         }
     }
     found.map(|value| values::text(value.unwrap_or_default()))
@@ -46,7 +51,7 @@ pub fn show<T>(
     slurm: &Slurm,
     what: &str,
     key: &str,
-    read: impl Fn(&str) -> Option<T>,
+    mut read: impl FnMut(&str) -> Option<T>,
 ) -> Result<Vec<T>> {
     let call = slurm.call("scontrol")?.topic(what).args([
         "--all",
@@ -55,16 +60,24 @@ pub fn show<T>(
         "show",
         what,
     ]);
-    if stderr_line_with(&*slurm.run(&call)?, &["Access/permission denied"]).is_some() {
+    let mut records = Vec::new();
+    let mut unreadable = 0;
+    let mut read_lines = |text: &str| {
+        for line in text.lines().filter(|line| line.starts_with(key)) {
+            match read(line) {
+                Some(record) => records.push(record),
+                None => unreadable += 1,
+            }
+        }
+    };
+    let (reply, length_read) = stream::preview(slurm, &call, &mut read_lines);
+    let reply = reply?;
+    if stderr_line_with(&reply, &["Access/permission denied"]).is_some() {
         return Err(hidden(what));
     }
-    let output = &slurm.query(&call)?.stdout;
-    let records: Vec<Option<T>> = output
-        .lines()
-        .filter(|line| line.starts_with(key))
-        .map(read)
-        .collect();
-    if records.is_empty() && !output.contains(" in the system") {
+    let output = &slurm.check(&call, reply)?.stdout;
+    read_lines(output.get(length_read..).unwrap_or_default());
+    if records.is_empty() && unreadable == 0 && !output.contains(" in the system") {
         let first_line = output.lines().next().unwrap_or("it printed nothing");
         return Err(Error::unavailable(format!(
             "scontrol did not list the {what}: {first_line:.200}"
@@ -77,36 +90,50 @@ pub fn show<T>(
     if !output.ends_with('\n') {
         return Err(truncated_output("scontrol"));
     }
-    warn_unreadable(
-        &slurm.runner,
-        "scontrol",
-        records.iter().filter(|record| record.is_none()).count(),
-    );
-    Ok(records.into_iter().flatten().collect())
+    warn_unreadable(&slurm.runner, "scontrol", unreadable);
+    Ok(records)
 }
 
 /// The nodes as scontrol has them, and the line of each partition.
 pub fn nodes_and_partitions(slurm: &Slurm) -> (Result<Vec<Node>>, Result<Vec<String>>) {
-    let whole = |line: &str| partition(line).map(|_| line.to_string());
     both(
         || show(slurm, "nodes", "NodeName=", node::read),
-        || show(slurm, "partitions", "PartitionName=", whole),
+        || partition_lines(slurm),
     )
+}
+
+fn partition_lines(slurm: &Slurm) -> Result<Vec<String>> {
+    show(slurm, "partitions", "PartitionName=", |line| {
+        partition(line).map(|_| line.to_string())
+    })
 }
 
 /// The nodes with what a new job could have on each, and the queues. Either may be hidden.
 fn nodes_and_queues(slurm: &Slurm) -> (Result<Vec<Node>>, Result<Vec<Queue>>) {
-    let reservations = || {
-        show(slurm, "reservations", "ReservationName=", |line| {
-            Some(line.to_string())
-        })
+    let mut details = Vec::new();
+    let read_node = |line: &str| {
+        let node = node::read(line)?;
+        details.push(free::Detail::read(line));
+        Some(node)
     };
-    let (reservations, nodes_and_partitions) = both(reservations, || nodes_and_partitions(slurm));
-    let (mut nodes, partitions) = nodes_and_partitions;
+    let (mut nodes, partitions, reservations) = thread::scope(|scope| {
+        let partitions = scope.spawn(|| partition_lines(slurm));
+        let reservations = scope.spawn(|| {
+            show(slurm, "reservations", "ReservationName=", |line| {
+                Some(line.to_string())
+            })
+        });
+        (
+            show(slurm, "nodes", "NodeName=", read_node),
+            join(partitions),
+            join(reservations),
+        )
+    });
     if let Ok(nodes) = &mut nodes {
         free::correct(
             slurm,
             nodes,
+            &details,
             partitions.as_deref().unwrap_or_default(),
             &reservations.unwrap_or_default(),
         );

@@ -17,18 +17,15 @@ use crate::{
 };
 
 pub fn list(slurm: &Slurm, query: &Query) -> Result<Partial<Job>> {
-    // Query the steps in parallel. The runner caches the output, so `load_usage` does not wait
-    // for the database again.
-    let prefetch_steps = || {
-        let numbers = query
-            .numbers
-            .iter()
-            .copied()
-            .filter(|_| query.fields.contains(Fields::USAGE));
-        let _ = steps::recorded(slurm, numbers);
+    let mut all = if query.fields.contains(Fields::USAGE) {
+        // Query the steps in parallel. The runner caches the output, so `load_usage` does not wait
+        // for the database again.
+        let prefetch_steps = || steps::recorded(slurm, query.numbers.iter().copied());
+        let (_, all) = both(prefetch_steps, || from_both(slurm, query));
+        all?
+    } else {
+        from_both(slurm, query)?
     };
-    let ((), all) = both(prefetch_steps, || from_both(slurm, query));
-    let mut all = all?;
     if query.fields.contains(Fields::MINIMUM_TIME) {
         let hopeless = all
             .items

@@ -39,6 +39,7 @@ mod script;
 mod show;
 mod squeue;
 mod steps;
+mod stream;
 mod submit;
 mod table;
 mod test_only;

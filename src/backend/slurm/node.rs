@@ -1,6 +1,10 @@
 //! One node's line from scontrol: its state, its resources and the reason that it is out of
 //! service.
 
+use std::sync::LazyLock;
+
+use memchr::memmem::Finder;
+
 use super::{
     gres,
     inventory::{list, pick},
@@ -90,7 +94,12 @@ pub fn read(line: &str) -> Option<Node> {
 
 /// Reads the node as if its state lacked these flags.
 pub fn read_ignoring(line: &str, ignored: &[&str]) -> Option<Node> {
-    let (line, reason) = line.split_once(" Reason=").unwrap_or((line, ""));
+    const KEY: &str = " Reason=";
+    static FINDER: LazyLock<Finder> = LazyLock::new(|| Finder::new(KEY));
+    let (line, reason) = match FINDER.find(line.as_bytes()) {
+        Some(at) => (&line[..at], &line[at + KEY.len()..]),
+        None => (line, ""),
+    };
     let [
         name,
         state,
@@ -171,7 +180,9 @@ pub fn read_ignoring(line: &str, ignored: &[&str]) -> Option<Node> {
         features: list(features),
         ..Node::default()
     };
-    set_reason(&mut node, reason);
+    if !reason.is_empty() {
+        set_reason(&mut node, reason);
+    }
     set_state(&mut node, state, used, ignored);
     Some(node)
 }

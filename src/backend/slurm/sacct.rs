@@ -84,7 +84,7 @@ pub fn fetch(slurm: &Slurm, call: &Call) -> Result<Option<Arc<Reply>>> {
                 .hint("choose a shorter window with --since and --until"),
         ),
         Some(reply) if stderr_line_with(&reply, &["accounting storage is disabled"]).is_none() => {
-            slurm.query(call).map(Some)
+            slurm.check(call, reply).map(Some)
         }
         _ => {
             slurm.runner.ui.warn_later(

@@ -2,12 +2,13 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use super::{Slurm, config, gres::Requests, inventory::pick, reason, show, table, values};
+use self::Asked::{Always, For, Never};
+use super::{Slurm, config, gres::Requests, inventory::pick, reason, show, stream, table, values};
 use crate::{
     backend::{Partial, Query, common::comma_list},
     error::Result,
     machine::process::Call,
-    model::{Job, JobId, JobNumber, Part, State, TaskSet, units::digits},
+    model::{Fields, Job, JobId, JobNumber, Part, State, TaskSet, units::digits},
 };
 
 /// With more ids than this all jobs are listed; squeue fetches them all for two ids already.
@@ -16,41 +17,72 @@ const MAX_IDS: usize = 2_000;
 /// The number of a record that the controller is about to delete, such as that of a test submission.
 const DELETED: JobNumber = 0xffff_fffe;
 
-const FIELDS: [&str; 31] = [
-    "JobID",
-    "ArrayJobID",
-    "ArrayTaskID",
-    "HetJobID",
-    "HetJobOffset",
-    "StateCompact",
-    "Reason",
-    "Dependency",
-    "UserName",
-    "Account",
-    "Partition",
-    "QOS",
-    "WCKey",
-    "NodeList",
-    "tres-alloc",
-    "TimeLimit",
-    "TimeUsed",
-    "SubmitTime",
-    "StartTime",
-    "EndTime",
-    "exit_code",
-    "PriorityLong",
-    "Cluster",
-    "WorkDir",
-    "tres-per-job",
-    "tres-per-node",
-    "tres-per-socket",
-    "tres-per-task",
-    "NumTasks",
-    "MinMemory",
-    "Name",
-];
+/// When a listing of active jobs asks for one of squeue's fields.
+enum Asked {
+    Always,
+    /// If the query wants one of these fields.
+    For(Fields),
+    /// It says something only about an ended job.
+    Never,
+}
 
+/// A reason is worded with the job's request, and is checked against its queue and QOS.
+const fn for_reason_or(fields: Fields) -> Asked {
+    For(fields.union(Fields::REASON))
+}
+
+const FIELDS: [(&str, Asked); 31] = [
+    ("JobID", Always),
+    ("ArrayJobID", Always),
+    ("ArrayTaskID", Always),
+    ("HetJobID", Always),
+    ("HetJobOffset", Always),
+    ("StateCompact", Always),
+    // Only the reason shows that a job is held.
+    ("Reason", Always),
+    ("Dependency", For(Fields::REASON)),
+    ("UserName", Always),
+    ("Account", for_reason_or(Fields::ACCOUNT)),
+    ("Partition", for_reason_or(Fields::QUEUE)),
+    ("QOS", for_reason_or(Fields::QOS)),
+    ("WCKey", For(Fields::ACCOUNT)),
+    (
+        "NodeList",
+        for_reason_or(Fields::NODES.union(Fields::RESOURCES)),
+    ),
+    ("tres-alloc", for_reason_or(Fields::RESOURCES)),
+    ("TimeLimit", for_reason_or(Fields::DURATION)),
+    ("TimeUsed", For(Fields::DURATION)),
+    ("SubmitTime", For(Fields::DATES)),
+    ("StartTime", for_reason_or(Fields::DATES)),
+    ("EndTime", Never),
+    ("exit_code", Never),
+    ("PriorityLong", for_reason_or(Fields::PRIORITY)),
+    ("Cluster", For(Fields::CLUSTER_NAME)),
+    ("WorkDir", For(Fields::WORK_DIR)),
+    ("tres-per-job", for_reason_or(Fields::RESOURCES)),
+    ("tres-per-node", for_reason_or(Fields::RESOURCES)),
+    ("tres-per-socket", for_reason_or(Fields::RESOURCES)),
+    ("tres-per-task", for_reason_or(Fields::RESOURCES)),
+    ("NumTasks", for_reason_or(Fields::RESOURCES)),
+    ("MinMemory", for_reason_or(Fields::RESOURCES)),
+    ("Name", For(Fields::NAME)),
+];
 const MEMORY_FIELD: usize = FIELDS.len() - 2;
+
+/// Which of `FIELDS` to ask for. Ended jobs and jobs that are named by id are joined with other
+/// records, which needs all of them.
+fn asked_fields(slurm: &Slurm, query: &Query, ended: bool) -> [bool; FIELDS.len()] {
+    let needs_all = ended
+        || query.history.is_some()
+        || !query.numbers.is_empty()
+        || slurm.machine.is_recorded();
+    FIELDS.map(|(_, asked)| match asked {
+        Always => true,
+        For(fields) => needs_all || query.fields.intersects(fields),
+        Never => needs_all,
+    })
+}
 
 /// squeue for these jobs, or for all if there are no numbers.
 pub fn call(slurm: &Slurm, topic: &str, numbers: &[JobNumber], fields: &[&str]) -> Result<Call> {
@@ -66,22 +98,28 @@ pub fn call(slurm: &Slurm, topic: &str, numbers: &[JobNumber], fields: &[&str]) 
 /// The active jobs, and with `ended` also those that the controller has not forgotten yet.
 pub fn jobs(slurm: &Slurm, query: &Query, ended: bool) -> Result<Partial<Job>> {
     let users = (!query.users.is_empty()).then(|| format!("--user={}", query.users.join(",")));
+    let is_asked = asked_fields(slurm, query, ended);
+    let names: Vec<&str> = FIELDS
+        .iter()
+        .zip(is_asked)
+        .filter(|(_, is_asked)| *is_asked)
+        .map(|((name, _), _)| *name)
+        .collect();
     // Sorting by id is faster for squeue than its default order, which we do not need.
-    let call = call(slurm, "jobs", &query.numbers, &FIELDS)?
+    let call = call(slurm, "jobs", &query.numbers, &names)?
         .arg("--sort=i")
         .args(users)
         .args(ended.then_some("--states=all"));
-    let reply = slurm.query(&call)?;
     let mut jobs = Vec::new();
     let mut folded = Vec::new();
     let mut without_memory = Vec::new();
-    let read = slurm.read_rows("squeue", &reply.stdout, |fields| {
+    let mut add = |fields: [&str; FIELDS.len()]| {
         let job = job(fields)?;
         if job.handle == DELETED {
             return Some(());
         }
         if job.count() > 1 && has_several_reasons(fields[6]) {
-            folded.push((job, fields[7]));
+            folded.push((job, fields[7].to_string()));
         } else if ended || !job.ended {
             if job.memory_bytes.is_none() && values::megabytes(fields[MEMORY_FIELD]).is_some() {
                 without_memory.push(jobs.len());
@@ -89,7 +127,11 @@ pub fn jobs(slurm: &Slurm, query: &Query, ended: bool) -> Result<Partial<Job>> {
             jobs.push(job);
         }
         Some(())
-    });
+    };
+    let (reply, mut unread) =
+        stream::read_while_running(slurm, call, is_asked, |call| slurm.query(call), &mut add);
+    unread += &reply?.stdout;
+    let read = slurm.read_rows_with("squeue", &unread, is_asked, add);
     if jobs.is_empty() && folded.is_empty() {
         read.clone()?;
     }
@@ -252,7 +294,7 @@ fn has_several_reasons(reason: &str) -> bool {
 
 /// Splits each folded row into one job per reason, so that held tasks are shown apart from other
 /// pending tasks.
-fn unfold(slurm: &Slurm, folded: Vec<(Job, &str)>) -> Result<Vec<Job>> {
+fn unfold(slurm: &Slurm, folded: Vec<(Job, String)>) -> Result<Vec<Job>> {
     let numbers =
         crate::backend::common::sorted_unique(folded.iter().map(|(job, _)| job.id.number));
     let reply = slurm.query(
@@ -288,7 +330,7 @@ fn unfold(slurm: &Slurm, folded: Vec<(Job, &str)>) -> Result<Vec<Job>> {
                     state: State::Pending,
                     ..row.narrowed(Part::Tasks(shared))
                 };
-                reason::apply(&mut job, why, dependency, None);
+                reason::apply(&mut job, why, &dependency, None);
                 job
             }));
         }

@@ -55,6 +55,15 @@ pub enum RowError {
 
 /// Lines between rows, such as a site's banner, are passed over.
 pub fn rows<const N: usize>(output: &str) -> impl Iterator<Item = Result<[&str; N], RowError>> {
+    rows_with(output, [true; N])
+}
+
+/// Like `rows`, for an output that has only the columns that are marked. The others are empty.
+pub fn rows_with<const N: usize>(
+    output: &str,
+    has_column: [bool; N],
+) -> impl Iterator<Item = Result<[&str; N], RowError>> {
+    let columns: Vec<usize> = (0..N).filter(|column| has_column[*column]).collect();
     let separator = output
         .find(MARK)
         .and_then(|at| output.get(at..=at + LETTERS));
@@ -72,15 +81,15 @@ pub fn rows<const N: usize>(output: &str) -> impl Iterator<Item = Result<[&str; 
         let start = rest;
         let mut fields = [""; N];
         let mut count = 0;
-        while count < N || !(rest.is_empty() || rest.starts_with(['\n', '\r'])) {
+        while count < columns.len() || !(rest.is_empty() || rest.starts_with(['\n', '\r'])) {
             let Some(end) = next(rest) else { break };
-            if let Some(field) = fields.get_mut(count) {
-                *field = &rest[..end];
+            if let Some(column) = columns.get(count) {
+                fields[*column] = &rest[..end];
             }
             rest = &rest[end + 1 + LETTERS..];
             count += 1;
         }
-        if count == N && (rest.is_empty() || rest.starts_with(['\n', '\r'])) {
+        if count == columns.len() && (rest.is_empty() || rest.starts_with(['\n', '\r'])) {
             return Some(Ok(fields));
         }
         // The row is malformed. Continue after the first separator that ends a line, so that the

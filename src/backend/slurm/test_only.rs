@@ -24,7 +24,7 @@ impl Trials {
     /// Counts this request, and returns whether it may be tried. A repeated request is free,
     /// because its reply is cached.
     fn allow(&mut self, job: &Job, wanted: &Settings) -> bool {
-        let request = (job.queue.clone(), needs(job, wanted));
+        let request = (job.queue.clone().into(), needs(job, wanted));
         self.0.contains(&request) || (self.0.len() < MAX_TRIALS && self.0.insert(request))
     }
 }

@@ -40,6 +40,8 @@ pub struct Call {
     /// Gets a long stdout in parts while the command runs. Each part ends with a newline. The reply
     /// has only the rest, which for a short stdout is all of it.
     pub stream: Option<SyncSender<String>>,
+    /// Whether the reply also has what went to `stream`, so that it can be cached.
+    pub keeps_streamed: bool,
 }
 
 impl Call {
@@ -104,6 +106,9 @@ pub struct Reply {
     /// The exit code, or `None` if the command was killed.
     pub code: Option<i32>,
     pub timed_out: bool,
+    /// Whether the start of stdout has gone to `Call::stream`. Such a reply cannot be used again.
+    #[serde(skip)]
+    pub was_streamed: bool,
     pub stdout: String,
     pub stderr: String,
 }

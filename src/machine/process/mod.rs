@@ -18,7 +18,6 @@ use rustix::{
     buffer::spare_capacity,
     event::{PollFd, PollFlags, Timespec, poll},
     io::read,
-    pipe::fcntl_setpipe_size,
 };
 
 use self::children::Running;
@@ -38,6 +37,8 @@ const TICK: Timespec = Timespec {
 /// if it must wake us for each block.
 const LONG_OUTPUT: usize = 16 << 10;
 const PIPE_BYTES: usize = 1 << 20;
+/// A call's `stream` gets its output in parts of at least this size.
+const PART_BYTES: usize = 32 << 10;
 const POLL_INTERVAL: Duration = Duration::from_micros(150);
 const MAX_OUTPUT_BYTES: usize = 2 << 30;
 
@@ -57,16 +58,23 @@ pub fn run(call: &Call, timeout: Duration, waiting: impl Fn(Duration)) -> io::Re
     ];
     let mut pipes = pipes.map(|pipe| pipe.map(File::from));
     let mut output = [Vec::new(), Vec::new()];
-    let is_enlarged = pipes[0]
-        .as_ref()
-        .is_some_and(|pipe| fcntl_setpipe_size(pipe, PIPE_BYTES).is_ok());
+    let is_enlarged = pipes[0].as_ref().is_some_and(enlarge);
+    let mut was_streamed = false;
+    // The length of the output that has gone to the stream, and is kept.
+    let mut kept = 0;
     let mut cleaned = String::new();
     let mut last_output = start;
     let (code, timed_out) = loop {
         let open = pipes.iter().any(Option::is_some);
         if open && read_some(&mut pipes, &mut output)? {
             if let Some(stream) = &call.stream {
-                pass_on(&mut output[0], stream);
+                let sent = pass_on(&output[0][kept..], stream);
+                if call.keeps_streamed {
+                    kept += sent;
+                } else if sent > 0 {
+                    output[0].drain(..sent);
+                    was_streamed = true;
+                }
             }
             if let Some(clean) = call.clean
                 && output[0].len() > PIPE_BYTES
@@ -112,19 +120,33 @@ pub fn run(call: &Call, timeout: Duration, waiting: impl Fn(Duration)) -> io::Re
     Ok(Reply {
         code,
         timed_out,
+        was_streamed,
         stdout,
         stderr,
     })
 }
 
-/// Sends the first lines of a long output. Its end stays, so that the reply does not look empty.
-fn pass_on(output: &mut Vec<u8>, stream: &SyncSender<String>) {
-    if output.len() > PIPE_BYTES
-        && let Some(end) = memchr::memrchr(b'\n', &output[..output.len() - LONG_OUTPUT])
-    {
-        let _ = stream.send(String::from_utf8_lossy(&output[..=end]).into_owned());
-        output.drain(..=end);
+#[cfg(target_os = "linux")]
+fn enlarge(pipe: &File) -> bool {
+    rustix::pipe::fcntl_setpipe_size(pipe, PIPE_BYTES).is_ok()
+}
+
+#[cfg(not(target_os = "linux"))]
+fn enlarge(_: &File) -> bool {
+    false
+}
+
+/// Sends the first lines of a long output, and returns their length. The end of the output is not
+/// sent, so that the reply does not look empty.
+fn pass_on(output: &[u8], stream: &SyncSender<String>) -> usize {
+    if output.len() < PART_BYTES + LONG_OUTPUT {
+        return 0;
     }
+    let Some(end) = memchr::memrchr(b'\n', &output[..output.len() - LONG_OUTPUT]) else {
+        return 0;
+    };
+    let _ = stream.send(output[..=end].to_vec().into_string_lossy());
+    end + 1
 }
 
 /// Waits up to one `TICK` for output. Returns whether a pipe had data or was closed.

@@ -124,7 +124,7 @@ impl<'a> Tally<'a> {
             return None;
         }
         if self.cluster_name.is_empty() {
-            self.cluster_name.clone_from(&run.cluster_name);
+            self.cluster_name = run.cluster_name.clone().into();
         }
         let length = (end - start) as f64;
         // The elapsed time leaves out the time for which the job was suspended.
@@ -190,7 +190,7 @@ impl<'a> Tally<'a> {
     fn group(&mut self, run: &Job, period: usize) -> u32 {
         let is_requeued = !run.ended && run.ended_at.is_some() && run.state == State::Unknown;
         let value = |field: Field| match field {
-            Field::User => &run.user,
+            Field::User => run.user.as_str(),
             Field::Account => &run.account,
             Field::Project => &run.project,
             Field::Queue => &run.queue,

@@ -33,7 +33,7 @@ impl Row {
     fn new(job: &Job, node: NodeUsage, gpu: GpuUsage) -> Row {
         Row {
             cluster: job.cluster,
-            cluster_name: job.cluster_name.clone(),
+            cluster_name: job.cluster_name.clone().into(),
             id: job.id.clone(),
             elapsed_seconds: job.elapsed_seconds,
             limits_resident: !job.details().usage.limit_is_virtual,

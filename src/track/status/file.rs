@@ -66,7 +66,7 @@ impl CacheFile {
 fn key(clusters: &Clusters) -> u64 {
     let mut hasher = DefaultHasher::new();
     env!("CARGO_PKG_VERSION").hash(&mut hasher);
-    fs::read("/proc/sys/kernel/hostname").ok().hash(&mut hasher);
+    rustix::system::uname().nodename().hash(&mut hasher);
     env::var_os("PATH").hash(&mut hasher);
     for cluster in clusters.iter() {
         cluster.id.hash(&mut hasher);

@@ -16,7 +16,7 @@ use crate::{
         },
     },
     model::{
-        Job, JobNumber, Reason, State, Text, Time,
+        Job, JobNumber, Label, Reason, State, Time,
         summary::{Mark, Tally},
     },
 };
@@ -31,7 +31,7 @@ type Key = (JobNumber, u32);
 struct Request {
     memory_bytes: Option<u64>,
     gpus: Option<u32>,
-    gpu_model: Text,
+    gpu_model: Label,
     limit_is_virtual: bool,
 }
 
@@ -145,16 +145,18 @@ impl<'a, 'b> Fold<'a, 'b> {
         let run = &mut self.run;
         for (field, value) in [
             (&mut run.queue, line.queue),
-            (&mut run.nodes, line.host),
             (&mut run.user, line.owner),
-            (&mut run.name, line.name),
             (&mut run.account, line.account),
             (&mut run.project, line.project),
-            (&mut run.gpu_model, request.gpu_model.as_str()),
         ] {
-            field.clear();
-            field.push_str(value);
+            // Most runs have the labels of the one before, and comparing is faster than looking up.
+            if *field != value {
+                *field = value.into();
+            }
         }
+        run.nodes = line.host.into();
+        run.name = line.name.into();
+        run.gpu_model = request.gpu_model.clone();
         run.cpus = Some(line.slots);
         run.gpus = request.gpus;
         run.memory_bytes = request.memory_bytes;

@@ -1,16 +1,10 @@
 //! sacct's rows of jobs and steps, joined into runs while sacct prints them.
 
-use std::sync::mpsc;
-
 use crate::{
-    backend::{
-        common::warn_unreadable,
-        slurm::{Slurm, memory_kill, sacct, steps, table},
-    },
+    backend::slurm::{Slurm, memory_kill, sacct, steps, stream},
     error::Result,
     machine::process::Call,
     model::{Job, JobNumber, Reason, State, Step},
-    parallel::both,
 };
 
 const FIELDS: [&str; 24] = [
@@ -53,31 +47,23 @@ pub fn of_numbers(slurm: &Slurm, numbers: &[JobNumber], add: &mut dyn FnMut(Job)
 }
 
 /// Passes on each run in the call's output. Returns false if the site has no accounting.
-pub fn read(slurm: &Slurm, mut call: Call, add: &mut dyn FnMut(Job)) -> Result<bool> {
-    let (sender, parts) = mpsc::sync_channel(2);
-    call.stream = Some(sender);
+pub fn read(slurm: &Slurm, call: Call, add: &mut dyn FnMut(Job)) -> Result<bool> {
     let mut reader = Reader {
         run: None,
         steps: Vec::new(),
         add,
     };
-    let mut unread = String::new();
-    let mut unreadable = 0;
-    let read_parts = || {
-        for part in parts {
-            unread += &part;
-            let (length, skipped) = reader.whole_rows(&unread);
-            unread.drain(..length);
-            unreadable += skipped;
-        }
-    };
-    // The call is dropped when it ends, which closes the channel.
-    let (reply, ()) = both(move || sacct::fetch(slurm, &call), read_parts);
+    let (reply, mut unread) = stream::read_while_running(
+        slurm,
+        call,
+        std::array::from_fn(|_| true),
+        |call| sacct::fetch(slurm, call),
+        |fields| reader.row(fields),
+    );
     let Some(reply) = reply? else {
         return Ok(false);
     };
     unread += &reply.stdout;
-    warn_unreadable(&slurm.runner, "sacct", unreadable);
     slurm.read_rows("sacct", &unread, |fields| reader.row(fields))?;
     reader.finish_run();
     Ok(true)
@@ -91,24 +77,6 @@ struct Reader<'a> {
 }
 
 impl Reader<'_> {
-    /// Reads the rows of a text that may end in mid-row. Returns the length of what was read, and
-    /// the number of unreadable rows in it.
-    fn whole_rows(&mut self, text: &str) -> (usize, usize) {
-        let mut read = (0, 0);
-        let mut unreadable = 0;
-        for row in table::rows(text) {
-            let Ok(fields) = row else {
-                unreadable += 1;
-                continue;
-            };
-            unreadable += usize::from(self.row(fields).is_none());
-            let [.., last] = fields;
-            let end = last.as_ptr().addr() - text.as_ptr().addr() + last.len();
-            read = (end + table::SEPARATOR.len(), unreadable);
-        }
-        read
-    }
-
     fn row(&mut self, fields: [&str; FIELDS.len()]) -> Option<()> {
         let [
             handle,
