@@ -59,7 +59,7 @@ impl Machine for Local {
                 "check that {program} is on your PATH; a site may need 'module load'"
             )),
         })?;
-        if call.is_repeatable() && !reply.was_streamed {
+        if call.is_repeatable() {
             self.record(|recording| recording.add_reply(call, &reply));
         }
         Ok(reply)

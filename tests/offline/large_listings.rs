@@ -139,3 +139,13 @@ fn a_long_list_of_nodes_is_read_whole_from_one_call() {
     );
     assert_eq!(fake.calls_to("scontrol").len(), 3);
 }
+
+#[test]
+fn a_recording_has_all_of_a_long_answer() {
+    let fake = slurm_with_many_jobs(1_000, "").with_env("JOBS_RECORD", "recording.json");
+    fake.jobs("ls --ids").ok();
+    assert_eq!(
+        fake.read("recording.json").matches("physics").count(),
+        1_000
+    );
+}

@@ -160,13 +160,20 @@ fn are_known_to_have_ended(sge: &Sge, query: &Query) -> bool {
     let Ok(Some(records)) = accounting::search(sge, search) else {
         return false;
     };
-    let ended: BTreeSet<JobNumber> = records
+    // The newest record comes first. A parallel task's record can come long before that of its job.
+    let mut has_ended = HashMap::new();
+    for record in records
         .items
         .iter()
-        .filter(|record| record.task == 0 && is_final(record))
-        .map(|record| record.number)
-        .collect();
-    ended.len() == numbers.len()
+        .filter(|record| !record.is_parallel_task)
+    {
+        has_ended
+            .entry(record.number)
+            .or_insert(record.task == 0 && is_final(record));
+    }
+    numbers
+        .iter()
+        .all(|number| has_ended.get(number) == Some(&true))
 }
 
 /// After the codes 24, 25 and 30 the job went back into the queue.

@@ -26,7 +26,8 @@ pub fn read_while_running<T: Send, const N: usize>(
 ) -> (T, String) {
     let program = call.program;
     let (sender, parts) = mpsc::sync_channel(PARTS_AHEAD);
-    call.stream = Some(sender);
+    // A recording needs the whole reply.
+    call.stream = (!slurm.machine.is_recorded()).then_some(sender);
     let read_parts = || {
         let mut unread = String::new();
         let mut unreadable = 0;
