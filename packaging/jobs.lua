@@ -9,7 +9,10 @@ whatis("One command for batch jobs on Slurm, Grid Engine and PBS")
 help("Start with 'jobs ls', 'jobs why' and 'jobs --help'. In scripts, write hpc-jobs.")
 
 prepend_path("PATH", pathJoin(prefix, "bin"))
-prepend_path("MANPATH", pathJoin(prefix, "share/man"))
+-- Without MANPATH, man finds the pages through PATH. Setting it would hide the system's own pages.
+if os.getenv("MANPATH") then
+  prepend_path("MANPATH", pathJoin(prefix, "share/man"))
+end
 
 -- Without this set-up, the shell would run its own builtin of the same name.
 local setup = pathJoin(prefix, "share/jobs/jobs." .. myShellName())

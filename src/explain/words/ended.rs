@@ -174,7 +174,7 @@ impl Case<'_> {
                      and a record can be some seconds late"
                     .into()])
                 .fix(format!(
-                    "ask again in half a minute; if there is still no record, {}",
+                    "if you did not cancel it, and there is no record half a minute after its end, {}",
                     self.again("")
                 )),
             Reason::BadWorkDir(_) | Reason::BadOutputPath(_) => {
