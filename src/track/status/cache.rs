@@ -298,10 +298,8 @@ impl Cache {
     /// Notes which clusters have answered, and drops old entries.
     fn start_update(&mut self, clusters: &Clusters, jobs: &[Job]) {
         self.labels = clusters.iter().map(|own| own.id.label.into()).collect();
-        self.names.extend(
-            jobs.iter()
-                .map(|job| job.cluster_name.to_lowercase().into()),
-        );
+        self.names
+            .extend(jobs.iter().map(|job| job.cluster_name.to_lowercase()));
         let now = clusters.machine.now();
         self.entries.retain(|_, entry| {
             // An engine that polls rarely must still learn that a job is gone.
