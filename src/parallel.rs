@@ -38,7 +38,7 @@ pub fn map_chunks<'a, I: Sync, T: Send>(
     items: &'a [I],
     work: impl Fn(&'a [I]) -> T + Sync,
 ) -> impl Iterator<Item = T> {
-    const CHUNK: usize = 2_500;
+    const CHUNK: usize = 1_000;
     const THREADS: usize = 4;
     items
         .chunks(CHUNK * THREADS)

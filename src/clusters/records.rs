@@ -55,7 +55,7 @@ pub(super) fn why_missing(all: &[Records], id: &IdSpec) -> String {
     else {
         return "no such job".into();
     };
-    if let Some(server) = job.server.filter(|_| !id.has_server_of(job)) {
+    if let Some(server) = job.server().filter(|_| !id.has_server_of(job)) {
         return format!(
             "no such job; job {} here is of the server {server}",
             id.number

@@ -330,7 +330,7 @@ impl IdSpec {
 
     /// Whether the id names no server, or the one that gave the job its number.
     pub fn has_server_of(&self, job: &Job) -> bool {
-        let is_own = |name| job.server.is_some_and(|own| hostlist::same(own, name));
+        let is_own = |name| job.server().is_some_and(|own| hostlist::same(own, name));
         self.server.as_deref().is_none_or(is_own)
     }
 

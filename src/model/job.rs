@@ -49,11 +49,10 @@ pub struct Job {
     pub cluster_name: Label,
     /// The login name of the user who runs this program, if the cluster is on another machine.
     #[serde(skip)]
-    pub remote_login: Option<Word>,
+    pub remote_login: Option<Label>,
     pub federated: Federated,
     /// The server that gave the job its number, where the scheduler's ids name one.
-    #[serde(deserialize_with = "super::word::read_optional")]
-    pub server: Option<Word>,
+    pub server: Option<Label>,
     pub id: JobId,
     /// The scheduler's own number for this record, which for a task or a component may differ from
     /// the job's.
@@ -146,6 +145,11 @@ impl Job {
         };
     }
 
+    /// The name of its server, where the scheduler's ids have one.
+    pub fn server(&self) -> Option<Word> {
+        self.server.as_ref().map(Label::as_str)
+    }
+
     /// Whether it may go to this queue.
     pub fn may_use(&self, queue: &str) -> bool {
         self.queue.is_empty()
@@ -193,8 +197,8 @@ impl Job {
         Job {
             cluster: self.cluster,
             cluster_name: self.cluster_name.clone(),
-            remote_login: self.remote_login,
-            server: self.server,
+            remote_login: self.remote_login.clone(),
+            server: self.server.clone(),
             id: self.id.with_part(part),
             handle: self.handle,
             name: self.name.clone(),

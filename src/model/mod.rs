@@ -61,7 +61,9 @@ pub struct Viewer {
 impl Viewer {
     /// The user's login name on the job's cluster.
     pub fn name_for(&self, job: &Job) -> &str {
-        job.remote_login.unwrap_or(&self.user)
+        job.remote_login
+            .as_ref()
+            .map_or(&self.user, |login| login.as_str())
     }
 
     pub fn owns(&self, job: &Job) -> bool {

@@ -126,8 +126,8 @@ impl Selection {
                 .iter()
                 .any(|node| used.iter().any(|name| hostlist::same(name, node)))
         };
-        let is_of_a_user = match job.remote_login {
-            Some(login) if self.is_own => job.user == login,
+        let is_of_a_user = match &job.remote_login {
+            Some(login) if self.is_own => job.user == *login,
             _ => any(&self.users, |user| *user == job.user),
         };
         // Where a site has no projects, `submit --project` sets the account.

@@ -12,6 +12,9 @@ use crate::{
     ui::text,
 };
 
+/// About the length of a key with its value.
+const USUAL_VALUE_BYTES: usize = 24;
+
 pub fn write<R: Sync>(
     out: &mut impl Write,
     columns: &[&Column<R>],
@@ -23,7 +26,7 @@ pub fn write<R: Sync>(
         .map(|column| format!(",\"{}\":", column.name))
         .collect();
     let format = |rows: &[&R]| -> io::Result<Vec<u8>> {
-        let mut text = Vec::new();
+        let mut text = Vec::with_capacity(rows.len() * columns.len() * USUAL_VALUE_BYTES);
         for row in rows {
             text.extend(b",\n{");
             for (index, (column, key)) in columns.iter().zip(&keys).enumerate() {

@@ -50,9 +50,8 @@ impl Screen {
 
 /// The cells of some rows. They are kept in one text, which needs a quarter of the memory of a list.
 struct Cells {
+    /// One line for each cell. The line breaks of a cell itself are escaped.
     text: String,
-    /// Where each cell ends in `text`.
-    ends: Vec<u32>,
     /// Empty if the screen has no colour.
     styles: Vec<Style>,
     /// For each column, the width of its widest cell that counts.
@@ -68,7 +67,7 @@ impl Cells {
     ) -> Cells {
         let mut cells = Cells {
             text: String::new(),
-            ends: Vec::with_capacity(rows.len() * layout.columns.len()),
+
             styles: Vec::new(),
             widest: vec![0; layout.columns.len()],
         };
@@ -77,7 +76,7 @@ impl Cells {
                 let cell = cell(row, column);
                 *widest = counted_width(column, &cell, screen.width).max(*widest);
                 cells.text.push_str(cell.text());
-                cells.ends.push(cells.text.len() as u32);
+                cells.text.push('\n');
                 if screen.colour {
                     cells.styles.push(cell.style);
                 }
@@ -85,13 +84,6 @@ impl Cells {
         }
         cells.text.shrink_to_fit();
         cells
-    }
-
-    fn text(&self, position: usize) -> &str {
-        let start = position
-            .checked_sub(1)
-            .map_or(0, |before| self.ends[before]);
-        &self.text[start as usize..self.ends[position] as usize]
     }
 }
 
@@ -150,14 +142,19 @@ fn write_rows<R>(
     screen: Screen,
 ) -> io::Result<()> {
     let last = widths.iter().rposition(Option::is_some).unwrap_or(0);
-    for first in (0..cells.ends.len()).step_by(columns.len()) {
+    let mut rest = cells.text.as_str();
+    let mut styles = cells.styles.iter();
+    while !rest.is_empty() {
         // `start` is where the next column starts, and `used` is the width written so far. After a
         // cell that was too wide, `used` is past `start`, and later cells are cut to catch up.
         let mut start = 0;
         let mut used = 0;
         for (index, (column, width)) in columns.iter().zip(widths).enumerate() {
+            // Cells are short, so this is faster than `lines`.
+            let end = rest.bytes().take_while(|byte| *byte != b'\n').count();
+            let (text, style) = (&rest[..end], styles.next());
+            rest = &rest[end + 1..];
             let Some(width) = *width else { continue };
-            let text = cells.text(first + index);
             let at = if used == 0 {
                 start
             } else {
@@ -177,11 +174,7 @@ fn write_rows<R>(
                 at
             };
             pad(out, at - used)?;
-            if let Some(style) = cells
-                .styles
-                .get(first + index)
-                .filter(|style| !style.is_plain())
-            {
+            if let Some(style) = style.filter(|style| !style.is_plain()) {
                 write!(out, "{}", shown.style(*style))?;
             } else {
                 out.write_all(shown.as_bytes())?;

@@ -149,8 +149,14 @@ pub fn offer(mut program: Command, words: &[String]) -> Offer {
             words: before.to_vec(),
             source: Source::of(before),
         };
-        program =
-            program.mut_subcommand(name, |command| command.mut_args(|arg| attach(arg, &line)));
+        // clap builds every command before it completes, so the others keep only their names.
+        program = program.mut_subcommands(|command| {
+            if command.get_name() == name {
+                command.mut_args(|arg| attach(arg, &line))
+            } else {
+                Command::new(command.get_name().to_string())
+            }
+        });
     } else {
         // clap offers only the alphabetically first name of a command, so `cancel` would hide `kill`.
         program = program.mut_subcommands(|command| {

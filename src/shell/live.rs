@@ -66,13 +66,17 @@ pub struct Record {
     pub name: String,
     pub state: String,
     pub count: u64,
-    /// The names of the `Takes` hints that the job meets.
-    taken_by: Vec<String>,
+    /// A bit for each of the `Takes` hints that the job meets.
+    taken_by: u32,
+}
+
+fn bit(takes: Takes) -> u32 {
+    1 << takes as u32
 }
 
 impl Record {
     pub fn is_taken(&self, takes: Option<Takes>) -> bool {
-        takes.is_none_or(|takes| self.taken_by.iter().any(|name| name == takes.name()))
+        takes.is_none_or(|takes| self.taken_by & bit(takes) != 0)
     }
 }
 
@@ -87,8 +91,8 @@ impl From<&Job> for Record {
             taken_by: Takes::ALL
                 .iter()
                 .filter(|takes| takes.job(job))
-                .map(Takes::to_string)
-                .collect(),
+                .map(|takes| bit(*takes))
+                .sum(),
         }
     }
 }

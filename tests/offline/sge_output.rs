@@ -323,7 +323,10 @@ fn a_hold_that_could_not_be_looked_up_is_a_failure_and_loses_no_job() {
 #[test]
 fn the_record_of_a_parallel_task_is_not_the_end_of_its_job() {
     let fake = Fake::idle_sge();
-    let times = format!("qsub_time={0} start_time={0} end_time={0}", now() - 5);
+    let times = format!(
+        "qsub_time={0} start_time={0} end_time={0}",
+        jiff::Timestamp::now().as_second() - 5
+    );
     fake.accounting(
         Family::SonOf,
         &[&format!("{times} granted_pe=mpi pe_taskid=1.node02")],

@@ -80,7 +80,7 @@ pub fn act(pbs: &Pbs, action: &Action, targets: &[Target]) -> Vec<NativeResult> 
             let ids = plan.ids_for(Command {
                 program,
                 options,
-                server: job.server,
+                server: job.server(),
                 is_for_one_id: program == "qdel"
                     && !is_sure_to_be_found(job, records.whole(job.id.number), has_history),
             });

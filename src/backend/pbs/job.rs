@@ -6,7 +6,7 @@ use super::{
     values::{self, NativeId, Shape},
 };
 use crate::model::{
-    Job, JobId, Part, Reason, State, TaskSet, Time, TimeLimit, hostlist, reason::Holder, word,
+    Job, JobId, Part, Reason, State, TaskSet, Time, TimeLimit, hostlist, reason::Holder,
 };
 
 /// What `project` says for a job that has none.
@@ -27,7 +27,7 @@ pub fn read(record: &Record, now: Time) -> Option<(Job, Shape)> {
     let mut job = Job {
         id: JobId::new(id.number, part),
         handle: id.number,
-        server: (!id.server.is_empty()).then(|| word::keep(id.server)),
+        server: (!id.server.is_empty()).then(|| id.server.into()),
         cluster_name: record.text("server").into(),
         name: record.text("Job_Name").into(),
         user: values::user(record.text("Job_Owner")).into(),

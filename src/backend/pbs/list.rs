@@ -213,7 +213,7 @@ fn add_subjobs(
     let mut ids = Vec::new();
     for (number, array) in &begun {
         let own = values::task_ids(*number, &array.unread).into_iter();
-        ids.extend(own.map(|id| values::with_server(id, array.job.server)));
+        ids.extend(own.map(|id| values::with_server(id, array.job.server())));
     }
     ids.sort();
     let mut read: HashMap<JobNumber, Vec<u32>> = HashMap::new();

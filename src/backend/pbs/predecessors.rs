@@ -153,7 +153,7 @@ fn check_waiting(job: &mut Job, records: &Records, others: &[Job], sees_all: boo
             None => {
                 sees_all
                     && job
-                        .server
+                        .server()
                         .is_some_and(|server| depend.contains(&format!(":{}.{server}@", id.number)))
             }
         };

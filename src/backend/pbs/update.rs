@@ -186,7 +186,7 @@ fn commands(pbs: &Pbs, wanted: &Settings, job: &Job, record: &Record) -> Result<
         .map(|(program, options)| Command {
             program,
             options,
-            server: job.server,
+            server: job.server(),
             is_for_one_id: false,
         })
         .collect())

@@ -58,7 +58,7 @@ pub fn local_id(job: &Job) -> String {
 }
 
 pub fn whole_id(job: &Job) -> String {
-    with_server(local_id(job), job.server)
+    with_server(local_id(job), job.server())
 }
 
 /// The id of one task, or for a job that is no array its own id.

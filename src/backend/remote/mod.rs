@@ -31,7 +31,7 @@ impl Session {
         let mut jobs: Partial<Job> = self.ask(request)?;
         for job in &mut jobs.items {
             job.cluster = self.id;
-            job.remote_login = Some(login);
+            job.remote_login = Some(login.into());
         }
         Ok(jobs)
     }
