@@ -252,7 +252,9 @@ impl Clusters {
         let runner = self.new_runner();
         let backend = neighbours.open(name, &runner);
         let mut cluster = Cluster::new(word::keep(name), local.kind, runner, backend);
-        cluster.id.is_neighbour = !is_default;
+        if !is_default {
+            cluster.id = cluster.id.as_neighbour();
+        }
         Ok(Some(Box::leak(Box::new(cluster))))
     }
 

@@ -11,6 +11,7 @@ use crate::{
     backend::Query,
     error::{Error, Result, joined},
     model::{Fields, IdSpec, Job, JobNumber, Part, Selection, TaskSet, id::cluster_name, job},
+    parallel::both,
     program,
 };
 
@@ -53,6 +54,29 @@ pub fn missing_id_error(id: &str, why: &str) -> Error {
 }
 
 impl Clusters {
+    /// Like `select`, for the jobs of the user who runs this program.
+    ///
+    /// The name service can be slow to tell the user's name. So the query starts at once with the
+    /// name in `USER`, and is made again if that turns out to be wrong.
+    pub fn select_own(&self, selection: &Selection, fields: Fields) -> Result<Found> {
+        let select = |user: &str| {
+            let own = Selection {
+                users: vec![user.into()],
+                is_own: true,
+                ..selection.clone()
+            };
+            self.select(&own, fields)
+        };
+        let Some(likely) = self.machine.var("USER") else {
+            return select(self.machine.user()?);
+        };
+        let (user, found) = both(|| self.machine.user(), || select(&likely));
+        match user? {
+            user if user == likely => found,
+            user => select(user),
+        }
+    }
+
     /// Returns the selected jobs with these fields. With `Fields::USAGE`, jobs that never started
     /// are left out, unless ids name them.
     pub fn select(&self, selection: &Selection, mut fields: Fields) -> Result<Found> {

@@ -4,7 +4,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Job, TaskSet, Word, hostlist, tasks::Run, units::digits, word};
+use super::{ClusterId, Job, TaskSet, Word, hostlist, tasks::Run, units::digits, word};
 use crate::{
     error::{Error, Result},
     program,
@@ -19,47 +19,6 @@ const MAX_INTERLEAVED: u64 = 200;
 
 /// Wide enough for any scheduler. `Kind::numbers` has each scheduler's own limit.
 pub type JobNumber = u64;
-
-/// One of the clusters in use.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
-pub struct ClusterId {
-    /// The cluster's unique name, which is also the prefix of its ids. By default it is the kind.
-    pub label: &'static str,
-    /// The name of its kind of scheduler, such as `slurm`.
-    pub kind: &'static str,
-    /// Whether this machine's commands reach it only with an option, as with Slurm's `--clusters`.
-    pub is_neighbour: bool,
-}
-
-impl ClusterId {
-    pub fn new(label: &'static str, kind: &'static str) -> ClusterId {
-        ClusterId {
-            label,
-            kind,
-            is_neighbour: false,
-        }
-    }
-
-    /// Whether it has a name of its own, which `--cluster` takes.
-    pub fn is_named(self) -> bool {
-        self.label != self.kind
-    }
-
-    /// The value of the key `cluster`: its own name, or else the one that the scheduler gives.
-    pub fn name_or(self, native: &str) -> &str {
-        if self.is_named() { self.label } else { native }
-    }
-
-    /// The cluster as receipts name it. The default cluster has the same name there with
-    /// and without `--cluster`.
-    pub fn in_receipts(self) -> &'static str {
-        if self.is_neighbour {
-            self.label
-        } else {
-            self.kind
-        }
-    }
-}
 
 /// What all records of one job, array or heterogeneous job share.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]

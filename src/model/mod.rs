@@ -3,6 +3,7 @@
 pub mod action;
 pub mod capacity;
 pub mod cluster;
+mod cluster_id;
 pub mod details;
 pub mod dialect;
 pub mod doctor;
@@ -33,9 +34,10 @@ pub mod units;
 pub mod word;
 
 pub use action::{Action, Outcome, OutcomeKind};
+pub use cluster_id::ClusterId;
 pub use details::{Details, Step, Usage};
 pub use fields::Fields;
-pub use id::{ClusterId, IdSpec, JobId, JobKey, JobNumber, Part};
+pub use id::{IdSpec, JobId, JobKey, JobNumber, Part};
 pub use job::{Job, TimeLimit};
 pub use label::Label;
 pub use reason::Reason;

@@ -155,9 +155,8 @@ impl Source {
 
     pub fn jobs(&self) -> Vec<Record> {
         self.query("jobs", |clusters| {
-            let mine = Selection::own(clusters.machine.user()?);
             Ok(clusters
-                .select(&mine, Fields::NAME)?
+                .select_own(&Selection::default(), Fields::NAME)?
                 .jobs
                 .iter()
                 .map(Record::from)

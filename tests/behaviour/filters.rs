@@ -86,7 +86,13 @@ fn a_filter_lists_its_jobs_and_anything_but_yes_spares_them(c: &Real) {
             .command(format!("env jobs kill -n {name}"))
             .terminal(100, 20);
         let screen = terminal.await_text("cancel 1 job? [y/N]");
-        assert!(screen.contains(&format!("{id}  {name}")), "{screen}");
+        let row = [id.to_string(), name.clone()];
+        assert!(
+            screen
+                .lines()
+                .any(|line| line.split_whitespace().take(2).eq(&row)),
+            "{screen}"
+        );
         assert_eq!(terminal.keys(keys).wait(), code, "{keys}");
     }
     assert!(!c.is_queued(id));

@@ -141,6 +141,12 @@ fn a_job_in_error_has_not_ended_though_it_has_a_record(c: &Real) {
 fn showing_an_ended_job_lists_no_other_jobs(c: &Real) {
     let ended = c.job("exit 3").finish();
     c.await_accounted(ended);
+    // The master keeps the record of an ended job until its next scheduling run.
+    eventually("the master has forgotten the job", || {
+        c.sh(format!("qstat -xml -j {ended}"))
+            .stdout
+            .contains("unknown_jobs")
+    });
     let run = c.jobs(format!("-v show {ended} --json")).ok();
     run.assert_fields(serde_json::json!({"state": "failed", "exit_code": 3}));
     run.assert_stderr_lacks(" -s ");

@@ -149,3 +149,16 @@ fn a_recording_has_all_of_a_long_answer() {
         1_000
     );
 }
+
+#[test]
+fn your_jobs_are_those_of_your_login_whatever_user_says() {
+    for (name, calls) in [("amy", 1), ("bob", 2), ("nobody here", 2)] {
+        let fake = Fake::idle_slurm().with_env("USER", name);
+        fake.squeue(&["JobID=1", "JobID=2 UserName=bob"]);
+        fake.jobs("ls --ids")
+            .ok()
+            .assert_stdout_is("1\n")
+            .assert_stderr_is("");
+        assert_eq!(fake.calls_to("squeue").len(), calls, "{name}");
+    }
+}

@@ -24,13 +24,17 @@ use crate::{
 /// The values of these keys in a line of `Key=value` words. If a key appears twice, the first is
 /// used, because the second may be inside free text.
 pub fn pick<'a, const N: usize>(line: &'a str, keys: [&str; N]) -> [&'a str; N] {
+    // Most keys differ in their first letter, which is faster to compare.
+    let is_key = |key: &str, word: &str| {
+        key.len() == word.len() && key.bytes().next() == word.bytes().next() && key == word
+    };
     let mut found = [None; N];
     let mut start = 0;
     for end in memchr::memchr_iter(b' ', line.as_bytes()).chain([line.len()]) {
         let word = &line[start..end];
         start = end + 1;
         if let Some(equals) = word.bytes().position(|byte| byte == b'=')
-            && let Some(index) = keys.iter().position(|key| *key == &word[..equals])
+            && let Some(index) = keys.iter().position(|key| is_key(key, &word[..equals]))
         {
             found[index].get_or_insert(&word[equals + 1..]);
         }

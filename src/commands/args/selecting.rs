@@ -88,13 +88,17 @@ impl Selecting {
     /// Returns `None` if the ids were to come from stdin and stdin was empty.
     pub fn selection(&self, cx: &Context) -> Result<Option<Selection>> {
         self.refuse_name()?;
-        self.with_ids(cx, ids::read(cx, &self.ids.words())?)
+        self.with_ids(cx, ids::read(cx, &self.ids.words())?, self.ids.is_empty())
     }
 
     /// Like `selection`, but refuses `12_1,13` if 13 may be meant as a job.
     pub fn strict_selection(&self, cx: &Context) -> Result<Option<Selection>> {
         self.refuse_name()?;
-        self.with_ids(cx, ids::read_for_action(cx, &self.ids.words())?)
+        self.with_ids(
+            cx,
+            ids::read_for_action(cx, &self.ids.words())?,
+            self.ids.is_empty(),
+        )
     }
 
     fn refuse_name(&self) -> Result<()> {
@@ -107,9 +111,15 @@ impl Selecting {
         self.ids.refuse_name(added)
     }
 
-    fn with_ids(&self, cx: &Context, ids: Vec<crate::model::IdSpec>) -> Result<Option<Selection>> {
+    /// `own` is as for `Filters::selection`.
+    fn with_ids(
+        &self,
+        cx: &Context,
+        ids: Vec<crate::model::IdSpec>,
+        own: bool,
+    ) -> Result<Option<Selection>> {
         let clock = cx.machine.clock();
-        let mut selection = self.filters.selection(cx, self.ids.is_empty())?;
+        let mut selection = self.filters.selection(cx, own)?;
         let window = self.history.window(&clock)?;
         selection.ids = ids;
         let names_an_ending = selection
@@ -130,6 +140,12 @@ impl Selecting {
     }
 
     pub fn find(&self, cx: &Context, fields: Fields) -> Result<Found> {
+        if self.ids.is_empty()
+            && !self.filters.names_users()
+            && let Some(selection) = self.with_ids(cx, Vec::new(), false)?
+        {
+            return cx.clusters.select_own(&selection, fields);
+        }
         match self.selection(cx)? {
             Some(selection) => cx.clusters.select(&selection, fields),
             None => Ok(Found::default()),
