@@ -184,7 +184,9 @@ fn keep_selected(
         }
         keep
     });
-    for job in jobs.iter_mut().filter(|_| !incomplete.is_empty()) {
-        job.is_partial_array = incomplete.contains(&job.id.number);
+    if !incomplete.is_empty() {
+        for job in jobs {
+            job.is_partial_array = incomplete.contains(&job.id.number);
+        }
     }
 }

@@ -75,7 +75,6 @@ macro_rules! works_with {
                 self.as_str() == &text[..]
             }
         }
-
     )*};
 }
 

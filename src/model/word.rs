@@ -1,4 +1,4 @@
-//! Fixed texts, such as a cluster's label, in records that come from another machine.
+//! Texts that are stored once for the whole program, such as the name of a cluster or a user.
 
 use std::{collections::BTreeMap, sync::Mutex};
 
@@ -15,6 +15,7 @@ pub fn keep(text: &str) -> Word {
     stored(text)
 }
 
+/// Like `keep`, but returns a pointer to the stored `Word`, which is half its size.
 pub(super) fn stored(text: &str) -> &'static Word {
     static KEPT: Mutex<BTreeMap<Word, &Word>> = Mutex::new(BTreeMap::new());
     let mut kept = lock(&KEPT);

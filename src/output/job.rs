@@ -1,5 +1,7 @@
 //! The columns of a job.
 
+use std::borrow::Cow;
+
 use super::{Cell, Column, Format, Layout, Value, View, sheet::Sheet, style};
 use crate::{
     explain::words,
@@ -206,11 +208,11 @@ fn task_count(job: &Job) -> Option<u64> {
 }
 
 /// `running`, or for an array `2 running, 48 pending`.
-pub fn state_text(job: &Job) -> String {
+pub fn state_text(job: &Job) -> Cow<'static, str> {
     match &job.tally[..] {
-        [] if job.count() > 1 => format!("{} {}", job.count(), job.state),
+        [] if job.count() > 1 => format!("{} {}", job.count(), job.state).into(),
         [] => job.state.name().into(),
-        tally => rollup::tally_text(tally),
+        tally => rollup::tally_text(tally).into(),
     }
 }
 
@@ -223,12 +225,7 @@ pub fn headline(sheet: &mut Sheet, job: &Job) {
 }
 
 fn state(job: &Job, _: &Viewer) -> Cell {
-    let cell = if job.id.tasks().is_none() && job.tally.is_empty() {
-        Cell::new(job.state.name())
-    } else {
-        Cell::new(&state_text(job))
-    };
-    cell.styled(style::of_state(job.state))
+    Cell::new(&state_text(job)).styled(style::of_state(job.state))
 }
 
 fn limit(job: &Job) -> String {

@@ -48,7 +48,7 @@ impl Screen {
     }
 }
 
-/// The cells of some rows. They are kept in one text, which needs a quarter of the memory of a list.
+/// The cells of some rows. They are kept in one text, which needs less memory than a list.
 struct Cells {
     /// One line for each cell. The line breaks of a cell itself are escaped.
     text: String,
@@ -67,7 +67,6 @@ impl Cells {
     ) -> Cells {
         let mut cells = Cells {
             text: String::new(),
-
             styles: Vec::new(),
             widest: vec![0; layout.columns.len()],
         };

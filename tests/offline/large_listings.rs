@@ -76,10 +76,7 @@ fn squeue_is_asked_only_for_the_fields_that_are_shown() {
 /// The long answer repeats the fake's one row under new numbers.
 fn slurm_with_many_jobs(count: usize, after: &str) -> Fake {
     let fake = Fake::idle_slurm();
-    fake.squeue(&[r"JobID=0 Name=$'a
-b
-
-c'"]).wrap(
+    fake.squeue(&[r"JobID=0 Name=$'a\nb\n\nc'"]).wrap(
         "squeue",
         &format!(r#"row=$(real "$@"); n=0; while [ $n -lt {count} ]; do n=$((n + 1)); printf '%s%s\n' $n "$row"; done; {after}"#),
     );

@@ -46,9 +46,9 @@ fn from_master(sge: &Sge, query: &Query) -> Result<Partial<Job>> {
 }
 
 fn with_history(sge: &Sge, query: &Query, window: Window) -> Result<Partial<Job>> {
+    let is_over = are_known_to_have_ended(sge, query);
     // The active jobs are read first. In any other order, a job that ends meanwhile would be in no
     // list.
-    let is_over = are_known_to_have_ended(sge, query);
     let live = if is_over {
         Ok(Partial::default())
     } else {
@@ -140,8 +140,8 @@ fn with_history(sge: &Sge, query: &Query, window: Window) -> Result<Partial<Job>
 /// Whether the master has none of the query's jobs, and accounting has the end of each in the last
 /// day. The master's listings then add nothing, and their time grows with the number of all jobs.
 ///
-/// It is only tried where an active job would need the same call to the master. Arrays do not
-/// count, because some of their tasks may have no record.
+/// This is checked only if the query wants `Fields::RECORD`, which needs `qstat -j` for an active
+/// job anyway. For an array the answer is no, because some of its tasks may have no record.
 fn are_known_to_have_ended(sge: &Sge, query: &Query) -> bool {
     let numbers = &query.numbers;
     if numbers.is_empty() || !query.fields.contains(Fields::RECORD) {

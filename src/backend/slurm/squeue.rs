@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use self::Asked::{Always, For, Never};
+use self::Asked::{Always, For, WithAll};
 use super::{Slurm, config, gres::Requests, inventory::pick, reason, show, stream, table, values};
 use crate::{
     backend::{Partial, Query, common::comma_list},
@@ -17,13 +17,13 @@ const MAX_IDS: usize = 2_000;
 /// The number of a record that the controller is about to delete, such as that of a test submission.
 const DELETED: JobNumber = 0xffff_fffe;
 
-/// When a listing of active jobs asks for one of squeue's fields.
+/// When a listing asks for one of squeue's fields.
 enum Asked {
     Always,
     /// If the query wants one of these fields.
     For(Fields),
-    /// It says something only about an ended job.
-    Never,
+    /// Only if all fields are needed. It has a value only for a job that has ended.
+    WithAll,
 }
 
 /// A reason is worded with the job's request, and is checked against its queue and QOS.
@@ -55,8 +55,8 @@ const FIELDS: [(&str, Asked); 31] = [
     ("TimeUsed", For(Fields::DURATION)),
     ("SubmitTime", For(Fields::DATES)),
     ("StartTime", for_reason_or(Fields::DATES)),
-    ("EndTime", Never),
-    ("exit_code", Never),
+    ("EndTime", WithAll),
+    ("exit_code", WithAll),
     ("PriorityLong", for_reason_or(Fields::PRIORITY)),
     ("Cluster", For(Fields::CLUSTER_NAME)),
     ("WorkDir", For(Fields::WORK_DIR)),
@@ -80,7 +80,7 @@ fn asked_fields(slurm: &Slurm, query: &Query, ended: bool) -> [bool; FIELDS.len(
     FIELDS.map(|(_, asked)| match asked {
         Always => true,
         For(fields) => needs_all || query.fields.intersects(fields),
-        Never => needs_all,
+        WithAll => needs_all,
     })
 }
 
