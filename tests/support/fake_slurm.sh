@@ -87,6 +87,12 @@ row() {
     : "${job[JobIDRaw]:=${job[JobID]}}" "${job[ArrayJobID]:=${job[JobID]}}"
     if [ "$program" = squeue ]; then : "${job[State]:=R}"; else : "${job[State]:=COMPLETED}"; fi
     job[StateCompact]=${job[State]}
+    case ${job[ArrayTaskID]},${job[HetJobID]} in
+    N/A,N/A) job[JobArrayID]=${job[JobID]} ;;
+    N/A,*) job[JobArrayID]=${job[HetJobID]}+${job[HetJobOffset]} ;;
+    *[!0-9]*,*) job[JobArrayID]="${job[ArrayJobID]}_[${job[ArrayTaskID]}]" ;;
+    *) job[JobArrayID]=${job[ArrayJobID]}_${job[ArrayTaskID]} ;;
+    esac
     [[ $program = squeue && ${job[State]} = PD ]] && job[NodeList]='' job[StartTime]=N/A
 
     case $steps:${job[JobID]}${job[StepID]} in :*.*) return ;; only:*.*) ;; only:*) return ;; esac

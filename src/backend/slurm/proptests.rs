@@ -10,9 +10,9 @@ use crate::model::{
 
 pub fn samples() -> Vec<String> {
     let rows = [
-        "9|7|3-9:2%2|N/A|N/A|PD|QOSMaxCpuPerNode|afterok:5_*(failed)?after:6+2|amy|a|p|q|*w||cpu=2,mem=1G,node=1,gres/gpu=1|\
+        "9|7_[3-9:2%2]|PD|QOSMaxCpuPerNode|afterok:5_*(failed)?after:6+2|amy|a|p|q|*w||cpu=2,mem=1G,node=1,gres/gpu=1|\
          1-02:00:00|0:00|1800000000|N/A|N/A|0|10|main|/w|N/A|gres:gpu:a:2|N/A|cpu=2,gres/gpu=1|2|1G|%4j-%a.%x|",
-        "9|9|N/A|8|1|F|None|(null)|amy|a|p|q|*w|n[1-2]|cpu=2|UNLIMITED|1:40|1800000000|1800000001|1800000002|256|10|m|/w|||||1|0|fit|",
+        "9|8+1|F|None|(null)|amy|a|p|q|*w|n[1-2]|cpu=2|UNLIMITED|1:40|1800000000|1800000001|1800000002|256|10|m|/w|||||1|0|fit|",
         "9|7_[3-9%2]|CANCELLED by 4|0:9|0:0|amy|a|p|q|*w|n1||cpu=2,node=1|2Gn|60|100|1800000000|1800000001|None|1|m|/w|fit|",
         "9.0|fit|FAILED|1:0|n1|1800000000|100|04:11.250|JS1:H4sI|4|00:00:01|2G|3G|cpu=00:01:00,fs/disk=9,gres/gpuutil=50|fs/disk=7|",
         "NodeName=n1 CPUAlloc=2 CPUTot=8 CPULoad=1.5 Gres=gpu:a:4(S:0,1) GresUsed=gpu:a:2(IDX:0,3) RealMemory=1024 \

@@ -8,7 +8,7 @@ use crate::{
     backend::{Partial, Query, common::comma_list},
     error::Result,
     machine::process::Call,
-    model::{Fields, Job, JobId, JobNumber, Part, State, TaskSet, units::digits},
+    model::{Fields, Job, JobNumber, Part, State, TaskSet, units::digits},
 };
 
 /// With more ids than this all jobs are listed; squeue fetches them all for two ids already.
@@ -31,12 +31,10 @@ const fn for_reason_or(fields: Fields) -> Asked {
     For(fields.union(Fields::REASON))
 }
 
-const FIELDS: [(&str, Asked); 31] = [
+const FIELDS: [(&str, Asked); 28] = [
     ("JobID", Always),
-    ("ArrayJobID", Always),
-    ("ArrayTaskID", Always),
-    ("HetJobID", Always),
-    ("HetJobOffset", Always),
+    // The id with its tasks or its component, such as `12_[4-9%2]` or `12+1`.
+    ("JobArrayID", Always),
     ("StateCompact", Always),
     // Only the reason shows that a job is held.
     ("Reason", Always),
@@ -68,6 +66,8 @@ const FIELDS: [(&str, Asked); 31] = [
     ("MinMemory", for_reason_or(Fields::RESOURCES)),
     ("Name", For(Fields::NAME)),
 ];
+const REASON_FIELD: usize = 3;
+const DEPENDENCY_FIELD: usize = 4;
 const MEMORY_FIELD: usize = FIELDS.len() - 2;
 
 /// Which of `FIELDS` to ask for. Ended jobs and jobs that are named by id are joined with other
@@ -118,8 +118,8 @@ pub fn jobs(slurm: &Slurm, query: &Query, ended: bool) -> Result<Partial<Job>> {
         if job.handle == DELETED {
             return Some(());
         }
-        if job.count() > 1 && has_several_reasons(fields[6]) {
-            folded.push((job, fields[7].to_string()));
+        if job.count() > 1 && has_several_reasons(fields[REASON_FIELD]) {
+            folded.push((job, fields[DEPENDENCY_FIELD].to_string()));
         } else if ended || !job.ended {
             if job.memory_bytes.is_none() && values::megabytes(fields[MEMORY_FIELD]).is_some() {
                 without_memory.push(jobs.len());
@@ -179,10 +179,7 @@ fn add_uncounted_memory(slurm: &Slurm, jobs: &mut [Job], doubtful: &[usize]) {
 pub fn job(fields: [&str; FIELDS.len()]) -> Option<Job> {
     let [
         handle,
-        array,
-        tasks,
-        leader,
-        offset,
+        id,
         state,
         why,
         dependency,
@@ -217,17 +214,7 @@ pub fn job(fields: [&str; FIELDS.len()]) -> Option<Job> {
         name,
     ] = rest;
     let handle = digits(handle)?;
-    let (id, throttle) = match (
-        values::text(tasks),
-        digits(leader).filter(|leader| *leader > 0),
-    ) {
-        ("", None) => (JobId::new(handle, Part::Whole), None),
-        ("", Some(leader)) => (JobId::new(leader, Part::Component(digits(offset)?)), None),
-        (tasks, _) => {
-            let (tasks, throttle) = TaskSet::parse_throttled(tasks)?;
-            (JobId::new(digits(array)?, Part::Tasks(tasks)), throttle)
-        }
-    };
+    let (id, throttle) = values::id_and_throttle(id)?;
     let mut job = Job {
         cluster_name: values::text(cluster).into(),
         id,

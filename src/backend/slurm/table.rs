@@ -10,8 +10,6 @@ use std::{
     sync::LazyLock,
 };
 
-use memchr::memmem::Finder;
-
 use crate::machine::process::Call;
 
 pub const MARK: char = '\x1f';
@@ -59,18 +57,23 @@ pub fn rows<const N: usize>(output: &str) -> impl Iterator<Item = Result<[&str; 
 }
 
 /// Like `rows`, for an output that has only the columns that are marked. The others are empty.
-pub fn rows_with<const N: usize>(
-    output: &str,
+pub fn rows_with<'a, const N: usize>(
+    output: &'a str,
     has_column: [bool; N],
-) -> impl Iterator<Item = Result<[&str; N], RowError>> {
+) -> impl Iterator<Item = Result<[&'a str; N], RowError>> {
     let columns: Vec<usize> = (0..N).filter(|column| has_column[*column]).collect();
     let separator = output
         .find(MARK)
-        .and_then(|at| output.get(at..=at + LETTERS));
-    let finder = Finder::new(separator.unwrap_or("\x1f"));
+        .and_then(|at| output.get(at..=at + LETTERS))
+        .and_then(|text| text.as_bytes().first_chunk::<{ 1 + LETTERS }>());
+    // Most fields are a few bytes long, so this is faster than a general search.
+    let next = move |text: &str| {
+        let separator = separator?;
+        let mut windows = text.as_bytes().windows(separator.len());
+        windows.position(|window| window == separator)
+    };
     let mut rest = output;
     std::iter::from_fn(move || {
-        let next = |text: &str| finder.find(text.as_bytes()).filter(|_| separator.is_some());
         let Some(first_end) = next(rest) else {
             // The last line of a whole output has its newline.
             let is_cut = rest.contains(MARK) || !(rest.is_empty() || rest.ends_with('\n'));
@@ -94,9 +97,8 @@ pub fn rows_with<const N: usize>(
         }
         // The row is malformed. Continue after the first separator that ends a line, so that the
         // next row is not lost too.
-        let mut after_fields = finder
-            .find_iter(start.as_bytes())
-            .map(|at| &start[at + 1 + LETTERS..]);
+        let after_field = |text: &'a str| next(text).map(|end| &text[end + 1 + LETTERS..]);
+        let mut after_fields = std::iter::successors(after_field(start), |text| after_field(text));
         let resume = after_fields.find(|after| after.starts_with(['\n', '\r']));
         rest = resume.unwrap_or_default();
         Some(Err(if resume.is_some() {

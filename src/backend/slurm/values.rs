@@ -96,19 +96,25 @@ pub fn time_limit(field: &str) -> TimeLimit {
 
 /// `12`, `12_3`, `12_[4-9%2]`, `12_*` or `12+1`.
 pub fn id(field: &str) -> Option<JobId> {
+    id_and_throttle(field).map(|(id, _)| id)
+}
+
+/// An id, and the number after its `%`: the most tasks that may run at a time.
+pub fn id_and_throttle(field: &str) -> Option<(JobId, Option<u32>)> {
     let (number, rest) = field.split_at(field.find(['_', '+']).unwrap_or(field.len()));
-    let part = match rest.split_at_checked(1) {
-        None | Some(("_", "*")) => Part::Whole,
+    let (part, throttle) = match rest.split_at_checked(1) {
+        None | Some(("_", "*")) => (Part::Whole, None),
         Some(("_", tasks)) => {
             // A bracket that is not closed means that the range was cut short.
             let tasks = tasks
                 .strip_prefix('[')
                 .map_or(Some(tasks), |inner| inner.strip_suffix(']'))?;
-            Part::Tasks(TaskSet::parse_throttled(tasks)?.0)
+            let (tasks, throttle) = TaskSet::parse_throttled(tasks)?;
+            (Part::Tasks(tasks), throttle)
         }
-        Some((_, offset)) => Part::Component(digits(offset)?),
+        Some((_, offset)) => (Part::Component(digits(offset)?), None),
     };
-    Some(JobId::new(digits(number)?, part))
+    Some((JobId::new(digits(number)?, part), throttle))
 }
 
 /// A list of trackable resources, such as `cpu=2,mem=1G,gres/gpu=1`.
