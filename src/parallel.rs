@@ -1,7 +1,8 @@
 //! Helpers for threads.
 
 use std::{
-    sync::{Mutex, MutexGuard, PoisonError},
+    convert::Infallible,
+    sync::{Mutex, MutexGuard, PoisonError, mpsc},
     thread,
 };
 
@@ -32,17 +33,46 @@ pub fn map<I: Send, T: Send>(
     })
 }
 
-/// Runs `work` on consecutive chunks of a list, a few at a time, and yields the results in their
-/// order. A short list is one chunk, and needs no thread.
+/// How many rows make a good item for a `pipeline`.
+pub const CHUNK: usize = 250;
+
+/// Runs `work` on the items in a few threads, and meanwhile passes the results to `consume` in their
+/// order. It stops at the first error. A few items need no thread.
+pub fn pipeline<I, T: Send, E>(
+    items: impl ExactSizeIterator<Item = I> + Clone + Send,
+    work: impl Fn(I) -> T + Sync,
+    consume: impl FnMut(T) -> Result<(), E>,
+) -> Result<(), E> {
+    const THREADS: usize = 4;
+    if items.len() <= THREADS {
+        return items.map(work).try_for_each(consume);
+    }
+    thread::scope(|scope| {
+        // The threads take the items in turn, so their results are read in turn too.
+        let results: [_; THREADS] = std::array::from_fn(|first| {
+            let (sender, receiver) = mpsc::sync_channel(2);
+            let mut own = items.clone().skip(first).step_by(THREADS).map(&work);
+            scope.spawn(move || own.try_for_each(|result| sender.send(result).ok()));
+            receiver
+        });
+        let in_turn = results.iter().cycle();
+        in_turn
+            .map_while(|receiver| receiver.recv().ok())
+            .try_for_each(consume)
+    })
+}
+
+/// Runs `work` on consecutive chunks of a list in a `pipeline`, and returns the results.
 pub fn map_chunks<'a, I: Sync, T: Send>(
     items: &'a [I],
     work: impl Fn(&'a [I]) -> T + Sync,
-) -> impl Iterator<Item = T> {
-    const CHUNK: usize = 1_000;
-    const THREADS: usize = 4;
-    items
-        .chunks(CHUNK * THREADS)
-        .flat_map(move |batch| map(batch.chunks(CHUNK), &work))
+) -> Vec<T> {
+    let mut results = Vec::new();
+    let Ok(()) = pipeline(items.chunks(CHUNK), work, |result| {
+        results.push(result);
+        Ok::<(), Infallible>(())
+    });
+    results
 }
 
 /// Waits for a thread's result, and passes its panic on.
@@ -55,4 +85,23 @@ pub fn join<T>(thread: thread::ScopedJoinHandle<T>) -> T {
 /// Locks a mutex even if another thread panicked with it, since that panic ends the program anyway.
 pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn chunks_keep_their_order_whatever_their_number() {
+        for length in [0, 1, 4 * CHUNK, 4 * CHUNK + 1, 8 * CHUNK, 23 * CHUNK - 1] {
+            let items: Vec<usize> = (0..length).collect();
+            assert_eq!(map_chunks(&items, <[usize]>::to_vec).concat(), items);
+        }
+    }
+
+    #[test]
+    fn an_error_ends_a_pipeline_that_has_much_left_to_do() {
+        let fail_at_five = |item| if item == 5 { Err(item) } else { Ok(()) };
+        assert_eq!(pipeline(0..usize::MAX, |item| item, fail_at_five), Err(5));
+    }
 }

@@ -1,7 +1,7 @@
 //! Property tests of the parsers of user input: no text causes a panic, and a printed value parses
 //! back to the same value.
 
-use std::collections::BTreeSet;
+use std::{collections::BTreeSet, sync::OnceLock};
 
 use jiff::tz::TimeZone;
 use proptest::{collection::vec, prelude::*, sample::select, test_runner::RngSeed};
@@ -50,7 +50,10 @@ pub fn damaged(samples: Vec<String>) -> impl Strategy<Value = String> {
 fn clock() -> Clock {
     Clock {
         now: 1_800_000_000,
-        zone: || TimeZone::posix("EST5EDT,M3.2.0,M11.1.0").unwrap(),
+        zone: || {
+            static ZONE: OnceLock<TimeZone> = OnceLock::new();
+            ZONE.get_or_init(|| TimeZone::posix("EST5EDT,M3.2.0,M11.1.0").unwrap())
+        },
     }
 }
 

@@ -1,6 +1,6 @@
 //! Parsing and formatting of times, and windows of time.
 
-use std::sync::OnceLock;
+use std::sync::{LazyLock, OnceLock};
 
 use jiff::{Timestamp, civil, tz::TimeZone};
 
@@ -46,8 +46,9 @@ pub enum TimeRole {
 static CLIENT_ZONE: OnceLock<TimeZone> = OnceLock::new();
 
 /// The user's time zone: that of the machine from which they work.
-pub fn zone() -> TimeZone {
-    CLIENT_ZONE.get().cloned().unwrap_or_else(TimeZone::system)
+pub fn zone() -> &'static TimeZone {
+    static SYSTEM_ZONE: LazyLock<TimeZone> = LazyLock::new(TimeZone::system);
+    CLIENT_ZONE.get().unwrap_or_else(|| &SYSTEM_ZONE)
 }
 
 /// A time zone as it is sent to another machine, which may not know the name.
@@ -89,7 +90,7 @@ pub struct Clock {
     pub now: Time,
     /// A function, because finding the system's zone reads a whole directory tree. It is called
     /// only when a time is parsed or shown.
-    pub zone: fn() -> TimeZone,
+    pub zone: fn() -> &'static TimeZone,
 }
 
 impl Clock {

@@ -32,10 +32,9 @@ pub fn write<R: Sync>(
         }
         finish(csv)
     };
-    for text in parallel::map_chunks(rows, format) {
-        out.write_all(&text?)?;
-    }
-    Ok(())
+    parallel::pipeline(rows.chunks(parallel::CHUNK), format, |text| {
+        out.write_all(&text?)
+    })
 }
 
 fn writer() -> csv::Writer<Vec<u8>> {

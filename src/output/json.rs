@@ -40,14 +40,13 @@ pub fn write<R: Sync>(
         }
         Ok(text)
     };
-    for (index, text) in parallel::map_chunks(rows, format).enumerate() {
+    // The first record has a bracket before it, and not a comma.
+    let mut opening = b'[';
+    parallel::pipeline(rows.chunks(parallel::CHUNK), format, |text| {
         let mut text = text?;
-        if index == 0 {
-            // The first record has no comma before it.
-            text[0] = b'[';
-        }
-        out.write_all(&text)?;
-    }
+        text[0] = std::mem::replace(&mut opening, b',');
+        out.write_all(&text)
+    })?;
     out.write_all(if rows.is_empty() { b"[]\n" } else { b"\n]\n" })
 }
 

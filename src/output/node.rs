@@ -264,7 +264,7 @@ pub fn fold(rows: &[Row], layout: &Layout<Row>, viewer: &Viewer) -> Vec<Row> {
         };
         rows.iter().map(key).collect::<Vec<_>>()
     });
-    for (row, key) in rows.iter().zip(keys.flatten()) {
+    for (row, key) in rows.iter().zip(keys.into_iter().flatten()) {
         let place = *places
             .entry((row.node.cluster, key))
             .or_insert(folded.len());

@@ -108,29 +108,34 @@ pub fn write<R: Sync>(
     if rows.is_empty() || columns.is_empty() {
         return Ok(());
     }
-    let mut parts = Vec::new();
-    if layout.header {
-        parts.push(Cells::new(layout, screen, &[()], |(), column| {
-            Cell::new(&column.title()).styled(style::HEADING)
-        }));
-    }
-    parts.extend(parallel::map_chunks(rows, |rows| {
+    let parts = parallel::map_chunks(rows, |rows| {
         Cells::new(layout, screen, rows, |row, column| column.cell(row, viewer))
-    }));
+    });
+    let header = layout.header.then(|| {
+        Cells::new(layout, screen, &[()], |(), column| {
+            Cell::new(&column.title()).styled(style::HEADING)
+        })
+    });
     let widest: Vec<usize> = (0..columns.len())
         .map(|index| {
             parts
                 .iter()
+                .chain(&header)
                 .map(|part| part.widest[index])
                 .max()
                 .unwrap_or(0)
         })
         .collect();
     let widths = layout.fit(&widest, screen.width);
-    for part in &parts {
-        write_rows(out, columns, &widths, part, screen)?;
+    if let Some(header) = &header {
+        write_rows(out, columns, &widths, header, screen)?;
     }
-    Ok(())
+    let format = |part: &Cells| -> io::Result<Vec<u8>> {
+        let mut text = Vec::with_capacity(2 * part.text.len());
+        write_rows(&mut text, columns, &widths, part, screen)?;
+        Ok(text)
+    };
+    parallel::pipeline(parts.iter(), format, |text| out.write_all(&text?))
 }
 
 fn write_rows<R>(

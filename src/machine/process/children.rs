@@ -8,7 +8,7 @@ use std::{
     os::unix::process::CommandExt,
     process::{Child, Command, ExitStatus, Stdio},
     sync::{
-        Mutex, Once,
+        Mutex, Once, RwLock,
         atomic::{AtomicBool, Ordering::SeqCst},
     },
     thread,
@@ -23,6 +23,8 @@ use crate::parallel::lock;
 
 /// The process groups of the running calls.
 static GROUPS: Mutex<Vec<Pid>> = Mutex::new(Vec::new());
+/// Held for reading while a call starts, so that several can start at once and `end_all` misses none.
+static STARTING: RwLock<()> = RwLock::new(());
 /// The running links. They get SIGTERM, so that they can end their own children.
 static LINKS: Mutex<Vec<Pid>> = Mutex::new(Vec::new());
 static ON_INTERRUPT: Mutex<Option<fn()>> = Mutex::new(None);
@@ -45,12 +47,12 @@ impl Running {
         } else {
             Stdio::null()
         });
-        let mut groups = lock(&GROUPS);
+        let _starting = STARTING.read();
         let child = command
             .stdout(Stdio::piped())
             .stderr(Stdio::piped())
             .spawn()?;
-        groups.push(Pid::from_child(&child));
+        lock(&GROUPS).push(Pid::from_child(&child));
         Ok(Running(child))
     }
 }
@@ -154,6 +156,7 @@ pub fn replace(call: &Call) -> io::Error {
 
 /// Kills all running calls and blocks new ones. Call it only just before the program exits.
 pub fn end_all() {
+    let starting = STARTING.write();
     let groups = lock(&GROUPS);
     for group in groups.iter() {
         let _ = kill_process_group(*group, Signal::KILL);
@@ -163,7 +166,7 @@ pub fn end_all() {
         let _ = kill_process(*link, Signal::TERM);
     }
     // The locks are never released, so no other thread can start a child.
-    std::mem::forget((groups, links));
+    std::mem::forget((starting, groups, links));
 }
 
 /// Runs a program such as a pager on the terminal. While it runs, Ctrl-C stops only that program.

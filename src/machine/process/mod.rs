@@ -38,7 +38,9 @@ const TICK: Timespec = Timespec {
 const LONG_OUTPUT: usize = 16 << 10;
 const PIPE_BYTES: usize = 1 << 20;
 /// A call's `stream` gets its output in parts of at least this size.
-const PART_BYTES: usize = 32 << 10;
+const PART_BYTES: usize = 16 << 10;
+/// At least this much of the end of the output stays in the reply.
+const REPLY_BYTES: usize = 4 << 10;
 const POLL_INTERVAL: Duration = Duration::from_micros(150);
 const MAX_OUTPUT_BYTES: usize = 2 << 30;
 
@@ -84,7 +86,8 @@ pub fn run(call: &Call, timeout: Duration, waiting: impl Fn(Duration)) -> io::Re
                 output[0].drain(..end + 2);
             }
             last_output = Instant::now();
-            if is_enlarged && pipes[0].is_some() && output[0].len() > LONG_OUTPUT {
+            if is_enlarged && pipes[0].is_some() && (was_streamed || output[0].len() > LONG_OUTPUT)
+            {
                 thread::sleep(POLL_INTERVAL);
             }
         } else if let Some(status) = child.0.try_wait()?
@@ -139,10 +142,10 @@ fn enlarge(_: &File) -> bool {
 /// Sends the first lines of a long output, and returns their length. The end of the output is not
 /// sent, so that the reply does not look empty.
 fn pass_on(output: &[u8], stream: &SyncSender<String>) -> usize {
-    if output.len() < PART_BYTES + LONG_OUTPUT {
+    if output.len() < PART_BYTES + REPLY_BYTES {
         return 0;
     }
-    let Some(end) = memchr::memrchr(b'\n', &output[..output.len() - LONG_OUTPUT]) else {
+    let Some(end) = memchr::memrchr(b'\n', &output[..output.len() - REPLY_BYTES]) else {
         return 0;
     };
     let _ = stream.send(output[..=end].to_vec().into_string_lossy());

@@ -27,6 +27,7 @@ use crate::{
     output::Format,
 };
 
+static UTC: jiff::tz::TimeZone = jiff::tz::TimeZone::UTC;
 const NOW: Time = 1_800_000_000;
 
 fn job(id: &str, name: &str, state: State) -> Job {
@@ -83,7 +84,7 @@ impl Rig {
             user: "amy".into(),
             clock: Clock {
                 now: NOW,
-                zone: || jiff::tz::TimeZone::UTC,
+                zone: || &UTC,
             },
         };
         let app = App::new(output::job::VIEW.layout(Format::Table), viewer, 10);
