@@ -73,13 +73,14 @@ fn squeue_is_asked_only_for_the_fields_that_are_shown() {
     }
 }
 
-/// The long answer repeats the fake's one row under new numbers.
+/// The long answer repeats the fake's one row under new numbers. The first two fields hold the
+/// number, and each takes six bytes with its separator.
 fn slurm_with_many_jobs(count: usize, after: &str) -> Fake {
     let fake = Fake::idle_slurm();
-    fake.squeue(&[r"JobID=0 Name=$'a\nb\n\nc'"]).wrap(
-        "squeue",
-        &format!(r#"row=$(real "$@"); n=0; while [ $n -lt {count} ]; do n=$((n + 1)); printf '%s%s\n' $n "$row"; done; {after}"#),
-    );
+    let repeat = r#"row=$(real "$@"); rest=${row#??????}; first=${row%"$rest"}
+        for n in $(seq $count); do printf '%s\n' "$n$first$n$rest"; done"#;
+    fake.squeue(&[r"JobID=0 Name=$'a\nb\n\nc'"])
+        .wrap("squeue", &format!("count={count}; {repeat}; {after}"));
     fake
 }
 

@@ -10,6 +10,8 @@ use std::{
     sync::LazyLock,
 };
 
+use memchr::memchr_iter;
+
 use crate::machine::process::Call;
 
 pub const MARK: char = '\x1f';
@@ -66,11 +68,10 @@ pub fn rows_with<'a, const N: usize>(
         .find(MARK)
         .and_then(|at| output.get(at..=at + LETTERS))
         .and_then(|text| text.as_bytes().first_chunk::<{ 1 + LETTERS }>());
-    // Most fields are a few bytes long, so this is faster than a general search.
+    // Most fields are a few bytes long, so this is faster than a search for the whole separator.
     let next = move |text: &str| {
-        let separator = separator?;
-        let mut windows = text.as_bytes().windows(separator.len());
-        windows.position(|window| window == separator)
+        let (text, separator) = (text.as_bytes(), separator?);
+        memchr_iter(MARK as u8, text).find(|at| text[*at..].starts_with(separator))
     };
     let mut rest = output;
     std::iter::from_fn(move || {
