@@ -1,5 +1,7 @@
 //! sacctmgr: the accounts and QOSs that the user may use.
 
+use itertools::Itertools;
+
 use super::{Slurm, call::DATABASE, config};
 use crate::{error::Result, machine::process::Call};
 
@@ -19,18 +21,20 @@ pub fn sacctmgr(slurm: &Slurm, topic: &str, args: &[&str]) -> Result<String> {
         args: Vec::new(),
         daemon: DATABASE,
         ..slurm.call("sacctmgr")?
-    };
-    let call = call
-        .topic(topic)
-        .args(["--noheader", "--parsable2", "show"])
-        .args(args);
+    }
+    .topic(topic)
+    .args(["--noheader", "--parsable2", "show"])
+    .args(args);
     Ok(slurm.query(&call)?.stdout.clone())
 }
 
 /// The current user's associations. There are none if the database does not answer.
 pub fn own(slurm: &Slurm) -> Vec<Association> {
-    let found = slurm.machine.user().and_then(|user| of(slurm, user));
-    found.unwrap_or_default()
+    slurm
+        .machine
+        .user()
+        .and_then(|user| of(slurm, user))
+        .unwrap_or_default()
 }
 
 /// A user's associations on this cluster.
@@ -44,8 +48,8 @@ pub fn of(slurm: &Slurm, user: &str) -> Result<Vec<Association>> {
     let cluster = config::setting(slurm, "ClusterName");
     let mut all = Vec::new();
     for line in output.lines() {
-        if let [own_cluster, default, account, qos, default_qos, partition] =
-            line.split('|').collect::<Vec<_>>()[..]
+        if let Some([own_cluster, default, account, qos, default_qos, partition]) =
+            line.split('|').collect_array()
             && cluster.as_deref().is_none_or(|name| name == own_cluster)
         {
             let qos: Vec<String> = qos.split_terminator(',').map(String::from).collect();

@@ -1,7 +1,12 @@
 //! The cluster's Slurm version and configuration.
 
+use std::sync::Arc;
+
 use super::{Slurm, values};
-use crate::{machine::process::Call, model::units::digits};
+use crate::{
+    machine::process::{Call, Reply},
+    model::units::digits,
+};
 
 /// The version of the commands, such as `slurm 24.11.5`. This needs no daemon.
 pub fn version(slurm: &Slurm) -> Option<String> {
@@ -32,17 +37,16 @@ pub fn is_at_least(slurm: &Slurm, oldest: (u32, u32)) -> bool {
     release(slurm).is_some_and(|release| release >= oldest)
 }
 
+/// The reply to `show config`, for a call of scontrol or sacctmgr.
+pub fn show(slurm: &Slurm, call: Call) -> Option<Arc<Reply>> {
+    slurm
+        .run(&call.topic("config").args(["show", "config"]))
+        .ok()
+}
+
 /// One of the controller's settings, in lower case, if the controller answers.
 pub fn setting(slurm: &Slurm, name: &str) -> Option<String> {
-    let reply = slurm
-        .run(
-            &slurm
-                .call("scontrol")
-                .ok()?
-                .topic("config")
-                .args(["show", "config"]),
-        )
-        .ok()?;
+    let reply = show(slurm, slurm.call("scontrol").ok()?)?;
     values::setting(&reply.stdout, name).map(str::to_lowercase)
 }
 
@@ -53,6 +57,11 @@ pub fn has(slurm: &Slurm, name: &str, word: &str) -> Option<bool> {
             .split(',')
             .any(|own| own.trim() == word),
     )
+}
+
+/// Whether the site is known to enforce this rule of accounting, such as `limits`.
+pub fn enforces(slurm: &Slurm, rule: &str) -> bool {
+    has(slurm, "AccountingStorageEnforce", rule) == Some(true)
 }
 
 /// Whether accounting shows a job's GPUs. By default it does not, which matters only where there

@@ -5,6 +5,8 @@
 
 use std::collections::HashMap;
 
+use itertools::Itertools;
+
 use super::{Slurm, details, details::field, inventory::pick, paths, paths::Options, script};
 use crate::{
     backend::common::{comma_list, sorted_unique},
@@ -97,14 +99,14 @@ fn processes(options: &Options, cpus: u32) -> Option<u32> {
 /// The threads per core of each node on which a small job ran, by node name.
 fn threads_per_core(slurm: &Slurm, jobs: &[&mut Job]) -> HashMap<String, u32> {
     const MAX_NODES: usize = 1_000;
-    let mut names: Vec<&str> = jobs
+    let names: Vec<&str> = jobs
         .iter()
         .filter(|job| job.cpus <= Some(MAX_THREADS))
         .map(|job| job.nodes.as_str())
+        .sorted_unstable()
+        .dedup()
+        .take(MAX_NODES)
         .collect();
-    names.sort_unstable();
-    names.dedup();
-    names.truncate(MAX_NODES);
     let run = || {
         slurm.run(&slurm.call("scontrol")?.topic("nodes").args([
             "--oneliner",

@@ -2,8 +2,10 @@
 
 use std::{collections::HashMap, thread};
 
+use itertools::Itertools;
+
 use super::{
-    Slurm, config, gres, inventory::pick, paths, reason, sacct, script, show, squeue, values,
+    Slurm, config, gres, inventory::pick, paths, reason, sacct, script, show, squeue, steps, values,
 };
 use crate::{
     backend::common::{sorted_unique, without_environment},
@@ -140,14 +142,12 @@ pub fn past_row<'a>(job: &Job, rows: &'a HashMap<JobNumber, Vec<Row>>) -> Option
 /// after the end of the run before.
 fn first_submitted_at(job: &Job, rows: &HashMap<JobNumber, Vec<Row>>) -> Option<Time> {
     let time = |row, name| values::time(field(row, name));
-    let mut runs: Vec<(Time, Time)> = rows
+    let runs = rows
         .get(&job.handle)?
         .iter()
-        .filter_map(|row| time(row, "Submit").zip(time(row, "End")))
-        .collect();
-    runs.sort_unstable();
+        .filter_map(|row| time(row, "Submit").zip(time(row, "End")));
     let mut first = job.submitted_at?;
-    for (submitted, ended) in runs.into_iter().rev() {
+    for (submitted, ended) in runs.sorted().rev() {
         if submitted < first && first - ended < DAY {
             first = submitted;
         }
@@ -244,14 +244,13 @@ fn from_controller(job: &mut Job, row: &Row) {
         .native
         .retain(|(name, _)| field(row, name).is_empty());
     details.native.splice(..0, row.iter().cloned());
-    let model = requests(job)
+    job.details_mut().gpu_model = requests(job)
         .entries()
         .iter()
         .find(|gres| gres.name == "gpu")
-        .map(|gres| gres.model.into());
-    job.details_mut().gpu_model = model.unwrap_or_default();
-    let is_slice = gres::is_slice(&job.details().gpu_model);
-    job.details_mut().has_gpu_slices |= is_slice;
+        .map(|gres| gres.model.into())
+        .unwrap_or_default();
+    job.details_mut().has_gpu_slices |= gres::is_slice(&job.details().gpu_model);
     // An interactive job writes to its terminal.
     if field(row, "BatchFlag") != "0" {
         paths::assign(job, output, error, false);
@@ -269,26 +268,20 @@ pub fn past_rows(slurm: &Slurm, numbers: &[JobNumber]) -> Result<HashMap<JobNumb
         PAST_FIELDS[..8].contains(&name) || known.stdout.split_whitespace().any(|word| word == name)
     };
     let fields = PAST_FIELDS.map(|name| if is_known(name) { name } else { "Cluster" });
-    for call in sacct::for_numbers(
-        &sacct::call(slurm, "details", &fields)?.args(["--allocations", "--duplicates"]),
+    let call = sacct::call(slurm, "details", &fields)?.args(["--allocations", "--duplicates"]);
+    sacct::read_batches(
+        slurm,
+        &call,
         numbers,
-    ) {
-        let Some(reply) = sacct::fetch(slurm, &call)? else {
-            break;
-        };
-        slurm.read_rows(
-            "sacct",
-            &reply.stdout,
-            |values: [&str; PAST_FIELDS.len()]| {
-                let named = fields
-                    .into_iter()
-                    .zip(values)
-                    .filter(|(name, _)| *name != "Cluster");
-                rows.entry(digits(values[0])?).or_default().push(row(named));
-                Some(())
-            },
-        )?;
-    }
+        |values: [&str; PAST_FIELDS.len()]| {
+            let named = fields
+                .into_iter()
+                .zip(values)
+                .filter(|(name, _)| *name != "Cluster");
+            rows.entry(digits(values[0])?).or_default().push(row(named));
+            Some(())
+        },
+    )?;
     Ok(rows)
 }
 
@@ -363,15 +356,7 @@ fn running_steps(slurm: &Slurm, numbers: &[JobNumber]) -> Result<HashMap<JobNumb
 /// From 24.05 on a job's own node may manage its steps (stepmgr). squeue then lists none of those
 /// that srun started.
 fn add_steps_from_nodes(slurm: &Slurm, jobs: &mut [Job]) {
-    let is_numbered = |label: &str| label.starts_with(|c: char| c.is_ascii_digit());
-    let may_have_more = |job: &&mut Job| {
-        job.state.is_placed()
-            && !job
-                .details()
-                .steps
-                .iter()
-                .any(|step| is_numbered(&step.label))
-    };
+    let may_have_more = |job: &&mut Job| job.state.is_placed() && !steps::has_numbered(job);
     let mut jobs: Vec<&mut Job> = jobs.iter_mut().filter(may_have_more).collect();
     if jobs.is_empty() || !config::is_at_least(slurm, (24, 5)) {
         return;
@@ -386,7 +371,10 @@ fn add_steps_from_nodes(slurm: &Slurm, jobs: &mut [Job]) {
             &line,
             ["StepId", "State", "NodeList", "Tasks", "StartTime", "Name"],
         );
-        let Some((id, label)) = id.split_once('.').filter(|(_, label)| is_numbered(label)) else {
+        let Some((id, label)) = id
+            .split_once('.')
+            .filter(|(_, label)| steps::is_numbered(label))
+        else {
             continue;
         };
         let is_its_job =

@@ -208,10 +208,7 @@ fn seconds(value: &str) -> Option<u64> {
 /// Reads a list of generic resources that has GPUs and nothing else.
 fn gpus(list: &str) -> Option<Gpus> {
     match gres::entries(list)[..] {
-        [only] if only.name == "gpu" && only.count > 0 => Some(Gpus {
-            model: Some(only.model.to_string()).filter(|model| !model.is_empty()),
-            count: only.count,
-        }),
+        [only] if only.count > 0 => only.as_gpus(),
         _ => None,
     }
 }

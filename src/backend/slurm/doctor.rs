@@ -43,9 +43,7 @@ const PRIVATE: [(&str, &str); 5] = [
 
 pub fn checks(slurm: &Slurm) -> Result<Vec<Check>> {
     let config = |call: Call| {
-        let reply = slurm
-            .run(&call.topic("config").args(["show", "config"]))
-            .ok()?;
+        let reply = config::show(slurm, call)?;
         reply.succeeded().then(|| reply.stdout.clone())
     };
     let scontrol = slurm.call("scontrol")?;

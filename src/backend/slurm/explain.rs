@@ -2,9 +2,10 @@
 
 use std::collections::HashMap;
 
+use itertools::Itertools;
+
 use super::{Slurm, config, pending};
 use crate::{
-    backend::common::comma_list,
     error::Result,
     model::{Job, JobNumber, Reason, reason::Holder, units::digits},
     parallel::both,
@@ -44,8 +45,7 @@ pub fn load_reasons(slurm: &Slurm, jobs: &mut [Job]) -> Result<()> {
         || pending::refine_reasons(slurm, jobs),
     );
     refined?;
-    let priorities = priorities?;
-    let factors: HashMap<JobNumber, _> = priorities
+    let factors: HashMap<JobNumber, _> = priorities?
         .iter()
         .flat_map(|reply| reply.stdout.lines())
         .filter_map(factors)
@@ -67,10 +67,7 @@ pub fn load_reasons(slurm: &Slurm, jobs: &mut [Job]) -> Result<()> {
 
 /// The jobs' owners as a comma list.
 pub fn owners<'a>(jobs: impl Iterator<Item = &'a Job>) -> String {
-    comma_list(
-        jobs.map(|job| job.user.as_str())
-            .collect::<std::collections::BTreeSet<_>>(),
-    )
+    jobs.map(|job| job.user.as_str()).sorted().dedup().join(",")
 }
 
 fn factors(line: &str) -> Option<(JobNumber, Vec<(&'static str, i64)>)> {

@@ -44,8 +44,10 @@ pub fn list(slurm: &Slurm, query: &Query) -> Result<Partial<Job>> {
     };
     let is_origin = |number: JobNumber| number >> LOCAL_BITS == named.own.number;
     let revoked: Vec<Job> = all.items.extract_if(.., |job| is_revoked(job)).collect();
-    let followed = revoked.iter().map(|job| job.id.number);
-    let followed = followed.filter(|number| query.follows_moved_jobs && is_origin(*number));
+    let followed = revoked
+        .iter()
+        .map(|job| job.id.number)
+        .filter(|number| query.follows_moved_jobs && is_origin(*number));
     let is_missing = |number: &JobNumber| {
         number >> LOCAL_BITS > 0
             && all

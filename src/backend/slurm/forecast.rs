@@ -3,6 +3,8 @@
 //! That test names no numbers, and it ignores the limits that only keep an accepted job pending. So
 //! the request is also checked like a pending job.
 
+use itertools::Itertools;
+
 use super::{
     Slurm, associations,
     associations::Association,
@@ -58,9 +60,7 @@ pub fn forecast(slurm: &Slurm, submission: &Submission) -> Result<Forecast> {
         }
     }
     let is_limit_named = matches!(job.reason, Reason::Limit(_));
-    let mut checked = [job];
-    pending::refine_reasons(slurm, &mut checked)?;
-    let [job] = checked;
+    pending::refine_reasons(slurm, std::slice::from_mut(&mut job))?;
     let obstacle = obstacle(&job.reason);
     if reply.succeeded() {
         return Ok(obstacle
@@ -88,7 +88,7 @@ pub fn forecast(slurm: &Slurm, submission: &Submission) -> Result<Forecast> {
     let known =
         of_names(slurm, &reply, &job, &associations).or(obstacle.filter(|_| is_about_request));
     Ok(Forecast::Refused(known.unwrap_or_else(|| {
-        Obstacle::Native(reply.lines().collect::<Vec<_>>().join("; "))
+        Obstacle::Native(reply.lines().join("; "))
     })))
 }
 
@@ -200,13 +200,14 @@ fn of_names(
     associations: &[Association],
 ) -> Option<Obstacle> {
     let says = |phrase| stderr_line_with(reply, &[phrase]).is_some();
-    let choices = |flag: &str, mut names: Vec<&str>| {
-        names.sort_unstable();
-        names.dedup();
+    let choices = |flag: &str, names: Vec<&str>| {
         if names.is_empty() {
             "ask your cluster's support which you may use".into()
         } else {
-            format!("choose from {} with {flag}", names.join(", "))
+            format!(
+                "choose from {} with {flag}",
+                names.iter().sorted().dedup().join(", ")
+            )
         }
     };
     let own = || associations.iter().filter(|it| it.account == job.account);

@@ -1,6 +1,8 @@
 //! sbatch's options for `--gpus N`. Only the count changes: a model and other resources in the
 //! script are kept.
 
+use itertools::Itertools;
+
 use super::{gres, script};
 use crate::{
     error::{Error, Result},
@@ -22,21 +24,18 @@ pub fn options(given: &[String], resource: Option<&str>, count: u32) -> Result<V
     let in_all = option("-G", "--gpus");
     let per_node = option("--gpus-per-node", "--gpus-per-node");
     let per_task = option("--gpus-per-task", "--gpus-per-task");
-    let counts = || {
-        [in_all, per_node, per_task]
-            .into_iter()
-            .flatten()
-            .flat_map(|list| list.split(','))
-    };
-    let mut models: Vec<&str> = counts()
+    let models: Vec<&str> = [in_all, per_node, per_task]
+        .into_iter()
+        .flatten()
+        .flat_map(|list| list.split(','))
         .filter_map(|text| Some(text.rsplit_once(':')?.0))
+        .chain(
+            gpus.iter()
+                .map(|gres| gres.model)
+                .filter(|model| !model.is_empty()),
+        )
+        .dedup()
         .collect();
-    models.extend(
-        gpus.iter()
-            .map(|gres| gres.model)
-            .filter(|model| !model.is_empty()),
-    );
-    models.dedup();
     let model = match (own_model, &models[..]) {
         ("", []) => String::new(),
         ("", [model]) => format!("{model}:"),

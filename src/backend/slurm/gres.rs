@@ -1,6 +1,8 @@
 //! Generic resources (GRES), as jobs ask for them and as nodes have them.
 
-use crate::model::{Job, gpus::Stock, units::digits};
+use itertools::Itertools;
+
+use crate::model::{Job, gpus::Stock, request::Gpus, units::digits};
 
 /// One entry of a list, such as `gpu:a100:2(IDX:0,3)`.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -13,6 +15,16 @@ pub struct Gres<'a> {
     pub detail: &'a str,
     /// The entry as `--gres` takes it.
     pub text: &'a str,
+}
+
+impl Gres<'_> {
+    /// The model and the count, for an entry that is about GPUs.
+    pub fn as_gpus(&self) -> Option<Gpus> {
+        (self.name == "gpu").then(|| Gpus {
+            model: Some(self.model.to_string()).filter(|model| !model.is_empty()),
+            count: self.count,
+        })
+    }
 }
 
 /// Reads a node's list or a job's request. Releases write a request as `gpu:2`, `gres:gpu:2`,
@@ -175,12 +187,12 @@ pub fn stock(
         |gres: &Gres| gres.name == "shard" && gres.count > 0 && gres.detail.starts_with("IDX:");
     let counts_shards = !used.is_empty() && !used.iter().any(counts_gpus);
     let has_one_kind_of_shard = all.iter().filter(|gres| gres.name == "shard").count() == 1;
-    let mut models: Vec<&str> = Vec::new();
-    for gres in all.iter().filter(|it| it.name == "gpu" && it.count > 0) {
-        if !models.contains(&gres.model) {
-            models.push(gres.model);
-        }
-    }
+    let models: Vec<&str> = all
+        .iter()
+        .filter(|gres| gres.name == "gpu" && gres.count > 0)
+        .map(|gres| gres.model)
+        .unique()
+        .collect();
     let mut stock = Vec::new();
     for model in &models {
         // Shards that name no model are listed with the node's first.

@@ -6,7 +6,7 @@ use super::{
     reason, values,
 };
 use crate::model::{
-    Job, Reason,
+    Job,
     reason::{Limit, LimitScope, Measure, Resource, Setting},
     units::digits,
 };
@@ -21,7 +21,7 @@ pub fn value<'a>(line: &'a str, key: &str) -> Option<&'a str> {
 /// lines for the job's partitions.
 pub fn fill(limit: &mut Limit, job: &Job, partitions: &[&str], policies: &Records) {
     if !matches!(limit.setting, Setting::Qos | Setting::Account) {
-        of_partitions(limit, job, partitions.iter().copied());
+        of_partitions(limit, job, partitions);
         return;
     }
     let found = limits_by_place(limit, job, partitions, policies);
@@ -65,11 +65,8 @@ pub fn exceeded_by_request(job: &Job, partitions: &[&str], policies: &Records) -
     kinds.into_iter().find_map(|(measure, scope)| {
         let mut found = Vec::new();
         for setting in [Setting::Qos, Setting::Account] {
-            if let Reason::Limit(limit) =
-                reason::limited(job, String::new(), setting, measure.clone(), scope)
-            {
-                found.extend(limits_by_place(&limit, job, partitions, policies));
-            }
+            let limit = reason::limit_on(job, String::new(), setting, measure.clone(), scope);
+            found.extend(limits_by_place(&limit, job, partitions, policies));
         }
         // One QOS or association may override another, so the request must exceed all of them.
         found
@@ -198,15 +195,11 @@ fn places<'a>(
     places
 }
 
-fn of_partitions<'a>(
-    limit: &mut Limit,
-    job: &Job,
-    partitions: impl Iterator<Item = &'a str> + Clone,
-) {
+fn of_partitions(limit: &mut Limit, job: &Job, partitions: &[&str]) {
     // If one of the job's partitions has no such limit, the job is not limited.
     let figures = |key: &str, read: fn(&str) -> Option<u64>| {
         partitions
-            .clone()
+            .iter()
             .map(|line| read(value(line, key)?))
             .collect::<Option<Vec<u64>>>()
             .unwrap_or_default()

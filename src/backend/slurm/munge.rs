@@ -102,10 +102,9 @@ pub fn ping(slurm: &Slurm, timeout: Option<Duration>) -> Option<Result<()>> {
         timeout,
         ..Call::default()
     }
-    .topic("ping");
-    let call = call
-        .args(["--no-input", "--output=/dev/null"])
-        .args(socket.map(|socket| format!("--socket={socket}")));
+    .topic("ping")
+    .args(["--no-input", "--output=/dev/null"])
+    .args(socket.map(|socket| format!("--socket={socket}")));
     let reply = slurm.runner.run(&call).ok()?;
     Some(if reply.succeeded() {
         Ok(())

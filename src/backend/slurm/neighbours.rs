@@ -2,7 +2,9 @@
 
 use std::{path::Path, sync::Arc, time::Duration};
 
-use super::{Slurm, associations::sacctmgr, values};
+use itertools::Itertools;
+
+use super::{Slurm, associations::sacctmgr, config, values};
 use crate::{
     backend::{Backend, Neighbours},
     error::Result,
@@ -51,7 +53,7 @@ impl Slurm {
         let default = self.default_name();
         let mut members = Vec::new();
         for line in output.lines() {
-            if let [name, federation, number] = line.split('|').collect::<Vec<_>>()[..] {
+            if let Some([name, federation, number]) = line.split('|').collect_array() {
                 members.push(Member {
                     is_default: default.as_deref() == Some(name),
                     name: name.into(),
@@ -85,9 +87,7 @@ impl Slurm {
             timeout: Some(NAME_TIMEOUT),
             ..self.call("scontrol").ok()?
         };
-        let reply = self
-            .run(&call.topic("config").args(["show", "config"]))
-            .ok()?;
+        let reply = config::show(self, call)?;
         values::setting(&reply.stdout, name).map(str::to_lowercase)
     }
 

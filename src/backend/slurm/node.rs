@@ -3,6 +3,7 @@
 
 use std::sync::LazyLock;
 
+use itertools::Itertools;
 use memchr::memmem::Finder;
 
 use super::{
@@ -190,10 +191,7 @@ pub fn read_ignoring(line: &str, ignored: &[&str]) -> Option<Node> {
 /// The node's generic resources, each with its amount over all models.
 fn resources(list: &str) -> Vec<(Text, Text)> {
     let mut resources: Vec<(Text, Text)> = Vec::new();
-    for gres in gres::entries(list) {
-        if resources.iter().any(|(name, _)| name == gres.name) {
-            continue;
-        }
+    for gres in gres::entries(list).into_iter().unique_by(|gres| gres.name) {
         // An amount such as `200G` is not read as a count, and is kept as it is written.
         let last = gres.text.rsplit(':').next().unwrap_or_default();
         let has_unit = last

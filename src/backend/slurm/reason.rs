@@ -68,13 +68,14 @@ fn reason(job: &Job, native_reason: &str, dependency: &str, throttle: Option<u32
     let unsatisfiable = |setting, why: &str| Reason::Unsatisfiable(setting, why.into());
     let resource = |what: &str| Reason::Resources(Some(what.into()));
     let of_queue = |measure, scope| {
-        limited(
+        let owner = format!("queue {}", job.queue);
+        Reason::Limit(Box::new(limit_on(
             job,
-            format!("queue {}", job.queue),
+            owner,
             Setting::Queue,
             measure,
             scope,
-        )
+        )))
     };
     // Newer versions and some plugins add free text after the name.
     let name = native_reason
@@ -181,13 +182,14 @@ fn reason(job: &Job, native_reason: &str, dependency: &str, throttle: Option<u32
     }
 }
 
-pub fn limited(
+/// A limit with the job's request, and without the figures that the site has set.
+pub fn limit_on(
     job: &Job,
     owner: String,
     setting: Setting,
     measure: Measure,
     scope: LimitScope,
-) -> Reason {
+) -> Limit {
     let per_node = |total: u64| {
         if scope == LimitScope::Node {
             total / u64::from(job.node_count.unwrap_or(1).max(1))
@@ -203,10 +205,10 @@ pub fn limited(
         Measure::Nodes => job.node_count.map(u64::from),
         _ => None,
     };
-    Reason::Limit(Box::new(Limit {
+    Limit {
         asked,
         ..Limit::new(owner, setting, measure, scope)
-    }))
+    }
 }
 
 /// Parses the name of an account or QOS limit. There are about 200 names with irregular spelling,
@@ -272,22 +274,13 @@ fn policy(job: &Job, name: &str) -> Option<Reason> {
         (_, Measure::Gpus, _) if job.gpus == Some(0) => Measure::Other(Resource::Generic),
         (_, measure, _) => measure,
     };
-    Some(match family {
-        "qos" | "max" => limited(
-            job,
-            format!("QOS {}", job.qos),
-            Setting::Qos,
-            measure,
-            scope,
-        ),
-        _ => limited(
-            job,
-            format!("account {}", job.account),
-            Setting::Account,
-            measure,
-            scope,
-        ),
-    })
+    let (owner, setting) = match family {
+        "qos" | "max" => (format!("QOS {}", job.qos), Setting::Qos),
+        _ => (format!("account {}", job.account), Setting::Account),
+    };
+    Some(Reason::Limit(Box::new(limit_on(
+        job, owner, setting, measure, scope,
+    ))))
 }
 
 /// Reads `afterok:5(failed),afterany:7_*(unfulfilled)`. With `?` between them, any one will do.

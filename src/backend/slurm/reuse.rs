@@ -9,6 +9,8 @@
 
 use std::{collections::HashMap, mem::discriminant};
 
+use itertools::Itertools;
+
 use super::{Slurm, sacct};
 use crate::{
     backend::common::sorted_unique,
@@ -42,20 +44,18 @@ pub fn drop_older_submissions(slurm: &Slurm, others: &[Job], records: &mut Vec<J
     // array or a requeue in the same array. The earlier runs in accounting show which.
     let numbers = sorted_unique(doubtful.iter().map(|position| records[*position].id.number));
     let rows = sacct::all_rows(slurm, &numbers).unwrap_or_default();
-    let mut history: HashMap<JobNumber, Vec<&Job>> =
-        numbers.iter().map(|number| (*number, Vec::new())).collect();
-    for job in rows.iter().chain(others) {
-        if let Some(own) = history.get_mut(&job.id.number) {
-            own.push(job);
-        }
-    }
-    let submitted: HashMap<JobNumber, Option<Time>> = history
+    let history = rows
         .iter()
-        .map(|(number, rows)| (*number, reused_at(newest[number], rows)))
+        .chain(others)
+        .filter(|job| numbers.binary_search(&job.id.number).is_ok())
+        .into_group_map_by(|job| job.id.number);
+    let submitted: HashMap<JobNumber, Time> = history
+        .iter()
+        .filter_map(|(number, rows)| Some((*number, reused_at(newest[number], rows)?)))
         .collect();
     for position in doubtful {
-        is_older[position] =
-            had_ended_by(&records[position], submitted[&records[position].id.number]);
+        let job = &records[position];
+        is_older[position] = had_ended_by(job, submitted.get(&job.id.number).copied());
     }
     let mut is_older = is_older.into_iter();
     records.retain(|_| is_older.next() != Some(true));
@@ -72,12 +72,12 @@ fn reused_at(newest: &Job, rows: &[&Job]) -> Option<Time> {
             .ended_at
             .is_some_and(|end| Some(end + DAY) < later.submitted_at)
     };
-    let mut anchors: Vec<&Job> = rows
+    let anchors: Vec<&Job> = rows
         .iter()
         .copied()
         .filter(|job| job.handle == job.id.number)
+        .sorted_by_key(|job| job.submitted_at)
         .collect();
-    anchors.sort_by_key(|job| job.submitted_at);
     // Two anchors are one requeued job if they are the same task and at most a day apart.
     let is_new_job = |pair: &&[&Job]| {
         had_ended_by(pair[0], pair[1].submitted_at)

@@ -19,7 +19,7 @@ const TOO_WIDE: &str = "Too wide of a date range";
 const CLOCK_SKEW: i64 = 3_600;
 
 /// The start of 2000. sacct refuses times of too few digits.
-const EARLIEST: i64 = 946_684_800;
+pub const EARLIEST: i64 = 946_684_800;
 
 const FIELDS: [&str; 23] = [
     "JobIDRaw",
@@ -48,15 +48,21 @@ const FIELDS: [&str; 23] = [
 ];
 
 pub fn call(slurm: &Slurm, topic: &str, fields: &[&str]) -> Result<Call> {
-    let format = [
-        format!("--delimiter={}", *table::SEPARATOR),
-        format!("--format={}", fields.join(",")),
-    ];
     Ok(slurm
         .call("sacct")?
         .topic(topic)
         .args(["--noheader", "--parsable", "--noconvert"])
-        .args(format))
+        .arg(format!("--delimiter={}", *table::SEPARATOR))
+        .arg(format!("--format={}", fields.join(","))))
+}
+
+/// The option that selects the jobs of these users, or of all users if there are none.
+pub fn users_option(users: &[String]) -> String {
+    if users.is_empty() {
+        "--allusers".into()
+    } else {
+        format!("--user={}", users.join(","))
+    }
 }
 
 /// One call for each batch of numbers.
@@ -65,6 +71,22 @@ pub fn for_numbers(call: &Call, numbers: &[JobNumber]) -> Vec<Call> {
     batches(&numbers)
         .map(|batch| call.clone().arg(format!("--jobs={}", comma_list(batch))))
         .collect()
+}
+
+/// Runs the call for each batch of numbers, and passes its rows to `read`.
+pub fn read_batches<const N: usize>(
+    slurm: &Slurm,
+    call: &Call,
+    numbers: &[JobNumber],
+    mut read: impl FnMut([&str; N]) -> Option<()>,
+) -> Result<()> {
+    for call in for_numbers(call, numbers) {
+        let Some(reply) = fetch(slurm, &call)? else {
+            break;
+        };
+        slurm.read_rows("sacct", &reply.stdout, &mut read)?;
+    }
+    Ok(())
 }
 
 /// Runs sacct. Returns `None`, with a warning, if the site has no accounting.
@@ -116,12 +138,11 @@ pub fn jobs(
     let calls = if numbers.is_empty() {
         let now = slurm.machine.now();
         let since = window.since.max(EARLIEST);
-        let users = if query.users.is_empty() {
-            "--allusers".into()
-        } else {
-            format!("--user={}", query.users.join(","))
-        };
-        let call = call.args([users, ENDED.into(), format!("--starttime=uts{since}")]);
+        let call = call.args([
+            users_option(&query.users),
+            ENDED.into(),
+            format!("--starttime=uts{since}"),
+        ]);
         let ending = |until: i64| {
             call.clone()
                 .arg(format!("--endtime=uts{}", until.max(since)))
@@ -205,19 +226,12 @@ fn keep_newest_runs(jobs: &mut Vec<Job>) {
 /// Every row that accounting has for these numbers, those of earlier runs and of older jobs
 /// included.
 pub fn all_rows(slurm: &Slurm, numbers: &[JobNumber]) -> Result<Vec<Job>> {
+    let call = call(slurm, "jobs", &FIELDS)?.args(["--allocations", "--duplicates"]);
     let mut rows = Vec::new();
-    for call in for_numbers(
-        &call(slurm, "jobs", &FIELDS)?.args(["--allocations", "--duplicates"]),
-        numbers,
-    ) {
-        let Some(reply) = fetch(slurm, &call)? else {
-            break;
-        };
-        slurm.read_rows("sacct", &reply.stdout, |fields| {
-            rows.push(job(fields)?);
-            Some(())
-        })?;
-    }
+    read_batches(slurm, &call, numbers, |fields| {
+        rows.push(job(fields)?);
+        Some(())
+    })?;
     Ok(rows)
 }
 
@@ -252,9 +266,6 @@ pub fn job(fields: [&str; FIELDS.len()]) -> Option<Job> {
         qos,
         project,
         nodes,
-        rest @ ..,
-    ] = fields;
-    let [
         allocated,
         requested,
         memory,
@@ -267,7 +278,7 @@ pub fn job(fields: [&str; FIELDS.len()]) -> Option<Job> {
         cluster,
         work_dir,
         name,
-    ] = rest;
+    ] = fields;
     let (state, canceller) = state
         .split_once(" by ")
         .map_or((state, None), |(state, uid)| (state, Some(uid)));

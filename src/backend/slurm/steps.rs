@@ -4,6 +4,8 @@ mod jobstats;
 
 use std::collections::HashMap;
 
+use itertools::Itertools;
+
 use super::{Slurm, sacct, values, values::Tres};
 use crate::{
     backend::common::{comma_list, sorted_unique},
@@ -107,6 +109,19 @@ pub fn load_usage(slurm: &Slurm, jobs: &mut [Job]) -> Result<()> {
     result
 }
 
+/// Whether this is the label of a step that srun started, unlike `batch` and `extern`.
+pub fn is_numbered(label: &str) -> bool {
+    label.starts_with(|c: char| c.is_ascii_digit())
+}
+
+/// Whether srun started one of the job's steps. Its details must be loaded.
+pub fn has_numbered(job: &Job) -> bool {
+    job.details()
+        .steps
+        .iter()
+        .any(|step| is_numbered(&step.label))
+}
+
 /// The steps of this run of the job. Its earlier runs and other jobs may have had the same number.
 pub fn of_run<'a>(job: &Job, recorded: &'a Steps) -> impl Iterator<Item = &'a Step> {
     recorded
@@ -164,17 +179,11 @@ fn summaries(
 fn each_row(
     slurm: &Slurm,
     numbers: impl Iterator<Item = JobNumber>,
-    mut read: impl FnMut([&str; STEP_FIELDS.len() + USAGE_FIELDS.len()]) -> Option<()>,
+    read: impl FnMut([&str; STEP_FIELDS.len() + USAGE_FIELDS.len()]) -> Option<()>,
 ) -> Result<()> {
     let call = sacct::call(slurm, "steps", &[&STEP_FIELDS[..], &USAGE_FIELDS].concat())?
         .arg("--duplicates");
-    for call in sacct::for_numbers(&call, &sorted_unique(numbers)) {
-        let Some(reply) = sacct::fetch(slurm, &call)? else {
-            break;
-        };
-        slurm.read_rows("sacct", &reply.stdout, &mut read)?;
-    }
-    Ok(())
+    sacct::read_batches(slurm, &call, &sorted_unique(numbers), read)
 }
 
 pub fn recorded_step(fields: [&str; STEP_FIELDS.len() + USAGE_FIELDS.len()]) -> Step {
@@ -262,12 +271,11 @@ fn measured_step(
 
 fn live(slurm: &Slurm, running: &[&Job]) -> Result<Steps> {
     let mut steps = Steps::new();
+    if running.is_empty() {
+        return Ok(steps);
+    }
     // sstat answers only a job's owner and root, and only on the local cluster.
-    let user = running
-        .first()
-        .map(|_| slurm.machine.user())
-        .transpose()?
-        .unwrap_or_default();
+    let user = slurm.machine.user()?;
     let handles = sorted_unique(
         running
             .iter()
@@ -293,7 +301,7 @@ fn live(slurm: &Slurm, running: &[&Job]) -> Result<Steps> {
             format!("--jobs={}", comma_list(handles.iter().take(MAX_LIVE_JOBS))),
         ]);
     for line in slurm.run(&call)?.stdout.lines() {
-        let Ok([id, used @ ..]) = <[&str; 7]>::try_from(line.split('|').collect::<Vec<_>>()) else {
+        let Some([id, used @ ..]) = line.split('|').collect_array::<7>() else {
             continue;
         };
         let Some(named) = id.split_once('.').and_then(|(job, _)| values::id(job)) else {
@@ -360,10 +368,7 @@ pub fn total(steps: &[Step], gpus: Option<u32>) -> Usage {
 /// Example: steps of 2G and 3G overlap, and a step of 4G runs later. The peak is 5G.
 fn peak(steps: &[Step], figure: fn(&Usage) -> Option<u64>) -> Option<u64> {
     let mut changes = Vec::new();
-    for step in steps
-        .iter()
-        .filter(|step| step.label.starts_with(|c: char| c.is_ascii_digit()))
-    {
+    for step in steps.iter().filter(|step| is_numbered(&step.label)) {
         if let (Some(bytes), Some(start), Some(length @ 1..)) =
             (figure(&step.usage), step.started_at, step.elapsed_seconds)
         {

@@ -111,11 +111,10 @@ pub fn read_directives(slurm: &Slurm, submission: &Submission) -> Result<Effecti
     let patterns = [
         option("-o", "--output").or(Some("slurm-%j.out")),
         option("-e", "--error"),
-    ];
-    let patterns = patterns
-        .into_iter()
-        .flatten()
-        .filter(|pattern| !pattern.eq_ignore_ascii_case("none"));
+    ]
+    .into_iter()
+    .flatten()
+    .filter(|pattern| !pattern.eq_ignore_ascii_case("none"));
     let array = option("-a", "--array")
         .and_then(|tasks| TaskSet::parse_throttled(tasks.trim_matches(['[', ']'])));
     let queues = option("-p", "--partition").filter(|_| option("-M", "--clusters").is_none());
@@ -320,7 +319,6 @@ pub fn submit(
     };
     id.cluster_name = id
         .cluster_name
-        .clone()
         .filter(|cluster| is_sent && !is_here(cluster));
     Ok(Some(NewJob {
         id,

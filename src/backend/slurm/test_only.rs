@@ -48,7 +48,7 @@ fn needs(job: &Job, wanted: &Settings) -> Vec<String> {
                 .replace("::", ":"),
         );
     }
-    let options = [
+    as_options([
         ("gres", gres.join(",")),
         ("constraint", native(job, "Feature").into()),
         ("nodelist", job.details().required_nodes.clone()),
@@ -70,8 +70,12 @@ fn needs(job: &Job, wanted: &Settings) -> Vec<String> {
                 .map(|bytes| format!("{}M", megabytes(bytes)))
                 .unwrap_or_default(),
         ),
-    ];
-    options
+    ])
+}
+
+/// The options `--name=value` for the values that are not empty.
+fn as_options<const N: usize>(values: [(&str, String); N]) -> Vec<String> {
+    values
         .into_iter()
         .filter(|(_, value)| !value.is_empty())
         .map(|(name, value)| format!("--{name}={value}"))
@@ -80,26 +84,21 @@ fn needs(job: &Job, wanted: &Settings) -> Vec<String> {
 
 /// Whether Slurm finds nodes for a short job with these needs, if it says so clearly.
 fn finds_nodes(slurm: &Slurm, job: &Job, queue: &str, needs: &[String]) -> Option<bool> {
-    let place = [
-        ("partition", queue),
-        ("account", &job.account),
-        ("qos", &job.qos),
-        ("reservation", native(job, "Reservation")),
-    ];
-    let place = place
-        .into_iter()
-        .filter(|(_, value)| !value.is_empty())
-        .map(|(name, value)| format!("--{name}={value}"));
+    let place = as_options([
+        ("partition", queue.into()),
+        ("account", job.account.to_string()),
+        ("qos", job.qos.to_string()),
+        ("reservation", native(job, "Reservation").into()),
+    ]);
     let call = Call {
         unset: &["SBATCH_", "SLURM_CLUSTERS"],
         ..slurm.call("sbatch").ok()?
-    };
-    let call = call
-        .topic("trial")
-        .args(["--test-only", "--time=1"])
-        .args(place)
-        .args(needs)
-        .arg("--wrap=true");
+    }
+    .topic("trial")
+    .args(["--test-only", "--time=1"])
+    .args(place)
+    .args(needs)
+    .arg("--wrap=true");
     let reply = slurm.run(&call).ok()?;
     let refusals = [
         "node configuration is not available",
@@ -140,9 +139,8 @@ pub fn refuse_updates_without_nodes(
     targets: &[Target],
     results: &mut [NativeResult],
 ) {
-    let changes_nodes = wanted.changes_nodes();
     let is_hidden = |error: &Error| error.kind == ErrorKind::Hidden;
-    if !changes_nodes
+    if !wanted.changes_nodes()
         || !inventory::nodes_and_partitions(slurm)
             .0
             .as_ref()

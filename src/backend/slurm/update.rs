@@ -47,14 +47,15 @@ const FIELDS: [&str; 19] = [
     "Name",
 ];
 
-fn output(slurm: &Slurm, pattern: &str, job: &Job) -> String {
-    submit::output_pattern(
+/// The pattern for the job's new output file, if the update has one.
+fn output(slurm: &Slurm, wanted: &Settings, job: &Job) -> Option<String> {
+    Some(submit::output_pattern(
         slurm,
-        pattern,
+        wanted.output.as_ref()?,
         "/".as_ref(),
         job.id.tasks().is_some(),
         "out",
-    )
+    ))
 }
 
 pub fn warnings(wanted: &Settings, targets: &[Target]) -> Vec<Warning> {
@@ -144,10 +145,7 @@ pub fn denial(wanted: &Settings, target: &Target) -> String {
 /// the array and not to its tasks.
 pub fn words(slurm: &Slurm, wanted: &Settings, job: &Job) -> Result<Vec<String>> {
     let text = |number: u32| number.to_string();
-    let output = wanted
-        .output
-        .as_ref()
-        .map(|pattern| output(slurm, pattern, job));
+    let output = output(slurm, wanted, job);
     let has_error_file = ![native(job, "StdOut"), ""].contains(&native(job, "StdErr"));
     let begin = |time| {
         if time > slurm.machine.now() {
@@ -201,12 +199,7 @@ pub fn words(slurm: &Slurm, wanted: &Settings, job: &Job) -> Result<Vec<String>>
 }
 
 fn gpus_in(list: &str) -> Option<Gpus> {
-    let entries = gres::entries(list);
-    let entry = entries.iter().find(|entry| entry.name == "gpu")?;
-    Some(Gpus {
-        model: Some(entry.model.to_string()).filter(|model| !model.is_empty()),
-        count: entry.count,
-    })
+    gres::entries(list).iter().find_map(gres::Gres::as_gpus)
 }
 
 /// Changes the count wherever the job has asked for GPUs. Its model and its other resources stay.
@@ -226,10 +219,11 @@ fn gpu_words(wanted: &Gpus, job: &Job) -> Result<Vec<String>> {
         .clone()
         .or(Some(job.details().gpu_model.to_string()).filter(|model| !model.is_empty()));
     let changed = |list: &str, count: u32| {
-        let others = gres::entries(list)
-            .into_iter()
-            .filter(|entry| entry.name != "gpu");
-        let others: String = others.map(|entry| format!(",{}", entry.text)).collect();
+        let others: String = gres::entries(list)
+            .iter()
+            .filter(|entry| entry.name != "gpu")
+            .map(|entry| format!(",{}", entry.text))
+            .collect();
         format!(
             "gpu:{}{others}",
             Gpus {
@@ -366,10 +360,7 @@ fn of_row(
     };
     // Accounting keeps these names in lower case.
     let lower = |asked: &Option<String>| asked.as_ref().map(|name| name.to_lowercase());
-    let output = wanted
-        .output
-        .as_ref()
-        .map(|pattern| output(slurm, pattern, job));
+    let output = output(slurm, wanted, job);
     let setting_changes = [
         wanted
             .name

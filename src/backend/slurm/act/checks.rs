@@ -3,7 +3,7 @@
 use crate::{
     backend::{
         NativeResult, Target, Warning,
-        slurm::{Slurm, config, update},
+        slurm::{Slurm, config, steps, update},
     },
     model::{Action, Job, Part, State, signal::Signal, units},
     program,
@@ -100,21 +100,19 @@ pub(super) fn refusal(slurm: &Slurm, action: &Action, target: &Target) -> Option
             target.label()
         ));
     }
-    let is_started_step = |label: &str| label.starts_with(|c: char| c.is_ascii_digit());
-    let has_steps = |job: &Job| {
-        job.details()
-            .steps
-            .iter()
-            .any(|step| is_started_step(&step.label))
-    };
     let name = program::name();
     let id = target.id();
     match action {
         // scancel gives up on all its ids when it cannot read one.
-        _ if target.step().is_some_and(|label| !is_started_step(label)) => Some(format!(
-            "that step is part of the job itself; '{name} kill {id}' ends the job, \
-             and --signal with --batch signals its script"
-        )),
+        _ if target
+            .step()
+            .is_some_and(|label| !steps::is_numbered(label)) =>
+        {
+            Some(format!(
+                "that step is part of the job itself; '{name} kill {id}' ends the job, \
+                 and --signal with --batch signals its script"
+            ))
+        }
         Action::Signal { batch: true, .. } if target.step().is_some() => Some(format!(
             "a step has no script; leave out --batch, or name {id}"
         )),
@@ -122,7 +120,7 @@ pub(super) fn refusal(slurm: &Slurm, action: &Action, target: &Target) -> Option
             batch: false,
             signal,
         } if target.step().is_none() && *signal != Signal::KILL => {
-            (!target.jobs().iter().any(has_steps))
+            (!target.jobs().iter().any(steps::has_numbered))
                 .then(|| "it has no steps running; --batch signals its script".into())
         }
         _ => None,

@@ -99,11 +99,8 @@ impl ClusterState<'_> {
         ]
         .into_iter()
         .find_map(|(measure, flag)| {
-            let Reason::Limit(mut limit) =
-                reason::limited(job, owner.clone(), Setting::Queue, measure, LimitScope::Job)
-            else {
-                return None;
-            };
+            let mut limit =
+                reason::limit_on(job, owner.clone(), Setting::Queue, measure, LimitScope::Job);
             limits::fill(&mut limit, job, &[line], &self.policies);
             if limit.scope != LimitScope::Job
                 || !limit.is_below_request()
@@ -113,7 +110,7 @@ impl ClusterState<'_> {
             }
             match self.qos_has_flag(&[&job.qos, value(line, "QoS").unwrap_or_default()], flag) {
                 Some(true) => None,
-                Some(false) => Some(Eligibility::Never(Reason::Limit(limit))),
+                Some(false) => Some(Eligibility::Never(Reason::Limit(Box::new(limit)))),
                 None => Some(Eligibility::Unsure),
             }
         })

@@ -8,6 +8,8 @@
 mod eligibility;
 mod time_min;
 
+use itertools::Itertools;
+
 use self::eligibility::Eligibility;
 pub use self::time_min::allow_for_shorter_runs;
 use super::{
@@ -15,7 +17,7 @@ use super::{
     policy::records::Records, test_only,
 };
 use crate::{
-    error::{ErrorKind, Result, if_offered},
+    error::{ErrorKind, Result},
     model::{
         Job, Reason, State,
         cluster::Node,
@@ -45,21 +47,18 @@ pub fn refine_reasons(slurm: &Slurm, jobs: &mut [Job]) -> Result<()> {
         return Ok(());
     }
     let users = owners(jobs.iter().map(|job| &**job));
-    let (policies, inventory) = both(
+    let (policies, (nodes, partitions)) = both(
         || Records::read(slurm, &users),
         || inventory::nodes_and_partitions(slurm),
     );
-    let (nodes, partitions) = inventory;
     let are_partitions_hidden = partitions
         .as_ref()
         .is_err_and(|error| error.kind == ErrorKind::Hidden);
     // If these cannot be read, Slurm's own reason is kept.
     let cluster = ClusterState {
         slurm,
-        partitions: if_offered(partitions)
-            .unwrap_or_default()
-            .unwrap_or_default(),
-        nodes: if_offered(nodes).unwrap_or_default().unwrap_or_default(),
+        partitions: partitions.unwrap_or_default(),
+        nodes: nodes.unwrap_or_default(),
         policies: policies.unwrap_or_else(|_| Records::empty(slurm)),
     };
     for job in &mut jobs {
@@ -201,7 +200,9 @@ impl ClusterState<'_> {
         };
         let mut limit = match stated {
             Reason::Limit(limit) => limit.clone(),
-            Reason::Unsatisfiable(Setting::Account, _) if self.enforces("associations") => {
+            Reason::Unsatisfiable(Setting::Account, _)
+                if config::enforces(self.slurm, "associations") =>
+            {
                 return stated.clone();
             }
             _ => return job.reason.clone(),
@@ -232,22 +233,15 @@ impl ClusterState<'_> {
         }
     }
 
-    fn enforces(&self, rule: &str) -> bool {
-        config::has(self.slurm, "AccountingStorageEnforce", rule) == Some(true)
-    }
-
     fn limit_below_request(&self, job: &Job, partitions: &[&str]) -> Option<Limit> {
         limits::exceeded_by_request(job, partitions, &self.policies)
-            .filter(|_| !job.qos.contains(',') && self.enforces("limits"))
+            .filter(|_| !job.qos.contains(',') && config::enforces(self.slurm, "limits"))
     }
 }
 
 /// Whether the same limits apply to a job in each of these partitions.
 fn have_one_qos(partitions: &[&str]) -> bool {
-    !partitions.is_empty()
-        && partitions
-            .iter()
-            .all(|line| value(line, "QoS") == value(partitions[0], "QoS"))
+    !partitions.is_empty() && partitions.iter().map(|line| value(line, "QoS")).all_equal()
 }
 
 /// The generic resources other than whole GPUs that a job asks for, since it may well wait for

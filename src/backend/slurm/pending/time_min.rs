@@ -19,11 +19,10 @@ use crate::{
 pub fn allow_for_shorter_runs(slurm: &Slurm, jobs: &mut [&mut Job]) {
     let depends_on_time = |job: &Job| match obstacle(job) {
         Reason::Limit(limit) if limit.never_clears() => {
-            limit.measure == Measure::Time
-                || matches!(
-                    &limit.measure,
-                    Measure::Minutes(_) | Measure::RunningMinutes(_)
-                )
+            matches!(
+                limit.measure,
+                Measure::Time | Measure::Minutes(_) | Measure::RunningMinutes(_)
+            )
         }
         Reason::Unsatisfiable(Setting::Queue, _) => job.queue.contains(','),
         _ => false,

@@ -137,8 +137,9 @@ fn of_qos(records: &Records, qos: &str, account: &str, own: Option<&str>) -> Vec
             !account.is_empty(),
         ),
     ] {
-        let settings = || records.settings(qos).map(|it| it.limits.as_str());
-        let text = section.or_else(settings).unwrap_or_default();
+        let text = section
+            .or_else(|| Some(records.settings(qos)?.limits.as_str()))
+            .unwrap_or_default();
         for mut cap in read(text, &keys, Scope::Qos, qos) {
             // The controller has no section for those who have had no job in the QOS.
             if section.is_none() && is_known && !line.is_empty() {
@@ -248,14 +249,14 @@ struct Findings(Vec<Finding>);
 impl Findings {
     fn add(&mut self, rule: &Rule, condition: &str, exception: Option<&str>) {
         let known = self.0.iter().position(|it| it.rule == *rule);
-        let index = known.unwrap_or(self.0.len());
-        if known.is_none() {
+        let index = known.unwrap_or_else(|| {
             self.0.push(Finding {
                 rule: rule.clone(),
                 binds: Vec::new(),
                 exceptions: Vec::new(),
             });
-        }
+            self.0.len() - 1
+        });
         let (list, phrase) = match exception {
             Some(exception) => (&mut self.0[index].exceptions, exception),
             None => (&mut self.0[index].binds, condition),

@@ -48,7 +48,6 @@ impl Policy for Slurm {
         if !associations.is_empty() && records.is_empty() {
             return Err(not_shown("accounts and QOS"));
         }
-        let enforces = |rule| config::has(self, "AccountingStorageEnforce", rule) == Some(true);
         let mut rules = Vec::new();
         if partitions.is_none() {
             let note = "the queues and their limits, which can override those shown";
@@ -60,15 +59,20 @@ impl Policy for Slurm {
         if has_database && associations.is_empty() && may_be_hidden {
             let note = format!("the accounts, QOS, limits and fair share of {user}");
             rules.push(Rule::new(Scope::User, user, HIDDEN).note(note));
-        } else if associations.is_empty() && enforces("associations") {
+        } else if associations.is_empty() && config::enforces(self, "associations") {
             let note = format!("none: {user} has no account, and so cannot submit jobs");
             return Ok(vec![Rule::new(Scope::Site, "", ACCESS).note(note)].into());
         }
         let partitions = partitions.unwrap_or_else(|| vec![String::new()]);
         let routes = routes::all(self, user, &associations, &partitions, &records);
         rules.extend(routes::access(&associations, &routes));
-        rules.extend(caps::binding(&records, user, &routes, enforces("limits")));
-        if enforces("limits") {
+        rules.extend(caps::binding(
+            &records,
+            user,
+            &routes,
+            config::enforces(self, "limits"),
+        ));
+        if config::enforces(self, "limits") {
             rules.extend(hidden_accounts(&records, user, &associations));
         }
         rules.extend(of_site(self));

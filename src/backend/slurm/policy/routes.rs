@@ -1,5 +1,7 @@
 //! The combinations of account, QOS and partition with which a user can submit a job.
 
+use itertools::Itertools;
+
 use super::records::{Records, name_of};
 use crate::{
     backend::slurm::{Slurm, associations::Association, config, limits::value, values},
@@ -56,8 +58,9 @@ fn groups(slurm: &Slurm, user: &str) -> Option<String> {
         program: "id",
         daemon: "id",
         ..Call::default()
-    };
-    let call = call.topic("groups").args(["-Gn", "--", user]);
+    }
+    .topic("groups")
+    .args(["-Gn", "--", user]);
     slurm.runner.run(&call).ok()?.output()
 }
 
@@ -76,19 +79,19 @@ pub fn all<'a>(
     let groups: Option<Vec<&str>> = groups.as_ref().map(|it| it.split_whitespace().collect());
     let lists_cover_children = any_has_list("Accounts") && config::is_at_least(slurm, (23, 2));
     // Unless the site enforces the associations' lists, everyone may use every QOS.
-    let mut open_qos: Vec<&str> = Vec::new();
-    if !associations.is_empty()
+    let open_qos: Vec<&str> = if !associations.is_empty()
         && config::has(slurm, "AccountingStorageEnforce", "qos") == Some(false)
     {
-        open_qos.extend(
-            records
-                .all_settings()
-                .into_iter()
-                .flatten()
-                .map(|(name, _)| name.as_str()),
-        );
-        open_qos.sort_unstable();
-    }
+        records
+            .all_settings()
+            .into_iter()
+            .flatten()
+            .map(|(name, _)| name.as_str())
+            .sorted()
+            .collect()
+    } else {
+        Vec::new()
+    };
     let mut routes = Vec::new();
     for line in partitions {
         let is_outsider = groups
@@ -135,7 +138,7 @@ pub fn all<'a>(
             if names.is_empty() {
                 names.push(&own.default_qos);
             }
-            let mut names = [names, open_qos.clone()].concat();
+            names.extend(&open_qos);
             names.retain(|qos| admits(line, "Qos", &[qos]));
             for qos in names {
                 routes.push(Route {
@@ -153,13 +156,11 @@ pub fn all<'a>(
 
 /// The different names that are not empty, in the order in which they first appear.
 pub fn distinct<'a>(names: impl IntoIterator<Item = &'a str>) -> Vec<&'a str> {
-    let mut all = Vec::new();
-    for name in names {
-        if !name.is_empty() && !all.contains(&name) {
-            all.push(name);
-        }
-    }
-    all
+    names
+        .into_iter()
+        .filter(|name| !name.is_empty())
+        .unique()
+        .collect()
 }
 
 /// A row for each account, QOS and partition that the user may use.

@@ -1,5 +1,7 @@
 //! sshare: a user's fair share in each account, and what it adds to a job's priority.
 
+use itertools::Itertools;
+
 use crate::{
     backend::slurm::{Slurm, config},
     error::Result,
@@ -30,8 +32,9 @@ pub fn of(slurm: &Slurm, user: &str) -> Result<Vec<Rule>> {
     ]);
     let mut rules = Vec::new();
     for line in slurm.query(&call)?.stdout.lines() {
-        let fields: Vec<&str> = line.split('|').map(str::trim).collect();
-        let [account, owner, partition, shares, usage, factor] = fields[..] else {
+        let Some([account, owner, partition, shares, usage, factor]) =
+            line.split('|').map(str::trim).collect_array()
+        else {
             continue;
         };
         if owner != user {

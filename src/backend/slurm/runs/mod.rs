@@ -6,7 +6,7 @@ mod rows;
 use std::collections::HashMap;
 
 use self::counted::{Counted, LONGEST_GAP};
-use super::{Slurm, config};
+use super::{Slurm, config, sacct};
 use crate::{
     backend::{Accounting, Listed, common::sorted_unique},
     error::{ErrorKind, Result},
@@ -20,8 +20,6 @@ use crate::{
 /// `R` selects every run that overlaps the slice. The others add the jobs that ended in it without
 /// running, which a query without states can leave out.
 const STATES: &str = "--state=R,CD,F,CA,TO,OOM,NF,PR,BF,DL";
-/// The start of 2000. sacct refuses times of too few digits.
-const EARLIEST: Time = 946_684_800;
 /// The length of a slice is adapted so that it has about this many runs, because sacct and the
 /// database hold a whole answer in memory.
 const RUNS_IN_A_SLICE: Time = 20_000;
@@ -72,7 +70,7 @@ impl Fold<'_, '_> {
         let window = self.tally.window;
         let now = self.slurm.machine.now();
         // sacct leaves out runs that only touch a border, so each end has one second more.
-        let first = window.since.max(EARLIEST) - 1;
+        let first = window.since.max(sacct::EARLIEST) - 1;
         let last = window.until.map_or(now, |until| until.min(now)) + 1;
         let size = (last - first).max(0) as u64;
         let mut progress = self.slurm.runner.ui.progress("reading accounting", size);
@@ -107,12 +105,8 @@ impl Fold<'_, '_> {
     /// Returns how many these are, or `None` if the site has no accounting.
     fn add_slice(&mut self, since: Time, until: Time, is_newest: bool) -> Result<Option<Time>> {
         let slurm = self.slurm;
-        let users = match &self.tally.selection.users[..] {
-            [] => "--allusers".into(),
-            users => format!("--user={}", users.join(",")),
-        };
         let call = rows::call(slurm)?.args([
-            users,
+            sacct::users_option(&self.tally.selection.users),
             STATES.into(),
             format!("--starttime=uts{since}"),
             format!("--endtime=uts{until}"),

@@ -89,9 +89,6 @@ impl Reader<'_> {
             queue,
             qos,
             nodes,
-            rest @ ..,
-        ] = fields;
-        let [
             allocated,
             requested,
             memory,
@@ -99,9 +96,14 @@ impl Reader<'_> {
             submitted,
             started,
             ended,
-            rest @ ..,
-        ] = rest;
-        let [cluster, project, name, cpu, tasks, resident, used] = rest;
+            cluster,
+            project,
+            name,
+            cpu,
+            tasks,
+            resident,
+            used,
+        ] = fields;
         if handle.contains('.') {
             #[rustfmt::skip]
             let step = [handle, name, state, status, nodes, started, elapsed, cpu, "", tasks, "", resident, "", used, ""];
@@ -121,8 +123,7 @@ impl Reader<'_> {
 
     fn finish_run(&mut self) {
         if let Some(mut run) = self.run.take() {
-            let usage = steps::total(&self.steps, run.gpus);
-            run.details_mut().usage = usage;
+            run.details_mut().usage = steps::total(&self.steps, run.gpus);
             if run.native_state == "RS" {
                 run.details_mut().was_resized = true;
             } else if !run.ended && run.ended_at.is_some() {

@@ -4,6 +4,7 @@ use std::{collections::BTreeSet, io::Read};
 
 use base64::{Engine, engine::general_purpose::STANDARD};
 use flate2::read::GzDecoder;
+use itertools::Itertools;
 use serde_json::Value;
 
 use crate::model::{
@@ -24,13 +25,11 @@ pub fn read(comment: &str) -> Option<Vec<NodeUsage>> {
         .read_to_end(&mut json)
         .ok()?;
     let summary: Value = serde_json::from_slice(&json).ok()?;
-    let mut nodes: Vec<NodeUsage> = summary["nodes"]
+    let nodes = summary["nodes"]
         .as_object()?
         .iter()
-        .map(|(name, figures)| node(name, figures))
-        .collect();
-    nodes.sort_by(|a, b| a.node.cmp(&b.node));
-    Some(nodes)
+        .map(|(name, figures)| node(name, figures));
+    Some(nodes.sorted_by(|a, b| a.node.cmp(&b.node)).collect())
 }
 
 fn number(value: &Value) -> Option<f64> {
