@@ -86,16 +86,10 @@ pub fn search(sge: &Sge, search: Search) -> Result<Option<Partial<Record>>> {
                 opened = true;
                 break;
             }
-            Ok(Err(error)) | Err(error) if opened => sge
-                .runner
-                .ui
-                .warn_later(format!("cannot read {}: {error}", path.display())),
-            Ok(Err(error)) => {
-                return Err(
-                    Error::unavailable(format!("cannot read {}: {error}", path.display()))
-                        .hint("try again"),
-                );
+            Ok(Err(error)) | Err(error) if opened => {
+                sge.runner.ui.warn_later(unreadable(&path, error).message)
             }
+            Ok(Err(error)) => return Err(unreadable(&path, error)),
             Err(_) => return Ok(None),
         }
         opened = true;
@@ -105,6 +99,14 @@ pub fn search(sge: &Sge, search: Search) -> Result<Option<Partial<Record>>> {
         items: scan.records,
         failures,
     }))
+}
+
+pub fn unreadable(path: &Path, error: io::Error) -> Error {
+    Error::unavailable(format!("cannot read {}: {error}", path.display())).hint("try again")
+}
+
+pub fn is_gzipped(path: &Path) -> bool {
+    path.extension().is_some_and(|extension| extension == "gz")
 }
 
 /// Whether the file is in a compressed format that cannot be read, which is any but gzip.
@@ -180,7 +182,7 @@ impl Scan<'_> {
             .iter()
             .map(|needle| Finder::new(needle).into_owned())
             .collect();
-        if path.extension().is_some_and(|extension| extension == "gz") {
+        if is_gzipped(path) {
             return self.forwards(BufReader::new(flate2::read::MultiGzDecoder::new(file)));
         }
         let mut end = file.seek(SeekFrom::End(0))?;
@@ -228,8 +230,7 @@ impl Scan<'_> {
             Ok(())
         })();
         self.records[before..].reverse();
-        let found = self.records.split_off(before);
-        for record in found {
+        for record in self.records.split_off(before) {
             self.keep(record);
         }
         result

@@ -46,8 +46,8 @@ pub fn warnings(sge: &Sge, action: &Action, targets: &[Target]) -> Vec<Warning> 
             .iter()
             .filter_map(|number| Some((*number, details::throttle(records.get(number)?)?)))
             .collect::<Vec<_>>()
-    });
-    let throttles = throttles.unwrap_or_default();
+    })
+    .unwrap_or_default();
     if throttles.is_empty() {
         return Vec::new();
     }
@@ -78,7 +78,7 @@ pub fn warnings(sge: &Sge, action: &Action, targets: &[Target]) -> Vec<Warning> 
             "a gap among the waiting tasks of job {number} makes Grid Engine ignore its limit of \
              {most} at a time, and start all tasks after the gap at once"
         );
-        (!left.is_empty() && leaves_gap).then_some(Warning {
+        leaves_gap.then_some(Warning {
             text,
             destructive: false,
         })

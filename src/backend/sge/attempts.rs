@@ -3,6 +3,8 @@
 
 use std::collections::{HashMap, HashSet};
 
+use itertools::Itertools;
+
 use super::record::Record;
 use crate::model::{Job, JobNumber, Time};
 
@@ -97,29 +99,21 @@ pub fn group<'a>(records: &'a [Record], live: &'a [Job]) -> Vec<Attempts<'a>> {
             .filter(|record| record.task > 0 && !record.task_is_doubtful)
             .map(|record| record.number),
     );
-    let mut groups: HashMap<(JobNumber, u32), Attempts> = HashMap::new();
-    for record in own {
-        let task = if arrays.contains(&record.number) {
-            record.task
-        } else {
-            0
-        };
-        let submitted_at = chosen[&record.number]
-            .times
-            .iter()
-            .min()
-            .copied()
-            .filter(|_| task > 0);
-        let new = || Attempts {
+    let groups = own.into_iter().into_group_map_by(|record| {
+        let is_array = arrays.contains(&record.number);
+        (record.number, if is_array { record.task } else { 0 })
+    });
+    groups
+        .into_iter()
+        .map(|((number, task), records)| Attempts {
             task,
-            submitted_at,
-            records: Vec::new(),
-        };
-        groups
-            .entry((record.number, task))
-            .or_insert_with(new)
-            .records
-            .push(record);
-    }
-    groups.into_values().collect()
+            submitted_at: chosen[&number]
+                .times
+                .iter()
+                .min()
+                .copied()
+                .filter(|_| task > 0),
+            records,
+        })
+        .collect()
 }

@@ -5,7 +5,7 @@ use std::{
     sync::Arc,
 };
 
-use super::{Sge, xml::Element};
+use super::{Sge, defaults, xml::Element};
 use crate::{
     backend::common::{forward_warnings, outage},
     error::{Error, ErrorKind, Result},
@@ -169,10 +169,8 @@ impl Sge {
 
     /// The cluster's name, or else its cell's.
     pub(super) fn cluster(&self) -> String {
-        let named = self
-            .machine
-            .read_text(&self.common_dir().join("cluster_name"));
-        named
+        self.machine
+            .read_text(&self.common_dir().join("cluster_name"))
             .map(|name| name.trim().to_string())
             .filter(|name| !name.is_empty())
             .unwrap_or_else(|| self.cell())
@@ -187,16 +185,10 @@ impl Sge {
             .map(|home| Path::new(&home).join(".sge_qstat"));
         let mut call = self.call("qstat").topic(topic).arg("-xml");
         for path in [self.common_dir().join("sge_qstat")].into_iter().chain(own) {
-            let text = self.machine.read_text(&path).unwrap_or_default();
-            for word in text.lines().flat_map(|line| {
-                line.split('#')
-                    .next()
-                    .unwrap_or_default()
-                    .split_whitespace()
-            }) {
-                call = match word {
+            for word in defaults::words_in(self, &path) {
+                call = match word.as_str() {
                     // An option replaces its default, and a lone comma is an empty list.
-                    "-q" | "-l" | "-pe" | "-U" | "-g" => call.args([word, ","]),
+                    "-q" | "-l" | "-pe" | "-U" | "-g" => call.args([&word, ","]),
                     // `-ext` removes the times from the output, and `-pri` adds them again.
                     "-ext" => call.arg("-pri"),
                     "-qs" | "-j" => {

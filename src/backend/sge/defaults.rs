@@ -14,19 +14,21 @@ pub fn options(sge: &Sge) -> Vec<String> {
     );
     paths.push(sge.machine.current_dir().join(".sge_request"));
     paths.dedup();
-    let mut words = Vec::new();
-    for text in paths.iter().filter_map(|path| sge.machine.read_text(path)) {
-        for line in text.lines() {
-            words.extend(
-                line.split('#')
-                    .next()
-                    .unwrap_or_default()
-                    .split_whitespace()
-                    .map(String::from),
-            );
-        }
-    }
-    after_last_clear(words)
+    after_last_clear(paths.iter().flat_map(|path| words_in(sge, path)).collect())
+}
+
+/// The words in a file of default options, without its comments.
+pub fn words_in(sge: &Sge, path: &Path) -> Vec<String> {
+    let text = sge.machine.read_text(path).unwrap_or_default();
+    text.lines()
+        .flat_map(|line| {
+            line.split('#')
+                .next()
+                .unwrap_or_default()
+                .split_whitespace()
+        })
+        .map(String::from)
+        .collect()
 }
 
 /// `-clear` drops all options before it.
@@ -39,8 +41,7 @@ pub fn after_last_clear(mut words: Vec<String>) -> Vec<String> {
 
 /// The queues in the default options. Grid Engine has no other kind of default queue.
 pub fn queues(sge: &Sge) -> Vec<String> {
-    let words = options(sge);
-    words
+    options(sge)
         .windows(2)
         .filter(|pair| pair[0] == "-q")
         .flat_map(|pair| pair[1].split(','))

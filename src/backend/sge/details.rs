@@ -2,6 +2,8 @@
 
 use std::collections::HashMap;
 
+use itertools::Itertools;
+
 use super::{
     Sge, conditions,
     counting::Counting,
@@ -264,11 +266,14 @@ pub fn fill(job: &mut Job, record: &Element, counting: &Counting, now: Time) {
             .iter()
             .map(move |item| Dependency::on(id(item), condition))
     };
-    let mut command = record.get("JB_script_file").into_owned();
-    for argument in record.items("JB_job_args") {
-        command.push(' ');
-        command.push_str(&argument.get("ST_name"));
-    }
+    let arguments = record
+        .items("JB_job_args")
+        .iter()
+        .map(|argument| argument.get("ST_name"));
+    let command = [record.get("JB_script_file")]
+        .into_iter()
+        .chain(arguments)
+        .join(" ");
     let conditions = conditions::of_record(record).unwrap_or_default();
     if let Reason::Dependency(dependencies) = &mut job.reason {
         crate::backend::common::conditions::apply(&conditions, dependencies);

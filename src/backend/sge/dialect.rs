@@ -92,11 +92,7 @@ fn read(mut words: &[String]) -> Directives {
             "-l" | "-q" if is_soft => read
                 .notes
                 .push(format!("the wish '-soft {name} {value}' is left out")),
-            "-l" => {
-                for request in Requests::in_options(&format!("-l {value}")).0 {
-                    requests.set(request);
-                }
-            }
+            "-l" => requests.set_all(Requests::in_options(&format!("-l {value}")).0),
             "-j" => is_merged = Some(value.starts_with(['y', 'Y'])),
             _ if apply(option, &mut read).is_some() => {}
             "-o" => read.reject(option.join(" "), "output"),

@@ -3,6 +3,8 @@
 
 use std::thread;
 
+use itertools::Itertools;
+
 use super::{
     Sge, accounting,
     complex::{Complex, Consumed},
@@ -159,13 +161,13 @@ fn memory(sge: &Sge, counting: &Counting) -> Check {
             ),
             fix,
         ),
-        Ok(resources) => {
-            let resources: Vec<String> = resources.iter().map(described).collect();
-            Check::fine(
-                "memory",
-                format!("resources for a job's memory: {}", resources.join(", ")),
-            )
-        }
+        Ok(resources) => Check::fine(
+            "memory",
+            format!(
+                "resources for a job's memory: {}",
+                resources.iter().map(described).join(", ")
+            ),
+        ),
         Err(error) => Check::limited("memory", error.message, fix),
     }
 }
@@ -186,8 +188,8 @@ fn gpus(sge: &Sge, counting: &Counting) -> Check {
         .complexes
         .iter()
         .map(|complex| complex.name.clone())
+        .filter(|name| counting.may_hide_gpus(name))
         .collect();
-    gpu_names.retain(|name| counting.may_hide_gpus(name));
     gpu_names.extend(
         sge.names("-sql")
             .unwrap_or_default()
@@ -220,11 +222,11 @@ fn version(sge: &Sge) -> Option<String> {
             .arg("-help"),
         )
         .ok()?;
-    let lines: Vec<&str> = reply.lines().collect();
-    lines
-        .windows(2)
-        .find(|pair| pair[1].starts_with("usage:"))
-        .map(|pair| pair[0].into())
+    reply
+        .lines()
+        .tuple_windows()
+        .find(|(_, next)| next.starts_with("usage:"))
+        .map(|(line, _)| line.into())
 }
 
 fn accounting_check(sge: &Sge, reporting: &str) -> Check {

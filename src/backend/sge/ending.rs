@@ -94,9 +94,8 @@ pub fn job(attempts: &Attempts, context: Context) -> Option<Ended> {
     }
     if record.lacks_category
         && !requests
-            .0
-            .iter()
-            .any(|(name, _)| context.counting.is_memory(name))
+            .names()
+            .any(|name| context.counting.is_memory(name))
     {
         // The job may have requested memory in its script, so the site's default may not apply.
         job.memory_bytes = None;

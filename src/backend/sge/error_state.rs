@@ -34,10 +34,7 @@ pub fn split_by_error(sge: &Sge, jobs: &mut Vec<Job>) -> Result<()> {
                 {
                     // The time stamp and the task number in a path are removed, so that equal
                     // reasons have equal text.
-                    let native_reason = error
-                        .split_once("]: ")
-                        .map_or(&*error, |(_, native_reason)| native_reason);
-                    let in_path = native_reason.replace(&format!(".{task}\""), "\"");
+                    let in_path = without_stamp(&error).replace(&format!(".{task}\""), "\"");
                     by_reason.entry(in_path).or_default().push(task);
                 }
             }
@@ -64,14 +61,16 @@ pub fn error_of<'x>(task: &Element<'x>) -> Option<Cow<'x, str>> {
         .map(|message| message.get("QIM_message"))
 }
 
+/// The reason in a message. It follows a time stamp and a pair of process numbers in brackets.
+fn without_stamp(message: &str) -> &str {
+    message
+        .split_once("]: ")
+        .map_or(message, |(_, reason)| reason)
+}
+
 /// Converts the master's message about a job in the error state to a `Reason`.
 pub fn error_reason(message: &str) -> Reason {
-    // The reason follows a time stamp and a pair of process numbers in brackets.
-    let native_reason = message
-        .split_once("]: ")
-        .map_or(message, |(_, native_reason)| native_reason)
-        .trim_start_matches("error: ")
-        .trim();
+    let native_reason = without_stamp(message).trim_start_matches("error: ").trim();
     let after = |start: &str| {
         native_reason
             .split_once(start)

@@ -3,6 +3,8 @@
 //! Grid Engine gives no start time. It says whether the job fits now, and whether it would fit an
 //! empty cluster.
 
+use itertools::Itertools;
+
 use super::{Sge, explain, policy, submit};
 use crate::{
     error::Result,
@@ -69,11 +71,11 @@ pub fn forecast(sge: &Sge, submission: &Submission) -> Result<Forecast> {
 
 /// Grid Engine's refusals have their numbers already. One of a project lacks the choices.
 fn refusal(sge: &Sge, submission: &Submission, reply: &Reply) -> Obstacle {
-    let lines: Vec<&str> = reply
+    let words = reply
         .lines()
         .filter(|line| *line != "Exiting." && !line.starts_with("verification:"))
-        .collect();
-    let words = lines.join("; ").replace("Unable to run job: ", "");
+        .join("; ")
+        .replace("Unable to run job: ", "");
     if submission.options.project.is_none() || !words.contains("project") {
         return Obstacle::Native(words);
     }

@@ -208,12 +208,10 @@ impl<'a> FreeCalculator<'a> {
                 let Some(limit) = quota::amount(resource, limit, host.cores) else {
                     continue;
                 };
-                let pool = quota.pool(name);
-                let left = limit - used.of(&quota, resource);
                 supplies.push(Supply {
                     resource,
-                    pool,
-                    left,
+                    pool: quota.pool(name),
+                    left: limit - used.of(&quota, resource),
                     rule: Some(&quota.rule.name),
                 });
             }

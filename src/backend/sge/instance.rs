@@ -1,5 +1,7 @@
 //! Queue instances: one queue on one host, as `qstat -f` and `qhost -q` list them.
 
+use itertools::Itertools;
+
 use super::{free::Free, values, xml::Element};
 use crate::model::{TimeLimit, cluster::NodeState};
 
@@ -111,13 +113,7 @@ impl Instance {
     /// Reads a `queue` element. The reserved slots are ignored, because qhost may print those of
     /// another queue.
     pub fn from_qhost(element: &Element, host: &str) -> Option<Instance> {
-        let value = |name| {
-            element
-                .children
-                .iter()
-                .find(|value| value.attribute("name") == name)
-                .map(Element::text)
-        };
+        let value = |name| element.named(name).map(Element::text);
         Some(Instance {
             queue: element.attribute("name").into(),
             host: host.into(),
@@ -160,9 +156,11 @@ impl Instance {
 
 /// The distinct states of some instances, as a comma list.
 pub fn letters<'a>(instances: impl IntoIterator<Item = &'a Instance>) -> String {
-    let states = instances
+    instances
         .into_iter()
         .map(|instance| &*instance.letters)
-        .filter(|letters| !letters.is_empty());
-    Vec::from_iter(states.collect::<std::collections::BTreeSet<_>>()).join(",")
+        .filter(|letters| !letters.is_empty())
+        .sorted()
+        .dedup()
+        .join(",")
 }

@@ -2,6 +2,8 @@
 
 use std::collections::{BTreeMap, HashMap};
 
+use itertools::Itertools;
+
 use super::{
     Sge,
     counting::{Counting, is_gpu_name, model_counted_by},
@@ -73,21 +75,13 @@ fn instances(sge: &Sge) -> Result<Vec<Instance>> {
         .complexes
         .iter()
         .filter(|it| it.is_consumable() || is_gpu_name(&it.name));
-    let names: Vec<&str> = ["h_rt", "s_rt"]
+    let names = ["h_rt", "s_rt"]
         .into_iter()
         .chain(wanted.map(|complex| &*complex.name))
-        .collect();
+        .join(",");
     // qstat has no option to leave jobs out, so the call selects a user who has none.
     let options = [
-        "-f",
-        "-F",
-        &names.join(","),
-        "-explain",
-        "cE",
-        "-s",
-        "r",
-        "-u",
-        "nobody",
+        "-f", "-F", &names, "-explain", "cE", "-s", "r", "-u", "nobody",
     ];
     fetch(
         sge,
@@ -146,16 +140,16 @@ fn add_totals(sge: &Sge, counting: &Counting, hosts: &mut [ExecHost]) -> Result<
         .filter(|host| host.own_offers().any(is_counted))
         .map(|host| host.name.clone())
         .collect();
-    let mut with_own_gpus = Vec::new();
-    for instance in hosts.iter().flat_map(|host| &host.instances) {
-        if instance
-            .offers
-            .iter()
-            .any(|offer| offer.layer == 'q' && is_gpus(offer))
-        {
-            with_own_gpus.push(format!("{}@{}", instance.queue, instance.host));
-        }
-    }
+    let with_own_gpus: Vec<String> = hosts
+        .iter()
+        .flat_map(|host| &host.instances)
+        .filter(|it| {
+            it.offers
+                .iter()
+                .any(|offer| offer.layer == 'q' && is_gpus(offer))
+        })
+        .map(|instance| format!("{}@{}", instance.queue, instance.host))
+        .collect();
     let (of_hosts, of_queues) = both(
         || sge.host_settings(&names),
         || sge.instance_settings(&with_own_gpus),

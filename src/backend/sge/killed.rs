@@ -96,9 +96,8 @@ impl Kill<'_> {
         let is_only_reserved = |name: &str| ["mem_free", "virtual_free"].contains(&name);
         let may_be_enforced = self
             .requests
-            .0
-            .iter()
-            .any(|(name, _)| self.counting.is_memory(name) && !is_only_reserved(name));
+            .names()
+            .any(|name| self.counting.is_memory(name) && !is_only_reserved(name));
         let resident = share(
             self.usage.peak_memory_bytes,
             job.memory_bytes.map(|bytes| bytes as f64),

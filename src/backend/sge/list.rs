@@ -1,7 +1,9 @@
 //! Merges the master's jobs with those in accounting. A job that has just ended may be in neither
 //! for some seconds.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeSet, HashMap, HashSet};
+
+use itertools::Itertools;
 
 use super::{
     Sge, accounting, accounting::Search, attempts, details, ending, ending::Context, error_state,
@@ -161,19 +163,15 @@ fn are_known_to_have_ended(sge: &Sge, query: &Query) -> bool {
         return false;
     };
     // The newest record comes first. A parallel task's record can come long before that of its job.
-    let mut has_ended = HashMap::new();
-    for record in records
+    let ended: HashSet<JobNumber> = records
         .items
         .iter()
         .filter(|record| !record.is_parallel_task)
-    {
-        has_ended
-            .entry(record.number)
-            .or_insert(record.task == 0 && is_final(record));
-    }
-    numbers
-        .iter()
-        .all(|number| has_ended.get(number) == Some(&true))
+        .unique_by(|record| record.number)
+        .filter(|record| record.task == 0 && is_final(record))
+        .map(|record| record.number)
+        .collect();
+    numbers.iter().all(|number| ended.contains(number))
 }
 
 /// After the codes 24, 25 and 30 the job went back into the queue.

@@ -6,6 +6,8 @@ use std::{
     path::{Path, PathBuf},
 };
 
+use itertools::Itertools;
+
 use super::{
     Sge,
     paths::{directives, option, path},
@@ -59,13 +61,11 @@ pub fn assign(sge: &Sge, jobs: &mut [Job]) {
     {
         let home = sge.machine.home_of(&job.user).unwrap_or_default();
         let all_hints: &Vec<Hints> = all_hints.entry(job.id.number).or_insert_with(|| {
-            let mut directories = vec![
+            let directories = [
                 PathBuf::from(&*job.work_dir),
                 sge.machine.current_dir(),
                 PathBuf::from(&home),
             ];
-            directories.retain(|directory| directory.is_absolute());
-            directories.dedup();
             let hints = |at: &PathBuf| {
                 hints(
                     sge,
@@ -74,7 +74,12 @@ pub fn assign(sge: &Sge, jobs: &mut [Job]) {
                     &home,
                 )
             };
-            directories.iter().map(hints).collect()
+            directories
+                .iter()
+                .filter(|directory| directory.is_absolute())
+                .dedup()
+                .map(hints)
+                .collect()
         });
         let stdout = candidates(sge, job, all_hints, &home, 'o');
         let stderr = candidates(sge, job, all_hints, &home, 'e');

@@ -2,6 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
+use itertools::Itertools;
+
 use super::{Sge, details, xml::Element};
 use crate::model::{
     Job,
@@ -96,11 +98,11 @@ pub fn path(
         .collect::<PathBuf>()
         .to_string_lossy()
         .into_owned();
-    let marked: Vec<String> = template
+    let marked = template
         .split("$$")
         .map(|part| part.replace("$JOB_ID", &LogPath::ID.to_string()))
-        .collect();
-    let marked = expand(&marked.join("$$"), job, home, |_| None);
+        .join("$$");
+    let marked = expand(&marked, job, home, |_| None);
     let has_id = if text.contains(LogPaths::ANY) {
         LogPath::sets_id_apart(&marked)
     } else {

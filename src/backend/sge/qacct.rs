@@ -2,6 +2,8 @@
 
 use std::collections::HashMap;
 
+use itertools::Itertools;
+
 use super::{
     Sge,
     record::{Record, number, text},
@@ -33,13 +35,7 @@ pub fn records(
         sge.call("qacct")
             .args(user.into_iter().flat_map(|user| ["-o", user]))
     };
-    let call = of_user(
-        query
-            .users
-            .first()
-            .filter(|_| query.users.len() == 1)
-            .map(String::as_str),
-    );
+    let call = of_user(query.users.iter().map(String::as_str).exactly_one().ok());
     let mut records = Vec::new();
     let mut missing = numbers.to_vec();
     if numbers.is_empty() {

@@ -12,12 +12,9 @@ pub struct Table(HashMap<String, String>);
 impl Table {
     /// The settings in the output for one object.
     pub fn parse(output: &str) -> Table {
-        let pairs = output
-            .lines()
-            .filter_map(|line| line.split_once(char::is_whitespace));
         Table(
-            pairs
-                .map(|(key, value)| (key.into(), value.trim().into()))
+            pairs(output)
+                .map(|(key, value)| (key.into(), value.into()))
                 .collect(),
         )
     }
@@ -46,18 +43,23 @@ impl Table {
     }
 }
 
+/// The key and the value in each line.
+fn pairs(output: &str) -> impl Iterator<Item = (&str, &str)> {
+    output
+        .lines()
+        .filter_map(|line| line.split_once(char::is_whitespace))
+        .map(|(key, value)| (key, value.trim()))
+}
+
 /// The tables in qconf's output, each of which starts with the key `first`.
 fn tables(output: &str, first: &str) -> Vec<Table> {
     let mut tables: Vec<Table> = Vec::new();
-    for (key, value) in output
-        .lines()
-        .filter_map(|line| line.split_once(char::is_whitespace))
-    {
+    for (key, value) in pairs(output) {
         if key == first {
             tables.push(Table::default());
         }
         if let Some(table) = tables.last_mut() {
-            table.0.insert(key.into(), value.trim().into());
+            table.0.insert(key.into(), value.into());
         }
     }
     tables
@@ -166,9 +168,7 @@ pub fn parameter<'a>(list: &'a str, name: &str) -> Option<&'a str> {
 
 /// The value of a setting in one of qconf's tables.
 pub fn setting<'a>(table: &'a str, name: &str) -> Option<&'a str> {
-    table
-        .lines()
-        .filter_map(|line| line.split_once(char::is_whitespace))
+    pairs(table)
         .find(|(key, _)| *key == name)
-        .map(|(_, v)| v.trim())
+        .map(|(_, value)| value)
 }

@@ -2,6 +2,8 @@
 
 use std::collections::HashMap;
 
+use itertools::Itertools;
+
 use super::{
     counting::{Counting, MODEL_RESOURCES, model_counted_by},
     instance,
@@ -197,9 +199,8 @@ impl ExecHost {
     /// What is free in one queue. Unless the host limits its slots, the scheduler fills each queue
     /// independently.
     fn free_in(&self, instance: &Instance) -> Free {
-        let cpus = Some(instance.free.share.slots());
         Free {
-            cpus,
+            cpus: Some(instance.free.share.slots()),
             memory_bytes: instance.free.memory_bytes,
             gpus: self.gpus_free_in(instance),
         }
@@ -315,9 +316,10 @@ impl ExecHost {
                 let worth_saying = closed
                     .iter()
                     .filter(|(instance, _)| is_all || instance.slots > 0);
-                let each = worth_saying
-                    .map(|(instance, (_, reason))| format!("{}: {reason}", instance.queue));
-                each.collect::<Vec<_>>().join("; ").into()
+                worth_saying
+                    .map(|(instance, (_, reason))| format!("{}: {reason}", instance.queue))
+                    .join("; ")
+                    .into()
             }
         };
         if node.reason.is_empty() && (free < unused || untaken == 0) {

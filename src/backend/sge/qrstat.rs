@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 
+use itertools::Itertools;
 use quick_xml::escape::escape;
 
 use super::{Sge, values, values::Requests, xml::Element};
@@ -131,11 +132,7 @@ fn escaped(output: &str) -> String {
         });
         free_text.map_or(Cow::Borrowed(line), Cow::Owned)
     };
-    output
-        .lines()
-        .map(escape_line)
-        .collect::<Vec<_>>()
-        .join("\n")
+    output.lines().map(escape_line).join("\n")
 }
 
 fn reservation(element: &Element) -> Option<Reservation> {

@@ -2,6 +2,8 @@
 
 use std::{collections::HashMap, thread};
 
+use itertools::Itertools;
+
 use super::{Sge, counting::Counting, values, values::Requests, xml::Element};
 use crate::{
     backend::{
@@ -103,19 +105,16 @@ pub fn read(root: &Element, counting: &Counting, now: Time) -> (Vec<Job>, usize)
                     .entry(job.id.clone())
                     .or_insert((jobs.len(), row, Vec::new()));
             nodes.push(job.nodes.to_string());
-            if let Some(first) = jobs
-                .get_mut(*index)
-                .filter(|first| !first.may_use(&job.queue))
-            {
+            let Some(first) = jobs.get_mut(*index) else {
+                jobs.push(job);
+                continue;
+            };
+            if !first.may_use(&job.queue) {
                 first.queue = format!("{},{}", first.queue, job.queue).into();
             }
-            match jobs.get_mut(*index) {
-                None => jobs.push(job),
-                // `granted_pe` has the total slots. Without it, the slots of the rows are added.
-                Some(first) if row.child("granted_pe").is_none() => {
-                    first.cpus = first.cpus.zip(job.cpus).map(|(a, b)| a.saturating_add(b));
-                }
-                Some(_) => {}
+            // `granted_pe` has the total slots. Without it, the slots of the rows are added.
+            if row.child("granted_pe").is_none() {
+                first.cpus = first.cpus.zip(job.cpus).map(|(a, b)| a.saturating_add(b));
             }
         }
     }
@@ -140,9 +139,7 @@ fn assign_requests(job: &mut Job, row: &Element, counting: &Counting) {
     // Default memory requests are skipped here. `Counting` has them too, and ranks them below the
     // job's own requests.
     let is_in_table = |name: &str| counting.is_memory(name) && counting.get(name).is_some();
-    for (name, value) in listed("def_hard_request").filter(|(name, _)| !is_in_table(name)) {
-        requests.set((name, value));
-    }
+    requests.set_all(listed("def_hard_request").filter(|(name, _)| !is_in_table(name)));
     counting.assign(&requests, job);
     if row
         .child("requested_pe")
@@ -225,12 +222,17 @@ fn job(row: &Element, instance: &str, now: Time) -> Option<Job> {
 
 /// The queues in requests such as `all.q@node01`, as a comma list.
 fn requested_queues(requests: impl Iterator<Item = impl AsRef<str>>) -> String {
-    let mut queues: Vec<String> = requests
-        .map(|name| name.as_ref().split('@').next().unwrap_or_default().into())
-        .collect();
-    queues.dedup();
-    queues.retain(|name| !name.is_empty() && name != "*");
-    queues.join(",")
+    requests
+        .map(|name| {
+            name.as_ref()
+                .split('@')
+                .next()
+                .unwrap_or_default()
+                .to_string()
+        })
+        .dedup()
+        .filter(|name| !name.is_empty() && name != "*")
+        .join(",")
 }
 
 /// Finds out who holds each job. The letter `h` means a hold, a dependency or both, so each kind of
@@ -240,13 +242,13 @@ fn load_hold_kinds(sge: &Sge, query: &Query, jobs: &mut Vec<Job>) -> Result<()> 
         job.native_state.contains('h')
             && (query.fields.contains(Fields::RECORD) || job.hold.is_none())
     };
-    let mut owners: Vec<String> = jobs
+    let owners: Vec<String> = jobs
         .iter()
         .filter(|job| uncertain(job))
         .map(|job| job.user.to_string())
+        .sorted_unstable()
+        .dedup()
         .collect();
-    owners.sort_unstable();
-    owners.dedup();
     if owners.is_empty() {
         return Ok(());
     }

@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 
+use itertools::Itertools;
 use wildmatch::WildMatch;
 
 use super::{Sge, complex::Complex, qconf::setting};
@@ -54,7 +55,7 @@ pub struct Quotas {
 fn parse(text: &str) -> Vec<Vec<Rule>> {
     let mut sets = Vec::new();
     for set in text.split("\n}") {
-        let set = set.lines().map(str::trim).collect::<Vec<_>>().join("\n");
+        let set = set.lines().map(str::trim).join("\n");
         let is_enabled =
             setting(&set, "enabled").is_none_or(|it| it.eq_ignore_ascii_case("true") || it == "1");
         if let Some(name) = setting(&set, "name").filter(|_| is_enabled) {
@@ -76,7 +77,7 @@ fn rule(set: &str, position: usize, line: &str) -> Rule {
         ..Rule::default()
     };
     // qconf may continue a list on the next line.
-    let line = line.split(',').map(str::trim).collect::<Vec<_>>().join(",");
+    let line = line.split(',').map(str::trim).join(",");
     let mut words = line.split_whitespace();
     while let Some((key, value)) = words.next().zip(words.next()) {
         let items = value.trim_matches(['{', '}']).split(',');
@@ -156,20 +157,16 @@ impl Quotas {
     }
 
     fn groups_in(&self, kind: &str) -> Vec<String> {
-        let patterns = self
-            .sets
+        self.sets
             .iter()
             .flatten()
-            .filter_map(|rule| rule.filters.get(kind))
-            .flat_map(|it| &it.patterns);
-        let mut names: Vec<String> = patterns
+            .flat_map(|rule| rule.patterns(kind))
             .map(|pattern| pattern.trim_start_matches('!'))
             .filter(|name| name.starts_with('@') && !name.contains(['*', '?']))
+            .sorted()
+            .dedup()
             .map(String::from)
-            .collect();
-        names.sort();
-        names.dedup();
-        names
+            .collect()
     }
 
     /// The requester of a job with no options: the user, with their primary group and default
@@ -192,12 +189,7 @@ impl Quotas {
             }
             .topic("group")
             .args(["-gn", "--", user]);
-            requester.group = sge
-                .runner
-                .run(&call)
-                .ok()
-                .filter(|it| it.succeeded())
-                .map(|it| it.stdout.trim().into());
+            requester.group = sge.runner.run(&call).ok().and_then(|reply| reply.output());
         }
         if self.depends_on("projects") {
             requester.project = default_project(sge, user);

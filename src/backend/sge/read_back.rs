@@ -44,9 +44,8 @@ fn of_record(
     let details = present.details();
     let requests = details::requests(record);
     let slots = slots(record);
-    let limit = requests.time_limit();
+    let new_slots = wanted.cpus.unwrap_or(slots);
     let memory = |asked| {
-        let new_slots = wanted.cpus.unwrap_or(slots);
         let mut each = Vec::new();
         for resource in memory_resources(sge, wanted, record)? {
             let total = |value: &str, slots| {
@@ -68,12 +67,7 @@ fn of_record(
         Ok::<_, Error>(each.into_iter().min_by_key(|change| change.is_met))
     };
     let gpus = |asked: &Gpus| {
-        let new = sge.gpu_requests(
-            asked,
-            &wanted.site_names,
-            &requests,
-            wanted.cpus.unwrap_or(slots),
-        )?;
+        let new = sge.gpu_requests(asked, &wanted.site_names, &requests, new_slots)?;
         let is_met = new.iter().all(|(name, value)| {
             requests
                 .get(name)
@@ -115,7 +109,7 @@ fn of_record(
         text("name", &record.get("JB_job_name"), &wanted.name),
         wanted
             .time_seconds
-            .map(|asked| SettingChange::time(limit, asked)),
+            .map(|asked| SettingChange::time(requests.time_limit(), asked)),
         wanted
             .cpus
             .map(|asked| SettingChange::count("cpus", Some(slots), asked)),

@@ -3,6 +3,8 @@
 
 use std::collections::HashMap;
 
+use itertools::Itertools;
+
 use super::{
     Sge,
     complex::{Complex, Kind},
@@ -166,11 +168,7 @@ impl Sge {
     /// Drops the resources that fewer than half of the job's queue instances have. A request for
     /// one would rule out all the other instances.
     pub(super) fn keep_common(&self, resources: &mut Vec<&Complex>, queue: Option<&str>) {
-        let names: Vec<&str> = resources
-            .iter()
-            .map(|complex| complex.name.as_str())
-            .collect();
-        let Some(offers) = self.count_offers(&names, queue) else {
+        let Some(offers) = self.count_offers(resources, queue) else {
             return;
         };
         // Every instance has `qname`. If that is missing, the listing has no resources at all.
@@ -183,26 +181,25 @@ impl Sge {
 
     /// For `qname` and each of these resources, the number of responding queue instances that offer
     /// it.
-    fn count_offers(&self, names: &[&str], queue: Option<&str>) -> Option<HashMap<String, usize>> {
-        let list = format!("qname,{}", names.join(","));
+    fn count_offers(
+        &self,
+        resources: &[&Complex],
+        queue: Option<&str>,
+    ) -> Option<HashMap<String, usize>> {
+        let list = format!("qname,{}", resources.iter().map(|it| &it.name).join(","));
         let call = self
             .qstat("offers")
             .ok()?
-            .args(["-f", "-F", &list, "-s", "r", "-u", "nobody"]);
-        let call = call.args(queue.into_iter().flat_map(|queue| ["-q", queue]));
+            .args(["-f", "-F", &list, "-s", "r", "-u", "nobody"])
+            .args(queue.into_iter().flat_map(|queue| ["-q", queue]));
         let reply = self.run_unchecked(&call).ok()?;
         let root = self.document(&call, &reply, &["job_info"]).ok()?;
-        let mut offers: HashMap<String, usize> = HashMap::new();
-        for instance in root
+        let offers = root
             .items("queue_info")
             .iter()
             .filter(|instance| !instance.get("state").contains('u'))
-        {
-            for resource in instance.all("resource") {
-                *offers.entry(resource.attribute("name").into()).or_default() += 1;
-            }
-        }
-        Some(offers)
+            .flat_map(|instance| instance.all("resource"));
+        Some(offers.counts_by(|resource| resource.attribute("name").into()))
     }
 
     /// The resource to set for a GPU request: the one that the user named, or that the job already
@@ -239,17 +236,11 @@ impl Sge {
                 .find(selects_hosts)
                 .cloned()
                 .ok_or_else(|| none_for("GPUs", "--gpu-resource", "sge.gpus")),
-            _ => {
-                let names: Vec<&str> = counters
-                    .iter()
-                    .map(|complex| complex.name.as_str())
-                    .collect();
-                Err(Error::usage(format!(
-                    "this site counts GPUs in several resources: {}",
-                    names.join(", ")
-                ))
-                .hint("name one with --gpu-resource, or as sge.gpus in the configuration"))
-            }
+            _ => Err(Error::usage(format!(
+                "this site counts GPUs in several resources: {}",
+                counters.iter().map(|complex| &complex.name).join(", ")
+            ))
+            .hint("name one with --gpu-resource, or as sge.gpus in the configuration")),
         }
     }
 

@@ -3,6 +3,8 @@
 
 use std::{ffi::OsString, path::Path};
 
+use itertools::Itertools;
+
 use super::{
     Sge,
     call::MASTER,
@@ -83,12 +85,9 @@ pub fn read_directives(sge: &Sge, submission: &Submission) -> Result<EffectiveRe
         .or_else(|| TaskSet::parse(option("-t")?));
     let log_patterns = log_patterns(submission, &given, tasks.is_some())?;
     let stdout = log_patterns.stdout.as_deref().unwrap_or_default();
-    let templates: Vec<&str> = [stdout]
+    let logs = [stdout]
         .into_iter()
         .chain(log_patterns.stderr.as_deref())
-        .collect();
-    let logs = templates
-        .iter()
         .flat_map(|list| list.split(','))
         .map(|entry| options::log_path(sge, entry, &name, &work_dir));
     let queues = settings
@@ -96,8 +95,7 @@ pub fn read_directives(sge: &Sge, submission: &Submission) -> Result<EffectiveRe
         .as_deref()
         .or(option("-q"))
         .into_iter()
-        .flat_map(|list| list.split(','));
-    let queues = queues
+        .flat_map(|list| list.split(','))
         .filter_map(|queue| queue.split('@').next())
         .filter(|name| !name.contains(['*', '?', '[', '|', '!']));
     Ok(EffectiveRequest {
@@ -436,9 +434,9 @@ fn submit_each_range(
             .last()
             .filter(|_| takes_turns)
             .map(|job| job.id.number.to_string());
-        let after: Vec<String> = after.iter().cloned().chain(previous).collect();
+        let after = after.iter().chain(&previous).join(",");
         if !after.is_empty() {
-            call = call.args(["-hold_jid", &after.join(",")]);
+            call = call.args(["-hold_jid", &after]);
         }
         let call = with_script(sge, submission, &given, call)?;
         let attempt = Attempt::new(sge, &super::KIND, &sge.runner, &asked.name);

@@ -42,10 +42,7 @@ pub fn warnings(sge: &Sge, wanted: &Settings, targets: &[Target]) -> Vec<Warning
         return Vec::new();
     }
     let all = super::qstat::active(sge, &arrays).unwrap_or_default().items;
-    let any = all
-        .iter()
-        .any(|job| job.state.is_placed() && arrays.wants_number(job.id.number));
-    if !any {
+    if !all.iter().any(|job| job.state.is_placed()) {
         return Vec::new();
     }
     let text = "tasks that already run keep their old settings, \
@@ -74,7 +71,7 @@ fn obstacle(target: &Target) -> Option<String> {
 }
 
 pub fn act(sge: &Sge, wanted: &Settings, targets: &[Target]) -> Vec<NativeResult> {
-    let commands = details::records(sge, &numbers(targets), |records| {
+    let commands: Vec<_> = details::records(sge, &numbers(targets), |records| {
         let command =
             |target: &Target| match (obstacle(target), records.get(&target.job().id.number)) {
                 (Some(why), _) => Err(NativeResult::Refused(why)),
@@ -84,9 +81,8 @@ pub fn act(sge: &Sge, wanted: &Settings, targets: &[Target]) -> Vec<NativeResult
                 }
             };
         targets.iter().map(command).collect()
-    });
-    let commands: Vec<_> =
-        commands.unwrap_or_else(|error| vec![Err(NativeResult::not_sent(error)); targets.len()]);
+    })
+    .unwrap_or_else(|error| vec![Err(NativeResult::not_sent(error)); targets.len()]);
     let mut plan = Batch::new();
     for (target, command) in targets.iter().zip(&commands) {
         if let Ok(command) = command {
@@ -113,8 +109,9 @@ pub fn act(sge: &Sge, wanted: &Settings, targets: &[Target]) -> Vec<NativeResult
             plan.ids_for(clear).add(target.job().id.number);
         }
     }
-    let answers = act::send(sge, plan, targets).into_iter().zip(commands);
-    let answers: Vec<NativeResult> = answers
+    let answers: Vec<NativeResult> = act::send(sge, plan, targets)
+        .into_iter()
+        .zip(commands)
         .map(|(answer, command)| command.err().unwrap_or(answer))
         .collect();
     if wanted.after.is_some() {
@@ -242,25 +239,22 @@ fn command(sge: &Sge, wanted: &Settings, job: &Job, record: &Element) -> Result<
 fn requests(sge: &Sge, wanted: &Settings, record: &Element) -> Result<Requests> {
     let old = details::requests(record);
     let old_slots = slots(record);
-    let mut new = old.clone();
     let new_slots = wanted.cpus.unwrap_or(old_slots);
-    if new_slots != old_slots {
-        new = resources::for_slot_count(&*sge.read_counting()?, &old, old_slots, new_slots)?;
-    }
+    let mut new = if new_slots == old_slots {
+        old.clone()
+    } else {
+        resources::for_slot_count(&*sge.read_counting()?, &old, old_slots, new_slots)?
+    };
     if let Some(bytes) = wanted.memory_bytes {
         for resource in memory_resources(sge, wanted, record)? {
             new.set(resources::of_bytes(&resource, bytes, new_slots));
         }
     }
     if let Some(gpus) = &wanted.gpus {
-        for request in sge.gpu_requests(gpus, &wanted.site_names, &old, new_slots)? {
-            new.set(request);
-        }
+        new.set_all(sge.gpu_requests(gpus, &wanted.site_names, &old, new_slots)?);
     }
     if let Some(limit) = wanted.time_seconds {
-        for request in options::time_limits(limit, &old) {
-            new.set(request);
-        }
+        new.set_all(options::time_limits(limit, &old));
     }
     Ok(new)
 }

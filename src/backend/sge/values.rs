@@ -142,6 +142,10 @@ impl Requests {
             .map(|(_, value)| value.as_str())
     }
 
+    pub fn names(&self) -> impl Iterator<Item = &str> {
+        self.0.iter().map(|(name, _)| name.as_str())
+    }
+
     /// The hard limit on run time, or else the soft one.
     pub fn time_limit(&self) -> TimeLimit {
         self.get("h_rt")
@@ -153,6 +157,12 @@ impl Requests {
         match self.0.iter_mut().find(|(key, _)| *key == name) {
             Some(request) => request.1 = value,
             None => self.0.push((name, value)),
+        }
+    }
+
+    pub fn set_all(&mut self, requests: impl IntoIterator<Item = (String, String)>) {
+        for request in requests {
+            self.set(request);
         }
     }
 }

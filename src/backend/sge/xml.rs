@@ -94,6 +94,13 @@ impl<'a> Element<'a> {
         self.all(name).next()
     }
 
+    /// The first child whose attribute `name` has this value.
+    pub fn named(&self, name: &str) -> Option<&Element<'a>> {
+        self.children
+            .iter()
+            .find(|child| child.attribute("name") == name)
+    }
+
     /// The items of a list. Their own tags differ by family and even over a job's life.
     pub fn items(&self, list: &str) -> &[Element<'a>] {
         self.child(list).map_or(&[], |list| &list.children)

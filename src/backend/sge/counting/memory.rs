@@ -4,6 +4,8 @@
 //! as memory if it is consumable or forced, unless its name or its size shows that it is something
 //! else.
 
+use itertools::Itertools;
+
 use super::{Counting, has_any, is_gpu_name, words};
 use crate::{
     backend::sge::{
@@ -106,16 +108,11 @@ pub fn resources(counting: &Counting, suits_hosts: impl Fn(&str) -> bool) -> Vec
         .iter()
         .map(|name| counting.get_or_assume(name, Kind::Size).into_owned());
     let unlisted = USUAL.iter().filter(|name| counting.get(name).is_none());
-    let mut all: Vec<Complex> = Vec::new();
-    for complex in named
+    named
         .chain(found.into_iter().cloned())
         .chain(unlisted.map(|it| Complex::assumed(it, Kind::Size)))
-    {
-        if all.iter().all(|known| known.name != complex.name) {
-            all.push(complex);
-        }
-    }
-    all
+        .unique_by(|complex| complex.name.clone())
+        .collect()
 }
 
 /// Whether the resource could be host memory. It is not if the whole cluster shares it, or if a
@@ -129,16 +126,13 @@ pub fn suits_hosts(sge: &Sge, name: &str) -> bool {
         return true;
     };
     root.all("host").all(|host| {
-        let value = |name: &str| {
-            host.children
-                .iter()
-                .find(|value| value.attribute("name") == name)
-        };
-        let Some(offer) = value(name) else {
+        let Some(offer) = host.named(name) else {
             return true;
         };
-        let sizes = values::size(&offer.text())
-            .zip(value("mem_total").and_then(|total| values::size(&total.text())));
+        let sizes = values::size(&offer.text()).zip(
+            host.named("mem_total")
+                .and_then(|total| values::size(&total.text())),
+        );
         !offer.attribute("dominance").starts_with('g')
             && sizes.is_none_or(|(offered, memory)| offered / MAX_OVERBOOKING <= memory)
     })
@@ -164,13 +158,14 @@ impl Counting {
             it.is_consumable() || self.named_memory.iter().any(|name| it.is_called(name))
         };
         let all = || self.memory.iter();
-        let counted = all().filter(is_counted).find_map(own);
         let limit = || {
             all()
                 .filter(|it| VIRTUAL.contains(&it.name.as_str()))
                 .find_map(by_default)
         };
-        counted
+        all()
+            .filter(is_counted)
+            .find_map(own)
             .or_else(limit)
             .or_else(|| all().find_map(own))
             .or_else(|| all().find_map(by_default))

@@ -5,7 +5,7 @@ mod memory;
 
 use std::{
     borrow::Cow,
-    sync::{Arc, Mutex, PoisonError},
+    sync::{Arc, Mutex},
     time::{Duration, Instant},
 };
 
@@ -15,7 +15,7 @@ use super::{
     complex::{Complex, Kind},
     values::Requests,
 };
-use crate::{error::Result, model::Job};
+use crate::{error::Result, model::Job, parallel::lock};
 
 /// `wait` and `watch` read the table again after this time.
 const LIFETIME: Duration = Duration::from_secs(300);
@@ -48,11 +48,7 @@ impl Sge {
     /// Reads the table, or takes it from the cache. It fails if the master does not answer.
     pub(super) fn read_counting(&self) -> Result<Arc<Counting>> {
         // The lock is held during the call, so that listings which run side by side share one call.
-        let mut cached = self
-            .counting
-            .0
-            .lock()
-            .unwrap_or_else(PoisonError::into_inner);
+        let mut cached = lock(&self.counting.0);
         if let Some((read_at, counting)) = &*cached
             && read_at.elapsed() < LIFETIME
         {
@@ -68,7 +64,6 @@ impl Sge {
     }
 
     fn counting_from(&self, complexes: Vec<Complex>, is_unread: bool) -> Counting {
-        let configured = &self.config;
         let variable = |name| {
             self.machine
                 .var(name)
@@ -77,14 +72,13 @@ impl Sge {
         };
         let named_memory = match variable("JOBS_MEMORY_RESOURCE") {
             Some(list) => list.split(',').map(String::from).collect(),
-            None => configured.memory.clone(),
+            None => self.config.memory.clone(),
         };
-        let named_gpus = variable("JOBS_GPU_RESOURCE").or(configured.gpus.clone());
         let mut counting = Counting {
             complexes,
             is_unread,
             named_memory,
-            named_gpus,
+            named_gpus: variable("JOBS_GPU_RESOURCE").or(self.config.gpus.clone()),
             ..Counting::default()
         };
         counting.memory = memory::resources(&counting, |name| memory::suits_hosts(self, name));
@@ -107,6 +101,10 @@ impl Counting {
     pub fn get_or_assume(&self, name: &str, kind: Kind) -> Cow<'_, Complex> {
         self.get(name)
             .map_or_else(|| Cow::Owned(Complex::assumed(name, kind)), Cow::Borrowed)
+    }
+
+    pub fn is_exclusive(&self, name: &str) -> bool {
+        self.get(name).is_some_and(|complex| complex.is_exclusive)
     }
 
     /// The requests with each shortcut replaced by its full name.

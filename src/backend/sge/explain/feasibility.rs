@@ -50,11 +50,10 @@ fn largest(asked: u64, fits: impl Fn(u64) -> bool) -> Option<u64> {
 }
 
 fn over(owner: String, setting: Setting, measure: Measure, asked: u64, allowed: u64) -> Reason {
-    let limit = Limit::new(owner, setting, measure, LimitScope::Job);
     Reason::Limit(Box::new(Limit {
         asked: Some(asked),
         allowed: Some(allowed),
-        ..limit
+        ..Limit::new(owner, setting, measure, LimitScope::Job)
     }))
 }
 
@@ -168,8 +167,7 @@ impl<'a> Feasibility<'a> {
                 .iter()
                 .filter(is_closed)
                 .filter(|place| self.capacity.fits(&one_slot, &[**place]));
-            let mut names: Vec<&str> = needed.map(|place| place.host.name.as_str()).collect();
-            names.dedup();
+            let names = needed.map(|place| place.host.name.as_str());
             Some(Reason::NodesUnavailable(hostlist::fold(names)))
         }
     }
@@ -177,11 +175,9 @@ impl<'a> Feasibility<'a> {
     /// The pending reason for a job that does not fit. It names the one request to change, if there
     /// is one.
     pub fn unsatisfiable_reason(&self, job: &Job) -> Reason {
-        let by_numbers = self
-            .too_long()
+        self.too_long()
             .or_else(|| self.too_much_memory(job))
-            .or_else(|| self.too_many_slots());
-        by_numbers
+            .or_else(|| self.too_many_slots())
             .or_else(|| self.one_request())
             .unwrap_or_else(|| self.no_place())
     }

@@ -16,6 +16,8 @@ mod trial;
 
 use std::{cell::OnceCell, collections::HashMap, thread};
 
+use itertools::Itertools;
+
 pub use self::trial::reasons as trial_reasons;
 use self::{
     capacity::Capacity,
@@ -99,12 +101,10 @@ fn check_delayed_jobs(sge: &Sge, jobs: &mut [Job], capacity: &OnceCell<Result<Ca
 /// A key that is equal for jobs that the scheduler treats in the same way.
 fn request_of(job: &Job) -> [String; 6] {
     let part = |name| native(job, name).to_string();
-    let resources = part("hard_resource_list");
-    let queues = part("hard_queue_list");
     [
         job.user.to_string(),
-        resources,
-        queues,
+        part("hard_resource_list"),
+        part("hard_queue_list"),
         part("parallel_environment"),
         part("project"),
         part("ar"),
@@ -116,15 +116,13 @@ fn explain_pending(
     jobs: &mut [Job],
     capacity: &OnceCell<Result<Capacity>>,
 ) -> Result<()> {
-    let mut alike: HashMap<_, Vec<&mut Job>> = HashMap::new();
-    for job in jobs
+    let mut groups: Vec<Vec<&mut Job>> = jobs
         .iter_mut()
         .filter(|job| job.state == State::Pending && job.reason == Reason::NotLookedUp)
-    {
-        alike.entry(request_of(job)).or_default().push(job);
-    }
-    let mut groups: Vec<Vec<&mut Job>> = alike.into_values().collect();
-    groups.sort_by_key(|group| group[0].id.number);
+        .into_group_map_by(|job| request_of(job))
+        .into_values()
+        .sorted_by_key(|group| group[0].id.number)
+        .collect();
     if groups.len() > MAX_TRIALS {
         sge.runner.ui.warn_later(format!(
             "only the first {MAX_TRIALS} different requests were tested; \

@@ -142,8 +142,7 @@ impl Explainer<'_> {
                 .get(name)
                 .is_some_and(|it| it.consumed == Consumed::PerJob)
         };
-        request.requester.environment.is_some()
-            && request.requests.0.iter().any(|(name, _)| counts_once(name))
+        request.requester.environment.is_some() && request.requests.names().any(counts_once)
     }
 
     /// The reason why the job cannot start, or may not start, even after the other jobs have ended.
@@ -184,20 +183,7 @@ impl Explainer<'_> {
         let Some(empty) = failed_when_empty else {
             return Ok(None);
         };
-        let asks_for = |test: &dyn Fn(&str) -> bool| {
-            feasibility
-                .request
-                .requests
-                .0
-                .iter()
-                .any(|(name, _)| test(name))
-        };
-        let is_exclusive = |name: &str| {
-            capacity
-                .counting
-                .get(name)
-                .is_some_and(|resource| resource.is_exclusive)
-        };
+        let is_exclusive = |name: &str| capacity.counting.is_exclusive(name);
         let has_exclusive_job = capacity
             .hosts
             .iter()
@@ -209,7 +195,11 @@ impl Explainer<'_> {
             || empty.says(&["exclusive resource"])
             || has_exclusive_job
             || (feasibility.is_busy()
-                && asks_for(&|name| is_exclusive(name) || capacity.is_reported(name)));
+                && feasibility
+                    .request
+                    .requests
+                    .names()
+                    .any(|name| is_exclusive(name) || capacity.is_reported(name)));
         let doubt = match trials
             .now
             .and_then(|now| now.shortages().into_iter().next())
@@ -235,16 +225,15 @@ impl Explainer<'_> {
             })?
             .items;
         let running = own.iter().filter(|job| job.state.is_placed()).count() as u64;
-        let limit = Limit::new(
-            "the cluster".into(),
-            Setting::Other,
-            Measure::Jobs,
-            LimitScope::User,
-        );
         let limit = Limit {
             allowed: Some(most),
             used: Some(running),
-            ..limit
+            ..Limit::new(
+                "the cluster".into(),
+                Setting::Other,
+                Measure::Jobs,
+                LimitScope::User,
+            )
         };
         Ok((running >= most).then(|| Reason::Limit(Box::new(limit))))
     }
@@ -255,19 +244,15 @@ impl Explainer<'_> {
             return Reason::Reserved { maintenance: false };
         }
         let counting = self.sge.counting();
-        let requests = JobRequest::of(job, &counting).requests;
-        let is_exclusive = |name: &str| {
-            counting
-                .get(name)
-                .is_some_and(|resource| resource.is_exclusive)
-        };
+        let request = JobRequest::of(job, &counting);
         match now
             .shortages()
             .iter()
-            .find(|(name, _)| *name != "slots" && !is_exclusive(name))
+            .find(|(name, _)| *name != "slots" && !counting.is_exclusive(name))
         {
             Some((name, offer)) => {
-                let asked = requests
+                let asked = request
+                    .requests
                     .get(name)
                     .map_or(String::new(), |value| format!("={value}"));
                 Reason::Resources(Some(format!(
@@ -275,7 +260,11 @@ impl Explainer<'_> {
                 )))
             }
             _ if now.says(&["exclusive resource"]) => {
-                let what = if requests.0.iter().any(|(name, _)| is_exclusive(name)) {
+                let what = if request
+                    .requests
+                    .names()
+                    .any(|name| counting.is_exclusive(name))
+                {
                     "a host that no other job uses"
                 } else {
                     "a host that no other job has exclusively"
@@ -285,9 +274,7 @@ impl Explainer<'_> {
             // A quota applies to only some queues, so a shortage in all queues is reported first.
             _ => now.quota().map_or(Reason::Resources(None), |rule| {
                 let capacity = capacity_in(self.sge, self.capacity);
-                if capacity.is_ok_and(|capacity| {
-                    !capacity.is_always_under(rule, &JobRequest::of(job, &counting))
-                }) {
+                if capacity.is_ok_and(|capacity| !capacity.is_always_under(rule, &request)) {
                     return Reason::Resources(Some(format!(
                         "free resources; quota {rule} keeps it out of some queues"
                     )));

@@ -81,9 +81,7 @@ impl JobRequest {
 
     pub fn with(&self, requests: impl IntoIterator<Item = (String, String)>) -> JobRequest {
         let mut changed = self.clone();
-        for request in requests {
-            changed.requests.set(request);
-        }
+        changed.requests.set_all(requests);
         changed
     }
 

@@ -3,6 +3,8 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
+use itertools::Itertools;
+
 use super::{capacity::CONSTANT, rejection::Rejection};
 use crate::{
     backend::{
@@ -178,11 +180,7 @@ impl Trial {
                 amount.to_string()
             }
             Some((bytes, _)) => units::size(bytes),
-            None => offers
-                .into_iter()
-                .take(MAX_OFFERS)
-                .collect::<Vec<_>>()
-                .join(", "),
+            None => offers.into_iter().take(MAX_OFFERS).join(", "),
         };
         offers
             .into_iter()
@@ -218,19 +216,18 @@ impl Trial {
             .iter()
             .any(|start| reason.starts_with(start))
         };
-        let mut rest: Vec<_> = self
-            .useful_reasons()
-            .filter(|(reason, _)| !is_said(reason))
-            .collect();
-        rest.sort_by_key(|(_, count)| std::cmp::Reverse(**count));
         let shortages = self
             .shortages()
             .into_iter()
             .skip(1)
             .map(|(name, offer)| format!("of {name}, hosts offer only {offer}"));
-        let others = rest.into_iter().map(|(reason, count)| {
-            format!("ruled out in {}: {reason}", units::count(*count, "place"))
-        });
+        let others = self
+            .useful_reasons()
+            .filter(|(reason, _)| !is_said(reason))
+            .sorted_by_key(|(_, count)| std::cmp::Reverse(**count))
+            .map(|(reason, count)| {
+                format!("ruled out in {}: {reason}", units::count(*count, "place"))
+            });
         shortages.chain(others).take(MAX_REMARKS).collect()
     }
 }

@@ -4,7 +4,9 @@ mod access;
 mod quotas;
 mod share;
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::BTreeSet;
+
+use itertools::Itertools;
 
 use self::access::{Access, admits_project};
 use super::{Sge, qconf::Table, qquota::QuotaUsage, qstat, quota, values};
@@ -67,12 +69,15 @@ impl Policy for Sge {
         if default.is_none() && !needs_project && admits_project(&access.site, None) {
             choices.insert(0, None);
         }
-        let mut names: BTreeSet<&str> = instances
+        let names: Vec<String> = instances
             .all()
             .filter_map(|it| it.get("hostname"))
+            .chain(["global"])
+            .sorted()
+            .dedup()
+            .map(String::from)
             .collect();
-        names.insert("global");
-        let hosts = self.host_settings(&names.into_iter().map(String::from).collect::<Vec<_>>())?;
+        let hosts = self.host_settings(&names)?;
         let mut places = Vec::new();
         for table in instances.all() {
             let host = table.get("hostname").unwrap_or_default();
@@ -135,8 +140,8 @@ fn of_queue(places: &[Place], choices: &[Option<&str>]) -> Vec<Rule> {
     let admitted: BTreeSet<Option<&str>> =
         places.iter().flat_map(|it| it.projects.clone()).collect();
     if admitted.len() < choices.len() {
-        let names: Vec<&str> = admitted.iter().map(|it| it.unwrap_or("none")).collect();
-        access = access.note(format!("with project {}", names.join(" or ")));
+        let names = admitted.iter().map(|it| it.unwrap_or("none")).join(" or ");
+        access = access.note(format!("with project {names}"));
     }
     let mut rules = vec![access];
     for (resource, keys, unit, per) in [
@@ -180,12 +185,9 @@ fn add_site_caps(sge: &Sge, user: &str, site: &Table, scheduler: &Table, all: &m
     let running = jobs
         .as_ref()
         .map(|jobs| jobs.iter().filter(|job| job.state.is_placed()).count());
-    let submitted = jobs.as_ref().map(|jobs| {
-        jobs.iter()
-            .map(|job| job.id.number)
-            .collect::<HashSet<_>>()
-            .len()
-    });
+    let submitted = jobs
+        .as_ref()
+        .map(|jobs| jobs.iter().map(|job| job.id.number).unique().count());
     for (resource, limit, per, used) in [
         ("running_jobs", most_running, Per::User, running),
         ("submitted_jobs", most_submitted, Per::User, submitted),

@@ -71,8 +71,8 @@ fn rule(
     let resource = match complex.name.as_str() {
         "slots" => "cpus",
         "h_rt" => "time",
-        name if counting.gpus.iter().any(|it| it.name == name) => "gpus",
-        name if counting.memory.iter().any(|it| it.name == name) => "memory",
+        name if counting.counts_gpus(name) => "gpus",
+        name if counting.is_memory(name) => "memory",
         name => name,
     };
     let is_counted = complex.is_consumable() || complex.name == "slots";

@@ -8,8 +8,11 @@ use std::{
 use flate2::read::MultiGzDecoder;
 
 use crate::{
-    backend::sge::{Sge, accounting},
-    error::{Error, Result},
+    backend::sge::{
+        Sge,
+        accounting::{self, is_gzipped, unreadable},
+    },
+    error::Result,
     machine::Source,
     model::Time,
 };
@@ -50,14 +53,6 @@ pub fn parts(sge: &Sge, since: Time) -> Result<Option<Vec<Part>>> {
     }
     parts.reverse();
     Ok(Some(parts).filter(|parts| !parts.is_empty()))
-}
-
-fn unreadable(path: &Path, error: io::Error) -> Error {
-    Error::unavailable(format!("cannot read {}: {error}", path.display())).hint("try again")
-}
-
-fn is_gzipped(path: &Path) -> bool {
-    path.extension().is_some_and(|extension| extension == "gz")
 }
 
 /// Steps back from the end, in ever longer steps, to a block whose records are all too old.

@@ -2,6 +2,8 @@
 
 use std::collections::HashMap;
 
+use itertools::Itertools;
+
 use super::line::{self, Line};
 use crate::{
     backend::{
@@ -60,10 +62,7 @@ pub struct Fold<'a, 'b> {
 
 impl<'a, 'b> Fold<'a, 'b> {
     pub fn new(sge: &'a Sge, counting: &'a Counting, listed: Listed<'a>, tally: Tally<'b>) -> Self {
-        let mut by_number: HashMap<JobNumber, Vec<&Job>> = HashMap::new();
-        for job in listed.jobs {
-            by_number.entry(job.id.number).or_default().push(job);
-        }
+        let mut by_number = listed.jobs.iter().into_group_map_by(|job| job.id.number);
         for jobs in by_number.values_mut() {
             jobs.sort_by_key(|job| job.task());
         }
@@ -220,12 +219,12 @@ impl<'a, 'b> Fold<'a, 'b> {
     fn keep_parallel_task(&mut self, key: Key, task: &Record) {
         if self.parallel_tasks.len() >= MAX_ENTRIES {
             // These are mostly tasks whose job left no record. The older half is dropped.
-            let ends = self
+            let ends: Vec<Time> = self
                 .parallel_tasks
                 .values()
-                .filter_map(|hosts| hosts.last()?.ended_at);
-            let mut ends: Vec<Time> = ends.collect();
-            ends.sort_unstable();
+                .filter_map(|hosts| hosts.last()?.ended_at)
+                .sorted_unstable()
+                .collect();
             let middle = ends.get(ends.len() / 2).copied();
             self.parallel_tasks
                 .retain(|_, hosts| hosts.last().and_then(|it| it.ended_at) > middle);

@@ -58,11 +58,11 @@ impl Capacity {
             .map(|it| &*it.share.host)
             .collect();
         let is_on_one_host = setting("allocation_rule") == Some("$pe_slots");
-        let usable = parts
+        let shares: Vec<&SlotShare> = parts
             .iter()
             .map(|part| &part.share)
-            .filter(|it| !is_on_one_host || master_hosts.contains(&*it.host));
-        let shares: Vec<&SlotShare> = usable.collect();
+            .filter(|it| !is_on_one_host || master_hosts.contains(&*it.host))
+            .collect();
         let on_hosts = slots::per_host(&shares).into_iter();
         let most = match setting("allocation_rule")
             .and_then(digits::<u32>)

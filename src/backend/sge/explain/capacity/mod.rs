@@ -68,15 +68,13 @@ impl Capacity {
             (join(hosts), join(queues), quotas)
         });
         let (hosts, host_settings) = hosts?;
-        let loads = host_settings
+        let reported = host_settings
             .values()
-            .flat_map(|table| table.list("load_values"));
-        let reported = loads
+            .flat_map(|table| table.list("load_values"))
             .filter_map(|pair| Some(pair.split_once('=')?.0.to_string()))
             .collect();
-        let counting = sge.counting();
         Ok(Capacity {
-            counting,
+            counting: sge.counting(),
             hosts,
             host_settings,
             instance_settings,
