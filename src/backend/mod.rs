@@ -300,6 +300,14 @@ impl<T> Partial<T> {
             failures: vec![error],
         }
     }
+
+    /// The items if every part answered, and otherwise the last failure.
+    fn complete(mut self) -> Result<Vec<T>> {
+        match self.failures.pop() {
+            Some(error) => Err(error),
+            None => Ok(self.items),
+        }
+    }
 }
 
 impl<T> Default for Partial<T> {

@@ -54,10 +54,6 @@ pub fn warnings(action: &Action) -> Vec<Warning> {
 }
 
 pub fn act(pbs: &Pbs, action: &Action, targets: &[Target]) -> Vec<NativeResult> {
-    let obstacles: Vec<Option<String>> = targets
-        .iter()
-        .map(|target| obstacle(action, target))
-        .collect();
     let (mut has_history, mut records) = (false, list::Records::default());
     if matches!(action, Action::Cancel { .. }) && targets.len() > 1 {
         has_history = pbs
@@ -68,10 +64,9 @@ pub fn act(pbs: &Pbs, action: &Action, targets: &[Target]) -> Vec<NativeResult> 
         }
     }
     let mut plan = Batch::new();
-    for (target, _) in targets
+    for target in targets
         .iter()
-        .zip(&obstacles)
-        .filter(|(_, obstacle)| obstacle.is_none())
+        .filter(|target| obstacle(action, target).is_none())
     {
         let job = target.job();
         for (program, options) in programs(action, job) {
@@ -90,12 +85,10 @@ pub fn act(pbs: &Pbs, action: &Action, targets: &[Target]) -> Vec<NativeResult> 
             }
         }
     }
-    let results = send(pbs, plan, targets)
+    send(pbs, plan, targets)
         .into_iter()
-        .zip(obstacles)
-        .zip(targets);
-    let result =
-        |((result, obstacle), target): ((NativeResult, Option<String>), &Target)| match obstacle {
+        .zip(targets)
+        .map(|(result, target)| match obstacle(action, target) {
             Some(why) => NativeResult::Refused(why),
             None if result == NativeResult::Forbidden
                 && pbs.machine.user() == Ok(&target.job().user) =>
@@ -103,8 +96,8 @@ pub fn act(pbs: &Pbs, action: &Action, targets: &[Target]) -> Vec<NativeResult> 
                 way_out(action, target).map_or(result, NativeResult::Refused)
             }
             None => result,
-        };
-    results.map(result).collect()
+        })
+        .collect()
 }
 
 /// The server of version 23.06 can crash if qdel gets several ids and it has no record for one of them,

@@ -110,6 +110,18 @@ pub fn for_user(mut caps: Vec<Cap>, user: &str) -> Vec<Cap> {
     caps
 }
 
+/// The caps on running jobs that are known to bind a user's job in this queue.
+pub fn on_running_jobs(server: &Record, queue: Option<&Record>, user: &str) -> Vec<Cap> {
+    let mut caps = read(server, None);
+    if let Some(queue) = queue {
+        caps.extend(read(queue, Some(&queue.name)));
+    }
+    for_user(caps, user)
+        .into_iter()
+        .filter(|cap| cap.is_certain() && !cap.counts_waiting)
+        .collect()
+}
+
 impl Cap {
     /// Whether it is known to bind every job of the user. A job's group is not shown to users.
     pub fn is_certain(&self) -> bool {
@@ -135,11 +147,9 @@ impl Cap {
                 && self.queue.as_ref().is_none_or(|queue| job.queue == queue)
                 && (self.entity == Entity::All || job.user == user)
         };
-        let mut amounts = jobs
-            .iter()
+        jobs.iter()
             .filter(is_counted)
-            .map(|job| Some(self.amount_of(job)?.saturating_mul(job.count())));
-        amounts
+            .map(|job| Some(self.amount_of(job)?.saturating_mul(job.count())))
             .try_fold(0, |sum: u64, amount| Some(sum.saturating_add(amount?)))
             .filter(|_| self.is_certain())
     }

@@ -1,6 +1,8 @@
 //! A job's request for nodes: `select=2:ncpus=4:mem=1gb+1:ngpus=1` is two chunks of one kind and
 //! one of another. Each chunk runs on one node, and `place` says whether chunks may share one.
 
+use itertools::Itertools;
+
 use super::values;
 use crate::model::units::digits;
 
@@ -35,11 +37,10 @@ impl Chunk {
     }
 
     pub fn get(&self, name: &str) -> Option<&str> {
-        let found = self
-            .resources
+        self.resources
             .iter()
-            .rfind(|(own, _)| own.eq_ignore_ascii_case(name));
-        found.map(|(_, value)| value.as_str())
+            .rfind(|(own, _)| own.eq_ignore_ascii_case(name))
+            .map(|(_, value)| value.as_str())
     }
 
     pub fn amount(&self, name: &str) -> Option<u64> {
@@ -123,15 +124,15 @@ pub fn write(chunks: &[Chunk]) -> String {
             .map(|(name, value)| format!(":{name}={value}"));
         chunk.count.to_string() + &resources.collect::<String>()
     };
-    chunks.iter().map(text).collect::<Vec<_>>().join("+")
+    chunks.iter().map(text).join("+")
 }
 
 /// The amount of a resource in all chunks, if one of them asks for it.
 pub fn total(chunks: &[Chunk], name: &str) -> Option<u64> {
-    let each = chunks
+    chunks
         .iter()
-        .filter_map(|it| Some(it.amount(name)?.saturating_mul(it.count.into())));
-    each.reduce(u64::saturating_add)
+        .filter_map(|it| Some(it.amount(name)?.saturating_mul(it.count.into())))
+        .reduce(u64::saturating_add)
 }
 
 /// Unknown if the site counts GPUs under a name of its own.

@@ -2,6 +2,7 @@
 //!
 //! No option of qstat leaves `Variable_List` out, and it has other users' variables too.
 
+use itertools::Itertools;
 use memchr::memchr;
 
 use super::conditions;
@@ -127,7 +128,6 @@ fn kept_variables(list: &str) -> String {
     directory
         .into_iter()
         .chain(conditions.flatten().map(String::from))
-        .collect::<Vec<_>>()
         .join(",")
 }
 

@@ -9,7 +9,7 @@ use super::{
     values::{self, NativeId},
 };
 use crate::{
-    backend::{Query, common::conditions},
+    backend::common::conditions,
     error::{Error, Result},
     model::{
         JobId, Part, Reason,
@@ -96,8 +96,8 @@ pub fn plan(pbs: &Pbs, after: &[Predecessor]) -> Result<Plan> {
     if after.is_empty() {
         return Ok(plan);
     }
-    let query = Query::of_numbers(after.iter().map(|other| other.id.number));
-    let (records, has_history) = list::with_history(pbs, &query)?;
+    let (records, has_history) =
+        list::with_history(pbs, after.iter().map(|other| other.id.number))?;
     for other in after {
         let (id, name) = (&other.id, program::name());
         if other.has_failed && other.condition == Condition::Succeed {
@@ -152,8 +152,11 @@ pub fn plan(pbs: &Pbs, after: &[Predecessor]) -> Result<Plan> {
 pub fn option(entries: &[String]) -> String {
     let mut kinds = Vec::new();
     for (kind, _) in KINDS {
-        let ids = entries.iter().filter_map(|entry| entry.strip_prefix(kind));
-        let ids: String = ids.filter(|rest| rest.starts_with(':')).collect();
+        let ids: String = entries
+            .iter()
+            .filter_map(|entry| entry.strip_prefix(kind))
+            .filter(|rest| rest.starts_with(':'))
+            .collect();
         if !ids.is_empty() {
             kinds.push(format!("{kind}{ids}"));
         }

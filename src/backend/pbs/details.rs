@@ -46,11 +46,10 @@ fn fill_details(job: &mut Job, record: &Record, whole: &Record) {
         .filter(|_| is_of_own_run && state != State::Error);
     details.restarts = runs.map(|runs| runs.saturating_sub(present_run));
     details.suspended_by = (state == State::Suspended).then_some(Holder::Admin);
-    let shown = record
+    details.native = record
         .attributes
         .iter()
-        .filter(|(key, _)| key != "Variable_List");
-    details.native = shown
+        .filter(|(key, _)| key != "Variable_List")
         .map(|(key, value)| (key.to_string(), value.to_string()))
         .collect();
 }
@@ -65,9 +64,9 @@ fn command(record: &Record) -> Option<String> {
 pub fn usage(record: &Record) -> Usage {
     let size = |key| record.size(key).filter(|bytes| *bytes > 0);
     let peak_memory_bytes = size("resources_used.mem");
-    let cpu_seconds = record.seconds("resources_used.cput");
     Usage {
-        cpu_seconds: cpu_seconds
+        cpu_seconds: record
+            .seconds("resources_used.cput")
             .filter(|it| *it > 0 || peak_memory_bytes.is_some())
             .map(|it| it as f64),
         peak_memory_bytes,

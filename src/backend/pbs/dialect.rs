@@ -12,7 +12,6 @@ use crate::{
     model::{
         TaskSet,
         dialect::{Dialect, Directives, JobFact, Meaning, NamedDependency, Variable},
-        request::Gpus,
         units::digits,
     },
 };
@@ -156,30 +155,18 @@ fn apply_chunk(chunk: &Chunk, place: &str, read: &mut Directives) {
             _ => unsupported.push(format!("-l place={word}")),
         }
     }
-    let shares = placement::chunks_on_a_node(chunk, place);
-    let on_a_node = |name| {
-        Some(
-            chunk
-                .amount(name)
-                .filter(|it| *it > 0)?
-                .saturating_mul(shares.into()),
-        )
-    };
-    let gpus = on_a_node("ngpus").and_then(|count| count.try_into().ok());
-    settings.gpus = gpus.map(|count| Gpus {
-        model: chunk.gpu_model().map(String::from),
-        count,
-    });
+    settings.gpus = placement::gpus_on_a_node(chunk, place);
     settings.cpus = chunk
         .get("ncpus")
         .map(|_| chunk.cpus_for_each_process().max(1));
-    settings.memory_bytes = on_a_node("mem");
+    settings.memory_bytes =
+        placement::amount_on_a_node(chunk, place, "mem").filter(|bytes| *bytes > 0);
     options.node = chunk.get("host").map(String::from);
     options.processes =
         Some(chunk.count.saturating_mul(chunk.processes())).filter(|count| *count > 1);
     if chunk.count == 1 || chunks::is_packed(place) {
         options.nodes = options.processes.map(|_| 1);
-    } else if chunks::is_scattered(place) || gpus.is_some() {
+    } else if chunks::is_scattered(place) || settings.gpus.is_some() {
         options.nodes = Some(chunk.count).filter(|count| *count > 0);
     } else {
         let cpus = chunk.amount("ncpus").unwrap_or(1).max(1);

@@ -22,49 +22,50 @@ const COMMANDS: [(&str, &str); 10] = [
 ];
 
 pub fn checks(pbs: &Pbs) -> Result<Vec<Check>> {
-    let mut checks = vec![commands(&*pbs.machine, version(pbs).as_deref(), &COMMANDS)];
+    let commands = commands(&*pbs.machine, version(pbs).as_deref(), &COMMANDS);
     let server = match pbs.server() {
         Err(error) if error.kind != ErrorKind::Unavailable => return Err(error),
         Err(error) => {
-            checks.push(Check::no_answer("server", &error, "qstat -B"));
-            return Ok(checks);
+            return Ok(vec![
+                commands,
+                Check::no_answer("server", &error, "qstat -B"),
+            ]);
         }
         Ok(server) => server,
     };
-    checks.push(Check::fine(
-        "server",
-        format!("pbs_server answers on {}", server.name),
-    ));
-    checks.push(match list::history_seconds(&server) {
-        Some(seconds) => Check::fine(
-            "history",
-            format!("ended jobs are kept for {}", units::duration(seconds)),
-        ),
-        None => Check::limited(
-            "history",
-            "switched off, so how jobs ended, what they used and where their logs are is not known",
-            list::HISTORY_HINT,
-        ),
-    });
-    checks.push(if server.is_false("scheduling") {
-        Check::limited(
-            "scheduling",
-            "switched off, so no job starts",
-            "ask the administrators when it returns",
-        )
-    } else {
-        Check::fine("scheduling", "the scheduler starts jobs")
-    });
-    checks.push(if server.is_false("query_other_jobs") {
-        Check::limited(
-            "privacy",
-            "other users' jobs are hidden, so counts of jobs cover only yours",
-            "an administrator can set query_other_jobs to True",
-        )
-    } else {
-        Check::fine("privacy", "all users' jobs can be listed")
-    });
-    Ok(checks)
+    Ok(vec![
+        commands,
+        Check::fine("server", format!("pbs_server answers on {}", server.name)),
+        match list::history_seconds(&server) {
+            Some(seconds) => Check::fine(
+                "history",
+                format!("ended jobs are kept for {}", units::duration(seconds)),
+            ),
+            None => Check::limited(
+                "history",
+                "switched off, so how jobs ended, what they used and where their logs are is not known",
+                list::HISTORY_HINT,
+            ),
+        },
+        if server.is_false("scheduling") {
+            Check::limited(
+                "scheduling",
+                "switched off, so no job starts",
+                "ask the administrators when it returns",
+            )
+        } else {
+            Check::fine("scheduling", "the scheduler starts jobs")
+        },
+        if server.is_false("query_other_jobs") {
+            Check::limited(
+                "privacy",
+                "other users' jobs are hidden, so counts of jobs cover only yours",
+                "an administrator can set query_other_jobs to True",
+            )
+        } else {
+            Check::fine("privacy", "all users' jobs can be listed")
+        },
+    ])
 }
 
 /// The versions of PBS Professional start with their year.

@@ -18,15 +18,12 @@ pub fn cancellation(record: &Record) -> Option<Reason> {
 }
 
 pub fn set(job: &mut Job, record: &Record) {
-    let end = ["obittime", "history_timestamp", "mtime"].map(|key| record.time(key));
     // A job that was requeued and then deleted has the time of its last run in `obittime`.
-    job.ended_at = if job.started_at.is_some() {
-        end[0]
-    } else {
-        None
-    }
-    .or(end[1])
-    .or(end[2]);
+    job.ended_at = record
+        .time("obittime")
+        .filter(|_| job.started_at.is_some())
+        .or_else(|| record.time("history_timestamp"))
+        .or_else(|| record.time("mtime"));
     if job.elapsed_seconds.is_none() {
         let run = job.started_at.zip(job.ended_at);
         job.elapsed_seconds = run.and_then(|(start, end)| (end - start).try_into().ok());

@@ -11,7 +11,7 @@ use super::{
     site::{self, Site},
 };
 use crate::{
-    backend::{Inventory, Query},
+    backend::Inventory,
     error::Result,
     model::{
         Job, Reason, State, hostlist,
@@ -82,30 +82,17 @@ fn of_pending(pbs: &Pbs, site: &Site, job: &Job, record: &Record) -> Result<Reas
 }
 
 fn with_numbers(pbs: &Pbs, site: &Site, job: &Job, listed: Limit) -> Result<Reason> {
-    let queue = site
-        .queue(&job.queue)
-        .map(|it| caps::read(it, Some(&it.name)))
-        .unwrap_or_default();
-    let caps = caps::for_user([caps::read(&site.server, None), queue].concat(), &job.user);
+    let caps = caps::on_running_jobs(&site.server, site.queue(&job.queue), &job.user);
     let is_meant = |cap: &&caps::Cap| {
         let own = cap.as_limit(job);
-        cap.is_certain()
-            && !cap.counts_waiting
-            && (&own.owner, &own.measure, own.scope)
-                == (&listed.owner, &listed.measure, listed.scope)
+        (&own.owner, &own.measure, own.scope) == (&listed.owner, &listed.measure, listed.scope)
     };
     let Some(cap) = caps.iter().find(is_meant) else {
         return Ok(Reason::Limit(Box::new(listed)));
     };
     let mut limit = cap.as_limit(job);
     if cap.entity == caps::Entity::User {
-        let own = list::list(
-            pbs,
-            &Query {
-                users: vec![job.user.to_string()],
-                ..Query::default()
-            },
-        )?;
+        let own = list::of_user(pbs, &job.user)?;
         limit.used = cap
             .used(&job.user, &own.items)
             .filter(|_| own.failures.is_empty());

@@ -4,6 +4,8 @@
 //! that is held or not due. It ignores a resource unless the site's `sched_config` names it, which
 //! users cannot read. So only the resources that it counts by default can prove that a job never starts.
 
+use itertools::Itertools;
+
 use super::{
     caps,
     chunks::{self, Chunk},
@@ -121,12 +123,11 @@ impl Request<'_> {
             let allowed = site
                 .most(queue, resource)
                 .filter(|most| asked > Some(*most))?;
-            let owner = caps::owner(Some(&queue.name));
             Some(Limit {
                 allowed: Some(allowed),
                 asked,
                 ..Limit::new(
-                    owner,
+                    caps::owner(Some(&queue.name)),
                     Setting::Queue,
                     caps::measure(resource),
                     LimitScope::Job,
@@ -137,26 +138,21 @@ impl Request<'_> {
 
     /// The limit on running jobs that this one exceeds alone.
     fn exceeded_cap(&self, site: &Site, queue: &Record) -> Option<Limit> {
-        let caps = [
-            caps::read(&site.server, None),
-            caps::read(queue, Some(&queue.name)),
-        ]
-        .concat();
-        let caps = caps::for_user(caps, &self.job.user);
-        let binding = caps
+        caps::on_running_jobs(&site.server, Some(queue), &self.job.user)
             .iter()
-            .filter(|cap| cap.is_certain() && !cap.counts_waiting);
-        binding
             .map(|cap| cap.as_limit(self.job))
             .find(Limit::is_below_request)
     }
 
     /// A resource of the site's own that no node has.
     fn doubt(&self, nodes: &[&Node]) -> Option<String> {
-        let resources = self.chunks.iter().flat_map(|chunk| &chunk.resources);
-        let mut words = resources.filter(|(_, value)| {
-            values::size(value).is_none() && !value.eq_ignore_ascii_case("false")
-        });
+        let mut words = self
+            .chunks
+            .iter()
+            .flat_map(|chunk| &chunk.resources)
+            .filter(|(_, value)| {
+                values::size(value).is_none() && !value.eq_ignore_ascii_case("false")
+            });
         let (name, value) =
             words.find(|(name, value)| !nodes.iter().any(|node| has(node, name, value)))?;
         Some(format!("no node of its queue has {name}={value}"))
@@ -193,8 +189,7 @@ impl Request<'_> {
         chunks.iter().find_map(|chunk| {
             let own: Vec<Free> = nodes.iter().filter(|node| matches(chunk, node)).map(|node| size(node)).collect();
             if own.is_empty() {
-                let wanted = COMPARED.iter().filter_map(|name| Some(format!("{name}={}", chunk.get(name)?)));
-                let wanted = wanted.collect::<Vec<_>>().join(" and ");
+                let wanted = COMPARED.iter().filter_map(|name| Some(format!("{name}={}", chunk.get(name)?))).join(" and ");
                 return Some(format!("no node of queue {queue} has {wanted}"));
             }
             let most_on_one = if chunks::is_scattered(self.place) { 1 } else { u64::from(u32::MAX) };
@@ -242,9 +237,12 @@ fn amounts(size: &Free) -> [Option<u64>; 3] {
 
 /// How many such chunks fit into this much.
 fn copies(chunk: &Chunk, size: &Free) -> u64 {
-    let each = COUNTED.iter().zip(amounts(size));
-    let fitting = each.filter_map(|(name, has)| has?.checked_div(chunk.amount(name)?));
-    fitting.min().unwrap_or(u64::MAX)
+    COUNTED
+        .iter()
+        .zip(amounts(size))
+        .filter_map(|(name, has)| has?.checked_div(chunk.amount(name)?))
+        .min()
+        .unwrap_or(u64::MAX)
 }
 
 fn in_words(name: &str, amount: u64) -> String {
@@ -262,11 +260,7 @@ fn described(chunk: &Chunk) -> String {
             chunk.amount(name).filter(|amount| *amount > 0)?,
         ))
     };
-    COUNTED
-        .iter()
-        .filter_map(part)
-        .collect::<Vec<_>>()
-        .join(" and ")
+    COUNTED.iter().filter_map(part).join(" and ")
 }
 
 /// Names the most that a node has of the first resource of which none has enough.

@@ -1,5 +1,7 @@
 //! Nodes, queues and reservations.
 
+use itertools::Itertools;
+
 use super::{
     Pbs, nodes,
     record::Record,
@@ -12,6 +14,7 @@ use crate::{
     model::{
         TimeLimit,
         cluster::{Node, Queue, QueueState, Reservation, total},
+        hostlist,
     },
 };
 
@@ -26,9 +29,10 @@ impl Inventory for Pbs {
             .queues
             .iter()
             .filter(|it| !values::is_reservation(&it.name));
-        let mut queues: Vec<Queue> = ordinary.map(|record| queue(&site, record)).collect();
-        queues.sort_by(|a, b| a.name.cmp(&b.name));
-        Ok(queues)
+        Ok(ordinary
+            .map(|record| queue(&site, record))
+            .sorted_by(|a, b| a.name.cmp(&b.name))
+            .collect())
     }
 
     fn reservations(&self) -> Result<Vec<Reservation>> {
@@ -37,13 +41,12 @@ impl Inventory for Pbs {
     }
 
     fn queue_names(&self) -> Result<Vec<String>> {
-        let mut names: Vec<String> = self
-            .queue_records()?
+        let queues = self.queue_records()?;
+        Ok(queues
             .iter()
             .map(|it| it.name.to_string())
-            .collect();
-        names.sort();
-        Ok(names)
+            .sorted()
+            .collect())
     }
 
     fn node_names(&self) -> Result<Vec<String>> {
@@ -61,10 +64,9 @@ fn queue(site: &Site, record: &Record) -> Queue {
         (false, false) => (QueueState::Inactive, "disabled,stopped"),
     };
     let seconds = |queue: &Record| site.most(queue, "walltime").unwrap_or(u64::MAX);
-    let destinations = site::destinations(record, &site.queues);
-    let longest = destinations
-        .iter()
-        .map(|it| seconds(it))
+    let longest = site::destinations(record, &site.queues)
+        .into_iter()
+        .map(seconds)
         .max()
         .unwrap_or(u64::MAX);
     Queue {
@@ -111,7 +113,7 @@ fn reservation(record: &Record) -> Option<Reservation> {
             .into(),
         starts_at: record.time("reserve_start")?,
         ends_at: record.time("reserve_end"),
-        nodes: values::host_list(record.get("resv_nodes")?).into(),
+        nodes: hostlist::fold(values::hosts(record.get("resv_nodes")?)).into(),
         users: users.chain(groups).collect(),
         maintenance: id.starts_with('M'),
         ..Reservation::default()

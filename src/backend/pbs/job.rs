@@ -75,8 +75,9 @@ fn add_request(job: &mut Job, record: &Record) {
     for model in chunks.iter().filter_map(chunks::Chunk::gpu_model) {
         job.add_gpu_model(model);
     }
-    let limit = record.seconds("Resource_List.walltime");
-    job.time_limit = limit.map_or(TimeLimit::Unknown, TimeLimit::Seconds);
+    job.time_limit = record
+        .seconds("Resource_List.walltime")
+        .map_or(TimeLimit::Unknown, TimeLimit::Seconds);
     // `nodect` counts chunks, and several can share a node.
     let place = record.text("Resource_List.place");
     job.node_count = match record.number("Resource_List.nodect") {
@@ -180,10 +181,10 @@ pub fn waiting_tasks(array: &Record) -> TaskSet {
 
 /// The number of an array's tasks that are on a node.
 pub fn placed_tasks(array: &Record) -> u32 {
-    let counts = array.text("array_state_count").split(' ');
-    let placed =
-        counts.filter_map(|it| it.strip_prefix("Running:").or(it.strip_prefix("Exiting:")));
-    placed
+    array
+        .text("array_state_count")
+        .split(' ')
+        .filter_map(|it| it.strip_prefix("Running:").or(it.strip_prefix("Exiting:")))
         .filter_map(|count| count.parse().ok())
         .fold(0, u32::saturating_add)
 }

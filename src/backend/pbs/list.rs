@@ -13,7 +13,7 @@ use super::{
 use crate::{
     backend::{
         Partial, Query,
-        common::{sorted_unique, truncated_output, warn_unreadable},
+        common::{truncated_output, warn_unreadable},
     },
     error::{Error, Result},
     machine::process::{Call, Reply, batches},
@@ -146,6 +146,17 @@ pub fn list(pbs: &Pbs, query: &Query) -> Result<Partial<Job>> {
     Ok(found)
 }
 
+/// The active jobs of one user.
+pub fn of_user(pbs: &Pbs, user: &str) -> Result<Partial<Job>> {
+    list(
+        pbs,
+        &Query {
+            users: vec![user.into()],
+            ..Query::default()
+        },
+    )
+}
+
 fn is_in_window(job: &Job, window: Option<Window>) -> bool {
     let is_recent = |window: Window| job.ended_at.is_none_or(|end| end >= window.since);
     !job.ended || window.is_some_and(is_recent)
@@ -206,7 +217,7 @@ fn add_array(jobs: &mut Vec<Job>, array: &Job, record: &Record) -> TaskSet {
 fn add_subjobs(
     pbs: &Pbs,
     query: &Query,
-    mut begun: HashMap<JobNumber, Begun>,
+    begun: HashMap<JobNumber, Begun>,
     now: Time,
     jobs: &mut Vec<Job>,
 ) -> Result<()> {
@@ -240,7 +251,7 @@ fn add_subjobs(
         read.entry(job.id.number).or_default().push(task);
         jobs.push(job);
     }
-    for (number, array) in begun.drain() {
+    for (number, array) in begun {
         let read = TaskSet::from_iter(read.remove(&number).unwrap_or_default());
         let lost = array.unread.without(&read);
         if !lost.is_empty() {
@@ -333,8 +344,7 @@ impl Records {
 /// The records behind these jobs. They are asked for again only if no listing since the last refresh
 /// has them.
 pub fn records_of<'a>(pbs: &Pbs, jobs: impl Iterator<Item = &'a Job>) -> Result<Records> {
-    let numbers = sorted_unique(jobs.map(|job| job.id.number));
-    let query = Query::of_numbers(numbers);
+    let query = Query::of_numbers(jobs.map(|job| job.id.number));
     let records = Records::listed(pbs, &query);
     if query
         .numbers
@@ -343,7 +353,7 @@ pub fn records_of<'a>(pbs: &Pbs, jobs: impl Iterator<Item = &'a Job>) -> Result<
     {
         return Ok(records);
     }
-    Ok(with_history(pbs, &query)?.0)
+    Ok(with_history(pbs, query.numbers)?.0)
 }
 
 /// A query for these jobs, active or ended, that gives no warning about missing history.
@@ -355,14 +365,12 @@ pub fn quiet_query(numbers: impl IntoIterator<Item = JobNumber>) -> Query {
     }
 }
 
-/// The records of the query's numbers, active or ended, and whether the server keeps history.
-pub fn with_history(pbs: &Pbs, query: &Query) -> Result<(Records, bool)> {
-    let query = Query {
-        history: Some(Window::ALL),
-        ..query.clone()
-    };
-    match listing(pbs, &query)?.failures.pop() {
-        Some(error) => Err(error),
-        None => Ok((Records::listed(pbs, &query), !pbs.lacks_history())),
-    }
+/// The records of these jobs, active or ended, and whether the server keeps history.
+pub fn with_history(
+    pbs: &Pbs,
+    numbers: impl IntoIterator<Item = JobNumber>,
+) -> Result<(Records, bool)> {
+    let query = quiet_query(numbers);
+    listing(pbs, &query)?.complete()?;
+    Ok((Records::listed(pbs, &query), !pbs.lacks_history()))
 }

@@ -2,6 +2,8 @@
 
 use std::collections::BTreeMap;
 
+use itertools::Itertools;
+
 use super::{chunks::MODEL_RESOURCES, record::Record, site, values};
 use crate::model::{
     Text,
@@ -17,10 +19,9 @@ pub fn of_vnodes(vnodes: &[Record], server: &Record, queues: &[Record]) -> Vec<N
         let host = vnode.get("resources_available.host").unwrap_or(&vnode.name);
         hosts.entry(host).or_default().push(vnode);
     }
-    let ordinary = queues
+    let routes: Vec<_> = queues
         .iter()
-        .filter(|queue| !values::is_reservation(&queue.name));
-    let routes: Vec<_> = ordinary
+        .filter(|queue| !values::is_reservation(&queue.name))
         .map(|queue| (queue, site::destinations(queue, queues)))
         .collect();
     let node = |(host, vnodes): (&str, Vec<&Record>)| {
@@ -124,13 +125,13 @@ fn of_host(host: &str, vnodes: &[&Record]) -> Node {
     if node.cpus > Some(0) {
         working.retain(|vnode| available(vnode, "ncpus") > Some(0));
     }
-    let mut states: Vec<&str> = working
+    node.native_state = working
         .iter()
         .flat_map(|vnode| vnode.list("state"))
-        .collect();
-    states.sort_unstable();
-    states.dedup();
-    node.native_state = states.join(",").into();
+        .sorted()
+        .dedup()
+        .join(",")
+        .into();
     let closed = working.iter().find(|vnode| outage(vnode).is_some());
     let has_jobs = vnodes.iter().any(|vnode| vnode.get("jobs").is_some());
     let is_closed = working.iter().all(|vnode| outage(vnode).is_some());
@@ -166,11 +167,10 @@ fn resources(vnodes: &[&Record]) -> Vec<(Text, Text)> {
     let mut all: BTreeMap<&str, Vec<&str>> = BTreeMap::new();
     for (name, value) in vnodes.iter().flat_map(|vnode| vnode.group(AVAILABLE)) {
         if !["ncpus", "mem", "ngpus"].contains(&name) {
-            let values = all.entry(name).or_default();
-            values.extend((!values.contains(&value)).then_some(value));
+            all.entry(name).or_default().push(value);
         }
     }
     all.into_iter()
-        .map(|(name, values)| (name.into(), values.join(",").into()))
+        .map(|(name, values)| (name.into(), values.iter().unique().join(",").into()))
         .collect()
 }

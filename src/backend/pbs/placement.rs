@@ -8,7 +8,7 @@ use super::{
 };
 use crate::{
     error::{Error, Result},
-    model::{Settings, Submission, hostlist},
+    model::{Settings, Submission, hostlist, request::Gpus},
 };
 
 /// The chunks that these options ask for.
@@ -178,12 +178,29 @@ fn shaped(old: &Chunk, submission: &Submission) -> Result<(Vec<Chunk>, bool)> {
 }
 
 /// How many such chunks are known to share a node.
-pub fn chunks_on_a_node(chunk: &Chunk, place: &str) -> u32 {
+fn chunks_on_a_node(chunk: &Chunk, place: &str) -> u32 {
     if chunks::is_packed(place) {
         chunk.count.max(1)
     } else {
         1
     }
+}
+
+/// The amount of a resource in the chunks that are known to share a node.
+pub fn amount_on_a_node(chunk: &Chunk, place: &str, name: &str) -> Option<u64> {
+    Some(
+        chunk
+            .amount(name)?
+            .saturating_mul(chunks_on_a_node(chunk, place).into()),
+    )
+}
+
+pub fn gpus_on_a_node(chunk: &Chunk, place: &str) -> Option<Gpus> {
+    let count = amount_on_a_node(chunk, place, "ngpus").filter(|count| *count > 0)?;
+    Some(Gpus {
+        model: chunk.gpu_model().map(String::from),
+        count: count.try_into().ok()?,
+    })
 }
 
 /// Sets the CPUs of each process, and the memory and the GPUs of each node.

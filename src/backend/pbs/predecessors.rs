@@ -7,7 +7,6 @@ use super::{
     list::{self, Records},
 };
 use crate::{
-    backend::Query,
     error::Result,
     model::{
         Job, JobNumber, Reason, State,
@@ -34,20 +33,16 @@ pub fn check(pbs: &Pbs, jobs: &mut [Job]) -> Result<()> {
         .iter()
         .flat_map(|job| dependencies(job))
         .filter_map(|on| Some(on.id?.number));
-    let query = list::quiet_query(own.chain(earlier));
-    let mut found = list::list(pbs, &query)?;
-    if let Some(error) = found.failures.pop() {
-        return Err(error);
-    }
-    let records = list::records_of(pbs, found.items.iter())?;
+    let found = list::list(pbs, &list::quiet_query(own.chain(earlier)))?.complete()?;
+    let records = list::records_of(pbs, found.iter())?;
     for job in &mut jobs {
         if job.ended {
-            name_the_failed(job, &found.items);
+            name_the_failed(job, &found);
         } else {
-            let is_missing = |on: &Dependency| named(on, &found.items).is_empty();
+            let is_missing = |on: &Dependency| named(on, &found).is_empty();
             let sees_all = dependencies(job).iter().any(is_missing)
                 && !pbs.server()?.is_false("query_other_jobs");
-            check_waiting(job, &records, &found.items, sees_all);
+            check_waiting(job, &records, &found, sees_all);
         }
     }
     Ok(())
@@ -56,10 +51,9 @@ pub fn check(pbs: &Pbs, jobs: &mut [Job]) -> Result<()> {
 /// Mends new jobs whose predecessor was just ending when they were submitted. PBS misses that end, but
 /// looks again if it is given the same dependencies. If this fails, `why` explains the job.
 pub fn catch_up(pbs: &Pbs, numbers: &[JobNumber], earlier: &[JobNumber]) -> Result<()> {
-    let query = Query::of_numbers([numbers, earlier].concat());
     for _ in 0..MAX_LOOKS {
         pbs.runner.refresh();
-        let (records, _) = list::with_history(pbs, &query)?;
+        let (records, _) = list::with_history(pbs, [numbers, earlier].concat())?;
         let mut is_ending = false;
         for record in numbers.iter().filter_map(|number| records.whole(*number)) {
             let unmet = conditions::parse(record.text("depend"));

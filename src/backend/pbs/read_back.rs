@@ -6,7 +6,7 @@ use super::{
 use crate::{
     backend::Target,
     error::{Error, Result},
-    model::{Job, SettingChange, Settings, TimeLimit, reason::Condition, request::Gpus},
+    model::{Job, SettingChange, Settings, TimeLimit, reason::Condition},
 };
 
 pub fn setting_changes(
@@ -36,20 +36,7 @@ fn of_record(
     let place = record.text("Resource_List.place");
     let chunks = chunks::parse(record.text("Resource_List.select")).unwrap_or_default();
     let first = chunks.first().cloned().unwrap_or(chunks::Chunk::new(1));
-    let on_a_node = |name| {
-        Some(
-            first
-                .amount(name)?
-                .saturating_mul(placement::chunks_on_a_node(&first, place).into()),
-        )
-    };
-    let gpus = on_a_node("ngpus")
-        .and_then(|count| count.try_into().ok())
-        .filter(|count| *count > 0);
-    let gpus = gpus.map(|count| Gpus {
-        model: first.gpu_model().map(String::from),
-        count,
-    });
+    let memory_bytes = placement::amount_on_a_node(&first, place, "mem");
     let limit = record
         .seconds("Resource_List.walltime")
         .map_or(TimeLimit::Unknown, TimeLimit::Seconds);
@@ -106,11 +93,11 @@ fn of_record(
             .map(|asked| SettingChange::count("cpus", Some(first.cpus_for_each_process()), asked)),
         wanted
             .memory_bytes
-            .map(|asked| SettingChange::memory(on_a_node("mem"), asked.next_multiple_of(1024))),
+            .map(|asked| SettingChange::memory(memory_bytes, asked.next_multiple_of(1024))),
         wanted
             .gpus
             .as_ref()
-            .map(|asked| SettingChange::gpus(gpus, asked)),
+            .map(|asked| SettingChange::gpus(placement::gpus_on_a_node(&first, place), asked)),
         wanted.queue.as_ref().map(queue),
         text("account", "Account_Name", &wanted.account),
         wanted

@@ -27,18 +27,15 @@ fn of_record(pbs: &Pbs, job: &Job, record: &Record) -> Result<RecalledSubmission
     let words: Vec<String> = line.split(' ').map(String::from).collect();
     let (mut options, rest) = options::parse(&words);
     let directory = PathBuf::from(job.work_dir.as_str());
-    let (script, text) = match rest {
-        [name] if !["", "-"].contains(&name.as_str()) => (
-            directory.join(name),
-            pbs.machine.read_text(&directory.join(name)),
-        ),
+    let script = match rest {
+        [name] if !["", "-"].contains(&name.as_str()) => directory.join(name),
         _ => {
             return Err(Error::refused(
                 "its recorded command line, which has no quotes, names no script",
             ));
         }
     };
-    let Some(text) = text else {
+    let Some(text) = pbs.machine.read_text(&script) else {
         return Err(Error::refused(format!(
             "{} cannot be read",
             script.display()

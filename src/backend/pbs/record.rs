@@ -43,8 +43,10 @@ impl Record {
 
     /// The first value. Only the keys of limits repeat, unless a user's text imitates a line.
     pub fn get(&self, key: &str) -> Option<&str> {
-        let found = self.attributes.iter().find(|(own, _)| own == key);
-        found.map(|(_, value)| value.as_str())
+        self.attributes
+            .iter()
+            .find(|(own, _)| own == key)
+            .map(|(_, value)| value.as_str())
     }
 
     pub fn text(&self, key: &str) -> &str {
@@ -77,14 +79,17 @@ impl Record {
 
     /// The items of a comma list.
     pub fn list(&self, key: &str) -> impl Iterator<Item = &str> {
-        let items = self.text(key).split(',').map(str::trim);
-        items.filter(|item| !item.is_empty())
+        self.text(key)
+            .split(',')
+            .map(str::trim)
+            .filter(|item| !item.is_empty())
     }
 
     /// The attributes whose keys start with `prefix`, without that prefix.
     pub fn group<'a>(&'a self, prefix: &'a str) -> impl Iterator<Item = (&'a str, &'a str)> {
-        let all = self.attributes.iter();
-        all.filter_map(move |(key, value)| Some((key.strip_prefix(prefix)?, value.as_str())))
+        self.attributes
+            .iter()
+            .filter_map(move |(key, value)| Some((key.strip_prefix(prefix)?, value.as_str())))
     }
 }
 

@@ -1,5 +1,7 @@
 //! Combines the flags of a submission with the options that its script and `--native` give to qsub.
 
+use std::path::PathBuf;
+
 use super::{
     Pbs, chunks,
     options::{self, QsubOption},
@@ -95,8 +97,9 @@ impl Request {
     }
 
     pub fn name(&self, submission: &Submission) -> String {
-        let named = options::value(&self.all(), 'N').map(String::from);
-        named.unwrap_or_else(|| valid_name(&submission.script.name()))
+        options::value(&self.all(), 'N')
+            .map(String::from)
+            .unwrap_or_else(|| valid_name(&submission.script.name()))
     }
 
     pub fn tasks(&self) -> Option<(TaskSet, Option<u32>)> {
@@ -236,6 +239,12 @@ pub fn tasks_option(run: Run, throttle: Option<u32>) -> QsubOption {
     QsubOption::new('J', range + &throttle.unwrap_or_default())
 }
 
+pub fn work_dir(pbs: &Pbs, submission: &Submission) -> PathBuf {
+    pbs.machine
+        .current_dir()
+        .join(submission.settings.work_dir.as_deref().unwrap_or_default())
+}
+
 pub fn read_directives(pbs: &Pbs, submission: &Submission) -> Result<EffectiveRequest> {
     let request = Request::new(pbs, submission)?;
     let (tasks, throttle) = request.tasks().unzip();
@@ -247,10 +256,7 @@ pub fn read_directives(pbs: &Pbs, submission: &Submission) -> Result<EffectiveRe
     }
     let tasks = submission.tasks.clone().or(tasks);
     let name = request.name(submission);
-    let work_dir = pbs
-        .machine
-        .current_dir()
-        .join(submission.settings.work_dir.as_deref().unwrap_or_default());
+    let work_dir = work_dir(pbs, submission);
     let later = LogPaths::ANY.to_string();
     let names = Names {
         number: &later,

@@ -20,10 +20,8 @@ impl Accounting for Pbs {
             history: Some(tally.window),
             ..Query::default()
         };
-        let mut found = list::list(self, &query)?;
-        if let Some(error) = found.failures.pop() {
-            return Err(error);
-        } else if self.lacks_history() {
+        let mut found = list::list(self, &query)?.complete()?;
+        if self.lacks_history() {
             return Err(Error::new(
                 ErrorKind::Hidden,
                 "past jobs cannot be added up without PBS's history",
@@ -36,11 +34,9 @@ impl Accounting for Pbs {
             .iter()
             .map(|job| (job.id.number, &job.id.part))
             .collect();
-        found
-            .items
-            .retain(|job| job.ended && !known.contains(&(job.id.number, &job.id.part)));
-        self.load(&mut found.items, Fields::USAGE)?;
-        for job in &found.items {
+        found.retain(|job| job.ended && !known.contains(&(job.id.number, &job.id.part)));
+        self.load(&mut found, Fields::USAGE)?;
+        for job in &found {
             if let Some(mark) = tally.add(job) {
                 tally.count(mark);
             }

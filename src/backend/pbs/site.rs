@@ -81,9 +81,9 @@ pub fn uses(queue: &Record, vnode: &Record, server: &Record) -> bool {
     };
     // Many sites tie nodes to queues with a resource that the queue adds to each chunk.
     let has_defaults = || {
-        let inherited = server.group("default_chunk.");
-        let inherited =
-            inherited.filter(|(name, _)| queue.get(&format!("default_chunk.{name}")).is_none());
+        let inherited = server
+            .group("default_chunk.")
+            .filter(|(name, _)| queue.get(&format!("default_chunk.{name}")).is_none());
         let mut words = queue
             .group("default_chunk.")
             .chain(inherited)

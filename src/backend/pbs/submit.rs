@@ -137,6 +137,9 @@ fn submit_each_range(
                 .map_err(|error| still_held(number, error))?;
         }
     }
+    if submission.dry_run {
+        return Ok(());
+    }
     let earlier = Vec::from_iter(
         submission
             .settings
@@ -145,14 +148,11 @@ fn submit_each_range(
             .flatten()
             .map(|other| other.id.number),
     );
-    if !submission.dry_run && !earlier.is_empty() {
+    if !earlier.is_empty() {
         let numbers = Vec::from_iter(jobs.iter().map(|job| job.id.number));
         let _ = predecessors::catch_up(pbs, &numbers, &earlier);
     }
-    if !submission.dry_run {
-        check_existence(pbs, jobs)?;
-    }
-    Ok(())
+    check_existence(pbs, jobs)
 }
 
 fn launcher(
@@ -275,15 +275,12 @@ fn still_held(number: JobNumber, error: Error) -> Error {
 fn check_existence(pbs: &Pbs, jobs: &mut Vec<NewJob>) -> Result<()> {
     let query = list::quiet_query(jobs.iter().map(|job| job.id.number));
     // If this fails, the jobs most likely exist.
-    let Some(found) = list::list(pbs, &query)
-        .ok()
-        .filter(|found| found.failures.is_empty())
-    else {
+    let Ok(found) = list::list(pbs, &query).and_then(Partial::complete) else {
         return Ok(());
     };
     let name = program::name();
     for number in query.numbers {
-        match found.items.iter().find(|job| job.id.number == number) {
+        match found.iter().find(|job| job.id.number == number) {
             Some(job) if job.ended && job.started_at.is_none() && !job.lacks_record() => {
                 pbs.runner.ui.warn_later(format!("PBS has removed job {number} at once; '{name} why {number}' says why"));
             }
@@ -315,10 +312,7 @@ pub fn interactive(
         );
         return Err(Error::usage("an interactive PBS job needs a terminal").hint(hint));
     }
-    let work_dir = pbs
-        .machine
-        .current_dir()
-        .join(submission.settings.work_dir.as_deref().unwrap_or_default());
+    let work_dir = request::work_dir(pbs, submission);
     let mut script = OsString::from("cd ");
     script.push(sh_words(&[work_dir.components().as_path()]));
     script.push(" && exec ");
@@ -331,9 +325,10 @@ pub fn interactive(
             .into_iter()
             .filter(|it| "vV".contains(it.letter)),
     );
-    let start = qsub(pbs, submission, &options);
     Ok(Interactive {
-        start: start.args(["-I", "--", "/bin/sh", "-c"]).arg(script),
+        start: qsub(pbs, submission, &options)
+            .args(["-I", "--", "/bin/sh", "-c"])
+            .arg(script),
         test: pbs.call("qstat").topic("server").args(["-B", "-f", "-w"]),
     })
 }

@@ -201,18 +201,17 @@ fn dependencies(
 ) -> Result<Option<String>> {
     let again = "cancel the job and submit it again";
     let plan = conditions::plan(pbs, after)?;
+    let present = conditions::parse(record.text("depend"));
     let is_kept = |on: &Dependency| after.iter().all(|new| new.condition != on.condition);
     if !plan.checked.is_empty() || !conditions::checked(record).is_empty() {
         let why =
             "on PBS, a wait for the success or the failure of an array is fixed at submission";
         return Err(Error::refused(why).hint(again));
-    } else if conditions::parse(record.text("depend")).iter().any(is_kept) {
+    } else if present.iter().any(is_kept) {
         return Err(Error::refused("PBS cannot take away a dependency").hint(again));
     }
     // The old predecessor would keep its own entry, and could still delete the job.
-    let old = conditions::parse(record.text("depend"))
-        .into_iter()
-        .filter_map(|on| Some(on.id?.number));
+    let old = present.into_iter().filter_map(|on| Some(on.id?.number));
     let old =
         Query::of_numbers(old.filter(|number| after.iter().all(|new| new.id.number != *number)));
     if !old.numbers.is_empty()
@@ -230,14 +229,7 @@ fn dependencies(
 
 /// PBS accepts jobs that wait for each other, and holds them for ever.
 fn refuse_cycle(pbs: &Pbs, after: &[Predecessor], job: &Job) -> Result<()> {
-    let own = list::list(
-        pbs,
-        &Query {
-            users: vec![job.user.to_string()],
-            ..Query::default()
-        },
-    )?
-    .items;
+    let own = list::of_user(pbs, &job.user)?.items;
     let records = list::records_of(pbs, own.iter())?;
     let mut earlier: Vec<_> = after.iter().map(|other| other.id.number).collect();
     let mut seen = HashSet::new();

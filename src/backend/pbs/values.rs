@@ -1,9 +1,10 @@
 //! PBS's ways to write ids, times, sizes and lists of nodes.
 
+use itertools::Itertools;
 use jiff::{civil::DateTime, tz::TimeZone};
 
 use crate::model::{
-    Job, JobNumber, TaskSet, Time, hostlist,
+    Job, JobNumber, TaskSet, Time,
     tasks::Run,
     time::timestamp,
     units::{self, digits},
@@ -146,14 +147,7 @@ pub fn hosts(list: &str) -> Vec<&str> {
             .next()?;
         (!name.is_empty()).then_some(name)
     });
-    let mut names: Vec<&str> = names.collect();
-    names.sort_unstable();
-    names.dedup();
-    names
-}
-
-pub fn host_list(list: &str) -> String {
-    hostlist::fold(hosts(list))
+    names.sorted_unstable().dedup().collect()
 }
 
 /// Whether a queue belongs to a reservation, whose id is then its name.
