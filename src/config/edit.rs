@@ -29,8 +29,9 @@ pub fn remove_cluster(name: &str, defaults: &[String]) -> Result<PathBuf> {
             .get_mut("clusters")
             .and_then(Item::as_table_like_mut);
         let key = clusters.as_ref().and_then(|all| {
-            let mut keys = all.iter().map(|(key, _)| key);
-            keys.find(|key| key.eq_ignore_ascii_case(name))
+            all.iter()
+                .map(|(key, _)| key)
+                .find(|key| key.eq_ignore_ascii_case(name))
                 .map(String::from)
         });
         let Some((clusters, key)) = clusters.zip(key) else {

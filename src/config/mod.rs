@@ -9,6 +9,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
+use itertools::Itertools;
 use serde::{Deserialize, Deserializer, de::Error as _};
 
 use crate::{
@@ -240,14 +241,12 @@ fn paths() -> Vec<PathBuf> {
     let beside_program = env::current_exe()
         .ok()
         .and_then(|program| Some(program.parent()?.parent()?.join("etc")));
-    let folders = [Some(PathBuf::from("/etc")), beside_program]
+    [Some(PathBuf::from("/etc")), beside_program]
         .into_iter()
-        .flatten();
-    let mut paths: Vec<PathBuf> = folders
+        .flatten()
         .map(|folder| folder.join("jobs/config.toml"))
-        .collect();
-    paths.extend(user_path());
-    paths.dedup();
-    paths.retain(|path| path.exists());
-    paths
+        .chain(user_path())
+        .dedup()
+        .filter(|path| path.exists())
+        .collect()
 }

@@ -1,6 +1,6 @@
 //! Runs `probe.sh` on a job's nodes, and reads what it reports.
 
-use std::{ffi::OsString, thread};
+use std::ffi::OsString;
 
 use super::Place;
 use crate::{
@@ -49,19 +49,11 @@ pub struct Gpu {
 /// Probes the nodes side by side, with one call for each.
 pub fn run(place: &Place) -> Vec<Result<Report>> {
     let Place { access, job, .. } = place;
-    let probe = |node: &str| {
+    parallel::map(&place.nodes, |node| {
         let mut script = OsString::from("exec /bin/sh -s -- ");
         script.push(sh_words(&access.marks(job, node)));
         let reply = place.attempt(node, &script, Some(SCRIPT))?.reply;
         read(node, &reply.stdout).unwrap_or_else(|| Err(access.denial(job, node, &reply).error))
-    };
-    thread::scope(|scope| {
-        let threads: Vec<_> = place
-            .nodes
-            .iter()
-            .map(|node| scope.spawn(|| probe(node)))
-            .collect();
-        threads.into_iter().map(parallel::join).collect()
     })
 }
 

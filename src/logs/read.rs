@@ -40,7 +40,7 @@ fn start_of_tail(file: &mut dyn Source, count: usize, most_bytes: u64) -> io::Re
             wanted -= 1;
             line_end = start + at as u64;
             if wanted == 0 {
-                return Ok(start + at as u64 + 1);
+                return Ok(line_end + 1);
             }
         }
         end = start;
@@ -92,12 +92,13 @@ pub struct Follower {
 impl Follower {
     /// Starts at the beginning of the file, or `tail` lines before its end.
     pub fn new(machine: &dyn Machine, path: &Path, tail: Option<usize>) -> io::Result<Follower> {
-        let offset = tail
-            .map(|count| start_of_tail(&mut *machine.open(path)?, count, u64::MAX))
-            .transpose()?;
+        let offset = match tail {
+            Some(count) => start_of_tail(&mut *machine.open(path)?, count, u64::MAX)?,
+            None => 0,
+        };
         Ok(Follower {
             path: path.into(),
-            offset: offset.unwrap_or(0),
+            offset,
             overlap: Vec::new(),
         })
     }

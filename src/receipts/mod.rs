@@ -11,6 +11,7 @@ use std::{
     path::PathBuf,
 };
 
+use itertools::Itertools;
 use serde_json::Value;
 
 pub use self::receipt::{Bytes, Receipt, StoredDependency, StoredScript, Update, checksum};
@@ -89,21 +90,21 @@ impl Receipts {
 
     /// The receipts of those of the jobs that have one.
     pub fn find(&self, jobs: &[Job]) -> HashMap<JobKey, Receipt> {
-        let mut times: Vec<Time> = jobs.iter().flat_map(submit_times).collect();
-        times.sort_unstable();
-        times.dedup();
-        let periods: Vec<_> = times
+        let periods: Vec<_> = jobs
             .iter()
+            .flat_map(submit_times)
+            .sorted_unstable()
+            .dedup()
             .map(|time| time - LONGEST_SUBMISSION..=time + CLOCK_SKEW)
             .collect();
         let numbers: HashSet<JobNumber> = jobs.iter().map(|job| job.id.number).collect();
         let is_wanted = |line: &[u8]| {
             number_after(line, "\"number\":").is_some_and(|number| numbers.contains(&number))
         };
-        let mut by_number: HashMap<JobNumber, Vec<Receipt>> = HashMap::new();
-        for receipt in self.read(&periods, is_wanted) {
-            by_number.entry(receipt.number).or_default().push(receipt);
-        }
+        let by_number = self
+            .read(&periods, is_wanted)
+            .into_iter()
+            .into_group_map_by(|receipt| receipt.number);
         let mut found = HashMap::new();
         for job in jobs {
             let own = by_number
@@ -124,25 +125,25 @@ impl Receipts {
     /// The receipt of the newest job that went to this job's cluster after it, if there is one.
     pub fn newest_after(&self, job: &Job) -> Option<Receipt> {
         let time = job.submitted_at?;
-        let mut later = self.read(&[time..=Time::MAX], |_| true);
-        later.retain(|receipt| {
-            let is_later = receipt.sent_at > time + CLOCK_SKEW
-                || (receipt.accepted_at >= time && receipt.number > job.id.number);
-            is_later && receipt.cluster == job.cluster.in_receipts() && receipt.user == job.user
-        });
-        later
+        self.read(&[time..=Time::MAX], |_| true)
             .into_iter()
+            .filter(|receipt| {
+                let is_later = receipt.sent_at > time + CLOCK_SKEW
+                    || (receipt.accepted_at >= time && receipt.number > job.id.number);
+                is_later && receipt.cluster == job.cluster.in_receipts() && receipt.user == job.user
+            })
             .max_by_key(|receipt| (receipt.sent_at, receipt.number))
     }
 
     /// The receipts of all retries since this time, oldest first, each once.
     pub fn retries_since(&self, time: Time) -> Vec<Receipt> {
         let is_retry = |line: &[u8]| number_after(line, "\"retry_of\":[").is_some();
-        let mut retries = self.read(&[time - CLOCK_SKEW..=Time::MAX], is_retry);
-        retries.retain(|receipt| receipt.sent_at >= time - CLOCK_SKEW);
-        retries.sort_by_key(|receipt| (receipt.sent_at, receipt.number));
-        retries.dedup_by(|a, b| (a.number, &a.cluster) == (b.number, &b.cluster));
-        retries
+        self.read(&[time - CLOCK_SKEW..=Time::MAX], is_retry)
+            .into_iter()
+            .filter(|receipt| receipt.sent_at >= time - CLOCK_SKEW)
+            .sorted_by_key(|receipt| (receipt.sent_at, receipt.number))
+            .dedup_by(|a, b| (a.number, &a.cluster) == (b.number, &b.cluster))
+            .collect()
     }
 
     fn read(

@@ -1,5 +1,7 @@
 //! The check that every scheduler starts with: where its commands are, and which are missing.
 
+use itertools::Itertools;
+
 use crate::{machine::Machine, model::doctor::Check};
 
 /// `needed` pairs each command with what depends on it; the first is the one that the scheduler was
@@ -16,17 +18,17 @@ pub fn commands(machine: &dyn Machine, version: Option<&str>, needed: &[(&str, &
         version.unwrap_or("an unknown version"),
         place.unwrap_or_default()
     );
-    let missing: Vec<String> = needed
+    let missing = needed
         .iter()
         .filter(|(program, _)| machine.find(program).is_none())
         .map(|(program, purpose)| format!("{program} (for {purpose})"))
-        .collect();
+        .join(", ");
     if missing.is_empty() {
         return Check::fine("commands", found);
     }
     Check::limited(
         "commands",
-        format!("{found}, without {}", missing.join(", ")),
+        format!("{found}, without {missing}"),
         "load the site's module, or use a login node that has them",
     )
 }

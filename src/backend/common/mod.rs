@@ -8,6 +8,8 @@ pub mod history;
 pub mod ssh;
 pub mod submit;
 
+use itertools::Itertools;
+
 use crate::{
     error::Error,
     machine::{
@@ -18,18 +20,11 @@ use crate::{
 };
 
 pub fn sorted_unique(numbers: impl IntoIterator<Item = JobNumber>) -> Vec<JobNumber> {
-    let mut numbers: Vec<JobNumber> = numbers.into_iter().collect();
-    numbers.sort_unstable();
-    numbers.dedup();
-    numbers
+    numbers.into_iter().sorted_unstable().dedup().collect()
 }
 
 pub fn comma_list(items: impl IntoIterator<Item = impl ToString>) -> String {
-    items
-        .into_iter()
-        .map(|item| item.to_string())
-        .collect::<Vec<_>>()
-        .join(",")
+    items.into_iter().map(|item| item.to_string()).join(",")
 }
 
 /// Cuts a recorded command line at the option that sets environment variables, which may hold
@@ -59,7 +54,7 @@ pub fn outage(
         Some(_) => format!("{part} did not answer"),
     };
     let said = said
-        .map(|line| format!(": {}", line.chars().take(300).collect::<String>()))
+        .map(|line| format!(": {line:.300}"))
         .unwrap_or_default();
     let more = if reply.timed_out {
         ", or allow more with --timeout"

@@ -91,10 +91,8 @@ impl Connection {
         let start = Instant::now();
         let link = Link::start(&ssh::call(host, &whole, mode, runner.timeout), may_prompt)
             .map_err(|error| {
-                LoginFailure::from(
-                    Error::unavailable(format!("cannot run ssh: {error}"))
-                        .hint("check that ssh is on your PATH"),
-                )
+                Error::unavailable(format!("cannot run ssh: {error}"))
+                    .hint("check that ssh is on your PATH")
             })?;
         let mut connection = Connection::of(link);
         let outcome = if may_prompt {

@@ -2,6 +2,8 @@
 
 use std::{env, fs, time::Duration};
 
+use itertools::Itertools;
+
 use super::{connection::Connection, protocol::Frame, ssh::OWN_COPY};
 use crate::{
     backend::{KINDS, Kind},
@@ -26,13 +28,12 @@ pub struct Survey {
 }
 
 pub fn survey(runner: &Runner, host: &str) -> Result<Survey> {
-    let names: Vec<&str> = KINDS.iter().map(|kind| kind.program).collect();
     let script = format!(
         r#"PATH=$PATH:$HOME/.local/bin:$HOME/.cargo/bin
 for name in {} hpc-jobs; do command -v "$name" >/dev/null && frame "{{\"Found\":\"$name\"}}"; done
 [ -x "$HOME/{OWN_COPY}" ] && frame '{{"Found":"hpc-jobs"}}'
 {DONE}"#,
-        names.join(" ")
+        KINDS.iter().map(|kind| kind.program).join(" ")
     );
     let frames = open(runner, host, &script)?.frames(host, runner.timeout)?;
     let has = |program: &str| {

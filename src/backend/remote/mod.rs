@@ -114,13 +114,13 @@ impl Backend for Session {
 
 impl Control for Session {
     fn warnings(&self, action: &Action, targets: &[Target]) -> Vec<Warning> {
-        let asked = self.ask(Request::Warnings(action.clone(), targets.into()));
-        asked.unwrap_or_else(|error| {
-            vec![Warning {
-                text: format!("cannot check what else this would affect: {error}"),
-                destructive: true,
-            }]
-        })
+        self.ask(Request::Warnings(action.clone(), targets.into()))
+            .unwrap_or_else(|error| {
+                vec![Warning {
+                    text: format!("cannot check what else this would affect: {error}"),
+                    destructive: true,
+                }]
+            })
     }
 
     fn act(&self, action: &Action, targets: &[Target]) -> Vec<NativeResult> {
