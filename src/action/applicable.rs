@@ -52,13 +52,11 @@ pub fn applicable_part(
             ))?,
         None => target,
     };
-    if let Action::Update(wanted) = action {
-        return applicable_to_update(wanted, &target)?
-            .ok_or_else(|| not_applicable(action, &target, viewer));
-    }
-    target
-        .narrowed(|job| action.applies_to(job))
-        .ok_or_else(|| not_applicable(action, &target, viewer))
+    let applicable = match action {
+        Action::Update(wanted) => applicable_to_update(wanted, &target)?,
+        _ => target.narrowed(|job| action.applies_to(job)),
+    };
+    applicable.ok_or_else(|| not_applicable(action, &target, viewer))
 }
 
 /// Returns the waiting part of the target. If nothing waits, it returns the running part, and the

@@ -3,7 +3,9 @@
 //! A job that ends by itself at the moment of the cancel also leaves the queue, so only its final
 //! record shows whether it was cancelled.
 
-use std::{collections::BTreeSet, time::Duration};
+use std::time::Duration;
+
+use itertools::Itertools;
 
 use super::{ActionResult, applicable, verify::overlap};
 use crate::{
@@ -76,13 +78,12 @@ impl Endings {
     }
 
     fn of(&self, target: &Target) -> Vec<&Job> {
-        let positions: BTreeSet<usize> = target
+        target
             .jobs()
             .iter()
             .flat_map(|before| self.positions(before))
-            .collect();
-        positions
-            .into_iter()
+            .sorted()
+            .dedup()
             .map(|position| &self.jobs[position])
             .collect()
     }

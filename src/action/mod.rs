@@ -53,9 +53,11 @@ pub fn fields(action: &Action) -> Fields {
 
 /// Fails under `--demo`, where no job can be changed.
 pub fn refuse_in_demo(machine: &dyn Machine, verb: &str) -> Result<()> {
-    let refusal = Error::refused(format!("the demo is a recording, so it cannot {verb} jobs"));
     if machine.is_demo() {
-        Err(refusal.hint("--dry-run shows what would be done"))
+        Err(
+            Error::refused(format!("the demo is a recording, so it cannot {verb} jobs"))
+                .hint("--dry-run shows what would be done"),
+        )
     } else {
         Ok(())
     }

@@ -77,11 +77,10 @@ impl QueueLimits {
         let seconds = wanted
             .time_seconds
             .or(job.time_limit.seconds().filter(|_| is_moved));
-        let queues = self
+        let excesses: Option<Vec<String>> = self
             .queues
             .iter()
-            .filter(|queue| request.may_use(&queue.name));
-        let excesses: Option<Vec<String>> = queues
+            .filter(|queue| request.may_use(&queue.name))
             .map(|queue| self.excess_in(queue, &request, seconds))
             .collect();
         excesses

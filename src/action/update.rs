@@ -1,5 +1,7 @@
 //! Describes an update by comparing the job's settings before and after it.
 
+use itertools::Itertools;
+
 use super::{ActionResult, applicable};
 use crate::{
     backend::{NativeResult, Target},
@@ -10,36 +12,24 @@ use crate::{
 /// The most values to list for one setting. Each task of an array may have its own value.
 const MAX_VALUES: usize = 3;
 
-/// Returns the name of each setting once, in the original order.
-fn settings(setting_changes: &[SettingChange]) -> Vec<&'static str> {
-    let mut settings = Vec::new();
-    for change in setting_changes {
-        if !settings.contains(&change.setting) {
-            settings.push(change.setting);
-        }
-    }
-    settings
-}
-
 fn values(
     setting_changes: &[SettingChange],
     setting: &str,
     value: fn(&SettingChange) -> &str,
 ) -> String {
-    let mut values: Vec<&str> = setting_changes
+    let values: Vec<&str> = setting_changes
         .iter()
         .filter(|change| change.setting == setting)
         .map(value)
+        .sorted()
+        .dedup()
         .collect();
-    values.sort_unstable();
-    values.dedup();
     let more = if values.len() > MAX_VALUES {
         " and others"
     } else {
         ""
     };
-    values.truncate(MAX_VALUES);
-    values.join(" and ") + more
+    values.iter().take(MAX_VALUES).join(" and ") + more
 }
 
 /// The values of one setting before and after an update.
@@ -56,7 +46,7 @@ fn compare(
     new_value: fn(&SettingChange) -> &str,
 ) -> Vec<Comparison> {
     let mut comparisons = Vec::new();
-    for setting in settings(before) {
+    for setting in before.iter().map(|change| change.setting).unique() {
         let old = values(before, setting, |change| &change.present);
         let new = values(after, setting, new_value);
         let is_changed = old != new;
@@ -71,8 +61,7 @@ fn compare(
 }
 
 fn join(comparisons: impl IntoIterator<Item = Comparison>) -> String {
-    let texts: Vec<String> = comparisons.into_iter().map(|each| each.text).collect();
-    texts.join(", ")
+    comparisons.into_iter().map(|each| each.text).join(", ")
 }
 
 pub fn planned(before: &[SettingChange]) -> String {

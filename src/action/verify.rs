@@ -4,6 +4,8 @@
 
 use std::{collections::HashMap, time::Duration};
 
+use itertools::Itertools;
+
 use super::{ActionResult, Batch, applicable, cancelled, update};
 use crate::{
     backend::{NativeResult, Query, Target},
@@ -41,10 +43,9 @@ pub fn verify(
             let settings = batch.control.setting_changes(wanted, &batch.targets);
             for (index, (target, native)) in batch.targets.iter().zip(native_results).enumerate() {
                 let before = &batch.entries[index].before;
-                let after = match &settings {
-                    Ok(all) => Ok(all.get(index).map_or(&[][..], Vec::as_slice)),
-                    Err(error) => Err(error),
-                };
+                let after = settings
+                    .as_ref()
+                    .map(|all| all.get(index).map_or(&[][..], Vec::as_slice));
                 let failure = || not_done(action, target, native, &[], &viewer);
                 results.push(update::result(target, native, before, after, failure));
             }
@@ -63,10 +64,7 @@ fn verify_states(
 ) -> Vec<ActionResult> {
     let cluster = batch.cluster;
     let targets = &batch.targets;
-    let mut targets_per_job: HashMap<JobNumber, usize> = HashMap::new();
-    for target in targets {
-        *targets_per_job.entry(target.job().id.number).or_default() += 1;
-    }
+    let targets_per_job = targets.iter().counts_by(|target| target.job().id.number);
     let mut results = Vec::new();
     for pause in PAUSES_MS {
         cluster.runner.machine.sleep(Duration::from_millis(pause));
@@ -141,11 +139,10 @@ fn poll(
     if targets.iter().any(|target| target.step().is_some()) {
         cluster.load(&mut listing.items, Fields::DETAILS)?;
     }
-    let mut by_number: HashMap<JobNumber, Vec<Job>> = HashMap::new();
-    for job in listing.items {
-        by_number.entry(job.id.number).or_default().push(job);
-    }
-    Ok(by_number)
+    Ok(listing
+        .items
+        .into_iter()
+        .into_group_map_by(|job| job.id.number))
 }
 
 /// Whether two records of one job have a task or a component in common.

@@ -226,12 +226,12 @@ impl Clusters {
 
     /// The local cluster whose commands reach others.
     fn neighbours(&self) -> Option<(&'static Cluster, &'static dyn Neighbours)> {
-        let mut locals = self
-            .local
+        if self.machine.is_demo() {
+            return None;
+        }
+        self.local
             .iter()
-            .copied()
-            .filter(|_| !self.machine.is_demo());
-        locals.find_map(|local| Some((local, local.backend.neighbours()?)))
+            .find_map(|&local| Some((local, local.backend.neighbours()?)))
     }
 
     fn neighbour(&self, name: &str) -> Result<Option<&'static Cluster>> {

@@ -22,10 +22,9 @@ pub(super) fn drop_copies(all: &mut [Records], ids: &[IdSpec]) {
     }
     for records in all {
         let cluster = records.cluster.id;
-        let named = ids
+        let named: HashSet<JobKey> = ids
             .iter()
-            .filter(|id| id.prefix.as_deref() == Some(cluster.label));
-        let named: HashSet<JobKey> = named
+            .filter(|id| id.prefix.as_deref() == Some(cluster.label))
             .map(|id| JobKey {
                 cluster,
                 number: id.number,

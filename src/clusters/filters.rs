@@ -5,20 +5,29 @@
 use super::{Cluster, Clusters, records::Records};
 use crate::{
     error::{Error, Result, if_offered, nearest},
-    model::{Selection, gpus, hostlist},
+    model::{Selection, State, gpus, hostlist},
 };
 
 impl Clusters {
+    /// The state that a native code means on each cluster whose scheduler has that code.
+    pub fn states_of(&self, code: &str) -> impl Iterator<Item = State> {
+        self.iter()
+            .filter_map(move |cluster| (cluster.kind.state_of)(code))
+    }
+
+    /// The error for a name that no user of this machine has.
+    pub fn unknown_user(&self, name: &str) -> Error {
+        let users = self.machine.all_users();
+        let users: Vec<&str> = users.iter().map(String::as_str).collect();
+        Error::unknown("user", name, nearest(name, &users))
+    }
+
     /// Refuses a native state code that no scheduler has. If a code is that of an ended job, the
     /// selection is extended to the last day's history.
     pub(super) fn check_native_states(&self, selection: &mut Selection) -> Result<()> {
         self.require_one()?;
         for code in &selection.native_states {
-            let state_of = |code: &str| {
-                self.iter()
-                    .find_map(|cluster| (cluster.kind.state_of)(code))
-            };
-            match state_of(code) {
+            match self.states_of(code).next() {
                 Some(state) if state.is_waiting() || state.is_placed() => {}
                 Some(_) => {
                     selection
@@ -30,7 +39,7 @@ impl Clusters {
                     let recased = recased
                         .iter()
                         .map(String::as_str)
-                        .filter(|code| state_of(code).is_some());
+                        .filter(|code| self.states_of(code).next().is_some());
                     return Err(Error::unknown(
                         "state",
                         code,
@@ -52,9 +61,7 @@ impl Clusters {
                 && self.machine.user().ok() != Some(user)
                 && self.machine.login_name(user).as_ref() != Some(user)
             {
-                let users = self.machine.all_users();
-                let near = nearest(user, &users.iter().map(String::as_str).collect::<Vec<_>>());
-                return Err(Error::unknown("user", user, near));
+                return Err(self.unknown_user(user));
             }
         }
         if !selection.qos.is_empty()

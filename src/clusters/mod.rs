@@ -17,6 +17,8 @@ use std::{
     time::Duration,
 };
 
+use itertools::Itertools;
+
 pub use self::{
     cluster::Cluster,
     index::Index,
@@ -204,12 +206,7 @@ impl Clusters {
             .local
             .iter()
             .filter_map(|cluster| cluster.absence.get());
-        let reasons: Vec<&str> = self
-            .missing
-            .iter()
-            .chain(absences)
-            .map(String::as_str)
-            .collect();
+        let reasons = self.missing.iter().chain(absences).join("; ");
         if self.are_named_by_user && !self.config.clusters.is_empty() {
             return Err(Error::unavailable(
                 "none of the clusters that you have named has a scheduler that fits",
@@ -219,16 +216,15 @@ impl Clusters {
                 program::name()
             )));
         } else if !self.is_serving && !self.config.clusters.is_empty() {
-            let names: Vec<&str> = self.config.clusters.keys().map(String::as_str).collect();
             return Err(Error::unavailable(
                 "this machine has no scheduler that fits, and no cluster was named",
             )
             .hint(format!(
                 "add -M {} or -M all, or set default_clusters in the configuration",
-                names.join(" or -M ")
+                self.config.clusters.keys().join(" or -M ")
             )));
         }
-        let message = format!("no scheduler found: {}", reasons.join("; "));
+        let message = format!("no scheduler found: {reasons}");
         Err(Error::unavailable(message).hint(format!(
             "log in to a cluster or load its module, \
              or try '{} --demo ls' for a recording of one",
@@ -310,11 +306,7 @@ impl Clusters {
         id: &IdSpec,
         clusters: impl IntoIterator<Item = ClusterId>,
     ) -> Result<()> {
-        let mut clusters = clusters.into_iter();
-        let Some(one) = clusters.next() else {
-            return Ok(());
-        };
-        let Some(other) = clusters.find(|other| *other != one) else {
+        let Some((one, other)) = clusters.into_iter().dedup().next_tuple() else {
             return Ok(());
         };
         let title = |id: ClusterId| self.labelled(id.label).map_or(id.label, Cluster::title);

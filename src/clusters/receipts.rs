@@ -2,6 +2,8 @@
 
 use std::collections::{HashMap, HashSet};
 
+use itertools::Itertools;
+
 use super::{Cluster, Clusters};
 use crate::{
     model::{IdSpec, Job, JobId, JobKey, Part, State, TaskSet, time::DAY},
@@ -106,10 +108,9 @@ fn command_of(receipt: &Receipt) -> String {
         return command.clone();
     }
     let words = receipt.script.path.iter().chain(&receipt.arguments);
-    let words: Vec<String> = words
+    words
         .map(|word| quote(&word.to_name().to_string_lossy()))
-        .collect();
-    words.join(" ")
+        .join(" ")
 }
 
 #[derive(Default)]
@@ -122,17 +123,14 @@ pub struct Retries {
 
 impl Retries {
     pub fn ids(&self) -> Vec<IdSpec> {
-        let id = |(key, prefix): (&JobKey, _)| {
+        let id = |(key, &prefix): (&JobKey, _)| {
             IdSpec::from(&JobId {
                 prefix,
                 number: key.number,
                 part: Part::Whole,
             })
         };
-        self.prefixes
-            .iter()
-            .map(|(key, prefix)| id((key, *prefix)))
-            .collect()
+        self.prefixes.iter().map(id).collect()
     }
 
     /// The newest attempt at each of the job's tasks. `records` are those of the jobs in `ids`.
@@ -169,10 +167,9 @@ impl Retries {
                 ..job.id.with_part(part)
             };
             let named = IdSpec::from(&id);
-            let own = records
+            let found: Vec<Job> = records
                 .iter()
-                .filter(|record| record.cluster == job.cluster && record.id.number == id.number);
-            let found: Vec<Job> = own
+                .filter(|record| record.cluster == job.cluster && record.id.number == id.number)
                 .filter_map(|record| Some(record.narrowed(named.part_of(record)?)))
                 .collect();
             let absent = match id.tasks() {

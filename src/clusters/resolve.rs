@@ -2,6 +2,8 @@
 
 use std::collections::{HashMap, HashSet};
 
+use itertools::Itertools;
+
 use super::{
     Clusters,
     records::{Records, why_missing},
@@ -104,11 +106,9 @@ impl Clusters {
                 match_id(self, &recent, id)?;
             }
         }
-        let is_active =
-            |all: &[Records], id| all.iter().any(|records| !records.matches(id).is_empty());
         let inactive: Vec<IdSpec> = ids
             .iter()
-            .filter(|id| !is_active(&all, id))
+            .filter(|id| all.iter().all(|records| records.matches(id).is_empty()))
             .cloned()
             .collect();
         let past = if inactive.is_empty() {
@@ -168,8 +168,8 @@ fn match_id(clusters: &Clusters, all: &[Records], id: &IdSpec) -> Result<Option<
     let mut by_cluster: Vec<_> = all
         .iter()
         .map(|records| (records, records.matches(id)))
+        .filter(|(_, matches)| !matches.is_empty())
         .collect();
-    by_cluster.retain(|(_, matches)| !matches.is_empty());
     clusters.refuse_ambiguous(id, by_cluster.iter().map(|(records, _)| records.cluster.id))?;
     let Some((records, matches)) = by_cluster.pop() else {
         return Ok(None);
@@ -219,13 +219,11 @@ fn group_by_job(
     drafts: &mut [Option<Draft>],
     test: fn(&Part) -> bool,
 ) -> HashMap<JobKey, Vec<&mut Draft>> {
-    let mut groups: HashMap<_, Vec<&mut Draft>> = HashMap::new();
-    for draft in drafts.iter_mut().flatten() {
-        if test(&draft.job().id.part) && draft.step.is_none() {
-            groups.entry(draft.job().key()).or_default().push(draft);
-        }
-    }
-    groups
+    drafts
+        .iter_mut()
+        .flatten()
+        .filter(|draft| test(&draft.job().id.part) && draft.step.is_none())
+        .into_group_map_by(|draft| draft.job().key())
 }
 
 /// Returns all records of one job, whether an id names them or not.

@@ -2,6 +2,8 @@
 
 use std::env::{self, consts};
 
+use itertools::Itertools;
+
 use super::{Context, args::Listing};
 use crate::{
     backend::{KINDS, Kind},
@@ -115,8 +117,7 @@ fn schedulers(cx: &Context) -> Vec<Check> {
 }
 
 fn why_not_in_use(cx: &Context, kind: &Kind) -> String {
-    let detected = (kind.detect)(&cx.clusters.new_runner(), &cx.clusters.config);
-    detected
+    (kind.detect)(&cx.clusters.new_runner(), &cx.clusters.config)
         .err()
         .unwrap_or_else(|| "installed, but --scheduler or JOBS_SCHEDULER chooses another".into())
 }
@@ -127,12 +128,12 @@ fn configuration() -> Check {
             Check::fine("configuration", "no file was found, and none is needed")
         }
         Ok(config) => {
-            let files: Vec<_> = config
+            let files = config
                 .files
                 .iter()
-                .map(|path| path.to_string_lossy())
-                .collect();
-            Check::fine("configuration", format!("read {}", files.join(", then ")))
+                .map(|path| path.display())
+                .join(", then ");
+            Check::fine("configuration", format!("read {files}"))
         }
         Err(error) => Check::broken(
             "configuration",

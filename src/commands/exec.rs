@@ -1,11 +1,8 @@
 //! `jobs exec`
 
-use std::{
-    ffi::OsString,
-    io::{self, IsTerminal},
-};
+use std::ffi::OsString;
 
-use super::{Context, args, forward};
+use super::{Context, args, forward, terminal};
 use crate::{
     error::{Error, Exit, Result},
     inside::{Place, exec},
@@ -48,8 +45,7 @@ pub fn run(cx: &Context, Args { id, node, command }: Args) -> Result<Exit> {
         return Err(forward::interact(cx, remote));
     }
     let place = Place::find(&cx.clusters, "exec", &ids, node.as_deref())?;
-    let has_terminal = io::stdin().is_terminal() && io::stdout().is_terminal();
-    let call = exec::prepare(&place, &command, has_terminal)?;
+    let call = exec::prepare(&place, &command, terminal::is_interactive())?;
     cx.ui.print_warnings();
     if cx.ui.is_verbose {
         cx.ui.trace("+", &call.line());

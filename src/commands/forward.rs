@@ -1,22 +1,18 @@
 //! Runs the user's whole command line on a remote cluster. Commands do that if they need the
 //! cluster's files, as `logs` and `submit` do.
 
-use std::{
-    env,
-    ffi::OsString,
-    io::{self, IsTerminal, Write},
-    sync::Mutex,
-};
+use std::{env, ffi::OsString, io, sync::Mutex};
 
-use super::Context;
+use itertools::Itertools;
+
+use super::{Context, terminal};
 use crate::{
     backend::remote::{
         Session, Sink,
         protocol::{Bytes, Forwarded, Request},
     },
-    clusters::Cluster,
     error::{Error, ErrorKind, Exit, Result},
-    logs::{self, Stream},
+    logs::Stream,
     machine::process,
     model::{ClusterId, Fields, IdSpec, Selection},
     parallel::lock,
@@ -39,10 +35,10 @@ pub fn owner<'a>(cx: &'a Context, ids: &[IdSpec]) -> Result<Option<&'a Session>>
     let mut owners = Vec::new();
     let mut unsure = Vec::new();
     for id in ids {
-        let candidates: Vec<&Cluster> = cx.clusters.iter().filter(|own| own.may_have(id)).collect();
-        match candidates[..] {
-            [only] => owners.push(only.id),
-            _ => unsure.push(id.clone()),
+        let candidates = cx.clusters.iter().filter(|own| own.may_have(id));
+        match candidates.exactly_one() {
+            Ok(only) => owners.push(only.id),
+            Err(_) => unsure.push(id.clone()),
         }
     }
     if !unsure.is_empty() {
@@ -138,16 +134,17 @@ pub fn capture(remote: &Session, forwarded: Forwarded, sink: Sink) -> Result<Exi
         arguments: env::args_os().skip(1).collect(),
         stdin: Bytes(lock(&STDIN).clone()),
     };
-    let exit = remote.run(request, sink)?.and_then(Exit::of_code);
-    exit.ok_or_else(|| Error::unavailable("the command was killed there"))
+    remote
+        .run(request, sink)?
+        .and_then(Exit::of_code)
+        .ok_or_else(|| Error::unavailable("the command was killed there"))
 }
 
 /// Replaces this program with ssh, so that the command has our terminal. Returns only on failure.
 pub fn interact(cx: &Context, remote: &Session) -> Error {
     cx.ui.print_warnings();
     let arguments = arguments(&remote.forwarded(), env::args_os().skip(1));
-    let has_terminal = io::stdin().is_terminal() && io::stdout().is_terminal();
-    let call = remote.interactive(&arguments, has_terminal);
+    let call = remote.interactive(&arguments, terminal::is_interactive());
     let error = process::replace(&call);
     Error::unavailable(format!("cannot run ssh: {error}")).hint("check that ssh is on your PATH")
 }
@@ -167,18 +164,10 @@ fn named(cx: &Context, remote: &Session, error: Error) -> Error {
 
 /// On a terminal, control characters are removed. A pipe gets the bytes unchanged.
 fn print(stream: Stream, bytes: &[u8]) -> Result<()> {
-    fn write(mut out: impl Write + IsTerminal, bytes: &[u8]) -> io::Result<()> {
-        if out.is_terminal() {
-            out.write_all(logs::readable(bytes).as_bytes())?;
-        } else {
-            out.write_all(bytes)?;
-        }
-        out.flush()
-    }
     match stream {
-        Stream::Stdout => Ok(write(io::stdout().lock(), bytes)?),
+        Stream::Stdout => terminal::print(bytes),
         Stream::Stderr => {
-            let _ = write(io::stderr().lock(), bytes);
+            let _ = terminal::write(io::stderr().lock(), bytes);
             Ok(())
         }
     }

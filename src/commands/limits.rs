@@ -8,7 +8,7 @@ use super::{
 use crate::{
     backend::{Partial, remote::protocol::Request},
     clusters::Cluster,
-    error::{Error, Exit, Result, nearest},
+    error::{Exit, Result},
     model::limits::Rule,
     output::{
         Format,
@@ -100,9 +100,7 @@ fn login_name(cx: &Context, given: Option<&str>) -> Result<String> {
     let Some(given) = given.filter(|given| *given != own) else {
         return Ok(own.into());
     };
-    cx.machine.login_name(given).ok_or_else(|| {
-        let users = cx.machine.all_users();
-        let users: Vec<&str> = users.iter().map(String::as_str).collect();
-        Error::unknown("user", given, nearest(given, &users))
-    })
+    cx.machine
+        .login_name(given)
+        .ok_or_else(|| cx.clusters.unknown_user(given))
 }

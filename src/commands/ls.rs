@@ -1,16 +1,15 @@
 //! `jobs ls`
 
-use std::io::{self, IsTerminal};
-
 use super::{
     Context,
     args::{Listing, Selecting},
+    overview,
 };
 use crate::{
     error::{Error, Exit, Result},
     model::{Job, rollup},
     output,
-    output::{Format, Layout, View},
+    output::{Format, Layout},
     program,
     shell::Columns,
 };
@@ -45,8 +44,7 @@ pub struct Args {
 }
 
 pub fn run(cx: &Context, args: Args) -> Result<Exit> {
-    let view = args.selecting.filters.job_view();
-    let mut layout = layout(cx, &args, view)?;
+    let mut layout = layout(cx, &args)?;
     let found = args.selecting.find(cx, layout.fields())?;
     let errors = found.errors();
     let viewer = cx.machine.viewer();
@@ -69,11 +67,7 @@ pub fn run(cx: &Context, args: Args) -> Result<Exit> {
         output::job::show_gpus(&mut layout, rows.iter());
         layout.print(&rows, &viewer)?;
     }
-    if rows.is_empty()
-        && errors.is_empty()
-        && cx.format == Format::Table
-        && io::stdout().is_terminal()
-    {
+    if rows.is_empty() && errors.is_empty() && overview::is_table_on_terminal(cx) {
         if args.selecting.is_empty() {
             cx.ui.note(&format!(
                 "you have no active jobs; '{} ls -a' adds those that ended in the last day",
@@ -88,12 +82,13 @@ pub fn run(cx: &Context, args: Args) -> Result<Exit> {
     Ok(cx.ui.errors(&errors))
 }
 
-fn layout(cx: &Context, args: &Args, view: &View<Job>) -> Result<Layout<Job>> {
+fn layout(cx: &Context, args: &Args) -> Result<Layout<Job>> {
     if args.only_ids && cx.format != Format::Table {
         return Err(
             Error::usage("--ids prints plain lines, not JSON or CSV").hint("use --columns id")
         );
     }
+    let view = args.selecting.filters.job_view();
     if args.only_ids {
         Ok(Layout {
             columns: vec![&output::job::ID],

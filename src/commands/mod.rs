@@ -37,6 +37,7 @@ mod status;
 mod submit;
 mod summary;
 mod suspend;
+mod terminal;
 mod top;
 mod update;
 mod usage;
@@ -140,6 +141,17 @@ pub struct Context {
 }
 
 impl Context {
+    fn open(options: Options, ui: Ui, config: Config, format: Format) -> Result<Context> {
+        let clusters = Clusters::open(options, Arc::new(ui), config)?;
+        Ok(Context {
+            machine: clusters.machine.clone(),
+            ui: clusters.ui.clone(),
+            clusters,
+            format,
+            forwarded: None,
+        })
+    }
+
     /// The context for the work of a client on another machine.
     fn for_client(client: &Client, ui: Ui, config: Config) -> Result<Context> {
         crate::program::adopt_name(&client.program);
@@ -152,15 +164,7 @@ impl Context {
             served_as: Some(&client.label),
             timeout: client.timeout,
         };
-        let ui = Arc::new(ui);
-        let clusters = Clusters::open(options, ui.clone(), config)?;
-        Ok(Context {
-            machine: clusters.machine.clone(),
-            ui,
-            clusters,
-            format: Format::Table,
-            forwarded: None,
-        })
+        Context::open(options, ui, config, Format::Table)
     }
 }
 

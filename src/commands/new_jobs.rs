@@ -1,5 +1,7 @@
 //! What `submit` and `retry` do with the jobs that they have made: print them, and wait for them.
 
+use itertools::Itertools;
+
 use super::Context;
 use crate::{
     backend::Partial,
@@ -54,7 +56,7 @@ impl NewJobs {
             Some(cluster) => format!("{id};{cluster}"),
             None => id.to_string(),
         };
-        let list = self.ids.iter().map(printed).collect::<Vec<_>>().join(",");
+        let list = self.ids.iter().map(printed).join(",");
         let mention_job = |error: Error| Error {
             message: format!("job {list} was submitted, but {error}"),
             ..error

@@ -1,4 +1,4 @@
-//! Code that `nodes`, `queues` and `reservations` share: maintenance notes and table trimming.
+//! Code that listings such as `nodes` and `queues` share: maintenance notes and table trimming.
 
 use std::io::{self, IsTerminal};
 

@@ -6,6 +6,7 @@ use clap::{
     Command, CommandFactory, FromArgMatches,
     error::{ContextKind, ErrorKind},
 };
+use itertools::Itertools;
 
 use super::{Cli, EveryCommand, args::ids};
 use crate::{
@@ -117,13 +118,13 @@ fn reworded(error: &clap::Error) -> Error {
         };
     }
     let text = error.render().to_string();
-    let message: Vec<&str> = text
+    let message = text
         .trim_start_matches("error: ")
         .lines()
         .map(str::trim)
         .take_while(|line| !line.is_empty())
-        .collect();
-    Error::usage(message.join(" ")).hint(hint_for(error, &text))
+        .join(" ");
+    Error::usage(message).hint(hint_for(error, &text))
 }
 
 /// Returns a valid command line for one whose command is missing, as in `jobs 12` and `jobs -u bob`,
@@ -190,9 +191,7 @@ fn hint_for(error: &clap::Error, text: &str) -> String {
         return format!("use '{} {own}'", program::name());
     }
     let root = command();
-    if let Some(command) =
-        root.find_subcommand(context(ContextKind::InvalidSubcommand).to_lowercase())
-    {
+    if let Some(command) = root.find_subcommand(typed.to_lowercase()) {
         return format!("write '{}'", command.get_name());
     }
     for line in text.lines() {

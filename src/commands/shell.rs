@@ -1,11 +1,8 @@
 //! `jobs shell`
 
-use std::{
-    ffi::OsString,
-    io::{self, IsTerminal},
-};
+use std::ffi::OsString;
 
-use super::{Context, args::JobFlags, forward};
+use super::{Context, args::JobFlags, forward, terminal};
 use crate::{
     action,
     error::{Error, Exit, Result},
@@ -64,7 +61,7 @@ pub fn run(cx: &Context, mut args: Args) -> Result<Exit> {
     if let Some(remote) = cluster.remote() {
         return Err(forward::interact(cx, remote));
     }
-    let has_terminal = io::stdin().is_terminal() && io::stdout().is_terminal();
+    let has_terminal = terminal::is_interactive();
     let call = request::interactive_call(
         &cx.clusters,
         cluster,

@@ -1,5 +1,7 @@
 //! `submit --dry-run` on several clusters: where the job would start soonest.
 
+use itertools::Itertools;
+
 use super::{Context, forward, new_jobs::NewJobs};
 use crate::{
     backend::remote::{Session, protocol::Forwarded},
@@ -46,14 +48,13 @@ pub fn run(
         }
     }
     let exit = cx.ui.errors(&errors);
-    if let Some(least) = starts.iter().map(|(wait, _)| *wait).min() {
-        let soonest = starts.iter().filter(|(wait, _)| *wait == least);
-        let labels: Vec<&str> = soonest.map(|(_, label)| *label).collect();
+    let soonest = starts.into_iter().min_set_by_key(|(wait, _)| *wait);
+    if let Some((_, first)) = soonest.first() {
         cx.ui.note(&format!(
             "by these estimates, it would start soonest on {}; submit it with '{} -M {} submit ...'",
-            labels.join(" or "),
+            soonest.iter().map(|(_, label)| label).join(" or "),
             program::name(),
-            labels[0]
+            first
         ));
     }
     if is_accepted {

@@ -3,7 +3,7 @@
 use std::{
     ffi::OsString,
     fs::File,
-    io::{self, IsTerminal, Read, Write},
+    io::{self, Read},
     path::{Path, PathBuf},
 };
 
@@ -12,14 +12,13 @@ use super::{
     args::{JobFlags, ids},
     forward,
     new_jobs::NewJobs,
-    soonest,
+    soonest, terminal,
 };
 use crate::{
     action,
     backend::remote::{Session, protocol::Forwarded},
     clusters::Cluster,
     error::{Error, Exit, Result},
-    logs,
     model::{
         Script, Submission, TaskSet,
         script::{self, Origin},
@@ -236,13 +235,7 @@ pub fn print_script(cx: &Context, bytes: &[u8]) -> Result<()> {
             Error::usage("a script is text, not JSON or CSV").hint("leave out --json and --csv")
         );
     }
-    let mut out = io::stdout().lock();
-    if out.is_terminal() {
-        out.write_all(logs::readable(bytes).as_bytes())?;
-    } else {
-        out.write_all(bytes)?;
-    }
-    Ok(out.flush()?)
+    terminal::print(bytes)
 }
 
 /// If the script `is_remote`, the submission has none.
@@ -252,13 +245,13 @@ fn submission(cx: &Context, args: &Args, is_remote: bool) -> Result<Submission> 
         .throttle
         .or(args.array.as_ref().and_then(|(_, throttle)| *throttle));
     let sent_bytes = cx.forwarded.as_ref().and_then(|own| own.sent_script_bytes);
-    let script = match &args.wrap {
-        Some(command) => Script::of_command(command),
-        None if is_remote => Script::default(),
-        None if sent_bytes.is_some() => {
+    let script = match (&args.wrap, sent_bytes) {
+        (Some(command), _) => Script::of_command(command),
+        _ if is_remote => Script::default(),
+        (None, Some(length)) => {
             let mut bytes = Vec::new();
             io::stdin()
-                .take(sent_bytes.unwrap_or(0))
+                .take(length)
                 .read_to_end(&mut bytes)
                 .map_err(|error| Error::usage(format!("cannot read the script: {error}")))?;
             let name = args
@@ -273,7 +266,7 @@ fn submission(cx: &Context, args: &Args, is_remote: bool) -> Result<Submission> 
                 ..Script::of_bytes(&bytes, None)?
             }
         }
-        None => {
+        (None, None) => {
             let path = args
                 .script
                 .as_deref()

@@ -1,6 +1,7 @@
 //! `jobs summary`
 
 use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
+use itertools::Itertools;
 
 use super::{
     Context,
@@ -56,12 +57,7 @@ fn field() -> impl TypedValueParser<Value = Field> {
 }
 
 pub fn run(cx: &Context, args: Args) -> Result<Exit> {
-    let mut by = Vec::new();
-    for field in args.by {
-        if !by.contains(&field) {
-            by.push(field);
-        }
-    }
+    let by: Vec<Field> = args.by.into_iter().unique().collect();
     let mut layout = args.listing.layout(cx, &output::summary::VIEW)?;
     output::summary::add_fields(&mut layout, &by)?;
     let viewer = cx.machine.viewer();
@@ -130,13 +126,10 @@ pub fn run(cx: &Context, args: Args) -> Result<Exit> {
 
 /// Whether a scheduler's own state code asks for jobs that have ended.
 fn names_an_ending(cx: &Context, selection: &Selection) -> bool {
-    selection.native_states.iter().any(|code| {
-        let mut states = cx
-            .clusters
-            .iter()
-            .filter_map(|cluster| (cluster.kind.state_of)(code));
-        states.any(State::is_ending)
-    })
+    selection
+        .native_states
+        .iter()
+        .any(|code| cx.clusters.states_of(code).any(State::is_ending))
 }
 
 /// The jobs that the ids name, or else the active jobs, with what they have used.
@@ -180,8 +173,8 @@ pub fn add_up(
 ) -> Result<Vec<Row>> {
     let jobs = listed
         .chunk_by(|a, b| a.cluster == b.cluster)
-        .find(|jobs| jobs[0].cluster == cluster.id);
-    let jobs = jobs.unwrap_or_default();
+        .find(|jobs| jobs[0].cluster == cluster.id)
+        .unwrap_or_default();
     if let Some(remote) = cluster.remote() {
         let mut rows: Vec<Row> = remote.ask(Request::Summary {
             selection: selection.clone(),
@@ -233,8 +226,7 @@ fn explain_table(cx: &Context, selection: &Selection, rows: &[Row]) {
             "a + or - under WASTED means that many of that row's CPU hours were not measured",
         );
     }
-    let total = summary::total(rows).totals;
-    if total.lacks_gpus() {
+    if summary::total(rows).totals.lacks_gpus() {
         cx.ui
             .note("GPU hours leave out the jobs whose GPUs were not recorded");
     }

@@ -1,5 +1,7 @@
 //! `jobs top`
 
+use itertools::Itertools;
+
 use super::{Context, args, forward};
 use crate::{
     error::{Exit, Result},
@@ -45,13 +47,7 @@ pub fn run(cx: &Context, Args { id, node }: Args) -> Result<Exit> {
         ));
         place.nodes.truncate(MAX_NODES);
     }
-    let (mut reports, mut errors) = (Vec::new(), Vec::new());
-    for result in probe::run(&place) {
-        match result {
-            Ok(report) => reports.push(report),
-            Err(error) => errors.push(error),
-        }
-    }
+    let (reports, errors): (Vec<_>, Vec<_>) = probe::run(&place).into_iter().partition_result();
     if !reports.is_empty() {
         output::top::print(&place.job, &reports, cx.format, &cx.machine.viewer())?;
     }

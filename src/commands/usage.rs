@@ -1,8 +1,11 @@
 //! `jobs usage`
 
+use itertools::Itertools;
+
 use super::{
     Context,
     args::{Listing, Selecting},
+    show,
 };
 use crate::{
     error::{Exit, Result},
@@ -61,19 +64,16 @@ enum By {
 
 /// The columns of jobs, and those that `--by` adds.
 fn column_names() -> Vec<&'static str> {
-    let mut names = output::usage::VIEW.names();
-    for name in [
+    [
+        output::usage::VIEW.names(),
         step::LISTING.names(),
         parts::NODES.names(),
         parts::GPUS.names(),
     ]
-    .concat()
-    {
-        if !names.contains(&name) {
-            names.push(name);
-        }
-    }
-    names
+    .into_iter()
+    .flatten()
+    .unique()
+    .collect()
 }
 
 pub fn run(
@@ -186,7 +186,7 @@ fn list_parts<R: Sync>(
             if found.jobs.iter().any(|job| job.state.is_placed()) {
                 cx.ui.note(&format!(
                     "'{} top ID' measures a running job on its nodes",
-                    crate::program::name()
+                    program::name()
                 ));
             }
         } else if rows.is_empty() {
@@ -210,12 +210,7 @@ fn page(sheet: &mut Sheet, records: &[Job], viewer: &Viewer) {
         return sheet.sentence(2, ("", style::PLAIN), why);
     }
     sheet.labelled(gauges.iter().map(|(label, text)| (*label, &**text)));
-    if let [only] = records
-        && !only.details().steps.is_empty()
-    {
-        sheet.gap();
-        sheet.table(&step::VIEW.layout(Format::Table), &step::rows(only), viewer);
-    }
+    show::steps(sheet, records, viewer);
     if let [only] = records {
         // The gauges already show the use of a job's only node.
         let nodes = Some(parts::nodes(only)).filter(|nodes| nodes.len() > 1);

@@ -7,6 +7,8 @@ use std::{
     time::{Duration, Instant},
 };
 
+use itertools::Itertools;
+
 use super::{Context, args::Selecting};
 use crate::{
     error::{Exit, Result},
@@ -117,8 +119,11 @@ pub fn run(cx: &'static Context, args: Args) -> Result<Exit> {
 
 /// Fails if a cluster that does not answer may have the job of an id without a prefix.
 fn require_certain_ids(cx: &Context, ids: &[IdSpec]) -> Result<()> {
-    let mut bare = ids.to_vec();
-    bare.retain(|id| id.prefix.is_none());
+    let bare: Vec<IdSpec> = ids
+        .iter()
+        .filter(|id| id.prefix.is_none())
+        .cloned()
+        .collect();
     if bare.is_empty() || !cx.clusters.has_named() || !cx.clusters.are_several() {
         return Ok(());
     }
@@ -133,8 +138,8 @@ fn listed(jobs: &[Job]) -> String {
     const MAX_NAMED: usize = 5;
     let mut ids: Vec<String> = rollup::groups(jobs)
         .map(|records| records[0].id.with_part(Part::Whole).to_string())
+        .dedup()
         .collect();
-    ids.dedup();
     let more = ids.split_off(ids.len().min(MAX_NAMED)).len();
     let named = ids.join(", ");
     if more > 0 {
@@ -153,12 +158,11 @@ fn warn_of_recent_failures(
     deadline: Option<Instant>,
 ) {
     const RECENT: i64 = 3_600;
-    let history = Some(Window {
-        since: cx.machine.now() - RECENT,
-        until: None,
-    });
     let selection = Selection {
-        history,
+        history: Some(Window {
+            since: cx.machine.now() - RECENT,
+            until: None,
+        }),
         ..selection.clone()
     };
     let (sender, receiver) = mpsc::channel();

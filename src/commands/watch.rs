@@ -78,13 +78,12 @@ pub fn run(
             Error::usage("watch draws a screen, not JSON or CSV").hint(format!("use '{name} ls'"))
         );
     }
-    let view = selecting.filters.job_view();
     let layout = Listing {
         columns,
         sort,
         no_header: false,
     }
-    .job_layout(cx, view)?;
+    .job_layout(cx, selecting.filters.job_view())?;
     if !io::stdout().is_terminal() || std::env::var_os("TERM").is_some_and(|kind| kind == "dumb") {
         return Err(
             Error::usage("watch needs a terminal").hint(format!("use '{name} ls' for a list"))
@@ -95,8 +94,8 @@ pub fn run(
             .hint("send it to a file with 2>FILE"));
     }
     cx.clusters.require_one()?;
-    let selection = selecting.selection(cx)?;
-    let selection =
-        selection.ok_or_else(|| Error::usage("no ids came from stdin").hint("leave out the -"))?;
+    let selection = selecting
+        .selection(cx)?
+        .ok_or_else(|| Error::usage("no ids came from stdin").hint("leave out the -"))?;
     watch::run(&cx.clusters, selection, layout, interval, bell).map(|()| Exit::Done)
 }

@@ -9,6 +9,7 @@ use std::{
     time::Duration,
 };
 
+use itertools::Itertools;
 use serde::{Serialize, de::DeserializeOwned};
 
 use crate::track::private_dir;
@@ -44,10 +45,10 @@ pub fn clear() {
 fn key(question: impl Hash) -> u64 {
     let mut hasher = DefaultHasher::new();
     question.hash(&mut hasher);
-    let mut variables: Vec<_> = env::vars_os()
+    let variables: Vec<_> = env::vars_os()
         .filter(|(name, _)| name != "_" && name != super::request::TCSH_LINE)
+        .sorted()
         .collect();
-    variables.sort();
     variables.hash(&mut hasher);
     hasher.finish()
 }

@@ -1,6 +1,6 @@
 //! Which job ids to offer for a command, and how to describe them.
 
-use std::collections::HashSet;
+use itertools::Itertools;
 
 use super::{Takes, candidates::Candidate, live::Record};
 
@@ -8,7 +8,6 @@ use super::{Takes, candidates::Candidate, live::Record};
 pub fn matching(records: &[Record], takes: Option<Takes>, typed: &str) -> Vec<Candidate> {
     let wants_parts = typed.contains(['_', '+']);
     let same_offer = |a: &Record, b: &Record| !wants_parts && a.job == b.job;
-    let mut seen = HashSet::new();
     let offer = |group: &[Record]| {
         let id = if wants_parts {
             &group[0].id
@@ -23,12 +22,16 @@ pub fn matching(records: &[Record], takes: Option<Takes>, typed: &str) -> Vec<Ca
             id
         };
         let wanted = id.starts_with(typed) && group.iter().any(|record| record.is_taken(takes));
-        (wanted && seen.insert(id.to_owned())).then(|| Candidate {
+        wanted.then(|| Candidate {
             value: id.to_owned(),
             description: describe(group),
         })
     };
-    records.chunk_by(same_offer).filter_map(offer).collect()
+    records
+        .chunk_by(same_offer)
+        .filter_map(offer)
+        .unique_by(|candidate| candidate.value.clone())
+        .collect()
 }
 
 /// `fit (running)`, or `align (2 running, 48 pending)`.
@@ -45,7 +48,6 @@ fn describe(group: &[Record]) -> String {
         _ => tally
             .iter()
             .map(|(state, count)| format!("{count} {state}"))
-            .collect::<Vec<_>>()
             .join(", "),
     };
     format!("{} ({states})", group[0].name)

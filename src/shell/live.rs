@@ -5,13 +5,14 @@
 
 use std::{
     cmp::Reverse,
-    collections::{BTreeSet, HashSet},
+    collections::HashSet,
     env,
     sync::{Arc, mpsc},
     thread,
     time::Duration,
 };
 
+use itertools::Itertools;
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 
 use super::{Takes, cache};
@@ -109,12 +110,9 @@ fn of_last_day(clusters: &Clusters) -> Result<Vec<Job>> {
 /// The user's active jobs, and the latest of those that have ended.
 fn latest(clusters: &Clusters) -> Result<Vec<Record>> {
     let jobs = of_last_day(clusters)?;
-    let mut ended: Vec<&[Job]> = rollup::groups(&jobs)
+    let older: HashSet<_> = rollup::groups(&jobs)
         .filter(|all| all.iter().all(|job| job.ended))
-        .collect();
-    ended.sort_by_cached_key(|all| Reverse(all.iter().map(|job| job.ended_at).max()));
-    let older: HashSet<_> = ended
-        .iter()
+        .sorted_by_cached_key(|all| Reverse(all.iter().map(|job| job.ended_at).max()))
         .skip(MAX_ENDED)
         .map(|all| all[0].key())
         .collect();
@@ -211,9 +209,7 @@ impl Source {
         self.query("gpu-models", |clusters| {
             let nodes = clusters.gather(|scheduler| scheduler.nodes())?.items;
             let models = nodes.into_iter().flat_map(|node| node.gpu_models);
-            Ok(Vec::from_iter(
-                models.map(String::from).collect::<BTreeSet<_>>(),
-            ))
+            Ok(models.map(String::from).sorted().dedup().collect())
         })
     }
 
@@ -221,8 +217,11 @@ impl Source {
         self.query("resources", |clusters| {
             let nodes = clusters.gather(|scheduler| scheduler.nodes())?.items;
             let resources = nodes.into_iter().flat_map(|node| node.resources);
-            let names: BTreeSet<String> = resources.map(|(name, _)| name.into()).collect();
-            Ok(Vec::from_iter(names))
+            Ok(resources
+                .map(|(name, _)| String::from(name))
+                .sorted()
+                .dedup()
+                .collect())
         })
     }
 

@@ -16,6 +16,7 @@ use std::{
 };
 
 use indicatif::{ProgressBar, ProgressFinish};
+use itertools::Itertools;
 use owo_colors::{OwoColorize, Style};
 
 use self::text::escape;
@@ -91,10 +92,9 @@ impl Ui {
 
     /// Prints each distinct error once, and returns the exit code of the most serious.
     pub fn errors<'a>(&self, errors: impl IntoIterator<Item = &'a Error>) -> Exit {
-        let mut seen = HashSet::new();
         errors
             .into_iter()
-            .filter(|error| seen.insert(&error.message))
+            .unique_by(|error| &error.message)
             .map(|error| self.error(error))
             .max()
             .unwrap_or_default()

@@ -61,11 +61,10 @@ impl Acting {
     }
 
     fn by_filter(&self, cx: &Context, action: Action, selection: &Selection) -> Result<Exit> {
-        let coded = selection.native_states.iter().flat_map(|code| {
-            cx.clusters
-                .iter()
-                .filter_map(|own| (own.kind.state_of)(code))
-        });
+        let coded = selection
+            .native_states
+            .iter()
+            .flat_map(|code| cx.clusters.states_of(code));
         if let Some(state) = selection
             .states
             .iter()
@@ -98,9 +97,11 @@ impl Acting {
                     .layout(Format::Table)
                     .for_question(&rollup::roll_up(jobs), &cx.machine.viewer()),
             );
-            confirm(cx, &format!("{} {count}?", action.name()), || {
-                format!("the filter matches {count}")
-            })?;
+            confirm(
+                cx,
+                &format!("{} {count}?", action.name()),
+                &format!("the filter matches {count}"),
+            )?;
         }
         Ok(self
             .consent
@@ -133,7 +134,7 @@ impl Consent {
             .iter()
             .any(|warning| warning.destructive || cx.ui.can_ask());
         if must_ask && !self.yes && !self.dry_run {
-            confirm(cx, "go on?", || "this cannot be undone".into())?;
+            confirm(cx, "go on?", "this cannot be undone")?;
         }
         let outcomes = if self.dry_run {
             plan.dry_run()
@@ -167,11 +168,10 @@ impl Consent {
 }
 
 /// Returns an error unless the user says yes. `without_terminal` explains why a yes is needed.
-fn confirm(cx: &Context, question: &str, without_terminal: impl Fn() -> String) -> Result<()> {
+fn confirm(cx: &Context, question: &str, without_terminal: &str) -> Result<()> {
     if !cx.ui.can_ask() {
         return Err(Error::usage(format!(
-            "{}, and there is no terminal to ask on",
-            without_terminal()
+            "{without_terminal}, and there is no terminal to ask on"
         ))
         .hint("add --yes to go ahead, or --dry-run to look first"));
     }

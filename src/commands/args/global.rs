@@ -1,12 +1,12 @@
 //! The flags that every command takes.
 
-use std::{sync::Arc, time::Duration};
+use std::time::Duration;
 
 use clap::ColorChoice;
 
 use crate::{
     backend::{kind_names, remote::protocol::Forwarded},
-    clusters::{Clusters, Options, choose::ALL},
+    clusters::{Options, choose::ALL},
     commands::Context,
     config::Config,
     error::{Error, Result},
@@ -125,12 +125,15 @@ impl Global {
             (_, true) => Format::Csv,
             _ => Format::Table,
         };
+        let ui = Ui::new(self.verbose);
         if let Some(forwarded) = self.forwarded {
-            let mut cx = Context::for_client(&forwarded.client, Ui::new(self.verbose), config)?;
-            cx.format = format;
+            let cx = Context::for_client(&forwarded.client, ui, config)?;
             let _ = ui::FORWARDED_AS.set(forwarded.client.label.clone());
-            cx.forwarded = Some(forwarded);
-            return Ok(cx);
+            return Ok(Context {
+                format,
+                forwarded: Some(forwarded),
+                ..cx
+            });
         }
         let mut names = self.cluster;
         if names.is_empty() && !self.demo {
@@ -147,7 +150,6 @@ impl Global {
         } else {
             setting("JOBS_TIMEOUT", timeout)?
         };
-        let ui = Arc::new(Ui::new(self.verbose));
         if self.demo {
             ui.note("this is a demo: a recording of two test clusters");
         }
@@ -159,13 +161,6 @@ impl Global {
             served_as: None,
             timeout: timeout.unwrap_or(DEFAULT_TIMEOUT),
         };
-        let clusters = Clusters::open(options, ui.clone(), config)?;
-        Ok(Context {
-            machine: clusters.machine.clone(),
-            ui,
-            clusters,
-            format,
-            forwarded: None,
-        })
+        Context::open(options, ui, config, format)
     }
 }

@@ -5,6 +5,8 @@ use std::{
     io::{self, Read},
 };
 
+use itertools::Itertools;
+
 use super::last;
 use crate::{
     commands::{Context, forward},
@@ -54,7 +56,7 @@ impl Ids {
             return Ok(());
         };
         let mut words = program::arguments();
-        let positions: Vec<usize> = (0..words.len()).filter(|at| words[*at] == *name).collect();
+        let positions: Vec<usize> = words.iter().positions(|word| word == name).collect();
         let ([position], false) = (&positions[..], words.iter().any(|word| word == "--")) else {
             return Err(error);
         };
@@ -97,10 +99,10 @@ pub fn read_for_action(cx: &Context, words: &[String]) -> Result<Vec<IdSpec>> {
         cx.ui
             .note(&format!("last is job {} ({})", job.id, job.name));
     }
-    let mut loose = Vec::new();
-    for list in &lists {
-        loose.extend(IdSpec::ambiguous_tasks(list));
-    }
+    let loose: Vec<_> = lists
+        .iter()
+        .flat_map(|list| IdSpec::ambiguous_tasks(list))
+        .collect();
     refuse_tasks_that_may_be_jobs(cx, &loose)?;
     Ok(ids)
 }
@@ -120,8 +122,10 @@ pub fn of_flag(cx: &Context, flag: &str, words: &[String]) -> Result<Vec<IdSpec>
 fn lists(words: &[String]) -> Result<Vec<String>> {
     let mut input = Vec::new();
     if words.iter().any(|word| word == "-") {
-        let read = io::stdin().take(MAX_BYTES).read_to_end(&mut input);
-        read.map_err(|error| Error::usage(format!("cannot read ids from stdin: {error}")))?;
+        io::stdin()
+            .take(MAX_BYTES)
+            .read_to_end(&mut input)
+            .map_err(|error| Error::usage(format!("cannot read ids from stdin: {error}")))?;
         forward::keep_stdin(&input);
     }
     let text = String::from_utf8_lossy(&input);
@@ -151,7 +155,7 @@ fn lists(words: &[String]) -> Result<Vec<String>> {
     // A space after a comma changes nothing, whether or not the shell has split `12, 13` into two words.
     let mut lists: Vec<String> = Vec::new();
     for word in all() {
-        let word = word.split(',').map(str::trim).collect::<Vec<_>>().join(",");
+        let word = word.split(',').map(str::trim).join(",");
         match lists.last_mut().filter(|list| list.ends_with(',')) {
             Some(list) => *list += &word,
             None => lists.push(word),
@@ -162,7 +166,6 @@ fn lists(words: &[String]) -> Result<Vec<String>> {
 
 fn parse(lists: &[String]) -> Result<Vec<IdSpec>> {
     let mut ids = Vec::new();
-    let mut seen = HashSet::new();
     for list in lists {
         if list.contains(char::is_whitespace)
             && list
@@ -174,13 +177,9 @@ fn parse(lists: &[String]) -> Result<Vec<IdSpec>> {
                      or one id a line",
             ));
         }
-        ids.extend(
-            IdSpec::parse_list(list)?
-                .into_iter()
-                .filter(|id| seen.insert(id.clone())),
-        );
+        ids.extend(IdSpec::parse_list(list)?);
     }
-    Ok(ids)
+    Ok(ids.into_iter().unique().collect())
 }
 
 /// Refuses a task number that the user may have meant as a job.

@@ -4,11 +4,11 @@ mod follow;
 
 use std::{
     collections::HashSet,
-    io::{self, IsTerminal, Write},
+    io::{self, IsTerminal},
     path::Path,
 };
 
-use super::{Context, args::Selecting, forward};
+use super::{Context, args::Selecting, forward, terminal};
 use crate::{
     backend::remote::Session,
     error::{Error, Exit, Result},
@@ -69,7 +69,7 @@ pub fn run(cx: &Context, args: Args) -> Result<Exit> {
             program::name()
         )));
     }
-    let selection = args.selecting.selection(cx)?;
+    let mut selection = args.selecting.selection(cx)?;
     if args.follow && selection.as_ref().is_none_or(|own| own.ids.len() > 1) {
         return Err(Error::usage("-f follows one job").hint("name one job or one task"));
     }
@@ -78,12 +78,15 @@ pub fn run(cx: &Context, args: Args) -> Result<Exit> {
     } else {
         Stream::Stdout
     };
-    if let Some(selection) = &selection
-        && let Some(remote) = remote_owner(cx, selection)?
-    {
-        return forward::read(cx, remote);
+    if let Some(selection) = &mut selection {
+        selection
+            .history
+            .get_or_insert(cx.machine.clock().last_day());
+        if let Some(remote) = remote_owner(cx, selection)? {
+            return forward::read(cx, remote);
+        }
     }
-    let (mut jobs, mut errors) = match selection {
+    let (mut jobs, mut errors) = match &selection {
         Some(selection) => look_up(cx, selection)?,
         None => Default::default(),
     };
@@ -148,11 +151,7 @@ fn remote_owner<'a>(cx: &'a Context, selection: &Selection) -> Result<Option<&'a
     }
     let mut owners: Vec<_> = cx.clusters.iter().map(|cluster| cluster.id).collect();
     if owners.len() > 1 {
-        let mut selection = selection.clone();
-        selection
-            .history
-            .get_or_insert(cx.machine.clock().last_day());
-        let mut found = cx.clusters.select(&selection, Fields::PLAIN)?;
+        let mut found = cx.clusters.select(selection, Fields::PLAIN)?;
         if let Some(failure) = found.failures.pop() {
             return Err(failure);
         }
@@ -162,11 +161,8 @@ fn remote_owner<'a>(cx: &'a Context, selection: &Selection) -> Result<Option<&'a
 }
 
 /// Returns at least one job, with its details loaded, and the errors for the other ids.
-fn look_up(cx: &Context, mut selection: Selection) -> Result<(Vec<Job>, Vec<Error>)> {
-    selection
-        .history
-        .get_or_insert(cx.machine.clock().last_day());
-    let mut found = cx.clusters.select(&selection, Fields::FULL)?;
+fn look_up(cx: &Context, selection: &Selection) -> Result<(Vec<Job>, Vec<Error>)> {
+    let mut found = cx.clusters.select(selection, Fields::FULL)?;
     if found.jobs.is_empty() {
         return Err(found.errors().pop().unwrap_or_else(|| {
             Error::refused("no job matches").hint(format!(
@@ -261,22 +257,12 @@ fn note_if_empty(cx: &Context, job: &Job, log: &Log) {
     }
 }
 
-fn print(bytes: &[u8]) -> Result<()> {
-    let mut out = io::stdout().lock();
-    if out.is_terminal() {
-        out.write_all(logs::readable(bytes).as_bytes())?
-    } else {
-        out.write_all(bytes)?
-    }
-    Ok(out.flush()?)
-}
-
 /// On a terminal, control characters are escaped. Removing them would name another file.
 fn print_path(path: &Path) -> Result<()> {
     if io::stdout().is_terminal() {
         return output::lines([text::escape(&path.to_string_lossy())]);
     }
-    print(&[path.as_os_str().as_encoded_bytes(), b"\n"].concat())
+    terminal::print(&[path.as_os_str().as_encoded_bytes(), b"\n"].concat())
 }
 
 fn open_log(cx: &Context, log: &Log, tail: Option<usize>) -> Result<Follower> {
@@ -307,6 +293,6 @@ fn print_new(cx: &Context, log: &Log, follower: &mut Follower) -> Result<()> {
         if block.is_empty() {
             return Ok(());
         }
-        print(&block)?;
+        terminal::print(&block)?;
     }
 }
