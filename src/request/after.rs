@@ -1,6 +1,7 @@
 //! Resolves the ids of `--after` and of the flags like it.
 
 use super::{
+    after_each,
     dependents::{Outstanding, outstanding},
     id_on,
 };
@@ -14,6 +15,10 @@ use crate::{
     },
     program, track,
 };
+
+fn is_failure(job: &Job) -> bool {
+    job.state.is_ending() && job.state != State::Completed
+}
 
 /// Returns the dependencies that are not met yet.
 ///
@@ -64,9 +69,7 @@ pub fn predecessors(
         };
         let jobs = target.jobs();
         let has_completed = jobs.iter().all(|job| job.state == State::Completed);
-        let has_failed = jobs
-            .iter()
-            .any(|job| job.state.is_ending() && job.state != State::Completed);
+        let has_failed = jobs.iter().any(is_failure);
         // A failure that has been run again counts as its retries.
         if has_failed
             && condition.unwrap_or(usual) == Condition::Succeed
@@ -76,13 +79,7 @@ pub fn predecessors(
             clusters.ui.warn_later(format!(
                 "job {id} did not complete, so its retries count in its place"
             ));
-            let retries: Vec<After> = ids
-                .into_iter()
-                .map(|id| After {
-                    id,
-                    condition: *condition,
-                })
-                .collect();
+            let retries: Vec<After> = after_each(ids, *condition).collect();
             predecessors.extend(self::predecessors(clusters, cluster, &retries)?);
             continue;
         }
@@ -136,10 +133,7 @@ pub fn check_dependencies(clusters: &Clusters, own: IdSpec) -> Result<()> {
         let has_completed =
             !waited.jobs.is_empty() && waited.jobs.iter().all(|job| job.state == State::Completed);
         // Without a record, it is unknown how the job ended. That meets neither condition.
-        let has_failed = waited
-            .jobs
-            .iter()
-            .any(|job| job.state.is_ending() && job.state != State::Completed);
+        let has_failed = waited.jobs.iter().any(is_failure);
         let is_met = if dependency.condition == Condition::Succeed {
             has_completed
         } else {

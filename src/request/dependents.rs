@@ -2,7 +2,9 @@
 
 use std::time::Duration;
 
-use super::{after, record_update};
+use itertools::Itertools;
+
+use super::{after, after_each, record_update};
 use crate::{
     action::Plan,
     clusters::{Cluster, Clusters},
@@ -11,7 +13,6 @@ use crate::{
         Action, Fields, IdSpec, Job, JobId, JobKey, OutcomeKind, Part, Selection, Settings, State,
         TaskSet, job,
         reason::{Condition, Dependency},
-        request::After,
         rollup,
     },
     program, track,
@@ -42,8 +43,8 @@ pub fn outstanding(clusters: &Clusters, id: &IdSpec) -> Result<Outstanding> {
         .jobs
         .iter()
         .flat_map(|job| retries.latest(job, &later.jobs))
+        .filter(|job| job.state != State::Completed)
         .collect();
-    latest.retain(|job| job.state != State::Completed);
     job::sort(&mut latest);
     let mut ids = Vec::new();
     let mut failures = Vec::new();
@@ -58,8 +59,11 @@ pub fn outstanding(clusters: &Clusters, id: &IdSpec) -> Result<Outstanding> {
             failures.push(rollup::exact_id(failed));
         }
         let exact = rollup::exact_id(records);
-        let all = named.jobs.iter().chain(&later.jobs);
-        let mut own = all.filter(|job| job.key() == records[0].key());
+        let mut own = named
+            .jobs
+            .iter()
+            .chain(&later.jobs)
+            .filter(|job| job.key() == records[0].key());
         let is_whole = id.part == Part::Whole
             && own.all(|job| job.state == State::Completed || job.id.shares_tasks_with(&exact));
         let part = if is_whole {
@@ -211,10 +215,7 @@ fn update(
                 Outstanding::Unknown => {}
             }
         }
-        after.extend(ids.into_iter().map(|id| After {
-            id,
-            condition: Some(dependency.condition),
-        }));
+        after.extend(after_each(ids, Some(dependency.condition)));
     }
     if planned.is_some() {
         clusters
@@ -223,10 +224,7 @@ fn update(
         return Ok(());
     }
     let predecessors = after::predecessors(clusters, cluster, &after)?;
-    let names: Vec<String> = predecessors
-        .iter()
-        .map(|other| other.id.to_string())
-        .collect();
+    let names = predecessors.iter().map(|other| &other.id).join(", ");
     let wanted = Settings {
         after: Some(predecessors),
         ..Settings::default()
@@ -249,7 +247,7 @@ fn update(
     clusters.ui.note(&if names.is_empty() {
         format!("job {whole} can start now, because all that it needs has completed")
     } else {
-        format!("job {whole} now waits for {:.200}", names.join(", "))
+        format!("job {whole} now waits for {names:.200}")
     });
     Ok(())
 }

@@ -136,7 +136,6 @@ impl Prepared<'_> {
             }
             forecast => forecast?,
         };
-        let settings = &self.submission.settings;
         let mut start = None;
         match &forecast {
             Forecast::Refused(obstacle) => return Err(self.with_gpu_queue(self.error("would refuse the job", obstacle))),
@@ -170,7 +169,9 @@ impl Prepared<'_> {
                 start = Some(*at);
             }
         }
-        let earliest = settings
+        let earliest = self
+            .submission
+            .settings
             .begin_at
             .unwrap_or_default()
             .max(self.clusters.machine.now());
@@ -178,11 +179,7 @@ impl Prepared<'_> {
             && let Some((at, queue)) = self.soonest_other_queue()
             && start.is_none_or(|start| at + SOON < start)
         {
-            ui.note(&format!(
-                "with --queue {} it would start {}",
-                quote(&queue),
-                self.when(at)
-            ));
+            ui.note(&self.other_queue_note(at, &queue));
         }
         Ok(())
     }
@@ -196,13 +193,17 @@ impl Prepared<'_> {
             .as_ref()
             .and_then(|_| self.soonest_other_queue())
         {
-            Some((at, queue)) => refusal.hint(format!(
-                "with --queue {} it would start {}",
-                quote(&queue),
-                self.when(at)
-            )),
+            Some((at, queue)) => refusal.hint(self.other_queue_note(at, &queue)),
             None => refusal,
         }
+    }
+
+    fn other_queue_note(&self, at: Time, queue: &str) -> String {
+        format!(
+            "with --queue {} it would start {}",
+            quote(queue),
+            self.when(at)
+        )
     }
 
     fn when(&self, time: Time) -> String {

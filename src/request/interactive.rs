@@ -2,6 +2,8 @@
 
 use std::ffi::OsString;
 
+use itertools::Itertools;
+
 use super::Prepared;
 use crate::{
     backend::Interactive,
@@ -50,10 +52,9 @@ pub fn interactive_call(
         Some(error) if !reply.succeeded() => return Err(error),
         Some(error) => clusters.ui.warning(&error.message),
         None if !reply.succeeded() => {
-            let words: Vec<&str> = reply.lines().collect();
             return Err(Error::refused(format!(
                 "{title} does not allow this interactive job: {:.600}",
-                words.join("; ")
+                reply.lines().join("; ")
             ))
             .hint(format!(
                 "the site may have a queue for interactive jobs; '{} queues' lists them all",

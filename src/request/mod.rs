@@ -31,8 +31,13 @@ use crate::{
     backend::kind_names,
     clusters::Cluster,
     error::{Error, Result},
-    model::IdSpec,
+    model::{IdSpec, reason::Condition, request::After},
 };
+
+/// A dependency on each of these jobs, all with the same condition.
+fn after_each(ids: Vec<IdSpec>, condition: Option<Condition>) -> impl Iterator<Item = After> {
+    ids.into_iter().map(move |id| After { id, condition })
+}
 
 /// Gives the id the prefix of this cluster. An id with another prefix is an error.
 fn id_on(cluster: &Cluster, id: &IdSpec) -> Result<IdSpec> {

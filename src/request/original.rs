@@ -6,7 +6,9 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use super::dialects;
+use itertools::Itertools;
+
+use super::{after_each, dialects};
 use crate::{
     clusters::{Cluster, Clusters},
     error::{Error, Result},
@@ -14,6 +16,7 @@ use crate::{
         IdSpec, Job, Options, Part, Script, Submission, TaskSet, Time,
         dialect::{Directives, NamedDependency},
         request::{After, RecalledSubmission},
+        script::Origin,
     },
     program::{self, quote},
     receipts::{Bytes, Receipt, checksum},
@@ -34,11 +37,9 @@ impl Original {
     pub fn directives(&self, cluster: &Cluster) -> Directives {
         let script = &self.submission.script;
         let used = dialects::of(script);
-        let source = used
-            .iter()
+        used.iter()
             .find(|source| source.kind == cluster.kind.name)
-            .or(used.first());
-        source
+            .or(used.first())
             .and_then(|source| source.dialect)
             .map(|dialect| (dialect.read)(&script.text()))
             .unwrap_or_default()
@@ -47,15 +48,16 @@ impl Original {
     /// The dependencies on ids, and those on names. A name may stand for other jobs by now.
     pub fn dependencies(&self, cluster: &Cluster) -> (Vec<After>, Vec<NamedDependency>) {
         let options = &self.submission.options;
-        let native: Vec<String> = options
+        let native = options
             .inherited
             .iter()
             .chain(&options.native)
             .map(|word| quote(word))
-            .collect();
-        let of_native = cluster.kind.dialect.map(|dialect| {
-            (dialect.read)(&format!("{} {}", dialect.directive, native.join(" "))).after
-        });
+            .join(" ");
+        let of_native = cluster
+            .kind
+            .dialect
+            .map(|dialect| (dialect.read)(&format!("{} {native}", dialect.directive)).after);
         let written = of_native
             .filter(|after| !after.is_empty())
             .unwrap_or_else(|| self.directives(cluster).after);
@@ -67,10 +69,7 @@ impl Original {
                 .as_deref()
                 .and_then(IdSpec::parse_unless_name)
             {
-                Some(ids) => by_id.extend(ids.into_iter().map(|id| After {
-                    id,
-                    condition: Some(dependency.condition),
-                })),
+                Some(ids) => by_id.extend(after_each(ids, Some(dependency.condition))),
                 _ => by_name.push(dependency),
             }
         }
@@ -126,12 +125,8 @@ pub fn of_receipt(clusters: &Clusters, job: &Job, receipt: &Receipt) -> Result<O
                     path.display()
                 ));
             }
-            let origin = path
-                .clone()
-                .map(crate::model::script::Origin::Corrected)
-                .unwrap_or_default();
             Script {
-                origin,
+                origin: path.clone().map(Origin::Corrected).unwrap_or_default(),
                 bytes: text.to_vec(),
             }
         }
@@ -146,14 +141,10 @@ pub fn of_receipt(clusters: &Clusters, job: &Job, receipt: &Receipt) -> Result<O
         .updates_of(job)
         .filter_map(|update| update.after.as_ref())
         .last();
-    let dependencies = updated.unwrap_or(&receipt.after);
     let mut after = Vec::new();
-    for stored in dependencies {
+    for stored in updated.unwrap_or(&receipt.after) {
         let ids = IdSpec::parse_list(&stored.id)?;
-        after.extend(ids.into_iter().map(|id| After {
-            id,
-            condition: Some(stored.condition),
-        }));
+        after.extend(after_each(ids, Some(stored.condition)));
     }
     Ok(Original {
         directory: receipt.directory.to_path(),
@@ -201,16 +192,16 @@ pub fn of_scheduler(
     };
     if recalled.argument_words.len() > 1 && !has_arguments {
         let id = job.id.with_part(Part::Whole);
-        let words: Vec<String> = recalled
+        let words = recalled
             .argument_words
             .iter()
             .map(|word| quote(word))
-            .collect();
+            .join(" ");
         return Err(Error::refused(format!(
             "the arguments of job {id} were recorded without quotes, so it is unknown where each one ends: {:.300}",
             recalled.argument_words.join(" ")
         ))
-        .hint(format!("if each word is one argument, run '{} retry {id} -- {}'", program::name(), words.join(" "))));
+        .hint(format!("if each word is one argument, run '{} retry {id} -- {words}'", program::name())));
     }
     Ok(Original {
         directory: recalled.directory,

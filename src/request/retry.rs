@@ -1,9 +1,11 @@
 //! Plans `retry`: which tasks run again, in which groups, and with which limits.
 
-use std::{collections::HashSet, ffi::OsString, path::PathBuf};
+use std::{ffi::OsString, path::PathBuf};
+
+use itertools::Itertools;
 
 use super::{
-    Prepared,
+    Prepared, after_each,
     dependents::{Outstanding, move_dependents, needs_success, outstanding, uncovered},
     original,
     original::Original,
@@ -164,7 +166,6 @@ fn unfinished(clusters: &Clusters, ids: Vec<IdSpec>) -> Result<Unfinished> {
     };
     let mut failed: Vec<Job> = Vec::new();
     let mut active = Vec::new();
-    let mut seen = HashSet::new();
     for job in named
         .iter()
         .flat_map(|job| retries.latest(job, &later.jobs))
@@ -179,7 +180,7 @@ fn unfinished(clusters: &Clusters, ids: Vec<IdSpec>) -> Result<Unfinished> {
         // While its array is active, a task without a record may just have completed.
         if !job.ended || (job.lacks_record() && is_active(job.key())) {
             active.push(job);
-        } else if job.state != State::Completed && seen.insert(job.id.clone()) {
+        } else if job.state != State::Completed {
             failed.push(job);
         }
     }
@@ -208,9 +209,15 @@ fn unfinished(clusters: &Clusters, ids: Vec<IdSpec>) -> Result<Unfinished> {
             id.to_string()
         ));
     }
-    let mut attempts: Vec<JobKey> = named.iter().chain(&later.jobs).map(Job::key).collect();
-    attempts.dedup();
-    Ok(Unfinished { failed, attempts })
+    Ok(Unfinished {
+        failed: failed.into_iter().unique_by(|job| job.id.clone()).collect(),
+        attempts: named
+            .iter()
+            .chain(&later.jobs)
+            .map(Job::key)
+            .dedup()
+            .collect(),
+    })
 }
 
 /// Raises the limit that ended the job, unless a flag or an edit of the script has done so. Returns
@@ -313,11 +320,10 @@ impl Group {
         if !overrides.arguments.is_empty() {
             submission.arguments.clone_from(&overrides.arguments);
         }
-        let states: Vec<&str> = rollup::tally(&self.records)
+        let mut summary = rollup::tally(&self.records)
             .iter()
             .map(|(state, _)| state.name())
-            .collect();
-        let mut summary = states.join(", ");
+            .join(", ");
         if !self.change.is_empty() {
             summary += &format!("; {}", self.change);
         }
@@ -393,11 +399,11 @@ impl Rerun<'_> {
                             continue;
                         }
                         let (name, own) = (program::name(), self.old.with_part(Part::Whole));
-                        let message = format!(
+                        return Err(Error::refused(format!(
                             "job {own} needs {:.200}, which did not complete",
                             failed.to_string()
-                        );
-                        return Err(Error::refused(message).hint(format!(
+                        ))
+                        .hint(format!(
                             "run both again with '{name} retry {} {own}', or add --after none",
                             failed.with_part(Part::Whole)
                         )));
@@ -406,10 +412,7 @@ impl Rerun<'_> {
                     Vec::new()
                 }
             };
-            after.extend(ids.into_iter().map(|id| After {
-                id,
-                condition: *condition,
-            }));
+            after.extend(after_each(ids, *condition));
         }
         // An empty list overrides the dependencies in the script, which a job that never started keeps.
         let is_known = !self.old_after.is_empty() || !self.by_name.is_empty();
@@ -417,10 +420,10 @@ impl Rerun<'_> {
     }
 
     /// Submits it. `planned` is as for `dependencies`. It also waits for the end of `previous`.
-    fn send(&mut self, planned: &[JobId], previous: &[IdSpec]) -> Result<Partial<IdSpec>> {
+    fn send(&mut self, planned: &[JobId], previous: Option<&IdSpec>) -> Result<Partial<IdSpec>> {
         enter(&self.directory, &self.old)?;
         let mut after = self.dependencies(planned)?;
-        for id in previous {
+        if let Some(id) = previous {
             after.get_or_insert_default().push(After {
                 id: id.clone(),
                 condition: Some(Condition::End),
@@ -471,17 +474,17 @@ impl<'a> RetryPlan<'a> {
             .map(|rerun| rerun.old.clone())
             .collect();
         let mut errors = Vec::new();
-        let mut previous = Vec::new();
+        let mut previous = None;
         for position in 0..self.reruns.len() {
             if !self.shares_throttle_with_previous(position) {
-                previous.clear();
+                previous = None;
             }
             let rerun = &mut self.reruns[position];
             let old = format!("{:.200} ({})", rerun.old.to_string(), rerun.summary);
             if self.is_dry_run {
                 ui.note(&format!("{old} would run again"));
             }
-            match rerun.send(&planned, &previous) {
+            match rerun.send(&planned, previous.as_ref()) {
                 Ok(new) => {
                     if !new.items.is_empty() {
                         ui.note(&format!(
@@ -489,7 +492,7 @@ impl<'a> RetryPlan<'a> {
                             comma_list(&new.items)
                         ));
                     }
-                    previous = Vec::from_iter(new.items.last().cloned());
+                    previous = new.items.last().cloned();
                     submitted(&rerun.prepared, new);
                 }
                 Err(error) => errors.push(error),
@@ -508,11 +511,10 @@ impl<'a> RetryPlan<'a> {
     /// run one after another.
     fn shares_throttle_with_previous(&self, position: usize) -> bool {
         let rerun = &self.reruns[position];
-        let same = self
+        let tasks: u64 = self
             .reruns
             .iter()
-            .filter(|other| rerun.is_of_same_array(other));
-        let tasks: u64 = same
+            .filter(|other| rerun.is_of_same_array(other))
             .filter_map(|other| other.old.tasks())
             .map(|tasks| tasks.count())
             .sum();

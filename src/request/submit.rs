@@ -1,5 +1,7 @@
 //! The steps of a submission: translate it, check it, send it, and keep a receipt.
 
+use itertools::Itertools;
+
 use super::{after, dialects, id_on, translate, unfinished, validate, variables};
 use crate::{
     backend::Partial,
@@ -291,24 +293,22 @@ pub fn choose_cluster<'a, 'i>(
     match (&all[..], by_id, &by_directives[..]) {
         (&[only], ..) | (_, Some(only), _) => Ok(only),
         _ if clusters.has_named() => {
-            let labels: Vec<_> = all.iter().map(|cluster| cluster.id.label).collect();
+            let labels = all.iter().map(|cluster| cluster.id.label).join(" or to ");
             Err(
-                Error::usage(format!("the job could go to {}", labels.join(" or to "))).hint(
+                Error::usage(format!("the job could go to {labels}")).hint(
                     "name one with -M; for a job without dependencies, --dry-run compares their start times",
                 ),
             )
         }
         (_, _, &[only]) => Ok(only),
         _ => {
-            let titles: Vec<_> = all.iter().map(|cluster| cluster.kind.title).collect();
-            let flags: Vec<_> = all
+            let titles = all.iter().map(|cluster| cluster.kind.title).join(" or to ");
+            let flags = all
                 .iter()
                 .map(|cluster| format!("--scheduler {}", cluster.kind.name))
-                .collect();
-            Err(
-                Error::usage(format!("the job could go to {}", titles.join(" or to ")))
-                    .hint(format!("add {}, or set JOBS_SCHEDULER", flags.join(" or "))),
-            )
+                .join(" or ");
+            Err(Error::usage(format!("the job could go to {titles}"))
+                .hint(format!("add {flags}, or set JOBS_SCHEDULER")))
         }
     }
 }

@@ -2,9 +2,11 @@
 
 use std::path::PathBuf;
 
+use itertools::Itertools;
 use wildmatch::WildMatch;
 
 use super::{
+    after_each,
     dialects::{self, Source},
     variables::{self, Target},
 };
@@ -14,7 +16,7 @@ use crate::{
     error::{Error, ErrorKind, Result},
     model::{
         Fields, IdSpec, Options, Part, Script, Selection, Settings, Submission, TaskSet,
-        dialect::{Dialect, Directives, JobFact, Meaning, NamedDependency, OverridableDirective},
+        dialect::{Dialect, Directives, JobFact, Meaning, NamedDependency},
         request::After,
     },
     program::quote,
@@ -43,11 +45,11 @@ fn source_of(own: &Dialect, submission: &Submission) -> Option<Source> {
     submission.tasks.as_ref()?;
     let uses = variables::uses(&submission.script);
     let reads_task = |dialect: &Dialect| {
-        let mut tasks = dialect
+        dialect
             .variables
             .iter()
-            .filter(|it| it.meaning == Meaning::Fact(JobFact::Task));
-        tasks.any(|variable| uses.iter().any(|it| it.name == variable.name))
+            .filter(|it| it.meaning == Meaning::Fact(JobFact::Task))
+            .any(|variable| uses.iter().any(|it| it.name == variable.name))
     };
     dialects::all()
         .find(|source| source.dialect.is_some_and(reads_task))
@@ -75,20 +77,16 @@ pub fn translate(
         ))
         .hint("give those settings as flags and add --no-checks, or rewrite the directives"));
     };
-    let mut read = (foreign.read)(&original.script.text());
+    let text = original.script.text();
+    let mut read = (foreign.read)(&text);
     make_paths_absolute(clusters, &mut read);
     let mut notes = read.notes;
     let mut unsupported = read.unsupported;
-    for OverridableDirective {
-        text,
-        is_overridden,
-    } in read.overridable
-    {
-        if !is_overridden(original) {
-            unsupported.push(text);
+    for directive in read.overridable {
+        if !(directive.is_overridden)(original) {
+            unsupported.push(directive.text);
         }
     }
-    let text = original.script.text();
     let is_read = |line: &&str| {
         !foreign.stops_at_first_command
             || line
@@ -198,13 +196,11 @@ pub fn translate(
         ),
     );
     unsupported.extend(stand_ins.unsupported);
-    let mut seen = std::collections::HashSet::new();
-    unsupported.retain(|item| seen.insert(item.clone()));
     let refusal = (!unsupported.is_empty()).then(|| {
         Error::usage(format!(
             "these parts of the script cannot be translated from {} to {title}: {:.600}",
             source.title,
-            unsupported.join(", ")
+            unsupported.iter().unique().join(", ")
         ))
         .hint("remove them from the script, or edit the copy that --show-script prints")
     });
@@ -313,13 +309,7 @@ fn directive_lines(
         ))
         .hint("use a path without one"));
     }
-    let line = |words: &Vec<String>| {
-        words
-            .iter()
-            .map(|word| directive_word(word))
-            .collect::<Vec<_>>()
-            .join(" ")
-    };
+    let line = |words: &Vec<String>| words.iter().map(|word| directive_word(word)).join(" ");
     Ok(options.iter().map(line).collect())
 }
 
@@ -346,18 +336,15 @@ pub fn dependencies(
             if let Some(error) = found.failures.pop() {
                 return Err(error);
             }
-            found.jobs.retain(|other| other.cluster == cluster.id);
-            found.jobs.dedup_by_key(|other| other.key());
             found
                 .jobs
                 .iter()
+                .filter(|other| other.cluster == cluster.id)
+                .dedup_by(|a, b| a.key() == b.key())
                 .map(|other| (&other.id.with_part(Part::Whole)).into())
                 .collect()
         };
-        after.extend(ids.into_iter().map(|id| After {
-            id,
-            condition: Some(*condition),
-        }));
+        after.extend(after_each(ids, Some(*condition)));
     }
     Ok(after)
 }

@@ -107,19 +107,18 @@ fn unrecorded(clusters: &Clusters, jobs: &[Job], given: &TaskSet) -> TaskSet {
     let Some(submitted) = first.submitted_at.filter(|_| !absent.is_empty()) else {
         return absent;
     };
-    let history = Some(Window {
-        since: submitted - LOOKBACK,
-        until: None,
-    });
-    let found = clusters.select(
-        &Selection {
-            users: vec![first.user.to_string()],
-            history,
-            ..Selection::default()
-        },
-        Fields::PLAIN,
-    );
-    let mut earlier = found.unwrap_or_default().jobs;
+    let selection = Selection {
+        users: vec![first.user.to_string()],
+        history: Some(Window {
+            since: submitted - LOOKBACK,
+            until: None,
+        }),
+        ..Selection::default()
+    };
+    let mut earlier = clusters
+        .select(&selection, Fields::PLAIN)
+        .unwrap_or_default()
+        .jobs;
     earlier.retain(|job| {
         job.name == first.name && job.cluster == first.cluster && job.id.number < first.id.number
     });

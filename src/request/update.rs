@@ -2,6 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
+use itertools::Itertools;
+
 use super::{after, submit::stored, validate};
 use crate::{
     clusters::{Cluster, Clusters, Resolved},
@@ -130,8 +132,9 @@ fn check_paths(clusters: &Clusters, wanted: &mut Settings, affected: &[&Cluster]
     // A placeholder such as `%j` can stand for any text, and `%%` is a percent sign.
     let known = output
         .split("%%")
-        .map(|part| part.replace('%', &LogPaths::ANY.to_string()));
-    let log = base.join(known.collect::<Vec<_>>().join("%"));
+        .map(|part| part.replace('%', &LogPaths::ANY.to_string()))
+        .join("%");
+    let log = base.join(known);
     let is_dir = output.ends_with('/') || clusters.machine.is_dir(&log);
     let makes_directories = affected.iter().all(|cluster| {
         cluster

@@ -75,11 +75,11 @@ pub fn nodes(cluster: &Cluster, list: &str) -> Result<String> {
         return Ok(list.into());
     };
     let canonical = |node: String| {
-        let found = known
+        known
             .iter()
             .find(|name| hostlist::same(name, &node))
-            .map(String::as_str);
-        found.ok_or_else(|| Error::unknown("node", &node, known.iter().map(String::as_str)))
+            .map(String::as_str)
+            .ok_or_else(|| Error::unknown("node", &node, known.iter().map(String::as_str)))
     };
     let nodes = hostlist::expand(list).unwrap_or_else(|| vec![list.into()]);
     let names: Result<Vec<&str>> = nodes.into_iter().map(canonical).collect();
@@ -130,10 +130,9 @@ pub fn log(clusters: &Clusters, log: &Path, makes_directories: bool) -> Result<(
             _ => Ok(()),
         }
     } else if !machine.is_dir(dir) {
-        let make = format!("create it: mkdir -p {}", quote(&dir.to_string_lossy()));
         fails(
             format!("the output directory {} does not exist", dir.display()),
-            &make,
+            &format!("create it: mkdir -p {}", quote(&dir.to_string_lossy())),
         )
     } else if log.parent() != Some(dir) {
         clusters.ui.warn_later(format!(

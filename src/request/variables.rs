@@ -22,32 +22,30 @@ pub struct Use {
     pub has_default: bool,
 }
 
+fn is_in_name(c: char) -> bool {
+    c.is_ascii_alphanumeric() || c == '_'
+}
+
+fn words_as_uses(text: &str) -> impl Iterator<Item = Use> {
+    text.split(|c| !is_in_name(c)).map(|name| Use {
+        name: name.into(),
+        has_default: false,
+    })
+}
+
 /// The variables that a script reads. In a language other than the shell's, any word may be one.
 pub fn uses(script: &Script) -> Vec<Use> {
-    let is_in_name = |c: char| c.is_ascii_alphanumeric() || c == '_';
     let is_shell = script.is_shell_script();
     let mut uses = Vec::new();
     for (_, line) in code_lines(&script.text()) {
         if !is_shell {
-            let words = line.split(|c| !is_in_name(c));
-            uses.extend(words.map(|name| Use {
-                name: name.into(),
-                has_default: false,
-            }));
+            uses.extend(words_as_uses(line));
             continue;
         }
         for after in line.split('$').skip(1) {
             // Inside `$((...))` a name needs no dollar sign.
             if let Some(sum) = after.strip_prefix("((") {
-                let words = sum
-                    .split("))")
-                    .next()
-                    .unwrap_or_default()
-                    .split(|c| !is_in_name(c));
-                uses.extend(words.map(|name| Use {
-                    name: name.into(),
-                    has_default: false,
-                }));
+                uses.extend(words_as_uses(sum.split("))").next().unwrap_or_default()));
             }
             let text = after.trim_start_matches('{');
             let (name, rest) = text.split_at(text.find(|c| !is_in_name(c)).unwrap_or(text.len()));
