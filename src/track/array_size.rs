@@ -140,11 +140,11 @@ impl Followed {
 
     /// Returns the end time, if this is an array that may have had more tasks than we know.
     pub fn ended_unsized_at(&self) -> Option<Time> {
-        let tasks = self
-            .timeline
+        self.timeline
             .jobs
             .iter()
-            .filter(|job| job.id.tasks().is_some() && self.is_wanted && !self.has_every_task);
-        tasks.filter_map(|job| job.ended_at).max()
+            .filter(|job| job.id.tasks().is_some() && self.is_wanted && !self.has_every_task)
+            .filter_map(|job| job.ended_at)
+            .max()
     }
 }

@@ -5,6 +5,8 @@
 
 use std::collections::{HashMap, HashSet};
 
+use itertools::Itertools;
+
 use super::followed::Followed;
 use crate::model::{IdSpec, Job, JobId, JobKey, Reason, State, reason::Condition};
 
@@ -14,23 +16,23 @@ type StuckJobs = HashMap<JobKey, Vec<(JobId, State)>>;
 /// Starts to follow the jobs that others depend on, and marks the dependencies that are hopeless.
 pub fn follow(all: &mut Vec<Followed>) {
     let mut known: HashSet<IdSpec> = all.iter().map(|followed| followed.id.clone()).collect();
-    let active = all.iter().flat_map(Followed::active);
-    let needed: Vec<IdSpec> = active.flat_map(predecessors).collect();
+    let needed: Vec<IdSpec> = all
+        .iter()
+        .flat_map(Followed::active)
+        .flat_map(predecessors)
+        .collect();
     for id in needed {
         if known.insert(id.clone()) {
             all.push(Followed::new(id, false));
         }
     }
     loop {
-        let mut stuck = StuckJobs::new();
-        for job in all.iter().flat_map(Followed::active) {
-            if job.is_stuck() {
-                stuck
-                    .entry(job.key())
-                    .or_default()
-                    .push((job.id.clone(), job.state));
-            }
-        }
+        let stuck: StuckJobs = all
+            .iter()
+            .flat_map(Followed::active)
+            .filter(|job| job.is_stuck())
+            .map(|job| (job.key(), (job.id.clone(), job.state)))
+            .into_group_map();
         let mut changed = false;
         for followed in all.iter_mut() {
             for job in followed.timeline.jobs.iter_mut().filter(|job| !job.ended) {

@@ -59,8 +59,7 @@ impl Progress {
         self.bar.set_length(jobs.iter().map(Job::count).sum());
         self.bar
             .set_position(jobs.iter().filter(|job| job.ended).map(Job::count).sum());
-        let has_active_jobs = tracker.wanted().flat_map(Followed::active).next().is_some();
-        self.bar.set_message(if has_active_jobs {
+        self.bar.set_message(if tracker.has_active_jobs() {
             rollup::tally_text(&rollup::tally(&jobs))
         } else {
             "waiting for the scheduler's record".into()

@@ -67,6 +67,11 @@ impl Tracker {
         self.all.iter().filter(|followed| followed.is_wanted)
     }
 
+    /// Whether any wanted job is active.
+    pub(super) fn has_active_jobs(&self) -> bool {
+        self.wanted().flat_map(Followed::active).next().is_some()
+    }
+
     /// Returns the records of the wanted jobs, sorted. Each job and task appears once, even if ids
     /// overlap.
     pub fn jobs(&self) -> Vec<Job> {

@@ -105,8 +105,9 @@ fn follow(
         let left = deadline.map(|deadline| deadline.saturating_duration_since(machine.instant()));
         // The demo never changes, so there is nothing to wait for.
         ran_out = left == Some(Duration::ZERO) || machine.is_demo();
-        let has_active_jobs = tracker.wanted().flat_map(Followed::active).next().is_some();
-        if ran_out || (machine.instant() - last_success > OUTAGE_TIMEOUT && !has_active_jobs) {
+        if ran_out
+            || (machine.instant() - last_success > OUTAGE_TIMEOUT && !tracker.has_active_jobs())
+        {
             break;
         }
         let is_nearly_final = tracker

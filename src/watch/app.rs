@@ -4,6 +4,7 @@
 
 use std::collections::VecDeque;
 
+use itertools::Itertools;
 use owo_colors::Style;
 use ratatui::layout::Rect;
 
@@ -17,7 +18,7 @@ use super::{
     snapshot::{Key, Snapshot},
 };
 use crate::{
-    error::{Error, Result},
+    error::Result,
     explain::words,
     logs::Stream,
     model::{Job, Outcome, OutcomeKind, Reason, State, Time, Viewer},
@@ -234,14 +235,7 @@ impl App {
             self.notify(text, style::of_state(job.state));
         }
         if !snapshot.missing.is_empty() {
-            self.show_error(
-                snapshot
-                    .missing
-                    .iter()
-                    .map(Error::to_string)
-                    .collect::<Vec<_>>()
-                    .join("; "),
-            );
+            self.show_error(snapshot.missing.iter().join("; "));
         }
         self.list.replace(snapshot, &self.viewer);
     }

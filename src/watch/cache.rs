@@ -2,6 +2,8 @@
 
 use std::{collections::HashSet, time::Duration};
 
+use itertools::Itertools;
+
 use super::{
     snapshot,
     snapshot::{Family, Group, Snapshot},
@@ -57,8 +59,8 @@ impl JobCache {
             .iter()
             .filter(|job| !job.ended)
             .map(snapshot::family)
+            .filter(|family| !live.contains(family))
             .collect();
-        self.stale.retain(|family| !live.contains(family));
         self.forget_the_oldest();
     }
 
@@ -109,14 +111,11 @@ impl JobCache {
     }
 
     fn forget_the_oldest(&mut self) {
-        let mut ended: Vec<_> = self.ended_rows().collect();
-        ended.sort_unstable();
-        ended.truncate(
-            ended
-                .len()
-                .saturating_sub(self.allowance.saturating_add(MAX_ENDED)),
-        );
-        let forgotten: HashSet<Family> = ended.into_iter().map(|(_, family)| family).collect();
+        let newest_first = self.ended_rows().sorted_unstable().rev();
+        let forgotten: HashSet<Family> = newest_first
+            .skip(self.allowance.saturating_add(MAX_ENDED))
+            .map(|(_, family)| family)
+            .collect();
         self.timeline
             .jobs
             .retain(|job| !forgotten.contains(&snapshot::family(job)));
@@ -167,13 +166,12 @@ impl JobCache {
             } else {
                 Vec::new()
             };
-            let is_stale = self.stale.contains(&family);
             entries.push((
                 row,
                 Group {
                     tasks: records,
                     progress,
-                    is_stale,
+                    is_stale: self.stale.contains(&family),
                     ..Group::default()
                 },
             ));

@@ -119,10 +119,7 @@ impl App {
             's' => self.list.sort_by_next(&self.viewer),
             'S' => self.list.reverse(&self.viewer),
             'z' => self.is_zoomed = !self.is_zoomed,
-            'l' if self.focus == Pane::Log && self.is_zoomed => {
-                self.focus = Pane::List;
-                self.is_zoomed = false;
-            }
+            'l' if self.focus == Pane::Log && self.is_zoomed => self.return_to_list(),
             'l' => self.zoom_on(Pane::Log),
             'e' => {
                 self.log.stream = match self.log.stream {
@@ -230,13 +227,17 @@ impl App {
         self.is_zoomed = true;
     }
 
+    fn return_to_list(&mut self) {
+        self.focus = Pane::List;
+        self.is_zoomed = false;
+    }
+
     /// Handles Esc. Each press undoes one thing: the log filter, the focus, the marks, the list filter.
     fn go_back(&mut self) {
         if self.focus == Pane::Log && !self.log.filter.is_empty() {
             self.log.filter.clear();
         } else if self.is_zoomed || self.focus != Pane::List {
-            self.focus = Pane::List;
-            self.is_zoomed = false;
+            self.return_to_list();
         } else if !self.list.marks.is_empty() {
             self.list.marks.clear();
         } else if !self.list.filter.is_empty() {

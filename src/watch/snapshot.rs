@@ -1,5 +1,7 @@
 //! The result of one poll: the jobs to show, ready for drawing.
 
+use itertools::Itertools;
+
 use crate::{
     error::Error,
     model::{IdSpec, Job, JobKey, Part, State, Time, Viewer, rollup},
@@ -110,12 +112,12 @@ impl Snapshot {
                 .iter()
                 .map(|column| column.cell(row, viewer))
                 .collect();
-            let words =
-                cells
-                    .iter()
-                    .map(|cell| cell.text())
-                    .chain([&*row.queue, &row.account, &row.nodes]);
-            group.words = words.collect::<Vec<_>>().join(" ").to_lowercase();
+            group.words = cells
+                .iter()
+                .map(|cell| cell.text())
+                .chain([&*row.queue, &row.account, &row.nodes])
+                .join(" ")
+                .to_lowercase();
         }
         let (rows, groups) = entries.into_iter().unzip();
         Snapshot {

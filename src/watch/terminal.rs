@@ -81,10 +81,9 @@ impl Terminal {
         let has_colour = Screen::of(&io::stdout()).colour;
         force_color_output(true);
         let (resume_input, allowed) = mpsc::channel();
-        // ratatui prints when it is dropped, and that panics if the terminal has been closed.
-        let inner = std::mem::ManuallyDrop::new(inner().map_err(unusable)?);
         let mut terminal = Terminal {
-            inner,
+            // ratatui prints when it is dropped, and that panics if the terminal has been closed.
+            inner: std::mem::ManuallyDrop::new(inner().map_err(unusable)?),
             has_colour,
             has_mouse: true,
             resume_input,

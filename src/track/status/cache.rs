@@ -232,8 +232,8 @@ impl Cache {
         self.start_update(clusters, &jobs);
         self.newest = jobs.iter().map(|job| job.id.number).max();
         let index = Index::of(&jobs);
-        let mut keys: BTreeSet<String> = self.entries.keys().cloned().collect();
-        keys.extend(self.deferred.iter().cloned());
+        let mut keys: BTreeSet<String> =
+            self.entries.keys().chain(&self.deferred).cloned().collect();
         for job in &jobs {
             let mut id = IdSpec::from(&job.id);
             keys.insert(id.to_string());
@@ -321,8 +321,10 @@ fn require_complete(failures: Vec<Error>) -> Result<()> {
 
 /// The records that an id names, each narrowed to the part that it names.
 fn matching(id: &IdSpec, jobs: &[Job], index: &Index) -> Vec<Job> {
-    let candidates = index.candidates(id).into_iter().map(|at| &jobs[at]);
-    candidates
+    index
+        .candidates(id)
+        .into_iter()
+        .map(|at| &jobs[at])
         .filter(|job| id.is_for(job.cluster))
         .filter_map(|job| Some(job.narrowed(id.part_of(job)?)))
         .collect()

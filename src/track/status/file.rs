@@ -11,6 +11,7 @@ use std::{
     time::Duration,
 };
 
+use itertools::Itertools;
 use rustix::fs::{FlockOperation, flock};
 
 use super::cache::Cache;
@@ -71,10 +72,10 @@ fn key(clusters: &Clusters) -> u64 {
     for cluster in clusters.iter() {
         cluster.id.hash(&mut hasher);
         let prefix = format!("{}_", cluster.kind.name.to_uppercase());
-        let mut variables: Vec<_> = env::vars_os()
+        let variables: Vec<_> = env::vars_os()
             .filter(|(name, _)| name.as_encoded_bytes().starts_with(prefix.as_bytes()))
+            .sorted()
             .collect();
-        variables.sort();
         variables.hash(&mut hasher);
     }
     hasher.finish()

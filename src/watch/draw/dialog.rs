@@ -1,5 +1,6 @@
 //! Draws a dialog over the panes.
 
+use itertools::Itertools;
 use ratatui::{
     Frame,
     layout::{Constraint, Rect},
@@ -12,7 +13,7 @@ use super::{
     paint::{Lines, span},
 };
 use crate::{
-    model::{Job, Outcome, OutcomeKind, Viewer, units},
+    model::{Job, Outcome, OutcomeKind, Viewer},
     output,
     output::{Format, Layout, View, style},
     watch::{app::App, dialog, dialog::Dialog},
@@ -98,9 +99,6 @@ fn jobs(rows: &[Job], viewer: &Viewer, max_width: usize) -> Lines {
 
 /// The outcomes of an action, with the failures first.
 fn outcomes(all: &[Outcome], max_width: usize) -> Lines {
-    let (done, others): (Vec<_>, Vec<_>) = all
-        .iter()
-        .partition(|outcome| outcome.kind == OutcomeKind::Done);
     let wrapped = |outcome: &Outcome| {
         let message = output::outcome::message(outcome);
         let id = span(
@@ -109,9 +107,8 @@ fn outcomes(all: &[Outcome], max_width: usize) -> Lines {
         );
         paint::hanging(id, message.text(), message.style, max_width)
     };
-    others
-        .into_iter()
-        .chain(done)
+    all.iter()
+        .sorted_by_key(|outcome| outcome.kind == OutcomeKind::Done)
         .take(MAX_LISTED)
         .flat_map(wrapped)
         .chain(rest(all.len()))
@@ -122,7 +119,7 @@ fn inventory(app: &App, max_width: usize) -> Lines {
     let Some(inventory) = &app.inventory else {
         return paint::paragraph("asking the scheduler…", style::QUIET, max_width);
     };
-    let age = units::duration((app.now() - inventory.updated_at).max(0) as u64);
+    let age = super::age(app, inventory.updated_at);
     let status = match &inventory.failure {
         Some(error) => paint::paragraph(
             &format!("not up to date, from {age} ago: {error}"),
@@ -131,10 +128,11 @@ fn inventory(app: &App, max_width: usize) -> Lines {
         ),
         None => paint::paragraph(&format!("from {age} ago"), style::QUIET, max_width),
     };
-    let is_mixed = inventory
+    let is_mixed = !inventory
         .queues
         .iter()
-        .any(|queue| queue.cluster != inventory.queues[0].cluster);
+        .map(|queue| queue.cluster)
+        .all_equal();
     let queues = trimmed(
         &output::queue::VIEW,
         &inventory.queues,
@@ -149,11 +147,7 @@ fn inventory(app: &App, max_width: usize) -> Lines {
         &app.viewer,
         max_width,
     );
-    [queues, nodes, status]
-        .into_iter()
-        .filter(|part| !part.is_empty())
-        .collect::<Vec<_>>()
-        .join(&Line::default())
+    paint::stacked([queues, nodes, status])
 }
 
 /// A table without the columns that give no information.

@@ -2,7 +2,7 @@
 
 use ratatui::text::Line;
 
-use super::paint::{Lines, blank, span};
+use super::paint::{Lines, blank, span, stacked};
 use crate::output::style;
 
 const HELP_COLUMN: usize = 34;
@@ -72,13 +72,7 @@ pub fn lines(max_width: usize) -> Lines {
             .chain(keys.iter().map(key))
             .collect()
     };
-    let column = |sections: &[usize]| {
-        sections
-            .iter()
-            .map(|at| section(&HELP[*at]))
-            .collect::<Vec<_>>()
-            .join(&Line::default())
-    };
+    let column = |sections: &[usize]| stacked(sections.iter().map(|at| section(&HELP[*at])));
     if max_width < 2 * HELP_COLUMN {
         return column(&[0, 1, 2, 3]);
     }

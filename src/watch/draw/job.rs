@@ -1,10 +1,6 @@
 //! The job pane: why the selected job is pending or how it ended, its usage and its details.
 
-use ratatui::{
-    Frame,
-    layout::Rect,
-    text::{Line, Span},
-};
+use ratatui::{Frame, layout::Rect, text::Span};
 
 use super::{
     paint,
@@ -37,11 +33,7 @@ pub fn draw(frame: &mut Frame, area: Rect, app: &mut App) {
             ),
             span(output::job::state_text(job), style::of_state(job.state)),
         ];
-        lines = sections(app, job, paint::inner_width(area))
-            .into_iter()
-            .filter(|part| !part.is_empty())
-            .collect::<Vec<_>>()
-            .join(&Line::default());
+        lines = paint::stacked(sections(app, job, paint::inner_width(area)));
     }
     let mut note = paint::scrolled(&mut lines, &mut app.page_top, paint::inner_height(area));
     if app.area(Pane::Log).is_none() && !app.is_zoomed {
@@ -185,9 +177,8 @@ fn gauge((name, words): &sheet::Line, max_width: usize) -> Lines {
         label(name),
         span("█".repeat(filled), ink),
         span("░".repeat(length - filled), style::QUIET),
+        span(share, style::HEADING),
     ];
-    lines[0]
-        .spans
-        .splice(..1, bar.into_iter().chain([span(share, style::HEADING)]));
+    lines[0].spans.splice(..1, bar);
     lines
 }

@@ -1,5 +1,6 @@
 //! Drawing helpers for all panes. All text goes through `span`, which escapes control characters.
 
+use itertools::Itertools;
 use ratatui::{
     Frame,
     layout::Rect,
@@ -101,6 +102,15 @@ pub fn paragraph(words: &str, ink: Ink, max_width: usize) -> Lines {
     hanging(blank(0), words, ink, max_width)
 }
 
+/// Joins the sections that are not empty, with a blank line between them.
+pub fn stacked(sections: impl IntoIterator<Item = Lines>) -> Lines {
+    sections
+        .into_iter()
+        .filter(|section| !section.is_empty())
+        .collect::<Vec<_>>()
+        .join(&Line::default())
+}
+
 /// A cell at its column's width, and the gap after it.
 pub fn padded(cell: &Cell, width: usize, is_right: bool) -> [Span<'static>; 2] {
     let shown = text::cut(cell.text(), width.max(1));
@@ -126,10 +136,13 @@ pub fn table<R>(layout: &Layout<R>, records: &[R], viewer: &Viewer, max_width: u
     let cells: Vec<Cell> = titles.chain(rows).collect();
     let widths = layout.widths(&cells, Some(max_width));
     let line = |cells: &[Cell]| {
-        let shown = cells.iter().zip(columns).zip(&widths);
-        let spans =
-            shown.filter_map(|((cell, column), width)| Some(padded(cell, (*width)?, column.right)));
-        let mut spans: Vec<_> = spans.flatten().collect();
+        let mut spans: Vec<_> = cells
+            .iter()
+            .zip(columns)
+            .zip(&widths)
+            .filter_map(|((cell, column), width)| Some(padded(cell, (*width)?, column.right)))
+            .flatten()
+            .collect();
         spans.pop();
         fitted(spans, max_width)
     };
@@ -202,6 +215,5 @@ pub fn scrolled(lines: &mut Lines, top: &mut usize, height: usize) -> String {
         .into_iter()
         .filter(|(count, _)| *count > 0)
         .map(|(count, arrow)| format!("{arrow} {count}"))
-        .collect::<Vec<_>>()
         .join("  ")
 }

@@ -126,15 +126,17 @@ fn act(
 }
 
 fn inventory(clusters: &Clusters) -> Inventory {
-    fn or_failure<T>(answer: Result<Partial<T>>) -> Partial<T> {
-        answer.unwrap_or_else(|error| Partial {
-            items: Vec::new(),
-            failures: vec![error],
-        })
-    }
     let (mut queues, mut nodes) = both(
-        || or_failure(clusters.gather(|cluster| cluster.queues())),
-        || or_failure(clusters.gather(|cluster| cluster.nodes())),
+        || {
+            clusters
+                .gather(|cluster| cluster.queues())
+                .unwrap_or_else(Partial::failed)
+        },
+        || {
+            clusters
+                .gather(|cluster| cluster.nodes())
+                .unwrap_or_else(Partial::failed)
+        },
     );
     let failure = queues.failures.pop().or(nodes.failures.pop());
     let nodes: Vec<node::Row> = nodes.items.into_iter().map(node::Row::from).collect();

@@ -1,10 +1,11 @@
 //! Loads the page of the selected row: its details, usage and diagnosis.
 
 use std::{
-    collections::HashSet,
     sync::mpsc::{Receiver, Sender},
     time::Duration,
 };
+
+use itertools::Itertools;
 
 use crate::{
     backend::remote::protocol::Request,
@@ -33,10 +34,11 @@ pub fn run(clusters: &Clusters, requests: &Receiver<PageRequest>, sender: &Sende
 
 fn page(clusters: &Clusters, id: IdSpec, listed: &Job) -> Page {
     // A scheduler that cannot list by number would otherwise list everyone's jobs.
-    let mut users = Vec::new();
-    if clusters.machine.viewer().owns(listed) {
-        users.push(listed.user.to_string());
-    }
+    let users = if clusters.machine.viewer().owns(listed) {
+        vec![listed.user.to_string()]
+    } else {
+        Vec::new()
+    };
     let selection = Selection {
         users,
         ..Selection::of_ids(vec![id])
@@ -66,16 +68,17 @@ fn page(clusters: &Clusters, id: IdSpec, listed: &Job) -> Page {
         .map(|position| records[*position].clone())
         .collect();
     failures.extend(gather::load_all(clusters, &mut sample));
-    let mut cases = sample.clone();
-    if records.len() > 1 {
-        let mut found = gather::cases(
+    let mut cases = if records.len() > 1 {
+        let found = gather::cases(
             clusters,
             &records,
             !listed.is_partial_array && !records[0].is_partial_array,
         );
-        failures.append(&mut found.failures);
-        cases = found.items;
-    }
+        failures.extend(found.failures);
+        found.items
+    } else {
+        sample.clone()
+    };
     cases.retain(|case| case.reason != Reason::None || case.state == State::Suspended);
     let started = |jobs: &[Job]| jobs.iter().filter(|job| job.started_at.is_some()).count();
     let mut gauges = output::usage::gauges(&sample);
@@ -117,15 +120,15 @@ fn page(clusters: &Clusters, id: IdSpec, listed: &Job) -> Page {
 
 /// The positions of the first record in each state, and of the latest that have started.
 fn sample(records: &[Job]) -> Vec<usize> {
-    let mut states = HashSet::new();
-    let firsts = (0..records.len()).filter(|position| states.insert(records[*position].state));
+    let firsts = (0..records.len()).unique_by(|position| records[*position].state);
     let latest = (0..records.len())
         .rev()
         .filter(|position| records[*position].started_at.is_some());
-    let mut positions: Vec<usize> = firsts.chain(latest.take(MAX_MEASURED)).collect();
-    positions.sort_unstable();
-    positions.dedup();
-    positions
+    firsts
+        .chain(latest.take(MAX_MEASURED))
+        .sorted_unstable()
+        .dedup()
+        .collect()
 }
 
 /// Chooses the task whose log is shown: a running one, or else a failed one, or else a completed one.

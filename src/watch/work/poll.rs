@@ -142,7 +142,7 @@ impl Poller {
         let Found {
             jobs,
             missing,
-            mut failures,
+            failures,
         } = match self.clusters.select(&query, self.fields) {
             Err(error) if error.kind != ErrorKind::Unavailable && self.updated_at.is_none() => {
                 return Err(error);
@@ -213,7 +213,7 @@ impl Poller {
                 self.history_failure = None;
             }
         }
-        let failure = failures.drain(..).next().or(self.history_failure.clone());
+        let failure = failures.into_iter().next().or(self.history_failure.clone());
         let snapshot = self
             .cache
             .snapshot(&self.selection, &self.clusters.machine.viewer());

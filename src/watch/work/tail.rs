@@ -86,9 +86,8 @@ pub fn run_remote(
 ) {
     let mut checksum = None;
     loop {
-        let job = Box::new(job.clone());
         match remote.ask::<Option<(u32, Tail)>>(Request::Tail {
-            job,
+            job: Box::new(job.clone()),
             stream,
             checksum,
         }) {
