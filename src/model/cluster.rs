@@ -2,6 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 
+use itertools::Itertools;
 use wildmatch::WildMatch;
 
 use serde::{Deserialize, Serialize};
@@ -156,11 +157,10 @@ impl Node {
     }
 
     pub fn resource(&self, name: &str) -> Option<&str> {
-        let found = self
-            .resources
+        self.resources
             .iter()
-            .find(|(own, _)| own.eq_ignore_ascii_case(name));
-        found.map(|(_, value)| &**value)
+            .find(|(own, _)| own.eq_ignore_ascii_case(name))
+            .map(|(_, value)| &**value)
     }
 
     pub fn is_in(&self, queue: &str) -> bool {
@@ -343,12 +343,12 @@ pub fn keep_maintenance_of(reservations: &mut Vec<Reservation>, nodes: &[Node]) 
 
 /// The jobs that are placed on each of these nodes. Domains and letter case do not matter.
 pub fn jobs_on_nodes<'a>(nodes: &[Node], jobs: &'a [Job]) -> Vec<Vec<&'a Job>> {
-    let short = |name: &str| name.split('.').next().unwrap_or(name).to_lowercase();
-    let mut positions: HashMap<(ClusterId, String), Vec<usize>> = HashMap::new();
-    for (position, node) in nodes.iter().enumerate() {
-        let key = (node.cluster, short(&node.name));
-        positions.entry(key).or_default().push(position);
-    }
+    let short = |name: &str| hostlist::without_domain(name).to_lowercase();
+    let positions = nodes
+        .iter()
+        .enumerate()
+        .map(|(position, node)| ((node.cluster, short(&node.name)), position))
+        .into_group_map();
     let mut placed = vec![Vec::new(); nodes.len()];
     for job in jobs.iter().filter(|job| job.state.is_placed()) {
         for name in hostlist::expand(&job.nodes).unwrap_or_default() {

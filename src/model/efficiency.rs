@@ -1,9 +1,12 @@
 //! What a job used as a fraction of its request, and statistics over the tasks of an array.
 //! A figure that cannot be computed is `None`, never zero.
 
+use itertools::Itertools;
+
 use super::{Job, Usage, details::NodeUsage, rollup};
 
-fn share(used: Option<f64>, asked: Option<f64>) -> Option<f64> {
+/// `used` as a fraction of `asked`, if both are known and `asked` is above zero.
+pub fn share(used: Option<f64>, asked: Option<f64>) -> Option<f64> {
     Some(used? / asked.filter(|asked| *asked > 0.0)?)
 }
 
@@ -94,14 +97,16 @@ pub struct Spread {
 
 /// The spread of the figures that are known, or `None` if none is.
 pub fn spread(figures: impl IntoIterator<Item = Option<f64>>) -> Option<Spread> {
-    let mut known: Vec<f64> = figures.into_iter().flatten().collect();
-    known.sort_by(f64::total_cmp);
+    let known: Vec<f64> = figures
+        .into_iter()
+        .flatten()
+        .sorted_by(f64::total_cmp)
+        .collect();
     let least = *known.first()?;
     let most = *known.last()?;
-    let median = known[(known.len() - 1) / 2].midpoint(known[known.len() / 2]);
     Some(Spread {
         least,
-        median,
+        median: known[(known.len() - 1) / 2].midpoint(known[known.len() / 2]),
         most,
     })
 }

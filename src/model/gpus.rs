@@ -67,8 +67,11 @@ pub fn check_models<'a>(
     models: impl IntoIterator<Item = &'a String>,
     nodes: &[Node],
 ) -> Result<()> {
-    let all = nodes.iter().flat_map(|node| &node.gpu_models);
-    let known: BTreeSet<&str> = all.map(|model| &**model).collect();
+    let known: BTreeSet<&str> = nodes
+        .iter()
+        .flat_map(|node| &node.gpu_models)
+        .map(|model| &**model)
+        .collect();
     for model in models {
         if !known.iter().any(|own| own.eq_ignore_ascii_case(model)) {
             return Err(Error::unknown("GPU model", model, known));
@@ -82,10 +85,10 @@ pub fn pools(nodes: &[Node], jobs: Option<&[Job]>) -> Vec<Pool> {
     let mut pools: BTreeMap<String, Pool> = BTreeMap::new();
     for node in nodes {
         for stock in &node.gpu_stock {
-            let pool = pools
+            pools
                 .entry(stock.model.to_ascii_lowercase().into())
-                .or_insert_with(|| Pool::empty(node, stock));
-            pool.add_stock(node, stock);
+                .or_insert_with(|| Pool::empty(node, stock))
+                .add_stock(node, stock);
         }
     }
     let mut pools: Vec<Pool> = pools.into_values().collect();
@@ -135,12 +138,11 @@ fn add_jobs(pools: &mut [Pool], nodes: &[Node], jobs: &[Job]) {
                 pool.waiting = pool.waiting.map(|waiting| waiting.saturating_add(gpus));
             }
         } else if job.state.is_placed() {
-            let named: Vec<&str> = job.gpu_model.split(',').collect();
             let models: Vec<&str> = match nearby.get(&job.id) {
                 Some(models) if models.len() == 1 || job.gpu_model.is_empty() => {
                     models.iter().copied().collect()
                 }
-                _ => named,
+                _ => job.gpu_model.split(',').collect(),
             };
             for pool in pools.iter_mut() {
                 let is_its_model = models.iter().any(|it| it.eq_ignore_ascii_case(&pool.model));

@@ -60,7 +60,7 @@ pub fn fold<'a>(names: impl IntoIterator<Item = &'a str>) -> String {
     // The value has the width and the value of each number.
     let mut families: BTreeMap<_, Vec<(usize, u64)>> = BTreeMap::new();
     for name in names {
-        let short = &name[..name.find('.').unwrap_or(name.len())];
+        let short = without_domain(name);
         let end = short.trim_end_matches(|c: char| !c.is_ascii_digit()).len();
         let start = short[..end]
             .trim_end_matches(|c: char| c.is_ascii_digit())
@@ -102,10 +102,11 @@ pub fn fold<'a>(names: impl IntoIterator<Item = &'a str>) -> String {
 
 /// Whether two names are one host, where one of them may lack the domain.
 pub fn same(a: &str, b: &str) -> bool {
-    let is_short_for = |short: &str, long: &str| {
-        long.split('.')
-            .next()
-            .is_some_and(|s| s.eq_ignore_ascii_case(short))
-    };
-    a.eq_ignore_ascii_case(b) || is_short_for(a, b) || is_short_for(b, a)
+    a.eq_ignore_ascii_case(b)
+        || a.eq_ignore_ascii_case(without_domain(b))
+        || b.eq_ignore_ascii_case(without_domain(a))
+}
+
+pub fn without_domain(name: &str) -> &str {
+    name.split('.').next().unwrap_or(name)
 }

@@ -2,6 +2,7 @@
 
 use std::fmt;
 
+use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
 use super::{ClusterId, Job, TaskSet, Word, hostlist, tasks::Run, units::digits, word};
@@ -315,14 +316,13 @@ impl IdSpec {
 /// Refuses an id whose ranges would be slow to process. A plain range takes constant time, but
 /// one with a step is processed task by task where it meets another range.
 fn check_strides(text: &str) -> Result<()> {
-    let pieces = text
+    let runs: Vec<Run> = text
         .split(['_', '.', '[', ']', ',', '%', ';'])
         .skip(1)
-        .filter(|piece| piece.contains('-'));
-    let mut runs: Vec<Run> = pieces
+        .filter(|piece| piece.contains('-'))
         .filter_map(|piece| TaskSet::parse(piece)?.runs().first().copied())
+        .sorted_unstable()
         .collect();
-    runs.sort_unstable();
     let overlap = runs.windows(2).any(|pair| pair[1].first <= pair[0].last);
     let (most, which) = if overlap {
         (MAX_INTERLEAVED, "ranges that overlap")
@@ -361,9 +361,8 @@ fn split(text: &str, mark: char) -> (&str, Option<&str>) {
 
 impl From<&JobId> for IdSpec {
     fn from(id: &JobId) -> IdSpec {
-        let prefix = id.prefix.map(String::from);
         IdSpec {
-            prefix,
+            prefix: id.prefix.map(String::from),
             number: id.number,
             part: id.part.clone(),
             dot: None,

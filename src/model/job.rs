@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 
+use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
 use super::{
@@ -159,9 +160,14 @@ impl Job {
                 .any(|own| wildmatch::WildMatch::new(own).matches(queue))
     }
 
+    /// Whether it has ended for this reason, stated or inferred.
+    pub fn ended_by(&self, reason: &Reason) -> bool {
+        self.ended && self.reason.without_inference() == reason
+    }
+
     /// It has ended, and nothing says whether it ran.
     pub fn left_no_record(&self) -> bool {
-        self.ended && *self.reason.without_inference() == Reason::NoRecord
+        self.ended_by(&Reason::NoRecord)
     }
 
     /// It has left the queue, and its accounting record has not come or never will.
@@ -277,10 +283,10 @@ pub fn fill_in(jobs: &mut Vec<Job>, mut older: Vec<Job>) {
                 .get(&job.id.number)
                 .is_none_or(|owner| **owner == job.user)
     });
-    let mut known: HashMap<JobNumber, Vec<&Part>> = HashMap::new();
-    for job in jobs.iter() {
-        known.entry(job.id.number).or_default().push(&job.id.part);
-    }
+    let known = jobs
+        .iter()
+        .map(|job| (job.id.number, &job.id.part))
+        .into_group_map();
     let mut taken: HashMap<JobNumber, TaskSet> = HashMap::new();
     older.retain_mut(|job| match (known.get(&job.id.number), &mut job.id.part) {
         (None, _) => true,

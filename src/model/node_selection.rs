@@ -7,6 +7,7 @@ use wildmatch::WildMatch;
 use super::{
     cluster::{Free, Node, NodeState},
     gpus, hostlist,
+    hostlist::without_domain,
 };
 use crate::error::{Error, Result, if_offered};
 
@@ -105,8 +106,11 @@ impl NodeSelection {
         gpus::check_models(&self.gpu_models, nodes)?;
         for name in &self.resources {
             if nodes.iter().all(|node| node.resource(name).is_none()) {
-                let all = nodes.iter().flat_map(|node| &node.resources);
-                let known: BTreeSet<&str> = all.map(|(name, _)| &**name).collect();
+                let known: BTreeSet<&str> = nodes
+                    .iter()
+                    .flat_map(|node| &node.resources)
+                    .map(|(name, _)| &**name)
+                    .collect();
                 return Err(Error::unknown("resource", name, known));
             }
         }
@@ -146,10 +150,6 @@ pub struct Names {
     typed: Vec<String>,
     exact: HashSet<String>,
     patterns: Vec<WildMatch>,
-}
-
-fn without_domain(name: &str) -> &str {
-    name.split('.').next().unwrap_or(name)
 }
 
 impl Names {

@@ -2,6 +2,8 @@
 
 use std::collections::BTreeMap;
 
+use itertools::Itertools;
+
 use super::{Job, JobId, Part, Reason, State, TaskSet, hostlist, reason::Cause};
 use crate::error::{Error, Result};
 
@@ -54,7 +56,6 @@ pub fn tally_text(tally: &[(State, u64)]) -> String {
     tally
         .iter()
         .map(|(state, count)| format!("{count} {state}"))
-        .collect::<Vec<_>>()
         .join(", ")
 }
 
@@ -80,12 +81,12 @@ pub fn summary(records: &[Job]) -> Job {
     let nodes: Vec<String> = current()
         .flat_map(|job| hostlist::expand(&job.nodes).unwrap_or_default())
         .collect();
-    let mut queues: Vec<&str> = current()
+    let queues = current()
         .flat_map(|job| job.queue.split(','))
         .filter(|q| !q.is_empty())
-        .collect();
-    queues.sort_unstable();
-    queues.dedup();
+        .sorted_unstable()
+        .dedup()
+        .join(",");
     let tally = tally(records);
     let peers = || records.iter().filter(|job| urgency(job) == urgency(&base));
     Job {
@@ -106,7 +107,7 @@ pub fn summary(records: &[Job]) -> Job {
         } else {
             common_reason(peers())
         },
-        queue: queues.join(",").into(),
+        queue: queues.into(),
         nodes: hostlist::fold(nodes.iter().map(String::as_str)).into(),
         elapsed_seconds: current().filter_map(|job| job.elapsed_seconds).max(),
         submitted_at: records.iter().filter_map(|job| job.submitted_at).min(),

@@ -2,6 +2,8 @@
 
 use std::path::PathBuf;
 
+use itertools::Itertools;
+
 use crate::{
     error::{Error, Result},
     program::quote,
@@ -134,8 +136,9 @@ impl Script {
         let Some(interpreter) = interpreter else {
             return self.clone();
         };
-        let lines = self.bytes.split_inclusive(|byte| *byte == b'\n');
-        let rest = lines
+        let rest = self
+            .bytes
+            .split_inclusive(|byte| *byte == b'\n')
             .skip(usize::from(self.bytes.starts_with(b"#!")))
             .flatten()
             .copied();
@@ -145,8 +148,10 @@ impl Script {
     /// Whether its interpreter reads the language of `sh`.
     pub fn is_shell_script(&self) -> bool {
         let words = self.interpreter().unwrap_or_default().join(" ");
-        let mut programs = words.split(' ').filter_map(|word| word.rsplit('/').next());
-        let program = programs.find(|word| *word != "env" && !word.starts_with('-'));
+        let program = words
+            .split(' ')
+            .filter_map(|word| word.rsplit('/').next())
+            .find(|word| *word != "env" && !word.starts_with('-'));
         program.is_some_and(|name| ["sh", "bash", "dash", "ksh", "zsh"].contains(&name))
     }
 
@@ -186,12 +191,11 @@ impl Script {
             }
         }
         starter += set_up;
-        let interpreter: Vec<String> = interpreter.iter().map(|word| quote(word)).collect();
         // The copy is deleted at once and read through its open descriptor, so nothing is left behind.
         starter += &format!(
             "copy=$(mktemp) && sed '1,/^copy=.*mktemp/d' \"$0\" >\"$copy\" && exec 9<\"$copy\" && \
              rm \"$copy\" && exec {} /proc/$$/fd/9 \"$@\"; exit 126\n",
-            interpreter.join(" ")
+            interpreter.iter().map(|word| quote(word)).join(" ")
         );
         Ok(self.with_bytes([starter.as_bytes(), &bytes].concat()))
     }

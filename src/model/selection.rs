@@ -65,8 +65,8 @@ impl Selection {
         } else if word == OOM {
             self.states.push(State::OutOfMemory);
         } else if word.eq_ignore_ascii_case(UNSUCCESSFUL) {
-            let is_bad = |state: &&State| state.is_ending() && **state != State::Completed;
-            self.states.extend(State::ALL.iter().filter(is_bad));
+            self.states
+                .extend(State::ALL.iter().filter(|state| state.is_unsuccessful()));
             self.has_unknown_ends = true;
         } else {
             self.native_states.push(word.into());

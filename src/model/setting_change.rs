@@ -1,5 +1,7 @@
 //! One setting of an active job: its current value, and the value that an update requests.
 
+use itertools::Itertools;
+
 use super::{
     JobId, Time, TimeLimit,
     reason::{Condition, Dependency},
@@ -53,14 +55,13 @@ impl SettingChange {
     }
 
     pub fn memory(present: Option<u64>, asked: u64) -> SettingChange {
-        let change = SettingChange::text(
-            "memory",
-            &present.map(units::size).unwrap_or_default(),
-            &units::size(asked),
-        );
         SettingChange {
             is_met: present == Some(asked),
-            ..change
+            ..SettingChange::text(
+                "memory",
+                &present.map(units::size).unwrap_or_default(),
+                &units::size(asked),
+            )
         }
     }
 
@@ -84,9 +85,8 @@ impl SettingChange {
             some.split(',')
                 .all(|queue| all.split(',').any(|other| other == queue))
         };
-        let is_met = within(present, asked) && (has_started || within(asked, present));
         SettingChange {
-            is_met,
+            is_met: within(present, asked) && (has_started || within(asked, present)),
             ..SettingChange::text("queue", present, asked)
         }
     }
@@ -96,9 +96,8 @@ impl SettingChange {
         const CLOCK_SKEW: Time = 5;
         let ahead = |time: Option<Time>| time.filter(|time| *time > clock.now + CLOCK_SKEW);
         let text = |time| ahead(time).map_or("now".into(), |time| clock.show(time));
-        let is_met = ahead(present) == ahead(Some(asked));
         SettingChange {
-            is_met,
+            is_met: ahead(present) == ahead(Some(asked)),
             ..SettingChange::text("begin", &text(present), &text(Some(asked)))
         }
     }
@@ -127,18 +126,13 @@ impl SettingChange {
             Some(id) => text(id, on.condition),
             None => "jobs of its name".into(),
         };
-        let list = |ids: Vec<String>| ids.join(",");
-        let asked = list(
-            asked
-                .iter()
-                .map(|other| text(&other.id, other.condition))
-                .collect(),
-        );
-        let change =
-            SettingChange::text("after", &list(present.iter().map(named).collect()), &asked);
+        let asked = asked
+            .iter()
+            .map(|other| text(&other.id, other.condition))
+            .join(",");
         SettingChange {
             is_met: present.iter().all(is_asked),
-            ..change
+            ..SettingChange::text("after", &present.iter().map(named).join(","), &asked)
         }
     }
 }

@@ -56,4 +56,14 @@ impl State {
     pub fn is_ending(self) -> bool {
         !self.is_waiting() && !self.is_placed() && self != State::Unknown
     }
+
+    /// Whether this is a final state other than `Completed`.
+    pub fn is_unsuccessful(self) -> bool {
+        self.is_ending() && self != State::Completed
+    }
+
+    /// Whether this is a final state other than `Completed` and `Cancelled`.
+    pub fn is_failure(self) -> bool {
+        self.is_unsuccessful() && self != State::Cancelled
+    }
 }

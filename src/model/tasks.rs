@@ -6,6 +6,8 @@
 
 use std::{cmp::Reverse, collections::BinaryHeap, fmt};
 
+use itertools::Itertools;
+
 /// Limits the work of parsing. Ranges that interleave must be merged one task at a time.
 const MAX_MERGE_STEPS: usize = 2_000_000;
 
@@ -355,18 +357,14 @@ impl TaskSet {
 
 impl FromIterator<u32> for TaskSet {
     fn from_iter<I: IntoIterator<Item = u32>>(tasks: I) -> TaskSet {
-        let mut tasks: Vec<u32> = tasks.into_iter().collect();
-        tasks.sort_unstable();
-        tasks.dedup();
         let mut set = TaskSet::default();
-        for task in tasks {
+        for task in tasks.into_iter().sorted_unstable().dedup() {
             set.push_task(task);
         }
         set
     }
 }
 
-/// `{}` is for people, and gives `17,58,99`. `{:#}` is for JSON, CSV and `--ids`, and gives `17-99:41`.
 /// A set travels as text, so that reading it checks it.
 impl serde::Serialize for TaskSet {
     fn serialize<S: serde::Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
@@ -385,6 +383,7 @@ impl<'de> serde::Deserialize<'de> for TaskSet {
     }
 }
 
+/// `{}` is for people, and gives `17,58,99`. `{:#}` is for JSON, CSV and `--ids`, and gives `17-99:41`.
 impl fmt::Display for TaskSet {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         let max_listed = if f.alternate() { 2 } else { MAX_LISTED };
@@ -393,12 +392,7 @@ impl fmt::Display for TaskSet {
             match (run.count(), step) {
                 (1, _) => write!(f, "{first}")?,
                 (_, 1) => write!(f, "{first}-{last}")?,
-                (count, _) if count <= max_listed => {
-                    write!(f, "{first}")?;
-                    for task in run.iter().skip(1) {
-                        write!(f, ",{task}")?;
-                    }
-                }
+                (count, _) if count <= max_listed => write!(f, "{}", run.iter().format(","))?,
                 _ => write!(f, "{first}-{last}:{step}")?,
             }
         }

@@ -259,8 +259,11 @@ impl<R> Layout<R> {
     /// Adds a column after the one of this name, or else at the end, unless it is there already.
     pub fn insert_after(&mut self, name: &str, column: &'static Column<R>) {
         if !self.has(column.name) {
-            let position = self.columns.iter().position(|own| own.name == name);
-            let position = position.map_or(self.columns.len(), |position| position + 1);
+            let position = self
+                .columns
+                .iter()
+                .position(|own| own.name == name)
+                .map_or(self.columns.len(), |position| position + 1);
             self.columns.insert(position, column);
         }
     }

@@ -1,5 +1,6 @@
 //! The details of a job, as columns and as lines for a page.
 
+use itertools::Itertools;
 use serde_json::json;
 
 use super::{Column, Value, View, diagnosis, job, sheet::Line, step, usage};
@@ -70,16 +71,7 @@ pub fn lines(records: &[Job], viewer: &Viewer) -> Vec<Line> {
     let details = job.details();
     let text = |text: &str| Some(text.to_string()).filter(|text| !text.is_empty());
     let when = |time: Option<i64>| time.map(|time| viewer.clock.show_with_distance(time));
-    let joined = |parts: &[Option<String>]| {
-        text(
-            &parts
-                .iter()
-                .flatten()
-                .cloned()
-                .collect::<Vec<_>>()
-                .join(", "),
-        )
-    };
+    let joined = |parts: &[Option<String>]| text(&parts.iter().flatten().join(", "));
     let named = |label: &str, value: &str| text(value).map(|value| format!("{label} {value}"));
     let count = |count: Option<u32>, noun| {
         count
@@ -119,7 +111,7 @@ pub fn lines(records: &[Job], viewer: &Viewer) -> Vec<Line> {
         let state = dependency
             .state
             .map_or(String::new(), |state| format!(", now {state}"));
-        Some(format!("{other}({}{state})", dependency.condition))
+        format!("{other}({}{state})", dependency.condition)
     };
     let exit = [
         job.exit_code.map(|code| format!("code {code}")),
@@ -183,13 +175,7 @@ pub fn lines(records: &[Job], viewer: &Viewer) -> Vec<Line> {
         ),
         (
             "Waits for",
-            joined(
-                &details
-                    .dependencies
-                    .iter()
-                    .map(waits_for)
-                    .collect::<Vec<_>>(),
-            ),
+            text(&details.dependencies.iter().map(waits_for).join(", ")),
         ),
         ("Directory", text(&job.work_dir)),
         ("Command", details.command.clone()),

@@ -1,5 +1,6 @@
 //! The columns of the GPUs of one model.
 
+use itertools::Itertools;
 use serde_json::json;
 
 use super::{Cell, Column, Value, View, node::share};
@@ -36,10 +37,7 @@ pub static VIEW: View<Pool> = View {
             Some(users) => Value::List(users.iter().map(|it| it.user.as_str().into()).collect()),
             None => Value::Null,
         })
-        .shown(|pool, _| {
-            let each: Vec<String> = pool.users.iter().flatten().map(holding).collect();
-            Cell::new(&each.join(", "))
-        })
+        .shown(|pool, _| Cell::new(&pool.users.iter().flatten().map(holding).join(", ")))
         .cut(12),
         C::key("queues", |pool, _| Value::list(&pool.queues))
             .cut(8)

@@ -128,9 +128,11 @@ pub static VIEW: View<Row> = View {
         })
         .cut(12),
         C::extra("resources", |row, _| {
-            let all = row.node.resources.iter();
             Value::List(
-                all.map(|(name, value)| format!("{name}={value}").into())
+                row.node
+                    .resources
+                    .iter()
+                    .map(|(name, value)| format!("{name}={value}").into())
                     .collect(),
             )
         })
@@ -230,24 +232,16 @@ fn widen<T: PartialOrd + Copy>(least: &mut Option<T>, most: &mut Option<T>, amou
 /// Joins nodes into one row if they are equal in every column that the layout shows or sorts by,
 /// apart from the name and the shown columns in `RANGES`.
 pub fn fold(rows: &[Row], layout: &Layout<Row>, viewer: &Viewer) -> Vec<Row> {
-    let shown = layout
-        .columns
-        .iter()
-        .map(|column| column.name)
-        .filter(|name| *name != "name")
-        .map(|name| {
-            RANGES
-                .iter()
-                .find(|(range, _)| *range == name)
-                .map_or(name, |(_, total)| total)
-        });
-    let sorted = layout
-        .order
-        .iter()
-        .map(|(column, _)| column.name)
-        .filter(|name| *name != "name");
+    let shown = layout.columns.iter().map(|column| {
+        RANGES
+            .iter()
+            .find(|(range, _)| *range == column.name)
+            .map_or(column.name, |(_, total)| total)
+    });
+    let sorted = layout.order.iter().map(|(column, _)| column.name);
     let compared: Vec<_> = shown
         .chain(sorted)
+        .filter(|name| *name != "name")
         .filter_map(|name| VIEW.column(name).ok())
         .collect();
     let mut places = HashMap::new();

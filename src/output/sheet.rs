@@ -43,8 +43,7 @@ impl Sheet {
     }
 
     /// A wrapped sentence that starts with `subject`, in the given style, and goes on with `rest`.
-    pub fn sentence(&mut self, indent: usize, subject: (&str, Style), rest: &str) {
-        let (subject, subject_style) = subject;
+    pub fn sentence(&mut self, indent: usize, (subject, subject_style): (&str, Style), rest: &str) {
         let whole = format!("{subject}{rest}");
         for (index, line) in self.wrapped(&[vec![&whole]], indent).iter().enumerate() {
             let (first, rest) = line

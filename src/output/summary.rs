@@ -1,6 +1,6 @@
 //! The columns of a summary.
 
-use super::{Cell, Column, Format, Layout, Value, View, style};
+use super::{Cell, Column, Format, Layout, Value, View, style, usage::fraction};
 use crate::{
     error::{Error, Result},
     model::{
@@ -109,10 +109,6 @@ pub static VIEW: View<Row> = View {
 
 fn seconds<'a>(seconds: Option<f64>) -> Value<'a> {
     seconds.map_or(Value::Null, Value::Seconds)
-}
-
-fn fraction<'a>(share: Option<f64>) -> Value<'a> {
-    share.map_or(Value::Null, Value::Fraction)
 }
 
 fn hours(seconds: Option<f64>) -> Cell {

@@ -18,7 +18,7 @@ const SHORT_BAR: usize = 5;
 
 type C = Column<Job>;
 
-fn fraction<'a>(share: Option<f64>) -> Value<'a> {
+pub(super) fn fraction<'a>(share: Option<f64>) -> Value<'a> {
     share.map_or(Value::Null, Value::Fraction)
 }
 

@@ -105,9 +105,8 @@ pub fn missing_tasks(records: &[Job], submitted: Option<&TaskSet>) -> Option<Job
         ),
         None => return None,
     };
-    let tally = vec![(State::Unknown, lost.count())];
     (!lost.is_empty()).then(|| Job {
-        tally,
+        tally: vec![(State::Unknown, lost.count())],
         reason,
         ..first.without_record(Part::Tasks(lost))
     })

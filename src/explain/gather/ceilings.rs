@@ -9,11 +9,9 @@ use crate::{
 /// Sets the ceiling of each job that ran out of time or memory. The jobs must be sorted. If the
 /// scheduler does not answer, the jobs get no ceiling.
 pub fn add_ceilings(clusters: &Clusters, jobs: &mut [Job]) {
-    let ended_by =
-        |job: &Job, reason: Reason| job.ended && *job.reason.without_inference() == reason;
     for (cluster, jobs) in clusters.split(jobs) {
-        let needs_nodes = jobs.iter().any(|job| ended_by(job, Reason::OutOfMemory));
-        if !needs_nodes && !jobs.iter().any(|job| ended_by(job, Reason::Timeout)) {
+        let needs_nodes = jobs.iter().any(|job| job.ended_by(&Reason::OutOfMemory));
+        if !needs_nodes && !jobs.iter().any(|job| job.ended_by(&Reason::Timeout)) {
             continue;
         }
         let (queues, nodes) = both(
@@ -29,23 +27,22 @@ pub fn add_ceilings(clusters: &Clusters, jobs: &mut [Job]) {
                 .filter_map(|node| node.memory_bytes)
                 .max()
         };
-        let most_time = |queue: &Queue| queue.time_limit.seconds().unwrap_or(u64::MAX);
         let memory: Vec<_> = queues
             .iter()
             .filter_map(|queue| Some((queue, most_memory(queue)?)))
             .collect();
         let time: Vec<_> = queues
             .iter()
-            .map(|queue| (queue, most_time(queue)))
+            .map(|queue| (queue, queue.time_limit.seconds().unwrap_or(u64::MAX)))
             .collect();
         for job in jobs {
-            if ended_by(job, Reason::OutOfMemory) {
+            if job.ended_by(&Reason::OutOfMemory) {
                 job.details_mut().ceiling = ceiling(
                     job,
                     &memory,
                     job.memory_bytes.map(|bytes| job.per_node(bytes)),
                 );
-            } else if ended_by(job, Reason::Timeout) {
+            } else if job.ended_by(&Reason::Timeout) {
                 job.details_mut().ceiling = ceiling(job, &time, job.time_limit.seconds());
             }
         }
@@ -60,8 +57,9 @@ fn ceiling(job: &Job, limits: &[(&Queue, u64)], asked: Option<u64>) -> Option<Ce
         return None;
     }
     let suits = |(queue, most): &&(&Queue, u64)| {
-        let is_open = queue.is_open_to(job);
-        *most > in_own_queue && is_open && queue.gpus.unwrap_or(0) >= job.gpus.unwrap_or(0)
+        *most > in_own_queue
+            && queue.is_open_to(job)
+            && queue.gpus.unwrap_or(0) >= job.gpus.unwrap_or(0)
     };
     let other = limits
         .iter()

@@ -59,8 +59,9 @@ pub fn add(machine: &dyn Machine, jobs: &mut [Job]) {
             None => {}
         }
         // On a full disk, the job may not have been able to write its error either.
-        let folder = best.and_then(|tail| Path::new(&tail.path).parent());
-        if let Some(folder) = folder.filter(|folder| machine.is_full(folder)) {
+        if let Some(folder) = best.and_then(|tail| Path::new(&tail.path).parent())
+            && machine.is_full(folder)
+        {
             let remark = format!(
                 "the disk of {} is full now, so the log may lack its end",
                 folder.display()
@@ -87,13 +88,14 @@ fn tail(machine: &dyn Machine, job: &Job, stream: Stream) -> Option<LogTail> {
 fn reason_from_files(machine: &dyn Machine, job: &Job) -> Option<Reason> {
     let details = job.details();
     let unwritable = || {
-        let mut paths = [&details.stdout, &details.stderr]
-            .into_iter()
-            .filter_map(|logs| logs.likeliest());
         let is_bad = |path: &Path| {
             machine.is_dir(path) || path.parent().is_some_and(|folder| !machine.is_dir(folder))
         };
-        paths.find(|path| is_bad(Path::new(path))).map(String::from)
+        [&details.stdout, &details.stderr]
+            .into_iter()
+            .filter_map(|logs| logs.likeliest())
+            .find(|path| is_bad(Path::new(path)))
+            .map(String::from)
     };
     match (&job.reason, &details.log_tail) {
         (reason, _) if *reason.without_inference() == Reason::BadOutputPath(None) => {

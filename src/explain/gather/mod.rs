@@ -32,8 +32,8 @@ pub fn load_all(clusters: &Clusters, jobs: &mut [Job]) -> Vec<Error> {
         match cluster.remote() {
             Some(remote) => {
                 let request = Request::LoadAll(jobs.to_vec());
-                let failures = remote.update_jobs(jobs, request);
-                failures
+                remote
+                    .update_jobs(jobs, request)
                     .into_iter()
                     .map(|error| cluster.named_in(error))
                     .collect()
@@ -128,8 +128,9 @@ fn diagnose(clusters: &Clusters, jobs: &mut [Job], ids: Vec<JobId>) -> Vec<Error
             job.id = id;
             let mut diagnosis = words::diagnose(job, &surroundings, &viewer);
             let config = &clusters.config;
-            let cause = job.reason.cause();
-            diagnosis.help = cause
+            diagnosis.help = job
+                .reason
+                .cause()
                 .and_then(|cause| config.help.get(&cause))
                 .filter(|link| !link.is_empty())
                 .cloned();

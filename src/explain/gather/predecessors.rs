@@ -44,9 +44,10 @@ fn named_by(id: &JobId, records: &Records) -> Vec<Job> {
 
 impl Predecessors {
     pub fn of(cluster: &Cluster, jobs: &[Job]) -> Result<Predecessors> {
-        let active = jobs.iter().filter(|job| !job.ended);
-        let dependencies =
-            active.flat_map(|job| waits_for(job).iter().chain(&job.details().dependencies));
+        let dependencies = jobs
+            .iter()
+            .filter(|job| !job.ended)
+            .flat_map(|job| waits_for(job).iter().chain(&job.details().dependencies));
         let ids: HashSet<&JobId> = dependencies
             .filter_map(|dependency| dependency.id.as_ref())
             .collect();
@@ -63,9 +64,7 @@ impl Predecessors {
                 found.stuck.insert(id.clone(), outlook);
             }
             // The scheduler may not count a task that never started as failed, so ignore those.
-            let has_failed = |job: &&Job| {
-                job.state.is_ending() && job.state != State::Completed && job.started_at.is_some()
-            };
+            let has_failed = |job: &&Job| job.state.is_unsuccessful() && job.started_at.is_some();
             let failed = TaskSet::union(
                 own.iter()
                     .filter(has_failed)

@@ -2,6 +2,8 @@
 
 use std::collections::HashSet;
 
+use itertools::Itertools;
+
 use crate::{
     backend::{Partial, remote::protocol::Request},
     clusters::{Clusters, Retries},
@@ -114,9 +116,9 @@ pub fn add(clusters: &Clusters, jobs: &mut [Job], ids: &[JobId]) {
         let mut others: Vec<JobId> = latest
             .iter()
             .map(|it| it.id.with_part(Part::Whole))
+            .sorted()
+            .dedup()
             .collect();
-        others.sort();
-        others.dedup();
         let count = others.len();
         others.retain(|other| other.number != id.number);
         let details = job.details_mut();

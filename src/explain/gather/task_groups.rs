@@ -4,7 +4,7 @@
 //! and logs are loaded. `regroup` then joins those that turned out to be alike.
 
 use super::evidence::MAX_LOGS;
-use crate::model::{Job, JobId, Part, Reason, State, TaskSet, rollup};
+use crate::model::{Job, JobId, Part, Reason, TaskSet, rollup};
 
 /// The most groups of one array that are reported separately. The rest are joined by cause. Without
 /// this limit, logs that each end with a different line would give one entry for each task.
@@ -20,13 +20,12 @@ pub struct TaskGroup {
 
 impl TaskGroup {
     fn of(records: &[&Job]) -> TaskGroup {
-        let tally = vec![(
-            records[0].state,
-            records.iter().map(|job| job.count()).sum(),
-        )];
         TaskGroup {
             job: Job {
-                tally,
+                tally: vec![(
+                    records[0].state,
+                    records.iter().map(|job| job.count()).sum(),
+                )],
                 ..records[0].clone()
             },
             id: rollup::exact_id(records.iter().copied()),
@@ -83,15 +82,15 @@ pub fn samples(jobs: &[Job]) -> Vec<TaskGroup> {
             }
         }
     }
-    let has_failed = |job: &Job| {
-        job.state.is_ending() && !matches!(job.state, State::Completed | State::Cancelled)
-    };
-    let failed_groups = groups.iter().filter(|group| has_failed(group[0])).count();
+    let failed_groups = groups
+        .iter()
+        .filter(|group| group[0].state.is_failure())
+        .count();
     let mut spare_logs = MAX_LOGS.saturating_sub(failed_groups);
     let mut samples = Vec::new();
     // Go backwards so that the newest arrays get the spare logs. The order is restored below.
     for group in groups.iter().rev() {
-        let apart = if has_failed(group[0]) {
+        let apart = if group[0].state.is_failure() {
             spare_logs.min(group.len() - 1)
         } else {
             0

@@ -148,11 +148,7 @@ fn advise(records: &[Job]) -> Advice<'_> {
             .next()
             .filter(|_| most(share).is_some_and(|share| share < WASTEFUL))
     };
-    let killed = |reason: Reason| {
-        records
-            .iter()
-            .find(|job| job.ended && *job.reason.without_inference() == reason)
-    };
+    let killed = |reason: Reason| records.iter().find(|job| job.ended_by(&reason));
 
     let idle = wasted(Job::cpu_efficiency).filter(|job| job.node_count.unwrap_or(1) == 1);
     let cpus = idle.and_then(|job| fewer_cpus(job, needed_cpus(most(Job::busy_cpus)?)));

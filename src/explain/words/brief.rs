@@ -1,5 +1,7 @@
 //! The short form of a reason, for the last column of a listing.
 
+use itertools::Itertools;
+
 use super::limit;
 use crate::model::{
     Job, Reason, State, Viewer,
@@ -43,9 +45,10 @@ fn by_cause(job: &Job, shares: &[(Reason, u64)], viewer: &Viewer) -> String {
     if others > 0 {
         counts.push(("other causes".into(), others));
     }
-    let named =
-        |(words, count): &(String, u64)| format!("{}: {words}", units::count(*count, "task"));
-    counts.iter().map(named).collect::<Vec<_>>().join("; ")
+    counts
+        .iter()
+        .map(|(words, count)| format!("{}: {words}", units::count(*count, "task")))
+        .join("; ")
 }
 
 pub(super) fn words(job: &Job, viewer: &Viewer) -> String {

@@ -1,9 +1,11 @@
 //! How a job ended, and what to do about it.
 
+use itertools::Itertools;
+
 use super::{Case, Folder, advice, brief, listed, waiting::ASK_SUPPORT};
 use crate::{
     model::{
-        JobId, Part, Reason, State, Step,
+        JobId, Part, Reason, State, Step, TaskSet,
         details::{Diagnosis, Outlook},
         reason::{Condition, Dependency},
         signal::Signal,
@@ -20,11 +22,10 @@ impl Case<'_> {
         let after = job.elapsed_seconds.map_or(String::new(), |seconds| {
             format!(" after {}", units::duration(seconds))
         });
-        let read_log = || self.read_log();
         let diagnosis = match job.reason.without_inference() {
             Reason::None => ended(format!("{}{after}", job.state)),
             Reason::StepFailed => {
-                ended(format!("completed{after}, but {}", self.failed_steps())).fix(read_log())
+                ended(format!("completed{after}, but {}", self.failed_steps())).fix(self.read_log())
             }
             Reason::ExitCode(code) => {
                 let killed = Signal::from_exit_code(*code)
@@ -33,7 +34,7 @@ impl Case<'_> {
                     .then(|| "126 is how a shell reports a program that may not be run".into());
                 ended(format!("failed with exit code {code}{after}"))
                     .notes(killed.or(not_executable))
-                    .fix(read_log())
+                    .fix(self.read_log())
             }
             Reason::CommandNotFound => ended(format!(
                 "failed{after}: a command was not found, according to exit code 127"
@@ -44,7 +45,7 @@ impl Case<'_> {
                     .to_string(),
             ),
             Reason::Signal(signal) => {
-                ended(format!("was killed{after} by {}", meaning(*signal))).fix(read_log())
+                ended(format!("was killed{after} by {}", meaning(*signal))).fix(self.read_log())
             }
             Reason::OutOfMemory => {
                 let size = |bytes| units::size(job.per_node(bytes));
@@ -57,9 +58,8 @@ impl Case<'_> {
                     .map(|bytes| format!(": {each}it asked for {}", size(bytes)));
                 let peak = job
                     .limited_memory()
-                    .filter(|peak| job.memory_bytes.is_some_and(|asked| *peak > asked / 2));
-                let peak =
-                    peak.map_or(String::new(), |peak| format!(" and reached {}", size(peak)));
+                    .filter(|peak| job.memory_bytes.is_some_and(|asked| *peak > asked / 2))
+                    .map_or(String::new(), |peak| format!(" and reached {}", size(peak)));
                 let fix = match (advice::more_memory(job), &job.details().ceiling) {
                     (Some(request), _) => self.again(&request.memory_flags()),
                     (None, Some(_)) => format!(
@@ -118,7 +118,7 @@ impl Case<'_> {
                     "was stopped by a limit{after}, before its time limit of {limit}"
                 ))
                 .notes([note.into()])
-                .fix(read_log())
+                .fix(self.read_log())
             }
             Reason::Timeout => {
                 let limit = job.time_limit.seconds().map_or(String::new(), |s| {
@@ -206,7 +206,7 @@ impl Case<'_> {
                 job.state,
                 brief::words(job, self.viewer)
             ))
-            .fix(read_log()),
+            .fix(self.read_log()),
         };
         let restarts = job.details().restarts.filter(|restarts| *restarts > 0);
         self.with_retries(diagnosis.notes(
@@ -220,20 +220,16 @@ impl Case<'_> {
             Outlook::Ended,
             format!("was cancelled before its script began, because {why}"),
         );
-        let failed = on
+        let ids = on
             .iter()
-            .filter(|it| it.hopeless && it.condition != Condition::Fail);
-        let ids: Vec<String> = failed
+            .filter(|it| it.hopeless && it.condition != Condition::Fail)
             .filter_map(|it| it.id.as_ref())
-            .map(|id| {
-                JobId {
-                    prefix: self.job.id.prefix,
-                    ..id.with_part(Part::Whole)
-                }
-                .to_string()
+            .map(|id| JobId {
+                prefix: self.job.id.prefix,
+                ..id.with_part(Part::Whole)
             })
-            .collect();
-        let (name, ids) = (program::name(), ids.join(" "));
+            .join(" ");
+        let name = program::name();
         if ids.is_empty() {
             diagnosis
         } else if self.job.details().can_be_retried {
@@ -269,16 +265,10 @@ impl Case<'_> {
 
     /// The fix that tells the user to read the log. For an array it names the first task.
     fn read_log(&self) -> String {
-        let task = self
-            .job
-            .id
-            .tasks()
-            .and_then(|tasks| tasks.first())
-            .map(crate::model::TaskSet::single);
-        let id = task.map_or_else(
-            || self.job.id.clone(),
-            |task| self.job.id.with_part(Part::Tasks(task)),
-        );
+        let id = match self.job.id.tasks().and_then(TaskSet::first) {
+            Some(task) => self.job.id.with_part(Part::Tasks(TaskSet::single(task))),
+            None => self.job.id.clone(),
+        };
         match &self.job.details().log_tail {
             Some(tail) if tail.is_stderr => format!("{} logs {id} --stderr", program::name()),
             None if self.job.details().log_is_lost => {
@@ -342,7 +332,7 @@ impl Case<'_> {
             .details()
             .steps
             .iter()
-            .filter(|step| step.state.is_ending() && step.state != State::Completed);
+            .filter(|step| step.state.is_unsuccessful());
         let named: Vec<String> = failed.take(MAX_NAMED).map(describe).collect();
         if named.is_empty() {
             "one of its steps failed".into()

@@ -149,10 +149,6 @@ impl Case<'_> {
                 time += &format!(" of its {}", units::duration(limit));
             }
         }
-        let diagnosis = Diagnosis::new(
-            Outlook::Started,
-            format!("is {} on {}{time}", job.state, job.nodes),
-        );
         let hold = (job.reason == Reason::None)
             .then(|| brief(job, self.viewer))
             .filter(|words| !words.is_empty());
@@ -161,9 +157,12 @@ impl Case<'_> {
             Some(Holder::Admin) => Some(format!("if it does not resume by itself, {ASK_SUPPORT}")),
             _ => Some(self.command("resume")),
         };
-        diagnosis
-            .notes(hold.map(|words| format!("it {words}")))
-            .fix(fix)
+        Diagnosis::new(
+            Outlook::Started,
+            format!("is {} on {}{time}", job.state, job.nodes),
+        )
+        .notes(hold.map(|words| format!("it {words}")))
+        .fix(fix)
     }
 }
 

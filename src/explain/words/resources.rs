@@ -3,6 +3,8 @@
 
 use std::collections::{BTreeMap, HashSet};
 
+use itertools::Itertools;
+
 use super::{
     Case, listed,
     waiting::{ASK_SUPPORT, blocked, will_start},
@@ -37,16 +39,16 @@ impl Case<'_> {
             _ if wants.is_empty() => "it waits for free resources".into(),
             _ => format!("it waits for {}{on} to be free", listed(&wants)),
         };
-        let factors: Vec<String> = job
+        let factors = job
             .details()
             .priority_factors
             .iter()
             .map(|(name, points)| format!("{name} {points}"))
-            .collect();
+            .join(", ");
         let priority = job
             .priority
             .filter(|_| !factors.is_empty())
-            .map(|sum| format!("its priority is {sum}: {}", factors.join(", ")));
+            .map(|sum| format!("its priority is {sum}: {factors}"));
         will_start(why)
             .notes(self.free_resources())
             .notes(self.reservation_on_required_nodes())
@@ -199,7 +201,6 @@ impl Case<'_> {
     }
 
     pub(super) fn reserved(&self, maintenance: bool) -> Diagnosis {
-        let job = self.job;
         let clock = &self.viewer.clock;
         let is_in_the_way = |window: &&Reservation| {
             let reserved = hostlist::expand(&window.nodes)
@@ -235,7 +236,8 @@ impl Case<'_> {
         let until = window
             .ends_at
             .map_or("it is over".into(), |end| clock.show(end));
-        let asked = job
+        let asked = self
+            .job
             .time_limit
             .seconds()
             .map_or("has no time limit".into(), |seconds| {

@@ -195,22 +195,18 @@ impl Case<'_> {
         let doubtful = with_outlook(&[Outlook::Blocked, Outlook::Unknown]);
         let without = self.update("--after none");
         let is_fixed = self.job.details().has_fixed_dependencies;
-        if can_never_be_met(on) && is_fixed {
-            never(needs(&such(&|dependency| dependency.hopeless))).fix(format!(
-                "end it with '{}' and submit it again",
-                self.command("kill")
-            ))
-        } else if can_never_be_met(on) {
-            let failed = such(&|dependency| {
-                dependency.hopeless && dependency.condition == Condition::Succeed
-            });
-            let retry = failed
-                .first()
-                .and_then(|dependency| other(dependency))
+        if can_never_be_met(on) {
+            let retry = on
+                .iter()
+                .find(|dependency| {
+                    dependency.hopeless && dependency.condition == Condition::Succeed
+                })
+                .and_then(other)
                 .filter(|other| other.details().can_be_retried);
             let diagnosis = never(needs(&such(&|dependency| dependency.hopeless)));
             let kill = self.command("kill");
             match retry {
+                _ if is_fixed => diagnosis.fix(format!("end it with '{kill}' and submit it again")),
                 Some(other) => diagnosis
                     .notes([
                         format!("to run it without waiting: {without}"),
@@ -304,10 +300,14 @@ impl Case<'_> {
             (None, LimitScope::Budget) => format!("{ASK_SUPPORT} for more"),
             (None, _) => self.other_setting(&Setting::Other),
         };
-        let moved = |queue: &Queue| self.update(&format!("--queue {}", quote(&queue.name)));
         never(sentence)
-            .notes(elsewhere.map(|queue| format!("if it needs that long: {}", moved(queue))))
+            .notes(elsewhere.map(|queue| format!("if it needs that long: {}", self.move_to(queue))))
             .fix(fix)
+    }
+
+    /// The command that moves the job to this queue.
+    fn move_to(&self, queue: &Queue) -> String {
+        self.update(&format!("--queue {}", quote(&queue.name)))
     }
 
     /// Another open queue with enough time, CPUs and GPUs for the job. The default is preferred.
@@ -320,11 +320,14 @@ impl Case<'_> {
             };
             let is_large_enough = queue.cpus >= self.job.cpus
                 && queue.gpus.unwrap_or(0) >= self.job.gpus.unwrap_or(0);
-            let is_open = queue.is_open_to(self.job);
-            let all_nodes = self.surroundings.nodes.iter();
-            let nodes: Vec<_> = all_nodes.filter(|node| node.is_in(&queue.name)).collect();
+            let nodes: Vec<_> = self
+                .surroundings
+                .nodes
+                .iter()
+                .filter(|node| node.is_in(&queue.name))
+                .collect();
             let has_nodes = nodes.is_empty() || capacity::shortfall(self.job, &nodes, "").is_none();
-            is_open
+            queue.is_open_to(self.job)
                 && is_long_enough
                 && is_large_enough
                 && has_nodes
@@ -340,9 +343,7 @@ impl Case<'_> {
     fn other_setting(&self, setting: &Setting) -> String {
         let name = program::name();
         match (setting, self.suitable_queue()) {
-            (Setting::Queue, Some(queue)) => {
-                self.update(&format!("--queue {}", quote(&queue.name)))
-            }
+            (Setting::Queue, Some(queue)) => self.move_to(queue),
             (Setting::Queue, None) => {
                 format!("look for a queue that suits it with '{name} queues', or {ASK_SUPPORT}")
             }

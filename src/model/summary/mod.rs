@@ -56,8 +56,10 @@ pub struct Row {
 
 impl Row {
     pub fn key(&self, field: Field) -> &str {
-        let found = self.keys.iter().find(|(own, _)| *own == field);
-        found.map_or("", |(_, value)| value)
+        self.keys
+            .iter()
+            .find(|(own, _)| *own == field)
+            .map_or("", |(_, value)| value)
     }
 }
 
@@ -157,8 +159,7 @@ impl<'a> Tally<'a> {
             group,
             jobs: run.count().try_into().unwrap_or(u32::MAX),
             wait: wait.and_then(|(start, submitted)| (start - submitted).try_into().ok()),
-            has_failed: run.state.is_ending()
-                && !matches!(run.state, State::Completed | State::Cancelled),
+            has_failed: run.state.is_failure(),
         })
     }
 
@@ -206,8 +207,11 @@ impl<'a> Tally<'a> {
         if let Some(position) = self.positions.get(&self.encoded) {
             return *position;
         }
-        let keys = self.by.iter().map(|field| (*field, value(*field).into()));
-        let keys = keys.collect();
+        let keys = self
+            .by
+            .iter()
+            .map(|field| (*field, value(*field).into()))
+            .collect();
         self.group_with(keys)
     }
 
@@ -242,8 +246,12 @@ impl<'a> Tally<'a> {
         {
             let names = || self.groups.iter().map(|row| row.key(field));
             let used = names().min().unwrap_or("")..=names().max().unwrap_or("");
-            let all = self.periods.names().filter(|name| used.contains(name));
-            let all: Vec<Text> = all.map(Text::from).collect();
+            let all: Vec<Text> = self
+                .periods
+                .names()
+                .filter(|name| used.contains(name))
+                .map(Text::from)
+                .collect();
             for name in all {
                 self.group_with(vec![(field, name)]);
             }

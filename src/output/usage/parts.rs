@@ -5,6 +5,7 @@ use crate::{
     model::{
         ClusterId, Job, JobId, Text,
         details::{GpuUsage, NodeUsage},
+        efficiency::share,
     },
     output::{Column, Value, View},
 };
@@ -19,10 +20,6 @@ pub struct Row {
     limits_resident: bool,
     node: NodeUsage,
     gpu: GpuUsage,
-}
-
-fn share(used: Option<f64>, all: Option<f64>) -> Option<f64> {
-    Some(used? / all.filter(|all| *all > 0.0)?)
 }
 
 fn share_of_bytes(used: Option<u64>, all: Option<u64>) -> Option<f64> {
@@ -58,8 +55,10 @@ impl Row {
 }
 
 pub fn nodes(job: &Job) -> Vec<Row> {
-    let row = |node| Row::new(job, node, GpuUsage::default());
-    job.usage_by_node().into_iter().map(row).collect()
+    job.usage_by_node()
+        .into_iter()
+        .map(|node| Row::new(job, node, GpuUsage::default()))
+        .collect()
 }
 
 pub fn gpus(job: &Job) -> Vec<Row> {
