@@ -34,7 +34,7 @@ pub fn options(given: &[String], resource: Option<&str>, count: u32) -> Result<V
                 .map(|gres| gres.model)
                 .filter(|model| !model.is_empty()),
         )
-        .dedup()
+        .unique()
         .collect();
     let model = match (own_model, &models[..]) {
         ("", []) => String::new(),
