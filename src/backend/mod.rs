@@ -268,6 +268,13 @@ impl Query {
         }
     }
 
+    fn of_user(user: &str) -> Query {
+        Query {
+            users: vec![user.into()],
+            ..Query::default()
+        }
+    }
+
     pub fn wants_number(&self, number: JobNumber) -> bool {
         self.numbers.is_empty() || self.numbers.binary_search(&number).is_ok()
     }

@@ -53,6 +53,17 @@ impl Complaints {
     }
 }
 
+/// Gives every id of a call the same result. `named_job` reads one native id.
+pub fn about_all(
+    ids: &[String],
+    named_job: fn(&str) -> Option<NamedJob>,
+    result: NativeResult,
+) -> Vec<(NamedJob, NativeResult)> {
+    ids.iter()
+        .filter_map(|id| Some((named_job(id)?, result.clone())))
+        .collect()
+}
+
 /// Whether two sets share a task. A single task needs no allocation, which matters because a batch
 /// can have thousands.
 fn overlap(a: &TaskSet, b: &TaskSet) -> bool {

@@ -3,7 +3,7 @@
 use crate::{
     backend::Partial,
     error::{Error, ErrorKind, Result, joined},
-    model::Job,
+    model::{Job, Reason, State, job::fill_in},
 };
 
 /// What the two sources gave. `T` is the back end's own form of an accounting record.
@@ -52,4 +52,13 @@ pub fn combine<T>(
         has_past,
         is_live_complete,
     })
+}
+
+/// Adds each of the `cancelled` jobs in that state, unless `jobs` has a record of it.
+pub fn fill_in_cancelled<'a>(jobs: &mut Vec<Job>, cancelled: impl Iterator<Item = &'a Job>) {
+    let mut without_record: Vec<Job> = cancelled.cloned().collect();
+    for job in &mut without_record {
+        job.end(State::Cancelled, Reason::Cancelled(None));
+    }
+    fill_in(jobs, without_record);
 }

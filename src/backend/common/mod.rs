@@ -7,6 +7,7 @@ pub mod doctor;
 pub mod history;
 pub mod ssh;
 pub mod submit;
+pub mod update;
 
 use itertools::Itertools;
 
@@ -27,6 +28,18 @@ pub fn comma_list(items: impl IntoIterator<Item = impl ToString>) -> String {
     items.into_iter().map(|item| item.to_string()).join(",")
 }
 
+/// What `id` prints about a user with this option.
+pub fn ask_id(runner: &Runner, topic: &str, option: &str, user: &str) -> Option<String> {
+    let call = Call {
+        program: "id",
+        daemon: "id",
+        ..Call::default()
+    }
+    .topic(topic)
+    .args([option, "--", user]);
+    runner.run(&call).ok()?.output()
+}
+
 /// Cuts a recorded command line at the option that sets environment variables, which may hold
 /// secrets. The record has no quotes, so we cannot tell where the values end.
 pub fn without_environment(line: &str, option: &str) -> String {
@@ -34,6 +47,13 @@ pub fn without_environment(line: &str, option: &str) -> String {
         .map_or(line.into(), |(head, _)| {
             format!("{head} {} ...", option.trim_end())
         })
+}
+
+/// The first line of stderr that contains one of these phrases. Earlier phrases are tried first.
+pub fn stderr_line_with<'a>(reply: &'a Reply, phrases: &[&str]) -> Option<&'a str> {
+    phrases
+        .iter()
+        .find_map(|phrase| reply.stderr.lines().find(|line| line.contains(phrase)))
 }
 
 /// The error for a call that `part` of a scheduler did not answer. `said` is the command's own
@@ -106,4 +126,12 @@ pub fn truncated_output(program: &str) -> Error {
         "the output of {program} was cut off in mid-record, so some of it is missing"
     ))
     .hint("try again")
+}
+
+/// The error for a command that answered, but not with what was asked for.
+pub fn unexpected_output(message: impl Into<String>) -> Error {
+    Error::unavailable(message).hint(format!(
+        "'{} doctor' checks the set-up",
+        crate::program::name()
+    ))
 }

@@ -10,7 +10,9 @@ use crate::{
         process::{Call, Reply},
     },
     model::{
-        IdSpec, Job, JobId, JobNumber, Part, TaskSet, Time, Window, request::MailEvent, tasks::Run,
+        IdSpec, Job, JobId, JobNumber, Part, TaskSet, Time, Window,
+        request::{MailEvent, Obstacle},
+        tasks::Run,
         units::digits,
     },
     program,
@@ -216,5 +218,32 @@ pub fn script_argument(path: &std::path::Path) -> std::path::PathBuf {
         std::path::Path::new(".").join(path)
     } else {
         path.into()
+    }
+}
+
+/// An `--output` pattern with each `%` specifier replaced by the value for its letter.
+pub fn expand_pattern(pattern: &str, value_of: impl Fn(char) -> Result<String>) -> Result<String> {
+    let mut path = String::new();
+    let mut rest = pattern;
+    while let Some((before, after)) = rest.split_once('%') {
+        let mut letters = after.chars();
+        path += before;
+        match letters.next() {
+            Some('%') | None => path.push('%'),
+            Some(letter) => path += &value_of(letter)?,
+        }
+        rest = letters.as_str();
+    }
+    Ok(path + rest)
+}
+
+/// The obstacle for a request that the cluster's queues or nodes cannot meet.
+pub fn unsatisfiable(why: impl Into<String>) -> Obstacle {
+    Obstacle::Explained {
+        why: why.into(),
+        hint: format!(
+            "'{0} queues' and '{0} nodes' show what a job can ask for",
+            program::name()
+        ),
     }
 }

@@ -8,14 +8,13 @@ use crate::{
         NativeResult, Target, Warning,
         common::{
             batch::Batch,
-            complaints::{Complaints, NamedJob},
+            complaints::{Complaints, NamedJob, about_all},
+            history::fill_in_cancelled,
         },
     },
     error::Result,
     machine::process::{Reply, batches},
-    model::{
-        Action, Job, Reason, State, TaskSet, Word, job::fill_in, reason::Holder, units::digits,
-    },
+    model::{Action, Job, State, TaskSet, Word, reason::Holder, units::digits},
     program,
 };
 
@@ -196,12 +195,7 @@ pub fn send(pbs: &Pbs, plan: Batch<Command>, targets: &[Target]) -> Vec<NativeRe
             batches(&ids).collect()
         };
         for batch in calls {
-            let for_all = |result: NativeResult| {
-                batch
-                    .iter()
-                    .filter_map(|id| named_job(id))
-                    .map(move |id| (id, result.clone()))
-            };
+            let for_all = |result| about_all(batch, named_job, result);
             if let Some(error) = outage.clone() {
                 complaints.extend(for_all(NativeResult::not_sent(error)));
                 continue;
@@ -278,10 +272,6 @@ pub fn endings(pbs: &Pbs, cancelled: &[&Job]) -> Result<Vec<Job>> {
     let query = list::quiet_query(cancelled.iter().map(|job| job.id.number));
     let mut jobs = list::list(pbs, &query)?.items;
     jobs.retain(|job| !job.lacks_record());
-    let mut forgotten: Vec<Job> = cancelled.iter().map(|job| (*job).clone()).collect();
-    for job in &mut forgotten {
-        job.end(State::Cancelled, Reason::Cancelled(None));
-    }
-    fill_in(&mut jobs, forgotten);
+    fill_in_cancelled(&mut jobs, cancelled.iter().copied());
     Ok(jobs)
 }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::{Pbs, clean::clean, record::Record};
 use crate::{
-    backend::common::{forward_warnings, outage, truncated_output},
+    backend::common::{forward_warnings, outage, stderr_line_with, truncated_output},
     error::{Error, ErrorKind, Result},
     machine::process::{Call, Reply},
     model::word,
@@ -51,12 +51,11 @@ impl Pbs {
         if reply.succeeded() {
             return Ok(reply);
         }
-        let saying = |phrase: &&str| reply.stderr.lines().find(|line| line.contains(phrase));
-        if let Some(line) = saying(&"pbsconf error") {
+        if let Some(line) = stderr_line_with(&reply, &["pbsconf error"]) {
             let message = format!("PBS is installed but has no cluster ({line:.200})");
             return Err(Error::new(ErrorKind::Absent, message));
         }
-        match UNREACHABLE.iter().find_map(saying) {
+        match stderr_line_with(&reply, &UNREACHABLE) {
             None if reply.code.is_some() => Ok(reply),
             said => Err(outage(&self.runner, SERVER, call, &reply, said)),
         }

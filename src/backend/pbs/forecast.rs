@@ -2,12 +2,12 @@
 
 use super::{Pbs, chunks, feasibility, options, placement, policy, request::Request, site, values};
 use crate::{
+    backend::common::submit::unsatisfiable,
     error::Result,
     model::{
         Job, Reason, Submission, TimeLimit,
         request::{Forecast, Obstacle},
     },
-    program,
 };
 
 pub fn forecast(pbs: &Pbs, submission: &Submission) -> Result<Forecast> {
@@ -39,13 +39,6 @@ pub fn forecast(pbs: &Pbs, submission: &Submission) -> Result<Forecast> {
         chunks,
         place: options::named(&all, 'l', "place").unwrap_or_default(),
     };
-    let explained = |why: String| Obstacle::Explained {
-        why,
-        hint: format!(
-            "'{0} queues' and '{0} nodes' show what a job can ask for",
-            program::name()
-        ),
-    };
     if let Some(queue) = site.queue(&job.queue) {
         let groups = policy::groups_of(pbs, user);
         let destinations = site::destinations(queue, &site.queues);
@@ -54,12 +47,12 @@ pub fn forecast(pbs: &Pbs, submission: &Submission) -> Result<Forecast> {
             .map(|it| request.excess(&site, it))
             .collect();
         if !queue.is_true("enabled") {
-            return Ok(Forecast::Refused(explained(format!(
+            return Ok(Forecast::Refused(unsatisfiable(format!(
                 "queue {} takes no jobs now",
                 queue.name
             ))));
         } else if queue.is_true("from_route_only") || !policy::admits(queue, user, &groups) {
-            return Ok(Forecast::Refused(explained(format!(
+            return Ok(Forecast::Refused(unsatisfiable(format!(
                 "you may not submit to queue {}",
                 queue.name
             ))));
@@ -72,11 +65,11 @@ pub fn forecast(pbs: &Pbs, submission: &Submission) -> Result<Forecast> {
     }
     Ok(Forecast::Blocked(match request.obstacle(&site) {
         Some(Reason::Limit(limit)) => Obstacle::Limit(limit),
-        Some(Reason::Unsatisfiable(_, why) | Reason::Unproven(_, why)) => explained(why),
+        Some(Reason::Unsatisfiable(_, why) | Reason::Unproven(_, why)) => unsatisfiable(why),
         Some(Reason::NodesUnavailable(_)) => {
-            explained("the nodes that it needs are out of service".into())
+            unsatisfiable("the nodes that it needs are out of service")
         }
-        Some(_) => explained(format!("queue {} starts no jobs now", job.queue)),
+        Some(_) => unsatisfiable(format!("queue {} starts no jobs now", job.queue)),
         None => {
             return Ok(Forecast::Untested {
                 has_free_resources: request.fits_now(&site),

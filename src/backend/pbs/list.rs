@@ -148,13 +148,7 @@ pub fn list(pbs: &Pbs, query: &Query) -> Result<Partial<Job>> {
 
 /// The active jobs of one user.
 pub fn of_user(pbs: &Pbs, user: &str) -> Result<Partial<Job>> {
-    list(
-        pbs,
-        &Query {
-            users: vec![user.into()],
-            ..Query::default()
-        },
-    )
+    list(pbs, &Query::of_user(user))
 }
 
 fn is_in_window(job: &Job, window: Option<Window>) -> bool {

@@ -4,6 +4,7 @@ use std::path::Path;
 
 use super::{Pbs, record::Record, values};
 use crate::{
+    backend::common::submit::expand_pattern,
     error::{Error, Result},
     model::{
         Job,
@@ -97,29 +98,18 @@ pub fn of_pattern(pattern: &str, names: &Names) -> Result<String> {
         )
         .hint("choose another --output"));
     }
-    let mut path = String::new();
-    let mut rest = pattern;
-    while let Some((before, after)) = rest.split_once('%') {
-        let mut letters = after.chars();
-        path += before;
-        match letters.next() {
-            // In Slurm, `%j` differs for each task. The task number gives the same effect here.
-            Some('j') if names.is_array => path.extend([names.number, ".", TASK]),
-            Some('j' | 'A') => path += names.number,
-            Some('a') => path += if names.is_array { TASK } else { "0" },
-            Some('x') => path += names.name,
-            Some('u') => path += names.user,
-            Some('%') | None => path.push('%'),
-            Some(other) => {
-                return Err(Error::usage(format!(
-                    "PBS does not support %{other} in an output path"
-                ))
-                .hint(
-                    "use %j or %A (job), %a (task), %x (name), %u (user), or %% for a percent sign",
-                ));
-            }
-        }
-        rest = letters.as_str();
-    }
-    Ok(path + rest)
+    expand_pattern(pattern, |letter| match letter {
+        // In Slurm, `%j` differs for each task. The task number gives the same effect here.
+        'j' if names.is_array => Ok(format!("{}.{TASK}", names.number)),
+        'j' | 'A' => Ok(names.number.into()),
+        'a' if names.is_array => Ok(TASK.into()),
+        'a' => Ok("0".into()),
+        'x' => Ok(names.name.into()),
+        'u' => Ok(names.user.into()),
+        _ => Err(
+            Error::usage(format!("PBS does not support %{letter} in an output path")).hint(
+                "use %j or %A (job), %a (task), %x (name), %u (user), or %% for a percent sign",
+            ),
+        ),
+    })
 }

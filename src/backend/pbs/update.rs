@@ -12,14 +12,13 @@ use super::{
     values,
 };
 use crate::{
-    backend::{NativeResult, Query, Target, common::batch::Batch},
+    backend::{
+        NativeResult, Query, Target,
+        common::{batch::Batch, update::refusal_after_start},
+    },
     error::{Error, Result},
-    model::{Job, Settings, reason::Dependency, request::Predecessor, units},
-    program,
+    model::{Job, Settings, reason::Dependency, request::Predecessor},
 };
-
-/// A shorter time limit must leave the job this long, in seconds.
-const LEAST_TIME_LEFT: u64 = 60;
 
 pub fn act(pbs: &Pbs, wanted: &Settings, targets: &[Target]) -> Vec<NativeResult> {
     let records = match list::records_of(pbs, targets.iter().map(Target::job)) {
@@ -80,7 +79,7 @@ pub fn act(pbs: &Pbs, wanted: &Settings, targets: &[Target]) -> Vec<NativeResult
 }
 
 fn obstacle(wanted: &Settings, target: &Target) -> Option<String> {
-    let (job, name, id) = (target.job(), program::name(), target.label());
+    let job = target.job();
     let whole = job.id.with_part(Default::default());
     if job.id.tasks().is_some() && job.state.is_placed() {
         return Some("PBS cannot change a task that has started".into());
@@ -91,27 +90,8 @@ fn obstacle(wanted: &Settings, target: &Target) -> Option<String> {
     } else if !job.state.is_placed() {
         return None;
     }
-    let others = Settings {
-        name: None,
-        time_seconds: None,
-        ..wanted.clone()
-    };
-    if !others.is_empty() {
-        return Some(format!(
-            "it is {}, so only its name and its time limit can change",
-            job.state
-        ));
-    }
     let used = job.elapsed_seconds.unwrap_or(0);
-    wanted
-        .time_seconds
-        .filter(|limit| *limit <= used + LEAST_TIME_LEFT)
-        .map(|_| {
-            let used = units::duration(used);
-            format!(
-                "it has run for {used}, so that limit would end it; '{name} kill {id}' does that"
-            )
-        })
+    refusal_after_start(wanted, target, used, wanted.time_seconds)
 }
 
 /// The path that `--output` stands for.

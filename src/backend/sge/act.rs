@@ -9,7 +9,7 @@ use crate::{
         NativeResult, Query, Target, Warning,
         common::{
             batch::Batch,
-            complaints::{Complaints, NamedJob},
+            complaints::{Complaints, NamedJob, about_all},
             sorted_unique,
         },
     },
@@ -125,12 +125,7 @@ pub fn send(sge: &Sge, plan: Batch<Command>, targets: &[Target]) -> Vec<NativeRe
             // minute.
             let prints_dots = |output: &[u8]| output.ends_with(b"\n.") || output.ends_with(b"\n..");
             let call = sge.call(program).args(&options).args(batch).mutating();
-            let all = |answer: NativeResult| {
-                batch
-                    .iter()
-                    .filter_map(|id| named_job(id))
-                    .map(move |id| (id, answer.clone()))
-            };
+            let all = |result| about_all(batch, named_job, result);
             match sge
                 .run_unchecked(&Call {
                     stop_when: Some(prints_dots),

@@ -7,7 +7,7 @@ use std::{
 
 use super::{Sge, defaults, xml::Element};
 use crate::{
-    backend::common::{forward_warnings, outage},
+    backend::common::{forward_warnings, outage, unexpected_output},
     error::{Error, ErrorKind, Result},
     machine::process::{Call, Reply},
 };
@@ -140,13 +140,9 @@ impl Sge {
                 .lines()
                 .find(|line| !line.starts_with("<?xml"))
                 .unwrap_or("it printed nothing");
-            Error::unavailable(format!(
+            unexpected_output(format!(
                 "{} did not give the XML that was asked for: {said:.200}",
                 call.program
-            ))
-            .hint(format!(
-                "'{} doctor' checks the set-up",
-                crate::program::name()
             ))
         })
     }

@@ -8,9 +8,9 @@ use std::{collections::HashSet, path::Path, time::Duration};
 
 use super::{Sge, flush, qconf::setting};
 use crate::{
-    backend::{Backend, Query},
+    backend::{Backend, Query, common::history::fill_in_cancelled},
     error::Result,
-    model::{Job, JobNumber, Reason, State, Window, job::fill_in},
+    model::{Job, JobNumber, State, Window},
 };
 
 /// If accounting is written at least this often, the master's log is not read.
@@ -39,15 +39,11 @@ pub fn endings(sge: &Sge, cancelled: &[&Job]) -> Result<Vec<Job>> {
             .as_ref()
             .is_none_or(|killed| killed.contains(&(job.id.number, job.task().unwrap_or(1))))
     };
-    let mut without_record: Vec<Job> = cancelled
+    let stopped = cancelled
         .iter()
-        .filter(|job| job.state.is_placed() && was_killed(job))
-        .map(|job| (*job).clone())
-        .collect();
-    for job in &mut without_record {
-        job.end(State::Cancelled, Reason::Cancelled(None));
-    }
-    fill_in(&mut jobs, without_record);
+        .copied()
+        .filter(|job| job.state.is_placed() && was_killed(job));
+    fill_in_cancelled(&mut jobs, stopped);
     Ok(jobs)
 }
 

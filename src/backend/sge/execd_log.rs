@@ -4,7 +4,7 @@
 use std::{collections::HashMap, path::Path};
 
 use super::{Sge, killed, qconf, values};
-use crate::model::{Job, JobNumber, Reason, State, Time};
+use crate::model::{Job, JobNumber, Reason, State, Time, hostlist};
 
 const MAX_HOSTS: usize = 20;
 /// Every time zone is a whole number of quarter hours from UTC, and at most 14 hours.
@@ -92,7 +92,7 @@ pub fn confirm<'a>(sge: &Sge, jobs: impl Iterator<Item = &'a mut Job>) {
     };
     let mut logs: HashMap<String, HashMap<JobNumber, Vec<Excess>>> = HashMap::new();
     for job in doubtful {
-        let host = job.nodes.split('.').next().unwrap_or_default().to_string();
+        let host = hostlist::without_domain(&job.nodes).to_string();
         if logs.len() < MAX_HOSTS && !logs.contains_key(&host) {
             let path = Path::new(spool).join(&host).join("messages");
             logs.insert(

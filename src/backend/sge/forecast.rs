@@ -7,13 +7,13 @@ use itertools::Itertools;
 
 use super::{Sge, explain, policy, submit};
 use crate::{
+    backend::common::submit::unsatisfiable,
     error::Result,
     machine::process::Reply,
     model::{
         Submission,
         request::{Forecast, Obstacle},
     },
-    program,
 };
 
 /// Each test costs the master a scheduling run, so only this many queues are tried.
@@ -56,17 +56,12 @@ pub fn forecast(sge: &Sge, submission: &Submission) -> Result<Forecast> {
         return Ok(Forecast::Waits);
     }
     let reasons = explain::trial_reasons(empty.lines());
-    Ok(Forecast::Blocked(Obstacle::Explained {
-        why: if reasons.is_empty() {
-            "no queue has enough slots for it".into()
-        } else {
-            format!("it fits no queue: {}", reasons.join("; "))
-        },
-        hint: format!(
-            "'{0} queues' and '{0} nodes' show what a job can ask for",
-            program::name()
-        ),
-    }))
+    let why = if reasons.is_empty() {
+        "no queue has enough slots for it".into()
+    } else {
+        format!("it fits no queue: {}", reasons.join("; "))
+    };
+    Ok(Forecast::Blocked(unsatisfiable(why)))
 }
 
 /// Grid Engine's refusals have their numbers already. One of a project lacks the choices.

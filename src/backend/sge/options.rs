@@ -6,7 +6,7 @@ use jiff::tz::TimeZone;
 
 use super::{Sge, paths, values, values::Requests};
 use crate::{
-    backend::common::sorted_unique,
+    backend::common::{sorted_unique, submit::expand_pattern},
     error::{Error, Result},
     model::{
         Job, Settings, details::LogPaths, reason::Condition, request::Predecessor, time::timestamp,
@@ -137,31 +137,23 @@ pub fn output_template(pattern: &str, is_array: bool) -> Result<String> {
                 .hint("choose another --output"),
         );
     }
-    let mut template = String::from(":");
-    let mut rest = pattern;
-    while let Some((before, after)) = rest.split_once('%') {
-        let mut letters = after.chars();
-        template += before;
-        template += match letters.next() {
-            // In Slurm, `%j` differs for each task. The task number gives the same effect here.
-            Some('j') if is_array => "$JOB_ID.$TASK_ID",
-            Some('j' | 'A') => "$JOB_ID",
-            Some('a') => "$TASK_ID",
-            Some('x') => "$JOB_NAME",
-            Some('u') => "$USER",
-            Some('N') => "$HOSTNAME",
-            Some('%') | None => "%",
-            Some(other) => {
-                let message = format!("Grid Engine does not support %{other} in an output path");
-                return Err(Error::usage(message).hint(
-                    "use %j or %A (job), %a (task), %x (name), %u (user), %N (node), \
-                     or %% for a percent sign",
-                ));
-            }
-        };
-        rest = letters.as_str();
-    }
-    Ok(template + rest)
+    let path = expand_pattern(pattern, |letter| match letter {
+        // In Slurm, `%j` differs for each task. The task number gives the same effect here.
+        'j' if is_array => Ok("$JOB_ID.$TASK_ID".into()),
+        'j' | 'A' => Ok("$JOB_ID".into()),
+        'a' => Ok("$TASK_ID".into()),
+        'x' => Ok("$JOB_NAME".into()),
+        'u' => Ok("$USER".into()),
+        'N' => Ok("$HOSTNAME".into()),
+        _ => Err(Error::usage(format!(
+            "Grid Engine does not support %{letter} in an output path"
+        ))
+        .hint(
+            "use %j or %A (job), %a (task), %x (name), %u (user), %N (node), \
+             or %% for a percent sign",
+        )),
+    })?;
+    Ok(format!(":{path}"))
 }
 
 /// The file for one `[host:]path` entry. `LogPaths::ANY` stands for the parts that are not known

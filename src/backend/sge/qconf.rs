@@ -3,7 +3,11 @@
 use std::collections::HashMap;
 
 use super::Sge;
-use crate::{error::Result, machine::process::batches, model::units::digits};
+use crate::{
+    error::Result,
+    machine::process::batches,
+    model::{hostlist, units::digits},
+};
 
 /// The settings of one host, queue instance or parallel environment.
 #[derive(Debug, Default)]
@@ -141,10 +145,7 @@ impl InstanceSettings {
     fn key(queue: &str, host: &str) -> String {
         format!(
             "{queue}@{}",
-            host.split('.')
-                .next()
-                .unwrap_or_default()
-                .to_ascii_lowercase()
+            hostlist::without_domain(host).to_ascii_lowercase()
         )
     }
 

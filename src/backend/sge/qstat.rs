@@ -254,12 +254,11 @@ fn load_hold_kinds(sge: &Sge, query: &Query, jobs: &mut Vec<Job>) -> Result<()> 
     }
     // qstat lists the wrong jobs if one call has several kinds of hold.
     let held = |kind, wanted: bool| {
-        let mut held = if wanted {
-            rows(sge, kind, &owners, &[])?
+        if wanted {
+            rows(sge, kind, &owners, &[])?.complete()
         } else {
-            Partial::default()
-        };
-        held.failures.pop().map_or(Ok(held.items), Err)
+            Ok(Vec::new())
+        }
     };
     let all_kinds = query.fields.contains(Fields::HOLDER);
     let (operator, system, user) = thread::scope(|scope| {

@@ -6,7 +6,7 @@ use itertools::Itertools;
 use wildmatch::WildMatch;
 
 use super::{Sge, complex::Complex, qconf::setting};
-use crate::{error::Result, machine::process::Call, model::hostlist};
+use crate::{backend::common::ask_id, error::Result, model::hostlist};
 
 /// Host groups may hold other groups, to this depth.
 const DEEPEST_GROUP: usize = 8;
@@ -182,14 +182,7 @@ impl Quotas {
             .flatten()
             .any(|entry| entry.starts_with('@'))
         {
-            let call = Call {
-                program: "id",
-                daemon: "id",
-                ..Call::default()
-            }
-            .topic("group")
-            .args(["-gn", "--", user]);
-            requester.group = sge.runner.run(&call).ok().and_then(|reply| reply.output());
+            requester.group = ask_id(&sge.runner, "group", "-gn", user);
         }
         if self.depends_on("projects") {
             requester.project = default_project(sge, user);

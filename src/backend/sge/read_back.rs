@@ -4,12 +4,15 @@ use jiff::tz::TimeZone;
 
 use super::{
     Sge, details, options, resources,
-    update::{memory_resources, numbers, slots},
+    update::{memory_resources, slots},
     values,
     xml::Element,
 };
 use crate::{
-    backend::{Target, common::comma_list},
+    backend::{
+        Target,
+        common::{comma_list, update::numbers},
+    },
     error::{Error, Result},
     model::{Job, SettingChange, Settings, reason::Condition, request::Gpus},
 };

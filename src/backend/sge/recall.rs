@@ -3,7 +3,10 @@
 use std::{io::Read, path::Path};
 
 use super::{Sge, qconf, submit};
-use crate::{error::Result, model::Job};
+use crate::{
+    error::Result,
+    model::{Job, hostlist},
+};
 
 /// The copy in the spool directory of the job's host or of the master, if it can be read from here.
 pub fn script(sge: &Sge, job: &Job) -> Result<Option<Vec<u8>>> {
@@ -15,7 +18,7 @@ pub fn script(sge: &Sge, job: &Job) -> Result<Option<Vec<u8>>> {
         .machine
         .read_text(&sge.common_dir().join("bootstrap"))
         .unwrap_or_default();
-    let host = job.nodes.split('.').next().unwrap_or_default();
+    let host = hostlist::without_domain(&job.nodes);
     let spools = [
         qconf::setting(&settings, "execd_spool_dir").map(|spool| Path::new(spool).join(host)),
         qconf::setting(&bootstrap, "qmaster_spool_dir").map(Into::into),

@@ -9,20 +9,16 @@ use super::{
 use crate::{
     backend::{
         NativeResult, Query, Target, Warning,
-        common::{batch::Batch, comma_list, sorted_unique},
+        common::{batch::Batch, comma_list, update::numbers},
     },
     error::{Error, Result},
-    model::{Job, JobNumber, Settings, reason::Condition},
+    model::{Job, Settings, reason::Condition},
     program,
 };
 
 /// The value of `-hold_jid` that clears the dependencies. No job has this number, and `NONE` has no
 /// effect.
 const NO_JOB: &str = "0";
-
-pub fn numbers(targets: &[Target]) -> Vec<JobNumber> {
-    sorted_unique(targets.iter().map(|target| target.job().id.number))
-}
 
 pub fn warnings(sge: &Sge, wanted: &Settings, targets: &[Target]) -> Vec<Warning> {
     let waiting = targets

@@ -2,12 +2,9 @@
 
 use std::ffi::OsStr;
 
-use super::{
-    Slurm,
-    call::{NODES, stderr_line_with},
-};
+use super::{Slurm, call::NODES};
 use crate::{
-    backend::{Access, Denial, Mode, Remedy},
+    backend::{Access, Denial, Mode, Remedy, common::stderr_line_with},
     error::Error,
     machine::process::{Call, Reply},
     model::{Job, JobNumber, Part},

@@ -4,7 +4,9 @@ use std::sync::Arc;
 
 use super::{Slurm, munge, table, table::RowError, values};
 use crate::{
-    backend::common::{forward_warnings, outage, truncated_output, warn_unreadable},
+    backend::common::{
+        forward_warnings, outage, stderr_line_with, truncated_output, warn_unreadable,
+    },
     error::{Error, ErrorKind, Result},
     machine::process::{Call, Reply},
 };
@@ -96,13 +98,6 @@ fn looks_like_a_job(line: &str) -> bool {
 fn is_about_hidden_part(line: &str) -> bool {
     line.contains(DENIED)
         && (line.contains("slurm_load_partitions") || line.contains("slurm_load_node"))
-}
-
-/// The first line of stderr that contains one of these phrases. Earlier phrases are tried first.
-pub fn stderr_line_with<'a>(reply: &'a Reply, phrases: &[&str]) -> Option<&'a str> {
-    phrases
-        .iter()
-        .find_map(|phrase| reply.stderr.lines().find(|line| line.contains(phrase)))
 }
 
 pub fn is_about_authentication(error: &Error) -> bool {

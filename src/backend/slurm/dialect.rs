@@ -1,12 +1,12 @@
 //! Slurm's job scripts: what their directives ask for, and the variables that they read.
 
-use super::{gres, script, script::SbatchOption};
+use super::{gres, script, script::SbatchOption, values};
 use crate::model::{
     TaskSet,
     dialect::{Dialect, Directives, JobFact, Meaning, NamedDependency, Variable},
     reason::Condition,
     request::{Gpus, MailEvent},
-    units::{self, digits},
+    units::digits,
 };
 
 pub const DIALECT: Dialect = Dialect {
@@ -123,7 +123,7 @@ fn apply(option: &SbatchOption, read: &mut Directives, shares: &mut Shares) -> O
     let value = option.value.unwrap_or_default();
     let text = || Some(value.to_string()).filter(|text| !text.is_empty());
     let count = || digits::<u32>(value).filter(|count| *count > 0);
-    let size = || units::size_in(value, Some(1 << 20)).filter(|bytes| *bytes > 0);
+    let size = || values::megabytes(value);
     match option.name {
         "job-name" => settings.name = Some(text()?),
         "time" => settings.time_seconds = Some(seconds(value)?),
@@ -251,7 +251,7 @@ fn dependencies(value: &str) -> Option<Vec<NamedDependency>> {
         let (name, ids) = item.split_once(':').unwrap_or(("afterany", item));
         let (_, condition) = CONDITIONS[..3].iter().find(|(known, _)| *known == name)?;
         for id in ids.split(':') {
-            super::values::id(id)?;
+            values::id(id)?;
             all.push(NamedDependency {
                 job: Some(id.into()),
                 condition: *condition,

@@ -4,12 +4,12 @@ use std::thread;
 
 use super::{
     Slurm,
-    call::{DATABASE, MUNGE, is_about_authentication, stderr_line_with},
+    call::{DATABASE, MUNGE, is_about_authentication},
     config, munge, sacct, squeue, values,
     values::setting,
 };
 use crate::{
-    backend::common::doctor::commands,
+    backend::common::{doctor::commands, stderr_line_with},
     error::{Error, ErrorKind, Result},
     machine::process::Call,
     model::{doctor::Check, units},

@@ -6,20 +6,20 @@
 use itertools::Itertools;
 
 use super::{
-    Slurm, associations,
-    associations::Association,
-    call::{CONTROLLER, stderr_line_with},
-    dialect, flags, inventory, pending, reason, submit, values,
+    Slurm, associations, associations::Association, call::CONTROLLER, dialect, flags, inventory,
+    pending, reason, submit, values,
 };
 use crate::{
-    backend::common::submit::call,
+    backend::common::{
+        stderr_line_with,
+        submit::{call, unsatisfiable},
+    },
     error::Result,
     machine::process::{Call, Reply},
     model::{
         Job, Reason, State, Submission, TimeLimit,
         request::{Forecast, Obstacle},
     },
-    program,
 };
 
 /// Slurm accepts a job for which the test says one of these.
@@ -177,17 +177,10 @@ fn as_job(slurm: &Slurm, submission: &Submission, associations: &[Association]) 
 }
 
 fn obstacle(reason: &Reason) -> Option<Obstacle> {
-    let explained = |why: &String| Obstacle::Explained {
-        why: why.clone(),
-        hint: format!(
-            "'{0} queues' and '{0} nodes' show what a job can ask for",
-            program::name()
-        ),
-    };
     match reason {
         Reason::Limit(limit) if limit.allowed.is_some() => Some(Obstacle::Limit(limit.clone())),
-        Reason::Unsatisfiable(_, why) => Some(explained(why)),
-        Reason::Unproven(reason, doubt) => obstacle(reason).or_else(|| Some(explained(doubt))),
+        Reason::Unsatisfiable(_, why) => Some(unsatisfiable(why)),
+        Reason::Unproven(reason, doubt) => obstacle(reason).or_else(|| Some(unsatisfiable(doubt))),
         _ => None,
     }
 }

@@ -5,14 +5,10 @@
 
 use std::{collections::HashMap, thread};
 
-use super::{
-    Slurm,
-    call::{hidden, stderr_line_with},
-    free, node, stream, values,
-};
+use super::{Slurm, call::hidden, free, node, stream, values};
 use crate::{
-    backend::common::{truncated_output, warn_unreadable},
-    error::{Error, Result, if_offered},
+    backend::common::{stderr_line_with, truncated_output, unexpected_output, warn_unreadable},
+    error::{Result, if_offered},
     model::{
         Text,
         cluster::{Free, Node, Queue, QueueState, Reservation, total},
@@ -83,12 +79,8 @@ pub fn show<T>(
     read_lines(output.get(length_read..).unwrap_or_default());
     if records.is_empty() && unreadable == 0 && !output.contains(" in the system") {
         let first_line = output.lines().next().unwrap_or("it printed nothing");
-        return Err(Error::unavailable(format!(
+        return Err(unexpected_output(format!(
             "scontrol did not list the {what}: {first_line:.200}"
-        ))
-        .hint(format!(
-            "'{} doctor' checks the set-up",
-            crate::program::name()
         )));
     }
     if !output.ends_with('\n') {

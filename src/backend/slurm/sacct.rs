@@ -2,9 +2,12 @@
 
 use std::sync::Arc;
 
-use super::{Slurm, call::stderr_line_with, config, reuse, table, values};
+use super::{Slurm, config, reuse, table, values};
 use crate::{
-    backend::{Partial, Query, common::comma_list},
+    backend::{
+        Partial, Query,
+        common::{comma_list, stderr_line_with},
+    },
     error::{Error, Result},
     machine::process::{Call, Reply, batches},
     model::{

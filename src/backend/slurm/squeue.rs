@@ -5,7 +5,10 @@ use std::collections::{BTreeMap, HashMap};
 use self::Asked::{Always, For, WithAll};
 use super::{Slurm, config, gres::Requests, inventory::pick, reason, show, stream, table, values};
 use crate::{
-    backend::{Partial, Query, common::comma_list},
+    backend::{
+        Partial, Query,
+        common::{comma_list, sorted_unique},
+    },
     error::Result,
     machine::process::Call,
     model::{Fields, Job, JobNumber, Part, State, TaskSet, units::digits},
@@ -137,7 +140,7 @@ pub fn jobs(slurm: &Slurm, query: &Query, ended: bool) -> Result<Partial<Job>> {
     }
     add_uncounted_memory(slurm, &mut jobs, &without_memory);
     if !folded.is_empty() {
-        jobs.append(&mut unfold(slurm, folded)?);
+        jobs.extend(unfold(slurm, folded)?);
     }
     Ok(Partial {
         items: jobs,
@@ -188,9 +191,6 @@ pub fn job(fields: [&str; FIELDS.len()]) -> Option<Job> {
         queue,
         qos,
         project,
-        rest @ ..,
-    ] = fields;
-    let [
         nodes,
         tres,
         limit,
@@ -202,9 +202,6 @@ pub fn job(fields: [&str; FIELDS.len()]) -> Option<Job> {
         priority,
         cluster,
         work_dir,
-        rest @ ..,
-    ] = rest;
-    let [
         per_job,
         per_node,
         per_socket,
@@ -212,7 +209,7 @@ pub fn job(fields: [&str; FIELDS.len()]) -> Option<Job> {
         processes,
         memory,
         name,
-    ] = rest;
+    ] = fields;
     let handle = digits(handle)?;
     let (id, throttle) = values::id_and_throttle(id)?;
     let mut job = Job {
@@ -282,8 +279,7 @@ fn has_several_reasons(reason: &str) -> bool {
 /// Splits each folded row into one job per reason, so that held tasks are shown apart from other
 /// pending tasks.
 fn unfold(slurm: &Slurm, folded: Vec<(Job, String)>) -> Result<Vec<Job>> {
-    let numbers =
-        crate::backend::common::sorted_unique(folded.iter().map(|(job, _)| job.id.number));
+    let numbers = sorted_unique(folded.iter().map(|(job, _)| job.id.number));
     let reply = slurm.query(
         &call(
             slurm,
@@ -307,19 +303,16 @@ fn unfold(slurm: &Slurm, folded: Vec<(Job, String)>) -> Result<Vec<Job>> {
     for (row, dependency) in folded {
         for (why, tasks) in by_reason.get(&row.id.number).into_iter().flatten() {
             let tasks: TaskSet = tasks.iter().copied().collect();
-            let shared = row
-                .id
-                .tasks()
-                .map(|own| own.intersection(&tasks))
-                .filter(|shared| !shared.is_empty());
-            jobs.extend(shared.map(|shared| {
+            if let Some(shared) = row.id.tasks().map(|own| own.intersection(&tasks))
+                && !shared.is_empty()
+            {
                 let mut job = Job {
                     state: State::Pending,
                     ..row.narrowed(Part::Tasks(shared))
                 };
                 reason::apply(&mut job, why, &dependency, None);
-                job
-            }));
+                jobs.push(job);
+            }
         }
     }
     Ok(jobs)

@@ -3,11 +3,9 @@
 
 use std::collections::HashSet;
 
-use super::{
-    Slurm, call::stderr_line_with, details, details::native, inventory, submit::megabytes,
-};
+use super::{Slurm, details, details::native, inventory, submit::megabytes};
 use crate::{
-    backend::{NativeResult, Target},
+    backend::{NativeResult, Target, common::stderr_line_with},
     error::{Error, ErrorKind},
     machine::process::Call,
     model::{Job, Reason, Settings, Text},

@@ -11,19 +11,18 @@ use super::{
     values,
 };
 use crate::{
-    backend::{Target, Warning, common::sorted_unique},
+    backend::{
+        Target, Warning,
+        common::update::{numbers, refusal_after_start},
+    },
     error::{Error, Result},
     model::{
         Job, JobNumber, Part, SettingChange, Settings, reason::Condition, request::Gpus,
-        time::timestamp, units, units::digits,
+        time::timestamp, units::digits,
     },
     parallel::both,
     program,
 };
-
-/// A new time limit must leave a running job more than this. Slurm checks limits every 30 s, so
-/// less would end the job almost at once.
-const LEAST_SECONDS_LEFT: u64 = 60;
 
 const FIELDS: [&str; 19] = [
     "JobID",
@@ -79,37 +78,15 @@ pub fn warnings(wanted: &Settings, targets: &[Target]) -> Vec<Warning> {
 
 /// Why the update must not be sent: it would end the job, or Slurm cannot apply it.
 pub fn refusal(wanted: &Settings, target: &Target) -> Option<String> {
-    let job = target.job();
-    let name = program::name();
-    let id = target.label();
-    if job.state.is_placed() {
-        if !(Settings {
-            name: None,
-            time_seconds: None,
-            ..wanted.clone()
-        })
-        .is_empty()
-        {
-            return Some(format!(
-                "it is {}, so only its name and its time limit can change",
-                job.state
-            ));
-        }
+    if target.job().state.is_placed() {
         let used = target
             .jobs()
             .iter()
             .filter_map(|job| job.elapsed_seconds)
             .max()
             .unwrap_or(0);
-        return wanted
-            .time_seconds
-            .filter(|limit| minutes(*limit) * 60 <= used + LEAST_SECONDS_LEFT)
-            .map(|_| {
-                format!(
-                    "it has run for {}, so that limit would end it; '{name} kill {id}' does that",
-                    units::duration(used)
-                )
-            });
+        let limit = wanted.time_seconds.map(|seconds| minutes(seconds) * 60);
+        return refusal_after_start(wanted, target, used, limit);
     }
     // The CPU count per process is also in the job's environment. An update cannot change it there,
     // and srun would fail.
@@ -122,7 +99,9 @@ pub fn refusal(wanted: &Settings, target: &Target) -> Option<String> {
     let count = processes.filter(|_| wanted.cpus.is_some())?;
     Some(format!(
         "its CPUs are divided among {count} processes, and that cannot change; \
-         '{name} kill {id}' and submit it again"
+         '{} kill {}' and submit it again",
+        program::name(),
+        target.label()
     ))
 }
 
@@ -257,7 +236,7 @@ pub fn setting_changes(
     wanted: &Settings,
     targets: &[Target],
 ) -> Result<Vec<Vec<SettingChange>>> {
-    let numbers = sorted_unique(targets.iter().map(|target| target.job().id.number));
+    let numbers = numbers(targets);
     // Without --array, tasks that differ are folded into one row with the values of one of them.
     let call = squeue::call(slurm, "settings", &numbers, &FIELDS)?.arg("--array");
     // "All states" has the jobs that have just ended, but misses some active ones before 22.05.

@@ -217,13 +217,7 @@ impl Explainer<'_> {
         let Some(most) = self.max_jobs else {
             return Ok(None);
         };
-        let own = self
-            .sge
-            .list(&Query {
-                users: vec![job.user.to_string()],
-                ..Query::default()
-            })?
-            .items;
+        let own = self.sge.list(&Query::of_user(&job.user))?.items;
         let running = own.iter().filter(|job| job.state.is_placed()).count() as u64;
         let limit = Limit {
             allowed: Some(most),

@@ -120,9 +120,9 @@ pub fn may_match(pattern: &str, value: &str) -> bool {
 /// Like `may_match`, with or without the domain. Aliases need no check, because qsub has resolved
 /// them.
 pub fn may_match_host(pattern: &str, host: &str) -> bool {
-    let short = |name: &str| name.split('.').next().unwrap_or_default().to_string();
+    let short = hostlist::without_domain;
     may_match(pattern, host)
         || pattern
             .split('|')
-            .any(|part| hostlist::same(part, host) || may_match(&short(part), &short(host)))
+            .any(|part| hostlist::same(part, host) || may_match(short(part), short(host)))
 }

@@ -11,14 +11,13 @@ use itertools::Itertools;
 use self::access::{Access, admits_project};
 use super::{Sge, qconf::Table, qquota::QuotaUsage, qstat, quota, values};
 use crate::{
-    backend::{Partial, Policy, Query},
-    error::{Error, Result},
+    backend::{Partial, Policy, Query, common::unexpected_output},
+    error::Result,
     model::{
         Job,
         limits::{ACCESS, Per, Rule, Scope, Unit},
     },
     parallel::both,
-    program,
 };
 
 /// A queue instance that admits the user.
@@ -49,10 +48,9 @@ impl Policy for Sge {
         let scheduler = Table::parse(&self.qconf(&["-ssconf"])?);
         // qconf prints nothing on a host that is neither a submit host nor an admin host.
         if access.site.get("max_u_jobs").is_none() || scheduler.get("maxujobs").is_none() {
-            return Err(
-                Error::unavailable("qconf did not show Grid Engine's configuration")
-                    .hint(format!("'{} doctor' checks the set-up", program::name())),
-            );
+            return Err(unexpected_output(
+                "qconf did not show Grid Engine's configuration",
+            ));
         }
         let no_access =
             |why: &str| Rule::new(Scope::Site, "", ACCESS).note(format!("none: {why} {user}"));
@@ -173,11 +171,7 @@ fn add_site_caps(sge: &Sge, user: &str, site: &Table, scheduler: &Table, all: &m
     let (most_running, most_submitted) = (scheduler.cap("maxujobs"), site.cap("max_u_jobs"));
     let mut jobs: Option<Vec<Job>> = None;
     if most_running.or(most_submitted).is_some() {
-        let query = Query {
-            users: vec![user.into()],
-            ..Query::default()
-        };
-        let found = qstat::active(sge, &query).unwrap_or_else(Partial::failed);
+        let found = qstat::active(sge, &Query::of_user(user)).unwrap_or_else(Partial::failed);
         jobs = found.failures.is_empty().then_some(found.items);
         all.failures.extend(found.failures);
     }

@@ -2,7 +2,11 @@
 
 use super::ids::named_job;
 use crate::{
-    backend::{NativeResult, common::complaints::NamedJob, slurm::Slurm},
+    backend::{
+        NativeResult,
+        common::complaints::{NamedJob, about_all},
+        slurm::Slurm,
+    },
     error::{Error, Result},
     machine::process::{Call, Reply},
 };
@@ -25,11 +29,7 @@ pub(super) fn send(
     ids: &[String],
     array_has_waiting_tasks: bool,
 ) -> Vec<(NamedJob, NativeResult)> {
-    let all = |result: NativeResult| {
-        ids.iter()
-            .filter_map(|id| Some((named_job(id)?, result.clone())))
-            .collect()
-    };
+    let all = |result| about_all(ids, named_job, result);
     let reply = match call(slurm, command, ids).and_then(|call| slurm.run(&call)) {
         Ok(reply) => reply,
         Err(error) => return all(NativeResult::NoAnswer(error)),

@@ -9,14 +9,13 @@ mod share;
 use self::records::{Records, name_of};
 use super::{Slurm, associations, associations::Association, config, inventory};
 use crate::{
-    backend::{Partial, Policy},
+    backend::{Partial, Policy, common::unexpected_output},
     error::{Error, Result, if_offered},
     model::{
         limits::{ACCESS, HIDDEN, Per, Rule, Scope, Unit},
         units::digits,
     },
     parallel::both,
-    program,
 };
 
 impl Policy for Slurm {
@@ -88,8 +87,7 @@ impl Policy for Slurm {
 }
 
 fn not_shown(what: &str) -> Error {
-    Error::unavailable(format!("scontrol did not show Slurm's {what}"))
-        .hint(format!("'{} doctor' checks the set-up", program::name()))
+    unexpected_output(format!("scontrol did not show Slurm's {what}"))
 }
 
 /// With `PrivateData=usage`, the controller shows users only their own associations, and

@@ -4,8 +4,10 @@ use itertools::Itertools;
 
 use super::records::{Records, name_of};
 use crate::{
-    backend::slurm::{Slurm, associations::Association, config, limits::value, values},
-    machine::process::Call,
+    backend::{
+        common::ask_id,
+        slurm::{Slurm, associations::Association, config, limits::value, values},
+    },
     model::limits::{Rule, Scope},
 };
 
@@ -53,17 +55,6 @@ fn has_list(line: &str, kind: &str) -> bool {
         || !field(line, &format!("Deny{kind}")).is_empty()
 }
 
-fn groups(slurm: &Slurm, user: &str) -> Option<String> {
-    let call = Call {
-        program: "id",
-        daemon: "id",
-        ..Call::default()
-    }
-    .topic("groups")
-    .args(["-Gn", "--", user]);
-    slurm.runner.run(&call).ok()?.output()
-}
-
 /// `partitions` has scontrol's lines, or one empty line if they are hidden.
 pub fn all<'a>(
     slurm: &Slurm,
@@ -74,7 +65,7 @@ pub fn all<'a>(
 ) -> Vec<Route<'a>> {
     let any_has_list = |kind| partitions.iter().any(|line| has_list(line, kind));
     let groups = any_has_list("Groups")
-        .then(|| groups(slurm, user))
+        .then(|| ask_id(&slurm.runner, "groups", "-Gn", user))
         .flatten();
     let groups: Option<Vec<&str>> = groups.as_ref().map(|it| it.split_whitespace().collect());
     let lists_cover_children = any_has_list("Accounts") && config::is_at_least(slurm, (23, 2));
