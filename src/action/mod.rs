@@ -7,12 +7,12 @@ mod queue_limits;
 mod update;
 mod verify;
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 
 use self::queue_limits::QueueLimits;
 use crate::{
     backend::{Control, NativeResult, Target, Warning},
-    clusters::{Cluster, Clusters, Resolved},
+    clusters::{Cluster, Clusters, Resolved, drop_records},
     error::{Error, Result},
     machine::Machine,
     model::{
@@ -65,16 +65,7 @@ pub fn refuse_in_demo(machine: &dyn Machine, verb: &str) -> Result<()> {
 
 /// Keeps the jobs that the action applies to, and marks the arrays that lose tasks as excerpts.
 pub fn candidates(action: &Action, mut jobs: Vec<Job>) -> Vec<Job> {
-    let applies = |job: &Job| !job.ended && action.applies_to(job);
-    let incomplete: HashSet<_> = jobs
-        .iter()
-        .filter(|job| !applies(job))
-        .map(Job::key)
-        .collect();
-    jobs.retain(applies);
-    for job in &mut jobs {
-        job.is_partial_array |= incomplete.contains(&job.key());
-    }
+    drop_records(&mut jobs, |job| job.ended || !action.applies_to(job));
     jobs
 }
 

@@ -15,6 +15,14 @@ impl Clusters {
             .filter_map(move |cluster| (cluster.kind.state_of)(code))
     }
 
+    /// Whether a native state code in the selection asks for jobs that have ended.
+    pub fn names_a_native_ending(&self, selection: &Selection) -> bool {
+        selection
+            .native_states
+            .iter()
+            .any(|code| self.states_of(code).any(State::is_ending))
+    }
+
     /// The error for a name that no user of this machine has.
     pub fn unknown_user(&self, name: &str) -> Error {
         let users = self.machine.all_users();

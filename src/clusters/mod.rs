@@ -24,7 +24,7 @@ pub use self::{
     index::Index,
     receipts::Retries,
     resolve::Resolved,
-    select::{Found, missing_id_error},
+    select::{Found, drop_records, missing_id_error},
 };
 use crate::{
     backend::{KINDS, Partial},

@@ -25,6 +25,21 @@ pub struct Found {
 }
 
 impl Found {
+    pub fn failed(error: Error) -> Found {
+        Found {
+            failures: vec![error],
+            ..Found::default()
+        }
+    }
+
+    /// Returns the jobs if every query was answered, and otherwise the last failure.
+    pub fn complete(mut self) -> Result<Vec<Job>> {
+        match self.failures.pop() {
+            Some(error) => Err(error),
+            None => Ok(self.jobs),
+        }
+    }
+
     /// Returns the failures, and an error for each id that matches no job.
     pub fn errors(&self) -> Vec<Error> {
         let mut errors = self.failures.clone();
@@ -37,6 +52,17 @@ impl Found {
             errors.push(error);
         }
         errors
+    }
+}
+
+/// Removes the records that `is_dropped` accepts, and marks the arrays that lose tasks as partial.
+pub fn drop_records(jobs: &mut Vec<Job>, is_dropped: impl Fn(&Job) -> bool) {
+    let shortened: HashSet<_> = jobs
+        .extract_if(.., |job| is_dropped(job))
+        .map(|job| job.key())
+        .collect();
+    for job in jobs {
+        job.is_partial_array |= shortened.contains(&job.key());
     }
 }
 

@@ -12,7 +12,7 @@ use crate::{
     clusters::{Cluster, Found},
     error::{ErrorKind, Exit, Result},
     model::{
-        Fields, Job, Selection, State, Window,
+        Fields, Job, Selection, Window,
         summary::{self, Field, Row, Tally},
     },
     output::{self, Format},
@@ -65,7 +65,7 @@ pub fn run(cx: &Context, args: Args) -> Result<Exit> {
         layout.print(&[], &viewer)?;
         return Ok(Exit::Done);
     };
-    if names_an_ending(cx, &selection) {
+    if cx.clusters.names_a_native_ending(&selection) {
         selection.history.get_or_insert(viewer.clock.last_day());
     }
     // A user, queue, node or GPU model that no longer exists may still have past jobs.
@@ -122,14 +122,6 @@ pub fn run(cx: &Context, args: Args) -> Result<Exit> {
         explain_table(cx, &selection, &rows);
     }
     Ok(cx.ui.errors(&errors))
-}
-
-/// Whether a scheduler's own state code asks for jobs that have ended.
-fn names_an_ending(cx: &Context, selection: &Selection) -> bool {
-    selection
-        .native_states
-        .iter()
-        .any(|code| cx.clusters.states_of(code).any(State::is_ending))
 }
 
 /// The jobs that the ids name, or else the active jobs, with what they have used.

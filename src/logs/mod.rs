@@ -7,7 +7,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-pub use self::read::{Follower, LONGEST_LINE, last_lines, readable};
+pub use self::read::{Follower, LONGEST_LINE, last_lines, last_version, readable};
 pub use crate::model::log::{Log, Stream};
 use crate::{
     error::{Error, Result},
@@ -28,6 +28,11 @@ const SHARED_PATH_SKEW: Time = 5;
 /// Finds the log of a job whose details are loaded. The error names every path that was tried.
 pub fn find(machine: &dyn Machine, job: &Job, stream: Stream) -> Result<Log> {
     locate(machine, job, stream).map(|(log, _)| log)
+}
+
+/// The error for a log that was found but cannot be read.
+pub fn unreadable(log: &Log, error: &io::Error) -> Error {
+    Error::refused(format!("cannot read {}: {error}", log.path.display()))
 }
 
 /// The file, and the path that it was found by.

@@ -48,8 +48,7 @@ fn start_of_tail(file: &mut dyn Source, count: usize, most_bytes: u64) -> io::Re
     Ok(if count == 0 { size } else { floor })
 }
 
-/// The last lines that are not empty, made safe for a terminal. If a line was redrawn with carriage
-/// returns, as a progress bar is, only its last version is kept.
+/// The last lines that are not empty, each in its last version and made safe for a terminal.
 pub fn last_lines(machine: &dyn Machine, path: &Path, count: usize) -> io::Result<Vec<String>> {
     let mut file = machine.open(path)?;
     let start = start_of_tail(&mut *file, 2 * count, BLOCK)?;
@@ -60,13 +59,19 @@ pub fn last_lines(machine: &dyn Machine, path: &Path, count: usize) -> io::Resul
     let mut lines: Vec<String> = text
         .lines()
         .rev()
-        .filter_map(|line| line.trim_end().rsplit('\r').next())
+        .map(last_version)
         .filter(|line| !line.is_empty())
         .take(count)
-        .map(|line| line.replace('\t', "    "))
         .collect();
     lines.reverse();
     Ok(lines)
+}
+
+/// The last version of a line that was redrawn with carriage returns, as a progress bar is. Tabs
+/// become spaces.
+pub fn last_version(line: &str) -> String {
+    let last = line.trim_end().rsplit('\r').next().unwrap_or_default();
+    last.replace('\t', "    ")
 }
 
 /// Removes colours from log text, and escapes control characters other than line ends and tabs.

@@ -16,10 +16,6 @@ use crate::{
     program, track,
 };
 
-fn is_failure(job: &Job) -> bool {
-    job.state.is_ending() && job.state != State::Completed
-}
-
 /// Returns the dependencies that are not met yet.
 ///
 /// An unknown id is an error, because a scheduler would ignore that dependency and start the job at
@@ -69,7 +65,7 @@ pub fn predecessors(
         };
         let jobs = target.jobs();
         let has_completed = jobs.iter().all(|job| job.state == State::Completed);
-        let has_failed = jobs.iter().any(is_failure);
+        let has_failed = jobs.iter().any(|job| job.state.is_unsuccessful());
         // A failure that has been run again counts as its retries.
         if has_failed
             && condition.unwrap_or(usual) == Condition::Succeed
@@ -127,13 +123,11 @@ pub fn check_dependencies(clusters: &Clusters, own: IdSpec) -> Result<()> {
             continue;
         };
         let waited = track::for_ids(clusters, vec![id.into()], None)?;
-        if let Some(error) = waited.failures.first() {
-            return Err(error.clone());
-        }
+        waited.require_answer()?;
         let has_completed =
             !waited.jobs.is_empty() && waited.jobs.iter().all(|job| job.state == State::Completed);
         // Without a record, it is unknown how the job ended. That meets neither condition.
-        let has_failed = waited.jobs.iter().any(is_failure);
+        let has_failed = waited.jobs.iter().any(|job| job.state.is_unsuccessful());
         let is_met = if dependency.condition == Condition::Succeed {
             has_completed
         } else {

@@ -34,9 +34,9 @@ pub fn outstanding(clusters: &Clusters, id: &IdSpec) -> Result<Outstanding> {
     let named = track::for_ended_parts(clusters, vec![id.clone()])?;
     let retries = clusters.retries(&named.jobs);
     let later = track::for_ended_parts(clusters, retries.ids())?;
-    if let Some(error) = named.failures.first().or(later.failures.first()) {
-        return Err(error.clone());
-    } else if named.jobs.is_empty() {
+    named.require_answer()?;
+    later.require_answer()?;
+    if named.jobs.is_empty() {
         return Ok(Outstanding::Unknown);
     }
     let mut latest: Vec<Job> = named
@@ -131,11 +131,9 @@ pub fn move_dependents(
         found
             .failures
             .extend(clusters.load(&mut found.jobs, Fields::DETAILS));
-        if let Some(error) = found.failures.pop() {
-            return Err(error);
-        }
+        let jobs = found.complete()?;
         let mut is_settled = true;
-        for records in found.jobs.chunk_by(|a, b| a.key() == b.key()) {
+        for records in jobs.chunk_by(|a, b| a.key() == b.key()) {
             let Some(cluster) = clusters.labelled(records[0].cluster.label) else {
                 continue;
             };

@@ -155,9 +155,7 @@ fn unfinished(clusters: &Clusters, ids: Vec<IdSpec>) -> Result<Unfinished> {
     let named = track::for_ended_parts(clusters, ids)?.checked()?.jobs;
     let retries = clusters.retries(&named);
     let later = track::for_ended_parts(clusters, retries.ids())?;
-    if let Some(error) = later.failures.first() {
-        return Err(error.clone());
-    }
+    later.require_answer()?;
     let is_active = |key: JobKey| {
         named
             .iter()

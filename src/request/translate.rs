@@ -332,13 +332,8 @@ pub fn dependencies(
                 names: vec![WildMatch::new(job)],
                 ..Selection::own(clusters.machine.user()?)
             };
-            let mut found = clusters.select(&selection, Fields::PLAIN)?;
-            if let Some(error) = found.failures.pop() {
-                return Err(error);
-            }
-            found
-                .jobs
-                .iter()
+            let jobs = clusters.select(&selection, Fields::PLAIN)?.complete()?;
+            jobs.iter()
                 .filter(|other| other.cluster == cluster.id)
                 .dedup_by(|a, b| a.key() == b.key())
                 .map(|other| (&other.id.with_part(Part::Whole)).into())

@@ -6,7 +6,7 @@
 
 use super::followed::Followed;
 use crate::{
-    clusters::Clusters,
+    clusters::{Clusters, Found},
     model::{Fields, IdSpec, Job, Part, Selection, TaskSet, Time, rollup},
 };
 
@@ -40,13 +40,15 @@ pub fn find_lost_tasks(clusters: &Clusters, all: &mut [Followed]) {
             ..followed.id.clone()
         })
         .collect();
-    let found = match clusters.select(&Selection::of_ids(ids), Fields::PLAIN) {
-        Ok(found) if found.failures.is_empty() => found,
-        _ => return,
+    let Ok(jobs) = clusters
+        .select(&Selection::of_ids(ids), Fields::PLAIN)
+        .and_then(Found::complete)
+    else {
+        return;
     };
     let mut arrays = Vec::new();
     let mut seen = Vec::new();
-    for records in rollup::groups(&found.jobs) {
+    for records in rollup::groups(&jobs) {
         let tasks = records.iter().filter(|job| job.id.tasks().is_some());
         if let Some(job) = tasks.max_by_key(|job| job.started_at.is_some()) {
             arrays.push(job.clone());

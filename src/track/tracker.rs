@@ -109,10 +109,7 @@ impl Tracker {
         let found = match clusters.select(&Selection::of_ids(ids), Fields::PLAIN) {
             Err(error) if error.kind == ErrorKind::Unavailable => {
                 clusters.require_one()?;
-                Found {
-                    failures: vec![error],
-                    ..Found::default()
-                }
+                Found::failed(error)
             }
             found => found?,
         };

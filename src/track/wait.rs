@@ -137,6 +137,14 @@ fn follow(
 }
 
 impl Waited {
+    /// Fails if a query failed.
+    pub fn require_answer(&self) -> Result<()> {
+        match self.failures.first() {
+            Some(error) => Err(error.clone()),
+            None => Ok(()),
+        }
+    }
+
     /// Fails if a query failed, or if an id matches no job.
     pub fn checked(self) -> Result<Waited> {
         match self.failures.first().or(self.missing.first()) {

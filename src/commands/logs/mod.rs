@@ -151,11 +151,8 @@ fn remote_owner<'a>(cx: &'a Context, selection: &Selection) -> Result<Option<&'a
     }
     let mut owners: Vec<_> = cx.clusters.iter().map(|cluster| cluster.id).collect();
     if owners.len() > 1 {
-        let mut found = cx.clusters.select(selection, Fields::PLAIN)?;
-        if let Some(failure) = found.failures.pop() {
-            return Err(failure);
-        }
-        owners = found.jobs.iter().map(|job| job.cluster).collect();
+        let jobs = cx.clusters.select(selection, Fields::PLAIN)?.complete()?;
+        owners = jobs.iter().map(|job| job.cluster).collect();
     }
     forward::only_remote(cx, &owners)
 }
@@ -266,8 +263,8 @@ fn print_path(path: &Path) -> Result<()> {
 }
 
 fn open_log(cx: &Context, log: &Log, tail: Option<usize>) -> Result<Follower> {
-    let follower =
-        Follower::new(&*cx.machine, &log.path, tail).map_err(|error| unreadable(log, &error))?;
+    let follower = Follower::new(&*cx.machine, &log.path, tail)
+        .map_err(|error| logs::unreadable(log, &error))?;
     if follower.starts_within_line(&*cx.machine).unwrap_or(false) {
         cx.ui.note(&format!(
             "a line is longer than {}, so only its end is shown",
@@ -277,16 +274,12 @@ fn open_log(cx: &Context, log: &Log, tail: Option<usize>) -> Result<Follower> {
     Ok(follower)
 }
 
-fn unreadable(log: &Log, error: &io::Error) -> Error {
-    Error::refused(format!("cannot read {}: {error}", log.path.display()))
-}
-
 /// Prints all that was written to the log since the last call.
 fn print_new(cx: &Context, log: &Log, follower: &mut Follower) -> Result<()> {
     loop {
         let (block, restarted) = follower
             .next_block(&*cx.machine)
-            .map_err(|error| unreadable(log, &error))?;
+            .map_err(|error| logs::unreadable(log, &error))?;
         if restarted {
             cx.ui.note("the log was started afresh");
         }

@@ -6,7 +6,7 @@ use itertools::Itertools;
 
 use crate::{
     backend::{Partial, remote::protocol::Request},
-    clusters::{Clusters, Retries},
+    clusters::{Clusters, Retries, drop_records},
     model::{Fields, Job, JobId, Part, Selection, State},
 };
 
@@ -54,15 +54,9 @@ fn drop_mended(clusters: &Clusters, jobs: &mut Vec<Job>, keeps_one: bool) {
         .filter(|job| has_failed(job) && !is_mended(job))
         .map(Job::key)
         .collect();
-    let is_dropped =
-        |job: &mut Job| is_mended(job) && (!keeps_one || still_failing.contains(&job.key()));
-    let shortened: HashSet<_> = jobs
-        .extract_if(.., is_dropped)
-        .map(|job| job.key())
-        .collect();
-    for job in jobs {
-        job.is_partial_array |= shortened.contains(&job.key());
-    }
+    drop_records(jobs, |job| {
+        is_mended(job) && (!keeps_one || still_failing.contains(&job.key()))
+    });
 }
 
 /// Sets `can_be_retried` for the jobs that others depend on.

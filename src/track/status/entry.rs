@@ -101,8 +101,7 @@ impl Entry {
         now: Millis,
         lag: impl FnOnce() -> Duration,
     ) -> Word {
-        let has_failed = |job: &Job| job.state.is_ending() && job.state != State::Completed;
-        if records.iter().any(has_failed) {
+        if records.iter().any(|job| job.state.is_unsuccessful()) {
             self.unrecorded_since = None;
             return Word::Failed;
         }

@@ -47,21 +47,15 @@ fn page(clusters: &Clusters, id: IdSpec, listed: &Job) -> Page {
         jobs: mut records,
         mut failures,
         ..
-    } = match clusters.select(&selection, Fields::FULL) {
-        Ok(found) if !found.jobs.is_empty() => found,
-        Ok(mut found) => {
-            return Page {
-                failure: found.failures.pop(),
-                ..Page::default()
-            };
-        }
-        Err(error) => {
-            return Page {
-                failure: Some(error),
-                ..Page::default()
-            };
-        }
-    };
+    } = clusters
+        .select(&selection, Fields::FULL)
+        .unwrap_or_else(Found::failed);
+    if records.is_empty() {
+        return Page {
+            failure: failures.pop(),
+            ..Page::default()
+        };
+    }
     let positions = sample(&records);
     let mut sample: Vec<Job> = positions
         .iter()
@@ -141,7 +135,7 @@ fn log_job(jobs: &[Job]) -> Option<Job> {
 
 /// Whether the job failed, and its error stream is a separate file that is not empty.
 pub fn has_error_log(clusters: &Clusters, job: &Job) -> bool {
-    if !job.state.is_ending() || matches!(job.state, State::Completed | State::Cancelled) {
+    if !job.state.is_failure() {
         return false;
     }
     if let Some(remote) = clusters

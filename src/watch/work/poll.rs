@@ -12,7 +12,7 @@ use std::{
 use crate::{
     clusters::{Clusters, Found},
     error::{Error, ErrorKind, Result},
-    model::{Fields, IdSpec, Part, Selection, State, Time, Window},
+    model::{Fields, IdSpec, Part, Selection, Time, Window},
     watch::{
         cache::JobCache,
         message::{Message, Refresh},
@@ -59,14 +59,9 @@ impl Poller {
         fields: Fields,
         interval: Duration,
     ) -> Poller {
-        let is_ending = |code: &String| {
-            clusters
-                .iter()
-                .any(|own| (own.kind.state_of)(code).is_some_and(State::is_ending))
-        };
         let window = match selection.history {
             Some(window) => window,
-            None if selection.native_states.iter().any(is_ending) => {
+            None if clusters.names_a_native_ending(&selection) => {
                 clusters.machine.clock().last_day()
             }
             None => Window {
@@ -147,10 +142,7 @@ impl Poller {
             Err(error) if error.kind != ErrorKind::Unavailable && self.updated_at.is_none() => {
                 return Err(error);
             }
-            Err(error) => Found {
-                failures: vec![error],
-                ..Found::default()
-            },
+            Err(error) => Found::failed(error),
             Ok(found) => found,
         };
         self.clusters.require_one()?;

@@ -8,11 +8,12 @@ use std::{
 
 use crate::{
     backend::remote::{Session, protocol::Request},
-    error::{Error, Result},
+    error::Result,
     logs,
     logs::{Follower, Log, Stream},
     machine::Machine,
     model::Job,
+    receipts,
     watch::message::Tail,
 };
 
@@ -120,9 +121,8 @@ pub fn tail_for_client(
     let (log, mut follower) = open(machine, job, stream)?;
     let mut kept = TailBuffer::default();
     kept.read(machine, &mut follower, || true)
-        .map_err(|error| unreadable(&log, &error))?;
-    let mut crc = flate2::Crc::new();
-    crc.update(&kept.bytes);
+        .map_err(|error| logs::unreadable(&log, &error))?;
+    let checksum = receipts::checksum(&kept.bytes);
     let tail = || Tail {
         path: log.path.to_string_lossy().into_owned().into(),
         is_remote: true,
@@ -130,17 +130,13 @@ pub fn tail_for_client(
         dropped: 0,
         lines: kept.lines(),
     };
-    Ok((known != Some(crc.sum())).then(|| (crc.sum(), tail())))
-}
-
-fn unreadable(log: &Log, error: &io::Error) -> Error {
-    Error::refused(format!("cannot read {}: {error}", log.path.display()))
+    Ok((known != Some(checksum)).then(|| (checksum, tail())))
 }
 
 fn open(machine: &dyn Machine, job: &Job, stream: Stream) -> Result<(Log, Follower)> {
     let log = logs::find(machine, job, stream)?;
     let follower = Follower::new(machine, &log.path, Some(MAX_LINES))
-        .map_err(|error| unreadable(&log, &error))?;
+        .map_err(|error| logs::unreadable(&log, &error))?;
     Ok((log, follower))
 }
 
@@ -182,17 +178,10 @@ impl TailBuffer {
         self.bytes.drain(..start);
     }
 
-    /// The lines to show. A progress bar rewrites its line with `\r`; only the last version is shown.
+    /// The lines to show.
     fn lines(&self) -> Vec<String> {
-        let shown = |line: &str| {
-            let last = line
-                .trim_end()
-                .rsplit('\r')
-                .next()
-                .unwrap_or_default()
-                .replace('\t', "    ");
-            crate::ui::text::cut(&last, LONGEST_LINE).into_owned()
-        };
+        let shown =
+            |line: &str| crate::ui::text::cut(&logs::last_version(line), LONGEST_LINE).into_owned();
         logs::readable(&self.bytes).lines().map(shown).collect()
     }
 }
