@@ -2,6 +2,7 @@
 
 use std::{fmt, io};
 
+use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
 pub type Result<T> = std::result::Result<T, Error>;
@@ -98,9 +99,7 @@ impl Error {
     /// list.
     pub fn unknown<'a>(what: &str, word: &str, known: impl IntoIterator<Item = &'a str>) -> Self {
         const MAX_LISTED: usize = 40;
-        let mut known: Vec<&str> = known.into_iter().collect();
-        let mut seen = std::collections::HashSet::new();
-        known.retain(|name| seen.insert(*name));
+        let known: Vec<&str> = known.into_iter().unique().collect();
         let error = Error::usage(format!("there is no {what} '{word}'"));
         match nearest(word, &known) {
             Some(name) => error.hint(format!("did you mean '{name}'?")),

@@ -6,6 +6,8 @@ use std::{
     os::unix::ffi::OsStringExt,
 };
 
+use bstr::ByteSlice;
+
 /// A line that any login shell runs as exactly these words.
 pub fn command_line(words: &[OsString]) -> String {
     let mut script = OsString::from("exec ");
@@ -41,12 +43,7 @@ pub fn sh_words(words: &[impl AsRef<OsStr>]) -> OsString {
             text.push(b' ');
         }
         text.push(b'\'');
-        for byte in word.as_ref().as_encoded_bytes() {
-            match byte {
-                b'\'' => text.extend(br"'\''"),
-                _ => text.push(*byte),
-            }
-        }
+        text.extend(word.as_ref().as_encoded_bytes().replace("'", r"'\''"));
         text.push(b'\'');
     }
     OsString::from_vec(text)

@@ -61,9 +61,9 @@ impl Machine for Recording {
                 "the demo is a recording, so nothing in it can be changed",
             ));
         }
-        let missing =
-            || Error::unavailable(format!("the demo has no recording of '{}'", call.topic));
-        self.replies.get(&call.topic).cloned().ok_or_else(missing)
+        self.replies.get(&call.topic).cloned().ok_or_else(|| {
+            Error::unavailable(format!("the demo has no recording of '{}'", call.topic))
+        })
     }
 
     fn find(&self, program: &str) -> Option<PathBuf> {

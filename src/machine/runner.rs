@@ -72,7 +72,7 @@ impl Runner {
     }
 
     pub fn run(&self, call: &Call) -> Result<Arc<Reply>> {
-        if call.mutates && self.is_dry_run.load(Relaxed) {
+        if call.mutates && self.is_dry_run() {
             self.ui.trace("would run:", &call.line());
             return Ok(Arc::new(Reply {
                 code: Some(0),

@@ -1,6 +1,6 @@
 //! A text that many jobs share, such as the name of a user or a queue.
 
-use std::{borrow::Borrow, borrow::Cow, fmt, ops::Deref};
+use std::{borrow::Cow, fmt, ops::Deref};
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
@@ -27,12 +27,6 @@ impl Deref for Label {
     type Target = str;
 
     fn deref(&self) -> &str {
-        self.0
-    }
-}
-
-impl Borrow<str> for Label {
-    fn borrow(&self) -> &str {
         self.0
     }
 }

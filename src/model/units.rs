@@ -54,18 +54,16 @@ pub fn parse_duration(text: &str) -> Result<u64> {
             .ok()?;
         u64::try_from(duration.as_secs()).ok()
     };
+    let as_clock = |text: &str| clock_seconds(text).map(|seconds| seconds as u64);
     // After a number of days, Slurm starts with the hours: `1-12` and `1-12:30`. Without days,
-    // `12:30` could be hours or minutes, so it becomes an empty string, which does not parse.
-    let clock = match (text.matches(':').count(), text.contains('-')) {
-        (0, false) => None,
-        (0, true) => Some(format!("{text}:00:00")),
-        (1, true) => Some(format!("{text}:00")),
-        (2, _) => Some(text.into()),
-        _ => Some(String::new()),
+    // `12:30` could be hours or minutes, so it is refused.
+    let seconds = match (text.matches(':').count(), text.contains('-')) {
+        (0, false) => with_units(),
+        (0, true) => as_clock(&format!("{text}:00:00")),
+        (1, true) => as_clock(&format!("{text}:00")),
+        (2, _) => as_clock(text),
+        _ => None,
     };
-    let seconds = clock.map_or_else(with_units, |clock| {
-        clock_seconds(&clock).map(|seconds| seconds as u64)
-    });
     seconds
         .filter(|seconds| *seconds <= LONGEST_DURATION)
         .ok_or_else(|| {

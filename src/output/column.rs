@@ -151,12 +151,14 @@ impl<R> View<R> {
         self.columns.iter().copied().flatten()
     }
 
+    /// The columns that are not nested.
+    fn flat(&self) -> impl Iterator<Item = &'static Column<R>> + use<R> {
+        self.all().filter(|column| column.role != Role::Nested)
+    }
+
     /// What `--columns` and `--sort` take.
     pub fn names(&self) -> Vec<&'static str> {
-        self.all()
-            .filter(|column| column.role != Role::Nested)
-            .map(|column| column.name)
-            .collect()
+        self.flat().map(|column| column.name).collect()
     }
 
     pub fn column(&self, word: &str) -> Result<&'static Column<R>> {
@@ -166,12 +168,11 @@ impl<R> View<R> {
         } else {
             name
         };
-        let flat = || self.all().filter(|column| column.role != Role::Nested);
-        flat()
+        self.flat()
             .find(|column| column.name == name)
-            .or_else(|| flat().find(|column| column.short_name() == name))
+            .or_else(|| self.flat().find(|column| column.short_name() == name))
             .or_else(|| {
-                flat().find(|column| {
+                self.flat().find(|column| {
                     column
                         .title()
                         .replace(' ', "_")
@@ -182,7 +183,8 @@ impl<R> View<R> {
                 Error::unknown(
                     "column",
                     word,
-                    flat().flat_map(|column| [column.short_name(), column.name]),
+                    self.flat()
+                        .flat_map(|column| [column.short_name(), column.name]),
                 )
             })
     }

@@ -257,7 +257,7 @@ fn place_or_reason(job: &Job, viewer: &Viewer) -> String {
     }
     // Leave out the domain, which is the same on every row.
     let names = hostlist::expand(&job.nodes).unwrap_or_default();
-    hostlist::fold(names.iter().filter_map(|name| name.split('.').next()))
+    hostlist::fold(names.iter().map(|name| hostlist::without_domain(name)))
 }
 
 fn where_cell(job: &Job, viewer: &Viewer) -> Cell {

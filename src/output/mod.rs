@@ -71,9 +71,13 @@ impl<R: Sync> Layout<R> {
 
     /// The table as text, at the width of stderr, for a question.
     pub fn for_question(&self, records: &[R], viewer: &Viewer) -> Vec<u8> {
+        self.table_text(records, viewer, Screen::of(&io::stderr()))
+    }
+
+    fn table_text(&self, records: &[R], viewer: &Viewer, screen: Screen) -> Vec<u8> {
         let rows = self.ordered(records, viewer);
         let mut text = Vec::new();
-        let _ = table::write(&mut text, self, &rows, viewer, Screen::of(&io::stderr()));
+        let _ = table::write(&mut text, self, &rows, viewer, screen);
         text
     }
 }

@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use comfy_table::{ColumnConstraint, ContentArrangement, Table, presets};
 use owo_colors::Style;
 
-use super::{Layout, Screen, style, table};
+use super::{Layout, Screen, style};
 use crate::{error::Result, model::Viewer, ui::text};
 
 const INDENT: usize = 2;
@@ -102,14 +102,7 @@ impl Sheet {
             width: self.screen.width.map(|width| width.saturating_sub(INDENT)),
             ..self.screen
         };
-        let mut lines = Vec::new();
-        let _ = table::write(
-            &mut lines,
-            layout,
-            &layout.ordered(records, viewer),
-            viewer,
-            screen,
-        );
+        let lines = layout.table_text(records, viewer, screen);
         for line in lines.split_inclusive(|byte| *byte == b'\n') {
             self.text.extend([b' '; INDENT].iter().chain(line));
         }

@@ -5,7 +5,6 @@ mod call;
 mod children;
 
 use std::{
-    fs::File,
     io::{self, Write},
     os::fd::OwnedFd,
     sync::mpsc::SyncSender,
@@ -54,11 +53,10 @@ pub fn run(call: &Call, timeout: Duration, waiting: impl Fn(Duration)) -> io::Re
     if let (Some(mut stdin), Some(input)) = (child.0.stdin.take(), call.input.clone()) {
         thread::spawn(move || stdin.write_all(&input));
     }
-    let pipes = [
+    let mut pipes = [
         child.0.stdout.take().map(OwnedFd::from),
         child.0.stderr.take().map(OwnedFd::from),
     ];
-    let mut pipes = pipes.map(|pipe| pipe.map(File::from));
     let mut output = [Vec::new(), Vec::new()];
     let is_enlarged = pipes[0].as_ref().is_some_and(enlarge);
     let mut was_streamed = false;
@@ -119,23 +117,22 @@ pub fn run(call: &Call, timeout: Duration, waiting: impl Fn(Duration)) -> io::Re
         Some(clean) => cleaned + &clean(&stdout),
         None => stdout.into_string_lossy(),
     };
-    let stderr = stderr.into_string_lossy();
     Ok(Reply {
         code,
         timed_out,
         was_streamed,
         stdout,
-        stderr,
+        stderr: stderr.into_string_lossy(),
     })
 }
 
 #[cfg(target_os = "linux")]
-fn enlarge(pipe: &File) -> bool {
+fn enlarge(pipe: &OwnedFd) -> bool {
     rustix::pipe::fcntl_setpipe_size(pipe, PIPE_BYTES).is_ok()
 }
 
 #[cfg(not(target_os = "linux"))]
-fn enlarge(_: &File) -> bool {
+fn enlarge(_: &OwnedFd) -> bool {
     false
 }
 
@@ -153,7 +150,7 @@ fn pass_on(output: &[u8], stream: &SyncSender<String>) -> usize {
 }
 
 /// Waits up to one `TICK` for output. Returns whether a pipe had data or was closed.
-fn read_some(pipes: &mut [Option<File>; 2], output: &mut [Vec<u8>; 2]) -> io::Result<bool> {
+fn read_some(pipes: &mut [Option<OwnedFd>; 2], output: &mut [Vec<u8>; 2]) -> io::Result<bool> {
     let mut polled: Vec<PollFd> = pipes
         .iter()
         .flatten()
@@ -175,8 +172,8 @@ fn read_some(pipes: &mut [Option<File>; 2], output: &mut [Vec<u8>; 2]) -> io::Re
         .filter(|(pipe, _)| pipe.is_some());
     for ((pipe, bytes), _) in open.zip(ready).filter(|(_, ready)| *ready) {
         bytes.reserve(PIPE_BYTES);
-        if let Some(file) = pipe
-            && read(&*file, spare_capacity(bytes))? == 0
+        if let Some(fd) = pipe
+            && read(&*fd, spare_capacity(bytes))? == 0
         {
             *pipe = None;
         }
