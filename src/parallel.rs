@@ -55,8 +55,9 @@ pub fn pipeline<I, T: Send, E>(
             scope.spawn(move || own.try_for_each(|result| sender.send(result).ok()));
             receiver
         });
-        let in_turn = results.iter().cycle();
-        in_turn
+        results
+            .iter()
+            .cycle()
             .map_while(|receiver| receiver.recv().ok())
             .try_for_each(consume)
     })

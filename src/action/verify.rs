@@ -82,8 +82,10 @@ fn verify_states(
         results.clear();
         for (target, native) in targets.iter().zip(native_results) {
             let number = target.job().id.number;
-            let records = active.get(&number).into_iter().flatten();
-            let after: Vec<&Job> = records
+            let after: Vec<&Job> = active
+                .get(&number)
+                .into_iter()
+                .flatten()
                 .filter(|job| target.jobs().iter().any(|before| overlap(before, job)))
                 .collect();
             // A native error may be about any one task of a job. It is certain to be about this

@@ -107,8 +107,11 @@ fn command_of(receipt: &Receipt) -> String {
     if let Some(command) = &receipt.script.command {
         return command.clone();
     }
-    let words = receipt.script.path.iter().chain(&receipt.arguments);
-    words
+    receipt
+        .script
+        .path
+        .iter()
+        .chain(&receipt.arguments)
         .map(|word| quote(&word.to_name().to_string_lossy()))
         .join(" ")
 }
@@ -150,8 +153,13 @@ impl Retries {
                     .map(Part::Tasks),
                 _ => Some(Part::Whole),
             };
-            let mut retries = self.by_job.get(&job.key()).into_iter().flatten().rev();
-            let retry = retries.find_map(|receipt| Some((receipt, shared(receipt)?)));
+            let retry = self
+                .by_job
+                .get(&job.key())
+                .into_iter()
+                .flatten()
+                .rev()
+                .find_map(|receipt| Some((receipt, shared(receipt)?)));
             let Some((receipt, part)) = retry.filter(|_| is_failure && seen.insert(job.id.clone()))
             else {
                 latest.push(job);

@@ -49,10 +49,11 @@ fn field() -> impl TypedValueParser<Value = Field> {
         _ => PossibleValue::new(field.name()),
     };
     PossibleValuesParser::new(Field::ALL.iter().map(value)).map(|word| {
-        let named = Field::ALL
+        Field::ALL
             .iter()
-            .find(|field| field.name().eq_ignore_ascii_case(&word));
-        named.copied().unwrap_or(Field::Queue)
+            .find(|field| field.name().eq_ignore_ascii_case(&word))
+            .copied()
+            .unwrap_or(Field::Queue)
     })
 }
 

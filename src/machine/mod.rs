@@ -117,8 +117,8 @@ pub trait Machine: Send + Sync {
 
     /// The users that the name service lists. A site may hide some or all of them.
     fn all_users(&self) -> Vec<String> {
-        let table = self.name_service("getent", &["passwd"]).unwrap_or_default();
-        table
+        self.name_service("getent", &["passwd"])
+            .unwrap_or_default()
             .lines()
             .filter_map(|line| line.split(':').next())
             .map(String::from)

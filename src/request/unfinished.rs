@@ -74,10 +74,9 @@ pub fn tasks(
             units::count(tasks.count(), "task"),
             tasks.to_string()
         ));
-        let known = clusters
+        let shape = clusters
             .labelled(first.cluster.label)
-            .and_then(|cluster| cluster.kind.dialect);
-        let shape = known
+            .and_then(|cluster| cluster.kind.dialect)
             .into_iter()
             .flat_map(|dialect| dialect.variables)
             .filter(|it| it.meaning.of_array(&tasks).is_some());

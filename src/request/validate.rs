@@ -32,8 +32,9 @@ pub fn submission(
                 request.queues.iter().any(|name| queue.name == name)
             }
         };
-        let limits = cluster.queues().unwrap_or_default();
-        let longest = limits
+        let longest = cluster
+            .queues()
+            .unwrap_or_default()
             .iter()
             .filter(is_requested)
             .map(|queue| queue.time_limit.seconds().unwrap_or(u64::MAX))

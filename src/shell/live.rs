@@ -207,16 +207,22 @@ impl Source {
 
     pub fn gpu_models(&self) -> Vec<String> {
         self.query("gpu-models", |clusters| {
-            let nodes = clusters.gather(|scheduler| scheduler.nodes())?.items;
-            let models = nodes.into_iter().flat_map(|node| node.gpu_models);
+            let models = clusters
+                .gather(|scheduler| scheduler.nodes())?
+                .items
+                .into_iter()
+                .flat_map(|node| node.gpu_models);
             Ok(models.map(String::from).sorted().dedup().collect())
         })
     }
 
     pub fn resources(&self) -> Vec<String> {
         self.query("resources", |clusters| {
-            let nodes = clusters.gather(|scheduler| scheduler.nodes())?.items;
-            let resources = nodes.into_iter().flat_map(|node| node.resources);
+            let resources = clusters
+                .gather(|scheduler| scheduler.nodes())?
+                .items
+                .into_iter()
+                .flat_map(|node| node.resources);
             Ok(resources
                 .map(|(name, _)| String::from(name))
                 .sorted()

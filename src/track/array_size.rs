@@ -79,8 +79,12 @@ impl Followed {
     /// array is first seen, and at each poll after its end.
     fn record_to_size(&self) -> Option<&Job> {
         let is_over = self.active().next().is_none();
-        let candidates = self.timeline.jobs.iter().filter(|job| job.ended == is_over);
-        let job = candidates.max_by_key(|job| job.started_at.is_some())?;
+        let job = self
+            .timeline
+            .jobs
+            .iter()
+            .filter(|job| job.ended == is_over)
+            .max_by_key(|job| job.started_at.is_some())?;
         let lacks_size = job.id.tasks().is_some() && !self.has_every_task && !self.is_final;
         (lacks_size && self.timeline.was_complete && (is_over || !self.was_sized)).then_some(job)
     }

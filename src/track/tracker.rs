@@ -214,8 +214,7 @@ impl Tracker {
                 })
             };
             let mut longest_lag = |part: fn(Lag) -> Duration| {
-                let candidates = clusters.iter().filter(may_have_it);
-                let lags = candidates.map(|cluster| {
+                let lags = clusters.iter().filter(may_have_it).map(|cluster| {
                     *self
                         .lags
                         .entry(cluster.id)

@@ -52,8 +52,11 @@ pub fn enter(marks: &[String], node: &str, script: &OsStr, mode: Mode) -> Call {
 
 pub fn denial(job: &Job, node: &str, reply: &Reply) -> Denial {
     let (name, id) = (program::name(), &job.id);
-    let said = reply.stderr.lines().map(str::trim).rfind(|l| !l.is_empty());
-    let said = said
+    let said = reply
+        .stderr
+        .lines()
+        .map(str::trim)
+        .rfind(|l| !l.is_empty())
         .or(reply.lines().last())
         .unwrap_or("ssh failed without a message");
     let is_new_key = said.contains("Host key verification failed");

@@ -148,8 +148,10 @@ pub fn variable(list: &str, name: &str) -> Option<String> {
 
 /// The start of a command line, up to a word such as `-v` or `-hvA=1`, if it has one.
 fn before_variables(line: &str) -> Option<&str> {
-    let starts = line.match_indices('-').map(|(at, _)| at);
-    let mut options = starts.filter(|at| *at == 0 || line[..*at].ends_with(' '));
+    let mut options = line
+        .match_indices('-')
+        .map(|(at, _)| at)
+        .filter(|at| *at == 0 || line[..*at].ends_with(' '));
     let is_variables = |at: &usize| {
         let switches = ['f', 'h', 'I', 'V', 'X', 'z'];
         line[at + 1..].trim_start_matches(switches).starts_with('v')

@@ -53,8 +53,10 @@ pub fn parse(text: &str) -> Vec<Dependency> {
 
 /// The conditions that the job checks before its script.
 pub fn checked(record: &Record) -> Vec<Dependency> {
-    let word = clean::variable(record.text("Variable_List"), VARIABLE);
-    word.as_deref().map(conditions::read).unwrap_or_default()
+    clean::variable(record.text("Variable_List"), VARIABLE)
+        .as_deref()
+        .map(conditions::read)
+        .unwrap_or_default()
 }
 
 /// The dependencies that PBS still waits for.

@@ -148,8 +148,11 @@ fn of_host(host: &str, vnodes: &[&Record]) -> Node {
         node.reason_at = vnode.time("last_state_change_time");
     }
     if let Some(total @ 1..) = node.gpus {
-        let model = MODEL_RESOURCES.iter().find_map(|name| node.resource(name));
-        let model: Text = model.unwrap_or_default().into();
+        let model: Text = MODEL_RESOURCES
+            .iter()
+            .find_map(|name| node.resource(name))
+            .unwrap_or_default()
+            .into();
         node.gpu_models
             .extend(Some(model.clone()).filter(|model| !model.is_empty()));
         node.gpu_stock.push(Stock {

@@ -239,15 +239,15 @@ fn model_resource(pbs: &Pbs, model: &str) -> Result<(&'static str, String)> {
             );
         }
     }
-    let found = known
+    known
         .iter()
         .find(|(_, own)| own.eq_ignore_ascii_case(model))
-        .cloned();
-    found.ok_or_else(|| {
-        Error::unknown(
-            "GPU model",
-            model,
-            known.iter().map(|(_, own)| own.as_str()),
-        )
-    })
+        .cloned()
+        .ok_or_else(|| {
+            Error::unknown(
+                "GPU model",
+                model,
+                known.iter().map(|(_, own)| own.as_str()),
+            )
+        })
 }

@@ -80,19 +80,21 @@ impl Policy for Pbs {
 }
 
 pub fn groups_of(pbs: &Pbs, user: &str) -> Vec<String> {
-    let names = pbs
-        .machine
+    pbs.machine
         .name_service("id", &["-Gn", "--", user])
-        .unwrap_or_default();
-    names.split_whitespace().map(String::from).collect()
+        .unwrap_or_default()
+        .split_whitespace()
+        .map(String::from)
+        .collect()
 }
 
 /// The first entry of a list that names the user decides. `-amy` shuts amy out, and a lone `+` lets
 /// in everyone else.
 pub fn admits(record: &Record, user: &str, groups: &[String]) -> bool {
     let allows = |key: &str, name: &str| {
-        let mut entries = record.list(key);
-        let own = entries.find(|entry| values::user(entry.trim_start_matches(['+', '-'])) == name);
+        let own = record
+            .list(key)
+            .find(|entry| values::user(entry.trim_start_matches(['+', '-'])) == name);
         own.map_or_else(
             || record.list(key).any(|entry| entry == "+"),
             |entry| !entry.starts_with('-'),

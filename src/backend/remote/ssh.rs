@@ -100,8 +100,11 @@ pub fn launcher(arguments: &[OsString], otherwise: &str) -> OsString {
 /// Runs ssh with an option that makes no connection.
 fn ask(runner: &Runner, option: &[&str], host: &str) -> Option<String> {
     let call = plain().args(option).args(["--", host]);
-    let reply = runner.machine.run(&call, Duration::from_secs(2), &drop);
-    reply.ok()?.output()
+    runner
+        .machine
+        .run(&call, Duration::from_secs(2), &drop)
+        .ok()?
+        .output()
 }
 
 /// Whether the user has a connection open that others can share.

@@ -317,8 +317,10 @@ pub fn all_ended_before(block: &[u8], horizon: Time) -> bool {
     if horizon <= 0 {
         return false;
     }
-    let records = lines_backwards(block).filter_map(parse);
-    let mut ends = records.filter_map(|(record, _)| record.ended_at).peekable();
+    let mut ends = lines_backwards(block)
+        .filter_map(parse)
+        .filter_map(|(record, _)| record.ended_at)
+        .peekable();
     ends.peek().is_some() && ends.all(|time| time < horizon)
 }
 

@@ -240,10 +240,9 @@ pub fn complaints(reply: &Reply) -> Vec<(NamedJob, NativeResult)> {
             return None;
         };
         let after = |word: &str| {
-            let mut rests = line
-                .match_indices(word)
-                .map(|(at, _)| line[at + word.len()..].trim_start_matches('"'));
-            rests.find_map(named_job)
+            line.match_indices(word)
+                .map(|(at, _)| line[at + word.len()..].trim_start_matches('"'))
+                .find_map(named_job)
         };
         Some((
             after("job ")

@@ -19,8 +19,10 @@ pub fn options(sge: &Sge) -> Vec<String> {
 
 /// The words in a file of default options, without its comments.
 pub fn words_in(sge: &Sge, path: &Path) -> Vec<String> {
-    let text = sge.machine.read_text(path).unwrap_or_default();
-    text.lines()
+    sge.machine
+        .read_text(path)
+        .unwrap_or_default()
+        .lines()
         .flat_map(|line| {
             line.split('#')
                 .next()

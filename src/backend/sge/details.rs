@@ -237,8 +237,10 @@ pub fn fill(job: &mut Job, record: &Element, counting: &Counting, now: Time) {
             .items("JAT_task_list")
             .iter()
             .flat_map(|helper| helper.items("PET_scaled_usage"));
-        let entries = task?.items("JAT_scaled_usage_list").iter().chain(helpers);
-        entries
+        task?
+            .items("JAT_scaled_usage_list")
+            .iter()
+            .chain(helpers)
             .filter(|entry| entry.get("UA_name") == name)
             .filter_map(|entry| entry.number("UA_value"))
             .reduce(|a: f64, b| a + b)

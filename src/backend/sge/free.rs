@@ -152,11 +152,12 @@ impl<'a> FreeCalculator<'a> {
         };
         let mut sum = 0.0;
         for booking in &self.bookings {
-            let grants = booking
+            let slots = booking
                 .grants
                 .iter()
-                .filter(|grant| shares_offer(&grant.queue, &grant.host));
-            let slots = grants.map(|grant| grant.slots).fold(0, u32::saturating_add);
+                .filter(|grant| shares_offer(&grant.queue, &grant.host))
+                .map(|grant| grant.slots)
+                .fold(0, u32::saturating_add);
             let requests = self.counting.with_full_names(&booking.requests);
             let value = requests.get(&resource.name).or(resource.default_request());
             let amount = if resource.name == "slots" {

@@ -142,8 +142,10 @@ fn base(sge: &Sge, directory: &Path) -> SubmitDir {
 }
 
 fn numbers_in(path: &Path) -> Vec<JobNumber> {
-    let name = path.file_name().unwrap_or_default().to_string_lossy();
-    name.split(|c: char| !c.is_ascii_digit())
+    path.file_name()
+        .unwrap_or_default()
+        .to_string_lossy()
+        .split(|c: char| !c.is_ascii_digit())
         .filter_map(|digits| digits.parse().ok())
         .collect()
 }

@@ -101,8 +101,10 @@ fn requestable<'a>(counting: &'a Counting, name: &str) -> Result<&'a Complex> {
         .complexes
         .iter()
         .filter(|complex| complex.is_requestable);
-    let found = counting.get(name).filter(|complex| complex.is_requestable);
-    found.ok_or_else(|| Error::unknown("resource", name, all.map(|complex| complex.name.as_str())))
+    counting
+        .get(name)
+        .filter(|complex| complex.is_requestable)
+        .ok_or_else(|| Error::unknown("resource", name, all.map(|complex| complex.name.as_str())))
 }
 
 fn none_for(what: &str, flag: &str, key: &str) -> Error {

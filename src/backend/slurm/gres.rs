@@ -201,8 +201,11 @@ pub fn stock(
                 || (gres.name == "shard" && !models.contains(&gres.model) && *model == models[0])
         };
         let sum = |list: &[Gres], name: &str| {
-            let own = list.iter().filter(is_own).filter(|gres| gres.name == name);
-            own.map(|gres| gres.count).fold(0, u32::saturating_add)
+            list.iter()
+                .filter(is_own)
+                .filter(|gres| gres.name == name)
+                .map(|gres| gres.count)
+                .fold(0, u32::saturating_add)
         };
         let shared = used.iter().filter(|it| it.model == *model).map(shared_gpus);
         stock.push(Stock {

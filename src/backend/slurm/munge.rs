@@ -89,12 +89,14 @@ pub fn ping(slurm: &Slurm, timeout: Option<Duration>) -> Option<Result<()>> {
     if value("AuthType").map_or_else(has_includes, |kind| !kind.ends_with("munge")) {
         return None;
     }
-    let mut options = value("AuthInfo").unwrap_or_default().split(',');
-    let socket = options.find_map(|option| {
-        option
-            .strip_prefix("socket=")
-            .or(option.starts_with('/').then_some(option))
-    });
+    let socket = value("AuthInfo")
+        .unwrap_or_default()
+        .split(',')
+        .find_map(|option| {
+            option
+                .strip_prefix("socket=")
+                .or(option.starts_with('/').then_some(option))
+        });
     // The credential is a secret, so it is never read.
     let call = Call {
         program: "munge",

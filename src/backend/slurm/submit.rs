@@ -41,8 +41,7 @@ pub fn all_options(slurm: &Slurm, submission: &Submission, flags: &[String]) -> 
     let variables = VARIABLES
         .iter()
         .filter_map(|(name, option)| Some(format!("{option}={}", slurm.machine.var(name)?)));
-    let directives = script::directives(&submission.script.text());
-    directives
+    script::directives(&submission.script.text())
         .into_iter()
         .chain(variables)
         .chain(submission.options.inherited.iter().chain(flags).cloned())

@@ -73,8 +73,9 @@ pub fn text(field: &str) -> &str {
 
 /// A value in a `show config` listing or a configuration file.
 pub fn setting<'a>(config: &'a str, name: &str) -> Option<&'a str> {
-    let mut pairs = config.lines().filter_map(|line| line.split_once('='));
-    pairs
+    config
+        .lines()
+        .filter_map(|line| line.split_once('='))
         .find(|(key, _)| key.trim().eq_ignore_ascii_case(name))
         .map(|(_, value)| text(value.trim()))
 }

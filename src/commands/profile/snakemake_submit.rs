@@ -100,8 +100,12 @@ impl Properties {
                 '_'
             }
         };
-        let name = name.filter(|name| !name.is_empty()).unwrap_or("job".into());
-        name.chars().take(100).map(safe).collect()
+        name.filter(|name| !name.is_empty())
+            .unwrap_or("job".into())
+            .chars()
+            .take(100)
+            .map(safe)
+            .collect()
     }
 
     fn resource(&self, names: &[&'static str]) -> Option<(&'static str, String)> {

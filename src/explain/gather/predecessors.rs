@@ -44,11 +44,10 @@ fn named_by(id: &JobId, records: &Records) -> Vec<Job> {
 
 impl Predecessors {
     pub fn of(cluster: &Cluster, jobs: &[Job]) -> Result<Predecessors> {
-        let dependencies = jobs
+        let ids: HashSet<&JobId> = jobs
             .iter()
             .filter(|job| !job.ended)
-            .flat_map(|job| waits_for(job).iter().chain(&job.details().dependencies));
-        let ids: HashSet<&JobId> = dependencies
+            .flat_map(|job| waits_for(job).iter().chain(&job.details().dependencies))
             .filter_map(|dependency| dependency.id.as_ref())
             .collect();
         let mut found = Predecessors::default();

@@ -333,8 +333,11 @@ fn matching(id: &IdSpec, jobs: &[Job], index: &Index) -> Vec<Job> {
 /// The longest time for which a record may be missing. `known` saves the query for it.
 fn lag(known: &mut Option<Duration>, clusters: &Clusters) -> Duration {
     *known.get_or_insert_with(|| {
-        let lags = clusters.iter().map(|cluster| cluster.backend.lag());
-        let longest = lags.map(|lag| lag.ending.max(lag.tasks)).max();
+        let longest = clusters
+            .iter()
+            .map(|cluster| cluster.backend.lag())
+            .map(|lag| lag.ending.max(lag.tasks))
+            .max();
         longest.unwrap_or_default() + MARGIN
     })
 }

@@ -311,10 +311,10 @@ pub fn binding(records: &Records, user: &str, routes: &[Route], are_enforced: bo
         }
         let caps_of = |qos| &qos_caps[&(qos, route.account)];
         let exception = |cap: &Cap, places: usize| {
-            let earlier = order[..places]
+            order[..places]
                 .iter()
-                .find(|(qos, _)| caps_of(*qos).iter().any(|it| it.overrides(cap)));
-            earlier.map(|(_, condition)| condition.as_str())
+                .find(|(qos, _)| caps_of(*qos).iter().any(|it| it.overrides(cap)))
+                .map(|(_, condition)| condition.as_str())
         };
         for (place, (qos, condition)) in order.iter().enumerate() {
             let condition = if *qos == route.qos { "" } else { condition };
