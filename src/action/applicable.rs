@@ -6,7 +6,7 @@ use crate::{
     explain::words,
     model::{
         Action, Job, OutcomeKind, Part, Reason, Selection, Settings, State, TaskSet, Viewer,
-        rollup, units,
+        job::tasks_of, rollup, units,
     },
     program,
 };
@@ -201,9 +201,7 @@ pub fn planned(action: &Action, target: &Target, viewer: &Viewer) -> String {
 
 /// Returns the end of a message, about the tasks that were named but are not acted on.
 pub fn left_alone(named: &Target, target: &Target) -> String {
-    let tasks =
-        |target: &Target| TaskSet::union(target.jobs().iter().filter_map(|job| job.id.tasks()));
-    let skipped = tasks(named).without(&tasks(target));
+    let skipped = tasks_of(named.jobs()).without(&tasks_of(target.jobs()));
     let others: Vec<Job> = named
         .jobs()
         .iter()

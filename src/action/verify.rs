@@ -131,20 +131,15 @@ fn poll(
 ) -> Result<HashMap<JobNumber, Vec<Job>>> {
     cluster.runner.refresh();
     let numbers = targets.iter().map(|target| target.job().id.number);
-    let mut listing = cluster.list(&Query {
+    let query = Query {
         fields: super::fields(action),
         ..Query::of_numbers(numbers)
-    })?;
-    if let Some(failure) = listing.failures.pop() {
-        return Err(failure);
-    }
+    };
+    let mut jobs = cluster.list(&query)?.complete()?;
     if targets.iter().any(|target| target.step().is_some()) {
-        cluster.load(&mut listing.items, Fields::DETAILS)?;
+        cluster.load(&mut jobs, Fields::DETAILS)?;
     }
-    Ok(listing
-        .items
-        .into_iter()
-        .into_group_map_by(|job| job.id.number))
+    Ok(jobs.into_iter().into_group_map_by(|job| job.id.number))
 }
 
 /// Whether two records of one job have a task or a component in common.

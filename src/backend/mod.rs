@@ -309,7 +309,7 @@ impl<T> Partial<T> {
     }
 
     /// The items if every part answered, and otherwise the last failure.
-    fn complete(mut self) -> Result<Vec<T>> {
+    pub fn complete(mut self) -> Result<Vec<T>> {
         match self.failures.pop() {
             Some(error) => Err(error),
             None => Ok(self.items),

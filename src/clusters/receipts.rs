@@ -6,7 +6,7 @@ use itertools::Itertools;
 
 use super::{Cluster, Clusters};
 use crate::{
-    model::{IdSpec, Job, JobId, JobKey, Part, State, TaskSet, time::DAY},
+    model::{IdSpec, Job, JobId, JobKey, Part, State, job::tasks_of, time::DAY},
     program::quote,
     receipts::{Receipt, Receipts},
 };
@@ -182,8 +182,7 @@ impl Retries {
                 .collect();
             let absent = match id.tasks() {
                 Some(tasks) => {
-                    let recorded =
-                        TaskSet::union(found.iter().filter_map(|record| record.id.tasks()));
+                    let recorded = tasks_of(&found);
                     Some(tasks.without(&recorded))
                         .filter(|tasks| !tasks.is_empty())
                         .map(Part::Tasks)

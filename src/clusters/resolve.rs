@@ -11,7 +11,9 @@ use super::{
 use crate::{
     backend::{Query, Scope, Target},
     error::{Error, Result},
-    model::{Fields, IdSpec, Job, JobKey, JobNumber, Part, TaskSet, Window, job, rollup},
+    model::{
+        Fields, IdSpec, Job, JobKey, JobNumber, Part, TaskSet, Window, job, job::tasks_of, rollup,
+    },
 };
 
 /// The result of resolving one id.
@@ -238,10 +240,8 @@ fn records_of<'a>(all: &'a [Records], key: JobKey) -> impl Iterator<Item = &'a J
 /// if no other task of job 12 is waiting.
 fn mark_all_waiting(all: &[Records], drafts: &mut [Option<Draft>]) {
     for (key, group) in group_by_job(drafts, |part| part.tasks().is_some()) {
-        let named = group.iter().flat_map(|draft| &draft.jobs);
-        let named = TaskSet::union(named.filter_map(|job| job.id.tasks()));
-        let waiting = records_of(all, key).filter(|job| job.state.is_waiting());
-        let waiting = TaskSet::union(waiting.filter_map(|job| job.id.tasks()));
+        let named = tasks_of(group.iter().flat_map(|draft| &draft.jobs));
+        let waiting = tasks_of(records_of(all, key).filter(|job| job.state.is_waiting()));
         let all_waiting = waiting.without(&named).is_empty();
         for draft in group {
             draft.scope.all_waiting = all_waiting;

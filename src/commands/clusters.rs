@@ -175,9 +175,7 @@ fn list(cx: &Context, listing: &Listing) -> Result<Exit> {
         let version = cluster.remote().map(|remote| remote.hello()).transpose()?;
         cluster
             .list(&crate::backend::Query::of_numbers([1]))?
-            .failures
-            .pop()
-            .map_or(Ok(()), Err)?;
+            .complete()?;
         Ok(version.map(|hello| hello.version))
     };
     let mut rows = Vec::new();

@@ -258,6 +258,11 @@ impl Job {
     }
 }
 
+/// The tasks of these records of one array.
+pub fn tasks_of<'a>(records: impl IntoIterator<Item = &'a Job>) -> TaskSet {
+    TaskSet::union(records.into_iter().filter_map(|job| job.id.tasks()))
+}
+
 /// Sorts records by cluster, job and task.
 pub fn sort(jobs: &mut [Job]) {
     let order = |a: &Job, b: &Job| (a.key(), &a.id.part).cmp(&(b.key(), &b.id.part));

@@ -5,8 +5,8 @@ use serde_json::json;
 
 use super::{Column, Value, View, diagnosis, job, sheet::Line, step, usage};
 use crate::model::{
-    Job, Reason, State, TaskSet, TimeLimit, Viewer, details::LogPaths, reason::Dependency, rollup,
-    units,
+    Job, Reason, State, TimeLimit, Viewer, details::LogPaths, job::tasks_of, reason::Dependency,
+    rollup, units,
 };
 
 type C = Column<Job>;
@@ -122,7 +122,7 @@ pub fn lines(records: &[Job], viewer: &Viewer) -> Vec<Line> {
     if is_array && job.task().is_none() {
         for (state, _) in rollup::tally(records) {
             let in_state = || records.iter().filter(|job| job.state == state);
-            let tasks = TaskSet::union(in_state().filter_map(|job| job.id.tasks()));
+            let tasks = tasks_of(in_state());
             let is_lost = in_state().all(|job| job.reason == Reason::NoRecord);
             let name = if is_lost { "no record" } else { state.name() };
             let label = if lines.is_empty() { "Tasks" } else { "" };

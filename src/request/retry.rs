@@ -75,13 +75,7 @@ pub fn plan_retry<'a>(
         );
     }
     job::sort(&mut failed);
-    let Partial {
-        items: cases,
-        mut failures,
-    } = gather::cases(clusters, &failed, false);
-    if let Some(error) = failures.pop() {
-        return Err(error);
-    }
+    let cases = gather::cases(clusters, &failed, false).complete()?;
     let receipts = clusters.receipts().find(&cases);
     let mut reruns = Vec::new();
     for records in failed.chunk_by(|a, b| a.key() == b.key()) {

@@ -5,17 +5,13 @@ use crate::{
     error::{Error, Result},
     model::{
         EffectiveRequest, Fields, IdSpec, Job, Selection, State, Submission, TaskSet, Window,
-        rollup, time::DAY, units,
+        job::tasks_of, rollup, time::DAY, units,
     },
     program, track,
 };
 
 /// How far back to search for an earlier array, in case the named array was itself a retry.
 const LOOKBACK: i64 = 30 * DAY;
-
-fn tasks_of<'a>(jobs: impl IntoIterator<Item = &'a Job>) -> TaskSet {
-    TaskSet::union(jobs.into_iter().filter_map(|job| job.id.tasks()))
-}
 
 fn completed(jobs: &[Job]) -> TaskSet {
     tasks_of(jobs.iter().filter(|job| job.state == State::Completed))

@@ -7,7 +7,7 @@
 use super::followed::Followed;
 use crate::{
     clusters::{Clusters, Found},
-    model::{Fields, IdSpec, Job, Part, Selection, TaskSet, Time, rollup},
+    model::{Fields, IdSpec, Job, Part, Selection, TaskSet, Time, job::tasks_of, rollup},
 };
 
 /// Loads the size of each wanted array that needs it now.
@@ -52,9 +52,7 @@ pub fn find_lost_tasks(clusters: &Clusters, all: &mut [Followed]) {
         let tasks = records.iter().filter(|job| job.id.tasks().is_some());
         if let Some(job) = tasks.max_by_key(|job| job.started_at.is_some()) {
             arrays.push(job.clone());
-            seen.push(TaskSet::union(
-                records.iter().filter_map(|job| job.id.tasks()),
-            ));
+            seen.push(tasks_of(records));
         }
     }
     clusters.load(&mut arrays, Fields::DETAILS);

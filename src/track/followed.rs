@@ -3,7 +3,7 @@
 use std::time::{Duration, Instant};
 
 use super::Timeline;
-use crate::model::{IdSpec, Job, Part, State, TaskSet};
+use crate::model::{IdSpec, Job, Part, State, TaskSet, job::tasks_of};
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Status {
@@ -101,7 +101,7 @@ impl Followed {
 
     /// Returns the tasks that have a record.
     pub fn seen_tasks(&self) -> TaskSet {
-        TaskSet::union(self.timeline.jobs.iter().filter_map(|job| job.id.tasks()))
+        tasks_of(&self.timeline.jobs)
     }
 
     pub fn active(&self) -> impl Iterator<Item = &Job> {

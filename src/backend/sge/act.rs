@@ -14,7 +14,7 @@ use crate::{
         },
     },
     machine::process::{Call, Reply, batches},
-    model::{Action, Job, JobNumber, State, TaskSet, reason::Holder, units::digits},
+    model::{Action, Job, JobNumber, State, TaskSet, job::tasks_of, reason::Holder, units::digits},
     program,
 };
 
@@ -56,20 +56,8 @@ pub fn warnings(sge: &Sge, action: &Action, targets: &[Target]) -> Vec<Warning> 
         .items;
     let warning = |(number, most): (JobNumber, u32)| {
         let is_own = |job: &&Job| job.id.number == number;
-        let affected = TaskSet::union(
-            affected
-                .iter()
-                .copied()
-                .filter(is_own)
-                .filter_map(|job| job.id.tasks()),
-        );
-        let left = TaskSet::union(
-            all.iter()
-                .filter(is_own)
-                .filter(waiting)
-                .filter_map(|job| job.id.tasks()),
-        )
-        .without(&affected);
+        let affected = tasks_of(affected.iter().copied().filter(is_own));
+        let left = tasks_of(all.iter().filter(is_own).filter(waiting)).without(&affected);
         let leaves_gap = affected
             .runs()
             .iter()

@@ -6,7 +6,7 @@ use super::{task_groups, task_groups::TaskGroup};
 use crate::{
     backend::{Partial, remote::protocol::Request},
     clusters::Clusters,
-    model::{Fields, Job, JobId, Part, Reason, State, TaskSet, job, rollup},
+    model::{Fields, Job, JobId, Part, Reason, State, TaskSet, job, job::tasks_of, rollup},
 };
 
 /// Whether the job has a problem that `why` reports even if the user did not name the job.
@@ -96,7 +96,7 @@ fn cases_here(clusters: &Clusters, jobs: &[Job], complete: bool) -> Partial<Job>
 /// inferred from gaps: with records for 1, 3 and 7, task 5 is taken to be missing.
 pub fn missing_tasks(records: &[Job], submitted: Option<&TaskSet>) -> Option<Job> {
     let first = records.first().filter(|first| !first.is_partial_array)?;
-    let seen = TaskSet::union(records.iter().filter_map(|job| job.id.tasks()));
+    let seen = tasks_of(records);
     let (lost, reason) = match submitted {
         Some(submitted) => (submitted.without(&seen), Reason::NoRecord),
         None if records.iter().any(|job| job.ended) => (

@@ -7,8 +7,9 @@ use crate::{
     clusters::Cluster,
     error::Result,
     model::{
-        Fields, IdSpec, Job, JobId, JobNumber, Part, Reason, State, TaskSet, Window,
+        Fields, IdSpec, Job, JobId, JobNumber, Part, Reason, State, Window,
         details::Outlook,
+        job::tasks_of,
         reason::{Condition, Dependency, can_never_be_met},
         rollup,
     },
@@ -64,11 +65,7 @@ impl Predecessors {
             }
             // The scheduler may not count a task that never started as failed, so ignore those.
             let has_failed = |job: &&Job| job.state.is_unsuccessful() && job.started_at.is_some();
-            let failed = TaskSet::union(
-                own.iter()
-                    .filter(has_failed)
-                    .filter_map(|job| job.id.tasks()),
-            );
+            let failed = tasks_of(own.iter().filter(has_failed));
             if !failed.is_empty() && own.iter().any(|job| !job.ended) {
                 let failed = id.with_part(Part::Tasks(failed));
                 found.add_row(&failed, &named_by(&failed, &records), jobs[0].id.prefix);
