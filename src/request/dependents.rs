@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use itertools::Itertools;
 
-use super::{after, after_each, record_update};
+use super::{after, after_each, carry_out};
 use crate::{
     action::Plan,
     clusters::{Cluster, Clusters},
@@ -229,19 +229,16 @@ fn update(
     };
     let plan = Plan::new(
         clusters,
-        Action::Update(Box::new(wanted.clone())),
+        Action::Update(Box::new(wanted)),
         &[(&whole).into()],
         None,
     )?;
-    let targets = plan.jobs();
-    let outcomes = plan.carry_out();
-    if let Some(failure) = outcomes
+    if let Some(failure) = carry_out(clusters, plan)
         .iter()
         .find(|outcome| !matches!(outcome.kind, OutcomeKind::Done | OutcomeKind::Unchanged))
     {
         return Err(unchanged(&failure.message));
     }
-    record_update(clusters, &wanted, &targets, &outcomes);
     clusters.ui.note(&if names.is_empty() {
         format!("job {whole} can start now, because all that it needs has completed")
     } else {

@@ -25,7 +25,7 @@ pub use self::{
     retry::{Overrides, plan_retry},
     submit::{Prepared, choose_cluster},
     translate::translate,
-    update::{prepare_update, record_update},
+    update::{carry_out, prepare_update},
 };
 use crate::{
     backend::kind_names,

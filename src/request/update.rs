@@ -1,4 +1,4 @@
-//! Checks an update, and fills in what its settings lack.
+//! Checks an update, fills in what its settings lack, and adds it to the receipts.
 
 use std::path::{Path, PathBuf};
 
@@ -6,10 +6,11 @@ use itertools::Itertools;
 
 use super::{after, submit::stored, validate};
 use crate::{
+    action::Plan,
     clusters::{Cluster, Clusters, Resolved},
     error::{Error, Result},
     model::{
-        Fields, IdSpec, Job, Outcome, OutcomeKind, Settings,
+        Action, Fields, IdSpec, Job, Outcome, OutcomeKind, Settings,
         details::LogPaths,
         request::{After, LogPatterns},
         rollup,
@@ -52,9 +53,20 @@ pub fn prepare_update(
     Ok(())
 }
 
+/// Carries out a plan. If it is an update, the receipts of its jobs get the change too.
+pub fn carry_out(clusters: &Clusters, plan: Plan) -> Vec<Outcome> {
+    let Action::Update(wanted) = plan.action().clone() else {
+        return plan.carry_out();
+    };
+    let targets = plan.jobs();
+    let outcomes = plan.carry_out();
+    record_update(clusters, &wanted, &targets, &outcomes);
+    outcomes
+}
+
 /// Adds an update to the receipts of the jobs that it changed, so that `retry` and `logs` know it.
 /// `targets` has the records behind each outcome.
-pub fn record_update(
+fn record_update(
     clusters: &Clusters,
     wanted: &Settings,
     targets: &[Vec<Job>],

@@ -1,9 +1,14 @@
 //! `watch` in a real terminal.
 
+use serde_json::json;
+
 use crate::support::*;
 
 on_all!(needs: [Scripts, Actions, Installed];
     watch_follows_a_log_acts_on_jobs_and_keeps_their_outcome,
+);
+on_all!(needs: [Scripts, Actions, Submission, Installed];
+    a_time_limit_that_watch_has_changed_is_part_of_a_retry,
 );
 on_all!(needs: [Scripts, Actions, Arrays, Installed];
     watch_counts_the_tasks_of_an_array_and_opens_it,
@@ -77,6 +82,21 @@ fn watch_follows_a_log_acts_on_jobs_and_keeps_their_outcome(c: &Real) {
     await_row(&terminal, brief, "completed");
     terminal.keys("x").await_text("no jobs");
     assert_eq!(terminal.keys("q").wait(), 0);
+}
+
+fn a_time_limit_that_watch_has_changed_is_part_of_a_retry(c: &Real) {
+    let id = c.new_ids("submit --wrap 'exit 1' --time 9m --hold")[0];
+    let terminal = c.command(format!("jobs watch {id}")).terminal(140, 30);
+    await_row(&terminal, id, "held");
+    confirm(terminal.keys("t").enter("7m"), id);
+    await_row(&terminal, id, "-/7m");
+    assert_eq!(terminal.keys("q").wait(), 0);
+    c.jobs(format!("release {id}")).ok();
+    c.jobs(format!("wait {id}")).exits(4);
+    let again = c.new_ids(format!("retry {id} --hold"))[0];
+    c.jobs(format!("ls {again} --json"))
+        .ok()
+        .assert_fields(json!({"time_limit_seconds": 420}));
 }
 
 fn watch_counts_the_tasks_of_an_array_and_opens_it(c: &Real) {

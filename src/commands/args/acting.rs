@@ -138,13 +138,8 @@ impl Consent {
         }
         let outcomes = if self.dry_run {
             plan.dry_run()
-        } else if let Action::Update(wanted) = plan.action().clone() {
-            let targets = plan.jobs();
-            let outcomes = plan.carry_out();
-            request::record_update(&cx.clusters, &wanted, &targets, &outcomes);
-            outcomes
         } else {
-            plan.carry_out()
+            request::carry_out(&cx.clusters, plan)
         };
         self.print(cx, &outcomes)
     }

@@ -20,6 +20,7 @@ use crate::{
     model::{Action, Fields, IdSpec, Outcome, Selection},
     output::{Format, node},
     parallel::both,
+    request,
 };
 
 pub struct Workers {
@@ -122,7 +123,7 @@ fn act(
             return Err(Error::refused("nothing was done"));
         }
     }
-    Ok(plan.carry_out())
+    Ok(request::carry_out(clusters, plan))
 }
 
 fn inventory(clusters: &Clusters) -> Inventory {
