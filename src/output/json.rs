@@ -32,9 +32,12 @@ pub fn write<R: Sync>(
             for (index, (column, key)) in columns.iter().zip(&keys).enumerate() {
                 // Each key starts with a comma, which the first one skips.
                 text.extend(&key.as_bytes()[usize::from(index == 0)..]);
-                Json((column.value)(row, viewer), viewer).serialize(
-                    &mut serde_json::Serializer::with_formatter(&mut text, Inert),
-                )?;
+                match (column.value)(row, viewer) {
+                    Value::Null => text.extend(b"null"),
+                    value => Json(value, viewer).serialize(
+                        &mut serde_json::Serializer::with_formatter(&mut text, Inert),
+                    )?,
+                }
             }
             text.push(b'}');
         }

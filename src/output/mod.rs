@@ -32,7 +32,10 @@ pub use self::{
     table::Screen,
     value::{Cell, Value},
 };
-use crate::{error::Result, model::Viewer};
+use crate::{error::Result, machine::process, model::Viewer};
+
+/// More rows than this do not fit in a pipe of the usual size.
+const MANY_ROWS: usize = 1_000;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Format {
@@ -58,6 +61,9 @@ impl<R: Sync> Layout<R> {
     /// Prints the records in the chosen order. A table without rows prints nothing.
     pub fn print(&self, records: &[R], viewer: &Viewer) -> Result<()> {
         let rows = self.ordered(records, viewer);
+        if rows.len() > MANY_ROWS {
+            process::enlarge(io::stdout());
+        }
         let mut out = stdout();
         match self.format {
             Format::Table => {

@@ -6,7 +6,7 @@ mod children;
 
 use std::{
     io::{self, Write},
-    os::fd::OwnedFd,
+    os::fd::{AsFd, OwnedFd},
     sync::mpsc::SyncSender,
     thread,
     time::{Duration, Instant},
@@ -126,13 +126,14 @@ pub fn run(call: &Call, timeout: Duration, waiting: impl Fn(Duration)) -> io::Re
     })
 }
 
+/// Gives a pipe a large buffer, so that its writer seldom waits. Returns whether that worked.
 #[cfg(target_os = "linux")]
-fn enlarge(pipe: &OwnedFd) -> bool {
+pub fn enlarge(pipe: impl AsFd) -> bool {
     rustix::pipe::fcntl_setpipe_size(pipe, PIPE_BYTES).is_ok()
 }
 
 #[cfg(not(target_os = "linux"))]
-fn enlarge(_: &OwnedFd) -> bool {
+pub fn enlarge(_: impl AsFd) -> bool {
     false
 }
 
