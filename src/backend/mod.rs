@@ -1,7 +1,8 @@
 //! The traits that a scheduler's back end implements, and the list of the kinds of scheduler.
 //!
-//! A back end must only list jobs. It can also offer `Control`, `Submit` and `Inventory`. Every
-//! method takes a batch, so that the number of native calls does not grow with the number of jobs.
+//! A back end must only list jobs. It can also offer other traits, such as `Control` and `Submit`.
+//! Every method takes a batch, so that the number of native calls does not grow with the number of
+//! jobs.
 
 mod access;
 mod accounting;

@@ -306,7 +306,7 @@ impl Clusters {
         id: &IdSpec,
         clusters: impl IntoIterator<Item = ClusterId>,
     ) -> Result<()> {
-        let Some((one, other)) = clusters.into_iter().dedup().next_tuple() else {
+        let Some((one, other)) = clusters.into_iter().unique().next_tuple() else {
             return Ok(());
         };
         let title = |id: ClusterId| self.labelled(id.label).map_or(id.label, Cluster::title);

@@ -162,7 +162,7 @@ fn named(cx: &Context, remote: &Session, error: Error) -> Error {
     }
 }
 
-/// On a terminal, control characters are removed. A pipe gets the bytes unchanged.
+/// A failed write to stderr is ignored.
 fn print(stream: Stream, bytes: &[u8]) -> Result<()> {
     match stream {
         Stream::Stdout => terminal::print(bytes),

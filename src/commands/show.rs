@@ -88,7 +88,7 @@ fn page(sheet: &mut Sheet, records: &[Job], viewer: &Viewer, complete: bool) {
     sheet.gap();
     output::job::headline(sheet, &job);
     sheet.labelled(lines.iter().map(|(label, text)| (*label, &**text)));
-    steps(sheet, records, viewer);
+    output::step::add_table(sheet, records, viewer);
     // The tasks of an array may have different reasons, so the first task with each one is explained.
     let mut explained: Vec<&Reason> = Vec::new();
     for record in records
@@ -100,19 +100,5 @@ fn page(sheet: &mut Sheet, records: &[Job], viewer: &Viewer, complete: bool) {
             sheet.gap();
             output::diagnosis::write(sheet, &record.id.to_string(), record);
         }
-    }
-}
-
-/// Adds the table of a single job's steps, if it has any.
-pub fn steps(sheet: &mut Sheet, records: &[Job], viewer: &Viewer) {
-    if let [only] = records
-        && !only.details().steps.is_empty()
-    {
-        sheet.gap();
-        sheet.table(
-            &output::step::VIEW.layout(Format::Table),
-            &output::step::rows(only),
-            viewer,
-        );
     }
 }

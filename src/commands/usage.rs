@@ -5,7 +5,6 @@ use itertools::Itertools;
 use super::{
     Context,
     args::{Listing, Selecting},
-    show,
 };
 use crate::{
     error::{Exit, Result},
@@ -210,7 +209,7 @@ fn page(sheet: &mut Sheet, records: &[Job], viewer: &Viewer) {
         return sheet.sentence(2, ("", style::PLAIN), why);
     }
     sheet.labelled(gauges.iter().map(|(label, text)| (*label, &**text)));
-    show::steps(sheet, records, viewer);
+    output::step::add_table(sheet, records, viewer);
     if let [only] = records {
         // The gauges already show the use of a job's only node.
         let nodes = Some(parts::nodes(only)).filter(|nodes| nodes.len() > 1);

@@ -1,7 +1,7 @@
 //! The columns of a step.
 
-use super::{Column, Value, View};
-use crate::model::{ClusterId, Job, Step, Text};
+use super::{Column, Format, Value, View, sheet::Sheet};
+use crate::model::{ClusterId, Job, Step, Text, Viewer};
 
 /// A step with its full id, such as `12.batch`.
 pub struct Row {
@@ -118,3 +118,13 @@ pub const NESTED: Column<Job> = Column::nested("steps", |job, viewer| {
             .collect(),
     )
 });
+
+/// Adds the table of a single job's steps, if it has any.
+pub fn add_table(sheet: &mut Sheet, records: &[Job], viewer: &Viewer) {
+    if let [only] = records
+        && !only.details().steps.is_empty()
+    {
+        sheet.gap();
+        sheet.table(&VIEW.layout(Format::Table), &rows(only), viewer);
+    }
+}

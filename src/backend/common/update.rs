@@ -33,7 +33,7 @@ pub fn refusal_after_start(
             target.job().state
         ));
     }
-    if limit? > used + LEAST_SECONDS_LEFT {
+    if limit.is_none_or(|limit| limit > used + LEAST_SECONDS_LEFT) {
         return None;
     }
     Some(format!(

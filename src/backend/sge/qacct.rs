@@ -35,7 +35,8 @@ pub fn records(
         sge.call("qacct")
             .args(user.into_iter().flat_map(|user| ["-o", user]))
     };
-    let call = of_user(query.users.iter().map(String::as_str).exactly_one().ok());
+    let only_user = query.users.iter().map(String::as_str).exactly_one().ok();
+    let call = of_user(only_user);
     let mut records = Vec::new();
     let mut missing = numbers.to_vec();
     if numbers.is_empty() {

@@ -69,13 +69,8 @@ fn reason(job: &Job, native_reason: &str, dependency: &str, throttle: Option<u32
     let resource = |what: &str| Reason::Resources(Some(what.into()));
     let of_queue = |measure, scope| {
         let owner = format!("queue {}", job.queue);
-        Reason::Limit(Box::new(limit_on(
-            job,
-            owner,
-            Setting::Queue,
-            measure,
-            scope,
-        )))
+        let limit = limit_on(job, owner, Setting::Queue, measure, scope);
+        Reason::Limit(Box::new(limit))
     };
     // Newer versions and some plugins add free text after the name.
     let name = native_reason
@@ -278,9 +273,8 @@ fn policy(job: &Job, name: &str) -> Option<Reason> {
         "qos" | "max" => (format!("QOS {}", job.qos), Setting::Qos),
         _ => (format!("account {}", job.account), Setting::Account),
     };
-    Some(Reason::Limit(Box::new(limit_on(
-        job, owner, setting, measure, scope,
-    ))))
+    let limit = limit_on(job, owner, setting, measure, scope);
+    Some(Reason::Limit(Box::new(limit)))
 }
 
 /// Reads `afterok:5(failed),afterany:7_*(unfulfilled)`. With `?` between them, any one will do.

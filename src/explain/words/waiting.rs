@@ -195,7 +195,12 @@ impl Case<'_> {
         let doubtful = with_outlook(&[Outlook::Blocked, Outlook::Unknown]);
         let without = self.update("--after none");
         let is_fixed = self.job.details().has_fixed_dependencies;
-        if can_never_be_met(on) {
+        if can_never_be_met(on) && is_fixed {
+            never(needs(&such(&|dependency| dependency.hopeless))).fix(format!(
+                "end it with '{}' and submit it again",
+                self.command("kill")
+            ))
+        } else if can_never_be_met(on) {
             let retry = on
                 .iter()
                 .find(|dependency| {
@@ -206,7 +211,6 @@ impl Case<'_> {
             let diagnosis = never(needs(&such(&|dependency| dependency.hopeless)));
             let kill = self.command("kill");
             match retry {
-                _ if is_fixed => diagnosis.fix(format!("end it with '{kill}' and submit it again")),
                 Some(other) => diagnosis
                     .notes([
                         format!("to run it without waiting: {without}"),

@@ -99,6 +99,9 @@ fn jobs(rows: &[Job], viewer: &Viewer, max_width: usize) -> Lines {
 
 /// The outcomes of an action, with the failures first.
 fn outcomes(all: &[Outcome], max_width: usize) -> Lines {
+    let (done, others): (Vec<_>, Vec<_>) = all
+        .iter()
+        .partition(|outcome| outcome.kind == OutcomeKind::Done);
     let wrapped = |outcome: &Outcome| {
         let message = output::outcome::message(outcome);
         let id = span(
@@ -107,8 +110,9 @@ fn outcomes(all: &[Outcome], max_width: usize) -> Lines {
         );
         paint::hanging(id, message.text(), message.style, max_width)
     };
-    all.iter()
-        .sorted_by_key(|outcome| outcome.kind == OutcomeKind::Done)
+    others
+        .into_iter()
+        .chain(done)
         .take(MAX_LISTED)
         .flat_map(wrapped)
         .chain(rest(all.len()))

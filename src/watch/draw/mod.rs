@@ -7,7 +7,6 @@ mod list;
 mod log;
 mod paint;
 
-use itertools::Itertools;
 use ratatui::{
     Frame,
     layout::{Constraint, Layout, Rect},
@@ -158,11 +157,11 @@ fn header(app: &App, width: usize) -> Line<'static> {
     };
     let mut spans = vec![span(format!(" {} ", program::called()), style::ACCENT.bold()).reversed()];
     // Completed jobs come last, so they are the first to be cut from a narrow line.
-    for &(state, count) in snapshot
+    let (completed, rest): (Vec<_>, Vec<_>) = snapshot
         .tally
         .iter()
-        .sorted_by_key(|(state, _)| *state == State::Completed)
-    {
+        .partition(|(state, _)| *state == State::Completed);
+    for (state, count) in rest.into_iter().chain(completed) {
         let ink = style::of_state(state);
         spans.extend([
             span(format!("  {count} "), ink.bold()),

@@ -13,7 +13,6 @@ use crate::{
     logs::{Follower, Log, Stream},
     machine::Machine,
     model::Job,
-    receipts,
     watch::message::Tail,
 };
 
@@ -122,7 +121,8 @@ pub fn tail_for_client(
     let mut kept = TailBuffer::default();
     kept.read(machine, &mut follower, || true)
         .map_err(|error| logs::unreadable(&log, &error))?;
-    let checksum = receipts::checksum(&kept.bytes);
+    let mut crc = flate2::Crc::new();
+    crc.update(&kept.bytes);
     let tail = || Tail {
         path: log.path.to_string_lossy().into_owned().into(),
         is_remote: true,
@@ -130,7 +130,7 @@ pub fn tail_for_client(
         dropped: 0,
         lines: kept.lines(),
     };
-    Ok((known != Some(checksum)).then(|| (checksum, tail())))
+    Ok((known != Some(crc.sum())).then(|| (crc.sum(), tail())))
 }
 
 fn open(machine: &dyn Machine, job: &Job, stream: Stream) -> Result<(Log, Follower)> {

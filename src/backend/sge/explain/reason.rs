@@ -189,17 +189,17 @@ impl Explainer<'_> {
             .iter()
             .flat_map(|host| host.own_offers())
             .any(|offer| is_exclusive(&offer.name) && offer.value.parse() == Ok(0.0));
+        let depends_on_other_jobs = feasibility
+            .request
+            .requests
+            .names()
+            .any(|name| is_exclusive(name) || capacity.is_reported(name));
         // The failed trial may be due to other jobs. A load value counts as such only if jobs run
         // on the hosts.
         let is_temporary = may_be_reserved
             || empty.says(&["exclusive resource"])
             || has_exclusive_job
-            || (feasibility.is_busy()
-                && feasibility
-                    .request
-                    .requests
-                    .names()
-                    .any(|name| is_exclusive(name) || capacity.is_reported(name)));
+            || (feasibility.is_busy() && depends_on_other_jobs);
         let doubt = match trials
             .now
             .and_then(|now| now.shortages().into_iter().next())

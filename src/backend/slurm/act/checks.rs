@@ -102,17 +102,15 @@ pub(super) fn refusal(slurm: &Slurm, action: &Action, target: &Target) -> Option
     }
     let name = program::name();
     let id = target.id();
+    let names_own_step = target
+        .step()
+        .is_some_and(|label| !steps::is_numbered(label));
     match action {
         // scancel gives up on all its ids when it cannot read one.
-        _ if target
-            .step()
-            .is_some_and(|label| !steps::is_numbered(label)) =>
-        {
-            Some(format!(
-                "that step is part of the job itself; '{name} kill {id}' ends the job, \
-                 and --signal with --batch signals its script"
-            ))
-        }
+        _ if names_own_step => Some(format!(
+            "that step is part of the job itself; '{name} kill {id}' ends the job, \
+             and --signal with --batch signals its script"
+        )),
         Action::Signal { batch: true, .. } if target.step().is_some() => Some(format!(
             "a step has no script; leave out --batch, or name {id}"
         )),

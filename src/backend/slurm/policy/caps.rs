@@ -248,15 +248,17 @@ struct Findings(Vec<Finding>);
 
 impl Findings {
     fn add(&mut self, rule: &Rule, condition: &str, exception: Option<&str>) {
-        let known = self.0.iter().position(|it| it.rule == *rule);
-        let index = known.unwrap_or_else(|| {
-            self.0.push(Finding {
-                rule: rule.clone(),
-                binds: Vec::new(),
-                exceptions: Vec::new(),
-            });
-            self.0.len() - 1
-        });
+        let index = match self.0.iter().position(|it| it.rule == *rule) {
+            Some(index) => index,
+            None => {
+                self.0.push(Finding {
+                    rule: rule.clone(),
+                    binds: Vec::new(),
+                    exceptions: Vec::new(),
+                });
+                self.0.len() - 1
+            }
+        };
         let (list, phrase) = match exception {
             Some(exception) => (&mut self.0[index].exceptions, exception),
             None => (&mut self.0[index].binds, condition),
