@@ -48,14 +48,23 @@ pub fn pipeline<I, T: Send, E>(
         return items.map(work).try_for_each(consume);
     }
     thread::scope(|scope| {
-        // The threads take the items in turn, so their results are read in turn too.
-        let results: [_; THREADS] = std::array::from_fn(|first| {
+        // The threads take the items in turn, so their results are read in turn too. Keep the
+        // receivers inside the scope: after an error, dropping them is what ends the threads.
+        let receivers: [_; THREADS] = std::array::from_fn(|first| {
             let (sender, receiver) = mpsc::sync_channel(2);
-            let mut own = items.clone().skip(first).step_by(THREADS).map(&work);
-            scope.spawn(move || own.try_for_each(|result| sender.send(result).ok()));
+            let results = items.clone().skip(first).step_by(THREADS).map(&work);
+            scope.spawn(move || {
+                for result in results {
+                    if sender.send(result).is_err() {
+                        break;
+                    }
+                }
+            });
             receiver
         });
-        results
+        // A closed channel means that the items have ended, or that a thread has panicked. The
+        // scope passes that panic on.
+        receivers
             .iter()
             .cycle()
             .map_while(|receiver| receiver.recv().ok())

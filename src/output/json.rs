@@ -47,7 +47,8 @@ pub fn write<R: Sync>(
     let mut opening = b'[';
     parallel::pipeline(rows.chunks(parallel::CHUNK), format, |text| {
         let mut text = text?;
-        text[0] = std::mem::replace(&mut opening, b',');
+        text[0] = opening;
+        opening = b',';
         out.write_all(&text)
     })?;
     out.write_all(if rows.is_empty() { b"[]\n" } else { b"\n]\n" })

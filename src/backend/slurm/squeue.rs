@@ -36,7 +36,8 @@ const fn for_reason_or(fields: Fields) -> Asked {
 
 const FIELDS: [(&str, Asked); 28] = [
     ("JobID", Always),
-    // The id with its tasks or its component, such as `12_[4-9%2]` or `12+1`.
+    // The id with its tasks or its component, such as `12_[4-9%2]` or `12+1`. Without
+    // SLURM_BITSTR_LEN, squeue would cut it at 31 bytes.
     ("JobArrayID", Always),
     ("StateCompact", Always),
     // Only the reason shows that a job is held.

@@ -59,18 +59,18 @@ pub fn rows<const N: usize>(output: &str) -> impl Iterator<Item = Result<[&str; 
 }
 
 /// Like `rows`, for an output that has only the columns that are marked. The others are empty.
-pub fn rows_with<'a, const N: usize>(
-    output: &'a str,
+pub fn rows_with<const N: usize>(
+    output: &str,
     has_column: [bool; N],
-) -> impl Iterator<Item = Result<[&'a str; N], RowError>> {
+) -> impl Iterator<Item = Result<[&str; N], RowError>> {
     let columns: Vec<usize> = (0..N).filter(|column| has_column[*column]).collect();
     let separator = output
         .find(MARK)
-        .and_then(|at| output.get(at..=at + LETTERS))
-        .and_then(|text| text.as_bytes().first_chunk::<{ 1 + LETTERS }>());
+        .and_then(|at| output.get(at..=at + LETTERS));
     // Most fields are a few bytes long, so this is faster than a search for the whole separator.
     let next = move |text: &str| {
-        let (text, separator) = (text.as_bytes(), separator?);
+        let separator: &[u8; 1 + LETTERS] = separator?.as_bytes().first_chunk()?;
+        let text = text.as_bytes();
         memchr_iter(MARK as u8, text).find(|at| text[*at..].starts_with(separator))
     };
     let mut rest = output;
@@ -98,8 +98,9 @@ pub fn rows_with<'a, const N: usize>(
         }
         // The row is malformed. Continue after the first separator that ends a line, so that the
         // next row is not lost too.
-        let after_field = |text: &'a str| next(text).map(|end| &text[end + 1 + LETTERS..]);
-        let mut after_fields = std::iter::successors(after_field(start), |text| after_field(text));
+        let mut after_fields = start
+            .match_indices(separator?)
+            .map(|(at, _)| &start[at + 1 + LETTERS..]);
         let resume = after_fields.find(|after| after.starts_with(['\n', '\r']));
         rest = resume.unwrap_or_default();
         Some(Err(if resume.is_some() {

@@ -36,7 +36,9 @@ const TICK: Timespec = Timespec {
 /// if it must wake us for each block.
 const LONG_OUTPUT: usize = 16 << 10;
 const PIPE_BYTES: usize = 1 << 20;
-/// A call's `stream` gets its output in parts of at least this size.
+/// Only a longer output goes to a call's `stream`, because a reply that was streamed is not cached.
+const STREAMED_OUTPUT: usize = 48 << 10;
+/// The stream gets the output in parts of at least this size.
 const PART_BYTES: usize = 16 << 10;
 /// At least this much of the end of the output stays in the reply.
 const REPLY_BYTES: usize = 4 << 10;
@@ -67,7 +69,9 @@ pub fn run(call: &Call, timeout: Duration, waiting: impl Fn(Duration)) -> io::Re
     let (code, timed_out) = loop {
         let open = pipes.iter().any(Option::is_some);
         if open && read_some(&mut pipes, &mut output)? {
-            if let Some(stream) = &call.stream {
+            if let Some(stream) = &call.stream
+                && (was_streamed || output[0].len() >= STREAMED_OUTPUT)
+            {
                 let sent = pass_on(&output[0][kept..], stream);
                 if call.keeps_streamed {
                     kept += sent;
