@@ -21,6 +21,7 @@ on_all!(needs: [Scripts, Actions, Arrays, Installed];
     an_admin_suspends_and_resumes_a_job_and_a_task,
 );
 on_slurm!(
+    the_last_task_of_a_range_with_a_step_is_not_lost,
     a_user_who_may_not_suspend_is_given_a_way_that_works,
     requeue_asks_before_it_overwrites_a_log,
     requeue_asks_before_it_reruns_what_succeeded,
@@ -103,6 +104,23 @@ fn some_tasks_are_held_and_released(c: &Real) {
     c.jobs(format!("ls {id}"))
         .ok()
         .assert_stdout_has("7 pending, 2 held");
+}
+
+/// `squeue --array` leaves that task out. Slurm writes the step only for more than ten tasks.
+fn the_last_task_of_a_range_with_a_step_is_not_lost(c: &Real) {
+    let id = postponed(c).array("0-99:3").submit();
+    c.jobs(format!("hold {id}_0")).ok();
+    let listed = c.jobs(format!("ls {id} --json")).ok();
+    assert_eq!(
+        listed.column("id"),
+        [format!("{id}_0"), format!("{id}_3-99:3")]
+    );
+    assert_eq!(listed.column("state"), ["held", "pending"]);
+    c.jobs(format!("update {id}_99 --time 3m"))
+        .ok()
+        .assert_stdout_has("-> 3m");
+    c.sh(format!("scontrol show job {id}_99"))
+        .assert_stdout_has("TimeLimit=00:03:00");
 }
 
 fn a_dependency_is_told_from_a_hold_and_outlasts_a_release(c: &Real) {

@@ -286,12 +286,14 @@ fn unfold(slurm: &Slurm, folded: Vec<(Job, String)>) -> Result<Vec<Job>> {
             slurm,
             "tasks",
             &numbers,
-            &["ArrayJobID", "ArrayTaskID", "Reason"],
+            &["JobID", "ArrayJobID", "ArrayTaskID", "Reason"],
         )?
         .arg("--array"),
     )?;
     let mut by_reason: HashMap<JobNumber, BTreeMap<&str, Vec<u32>>> = HashMap::new();
-    slurm.read_rows("squeue", &reply.stdout, |[array, task, why]| {
+    let mut reason_of_record: HashMap<JobNumber, &str> = HashMap::new();
+    slurm.read_rows("squeue", &reply.stdout, |[handle, array, task, why]| {
+        reason_of_record.insert(digits(handle)?, why);
         by_reason
             .entry(digits(array)?)
             .or_default()
@@ -302,11 +304,18 @@ fn unfold(slurm: &Slurm, folded: Vec<(Job, String)>) -> Result<Vec<Job>> {
     })?;
     let mut jobs = Vec::new();
     for (row, dependency) in folded {
-        for (why, tasks) in by_reason.get(&row.id.number).into_iter().flatten() {
-            let tasks: TaskSet = tasks.iter().copied().collect();
-            if let Some(shared) = row.id.tasks().map(|own| own.intersection(&tasks))
-                && !shared.is_empty()
-            {
+        let (Some(own), Some(groups)) = (row.id.tasks(), by_reason.get(&row.id.number)) else {
+            continue;
+        };
+        // With --array, squeue leaves out the last task of a range with a step, such as 96 of
+        // `0-96:3`. That task belongs to the row's own record.
+        let left_out = own.without(&groups.values().flatten().copied().collect());
+        for (why, tasks) in groups {
+            let mut shared = own.intersection(&tasks.iter().copied().collect());
+            if reason_of_record.get(&row.handle) == Some(why) {
+                shared = TaskSet::union([&shared, &left_out]);
+            }
+            if !shared.is_empty() {
                 let mut job = Job {
                     state: State::Pending,
                     ..row.narrowed(Part::Tasks(shared))

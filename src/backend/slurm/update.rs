@@ -252,14 +252,10 @@ pub fn setting_changes(
             "squeue",
             &reply.stdout,
             |[handle, array, task, rest @ ..]: [&str; FIELDS.len()]| {
-                let task = digits::<u32>(task);
-                rows.insert(
-                    (
-                        digits::<JobNumber>(if task.is_some() { array } else { handle })?,
-                        task,
-                    ),
-                    rest,
-                );
+                rows.insert((digits::<JobNumber>(handle)?, None), rest);
+                if let Some(task) = digits::<u32>(task) {
+                    rows.insert((digits(array)?, Some(task)), rest);
+                }
                 Some(())
             },
         )?;
@@ -280,9 +276,10 @@ pub fn setting_changes(
                     .collect(),
                 _ => vec![(job.handle, None)],
             };
+            // --array leaves out the last task of a range with a step. It has its record's values.
             for row in keys
                 .iter()
-                .filter_map(|key| rows.get(key))
+                .filter_map(|key| rows.get(key).or(rows.get(&(job.handle, None))))
                 .filter(|row| seen.insert(*row))
             {
                 setting_changes.extend(of_row(
