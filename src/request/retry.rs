@@ -183,7 +183,7 @@ fn unfinished(clusters: &Clusters, ids: Vec<IdSpec>) -> Result<Unfinished> {
         if failed.is_empty() {
             let is_retry = named.iter().all(|job| job.key() != records[0].key());
             let what = if is_retry {
-                "already runs it again"
+                "is a retry that has not ended"
             } else {
                 "has not ended"
             };

@@ -223,11 +223,15 @@ impl App {
             .min_by_key(|job| job.state == State::Completed)
         {
             let state = output::job::state_text(job);
-            let mut text = format!("{} ({}) ended: {state}", job.id, job.name);
             let why = words::brief(job, &self.viewer);
-            if !why.is_empty() {
-                text += &format!(", {why}");
-            }
+            let outcome = if why.is_empty() {
+                state.into()
+            } else if why.starts_with(&*state) {
+                why
+            } else {
+                format!("{state}, {why}")
+            };
+            let mut text = format!("{} ({}) ended: {outcome}", job.id, job.name);
             let others = snapshot.just_ended.len() - 1;
             if others > 0 {
                 text += &format!("; {others} more ended");

@@ -86,7 +86,7 @@ pub fn phrase(action: &Action, rows: &[Job]) -> String {
         Action::Signal { signal, .. } => format!("send {signal} to {what}"),
         Action::Update(wanted) => {
             format!(
-                "limit {what} to {}",
+                "set the time limit of {what} to {}",
                 wanted
                     .time_seconds
                     .map(units::exact_duration)

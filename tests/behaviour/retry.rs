@@ -79,7 +79,7 @@ fn a_changed_script_is_warned_of_and_the_old_one_is_still_shown(c: &Real) {
         .assert_stdout_has("sleep 600");
     c.jobs(format!("retry {id}"))
         .exits(1)
-        .assert_stderr_has(&format!("job {again} already runs it again"));
+        .assert_stderr_has(&format!("job {again} is a retry that has not ended"));
 }
 
 fn a_job_that_waited_for_the_old_one_waits_for_the_new_one(c: &Real) {

@@ -174,7 +174,7 @@ impl Case<'_> {
                      and a record can be some seconds late"
                     .into()])
                 .fix(format!(
-                    "if you did not cancel it, and there is no record half a minute after its end, {}",
+                    "wait half a minute for its record; if none comes and you did not cancel the job: {}",
                     self.again("")
                 )),
             Reason::BadWorkDir(_) | Reason::BadOutputPath(_) => {

@@ -86,7 +86,7 @@ fn a_value_is_checked_before_the_question() {
     assert!(
         rig.press("m Enter")
             .screen(120, 24)
-            .contains("limit 11 to 30m? [y/N]")
+            .contains("set the time limit of 11 to 30m? [y/N]")
     );
     assert_eq!(rig.press("y").orders(), ["update 11"]);
 }
