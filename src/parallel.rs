@@ -43,16 +43,18 @@ pub fn pipeline<I, T: Send, E>(
     work: impl Fn(I) -> T + Sync,
     consume: impl FnMut(T) -> Result<(), E>,
 ) -> Result<(), E> {
-    const THREADS: usize = 4;
-    if items.len() <= THREADS {
+    const MAX_THREADS: usize = 4;
+    if items.len() <= MAX_THREADS {
         return items.map(work).try_for_each(consume);
     }
+    let threads = thread::available_parallelism().map_or(1, |cores| MAX_THREADS.min(cores.get()));
     thread::scope(|scope| {
         // The threads take the items in turn, so their results are read in turn too. Keep the
         // receivers inside the scope: after an error, dropping them is what ends the threads.
-        let receivers: [_; THREADS] = std::array::from_fn(|first| {
+        let mut receivers = Vec::new();
+        for first in 0..threads {
             let (sender, receiver) = mpsc::sync_channel(2);
-            let results = items.clone().skip(first).step_by(THREADS).map(&work);
+            let results = items.clone().skip(first).step_by(threads).map(&work);
             scope.spawn(move || {
                 for result in results {
                     if sender.send(result).is_err() {
@@ -60,8 +62,8 @@ pub fn pipeline<I, T: Send, E>(
                     }
                 }
             });
-            receiver
-        });
+            receivers.push(receiver);
+        }
         // A closed channel means that the items have ended, or that a thread has panicked. The
         // scope passes that panic on.
         receivers

@@ -2,6 +2,8 @@
 
 use std::collections::HashMap;
 
+use itertools::Itertools;
+
 use super::{Cell, Column, Layout, Value, View, style};
 use crate::{
     model::{
@@ -246,8 +248,8 @@ pub fn fold(rows: &[Row], layout: &Layout<Row>, viewer: &Viewer) -> Vec<Row> {
         .collect();
     let mut places = HashMap::new();
     let mut folded: Vec<(Row, Vec<&str>)> = Vec::new();
-    // The compared cells of each row, with a line for each.
-    let keys = parallel::map_chunks(rows, |rows| {
+    // A key has the compared cells of a row, with a line for each. Neighbours often share one.
+    let runs = parallel::map_chunks(rows, |rows| {
         let key = |row: &Row| {
             let mut key = String::with_capacity(64);
             for column in &compared {
@@ -256,12 +258,16 @@ pub fn fold(rows: &[Row], layout: &Layout<Row>, viewer: &Viewer) -> Vec<Row> {
             }
             key
         };
-        rows.iter().map(key).collect::<Vec<_>>()
+        rows.iter()
+            .map(|row| (row.node.cluster, key(row)))
+            .dedup_with_count()
+            .collect::<Vec<_>>()
     });
-    for (row, key) in rows.iter().zip(keys.into_iter().flatten()) {
-        let place = *places
-            .entry((row.node.cluster, key))
-            .or_insert(folded.len());
+    let place_of_each_row = runs.into_iter().flatten().flat_map(|(count, key)| {
+        let next = places.len();
+        std::iter::repeat_n(*places.entry(key).or_insert(next), count)
+    });
+    for (row, place) in rows.iter().zip(place_of_each_row) {
         if place == folded.len() {
             let first = Row {
                 jobs: row.jobs.clone(),

@@ -13,6 +13,7 @@ use super::{Cell, Column, Layout, style};
 use crate::{model::Viewer, parallel, ui::text};
 
 const GAP: usize = 2;
+const USUAL_CELL_BYTES: usize = 12;
 /// A longer cell that may not be cut does not widen its column. It shifts the rest of its own row,
 /// so that one long id does not make every row wide.
 const WIDEST_FIXED: usize = 32;
@@ -66,7 +67,7 @@ impl Cells {
         cell: impl Fn(&T, &Column<R>) -> Cell,
     ) -> Cells {
         let mut cells = Cells {
-            text: String::new(),
+            text: String::with_capacity(rows.len() * layout.columns.len() * USUAL_CELL_BYTES),
             styles: Vec::new(),
             widest: vec![0; layout.columns.len()],
         };

@@ -3,7 +3,12 @@
 //! A reservation of cores and `--exclusive=user` make idle CPUs unavailable. Oversubscription and
 //! preemption make busy CPUs available.
 
-use std::collections::{HashMap, HashSet};
+use std::{
+    collections::{HashMap, HashSet},
+    sync::LazyLock,
+};
+
+use memchr::memmem::Finder;
 
 use super::{Slurm, config, inventory, limits::value, node, squeue, values, values::Tres};
 use crate::model::{
@@ -274,7 +279,15 @@ pub struct Detail {
 
 impl Detail {
     pub fn read(line: &str) -> Detail {
-        let [threads, used, owner] = inventory::pick(line, ["ThreadsPerCore", "CPUAlloc", "Owner"]);
+        // For so few keys, this is faster than `pick`, which looks at every word.
+        static KEYS: LazyLock<[Finder; 3]> =
+            LazyLock::new(|| [" ThreadsPerCore=", " CPUAlloc=", " Owner="].map(Finder::new));
+        let [threads, used, owner] = KEYS.each_ref().map(|key| {
+            let rest = key
+                .find(line.as_bytes())
+                .map_or("", |at| &line[at + key.needle().len()..]);
+            values::text(rest.split(' ').next().unwrap_or_default())
+        });
         Detail {
             threads_per_core: digits(threads).unwrap_or(1).max(1),
             cpus_in_use: digits(used).unwrap_or(0),
