@@ -45,7 +45,7 @@ pub struct Args {
 
 pub fn run(cx: &Context, args: Args) -> Result<Exit> {
     let mut layout = layout(cx, &args)?;
-    let found = args.selecting.find(cx, layout.fields())?;
+    let found = cx.with_name_lookup(|| args.selecting.find(cx, layout.fields()))?;
     let errors = found.errors();
     let viewer = cx.machine.viewer();
     let rows = match found.jobs {

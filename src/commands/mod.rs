@@ -57,6 +57,7 @@ use crate::{
     error::{Exit, Result},
     machine::Machine,
     output::Format,
+    parallel::both,
     ui::Ui,
 };
 
@@ -138,6 +139,14 @@ pub struct Context {
     pub format: Format,
     /// Set if the command line came from a client on another machine.
     pub forwarded: Option<Forwarded>,
+}
+
+impl Context {
+    /// Runs a query while the name service looks up the user's name, which printing needs later.
+    fn with_name_lookup<T>(&self, query: impl FnOnce() -> T) -> T {
+        let (_, answer) = both(|| self.machine.user(), query);
+        answer
+    }
 }
 
 impl Context {

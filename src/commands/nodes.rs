@@ -6,6 +6,7 @@ use super::{
     overview,
 };
 use crate::{
+    clusters::Cluster,
     error::{Error, Exit, Result},
     model::{
         Fields, Job, JobId, Selection,
@@ -96,11 +97,12 @@ pub fn run(cx: &Context, args: Args) -> Result<Exit> {
         resources: args.resource,
         free: filters_by_free.then_some(free),
     };
-    let found = cx.clusters.gather(|cluster| {
+    let query = |cluster: &Cluster| {
         Ok(vec![overview::with_reservations(cx, cluster, || {
             cluster.nodes()
         })?])
-    })?;
+    };
+    let found = cx.with_name_lookup(|| cx.clusters.gather(query))?;
     let (nodes, reservations): (Vec<_>, Vec<_>) = found.items.into_iter().unzip();
     // Moving the first list avoids a copy of every node.
     let mut lists = nodes.into_iter();
