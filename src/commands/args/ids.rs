@@ -166,6 +166,7 @@ fn lists(words: &[String]) -> Result<Vec<String>> {
 
 fn parse(lists: &[String]) -> Result<Vec<IdSpec>> {
     let mut ids = Vec::new();
+    let mut seen = HashSet::new();
     for list in lists {
         if list.contains(char::is_whitespace)
             && list
@@ -177,9 +178,13 @@ fn parse(lists: &[String]) -> Result<Vec<IdSpec>> {
                      or one id a line",
             ));
         }
-        ids.extend(IdSpec::parse_list(list)?);
+        ids.extend(
+            IdSpec::parse_list(list)?
+                .into_iter()
+                .filter(|id| seen.insert(id.clone())),
+        );
     }
-    Ok(ids.into_iter().unique().collect())
+    Ok(ids)
 }
 
 /// Refuses a task number that the user may have meant as a job.
