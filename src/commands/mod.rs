@@ -147,9 +147,7 @@ impl Context {
         let (_, answer) = both(|| self.machine.user(), query);
         answer
     }
-}
 
-impl Context {
     fn open(options: Options, ui: Ui, config: Config, format: Format) -> Result<Context> {
         let clusters = Clusters::open(options, Arc::new(ui), config)?;
         Ok(Context {

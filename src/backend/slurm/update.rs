@@ -276,7 +276,8 @@ pub fn setting_changes(
                     .collect(),
                 _ => vec![(job.handle, None)],
             };
-            // --array leaves out the last task of a range with a step. It has its record's values.
+            // With --array, squeue leaves out the last task of a range with a step. That task has
+            // the same values as the rest of its range.
             for row in keys
                 .iter()
                 .filter_map(|key| rows.get(key).or(rows.get(&(job.handle, None))))
