@@ -106,7 +106,7 @@ fn some_tasks_are_held_and_released(c: &Real) {
         .assert_stdout_has("7 pending, 2 held");
 }
 
-/// `squeue --array` leaves that task out. Slurm writes the step only for more than ten tasks.
+/// `squeue --array` leaves that task out. The range is long, because a short one is not affected.
 fn the_last_task_of_a_range_with_a_step_is_not_lost(c: &Real) {
     let id = postponed(c).array("0-99:3").submit();
     c.jobs(format!("hold {id}_0")).ok();
