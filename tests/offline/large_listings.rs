@@ -160,3 +160,16 @@ fn your_jobs_are_those_of_your_login_whatever_user_says() {
         assert_eq!(fake.calls_to("squeue").len(), calls, "{name}");
     }
 }
+
+#[test]
+fn a_wrong_user_variable_brings_no_warning_about_hidden_jobs() {
+    let fake = Fake::idle_slurm().with_env("USER", "bob");
+    fake.squeue(&["JobID=1"]);
+    fake.on("scontrol", "show config")
+        .prints("PrivateData = jobs\n");
+    fake.jobs("ls --ids")
+        .ok()
+        .assert_stdout_is("1\n")
+        .assert_stderr_is("");
+    fake.jobs("ls -u bob").ok().assert_stderr_has("PrivateData");
+}

@@ -51,6 +51,7 @@ fn may_lack_others_jobs(slurm: &Slurm, query: &Query, jobs: &[Job]) -> bool {
         return query.history.is_some() && jobs.is_empty();
     }
     !query.is_background
+        && !query.is_own
         && slurm
             .machine
             .user()
