@@ -87,6 +87,7 @@ pub fn lines(records: &[Job], viewer: &Viewer) -> Vec<Line> {
         .memory_bytes
         .map(|bytes| format!("{} of memory", units::size(bytes)));
     let queue = text(&job.queue).or_else(|| job.state.is_waiting().then(|| "any that fits".into()));
+    let has_queue = queue.is_some();
     let nodes = count(job.node_count.filter(|nodes| *nodes > 1), "node");
     let kind = if details.has_gpu_slices {
         "GPU slice"
@@ -144,7 +145,8 @@ pub fn lines(records: &[Job], viewer: &Viewer) -> Vec<Line> {
                 queue,
                 named("QOS", &job.qos),
                 named("cluster", &job.cluster_name),
-            ]),
+            ])
+            .filter(|_| has_queue),
         ),
         (
             if is_array { "Each task" } else { "Request" },

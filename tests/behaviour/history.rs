@@ -70,6 +70,10 @@ fn a_job_cancelled_while_held_is_not_lost(c: &Real) {
             "{job}"
         );
     }
+    // Grid Engine never gave the job a queue.
+    c.jobs(format!("show {id}"))
+        .ok()
+        .assert_stdout_lacks("Queue      cluster");
 }
 
 fn a_job_is_found_right_after_it_was_submitted(c: &Real) {
