@@ -168,6 +168,9 @@ fn a_dependency_is_replaced_and_cleared(c: &Real) {
         update(c, format!("{id} --after {second}")),
         format!("updated: after {first} -> {second}")
     );
+    c.jobs(format!("ls {id}"))
+        .ok()
+        .assert_stdout_has(&format!("waiting for job {second}"));
     c.jobs(format!("update {second} --after {id}"))
         .exits(1)
         .assert_stdout_has("refused");

@@ -177,6 +177,13 @@ fn tasks_that_ended_outside_the_window_are_not_called_lost() {
 }
 
 #[test]
+fn a_job_whose_dependency_was_just_changed_still_waits_for_it() {
+    let fake = Fake::idle_slurm();
+    fake.squeue(&["JobID=7 State=PD Reason=None 'Dependency=afterok:5(unfulfilled)'"]);
+    fake.jobs("ls").ok().assert_stdout_has("waiting for job 5");
+}
+
+#[test]
 fn one_live_alternative_is_enough_for_a_dependency() {
     for (mark, outlook, words) in [('?', "will_start", " or job 8"), (',', "blocked", "job 7")] {
         let fake = Fake::idle_slurm();

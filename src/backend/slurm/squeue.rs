@@ -255,6 +255,9 @@ pub fn job(fields: [&str; FIELDS.len()]) -> Option<Job> {
     }
     if job.state.is_waiting() {
         job.expected_at = values::time(started);
+        // A change of the dependencies clears the reason until the next scheduling pass.
+        let waits_for_jobs = why == "None" && dependency.contains("(unfulfilled)");
+        let why = if waits_for_jobs { "Dependency" } else { why };
         reason::apply(&mut job, why, dependency, throttle);
     } else if !job.ended || !job.nodes.is_empty() {
         // A job that was cancelled while it waited has the time of that as its start.
