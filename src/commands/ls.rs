@@ -7,7 +7,7 @@ use super::{
 };
 use crate::{
     error::{Error, Exit, Result},
-    model::{Job, rollup},
+    model::{Fields, Job, rollup},
     output,
     output::{Format, Layout},
     program,
@@ -45,7 +45,10 @@ pub struct Args {
 
 pub fn run(cx: &Context, args: Args) -> Result<Exit> {
     let mut layout = layout(cx, &args)?;
-    let found = cx.with_name_lookup(|| args.selecting.find(cx, layout.fields()))?;
+    let mut fields = layout.fields();
+    // Finding changed tasks costs more calls, so it is done only for jobs that ids name.
+    fields.set(Fields::CHANGED_TASKS, !args.selecting.ids.is_empty());
+    let found = cx.with_name_lookup(|| args.selecting.find(cx, fields))?;
     let errors = found.errors();
     let viewer = cx.machine.viewer();
     let rows = match found.jobs {

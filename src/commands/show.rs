@@ -36,7 +36,7 @@ pub fn run(cx: &Context, Args { selecting, native }: Args) -> Result<Exit> {
         return Err(Error::usage("no job was given")
             .hint(format!("give an id; '{} ls' lists yours", program::name())));
     }
-    let mut found = selecting.find(cx, Fields::FULL)?;
+    let mut found = selecting.find(cx, Fields::DESCRIBED)?;
     found
         .failures
         .extend(gather::load_all(&cx.clusters, &mut found.jobs));

@@ -1,8 +1,8 @@
 //! The parts of a job's record that cost time, and so are filled only on request.
 
 bitflags::bitflags! {
-    /// The id, the owner and the state are always filled. A query fills the fields up to `HOLDER`.
-    /// The rest are loaded into records that have been listed.
+    /// The id, the owner and the state are always filled. A query fills the fields up to
+    /// `CHANGED_TASKS`. The rest are loaded into records that have been listed.
     #[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
     #[serde(transparent)]
     pub struct Fields: u32 {
@@ -33,20 +33,24 @@ bitflags::bitflags! {
         const RECORD = 1 << 13;
         /// Who holds a held job, where there are several kinds of hold.
         const HOLDER = 1 << 14;
+        /// The request of each pending task that was changed apart from its array.
+        const CHANGED_TASKS = 1 << 15;
         /// The log paths, the command, the dependencies, the running steps and the native fields.
-        const DETAILS = 1 << 15;
+        const DETAILS = 1 << 16;
         /// What the job and its steps have used.
-        const USAGE = 1 << 16;
+        const USAGE = 1 << 17;
         /// The numbers behind the job's reason. They need the details.
-        const EXPLANATION = 1 << 17;
+        const EXPLANATION = 1 << 18;
     }
 }
 
 impl Fields {
     /// What a plain listing fills.
     pub const PLAIN: Fields = Fields::BASIC.union(Fields::QOS);
-    /// Everything that a query can fill, for commands that report on single jobs.
+    /// The whole record, for commands that work on single jobs.
     pub const FULL: Fields = Fields::PLAIN.union(Fields::RECORD).union(Fields::HOLDER);
+    /// What commands need that describe the request of a job.
+    pub const DESCRIBED: Fields = Fields::FULL.union(Fields::CHANGED_TASKS);
 }
 
 impl Default for Fields {

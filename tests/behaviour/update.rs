@@ -23,6 +23,7 @@ on_all!(needs: [Scripts, Actions, Arrays, Installed];
 on_slurm!(
     a_running_jobs_limit_is_shortened_unless_that_would_end_it,
     some_tasks_or_one_part_are_changed_alone,
+    a_changed_task_is_shown_with_its_own_request,
     a_change_that_was_taken_in_part_says_which,
     the_cpus_of_several_processes_are_not_changed,
     an_error_file_is_never_left_behind_in_silence,
@@ -357,6 +358,49 @@ fn some_tasks_or_one_part_are_changed_alone(c: &Real) {
     assert_eq!(limits(parts), "5:00 10:00\n");
     update(c, format!("{parts} --time 2m"));
     assert_eq!(limits(parts), "2:00 2:00\n");
+}
+
+/// squeue folds all of these tasks into one row, with the request of the array.
+fn a_changed_task_is_shown_with_its_own_request(c: &Real) {
+    let array = postponed(c).array("1-9").time_limit(600).memory(500);
+    let id = array.submit();
+    update(c, format!("{id}_2 --time 5m --memory 1G --cpus 2"));
+    update(c, format!("{id}_4 --account physics --time 3m"));
+    c.jobs(format!("hold {id}_4-6")).ok();
+    let listed = c.jobs(format!("ls {id} --json")).ok();
+    assert_eq!(
+        listed.column("id"),
+        ["1,3,7-9", "2", "4", "5-6"].map(|tasks| format!("{id}_{tasks}"))
+    );
+    assert_eq!(
+        listed.column("time_limit_seconds"),
+        ["600", "300", "180", "600"]
+    );
+    let shown = c.jobs(format!("show {id}_2 --json")).ok();
+    shown.assert_fields(json!({"time_limit_seconds": 300, "cpus": 2, "memory_bytes": 1 << 30}));
+    assert_eq!(shown.record()["native"]["cpus-per-task"], "2");
+    c.jobs(format!("show {id}_4 --json"))
+        .ok()
+        .assert_fields(json!({"state": "held", "account": "physics"}));
+    c.jobs(format!("show {id}_3 --json"))
+        .ok()
+        .assert_fields(json!({"time_limit_seconds": 600, "cpus": 1, "memory_bytes": 500 << 20}));
+
+    let first = c.sleeper().held().submit();
+    let id = c.sleeper().array("1-3").after(first).submit();
+    let other = c.sleeper().held().submit();
+    update(c, format!("{id}_2 --after {other}"));
+    for (task, predecessor) in [(1, first), (2, other)] {
+        let shown = c.jobs(format!("show {id}_{task} --json")).ok();
+        assert_eq!(
+            shown.record()["dependencies"][0]["id"],
+            predecessor.to_string()
+        );
+    }
+    update(c, format!("{id}_3 --after none"));
+    c.jobs(format!("show {id}_3 --json"))
+        .ok()
+        .assert_fields(json!({"dependencies": []}));
 }
 
 fn a_change_that_was_taken_in_part_says_which(c: &Real) {

@@ -70,13 +70,12 @@ pub fn load_details(slurm: &Slurm, jobs: &mut [Job]) -> Result<()> {
     let numbers = |test: fn(&Job) -> bool| {
         sorted_unique(jobs.iter().filter(|job| test(job)).map(|job| job.id.number))
     };
-    let all = numbers(|_| true);
     let placed = numbers(|job| job.state.is_placed());
     // Only the command line in accounting says which tasks an array was submitted with.
     let recorded = numbers(|job| job.ended || job.id.tasks().is_some());
     let (past, live, steps) = thread::scope(|scope| {
         let past = scope.spawn(|| past_rows(slurm, &recorded));
-        let live = scope.spawn(|| live_rows(slurm, &all));
+        let live = scope.spawn(|| live_rows_of(slurm, jobs));
         let steps = running_steps(slurm, &placed);
         (join(past), join(live), steps)
     });
@@ -188,6 +187,20 @@ fn row<'a>(fields: impl Iterator<Item = (&'a str, &'a str)>) -> Row {
         .filter(|(_, value)| !values::text(value).is_empty())
         .map(|(name, value)| (name.into(), value.into()))
         .collect()
+}
+
+/// The controller's rows of these jobs. A pending task that squeue has folded into the row of its
+/// array is asked for again, by the number of its own record.
+fn live_rows_of(slurm: &Slurm, jobs: &[Job]) -> Result<HashMap<JobNumber, Row>> {
+    let mut rows = live_rows(slurm, &sorted_unique(jobs.iter().map(|job| job.id.number)))?;
+    let folded = jobs
+        .iter()
+        .filter(|job| job.state.is_waiting() && job.task().is_some())
+        .filter(|job| job.handle != job.id.number && !rows.contains_key(&job.handle));
+    for handles in sorted_unique(folded.map(|job| job.handle)).chunks(squeue::MAX_IDS) {
+        rows.extend(live_rows(slurm, handles)?);
+    }
+    Ok(rows)
 }
 
 pub fn live_rows(slurm: &Slurm, numbers: &[JobNumber]) -> Result<HashMap<JobNumber, Row>> {

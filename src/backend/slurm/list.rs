@@ -3,8 +3,8 @@
 use std::collections::{HashMap, HashSet};
 
 use super::{
-    Slurm, access, call::is_about_authentication, config, memory_kill, pending, reuse, sacct,
-    squeue, steps,
+    Slurm, access, call::is_about_authentication, changed_tasks, config, memory_kill, pending,
+    reuse, sacct, squeue, steps,
 };
 use crate::{
     backend::{
@@ -26,6 +26,10 @@ pub fn list(slurm: &Slurm, query: &Query) -> Result<Partial<Job>> {
     } else {
         from_both(slurm, query)?
     };
+    if query.fields.contains(Fields::CHANGED_TASKS) {
+        all.failures
+            .extend(changed_tasks::separate(slurm, &mut all.items).err());
+    }
     if query.fields.contains(Fields::MINIMUM_TIME) {
         let hopeless = all
             .items

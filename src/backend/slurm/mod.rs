@@ -4,6 +4,7 @@ mod access;
 mod act;
 mod associations;
 mod call;
+mod changed_tasks;
 mod config;
 mod cpu_request;
 mod details;

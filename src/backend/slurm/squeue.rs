@@ -15,7 +15,7 @@ use crate::{
 };
 
 /// With more ids than this all jobs are listed; squeue fetches them all for two ids already.
-const MAX_IDS: usize = 2_000;
+pub const MAX_IDS: usize = 2_000;
 
 /// The number of a record that the controller is about to delete, such as that of a test submission.
 const DELETED: JobNumber = 0xffff_fffe;

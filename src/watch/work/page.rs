@@ -48,7 +48,7 @@ fn page(clusters: &Clusters, id: IdSpec, listed: &Job) -> Page {
         mut failures,
         ..
     } = clusters
-        .select(&selection, Fields::FULL)
+        .select(&selection, Fields::DESCRIBED)
         .unwrap_or_else(Found::failed);
     if records.is_empty() {
         return Page {
