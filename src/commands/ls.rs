@@ -7,7 +7,7 @@ use super::{
 };
 use crate::{
     error::{Error, Exit, Result},
-    model::{Fields, Job, rollup},
+    model::{Job, rollup},
     output,
     output::{Format, Layout},
     program,
@@ -46,8 +46,9 @@ pub struct Args {
 pub fn run(cx: &Context, args: Args) -> Result<Exit> {
     let mut layout = layout(cx, &args)?;
     let mut fields = layout.fields();
-    // Finding changed tasks costs more calls, so it is done only for jobs that ids name.
-    fields.set(Fields::CHANGED_TASKS, !args.selecting.ids.is_empty());
+    if !args.only_ids {
+        fields |= args.selecting.changed_tasks();
+    }
     let found = cx.with_name_lookup(|| args.selecting.find(cx, fields))?;
     let errors = found.errors();
     let viewer = cx.machine.viewer();

@@ -36,7 +36,8 @@ pub fn run(cx: &Context, Args { selecting, native }: Args) -> Result<Exit> {
         return Err(Error::usage("no job was given")
             .hint(format!("give an id; '{} ls' lists yours", program::name())));
     }
-    let mut found = selecting.find(cx, Fields::DESCRIBED)?;
+    let mut found = selecting.find(cx, Fields::FULL | selecting.changed_tasks())?;
+    let waiting_tasks = scattered_waiting_tasks(&found.jobs);
     found
         .failures
         .extend(gather::load_all(&cx.clusters, &mut found.jobs));
@@ -47,9 +48,12 @@ pub fn run(cx: &Context, Args { selecting, native }: Args) -> Result<Exit> {
             .print(&found.jobs, &viewer)?;
         return Ok(cx.ui.errors(&found.errors()));
     }
+    let mut cases = gather::cases(&cx.clusters, &waiting_tasks, false);
+    found.failures.append(&mut cases.failures);
     let mut sheet = Sheet::new();
     for records in rollup::groups(&found.jobs) {
         page(&mut sheet, records, &viewer, selecting.covers_whole_jobs());
+        explain(&mut sheet, records, &cases.items);
         if native {
             sheet.gap();
             sheet.labelled(
@@ -89,16 +93,33 @@ fn page(sheet: &mut Sheet, records: &[Job], viewer: &Viewer, complete: bool) {
     output::job::headline(sheet, &job);
     sheet.labelled(lines.iter().map(|(label, text)| (*label, &**text)));
     output::step::add_table(sheet, records, viewer);
-    // The tasks of an array may have different reasons, so the first task with each one is explained.
-    let mut explained: Vec<&Reason> = Vec::new();
-    for record in records
-        .iter()
-        .filter(|record| record.reason != Reason::None)
-    {
-        if explained.len() < MAX_EXPLAINED && !explained.contains(&&record.reason) {
-            explained.push(&record.reason);
-            sheet.gap();
-            output::diagnosis::write(sheet, &record.id.to_string(), record);
+}
+
+/// The waiting records of each array that has several. They are explained in groups, as `why` does
+/// it, so that a fix names all the tasks that need it.
+fn scattered_waiting_tasks(jobs: &[Job]) -> Vec<Job> {
+    rollup::groups(jobs)
+        .map(|records| Vec::from_iter(records.iter().filter(|job| job.state.is_waiting())))
+        .filter(|waiting| waiting.len() > 1)
+        .flatten()
+        .cloned()
+        .collect()
+}
+
+/// Explains the job's groups of waiting tasks in `cases`, and of its other records the first with
+/// each reason.
+fn explain(sheet: &mut Sheet, records: &[Job], cases: &[Job]) {
+    let cases = Vec::from_iter(cases.iter().filter(|case| case.key() == records[0].key()));
+    let mut others: Vec<&Job> = Vec::new();
+    for record in records {
+        let is_in_cases = record.state.is_waiting() && !cases.is_empty();
+        let is_new = others.iter().all(|other| other.reason != record.reason);
+        if !is_in_cases && is_new && record.reason != Reason::None {
+            others.push(record);
         }
+    }
+    for job in others.into_iter().chain(cases).take(MAX_EXPLAINED) {
+        sheet.gap();
+        output::diagnosis::write(sheet, &job.id.to_string(), job);
     }
 }

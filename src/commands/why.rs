@@ -40,7 +40,8 @@ pub fn run(cx: &Context, Args { selecting, listing }: Args) -> Result<Exit> {
         selection
             .history
             .get_or_insert(cx.machine.clock().last_day());
-        found = cx.clusters.select(&selection, Fields::DESCRIBED)?;
+        let fields = Fields::FULL | selecting.changed_tasks();
+        found = cx.clusters.select(&selection, fields)?;
         let is_chosen = !selection.ids.is_empty()
             || !selection.states.is_empty()
             || !selection.native_states.is_empty();

@@ -49,8 +49,6 @@ impl Fields {
     pub const PLAIN: Fields = Fields::BASIC.union(Fields::QOS);
     /// The whole record, for commands that work on single jobs.
     pub const FULL: Fields = Fields::PLAIN.union(Fields::RECORD).union(Fields::HOLDER);
-    /// What commands need that describe the request of a job.
-    pub const DESCRIBED: Fields = Fields::FULL.union(Fields::CHANGED_TASKS);
 }
 
 impl Default for Fields {

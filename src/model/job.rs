@@ -123,6 +123,21 @@ impl Job {
         self.id.tasks().map_or(1, TaskSet::count)
     }
 
+    /// Whether the two request the same resources in the same place.
+    pub fn has_request_of(&self, other: &Job) -> bool {
+        self.time_limit == other.time_limit
+            && self.node_count == other.node_count
+            && self.cpus == other.cpus
+            && self.gpus == other.gpus
+            && self.gpu_model == other.gpu_model
+            && self.memory_bytes == other.memory_bytes
+            && self.queue == other.queue
+            && self.account == other.account
+            && self.qos == other.qos
+            && self.project == other.project
+            && self.work_dir == other.work_dir
+    }
+
     /// Whether it is known to have or request GPUs, or shards of one.
     pub fn uses_gpus(&self) -> bool {
         self.gpus > Some(0) || !self.gpu_model.is_empty() || self.details().gpu_shards > 0

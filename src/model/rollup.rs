@@ -70,7 +70,16 @@ pub fn summary(records: &[Job]) -> Job {
         State::Completed => 5,
         _ => 3,
     };
-    let Some(base) = records.iter().min_by_key(urgency) else {
+    // Of waiting records, the largest has the request of the array.
+    let waiting = |job: &Job| {
+        if job.state.is_waiting() {
+            job.count()
+        } else {
+            0
+        }
+    };
+    let order = |job: &&Job| (urgency(job), std::cmp::Reverse(waiting(job)));
+    let Some(base) = records.iter().min_by_key(order) else {
         return Job::default();
     };
     if base.id.tasks().is_none() {

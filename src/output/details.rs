@@ -65,9 +65,64 @@ fn dependency(dependency: &Dependency) -> serde_json::Value {
     })
 }
 
+/// The facts that can be changed for some pending tasks of an array alone.
+const OF_SOME_TASKS: [&str; 4] = ["Queue", "Request", "Not before", "Waits for"];
+
 /// The facts about one job, or about the records of one array. What is not known is left out.
 pub fn lines(records: &[Job], viewer: &Viewer) -> Vec<Line> {
     let job = &rollup::summary(records);
+    let is_array = job.id.tasks().is_some() || !job.tally.is_empty();
+    let mut lines: Vec<Line> = Vec::new();
+    if is_array && job.task().is_none() {
+        for (state, _) in rollup::tally(records) {
+            let in_state = || records.iter().filter(|job| job.state == state);
+            let tasks = tasks_of(in_state());
+            let is_lost = in_state().all(|job| job.reason == Reason::NoRecord);
+            let name = if is_lost { "no record" } else { state.name() };
+            let label = if lines.is_empty() { "Tasks" } else { "" };
+            lines.push((label, format!("{name}: {tasks}")));
+        }
+    }
+    let waiting: Vec<(&Job, Vec<Fact>)> = records
+        .iter()
+        .filter(|job| job.state.is_waiting() && job.details.is_some())
+        .map(|job| (job, facts(job, viewer)))
+        .collect();
+    for (position, (label, text)) in facts(job, viewer).into_iter().enumerate() {
+        let values = || {
+            waiting
+                .iter()
+                .map(|(job, facts)| (*job, &facts[position].1))
+        };
+        if OF_SOME_TASKS.contains(&label) && !values().map(|(_, text)| text).all_equal() {
+            lines.extend(by_value(label, values()));
+        } else if let Some(text) = text.filter(|_| label != "Exit" || records.len() == 1) {
+            let is_each = is_array && label == "Request";
+            lines.push((if is_each { "Each task" } else { label }, text));
+        }
+    }
+    lines
+}
+
+/// One line for each value, with the tasks that have it, such as `3-5: 2 CPUs`.
+fn by_value<'a>(
+    label: &'static str,
+    values: impl Iterator<Item = (&'a Job, &'a Option<String>)>,
+) -> impl Iterator<Item = Line> {
+    values
+        .filter_map(|(job, text)| Some((text.as_ref()?, job)))
+        .into_group_map()
+        .into_iter()
+        .map(|(text, jobs)| (tasks_of(jobs), text))
+        .sorted_by_key(|(tasks, _)| tasks.first())
+        .zip(std::iter::once(label).chain(std::iter::repeat("")))
+        .map(|((tasks, text), label)| (label, format!("{tasks}: {text}")))
+}
+
+/// A label, and its text if that is known.
+type Fact = (&'static str, Option<String>);
+
+fn facts(job: &Job, viewer: &Viewer) -> Vec<Fact> {
     let details = job.details();
     let text = |text: &str| Some(text.to_string()).filter(|text| !text.is_empty());
     let when = |time: Option<i64>| time.map(|time| viewer.clock.show_with_distance(time));
@@ -118,19 +173,7 @@ pub fn lines(records: &[Job], viewer: &Viewer) -> Vec<Line> {
         job.exit_code.map(|code| format!("code {code}")),
         job.signal.map(|signal| signal.to_string()),
     ];
-    let is_array = job.id.tasks().is_some() || !job.tally.is_empty();
-    let mut lines: Vec<Line> = Vec::new();
-    if is_array && job.task().is_none() {
-        for (state, _) in rollup::tally(records) {
-            let in_state = || records.iter().filter(|job| job.state == state);
-            let tasks = tasks_of(in_state());
-            let is_lost = in_state().all(|job| job.reason == Reason::NoRecord);
-            let name = if is_lost { "no record" } else { state.name() };
-            let label = if lines.is_empty() { "Tasks" } else { "" };
-            lines.push((label, format!("{name}: {tasks}")));
-        }
-    }
-    let facts = [
+    vec![
         (
             "Owner",
             joined(&[
@@ -149,7 +192,7 @@ pub fn lines(records: &[Job], viewer: &Viewer) -> Vec<Line> {
             .filter(|_| has_queue),
         ),
         (
-            if is_array { "Each task" } else { "Request" },
+            "Request",
             joined(&[nodes, count(job.cpus, "CPU"), memory, gpus, limit]),
         ),
         (
@@ -168,7 +211,7 @@ pub fn lines(records: &[Job], viewer: &Viewer) -> Vec<Line> {
         ),
         ("Started", when(job.started_at)),
         ("Ended", when(job.ended_at)),
-        ("Exit", joined(&exit).filter(|_| records.len() == 1)),
+        ("Exit", joined(&exit)),
         (
             "Priority",
             job.priority
@@ -186,11 +229,5 @@ pub fn lines(records: &[Job], viewer: &Viewer) -> Vec<Line> {
             "Errors",
             log(&details.stderr).filter(|_| details.stderr != details.stdout),
         ),
-    ];
-    for (label, text) in facts {
-        if let Some(text) = text {
-            lines.push((label, text));
-        }
-    }
-    lines
+    ]
 }

@@ -24,6 +24,7 @@ on_slurm!(
     a_running_jobs_limit_is_shortened_unless_that_would_end_it,
     some_tasks_or_one_part_are_changed_alone,
     a_changed_task_is_shown_with_its_own_request,
+    changed_tasks_are_explained_together_and_apart_from_the_rest,
     a_change_that_was_taken_in_part_says_which,
     the_cpus_of_several_processes_are_not_changed,
     an_error_file_is_never_left_behind_in_silence,
@@ -385,6 +386,12 @@ fn a_changed_task_is_shown_with_its_own_request(c: &Real) {
     c.jobs(format!("show {id}_3 --json"))
         .ok()
         .assert_fields(json!({"time_limit_seconds": 600, "cpus": 1, "memory_bytes": 500 << 20}));
+    c.jobs(format!("show {id}"))
+        .ok()
+        .assert_stdout_has("Request     1,3,5,6-9: 1 CPU, 500M of memory, 10m\n")
+        .assert_stdout_has(" 2: 2 CPUs, 1G of memory, 5m\n")
+        .assert_stdout_has(&format!("release {id}_5-6\n"))
+        .assert_stdout_lacks("Each task");
 
     let first = c.sleeper().held().submit();
     let id = c.sleeper().array("1-3").after(first).submit();
@@ -401,6 +408,30 @@ fn a_changed_task_is_shown_with_its_own_request(c: &Real) {
     c.jobs(format!("show {id}_3 --json"))
         .ok()
         .assert_fields(json!({"dependencies": []}));
+}
+
+fn changed_tasks_are_explained_together_and_apart_from_the_rest(c: &Real) {
+    let id = postponed(c).array("1-6").submit();
+    update(c, format!("{id}_1-2 --begin 5h"));
+    c.sh(format!("scontrol update job={id}_5 MinMemoryNode=9900000"))
+        .ok();
+    eventually("the scheduler's reasons", || {
+        c.sh(format!("squeue -hr -j {id} -o %r | sort -u")).stdout == "BeginTime\n"
+    });
+    let cases = c.jobs(format!("why {id} --json")).ok();
+    assert_eq!(
+        cases.column("id"),
+        ["1-2", "3-4,6", "5"].map(|tasks| format!("{id}_{tasks}"))
+    );
+    assert_eq!(
+        cases.column("outlook"),
+        ["will_start", "will_start", "never_starts"]
+    );
+    c.jobs(format!("show {id}"))
+        .ok()
+        .assert_stdout_has(&format!("update {id}_1-2 --begin now"))
+        .assert_stdout_has(&format!("{id}_5 will never start"))
+        .assert_stdout_has("_%a");
 }
 
 fn a_change_that_was_taken_in_part_says_which(c: &Real) {

@@ -21,11 +21,12 @@ pub fn separate(slurm: &Slurm, jobs: &mut Vec<Job>) -> Result<()> {
     let of_tasks = dependencies
         .keys()
         .filter(|handle| !arrays.contains(handle));
-    let mut tasks = Vec::new();
-    for handles in sorted_unique(of_tasks.copied()).chunks(squeue::MAX_IDS) {
-        let query = Query::of_numbers(handles.iter().copied());
-        tasks.extend(squeue::jobs(slurm, &query, false)?.complete()?);
+    let mut handles = sorted_unique(of_tasks.copied());
+    handles.truncate(squeue::MAX_IDS);
+    if handles.is_empty() {
+        return Ok(());
     }
+    let mut tasks = squeue::jobs(slurm, &Query::of_numbers(handles), false)?.complete()?;
     let mut changed = Vec::new();
     for row in jobs.iter_mut().filter(|job| may_be_folded(job)) {
         let is_changed = |task: &mut Job| {
@@ -44,8 +45,8 @@ pub fn separate(slurm: &Slurm, jobs: &mut Vec<Job>) -> Result<()> {
     Ok(())
 }
 
-/// Whether the row comes from the array's own record. squeue prints the throttle only in a row that
-/// has no other record folded into it.
+/// Whether other records may be folded into this row of an array. A row with a throttle has none,
+/// because squeue drops the throttle when it folds.
 fn may_be_folded(job: &Job) -> bool {
     job.state.is_waiting()
         && job.id.tasks().is_some()
@@ -72,18 +73,9 @@ fn is_in(task: &Job, row: &Job) -> bool {
             .is_some_and(|(task, tasks)| tasks.contains(task))
 }
 
-/// Of the reason, only the begin time is compared. The rest changes from moment to moment.
+/// Of the reason, only the begin time is compared. The rest changes from moment to moment. Right
+/// after a change, the task has no reason yet and its begin time is its expected start.
 fn request_differs(task: &Job, row: &Job) -> bool {
-    let has_begin_time = matches!(task.reason, Reason::BeginTime(Some(_)));
-    (has_begin_time && task.reason != row.reason)
-        || task.time_limit != row.time_limit
-        || task.node_count != row.node_count
-        || task.cpus != row.cpus
-        || task.gpus != row.gpus
-        || task.gpu_model != row.gpu_model
-        || task.memory_bytes != row.memory_bytes
-        || task.account != row.account
-        || task.qos != row.qos
-        || task.project != row.project
-        || task.work_dir != row.work_dir
+    let may_have_begin_time = matches!(task.reason, Reason::BeginTime(_) | Reason::AboutToStart(_));
+    (may_have_begin_time && task.expected_at != row.expected_at) || !task.has_request_of(row)
 }

@@ -139,6 +139,15 @@ impl Selecting {
         !self.ids.is_empty() && self.history.since.is_none() && self.history.until.is_none()
     }
 
+    /// Finding changed tasks costs a request for each array, so it is done only if ids are given.
+    pub fn changed_tasks(&self) -> Fields {
+        if self.ids.is_empty() {
+            Fields::empty()
+        } else {
+            Fields::CHANGED_TASKS
+        }
+    }
+
     pub fn find(&self, cx: &Context, fields: Fields) -> Result<Found> {
         if self.ids.is_empty()
             && !self.filters.names_users()

@@ -43,7 +43,7 @@ impl TaskGroup {
     }
 
     fn has_cause_of(&self, other: &TaskGroup) -> bool {
-        self.job.state == other.job.state && self.job.reason == other.job.reason
+        share_cause(&self.job, &other.job)
     }
 
     /// Whether the reason says only that the script failed, so that the log is needed to say why.
@@ -63,6 +63,11 @@ impl TaskGroup {
     }
 }
 
+/// The outlook of a waiting task also depends on its request, which may have been changed.
+fn share_cause(a: &Job, b: &Job) -> bool {
+    a.state == b.state && a.reason == b.reason && (!a.state.is_waiting() || a.has_request_of(b))
+}
+
 /// Chooses the records to load details for, in the order of `jobs`.
 ///
 /// Tasks are grouped by state and reason. Failed tasks may each have a different error, so they
@@ -73,9 +78,7 @@ pub fn samples(jobs: &[Job]) -> Vec<TaskGroup> {
     for records in rollup::groups(jobs) {
         let first_group = groups.len();
         for job in records {
-            let is_alike = |group: &&mut Vec<&Job>| {
-                group[0].state == job.state && group[0].reason == job.reason
-            };
+            let is_alike = |group: &&mut Vec<&Job>| share_cause(group[0], job);
             match groups[first_group..].iter_mut().find(is_alike) {
                 Some(group) => group.push(job),
                 None => groups.push(vec![job]),

@@ -121,7 +121,17 @@ impl Case<'_> {
 
     /// The command that changes this job, such as `jobs update 12 --time 30m`. It names the whole
     /// array, since the tasks share their request and not every scheduler can change only some.
+    /// Only a pending task with a record of its own is named alone, as its request may differ.
     fn update(&self, flags: &str) -> String {
+        let job = self.job;
+        if job.state == State::Pending && job.handle != job.id.number {
+            format!("{} update {} {flags}", program::name(), job.id)
+        } else {
+            self.update_whole(flags)
+        }
+    }
+
+    fn update_whole(&self, flags: &str) -> String {
         let id = match self.job.id.tasks() {
             Some(_) => self.job.id.with_part(Part::Whole),
             None => self.job.id.clone(),

@@ -64,7 +64,7 @@ impl Case<'_> {
                     .fix(self.update("--begin now"));
             }
             Reason::Throttle(Some(most)) => will_start(format!("its array runs {}", words()))
-                .fix(self.update(&format!("--throttle {}", most.saturating_mul(2)))),
+                .fix(self.update_whole(&format!("--throttle {}", most.saturating_mul(2)))),
             Reason::Throttle(None) => will_start(words()),
             Reason::Limit(limit) => self.limited(limit),
             Reason::Unsatisfiable(setting, why) => never(why).fix(self.other_setting(setting)),

@@ -48,7 +48,7 @@ fn page(clusters: &Clusters, id: IdSpec, listed: &Job) -> Page {
         mut failures,
         ..
     } = clusters
-        .select(&selection, Fields::DESCRIBED)
+        .select(&selection, Fields::FULL | Fields::CHANGED_TASKS)
         .unwrap_or_else(Found::failed);
     if records.is_empty() {
         return Page {
