@@ -24,11 +24,12 @@ on_slurm!(
     a_running_jobs_limit_is_shortened_unless_that_would_end_it,
     some_tasks_or_one_part_are_changed_alone,
     a_changed_task_is_shown_with_its_own_request,
-    changed_tasks_are_explained_together_and_apart_from_the_rest,
     a_change_that_was_taken_in_part_says_which,
     the_cpus_of_several_processes_are_not_changed,
     an_error_file_is_never_left_behind_in_silence,
 );
+// On `private` no request can be checked against the nodes.
+on_slurm!([Plain | Crowded]: changed_tasks_are_explained_together_and_apart_from_the_rest);
 on_sge!(
     some_tasks_cannot_be_changed_alone,
     a_job_starts_if_its_new_predecessor_ends_during_the_update,
@@ -394,7 +395,7 @@ fn a_changed_task_is_shown_with_its_own_request(c: &Real) {
         .assert_stdout_lacks("Each task");
 
     let first = c.sleeper().held().submit();
-    let id = c.sleeper().array("1-3").after(first).submit();
+    let id = postponed(c).array("1-3").after(first).submit();
     let other = c.sleeper().held().submit();
     update(c, format!("{id}_2 --after {other}"));
     for (task, predecessor) in [(1, first), (2, other)] {
