@@ -7,6 +7,7 @@ mod children;
 use std::{
     io::{self, Write},
     os::fd::{AsFd, OwnedFd},
+    process::ExitStatus,
     sync::mpsc::SyncSender,
     thread,
     time::{Duration, Instant},
@@ -66,6 +67,8 @@ pub fn run(call: &Call, timeout: Duration, waiting: impl Fn(Duration)) -> io::Re
     let mut kept = 0;
     let mut cleaned = String::new();
     let mut last_output = start;
+    // The pipes are read again after the exit is seen, because the last output can come with it.
+    let mut exit: Option<ExitStatus> = None;
     let (code, timed_out) = loop {
         let open = pipes.iter().any(Option::is_some);
         if open && read_some(&mut pipes, &mut output)? {
@@ -92,10 +95,16 @@ pub fn run(call: &Call, timeout: Duration, waiting: impl Fn(Duration)) -> io::Re
             {
                 thread::sleep(POLL_INTERVAL);
             }
-        } else if let Some(status) = child.0.try_wait()?
-            && (!open || last_output.elapsed() > PIPE_GRACE)
-        {
-            break (status.code(), false);
+        } else if let Some(status) = exit {
+            if !open || last_output.elapsed() > PIPE_GRACE {
+                break (status.code(), false);
+            }
+        } else if let Some(status) = child.0.try_wait()? {
+            if !open {
+                break (status.code(), false);
+            }
+            exit = Some(status);
+            last_output = Instant::now();
         } else if !open {
             thread::sleep((last_output.elapsed() / 4).min(PIPE_GRACE));
         }
@@ -184,4 +193,34 @@ fn read_some(pipes: &mut [Option<OwnedFd>; 2], output: &mut [Vec<u8>; 2]) -> io:
         }
     }
     Ok(true)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// A slow command may write and exit just after we have found its pipe empty. Here a child
+    /// writes at that moment: as soon as we have seen the exit.
+    #[test]
+    fn output_that_arrives_with_the_exit_is_read() {
+        let directory = tempfile::tempdir().unwrap();
+        let script = "sleep 0.4; echo $$ >pid; (while kill -0 $$; do sleep 0.01; done; echo late; : >written) &";
+        let call = Call {
+            program: "sh",
+            directory: Some(directory.path().into()),
+            ..Call::default()
+        };
+        let has_exited = || {
+            let pid = std::fs::read_to_string(directory.path().join("pid")).ok();
+            pid.and_then(|pid| rustix::process::Pid::from_raw(pid.trim().parse().ok()?))
+                .is_some_and(|pid| rustix::process::test_kill_process(pid).is_err())
+        };
+        let await_child = |_| {
+            while has_exited() && !directory.path().join("written").exists() {
+                thread::sleep(Duration::from_millis(5));
+            }
+        };
+        let reply = run(&call.args(["-c", script]), Duration::MAX, await_child).unwrap();
+        assert_eq!((reply.code, &*reply.stdout), (Some(0), "late\n"));
+    }
 }
