@@ -295,7 +295,9 @@ fn a_listing_and_a_wait_log_in_once(c: &Real) {
 fn watch_shows_both_clusters_with_a_live_log(c: &Real) {
     let laptop = Laptop::new(c);
     let name = unique("live");
-    let script = "echo first words; until test -e go; do sleep 0.2; done; rm go; echo later words; sleep 600";
+    let script = format!(
+        "echo first words; until test -e {name}.go; do sleep 0.2; done; echo later words; sleep 600"
+    );
     let running = new_id(laptop.jobs(format!("-M north submit -n {name} --wrap '{script}'")));
     let held = new_id(laptop.jobs(format!("-M south submit -n {name} --hold --wrap true")));
     let terminal = laptop
@@ -303,7 +305,7 @@ fn watch_shows_both_clusters_with_a_live_log(c: &Real) {
         .terminal(160, 40);
     terminal.await_text(&held);
     terminal.await_text("first words");
-    c.write("/home/amy/go", "");
+    c.write(format!("/home/amy/{name}.go"), "");
     terminal.await_text("later words");
     laptop.jobs(format!("kill {running}")).ok();
     terminal.await_text("cancelled by you");
