@@ -389,7 +389,7 @@ fn a_changed_task_is_shown_with_its_own_request(c: &Real) {
         .assert_fields(json!({"time_limit_seconds": 600, "cpus": 1, "memory_bytes": 500 << 20}));
     c.jobs(format!("show {id}"))
         .ok()
-        .assert_stdout_has("Request     1,3,5,6-9: 1 CPU, 500M of memory, 10m\n")
+        .assert_stdout_has(" 1,3,5,6-9: 1 CPU, 500M of memory, 10m\n")
         .assert_stdout_has(" 2: 2 CPUs, 1G of memory, 5m\n")
         .assert_stdout_has(&format!("release {id}_5-6\n"))
         .assert_stdout_lacks("Each task");

@@ -68,6 +68,13 @@ fn wait_outlasts_a_restart_of_the_controller(c: &Real) {
         .job(&format!("touch started; {UNTIL_GO}; touch ended"))
         .start();
     let held = c.job("true").held().submit();
+    if c.scheduler() == Scheduler::Slurm {
+        // Slurm refuses to change a job while it gives it an index in the database. On 20.11 that
+        // can last after a restart.
+        eventually("the held job's record", || {
+            !c.sh(format!("sacct -nXj {held}")).stdout.is_empty()
+        });
+    }
     let mut wait = c
         .command(format!("jobs wait {id} {held} --json --timeout 3s"))
         .spawn();
