@@ -64,7 +64,13 @@ fn ending_exec_ends_its_command(c: &Real) {
     for signal in [Signal::INT, Signal::TERM] {
         let line = format!("jobs exec {id} -- sh -c 'echo $$; exec sleep 900'");
         let child = c.command(line).spawn();
-        eventually("its process id", || child.stdout().ends_with('\n'));
+        poll(|| {
+            if child.stdout().ends_with('\n') {
+                Ok(())
+            } else {
+                Err(format!("its process id; stderr has {:?}", child.stderr()))
+            }
+        });
         let process = std::path::Path::new("/proc").join(child.stdout().trim());
         assert!(process.exists());
         child.signal(signal);
