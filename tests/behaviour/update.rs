@@ -387,9 +387,18 @@ fn a_changed_task_is_shown_with_its_own_request(c: &Real) {
     c.jobs(format!("show {id}_3 --json"))
         .ok()
         .assert_fields(json!({"time_limit_seconds": 600, "cpus": 1, "memory_bytes": 500 << 20}));
-    c.jobs(format!("show {id}"))
-        .ok()
-        .assert_stdout_has(" 1,3,5,6-9: 1 CPU, 500M of memory, 10m\n")
+    let shown = c.jobs(format!("show {id}")).ok();
+    // The width of the labels depends on whether Slurm has looked at the job yet.
+    let request = shown
+        .stdout
+        .lines()
+        .find_map(|line| line.strip_prefix("  Request "));
+    assert_eq!(
+        request.map(str::trim_start),
+        Some("1,3,5,6-9: 1 CPU, 500M of memory, 10m"),
+        "{shown}"
+    );
+    shown
         .assert_stdout_has(" 2: 2 CPUs, 1G of memory, 5m\n")
         .assert_stdout_has(&format!("release {id}_5-6\n"))
         .assert_stdout_lacks("Each task");

@@ -69,8 +69,8 @@ fn wait_outlasts_a_restart_of_the_controller(c: &Real) {
         .start();
     let held = c.job("true").held().submit();
     if c.scheduler() == Scheduler::Slurm {
-        // Slurm refuses to change a job while it gives it an index in the database. On 20.11 that
-        // can last after a restart.
+        // Slurm refuses to release a job that is just being added to the database. Slurm 20.11 can
+        // do so even after a restart, so the job must be in the database first.
         eventually("the held job's record", || {
             !c.sh(format!("sacct -nXj {held}")).stdout.is_empty()
         });
