@@ -109,8 +109,16 @@ fn verify_states(
             } else {
                 let stays_held = *action == Action::Release
                     && after.iter().any(|job| job.hold == Some(Holder::Admin));
-                is_final &= *native != NativeResult::Accepted || stays_held;
-                results.push(not_done(action, target, native, &after, viewer));
+                let result = not_done(action, target, native, &after, viewer);
+                let may_still_show = match native {
+                    NativeResult::Accepted => !stays_held,
+                    // The error may be about one task or component, while the others got the
+                    // request.
+                    NativeResult::Gone => result.kind == OutcomeKind::Unknown,
+                    _ => false,
+                };
+                is_final &= !may_still_show;
+                results.push(result);
             }
         }
         if is_final {
@@ -244,12 +252,15 @@ fn not_done(
         (_, Action::Requeue) if after.iter().any(|job| job.state == State::Error) => refused(
             &format!("it is in error again; '{name} why {id}' says what to fix first"),
         ),
-        _ => ActionResult::new(
-            OutcomeKind::Unknown,
-            format!(
-                "the scheduler reported no error, but it is still {}",
-                after[0].state
-            ),
-        ),
+        _ => {
+            let answer = match native {
+                NativeResult::Gone => "said that it is gone",
+                _ => "reported no error",
+            };
+            ActionResult::new(
+                OutcomeKind::Unknown,
+                format!("the scheduler {answer}, but it is still {}", after[0].state),
+            )
+        }
     }
 }

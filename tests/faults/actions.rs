@@ -16,7 +16,8 @@ on_all!(needs: [Actions, Arrays, Installed];
 );
 on_slurm!(
     wait_needs_no_database_for_a_job_that_it_sees_end,
-    a_job_that_slurm_times_out_is_no_success
+    a_job_that_slurm_times_out_is_no_success,
+    a_step_of_one_component_gets_time_to_end,
 );
 on_sge!(wait_and_retry_outlast_the_delay_of_accounting);
 
@@ -202,6 +203,29 @@ fn a_job_that_slurm_times_out_is_no_success(c: &Real) {
         c.jobs(format!("wait {id} --json")).exits(4).column("state"),
         ["timeout"]
     );
+}
+
+/// Slurm cancels the step and also answers "Invalid job id", because the other component does not have the step.
+fn a_step_of_one_component_gets_time_to_end(c: &Real) {
+    let script =
+        "srun --het-group=0 sh -c 'echo $PPID >new; mv new stepd; exec sleep 900'; sleep 900";
+    let id = c.job(script).native("-n1 : -n1").start();
+    eventually("the step", || c.path("stepd").exists());
+    let stepd = c.read("stepd");
+    let signal = |name| format!("sh -c 'kill -{name} {}'", stepd.trim());
+    let frozen = c.change(signal("STOP"), signal("CONT"));
+    c.jobs(format!("kill {id}+0.0"))
+        .exits(3)
+        .assert_stdout_has("the scheduler said that it is gone, but it is still running");
+
+    let kill = c.command(format!("jobs kill {id}+0.0 -v")).spawn();
+    eventually("a second poll", || {
+        let trace = kill.stderr();
+        let polls = trace.split_once("scancel").unwrap_or_default().1;
+        polls.matches("--steps").count() > 1
+    });
+    drop(frozen);
+    kill.wait().ok().assert_stdout_has("cancelled");
 }
 
 fn wait_and_retry_outlast_the_delay_of_accounting(c: &Real) {
