@@ -53,13 +53,6 @@ fn a_signal_reaches_the_steps_or_the_script(c: &Real) {
     eventually("both to listen", || {
         c.path("step").exists() && c.path("script").exists()
     });
-    c.jobs(format!("kill {id} --signal sigusr1"))
-        .ok()
-        .assert_stdout_has("sent SIGUSR1");
-    // One request does not always reach a step's process exactly once.
-    eventually("the step's signal", || !c.read("step").is_empty());
-    assert_eq!(c.read("script"), "");
-    let before = c.read("step");
     let run = c.jobs(format!("kill {id}.0 --signal USR1 -v")).ok();
     assert_eq!(
         run.native_calls()
@@ -69,10 +62,17 @@ fn a_signal_reaches_the_steps_or_the_script(c: &Real) {
         1,
         "{run}"
     );
+    // One request does not always reach a step's process exactly once.
+    eventually("the step's signal", || !c.read("step").is_empty());
+    let before = c.read("step");
+    // This comes after the named step, because with enable_stepmgr it also ends the step manager.
+    c.jobs(format!("kill {id} --signal sigusr1"))
+        .ok()
+        .assert_stdout_has("sent SIGUSR1");
     eventually("the step's second signal", || {
         c.read("step").len() > before.len()
     });
-    // This comes last, because with enable_stepmgr it also ends the step manager.
+    assert_eq!(c.read("script"), "");
     c.jobs(format!("kill {id} --signal 10 --batch")).ok();
     await_signals(c, "script", 1);
     assert_final_counts(c, id, &[("script", 1)]);
