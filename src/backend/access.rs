@@ -32,11 +32,13 @@ pub struct Denial {
     pub remedy: Option<Remedy>,
 }
 
-/// A change of `Mode` with which a denied call could succeed.
+/// A change with which a denied call could succeed.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Remedy {
     /// The call has a question, such as for a password.
     Terminal,
     /// The job's own processes hold its GPUs, and the scheduler cannot share them.
     WithoutGpus,
+    /// The job may still be starting on its node.
+    Later,
 }

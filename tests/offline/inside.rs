@@ -60,6 +60,33 @@ fn a_site_that_forbids_steps_gets_one_line_and_a_hint() {
 }
 
 #[test]
+fn a_job_that_its_node_does_not_know_has_not_ended() {
+    let fake = slurm(&[RUNNING]);
+    let said = "srun: error: Unable to create step for job 12: Invalid job id specified\n";
+    fake.on("srun", "*").fails(1, said);
+    fake.jobs("exec 12 -- ls")
+        .exits(3)
+        .assert_stderr_has("12 is running, but its node");
+    assert_eq!(fake.calls_to("srun").len(), 6);
+}
+
+#[test]
+fn a_job_that_the_controller_no_longer_runs_has_ended() {
+    for said in [
+        "Slurm job 12 has expired",
+        "Unable to confirm allocation for job 12: Invalid job id specified",
+    ] {
+        let fake = slurm(&[RUNNING]);
+        fake.on("srun", "*")
+            .fails(1, format!("srun: error: {said}\n"));
+        fake.jobs("exec 12 -- ls")
+            .exits(1)
+            .assert_stderr_has("12 has just ended");
+        assert_eq!(fake.calls_to("srun").len(), 1);
+    }
+}
+
+#[test]
 fn each_refusal_of_ssh_is_explained() {
     for (said, code, text) in [
         ("port 22: Connection refused", 1, "does not let you in"),

@@ -32,6 +32,9 @@ const UNREACHABLE: [&str; 3] = [
 ];
 const FORBIDDEN: [&str; 3] = ["denied", "not permitted", "not allowed"];
 const BUSY: &str = "Requested nodes are busy";
+/// The controller has confirmed the job, but the node that manages its steps (stepmgr) does not know
+/// it. For a job that the controller does not know, the line says "Unable to confirm allocation".
+const NO_STEP_MANAGER: [&str; 2] = ["Unable to create step", "Invalid job id"];
 const ENDED: [&str; 3] = [
     "already completing or completed",
     "has expired",
@@ -93,12 +96,22 @@ impl Access for Slurm {
                 .to_string()
         };
         let is_busy = reply.stderr.contains(BUSY);
+        let lacks_step_manager = reply
+            .lines()
+            .any(|line| NO_STEP_MANAGER.iter().all(|text| line.contains(text)));
         let error = if reply.timed_out || is_busy {
             Error::unavailable(format!("srun did not start a step on {node} in time"))
                 .hint("the node may be busy or still starting; try again later")
         } else if let Some(line) = stderr_line_with(reply, &UNREACHABLE) {
             Error::unavailable(format!("srun cannot reach {node}: {}", said(line)))
                 .hint(format!("try again later; '{name} doctor' checks Slurm"))
+        } else if lacks_step_manager {
+            Error::unavailable(format!(
+                "{id} is running, but its node does not start a step for it"
+            ))
+            .hint(format!(
+                "the job may still be starting; try again later, or use '{name} logs {id} -f'"
+            ))
         } else if stderr_line_with(reply, &ENDED).is_some() {
             Error::refused(format!("{id} has just ended"))
                 .hint(format!("'{name} why {id}' says how"))
@@ -115,10 +128,12 @@ impl Access for Slurm {
                 "ask the site's administrators; '{name} logs {id} -f' and '{name} usage {id}' work from here"
             ))
         };
-        Denial {
-            error,
-            remedy: is_busy.then_some(Remedy::WithoutGpus),
-        }
+        let remedy = if is_busy {
+            Some(Remedy::WithoutGpus)
+        } else {
+            lacks_step_manager.then_some(Remedy::Later)
+        };
+        Denial { error, remedy }
     }
 
     fn marks(&self, job: &Job, node: &str) -> Vec<String> {
