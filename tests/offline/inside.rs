@@ -71,6 +71,31 @@ fn a_job_that_its_node_does_not_know_has_not_ended() {
 }
 
 #[test]
+fn top_tries_again_until_the_node_knows_the_job() {
+    let fake = slurm(&["JobID=12 State=R NodeList=node01"]);
+    fake.on("srun", "*").script(
+        r"[ -e tried ] && printf 'jobs-top %s\n' 'page 4096' 'process 7 R 1.50 256 fit' end && exit
+          touch tried
+          echo 'srun: error: Unable to create step for job 12: Invalid job id specified' >&2
+          exit 1",
+    );
+    fake.jobs("top 12").ok().assert_stdout_has("1.5 CPUs busy");
+    assert_eq!(fake.calls_to("srun").len(), 2);
+}
+
+#[test]
+fn a_step_that_ends_with_its_job_is_no_matter_for_the_administrators() {
+    let fake = slurm(&["JobID=12 State=R NodeList=node01"]);
+    let said =
+        "slurmstepd-node01: error: *** STEP 12.0 ON node01 CANCELLED AT 2027-01-02T00:00:54 ***\n";
+    fake.on("srun", "*").fails(137, said);
+    fake.jobs("top 12")
+        .exits(1)
+        .assert_stderr_has("12 may have just ended")
+        .assert_stderr_lacks("administrators");
+}
+
+#[test]
 fn a_job_that_the_controller_no_longer_runs_has_ended() {
     for said in [
         "Slurm job 12 has expired",

@@ -35,6 +35,7 @@ const BUSY: &str = "Requested nodes are busy";
 /// The controller has confirmed the job, but the node that manages its steps (stepmgr) does not know
 /// it. For a job that the controller does not know, the line says "Unable to confirm allocation".
 const NO_STEP_MANAGER: [&str; 2] = ["Unable to create step", "Invalid job id"];
+const CANCELLED: &str = " CANCELLED AT ";
 const ENDED: [&str; 3] = [
     "already completing or completed",
     "has expired",
@@ -107,11 +108,16 @@ impl Access for Slurm {
                 .hint(format!("try again later; '{name} doctor' checks Slurm"))
         } else if lacks_step_manager {
             Error::unavailable(format!(
-                "{id} is running, but its node does not start a step for it"
+                "{id} is running, but its node did not start a step for it"
             ))
             .hint(format!(
                 "the job may still be starting; try again later, or use '{name} logs {id} -f'"
             ))
+        } else if reply.stderr.contains(CANCELLED) {
+            Error::refused(format!(
+                "Slurm cancelled the step on {node}; {id} may have just ended"
+            ))
+            .hint(format!("'{name} show {id}' has its state"))
         } else if stderr_line_with(reply, &ENDED).is_some() {
             Error::refused(format!("{id} has just ended"))
                 .hint(format!("'{name} why {id}' says how"))
