@@ -11,7 +11,7 @@ use super::{ActionResult, applicable, verify::overlap};
 use crate::{
     backend::{Control, Target},
     clusters::{Cluster, Index},
-    model::{IdSpec, Job, OutcomeKind, State, rollup, units},
+    model::{IdSpec, Job, OutcomeKind, Part, State, rollup, units},
 };
 
 /// How long to wait for a job to leave its node. An epilog can take minutes; after this time the
@@ -30,7 +30,7 @@ pub fn correct(
     results: &mut [ActionResult],
 ) {
     let may_have_ended = |target: &Target| {
-        let is_single = target.job().id.tasks().is_none() && target.step().is_none();
+        let is_single = target.job().id.part == Part::Whole && target.step().is_none();
         target.jobs().iter().any(|job| job.state.is_placed())
             && !(is_single && control.reports_late_cancel())
     };
@@ -42,13 +42,23 @@ pub fn correct(
     if uncertain.is_empty() {
         return;
     }
-    let targets: Vec<&Target> = uncertain.iter().map(|(target, _)| *target).collect();
-    let endings = await_endings(cluster, control, &targets);
+    let awaited: Vec<&Target> = uncertain.iter().map(|(target, _)| *target).collect();
+    let endings = await_endings(cluster, control, &awaited);
+    let was_named = |job: &Job| {
+        targets
+            .iter()
+            .filter(|target| target.step().is_none())
+            .flat_map(Target::jobs)
+            .any(|named| named.id.number == job.id.number && overlap(named, job))
+    };
     for (target, result) in &mut uncertain {
         let now = endings.of(target);
         if target.step().is_none() {
             recount(target, &now, result);
-        } else if now.iter().any(|job| job.state == State::Cancelled) {
+        } else if now
+            .iter()
+            .any(|job| job.state == State::Cancelled && !was_named(job))
+        {
             result.message += ", but the scheduler has cancelled the whole job with it";
             cluster.runner.ui.warn_later(format!(
                 "job {} was cancelled, though only its step was named",
@@ -154,12 +164,16 @@ fn recount(target: &Target, now: &[&Job], result: &mut ActionResult) {
     *result = match count(target.jobs()).saturating_sub(count(&own)) {
         0 => ActionResult::new(OutcomeKind::Unchanged, applicable::already_ended(&own)),
         cancelled => {
+            let part = match target.job().id.part {
+                Part::Component(_) => "component",
+                _ => "task",
+            };
             let ended = rollup::tally_text(&rollup::tally(&own));
             ActionResult::new(
                 OutcomeKind::Done,
                 format!(
                     "cancelled {}; ended just before: {ended}",
-                    units::count(cancelled, "task")
+                    units::count(cancelled, part)
                 ),
             )
         }

@@ -97,7 +97,7 @@ pub fn result(
     let is_visible = |new: &SettingChange| new.present == new.asked || !before.contains(new);
     let is_certain = was_sent || after.iter().all(is_visible);
     match after.iter().find(|change| !change.is_met) {
-        None if is_accepted && !is_changed => {
+        None if was_sent && !is_changed => {
             ActionResult::new(OutcomeKind::Unchanged, join(comparisons))
         }
         None if is_changed && is_certain => {

@@ -27,12 +27,25 @@ pub fn verify(
     let viewer = batch.cluster.runner.machine.viewer();
     let mut results = Vec::new();
     match action {
-        // We cannot see what a process does with a signal, so the native result is final.
+        // We cannot see what a process does with a signal, so only "gone" can be checked.
         Action::Signal { signal, .. } => {
+            let active = native_results
+                .contains(&NativeResult::Gone)
+                .then(|| poll(batch.cluster, action, &batch.targets));
             for (target, native) in batch.targets.iter().zip(native_results) {
-                results.push(match native {
-                    NativeResult::Accepted => {
+                results.push(match (native, &active) {
+                    (NativeResult::Accepted, _) => {
                         ActionResult::new(OutcomeKind::Done, format!("sent {signal}"))
+                    }
+                    (NativeResult::Gone, Some(Err(error))) => ActionResult::unverified(error),
+                    (NativeResult::Gone, Some(Ok(active))) => {
+                        let mut after = records_of(target, active);
+                        after.retain(|job| target.step().is_none_or(|label| job.has_step(label)));
+                        let mut result = not_done(action, target, native, &after, &viewer);
+                        if result.kind == OutcomeKind::Unknown {
+                            result.message += "; the signal may have arrived";
+                        }
+                        result
                     }
                     _ => not_done(action, target, native, &[], &viewer),
                 });
@@ -55,7 +68,7 @@ pub fn verify(
     results
 }
 
-/// Polls until every accepted request shows in the state of its jobs, or until the last pause.
+/// Polls until each request has failed or shows in the state of its jobs, or until the last pause.
 fn verify_states(
     batch: &Batch,
     action: &Action,
@@ -82,17 +95,16 @@ fn verify_states(
         results.clear();
         for (target, native) in targets.iter().zip(native_results) {
             let number = target.job().id.number;
-            let after: Vec<&Job> = active
-                .get(&number)
-                .into_iter()
-                .flatten()
-                .filter(|job| target.jobs().iter().any(|before| overlap(before, job)))
-                .collect();
+            let after = records_of(target, &active);
             // A native error may be about any one task of a job. It is certain to be about this
-            // target only if the command named nothing else of the job.
+            // target only if the command named nothing else of the job. Slurm passes a request for
+            // the first component on to the others, so the error may be about one of those.
+            let reaches_others = target.job().id.part == Part::Component(0)
+                && target.job().state != State::Completing;
             let is_single = target.jobs().len() == 1
                 && target.job().count() == 1
-                && targets_per_job[&number] == 1;
+                && targets_per_job[&number] == 1
+                && !reaches_others;
             let has_failed = match native {
                 // A release removes several kinds of hold. The job may not have had the kind that
                 // was forbidden, so its state decides.
@@ -148,6 +160,16 @@ fn poll(
         cluster.load(&mut jobs, Fields::DETAILS)?;
     }
     Ok(jobs.into_iter().into_group_map_by(|job| job.id.number))
+}
+
+/// Returns the active records that overlap the target.
+fn records_of<'a>(target: &Target, active: &'a HashMap<JobNumber, Vec<Job>>) -> Vec<&'a Job> {
+    active
+        .get(&target.job().id.number)
+        .into_iter()
+        .flatten()
+        .filter(|job| target.jobs().iter().any(|before| overlap(before, job)))
+        .collect()
 }
 
 /// Whether two records of one job have a task or a component in common.
@@ -207,11 +229,11 @@ fn done_message(action: &Action, target: &Target, after: &[&Job], viewer: &Viewe
         .first()
         .filter(|_| *action == Action::Release)
         .map(|job| applicable::still_waiting(job, target.job(), viewer));
-    format!(
-        "{verb}{}{}",
-        applicable::extent(target),
-        remark.unwrap_or_default()
-    )
+    let mut extent = applicable::extent(target);
+    if target.step().is_some() && !extent.is_empty() {
+        extent.insert_str(0, " the step in");
+    }
+    format!("{verb}{extent}{}", remark.unwrap_or_default())
 }
 
 /// Explains why the action had no visible effect.

@@ -340,7 +340,8 @@ pub enum NativeResult {
     Accepted,
     /// The user does not have permission.
     Forbidden,
-    /// The scheduler no longer has the job.
+    /// The scheduler says that it no longer has the job. This may be about only one task or
+    /// component.
     Gone,
     Refused(String),
     /// The request may or may not have arrived.

@@ -12,6 +12,10 @@ on_slurm!(
     a_tasks_own_number_reaches_that_task_alone,
     the_first_part_of_a_heterogeneous_job_is_not_the_whole_job,
     a_step_of_the_first_part_is_not_the_step_of_every_part,
+    the_last_part_of_a_heterogeneous_job_is_cancelled_and_said_to_be,
+    a_later_part_has_no_script_to_signal,
+    a_job_that_is_named_with_its_step_is_cancelled_without_a_warning,
+    a_step_of_an_array_is_not_its_tasks,
     an_id_with_its_own_cluster_is_accepted,
 );
 on_sge!(tasks_can_be_written_with_a_dot);
@@ -142,6 +146,49 @@ fn a_step_of_the_first_part_is_not_the_step_of_every_part(c: &Real) {
     c.jobs(format!("kill {id}+0.1"))
         .ok()
         .assert_stdout_has("cancelled");
+}
+
+/// Slurm cancels it, and also answers that the job has ended, because its other part has.
+fn the_last_part_of_a_heterogeneous_job_is_cancelled_and_said_to_be(c: &Real) {
+    let id = c.sleeper().native("-n1 : -n1").start();
+    c.await_state(id + 1, State::Running);
+    c.jobs(format!("kill {id}+1")).ok();
+    c.await_gone(id + 1);
+    c.jobs(format!("kill {id}"))
+        .ok()
+        .assert_stdout_is(&format!("{id}  cancelled\n"));
+}
+
+fn a_later_part_has_no_script_to_signal(c: &Real) {
+    let id = c.sleeper().native("-n1 : -n1").start();
+    c.await_state(id + 1, State::Running);
+    c.jobs(format!("kill {id}+1 --signal USR1 --batch"))
+        .exits(1)
+        .assert_stdout_has("only the first component has the script");
+}
+
+fn a_job_that_is_named_with_its_step_is_cancelled_without_a_warning(c: &Real) {
+    let id = c
+        .job("srun sh -c 'touch started; exec sleep 900'; sleep 900")
+        .start();
+    eventually("the step", || c.path("started").exists());
+    c.jobs(format!("kill {id}.0 {id}"))
+        .ok()
+        .assert_stdout_lacks("whole job")
+        .assert_stderr_is("");
+    c.await_gone(id);
+}
+
+fn a_step_of_an_array_is_not_its_tasks(c: &Real) {
+    let script = r#"srun sh -c "touch started$TASK; exec sleep 900"; sleep 900"#;
+    let id = c.job(script).array("1-2").submit();
+    eventually("both steps", || {
+        c.path("started1").exists() && c.path("started2").exists()
+    });
+    c.jobs(format!("kill {id}.0"))
+        .ok()
+        .assert_stdout_has("cancelled the step in 2 tasks");
+    assert_eq!(c.state((id, 1)), Some(State::Running));
 }
 
 fn an_id_with_its_own_cluster_is_accepted(c: &Real) {

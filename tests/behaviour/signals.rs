@@ -53,7 +53,7 @@ fn a_signal_reaches_the_steps_or_the_script(c: &Real) {
     eventually("both to listen", || {
         c.path("step").exists() && c.path("script").exists()
     });
-    let run = c.jobs(format!("kill {id}.0 --signal USR1 -v")).ok();
+    let run = c.jobs(format!("kill {id}.0 --signal USR2 -v")).ok();
     assert_eq!(
         run.native_calls()
             .iter()
@@ -62,17 +62,15 @@ fn a_signal_reaches_the_steps_or_the_script(c: &Real) {
         1,
         "{run}"
     );
-    // One request does not always reach a step's process exactly once.
-    eventually("the step's signal", || !c.read("step").is_empty());
-    let before = c.read("step");
+    eventually("the step's USR2", || c.path("step.end").exists());
     // This comes after the named step, because with enable_stepmgr it also ends the step manager.
     c.jobs(format!("kill {id} --signal sigusr1"))
         .ok()
         .assert_stdout_has("sent SIGUSR1");
-    eventually("the step's second signal", || {
-        c.read("step").len() > before.len()
-    });
+    // One request does not always reach a step's process exactly once.
+    eventually("the step's USR1", || !c.read("step").is_empty());
     assert_eq!(c.read("script"), "");
+    assert!(!c.path("script.end").exists());
     c.jobs(format!("kill {id} --signal 10 --batch")).ok();
     await_signals(c, "script", 1);
     assert_final_counts(c, id, &[("script", 1)]);

@@ -214,10 +214,6 @@ fn a_step_of_one_component_gets_time_to_end(c: &Real) {
     let stepd = c.read("stepd");
     let signal = |name| format!("sh -c 'kill -{name} {}'", stepd.trim());
     let frozen = c.change(signal("STOP"), signal("CONT"));
-    c.jobs(format!("kill {id}+0.0"))
-        .exits(3)
-        .assert_stdout_has("the scheduler said that it is gone, but it is still running");
-
     let kill = c.command(format!("jobs kill {id}+0.0 -v")).spawn();
     eventually("a second poll", || {
         let trace = kill.stderr();

@@ -76,26 +76,21 @@ fn a_complaint_about_one_task_or_step_is_not_put_on_another() {
             &tasks[..],
             "--batch 12_1 12_2",
             "id 12_2",
-            ["done", "unchanged"],
+            ["done", "unknown"],
         ),
         (
             &tasks[..],
             "--batch 12_1 12_2",
             "id 12_[1]",
-            ["unchanged", "done"],
+            ["unknown", "done"],
         ),
         (
             &tasks[..],
             "--batch 12_1 12_2",
             "id 12_[1,...]",
-            ["unchanged", "unchanged"],
+            ["unknown", "unknown"],
         ),
-        (
-            &steps[..],
-            "12.0 12.1",
-            "step id 12.1",
-            ["done", "unchanged"],
-        ),
+        (&steps[..], "12.0 12.1", "step id 12.1", ["done", "unknown"]),
     ] {
         let fake = Fake::idle_slurm();
         fake.squeue(rows);
@@ -109,6 +104,35 @@ fn a_complaint_about_one_task_or_step_is_not_put_on_another() {
             "{named}"
         );
     }
+}
+
+#[test]
+fn a_job_that_is_said_to_be_gone_has_ended_only_if_it_has_left_the_queue() {
+    let gone = "touch sent; echo 'scancel: error: Kill job error on job id 12: Invalid job id specified' >&2";
+    for action in ["kill 12", "kill 12 --signal USR1 --batch"] {
+        let fake = Fake::idle_slurm();
+        fake.squeue(&["JobID=12 State=R"]);
+        fake.on("scancel", "*").script(gone);
+        fake.jobs(action)
+            .exits(3)
+            .assert_stdout_has("the scheduler said that it is gone, but it is still running");
+
+        std::fs::remove_file(fake.path("sent")).unwrap();
+        fake.wrap("squeue", r#"[ -e sent ] || real "$@""#);
+        fake.jobs(action).ok().assert_stdout_has("already ended");
+    }
+}
+
+#[test]
+fn an_update_does_not_say_that_a_listed_job_has_ended() {
+    let fake = Fake::idle_slurm();
+    fake.squeue(&["JobID=12 State=PD Name=fit"]);
+    fake.on("scontrol", "update *")
+        .fails(1, "Invalid job id specified for job 12\n");
+    fake.jobs("update 12 --name fit")
+        .ok()
+        .assert_stdout_has("fit")
+        .assert_stdout_lacks("ended");
 }
 
 #[test]

@@ -114,6 +114,19 @@ pub(super) fn refusal(slurm: &Slurm, action: &Action, target: &Target) -> Option
         Action::Signal { batch: true, .. } if target.step().is_some() => Some(format!(
             "a step has no script; leave out --batch, or name {id}"
         )),
+        // STOP and CONT go to the steps too.
+        Action::Signal {
+            batch: true,
+            signal,
+        } if !is_on_first_component
+            && matches!(job.id.part, Part::Component(_))
+            && ![Signal::STOP, Signal::CONT].contains(signal) =>
+        {
+            let whole = job.id.with_part(Part::Whole);
+            Some(format!(
+                "only the first component has the script; leave out --batch, or name {whole}"
+            ))
+        }
         Action::Signal {
             batch: false,
             signal,
