@@ -4,13 +4,11 @@ use std::{collections::HashMap, thread};
 
 use itertools::Itertools;
 
-use super::{
-    Slurm, config, gres, inventory::pick, paths, reason, sacct, script, show, squeue, steps, values,
-};
+use super::{Slurm, config, gres, paths, reason, sacct, script, squeue, step_manager, values};
 use crate::{
     backend::common::{sorted_unique, without_environment},
     error::Result,
-    model::{Job, JobId, JobNumber, Reason, State, Step, TaskSet, Time, time::DAY, units::digits},
+    model::{Job, JobNumber, Reason, State, Step, TaskSet, Time, time::DAY, units::digits},
     parallel::{both, join},
 };
 
@@ -115,7 +113,7 @@ pub fn load_details(slurm: &Slurm, jobs: &mut [Job]) -> Result<()> {
             job.details_mut().steps = steps.get(&job.handle).cloned().unwrap_or_default();
         }
     }
-    add_steps_from_nodes(slurm, jobs);
+    step_manager::add_steps(slurm, jobs);
     result
 }
 
@@ -364,48 +362,4 @@ fn running_steps(slurm: &Slurm, numbers: &[JobNumber]) -> Result<HashMap<JobNumb
         },
     )?;
     Ok(steps)
-}
-
-/// From 24.05 on a job's own node may manage its steps (stepmgr). squeue then lists none of those
-/// that srun started.
-fn add_steps_from_nodes(slurm: &Slurm, jobs: &mut [Job]) {
-    let may_have_more = |job: &&mut Job| job.state.is_placed() && !steps::has_numbered(job);
-    let mut jobs: Vec<&mut Job> = jobs.iter_mut().filter(may_have_more).collect();
-    if jobs.is_empty() || !config::is_at_least(slurm, (24, 5)) {
-        return;
-    }
-    for line in show::each(
-        slurm,
-        "step",
-        "StepId=",
-        &sorted_unique(jobs.iter().map(|job| job.id.number)),
-    ) {
-        let [id, state, nodes, tasks, started, name] = pick(
-            &line,
-            ["StepId", "State", "NodeList", "Tasks", "StartTime", "Name"],
-        );
-        let Some((id, label)) = id
-            .split_once('.')
-            .filter(|(_, label)| steps::is_numbered(label))
-        else {
-            continue;
-        };
-        let is_its_job =
-            |id: JobId, job: &Job| (id.number, &id.part) == (job.id.number, &job.id.part);
-        if let Some(job) = jobs
-            .iter_mut()
-            .find(|job| values::id(id).is_some_and(|id| is_its_job(id, job)))
-        {
-            job.details_mut().steps.push(Step {
-                label: label.into(),
-                name: name.into(),
-                state: values::state(state).map_or(State::Unknown, |(_, state)| state),
-                nodes: nodes.into(),
-                tasks: digits(tasks),
-                elapsed_seconds: values::time(started)
-                    .and_then(|start| u64::try_from(slurm.machine.now() - start).ok()),
-                ..Step::default()
-            });
-        }
-    }
 }

@@ -39,6 +39,7 @@ mod sacct;
 mod script;
 mod show;
 mod squeue;
+mod step_manager;
 mod steps;
 mod stream;
 mod submit;
