@@ -37,6 +37,15 @@ pub fn applicable_part(
             "left alone: it no longer matches",
         ));
     };
+    if let Some(job) = with_unknown_steps(action, &target) {
+        return Err(ActionResult::new(
+            OutcomeKind::Unknown,
+            format!(
+                "not sent: the steps of {} cannot be listed; its step manager may be down",
+                job.id
+            ),
+        ));
+    }
     let target = match target.step() {
         Some(_) if !matches!(action, Action::Cancel { .. } | Action::Signal { .. }) => {
             return Err(ActionResult::new(
@@ -57,6 +66,19 @@ pub fn applicable_part(
         _ => target.narrowed(|job| action.applies_to(job)),
     };
     applicable.ok_or_else(|| not_applicable(action, &target, viewer))
+}
+
+/// Returns a job whose steps are unknown, if the action needs a step and the target shows none.
+fn with_unknown_steps<'a>(action: &Action, target: &'a Target) -> Option<&'a Job> {
+    let jobs = target.jobs();
+    let lacks_step = match (action, target.step()) {
+        (Action::Cancel { .. } | Action::Signal { .. }, Some(label)) => {
+            !jobs.iter().any(|job| job.has_step(label))
+        }
+        _ => action.goes_to_steps() && !jobs.iter().any(Job::has_numbered_step),
+    };
+    jobs.iter()
+        .find(|job| lacks_step && job.details().has_unknown_steps)
 }
 
 /// Returns the waiting part of the target. If nothing waits, it returns the running part, and the

@@ -107,7 +107,10 @@ impl<'a> Plan<'a> {
         filter: Option<&Selection>,
     ) -> Result<Plan<'a>> {
         let mut fields = fields(&action) | filter.map_or(Fields::empty(), Selection::fields);
-        if fields.contains(Fields::RECORD) || ids.iter().any(|id| id.dot.is_some()) {
+        if action.goes_to_steps() || ids.iter().any(|id| id.dot.is_some()) {
+            fields |= Fields::UNKNOWN_STEPS;
+        }
+        if fields.intersects(Fields::RECORD | Fields::UNKNOWN_STEPS) {
             fields |= Fields::FULL | Fields::DETAILS;
         }
         let resolved = if ids.is_empty() {

@@ -125,8 +125,9 @@ impl Clusters {
             )
         };
         if fields.contains(Fields::DETAILS) {
+            let loaded = fields & (Fields::DETAILS | Fields::UNKNOWN_STEPS);
             for records in all.iter_mut().filter(|records| !records.jobs.is_empty()) {
-                records.cluster.load(&mut records.jobs, Fields::DETAILS)?;
+                records.cluster.load(&mut records.jobs, loaded)?;
             }
         }
         let mut drafts = Vec::new();

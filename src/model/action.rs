@@ -38,6 +38,11 @@ impl Action {
         }
     }
 
+    /// Whether the action on a job reaches only the job's steps. KILL also ends its script.
+    pub fn goes_to_steps(&self) -> bool {
+        matches!(self, Action::Signal { signal, batch: false } if *signal != Signal::KILL)
+    }
+
     /// Whether the action applies to an active job in its current state.
     pub fn applies_to(&self, job: &Job) -> bool {
         match self {

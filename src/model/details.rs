@@ -66,6 +66,8 @@ pub struct Details {
     /// A job that an admin or the scheduler itself suspended is not its owner's to resume.
     pub suspended_by: Option<Holder>,
     pub steps: Vec<Step>,
+    /// More steps may be running, because the node that manages them does not answer.
+    pub has_unknown_steps: bool,
     pub usage: Usage,
     /// What it used on each node, where that is recorded.
     pub node_usage: Vec<NodeUsage>,
@@ -254,4 +256,11 @@ pub struct Step {
     pub elapsed_seconds: Option<u64>,
     pub min_task_cpu_seconds: Option<f64>,
     pub usage: Usage,
+}
+
+impl Step {
+    /// Whether this is the label of a step that srun started, unlike `batch` and `extern`.
+    pub fn is_numbered(label: &str) -> bool {
+        label.starts_with(|c: char| c.is_ascii_digit())
+    }
 }

@@ -41,6 +41,8 @@ bitflags::bitflags! {
         const USAGE = 1 << 17;
         /// The numbers behind the job's reason. They need the details.
         const EXPLANATION = 1 << 18;
+        /// Whether the details may lack running steps. It needs the details.
+        const UNKNOWN_STEPS = 1 << 19;
     }
 }
 

@@ -6,8 +6,8 @@ use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    ClusterId, Details, JobId, JobKey, JobNumber, Label, Part, Reason, State, TaskSet, Text, Time,
-    Word, reason::Holder, signal::Signal,
+    ClusterId, Details, JobId, JobKey, JobNumber, Label, Part, Reason, State, Step, TaskSet, Text,
+    Time, Word, reason::Holder, signal::Signal,
 };
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -263,6 +263,11 @@ impl Job {
 
     pub fn has_step(&self, label: &str) -> bool {
         self.details().steps.iter().any(|step| step.label == label)
+    }
+
+    pub fn has_numbered_step(&self) -> bool {
+        let steps = &self.details().steps;
+        steps.iter().any(|step| Step::is_numbered(&step.label))
     }
 
     /// Records how it ended.

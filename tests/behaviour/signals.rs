@@ -5,6 +5,7 @@ use crate::support::*;
 on_all!(needs: [Actions]; a_waiting_job_is_refused_at_once);
 on_slurm!(
     a_signal_reaches_the_steps_or_the_script,
+    a_step_is_not_called_gone_after_a_signal_to_all_steps,
     one_task_is_signalled_once_however_often_it_is_named,
     every_running_task_is_signalled_once_while_others_wait
 );
@@ -75,6 +76,31 @@ fn a_signal_reaches_the_steps_or_the_script(c: &Real) {
     await_signals(c, "script", 1);
     assert_final_counts(c, id, &[("script", 1)]);
     assert_eq!(c.state(id), Some(State::Running));
+}
+
+fn a_step_is_not_called_gone_after_a_signal_to_all_steps(c: &Real) {
+    c.write("listen", LISTENER);
+    let id = c.job("srun ./listen step &\nsleep 900").start();
+    eventually("the step to listen", || c.path("step").exists());
+    c.jobs(format!("kill {id} --signal USR1")).ok();
+    eventually("the step's USR1", || !c.read("step").is_empty());
+    if c.has_step_manager() {
+        eventually("the step manager to end", || {
+            !c.run(format!("squeue -h -s -j {id}"))
+                .ok()
+                .stdout
+                .contains("extern")
+        });
+    }
+    for target in [format!("{id}.0"), format!("{id} --signal USR1")] {
+        let run = c.jobs(format!("kill {target} --dry-run"));
+        if c.has_step_manager() {
+            run.exits(3).assert_stdout_has("step manager");
+        } else {
+            run.ok();
+        }
+    }
+    c.jobs(format!("kill {id}")).ok();
 }
 
 fn one_task_is_signalled_once_however_often_it_is_named(c: &Real) {

@@ -124,6 +124,53 @@ fn a_job_that_is_said_to_be_gone_has_ended_only_if_it_has_left_the_queue() {
 }
 
 #[test]
+fn a_step_is_missing_only_if_its_step_manager_answers() {
+    let hangs = "sstat: error: problem getting step_layout: Communication connection failure\n";
+    for (enabled, (code, stdout, stderr), outcomes) in [
+        ("Yes", (0, "12.extern\n", ""), ["not_found", "refused"]),
+        ("Yes", (0, "", hangs), ["unknown", "unknown"]),
+        (
+            "Yes",
+            (1, "", "sstat is disabled\n"),
+            ["not_found", "refused"],
+        ),
+        ("No", (0, "", hangs), ["not_found", "refused"]),
+    ] {
+        let fake = Fake::idle_slurm().with_programs("sstat");
+        fake.squeue(&["JobID=12 State=R"]);
+        fake.on("squeue", "--version").prints("slurm 24.11.5\n");
+        fake.on("scontrol", "--oneliner").prints(format!(
+            "JobId=12 JobName=fit UserId=amy(7) StepMgrEnabled={enabled}\n"
+        ));
+        fake.on("sstat", "*").answers(code, stdout, stderr);
+        for (target, outcome) in ["12.0", "12 --signal USR1"].into_iter().zip(outcomes) {
+            let run = fake.jobs(format!("kill {target} --json"));
+            assert_eq!(run.column("outcome"), [outcome], "{enabled} {stderr}");
+        }
+        for target in ["12", "12 --signal KILL", "12 --signal USR1 --batch"] {
+            fake.jobs(format!("kill {target} --dry-run -v"))
+                .ok()
+                .assert_stderr_lacks("sstat");
+        }
+    }
+}
+
+#[test]
+fn a_step_is_not_missing_because_scontrol_got_no_answer() {
+    let fake = Fake::idle_slurm();
+    fake.squeue(&["JobID=12 State=R"]);
+    fake.on("squeue", "--version").prints("slurm 24.11.5\n");
+    fake.on("scontrol", "--oneliner").fails(
+        1,
+        "scontrol: error: Socket timed out on send/recv operation\n",
+    );
+    fake.jobs("kill 12.0")
+        .exits(3)
+        .assert_stdout_has("not sent");
+    fake.jobs("kill 12 --signal USR1 --batch --dry-run").ok();
+}
+
+#[test]
 fn an_update_does_not_say_that_a_listed_job_has_ended() {
     let fake = Fake::idle_slurm();
     fake.squeue(&["JobID=12 State=PD Name=fit"]);

@@ -119,6 +119,9 @@ impl Slurm {
         if fields.contains(Fields::DETAILS) {
             details::load_details(self, jobs)?;
         }
+        if fields.contains(Fields::UNKNOWN_STEPS) {
+            step_manager::mark_unknown_steps(self, jobs)?;
+        }
         if fields.contains(Fields::USAGE) {
             let measured = steps::load_usage(self, jobs);
             cpu_request::fill(self, jobs);

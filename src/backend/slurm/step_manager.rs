@@ -1,32 +1,36 @@
 //! From 24.05 on, a job's own node may manage its steps (stepmgr). squeue then lists none of those
 //! that srun started.
 
-use super::{Slurm, config, inventory::pick, show, steps, values};
+use super::{Slurm, config, inventory::pick, show, values};
 use crate::{
-    backend::common::sorted_unique,
-    model::{Job, JobId, State, Step, units::digits},
+    backend::common::{comma_list, sorted_unique},
+    error::Result,
+    model::{Job, JobId, JobNumber, Part, State, Step, units::digits},
 };
 
 /// Adds the steps that only the jobs' nodes know of.
 pub fn add_steps(slurm: &Slurm, jobs: &mut [Job]) {
-    let may_have_more = |job: &&mut Job| job.state.is_placed() && !steps::has_numbered(job);
+    let may_have_more = |job: &&mut Job| job.state.is_placed() && !job.has_numbered_step();
     let mut jobs: Vec<&mut Job> = jobs.iter_mut().filter(may_have_more).collect();
     if jobs.is_empty() || !config::is_at_least(slurm, (24, 5)) {
         return;
     }
-    for line in show::each(
-        slurm,
-        "step",
-        "StepId=",
-        &sorted_unique(jobs.iter().map(|job| job.id.number)),
-    ) {
+    let numbers = sorted_unique(jobs.iter().map(|job| job.id.number));
+    let lines = show::try_each(slurm, "step", "StepId=", &numbers);
+    // An error without a part is no outage: a site may not give its users scontrol.
+    if lines.as_ref().is_err_and(|error| error.part.is_some()) {
+        for job in &mut jobs {
+            job.details_mut().has_unknown_steps = true;
+        }
+    }
+    for line in lines.unwrap_or_default() {
         let [id, state, nodes, tasks, started, name] = pick(
             &line,
             ["StepId", "State", "NodeList", "Tasks", "StartTime", "Name"],
         );
         let Some((id, label)) = id
             .split_once('.')
-            .filter(|(_, label)| steps::is_numbered(label))
+            .filter(|(_, label)| Step::is_numbered(label))
         else {
             continue;
         };
@@ -48,4 +52,63 @@ pub fn add_steps(slurm: &Slurm, jobs: &mut [Job]) {
             });
         }
     }
+}
+
+/// Marks the jobs that show no step of srun's, and whose step manager does not answer. Their details
+/// must be loaded.
+///
+/// scontrol then succeeds and lists no such step, as it does for a job that has none. The step
+/// manager is the job's `extern` step, so we ask sstat for that step.
+pub fn mark_unknown_steps(slurm: &Slurm, jobs: &mut [Job]) -> Result<()> {
+    // sstat answers only a job's owner and root, and only on the local cluster.
+    let user = slurm.machine.viewer().user;
+    let mut jobs: Vec<&mut Job> = jobs
+        .iter_mut()
+        .filter(|job| job.state == State::Running && !job.has_numbered_step())
+        .filter(|job| job.user == user || user == "root")
+        .collect();
+    if jobs.is_empty()
+        || !config::is_at_least(slurm, (24, 5))
+        || slurm.machine.find("sstat").is_none()
+        || slurm.other_cluster().is_some()
+    {
+        return Ok(());
+    }
+    let managed = with_step_manager(slurm, &sorted_unique(jobs.iter().map(|job| job.handle)));
+    jobs.retain(|job| managed.contains(&job.handle));
+    if jobs.is_empty() {
+        return Ok(());
+    }
+    let managers = jobs.iter().map(|job| format!("{}.extern", job.handle));
+    let call = slurm
+        .call("sstat")?
+        .topic("step-managers")
+        .args(["--noheader", "--parsable2", "--format=JobID"])
+        .arg(format!("--jobs={}", comma_list(managers)));
+    let answered: Vec<JobId> = match slurm.run(&call) {
+        // A site can forbid sstat, which says nothing about its nodes.
+        Ok(reply) if !reply.succeeded() => return Ok(()),
+        Ok(reply) => reply
+            .stdout
+            .lines()
+            .filter_map(|line| values::id(line.strip_suffix(".extern")?))
+            .collect(),
+        Err(_) => Vec::new(),
+    };
+    for job in jobs {
+        let names = [(job.id.number, &job.id.part), (job.handle, &Part::Whole)];
+        let has_answered = answered
+            .iter()
+            .any(|id| names.contains(&(id.number, &id.part)));
+        job.details_mut().has_unknown_steps |= !has_answered;
+    }
+    Ok(())
+}
+
+fn with_step_manager(slurm: &Slurm, handles: &[JobNumber]) -> Vec<JobNumber> {
+    show::each(slurm, "job", "JobId=", handles)
+        .iter()
+        .filter(|line| show::after_name(line).contains(" StepMgrEnabled=Yes"))
+        .filter_map(|line| digits(line.strip_prefix("JobId=")?.split(' ').next()?))
+        .collect()
 }

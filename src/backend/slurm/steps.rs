@@ -109,19 +109,6 @@ pub fn load_usage(slurm: &Slurm, jobs: &mut [Job]) -> Result<()> {
     result
 }
 
-/// Whether this is the label of a step that srun started, unlike `batch` and `extern`.
-pub fn is_numbered(label: &str) -> bool {
-    label.starts_with(|c: char| c.is_ascii_digit())
-}
-
-/// Whether srun started one of the job's steps. Its details must be loaded.
-pub fn has_numbered(job: &Job) -> bool {
-    job.details()
-        .steps
-        .iter()
-        .any(|step| is_numbered(&step.label))
-}
-
 /// The steps of this run of the job. Its earlier runs and other jobs may have had the same number.
 pub fn of_run<'a>(job: &Job, recorded: &'a Steps) -> impl Iterator<Item = &'a Step> {
     recorded
@@ -368,7 +355,7 @@ pub fn total(steps: &[Step], gpus: Option<u32>) -> Usage {
 /// Example: steps of 2G and 3G overlap, and a step of 4G runs later. The peak is 5G.
 fn peak(steps: &[Step], figure: fn(&Usage) -> Option<u64>) -> Option<u64> {
     let mut changes = Vec::new();
-    for step in steps.iter().filter(|step| is_numbered(&step.label)) {
+    for step in steps.iter().filter(|step| Step::is_numbered(&step.label)) {
         if let (Some(bytes), Some(start), Some(length @ 1..)) =
             (figure(&step.usage), step.started_at, step.elapsed_seconds)
         {

@@ -3,9 +3,9 @@
 use crate::{
     backend::{
         NativeResult, Target, Warning,
-        slurm::{Slurm, config, steps, update},
+        slurm::{Slurm, config, update},
     },
-    model::{Action, Job, Part, State, signal::Signal, units},
+    model::{Action, Job, Part, State, Step, signal::Signal, units},
     program,
 };
 
@@ -102,9 +102,7 @@ pub(super) fn refusal(slurm: &Slurm, action: &Action, target: &Target) -> Option
     }
     let name = program::name();
     let id = target.id();
-    let names_own_step = target
-        .step()
-        .is_some_and(|label| !steps::is_numbered(label));
+    let names_own_step = target.step().is_some_and(|label| !Step::is_numbered(label));
     match action {
         // scancel gives up on all its ids when it cannot read one.
         _ if names_own_step => Some(format!(
@@ -127,11 +125,8 @@ pub(super) fn refusal(slurm: &Slurm, action: &Action, target: &Target) -> Option
                 "only the first component has the script; leave out --batch, or name {whole}"
             ))
         }
-        Action::Signal {
-            batch: false,
-            signal,
-        } if target.step().is_none() && *signal != Signal::KILL => {
-            (!target.jobs().iter().any(steps::has_numbered))
+        _ if action.goes_to_steps() && target.step().is_none() => {
+            (!target.jobs().iter().any(Job::has_numbered_step))
                 .then(|| "it has no steps running; --batch signals its script".into())
         }
         _ => None,
