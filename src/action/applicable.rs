@@ -38,12 +38,14 @@ pub fn applicable_part(
         ));
     };
     if let Some(job) = with_unknown_steps(action, &target) {
+        let id = &job.id;
+        let instead = match action {
+            Action::Signal { .. } => format!("--batch signals the script of {id}"),
+            _ => format!("'{} kill {id}' ends the job", program::name()),
+        };
         return Err(ActionResult::new(
             OutcomeKind::Unknown,
-            format!(
-                "not sent: the steps of {} cannot be listed; its step manager may be down",
-                job.id
-            ),
+            format!("not sent: the job's steps cannot be listed; {instead}"),
         ));
     }
     let target = match target.step() {

@@ -10,7 +10,7 @@ use super::{ActionResult, Batch, applicable, cancelled, update};
 use crate::{
     backend::{NativeResult, Query, Target},
     clusters::Cluster,
-    error::Result,
+    error::{Error, Result},
     model::{Action, Fields, Job, JobNumber, OutcomeKind, Part, State, Viewer, reason::Holder},
     program,
 };
@@ -158,8 +158,45 @@ fn poll(
     let mut jobs = cluster.list(&query)?.complete()?;
     if targets.iter().any(|target| target.step().is_some()) {
         cluster.load(&mut jobs, Fields::DETAILS)?;
+        require_known_steps(cluster, &query, targets, &jobs)?;
     }
     Ok(jobs.into_iter().into_group_map_by(|job| job.id.number))
+}
+
+/// Fails if a step that was named may be missing from `jobs` only because it could not be listed.
+fn require_known_steps(
+    cluster: &Cluster,
+    query: &Query,
+    targets: &[Target],
+    jobs: &[Job],
+) -> Result<()> {
+    let is_same = |a: &Job, b: &Job| a.id.number == b.id.number && overlap(a, b);
+    let named: Vec<&Job> = targets
+        .iter()
+        .filter(|target| target.step().is_some())
+        .flat_map(Target::jobs)
+        .collect();
+    let mut unknown: Vec<Job> = jobs
+        .iter()
+        .filter(|job| named.iter().any(|before| is_same(before, job)))
+        .cloned()
+        .collect();
+    cluster.load(&mut unknown, Fields::UNKNOWN_STEPS)?;
+    unknown.retain(|job| job.details().has_unknown_steps);
+    if unknown.is_empty() {
+        return Ok(());
+    }
+    // A job often ends with its step, and its node then has nothing to list.
+    cluster.runner.refresh();
+    for job in cluster.list(query)?.complete()? {
+        if job.state != State::Completing && unknown.iter().any(|other| is_same(other, &job)) {
+            return Err(Error::unavailable(format!(
+                "the steps of {} could not be listed",
+                job.id
+            )));
+        }
+    }
+    Ok(())
 }
 
 /// Returns the active records that overlap the target.

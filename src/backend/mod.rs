@@ -90,7 +90,8 @@ pub trait Backend: Send + Sync {
     /// answered.
     fn list(&self, query: &Query) -> Result<Partial<Job>>;
 
-    /// Adds `Fields::DETAILS`, `USAGE` or `EXPLANATION` to jobs that have been listed.
+    /// Adds `Fields::DETAILS`, `UNKNOWN_STEPS`, `USAGE` or `EXPLANATION` to jobs that have been
+    /// listed.
     fn load(&self, _jobs: &mut [Job], _fields: Fields) -> Result<()> {
         Ok(())
     }

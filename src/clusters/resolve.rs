@@ -78,7 +78,8 @@ impl Clusters {
         )
     }
 
-    /// Resolves each id. The targets have these fields, which may include `Fields::DETAILS`.
+    /// Resolves each id. The targets have these fields, which may include `Fields::DETAILS` and
+    /// `UNKNOWN_STEPS`.
     ///
     /// The whole call fails if two clusters have a job with the same id, or if that cannot be
     /// checked because a cluster is down.
@@ -125,9 +126,11 @@ impl Clusters {
             )
         };
         if fields.contains(Fields::DETAILS) {
-            let loaded = fields & (Fields::DETAILS | Fields::UNKNOWN_STEPS);
             for records in all.iter_mut().filter(|records| !records.jobs.is_empty()) {
-                records.cluster.load(&mut records.jobs, loaded)?;
+                records.cluster.load(&mut records.jobs, Fields::DETAILS)?;
+                if fields.contains(Fields::UNKNOWN_STEPS) {
+                    mark_unknown_steps(records, ids)?;
+                }
             }
         }
         let mut drafts = Vec::new();
@@ -288,4 +291,23 @@ fn mark_shared_steps(all: &[Records], drafts: &mut [Option<Draft>]) {
         draft.scope.shared_step = records_of(all, draft.job().key())
             .any(|job| job.has_step(&step) && !named.contains(&(step.clone(), job.handle)));
     }
+}
+
+/// Loads `Fields::UNKNOWN_STEPS` only for the records that the ids name, because it asks their nodes.
+fn mark_unknown_steps(records: &mut Records, ids: &[IdSpec]) -> Result<()> {
+    let positions: Vec<usize> = ids
+        .iter()
+        .flat_map(|id| records.matches(id))
+        .map(|(position, _)| position)
+        .unique()
+        .collect();
+    let mut named: Vec<Job> = positions
+        .iter()
+        .map(|&position| records.jobs[position].clone())
+        .collect();
+    records.cluster.load(&mut named, Fields::UNKNOWN_STEPS)?;
+    for (position, job) in positions.into_iter().zip(named) {
+        records.jobs[position] = job;
+    }
+    Ok(())
 }

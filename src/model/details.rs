@@ -66,7 +66,7 @@ pub struct Details {
     /// A job that an admin or the scheduler itself suspended is not its owner's to resume.
     pub suspended_by: Option<Holder>,
     pub steps: Vec<Step>,
-    /// More steps may be running, because the node that manages them does not answer.
+    /// More steps may be running, because the scheduler could not list them.
     pub has_unknown_steps: bool,
     pub usage: Usage,
     /// What it used on each node, where that is recorded.

@@ -95,7 +95,7 @@ fn a_step_is_not_called_gone_after_a_signal_to_all_steps(c: &Real) {
     for target in [format!("{id}.0"), format!("{id} --signal USR1")] {
         let run = c.jobs(format!("kill {target} --dry-run"));
         if c.has_step_manager() {
-            run.exits(3).assert_stdout_has("step manager");
+            run.exits(3).assert_stdout_has("steps cannot be listed");
         } else {
             run.ok();
         }

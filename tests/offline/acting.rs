@@ -170,6 +170,43 @@ fn a_step_is_not_missing_because_scontrol_got_no_answer() {
     fake.jobs("kill 12 --signal USR1 --batch --dry-run").ok();
 }
 
+/// Job 12 has a step manager, which lists step 0 until scancel is called and then falls silent.
+fn with_step_manager(state: &str) -> Fake {
+    let fake = Fake::idle_slurm().with_programs("sstat");
+    fake.squeue(&[&format!("JobID=12 State={state}")]);
+    fake.on("squeue", "--version").prints("slurm 24.11.5\n");
+    fake.on("scontrol", "--oneliner").script(
+        "echo 'JobId=12 JobName=fit UserId=amy(7) StepMgrEnabled=Yes'; \
+         [ -e sent ] || echo 'StepId=12.0 State=RUNNING'",
+    );
+    fake.on("scancel", "*").script("touch sent");
+    fake.on("sstat", "*").script("touch asked");
+    fake
+}
+
+#[test]
+fn a_step_is_not_called_cancelled_because_its_step_manager_falls_silent() {
+    with_step_manager("R")
+        .jobs("kill 12.0")
+        .exits(3)
+        .assert_stdout_has("the request was sent, but then the steps of 12 could not be listed");
+
+    let job_ends = with_step_manager("R");
+    job_ends.wrap("squeue", r#"[ -e asked ] || real "$@""#);
+    job_ends.jobs("kill 12.0").assert_stdout_has("cancelled");
+}
+
+#[test]
+fn the_steps_of_a_suspended_job_with_a_step_manager_are_unknown() {
+    let fake = with_step_manager("S");
+    fake.write(fake.path("sent"), "");
+    fake.on("sstat", "*").prints("12.extern\n");
+    fake.jobs("kill 12.0")
+        .exits(3)
+        .assert_stdout_has("not sent")
+        .assert_stdout_has("kill 12' ends the job");
+}
+
 #[test]
 fn an_update_does_not_say_that_a_listed_job_has_ended() {
     let fake = Fake::idle_slurm();

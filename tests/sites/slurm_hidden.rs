@@ -30,7 +30,7 @@ fn a_step_can_be_signalled_and_killed(c: &Real) {
         .output("log")
         .start();
     eventually("the step", || c.path("ready").exists());
-    c.jobs(format!("kill {id} --signal USR1")).ok();
+    c.jobs(format!("kill {id}.0 --signal USR1")).ok();
     eventually("the signal", || c.read("log").contains("got it"));
     c.jobs(format!("kill {id}.0")).ok();
     eventually("the script to go on", || {

@@ -16,14 +16,11 @@ pub fn add_steps(slurm: &Slurm, jobs: &mut [Job]) {
         return;
     }
     let numbers = sorted_unique(jobs.iter().map(|job| job.id.number));
-    let lines = show::try_each(slurm, "step", "StepId=", &numbers);
-    // An error without a part is no outage: a site may not give its users scontrol.
-    if lines.as_ref().is_err_and(|error| error.part.is_some()) {
-        for job in &mut jobs {
-            job.details_mut().has_unknown_steps = true;
-        }
-    }
-    for line in lines.unwrap_or_default() {
+    let Some(lines) = show_unless_outage(slurm, "step", "StepId=", &numbers) else {
+        mark_all(&mut jobs);
+        return;
+    };
+    for line in lines {
         let [id, state, nodes, tasks, started, name] = pick(
             &line,
             ["StepId", "State", "NodeList", "Tasks", "StartTime", "Name"],
@@ -54,29 +51,44 @@ pub fn add_steps(slurm: &Slurm, jobs: &mut [Job]) {
     }
 }
 
-/// Marks the jobs that show no step of srun's, and whose step manager does not answer. Their details
-/// must be loaded.
+/// Marks the jobs that show no step of srun's, but may have some. Their details must be loaded.
 ///
-/// scontrol then succeeds and lists no such step, as it does for a job that has none. The step
-/// manager is the job's `extern` step, so we ask sstat for that step.
+/// If a job is suspended or its step manager does not answer, scontrol succeeds and lists no such
+/// step, as it does for a job that has none.
 pub fn mark_unknown_steps(slurm: &Slurm, jobs: &mut [Job]) -> Result<()> {
-    // sstat answers only a job's owner and root, and only on the local cluster.
-    let user = slurm.machine.viewer().user;
     let mut jobs: Vec<&mut Job> = jobs
         .iter_mut()
-        .filter(|job| job.state == State::Running && !job.has_numbered_step())
-        .filter(|job| job.user == user || user == "root")
+        .filter(|job| matches!(job.state, State::Running | State::Suspended))
+        .filter(|job| !job.has_numbered_step() && !job.details().has_unknown_steps)
         .collect();
-    if jobs.is_empty()
-        || !config::is_at_least(slurm, (24, 5))
-        || slurm.machine.find("sstat").is_none()
-        || slurm.other_cluster().is_some()
-    {
+    if jobs.is_empty() || !config::is_at_least(slurm, (24, 5)) {
         return Ok(());
     }
-    let managed = with_step_manager(slurm, &sorted_unique(jobs.iter().map(|job| job.handle)));
-    jobs.retain(|job| managed.contains(&job.handle));
-    if jobs.is_empty() {
+    let handles = sorted_unique(jobs.iter().map(|job| job.handle));
+    let Some(lines) = show_unless_outage(slurm, "job", "JobId=", &handles) else {
+        mark_all(&mut jobs);
+        return Ok(());
+    };
+    let managed: Vec<JobNumber> = lines
+        .iter()
+        .filter(|line| show::after_name(line).contains(" StepMgrEnabled=Yes"))
+        .filter_map(|line| digits(line.strip_prefix("JobId=")?.split(' ').next()?))
+        .collect();
+    let (mut suspended, running): (Vec<_>, Vec<_>) = jobs
+        .into_iter()
+        .filter(|job| managed.contains(&job.handle))
+        .partition(|job| job.native_state == "S");
+    mark_all(&mut suspended);
+    mark_silent(slurm, running)
+}
+
+/// Marks the jobs whose step manager does not answer. It is the job's `extern` step, so we ask sstat
+/// for that step.
+fn mark_silent(slurm: &Slurm, mut jobs: Vec<&mut Job>) -> Result<()> {
+    // sstat answers only a job's owner and root, and only on the local cluster.
+    let user = slurm.machine.viewer().user;
+    jobs.retain(|job| job.user == user || user == "root");
+    if jobs.is_empty() || slurm.machine.find("sstat").is_none() || slurm.other_cluster().is_some() {
         return Ok(());
     }
     let managers = jobs.iter().map(|job| format!("{}.extern", job.handle));
@@ -100,15 +112,27 @@ pub fn mark_unknown_steps(slurm: &Slurm, jobs: &mut [Job]) -> Result<()> {
         let has_answered = answered
             .iter()
             .any(|id| names.contains(&(id.number, &id.part)));
-        job.details_mut().has_unknown_steps |= !has_answered;
+        job.details_mut().has_unknown_steps = !has_answered;
     }
     Ok(())
 }
 
-fn with_step_manager(slurm: &Slurm, handles: &[JobNumber]) -> Vec<JobNumber> {
-    show::each(slurm, "job", "JobId=", handles)
-        .iter()
-        .filter(|line| show::after_name(line).contains(" StepMgrEnabled=Yes"))
-        .filter_map(|line| digits(line.strip_prefix("JobId=")?.split(' ').next()?))
-        .collect()
+fn mark_all(jobs: &mut [&mut Job]) {
+    for job in jobs {
+        job.details_mut().has_unknown_steps = true;
+    }
+}
+
+/// Returns `None` if a part of Slurm did not answer. Any other failure gives no lines, because a site
+/// may not give its users scontrol.
+fn show_unless_outage(
+    slurm: &Slurm,
+    what: &str,
+    key: &str,
+    numbers: &[JobNumber],
+) -> Option<Vec<String>> {
+    match show::try_each(slurm, what, key, numbers) {
+        Err(error) if error.part.is_some() => None,
+        lines => Some(lines.unwrap_or_default()),
+    }
 }
