@@ -49,7 +49,7 @@ pub fn correct(
             .iter()
             .filter(|target| target.step().is_none())
             .flat_map(Target::jobs)
-            .any(|named| named.id.number == job.id.number && overlap(named, job))
+            .any(|named| overlap(named, job))
     };
     for (target, result) in &mut uncertain {
         let now = endings.of(target);
@@ -80,9 +80,7 @@ impl Endings {
         let mut positions = self.index.candidates(&IdSpec::from(&before.id));
         positions.retain(|position| {
             let job = &self.jobs[*position];
-            job.id.number == before.id.number
-                && overlap(before, job)
-                && before.overlaps(job.submitted_at, job.ended_at)
+            overlap(before, job) && before.overlaps(job.submitted_at, job.ended_at)
         });
         positions
     }

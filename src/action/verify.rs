@@ -170,7 +170,6 @@ fn require_known_steps(
     targets: &[Target],
     jobs: &[Job],
 ) -> Result<()> {
-    let is_same = |a: &Job, b: &Job| a.id.number == b.id.number && overlap(a, b);
     let named: Vec<&Job> = targets
         .iter()
         .filter(|target| target.step().is_some())
@@ -178,7 +177,7 @@ fn require_known_steps(
         .collect();
     let mut unknown: Vec<Job> = jobs
         .iter()
-        .filter(|job| named.iter().any(|before| is_same(before, job)))
+        .filter(|job| named.iter().any(|before| overlap(before, job)))
         .cloned()
         .collect();
     cluster.load(&mut unknown, Fields::UNKNOWN_STEPS)?;
@@ -189,7 +188,7 @@ fn require_known_steps(
     // A job often ends with its step, and its node then has nothing to list.
     cluster.runner.refresh();
     for job in cluster.list(query)?.complete()? {
-        if job.state != State::Completing && unknown.iter().any(|other| is_same(other, &job)) {
+        if job.state != State::Completing && unknown.iter().any(|other| overlap(other, &job)) {
             return Err(Error::unavailable(format!(
                 "the steps of {} could not be listed",
                 job.id
@@ -209,8 +208,11 @@ fn records_of<'a>(target: &Target, active: &'a HashMap<JobNumber, Vec<Job>>) -> 
         .collect()
 }
 
-/// Whether two records of one job have a task or a component in common.
+/// Whether two records are of the same job, and have a task or a component in common.
 pub fn overlap(a: &Job, b: &Job) -> bool {
+    if a.id.number != b.id.number {
+        return false;
+    }
     match (&a.id.part, &b.id.part) {
         (Part::Tasks(a), Part::Tasks(b)) => !a.intersection(b).is_empty(),
         (a, b) => a == b,

@@ -1,11 +1,11 @@
 //! From 24.05 on, a job's own node may manage its steps (stepmgr). squeue then lists none of those
 //! that srun started.
 
-use super::{Slurm, config, inventory::pick, show, values};
+use super::{Slurm, config, inventory::pick, show, steps, values};
 use crate::{
     backend::common::{comma_list, sorted_unique},
     error::Result,
-    model::{Job, JobId, JobNumber, Part, State, Step, units::digits},
+    model::{Job, JobId, JobNumber, State, Step, units::digits},
 };
 
 /// Adds the steps that only the jobs' nodes know of.
@@ -51,7 +51,7 @@ pub fn add_steps(slurm: &Slurm, jobs: &mut [Job]) {
     }
 }
 
-/// Marks the jobs that show no step of srun's, but may have some. Their details must be loaded.
+/// Marks the jobs that show no step that srun started, but may have one. Their details must be loaded.
 ///
 /// If a job is suspended or its step manager does not answer, scontrol succeeds and lists no such
 /// step, as it does for a job that has none.
@@ -72,7 +72,7 @@ pub fn mark_unknown_steps(slurm: &Slurm, jobs: &mut [Job]) -> Result<()> {
     let managed: Vec<JobNumber> = lines
         .iter()
         .filter(|line| show::after_name(line).contains(" StepMgrEnabled=Yes"))
-        .filter_map(|line| digits(line.strip_prefix("JobId=")?.split(' ').next()?))
+        .filter_map(|line| digits(pick(line, ["JobId"])[0]))
         .collect();
     let (mut suspended, running): (Vec<_>, Vec<_>) = jobs
         .into_iter()
@@ -84,35 +84,32 @@ pub fn mark_unknown_steps(slurm: &Slurm, jobs: &mut [Job]) -> Result<()> {
 
 /// Marks the jobs whose step manager does not answer. It is the job's `extern` step, so we ask sstat
 /// for that step.
-fn mark_silent(slurm: &Slurm, mut jobs: Vec<&mut Job>) -> Result<()> {
-    // sstat answers only a job's owner and root, and only on the local cluster.
-    let user = slurm.machine.viewer().user;
-    jobs.retain(|job| job.user == user || user == "root");
-    if jobs.is_empty() || slurm.machine.find("sstat").is_none() || slurm.other_cluster().is_some() {
+fn mark_silent(slurm: &Slurm, jobs: Vec<&mut Job>) -> Result<()> {
+    let listed: Vec<&Job> = jobs.iter().map(|job| &**job).collect();
+    let asked = steps::handles_for_sstat(slurm, &slurm.machine.viewer().user, &listed);
+    if asked.is_empty() {
         return Ok(());
     }
-    let managers = jobs.iter().map(|job| format!("{}.extern", job.handle));
+    let managers = asked.iter().map(|handle| format!("{handle}.extern"));
     let call = slurm
         .call("sstat")?
         .topic("step-managers")
         .args(["--noheader", "--parsable2", "--format=JobID"])
         .arg(format!("--jobs={}", comma_list(managers)));
-    let answered: Vec<JobId> = match slurm.run(&call) {
+    let answered: Vec<JobNumber> = match slurm.run(&call) {
         // A site can forbid sstat, which says nothing about its nodes.
         Ok(reply) if !reply.succeeded() => return Ok(()),
         Ok(reply) => reply
             .stdout
             .lines()
-            .filter_map(|line| values::id(line.strip_suffix(".extern")?))
+            .filter(|line| line.ends_with(".extern"))
+            .filter_map(|line| steps::handle_of_step(line, &listed))
             .collect(),
         Err(_) => Vec::new(),
     };
     for job in jobs {
-        let names = [(job.id.number, &job.id.part), (job.handle, &Part::Whole)];
-        let has_answered = answered
-            .iter()
-            .any(|id| names.contains(&(id.number, &id.part)));
-        job.details_mut().has_unknown_steps = !has_answered;
+        job.details_mut().has_unknown_steps =
+            asked.contains(&job.handle) && !answered.contains(&job.handle);
     }
     Ok(())
 }

@@ -261,18 +261,8 @@ fn live(slurm: &Slurm, running: &[&Job]) -> Result<Steps> {
     if running.is_empty() {
         return Ok(steps);
     }
-    // sstat answers only a job's owner and root, and only on the local cluster.
-    let user = slurm.machine.user()?;
-    let handles = sorted_unique(
-        running
-            .iter()
-            .filter(|job| job.user == user || user == "root")
-            .map(|job| job.handle),
-    );
-    if handles.is_empty()
-        || slurm.machine.find("sstat").is_none()
-        || slurm.other_cluster().is_some()
-    {
+    let handles = handles_for_sstat(slurm, slurm.machine.user()?, running);
+    if handles.is_empty() {
         return Ok(steps);
     }
     if handles.len() > MAX_LIVE_JOBS {
@@ -291,22 +281,38 @@ fn live(slurm: &Slurm, running: &[&Job]) -> Result<Steps> {
         let Some([id, used @ ..]) = line.split('|').collect_array::<7>() else {
             continue;
         };
-        let Some(named) = id.split_once('.').and_then(|(job, _)| values::id(job)) else {
+        let Some(handle) = handle_of_step(id, running) else {
             continue;
         };
-        let by_id = running
-            .iter()
-            .find(|job| (job.id.number, &job.id.part) == (named.number, &named.part));
         let step = Step {
             state: State::Running,
             ..measured_step(id, used)
         };
-        steps
-            .entry(by_id.map_or(named.number, |job| job.handle))
-            .or_default()
-            .push(step);
+        steps.entry(handle).or_default().push(step);
     }
     Ok(steps)
+}
+
+/// The jobs that sstat can be asked about. It answers only a job's owner and root, and only on the
+/// local cluster.
+pub fn handles_for_sstat(slurm: &Slurm, user: &str, jobs: &[&Job]) -> Vec<JobNumber> {
+    if slurm.machine.find("sstat").is_none() || slurm.other_cluster().is_some() {
+        return Vec::new();
+    }
+    sorted_unique(
+        jobs.iter()
+            .filter(|job| job.user == user || user == "root")
+            .map(|job| job.handle),
+    )
+}
+
+/// The handle of the job in a step id from sstat, which can be `12_3.0` or `15.0` for the same task.
+pub fn handle_of_step(step_id: &str, jobs: &[&Job]) -> Option<JobNumber> {
+    let named = values::id(step_id.split_once('.')?.0)?;
+    let by_id = jobs
+        .iter()
+        .find(|job| (job.id.number, &job.id.part) == (named.number, &named.part));
+    Some(by_id.map_or(named.number, |job| job.handle))
 }
 
 /// What the job as a whole used.
